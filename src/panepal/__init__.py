@@ -1,0 +1,1 @@
+"""Coding agents side by side in one terminal window."""

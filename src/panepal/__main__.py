@@ -1,0 +1,3 @@
+from panepal.cli.main import main
+
+main()

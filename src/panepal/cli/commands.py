@@ -1,0 +1,64 @@
+"""Every command, by the heading it has in the help, with the module that runs it."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    module: str
+    summary: str
+
+
+START = Command("team.start", "Start agents, or add them to the running team.")
+
+GROUPS = {
+    "Teams": {
+        "demo": Command("team.demo", "Watch two scripted agents talk; needs no account."),
+        "attach": Command("team.attach", "Reopen the window of a running team."),
+        "ls": Command("team.ls", "List teams."),
+        "stop": Command("team.stop", "End a team and all its processes."),
+        "resume": Command("team.resume", "Start a stopped team again."),
+        "remove": Command("team.remove", "End one agent and close its pane."),
+        "restart": Command("team.restart", "Start one agent again."),
+        "pause": Command("team.pause", "Hold all wakes."),
+        "unpause": Command("team.unpause", "Let the talk go on."),
+        "status": Command("team.status", "Show each agent's state and unread count."),
+        "capture": Command("team.capture", "Print a pane's screen."),
+        "keys": Command("team.keys", "Type into a pane."),
+        "explain": Command("team.explain", "Show why a pane has its state and a wake is held."),
+    },
+    "Mail": {
+        "send": Command("mail.send", "Send a message and print its id."),
+        "inbox": Command("mail.inbox", "List unread mail; marks nothing."),
+        "read": Command("mail.read", "Show mail and mark it read."),
+        "ack": Command("mail.ack", "Mark a message read."),
+        "reply": Command("mail.reply", "Answer a message."),
+        "wait": Command("mail.wait", "Block until there is unread mail."),
+        "tail": Command("mail.tail", "Print the conversation."),
+        "search": Command("mail.search", "Search the full text of messages."),
+        "export": Command("mail.export", "Write the conversation as Markdown, JSON or HTML."),
+        "list-channels": Command("mail.list_channels", "List channels with their last activity."),
+        "prune": Command("mail.prune", "Archive or delete old messages."),
+        "import": Command("mail.import_mail", "Bring in other tools' mail."),
+        "hook": Command("mail.hook", "Print a digest of unread mail for a start-up hook."),
+        "mcp": Command("mail.mcp", "Run the stdio MCP server that harnesses talk to."),
+    },
+    "Directory": {
+        "agents": Command("mail.agents", "List and search agents across projects."),
+        "whois": Command("mail.whois", "Show one agent's profile."),
+        "register": Command("mail.register", "Join the channel, and set a profile."),
+        "ping": Command("mail.ping", "Test a round trip to an agent."),
+        "flow": Command("mail.flow", "Draw who talks to whom."),
+    },
+    "Other machines": {
+        "serve": Command("hub.serve", "Run the HTTP hub."),
+        "token": Command("hub.token", "Add, invite, list and revoke the hub's tokens."),
+        "join": Command("hub.join", "Connect this machine to a hub."),
+    },
+    "Set-up": {
+        "doctor": Command("doctor", "Check the set-up and name each fix."),
+        "init": Command("init", "Write a commented config."),
+        "completion": Command("completion", "Print the shell completion script."),
+    },
+}
+
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

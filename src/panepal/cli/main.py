@@ -1,0 +1,63 @@
+"""The entry point. It imports only the chosen command, so that each one starts quickly."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from panepal.cli.commands import COMMANDS, START
+from panepal.cli.output import warn
+from panepal.cli.parser import Parser, add_command, load, overview
+from panepal.errors import PanepalError
+
+_COMMON_OPTIONS = ("--home", "--channel", "--as")
+
+
+def main() -> NoReturn:
+    if "_ARGCOMPLETE" in os.environ:
+        from panepal.cli.completion import complete
+
+        complete()
+    try:
+        status = dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except PanepalError as error:
+        warn(str(error))
+        status = error.exit_status
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader of a pipeline has left; keep Python from flushing into the pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    sys.exit(status)
+
+
+def dispatch(words: Sequence[str]) -> int:
+    position = _command_position(words)
+    first = words[position] if position < len(words) else ""
+    if first in ("-h", "--help", "help"):
+        print(overview())
+        return 0
+    if first in ("-V", "--version"):
+        from importlib.metadata import version
+
+        print(f"panepal {version('panepal')}")
+        return 0
+    if first in COMMANDS:
+        command, program = COMMANDS[first], f"panepal {first}"
+        words = [*words[:position], *words[position + 1 :]]
+    else:
+        command, program = START, "panepal"
+    parser = add_command(Parser(prog=program, description=command.summary), command)
+    status: int | None = load(command).run(parser.parse_command_line(words))
+    return status or 0
+
+
+def _command_position(words: Sequence[str]) -> int:
+    """The common options may stand before the command as well as after it."""
+    position = 0
+    while position < len(words) and words[position].partition("=")[0] in _COMMON_OPTIONS:
+        position += 1 if "=" in words[position] else 2
+    return position

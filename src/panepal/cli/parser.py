@@ -1,0 +1,60 @@
+"""Argument parsing that all commands share."""
+
+import argparse
+import importlib
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NoReturn
+
+from panepal.cli.commands import GROUPS, Command
+from panepal.errors import BadInput
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}. See '{self.prog} --help'.")
+
+    def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
+        """Options may stand anywhere. A command that sets `passed_on` gets what follows `--`."""
+        if "--" not in words:
+            return self.parse_intermixed_args(words)
+        if self.get_default("passed_on") is None:
+            return self.parse_args(words)
+        cut = words.index("--")
+        args = self.parse_intermixed_args(words[:cut])
+        args.passed_on = list(words[cut + 1 :])
+        return args
+
+
+def load(command: Command) -> ModuleType:
+    return importlib.import_module(f"panepal.cli.{command.module}")
+
+
+def add_command(parser: Parser, command: Command) -> Parser:
+    parser.allow_abbrev = False
+    load(command).configure(parser)
+    parser.add_argument("--home", metavar="DIR", help="the store (default: ~/.panepal)")
+    parser.add_argument("--channel", metavar="C", help="default: the project folder's name")
+    return parser
+
+
+def add_as_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--as", dest="as_name", metavar="NAME", help="default: human")
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def overview() -> str:
+    lines = [
+        "Coding agents side by side in one window, talking to each other and to you.",
+        "",
+        "  panepal                             Open this project's team, or the launcher.",
+        "  panepal claude codex --task TEXT    Start agents. More: panepal claude --help",
+        "  panepal COMMAND --help",
+    ]
+    for heading, commands in GROUPS.items():
+        lines += ["", heading]
+        lines += [f"  {name:<15}{command.summary}" for name, command in commands.items()]
+    return "\n".join(lines)

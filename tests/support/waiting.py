@@ -1,0 +1,27 @@
+import asyncio
+import time
+
+_POLL_SECONDS = 0.02
+
+
+def wait_for(condition, what, timeout=60):
+    """Return the condition's first true value. `what` is text, or a function that gives it."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        _check(deadline, what)
+        time.sleep(_POLL_SECONDS)
+    return value
+
+
+async def until(condition, what, timeout=60):
+    """`wait_for`, for tests that share an event loop with the code under test."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        _check(deadline, what)
+        await asyncio.sleep(_POLL_SECONDS)
+    return value
+
+
+def _check(deadline, what):
+    if time.monotonic() > deadline:
+        raise AssertionError(f"Timed out waiting for {what() if callable(what) else what}")
