@@ -1,0 +1,23 @@
+"""Agent CLIs as data: how to start one, and how to read its state from its screen."""
+
+from panepal.harness.catalog import broken_harness_files, find_harness, load_harnesses
+from panepal.harness.file import load_harness_file
+from panepal.harness.launch import Launch, LaunchRequest, locate, prepare_launch
+from panepal.harness.model import Harness
+from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
+
+__all__ = [
+    "Harness",
+    "Launch",
+    "LaunchRequest",
+    "PaneState",
+    "Reading",
+    "ScreenView",
+    "broken_harness_files",
+    "find_harness",
+    "load_harness_file",
+    "load_harnesses",
+    "locate",
+    "prepare_launch",
+    "read_screen",
+]

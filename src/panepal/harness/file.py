@@ -1,0 +1,125 @@
+"""Parses one harness file. docs/harnesses.md describes the format."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from panepal.errors import BadInput
+from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe
+from panepal.harness.screen import PLACES, InputBox, PaneState, Rule
+from panepal.names import is_name
+from panepal.tomlfile import Table, read_toml, toml_files
+
+BUILTIN = Path(__file__).with_name("builtin")
+_RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
+
+
+def load_harness_file(path: Path) -> Harness:
+    table = read_toml(path).allow_only(
+        *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
+        *("launch", "resume", "input", "rules"),
+    )
+    name = path.stem.lower()
+    if not is_name(name):
+        raise BadInput(f"{path}: rename the file, with letters, digits, '-' and '_' only.")
+    base = _base(table, name)
+    command = _strings(table, "command", base.command)
+    if not command or not command[0]:
+        raise table.error("command", 'must name a program, as in command = ["program", "arg"].')
+    return Harness(
+        name=name,
+        title=table.get("title", str, base.title),
+        command=command,
+        path=path,
+        args=_strings(table, "args", base.args),
+        aliases=tuple(alias.lower() for alias in _strings(table, "aliases", base.aliases)),
+        notice=table.optional("notice", str) or base.notice,
+        install_hint=table.get("install_hint", str, base.install_hint),
+        launch=_launch(table.table("launch"), base.launch),
+        resume=_resume(table.table("resume")) if "resume" in table else base.resume,
+        box=_box(table.table("input"), base.box) if "input" in table else base.box,
+        rules=_rules(table, base.rules),
+    )
+
+
+def _base(table: Table, name: str) -> Harness:
+    if "extends" not in table:
+        return Harness(name, name, (), table.path)
+    builtin = toml_files(BUILTIN)
+    base = load_harness_file(builtin[table.choice("extends", builtin, "")])
+    return base if base.name == name else replace(base, aliases=())
+
+
+def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...]:
+    values = table.strings(key) if key in table else default
+    if any("\0" in value for value in values):
+        raise table.error(key, "holds a NUL character. Remove it.")
+    return values
+
+
+def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
+    table.allow_only("args", "yolo", "briefing", "env", "files")
+    env, files = _contents(table, "env"), _contents(table, "files")
+    for variable in env:
+        if not re.fullmatch(r"\w+", variable):
+            raise table.error(f"env.{variable}", "is not a variable's name. Rename it.")
+    for name in files:
+        if not Path(name).name or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise table.error(f"files.{name}", "must be a plain path, such as 'mcp.json'.")
+    return LaunchRecipe(
+        args=_strings(table, "args", base.args),
+        yolo=_strings(table, "yolo", base.yolo),
+        briefing=table.get("briefing", str, base.briefing),
+        env={**base.env, **env},
+        files={**base.files, **files},
+    )
+
+
+def _contents(table: Table, key: str) -> dict[str, Any]:
+    return dict(table.table(key).as_written)
+
+
+def _resume(table: Table) -> ResumeRecipe:
+    table.allow_only("args")
+    return ResumeRecipe(_strings(table, "args", ()))
+
+
+def _box(table: Table, base: InputBox | None) -> InputBox:
+    table.allow_only("box", "margin", "placeholder", "enter_delay_ms")
+    pattern = _pattern(table, "box") or (base.pattern if base else None)
+    if pattern is None or "text" not in pattern.groupindex:
+        raise table.error("box", "must be a pattern with (?P<text>…) around what is typed.")
+    base = base or InputBox(pattern)
+    return InputBox(
+        pattern,
+        margin=_pattern(table, "margin") or base.margin,
+        placeholder=_pattern(table, "placeholder") or base.placeholder,
+        enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1000), 0, 2000) / 1000,
+    )
+
+
+def _rules(table: Table, base: tuple[Rule, ...]) -> tuple[Rule, ...]:
+    """The file's own rules come first, and replace inherited ones of the same name."""
+    own = [_rule(one, number) for number, one in enumerate(table.tables("rules"), 1)]
+    names = {rule.name for rule in own}
+    return (*own, *(rule for rule in base if rule.name not in names))
+
+
+def _rule(table: Table, number: int) -> Rule:
+    table.allow_only("name", "state", "hold", *PLACES)
+    table.require("state", str)
+    state = PaneState(table.choice("state", [state.value for state in _RULE_STATES], ""))
+    patterns = tuple((place, found) for place in PLACES if (found := _pattern(table, place)))
+    if not patterns:
+        raise table.error("screen", f"is missing. Give a pattern for one of: {', '.join(PLACES)}.")
+    name = table.get("name", str, f"rule {number}")
+    return Rule(name, state, patterns, table.optional("hold", str))
+
+
+def _pattern(table: Table, key: str) -> re.Pattern[str] | None:
+    source = table.optional(key, str)
+    try:
+        return None if source is None else re.compile(source, re.MULTILINE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise table.error(key, f"is not a valid regular expression: {error}. Fix it.") from error

@@ -1,0 +1,111 @@
+"""Reads a pane's state from its status report, its title and its screen."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class PaneState(StrEnum):
+    STARTING = "starting"
+    READY = "ready"
+    BUSY = "busy"
+    DIALOG = "dialog"
+    UNKNOWN = "unknown"
+    EXITED = "exited"
+
+
+@dataclass(frozen=True)
+class ScreenView:
+    """A pane at one moment. Rows are joined by line breaks and have no trailing blanks."""
+
+    text: str
+    looks: str = ""
+    """A letter for each character of `text`: `d` dim, `r` reverse video, else a blank."""
+    title: str = ""
+    report: str | None = None
+    """The state in the program's last status report (OSC 7501)."""
+    cursor_row: int | None = None
+    """None while the cursor is hidden."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Forbids a wake when all its patterns match. No rule can allow one."""
+
+    name: str
+    state: PaneState
+    patterns: tuple[tuple[str, re.Pattern[str]], ...]
+    hold: str | None = None
+
+
+@dataclass(frozen=True)
+class InputBox:
+    pattern: re.Pattern[str]
+    margin: re.Pattern[str] | None = None
+    placeholder: re.Pattern[str] | None = None
+    enter_delay: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: PaneState
+    rule: str
+    typed: str | None = None
+    """What stands in the input box, or None if the box is not on the screen."""
+    hold: str | None = None
+
+
+PLACES = ("title", "screen", "above_box", "below_box", "without_box")
+_REPORTED = {"working": PaneState.BUSY, "blocked": PaneState.DIALOG}
+
+
+def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...]) -> Reading:
+    found = _find_box(view, box) if box else None
+    typed = _typed(view, box, found) if box and found else None
+    places = {"title": view.title, "screen": view.text}
+    if found:
+        places |= {"above_box": view.text[: found.start()], "below_box": view.text[found.end() :]}
+    else:
+        places["without_box"] = view.text
+    matching = [
+        Reading(rule.state, rule.name, typed, rule.hold)
+        for rule in rules
+        if all(
+            place in places and pattern.search(places[place]) for place, pattern in rule.patterns
+        )
+    ]
+    if view.report in _REPORTED:
+        matching.insert(0, Reading(_REPORTED[view.report], f"status report: {view.report}", typed))
+    if matching:
+        return next((one for one in matching if one.state is PaneState.DIALOG), matching[0])
+    if found:
+        return Reading(PaneState.READY, "input box", typed)
+    return Reading(PaneState.UNKNOWN, "no rule matches, and no input box is on the screen")
+
+
+def _find_box(view: ScreenView, box: InputBox) -> re.Match[str] | None:
+    """The lowest match: anything above it is transcript."""
+    matches = list(box.pattern.finditer(view.text))
+    if not matches:
+        return None
+    found = matches[-1]
+    first, last = (view.text.count("\n", 0, at) for at in found.span("text"))
+    # A cursor that shows elsewhere means that keys go elsewhere, perhaps to a shell.
+    return found if view.cursor_row is None or first <= view.cursor_row <= last else None
+
+
+def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
+    start, end = found.span("text")
+    text = view.text[start:end]
+    if box.margin:
+        text = box.margin.sub(lambda margin: " " * len(margin[0]), text)
+    looks = "".join(
+        look
+        for character, look in zip(text, view.looks[start:end].ljust(len(text)), strict=True)
+        if not character.isspace()
+    )
+    words = " ".join(text.split())
+    # A program that draws its own cursor reverses the first letter of its dim placeholder.
+    if re.fullmatch("r?d+", looks) or (box.placeholder and box.placeholder.fullmatch(words)):
+        return ""
+    return words

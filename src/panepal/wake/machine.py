@@ -1,0 +1,279 @@
+"""The wake state machine of one pane. docs/waking.md gives its rules.
+
+Keystrokes come only from `step`, and only on a current observation. After each call of any
+method, `step` is to be called again: at once, on new output, and at `deadline`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from panepal.harness import Harness, PaneState
+from panepal.wake.ledger import ANSWER_GRACE, MAX_TRIES, Ledger, Letter
+from panepal.wake.notice import mail_notice, reminder, same_text, times_shown
+from panepal.wake.signals import Action, Observation, PassOn, PasteNotice, PressEnter
+from panepal.wake.tracker import Tracker
+
+TYPING_PAUSE = 0.5
+# A pane must stay ready this long: a harness may pass through idle between two steps.
+SETTLE = 0.25
+# After a notice is sent, the harness has this long to show that its turn has begun.
+TURN_START = 2.0
+ENTER_RETRY = 1.0
+MAX_ENTERS = 3
+# The person's keys wait for a wake to finish, but never longer than this.
+KEEP_KEYS = 3.0
+TELL_UNKNOWN = 2.0
+
+
+@dataclass
+class _Notice:
+    """A notice that has been pasted and is not known to have left the box."""
+
+    text: str
+    for_mail: bool
+    pasted_at: float
+    screen_before: str
+    blind: bool
+    """Forced into a pane whose input box cannot be found."""
+    keep_keys_until: float
+    shown_at: float | None = None
+    enters: int = 0
+    entered_at: float = -math.inf
+
+
+class Waker:
+    def __init__(self, name: str, channel: str, harness: Harness, now: float) -> None:
+        self.ledger = Ledger()
+        self.pane = Tracker(now)
+        self.deadline: float | None = None
+        self.stuck: str | None = None
+        self._name, self._channel, self._harness = name, channel, harness
+        self._now = now
+        self._paused = False
+        self._forced = False
+        self._notice: _Notice | None = None
+        self._kept = bytearray()
+        self._turn_due = -math.inf
+        self._tried_at = -math.inf
+
+    @property
+    def active(self) -> bool:
+        """Whether a keystroke may follow from the next observation."""
+        return bool(self._notice or self.ledger.waiting or self.ledger.unreminded)
+
+    @property
+    def hold(self) -> str | None:
+        """Why waiting mail gets no wake now."""
+        if self.ledger.rest_before_wake() is None or self.ledger.all_woken:
+            return None
+        return self._obstacle()
+
+    def set_mail(self, waiting: Sequence[Letter], owed: Sequence[Letter], paused: bool) -> None:
+        self.ledger.update(waiting, owed)
+        self._paused = paused
+
+    def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Action]:
+        if counts:
+            self.pane.person_typed(data, now)
+        if self._kept or (self._notice and now < self._notice.keep_keys_until):
+            self._kept += data
+            return []
+        return [PassOn(data)]
+
+    def exited(self) -> None:
+        self.pane.state = PaneState.EXITED
+        self._notice = None
+        self._kept.clear()
+
+    def force(self) -> str | None:
+        """Allow one wake in the next step that the rules alone would not. Returns why not."""
+        if not self.ledger.waiting:
+            return f"no mail is waiting for {self._name}"
+        if self._notice and self._now < self._notice.keep_keys_until:
+            return f"{self._name} is being woken"
+        if refusal := self._obstacle(forced=True):
+            return refusal
+        self._forced = True
+        return None
+
+    def step(self, seen: Observation, now: float) -> list[Action]:
+        self._now, self.deadline = now, None
+        self._come_back(self.pane.observe(seen, now))
+        if self.pane.state in (PaneState.BUSY, PaneState.DIALOG):
+            self._turn_due = -math.inf
+        actions: list[Action] = []
+        if seen.current:
+            if self._notice:
+                actions += self._follow(self._notice)
+            if not actions and not self._kept:
+                actions += self._begin()
+            self._forced = False
+        if self._kept and (not self._notice or self._reached(self._notice.keep_keys_until)):
+            actions.append(PassOn(bytes(self._kept)))
+            self._kept.clear()
+            self.pane.typed_at = now
+            self._come_back(now + TYPING_PAUSE)
+        self.stuck = self._why_stuck()
+        return actions
+
+    def _begin(self) -> list[Action]:
+        if not self._forced and not self._rested():
+            return []
+        if self._obstacle(forced=self._forced) or self._box_shows_notice():
+            return []
+        rest = self.ledger.rest_before_wake()
+        if self.ledger.waiting and (self._forced or (rest is not None and self._rested(rest))):
+            self.ledger.count_try()
+            if self._notice and not self._forced and self._unheard(self._notice):
+                self._tried_at = self._now
+                self._come_back(self._now)
+                return []
+            text = mail_notice(self._harness.notice, self._channel, self.ledger.waiting)
+            return self._paste(text, for_mail=True)
+        if rest is None and self.ledger.unreminded and self._rested(ANSWER_GRACE):
+            text = reminder(self.ledger.unreminded)
+            self.ledger.count_reminder()
+            return self._paste(text, for_mail=False)
+        return []
+
+    def _paste(self, text: str, *, for_mail: bool) -> list[Action]:
+        now, seen = self._now, self.pane.seen
+        blind = seen.reading.typed is None
+        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
+        self._tried_at = now
+        self._turn_due = now + KEEP_KEYS
+        self._come_back(self._turn_due)
+        return [PasteNotice(text)]
+
+    def _unheard(self, notice: _Notice) -> bool:
+        """A program that has not reacted may be frozen, with the notice still to be read."""
+        return notice.shown_at is None and self.pane.seen.screen == notice.screen_before
+
+    def _follow(self, notice: _Notice) -> list[Action]:
+        now, reading = self._now, self.pane.seen.reading
+        shown = self._box_shows_notice()
+        if shown and notice.shown_at is None:
+            notice.shown_at = now
+        turn_began = reading.state in (PaneState.BUSY, PaneState.DIALOG)
+        if notice.enters and not shown and (reading.typed == "" or turn_began):
+            self._submitted(notice)
+            return []
+        if turn_began:
+            # The keys may be meant for the dialog, or to interrupt the turn.
+            notice.keep_keys_until = min(notice.keep_keys_until, now)
+        if not shown or notice.shown_at is None:
+            if notice.shown_at is not None and reading.typed == "":
+                self._notice = None
+            return []
+        return self._press_enter(notice, notice.shown_at)
+
+    def _press_enter(self, notice: _Notice, shown_at: float) -> list[Action]:
+        seen = self.pane.seen
+        allowed = seen.reading.state is PaneState.UNKNOWN if notice.blind else self.pane.ready
+        if not allowed or not seen.foreground:
+            return []
+        if self._now >= notice.keep_keys_until:
+            quiet_at = max(self.pane.typed_at + TYPING_PAUSE, self.pane.since + SETTLE)
+            if notice.blind or self._paused or self._kept or not self._reached(quiet_at):
+                return []
+        if notice.enters >= MAX_ENTERS and not self._forced:
+            return []
+        delay = self._harness.box.enter_delay if self._harness.box else 0.0
+        retry_at = notice.entered_at + ENTER_RETRY * notice.enters
+        if not self._reached(max(shown_at + delay, retry_at)):
+            return []
+        notice.enters += 1
+        notice.entered_at = self._tried_at = self._now
+        self._come_back(self._now + ENTER_RETRY * notice.enters)
+        if notice.blind:
+            self._submitted(notice)
+        return [PressEnter()]
+
+    def _submitted(self, notice: _Notice) -> None:
+        if notice.for_mail:
+            self.ledger.count_submitted()
+        self._notice = None
+        self._tried_at = self._now
+        if self.pane.state not in (PaneState.BUSY, PaneState.DIALOG):
+            self._turn_due = self._now + TURN_START
+
+    def _box_shows_notice(self) -> bool:
+        notice, seen = self._notice, self.pane.seen
+        if notice is None:
+            return False
+        if notice.blind and seen.reading.typed is None:
+            before = times_shown(notice.screen_before, notice.text)
+            return times_shown(seen.screen, notice.text) > before
+        return same_text(seen.reading.typed, notice.text)
+
+    def _obstacle(self, *, forced: bool = False) -> str | None:
+        name, state, reading = self._name, self.pane.state, self.pane.seen.reading
+        draft = f"you have a draft in {name}"
+        if state is PaneState.EXITED:
+            return f"{name} has exited"
+        if not self._harness.wakeable:
+            return f"{name} is never typed into, and reads its mail when it chooses"
+        if self._paused:
+            return "the talk is paused"
+        if not self.pane.seen.foreground:
+            return f"another program is in the foreground in {name}"
+        if state in _OCCUPIED:
+            return (reading.hold or _OCCUPIED[state]).replace("{name}", name)
+        if not self.pane.ready:
+            if not forced or state is not PaneState.UNKNOWN:
+                return f"panepal does not recognise the screen of {name}"
+            if self.pane.may_have_draft:
+                return f"you may have a draft in {name}: send it, or clear it with Ctrl+U"
+        elif reading.typed and not self._box_shows_notice():
+            # Half a notice, still being drawn, is not a draft.
+            return None if self._being_pasted() else draft
+        if self.active and not self._reached(self.pane.typed_at + TYPING_PAUSE):
+            return f"you are typing in {name}"
+        return None
+
+    def _being_pasted(self) -> bool:
+        return self._notice is not None and not self._reached(self._notice.keep_keys_until)
+
+    def _rested(self, seconds: float = 0.0) -> bool:
+        if not self.pane.ready or not self.active:
+            return False
+        return self._reached(max(self._rest_began() + seconds, self.pane.since + SETTLE))
+
+    def _rest_began(self) -> float:
+        return max(self.pane.since, self._tried_at, self._turn_due)
+
+    def _why_stuck(self) -> str | None:
+        name, notice = self._name, self._notice
+        if self.pane.ready and not self._paused and not self._box_shows_notice():
+            began = self._rest_began()
+            if (rest := self.ledger.give_up(self._now - began + 1e-9)) is not None:
+                self._come_back(began + rest)
+        if not self.ledger.waiting or self.pane.state is PaneState.EXITED:
+            return None
+        if self.ledger.given_up:
+            return f"{name} has not read its mail after {MAX_TRIES} wakes"
+        if notice and notice.enters >= MAX_ENTERS and self._box_shows_notice():
+            waited = self._reached(notice.entered_at + ENTER_RETRY)
+            return f"{name} does not take the Enter after its notice" if waited else None
+        lost = self.pane.state is PaneState.UNKNOWN and self._harness.wakeable
+        if lost and not self._paused and self._reached(self._rest_began() + TELL_UNKNOWN):
+            return f"mail is held: {self._obstacle()}"
+        return None
+
+    def _reached(self, moment: float) -> bool:
+        """Whether the moment has come; if not, the next step is due by then."""
+        if self._now < moment:
+            self._come_back(moment)
+        return self._now >= moment
+
+    def _come_back(self, moment: float | None) -> None:
+        if moment is not None and (self.deadline is None or moment < self.deadline):
+            self.deadline = moment
+
+
+_OCCUPIED = {
+    PaneState.STARTING: "{name} is starting",
+    PaneState.BUSY: "{name} is busy",
+    PaneState.DIALOG: "{name} has a dialog open",
+}

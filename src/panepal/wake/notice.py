@@ -1,0 +1,65 @@
+"""The text of a wake. It holds a template and checked names only, never a message's text."""
+
+import re
+from collections.abc import Sequence
+
+from panepal.names import is_name
+from panepal.wake.ledger import Letter
+
+DEFAULT_TEMPLATE = "panepal: mail from {sender}. Call the panepal tool check_messages."
+MAX_LENGTH = 300
+_MAX_SENDERS_LENGTH = 70
+_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
+_ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
+
+
+def mail_notice(template: str | None, channel: str, letters: Sequence[Letter]) -> str:
+    newest = _safe_id(letters[-1])
+    time = _ID_TIME.match(newest)
+    values = {
+        "channel": channel,
+        "sender": _senders(letters),
+        "message_id": newest,
+        "timestamp": "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else "just now",
+    }
+    text = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], name[0]), template or "")
+    return _harmless(text) or _harmless(DEFAULT_TEMPLATE.format(**values))
+
+
+def reminder(letters: Sequence[Letter]) -> str:
+    return _harmless(
+        f"panepal: your answer has not reached {_senders(letters)}. Send it with the panepal "
+        f"tool send_message, with in_reply_to {_safe_id(letters[0])}."
+    )
+
+
+def same_text(shown: str | None, notice: str) -> bool:
+    """Whether a box shows exactly the notice, however it wraps it."""
+    return shown is not None and "".join(shown.split()) == "".join(notice.split())
+
+
+def times_shown(screen: str, notice: str) -> int:
+    """How often the notice is on a screen, whatever borders run through it."""
+    return re.sub(r"\W", "", screen).count(re.sub(r"\W", "", notice))
+
+
+def _senders(letters: Sequence[Letter]) -> str:
+    names = [
+        sender
+        for sender in dict.fromkeys(letter.sender for letter in letters)
+        if all(is_name(part) for part in sender.split("/", 1))
+    ]
+    listed = ", ".join(names)
+    if 0 < len(listed) <= _MAX_SENDERS_LENGTH:
+        return listed
+    return "several agents" if len(names) > 1 else "an agent"
+
+
+def _safe_id(letter: Letter) -> str:
+    return letter.id if _ID.fullmatch(letter.id) else "the message id"
+
+
+def _harmless(text: str) -> str:
+    # `@` and `$` open pickers, a backslash escapes the Enter, and leading signs switch modes.
+    plain = "".join(c if c.isprintable() and c not in "@$\\" else " " for c in text)
+    return re.sub(r"^[\W_]+", "", " ".join(plain.split()))[:MAX_LENGTH].rstrip()

@@ -1,0 +1,34 @@
+"""What the waker is told, and what it asks for."""
+
+from dataclasses import dataclass
+
+from panepal.harness import Reading
+
+
+@dataclass(frozen=True)
+class Observation:
+    reading: Reading
+    screen: str
+    foreground: bool = True
+    current: bool = True
+    """False while output is unparsed or a frame is half drawn: the screen may be out of date."""
+
+
+@dataclass(frozen=True)
+class PasteNotice:
+    text: str
+
+
+@dataclass(frozen=True)
+class PressEnter:
+    pass
+
+
+@dataclass(frozen=True)
+class PassOn:
+    """The person's own input."""
+
+    data: bytes
+
+
+Action = PasteNotice | PressEnter | PassOn

@@ -1,0 +1,65 @@
+"""Follows one pane over time: its state, and what the person has been doing in it."""
+
+import math
+import re
+
+from panepal.harness import PaneState, Reading
+from panepal.wake.signals import Observation
+
+# How long a program may show nothing, or something unknown, and still count as starting.
+BLANK_START = 60.0
+UNKNOWN_START = 5.0
+# A screen that is being redrawn matches no rule for a moment.
+REDRAW = 0.3
+
+# Enter, Ctrl+C and Ctrl+U, in the legacy and the kitty encodings, leave an input box empty.
+_EMPTIES_BOX = re.compile(rb"(?:(?<!\x1b)\r|[\x03\x15]|\x1b\[(?:13(?:;1)?|99;5|117;5)u)\Z")
+_TYPES_NOTHING = re.compile(rb"\x1b|\x1b\[27u|(?:\x1b\[<[\d;]+[Mm])+")
+
+
+class Tracker:
+    def __init__(self, now: float) -> None:
+        self.seen = Observation(Reading(PaneState.UNKNOWN, "no output yet"), "")
+        self.state = PaneState.STARTING
+        """For people: it rides out a redraw. Keystrokes depend on `ready` instead."""
+        self.since = now
+        """When the reading last changed its state."""
+        self.typed_at = -math.inf
+        self.may_have_draft = False
+        """A guess from the person's keys, for when the input box cannot be found."""
+        self._starting_until = now + BLANK_START
+
+    @property
+    def ready(self) -> bool:
+        return self.state is self.seen.reading.state is PaneState.READY and self.seen.foreground
+
+    def observe(self, seen: Observation, now: float) -> float | None:
+        """Returns when the state will change by time alone."""
+        if self.state is PaneState.EXITED:
+            return None
+        if _state_of(seen) is not _state_of(self.seen):
+            self.since = now
+        self.seen = seen
+        if seen.reading.typed is not None and now - self.typed_at > REDRAW:
+            self.may_have_draft = bool(seen.reading.typed)
+        if _state_of(seen) is not PaneState.UNKNOWN:
+            self.state, self._starting_until = _state_of(seen), -math.inf
+            return None
+        if seen.screen.strip():
+            self._starting_until = min(self._starting_until, now + UNKNOWN_START)
+        unknown_at = max(self._starting_until, self.since + REDRAW)
+        if now < unknown_at:
+            return unknown_at
+        self.state = PaneState.UNKNOWN
+        return None
+
+    def person_typed(self, data: bytes, now: float) -> None:
+        self.typed_at = now
+        if not _TYPES_NOTHING.fullmatch(data):
+            self.may_have_draft = not _EMPTIES_BOX.search(data[-16:])
+
+
+def _state_of(seen: Observation) -> PaneState:
+    """An input box that another program has left on the screen is no evidence."""
+    stale = seen.reading.state is PaneState.READY and not seen.foreground
+    return PaneState.UNKNOWN if stale else seen.reading.state
