@@ -81,9 +81,11 @@ def _values(harness: Harness, request: LaunchRequest) -> Values:
         "name": request.name,
         "folder": str(request.folder),
         "state_folder": str(request.state_folder),
+        "state_url": request.state_folder.absolute().as_uri(),
         "mcp_command": tuple(request.mcp_command),
         "mcp_program": request.mcp_command[0],
         "mcp_args": tuple(request.mcp_command[1:]),
         "briefing": request.briefing,
     }
+    values |= {f"env.{name}": value for name, value in request.environ.items()}
     return values | {"briefing": fill(harness.launch.briefing, values)}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 Values = Mapping[str, str | tuple[str, ...]]
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)(:json)?\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+|env\.\w+)(?:(:json)|\|([^{}]*))?\}")
 
 
 def fill(template: str, values: Values) -> str:
@@ -14,6 +14,8 @@ def fill(template: str, values: Values) -> str:
 
     def value_of(found: re.Match[str]) -> str:
         value = values.get(found[1])
+        if found[1].startswith("env."):
+            value = value or found[3] or ""
         if value is None:
             return found[0]
         return value if isinstance(value, str) and not found[2] else to_json(value)

@@ -1,0 +1,70 @@
+"""A scripted model on loopback. `script(request)` gives each reply, a `Say` or a `Call`."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from tests.real_harnesses.model_apis import BY_PATH_END, Request, Say
+
+
+class ModelServer:
+    """A context manager. As a proxy it refuses everything, so nothing else is reached."""
+
+    def __init__(self, script):
+        self.script = script
+        self.requests: list[Request] = []
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.model = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+
+    def reply_to(self, request):
+        # A request with no tools only asks for a title or a summary.
+        if not request.tools:
+            return Say("Scripted talk")
+        self.requests.append(request)
+        return self.script(request)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        # A harness hangs up when it is interrupted or ended.
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        address = urlsplit(self.path)
+        api = next((api for end, api in BY_PATH_END.items() if address.path.endswith(end)), None)
+        if api is None or address.netloc:
+            return self.send_error(404)
+        reply = self.server.model.reply_to(Request(*api.parse(json.loads(raw)), raw))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in api.stream(reply):
+            if event is not None:
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            elif isinstance(reply, Say) and reply.until:
+                reply.until.wait(300)
+        if address.path.endswith("/chat/completions"):
+            self.wfile.write(b"data: [DONE]\n\n")
+        return None
+
+    def do_GET(self):
+        self.send_error(404)
+
+    do_HEAD = do_CONNECT = do_GET
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,181 @@
+"""Runs a real harness with a throw-away HOME, a made-up key and a scripted model.
+
+with ModelServer(Script()) as model:
+    argv, env = offline("claude", user_home, project, model.url)
+    # start argv in a PTY, in `project`, with exactly `env`
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import pwd
+import shutil
+import socket
+import struct
+import sys
+from pathlib import Path
+
+from tests.real_harnesses.install import PINS
+
+KEY = "made-up-key-for-a-scripted-model"
+
+
+def offline(name, home, project, url, *, trusted=True, servers=None):
+    """Write the harness's config into `home`, and return its argv and whole environment.
+
+    `servers` maps the names of the user's own MCP servers to their commands.
+    """
+    home.mkdir(parents=True, exist_ok=True)
+    project.mkdir(parents=True, exist_ok=True)
+    files, env = _SET_UPS[name](str(project.resolve()), url, trusted, servers or {})
+    for path, content in files.items():
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
+    return [str(PINS[name].bin / name)], clean_environment(home, url) | env
+
+
+def clean_environment(home, url):
+    node = Path(shutil.which("node") or "/usr/bin/node").resolve().parent
+    path = [*(pin.bin for pin in PINS.values()), node, "/usr/bin", "/bin"]
+    proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url)
+    return proxies | {
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+        "HOME": str(home),
+        "PATH": os.pathsep.join(map(str, path)),
+        "SHELL": "/bin/bash",
+        "LANG": "C.UTF-8",
+        "TERM": "xterm-256color",
+        "COLORTERM": "truecolor",
+    }
+
+
+def isolate() -> bool:
+    """Give this process and its children a network with loopback only, and take root's rights away.
+
+    Call it before any thread starts. Returns False where the system has no such namespaces.
+    """
+    new_user, new_network = 0x10000000, 0x40000000
+    uid, gid = os.getuid(), os.getgid()
+    if sys.platform != "linux" or ctypes.CDLL(None).unshare(new_user | new_network):
+        return False
+    user = pwd.getpwnam("daemon") if uid == 0 else None
+    set_flags, up = 0x8914, 0x1
+    try:
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{user.pw_uid if user else uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{user.pw_gid if user else gid} {gid} 1")
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+    except PermissionError as error:
+        raise SystemExit(
+            "This system lets a namespace be made but not used. Set PANEPAL_TEST_NO_NAMESPACES=1."
+        ) from error
+    return True
+
+
+def _json_servers(servers):
+    return {name: {"command": argv[0], "args": argv[1:]} for name, argv in servers.items()}
+
+
+def _claude(project, url, trusted, servers):
+    state = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
+        "projects": {project: {"hasTrustDialogAccepted": True}} if trusted else {},
+        "mcpServers": {n: s | {"alwaysLoad": True} for n, s in _json_servers(servers).items()},
+    }
+    settings = {"permissions": {"defaultMode": "default"}}
+    env = {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    return {".claude.json": state, ".claude/settings.json": settings}, env
+
+
+def _codex(project, url, trusted, servers):
+    config = f"""# The user's own comment.
+model = "scripted"
+model_provider = "loopback"
+check_for_update_on_startup = false
+analytics.enabled = false
+
+[model_providers.loopback]
+name = "Loopback"
+base_url = "{url}/v1"
+wire_api = "responses"
+env_key = "SCRIPTED_KEY"
+"""
+    if trusted:
+        config += f'\n[projects."{project}"]\ntrust_level = "trusted"\n'
+    for name, (program, *args) in servers.items():
+        config += f'\n[mcp_servers.{name}]\ncommand = "{program}"\nargs = {json.dumps(args)}\n'
+    return {".codex/config.toml": config}, {"SCRIPTED_KEY": KEY}
+
+
+def _gemini(project, url, trusted, servers):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "model": {"name": "gemini-2.5-flash"},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "mcpServers": _json_servers(servers),
+    }
+    files = {".gemini/settings.json": "// The user's own comment.\n" + json.dumps(settings)}
+    if trusted:
+        files[".gemini/trustedFolders.json"] = {project: "TRUST_FOLDER"}
+    return files, {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
+
+
+def _opencode(project, url, trusted, servers):
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
+        "models": {"scripted": {"name": "Scripted"}},
+    }
+    config = {
+        "$schema": "https://opencode.ai/config.json",
+        "provider": {"loopback": provider},
+        "model": "loopback/scripted",
+        "autoupdate": False,
+        "permission": {"bash": "ask"},
+        "mcp": {name: {"type": "local", "command": argv} for name, argv in servers.items()},
+    }
+    env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+    return {".config/opencode/opencode.json": config}, env
+
+
+def _vibe(project, url, trusted, servers):
+    config = f"""# The user's own comment.
+active_model = "scripted"
+enable_telemetry = false
+enable_update_checks = false
+
+[[providers]]
+name = "loopback"
+api_base = "{url}/v1"
+api_key_env_var = "SCRIPTED_KEY"
+
+[[models]]
+name = "scripted"
+provider = "loopback"
+alias = "scripted"
+"""
+    for name, (program, *args) in servers.items():
+        config += f'\n[[mcp_servers]]\nname = "{name}"\ntransport = "stdio"\n'
+        config += f'command = ["{program}"]\nargs = {json.dumps(args)}\n'
+    files = {".vibe/config.toml": config}
+    if trusted:
+        files[".vibe/trusted_folders.toml"] = f'trusted = ["{project}"]\nuntrusted = []\n'
+    return files, {"SCRIPTED_KEY": KEY}
+
+
+_SET_UPS = {
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+    "opencode": _opencode,
+    "vibe": _vibe,
+}

@@ -1,0 +1,80 @@
+"""What the scripted model does. It obeys a few words in the last prompt:
+
+- a wake notice: reads its mail, and answers each `count N of M` with `count N+1 of M`
+- `take your time`: stays in mid-turn until `Script.release` is set
+- `create FILE`: runs `touch FILE`, for which a harness asks permission
+- `call SERVER TOOL`: calls that MCP tool
+- `say TEXT`: says the text, in which `\\n` is a line break
+"""
+
+import re
+from threading import Event
+
+from tests.real_harnesses.model_apis import Call, Request, Say
+
+_SHELL_TOOLS = {
+    "Bash": lambda command: {"command": command, "description": "Create a file"},
+    "bash": lambda command: {"command": command, "description": "Create a file"},
+    "run_shell_command": lambda command: {"command": command},
+    "exec_command": lambda command: {
+        "cmd": command,
+        "sandbox_permissions": "require_escalated",
+        "justification": "Create a file",
+    },
+}
+_PROMPT = re.compile(r"panepal: mail from|take your time|create \S+$|call \w+ \w+$|^say .*", re.M)
+
+
+def mcp_call(request: Request, server: str, tool: str, **arguments) -> Call | Say:
+    """Call an MCP tool by the name under which this harness offers it."""
+    for name in request.tools:
+        if server in name and name.endswith(tool):
+            return Call(name, arguments)
+    if "run_typescript" in request.tools:
+        call = f"tools.mcp_{server}.{tool}({arguments!r})"
+        return Call("run_typescript", {"code": f"async function main() {{ return {call}; }}"})
+    return Say(f"I have no tool {tool} from {server}.")
+
+
+def shell_call(request: Request, command: str) -> Call:
+    name = next(name for name in _SHELL_TOOLS if name in request.tools)
+    return Call(name, _SHELL_TOOLS[name](command))
+
+
+class Script:
+    def __init__(self):
+        self.release = Event()
+
+    def __call__(self, request: Request) -> Call | Say:
+        prompt, results = "", []
+        for turn in request.turns:
+            if turn.role == "user" and (found := _PROMPT.findall(turn.text)):
+                prompt, results = found[-1], []
+            elif turn.role == "result":
+                results.append(turn.text)
+            elif turn.role == "assistant" and turn is not request.turns[-1] and turn.text.strip():
+                prompt, results = "", []
+        if prompt.startswith("panepal"):
+            return self._answer_mail(request, results)
+        if results or not prompt:
+            return Say("Done.")
+        verb, _, rest = prompt.partition(" ")
+        if verb == "take":
+            return Say("Thinking it over.\n\n", until=self.release)
+        if verb == "create":
+            return shell_call(request, f"touch {rest}")
+        if verb == "call":
+            return mcp_call(request, *rest.split())
+        return Say(rest.replace("\\n", "\n"))
+
+    @staticmethod
+    def _answer_mail(request, results):
+        if not results:
+            return mcp_call(request, "panepal", "check_messages")
+        counts = re.findall(r"count (\d+) of (\d+)(?: with ([a-z0-9-]+))?", results[0])
+        number, last, partner = counts[-1] if counts else (0, 0, "")
+        if len(results) > 1 or int(number) >= int(last):
+            return Say("Done.")
+        address = {"to": partner} if partner else {}
+        body = f"count {int(number) + 1} of {last}"
+        return mcp_call(request, "panepal", "send_message", body=body, **address)
