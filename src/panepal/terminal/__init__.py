@@ -1,0 +1,66 @@
+"""A terminal as plain functions: bytes in, a screen out; events in, bytes out."""
+
+from panepal.terminal.events import Bell, Copy, Event, Notify
+from panepal.terminal.input.decoder import InputDecoder
+from panepal.terminal.input.encoder import encode
+from panepal.terminal.input.events import Focus, InputEvent, Key, Mouse, Paste, Reply
+from panepal.terminal.input.names import key_name, parse_key
+from panepal.terminal.modes import InputModes
+from panepal.terminal.painting import paint
+from panepal.terminal.palette import DEFAULT_PALETTE, Palette
+from panepal.terminal.reading import Position, capture, find, text_between, word_at
+from panepal.terminal.style import (
+    BLINK,
+    BOLD,
+    DIM,
+    HIDDEN,
+    ITALIC,
+    OVERLINE,
+    REVERSE,
+    STRIKE,
+    TRUE_COLOR,
+    UNDERLINE,
+    Run,
+    Style,
+)
+from panepal.terminal.terminal import Cursor, Terminal
+
+__all__ = [
+    "BLINK",
+    "BOLD",
+    "DEFAULT_PALETTE",
+    "DIM",
+    "HIDDEN",
+    "ITALIC",
+    "OVERLINE",
+    "REVERSE",
+    "STRIKE",
+    "TRUE_COLOR",
+    "UNDERLINE",
+    "Bell",
+    "Copy",
+    "Cursor",
+    "Event",
+    "Focus",
+    "InputDecoder",
+    "InputEvent",
+    "InputModes",
+    "Key",
+    "Mouse",
+    "Notify",
+    "Palette",
+    "Paste",
+    "Position",
+    "Reply",
+    "Run",
+    "Style",
+    "Terminal",
+    "capture",
+    "encode",
+    "find",
+    "key_name",
+    "paint",
+    "parse_key",
+    "text_between",
+    "word_at",
+]

@@ -1,0 +1,127 @@
+"""Reads text back from a terminal: selections, words, searches and whole screens."""
+
+import re
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from typing import NamedTuple
+
+from panepal.terminal.painting import END_LINK, begin_link
+from panepal.terminal.sgr import write_sgr
+from panepal.terminal.style import Style
+from panepal.terminal.terminal import Terminal
+from panepal.terminal.widths import TAIL
+
+# A word is what one would paste into a shell: a name, a path or a URL.
+_WORD = re.compile(r"[^\s\"'`()\[\]{}<>|,;\u2500-\u259f]+| +|.", re.DOTALL)
+
+
+class Position(NamedTuple):
+    line: int
+    col: int
+
+
+Span = tuple[Position, Position]
+
+
+class _Line:
+    """The rows of one wrapped line as one text, and the way from an offset in it to a cell."""
+
+    def __init__(self, terminal: Terminal, line: int) -> None:
+        self.first = self.last = line
+        oldest, newest = terminal.first_line, _last_line(terminal)
+        while self.first > oldest and terminal.wrapped(self.first - 1):
+            self.first -= 1
+        while self.last < newest and terminal.wrapped(self.last):
+            self.last += 1
+        self._terminal = terminal
+        texts = [terminal.row(n).read() for n in range(self.first, self.last + 1)]
+        self._starts = [0, *accumulate(map(len, texts))]
+        self.text = "".join(texts)
+
+    def offset(self, position: Position) -> int:
+        before = self._terminal.row(position.line).read(0, max(position.col, 0))
+        return self._starts[position.line - self.first] + len(before)
+
+    def span(self, start: int, end: int) -> Span:
+        return self._cell(start)[0], self._cell(end - 1)[1]
+
+    def _cell(self, offset: int) -> Span:
+        index = bisect_right(self._starts, offset) - 1
+        line = self.first + index
+        ends = list(accumulate(map(len, self._terminal.cells(line))))
+        col = bisect_left(ends, offset - self._starts[index] + 1)
+        return Position(line, col), Position(line, bisect_right(ends, ends[col]))
+
+
+def _last_line(terminal: Terminal) -> int:
+    return terminal.top + terminal.rows - 1
+
+
+def text_between(terminal: Terminal, start: Position, end: Position) -> str:
+    """The text from `start` up to `end`. Wrapped rows are joined; other rows lose end spaces."""
+    start, end = sorted((start, end))
+    lines = [""]
+    last = min(end.line, _last_line(terminal))
+    for line in range(max(start.line, terminal.first_line), last + 1):
+        row = terminal.row(line)
+        left = max(start.col, 0) if line == start.line else 0
+        left -= row.text[left : left + 1] == TAIL and start != end
+        lines[-1] += row.read(left, max(end.col, 0) if line == end.line else None)
+        if line < last and not row.wrapped:
+            lines.append("")
+    return "\n".join(line.rstrip(" ") for line in lines)
+
+
+def word_at(terminal: Terminal, position: Position) -> Span:
+    text = terminal.row(position.line).text
+    if not 0 <= position.col < len(text):
+        return position, Position(position.line, position.col + 1)
+    line = _Line(terminal, position.line)
+    offset = line.offset(Position(position.line, position.col - (text[position.col] == TAIL)))
+    return line.span(*next(m.span() for m in _WORD.finditer(line.text) if m.end() > offset))
+
+
+def find(
+    terminal: Terminal, query: str, start: Position, *, backwards: bool = False
+) -> Span | None:
+    """
+    The first match that begins at or after `start`, or backwards the last that begins before it.
+
+    A query with no capital letter matches either case.
+    """
+    oldest, newest = terminal.first_line, _last_line(terminal)
+    if not query:
+        return None
+    start = max(Position(oldest, 0), min(start, Position(newest, terminal.cols)))
+    flags = re.IGNORECASE if query == query.lower() else 0
+    pattern = re.compile(re.escape(query), flags)
+    number = start.line
+    while oldest <= number <= newest:
+        line = _Line(terminal, number)
+        if not backwards:
+            match = pattern.search(line.text, line.offset(start) if number == start.line else 0)
+        else:
+            limit = line.offset(start) if number == start.line else len(line.text)
+            match, later = None, pattern.search(line.text)
+            while later and later.start() < limit:
+                match, later = later, pattern.search(line.text, later.start() + 1)
+        if match:
+            return line.span(*match.span())
+        number = line.first - 1 if backwards else line.last + 1
+    return None
+
+
+def capture(terminal: Terminal, *, ansi: bool = False, history: bool = False) -> str:
+    """The screen, one line a row. With `ansi`, colours are as the program gave them."""
+    lines = range(terminal.first_line if history else terminal.top, _last_line(terminal) + 1)
+    return "\n".join(_styled(terminal, n) if ansi else terminal.line_text(n) for n in lines)
+
+
+def _styled(terminal: Terminal, line: int) -> str:
+    runs = terminal.runs(line)
+    parts = []
+    for text, style, _ in runs:
+        if style.link:
+            text = f"{begin_link(style.link)}{text}{END_LINK}"
+        parts.append(text if style == Style() else f"\x1b[{write_sgr(style)}m{text}\x1b[0m")
+    return "".join(parts).rstrip(" ")

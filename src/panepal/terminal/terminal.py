@@ -1,0 +1,164 @@
+"""The terminal that a pane's program writes to."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyte.modes import LNM
+
+from panepal.terminal import queries
+from panepal.terminal.events import Event
+from panepal.terminal.modes import MOUSE_ENCODINGS, MOUSE_TRACKING, InputModes, Mode
+from panepal.terminal.palette import DEFAULT_PALETTE, Palette
+from panepal.terminal.parser import Parser
+from panepal.terminal.row import Row
+from panepal.terminal.screen import Screen
+from panepal.terminal.style import LINK_SHIFT, Run, style_of
+from panepal.terminal.widths import TAIL
+
+_FEWEST_COLS = 2  # A wide character must fit.
+
+
+class Cursor(NamedTuple):
+    x: int
+    y: int
+    visible: bool
+    shape: int
+
+
+class Terminal:
+    """
+    Lines have numbers that stay put until the width changes: `first_line` is the oldest that is
+    kept, and `top` is the screen's first row. A line outside that range reads as blank.
+    """
+
+    def __init__(
+        self, cols: int, rows: int, *, scrollback: int = 10_000, palette: Palette = DEFAULT_PALETTE
+    ) -> None:
+        self._screen = Screen(max(cols, _FEWEST_COLS), max(rows, 1), max(scrollback, 0), palette)
+        self._parser = Parser(self._screen)
+
+    def feed(self, data: bytes) -> None:
+        self._parser.feed(data)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._screen.resize(max(rows, 1), max(cols, _FEWEST_COLS))
+
+    def take_replies(self) -> bytes:
+        replies = bytes(self._screen.replies)
+        self._screen.replies.clear()
+        return replies
+
+    def take_events(self) -> list[Event]:
+        events = list(self._screen.events)
+        self._screen.events.clear()
+        return events
+
+    def take_dirty(self) -> set[int]:
+        screen = self._screen
+        dirty = set(range(screen.lines)) if screen.all_dirty else screen.dirty
+        screen.dirty, screen.all_dirty = set(), False
+        return dirty
+
+    @property
+    def cols(self) -> int:
+        return self._screen.columns
+
+    @property
+    def rows(self) -> int:
+        return self._screen.lines
+
+    @property
+    def palette(self) -> Palette:
+        return self._screen.palette
+
+    @palette.setter
+    def palette(self, palette: Palette) -> None:
+        screen = self._screen
+        if palette != screen.palette:
+            screen.palette, screen.all_dirty = palette, True
+            if Mode.COLOR_SCHEME_REPORTS in screen.mode:
+                queries.color_scheme(screen)
+
+    @property
+    def title(self) -> str:
+        return self._screen.title
+
+    @property
+    def report(self) -> Mapping[str, str] | None:
+        """The keys and values of the program's last OSC 7501 state report."""
+        return self._screen.report
+
+    @property
+    def cursor_state(self) -> Cursor:
+        screen = self._screen
+        x = min(screen.cursor.x, screen.columns - 1)
+        return Cursor(x, screen.cursor.y, Mode.CURSOR_VISIBLE in screen.mode, screen.cursor_shape)
+
+    @property
+    def alternate(self) -> bool:
+        return self._screen.alternate
+
+    @property
+    def synchronized(self) -> bool:
+        """Whether the program is in the middle of a frame and has asked not to be shown yet."""
+        return Mode.SYNCHRONIZED in self._screen.mode
+
+    def end_synchronized(self) -> None:
+        self._screen.mode.discard(Mode.SYNCHRONIZED)
+
+    @property
+    def modes(self) -> InputModes:
+        screen, mode = self._screen, self._screen.mode
+        return InputModes(
+            application_cursor=Mode.APPLICATION_CURSOR in mode,
+            application_keypad=Mode.APPLICATION_KEYPAD in mode,
+            newline=LNM in mode,
+            modify_other_keys=screen.modify_other_keys,
+            kitty_flags=screen.side.kitty_flags,
+            bracketed_paste=Mode.BRACKETED_PASTE in mode,
+            focus_events=Mode.FOCUS_EVENTS in mode,
+            mouse_tracking=next(map(Mode, MOUSE_TRACKING & mode), None),
+            mouse_encoding=next(map(Mode, MOUSE_ENCODINGS & mode), None),
+            wheel_as_arrows=screen.alternate and Mode.ALTERNATE_SCROLL in mode,
+        )
+
+    @property
+    def top(self) -> int:
+        return self._screen.history.end
+
+    @property
+    def first_line(self) -> int:
+        return self.top if self._screen.alternate else self._screen.history.first
+
+    def row(self, line: int) -> Row:
+        """The stored row, for this package's readers. They must not change it."""
+        screen = self._screen
+        y = line - screen.history.end
+        if y >= 0:
+            return screen.rows[y] if y < screen.lines else Row()
+        return screen.history.row(line) if line >= self.first_line else Row()
+
+    def link(self, pen: int) -> str | None:
+        return self._screen.links.urls.get(pen >> LINK_SHIFT)
+
+    def runs(self, line: int) -> Sequence[Run]:
+        row = self.row(line).slice(0, self.cols)
+        row.pad(self.cols)
+        return [
+            Run(row.read(start, end), style_of(pen, self.link(pen)), end - start)
+            for start, end, pen in zip([0, *row.ends], row.ends, row.pens, strict=False)
+        ]
+
+    def line_text(self, line: int) -> str:
+        return self.row(line).read().rstrip(" ")
+
+    def cells(self, line: int) -> Sequence[str]:
+        """One string a column. The second half of a wide character is empty."""
+        row = self.row(line)
+        cells = ["" if char == TAIL else char for char in row.text.ljust(self.cols)]
+        for x, marks in (row.marks or {}).items():
+            cells[x] += marks
+        return cells
+
+    def wrapped(self, line: int) -> bool:
+        return self.row(line).wrapped
