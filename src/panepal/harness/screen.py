@@ -80,6 +80,8 @@ def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...])
         return next((one for one in matching if one.state is PaneState.DIALOG), matching[0])
     if found:
         return Reading(PaneState.READY, "input box", typed)
+    if box is None:
+        return Reading(PaneState.UNKNOWN, "this harness has no screen rules")
     return Reading(PaneState.UNKNOWN, "no rule matches, and no input box is on the screen")
 
 

@@ -33,9 +33,12 @@ class Ledger:
         self._mail: dict[str, _Record] = {}
         self._owed: dict[str, _Record] = {}
 
-    def update(self, waiting: Sequence[Letter], owed: Sequence[Letter]) -> None:
+    def update(self, waiting: Sequence[Letter], owed: Sequence[Letter]) -> bool:
+        """Returns whether anything changed."""
+        before = self._mail.keys(), self._owed.keys()
         self._mail = {one.id: self._mail.get(one.id) or _Record(one) for one in waiting}
         self._owed = {one.id: self._owed.get(one.id) or _Record(one) for one in owed}
+        return before != (self._mail.keys(), self._owed.keys())
 
     @property
     def waiting(self) -> list[Letter]:

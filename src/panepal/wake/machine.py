@@ -45,7 +45,7 @@ class _Notice:
 class Waker:
     def __init__(self, name: str, channel: str, harness: Harness, now: float) -> None:
         self.ledger = Ledger()
-        self.pane = Tracker(now)
+        self.pane = Tracker(now, readable=harness.wakeable)
         self.deadline: float | None = None
         self.stuck: str | None = None
         self._name, self._channel, self._harness = name, channel, harness
@@ -63,15 +63,21 @@ class Waker:
         return bool(self._notice or self.ledger.waiting or self.ledger.unreminded)
 
     @property
+    def waking(self) -> bool:
+        return self._notice is not None and self._now < self._notice.keep_keys_until
+
+    @property
     def hold(self) -> str | None:
         """Why waiting mail gets no wake now."""
         if self.ledger.rest_before_wake() is None or self.ledger.all_woken:
             return None
         return self._obstacle()
 
-    def set_mail(self, waiting: Sequence[Letter], owed: Sequence[Letter], paused: bool) -> None:
-        self.ledger.update(waiting, owed)
+    def set_mail(self, waiting: Sequence[Letter], owed: Sequence[Letter], paused: bool) -> bool:
+        """Returns whether anything changed."""
+        changed = self.ledger.update(waiting, owed) or paused != self._paused
         self._paused = paused
+        return changed
 
     def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Action]:
         if counts:
@@ -90,7 +96,7 @@ class Waker:
         """Allow one wake in the next step that the rules alone would not. Returns why not."""
         if not self.ledger.waiting:
             return f"no mail is waiting for {self._name}"
-        if self._notice and self._now < self._notice.keep_keys_until:
+        if self.waking:
             return f"{self._name} is being woken"
         if refusal := self._obstacle(forced=True):
             return refusal

@@ -18,16 +18,16 @@ _TYPES_NOTHING = re.compile(rb"\x1b|\x1b\[27u|(?:\x1b\[<[\d;]+[Mm])+")
 
 
 class Tracker:
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, *, readable: bool) -> None:
         self.seen = Observation(Reading(PaneState.UNKNOWN, "no output yet"), "")
-        self.state = PaneState.STARTING
+        self.state = PaneState.STARTING if readable else PaneState.UNKNOWN
         """For people: it rides out a redraw. Keystrokes depend on `ready` instead."""
         self.since = now
         """When the reading last changed its state."""
         self.typed_at = -math.inf
         self.may_have_draft = False
         """A guess from the person's keys, for when the input box cannot be found."""
-        self._starting_until = now + BLANK_START
+        self._starting_until = now + BLANK_START if readable else -math.inf
 
     @property
     def ready(self) -> bool:

@@ -1,0 +1,28 @@
+"""Copies from a terminal what the screen rules read."""
+
+from panepal.harness import ScreenView
+from panepal.terminal import DIM, REVERSE, Terminal
+
+
+def view_of(terminal: Terminal, *, with_screen: bool = True) -> ScreenView:
+    rows: list[str] = []
+    looks: list[str] = []
+    for line in range(terminal.top, terminal.top + terminal.rows) if with_screen else ():
+        runs = terminal.runs(line)
+        row = "".join(run.text for run in runs).replace("\xa0", " ").rstrip(" ")
+        rows.append(row)
+        looks.append("".join(_look(run.style.flags) * len(run.text) for run in runs)[: len(row)])
+    while rows and not rows[-1]:
+        del rows[-1], looks[-1]
+    cursor = terminal.cursor_state
+    return ScreenView(
+        text="\n".join(rows),
+        looks="\n".join(looks),
+        title=terminal.title,
+        report=(terminal.report or {}).get("state"),
+        cursor_row=cursor.y if cursor.visible else None,
+    )
+
+
+def _look(flags: int) -> str:
+    return "r" if flags & REVERSE else "d" if flags & DIM else " "
