@@ -1,0 +1,69 @@
+"""What `send` and `reply` have in common."""
+
+import argparse
+import os
+import sys
+from typing import Unpack
+
+from panepal.cli import context
+from panepal.cli.mail import options, show
+from panepal.cli.output import print_json, warn
+from panepal.mail import SendOptions, UnreadFollowUp
+from panepal.mail.attachments import check_count, upload_from
+from panepal.mail.message import SOURCES
+from panepal.mail.times import parse_duration
+from panepal.names import HUMAN
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", nargs="+", metavar="TEXT", help="'-' reads stdin")
+    parser.add_argument("--to", metavar="ADDRESS", help="NAME or CHANNEL/NAME; also all and any")
+    parser.add_argument("--subject")
+    parser.add_argument("--label", action="append", default=[], help="may be repeated")
+    parser.add_argument("--thread", help="its name, or the id of a message in it")
+    parser.add_argument("--source", choices=SOURCES, help="where the text came from")
+    parser.add_argument("--attach", action="append", default=[], metavar="FILE", help="up to 3")
+    parser.add_argument("--request", action="store_true", help="stays open until answered")
+    parser.add_argument("--key", help="the same send with this key is not sent again")
+    parser.add_argument("--ttl", metavar="DURATION", help="expire if unread after, say, 30m")
+    parser.add_argument("--no-wake", action="store_true", help="wake nobody")
+    parser.add_argument("--force", action="store_true", help="the unknown addressee is meant")
+    options.add_common(parser)
+
+
+def send(args: argparse.Namespace, **reply: Unpack[SendOptions]) -> None:
+    body = options.text_of(args.text)
+    check_count(len(args.attach))
+    project = None if context.name_of(args) == HUMAN else context.project_of_agent()
+    given: SendOptions = {
+        "to": args.to,
+        "subject": args.subject,
+        "labels": args.label,
+        "thread": args.thread,
+        "source": args.source,
+        "attachments": [upload_from(os.path.abspath(path), project) for path in args.attach],
+        "request": args.request,
+        "key": args.key,
+        "ttl": parse_duration(args.ttl) if args.ttl else None,
+        "wake": not args.no_wake,
+        "force": args.force,
+    }
+    channel, name = options.joined(args)
+    try:
+        sent = channel.send(name, body, **(given | reply))
+    except UnreadFollowUp as refused:
+        if args.json:
+            print_json([message.to_json() for message in refused.follow_ups])
+        for message in () if args.json else refused.follow_ups:
+            show.print_message(message, name, context.home_of(args), show.use_color())
+        sys.stdout.flush()
+        channel.mark_read(name, [message.id for message in refused.follow_ups])
+        raise
+    if args.json:
+        print_json(sent.message.to_json() | {"duplicate": sent.duplicate})
+    else:
+        print(sent.message.id)
+    if not sent.addressees and (sent.message.recipient or "").endswith("/all"):
+        warn("No agent has joined that channel, and later ones will not find this unread.")
+    if name != HUMAN:
+        show.warn_if_paused(sent.pause)

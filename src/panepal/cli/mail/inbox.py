@@ -1,0 +1,24 @@
+import argparse
+
+from panepal.cli.mail import options, show
+from panepal.cli.output import print_json, warn
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=options.count, metavar="N", help="only the oldest N")
+    options.add_common(parser)
+    options.add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    channel, name = options.joined(args)
+    batch = channel.unread(name, limit=args.limit, **options.filters(args))
+    if args.json:
+        print_json([message.to_json() for message in batch.messages])
+    else:
+        show.print_list(list(batch.messages))
+        if not batch.messages and not batch.has_more:
+            warn("No unread mail.")
+    if batch.has_more:
+        warn("There is more. Raise --limit to see it.")
+    show.warn_if_paused(batch.pause)

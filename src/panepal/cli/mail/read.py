@@ -1,0 +1,48 @@
+import argparse
+import sys
+from collections.abc import Sequence
+
+from panepal.cli import context
+from panepal.cli.mail import options, show
+from panepal.cli.output import print_json, warn
+from panepal.errors import BadInput
+from panepal.mail import Message
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help="default: all unread mail")
+    parser.add_argument("--limit", type=options.count, metavar="N", help="only the oldest N")
+    parser.add_argument("--attachment", help="write this attachment to stdout")
+    options.add_common(parser)
+    options.add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    channel, name = options.joined(args)
+    if args.attachment:
+        if not args.id:
+            raise BadInput("--attachment needs the message's ID.")
+        sys.stdout.buffer.write(channel.attachment(args.id, args.attachment, viewer=name))
+        return
+    one = channel.get(args.id, viewer=name) if args.id else None
+    batch = channel.take(name, limit=args.limit, id=args.id, **options.filters(args))
+    ids = [message.id for message in batch.messages]
+    try:
+        _print(args, name, [one] if one else batch.messages)
+    except BaseException:
+        channel.put_back(name, ids)
+        raise
+    channel.mark_read(name, ids)
+    show.warn_if_paused(batch.pause)
+
+
+def _print(args: argparse.Namespace, name: str, messages: Sequence[Message]) -> None:
+    if args.json:
+        print_json([message.to_json() for message in messages])
+    elif not messages:
+        warn("No unread mail.")
+    else:
+        home, color = context.home_of(args), show.use_color()
+        for message in messages:
+            show.print_message(message, name, home, color)
+    sys.stdout.flush()

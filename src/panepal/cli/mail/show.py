@@ -1,0 +1,103 @@
+"""Messages as text for a terminal."""
+
+import os
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from panepal.cli.output import print_table, warn
+from panepal.mail import Agent, Message, Pause
+from panepal.mail.layout import attachment_path
+from panepal.names import HUMAN
+from panepal.text import one_line, visible
+
+_PREVIEW = 72
+
+
+def use_color(when: str = "auto") -> bool:
+    if when == "auto":
+        return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return when == "always"
+
+
+def styled(text: str, code: int, color: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if color else text
+
+
+def local_time(when: datetime) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def age(when: datetime | None) -> str:
+    if when is None:
+        return "never"
+    seconds = max(0, (datetime.now(UTC) - when).total_seconds())
+    units = (("d", 86400), ("h", 3600), ("m", 60))
+    unit, size = next(((unit, size) for unit, size in units if seconds >= size), ("s", 1))
+    return f"{seconds // size:.0f}{unit} ago"
+
+
+def print_message(message: Message, reader: str, home: Path, color: bool) -> None:
+    """Each line of the body stands behind a bar, so no body can pose as anything outside it."""
+    route = one_line(f"{message.sender or '?'} → {message.recipient or 'all'}")
+    heading = f"{message.short_id}  {local_time(message.timestamp)}"
+    print(styled(heading, 2, color), "", styled(route, 1, color), *_marks(message))
+    if message.parse_error:
+        print(one_line(f"{message.id}.json is damaged: {message.parse_error}"), end="\n\n")
+        return
+    if reader != HUMAN:
+        print(one_line(message.origin))
+    details = {
+        "Subject": message.subject,
+        "Reply to": message.in_reply_to and message.in_reply_to[26:34],
+        "Thread": None if (message.thread or "").startswith("msg-") else message.thread,
+        "Labels": ", ".join(message.labels),
+        "Source": message.source,
+        "Expires": message.expires_at and local_time(message.expires_at),
+    }
+    lines = [f"{name}: {value}" for name, value in details.items() if value]
+    for each in message.attachments:
+        path = attachment_path(home, each.sha256)
+        where = f" {path}" if path.exists() else ""
+        lines.append(f"Attached: {each.name} ({each.size} bytes){where}")
+    for line in lines:
+        print(one_line(line))
+    print("│ " + visible(message.body).rstrip("\n").replace("\n", "\n│ "), end="\n\n")
+
+
+def print_list(messages: list[Message]) -> None:
+    if messages:
+        print_table(("ID", "TIME", "FROM", "TO", "MESSAGE"), list(map(_row, messages)))
+
+
+def print_agent(agent: Agent) -> None:
+    fields = {
+        "Agent": agent.address,
+        "Presence": "present" if agent.present else "offline",
+        "Active": age(agent.last_activity),
+        "Harness": agent.harness,
+        "Model": agent.model,
+        "Offers": ", ".join(agent.offers),
+        "Needs": ", ".join(agent.needs),
+        "Charter": agent.charter,
+    }
+    print("\n".join(f"{key + ':':<10}{one_line(text)}" for key, text in fields.items() if text))
+
+
+def warn_if_paused(pause: Pause | None) -> None:
+    if pause:
+        warn(f"The talk is paused: {pause.reason.rstrip('.')}. Agents' mail waits meanwhile.")
+
+
+def _row(message: Message) -> tuple[str, ...]:
+    text = message.subject or message.body
+    if message.parse_error:
+        text = f"(damaged: {message.parse_error})"
+    preview = " ".join([*_marks(message), one_line(text.strip(), _PREVIEW)])
+    when = local_time(message.timestamp)
+    return message.short_id, when, message.sender or "?", message.recipient or "all", preview
+
+
+def _marks(message: Message) -> list[str]:
+    marks = (message.is_request and "request", message.status, message.remote and "remote")
+    return [f"[{mark}]" for mark in marks if mark]

@@ -1,0 +1,33 @@
+"""The one address form: `name`, or `channel/name`."""
+
+from typing import NamedTuple
+
+from panepal.names import ALL, HUMAN, PANEPAL, check_name, is_name
+
+
+class Address(NamedTuple):
+    channel: str
+    name: str
+
+    def seen_from(self, channel: str) -> str:
+        return self.name if channel == self.channel else f"{self.channel}/{self.name}"
+
+
+def parse_address(text: str, here: str) -> Address:
+    channel, slash, name = text.strip().removeprefix("@").rpartition("/")
+    return Address(
+        check_name(ALL if channel == "*" else channel, "channel name") if slash else here,
+        check_name(ALL if name == "*" else name, "agent name"),
+    )
+
+
+def is_address(text: str) -> bool:
+    return all(map(is_name, text.split("/", 1)))
+
+
+def is_person(sender: str) -> bool:
+    return sender.rpartition("/")[2] == HUMAN and is_address(sender)
+
+
+def is_agent(sender: str) -> bool:
+    return sender != PANEPAL and not is_person(sender)

@@ -1,0 +1,139 @@
+"""Puts a message into the index: its row, its words, and a delivery for each addressee."""
+
+import os
+import sqlite3
+from dataclasses import replace
+
+from panepal.mail import fileformat, loops, words
+from panepal.mail.addresses import Address, is_agent
+from panepal.mail.index import State
+from panepal.mail.layout import Layout
+from panepal.mail.message import Message
+from panepal.names import ALL, ANY, HUMAN
+
+
+def load(layout: Layout, id: str, elsewhere: str | None) -> Message | None:
+    """The message, with its addresses as they are written on this channel."""
+    message = fileformat.load(layout.message(id, elsewhere), id, elsewhere or layout.channel)
+    return message and seen_from(message, layout.channel)
+
+
+def seen_from(message: Message, channel: str) -> Message:
+    if message.channel == channel:
+        return message
+    recipient = Address(message.channel, message.recipient or ALL).seen_from(channel)
+    return replace(message, sender=message.sender.removeprefix(f"{channel}/"), recipient=recipient)
+
+
+def fingerprint(path: str) -> str:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_size} {status.st_ctime_ns}"
+
+
+def add(
+    db: sqlite3.Connection, state: State, layout: Layout, id: str, elsewhere: str | None
+) -> None:
+    # Counted even if the file is gone, so that a message keeps its seq in an index made again.
+    state.seq += 1
+    message = load(layout, id, elsewhere)
+    damage = None
+    if message and message.parse_error:
+        # Taken before the last read, so that a write after that read is seen as a change.
+        damage = fingerprint(layout.message(id, elsewhere))
+        message = load(layout, id, elsewhere)
+    if message is None:
+        return
+    remove(db, id)
+    parent = message.in_reply_to and _row(db, message.in_reply_to)
+    thread = message.thread or (parent[2] if parent else message.in_reply_to) or id
+    sender, sealed = message.sender, message.sender in state.sealed
+    at = message.timestamp.timestamp()
+    expires = message.expires_at and message.expires_at.timestamp()
+    db.execute(
+        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(state.seq, id, message.short_id, elsewhere, sender, is_agent(sender)),
+            *(message.recipient, at, thread),
+            *(message.subject and message.subject.casefold(), expires, message.key, sealed),
+            damage if message.parse_error else None,
+        ),
+    )
+    db.execute(
+        "INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)",
+        (state.seq, words.text_of(message), words.tags_of(message, thread)),
+    )
+    if not elsewhere:
+        _deliver(db, state, message, _addressees(db, state, message, parent or None))
+    if message.parse_error:
+        return
+    db.execute(
+        "INSERT INTO names (name, active, spoke, spoke_at) VALUES (?1, ?2, ?3, ?2)"
+        " ON CONFLICT DO UPDATE SET active = ?2, spoke = ?3, spoke_at = ?2",
+        (sender, at, state.seq),
+    )
+    if parent:
+        note_reply(db, parent[0], sender, message.status, at)
+    if sender in state.seal_waits_for and not message.status:
+        state.seal_waits_for.remove(sender)
+    loops.count(state, message)
+
+
+def remove(db: sqlite3.Connection, id: str) -> None:
+    # Its words stay behind, but no query finds them without its row.
+    if row := _row(db, id):
+        db.execute("DELETE FROM deliveries WHERE seq = ?", row[:1])
+        db.execute("DELETE FROM messages WHERE seq = ?", row[:1])
+
+
+def note_reply(db: sqlite3.Connection, seq: int, name: str, status: str | None, at: float) -> None:
+    """The reply's own file is the fact that closes a request, so the two cannot come apart."""
+    if name != HUMAN:
+        db.execute(
+            "UPDATE deliveries SET name = ?1, claim = 'timed'"
+            " WHERE seq = ?2 AND name = 'any' AND sender != ?1 AND state = 'queued'",
+            (name, seq),
+        )
+    db.execute(
+        "UPDATE deliveries SET state = ?, touched = ?, request = iif(request IS NULL, NULL, ?)"
+        " WHERE seq = ? AND name = ? AND state IN ('queued', 'taken', 'read')",
+        ("read" if status else "answered", at, status or "answered", seq, name),
+    )
+
+
+def _row(db: sqlite3.Connection, id: str) -> tuple[int, str, str] | None:
+    found = db.execute("SELECT seq, sender, thread FROM messages WHERE id = ?", (id,))
+    row: tuple[int, str, str] | None = found.fetchone()
+    return row
+
+
+def _addressees(
+    db: sqlite3.Connection, state: State, message: Message, parent: tuple[int, str, str] | None
+) -> list[str]:
+    if message.recipient is None:
+        return [name for name in state.members if name != message.sender]
+    if message.recipient == ANY and parent and parent[1] == message.sender:
+        # A follow-up belongs to whoever holds the work.
+        query = "SELECT name FROM deliveries WHERE seq = ? AND claim IS NOT NULL"
+        return [name for (name,) in db.execute(query, parent[:1])] or [ANY]
+    return [message.recipient]
+
+
+def _deliver(db: sqlite3.Connection, state: State, message: Message, names: list[str]) -> None:
+    expires = message.expires_at and message.expires_at.timestamp()
+    for name in names:
+        # The person overhears mail to everyone, but it neither calls them nor asks them.
+        overhears = name == HUMAN and message.recipient is None
+        is_sealed = message.sender in state.sealed and name != HUMAN
+        db.execute(
+            "INSERT INTO deliveries (seq, name, sender, state, wake, request, expires)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(state.seq, name, message.sender, "sealed" if is_sealed else "queued"),
+                not overhears if name == HUMAN else message.wake,
+                "open" if message.is_request and not overhears else None,
+                expires,
+            ),
+        )

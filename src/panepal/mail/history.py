@@ -1,0 +1,116 @@
+"""Pages of the conversation, with each message's state for each addressee."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from panepal.errors import NotFound
+from panepal.mail import lookup
+from panepal.mail.fileformat import ID
+from panepal.mail.ledger import Ledger
+from panepal.mail.lookup import COLUMNS, Row
+from panepal.mail.store import Store
+from panepal.mail.values import Entry, MailFilter, MessageState, RequestStatus
+from panepal.names import HUMAN
+
+PAGE_BODY_LENGTH = 20_000
+_LAST_SEQ = 2**62
+_MOST_URGENT_FIRST: tuple[RequestStatus, ...] = (
+    "blocked",
+    "progress",
+    "open",
+    "answered",
+    "expired",
+)
+
+
+def select(
+    ledger: Ledger,
+    before: int | None,
+    after: int | str | None,
+    limit: int,
+    viewer: str,
+    only: MailFilter,
+) -> list[Row]:
+    where = lookup.narrow(ledger, lookup.visible_to(ledger, viewer), only)
+    first = (_seq_of(ledger, after) if isinstance(after, str) else after or 0) + 1
+    last = _LAST_SEQ if before is None else before - 1
+    if only.get("since") or only.get("until"):
+        span = where.values.get("since", -1e18), where.values.get("until", 1e18)
+        query = (
+            "SELECT min(seq), max(seq) FROM messages INDEXED BY by_time WHERE at BETWEEN ? AND ?"
+        )
+        earliest, latest = ledger.rows(query, span)[0]
+        if earliest is None:
+            return []
+        first, last = max(first, earliest), min(last, latest)
+    source, seq = "messages m", "m.seq"
+    if where.terms:
+        source, seq = "words CROSS JOIN messages m ON m.seq = words.rowid", "words.rowid"
+        where.add("words MATCH :match", match=where.match)
+    rows = ledger.rows(
+        f"SELECT {COLUMNS} FROM {source} WHERE {where} AND {seq} BETWEEN :first AND :last"
+        f" ORDER BY {seq} {'DESC' if after is None else ''} LIMIT :limit",
+        where.values | {"first": first, "last": last, "limit": max(0, min(limit, _LAST_SEQ))},
+    )
+    return sorted(Row(*row) for row in rows)
+
+
+def rows_at(ledger: Ledger, seqs: Sequence[int]) -> list[Row]:
+    query = f"SELECT {COLUMNS} FROM messages m WHERE seq = ?"
+    return [Row(*row) for seq in seqs for row in ledger.rows(query, (seq,))]
+
+
+def entries(ledger: Ledger, rows: Sequence[Row], whole: bool) -> list[Entry]:
+    """Rows whose files have gone, as mail to another project does unseen, are dropped for good."""
+    found, gone = [], []
+    for row in rows:
+        if message := lookup.load(ledger, row):
+            shown = message if whole else message.cut(PAGE_BODY_LENGTH)
+            entry = Entry(row.seq, shown, {}, None, is_cut=shown is not message)
+            found.append(entry if row.elsewhere else _with_states(ledger, entry, ""))
+        else:
+            gone.append(row.id)
+    if gone:
+        ledger.record({"op": "gone", "ids": gone})
+    return found
+
+
+def add_states_from_elsewhere(store: Store, channel: str, found: list[Entry]) -> list[Entry]:
+    """Mail to another project has its receipts there. Call this with no lock held."""
+    for other in {entry.message.channel for entry in found} - {channel}:
+        if store.has(other):
+            with store.current(other) as ledger:
+                found = [
+                    _with_states(ledger, entry, f"{other}/")
+                    if entry.message.channel == other
+                    else entry
+                    for entry in found
+                ]
+    return found
+
+
+def _with_states(ledger: Ledger, entry: Entry, prefix: str) -> Entry:
+    deliveries = ledger.rows(
+        "SELECT name, state, request FROM messages JOIN deliveries USING (seq)"
+        " WHERE id = ? AND NOT (name = ? AND recipient IS NULL)",
+        (entry.message.id, HUMAN),
+    )
+    states: dict[str, MessageState] = {
+        prefix + name: "read" if state == "taken" else state for name, state, _ in deliveries
+    }
+    statuses = {request for _, _, request in deliveries}
+    status: RequestStatus = next(
+        (status for status in _MOST_URGENT_FIRST if status in statuses), "open"
+    )
+    return replace(entry, states=states, request=status if entry.message.is_request else None)
+
+
+def _seq_of(ledger: Ledger, id: str) -> int:
+    try:
+        return lookup.find(ledger, id).seq
+    except NotFound:
+        if not ID.fullmatch(id):
+            raise
+    # A cursor outlives the pruning of its message.
+    rows = ledger.rows("SELECT seq FROM messages WHERE id < ? ORDER BY id DESC LIMIT 1", (id,))
+    return int(rows[0][0]) if rows else 0

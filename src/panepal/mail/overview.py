@@ -1,0 +1,85 @@
+"""Small summaries of a channel whose cost does not grow with its history."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from panepal.mail import locks, lookup, reading
+from panepal.mail.addresses import is_address
+from panepal.mail.history import PAGE_BODY_LENGTH
+from panepal.mail.index import OPEN_REQUEST
+from panepal.mail.ledger import Ledger
+from panepal.mail.lookup import COLUMNS, Row, Where
+from panepal.mail.values import OpenRequest, Overview, Standing, Waiting
+from panepal.names import ANY, HUMAN
+
+MOST = 50
+_WAKING = (
+    "FROM deliveries d INDEXED BY waking CROSS JOIN messages m USING (seq) WHERE d.name = ?1"
+    f" AND d.state = 'queued' AND d.wake AND d.sender != ?2 ORDER BY d.seq DESC LIMIT {MOST}"
+)
+_REQUESTS = (
+    "FROM deliveries d INDEXED BY open_requests CROSS JOIN messages m USING (seq)"
+    f" WHERE {OPEN_REQUEST}"
+)
+
+
+def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
+    rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
+    for_human = (lookup.load(ledger, Row(*row)) for row in rows)
+    return Overview(
+        latest=ledger.rows("SELECT coalesce(max(seq), 0) FROM messages")[0][0],
+        pause=ledger.pause,
+        unread={name: sum(reading.unread_by_sender(ledger, name).values()) for name in names},
+        to_wake={name: _to_wake(ledger, name) for name in names},
+        owed={name: _owed(ledger, name) for name in names},
+        for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in for_human if message),
+        requests=_requests(ledger, Where()),
+        seal_waits_for=tuple(ledger.state.seal_waits_for),
+    )
+
+
+def standing(ledger: Ledger, name: str) -> Standing:
+    query = "SELECT name, spoke_at FROM names WHERE name != ? AND spoke ORDER BY spoke DESC LIMIT 1"
+    peer, spoke_at = next(iter(ledger.rows(query, (name,))), (None, 0))
+    mine = lookup.visible_to(ledger, name).add(":name IN (d.name, d.sender)", name=name)
+    return Standing(
+        unread=sum(reading.unread_by_sender(ledger, name).values()),
+        peer=peer,
+        last_peer_activity=datetime.fromtimestamp(spoke_at, UTC) if peer else None,
+        participants=tuple(locks.present_names(ledger.layout)),
+        members=members(ledger),
+        pause=ledger.pause,
+        hides_mail=bool(ledger.pause or ledger.state.sealed),
+        requests=_requests(ledger, mine),
+    )
+
+
+def members(ledger: Ledger) -> tuple[str, ...]:
+    return tuple(name for name in ledger.state.members if name != HUMAN)
+
+
+def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
+    query = f"SELECT d.seq, m.id, m.sender {_WAKING}"
+    rows = [row for queue in reading.queues_of(name) for row in ledger.rows(query, (queue, name))]
+    return _waiting(sorted(rows)[-MOST:])
+
+
+def _owed(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
+    query = f"SELECT d.seq, m.id, m.sender {_REQUESTS} AND d.name = ? AND d.request = 'open'"
+    return _waiting(ledger.rows(f"{query} AND d.state = 'read' ORDER BY 1 LIMIT {MOST}", (name,)))
+
+
+def _waiting(rows: list[tuple[int, str, str]]) -> tuple[Waiting, ...]:
+    return tuple(Waiting(id, sender if is_address(sender) else "someone") for _, id, sender in rows)
+
+
+def _requests(ledger: Ledger, where: Where) -> tuple[OpenRequest, ...]:
+    rows = ledger.rows(
+        f"SELECT {COLUMNS}, d.name, d.request {_REQUESTS} AND {where} ORDER BY 1 LIMIT {MOST}",
+        where.values,
+    )
+    return tuple(
+        OpenRequest(message.cut(PAGE_BODY_LENGTH), None if holder == ANY else holder, status)
+        for *row, holder, status in rows
+        if (message := lookup.load(ledger, Row(*row)))
+    )

@@ -1,0 +1,138 @@
+"""What each event of the journal does to the index. Nothing else changes the index's facts."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+
+from panepal.mail import arrivals, loops
+from panepal.mail.fileformat import ID
+from panepal.mail.index import UNREAD, State
+from panepal.mail.journal import Event
+from panepal.mail.layout import Layout
+from panepal.names import HUMAN, is_name
+
+_OF_ID = "seq = (SELECT seq FROM messages WHERE id = :id)"
+
+
+class Replay:
+    def __init__(self, db: sqlite3.Connection, state: State, layout: Layout) -> None:
+        self._db = db
+        self._state = state
+        self._layout = layout
+
+    def apply(self, event: Event) -> None:
+        handler: Callable[[Event], None] | None = getattr(self, f"on_{event.get('op')}", None)
+        if handler is not None:
+            # A damaged line is passed over, so that it hides no other.
+            with suppress(KeyError, TypeError, AttributeError, sqlite3.ProgrammingError):
+                handler(event)
+
+    def on_mail(self, event: Event) -> None:
+        elsewhere = event.get("channel")
+        for id in event["ids"]:
+            if ID.fullmatch(id) and (elsewhere is None or is_name(elsewhere)):
+                arrivals.add(self._db, self._state, self._layout, id, elsewhere)
+
+    def on_gone(self, event: Event) -> None:
+        for id in event["ids"]:
+            arrivals.remove(self._db, id)
+
+    def on_join(self, event: Event) -> None:
+        name = event["name"]
+        if is_name(name) and name not in self._state.members:
+            self._state.members.append(name)
+        self._db.execute(
+            "INSERT INTO names (name, joined, active, profile) VALUES (?1, 1, ?2, ?3) ON CONFLICT"
+            " DO UPDATE SET joined = 1, active = coalesce(?2, active),"
+            " profile = json_patch(coalesce(profile, '{}'), ?3)",
+            (name, event["at"], json.dumps(event.get("profile", {}))),
+        )
+
+    def on_mark(self, event: Event) -> None:
+        """letterbox's read mark. It covers only the files that were there when it was seen."""
+        if event["name"] not in self._state.members:
+            self.on_join({**event, "at": None})
+            self._db.execute(
+                "INSERT OR IGNORE INTO deliveries (seq, name, sender, state, wake, expires)"
+                " SELECT seq, :name, sender, iif(sealed, 'sealed', 'queued'), damage IS NULL"
+                " AND :name != 'human', expires FROM messages"
+                " WHERE id > :mark AND recipient IS NULL AND sender != :name",
+                event,
+            )
+        self._db.execute("UPDATE names SET mark = :mark WHERE name = :name", event)
+        self._db.execute(
+            "UPDATE deliveries SET state = 'read' WHERE name = :name AND state = 'queued'"
+            " AND (SELECT id FROM messages WHERE seq = deliveries.seq) <= :mark",
+            event,
+        )
+
+    def on_take(self, event: Event) -> None:
+        self._claim(event)
+        self._update(event, "state = 'taken', reader = :reader, touched = :at", "state = 'queued'")
+
+    def on_read(self, event: Event) -> None:
+        self._claim(event)
+        self._update(event, "state = 'read', touched = :at", "state IN ('queued', 'taken')")
+
+    def on_put_back(self, event: Event) -> None:
+        self._update(
+            event,
+            "state = 'queued', name = iif(claim IS NULL, name, 'any'), claim = NULL,"
+            " request = iif(request IS NULL, NULL, 'open')",
+            "state IN ('taken', 'read')",
+        )
+
+    def on_answered(self, event: Event) -> None:
+        """Repeats what a reply's file says, so that it stays true once that file is pruned."""
+        for (seq,) in self._db.execute("SELECT seq FROM messages WHERE id = :id", event).fetchall():
+            arrivals.note_reply(self._db, seq, event["name"], None, event["at"])
+
+    def on_expire(self, event: Event) -> None:
+        request = "iif(request IS NULL, NULL, 'expired')"
+        self._update(event, f"state = 'expired', request = {request}", UNREAD)
+
+    def on_withhold(self, event: Event) -> None:
+        self._update(event, "state = 'withheld'", UNREAD)
+
+    def on_release(self, event: Event) -> None:
+        sealed = f"name != 'human' AND (SELECT sealed FROM messages WHERE {_OF_ID})"
+        self._update(event, f"state = iif({sealed}, 'sealed', 'queued')", "state = 'withheld'")
+
+    def on_pause(self, event: Event) -> None:
+        since = self._state.pause["seq"] if self._state.pause else self._state.seq
+        self._state.pause = {"reason": event["reason"], "by_guard": event["by_guard"], "seq": since}
+
+    def on_unpause(self, event: Event) -> None:
+        self._state.pause = None
+        loops.reset(self._state)
+
+    def on_guard(self, event: Event) -> None:
+        loops.reset(self._state)
+
+    def on_seal(self, event: Event) -> None:
+        self._state.sealed = list(event["names"])
+        self._state.seal_waits_for = list(event["names"])
+
+    def on_unseal(self, event: Event) -> None:
+        self._state.sealed, self._state.seal_waits_for = [], []
+        self._db.execute(
+            "UPDATE deliveries SET state = 'queued'"
+            " WHERE seq IN (SELECT seq FROM messages WHERE sealed) AND state = 'sealed'"
+        )
+        self._db.execute("UPDATE messages SET sealed = 0 WHERE sealed")
+
+    def _claim(self, event: Event) -> None:
+        self._db.execute("UPDATE names SET active = :at WHERE name = :name", event)
+        if event["name"] != HUMAN:
+            self._db.executemany(
+                f"UPDATE deliveries SET name = :name, claim = :claim WHERE {_OF_ID}"
+                " AND name = 'any' AND state = 'queued' AND sender != :name",
+                ({"claim": "timed", **event, "id": id} for id in event["ids"]),
+            )
+
+    def _update(self, event: Event, changes: str, condition: str) -> None:
+        self._db.executemany(
+            f"UPDATE deliveries SET {changes} WHERE {_OF_ID} AND name = :name AND {condition}",
+            ({**event, "id": id} for id in event["ids"]),
+        )
