@@ -13,6 +13,7 @@ import pwd
 import shutil
 import socket
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -28,6 +29,10 @@ def offline(name, home, project, url, *, trusted=True, servers=None):
     """
     home.mkdir(parents=True, exist_ok=True)
     project.mkdir(parents=True, exist_ok=True)
+    if not trusted:
+        # Some ask about trust only in a repository, or where they find instructions.
+        subprocess.run(["git", "init", "-q", project], check=True, capture_output=True)
+        (project / "AGENTS.md").write_text("Be brief.\n")
     files, env = _SET_UPS[name](str(project.resolve()), url, trusted, servers or {})
     for path, content in files.items():
         (home / path).parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +87,7 @@ def _json_servers(servers):
 def _claude(project, url, trusted, servers):
     state = {
         "hasCompletedOnboarding": True,
+        "hasSeenAutoDefaultNudge": True,
         "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
         "projects": {project: {"hasTrustDialogAccepted": True}} if trusted else {},
         "mcpServers": {n: s | {"alwaysLoad": True} for n, s in _json_servers(servers).items()},
@@ -101,6 +107,7 @@ model = "scripted"
 model_provider = "loopback"
 check_for_update_on_startup = false
 analytics.enabled = false
+tui = {{ screen_reader_detection_done = true, show_tooltips = false }}
 
 [model_providers.loopback]
 name = "Loopback"

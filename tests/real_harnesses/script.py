@@ -14,7 +14,7 @@ from tests.real_harnesses.model_apis import Call, Request, Say
 
 _SHELL_TOOLS = {
     "Bash": lambda command: {"command": command, "description": "Create a file"},
-    "bash": lambda command: {"command": command, "description": "Create a file"},
+    "bash": lambda command: {"command": command},
     "run_shell_command": lambda command: {"command": command},
     "exec_command": lambda command: {
         "cmd": command,

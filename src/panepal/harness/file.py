@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe
+from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe, UnlessSet
 from panepal.harness.screen import PLACES, InputBox, PaneState, Rule
 from panepal.names import is_name
 from panepal.tomlfile import Table, read_toml, toml_files
@@ -59,7 +59,7 @@ def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...
 
 
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
-    table.allow_only("args", "yolo", "briefing", "env", "files")
+    table.allow_only("args", "yolo", "briefing", "env", "files", "unless_set")
     env, files = _contents(table, "env"), _contents(table, "files")
     for variable in env:
         if not re.fullmatch(r"\w+", variable):
@@ -73,7 +73,14 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
         briefing=table.get("briefing", str, base.briefing),
         env={**base.env, **env},
         files={**base.files, **files},
+        unless_set=_unless(table.table("unless_set")) if "unless_set" in table else base.unless_set,
     )
+
+
+def _unless(table: Table) -> UnlessSet:
+    table.allow_only("setting", "files", "args")
+    files, args = _strings(table, "files", ()), _strings(table, "args", ())
+    return UnlessSet(table.require("setting", str), files, args)
 
 
 def _contents(table: Table, key: str) -> dict[str, Any]:
@@ -81,20 +88,24 @@ def _contents(table: Table, key: str) -> dict[str, Any]:
 
 
 def _resume(table: Table) -> ResumeRecipe:
-    table.allow_only("args")
-    return ResumeRecipe(_strings(table, "args", ()))
+    table.allow_only("args", "unless_args", "files", "id")
+    files, id_pattern = table.optional("files", str), _pattern(table, "id")
+    if files is not None and (id_pattern is None or "id" not in id_pattern.groupindex):
+        raise table.error("id", "must be a pattern with (?P<id>…) around the conversation's id.")
+    args, unless_args = _strings(table, "args", ()), _strings(table, "unless_args", ())
+    return ResumeRecipe(args, unless_args, files, id_pattern)
 
 
 def _box(table: Table, base: InputBox | None) -> InputBox:
-    table.allow_only("box", "margin", "placeholder", "enter_delay_ms")
+    table.allow_only("box", "placeholder", "needs_cursor", "enter_delay_ms")
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
         raise table.error("box", "must be a pattern with (?P<text>…) around what is typed.")
     base = base or InputBox(pattern)
     return InputBox(
         pattern,
-        margin=_pattern(table, "margin") or base.margin,
         placeholder=_pattern(table, "placeholder") or base.placeholder,
+        needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
         enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1000), 0, 2000) / 1000,
     )
 

@@ -1,16 +1,19 @@
 """Turns a harness and an agent's identity into a command line and an environment."""
 
+import glob
 import os
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.errors import BadInput
+from panepal.harness.conversation import find_conversation, load_mark, new_mark
 from panepal.harness.environment import pane_environment, variable_value
-from panepal.harness.model import Harness
+from panepal.harness.model import Harness, UnlessSet
 from panepal.harness.placeholders import Values, fill, fill_data, fill_words, to_json
-from panepal.paths import write_private_file
+from panepal.paths import project_root, write_private_file
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class LaunchRequest:
 
 @dataclass(frozen=True)
 class Launch:
-    argv: tuple[str, ...]
+    argv: list[str]
     env: dict[str, str]
 
     def finish(self) -> None:
@@ -55,37 +58,79 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
     if program is None:
         fix = harness.install_hint or f"Install it, or correct `command` in {harness.path}."
         raise BadInput(f"Cannot start {harness.name}: {harness.command[0]!r} was not found. {fix}")
-    values = _values(harness, request)
-    recipe = harness.launch
+    recipe, users = harness.launch, (*harness.args, *request.extra_args)
+    values = _values(request)
+    resuming, conversation = _conversation(harness, request, users, values)
+    values = {**values, **conversation}
+    values = {**values, "briefing": fill(recipe.briefing, values)}
     for name, content in recipe.files.items():
         filled = fill_data(content, values)
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
-    env = pane_environment(request.environ) | {
-        "PANEPAL_HOME": str(request.home),
-        "PANEPAL_CHANNEL": request.channel,
-        "PANEPAL_NAME": request.name,
-        "PWD": str(request.folder),
-    }
-    for name, content in recipe.env.items():
-        env[name] = variable_value(name, fill_data(content, values), env.get(name))
-    ours = (*recipe.args, *(recipe.yolo if request.yolo else ()))
-    argv = (program, *harness.command[1:], *fill_words(ours, values))
-    return Launch((*argv, *harness.args, *request.extra_args), env)
+    ours = (
+        *(harness.resume.args if resuming else ()),
+        *recipe.args,
+        *(recipe.unless_set.args if not _is_set(recipe.unless_set, values) else ()),
+        *(flag for flag in recipe.yolo if request.yolo and flag not in users),
+    )
+    argv = [program, *harness.command[1:], *fill_words(ours, values), *users]
+    return Launch(argv, _environment(harness, request, values))
 
 
-def _values(harness: Harness, request: LaunchRequest) -> Values:
-    values: dict[str, str | tuple[str, ...]] = {
+def _values(request: LaunchRequest) -> Values:
+    return {
         "home": str(request.home),
         "channel": request.channel,
         "name": request.name,
         "folder": str(request.folder),
+        "project": str(project_root(request.folder)),
+        "user_home": request.environ.get("HOME") or os.path.expanduser("~"),
         "state_folder": str(request.state_folder),
         "state_url": request.state_folder.absolute().as_uri(),
         "mcp_command": tuple(request.mcp_command),
         "mcp_program": request.mcp_command[0],
         "mcp_args": tuple(request.mcp_command[1:]),
         "briefing": request.briefing,
+        **{f"env.{name}": value for name, value in request.environ.items()},
     }
-    values |= {f"env.{name}": value for name, value in request.environ.items()}
-    return values | {"briefing": fill(harness.launch.briefing, values)}
+
+
+def _conversation(
+    harness: Harness, request: LaunchRequest, users: tuple[str, ...], values: Values
+) -> tuple[bool, Values]:
+    """Whether to resume, and the values of `mark` and `conversation`."""
+    recipe, state = harness.resume, request.state_folder
+    chosen_by_user = any(word.partition("=")[0] in recipe.unless_args for word in users)
+    wanted = request.resume and not chosen_by_user
+    if recipe.files is None or recipe.id is None:
+        return wanted, {}
+    if wanted and (mark := load_mark(state, request.folder)):
+        found = find_conversation(state, mark, _glob(recipe.files, values), recipe.id)
+        if found:
+            return True, {"mark": mark.text, "conversation": found}
+    return False, {"mark": new_mark(state, request.folder).text}
+
+
+def _is_set(unless: UnlessSet, values: Values) -> bool:
+    for pattern in unless.files:
+        for path in glob.iglob(_glob(pattern, values)):
+            with suppress(OSError):
+                if unless.setting.encode() in Path(path).read_bytes():
+                    return True
+    return False
+
+
+def _glob(template: str, values: Values) -> str:
+    return fill(template, {k: glob.escape(v) for k, v in values.items() if isinstance(v, str)})
+
+
+def _environment(harness: Harness, request: LaunchRequest, values: Values) -> dict[str, str]:
+    env = pane_environment(request.environ) | {
+        "PANEPAL_HOME": str(request.home),
+        "PANEPAL_CHANNEL": request.channel,
+        "PANEPAL_NAME": request.name,
+        "PWD": str(request.folder),
+    }
+    for name, content in harness.launch.env.items():
+        env[name] = variable_value(name, fill_data(content, values), env.get(name))
+    return env

@@ -1,10 +1,20 @@
 """What a harness file describes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.harness.screen import InputBox, Rule
+
+
+@dataclass(frozen=True)
+class UnlessSet:
+    """Arguments that would override a setting, and so are left out if the user has made it."""
+
+    setting: str = ""
+    files: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -16,11 +26,15 @@ class LaunchRecipe:
     briefing: str = "{briefing}"
     env: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, object] = field(default_factory=dict)
+    unless_set: UnlessSet = field(default_factory=UnlessSet)
 
 
 @dataclass(frozen=True)
 class ResumeRecipe:
     args: tuple[str, ...] = ()
+    unless_args: tuple[str, ...] = ()
+    files: str | None = None
+    id: re.Pattern[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 Values = Mapping[str, str | tuple[str, ...]]
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+|env\.\w+)(?:(:json)|\|([^{}]*))?\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+|env\.\w+)(?:(:json)|\|((?:\{\w+\}|[^{}])*))?\}")
 
 
 def fill(template: str, values: Values) -> str:
@@ -15,7 +15,7 @@ def fill(template: str, values: Values) -> str:
     def value_of(found: re.Match[str]) -> str:
         value = values.get(found[1])
         if found[1].startswith("env."):
-            value = value or found[3] or ""
+            value = value or fill(found[3] or "", values)
         if value is None:
             return found[0]
         return value if isinstance(value, str) and not found[2] else to_json(value)

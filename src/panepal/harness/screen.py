@@ -41,8 +41,8 @@ class Rule:
 @dataclass(frozen=True)
 class InputBox:
     pattern: re.Pattern[str]
-    margin: re.Pattern[str] | None = None
     placeholder: re.Pattern[str] | None = None
+    needs_cursor: bool = False
     enter_delay: float = 0.0
 
 
@@ -56,6 +56,7 @@ class Reading:
 
 
 PLACES = ("title", "screen", "above_box", "below_box", "without_box")
+_WORD = re.compile(r"\S+")
 _REPORTED = {"working": PaneState.BUSY, "blocked": PaneState.DIALOG}
 
 
@@ -92,22 +93,32 @@ def _find_box(view: ScreenView, box: InputBox) -> re.Match[str] | None:
         return None
     found = matches[-1]
     first, last = (view.text.count("\n", 0, at) for at in found.span("text"))
+    if view.cursor_row is None:
+        return None if box.needs_cursor else found
     # A cursor that shows elsewhere means that keys go elsewhere, perhaps to a shell.
-    return found if view.cursor_row is None or first <= view.cursor_row <= last else None
+    return found if first <= view.cursor_row <= last else None
 
 
 def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
-    start, end = found.span("text")
-    text = view.text[start:end]
-    if box.margin:
-        text = box.margin.sub(lambda margin: " " * len(margin[0]), text)
-    looks = "".join(
-        look
-        for character, look in zip(text, view.looks[start:end].ljust(len(text)), strict=True)
-        if not character.isspace()
-    )
-    words = " ".join(text.split())
+    """The words in the box, within the columns of the pattern's group `columns` if it has one."""
+    left, right = 0, len(view.text)
+    if found.groupdict().get("columns"):
+        left = _column(view.text, found.start("columns"))
+        right = left + len(found["columns"])
+    words: list[str] = []
+    looks = ""
+    for word in _WORD.finditer(view.text, *found.span("text")):
+        row_start = word.start() - _column(view.text, word.start())
+        start, end = max(word.start(), row_start + left), min(word.end(), row_start + right)
+        if start < end:
+            words.append(view.text[start:end])
+            looks += view.looks[start:end].ljust(end - start)
+    typed = " ".join(words)
     # A program that draws its own cursor reverses the first letter of its dim placeholder.
-    if re.fullmatch("r?d+", looks) or (box.placeholder and box.placeholder.fullmatch(words)):
+    if re.fullmatch("r?d+", looks) or (box.placeholder and box.placeholder.fullmatch(typed)):
         return ""
-    return words
+    return typed
+
+
+def _column(text: str, offset: int) -> int:
+    return offset - text.rfind("\n", 0, offset) - 1

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from panepal.harness import Harness, PaneState, read_screen
@@ -14,7 +15,8 @@ _LOOK_EVERY = 0.1
 _LOOK_EVERY_WHILE_WAKING = 0.005
 # Reading the screen may take no more than this share of the loop's time.
 _SHARE_OF_TIME = 0.05
-_LOOK_AGAIN_IF_BEHIND = 0.05
+_LOOK_AGAIN_IF_BEHIND = 0.1
+_LOOK_AGAIN_IF_IN_BACKGROUND = 1.0
 
 
 class WakeablePane(Protocol):
@@ -134,22 +136,24 @@ class Delivery:
         self._next_look = now + max(pause, min((now - began) / _SHARE_OF_TIME, _LOOK_EVERY))
         if self._waker.deadline is not None:
             self._look_at(self._waker.deadline)
-        # Neither the end of a frame's time-out nor a change of foreground has to print anything.
-        if self._waker.active and self._harness.wakeable and not seen.current:
-            self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
+        # Neither a frame's time-out nor a change of foreground has to print anything.
+        if self._harness.wakeable and self.state is not PaneState.EXITED:
+            if not seen.current:
+                self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
+            elif self._waker.active and not seen.foreground:
+                self._look_at(now + _LOOK_AGAIN_IF_IN_BACKGROUND)
         if (public := self._public()) != self._published:
             self._published = public
             self._on_change()
 
     def _observe(self) -> Observation:
-        if self.state is PaneState.EXITED:
-            return Observation(self._waker.pane.seen.reading, "", foreground=False)
         harness, terminal = self._harness, self._pane.terminal
+        if self.state is PaneState.EXITED or terminal.synchronized:
+            return replace(self._waker.pane.seen, current=False)
         view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
         reading = read_screen(view, harness.box, harness.rules)
-        # Asked last, so that nothing can have been printed between this and a keystroke.
-        current = not terminal.synchronized and self._pane.caught_up()
-        return Observation(reading, view.text, self._pane.is_foreground(), current)
+        # Catching up is asked last, as close as can be to the keystroke that depends on it.
+        return Observation(reading, view.text, self._pane.is_foreground(), self._pane.caught_up())
 
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:

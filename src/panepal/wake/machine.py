@@ -12,9 +12,8 @@ from panepal.harness import Harness, PaneState
 from panepal.wake.ledger import ANSWER_GRACE, MAX_TRIES, Ledger, Letter
 from panepal.wake.notice import mail_notice, reminder, same_text, times_shown
 from panepal.wake.signals import Action, Observation, PassOn, PasteNotice, PressEnter
-from panepal.wake.tracker import Tracker
+from panepal.wake.tracker import ECHO_WAIT, Tracker
 
-TYPING_PAUSE = 0.5
 # A pane must stay ready this long: a harness may pass through idle between two steps.
 SETTLE = 0.25
 # After a notice is sent, the harness has this long to show that its turn has begun.
@@ -24,6 +23,7 @@ MAX_ENTERS = 3
 # The person's keys wait for a wake to finish, but never longer than this.
 KEEP_KEYS = 3.0
 TELL_UNKNOWN = 2.0
+TELL_UNKNOWN_AFTER_WAKE = 30.0
 
 
 @dataclass
@@ -37,6 +37,8 @@ class _Notice:
     blind: bool
     """Forced into a pane whose input box cannot be found."""
     keep_keys_until: float
+    heard: bool = False
+    """Whether the screen has changed since. If not, the program may be frozen, and read it yet."""
     shown_at: float | None = None
     enters: int = 0
     entered_at: float = -math.inf
@@ -53,7 +55,7 @@ class Waker:
         self._paused = False
         self._forced = False
         self._notice: _Notice | None = None
-        self._kept = bytearray()
+        self._kept: list[tuple[bytes, bool]] = []
         self._turn_due = -math.inf
         self._tried_at = -math.inf
 
@@ -80,11 +82,14 @@ class Waker:
         return changed
 
     def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Action]:
+        if self._kept or (self._notice and now < self._notice.keep_keys_until):
+            self._kept.append((data, counts))
+            return []
+        return self._pass_on(data, counts, now)
+
+    def _pass_on(self, data: bytes, counts: bool, now: float) -> list[Action]:
         if counts:
             self.pane.person_typed(data, now)
-        if self._kept or (self._notice and now < self._notice.keep_keys_until):
-            self._kept += data
-            return []
         return [PassOn(data)]
 
     def exited(self) -> None:
@@ -96,7 +101,7 @@ class Waker:
         """Allow one wake in the next step that the rules alone would not. Returns why not."""
         if not self.ledger.waiting:
             return f"no mail is waiting for {self._name}"
-        if self.waking:
+        if self._notice and self._now < self._notice.pasted_at + KEEP_KEYS:
             return f"{self._name} is being woken"
         if refusal := self._obstacle(forced=True):
             return refusal
@@ -116,10 +121,10 @@ class Waker:
                 actions += self._begin()
             self._forced = False
         if self._kept and (not self._notice or self._reached(self._notice.keep_keys_until)):
-            actions.append(PassOn(bytes(self._kept)))
+            for data, counts in self._kept:
+                actions += self._pass_on(data, counts, now)
             self._kept.clear()
-            self.pane.typed_at = now
-            self._come_back(now + TYPING_PAUSE)
+            self._come_back(now + SETTLE)
         self.stuck = self._why_stuck()
         return actions
 
@@ -128,10 +133,12 @@ class Waker:
             return []
         if self._obstacle(forced=self._forced) or self._box_shows_notice():
             return []
+        if self._notice and not self._reached(self._notice.pasted_at + KEEP_KEYS):
+            return []
         rest = self.ledger.rest_before_wake()
         if self.ledger.waiting and (self._forced or (rest is not None and self._rested(rest))):
             self.ledger.count_try()
-            if self._notice and not self._forced and self._unheard(self._notice):
+            if self._notice and not self._notice.heard and not self._forced:
                 self._tried_at = self._now
                 self._come_back(self._now)
                 return []
@@ -152,12 +159,9 @@ class Waker:
         self._come_back(self._turn_due)
         return [PasteNotice(text)]
 
-    def _unheard(self, notice: _Notice) -> bool:
-        """A program that has not reacted may be frozen, with the notice still to be read."""
-        return notice.shown_at is None and self.pane.seen.screen == notice.screen_before
-
     def _follow(self, notice: _Notice) -> list[Action]:
         now, reading = self._now, self.pane.seen.reading
+        notice.heard |= self.pane.seen.screen != notice.screen_before
         shown = self._box_shows_notice()
         if shown and notice.shown_at is None:
             notice.shown_at = now
@@ -180,7 +184,7 @@ class Waker:
         if not allowed or not seen.foreground:
             return []
         if self._now >= notice.keep_keys_until:
-            quiet_at = max(self.pane.typed_at + TYPING_PAUSE, self.pane.since + SETTLE)
+            quiet_at = max(self.pane.typed_at + ECHO_WAIT, self.pane.since + SETTLE)
             if notice.blind or self._paused or self._kept or not self._reached(quiet_at):
                 return []
         if notice.enters >= MAX_ENTERS and not self._forced:
@@ -234,7 +238,7 @@ class Waker:
         elif reading.typed and not self._box_shows_notice():
             # Half a notice, still being drawn, is not a draft.
             return None if self._being_pasted() else draft
-        if self.active and not self._reached(self.pane.typed_at + TYPING_PAUSE):
+        if self.active and not self._reached(self.pane.typing_until):
             return f"you are typing in {name}"
         return None
 
@@ -263,7 +267,8 @@ class Waker:
             waited = self._reached(notice.entered_at + ENTER_RETRY)
             return f"{name} does not take the Enter after its notice" if waited else None
         lost = self.pane.state is PaneState.UNKNOWN and self._harness.wakeable
-        if lost and not self._paused and self._reached(self._rest_began() + TELL_UNKNOWN):
+        patience = TELL_UNKNOWN_AFTER_WAKE if self.ledger.all_woken else TELL_UNKNOWN
+        if lost and not self._paused and self._reached(self._rest_began() + patience):
             return f"mail is held: {self._obstacle()}"
         return None
 

@@ -11,10 +11,14 @@ BLANK_START = 60.0
 UNKNOWN_START = 5.0
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
+TYPING_PAUSE = 0.5
+# A slow program may not have shown the person's last key yet.
+ECHO_WAIT = 3.0
 
 # Enter, Ctrl+C and Ctrl+U, in the legacy and the kitty encodings, leave an input box empty.
 _EMPTIES_BOX = re.compile(rb"(?:(?<!\x1b)\r|[\x03\x15]|\x1b\[(?:13(?:;1)?|99;5|117;5)u)\Z")
-_TYPES_NOTHING = re.compile(rb"\x1b|\x1b\[27u|(?:\x1b\[<[\d;]+[Mm])+")
+# Esc, Backspace and the mouse add nothing to it.
+_TYPES_NOTHING = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
 
 
 class Tracker:
@@ -25,6 +29,7 @@ class Tracker:
         self.since = now
         """When the reading last changed its state."""
         self.typed_at = -math.inf
+        self._awaits_echo = False
         self.may_have_draft = False
         """A guess from the person's keys, for when the input box cannot be found."""
         self._starting_until = now + BLANK_START if readable else -math.inf
@@ -33,14 +38,20 @@ class Tracker:
     def ready(self) -> bool:
         return self.state is self.seen.reading.state is PaneState.READY and self.seen.foreground
 
+    @property
+    def typing_until(self) -> float:
+        return self.typed_at + (ECHO_WAIT if self._awaits_echo else TYPING_PAUSE)
+
     def observe(self, seen: Observation, now: float) -> float | None:
         """Returns when the state will change by time alone."""
         if self.state is PaneState.EXITED:
             return None
         if _state_of(seen) is not _state_of(self.seen):
             self.since = now
+        if seen.reading.typed and self.seen.reading.typed not in (None, seen.reading.typed):
+            self._awaits_echo = False
         self.seen = seen
-        if seen.reading.typed is not None and now - self.typed_at > REDRAW:
+        if seen.reading.typed is not None and now >= self.typing_until:
             self.may_have_draft = bool(seen.reading.typed)
         if _state_of(seen) is not PaneState.UNKNOWN:
             self.state, self._starting_until = _state_of(seen), -math.inf
@@ -54,9 +65,11 @@ class Tracker:
         return None
 
     def person_typed(self, data: bytes, now: float) -> None:
+        self._awaits_echo &= now < self.typing_until
         self.typed_at = now
         if not _TYPES_NOTHING.fullmatch(data):
             self.may_have_draft = not _EMPTIES_BOX.search(data[-16:])
+            self._awaits_echo |= self.may_have_draft
 
 
 def _state_of(seen: Observation) -> PaneState:

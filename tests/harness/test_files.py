@@ -1,0 +1,93 @@
+import pytest
+
+from panepal.errors import BadInput
+from panepal.harness import broken_harness_files, find_harness, load_harnesses
+
+
+@pytest.fixture
+def write(home):
+    def write(name, text):
+        path = home / "harnesses" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+def test_the_built_in_harnesses_load(home):
+    harnesses = load_harnesses(home)
+    assert set(harnesses) == {
+        "antigravity",
+        "claude",
+        "codex",
+        "gemini",
+        "opencode",
+        "shell",
+        "vibe",
+    }
+    assert [name for name, one in harnesses.items() if not one.wakeable] == ["shell"]
+    assert [name for name, one in harnesses.items() if not one.has_yolo] == ["shell"]
+    assert [name for name, one in harnesses.items() if not one.can_resume] == [
+        "antigravity",
+        "shell",
+    ]
+    assert find_harness(home, "AGY").name == "antigravity"
+
+
+def test_an_unknown_name_gets_the_nearest_or_the_list(home):
+    with pytest.raises(BadInput, match="Did you mean 'claude'"):
+        find_harness(home, "cluade")
+    with pytest.raises(BadInput, match="Use one of antigravity, claude"):
+        find_harness(home, "../zzz")
+
+
+def test_a_command_is_enough_however_the_file_is_saved(home, write):
+    write("Mine.TOML", b'\xef\xbb\xbfCommand = ["cat", "-v"]\r\n')
+    mine = find_harness(home, "mine")
+    assert (mine.command, mine.title, mine.wakeable) == (("cat", "-v"), "mine", False)
+
+
+def test_a_users_file_replaces_the_built_in_one(home, write):
+    write("claude.toml", 'command = ["other"]')
+    assert not find_harness(home, "claude").wakeable
+
+
+def test_a_users_file_can_extend_a_built_in_one(home, write):
+    built_in = find_harness(home, "agy")
+    rule = '[[rules]]\nname = "interrupt hint"\nstate = "busy"\nscreen = "x"'
+    write("fast.toml", f'extends = "antigravity"\nargs = ["-f"]\ninput.enter_delay_ms = 5\n{rule}')
+    fast = find_harness(home, "fast")
+    assert (fast.command, fast.args, fast.launch) == (("agy",), ("-f",), built_in.launch)
+    assert (fast.box.pattern, fast.box.enter_delay) == (built_in.box.pattern, 0.005)
+    assert len(fast.rules) == len(built_in.rules)
+    assert fast.rules[0].patterns[0][1].pattern == "x"
+    assert find_harness(home, "agy").name == "antigravity"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("command = [", "not valid TOML"),
+        ("", "'command' must name a program"),
+        ('command = "cat"', "must be a list"),
+        ('command = ["a\\u0000"]', "NUL"),
+        ('comand = ["cat"]', "Did you mean 'command'"),
+        ('extends = "cloude"', "Did you mean 'claude'"),
+        ('command = ["a"]\ninput.box = "("', "not a valid regular expression"),
+        ('command = ["a"]\ninput.box = ">"', "(?P<text>"),
+        ('command = ["a"]\nrules = [{state = "ready", screen = "x"}]', "cannot be 'ready'"),
+        ('command = ["a"]\nrules = [{state = "busy"}]', "Give a pattern"),
+        ('command = ["a"]\nlaunch.files."../x" = ""', "must be a plain path"),
+        ('command = ["a"]\nlaunch.env."A=B" = ""', "not a variable's name"),
+        ('command = ["a"]\nresume.files = "*"', "(?P<id>"),
+    ],
+)
+def test_a_broken_file_gets_one_line_and_hides_no_other(home, write, text, words):
+    path = write("mine.toml", text)
+    with pytest.raises(BadInput) as raised:
+        find_harness(home, "mine")
+    message = str(raised.value)
+    assert words in message and str(path) in message and "\n" not in message
+    assert "claude" in load_harnesses(home) and "mine" not in load_harnesses(home)
+    assert list(broken_harness_files(home)) == ["mine"]

@@ -1,0 +1,164 @@
+import json
+import os
+import re
+import tomllib
+from dataclasses import replace
+
+import pytest
+
+from panepal.errors import BadInput
+from panepal.harness import LaunchRequest, find_harness, load_harness_file, prepare_launch
+from panepal.mcp_server.schemas import TOOLS
+
+NAMES = ("claude", "codex", "gemini", "opencode", "vibe", "antigravity")
+SERVER = ('/opt/my "tools" é😀/panepal', "mcp", "--as", "ada")
+BRIEFING = "You are 'ada'.\n{name} $HOME \\"
+ID = "01234567-89ab-cdef-0123-456789abcdef"
+
+
+@pytest.fixture
+def launch(home, tmp_path):
+    for program in (*NAMES, "agy"):
+        (tmp_path / program).touch(0o755)
+    (tmp_path / "project").mkdir()
+
+    def launch(harness, name="ada", env=None, **changes):
+        environ = {"PATH": f"{tmp_path}:/bin", "HOME": str(home.parent), **(env or {})}
+        request = LaunchRequest(
+            home, "work", name, tmp_path / "project", home / name, SERVER, BRIEFING, environ=environ
+        )
+        found = find_harness(home, harness) if isinstance(harness, str) else harness
+        return prepare_launch(found, replace(request, **changes))
+
+    return launch
+
+
+def everything_given(launch, folder):
+    files = [path.read_text() for path in folder.rglob("*") if path.is_file()]
+    return "\n".join([*launch.argv, *launch.env.values(), *files])
+
+
+def mark_of(launch):
+    return re.search(r"panepal-conversation-\w+", " ".join(launch.argv))[0]
+
+
+def save_claude_transcript(home, text, id=ID):
+    path = home.parent / ".claude/projects/work" / f"{id}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_harness_gets_the_server_and_briefing_and_nothing_else_is_written(
+    launch, home, tmp_path, name
+):
+    given = everything_given(launch(name), home / "ada")
+    assert json.dumps(SERVER[0], ensure_ascii=False) in given
+    assert BRIEFING in given or json.dumps(BRIEFING)[1:-1] in given
+    assert not re.search(r"\{(mcp_\w+|state_\w+|mark|briefing|env\.\w+)\b", given)
+    assert list(home.parent.iterdir()) == [home]
+    assert not list((tmp_path / "project").iterdir())
+    assert all(path.stat().st_mode & 0o077 == 0 for path in home.rglob("*"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_permissions_are_skipped_only_with_yolo_and_extra_arguments_come_last(launch, home, name):
+    (flag,) = find_harness(home, name).launch.yolo
+    assert flag not in launch(name).argv
+    assert launch(name, yolo=True, extra_args=("{name}",)).argv[-2:] == [flag, "{name}"]
+    assert launch(name, yolo=True, extra_args=(flag,)).argv.count(flag) == 1
+
+
+def test_codex_can_read_its_overrides_as_toml(launch):
+    argv = launch("codex").argv
+    config = tomllib.loads("\n".join(argv[2::2]))
+    server = config["mcp_servers"]["panepal"]
+    assert (server["command"], *server["args"]) == SERVER
+    assert config["developer_instructions"].startswith(BRIEFING)
+
+
+def test_the_users_own_codex_instructions_are_not_overridden(launch, tmp_path):
+    (tmp_path / "[own]").mkdir()
+    (tmp_path / "[own]/config.toml").write_text('developer_instructions = "Mine."\nbroken = [')
+    argv = launch("codex", env={"CODEX_HOME": str(tmp_path / "[own]")}).argv
+    assert "developer_instructions" not in " ".join(argv)
+
+
+def test_vibe_approves_exactly_the_tools_that_the_server_has(launch):
+    assert set(json.loads(launch("vibe").env["VIBE_TOOLS"])) == {f"panepal_{t}" for t in TOOLS}
+
+
+def test_what_the_user_has_in_a_variable_stays_in_force(launch):
+    own = json.dumps({"mcp": {"own": {"type": "remote"}}, "instructions": ["a.md"]})
+    env = launch("opencode", env={"OPENCODE_CONFIG_CONTENT": own}).env
+    config = json.loads(env["OPENCODE_CONFIG_CONTENT"])
+    assert (list(config["mcp"]), config["instructions"][0]) == (["own", "panepal"], "a.md")
+    assert launch("gemini", env={"NODE_OPTIONS": "-r x"}).env["NODE_OPTIONS"].startswith("-r x ")
+    with pytest.raises(BadInput, match=r"\$VIBE_TOOLS is not plain JSON"):
+        launch("vibe", env={"VIBE_TOOLS": "{oops"})
+
+
+def test_the_environment_describes_the_pane_and_not_the_outer_terminal(launch, home):
+    outer = {"TMUX": "x", "CLAUDECODE": "1", "KITTY_PID": "1", "TERM": "dumb", "OWN": "kept"}
+    env = launch("shell", env=outer | {"PANEPAL_NAME": "outer"}).env
+    assert not {"TMUX", "CLAUDECODE", "KITTY_PID"} & set(env)
+    assert (env["TERM"], env["COLORTERM"], env["OWN"]) == ("xterm-256color", "truecolor", "kept")
+    identity = [env[f"PANEPAL_{key}"] for key in ("HOME", "CHANNEL", "NAME")]
+    assert identity == [str(home), "work", "ada"]
+
+
+def test_the_shell_is_the_users_own(launch):
+    assert launch("shell", env={"SHELL": "/bin/cat"}).argv == ["/bin/cat"]
+    assert launch("shell").argv == ["/bin/sh"]
+
+
+def test_a_missing_program_is_named_with_its_fix(launch):
+    with pytest.raises(BadInput, match=r"'codex' was not found.*npm install -g @openai/codex"):
+        launch("codex", env={"PATH": "/nonexistent"})
+
+
+def test_placeholders_are_filled_in_launch_only_and_other_braces_stay(launch, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        'command = ["sh", "{name}"]\n'
+        'launch.args = ["{name}", "${name}", "{print}", "{mcp_args}", "{env.NO|{channel}}"]'
+    )
+    argv = launch(load_harness_file(path)).argv
+    assert argv[1:] == ["{name}", "ada", "${name}", "{print}", *SERVER[1:], "work"]
+
+
+def test_each_agent_resumes_its_own_newest_conversation(launch, home):
+    ada, bob = mark_of(launch("claude")), mark_of(launch("claude", "bob"))
+    older = save_claude_transcript(home, ada, ID.replace("0", "a"))
+    os.utime(older, (0, older.stat().st_mtime - 60))
+    save_claude_transcript(home, ada)
+    save_claude_transcript(home, f"{bob} ran ps and saw {ada}", ID.replace("0", "b"))
+    assert launch("claude", resume=True).argv[1:3] == ["--resume", ID]
+    assert launch("claude", "bob", resume=True).argv[1:3] == ["--resume", ID.replace("0", "b")]
+    assert launch("claude", resume=True).argv[1:3] == ["--resume", ID]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_with_nothing_to_resume_it_starts_fresh(launch, name):
+    fresh = len(launch(name, resume=True).argv)
+    assert len(launch(name).argv) == fresh == len(launch(name, resume=True).argv)
+
+
+def test_a_fresh_start_another_folder_or_the_users_flag_forgets_the_conversation(
+    launch, home, tmp_path
+):
+    for change in (
+        {},
+        {"resume": True, "folder": tmp_path},
+        {"resume": True, "extra_args": ("-c",)},
+    ):
+        save_claude_transcript(home, mark_of(launch("claude")))
+        assert "--resume" not in launch("claude", **change).argv
+        assert "--resume" not in launch("claude", resume=True).argv
+
+
+def test_a_corrupt_note_of_the_conversation_starts_fresh(launch, home):
+    launch("claude")
+    (home / "ada/conversation.json").write_text("[")
+    assert "--resume" not in launch("claude", resume=True).argv
