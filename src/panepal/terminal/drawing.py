@@ -103,7 +103,8 @@ class DrawingGrid(Grid):
     def repeat(self, count: int = 1) -> None:
         x = self._previous_cell()
         if x is not None:
-            self.draw(self.rows[self.cursor.y].cluster(x) * min(count or 1, self.columns))
+            cells = self.rows[self.cursor.y].text[x : x + 2]
+            self._put(cells[: 1 + cells.endswith(TAIL)] * min(count or 1, self.columns))
 
     def _put(self, cells: str) -> None:
         cursor, columns = self.cursor, self.columns
@@ -116,7 +117,7 @@ class DrawingGrid(Grid):
             if end > start:
                 part = cells[start:end]
                 if IRM in self.mode:
-                    self.insert_characters(len(part))
+                    self.open_gap(len(part), self.pen)
                 self.rows[cursor.y].write(cursor.x, part, self.pen)
                 self.dirty.add(cursor.y)
                 cursor.x += len(part)

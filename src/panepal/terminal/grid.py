@@ -64,8 +64,14 @@ class Grid(pyte.Screen):
 
     def cursor_down(self, count: int | None = None) -> None:
         cursor, bottom = self.cursor, self.region.bottom
-        cursor.y = min(cursor.y + (count or 1), bottom if cursor.y <= bottom else self.lines - 1)
-        self.cancel_wrap()
+        y, last = cursor.y + (count or 1), bottom if cursor.y <= bottom else self.lines - 1
+        cursor.y = y if y < last else last
+        if cursor.x == self.columns:
+            cursor.x -= 1
+
+    def cursor_forward(self, count: int | None = None) -> None:
+        x = self.cursor.x + (count or 1)
+        self.cursor.x = x if x < self.columns else self.columns - 1
 
     def cancel_wrap(self) -> None:
         if self.cursor.x == self.columns:
@@ -161,14 +167,20 @@ class Grid(pyte.Screen):
     def _end_line_above(self, y: int) -> None:
         if y:
             self.rows[y - 1].wrapped = False
+        elif not self.alternate:
+            self.history.end_last_line()
 
     def insert_characters(self, count: int | None = None) -> None:
         self.cancel_wrap()
+        self.open_gap(min(count or 1, self.columns - self.cursor.x), self.pen & BACKGROUND)
+
+    def open_gap(self, count: int, pen: int) -> None:
         x, row = self.cursor.x, self.rows[self.cursor.y]
-        count = min(count or 1, self.columns - x)
+        row.cut(x, pen)
+        row.cut(self.columns - count, pen)
         moved = row.slice(x, self.columns - count)
         row.truncate(x)
-        row.write(x, " " * count, self.pen & BACKGROUND)
+        row.write(x, " " * count, pen)
         row.extend(moved)
         self.dirty.add(self.cursor.y)
 
@@ -176,6 +188,8 @@ class Grid(pyte.Screen):
         self.cancel_wrap()
         x, row = self.cursor.x, self.rows[self.cursor.y]
         count = min(count or 1, self.columns - x)
+        row.cut(x, self.pen & BACKGROUND)
+        row.cut(x + count, self.pen & BACKGROUND)
         moved = row.slice(x + count, self.columns)
         row.truncate(x)
         row.extend(moved)
@@ -214,6 +228,8 @@ class Grid(pyte.Screen):
             self.rows[start:end] = self.blank_rows(end - start)
             self.dirty.update(range(start, end))
             self.erase_in_line(how)
+            if start == 0 < end:
+                self._end_line_above(0)
         elif how == 3 and not self.alternate:
             self.history.clear()
 

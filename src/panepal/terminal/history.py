@@ -1,6 +1,7 @@
 """The scrollback: old rows sealed into compact blocks, which are rewrapped only when read."""
 
 import marshal
+import re
 import zlib
 from array import array
 from bisect import bisect_right
@@ -12,56 +13,65 @@ from panepal.terminal.row import Packed, Row
 from panepal.terminal.widths import TAIL
 
 BLOCK_ROWS = 256
-_BYTES_A_ROW_WORTH_COMPRESSING = 600
+_BYTES_A_ROW_WORTH_COMPRESSING = 400
 _BLOCKS_KEPT_OPEN = 2
 
 
 class _Block:
-    """Rows as they were at `cols` columns. `start` and `height` are for the present width."""
+    """
+    Rows as they were at `cols` columns. `start` and `height` are for the present width.
 
-    __slots__ = ("cols", "compressed", "data", "height", "lengths", "start")
+    The text is kept apart from the rest, as a resize needs only the text to count the rows.
+    """
+
+    __slots__ = ("_compressed", "_rest", "_texts", "_wrapped", "cols", "height", "start", "stored")
 
     def __init__(self, rows: list[Packed], cols: int, start: int) -> None:
         self.cols = cols
         self.start = start
-        self.height = len(rows)
-        self.data = marshal.dumps(rows)
-        self.compressed = len(self.data) > _BYTES_A_ROW_WORTH_COMPRESSING * len(rows)
-        if self.compressed:
-            self.data = zlib.compress(self.data, 1)
-        self.lengths: array[int] | None = None
+        self.height = self.stored = len(rows)
+        rest = {n: row for n, row in enumerate(rows) if not isinstance(row, str)}
+        texts = rows.copy()
+        for n, row in rest.items():
+            texts[n] = row[0]
+        self._texts = marshal.dumps(texts)
+        self._wrapped = array("H", [n for n, row in rest.items() if row[3]])
+        self._rest = marshal.dumps({n: row[1:] for n, row in rest.items()})
+        self._compressed = len(self._rest) > _BYTES_A_ROW_WORTH_COMPRESSING * len(rows)
+        if self._compressed:
+            self._rest = zlib.compress(self._rest, 1)
 
     def rows(self, cols: int) -> list[Row]:
-        rows = [Row.unpack(packed) for packed in self._load()]
+        rest = marshal.loads(zlib.decompress(self._rest) if self._compressed else self._rest)
+        rows = [
+            Row.unpack((text, *rest[n])) if n in rest else Row(text)
+            for n, text in enumerate(marshal.loads(self._texts))
+        ]
         return rows if cols == self.cols else rewrap(rows, cols)
+
+    def text(self) -> str:
+        return "".join(marshal.loads(self._texts))
+
+    def ends_line(self) -> bool:
+        return self.stored - 1 not in self._wrapped
 
     def height_at(self, cols: int) -> int:
         if cols == self.cols:
-            return len(self._load())
-        if self.lengths is None:
-            lines = list(self._line_texts())
-            # Wide characters can break a row early, so lengths alone would not give the height.
-            if any(TAIL in line for line in lines):
-                return sum(len(row_starts(line, cols)) if line[cols:] else 1 for line in lines)
-            self.lengths = array("I", [len(line.rstrip(" ")) or 1 for line in lines])
-        return -sum([-length // cols for length in self.lengths])
-
-    def _line_texts(self) -> Iterator[str]:
-        line, wrapped = "", False
-        for packed in self._load():
-            wrapped = _is_wrapped(packed)
-            line += packed if isinstance(packed, str) else packed[0]
-            if not wrapped:
-                yield line
-                line = ""
-        if wrapped:
-            yield line
-
-    def _load(self) -> list[Packed]:
-        rows: list[Packed] = marshal.loads(
-            zlib.decompress(self.data) if self.compressed else self.data
-        )
-        return rows
+            return self.stored
+        texts: list[str] = marshal.loads(self._texts)
+        height = self.stored
+        for n in reversed(self._wrapped):
+            if n + 1 < len(texts):
+                texts[n] += texts.pop(n + 1)
+                height -= 1
+        for line in texts:
+            if len(line) <= cols:
+                continue
+            if TAIL in line:
+                height += len(row_starts(line, cols)) - 1
+            else:
+                height += max(len(line.rstrip(" ")) - 1, 0) // cols
+        return height
 
 
 def _is_wrapped(packed: Packed) -> bool:
@@ -98,6 +108,14 @@ class History:
             self._open[block] = block.rows(self._cols)
         return self._open[block][line - block.start]
 
+    def lines_without(self, pattern: re.Pattern[str]) -> Iterator[range]:
+        """Stretches of whole lines that `pattern`, which must be for ASCII text, cannot match."""
+        starts_line = True
+        for block in self._blocks:
+            if starts_line and block.ends_line() and not pattern.search(block.text()):
+                yield range(block.start, block.start + block.height)
+            starts_line = block.ends_line()
+
     def seal(self, *, everything: bool = False) -> None:
         """Move recent rows into blocks, and forget the blocks that are past the limit."""
         recent, done = self.recent, 0
@@ -110,9 +128,23 @@ class History:
             done = end
         del recent[:done]
         self._recent_start += done
-        first = self.first
-        while self._blocks and self._blocks[0].start + self._blocks[0].height <= first:
-            self._open.pop(self._blocks.pop(0), None)
+        if done:
+            self._forget()
+
+    def _forget(self) -> None:
+        # Rows are also counted as stored, so that to narrow a pane and widen it loses nothing.
+        blocks, first = self._blocks, self.first
+        spare = sum(block.stored for block in blocks) + len(self.recent) - self._limit
+        while blocks and blocks[0].stored <= spare and blocks[0].start + blocks[0].height <= first:
+            spare -= blocks[0].stored
+            self._open.pop(blocks.pop(0), None)
+
+    def end_last_line(self) -> None:
+        """The row that the newest row ran on into is gone."""
+        if self.end > self.first and self.row(self.end - 1).wrapped:
+            [row] = self.take(1)
+            row.wrapped = False
+            self.recent.append(row.pack())
 
     def take(self, count: int, *, whole_lines: bool = False) -> list[Row]:
         """Remove and return the newest rows; with `whole_lines`, back to the start of a line."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from panepal.terminal.palette import Palette, nearest_indexed
 from panepal.terminal.row import Row
 from panepal.terminal.sgr import write_sgr
-from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of
+from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, UNDERLINE_SHAPE, Style, style_of
 from panepal.terminal.terminal import Terminal
 from panepal.terminal.widths import TAIL
 
@@ -31,11 +31,12 @@ class _Codes(dict[int, str]):
         if len(self) > 4096:
             self.clear()
         style = style_of(pen)
-        underline = style.underline_color
+        # A terminal without true colour is too old to skip what it does not know of underlines.
+        underline = style.underline_color if self._true_color else None
         shown = Style(
             self._resolve(style.fg, self._palette.foreground),
             self._resolve(style.bg, self._palette.background),
-            style.flags,
+            style.flags if self._true_color else style.flags & ~UNDERLINE_SHAPE,
             underline_color=None if underline is None else self._resolve(underline, 0),
         )
         code = self[pen] = f"\x1b[{write_sgr(shown)}m"

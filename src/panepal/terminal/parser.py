@@ -39,7 +39,8 @@ _inner_controls = re.compile(f"[{_INNER}]")
 _find_osc_end = re.compile(r"[\a\x18\x1a\x1b]").search
 _find_string_end = re.compile(r"[\x18\x1a\x1b]").search
 
-_actions: dict[str, Action] = {}
+# Shared by all terminals: what a sequence means does not depend on the screen.
+learned: dict[str, Action] = {}
 
 
 class Parser:
@@ -61,7 +62,7 @@ class Parser:
             unfinished = parts[-2]
             del parts[-2:]
 
-        screen, known = self._screen, _actions.get
+        screen, known = self._screen, learned.get
         draw = screen.draw
         last_text = parts.pop()
         pairs = iter(parts)
@@ -73,6 +74,10 @@ class Parser:
                 function, arguments = action
                 if function is None:
                     screen.pen = screen.pen & arguments[0] | arguments[1]
+                elif not arguments:  # A call with `*` is slower.
+                    function(screen)
+                elif len(arguments) == 1:
+                    function(screen, arguments[0])
                 else:
                     function(screen, *arguments)
         if last_text:
@@ -82,21 +87,22 @@ class Parser:
 
     def _learn(self, sequence: str) -> Action | None:
         """Return the action of a new sequence, or run it here if it is not worth remembering."""
-        if sequence[0] == "\r" and len(sequence) > 2:
-            self._screen.next_line()
-            self._screen.draw_lines(sequence[2:-2].split("\r\n"))
-            return None
-        if sequence[0] == "\x1b" and (string := _match_string(sequence)):
+        if sequence[0] != "\x1b":
+            if len(sequence) > 2:
+                self._screen.next_line()
+                self._screen.draw_lines(sequence[2:-2].split("\r\n"))
+                return None
+        elif string := _match_string(sequence):
             self._run_inner_controls(string[1])
             self._run_string(string[2], sequence[string.end() :])
             return None
-        if sequence[0] == "\x1b" and not sequence[1:].isprintable():
+        elif not sequence[1:].isprintable():
             sequence = self._run_inner_controls(sequence)
         if len(sequence) > LONGEST_SEQUENCE:
             return None
-        if len(_actions) >= _MOST_ACTIONS:
-            _actions.clear()
-        action = _actions[sequence] = action_for(sequence)
+        if len(learned) >= _MOST_ACTIONS:
+            learned.clear()
+        action = learned[sequence] = action_for(sequence)
         return action
 
     def _run_inner_controls(self, sequence: str) -> str:

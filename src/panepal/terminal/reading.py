@@ -95,8 +95,12 @@ def find(
     start = max(Position(oldest, 0), min(start, Position(newest, terminal.cols)))
     flags = re.IGNORECASE if query == query.lower() else 0
     pattern = re.compile(re.escape(query), flags)
+    ruled_out = list(terminal.lines_without(pattern)) if query.isascii() else []
     number = start.line
     while oldest <= number <= newest:
+        if stretch := next((lines for lines in ruled_out if number in lines), None):
+            number = stretch.start - 1 if backwards else stretch.stop
+            continue
         line = _Line(terminal, number)
         if not backwards:
             match = pattern.search(line.text, line.offset(start) if number == start.line else 0)

@@ -45,8 +45,13 @@ class Row:
         end = x + len(cells)
         if x >= length:
             if x > length:
-                self.write(length, " " * (x - length), 0)
-            self.text += cells
+                text = text.ljust(x)
+                if pens and not pens[-1]:
+                    ends[-1] = x
+                else:
+                    ends.append(x)
+                    pens.append(0)
+            self.text = text + cells
             if pens and pens[-1] == pen:
                 ends[-1] = end
             else:
@@ -54,10 +59,11 @@ class Row:
                 pens.append(pen)
             return
 
+        # To overwrite half of a wide character blanks its other half.
         if text[x] == TAIL:
-            text = self._blank_wide(x - 1)
+            x, cells = x - 1, " " + cells
         if end < length and text[end] == TAIL:
-            text = self._blank_wide(end - 1)
+            end, cells = end + 1, cells + " "
         self.text = text[:x] + cells + text[end:]
         if self.marks:
             self.marks = {at: m for at, m in self.marks.items() if not x <= at < end} or None
@@ -79,12 +85,16 @@ class Row:
         ends[first:after] = (end,)
         pens[first:after] = (pen,)
 
+    def cut(self, x: int, pen: int) -> None:
+        """Blank the wide character, if there is one, that lies across the left edge of `x`."""
+        if self.text[x : x + 1] == TAIL:
+            self.write(x, " ", pen)
+
     def truncate(self, x: int) -> None:
         """Blank every cell from `x` on."""
         if x >= len(self.text):
             return
-        if self.text[x] == TAIL:
-            self._blank_wide(x - 1)
+        self.cut(x, 0)
         self.text = self.text[:x]
         kept = bisect_left(self.ends, x) + 1 if x else 0
         del self.ends[kept:], self.pens[kept:]
@@ -148,9 +158,3 @@ class Row:
         if marks := self.marks:
             text = "".join(char + marks.get(x, "") for x, char in enumerate(text, start))
         return text.replace(TAIL, "")
-
-    def _blank_wide(self, x: int) -> str:
-        self.text = self.text[:x] + "  " + self.text[x + 2 :]
-        if self.marks:
-            self.marks.pop(x, None)
-        return self.text

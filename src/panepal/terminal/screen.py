@@ -110,14 +110,14 @@ class Screen(DrawingGrid):
         self.cursor.y = min(saved.y, self.lines - 1)
         self.pen = self.pen & ~LOOKS | saved.pen
         self.g0_charset, self.g1_charset, self.charset = saved.charsets
-        self._switch(Mode.ORIGIN, saved.origin)
+        self.switch(Mode.ORIGIN, saved.origin)
         if saved.origin:
             self.cursor.y = max(self.region.top, min(self.cursor.y, self.region.bottom))
         self.note_drawing_modes()
 
     def switch_ansi_modes(self, on: bool, *numbers: int) -> None:
         for mode in {IRM, LNM}.intersection(numbers):
-            self._switch(mode, on)
+            self.switch(mode, on)
         self.note_drawing_modes()
 
     def switch_private_modes(self, on: bool, *numbers: int) -> None:
@@ -132,7 +132,7 @@ class Screen(DrawingGrid):
                 self.mode -= MOUSE_TRACKING
             elif on and mode in MOUSE_ENCODINGS:
                 self.mode -= MOUSE_ENCODINGS
-            self._switch(mode, on)
+            self.switch(mode, on)
             if mode == Mode.ORIGIN:
                 self.cursor_position()
             elif mode == Mode.AUTOWRAP:
@@ -142,7 +142,7 @@ class Screen(DrawingGrid):
             elif mode == Mode.RESIZE_REPORTS:
                 self._report_size()
 
-    def _switch(self, mode: int, on: bool) -> None:
+    def switch(self, mode: int, on: bool) -> None:
         if on:
             self.mode.add(mode)
         else:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from panepal.terminal import queries
+from panepal.terminal.modes import Mode
 from panepal.terminal.screen import Screen
 from panepal.terminal.sgr import read_sgr
 
@@ -13,6 +14,7 @@ from panepal.terminal.sgr import read_sgr
 Action = tuple[Callable[..., None] | None, tuple[Any, ...]]
 
 _LARGEST_NUMBER = 65_535
+_match_cursor_position = re.compile(r"\x1b\[([0-9]+);([0-9]+)H").fullmatch
 _CSI = re.compile(r"\x1b\[([<=>?]?)([0-9;:]*)([ -/]*[@-~])")
 
 
@@ -43,6 +45,13 @@ _FIXED: dict[str, Action] = {
     "\x1bc": (Screen.reset, ()),
     "\x1b#8": (Screen.alignment_display, ()),
     "\x1b[>4n": (Screen.set_modify_keys, ()),
+    "\x1b[>4;?m": (queries.modify_keys, (4,)),  # Not xterm's spelling, but programs send it.
+    # These come with every frame, and need nothing done but the switch.
+    **{
+        f"\x1b[?{mode >> 5}{final}": (Screen.switch, (int(mode), final == "h"))
+        for mode in (Mode.CURSOR_VISIBLE, Mode.SYNCHRONIZED)
+        for final in "hl"
+    },
 }
 
 # Each function, with the most parameters that it takes.
@@ -103,6 +112,8 @@ def action_for(sequence: str) -> Action:
         return _FIXED[sequence]
     if len(sequence) == 3 and sequence[1] in "()":
         return Screen.define_charset, (sequence[2], sequence[1])
+    if place := _match_cursor_position(sequence):  # There are thousands of these to learn.
+        return Screen.cursor_position, (int(place[1]), int(place[2]))
     csi = _CSI.fullmatch(sequence)
     if not csi:
         return NOTHING

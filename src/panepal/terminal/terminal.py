@@ -1,6 +1,7 @@
 """The terminal that a pane's program writes to."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pyte.modes import LNM
@@ -137,6 +138,9 @@ class Terminal:
         if y >= 0:
             return screen.rows[y] if y < screen.lines else Row()
         return screen.history.row(line) if line >= self.first_line else Row()
+
+    def lines_without(self, pattern: re.Pattern[str]) -> Iterator[range]:
+        return self._screen.history.lines_without(pattern)
 
     def link(self, pen: int) -> str | None:
         return self._screen.links.urls.get(pen >> LINK_SHIFT)

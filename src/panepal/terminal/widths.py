@@ -52,4 +52,4 @@ def joins(cluster: str, char: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_wide(cluster: str) -> bool:
-    return wcswidth(cluster) >= 2
+    return wcswidth(cluster) >= 2 or bool(_FLAG_HALF_OR_SKIN_TONE.search(cluster))

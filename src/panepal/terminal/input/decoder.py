@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from panepal.terminal.input.events import ALT, UNKNOWN, InputEvent, Key, Paste, Reply
+from panepal.terminal.input.events import ALT, UNKNOWN, InputEvent, Key, Mouse, Paste, Reply
 from panepal.terminal.input.keys import key_for_character
 from panepal.terminal.input.reports import read_csi, read_mouse, read_ss3
 
@@ -17,9 +17,11 @@ _CHARACTER = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x8
 _HALF_CHARACTER = rb"[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2}"
 
 _match_unfinished = re.compile(
-    rb"\x1b?(?:%b)|\x1b\x1b?(?:\[M.{0,2}|\[\[|\[[0-?]{0,256}[ -/]?|O[0-9;]{0,8})|\x1b(?:[]P_]|%b\x1b?)"
+    rb"""\x1b? (?: %b )
+       | \x1b \x1b? (?: \[M.{0,2} | \[\[ | \[[0-?]{0,256}[ -/]? | O[0-9;]{0,8} )
+       | \x1b (?: []P_] | %b\x1b? )"""
     % (_HALF_CHARACTER, _STRING),
-    re.DOTALL,
+    re.DOTALL | re.VERBOSE,
 ).fullmatch
 _match_sequence = re.compile(
     rb"""\x1b(?:
@@ -67,7 +69,7 @@ class InputDecoder:
             elif data.startswith(PASTE_START, at):
                 self._paste = bytearray()
                 at += len(PASTE_START)
-            elif wait and _match_unfinished(data, at):
+            elif wait and (_match_unfinished(data, at) or _is_cut_report(events, data, at)):
                 self._unfinished = data[at:]
                 break
             else:
@@ -85,6 +87,12 @@ class InputDecoder:
         del paste[end:]
         events += self.flush(force=True)
         return rest
+
+
+def _is_cut_report(events: list[InputEvent], data: bytes, at: int) -> bool:
+    """Reports come in bursts that a read can cut. Taken as Escape, a cut would stop an agent."""
+    ends_in_escape = at == len(data) - 1 and data[at] == _ESC
+    return ends_in_escape and bool(events) and isinstance(events[-1], Mouse | Reply)
 
 
 def _next_event(data: bytes, at: int) -> InputEvent:

@@ -8,6 +8,10 @@ LETTERS = {key: letter for letter, key in keys.LETTER_KEYS.items()}
 TILDES = {key: number for number, key in keys.TILDE_KEYS.items()}
 _KEYPAD = {key: letter for letter, key in keys.KEYPAD_LETTERS.items()}
 _CONTROLS = {key: chr(code) for code, key in keys.CONTROL_KEYS.items()}
+# xterm's terminfo entry spells F13 as Shift+F1, and F25 as Ctrl+F1.
+_HIGH_FUNCTION_KEYS = {
+    f"f{n + 1}": (f"f{n % 12 + 1}", SHIFT if n < 24 else CTRL) for n in range(12, 35)
+}
 _WITH_CTRL = {
     **{chr(code): chr(code & 0x1F) for code in range(0x40, 0x7F)},
     **dict(zip(" 2345678/?-", "\0\0\x1b\x1c\x1d\x1e\x1f\x7f\x1f\x7f\x1f", strict=True)),
@@ -21,6 +25,9 @@ def encode_legacy(key: Key, modes: InputModes) -> str:
     if held & META:
         held = held & ~META | ALT
     name = key.shortcut_key
+    if name in _HIGH_FUNCTION_KEYS:
+        name, modifier = _HIGH_FUNCTION_KEYS[name]
+        held |= modifier
     application_keypad = modes.application_keypad and not key.modifiers & NUM_LOCK
     if key.keypad and application_keypad and name in _KEYPAD and not held:
         return f"\x1bO{_KEYPAD[name]}"

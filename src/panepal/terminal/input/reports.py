@@ -97,6 +97,8 @@ def _read_modified(code: int, modifiers: int) -> Key | None:
     if code == 8:
         return Key("backspace", modifiers)
     char = chr(code) if code < 0x80 else _character(code)
+    if char and char.isprintable() and not char.isalpha() and not modifiers & SHIFT:
+        return Key(char, modifiers, keys.typed_text(char, None, modifiers))
     if char and char.islower() and modifiers & SHIFT:
         char = keys.shifted_of(char) or char
     return keys.key_for_character(char, modifiers) if char else None
