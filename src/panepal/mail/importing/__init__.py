@@ -1,0 +1,1 @@
+"""Brings other tools' mail into the store."""
