@@ -71,15 +71,11 @@ def feed_ours(data):
 
 
 class _StockScreen(pyte.Screen):
-    """Stock pyte raises at two private sequences that harnesses send, so it skips them here."""
+    """Stock pyte raises at a private SGR sequence that a harness sends, so it skips it here."""
 
     def select_graphic_rendition(self, *attrs, private=False):
         if not private:
             super().select_graphic_rendition(*attrs)
-
-    def report_device_status(self, mode=0, private=False):
-        if not private:
-            super().report_device_status(mode)
 
 
 def feed_stock(data, screen=pyte.Screen):
