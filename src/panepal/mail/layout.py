@@ -21,9 +21,13 @@ class Layout:
         # No name starts with an underscore, so these cannot clash with an agent's lock.
         self.write_lock = self.locks / "_write.lock"
         self.guard_lock = self.locks / "_guard.lock"
-
-    def folders(self) -> tuple[Path, ...]:
-        return self.draft.parent, self.journal.parent, self.index.parent, self.bells, self.locks
+        self.folders = (
+            self.draft.parent,
+            self.journal.parent,
+            self.index.parent,
+            self.bells,
+            self.locks,
+        )
 
     def message(self, id: str, channel: str | None = None) -> str:
         return f"{self.messages.parent / channel if channel else self.messages}/{id}.json"

@@ -4,6 +4,7 @@ Under the lock, the index is a pure function of the journal and the message file
 turns out to be damaged, it is made again on the spot and the caller carries on.
 """
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from panepal.mail.values import Pause
 from panepal.paths import cannot_write, make_private_folder
 
 T = TypeVar("T")
-_BYTES_PER_COMMIT = 256 * 1024
+_BYTES_PER_COMMIT = 100_000
 
 
 class Ledger:
@@ -43,8 +44,8 @@ class Ledger:
         with self._mutex:
             self.progress, self._has_news = progress, False
             try:
-                if not (self.layout.draft.parent.is_dir() and self._has_folders()):
-                    for folder in self.layout.folders():
+                for folder in self.layout.folders:
+                    if not os.access(folder, os.F_OK):
                         make_private_folder(folder)
                 with locks.holding(self.layout.write_lock):
                     self._mending(self._open)
@@ -90,9 +91,6 @@ class Ledger:
                 self._index.close()
             finally:
                 self._mutex.release()
-
-    def _has_folders(self) -> bool:
-        return all(folder.is_dir() for folder in self.layout.folders()[1:])
 
     def _mending(self, action: Callable[[], T]) -> T:
         try:

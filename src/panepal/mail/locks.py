@@ -39,7 +39,7 @@ def holding(path: Path) -> Iterator[None]:
         release(descriptor)
 
 
-def is_held(path: Path) -> bool:
+def is_held(path: Path | str) -> bool:
     """Call with the channel's lock held: this probe would make a rival's `acquire` fail."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
@@ -67,13 +67,15 @@ def read_number(path: Path) -> int | None:
 
 
 def is_present(layout: Layout, name: str) -> bool:
-    return is_held(layout.locks / f"{name}.lock") or letterbox_pid(layout, name) is not None
+    stem = f"{layout.locks}/{name}"
+    if not os.access(f"{stem}.pid", os.F_OK):
+        return False
+    return is_held(f"{stem}.lock") or letterbox_pid(layout, name) is not None
 
 
 def present_names(layout: Layout) -> list[str]:
-    files = (name.rpartition(".") for name in os.listdir(layout.locks))
-    names = {stem for stem, _, suffix in files if suffix in ("pid", "lock") and is_name(stem)}
-    return sorted(name for name in names if is_present(layout, name))
+    names = (name[:-4] for name in os.listdir(layout.locks) if name.endswith(".pid"))
+    return sorted(name for name in names if is_name(name) and is_present(layout, name))
 
 
 def letterbox_pid(layout: Layout, name: str) -> int | None:

@@ -193,10 +193,12 @@ def _audience(
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The addressees, and those of them that are running."""
     name = (message.recipient or ALL).rpartition("/")[2]
-    names = [name]
     if name in (ALL, ANY):
-        everyone = dict.fromkeys([*target.state.members, *locks.present_names(target.layout)])
+        present = locks.present_names(target.layout)
+        everyone = dict.fromkeys([*target.state.members, *present])
         names = [each for each in everyone if each not in (HUMAN, message.sender)]
-    live = [each for each in names if message.wake and locks.is_present(target.layout, each)]
+    else:
+        names, present = [name], [name] if locks.is_present(target.layout, name) else []
+    live = [each for each in names if message.wake and each in present]
     prefix = "" if target.layout.channel == here else f"{target.layout.channel}/"
     return tuple(prefix + each for each in names), tuple(prefix + each for each in live)

@@ -73,10 +73,10 @@ class WireHandover(Handover):
             with suppress(ValueError, RecursionError, LookupError, TypeError):
                 notification = json.loads(line)
                 if notification["method"] == "notifications/cancelled":
-                    self._cancel(str(notification["params"]["requestId"]))
+                    self.cancel(str(notification["params"]["requestId"]))
         return line
 
-    def _cancel(self, request_id: str) -> None:
+    def cancel(self, request_id: str) -> None:
         with self._mutex:
             self._cancelled = [*self._cancelled[-_REMEMBERED:], request_id]
             if (offer := self._offers.pop(request_id, None)) is None:

@@ -1,0 +1,62 @@
+"""Short ways to set up a channel and see what is in it."""
+
+import shutil
+import subprocess
+import sys
+import textwrap
+
+from panepal.mail import LocalChannel
+
+
+def channel_with(home, *names, channel="c"):
+    opened = LocalChannel(home, channel)
+    for name in names:
+        opened.join(name)
+    return opened
+
+
+def unread(channel, name, **only):
+    return [message.body for message in channel.unread(name, **only).messages]
+
+
+def read(channel, name, **only):
+    messages = channel.take(name, **only).messages
+    channel.mark_read(name, [message.id for message in messages])
+    return [message.body for message in messages]
+
+
+def shown(channel, limit=100, **options):
+    return [entry.message.body for entry in channel.page(limit=limit, **options)]
+
+
+def entry(channel, id):
+    return next(entry for entry in channel.page(limit=1000) if entry.message.id == id)
+
+
+def drop_index(home):
+    shutil.rmtree(home / "index")
+
+
+def script(code, *args):
+    """Start a process that runs the code with `channel` open on 'c' and `args` set."""
+    start = (
+        "import os, pathlib, sys\n"
+        "from panepal.mail import LocalChannel\n"
+        "channel = LocalChannel(pathlib.Path(os.environ['PANEPAL_HOME']), 'c')\n"
+        "args = sys.argv[1:]\n"
+    )
+    command = [sys.executable, "-u", "-c", start + textwrap.dedent(code), *map(str, args)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def output_of(process):
+    output = process.communicate(timeout=280)[0]
+    assert process.returncode == 0
+    return output.splitlines()
+
+
+def kill(process):
+    """`kill -9`, and return the whole lines that it had printed."""
+    process.kill()
+    with process:
+        return process.stdout.read().split("\n")[:-1]

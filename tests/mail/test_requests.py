@@ -1,0 +1,169 @@
+import time
+
+import pytest
+
+from panepal.mail import Conflict, UnreadFollowUp
+from panepal.mail.pruning import Rule, prune
+from tests.mail.talk import (
+    channel_with,
+    drop_index,
+    entry,
+    kill,
+    output_of,
+    read,
+    script,
+    shown,
+    unread,
+)
+
+
+def open_requests(channel):
+    return [(each.holder, each.status) for each in channel.overview([]).requests]
+
+
+def owed(channel, name):
+    return [each.id for each in channel.overview([name]).owed[name]]
+
+
+def test_a_request_is_open_through_progress_and_blocked_until_it_is_answered(channel, home):
+    id = channel.send("ada", "review", to="bob", request=True).message.id
+    assert (open_requests(channel), owed(channel, "bob")) == ([("bob", "open")], [])
+    read(channel, "bob")
+    assert owed(channel, "bob") == [id]
+    channel.send("cy", "not my request", in_reply_to=id)
+    for status in ("progress", "blocked"):
+        channel.send("bob", status, in_reply_to=id, status=status)
+        assert (open_requests(channel), owed(channel, "bob")) == ([("bob", status)], [])
+    assert channel.send("bob", "approved", in_reply_to=id).message.recipient == "ada"
+    drop_index(home)
+    assert open_requests(channel) == []
+    assert (entry(channel, id).request, entry(channel, id).states) == (
+        "answered",
+        {"bob": "answered"},
+    )
+
+
+def test_a_request_to_everyone_is_open_until_each_agent_has_answered(channel):
+    channel.join("human")
+    id = channel.send("ada", "vote", request=True).message.id
+    channel.send("bob", "aye", in_reply_to=id)
+    assert (open_requests(channel), entry(channel, id).request) == ([("cy", "open")], "open")
+    channel.send("cy", "nay", in_reply_to=id)
+    assert entry(channel, id).request == "answered"
+
+
+@pytest.mark.parametrize("to", ["bob", "any", "billing/bob"])
+def test_an_answer_is_refused_with_a_follow_up_that_it_has_not_read(channel, home, to):
+    there = channel_with(home, "bob", "cy", channel="billing") if "/" in to else channel
+    id = channel.send("ada", "use red", to=to, request=True).message.id
+    read(there, "bob")
+    channel.send("ada", "no, blue", in_reply_to=id)
+    assert unread(there, "cy") == []
+    there.send("bob", "working", in_reply_to=id, status="progress")
+    with pytest.raises(UnreadFollowUp) as refusal:
+        there.send("bob", "it is red", in_reply_to=id)
+    assert [message.body for message in refusal.value.follow_ups] == ["no, blue"]
+    assert open_requests(there) == [("bob", "progress")]
+    read(there, "bob")
+    there.send("bob", "it is blue", in_reply_to=id)
+    assert unread(channel, "ada") == ["working", "it is blue"]
+    assert entry(channel, id).request == "answered"
+
+
+def test_a_refused_answer_does_not_leak_a_follow_up_through_a_pause(channel):
+    id = channel.send("ada", "use red", to="bob", request=True).message.id
+    read(channel, "bob")
+    channel.pause("wait")
+    channel.send("ada", "no, blue", in_reply_to=id)
+    with pytest.raises(UnreadFollowUp, match="paused") as refusal:
+        channel.send("bob", "red", in_reply_to=id)
+    assert refusal.value.follow_ups == ()
+
+
+@pytest.mark.parametrize("to", ["bob", "billing/bob"])
+@pytest.mark.parametrize("dies", ["before", "after"])
+def test_an_answer_and_its_closing_are_one_step(channel, home, to, dies):
+    billing = channel_with(home, "ada", channel="billing")
+    asker = billing if "/" in to else channel
+    id = asker.send("ada", "ask", to="c/bob", request=True).message.id
+    answerer = script(
+        """
+        rename = os.rename
+        def rename_and_die(*paths):
+            if args[1] == "after":
+                rename(*paths)
+            os.kill(os.getpid(), 9)
+        os.rename = rename_and_die
+        channel.send("bob", "answer", in_reply_to=args[0])
+        """,
+        id,
+        dies,
+    )
+    answerer.communicate()
+    assert answerer.returncode == -9
+    expected = ([], ["answer"]) if dies == "after" else ([("bob", "open")], [])
+    assert (open_requests(channel), unread(asker, "ada")) == expected
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_claimed_work_returns_to_the_queue_when_its_holder_dies(channel, restarts):
+    id = channel.send("ada", "work", to="any", request=True).message.id
+    holder = script("""
+        with channel.present("bob"):
+            channel.mark_read("bob", [channel.take("bob").messages[0].id])
+            print("claimed")
+            input()
+    """)
+    holder.stdout.readline()
+    assert (open_requests(channel), unread(channel, "cy")) == ([("bob", "open")], [])
+    with pytest.raises(Conflict, match="claimed by 'bob'"):
+        channel.send("cy", "mine", in_reply_to=id)
+    kill(holder)
+    with channel.present("bob" if restarts else "cy"):
+        assert open_requests(channel) == [(None, "open")]
+        assert read(channel, "cy") == ["work"]
+
+
+def test_answered_work_stays_done_when_its_holder_leaves(channel):
+    id = channel.send("ada", "work", to="any", request=True).message.id
+    with channel.present("bob"):
+        read(channel, "bob")
+        channel.send("bob", "done", in_reply_to=id)
+    assert unread(channel, "cy") == []
+
+
+def test_a_claim_with_no_process_behind_it_lapses_after_half_an_hour(channel, monkeypatch):
+    channel.send("ada", "work", to="any", request=True)
+    read(channel, "bob")
+    assert unread(channel, "cy") == []
+    later = time.time() + 1801
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert unread(channel, "cy") == ["work"]
+
+
+def test_a_request_stays_closed_when_its_answer_is_deleted(channel, home):
+    id = channel.send("ada", "ask", request=True).message.id
+    channel.send("bob", "answer", in_reply_to=id)
+    read(channel, "ada")
+    prune(home, "c", Rule(), act=True, delete=True)
+    assert (shown(channel), open_requests(channel)) == (["ask"], [("cy", "open")])
+
+
+def test_sixteen_readers_claim_each_of_a_thousand_messages_exactly_once(channel):
+    code = """
+        channel.join(args[0])
+        print("ready")
+        input()
+        while batch := channel.take(args[0], limit=3).messages:
+            print(*(message.body for message in batch), sep="\\n")
+            channel.mark_read(args[0], [message.id for message in batch])
+    """
+    readers = [script(code, f"worker{number}") for number in range(16)]
+    for number in range(1000):
+        channel.send("ada", str(number), to="any")
+    assert [reader.stdout.readline() for reader in readers] == ["ready\n"] * 16
+    for reader in readers:
+        print(file=reader.stdin, flush=True)
+    shares = [output_of(reader) for reader in readers]
+    assert sorted(int(body) for share in shares for body in share) == list(range(1000))
+    assert sum(map(bool, shares)) > 1
