@@ -66,7 +66,7 @@ class DrawingGrid(Grid):
             return
         if self.translation is not LAT1_MAP:
             data = data.translate(self.translation)
-        if data.isascii():
+        if data.isascii() or not (row.marks or find_unusual(data)):
             self._put(data)
         elif row.marks or MAY_JOIN in (cells := data.translate(CELLS)):
             self._draw_clusters(data)

@@ -22,7 +22,8 @@ _MOST_ACTIONS = 16_384
 _INNER = r"\x00-\x17\x19\x1c-\x1f\x7f"
 _split = re.compile(
     rf"""( [\x00-\x1f\x7f-\x9f] (?:
-        (?<=\x1b) [{_INNER}]* (?:
+        (?<=\x1b) \[ [ -?]*+ [@-~]  # The next choice covers this one, but more slowly.
+      | (?<=\x1b) [{_INNER}]* (?:
             \[ [ -?{_INNER}]* [^\x1b]?
           | \] [^\a\x18\x1a\x1b]* [^\x1b]?
           | [PX^_] [^\x18\x1a\x1b]* [^\x1b]?
@@ -92,7 +93,7 @@ class Parser:
                 self._screen.next_line()
                 self._screen.draw_lines(sequence[2:-2].split("\r\n"))
                 return None
-        elif string := _match_string(sequence):
+        elif sequence[1:2] != "[" and (string := _match_string(sequence)):
             self._run_inner_controls(string[1])
             self._run_string(string[2], sequence[string.end() :])
             return None

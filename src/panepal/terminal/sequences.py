@@ -14,7 +14,7 @@ from panepal.terminal.sgr import read_sgr
 Action = tuple[Callable[..., None] | None, tuple[Any, ...]]
 
 _LARGEST_NUMBER = 65_535
-_match_cursor_position = re.compile(r"\x1b\[([0-9]+);([0-9]+)H").fullmatch
+_match_move = re.compile(r"\x1b\[(?:([0-9]{1,4});)?([0-9]{1,4})([A-H])").fullmatch
 _CSI = re.compile(r"\x1b\[([<=>?]?)([0-9;:]*)([ -/]*[@-~])")
 
 
@@ -112,8 +112,12 @@ def action_for(sequence: str) -> Action:
         return _FIXED[sequence]
     if len(sequence) == 3 and sequence[1] in "()":
         return Screen.define_charset, (sequence[2], sequence[1])
-    if place := _match_cursor_position(sequence):  # There are thousands of these to learn.
-        return Screen.cursor_position, (int(place[1]), int(place[2]))
+    # Full-screen programs use thousands of different moves, so these are learned a quicker way.
+    if move := _match_move(sequence):
+        line, number, final = move.groups()
+        if not line or final == "H":
+            arguments = (int(line), int(number)) if line else (int(number),)
+            return _CSI_FUNCTIONS[final][0], arguments
     csi = _CSI.fullmatch(sequence)
     if not csi:
         return NOTHING

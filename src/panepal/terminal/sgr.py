@@ -53,12 +53,12 @@ def read_sgr(parameters: str) -> tuple[int, int]:
     keep, add = -1, 0
     fields = iter(parameters.split(";"))
     for field in fields:
-        code, *details = (int(part or 0) for part in field.split(":"))
+        code, *details = map(_number, field.split(":"))
         if code in _COLOR_SHIFTS:
             if not details:
-                details = [_leading(next(fields, ""))]
+                details = [_number(next(fields, ""))]
                 wanted = {5: 1, 2: 3}.get(details[0], 0)
-                details += [_leading(next(fields, "")) for _ in range(wanted)]
+                details += [_number(next(fields, "")) for _ in range(wanted)]
             cleared, added = _color(details, _COLOR_SHIFTS[code])
         elif code == 4 and details:
             cleared, added = _underline(details[0])
@@ -69,7 +69,7 @@ def read_sgr(parameters: str) -> tuple[int, int]:
     return keep, add
 
 
-def _leading(field: str) -> int:
+def _number(field: str) -> int:
     return int(field.partition(":")[0] or 0)
 
 
