@@ -25,6 +25,10 @@ def load_screens(name, width):
     return {label: _to_view(record) for label, record in screens.items()}
 
 
+def recorded_version(name, width):
+    return json.loads((SCREENS / f"{name}-{width}.json").read_text())["harness_version"]
+
+
 def _to_view(record):
     rows = record["rows"]
     looks = [record["looks"].get(str(n), "").ljust(len(row)) for n, row in enumerate(rows)]

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from panepal.errors import BadInput
@@ -91,3 +94,11 @@ def test_a_broken_file_gets_one_line_and_hides_no_other(home, write, text, words
     assert words in message and str(path) in message and "\n" not in message
     assert "claude" in load_harnesses(home) and "mine" not in load_harnesses(home)
     assert list(broken_harness_files(home)) == ["mine"]
+
+
+def test_the_examples_in_the_docs_load(home, write):
+    page = Path(__file__).parents[2] / "docs/harnesses.md"
+    for number, text in enumerate(re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)):
+        write(f"example{number}.toml", text)
+    harnesses = load_harnesses(home)
+    assert [harnesses[f"example{number}"].wakeable for number in range(3)] == [False, True, True]

@@ -61,22 +61,28 @@ def isolate() -> bool:
 
     Call it before any thread starts. Returns False where the system has no such namespaces.
     """
-    new_user, new_network = 0x10000000, 0x40000000
-    uid, gid = os.getuid(), os.getgid()
-    if sys.platform != "linux" or ctypes.CDLL(None).unshare(new_user | new_network):
+    if sys.platform != "linux":
         return False
-    user = pwd.getpwnam("daemon") if uid == 0 else None
-    set_flags, up = 0x8914, 0x1
+    # Some systems let a namespace be made but not set up, and there is no way back out of one.
+    if (trial := os.fork()) == 0:
+        os._exit(0 if _enter_namespaces() else 1)
+    return os.waitpid(trial, 0)[1] == 0 and _enter_namespaces()
+
+
+def _enter_namespaces():
+    new_user, new_network, set_flags, up = 0x10000000, 0x40000000, 0x8914, 0x1
+    uid, gid = os.getuid(), os.getgid()
     try:
+        inside = pwd.getpwnam("daemon")[2:4] if uid == 0 else (uid, gid)
+        if ctypes.CDLL(None).unshare(new_user | new_network):
+            return False
         Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user.pw_uid if user else uid} {uid} 1")
-        Path("/proc/self/gid_map").write_text(f"{user.pw_gid if user else gid} {gid} 1")
+        Path("/proc/self/uid_map").write_text(f"{inside[0]} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{inside[1]} {gid} 1")
         with socket.socket() as handle:
             fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-    except PermissionError as error:
-        raise SystemExit(
-            "This system lets a namespace be made but not used. Set PANEPAL_TEST_NO_NAMESPACES=1."
-        ) from error
+    except (OSError, KeyError):
+        return False
     return True
 
 

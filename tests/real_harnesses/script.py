@@ -1,6 +1,7 @@
 """What the scripted model does. It obeys a few words in the last prompt:
 
-- a wake notice: reads its mail, and answers each `count N of M` with `count N+1 of M`
+- a wake notice: reads its mail, and answers the last `count N of M` with `count N+1 of M`;
+  `NAME begins: count N of M` is for that agent alone
 - `take your time`: stays in mid-turn until `Script.release` is set
 - `create FILE`: runs `touch FILE`, for which a harness asks permission
 - `call SERVER TOOL`: calls that MCP tool
@@ -71,10 +72,10 @@ class Script:
     def _answer_mail(request, results):
         if not results:
             return mcp_call(request, "panepal", "check_messages")
-        counts = re.findall(r"count (\d+) of (\d+)(?: with ([a-z0-9-]+))?", results[0])
-        number, last, partner = counts[-1] if counts else (0, 0, "")
-        if len(results) > 1 or int(number) >= int(last):
+        counts = re.findall(r"(?:([a-z]+) begins: )?count (\d+) of (\d+)", results[0])
+        beginner, number, last = counts[-1] if counts else ("", 0, 0)
+        for_another = beginner and not re.search(rf"You are the agent \W+{beginner}\W", request.raw)
+        if len(results) > 1 or for_another or int(number) >= int(last):
             return Say("Done.")
-        address = {"to": partner} if partner else {}
         body = f"count {int(number) + 1} of {last}"
-        return mcp_call(request, "panepal", "send_message", body=body, **address)
+        return mcp_call(request, "panepal", "send_message", body=body)

@@ -18,7 +18,7 @@ _RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
 def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
-        *("launch", "resume", "input", "rules"),
+        *("tested_version", "launch", "resume", "input", "rules"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -36,6 +36,7 @@ def load_harness_file(path: Path) -> Harness:
         aliases=tuple(alias.lower() for alias in _strings(table, "aliases", base.aliases)),
         notice=table.optional("notice", str) or base.notice,
         install_hint=table.get("install_hint", str, base.install_hint),
+        tested_version=table.optional("tested_version", str) or base.tested_version,
         launch=_launch(table.table("launch"), base.launch),
         resume=_resume(table.table("resume")) if "resume" in table else base.resume,
         box=_box(table.table("input"), base.box) if "input" in table else base.box,

@@ -129,6 +129,7 @@ def _environment(harness: Harness, request: LaunchRequest, values: Values) -> di
         "PANEPAL_HOME": str(request.home),
         "PANEPAL_CHANNEL": request.channel,
         "PANEPAL_NAME": request.name,
+        "PANEPAL_PROJECT": str(request.folder),
         "PWD": str(request.folder),
     }
     for name, content in harness.launch.env.items():

@@ -47,6 +47,7 @@ class Harness:
     aliases: tuple[str, ...] = ()
     notice: str | None = None
     install_hint: str = ""
+    tested_version: str | None = None
     launch: LaunchRecipe = field(default_factory=LaunchRecipe)
     resume: ResumeRecipe = field(default_factory=ResumeRecipe)
     box: InputBox | None = None

@@ -1,0 +1,94 @@
+"""The files that users edit, and the harnesses that they describe."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from panepal.cli.doctor.finding import Finding, Level, fault_from
+from panepal.config import Settings, load_settings
+from panepal.config.play import load_play, play_files
+from panepal.config.themes import load_theme, theme_files
+from panepal.errors import PanepalError
+from panepal.harness import (
+    Harness,
+    LaunchRequest,
+    broken_harness_files,
+    load_harnesses,
+    locate,
+    prepare_launch,
+)
+
+_PATIENCE_SECONDS = 60
+
+
+def check(home: Path, project: Path) -> Iterator[Finding]:
+    settings = Settings()
+    try:
+        settings = load_settings(home, project)
+        load_theme(home, settings.theme)
+        yield Finding("config", Level.OK, "The settings load.")
+    except PanepalError as error:
+        yield fault_from("config", error)
+    for kind, files, load in (("theme", theme_files, load_theme), ("play", play_files, load_play)):
+        for name in files(home):
+            try:
+                load(home, name)
+            except PanepalError as error:
+                yield fault_from(kind, error)
+    for name, broken in broken_harness_files(home).items():
+        yield fault_from(name, broken)
+    with ThreadPoolExecutor() as pool:
+        harnesses = load_harnesses(home).values()
+        yield from pool.map(lambda one: _check(one, settings, home, project), harnesses)
+
+
+def _check(harness: Harness, settings: Settings, home: Path, project: Path) -> Finding:
+    override = settings.harnesses.get(harness.name)
+    if override and override.command:
+        # It may come from a project's file, to which the person has not agreed: never run it.
+        harness = replace(harness, command=override.command, tested_version=None)
+    elif not harness.path.is_relative_to(home) and not locate(harness, os.environ):
+        return Finding(harness.name, Level.NOTE, "Not installed.", harness.install_hint)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            request = LaunchRequest(home, "doctor", "doctor", project, Path(scratch), ("panepal",))
+            program = prepare_launch(harness, request).argv[0]
+    except PanepalError as error:
+        return fault_from(harness.name, error)
+    if harness.tested_version:
+        return _check_version(harness, program)
+    woken = "" if harness.wakeable else ", which is never typed into"
+    return Finding(harness.name, Level.OK, f"{program}{woken}.")
+
+
+def _check_version(harness: Harness, program: str) -> Finding:
+    argv, name = [program, *harness.command[1:], "--version"], harness.name
+    try:
+        result = subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Finding(name, Level.FAULT, f"{program} does not run: {error}", harness.install_hint)
+    if result.returncode:
+        said = result.stderr.strip()[-200:] or f"status {result.returncode}"
+        return Finding(name, Level.FAULT, f"{program} does not run: {said}", harness.install_hint)
+    found = re.search(r"\d+(?:\.\d+)+", result.stdout)
+    version = found[0] if found else "An unknown version"
+    if version == harness.tested_version:
+        return Finding(name, Level.OK, f"{version} at {program}.")
+    return Finding(
+        name,
+        Level.NOTE,
+        f"{version} at {program}; its rules were tested with {harness.tested_version}.",
+        f"If its pane shows as unknown, see 'panepal explain {name}' and upgrade both programs.",
+    )

@@ -1,0 +1,113 @@
+"""Drives real harnesses through the real `panepal` command, in a clean environment."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from ptyprocess import PtyProcess
+
+from panepal.terminal import Terminal, capture
+from tests.real_harnesses.install import why_missing
+from tests.real_harnesses.offline import clean_environment, offline
+from tests.support.command import PANEPAL
+from tests.support.waiting import wait_for
+
+OWN_SERVER = [sys.executable, str(Path(__file__).with_name("own_server.py")), "ping"]
+PATIENCE = 120
+
+
+class Team:
+    def __init__(self, folder, model):
+        self.home, self.project, self.model = folder / "home", folder / "project", model
+        self.env = clean_environment(self.home, model.url)
+        self._window = self._outer = None
+
+    def set_up(self, harness, **options):
+        if problem := why_missing(harness):
+            pytest.skip(problem)
+        self.env |= offline(harness, self.home, self.project, self.model.url, **options)[1]
+
+    def run(self, *args, check=True):
+        result = subprocess.run(
+            [PANEPAL, *args],
+            cwd=self.project,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        assert not (check and result.returncode), f"panepal {args}: {result.stderr}"
+        return result.stdout
+
+    def open_window(self, *args, cols, rows):
+        """Start the command in a terminal of its own, in which no key is ever pressed."""
+        self._outer = Terminal(cols, rows)
+        self._window = PtyProcess.spawn(
+            [PANEPAL, *args], self.project, self.env, dimensions=(rows, cols)
+        )
+        threading.Thread(target=self._show_window, daemon=True).start()
+        wait_for(self._agents, self.window_text, PATIENCE)
+
+    def window_text(self):
+        return capture(self._outer)
+
+    def close(self):
+        if self.project.exists():
+            self.run("stop", check=False)
+        if self._window:
+            self._window.terminate(force=True)
+
+    def status(self, name):
+        return self._agents()[name]
+
+    def screen(self, name):
+        return self.run("capture", name)
+
+    def box(self, name):
+        return json.loads(self.run("explain", name, "--json"))["box"]
+
+    def messages(self):
+        lines = self.run("tail", "--json").splitlines()
+        return [(message["sender"], message["body"]) for message in map(json.loads, lines)]
+
+    def wait(self, name, condition, what):
+        def describe():
+            return f"{what}\n{self.run('explain', name)}\n{self.screen(name)}"
+
+        return wait_for(condition, describe, PATIENCE)
+
+    def wait_status(self, name, **wanted):
+        self.wait(name, lambda: wanted.items() <= self.status(name).items(), wanted)
+
+    def wait_message(self, name, body):
+        self.wait(name, lambda: (name, body) in self.messages(), f"{body!r} from {name}")
+
+    def type(self, name, text):
+        self.run("keys", name, "--literal", text)
+        self.wait(name, lambda: self.box(name) == text, f"{text!r} in the box")
+
+    def prompt(self, name, text):
+        """As a person would: type, look, and press Enter."""
+        self.wait_status(name, state="ready")
+        self.type(name, text)
+        self.run("keys", name, "Enter")
+        self.wait(name, lambda: self.asked(text), f"the model to be asked {text!r}")
+
+    def asked(self, text):
+        """The model's requests that hold the text."""
+        return [request for request in self.model.requests if text in request.raw]
+
+    def _agents(self):
+        status = json.loads(self.run("status", "--json", check=False) or "{}")
+        return {agent["name"]: agent for agent in status.get("agents", [])}
+
+    def _show_window(self):
+        with suppress(EOFError, OSError):
+            while True:
+                self._outer.feed(self._window.read(65536))
+                self._window.write(self._outer.take_replies())

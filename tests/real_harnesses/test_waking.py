@@ -1,0 +1,149 @@
+import json
+import time
+
+import pytest
+
+from tests.real_harnesses.install import PINS
+from tests.real_harnesses.team import OWN_SERVER
+
+pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
+
+CONFIG_FILES = {
+    "claude": [".claude/settings.json"],
+    "codex": [".codex/config.toml"],
+    "gemini": [".gemini/settings.json", ".gemini/trustedFolders.json"],
+    "opencode": [".config/opencode/opencode.json"],
+    "vibe": [".vibe/config.toml", ".vibe/trusted_folders.toml"],
+}
+INSTRUCTIONS = {
+    "claude": ".claude/CLAUDE.md",
+    "codex": ".codex/AGENTS.md",
+    "gemini": ".gemini/GEMINI.md",
+    "opencode": ".config/opencode/AGENTS.md",
+    "vibe": ".vibe/AGENTS.md",
+}
+LEAVES_SHELL_MODE = {"gemini": "Escape", "opencode": "Escape"}
+
+
+def stays_held(team, name, hold):
+    """No condition can show that nothing happens, so this watches for longer than a wake takes."""
+    team.wait_status(name, hold=hold)
+    asked, end = len(team.model.requests), time.monotonic() + 2
+    while time.monotonic() < end:
+        assert team.status(name)["hold"] == hold, team.screen(name)
+    assert (team.status(name)["unread"], len(team.model.requests)) == (1, asked)
+
+
+def replies(team, name, count):
+    team.wait_message(name, f"count {count} of 99")
+    team.wait_status(name, state="ready", unread=0)
+
+
+@pytest.mark.parametrize("cols", [40, 160])
+@pytest.mark.parametrize("name", PINS)
+def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, cols):
+    team.set_up(name)
+    config = {path: (team.home / path).read_bytes() for path in CONFIG_FILES[name]}
+    team.open_window(name, "--solo", "--task", "count 1 of 99", cols=cols, rows=30)
+
+    # Mail that is there from the start, and mail for an idle pane.
+    replies(team, name, 2)
+    assert team.status(name)["cols"] == cols
+    team.run("send", "count 3 of 99")
+    replies(team, name, 4)
+
+    team.prompt(name, "take your time")
+    team.run("send", "count 5 of 99")
+    stays_held(team, name, f"{name} is busy")
+    team.model.script.release.set()
+    replies(team, name, 6)
+
+    team.type(name, "fix the par")
+    team.run("send", "count 7 of 99")
+    stays_held(team, name, f"you have a draft in {name}")
+    assert team.box(name) == "fix the par"
+    team.run("keys", name, "C-u")
+    replies(team, name, 8)
+
+    team.run("keys", name, "!")
+    team.run("send", "count 9 of 99")
+    stays_held(team, name, f"{name} is in shell mode")
+    team.run("keys", name, LEAVES_SHELL_MODE.get(name, "BSpace"))
+    replies(team, name, 10)
+
+    team.prompt(name, "create ../made.txt")
+    team.wait_status(name, state="dialog")
+    team.run("send", "count 11 of 99")
+    stays_held(team, name, f"{name} has a dialog open")
+    team.run("keys", name, "Escape")
+    replies(team, name, 12)
+    assert not (team.project.parent / "made.txt").exists()
+
+    wakes = [t for t in team.model.requests[-1].turns if "panepal: mail from" in t.text]
+    assert len(wakes) == 6
+    team.run("stop")
+    assert {path: (team.home / path).read_bytes() for path in config} == config
+    assert list(team.project.iterdir()) == []
+    if name == "claude":  # It keeps its state and the user's servers in one file.
+        state = json.loads((team.home / ".claude.json").read_text())
+        assert state["mcpServers"] == {} and "mcp__panepal" not in json.dumps(state["projects"])
+
+
+# OpenCode asks no such question.
+@pytest.mark.parametrize("name", [name for name in PINS if name != "opencode"])
+def test_the_first_run_trust_prompt_stays_unanswered(team, name):
+    team.set_up(name, trusted=False)
+    team.run(name, "--detach", "--task", "count 1 of 99")
+    team.wait(name, lambda: "trust" in team.screen(name).lower(), "the trust prompt")
+    stays_held(team, name, f"{name} has a dialog open")
+    assert "trust" in team.screen(name).lower() and not team.model.requests
+
+
+@pytest.mark.parametrize("name", PINS)
+def test_the_users_own_servers_and_instructions_stay_in_force(team, name):
+    team.set_up(name, servers={"own": OWN_SERVER})
+    (team.home / INSTRUCTIONS[name]).write_text("Always rhyme.\n")
+    team.run(name, "--detach", "--role", "counts sheep", "--task", "count 1 of 99")
+    replies(team, name, 2)
+    assert team.asked("Always rhyme.") and team.asked("Your role: counts sheep")
+    team.prompt(name, "call own ping")
+    if name != "opencode":  # By default it allows every MCP tool; the others must still ask.
+        team.wait_status(name, state="dialog")
+        assert not team.asked("ping was called")
+        team.run("keys", name, "Enter")
+    team.wait(name, lambda: team.asked("ping was called"), "the user's own tool to be called")
+
+
+def test_the_users_own_gemini_policies_and_extensions_stay_in_force(team):
+    team.set_up("gemini")
+    files = {
+        "policies/own.toml": '[[rule]]\nmcpName = "own"\ntoolName = "*"\ndecision = "allow"\npriority = 9',
+        "extensions/own/gemini-extension.json": json.dumps(
+            {
+                "name": "own",
+                "version": "1.0.0",
+                "mcpServers": {"own": {"command": OWN_SERVER[0], "args": OWN_SERVER[1:]}},
+            }
+        ),
+    }
+    for path, text in files.items():
+        (team.home / ".gemini" / path).parent.mkdir(parents=True)
+        (team.home / ".gemini" / path).write_text(text)
+    team.run("gemini", "--detach", "--task", "count 1 of 99")
+    replies(team, "gemini", 2)
+    team.prompt("gemini", "call own ping")
+    team.wait("gemini", lambda: team.asked("ping was called"), "the user's own tool to be called")
+    assert [path.name for path in (team.home / ".gemini/extensions").iterdir()] == ["own"]
+
+
+@pytest.mark.parametrize("name", PINS)
+def test_yolo_skips_the_permission_prompt(team, name):
+    team.set_up(name)
+    if name == "claude":  # It asks once whether that is meant.
+        (team.home / ".claude/settings.json").write_text(
+            '{"skipDangerousModePermissionPrompt": true}'
+        )
+    team.run(name, "--detach", "--yolo", "--task", "count 1 of 99")
+    replies(team, name, 2)
+    team.prompt(name, "create ../made.txt")
+    team.wait(name, (team.project.parent / "made.txt").exists, "the command to run")
