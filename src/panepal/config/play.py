@@ -1,0 +1,115 @@
+"""Play files: ready ways to work, as roles and a list of steps."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from panepal.errors import BadInput, did_you_mean
+from panepal.names import ALL, HUMAN
+from panepal.tomlfile import Table, read_toml, toml_files
+
+BUILTIN = Path(__file__).parent / "plays"
+
+
+@dataclass(frozen=True)
+class Step:
+    """A message from panepal, and who must speak before the next one."""
+
+    title: str
+    to: Sequence[str]
+    say: str
+    wait_for: Sequence[str]
+    until: str | None
+    sealed: bool
+
+
+@dataclass(frozen=True)
+class Play:
+    name: str
+    roles: Mapping[str, str]
+    steps: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class Cast:
+    """A play with agents' names in place of its roles."""
+
+    briefs: Mapping[str, str]
+    steps: Sequence[Step]
+
+
+def play_files(home: Path) -> dict[str, Path]:
+    return toml_files(BUILTIN) | toml_files(home / "plays")
+
+
+def load_play(home: Path, name: str) -> Play:
+    """`name` is a play's name, or the path of its file."""
+    files = play_files(home)
+    path = Path(name) if name.lower().endswith(".toml") else files.get(name.lower())
+    if path is None:
+        hint = did_you_mean(name, files) or f" Use one of: {', '.join(files)}."
+        raise BadInput(f"{name!r} is not a known play.{hint}")
+    file = read_toml(path).allow_only("roles", "steps")
+    written = file.table("roles")
+    roles = {role.lower(): written.require(role, str).strip() for role in written}
+    if not roles:
+        raise file.error("roles", 'is missing. Add a [roles] table, such as writer = "…".')
+    steps = [step for table in file.tables("steps") for step in _read_steps(table, roles)]
+    return Play(path.stem.lower(), roles, steps)
+
+
+def cast(play: Play, agents: Sequence[str]) -> Cast:
+    """Roles go to the agents in order, and the last role to all that are left."""
+    roles = list(play.roles)
+    if len(agents) < len(roles):
+        raise BadInput(
+            f"The play {play.name!r} needs {len(roles)} agents ({', '.join(roles)}). "
+            f"Name that many, as in: panepal claude codex --play {play.name}"
+        )
+    players = {role: [agent] for role, agent in zip(roles, agents, strict=False)}
+    players[roles[-1]] = list(agents[len(roles) - 1 :])
+    words = {role: " and ".join(names) for role, names in players.items()}
+    groups = players | {ALL: list(agents), HUMAN: [HUMAN]}
+
+    def names(wanted: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(name for role in wanted for name in groups[role]))
+
+    return Cast(
+        {name: _fill(play.roles[role], words) for role in roles for name in players[role]},
+        [
+            Step(s.title, names(s.to), _fill(s.say, words), names(s.wait_for), s.until, s.sealed)
+            for s in play.steps
+        ],
+    )
+
+
+def _read_steps(table: Table, roles: Mapping[str, str]) -> list[Step]:
+    table.allow_only("title", "to", "say", "wait_for", "until", "sealed", "rounds")
+    to = _read_roles(table, "to", [*roles, ALL, HUMAN]) or [ALL]
+    if "wait_for" in table:
+        wait_for = _read_roles(table, "wait_for", [*roles, ALL, HUMAN])
+    else:
+        wait_for = [role for role in to if role != HUMAN]
+    until = table.optional("until", str)
+    try:
+        re.compile(until or "")
+    except re.error as error:
+        raise table.error("until", f"is not a regular expression: {error}. Correct it.") from error
+    title, say = table.get("title", str, "under way"), table.require("say", str).strip()
+    sealed, rounds = table.get("sealed", bool, False), table.number("rounds", 1, 1, 100)
+    counts = ({"round": str(n), "rounds": str(rounds)} for n in range(1, rounds + 1))
+    return [Step(_fill(title, c), to, _fill(say, c), wait_for, until, sealed) for c in counts]
+
+
+def _read_roles(table: Table, key: str, known: Sequence[str]) -> list[str]:
+    roles = [role.lower() for role in table.strings(key)]
+    for role in roles:
+        if role not in known:
+            hint = did_you_mean(role, known) or f" Use one of: {', '.join(known)}."
+            raise table.error(key, f"names {role!r}, which is not a role.{hint}")
+    return roles
+
+
+def _fill(text: str, words: Mapping[str, str]) -> str:
+    return re.sub(r"\{([\w-]+)\}", lambda match: words.get(match[1].lower(), match[0]), text)

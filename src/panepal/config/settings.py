@@ -1,0 +1,179 @@
+"""Settings, strongest first: flags, environment, the project's file, the user's file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from panepal.config.keys import DEFAULT_KEYS, DEFAULT_PREFIX, read_keys, read_prefix
+from panepal.errors import BadInput
+from panepal.names import check_agent_name
+from panepal.tomlfile import Table, read_toml
+
+PROJECT_FILE = "panepal.toml"
+USER_FILE = "config.toml"
+LAYOUTS = ("columns", "rows", "grid", "main", "tabs")
+ALERTS = ("bell", "desktop", "both", "off")
+
+_SCALARS = ("prefix", "theme", "layout", "scrollback", "loop_guard", "alert")
+_NUMBERS = ("scrollback", "loop_guard")
+# A letterbox home has a config.toml too, whose tables may stand beside ours.
+_LETTERBOX_TABLES = ("letterbox", "channels")
+
+
+@dataclass(frozen=True)
+class AgentPlan:
+    """An agent to start. One with no name is named after its harness."""
+
+    harness: str
+    name: str | None = None
+    role: str | None = None
+    folder: str | None = None
+    args: Sequence[str] = ()
+    worktree: bool = False
+    yolo: bool = False
+
+
+@dataclass(frozen=True)
+class HarnessOverride:
+    command: tuple[str, ...] | None = None
+    args: tuple[str, ...] | None = None
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    prefix: str = DEFAULT_PREFIX
+    keys: Mapping[str, str] = field(default_factory=lambda: DEFAULT_KEYS)
+    theme: str = "dark"
+    layout: str = "auto"
+    scrollback: int = 10_000
+    loop_guard: int = 30
+    alert: str = "bell"
+    agents: tuple[AgentPlan, ...] = ()
+    harnesses: Mapping[str, HarnessOverride] = field(default_factory=dict)
+    project_commands: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
+    """What each of the project's files would have us run or type, which needs consent."""
+
+
+def load_settings(
+    home: Path,
+    project: Path,
+    flags: Mapping[str, object] | None = None,
+    environ: Mapping[str, str] = os.environ,
+) -> Settings:
+    letterbox_file = environ.get("LETTERBOX_CONFIG")
+    of_project = _read_present(project / PROJECT_FILE)
+    of_user = _read_present(home / USER_FILE)
+    for table in of_project:
+        table.allow_only(*_SCALARS, "keys", "harness", "channel", "agents")
+    for table in of_user:
+        table.allow_only(*_SCALARS, "keys", "harness", *_LETTERBOX_TABLES)
+    if letterbox_file:
+        of_letterbox = [read_toml(Path(letterbox_file).expanduser())]
+    else:
+        of_letterbox = _read_present(project / "letterbox.toml")
+    layers = [
+        Table(Path("the command line"), flags or {}),
+        _environment_layer(environ),
+        *of_project,
+        *of_user,
+    ]
+    letterbox_users = _read_present(Path.home() / ".letterbox" / USER_FILE)
+    unasked = of_project if letterbox_file else [*of_project, *of_letterbox]
+    return replace(
+        _read_scalars(layers),
+        keys=read_keys(layers),
+        agents=tuple(plan for table in of_project for plan in _read_agents(table)),
+        harnesses=_read_overrides([*layers, *of_letterbox, *letterbox_users]),
+        project_commands={table.path: lines for table in unasked if (lines := _commands(table))},
+    )
+
+
+def _read_present(path: Path) -> list[Table]:
+    return [read_toml(path)] if os.path.exists(path) else []
+
+
+def _environment_layer(environ: Mapping[str, str]) -> Table:
+    values: dict[str, object] = {}
+    for key in _SCALARS:
+        if text := environ.get(f"PANEPAL_{key.upper()}"):
+            values[key] = int(text) if key in _NUMBERS and text.isdecimal() else text
+    return Table(Path("the PANEPAL_ variables"), values)
+
+
+def _read_scalars(layers: Sequence[Table]) -> Settings:
+    settings = Settings()
+    for table in reversed(layers):
+        settings = Settings(
+            prefix=read_prefix(table) if "prefix" in table else settings.prefix,
+            theme=table.get("theme", str, settings.theme).strip().lower(),
+            layout=table.choice("layout", ("auto", *LAYOUTS), settings.layout),
+            scrollback=table.number("scrollback", settings.scrollback, 0, 1_000_000),
+            loop_guard=table.number("loop_guard", settings.loop_guard, 0, 1_000_000),
+            alert=table.choice("alert", ALERTS, settings.alert),
+        )
+    return settings
+
+
+def _read_agents(file: Table) -> list[AgentPlan]:
+    plans = []
+    for table in file.tables("agents"):
+        table.allow_only("name", "harness", "role", "folder", "args", "worktree")
+        name, folder = table.optional("name", str), table.optional("folder", str)
+        try:
+            name = name and check_agent_name(name)
+        except BadInput as error:
+            raise table.error("name", f"is wrong: {error}") from error
+        plans.append(
+            AgentPlan(
+                harness=table.require("harness", str),
+                name=name,
+                role=table.optional("role", str),
+                folder=folder and str(file.path.parent / os.path.expanduser(folder)),
+                args=table.strings("args"),
+                worktree=table.get("worktree", bool, False),
+            )
+        )
+    return plans
+
+
+def _read_overrides(layers: Sequence[Table]) -> dict[str, HarnessOverride]:
+    """The strongest file that speaks of a harness decides all of it."""
+    return {
+        name.lower(): _read_override(file.table("harness").table(name))
+        for file in reversed(layers)
+        for name in file.table("harness")
+    }
+
+
+def _read_override(table: Table) -> HarnessOverride:
+    table.allow_only("command", "args", "notice", "default_args", "notification_template")
+    command: tuple[str, ...] | None = None
+    if "command" in table:
+        one_word = isinstance(table.optional("command", object), str)
+        command = (table.require("command", str),) if one_word else table.strings("command")
+        if not command or not command[0]:
+            raise table.error("command", 'is empty. Name a program, such as ["claude"].')
+    args_key = "args" if "args" in table else "default_args"
+    return HarnessOverride(
+        command=command,
+        args=table.strings(args_key) if args_key in table else None,
+        notice=table.optional("notice", str) or table.optional("notification_template", str),
+    )
+
+
+def _commands(file: Table) -> tuple[str, ...]:
+    """Arguments count too: they can name a command, or switch permission prompts off."""
+    lines = [
+        f"harness {name}: {key} = {value!r}"
+        for name, override in _read_overrides([file]).items()
+        for key, value in vars(override).items()
+        if value
+    ]
+    lines += [
+        f"agent {plan.name or plan.harness}: args = {plan.args!r}"
+        for plan in _read_agents(file)
+        if plan.args
+    ]
+    return tuple(lines)
