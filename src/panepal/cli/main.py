@@ -11,7 +11,7 @@ from panepal.cli.output import warn
 from panepal.cli.parser import Parser, add_command, load, overview
 from panepal.errors import PanepalError
 
-_COMMON_OPTIONS = ("--home", "--channel", "--as")
+_COMMON_OPTIONS = ("--home", "--channel", "--as", "--config")
 
 
 def main() -> NoReturn:
@@ -51,7 +51,10 @@ def dispatch(words: Sequence[str]) -> int:
     else:
         command, program = START, "panepal"
     parser = add_command(Parser(prog=program, description=command.summary), command)
-    status: int | None = load(command).run(parser.parse_command_line(words))
+    args = parser.parse_command_line(words)
+    if args.config:
+        os.environ["LETTERBOX_CONFIG"] = os.path.abspath(os.path.expanduser(args.config))
+    status: int | None = load(command).run(args)
     return status or 0
 
 

@@ -35,6 +35,7 @@ def add_command(parser: Parser, command: Command) -> Parser:
     load(command).configure(parser)
     parser.add_argument("--home", metavar="DIR", help="the store (default: ~/.panepal)")
     parser.add_argument("--channel", metavar="C", help="default: the project folder's name")
+    parser.add_argument("--config", metavar="FILE", help="a letterbox.toml to honour")
     return parser
 
 

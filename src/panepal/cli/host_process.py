@@ -1,0 +1,53 @@
+"""The host's entry point: it wires a team to its store, its socket and the window."""
+
+import argparse
+import asyncio
+import json
+import logging
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+from panepal.cli.context import open_channel
+from panepal.demo import scripted_harness
+from panepal.host.address import Address
+from panepal.host.casting import Catalog
+from panepal.host.record import TeamRecord, load_record
+from panepal.host.server import Host
+from panepal.host.team import Team
+from panepal.window.session import show_window
+
+# A worker thread may keep the loop, and so a key, waiting for this long at a time.
+_SWITCH_THREADS_SECONDS = 0.0005
+
+
+def make_team(address: Address, options: dict[str, Any]) -> Team:
+    record = load_record(address) or TeamRecord(options["project"])
+    if options["resume"]:
+        record.flags |= options["flags"]
+    else:
+        record.project, record.flags = options["project"], options["flags"]
+    channel = open_channel(argparse.Namespace(home=str(address.home), channel=address.channel))
+    scripted = scripted_harness()
+    return Team(address, channel, Catalog(address.home, {scripted.name: scripted}), record)
+
+
+async def serve(options: dict[str, Any]) -> None:
+    address = Address(Path(options["home"]), options["channel"])
+    listener = socket.socket(fileno=options["socket"])
+    await Host(address, show_window).run(listener, lambda: make_team(address, options))
+
+
+def main() -> None:
+    options = json.loads(sys.argv[1])
+    for descriptor in (options["lock"], options["socket"]):
+        os.set_inheritable(descriptor, False)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    sys.setswitchinterval(_SWITCH_THREADS_SECONDS)
+    asyncio.run(serve(options))
+
+
+if __name__ == "__main__":
+    main()

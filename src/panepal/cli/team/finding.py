@@ -1,0 +1,50 @@
+"""Finds the team that a command is about."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from panepal.cli.context import channel_of, home_of
+from panepal.errors import NotFound
+from panepal.host.address import Address
+from panepal.host.client import Client, connect, try_connect
+from panepal.names import is_name
+
+
+def add_team_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("team", nargs="?", metavar="CHANNEL", help="the same as --channel")
+
+
+def named_address(args: argparse.Namespace) -> Address:
+    args.channel = getattr(args, "team", None) or args.channel
+    return Address(home_of(args), channel_of(args, claim=False))
+
+
+def all_addresses(home: Path) -> list[Address]:
+    folders = sorted((home / "teams").glob("*"))
+    return [Address(home, folder.name) for folder in folders if is_name(folder.name)]
+
+
+def is_running(address: Address) -> bool:
+    if client := try_connect(address):
+        client.socket.close()
+    return client is not None
+
+
+def reach_team(args: argparse.Namespace) -> Client:
+    address = named_address(args)
+    try:
+        return connect(address)
+    except NotFound as error:
+        others = [one.channel for one in all_addresses(address.home) if is_running(one)]
+        if not others:
+            raise
+        raise NotFound(
+            f"No team is running on channel {address.channel!r}. "
+            f"Add --channel with one that is: {', '.join(others)}."
+        ) from error
+
+
+def ask_team(args: argparse.Namespace, verb: str, **arguments: object) -> Any:
+    with reach_team(args) as client:
+        return client.call(verb, **arguments)

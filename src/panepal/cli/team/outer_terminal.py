@@ -1,0 +1,54 @@
+"""Takes over the user's terminal and gives it back. The host cannot: it may be killed."""
+
+import os
+import select
+import termios
+import tty
+from contextlib import suppress
+
+_ALTERNATE_SCREEN, _BRACKETED_PASTE, _FOCUS, _MOUSE = 1049, 2004, 1004, (1000, 1002, 1003, 1006)
+_MODES = (_ALTERNATE_SCREEN, _BRACKETED_PASTE, _FOCUS, *_MOUSE)
+
+# Ask for both keyboard protocols: a terminal ignores the one that it does not know.
+_KEYS_ON, _KEYS_OFF = "\x1b[>4;2m\x1b[>5u", "\x1b[<u\x1b[>4m"
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+_NO_WRAP_OR_CURSOR = "\x1b[?7l\x1b[?25l"
+# Ends any half-sent sequence, frame, link and style; restores wrapping and the cursor.
+_PLAIN = "\x18\x1b[?2026l\x1b]8;;\x1b\\\x1b[0m\x1b[?7h\x1b[0 q\x1b[?25h"
+
+_ENTER = "".join(
+    [_SAVE_TITLE, *(f"\x1b[?{mode}h" for mode in _MODES), _KEYS_ON, _NO_WRAP_OR_CURSOR]
+)
+_LEAVE = "".join([_PLAIN, _KEYS_OFF, *(f"\x1b[?{mode}l" for mode in _MODES[::-1]), _RESTORE_TITLE])
+
+
+def write_all(data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:  # Another program left the terminal non-blocking.
+            select.select([], [1], [])
+
+
+class OuterTerminal:
+    def __init__(self) -> None:
+        self._as_found = termios.tcgetattr(0)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        with suppress(OSError):
+            cols, rows = os.get_terminal_size(1)
+            if cols and rows:
+                return cols, rows
+        return 80, 24
+
+    def enter(self) -> None:
+        tty.setraw(0, termios.TCSANOW)
+        write_all(_ENTER.encode())
+
+    def leave(self, can_write: bool = True) -> None:
+        with suppress(OSError, termios.error):  # A terminal that has closed needs no restoring.
+            termios.tcsetattr(0, termios.TCSANOW, self._as_found)
+            if can_write:
+                write_all(_LEAVE.encode())

@@ -1,0 +1,131 @@
+"""Carries bytes between the user's terminal and the host.
+
+Output has a thread of its own, so keys get through while the terminal is not reading.
+"""
+
+import os
+import queue
+import select
+import signal
+import socket
+import threading
+from contextlib import suppress
+
+from panepal.cli.output import warn
+from panepal.cli.team import desktop
+from panepal.cli.team.outer_terminal import OuterTerminal, write_all
+from panepal.errors import BadInput
+from panepal.host.address import PANE_MARK, Address
+from panepal.host.client import Client
+from panepal.host.protocol import Control, frame, raise_failure
+
+_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
+
+
+def require_terminal(address: Address, fix: str) -> None:
+    if not (os.isatty(0) and os.isatty(1)):
+        raise BadInput(f"The window needs a terminal, and there is none here. {fix}")
+    if os.environ.get("TERM") == "dumb":
+        raise BadInput(f"The window cannot be drawn when TERM is 'dumb'. {fix}")
+    pane_of = os.environ.get("PANEPAL_HOME"), os.environ.get("PANEPAL_CHANNEL")
+    if PANE_MARK in os.environ and pane_of == (str(address.home), address.channel):
+        raise BadInput("A window cannot open inside one of its own panes. Add --detach.")
+
+
+def attach(client: Client, solo: str | None = None) -> int:
+    terminal = OuterTerminal()
+    client.call("attach", size=terminal.size, solo=solo, environ=dict(os.environ))
+    last_word = _Relay(client, terminal).run()
+    raise_failure(last_word)
+    if last_word.get("farewell"):
+        with suppress(OSError):  # The terminal has gone.
+            warn(last_word["farewell"])
+    return int(last_word.get("status", 0))
+
+
+class _Relay:
+    def __init__(self, client: Client, terminal: OuterTerminal) -> None:
+        self._client, self._terminal = client, terminal
+        self._from_host: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
+        self._alarm, self._ring = socket.socketpair()
+        self._ring.setblocking(False)
+        self._drawing = threading.Lock()
+
+    def run(self) -> Control:
+        signal.set_wakeup_fd(self._ring.fileno())
+        for number in (signal.SIGWINCH, signal.SIGCONT, *_ENDING_SIGNALS):
+            signal.signal(number, lambda *_: None)
+        self._terminal.enter()
+        try:
+            threading.Thread(target=self._carry_output, daemon=True).start()
+            self._tell({"size": self._terminal.size})
+            while (last_word := self._carry_input()) is None:
+                pass
+            return last_word
+        finally:
+            # No frame may follow the restoring, but a stuck terminal must not keep us here.
+            self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
+
+    def _carry_input(self) -> Control | None:
+        ready = select.select([0, self._alarm], [], [])[0]
+        if 0 in ready:
+            try:
+                data = os.read(0, 1 << 16)
+            except OSError:
+                data = b""
+            if not data:
+                return {"status": 128 + signal.SIGHUP}
+            self._tell(data)
+        if self._alarm in ready:
+            for number in self._alarm.recv(256):
+                if number in _ENDING_SIGNALS:
+                    return {"status": 128 + number}
+                if number:
+                    self._tell({"size": self._terminal.size})
+            while not self._from_host.empty():
+                if last_word := self._obey(self._from_host.get()):
+                    return last_word
+        return None
+
+    def _obey(self, message: Control | None) -> Control | None:
+        if message is None:
+            raise self._client.lost()
+        if "copy" in message:
+            desktop.copy(message["copy"])
+        elif "edit" in message:
+            with self._drawing:
+                self._terminal.leave()
+                try:
+                    self._tell(desktop.edit(message["edit"]))
+                finally:
+                    self._terminal.enter()
+            self._forget_signals()
+            self._tell({"size": self._terminal.size})
+        else:
+            return message
+        return None
+
+    def _forget_signals(self) -> None:
+        """Ctrl+C in the editor reached us too, and was not meant for us."""
+        if select.select([self._alarm], [], [], 0)[0]:
+            meant = set(self._alarm.recv(4096)) - {signal.SIGINT, signal.SIGQUIT}
+            self._ring.send(bytes(meant))
+
+    def _tell(self, content: bytes | Control) -> None:
+        with suppress(ConnectionError):  # The output thread reports it, after the last word.
+            self._client.socket.sendall(frame(content))
+
+    def _carry_output(self) -> None:
+        with suppress(OSError):
+            for content in self._client.frames():
+                if isinstance(content, bytes):
+                    with self._drawing, suppress(OSError):
+                        write_all(content)
+                else:
+                    self._hand_over(content)
+        self._hand_over(None)
+
+    def _hand_over(self, message: Control | None) -> None:
+        self._from_host.put(message)
+        with suppress(OSError):
+            self._ring.send(b"\0")

@@ -1,0 +1,87 @@
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from panepal.cli.commands import COMMANDS
+from panepal.cli.context import channel_of, home_of
+from panepal.cli.team import starting
+from panepal.cli.team.finding import is_running
+from panepal.config import AgentPlan, load_settings
+from panepal.errors import BadInput, did_you_mean
+from panepal.harness import load_harnesses
+from panepal.host.address import Address
+from panepal.names import check_agent_name
+from panepal.paths import project_root
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("agents", nargs="*", metavar="AGENT", help="HARNESS or NAME=HARNESS")
+    parser.add_argument("--task", metavar="TEXT", help="the first message, from you to everyone")
+    parser.add_argument("--play", metavar="NAME", help="review, debate, pair, or one of your own")
+    parser.add_argument("--as", dest="as_name", metavar="NAME", help="the name of a single agent")
+    parser.add_argument("--role", metavar="TEXT", help="told to each agent in its briefing")
+    parser.add_argument("--solo", action="store_true", help="give one agent the whole terminal")
+    parser.add_argument("--cwd", metavar="DIR", help="where the agents work (default: here)")
+    parser.add_argument("--worktree", action="store_true", help="a git worktree for each agent")
+    parser.add_argument(
+        "--yolo", action="store_true", help="skip the harnesses' permission prompts"
+    )
+    starting.add_start_options(parser)
+    parser.epilog = "Arguments after -- go to a single agent's harness."
+    parser.set_defaults(passed_on=[])
+
+
+def run(args: argparse.Namespace) -> int:
+    home, project = home_of(args), project_root(Path.cwd())
+    plans = _plans_from_words(args, home)
+    settings = load_settings(home, project, starting.flags_of(args))
+    address = Address(home, channel_of(args))
+    if not plans and not is_running(address):
+        plans = list(settings.agents)
+    if not plans and (args.task or args.play or args.detach):
+        raise BadInput("No agent was named. Name some, as in: panepal claude codex")
+    starting.ask_consent(args, home, settings)
+    plans = [_with_options(plan, args) for plan in plans]
+    with starting.reach_host(args, address, project) as client:
+        names = starting.add_agents(client, plans, args.task, args.play) if plans else []
+        return starting.show(args, client, names, solo=args.solo)
+
+
+def _plans_from_words(args: argparse.Namespace, home: Path) -> list[AgentPlan]:
+    plans = []
+    for word in args.agents:
+        name, named, harness = word.rpartition("=")
+        plans.append(AgentPlan(harness, check_agent_name(name) if named else None))
+    if args.agents:
+        _refuse_misspelled_command(args.agents[0], home)
+    for option, given in (("--as", args.as_name), ("--solo", args.solo), ("--", args.passed_on)):
+        if given and len(plans) != 1:
+            raise BadInput(
+                f"{option} is for exactly one agent. Start each with its own command, "
+                "or name them as NAME=HARNESS."
+            )
+    if len(plans) == 1:
+        name = plans[0].name if args.as_name is None else check_agent_name(args.as_name)
+        plans = [replace(plans[0], name=name, args=args.passed_on)]
+    return plans
+
+
+def _refuse_misspelled_command(word: str, home: Path) -> None:
+    if did_you_mean(word, COMMANDS):
+        harnesses = load_harnesses(home)
+        known = [*harnesses, *(alias for one in harnesses.values() for alias in one.aliases)]
+        if not did_you_mean(word, known) and not (home / "harnesses" / f"{word}.toml").exists():
+            raise BadInput(
+                f"{word!r} is not a known command or harness.{did_you_mean(word, COMMANDS)}"
+            )
+
+
+def _with_options(plan: AgentPlan, args: argparse.Namespace) -> AgentPlan:
+    return replace(
+        plan,
+        folder=plan.folder or os.path.abspath(os.path.expanduser(args.cwd or ".")),
+        role=plan.role or args.role,
+        worktree=plan.worktree or args.worktree,
+        yolo=args.yolo,
+    )

@@ -1,0 +1,82 @@
+"""What the commands that start a team share: their options, the host, and then the window."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from panepal.cli.output import warn
+from panepal.cli.team import relay
+from panepal.config import LAYOUTS, AgentPlan, Settings
+from panepal.config.consent import awaiting_consent, give_consent, require_consent
+from panepal.errors import BadInput
+from panepal.host.address import Address
+from panepal.host.client import Client, connect_or_start
+from panepal.text import one_line
+
+
+def add_start_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-d", "--detach", action="store_true", help="do not open the window")
+    parser.add_argument("--layout", choices=("auto", *LAYOUTS))
+    parser.add_argument("--theme", metavar="NAME")
+    parser.add_argument(
+        "--loop-guard",
+        type=int,
+        metavar="N",
+        help="pause after N agent messages without you; 0 switches it off (default: 30)",
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="agree to the commands in the project's panepal.toml"
+    )
+
+
+def flags_of(args: argparse.Namespace) -> dict[str, object]:
+    given = {"layout": args.layout, "theme": args.theme, "loop_guard": args.loop_guard}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def ask_consent(args: argparse.Namespace, home: Path, settings: Settings) -> None:
+    for file, commands in awaiting_consent(home, settings).items():
+        if args.trust or (sys.stdin.isatty() and _agrees(file, commands)):
+            give_consent(home, file, commands)
+    require_consent(home, settings)
+
+
+def _agrees(file: Path, commands: Sequence[str]) -> bool:
+    lines = [f"{file} asks to run:", *(f"  {command}" for command in commands)]
+    print(*map(one_line, lines), "Allow it? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BadInput(f"Nothing was started. Take those lines out of {file}, or allow them.")
+    return True
+
+
+def reach_host(
+    args: argparse.Namespace, address: Address, project: Path, *, resume: bool = False
+) -> Client:
+    if not args.detach:
+        relay.require_terminal(address, "Run it in a terminal, or add --detach.")
+    options = {"project": str(project), "flags": flags_of(args), "resume": resume}
+    client = connect_or_start(address, "panepal.cli.host_process", options)
+    if not client.is_new and flags_of(args):
+        warn("This team is already running, so its layout, theme and loop guard stay as they are.")
+    return client
+
+
+def add_agents(
+    client: Client, plans: Sequence[AgentPlan], task: str | None, play: str | None = None
+) -> list[str]:
+    agents = [asdict(plan) for plan in plans]
+    names: list[str] = client.call(
+        "add", agents=agents, environ=dict(os.environ), task=task, play=play
+    )
+    return names
+
+
+def show(args: argparse.Namespace, client: Client, names: Sequence[str], solo: bool = False) -> int:
+    if not args.detach:
+        return relay.attach(client, solo=names[0] if solo else None)
+    channel = client.address.channel
+    warn(f"Running on {channel!r}: {', '.join(names)}. Open it: panepal attach --channel {channel}")
+    return 0

@@ -1,0 +1,64 @@
+"""One client's connection, as the host sees it. Writing to it never blocks."""
+
+import asyncio
+from collections.abc import Callable
+from typing import cast
+
+from panepal.host.protocol import Control, FrameReader, frame
+
+_MOST_UNSENT = 1 << 18
+
+
+class Link(asyncio.Protocol):
+    """Control messages queue up in `messages`, which ends with None."""
+
+    def __init__(self, on_open: Callable[["Link"], None]) -> None:
+        self.messages: asyncio.Queue[Control | None] = asyncio.Queue()
+        self.stalled = False
+        """True while the terminal is not reading. Frames should be dropped meanwhile."""
+        self._on_open = on_open
+        self._reader = FrameReader()
+        self._on_bytes: Callable[[bytes], None] | None = None
+        self._on_drained: Callable[[], None] | None = None
+        self._early_bytes = bytearray()
+
+    def listen(
+        self, on_bytes: Callable[[bytes], None] | None, on_drained: Callable[[], None] | None
+    ) -> None:
+        """Keys typed before a window was listening are handed over now."""
+        self._on_bytes, self._on_drained = on_bytes, on_drained
+        if on_bytes and self._early_bytes:
+            early, self._early_bytes = bytes(self._early_bytes), bytearray()
+            on_bytes(early)
+
+    def send(self, content: bytes | Control) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(frame(content))
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(high=_MOST_UNSENT, low=0)
+        self._on_open(self)
+
+    def data_received(self, data: bytes) -> None:
+        for content in self._reader.feed(data):
+            if isinstance(content, dict):
+                self.messages.put_nowait(content)
+            elif self._on_bytes:
+                self._on_bytes(content)
+            else:
+                self._early_bytes += content
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.messages.put_nowait(None)
+
+    def pause_writing(self) -> None:
+        self.stalled = True
+
+    def resume_writing(self) -> None:
+        self.stalled = False
+        if self._on_drained:
+            self._on_drained()

@@ -1,0 +1,63 @@
+"""Keeps a team's picture of its channel fresh, without ever blocking the event loop."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from panepal.errors import PanepalError
+from panepal.host.director import Director
+from panepal.mail import Channel, Overview
+
+_RETRY_SECONDS = 1.0
+_EMPTY = Overview(0, None, {}, {}, {}, (), ())
+
+log = logging.getLogger(__name__)
+
+
+class Mailroom:
+    def __init__(
+        self, channel: Channel, names: Callable[[], list[str]], on_change: Callable[[], None]
+    ) -> None:
+        self.overview = _EMPTY
+        self.revision = 0
+        self.trouble: str | None = None
+        """Why the store cannot be reached just now."""
+        self.director: Director | None = None
+        self._channel, self._names, self._on_change = channel, names, on_change
+        self._stop = asyncio.Event()
+        self._one_look = asyncio.Lock()
+        self._watcher: asyncio.Task[None] | None = None
+
+    def open(self) -> None:
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def close(self) -> None:
+        self._stop.set()
+        if self._watcher:
+            await self._watcher
+
+    async def refresh(self) -> None:
+        async with self._one_look:
+            self.overview = await asyncio.to_thread(self._look, self._names())
+            self.revision += 1
+            self.trouble = None
+            self._on_change()
+
+    def _look(self, names: list[str]) -> Overview:
+        if self.director and names:
+            self.director.advance(names)
+        return self._channel.overview(names)
+
+    async def _watch(self) -> None:
+        while not self._stop.is_set():
+            try:
+                async for _ in self._channel.changes(self._stop):
+                    await self.refresh()
+            except Exception as error:  # Whatever it is, wakes must go on once it has passed.
+                if str(error) != self.trouble and not isinstance(error, PanepalError):
+                    log.exception("Watching the channel failed")
+                self.trouble = str(error) or type(error).__name__
+                self._on_change()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stop.wait(), _RETRY_SECONDS)

@@ -1,0 +1,43 @@
+"""The one queue of things that wait for the person."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from panepal.harness import PaneState
+from panepal.host.member import Member
+from panepal.mail import Overview
+from panepal.text import one_line
+
+
+@dataclass(frozen=True)
+class Need:
+    """It is about a pane, a message, or with neither, the paused talk."""
+
+    kind: str
+    text: str = field(compare=False)
+    pane: str | None = None
+    message_id: str | None = None
+
+
+def needs_of(members: Iterable[Member], overview: Overview) -> list[Need]:
+    """Most urgent first: what blocks an agent, then what only waits to be read."""
+    needs = [need for member in members for need in _needs_of_pane(member)]
+    if overview.pause and overview.pause.by_guard:
+        needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
+    needs += [
+        Need("message", f"{one.sender}: {one_line(one.subject or one.body, 80)}", None, one.id)
+        for one in overview.for_human
+    ]
+    return needs
+
+
+def _needs_of_pane(member: Member) -> Iterator[Need]:
+    name = member.name
+    if member.ending:
+        yield Need("exit", f"{name} {member.ending}", name)
+    elif member.state is PaneState.DIALOG:
+        yield Need("dialog", f"{name} has a dialog open", name)
+    elif member.delivery.stuck:
+        yield Need("stuck", f"Mail for {name} is stuck: {member.delivery.stuck}", name)
+    if member.delivery.unanswered:
+        yield Need("unanswered", f"{name} has left a request unanswered", name)

@@ -1,0 +1,91 @@
+"""What is kept of a team so that `resume` can bring it back: `teams/CHANNEL/team.json`."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from panepal.config.play import Step
+from panepal.errors import PanepalError
+from panepal.host.address import Address
+from panepal.paths import write_private_file
+
+VERSION = 1
+
+
+@dataclass
+class Seat:
+    """One agent's place in a team."""
+
+    name: str
+    harness: str
+    folder: str
+    role: str | None = None
+    args: list[str] = field(default_factory=list)
+    yolo: bool = False
+    size: list[int] = field(default_factory=lambda: [100, 30])
+    mark: str | None = None
+    """Identifies the processes of its last launch, should a host die and leave them."""
+
+
+@dataclass
+class View:
+    """How the last window was arranged. A new window starts from it."""
+
+    layout: str | None = None
+    focused: str | None = None
+    zoomed: bool = False
+    sidebar_shown: bool | None = None
+    sidebar_width: int | None = None
+    shares: dict[str, list[float]] = field(default_factory=dict)
+    theme: str | None = None
+
+
+@dataclass
+class PlayProgress:
+    name: str
+    steps: list[Step]
+    run: str
+    done: int = 0
+
+
+@dataclass
+class TeamRecord:
+    project: str
+    flags: dict[str, Any] = field(default_factory=dict)
+    seats: list[Seat] = field(default_factory=list)
+    view: View = field(default_factory=View)
+    draft: str = ""
+    sent: list[str] = field(default_factory=list)
+    play: PlayProgress | None = None
+
+    def encode(self) -> bytes:
+        return json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode()
+
+
+def record_path(address: Address) -> Path:
+    return address.folder / "team.json"
+
+
+def save_record(address: Address, encoded: bytes) -> None:
+    write_private_file(record_path(address), encoded)
+
+
+def load_record(address: Address) -> TeamRecord | None:
+    path = record_path(address)
+    try:
+        data = json.loads(path.read_bytes())
+        if data.pop("version") != VERSION:
+            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
+        data["seats"] = [Seat(**seat) for seat in data["seats"]]
+        data["view"] = View(**data["view"])
+        if play := data["play"]:
+            play["steps"] = [Step(**step) for step in play["steps"]]
+            data["play"] = PlayProgress(**play)
+        return TeamRecord(**data)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise PanepalError(
+            f"Cannot read the team in {path} ({error}). Delete that file; no message is in it."
+        ) from error

@@ -1,0 +1,140 @@
+"""Serves one team on its socket until it is stopped, or has no agents and no clients."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from panepal.errors import PanepalError
+from panepal.host.address import Address
+from panepal.host.client import listen
+from panepal.host.link import Link
+from panepal.host.protocol import VERSION, Control, failure
+from panepal.host.team import Team
+from panepal.host.verbs import VERBS
+
+WindowFactory = Callable[[Team, Link, Control], Awaitable[Control]]
+"""Shows the team on a link until the window closes, and returns the last word to its relay."""
+
+_CHECK_SOCKET_SECONDS = 30
+_WINDOWS_CLOSE_WITHIN = 5
+
+log = logging.getLogger(__name__)
+
+
+class Host:
+    def __init__(self, address: Address, show_window: WindowFactory) -> None:
+        self._address, self._show_window = address, show_window
+        self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
+        self._clients: dict[Link, asyncio.Task[None]] = {}
+        self._windows: set[asyncio.Task[None]] = set()
+        self._had_client = False
+        self._ended = asyncio.Event()
+        self._stop = asyncio.Event()
+
+    async def run(self, listener: socket.socket, make_team: Callable[[], Team]) -> None:
+        loop = asyncio.get_running_loop()
+        server = await self._serve(listener)
+        team = None
+        try:
+            team = await asyncio.to_thread(make_team)
+            self._stop = team.stopping
+            await team.open()
+            self._team.set_result(team)
+        except PanepalError as error:  # The command that started us is waiting to hear it.
+            self._team.set_exception(error)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, self._stop.set)
+        self._stop_if_unwanted()
+        try:
+            while not await _is_set_within(self._stop, _CHECK_SOCKET_SECONDS):
+                server = await self._keep_reachable(server)
+        finally:
+            server.close()
+            self._address.socket.unlink(missing_ok=True)
+            if self._windows:
+                await asyncio.wait(self._windows, timeout=_WINDOWS_CLOSE_WITHIN)
+            if team:
+                await team.close()
+            self._ended.set()
+            await asyncio.sleep(0)
+
+    async def _serve(self, listener: socket.socket) -> asyncio.AbstractServer:
+        loop = asyncio.get_running_loop()
+        return await loop.create_unix_server(lambda: Link(self._welcome), sock=listener)
+
+    async def _keep_reachable(self, server: asyncio.AbstractServer) -> asyncio.AbstractServer:
+        """Systems clear old files out of /tmp, and a team may run for weeks."""
+        try:
+            os.utime(self._address.socket)
+        except FileNotFoundError:
+            server.close()
+            return await self._serve(listen(self._address))
+        return server
+
+    def _welcome(self, link: Link) -> None:
+        self._clients[link] = asyncio.create_task(self._attend(link))
+
+    async def _attend(self, link: Link) -> None:
+        try:
+            while request := await link.messages.get():
+                try:
+                    answer = await self._answer(link, request)
+                except PanepalError as error:
+                    answer = failure(error)
+                except Exception as error:  # One bad request or window must not end the agents.
+                    log.exception("%s failed", request.get("verb"))
+                    text = (
+                        f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
+                    )
+                    answer = failure(PanepalError(text))
+                link.send(answer)
+                if request.get("verb") == "attach":
+                    break
+        finally:
+            link.close()
+            del self._clients[link]
+            self._had_client = True
+            self._stop_if_unwanted()
+
+    async def _answer(self, link: Link, request: Control) -> Control:
+        verb = request.get("verb")
+        # Stopping works across versions, since it is the fix for a mismatch.
+        if request.get("version") != VERSION and verb != "stop":
+            raise PanepalError(
+                "This team was started by another version of panepal. "
+                "Run 'panepal stop', then 'panepal resume'."
+            )
+        team = await self._team
+        if verb == "stop":
+            team.stopping.set()
+            await self._ended.wait()
+            return {"result": os.getpid()}
+        if verb == "attach":
+            return await self._attach(team, link, request["arguments"])
+        if verb not in VERBS:
+            raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
+        return {"result": await VERBS[verb](team, **request["arguments"])}
+
+    async def _attach(self, team: Team, link: Link, terminal: Control) -> Control:
+        if solo := terminal.get("solo"):
+            team.member(solo)
+        task = self._clients[link]
+        self._windows.add(task)
+        task.add_done_callback(self._windows.discard)
+        link.send({"result": None})
+        return await self._show_window(team, link, terminal)
+
+    def _stop_if_unwanted(self) -> None:
+        alone = self._had_client and not self._clients and self._team.done()
+        if alone and (self._team.exception() or not self._team.result().members):
+            self._stop.set()
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()

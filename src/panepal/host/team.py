@@ -1,0 +1,264 @@
+"""A team and its verbs. Keys, the command palette and the command line all come here."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Protocol
+
+from panepal.config import AgentPlan, Settings, load_settings
+from panepal.config.consent import require_consent
+from panepal.config.play import cast, load_play
+from panepal.config.themes import load_theme
+from panepal.errors import BadInput, NotFound, PanepalError, did_you_mean
+from panepal.harness import Harness
+from panepal.host.address import Address
+from panepal.host.casting import Catalog, check_startable, seats_for
+from panepal.host.director import Director
+from panepal.host.keeper import RecordKeeper
+from panepal.host.leftovers import end_marked
+from panepal.host.mailroom import Mailroom
+from panepal.host.member import Member, launch_for
+from panepal.host.needs import Need, needs_of
+from panepal.host.record import PlayProgress, Seat, TeamRecord
+from panepal.host.worktrees import worktree_for
+from panepal.mail import Channel
+from panepal.names import HUMAN
+from panepal.terminal import Event, Palette, Terminal
+
+
+class TeamListener(Protocol):
+    def team_changed(self) -> None: ...
+    def pane_drew(self, member: Member, rows: set[int], events: Sequence[Event]) -> None: ...
+
+
+class Team:
+    def __init__(
+        self, address: Address, channel: Channel, catalog: Catalog, record: TeamRecord
+    ) -> None:
+        self.address, self.channel, self.catalog = address, channel, catalog
+        self.keeper = RecordKeeper(address, record)
+        self.record = record
+        self.environ: Mapping[str, str] = dict(os.environ)
+        self.settings = self._load_settings(self.environ)
+        self.palette = load_theme(address.home, self.settings.theme).palette
+        self.members: dict[str, Member] = {}
+        self.mail = Mailroom(channel, lambda: list(self.members), self._mail_changed)
+        self.listeners: list[TeamListener] = []
+        self.stopping = asyncio.Event()
+        self._presence: dict[str, ExitStack] = {}
+        self._guard = ExitStack()
+        self._one_change = asyncio.Lock()
+
+    async def open(self) -> None:
+        await asyncio.to_thread(self.channel.check_writable)
+        await asyncio.to_thread(end_marked, self.record)
+        guard = self.channel.guard(self.settings.loop_guard)
+        await asyncio.to_thread(self._guard.enter_context, guard)
+        self.mail.open()
+
+    async def close(self) -> None:
+        self.stopping.set()
+        async with self._one_change:
+            await asyncio.gather(*map(self._unseat, list(self.members)), self.mail.close())
+            await asyncio.to_thread(self._guard.close)
+            await self.keeper.close()
+
+    def member(self, name: str) -> Member:
+        if member := self.members.get(name.lower()):
+            return member
+        hint = did_you_mean(name, self.members) or f" It has: {', '.join(self.members)}."
+        raise NotFound(f"This team has no pane named {name!r}.{hint}")
+
+    @property
+    def needs(self) -> list[Need]:
+        return needs_of(self.members.values(), self.mail.overview)
+
+    async def add(
+        self,
+        plans: Sequence[AgentPlan],
+        environ: Mapping[str, str],
+        *,
+        task: str | None = None,
+        play: str | None = None,
+    ) -> list[str]:
+        """Start all of the agents, or none."""
+        async with self._one_change:
+            settings = self._consented_settings(environ)
+            harnesses = [self.catalog.find(plan.harness, settings) for plan in plans]
+            seats = seats_for(plans, harnesses, self.members, Path(self.record.project))
+            for seat, harness in zip(seats, harnesses, strict=True):
+                check_startable(seat, harness, environ)
+            progress = self._cast(play, seats, task) if play else None
+            for plan, seat in zip(plans, seats, strict=True):
+                if plan.worktree:
+                    place = self.address, seat.name, Path(seat.folder)
+                    seat.folder = str(await asyncio.to_thread(worktree_for, *place))
+            first = not self.members
+            await self._seat_all(seats, harnesses, environ, resume=False, task=task)
+            if first:
+                self.record.view.layout, self.record.view.zoomed = None, False
+            if first or progress:
+                await self._direct(progress, afresh=True)
+            await self._roster_changed()
+        return [seat.name for seat in seats]
+
+    async def resume(self, environ: Mapping[str, str]) -> list[str]:
+        async with self._one_change:
+            if self.members:
+                return list(self.members)
+            if not (seats := self.record.seats):
+                raise NotFound(
+                    f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
+                )
+            settings = self._consented_settings(environ)
+            harnesses = [self.catalog.find(seat.harness, settings) for seat in seats]
+            for seat, harness in zip(seats, harnesses, strict=True):
+                check_startable(seat, harness, environ)
+            await self._seat_all(seats, harnesses, environ, resume=True)
+            await self._direct(self.record.play, afresh=False)
+            await self._roster_changed()
+        return list(self.members)
+
+    async def remove(self, name: str) -> None:
+        async with self._one_change:
+            await self._unseat(self.member(name).name)
+            await self._roster_changed()
+
+    async def restart(self, name: str, *, fresh: bool = False) -> None:
+        async with self._one_change:
+            old = self.member(name)
+            harness = self.catalog.find(old.seat.harness, self._consented_settings(old.environ))
+            check_startable(old.seat, harness, old.environ)
+            await old.close()
+            try:
+                await self._start(old.seat, harness, old.environ, [*self.members], not fresh)
+            except PanepalError:
+                await self._unseat(old.name)
+                raise
+            finally:
+                await self._roster_changed()
+
+    async def pause(self) -> None:
+        await asyncio.to_thread(self.channel.pause, "The person paused the talk.")
+        await self.mail.refresh()
+
+    async def unpause(self) -> None:
+        await asyncio.to_thread(self.channel.unpause)
+        await self.mail.refresh()
+
+    def set_palette(self, palette: Palette) -> None:
+        self.palette = palette
+        for member in self.members.values():
+            member.terminal.palette = palette
+            member.pane.send_replies()
+
+    def changed(self) -> None:
+        for listener in self.listeners:
+            listener.team_changed()
+
+    def member_drew(self, member: Member) -> None:
+        events = member.terminal.take_events()
+        if self.listeners and (events or not member.terminal.synchronized):
+            rows = set() if member.terminal.synchronized else member.terminal.take_dirty()
+            for listener in self.listeners:
+                listener.pane_drew(member, rows, events)
+
+    def _load_settings(self, environ: Mapping[str, str]) -> Settings:
+        project = Path(self.record.project)
+        return load_settings(self.address.home, project, self.record.flags, environ)
+
+    def _consented_settings(self, environ: Mapping[str, str]) -> Settings:
+        if self.stopping.is_set():
+            raise PanepalError("The team is stopping. Try again in a moment.")
+        settings = self._load_settings(environ)
+        require_consent(self.address.home, settings)
+        return settings
+
+    def _cast(self, name: str, seats: Sequence[Seat], task: str | None) -> PlayProgress:
+        play = load_play(self.address.home, name)
+        casting = cast(play, [seat.name for seat in seats])
+        if not task:
+            raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
+        for seat in seats:
+            seat.role = " ".join(filter(None, [casting.briefs[seat.name], seat.role]))
+        return PlayProgress(play.name, list(casting.steps), os.urandom(4).hex())
+
+    async def _direct(self, progress: PlayProgress | None, *, afresh: bool) -> None:
+        if afresh and self.record.play:  # An abandoned play must not keep messages sealed.
+            await asyncio.to_thread(self.channel.unseal)
+        self.record.play = progress
+        self.mail.director = progress and Director(self.channel, progress)
+
+    async def _seat_all(
+        self,
+        seats: Sequence[Seat],
+        harnesses: Sequence[Harness],
+        environ: Mapping[str, str],
+        *,
+        resume: bool,
+        task: str | None = None,
+    ) -> None:
+        names = [*self.members, *(seat.name for seat in seats)]
+        try:
+            for seat in seats:
+                self._presence[seat.name] = await asyncio.to_thread(self._join, seat)
+            for seat, harness in zip(seats, harnesses, strict=True):
+                await self._start(seat, harness, environ, names, resume)
+            if task:
+                await asyncio.to_thread(self.channel.send, HUMAN, task)
+        except BaseException:
+            await asyncio.gather(*(self._unseat(seat.name) for seat in seats))
+            self.changed()
+            raise
+
+    def _join(self, seat: Seat) -> ExitStack:
+        with ExitStack() as held:
+            held.enter_context(self.channel.present(seat.name))
+            self.channel.join(seat.name, harness=seat.harness)
+            return held.pop_all()
+
+    async def _start(
+        self,
+        seat: Seat,
+        harness: Harness,
+        environ: Mapping[str, str],
+        names: Sequence[str],
+        resume: bool,
+    ) -> None:
+        others = [name for name in names if name != seat.name]
+        launch = await asyncio.to_thread(
+            launch_for, self.address, seat, harness, others, environ, resume=resume
+        )
+        cols, rows = seat.size
+        terminal = Terminal(cols, rows, scrollback=self.settings.scrollback, palette=self.palette)
+        member = Member(seat, harness, launch, environ, terminal, self.address.channel, self)
+        self.members[seat.name] = member
+
+    async def _unseat(self, name: str) -> None:
+        member = self.members.pop(name, None)
+        if not self.stopping.is_set():
+            self.changed()
+        try:
+            if member:
+                await member.close()
+        finally:
+            if held := self._presence.pop(name, None):
+                await asyncio.to_thread(held.close)
+
+    async def _roster_changed(self) -> None:
+        self.record.seats = [member.seat for member in self.members.values()]
+        self.changed()
+        await self.keeper.save()
+        await self.mail.refresh()
+
+    def _mail_changed(self) -> None:
+        overview = self.mail.overview
+        held = overview.pause is not None or self.mail.trouble is not None
+        for name, member in self.members.items():
+            waiting, owed = overview.to_wake.get(name, ()), overview.owed.get(name, ())
+            member.delivery.set_mail(waiting, owed, held)
+        if self.mail.director:
+            self.keeper.save_soon()
+        self.changed()

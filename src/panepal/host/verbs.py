@@ -1,0 +1,85 @@
+"""The team's verbs as the socket offers them: JSON in, JSON out."""
+
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from panepal.config import AgentPlan
+from panepal.errors import BadInput
+from panepal.host.team import Team
+from panepal.terminal import capture, parse_key
+
+
+async def add(
+    team: Team,
+    agents: list[dict[str, Any]],
+    environ: dict[str, str],
+    task: str | None = None,
+    play: str | None = None,
+) -> list[str]:
+    return await team.add([AgentPlan(**one) for one in agents], environ, task=task, play=play)
+
+
+async def status(team: Team) -> dict[str, object]:
+    if not team.mail.trouble:
+        await team.mail.refresh()
+    overview = team.mail.overview
+    return {
+        "channel": team.address.channel,
+        "host_pid": os.getpid(),
+        "paused": overview.pause is not None,
+        "pause_reason": overview.pause and overview.pause.reason,
+        "play": team.mail.director and team.mail.director.status,
+        "trouble": team.mail.trouble,
+        "needs_you": [need.text for need in team.needs],
+        "agents": [
+            {
+                "name": name,
+                "harness": member.harness.name,
+                "pid": member.pane.program.pid,
+                "rows": member.terminal.rows,
+                "cols": member.terminal.cols,
+                "state": member.state.value,
+                "hold": member.delivery.hold,
+                "unread": overview.unread.get(name, 0),
+                "exit_status": member.pane.program.exit_status,
+                "folder": member.seat.folder,
+                "yolo": member.skips_permissions,
+            }
+            for name, member in team.members.items()
+        ],
+    }
+
+
+async def capture_pane(team: Team, name: str, ansi: bool, history: bool) -> str:
+    return capture(team.member(name).terminal, ansi=ansi, history=history)
+
+
+async def keys(team: Team, name: str, words: list[str], literal: bool) -> None:
+    member = team.member(name)
+    if member.ending:
+        raise BadInput(f"{member.name} {member.ending}. Run 'panepal restart {member.name}'.")
+    for word in words:
+        if key := None if literal else parse_key(word):
+            member.give(key)
+        else:
+            member.delivery.person_typed(os.fsencode(word))
+
+
+async def explain(team: Team, name: str) -> dict[str, object]:
+    member = team.member(name)
+    return {"name": member.name, "harness": member.harness.name, **member.delivery.explain()}
+
+
+VERBS: dict[str, Callable[..., Awaitable[object]]] = {
+    "add": add,
+    "resume": Team.resume,
+    "remove": Team.remove,
+    "restart": Team.restart,
+    "pause": Team.pause,
+    "unpause": Team.unpause,
+    "status": status,
+    "capture": capture_pane,
+    "keys": keys,
+    "explain": explain,
+}
