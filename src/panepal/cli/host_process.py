@@ -14,7 +14,7 @@ from panepal.cli.context import open_channel
 from panepal.demo import scripted_harness
 from panepal.host.address import Address
 from panepal.host.casting import Catalog
-from panepal.host.record import TeamRecord, load_record
+from panepal.host.record import TeamRecord, View, load_record
 from panepal.host.server import Host
 from panepal.host.team import Team
 from panepal.window.session import show_window
@@ -27,8 +27,10 @@ def make_team(address: Address, options: dict[str, Any]) -> Team:
     record = load_record(address) or TeamRecord(options["project"])
     if options["resume"]:
         record.flags |= options["flags"]
+        for key in {"layout", "theme"} & set(options["flags"]):
+            setattr(record.view, key, None)
     else:
-        record.project, record.flags = options["project"], options["flags"]
+        record.project, record.flags, record.view = options["project"], options["flags"], View()
     channel = open_channel(argparse.Namespace(home=str(address.home), channel=address.channel))
     scripted = scripted_harness()
     return Team(address, channel, Catalog(address.home, {scripted.name: scripted}), record)

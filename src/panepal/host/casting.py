@@ -22,7 +22,10 @@ class Catalog:
     extra: Mapping[str, Harness] = field(default_factory=dict)
 
     def find(self, name: str, settings: Settings) -> Harness:
-        harness = self.extra.get(name) or find_harness(self.home, name)
+        return self.adapt(self.extra.get(name) or find_harness(self.home, name), settings)
+
+    @staticmethod
+    def adapt(harness: Harness, settings: Settings) -> Harness:
         for known_as in (harness.name, *harness.aliases):
             if override := settings.harnesses.get(known_as):
                 changes = {key: value for key, value in vars(override).items() if value is not None}

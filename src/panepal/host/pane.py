@@ -141,6 +141,7 @@ class Pane:
             self.terminal.resize(*self._wanted_size)
             if self._open:
                 self.program.resize(self.terminal.cols, self.terminal.rows)
+            self.send_replies()
             self._on_output()
 
     def _hang_up(self) -> None:

@@ -10,7 +10,7 @@ from typing import Protocol
 from panepal.config import AgentPlan, Settings, load_settings
 from panepal.config.consent import require_consent
 from panepal.config.play import cast, load_play
-from panepal.config.themes import load_theme
+from panepal.config.themes import theme_files
 from panepal.errors import BadInput, NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.host.address import Address
@@ -22,10 +22,11 @@ from panepal.host.mailroom import Mailroom
 from panepal.host.member import Member, launch_for
 from panepal.host.needs import Need, needs_of
 from panepal.host.record import PlayProgress, Seat, TeamRecord
+from panepal.host.wardrobe import Wardrobe
 from panepal.host.worktrees import worktree_for
 from panepal.mail import Channel
 from panepal.names import HUMAN
-from panepal.terminal import Event, Palette, Terminal
+from panepal.terminal import Event, Terminal
 
 
 class TeamListener(Protocol):
@@ -40,9 +41,9 @@ class Team:
         self.address, self.channel, self.catalog = address, channel, catalog
         self.keeper = RecordKeeper(address, record)
         self.record = record
-        self.environ: Mapping[str, str] = dict(os.environ)
-        self.settings = self._load_settings(self.environ)
-        self.palette = load_theme(address.home, self.settings.theme).palette
+        self.settings = self._load_settings(os.environ)
+        chosen = record.view.theme if record.view.theme in theme_files(address.home) else None
+        self.wardrobe = Wardrobe(address.home, chosen or self.settings.theme, self._theme_changed)
         self.members: dict[str, Member] = {}
         self.mail = Mailroom(channel, lambda: list(self.members), self._mail_changed)
         self.listeners: list[TeamListener] = []
@@ -57,11 +58,13 @@ class Team:
         guard = self.channel.guard(self.settings.loop_guard)
         await asyncio.to_thread(self._guard.enter_context, guard)
         self.mail.open()
+        self.wardrobe.open()
 
     async def close(self) -> None:
         self.stopping.set()
         async with self._one_change:
-            await asyncio.gather(*map(self._unseat, list(self.members)), self.mail.close())
+            leaving = map(self._unseat, list(self.members))
+            await asyncio.gather(*leaving, self.mail.close(), self.wardrobe.close())
             await asyncio.to_thread(self._guard.close)
             await self.keeper.close()
 
@@ -97,8 +100,6 @@ class Team:
                     seat.folder = str(await asyncio.to_thread(worktree_for, *place))
             first = not self.members
             await self._seat_all(seats, harnesses, environ, resume=False, task=task)
-            if first:
-                self.record.view.layout, self.record.view.zoomed = None, False
             if first or progress:
                 await self._direct(progress, afresh=True)
             await self._roster_changed()
@@ -148,12 +149,6 @@ class Team:
         await asyncio.to_thread(self.channel.unpause)
         await self.mail.refresh()
 
-    def set_palette(self, palette: Palette) -> None:
-        self.palette = palette
-        for member in self.members.values():
-            member.terminal.palette = palette
-            member.pane.send_replies()
-
     def changed(self) -> None:
         for listener in self.listeners:
             listener.team_changed()
@@ -189,7 +184,7 @@ class Team:
         if afresh and self.record.play:  # An abandoned play must not keep messages sealed.
             await asyncio.to_thread(self.channel.unseal)
         self.record.play = progress
-        self.mail.director = progress and Director(self.channel, progress)
+        self.mail.director = Director(self.channel, progress) if progress else None
 
     async def _seat_all(
         self,
@@ -204,10 +199,10 @@ class Team:
         try:
             for seat in seats:
                 self._presence[seat.name] = await asyncio.to_thread(self._join, seat)
+            if task:  # After joining, or it would be history; before the agents can look.
+                await asyncio.to_thread(self.channel.send, HUMAN, task)
             for seat, harness in zip(seats, harnesses, strict=True):
                 await self._start(seat, harness, environ, names, resume)
-            if task:
-                await asyncio.to_thread(self.channel.send, HUMAN, task)
         except BaseException:
             await asyncio.gather(*(self._unseat(seat.name) for seat in seats))
             self.changed()
@@ -231,8 +226,8 @@ class Team:
         launch = await asyncio.to_thread(
             launch_for, self.address, seat, harness, others, environ, resume=resume
         )
-        cols, rows = seat.size
-        terminal = Terminal(cols, rows, scrollback=self.settings.scrollback, palette=self.palette)
+        (cols, rows), palette = seat.size, self.wardrobe.theme.palette
+        terminal = Terminal(cols, rows, scrollback=self.settings.scrollback, palette=palette)
         member = Member(seat, harness, launch, environ, terminal, self.address.channel, self)
         self.members[seat.name] = member
 
@@ -252,6 +247,12 @@ class Team:
         self.changed()
         await self.keeper.save()
         await self.mail.refresh()
+
+    def _theme_changed(self) -> None:
+        for member in self.members.values():
+            member.terminal.palette = self.wardrobe.theme.palette
+            member.pane.send_replies()
+        self.changed()
 
     def _mail_changed(self) -> None:
         overview = self.mail.overview

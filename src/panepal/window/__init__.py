@@ -1,0 +1,1 @@
+"""The Textual application that shows a team in one terminal."""

@@ -58,7 +58,7 @@ class _Relay:
         self._terminal.enter()
         try:
             threading.Thread(target=self._carry_output, daemon=True).start()
-            self._tell({"size": self._terminal.size})
+            self._tell({"size": self._terminal.size, "repaint": False})
             while (last_word := self._carry_input()) is None:
                 pass
             return last_word
@@ -67,7 +67,7 @@ class _Relay:
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
 
     def _carry_input(self) -> Control | None:
-        ready = select.select([0, self._alarm], [], [])[0]
+        ready = select.select([0, self._alarm.fileno()], [], [])[0]
         if 0 in ready:
             try:
                 data = os.read(0, 1 << 16)
@@ -76,12 +76,12 @@ class _Relay:
             if not data:
                 return {"status": 128 + signal.SIGHUP}
             self._tell(data)
-        if self._alarm in ready:
+        if self._alarm.fileno() in ready:
             for number in self._alarm.recv(256):
                 if number in _ENDING_SIGNALS:
                     return {"status": 128 + number}
                 if number:
-                    self._tell({"size": self._terminal.size})
+                    self._tell({"size": self._terminal.size, "repaint": True})
             while not self._from_host.empty():
                 if last_word := self._obey(self._from_host.get()):
                     return last_word
@@ -100,7 +100,7 @@ class _Relay:
                 finally:
                     self._terminal.enter()
             self._forget_signals()
-            self._tell({"size": self._terminal.size})
+            self._tell({"size": self._terminal.size, "repaint": True})
         else:
             return message
         return None

@@ -1,0 +1,57 @@
+"""A team's theme. The host holds it, since programs ask for colours with no window open."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from watchfiles import awatch
+
+from panepal.config.themes import load_theme
+from panepal.errors import PanepalError
+from panepal.paths import make_private_folder
+
+_WATCH_STEP_MS = 200
+
+log = logging.getLogger(__name__)
+
+
+class Wardrobe:
+    def __init__(self, home: Path, name: str, on_change: Callable[[], None]) -> None:
+        self.theme = load_theme(home, name)
+        self.mistake: str | None = None
+        """What is wrong with the theme's file as it was last saved."""
+        self._home, self._on_change = home, on_change
+        self._stop = asyncio.Event()
+        self._watcher: asyncio.Task[None] | None = None
+
+    def wear(self, name: str) -> None:
+        self.theme, self.mistake = load_theme(self._home, name), None
+        self._on_change()
+
+    def open(self) -> None:
+        self._watcher = asyncio.create_task(self._watch(make_private_folder(self._home / "themes")))
+
+    async def close(self) -> None:
+        self._stop.set()
+        if self._watcher:
+            await self._watcher
+
+    async def _watch(self, folder: Path) -> None:
+        for polling in (None, True):
+            try:
+                saves = awatch(
+                    folder, stop_event=self._stop, step=_WATCH_STEP_MS, force_polling=polling
+                )
+                async for _ in saves:
+                    self._reload()
+                return
+            except (OSError, RuntimeError) as error:
+                log.warning("Cannot watch %s: %s", folder, error)
+
+    def _reload(self) -> None:
+        try:
+            self.wear(self.theme.name)
+        except PanepalError as error:
+            self.mistake = str(error)
+            self._on_change()

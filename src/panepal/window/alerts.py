@@ -1,0 +1,62 @@
+"""What reaches the person through their terminal: bells, notices, the title, the clipboard."""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+
+from panepal.host.needs import Need
+from panepal.host.protocol import Control
+from panepal.host.team import Team
+from panepal.terminal import Bell, Copy, Event
+from panepal.text import one_line
+
+
+class Alerts:
+    def __init__(
+        self, team: Team, environ: Mapping[str, str], send: Callable[[bytes | Control], None]
+    ) -> None:
+        self._team, self._environ, self._send = team, environ, send
+        self._known = set(team.needs)
+        self._title = self._pane_title = ""
+
+    def announce(self, needs: Sequence[Need]) -> None:
+        new = [need for need in needs if need not in self._known]
+        self._known = set(needs)
+        if new and self._team.settings.alert in ("bell", "both"):
+            self._send(b"\a")
+        if new and self._team.settings.alert in ("desktop", "both"):
+            self._notify(new[0].text)
+        self.entitle(self._pane_title)
+
+    def entitle(self, pane_title: str) -> None:
+        self._pane_title = pane_title
+        count = f"({len(self._known)}) " if self._known else ""
+        parts = (f"{count}panepal {self._team.address.channel}", one_line(pane_title, 80).strip())
+        if (title := " · ".join(filter(None, parts))) != self._title:
+            self._title = title
+            self._write(f"\x1b]2;{title}\x1b\\")
+
+    def pass_on(self, name: str, events: Sequence[Event]) -> None:
+        for event in dict.fromkeys(events):
+            if isinstance(event, Bell):
+                self._send(b"\a")
+            elif isinstance(event, Copy):
+                self.copy(event.text)
+            else:
+                self._notify(f"{name}: {event.text}")
+
+    def copy(self, text: str) -> None:
+        self._send(b"\x1b]52;c;" + base64.b64encode(text.encode(errors="replace")) + b"\x1b\\")
+        self._send({"copy": text})
+
+    def _notify(self, text: str) -> None:
+        """Terminals differ in which sequence they take, and some would show two."""
+        text, term = one_line(text, 200), self._environ.get("TERM", "")
+        if "kitty" in term:
+            self._write(f"\x1b]99;;panepal: {text}\x1b\\")
+        elif term.startswith(("foot", "rxvt")) or "VTE_VERSION" in self._environ:
+            self._write(f"\x1b]777;notify;panepal;{text}\x1b\\")
+        else:
+            self._write(f"\x1b]9;panepal: {text}\x1b\\")
+
+    def _write(self, text: str) -> None:
+        self._send(text.encode(errors="replace"))

@@ -1,0 +1,40 @@
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Button, Static
+
+from panepal.window.dialogs.dialog import Dialog
+
+
+class Confirm(Dialog):
+    """Cancel has the focus, so that a stray Enter ends nothing."""
+
+    AUTO_FOCUS = "#cancel"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "agree"),
+        Binding("n", "close"),
+        Binding("left,right", "app.focus_next"),
+    ]
+
+    def __init__(self, question: str, verb: str, do: Callable[[], object]) -> None:
+        super().__init__()
+        self._question, self._verb, self._do = question, verb, do
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box"):
+            yield Static(self._question, markup=False)
+            with Horizontal(classes="buttons"):
+                yield Button(f"{self._verb} (y)", "error", id="agree", compact=True)
+                yield Button("Cancel (n)", id="cancel", compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "agree":
+            self.action_agree()
+        else:
+            self.action_close()
+
+    def action_agree(self) -> None:
+        self.close_and(self._do)

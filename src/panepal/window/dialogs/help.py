@@ -1,0 +1,71 @@
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from panepal.config import Settings
+from panepal.config.keys import ACTIONS
+from panepal.window.dialogs.dialog import Dialog
+
+_OTHER_KEYS = {
+    "Writing a message": {
+        "enter": "Send: to everyone, or to the @name at the start",
+        "shift+enter": "New line (also alt+enter and ctrl+j)",
+        "tab": "Complete a name; otherwise go to the messages",
+        "up, down": "Earlier messages of yours",
+        "ctrl+g": "Write in $EDITOR",
+        "esc": "Back to the pane",
+    },
+    "Browsing messages": {
+        "up, down": "Choose a message; end follows the newest again",
+        "enter": "Fold or unfold",
+        "r, c": "Reply; copy",
+        "/, f, t": "Search; filter by agent; show its thread",
+        "w": "While paused: withhold it, or release it",
+    },
+    "Scrolling a pane": {
+        "arrows, hjkl": "Move; also page up and down, g G, w b e, 0 $",
+        "v, V": "Select characters; select lines",
+        'y, "': "Copy; quote in a message",
+        "/, n, N": "Search; the match above; the match below",
+    },
+    "Mouse": {
+        "drag": "Select and copy in a pane, or move a border",
+        "alt+drag": "Select while the program has the mouse",
+        "double click": "Select a word; on a pane's title, zoom",
+    },
+}
+
+
+class Help(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark,enter", "close")]
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+
+    def compose(self) -> ComposeResult:
+        prefix, keys = self._settings.prefix, self._settings.keys
+        lines = [
+            Content(f"Every key goes to the pane with the heavy frame, except {prefix}."),
+            Content("Agents are woken for new mail when they are ready and you have no draft."),
+            _heading(f"After {prefix} (with each action's name in the config)"),
+            _row("1-9", "Focus a pane"),
+            *(_row(keys.get(name, ""), one.label.ljust(26), name) for name, one in ACTIONS.items()),
+        ]
+        for heading, rows in _OTHER_KEYS.items():
+            lines += [_heading(heading), *(_row(key, text) for key, text in rows.items())]
+        with VerticalScroll(classes="box") as box:
+            box.border_title, box.border_subtitle = "Help", "↑ ↓ scroll · esc closes"
+            yield Static(Content("\n").join(lines))
+
+
+def _heading(text: str) -> Content:
+    return Content.styled(f"\n{text}", "bold")
+
+
+def _row(key: str, text: str, note: str = "") -> Content:
+    return Content.assemble((f"  {key:<14}", "bold $primary"), text, (note, "$muted"))

@@ -1,0 +1,125 @@
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Static
+
+from panepal.config.play import play_files
+from panepal.errors import PanepalError
+from panepal.harness import load_harnesses, locate
+from panepal.host.team import Team
+from panepal.text import one_line
+from panepal.window.dialogs.dialog import Dialog
+
+
+@dataclass(frozen=True)
+class Order:
+    harnesses: Sequence[str]
+    name: str | None
+    task: str | None
+    play: str | None
+    worktree: bool
+
+
+class HarnessList(SelectionList[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start")]
+
+    def show_ticks(self) -> None:
+        """Textual tells a ticked box by colour alone, so a word says it too."""
+        for index, option in enumerate(self.options):
+            label = str(option.prompt).removesuffix("  chosen")
+            ticked = self.get_option_at_index(index).value in self.selected
+            self.replace_option_prompt_at_index(index, Content(label + "  chosen" * ticked))
+
+
+class Launcher(Dialog):
+    """Starts a team, or adds to one. `launch` gets None to bring the last team back."""
+
+    def __init__(
+        self,
+        team: Team,
+        environ: Mapping[str, str],
+        launch: Callable[[Order | None], Awaitable[None]],
+    ) -> None:
+        super().__init__()
+        self._team, self._launch = team, launch
+        harnesses = load_harnesses(team.address.home).values()
+        found = [
+            one for one in harnesses if locate(team.catalog.adapt(one, team.settings), environ)
+        ]
+        found.sort(key=lambda one: not one.wakeable)
+        self._missing = [one.name for one in harnesses if one not in found]
+        self._list = HarnessList(
+            *((Content(f"{one.name:<13}{one_line(one.title, 30)}"), one.name) for one in found),
+            compact=True,
+        )
+        self._agent_name = _field("Name (optional, for one agent)")
+        self._first_task = _field("Task (optional): your first message, to everyone")
+        plays = [
+            (Content(f"Play: {one_line(name)}"), name) for name in play_files(team.address.home)
+        ]
+        self._play = Select(plays, prompt="No play: free talk", compact=True)
+        self._worktree = Checkbox("Own git worktree: no", compact=True)
+        self._problem = Static(markup=False, classes="problem")
+
+    def compose(self) -> ComposeResult:
+        adding, last = bool(self._team.members), self._team.record.seats
+        with VerticalScroll(classes="box", can_focus=False) as box:
+            box.border_title = "Add agents" if adding else "Start a team"
+            box.border_subtitle = "space chooses · tab moves on · enter starts"
+            yield self._list
+            if self._missing:
+                note = f"Not installed: {', '.join(self._missing)}. To look around: panepal demo"
+                yield Static(one_line(note), markup=False, classes="note")
+            yield from (self._agent_name,) if adding else (self._first_task, self._play)
+            yield from (self._worktree, self._problem)
+            with Horizontal(classes="buttons"):
+                yield Button("Add" if adding else "Start", "primary", id="start", compact=True)
+                if last and not adding:
+                    names = one_line(", ".join(seat.name for seat in last), 24)
+                    yield Button(f"Resume {names}", id="resume", compact=True)
+                yield Button("Cancel", id="cancel", compact=True)
+
+    def on_selection_list_selected_changed(self) -> None:
+        self._list.show_ticks()
+
+    def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
+        self._worktree.label = f"Own git worktree: {'yes' if event.value else 'no'}"
+
+    async def on_input_submitted(self) -> None:
+        await self.action_start()
+
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "cancel":
+            self.action_close()
+        elif event.button.id == "resume":
+            await self._try(None)
+        else:
+            await self.action_start()
+
+    async def action_start(self) -> None:
+        chosen = self._list.selected
+        if not chosen and self._list.option_count:
+            chosen = [self._list.get_option_at_index(self._list.highlighted or 0).value]
+        name, task = self._agent_name.value.strip(), self._first_task.value.strip()
+        play = self._play.selection
+        await self._try(Order(chosen, name or None, task or None, play, self._worktree.value))
+
+    async def _try(self, order: Order | None) -> None:
+        try:
+            await self._launch(order)
+        except PanepalError as error:
+            self._problem.update(one_line(str(error)))
+            self._problem.display = True
+        else:
+            self.action_close()
+
+
+def _field(placeholder: str) -> Input:
+    field = Input(placeholder=placeholder, compact=True)
+    field.cursor_blink = False
+    return field

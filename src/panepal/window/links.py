@@ -1,0 +1,39 @@
+"""Lines of text with parts that can be clicked. Text goes in as text, never as markup."""
+
+from textual import events
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widgets import Static
+
+
+class Chosen(Message):
+    """A link was clicked. `target` is a word, and perhaps a space and its argument."""
+
+    def __init__(self, target: str) -> None:
+        super().__init__()
+        self.verb, _, self.argument = target.partition(" ")
+
+
+def link(text: str | Content, look: str, target: str) -> Content:
+    content = Content(text) if isinstance(text, str) else text
+    return content.stylize_before(look).stylize(Style.from_meta({"target": target}))
+
+
+class Links(Static):
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id, markup=False)
+        self._shown = Content()
+
+    def show(self, *parts: str | Content | tuple[str, str]) -> None:
+        content = Content.assemble(*parts)
+        if not content.is_same(self._shown):
+            self._shown = content
+            self.update(content, layout=not self.styles.height or self.styles.height.is_auto)
+
+    def on_click(self, event: events.Click) -> None:
+        if target := event.style.meta.get("target"):
+            event.stop()
+            self.post_message(Chosen(target))

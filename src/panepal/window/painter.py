@@ -1,0 +1,104 @@
+"""Writes a pane's changed rows straight to the terminal.
+
+Textual takes many turns of the loop to show a change, and each turn waits for every busy pane.
+So it draws a pane only when the layout changes, or while something lies over the pane.
+"""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+
+from panepal.window.driver import SocketDriver
+from panepal.window.panes.stage import Stage
+from panepal.window.panes.view import PaneView
+
+_FRAME_SECONDS = 1 / 40
+_COVERED_FRAME_SECONDS = 1 / 10
+_ECHO_WITHIN = 0.1
+
+# Disambiguated keys with their shifted forms: enough to say any key in any encoding.
+_BASE_KITTY_FLAGS = 5
+
+
+class Painter:
+    def __init__(self, stage: Stage, is_covered: Callable[[], bool]) -> None:
+        self.driver: SocketDriver | None = None
+        self._stage, self._is_covered = stage, is_covered
+        self._waiting: set[PaneView] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._next_frame = 0.0
+        self._echo_until = 0.0
+        self._modes = ""
+
+    def expect_echo(self) -> None:
+        self._echo_until = monotonic() + _ECHO_WITHIN
+
+    def pane_drew(self, view: PaneView, rows: set[int]) -> None:
+        if view.viewport.is_plain:
+            view.stale |= rows
+        else:
+            view.viewport.forget_if_renumbered()
+            view.spoil()
+        now = monotonic()
+        is_echo = view.has_keys and now < self._echo_until
+        if (is_echo or now >= self._next_frame) and view.member.pane.caught_up():
+            self._paint([view])
+        else:
+            self._paint_later(view)
+
+    def repaint(self, view: PaneView) -> None:
+        view.spoil()
+        self._paint([view])
+
+    def touch_up(self) -> None:
+        """Called after Textual has drawn, so that this joins the same frame."""
+        if self.driver and not self._is_covered():
+            for frame in self._stage.frames.values():
+                view = frame.view
+                ready = view.stale and frame.display and not view.member.terminal.synchronized
+                if ready and view.fits:
+                    self.driver.write(view.changes())
+
+    def forget_modes(self) -> None:
+        self._modes = ""
+
+    def cursor(self) -> str:
+        """What ends each frame: the cursor and keyboard mode of the pane that has the keys."""
+        view = next((f.view for f in self._stage.frames.values() if f.view.has_keys), None)
+        flags = _BASE_KITTY_FLAGS | (view.member.terminal.modes.kitty_flags if view else 0)
+        modes = f"\x1b[={flags};1u\x1b[{view.member.terminal.cursor_state.shape if view else 0} q"
+        code, self._modes = "" if modes == self._modes else modes, modes
+        if view and not self._is_covered() and (cursor := view.cursor) is not None:
+            x, y = view.region.offset + cursor
+            code += f"\x1b[{y + 1};{x + 1}H\x1b[?25h"
+        return code
+
+    def close(self) -> None:
+        self.driver = None
+        if self._timer:
+            self._timer.cancel()
+
+    def _paint_later(self, view: PaneView) -> None:
+        self._waiting.add(view)
+        if not self._timer:
+            delay = max(self._next_frame - monotonic(), _FRAME_SECONDS / 4)
+            self._timer = asyncio.get_running_loop().call_later(delay, self._paint_waiting)
+
+    def _paint_waiting(self) -> None:
+        self._timer = None
+        self._paint([view for view in self._waiting if not view.member.terminal.synchronized])
+        self._waiting.clear()
+
+    def _paint(self, views: list[PaneView]) -> None:
+        covered = self._is_covered()
+        self._next_frame = monotonic() + (
+            _COVERED_FRAME_SECONDS if covered else _FRAME_SECONDS
+        )
+        for view in views:
+            self._waiting.discard(view)
+            if self.driver and not covered and view.fits:
+                self.driver.write(view.changes())
+            elif view.size:
+                view.refresh()
+        if self.driver:
+            self.driver.send_frame()

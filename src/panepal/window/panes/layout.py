@@ -1,0 +1,129 @@
+"""Where each pane goes. A layout is one split, each part of which is split the other way."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from textual.geometry import Offset, Region, Size
+
+Shares = Mapping[str, Sequence[float]]
+
+FRAME = 2
+_USABLE = Size(40 + FRAME, 11 + FRAME)
+_SMALLEST = Size(10, 4)
+
+
+@dataclass(frozen=True)
+class Split:
+    key: str
+    across: bool
+    region: Region
+    sizes: Sequence[int]
+    parts: Sequence[Sequence[int]]
+    """The panes in each part."""
+
+    @property
+    def borders(self) -> list[int]:
+        """Where each part but the first begins."""
+        start = self.region.x if self.across else self.region.y
+        return [start + end for end in accumulate(self.sizes[:-1])]
+
+    @property
+    def regions(self) -> list[Region]:
+        x, y, width, height = self.region
+        starts = [x if self.across else y, *self.borders]
+        return [
+            Region(at, y, size, height) if self.across else Region(x, at, width, size)
+            for at, size in zip(starts, self.sizes, strict=True)
+        ]
+
+    def shares_with(self, border: int, at: int) -> list[float]:
+        """The shares that put a border at a place, as far as its neighbours can give way."""
+        least = _SMALLEST.width if self.across else _SMALLEST.height
+        sizes = [float(size) for size in self.sizes]
+        gives, takes = max(sizes[border] - least, 0), max(sizes[border + 1] - least, 0)
+        moved = max(-gives, min(at - self.borders[border], takes))
+        sizes[border] += moved
+        sizes[border + 1] -= moved
+        return [max(size, 1) for size in sizes]
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    regions: Mapping[int, Region]
+    splits: Sequence[Split] = ()
+
+    def border_at(self, point: Offset) -> tuple[Split, int] | None:
+        for split in self.splits:
+            along = point.x if split.across else point.y
+            for border, at in enumerate(split.borders):
+                if split.region.contains_point(point) and along in (at - 1, at):
+                    return split, border
+        return None
+
+    def border_of(self, pane: int, across: bool) -> tuple[Split, int] | None:
+        """The border after the pane, or for the last pane the one before it."""
+        for split in self.splits:
+            for place, part in enumerate(split.parts):
+                if split.across == across and pane in part and split.borders:
+                    return split, min(place, len(split.borders) - 1)
+        return None
+
+    def neighbour(self, pane: int, step: Offset) -> int | None:
+        here = self.regions[pane]
+        beyond = Offset(
+            here.right if step.x > 0 else here.x + min(step.x, 0),
+            here.bottom if step.y > 0 else here.y + min(step.y, 0),
+        )
+        return next((n for n, one in self.regions.items() if one.contains_point(beyond)), None)
+
+
+def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangement:
+    panes = list(range(count))
+    if layout == "grid":
+        per_row = math.ceil(math.sqrt(count))
+        parts = [panes[start : start + per_row] for start in range(0, count, per_row)]
+    elif layout == "main" and count > 1:
+        parts = [panes[:1], panes[1:]]
+    else:
+        parts = [[pane] for pane in panes]
+    key, across = f"{layout}/{count}", layout in ("columns", "main")
+    usual = [3.0, 2.0] if layout == "main" else None
+    outer = _split(key, across, area, parts, shares.get(key, usual))
+    splits = [outer]
+    regions: dict[int, Region] = {}
+    for place, (part, region) in enumerate(zip(parts, outer.regions, strict=True)):
+        inner_key = f"{key}/{place}"
+        inner = _split(inner_key, not across, region, [[n] for n in part], shares.get(inner_key))
+        splits.append(inner)
+        regions.update(zip(part, inner.regions, strict=True))
+    return Arrangement(regions, splits)
+
+
+def best_layout(count: int, size: Size) -> str:
+    """The first layout that leaves every harness room to work in."""
+    for layout in ("columns", "grid", "rows"):
+        regions = arrange(layout, count, size.region, {}).regions.values()
+        if count == 1 or all(map(_fits, regions)):
+            return layout
+    return "tabs"
+
+
+def _fits(region: Region) -> bool:
+    return region.width >= _USABLE.width and region.height >= _USABLE.height
+
+
+def _split(
+    key: str,
+    across: bool,
+    region: Region,
+    parts: Sequence[Sequence[int]],
+    shares: Sequence[float] | None,
+) -> Split:
+    if not shares or len(shares) != len(parts):
+        shares = [1.0] * len(parts)
+    length = region.width if across else region.height
+    ends = [round(length * end / sum(shares)) for end in accumulate(shares)]
+    sizes = [end - start for start, end in zip([0, *ends], ends, strict=False)]
+    return Split(key, across, region, sizes, parts)

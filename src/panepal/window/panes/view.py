@@ -1,0 +1,127 @@
+"""The widgets of one pane: its text, and the frame that says how it is doing."""
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.geometry import Offset, Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from panepal.harness import PaneState
+from panepal.host.member import Member
+from panepal.terminal import paint
+from panepal.text import one_line
+from panepal.window.panes.strips import strip_of
+from panepal.window.panes.viewport import Viewport
+
+_STATE_LOOKS = {
+    PaneState.STARTING: ("◌", "$muted"),
+    PaneState.READY: ("●", "$success"),
+    PaneState.BUSY: ("◐", "$accent"),
+    PaneState.DIALOG: ("▲", "bold $warning"),
+    PaneState.UNKNOWN: ("?", "$warning"),
+    PaneState.EXITED: ("✕", "bold $error"),
+}
+
+
+def pane_title(number: int, member: Member, unread: int, *, brief: bool = False) -> Content:
+    glyph, look = _STATE_LOOKS[member.state]
+    parts = [(f"{number} ", "$muted"), (member.name, "bold")]
+    if member.skips_permissions:
+        parts.append((" YOLO", "bold $error"))
+    if member.harness.wakeable or member.ending:
+        parts.append((f" {glyph}" if brief else f" {glyph} {member.state}", look))
+    if unread:
+        parts.append((f" ✉ {unread}" if brief else f" ✉ {unread} unread", "$warning"))
+    return Content.assemble(*parts)
+
+
+class PaneView(Widget):
+    """Keeps no cache of Textual's, so the painter can change the terminal behind its back."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, member: Member) -> None:
+        super().__init__()
+        self.member = member
+        self.viewport = Viewport(member.terminal)
+        self.has_keys = False
+        self.stale: set[int] = set()
+        """Rows that may differ from what the terminal shows."""
+        self._painted: dict[int, str] = {}
+
+    @property
+    def cursor(self) -> Offset | None:
+        viewport, cursor = self.viewport, self.member.terminal.cursor_state
+        if viewport.caret:
+            at = Offset(viewport.caret.col, viewport.caret.line - viewport.top)
+        elif cursor.visible and not self.member.ending:
+            at = Offset(cursor.x, cursor.y + viewport.lines_back)
+        else:
+            return None
+        return at if self.has_keys and self.size.contains_point(at) else None
+
+    @property
+    def fits(self) -> bool:
+        """Another window, or a resize that has not settled, can give the pane another size."""
+        return self.size == (self.member.terminal.cols, self.member.terminal.rows)
+
+    def spoil(self) -> None:
+        self.stale.update(range(self.member.terminal.rows))
+
+    def changes(self) -> str:
+        """What to write to the outer terminal to bring the stale rows up to date."""
+        terminal, (left, top), first = self.member.terminal, self.region.offset, self.viewport.top
+        parts = []
+        for y in sorted(row for row in self.stale if row < terminal.rows):
+            highlight = self.viewport.highlight(first + y)
+            row = paint(terminal, first + y, terminal.palette, highlight, origin=left)
+            if row != self._painted.get(y):
+                self._painted[y] = row
+                parts.append(f"\x1b[{top + y + 1};{left + 1}H{row}")
+        self.stale.clear()
+        return "".join(parts)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        terminal, first, live = self.member.terminal, self.viewport.top, not self.app.is_headless
+        cursor = None if live else self.cursor  # A live window shows the terminal's own cursor.
+        background, strips = self.rich_style, []
+        for y in crop.line_range:
+            reverse = self.viewport.highlight(first + y)
+            if cursor and cursor.y == y and not reverse:
+                reverse = cursor.x, cursor.x + 1
+            strip = strip_of(terminal, first + y, reverse, steady_only=live)
+            strips.append(strip.crop_extend(crop.x, crop.right, background))
+            self._painted.pop(y, None)
+        # Textual knows no links or curly underlines, and was told to leave emoji out.
+        self.stale.update(crop.line_range)
+        return strips
+
+
+class PaneFrame(Widget):
+    def __init__(self, member: Member) -> None:
+        super().__init__()
+        self.member = member
+        self.view = PaneView(member)
+        self._captions: tuple[Content, Content] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.view
+
+    def caption(self, number: int, unread: int, restart_keys: str, zoomed: bool) -> None:
+        title = pane_title(number, self.member, unread)
+        if title.cell_length + 6 > self.outer_size.width > 0:
+            title = pane_title(number, self.member, unread, brief=True)
+        captions = title, self._footnote(restart_keys, zoomed)
+        if not self._captions or not all(map(Content.is_same, captions, self._captions)):
+            self._captions = captions
+            self.border_title, self.border_subtitle = captions
+
+    def _footnote(self, restart_keys: str, zoomed: bool) -> Content:
+        member, back = self.member, self.view.viewport.lines_back
+        if back:
+            return Content.styled("↑ scrolled back", "bold $warning")
+        if member.ending:
+            return Content.styled(f"{member.ending} · {restart_keys} restarts", "bold $error")
+        if member.delivery.hold:
+            return Content.styled(f"waiting: {member.delivery.hold}", "$warning")
+        return Content.styled("zoomed" if zoomed else one_line(member.harness.title), "$muted")

@@ -1,0 +1,153 @@
+"""The mouse over the panes and their borders."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from textual.geometry import Offset
+
+from panepal.terminal import Mouse, Position
+from panepal.window.panes.view import PaneFrame, PaneView
+
+if TYPE_CHECKING:
+    from panepal.window.app import Window
+
+_LEFT, _NO_BUTTON = 0, 3
+_WHEEL_LINES = {0: -3, 1: 3}
+_CLICKS_WITHIN = 0.4
+_UNITS = ("cell", "word", "line")
+_EDGE_SCROLL_SECONDS = 0.05
+
+
+class Pointer:
+    def __init__(self, window: "Window") -> None:
+        self._window = window
+        self._drag: Callable[[Mouse], None] | None = None
+        self._edge_timer: asyncio.TimerHandle | None = None
+        self._last_click = (0.0, Offset(), 0)
+
+    def handle(self, mouse: Mouse) -> bool:
+        """Returns false if the event is Textual's."""
+        window, point = self._window, Offset(mouse.x, mouse.y)
+        if mouse.action == "move" and mouse.button == _NO_BUTTON:
+            self.release()  # The button came up outside the terminal.
+        if self._drag and mouse.action in ("move", "release"):
+            self._drag(mouse)
+            if mouse.action == "release":
+                self.release()
+            return True
+        if window.router.after_prefix:
+            if mouse.action == "press" and point.y < window.menu.region.y:
+                window.router.set_after_prefix(False)
+                return True
+            return False
+        if mouse.action == "press":
+            window.mark_used()
+            self._grab_border(point)
+        frames = window.stage.frames.values()
+        frame = next((f for f in frames if f.display and f.region.contains_point(point)), None)
+        if frame:
+            self._over_pane(frame, mouse)
+        return bool(frame or self._drag)
+
+    def release(self) -> None:
+        self._drag = None
+        self._stop_edge_scroll()
+
+    def _grab_border(self, point: Offset) -> None:
+        stage, sidebar = self._window.stage, self._window.sidebar
+        edge = sidebar.region.x
+        if sidebar.display and point.x in (edge - 1, edge) and point.y < sidebar.region.bottom:
+            width, resize = sidebar.region.width, self._window.actions.set_sidebar_width
+            self._drag = _when_moved(point, lambda moved: resize(width - moved.x))
+        elif found := stage.arrangement.border_at(point - stage.region.offset):
+            split, border = found
+            at = split.borders[border]
+            self._drag = _when_moved(
+                point, lambda by: stage.move_border(split, border, at + by[not split.across])
+            )
+
+    def _over_pane(self, frame: PaneFrame, mouse: Mouse) -> None:
+        window, view = self._window, frame.view
+        inside = view.region.contains(mouse.x, mouse.y)
+        modes = frame.member.terminal.modes
+        ours = mouse.shift or mouse.alt or view.viewport.pinned is not None
+        if mouse.action == "press":
+            window.actions.focus_pane(frame.member.name)
+        if mouse.action == "wheel":
+            if not ours and (modes.wants_mouse or modes.wheel_as_arrows):
+                _report(view, mouse)
+            elif mouse.button in _WHEEL_LINES:
+                view.viewport.scroll(_WHEEL_LINES[mouse.button])
+                self._show(view)
+        elif not inside:
+            if mouse.action == "press" and mouse.y == frame.region.y and self._clicks(mouse) == 2:
+                window.actions.zoom()
+        elif modes.wants_mouse and not ours and not frame.member.ending:
+            _report(view, mouse)
+            if mouse.action == "press":
+                self._drag = lambda later: _report(view, later)
+        elif mouse.action == "press" and mouse.button == _LEFT:
+            self._begin_selection(view, mouse)
+
+    def _begin_selection(self, view: PaneView, press: Mouse) -> None:
+        viewport, unit = view.viewport, _UNITS[(self._clicks(press) - 1) % len(_UNITS)]
+        anchor = _position(view, press)
+        viewport.selection = None
+
+        def extend(mouse: Mouse) -> None:
+            self._stop_edge_scroll()
+            region = view.region
+            beyond = min(mouse.y - region.y, 0) + max(mouse.y - region.bottom + 1, 0)
+            if beyond and mouse.action == "move":
+                viewport.scroll(beyond)
+                loop = asyncio.get_running_loop()
+                self._edge_timer = loop.call_later(_EDGE_SCROLL_SECONDS, extend, mouse)
+            here = _position(view, mouse)
+            if here != anchor or unit != "cell" or viewport.selection:
+                viewport.select(anchor, here, unit)
+            self._show(view)
+            if mouse.action == "release":
+                self._window.actions.copy_selection(viewport)
+
+        self._drag = extend
+        extend(press)
+
+    def _clicks(self, press: Mouse) -> int:
+        (then, where, count), point = self._last_click, Offset(press.x, press.y)
+        count = count + 1 if where == point and monotonic() - then < _CLICKS_WITHIN else 1
+        self._last_click = monotonic(), point, count
+        return count
+
+    def _show(self, view: PaneView) -> None:
+        self._window.painter.repaint(view)
+        self._window.catch_up_soon()
+
+    def _stop_edge_scroll(self) -> None:
+        if self._edge_timer:
+            self._edge_timer.cancel()
+
+
+def _when_moved(start: Offset, follow: Callable[[Offset], None]) -> Callable[[Mouse], None]:
+    def drag(mouse: Mouse) -> None:
+        if mouse.action == "move":
+            follow(Offset(mouse.x, mouse.y) - start)
+
+    return drag
+
+
+def _within(view: PaneView, mouse: Mouse) -> Offset:
+    terminal = view.member.terminal
+    return (Offset(mouse.x, mouse.y) - view.region.offset).clamp(terminal.cols, terminal.rows)
+
+
+def _position(view: PaneView, mouse: Mouse) -> Position:
+    x, y = _within(view, mouse)
+    return Position(view.viewport.top + y, x)
+
+
+def _report(view: PaneView, mouse: Mouse) -> None:
+    x, y = _within(view, mouse)
+    view.member.give(replace(mouse, x=x, y=y))

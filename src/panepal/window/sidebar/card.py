@@ -1,0 +1,133 @@
+"""One message, as the lines that the conversation shows."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from panepal.host.team import Team
+from panepal.mail import Entry, Message
+from panepal.names import ALL, HUMAN, PANEPAL
+from panepal.text import one_line
+from panepal.window.sidebar.markdown import Lines, body_lines
+from panepal.window.sidebar.wording import states_of, time_of
+
+GUTTER = 2
+
+_FOLD_ABOVE, _FOLD_TO = 16, 10
+_FOLDED_CHARACTERS = 2000
+_AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
+
+
+def folded_lines(message: Message, width: int) -> Lines:
+    """No more of a long body is laid out than a folded card can show."""
+    return body_lines(message.body[:_FOLDED_CHARACTERS], max(width - GUTTER, 4))
+
+
+def withholdable(entry: Entry, team: Team) -> list[str]:
+    """The addressees that it can be withheld from, or released to."""
+    states = ("queued", "withheld") if team.mail.overview.pause else ("withheld",)
+    return [name for name, state in entry.states.items() if state in states and name != HUMAN]
+
+
+@dataclass(frozen=True)
+class Card:
+    entry: Entry
+    team: Team
+    width: int
+    looks: Mapping[str, Style]
+    console: Console
+    chosen: bool
+    unfolded: bool
+
+    def strips(self) -> list[Strip]:
+        lines = [*self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
+        color = self._color(self.entry.message.sender)
+        gutter = Segment("█ " if self.chosen else "▎ ", color + Style(bold=False))
+        return [*(Strip([gutter, *line]) for line in lines), Strip([])]
+
+    def _color(self, name: str) -> Style:
+        if name in (HUMAN, PANEPAL):
+            return self.looks["own" if name == HUMAN else "quiet"] + Style(bold=True)
+        names = list(self.team.members)
+        place = names.index(name) if name in names else zlib.crc32(name.encode(errors="replace"))
+        return Style(color=_AGENT_COLORS[place % len(_AGENT_COLORS)], bold=True)
+
+    def _head(self) -> Text:
+        message, quiet = self.entry.message, self.looks["quiet"]
+        to = one_line(message.recipient or ALL, 80)
+        if message.channel != self.team.address.channel and "/" not in to:
+            to = f"{one_line(message.channel, 80)}/{to}"
+        head = Text.assemble(
+            (one_line(message.sender, 80), self._color(message.sender)),
+            (" (remote)" if message.remote else "", self.looks["held"]),
+            (" → ", quiet),
+            (to, quiet if to == ALL else self._color(to) + Style(bold=False)),
+        )
+        time = time_of(message.timestamp)
+        gap = max(self.width - GUTTER - head.cell_len - len(time), 1)
+        return head.append(" " * gap + time, quiet)
+
+    def _body(self) -> Iterator[Sequence[Segment]]:
+        message = self.entry.message
+        if message.parse_error:
+            problem = f"This file cannot be read: {one_line(message.parse_error, 200)}"
+            yield from self._wrap(Text(problem, self.looks["bad"]))
+            return
+        if message.subject:
+            yield from self._wrap(Text(one_line(message.subject, 200), "bold"))
+        lines = folded_lines(message, self.width)
+        if len(lines) <= _FOLD_ABOVE and len(message.body) <= _FOLDED_CHARACTERS:
+            yield from lines
+        elif not self.unfolded:
+            yield from lines[:_FOLD_TO]
+            yield from self._wrap(self._link("▸ show all", "fold"))
+        else:
+            yield from body_lines(message.body, max(self.width - GUTTER, 4))
+            if self.entry.is_cut:
+                rest = "Too long to show whole. Copy takes all of it."
+                yield from self._wrap(Text(rest, self.looks["held"]))
+            yield from self._wrap(self._link("▴ fold", "fold"))
+
+    def _foot(self) -> Iterator[Text]:
+        entry, message, quiet = self.entry, self.entry.message, self.looks["quiet"]
+        tags = [f"request: {entry.request}"] if entry.request else []
+        tags += filter(None, [message.status, message.source and f"source: {message.source}"])
+        if message.sender != PANEPAL:
+            tags += [f"#{label}" for label in message.labels]
+        tags += [f"file: {one.name} ({one.size:,} B)" for one in message.attachments]
+        yield from self._flow([Text(one_line(tag, 80), quiet) for tag in tags])
+        states = states_of(entry, self.team)
+        yield from self._flow([Text(one_line(text), self.looks[look]) for text, look in states])
+        if self.chosen:
+            verbs = ["reply", "copy", "thread"]
+            if names := withholdable(entry, self.team):
+                released = all(entry.states[name] == "withheld" for name in names)
+                verbs.append("release (w)" if released else "withhold")
+            links = [self._link(verb, verb.replace("release (w)", "withhold")) for verb in verbs]
+            for one in links:
+                one.stylize("bold underline", *((-2, -1) if one.plain.endswith(")") else (0, 1)))
+            yield from self._flow(links)
+
+    def _link(self, text: str, verb: str) -> Text:
+        return Text(text, self.looks["own"] + Style.from_meta({"verb": verb}))
+
+    def _flow(self, parts: Sequence[Text]) -> list[Text]:
+        """Put parts side by side while they fit, so that none is split needlessly."""
+        lines: list[Text] = []
+        for part in parts:
+            if lines and lines[-1].cell_len + 2 + part.cell_len <= self.width - GUTTER:
+                lines[-1] = Text.assemble(lines[-1], "  ", part)
+            else:
+                lines.append(part)
+        return lines
+
+    def _wrap(self, *texts: Text) -> Iterator[Sequence[Segment]]:
+        for text in texts:
+            for line in Text.assemble(text).wrap(self.console, max(self.width - GUTTER, 4)):
+                yield list(line.render(self.console))

@@ -1,0 +1,100 @@
+"""Where the person writes."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.message import Message
+from textual.widgets import TextArea
+
+from panepal.host.record import TeamRecord
+from panepal.text import visible
+
+_NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j", "ctrl+enter")
+_MENTION = re.compile(r"\s*@([\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
+_PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w/*-]*)\Z")
+
+
+def split_mentions(text: str) -> tuple[list[str], str]:
+    """The addresses at the start of a draft, and the body after them."""
+    addresses = []
+    while mention := _MENTION.match(text):
+        addresses.append(mention[1].lower())
+        text = text[mention.end() :]
+    return list(dict.fromkeys(addresses)), text.strip("\n").rstrip()
+
+
+class Composer(TextArea):
+    class Asked(Message):
+        def __init__(self, verb: str) -> None:
+            super().__init__()
+            self.verb = verb
+
+    def __init__(self, record: TeamRecord, addresses: Callable[[], Sequence[str]]) -> None:
+        super().__init__(record.draft, highlight_cursor_line=False)
+        self.cursor_blink = False
+        self._record, self._addresses = record, addresses
+        self._recalled = 0
+        self._before_recall = ""
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    @property
+    def completions(self) -> list[str]:
+        typed = self._partial_mention()
+        if typed is None:
+            return []
+        return [one for one in self._addresses() if one.startswith(typed.lower())]
+
+    def complete(self, address: str) -> None:
+        row, column = self.cursor_location
+        start = (row, column - len(self._partial_mention() or ""))
+        self.replace(f"{address} ", start, (row, column), maintain_selection_offset=False)
+
+    def set_draft(self, text: str) -> None:
+        """This can be undone, unlike setting `text`."""
+        self.replace(visible(text), (0, 0), self.document.end)
+        self.move_cursor(self.document.end)
+
+    def take_draft(self) -> str:
+        text, self._recalled = self.text, 0
+        self.load_text("")
+        return text
+
+    def quote(self, pane: str, text: str) -> None:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        lead = "\n" if self.cursor_location[1] else ""
+        self.insert(f"{lead}From {pane}'s pane:\n{fence}\n{visible(text)}\n{fence}\n")
+
+    async def _on_key(self, event: events.Key) -> None:
+        completions = self.completions
+        if event.key in ("enter", "ctrl+g"):
+            self.post_message(self.Asked("send" if event.key == "enter" else "edit"))
+        elif event.key in _NEW_LINE_KEYS:
+            self.replace("\n", *self.selection, maintain_selection_offset=False)
+        elif event.key == "tab" and completions:
+            self.complete(completions[0])
+        elif event.key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
+            self._recall(1)
+        elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
+            self._recall(-1)
+        elif event.key in ("pageup", "pagedown"):
+            self.post_message(self.Asked(event.key))
+        else:
+            return
+        event.stop()
+        event.prevent_default()
+
+    def _partial_mention(self) -> str | None:
+        row, column = self.cursor_location
+        typed = _PARTIAL_MENTION.search(self.document[row][:column])
+        return typed[1] if typed else None
+
+    def _recall(self, step: int) -> None:
+        sent = self._record.sent
+        if 0 <= self._recalled + step <= len(sent):
+            if not self._recalled:
+                self._before_recall = self.text
+            self._recalled += step
+            self.set_draft(sent[-self._recalled] if self._recalled else self._before_recall)

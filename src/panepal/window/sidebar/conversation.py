@@ -1,0 +1,308 @@
+"""The scrolling list of messages. Only the cards in view are ever laid out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from panepal.errors import PanepalError
+from panepal.host.team import Team
+from panepal.mail import Entry, MailFilter
+from panepal.window.sidebar.card import Card, folded_lines
+from panepal.window.sidebar.feed import Feed
+
+_LOOKS = ("own", "quiet", "good", "held", "bad")
+_WHEEL_LINES = 3
+_LOAD_WITHIN = 15
+_SMALLEST_CARD = 3
+
+
+class Conversation(Widget, can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"conversation--{look}" for look in _LOOKS}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "step(-1)"),
+        Binding("down,j", "step(1)"),
+        Binding("pageup", "turn(-1)"),
+        Binding("pagedown", "turn(1)"),
+        Binding("home,g", "oldest"),
+        Binding("end,G", "follow"),
+        Binding("enter,space", "ask('fold')"),
+        Binding("r", "ask('reply')"),
+        Binding("c,y", "ask('copy')"),
+        Binding("t", "ask('thread')"),
+        Binding("w", "ask('withhold')"),
+    ]
+
+    class Asked(Message):
+        """The person wants something done with a message."""
+
+        def __init__(self, verb: str, entry: Entry) -> None:
+            super().__init__()
+            self.verb, self.entry = verb, entry
+
+    def __init__(
+        self, team: Team, on_move: Callable[[], None], warn: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self.feed = Feed(team.channel, self._prepare)
+        self._team, self._on_move, self._warn = team, on_move, warn
+        self._top: tuple[int, int] | None = None
+        """The first card's seq and how many of its lines are above the view; None follows."""
+        self._chosen: int | None = None
+        self._unfolded: set[int] = set()
+        self._rows: list[tuple[Strip, Entry, int]] = []
+        self._cards: dict[int, list[Strip]] = {}
+        self._room = (0, 0)
+        self._jobs: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
+        self._revision: int | None = None
+        self._restated: list[int] = []
+        self._loaded = False
+
+    @property
+    def following(self) -> bool:
+        return self._top is None
+
+    @property
+    def chosen(self) -> Entry | None:
+        return next((one for one in self.feed.entries if one.seq == self._chosen), None)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._work())
+
+    def on_resize(self) -> None:
+        self._room = self.size
+        self.follow_team()
+
+    def on_blur(self) -> None:
+        self.redraw()
+
+    def on_focus(self) -> None:
+        if self._rows and self._chosen not in {entry.seq for _, entry, _ in self._rows}:
+            self._choose(self._rows[-1][1])
+        self.redraw()
+
+    def follow_team(self) -> None:
+        if self._revision != self._team.mail.revision and self.size and self._jobs.empty():
+            self._jobs.put_nowait(self._keep_up)
+        self.redraw()
+
+    def filter(self, only: MailFilter) -> None:
+        self.feed.only = only
+        self.action_follow()
+
+    def go_to(self, message_id: str) -> None:
+        async def job() -> None:
+            self.feed.only = {}
+            await self.feed.show_up_to(message_id)
+            if self.feed.entries:
+                self._top = (self.feed.entries[-1].seq, 0)
+                self._choose(self.feed.entries[-1])
+
+        self._jobs.put_nowait(job)
+
+    def action_follow(self) -> None:
+        async def job() -> None:
+            await self.feed.show_latest()
+            self._top = None
+            self._chosen = self.feed.entries[-1].seq if self.feed.entries else None
+
+        self._jobs.put_nowait(job)
+
+    def action_oldest(self) -> None:
+        async def job() -> None:
+            await self.feed.show_oldest()
+            if self.feed.entries:
+                self._chosen = self.feed.entries[0].seq
+                self._top = (self._chosen, 0)
+
+        self._jobs.put_nowait(job)
+
+    def action_step(self, step: int) -> None:
+        entries, chosen = self.feed.entries, self.chosen
+        if not chosen:
+            self.on_focus()
+            return
+        shown = [line for _, entry, line in self._rows if entry is chosen]
+        if shown and (shown[0] > 0 if step < 0 else shown[-1] < len(self._card(chosen)) - 2):
+            self.scroll_lines(step * _WHEEL_LINES)  # A long message is read through first.
+            return
+        target = entries[max(0, min(entries.index(chosen) + step, len(entries) - 1))]
+        self._choose(target)
+        self.redraw()
+        lines = [line for _, entry, line in self._rows if entry is target]
+        if len(lines) < len(self._card(target)):
+            room = max(self.size.height - len(self._card(target)), 0)
+            self._top = (target.seq, 0 if step < 0 else -room)
+            self.redraw()
+
+    def action_turn(self, pages: int) -> None:
+        self.scroll_lines(pages * max(self.size.height - 2, 1))
+        if self.has_focus:
+            self.on_focus()
+
+    def ask(self, verb: str) -> None:
+        """About the chosen message, or else the last one in view."""
+        self.screen.set_focus(self)
+        self.on_focus()
+        self.action_ask(verb)
+
+    def action_ask(self, verb: str) -> None:
+        if not (entry := self.chosen):
+            return
+        if verb == "fold":
+            self._unfolded ^= {entry.seq}
+            first = next((y - line for y, (_, e, line) in enumerate(self._rows) if e is entry), 0)
+            self._top = (entry.seq, -max(first, 0))
+            self.redraw()
+        else:
+            self.post_message(self.Asked(verb, entry))
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.scroll_lines(-_WHEEL_LINES)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.scroll_lines(_WHEEL_LINES)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if event.y < len(self._rows):
+            self._choose(self._rows[event.y][1])
+            if verb := event.style.meta.get("verb"):
+                self.action_ask(verb)
+        self.screen.set_focus(self)
+        self.redraw()
+
+    def focus_on_click(self) -> bool:
+        """The click must find its card before the focus changes what is shown."""
+        return False
+
+    def scroll_lines(self, lines: int) -> None:
+        if self._rows:
+            _, entry, line = self._rows[0]
+            self._top = (entry.seq, line + lines)
+            self.redraw()
+
+    def redraw(self) -> None:
+        self._cards.clear()
+        rows = self._lay_out() if self.size else []
+        changed = [row[0] for row in rows] != [row[0] for row in self._rows]
+        self._rows = rows
+        if changed or not rows:
+            self.refresh()
+        self._on_move()
+        if not self.following and self._jobs.empty() and self._next_load():
+            self._jobs.put_nowait(self._keep_up)
+
+    def render_line(self, y: int) -> Strip:
+        if y < len(self._rows):
+            strip = self._rows[y][0]
+        elif y == 0 and self._loaded:
+            text = "Nothing matches." if self.feed.only else "No messages yet."
+            strip = Strip([Segment(text, self._look("quiet"))])
+        else:
+            strip = Strip([])
+        return strip.apply_style(self.rich_style).adjust_cell_length(
+            self.size.width, self.rich_style
+        )
+
+    def _lay_out(self) -> list[tuple[Strip, Entry, int]]:
+        entries, height = self.feed.entries, self.size.height
+        if not entries:
+            self._top = None
+            return []
+        if self._top:
+            seq, above = self._top
+            index = next((n for n, one in enumerate(entries) if one.seq >= seq), len(entries) - 1)
+            rows = self._rows_from(index, above, height + 1)
+            if len(rows) > height:
+                self._top = (rows[0][1].seq, rows[0][2])
+                return rows[:height]
+        last = len(entries) - 1
+        rows = self._rows_from(last, len(self._card(entries[last])) - 1 - height, height)
+        if self._top and not self.feed.has_newer:
+            self._top, self._revision = None, None
+            self._jobs.put_nowait(self._keep_up)
+        elif self._top:
+            self._top = (rows[0][1].seq, rows[0][2])
+        return rows
+
+    def _rows_from(self, index: int, above: int, count: int) -> list[tuple[Strip, Entry, int]]:
+        entries, rows = self.feed.entries, []
+        while above < 0 and index > 0:
+            index -= 1
+            above += len(self._card(entries[index]))
+        above = max(above, 0)
+        for entry in entries[index:]:
+            rows += [(strip, entry, line) for line, strip in enumerate(self._card(entry))]
+            if len(rows) >= above + count + 1:
+                break
+        else:
+            rows.pop()  # The gap after the last card.
+        return rows[above : above + count]
+
+    def _card(self, entry: Entry) -> list[Strip]:
+        if entry.seq not in self._cards:
+            self._cards[entry.seq] = Card(
+                entry,
+                self._team,
+                self.size.width,
+                {look: self._look(look) for look in _LOOKS},
+                self.app.console,
+                chosen=self.has_focus and entry.seq == self._chosen,
+                unfolded=entry.seq in self._unfolded,
+            ).strips()
+        return self._cards[entry.seq]
+
+    def _look(self, name: str) -> Style:
+        return self.get_component_rich_style(f"conversation--{name}", partial=True)
+
+    def _choose(self, entry: Entry) -> None:
+        self._chosen = entry.seq
+        self.post_message(self.Asked("seen", entry))
+
+    def _prepare(self, entries: Sequence[Entry]) -> None:
+        width, lines_left = self._room
+        for entry in entries:
+            if lines_left > 0:
+                lines_left -= len(folded_lines(entry.message, width)) + _SMALLEST_CARD
+
+    def _next_load(self) -> Callable[[], Awaitable[None]] | None:
+        feed, shown = self.feed, list(dict.fromkeys(entry.seq for _, entry, _ in self._rows))
+        if feed.has_older and any(one.seq in shown for one in feed.entries[:_LOAD_WITHIN]):
+            return feed.add_older
+        if feed.has_newer and any(one.seq in shown for one in feed.entries[-_LOAD_WITHIN:]):
+            return feed.add_newer
+        if set(shown) <= set(self._restated):
+            return None
+
+        async def restate() -> None:
+            self._restated = shown
+            await feed.restate(shown)
+
+        return restate
+
+    async def _keep_up(self) -> None:
+        if self._revision != self._team.mail.revision:
+            self._revision, self._restated = self._team.mail.revision, []
+            await (self.feed.show_latest if self.following else self.feed.notice_changes)()
+        elif not self.following and (load := self._next_load()):
+            await load()
+
+    async def _work(self) -> None:
+        while True:
+            job = await self._jobs.get()
+            try:
+                await job()
+            except PanepalError as error:
+                self._warn(str(error))
+            else:
+                self._loaded = True
+                self.follow_team()

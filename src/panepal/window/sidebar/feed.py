@@ -1,0 +1,68 @@
+"""The stretch of a channel's history that a sidebar holds. Its size never depends on the whole."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from panepal.mail import Channel, Entry, MailFilter
+
+_PAGE = 40
+_MOST_KEPT = 5 * _PAGE
+
+
+class Feed:
+    """`prepare` runs off the event loop, on entries that are about to be shown."""
+
+    def __init__(self, channel: Channel, prepare: Callable[[Sequence[Entry]], None]) -> None:
+        self.entries: list[Entry] = []
+        self.only: MailFilter = {}
+        self.has_older = self.has_newer = False
+        self.unseen = 0
+        self._channel, self._prepare = channel, prepare
+        self._seen_to = 0
+
+    async def show_latest(self) -> None:
+        await self._show_before(None)
+        self._seen_to, self.unseen = self.entries[-1].seq if self.entries else 0, 0
+
+    async def show_up_to(self, message_id: str) -> None:
+        following = await asyncio.to_thread(self._channel.page, after=message_id, limit=1)
+        await self._show_before(following[0].seq if following else None)
+
+    async def show_oldest(self) -> None:
+        self.entries = await self._page(after=0)
+        self.has_older, self.has_newer = False, len(self.entries) == _PAGE
+
+    async def add_older(self) -> None:
+        older = await self._page(before=self.entries[0].seq)
+        entries = older + self.entries
+        self.has_older = len(older) == _PAGE
+        self.has_newer |= len(entries) > _MOST_KEPT
+        self.entries = entries[:_MOST_KEPT]
+
+    async def add_newer(self) -> None:
+        newer = await self._page(after=self.entries[-1].seq)
+        entries = self.entries + newer
+        self.has_newer = len(newer) == _PAGE
+        self.has_older |= len(entries) > _MOST_KEPT
+        self.entries = entries[-_MOST_KEPT:]
+
+    async def notice_changes(self) -> None:
+        """While scrolled up: count what is new, and look for it when the end comes near."""
+        self.unseen = await asyncio.to_thread(self._channel.count_after, self._seen_to)
+        self.has_newer = True
+
+    async def restate(self, seqs: Sequence[int]) -> None:
+        fresh = {one.seq: one for one in await asyncio.to_thread(self._channel.entries, seqs)}
+        self.entries = [fresh.get(one.seq, one) for one in self.entries]
+
+    async def _show_before(self, seq: int | None) -> None:
+        self.entries = await self._page(before=seq)
+        self.has_older, self.has_newer = len(self.entries) == _PAGE, seq is not None
+
+    async def _page(self, *, before: int | None = None, after: int | None = None) -> list[Entry]:
+        def fetch() -> list[Entry]:
+            page = self._channel.page(before=before, after=after, limit=_PAGE, **self.only)
+            self._prepare(page if after is not None else page[::-1])
+            return page
+
+        return await asyncio.to_thread(fetch)

@@ -1,0 +1,49 @@
+"""The bottom line: the way into the menu, and whatever the person should know just now."""
+
+from textual.content import Content
+
+from panepal.host.team import Team
+from panepal.text import one_line
+from panepal.window.links import Links, link
+
+
+def keys_for(team: Team, action: str) -> str:
+    key = team.settings.keys.get(action)
+    return f"{team.settings.prefix} {key}" if key else "the palette"
+
+
+class StatusBar(Links):
+    def tell(self, team: Team, note: str | None) -> None:
+        width, needs = self.app.size.width, team.needs
+        left = [link(f" {team.settings.prefix} menu ", "bold $background on $primary", "menu")]
+        if team.mail.overview.pause:
+            text = f" ‖ PAUSED · {keys_for(team, 'pause')} goes on "
+            left.append(link(text, "bold $background on $warning", "pause"))
+        if needs:
+            verb = "needs" if len(needs) == 1 else "need"
+            text = f" ▲ {len(needs)} {verb} you · {keys_for(team, 'next')} "
+            left.append(link(text, "bold $background on $accent", "next"))
+        if note:  # A note may need the whole line.
+            left = left if len(note) + sum(map(len, left)) + 4 < width else []
+            middle = Content.styled(one_line(note), "bold")
+        else:
+            middle = self._news(team)
+        line = Content(" ").join([*left, middle])
+        right = Content.styled(f"{team.address.channel} ", "$muted")
+        gap = width - line.cell_length - right.cell_length
+        self.show(*([line, " " * gap, right] if gap > 1 else [line.truncate(width, ellipsis=True)]))
+
+    @staticmethod
+    def _news(team: Team) -> Content:
+        if team.mail.trouble:
+            return Content.styled(f"Mail is held: {one_line(team.mail.trouble)}", "bold $error")
+        if needs := team.needs:
+            return link(one_line(needs[0].text), "", "next")
+        if team.mail.director:
+            return Content(one_line(team.mail.director.status))
+        hints = (("write", "write"), ("pause", "pause"), ("help", "help"))
+        shown = hints[:1] if team.mail.overview.pause else hints
+        return Content("  ").join(
+            link(Content.assemble((keys_for(team, action), "$muted"), f" {word}"), "", action)
+            for action, word in shown
+        )
