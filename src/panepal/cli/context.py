@@ -25,11 +25,27 @@ def home_of(args: argparse.Namespace) -> Path:
 def channel_of(args: argparse.Namespace, *, claim: bool = True) -> str:
     """Unless `claim` is false, this takes the project folder's name for this project."""
     named = defaults.named_channel(args.channel)
+    if not named and _has_joined(args):
+        from panepal.cli.hub.joined import default_channel
+
+        named = default_channel(home_of(args), Path.cwd())
     return named or project_channel(home_of(args), Path.cwd(), claim=claim)
 
 
 def name_of(args: argparse.Namespace) -> str:
-    return defaults.named_agent(args.as_name) or HUMAN
+    name = defaults.named_agent(args.as_name)
+    if _has_joined(args):
+        from panepal.cli.hub.joined import caller_name
+
+        name = caller_name(home_of(args), channel_of(args, claim=False), name) or name
+    return name or HUMAN
+
+
+def _has_joined(args: argparse.Namespace) -> bool:
+    """Whether this home has joined a hub. One that has not pays one stat, and no import."""
+    if "has_joined" not in args:
+        args.has_joined = os.path.exists(home_of(args) / "joined.json")
+    return bool(args.has_joined)
 
 
 def project_of_agent() -> Path:
@@ -39,6 +55,11 @@ def project_of_agent() -> Path:
 
 def open_channel(args: argparse.Namespace, *, create: bool = True) -> "Channel":
     """Every face gets its channel here. Without `create`, opening it writes nothing."""
+    if _has_joined(args):
+        from panepal.cli.hub.joined import remote_channel
+
+        if remote := remote_channel(home_of(args), channel_of(args, claim=False), args):
+            return remote
     from panepal.mail import LocalChannel
 
     channel = LocalChannel(home_of(args), channel_of(args, claim=create))

@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
         return
     if not 0 < args.timeout <= _LONGEST_TIMEOUT:
         _give_up(f"--timeout must be over 0 and at most {_LONGEST_TIMEOUT}")
+    os.environ["PANEPAL_HUB_PATIENCE"] = "0"  # A hub that is down must not hold up the start.
     late = f"the store did not answer within {args.timeout:g} s"
     signal.signal(signal.SIGALRM, lambda *_: _give_up(late))
     signal.setitimer(signal.ITIMER_REAL, args.timeout)

@@ -6,8 +6,9 @@ from panepal.cli import context
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
+from panepal.hub.client import memberships
 from panepal.mail.importing.finding import find
-from panepal.mail.importing.letters import Letter
+from panepal.mail.importing.letters import Letter, Problem
 from panepal.mail.importing.posting import post
 from panepal.text import one_line
 
@@ -24,7 +25,12 @@ def run(args: argparse.Namespace) -> int:
     if os.environ.get("PANEPAL_NAME") and not args.dry_run:
         raise BadInput("An import writes under other agents' names. Run it outside the pane.")
     home = context.home_of(args)
-    found = [item for path in args.paths for item in find(path, home, claim=not args.dry_run)]
+    on_a_hub = {membership.channel for membership in memberships.load(home)}
+    found = [
+        _unless_on_a_hub(item, on_a_hub)
+        for path in args.paths
+        for item in find(path, home, claim=not args.dry_run)
+    ]
     if not found:
         warn("Found no cpmail message and no entry under a '## Outbound → project' heading.")
     outcome = post(found, home, dry_run=args.dry_run)
@@ -44,6 +50,12 @@ def run(args: argparse.Namespace) -> int:
             f"{outcome.known} imported before; {len(outcome.problems)} problem(s)."
         )
     return 1 if outcome.problems else 0
+
+
+def _unless_on_a_hub(item: Letter | Problem, channels: set[str]) -> Letter | Problem:
+    if isinstance(item, Letter) and item.recipient.channel in channels:
+        return Problem(item.where, f"{item.recipient.channel!r} is on a hub. Import it there.")
+    return item
 
 
 def _summary(letter: Letter, id: str | None) -> dict[str, object]:

@@ -62,7 +62,7 @@ def page(channel: str, entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def _head(channel: str) -> str:
-    code = HtmlFormatter(style="github-dark").get_token_style_defs("pre")
+    code = HtmlFormatter(style="github-dark").get_token_style_defs("pre")  # type: ignore[no-untyped-call]
     style = "\n".join([(files(__package__) / "page.css").read_text("utf-8"), *code])
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'

@@ -1,0 +1,69 @@
+"""What changes for every command once this machine has joined a hub."""
+
+import argparse
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from panepal.cli.output import warn
+from panepal.hub.client import memberships
+from panepal.mail.defaults import named_agent
+from panepal.mail.projects import main_project, project_channel
+from panepal.mail.times import parse_duration
+from panepal.paths import project_root
+
+if TYPE_CHECKING:
+    from panepal.mail import Channel
+
+_COMMAND_PATIENCE = "30"
+_HOST_PATIENCE_SECONDS = 2
+
+
+def joined_name(
+    home: Path, channel: str, harness: str | None = None, taken: Collection[str] = ()
+) -> str | None:
+    """The name for an agent that was given none: its harness's if joined so, else the newest."""
+    free = [each.name for each in memberships.load(home, channel) if each.name not in taken]
+    return harness if harness in free else next(iter(free), None)
+
+
+def default_channel(home: Path, folder: Path) -> str | None:
+    """The hub's channel, unless the project has a conversation of its own here or names one."""
+    joined, project = memberships.load(home), main_project(folder)
+    if not joined or any(map(_names_a_channel, {project, project_root(folder)})):
+        return None
+    for membership in joined:
+        if membership.project == str(project):
+            return membership.channel
+    own = project_channel(home, folder, claim=False)
+    is_known = (home / "channels" / own).is_dir() or any(each.channel == own for each in joined)
+    return None if is_known else joined[0].channel
+
+
+def caller_name(home: Path, channel: str, given: str | None) -> str | None:
+    """None if the channel is not on a hub."""
+    return memberships.find(home, channel, given).name if joined_name(home, channel) else None
+
+
+def remote_channel(home: Path, channel: str, args: argparse.Namespace) -> "Channel | None":
+    if joined_name(home, channel) is None:
+        return None
+    from panepal.hub.client.agent import Patience
+    from panepal.hub.client.channel import RemoteChannel
+
+    # The host acts under no name of its own, and shows a dropped link in the window.
+    if "as_name" not in args:
+        return RemoteChannel(home, channel, None, Patience(_HOST_PATIENCE_SECONDS, warn, False))
+    seconds = parse_duration(os.environ.get("PANEPAL_HUB_PATIENCE") or _COMMAND_PATIENCE)
+    name = caller_name(home, channel, named_agent(args.as_name))
+    return RemoteChannel(home, channel, name, Patience(seconds, warn, True))
+
+
+def _names_a_channel(project: Path) -> bool:
+    path = project / "panepal.toml"
+    if not path.is_file():
+        return False
+    from panepal.tomlfile import read_toml  # Most commands never need a TOML parser.
+
+    return "channel" in read_toml(path)

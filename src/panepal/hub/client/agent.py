@@ -1,0 +1,136 @@
+"""One joined name's calls to its hub, made so that a dropped link loses and doubles nothing."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from panepal.errors import NotFound, PanepalError
+from panepal.hub.client.link import Link, LinkDown
+from panepal.hub.client.memberships import Membership
+from panepal.hub.client.unfinished import Unfinished
+from panepal.hub.wire import HEARTBEAT_SECONDS
+from panepal.mail import SendOptions, Sent
+
+_RETRY_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How a face wants a dropped link handled."""
+
+    seconds: float
+    say: Callable[[str], None]
+    waits_it_out: bool  # If not, `changes` raises, for the face to show that and call it again.
+
+
+class RemoteAgent:
+    def __init__(self, home: Path, membership: Membership, patience: Patience) -> None:
+        self._link = Link(membership.url, membership.token, membership.authority, patience.say)
+        self._patience = patience
+        self._unfinished = Unfinished(home, membership.address)
+        self._watches: list[asyncio.Event] = []
+
+    def call(self, operation: str, kind: Any = None, **arguments: object) -> Any:
+        """A call that is made during a wait is tried for as long as that wait lasts."""
+        deadline, watches = time.monotonic() + self._patience.seconds, list(self._watches)
+
+        def go_on() -> bool:
+            if watches:
+                return any(stop in self._watches and not stop.is_set() for stop in watches)
+            return time.monotonic() < deadline
+
+        return self._link.call(operation, kind, arguments, go_on)
+
+    def look(self, operation: str, kind: Any, **arguments: object) -> Any:
+        """A call whose answer depends on what has been read."""
+        for ids in self._unfinished.receipts():
+            with suppress(NotFound):
+                self.call("mark_read", ids=ids, and_earlier=False)
+        return self.call(operation, kind, **arguments)
+
+    def mark_read(self, ids: Sequence[str]) -> None:
+        try:
+            self.call("mark_read", ids=ids, and_earlier=False)
+        except LinkDown:
+            self._unfinished.keep_receipt(ids)
+            self._patience.say("The hub will be told that this was read when the link is back.")
+
+    def send(self, body: str, options: SendOptions, by_person: bool) -> Sent:
+        doubt = self._unfinished.send_in_doubt([body, options, by_person])
+        keyed = options | {"key": options.get("key") or doubt.key}
+        try:
+            sent: Sent = self.call("send", Sent, body=body, options=keyed, by_person=by_person)
+        except LinkDown as error:
+            if not (error.in_doubt or doubt.is_repeat):
+                raise PanepalError(f"{error.state} Nothing was sent. Send it again.") from error
+            doubt.keep()
+            raise PanepalError(
+                f"{error.state} The message may have arrived. Send the same again: "
+                "it will not be doubled."
+            ) from error
+        except KeyboardInterrupt:
+            doubt.keep()
+            raise
+        doubt.forget()
+        return sent if options.get("key") else replace(sent, duplicate=False)
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        holder, leaving = {"holder": os.urandom(8).hex()}, threading.Event()
+
+        def tell(operation: str) -> None:
+            # Other calls meet the same fault and report it, and a lease ends by itself.
+            with suppress(PanepalError):
+                self._link.call(operation, None, holder, lambda: False)
+
+        def stay() -> None:
+            while not leaving.wait(HEARTBEAT_SECONDS):
+                tell("arrive")
+            tell("leave")
+
+        self.call("arrive", **holder)
+        heart = threading.Thread(target=stay, name="hub-presence", daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            leaving.set()
+            heart.join(HEARTBEAT_SECONDS)
+
+    async def changes(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+        changed = asyncio.Event()
+        tasks = [asyncio.create_task(self._listen(changed)), asyncio.create_task(stop.wait())]
+        for task in tasks:
+            task.add_done_callback(lambda _: changed.set())
+        if self._patience.waits_it_out:
+            self._watches.append(stop)
+        try:
+            while await changed.wait() and not stop.is_set():
+                changed.clear()
+                if tasks[0].done():
+                    tasks[0].result()
+                yield
+        finally:
+            if self._patience.waits_it_out:
+                self._watches.remove(stop)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _listen(self, changed: asyncio.Event) -> None:
+        while True:
+            try:
+                async with aclosing(self._link.changes()) as changes:
+                    async for _ in changes:
+                        changed.set()
+            except LinkDown as error:
+                if not self._patience.waits_it_out:
+                    raise PanepalError(f"{error.state} Trying again.") from error
+                self._link.report(error)
+            await asyncio.sleep(_RETRY_SECONDS)

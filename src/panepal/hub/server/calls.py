@@ -1,0 +1,88 @@
+"""One admitted request, from its token to its response."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+
+import anyio
+from starlette.types import Message, Receive, Scope, Send
+
+from panepal.hub.server.limits import Allowance, Refused, bad_token
+from panepal.hub.server.switchboard import Switchboard
+from panepal.hub.tokens import Token
+from panepal.mail import LocalChannel
+
+
+class TokenChannel(LocalChannel):
+    """The token's channel, which reaches no further than the token and marks mail as remote."""
+
+    def __init__(self, home: Path, token: Token, allowance: Allowance, board: Switchboard) -> None:
+        super().__init__(home, token.grant.channel, reach=token.grant.reach, remote=True)
+        self._agent, self._allowance, self._board = token.grant.name, allowance, board
+
+    def changes(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+        """The tools wait only for the caller's own mail."""
+        return self._changes(self._agent, stop)
+
+    def every_change(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+        return self._changes(None, stop)
+
+    async def _changes(self, name: str | None, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+        with self._allowance.wait():
+            async with aclosing(self._board.changes(self.name, name, stop)) as changes:
+                async for _ in changes:
+                    yield
+
+
+class Call:
+    """Nothing is sent once the caller has left or its token has lapsed."""
+
+    def __init__(
+        self, token: Token, channel: TokenChannel, scope: Scope, body: bytes, send: Send
+    ) -> None:
+        self.token, self.channel, self.scope, self.body = token, channel, scope, body
+        self.request_id: str | None = None
+        self.was_answered = False
+        self._send = send
+        self._work = anyio.CancelScope()
+        self._refusal: Refused | None = None
+        self._has_read = self._has_begun = False
+
+    async def run(self, serve: Callable[[], Awaitable[None]], receive: Receive) -> None:
+        """Raises the refusal that cut the call short, if there is still a response to put it in."""
+        watcher = asyncio.create_task(self._notice_leaving(receive))
+        try:
+            with self._work:
+                await serve()
+        finally:
+            watcher.cancel()
+        if self._refusal and not self._has_begun:
+            raise self._refusal
+        if self._refusal and not self.was_answered:
+            await self._send({"type": "http.response.body"})
+
+    def cut_short(self, refusal: Refused) -> None:
+        self._refusal = self._refusal or refusal
+        self._work.cancel()
+
+    async def receive(self) -> Message:
+        if self._has_read:
+            await anyio.sleep_forever()
+        self._has_read = True
+        return {"type": "http.request", "body": self.body}
+
+    async def send(self, message: Message) -> None:
+        if not self.token.is_valid:
+            self.cut_short(bad_token())
+        if self._refusal is None:
+            self._has_begun = True
+            await self._send(message)
+            is_last = message["type"] == "http.response.body" and not message.get("more_body")
+            self.was_answered = is_last and self._refusal is None
+
+    async def _notice_leaving(self, receive: Receive) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        if not self.was_answered:
+            self.cut_short(Refused(400, "The caller has left."))

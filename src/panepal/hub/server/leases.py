@@ -1,0 +1,80 @@
+"""What the hub holds for joined machines between their requests."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from panepal.hub.tokens import Token
+from panepal.hub.wire import HEARTBEAT_SECONDS
+from panepal.mail import Channel, Conflict
+
+# Long enough that a short drop of the link does not hand the agent's claims to others.
+_LEASE_SECONDS = 4 * HEARTBEAT_SECONDS
+_REMEMBERED_TAKES = 1024
+
+
+@dataclass
+class _Lease:
+    token: Token
+    holder: str
+    presence: ExitStack
+    ends: float
+
+
+class Leases:
+    """A remote agent is present for as long as its machine keeps saying so."""
+
+    def __init__(self) -> None:
+        self._leases: dict[str, _Lease] = {}
+        self._mutex = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return bool(self._leases)
+
+    def renew(self, token: Token, channel: Channel, holder: str) -> None:
+        grant, ends = token.grant, time.monotonic() + _LEASE_SECONDS
+        self.end_lapsed()
+        with self._mutex:
+            if lease := self._leases.get(grant.address):
+                if lease.holder != holder:
+                    raise Conflict(
+                        f"{grant.name!r} is already running on channel {grant.channel!r}. Stop it, "
+                        f"or if it has just died, try again in {_LEASE_SECONDS:g} s."
+                    )
+                lease.ends = ends
+                return
+            presence = ExitStack()
+            presence.enter_context(channel.present(grant.name))
+            self._leases[grant.address] = _Lease(token, holder, presence, ends)
+
+    def end(self, token: Token, holder: str) -> None:
+        with self._mutex:
+            lease = self._leases.get(token.grant.address)
+            if lease and lease.holder == holder:
+                self._leases.pop(token.grant.address).presence.close()
+
+    def end_lapsed(self, *, all_of_them: bool = False) -> None:
+        with self._mutex:
+            for address, lease in list(self._leases.items()):
+                if all_of_them or lease.ends < time.monotonic() or not lease.token.is_valid:
+                    self._leases.pop(address).presence.close()
+
+
+class Takes:
+    """The mail that recent `take` calls reserved, for when one comes again for want of a reply."""
+
+    def __init__(self) -> None:
+        self._ids: dict[tuple[str, int], Sequence[str]] = {}
+        self._mutex = threading.Lock()
+
+    def remember(self, token: Token, attempt: str, ids: Sequence[str]) -> None:
+        with self._mutex:
+            self._ids[token.grant.address, hash(attempt)] = ids
+            if len(self._ids) > _REMEMBERED_TAKES:
+                del self._ids[next(iter(self._ids))]
+
+    def recall(self, token: Token, attempt: str) -> Sequence[str]:
+        with self._mutex:
+            return self._ids.pop((token.grant.address, hash(attempt)), ())

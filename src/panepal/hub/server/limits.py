@@ -1,0 +1,96 @@
+"""What one token may use of the hub, and the refusals that come before any work is done."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from panepal.errors import PanepalError
+from panepal.hub.urls import host_of, ip_of, is_loopback
+
+MIB = 1024 * 1024
+_BURST_SECONDS = 2
+_MOST_WORKING = 16
+
+
+class Refused(PanepalError):
+    def __init__(self, status: int, text: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(text)
+        self.status, self.headers = status, headers
+
+
+def bad_token() -> Refused:
+    """The same for every cause, so that it tells nothing about which tokens there are."""
+    return Refused(
+        401,
+        "The hub refused the token: it is missing, wrong, expired or revoked. Ask for a new one.",
+        {"WWW-Authenticate": 'Bearer realm="panepal"'},
+    )
+
+
+def _too_many(text: str) -> Refused:
+    return Refused(429, text, {"Retry-After": "1"})
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_mib: int = 64  # The largest message and its attachments, as JSON and base64.
+    rate: int = 50
+    waiting: int = 8
+
+
+class Allowance:
+    """One token's use of its limits."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._credit, self._counted_at = float(limits.rate * _BURST_SECONDS), time.monotonic()
+        self._calls = self._waits = 0
+
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        now, rate = time.monotonic(), self._limits.rate
+        self._credit = min(self._credit + (now - self._counted_at) * rate, rate * _BURST_SECONDS)
+        self._counted_at = now
+        if self._credit < 1:
+            raise _too_many(f"This token may make {rate} requests a second. Slow down.")
+        self._credit -= 1
+        if self._calls - self._waits >= _MOST_WORKING:
+            raise _too_many(f"This token has {_MOST_WORKING} calls under way. Let one end first.")
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+
+    @contextmanager
+    def wait(self) -> Iterator[None]:
+        if self._waits >= self._limits.waiting:
+            raise _too_many(f"This token has {self._waits} calls waiting. Let one end first.")
+        self._waits += 1
+        try:
+            yield
+        finally:
+            self._waits -= 1
+
+
+@dataclass(frozen=True)
+class Site:
+    """The names that the hub answers to. This keeps web pages out, by DNS rebinding too."""
+
+    hosts: frozenset[str] = field(default_factory=frozenset)
+    origins: frozenset[str] = field(default_factory=frozenset)
+    any_address: bool = False
+
+    def check(self, host_header: str, origin: str | None) -> None:
+        # Any port will do: through a tunnel it is not the one that the hub listens on.
+        host = "" if "@" in host_header else host_of(f"//{host_header}")
+        if not (is_loopback(host) or host in self.hosts or (self.any_address and ip_of(host))):
+            raise Refused(421, "The hub does not answer to that name. Add it with --allow-host.")
+        if origin is not None and origin.lower() not in self.origins:
+            is_own = host_of(origin) and urlsplit(origin).netloc.lower() == host_header.lower()
+            if not is_own:
+                raise Refused(
+                    403, "The hub does not serve that Origin. Add it with --allow-origin."
+                )

@@ -1,0 +1,116 @@
+"""`/mcp`: the stdio server's tools over Streamable HTTP, with no session to lose in a restart."""
+
+import json
+import logging
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+from panepal.errors import PanepalError
+from panepal.hub.server.calls import Call
+from panepal.hub.server.limits import Refused
+from panepal.mail import briefing
+from panepal.mcp_server import Caller, Handover, build_server
+
+_GREETINGS = ("initialize", "server/discover")
+_LARGEST_PEEKED = 64 * 1024
+_NOT_WOKEN = (
+    "You are connected over HTTP and have no pane, so no notice wakes you. "
+    "When you expect mail, call panepal's wait_for_message instead of ending your turn."
+)
+
+log = logging.getLogger(__name__)
+
+
+class _Receipt:
+    """Mail counts as read only once its response has gone to a caller that was still there."""
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self.ids: list[str] = []
+        self._is_settled = False
+        self._mutex = threading.Lock()
+
+    def add(self, ids: Sequence[str]) -> None:
+        with self._mutex:
+            if not self._is_settled:
+                self.ids += ids
+                return
+        self.caller.channel.put_back(self.caller.name, ids)
+
+    async def settle(self, was_answered: bool) -> None:
+        with self._mutex:
+            self._is_settled = True
+        channel = self.caller.channel
+        try:
+            if self.ids:
+                settle = channel.mark_read if was_answered else channel.put_back
+                await to_thread.run_sync(settle, self.caller.name, self.ids)
+        except PanepalError as error:  # The mail becomes unread again by itself.
+            log.warning("%s", error)
+
+
+_receipt: ContextVar[_Receipt] = ContextVar("receipt")
+
+
+class _HttpHandover(Handover):
+    def offer(self, request_id: str | int | None, caller: Caller, ids: Sequence[str]) -> None:
+        _receipt.get().add(ids)
+
+
+def _server(instructions: str) -> Server[Any]:
+    server = build_server(lambda _: _receipt.get().caller, instructions, _HttpHandover())
+    # No tool takes an argument from a header. Without this, each call lists the tools to find out.
+    server.get_tool_input_schema = lambda _: None
+    return server
+
+
+class McpRoute:
+    def __init__(self, calls: Collection[Call]) -> None:
+        self._calls = calls
+        self._shared = _server("")
+
+    async def serve(self, call: Call) -> None:
+        name = call.token.grant.name
+        method = self._peek(call)
+        server = self._shared
+        if method in _GREETINGS:
+            await to_thread.run_sync(call.channel.join, name)
+            others = [
+                each for each in await to_thread.run_sync(call.channel.members) if each != name
+            ]
+            server = _server(f"{briefing(name, call.channel.name, others, None)}\n{_NOT_WOKEN}")
+        receipt = _Receipt(Caller(name, call.channel))
+        _receipt.set(receipt)
+        # A manager of its own makes the tool's task a child of this call, which can then end it.
+        manager = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=len(call.body) + 1
+        )
+        try:
+            async with manager.run():
+                await manager.handle_request(call.scope, call.receive, call.send)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await receipt.settle(call.was_answered)
+
+    def _peek(self, call: Call) -> object:
+        """The request's method. Older clients cancel by a second request: that is done here."""
+        # What is malformed is the server's to answer.
+        with suppress(ValueError, RecursionError, LookupError, TypeError):
+            request = json.loads(call.body if len(call.body) <= _LARGEST_PEEKED else b"")
+            if request["method"] == "notifications/cancelled":
+                cancelled = call.token, str(request["params"]["requestId"])
+                for other in self._calls:
+                    if (other.token, other.request_id) == cancelled:
+                        other.cut_short(Refused(409, "The call was cancelled."))
+            elif request["method"] == "tools/call":
+                call.request_id = str(request["id"])
+            return request["method"]
+        return None

@@ -1,0 +1,82 @@
+"""Runs the hub on uvicorn until it is told to stop."""
+
+import asyncio
+import logging
+import resource
+import signal
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from panepal.errors import BadInput
+from panepal.hub.server.app import Hub
+
+_GRACE_SECONDS = 5
+_OPEN_FILES = 8192
+# Longer than clients keep an idle connection, so that none sends on one as it closes.
+_KEEP_ALIVE_SECONDS = 120
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, hub: Hub, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._hub, self._on_ready = hub, on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._patrol = asyncio.create_task(self._hub.patrol())
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._hub.switchboard.close()
+        await super().shutdown(sockets)
+        self._patrol.cancel()
+        self._hub.leases.end_lapsed(all_of_them=True)
+
+
+def serve(
+    hub: Hub,
+    listener: socket.socket,
+    cert: str | None,
+    key: str | None,
+    on_ready: Callable[[], None],
+) -> None:
+    config = uvicorn.Config(
+        hub,
+        ssl_certfile=cert,
+        ssl_keyfile=key,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # It would show a token that someone has put in a URL.
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    try:
+        config.load()
+    except (OSError, ssl.SSLError) as error:
+        raise BadInput(
+            f"Cannot use {cert} and {key or 'no --key'} for TLS: {error.strerror or error}. "
+            "Give a certificate and its key as PEM files."
+        ) from error
+    logging.basicConfig(format="panepal: %(message)s", level=logging.WARNING)
+    logging.getLogger("panepal").setLevel(logging.INFO)
+    _allow_many_files()
+    # uvicorn raises the signal again once it has shut down, which would be status 143.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    _Server(config, hub, on_ready).run([listener])
+
+
+def _allow_many_files() -> None:
+    """Each waiting agent holds a socket, and macOS starts a process with room for 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,148 @@
+"""Tokens and invitations. Each is one file, named by the hash of its secret.
+
+So checking one reads one file, and removing that file revokes it for every hub on this home.
+"""
+
+import base64
+import json
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+
+from panepal.errors import BadInput, PanepalError
+from panepal.hub import wire
+from panepal.mail.journal import sync_folder
+from panepal.names import MAX_LENGTH, check_agent_name
+from panepal.paths import cannot_write, write_private_file
+
+_PERSON_PREFIX = "person-at-"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a secret stands for. `reach` names the other channels allowed; None allows all."""
+
+    channel: str
+    name: str
+    reach: tuple[str, ...] | None
+    created: float
+    expires: float | None
+    invited: bool = False
+    token_lifetime: float | None = None  # Of the token that an invitation is traded for.
+
+    @property
+    def address(self) -> str:
+        return f"{self.channel}/{self.name}"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
+
+
+@dataclass(frozen=True)
+class Token:
+    path: Path
+    grant: Grant
+
+    @property
+    def is_valid(self) -> bool:
+        return not self.grant.has_expired and os.path.exists(self.path)
+
+
+def person_at(name: str) -> str:
+    """The agent that stands for the person on the machine which joined under this name."""
+    return _PERSON_PREFIX + name
+
+
+def check_token_name(text: str) -> str:
+    name = check_agent_name(text)
+    if name.startswith(_PERSON_PREFIX):
+        raise BadInput(f"Names that start with {_PERSON_PREFIX!r} are reserved. Choose another.")
+    if len(person_at(name)) > MAX_LENGTH:
+        most = MAX_LENGTH - len(_PERSON_PREFIX)
+        raise BadInput(f"The name is too long for a token. Use at most {most} characters.")
+    return name
+
+
+class Tokens:
+    def __init__(self, home: Path) -> None:
+        self._tokens = home / "hub" / "tokens"
+        self._invitations = home / "hub" / "invitations"
+
+    def add(self, grant: Grant) -> str:
+        secret = f"pp_{secrets.token_hex(24)}"
+        _write(_file(self._tokens, secret), grant)
+        return secret
+
+    def invite(self, grant: Grant) -> str:
+        for old in _all(self._invitations):
+            if old.grant.has_expired:
+                _remove(old.path)
+        code = base64.b32encode(secrets.token_bytes(10)).decode().lower()
+        _write(_file(self._invitations, code), replace(grant, invited=True))
+        return "-".join(re.findall("....", code))
+
+    def find(self, secret: str) -> Token | None:
+        token = _read(_file(self._tokens, secret))
+        return None if token is None or token.grant.has_expired else token
+
+    def trade(self, code: str) -> tuple[str, Grant] | None:
+        """Of two that race with one code, only the one that removes its file gets a token."""
+        found = _read(_file(self._invitations, re.sub(r"[\s-]", "", code.lower())))
+        if found is None or not _remove(found.path) or found.grant.has_expired:
+            return None
+        now, lifetime = time.time(), found.grant.token_lifetime
+        expires = None if lifetime is None else now + lifetime
+        grant = replace(found.grant, created=now, expires=expires, token_lifetime=None)
+        return self.add(grant), grant
+
+    def tokens(self) -> list[Token]:
+        return list(_all(self._tokens))
+
+    def invitations(self) -> list[Token]:
+        return [each for each in _all(self._invitations) if not each.grant.has_expired]
+
+    def revoke(self, address: str) -> int:
+        found = (*self.invitations(), *self.tokens())
+        return sum(_remove(each.path) for each in found if each.grant.address == address)
+
+
+def _file(folder: Path, secret: str) -> Path:
+    return folder / f"{sha256(secret.encode(errors='replace')).hexdigest()}.json"
+
+
+def _all(folder: Path) -> Iterator[Token]:
+    return filter(None, map(_read, sorted(folder.glob("*.json"))))
+
+
+def _read(path: Path) -> Token | None:
+    """A file that is damaged, or of a later version, grants nothing."""
+    try:
+        fields = json.loads(path.read_bytes())
+        return Token(path, wire.decode(Grant, fields)) if fields["version"] == _VERSION else None
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
+    except OSError as error:
+        raise PanepalError(f"Cannot read the tokens: {error.strerror}. Fix that first.") from error
+
+
+def _write(path: Path, grant: Grant) -> None:
+    write_private_file(path, json.dumps({"version": _VERSION, **asdict(grant)}).encode())
+    sync_folder(path.parent)
+
+
+def _remove(path: Path) -> bool:
+    try:
+        path.unlink()
+        sync_folder(path.parent)
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    return True

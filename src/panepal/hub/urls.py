@@ -1,0 +1,50 @@
+"""Addresses of hubs."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+from panepal.errors import BadInput
+
+DEFAULT_PORT = 8737
+DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+API = "/api/v1/"
+
+
+def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = ip_of(host)
+    return address.is_loopback if address else host.lower() == "localhost"
+
+
+def host_of(url: str) -> str:
+    """In lower case, and empty if there is none."""
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def is_in_the_clear(url: str) -> bool:
+    return url.startswith("http:") and not is_loopback(host_of(url))
+
+
+def check_url(text: str) -> str:
+    """The hub's base URL. A path stays, for a hub behind a proxy, but not a final /mcp."""
+    text = text.strip()
+    try:
+        parts = urlsplit(text)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    # What was typed is not shown, as it may be a token or a code in the wrong place.
+    if not is_valid or not text.isascii() or not text.isprintable() or {*" @?#"} & {*text}:
+        raise BadInput(
+            f"That is not a hub's URL. Write it like {DEFAULT_URL} or https://NAME:PORT."
+        )
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/mcp')}"
