@@ -69,6 +69,10 @@ def milliseconds_a_look(name):
     return (time.process_time() - began) * 1000 / 200
 
 
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |")
+
+
 def main():
     print("| Measure | Result | Comparison | Target | |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as home:
@@ -84,9 +88,12 @@ def main():
             for measure, send in ways.items():
                 times = sorted(team.milliseconds_to_enter(send) for _ in range(ROUNDS))
                 median = statistics.median(times)
-                print(
-                    f"| {measure} | median {median:.0f} ms | slowest of {ROUNDS}: {times[-1]:.0f} ms "
-                    f"| median under {TARGET_MS} ms | {'met' if median < TARGET_MS else 'missed'} |"
+                print_row(
+                    measure,
+                    f"median {median:.0f} ms",
+                    f"slowest of {ROUNDS}: {times[-1]:.0f} ms",
+                    f"median under {TARGET_MS} ms",
+                    "met" if median < TARGET_MS else "missed",
                 )
         finally:
             team.run("stop")
@@ -95,9 +102,8 @@ def main():
         for name in ("claude", "codex", "gemini", "opencode", "vibe")
     }
     slowest = max(costs, key=costs.get)
-    print(
-        f"| One reading of a 160×30 screen, CPU | {costs[slowest]:.2f} ms | {slowest}, the slowest | | |"
-    )
+    cost = f"{costs[slowest]:.2f} ms"
+    print_row("One reading of a 160×30 screen, CPU", cost, f"{slowest}, the slowest", "", "")
 
 
 if __name__ == "__main__":

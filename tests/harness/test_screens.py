@@ -7,7 +7,7 @@ import pytest
 from panepal.harness import ScreenView, find_harness, read_screen
 from panepal.wake.notice import same_text
 from tests.harness.recorded import WIDTHS, load_screens, recorded_version
-from tests.real_harnesses.install import PINS
+from tests.real_harnesses.install import OLDER, PINS
 
 HARNESSES = ("claude", "codex", "gemini", "opencode", "vibe")
 NOTICE = "panepal: mail from bob. Call the panepal tool check_messages."
@@ -38,7 +38,7 @@ SIGNALS = {
 SCREENS = {
     (name, width, label): view
     for name in HARNESSES
-    for width in WIDTHS
+    for width in (*WIDTHS, *(["older"] if name in OLDER else []))
     for label, view in load_screens(name, width).items()
 }
 
@@ -62,6 +62,8 @@ def test_the_version_called_tested_is_the_one_that_is_installed_and_recorded(nam
 def test_a_recorded_screen_is_read_rightly(name, width, label):
     state, typed = EXPECTED[label]
     for signals, strip in SIGNALS.items():
+        if (name, width, signals) == ("codex", "older", "the screen alone"):
+            continue  # While it streams an answer, only its title says so.
         view = strip(SCREENS[name, width, label])
         reading = read(name, view)
         context = f"with {signals}: {reading}\n{view.text}"

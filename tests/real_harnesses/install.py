@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "harnesses"
@@ -40,6 +40,11 @@ PINS = {
         Pin("opencode", "npm", "opencode-ai", "1.19.5"),
         Pin("vibe", "pypi", "mistral-vibe", "3.0.2"),
     )
+}
+# From before status reports and the present screens. Only `record` installs these.
+OLDER = {
+    name: replace(PINS[name], version=version)
+    for name, version in {"claude": "2.1.81", "codex": "0.130.0", "gemini": "0.36.0"}.items()
 }
 
 

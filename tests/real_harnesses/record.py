@@ -20,7 +20,7 @@ from panepal.harness import LaunchRequest, find_harness, prepare_launch
 from panepal.host.screen_view import view_of
 from panepal.terminal import Focus, Paste, Terminal, encode, parse_key
 from tests.harness.recorded import SCREENS, WIDTHS, to_record
-from tests.real_harnesses.install import PINS
+from tests.real_harnesses.install import OLDER, PINS, install
 from tests.real_harnesses.model_server import ModelServer
 from tests.real_harnesses.offline import isolate, offline
 from tests.real_harnesses.script import Script
@@ -48,11 +48,14 @@ STARTED = {
 class Program:
     """A harness in a PTY, on panepal's terminal."""
 
-    def __init__(self, name, cols, folder, url, *, trusted=True, yolo=False):
-        project = folder / "project"
+    def __init__(self, pin, cols, folder, url, *, trusted=True):
+        name, project = pin.name, folder / "project"
         _, env = offline(name, folder / "home", project, url, trusted=trusted)
+        env["PATH"] = f"{pin.bin}:{env['PATH']}"
+        if pin == OLDER["gemini"]:  # It sends even loopback requests through a proxy.
+            env = {key: value for key, value in env.items() if "proxy" not in key.lower()}
         request = LaunchRequest(
-            folder, "work", name, project, folder / "state", SERVER, yolo=yolo, environ=env
+            folder, "work", name, project, folder / "state", SERVER, environ=env
         )
         launch = prepare_launch(find_harness(folder, name), request)
         self.terminal = Terminal(cols, ROWS)
@@ -135,29 +138,38 @@ def scenes(name, program, script):
     yield "long paste"
 
 
-def record(name, cols):
-    script, screens = Script(), {}
+def record(pin, cols, stem):
+    name, script, screens = pin.name, Script(), {}
     with tempfile.TemporaryDirectory(prefix="rec", dir="/tmp") as at, ModelServer(script) as model:
-        with Program(name, cols, Path(at, "a"), model.url) as program:
+        with Program(pin, cols, Path(at, "a"), model.url) as program:
             for label in scenes(name, program, script):
                 screens[label] = to_record(view_of(program.terminal))
         if name != "opencode":
-            with Program(name, cols, Path(at, "b"), model.url, trusted=False) as program:
+            with Program(pin, cols, Path(at, "b"), model.url, trusted=False) as program:
                 program.see("(?i)trust")
                 screens["trust prompt"] = to_record(view_of(program.terminal))
-        if name == "claude":
-            with Program(name, cols, Path(at, "c"), model.url) as program:
+        if pin == PINS["claude"]:
+            with Program(pin, cols, Path(at, "c"), model.url) as program:
                 program.see(STARTED[name])
                 program.send("Left", settle=4)
                 screens["list of agents"] = to_record(view_of(program.terminal))
-    content = {"harness_version": PINS[name].version, "screens": screens}
+    content = {"harness_version": pin.version, "screens": screens}
     text = json.dumps(content, ensure_ascii=False, indent=1)
-    (SCREENS / f"{name}-{cols}.json").write_text(text + "\n")
+    (SCREENS / f"{stem}.json").write_text(text + "\n")
+    print(f"Recorded {name} {pin.version} at {cols} columns", flush=True)
+
+
+def main(names):
+    jobs = [(PINS[name], cols, f"{name}-{cols}") for name in PINS for cols in WIDTHS]
+    jobs += [(pin, 80, f"{name}-older") for name, pin in OLDER.items()]
+    jobs = [job for job in jobs if not names or {job[0].name, job[2]} & set(names)]
+    for pin in {pin for pin, _, _ in jobs if not (pin.folder / "installed").exists()}:
+        install(pin)
+    if not isolate():
+        sys.exit("Recording needs Linux with user namespaces, to stay off the network.")
+    for job in jobs:
+        record(*job)
 
 
 if __name__ == "__main__":
-    isolate()
-    for harness in sys.argv[1:] or PINS:
-        for width in WIDTHS:
-            record(harness, width)
-            print(f"Recorded {harness} at {width} columns", flush=True)
+    main(sys.argv[1:])

@@ -39,6 +39,8 @@ def mcp_call(request: Request, server: str, tool: str, **arguments) -> Call | Sa
 
 def shell_call(request: Request, command: str) -> Call:
     name = next(name for name in _SHELL_TOOLS if name in request.tools)
+    if "Approval policy is currently never" in request.raw:  # Codex then refuses to be asked.
+        return Call(name, {"cmd": command})
     return Call(name, _SHELL_TOOLS[name](command))
 
 

@@ -17,7 +17,7 @@ from tests.support.command import PANEPAL
 from tests.support.waiting import wait_for
 
 OWN_SERVER = [sys.executable, str(Path(__file__).with_name("own_server.py")), "ping"]
-PATIENCE = 120
+PATIENCE = 90
 
 
 class Team:
@@ -97,6 +97,17 @@ class Team:
         self.type(name, text)
         self.run("keys", name, "Enter")
         self.wait(name, lambda: self.asked(text), f"the model to be asked {text!r}")
+
+    def allow(self, name):
+        """A dialog that has only just opened ignores keys, so Enter may take several tries."""
+
+        def closed():
+            if self.status(name)["state"] != "dialog":
+                return True
+            self.run("keys", name, "Enter")
+            return False
+
+        self.wait(name, closed, "the dialog to close")
 
     def asked(self, text):
         """The model's requests that hold the text."""

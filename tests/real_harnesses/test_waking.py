@@ -34,6 +34,10 @@ def stays_held(team, name, hold):
     assert (team.status(name)["unread"], len(team.model.requests)) == (1, asked)
 
 
+def count_wakes(team):
+    return sum(turn.text.count("panepal: mail from") for turn in team.model.requests[-1].turns)
+
+
 def replies(team, name, count):
     team.wait_message(name, f"count {count} of 99")
     team.wait_status(name, state="ready", unread=0)
@@ -49,6 +53,7 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     # Mail that is there from the start, and mail for an idle pane.
     replies(team, name, 2)
     assert team.status(name)["cols"] == cols
+    wakes_at_first = count_wakes(team)
     team.run("send", "count 3 of 99")
     replies(team, name, 4)
 
@@ -79,8 +84,7 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     replies(team, name, 12)
     assert not (team.project.parent / "made.txt").exists()
 
-    wakes = [t for t in team.model.requests[-1].turns if "panepal: mail from" in t.text]
-    assert len(wakes) == 6
+    assert count_wakes(team) == wakes_at_first + 5
     team.run("stop")
     assert {path: (team.home / path).read_bytes() for path in config} == config
     assert list(team.project.iterdir()) == []
@@ -97,6 +101,7 @@ def test_the_first_run_trust_prompt_stays_unanswered(team, name):
     team.wait(name, lambda: "trust" in team.screen(name).lower(), "the trust prompt")
     stays_held(team, name, f"{name} has a dialog open")
     assert "trust" in team.screen(name).lower() and not team.model.requests
+    assert json.loads(team.run("explain", name, "--json"))["tries"] == 0
 
 
 @pytest.mark.parametrize("name", PINS)
@@ -110,14 +115,16 @@ def test_the_users_own_servers_and_instructions_stay_in_force(team, name):
     if name != "opencode":  # By default it allows every MCP tool; the others must still ask.
         team.wait_status(name, state="dialog")
         assert not team.asked("ping was called")
-        team.run("keys", name, "Enter")
+        team.allow(name)
     team.wait(name, lambda: team.asked("ping was called"), "the user's own tool to be called")
 
 
 def test_the_users_own_gemini_policies_and_extensions_stay_in_force(team):
     team.set_up("gemini")
     files = {
-        "policies/own.toml": '[[rule]]\nmcpName = "own"\ntoolName = "*"\ndecision = "allow"\npriority = 9',
+        "policies/own.toml": (
+            '[[rule]]\nmcpName = "own"\ntoolName = "*"\ndecision = "allow"\npriority = 9'
+        ),
         "extensions/own/gemini-extension.json": json.dumps(
             {
                 "name": "own",

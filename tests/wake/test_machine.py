@@ -47,6 +47,32 @@ def test_mail_is_held_with_its_reason_until_the_pane_is_ready(world, mode, hold)
     assert (world.transcript, world.waker.hold) == ([NOTICE], None)
 
 
+def test_a_box_that_shows_for_a_moment_before_the_trust_prompt_gets_nothing():
+    world = World(start_delay=3)
+    world.send()
+    world.run(2.9)
+    assert world.waker.hold == "ada is starting"
+    world.become("dialog")
+    world.run(60)
+    world.become("idle")
+    world.run(2.9)
+    assert world.pastes == []
+    world.run(0.2)
+    assert world.transcript == [NOTICE]
+
+
+@pytest.mark.parametrize(("has_report", "seconds"), [(True, 5), (False, 10)])
+def test_the_first_wake_waits_for_a_report_that_an_older_version_never_sends(has_report, seconds):
+    world = World(expects_report=True)
+    world.send()
+    world.run(5)
+    assert world.pastes == []
+    world.has_report = has_report
+    world.step()
+    world.run(seconds - 5 + 0.1)
+    assert world.transcript == [NOTICE]
+
+
 def test_wake_waits_while_a_draft_is_in_the_box(world):
     world.type(b"fix the par")
     world.run(60)

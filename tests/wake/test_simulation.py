@@ -44,7 +44,7 @@ def disturb(world, rng):
 
 def simulate(seed, waker=Waker):
     rng = random.Random(seed)
-    world = World(enter_delay=rng.choice((0, 0.1)), waker=waker)
+    world = World(enter_delay=rng.choice((0, 0.1)), start_delay=rng.choice((0, 1)), waker=waker)
     for _ in range(rng.randint(3, 25)):
         disturb(world, rng)
         world.run(rng.choice(PAUSES))

@@ -4,6 +4,7 @@ The world knows the truth about the harness, and checks each of the waker's keys
 """
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,10 +34,8 @@ class Harm(AssertionError):
 
 
 class World:
-    def __init__(self, *, enter_delay=0.0, waker=Waker):
-        harness = Harness(
-            "ada", "Ada", ("ada",), Path(), box=InputBox(None, None, False, enter_delay)
-        )
+    def __init__(self, *, waker=Waker, **box):
+        harness = Harness("ada", "Ada", ("ada",), Path(), box=InputBox(re.compile(""), **box))
         self.now = 0.0
         self.waker = waker("ada", "work", harness, self.now)
         self.mode, self.box, self.transcript = "idle", "", []
@@ -44,7 +43,7 @@ class World:
         self.lag = 0.01
         self.turn_length = 1.0
         self.swallows_enters = self.drops_pastes = self.ignores_notices = 0
-        self.forced = False
+        self.forced = self.has_report = False
         self.pastes, self.enters, self.typed, self.passed = [], 0, b"", b""
         self.longest_kept = 0.0
         self._kept_since = None
@@ -110,7 +109,7 @@ class World:
         state, has_box = READINGS.get(mode, (PaneState.UNKNOWN, False))
         reading = Reading(state, mode, " ".join(box.split()) if has_box else None)
         current = self._parsed_at == math.inf
-        seen = Observation(reading, screen, self.mode != "left a shell", current)
+        seen = Observation(reading, screen, self.mode != "left a shell", current, self.has_report)
         self._perform(self.waker.step(seen, self.now))
 
     def _truth(self):

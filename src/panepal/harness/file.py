@@ -98,7 +98,9 @@ def _resume(table: Table) -> ResumeRecipe:
 
 
 def _box(table: Table, base: InputBox | None) -> InputBox:
-    table.allow_only("box", "placeholder", "needs_cursor", "enter_delay_ms")
+    table.allow_only(
+        "box", "placeholder", "needs_cursor", "expects_report", "enter_delay_ms", "start_delay_ms"
+    )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
         raise table.error("box", "must be a pattern with (?P<text>…) around what is typed.")
@@ -107,7 +109,9 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
         pattern,
         placeholder=_pattern(table, "placeholder") or base.placeholder,
         needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
-        enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1000), 0, 2000) / 1000,
+        expects_report=table.get("expects_report", bool, base.expects_report),
+        enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1e3), 0, 2000) / 1e3,
+        start_delay=table.number("start_delay_ms", round(base.start_delay * 1e3), 0, 60000) / 1e3,
     )
 
 

@@ -44,6 +44,8 @@ class InputBox:
     placeholder: re.Pattern[str] | None = None
     needs_cursor: bool = False
     enter_delay: float = 0.0
+    start_delay: float = 0.0
+    expects_report: bool = False
 
 
 @dataclass(frozen=True)

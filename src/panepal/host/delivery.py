@@ -153,7 +153,8 @@ class Delivery:
         view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
         reading = read_screen(view, harness.box, harness.rules)
         # Catching up is asked last, as close as can be to the keystroke that depends on it.
-        return Observation(reading, view.text, self._pane.is_foreground(), self._pane.caught_up())
+        foreground, current = self._pane.is_foreground(), self._pane.caught_up()
+        return Observation(reading, view.text, foreground, current, view.report is not None)
 
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:

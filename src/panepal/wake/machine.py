@@ -47,7 +47,7 @@ class _Notice:
 class Waker:
     def __init__(self, name: str, channel: str, harness: Harness, now: float) -> None:
         self.ledger = Ledger()
-        self.pane = Tracker(now, readable=harness.wakeable)
+        self.pane = Tracker(now, harness.box)
         self.deadline: float | None = None
         self.stuck: str | None = None
         self._name, self._channel, self._harness = name, channel, harness

@@ -12,6 +12,7 @@ class Observation:
     foreground: bool = True
     current: bool = True
     """False while output is unparsed or a frame is half drawn: the screen may be out of date."""
+    has_report: bool = False
 
 
 @dataclass(frozen=True)

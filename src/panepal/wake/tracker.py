@@ -4,11 +4,14 @@ import math
 import re
 
 from panepal.harness import PaneState, Reading
+from panepal.harness.screen import InputBox
 from panepal.wake.signals import Observation
 
 # How long a program may show nothing, or something unknown, and still count as starting.
 BLANK_START = 60.0
 UNKNOWN_START = 5.0
+# A harness whose box has stood this long without a status report is a version that sends none.
+REPORT_WAIT = 10.0
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
 TYPING_PAUSE = 0.5
@@ -22,17 +25,18 @@ _TYPES_NOTHING = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
 
 
 class Tracker:
-    def __init__(self, now: float, *, readable: bool) -> None:
+    def __init__(self, now: float, box: InputBox | None) -> None:
         self.seen = Observation(Reading(PaneState.UNKNOWN, "no output yet"), "")
-        self.state = PaneState.STARTING if readable else PaneState.UNKNOWN
+        self.state = PaneState.STARTING if box else PaneState.UNKNOWN
         """For people: it rides out a redraw. Keystrokes depend on `ready` instead."""
         self.since = now
         """When the reading last changed its state."""
         self.typed_at = -math.inf
         self._awaits_echo = False
+        self._box, self._has_started = box, False
         self.may_have_draft = False
         """A guess from the person's keys, for when the input box cannot be found."""
-        self._starting_until = now + BLANK_START if readable else -math.inf
+        self._starting_until = now + BLANK_START if box else -math.inf
 
     @property
     def ready(self) -> bool:
@@ -53,8 +57,12 @@ class Tracker:
         self.seen = seen
         if seen.reading.typed is not None and now >= self.typing_until:
             self.may_have_draft = bool(seen.reading.typed)
+        if _state_of(seen) is PaneState.READY and now < (started_at := self._started_at()):
+            self.state = PaneState.STARTING
+            return started_at
         if _state_of(seen) is not PaneState.UNKNOWN:
             self.state, self._starting_until = _state_of(seen), -math.inf
+            self._has_started |= self.state is PaneState.READY
             return None
         if seen.screen.strip():
             self._starting_until = min(self._starting_until, now + UNKNOWN_START)
@@ -63,6 +71,13 @@ class Tracker:
             return unknown_at
         self.state = PaneState.UNKNOWN
         return None
+
+    def _started_at(self) -> float:
+        """A harness may show its box for a moment before a dialog of its start replaces it."""
+        if self._has_started or self._box is None:
+            return -math.inf
+        is_silent = self._box.expects_report and not self.seen.has_report
+        return self.since + max(self._box.start_delay, REPORT_WAIT if is_silent else 0)
 
     def person_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until
