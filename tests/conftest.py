@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+from tests.support.command import panepal
+from tests.support.probes import Probes
+from tests.support.user import User
+
 _LEAKING_PREFIXES = ("PANEPAL_", "LETTERBOX_", "TMUX", "TEXTUAL")
 _LEAKING_NAMES = ("NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL", "XDG_CONFIG_HOME")
 
@@ -16,3 +20,43 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(user_home))
     monkeypatch.setenv("PANEPAL_HOME", str(user_home / ".panepal"))
     return user_home / ".panepal"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "shop"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def probes(home, tmp_path_factory):
+    return Probes(home, tmp_path_factory.mktemp("probes"))
+
+
+@pytest.fixture
+async def team(home, project, probes):
+    """An open team with no agents yet, in the test's own event loop."""
+    from tests.support.desk import make_team
+
+    team = make_team(home, project)
+    await team.open()
+    yield team
+    await team.close()
+
+
+@pytest.fixture
+def start(home, project):
+    """Runs the command in a terminal. Terminals and teams are closed after the test."""
+    users = []
+
+    def start(*args, **options):
+        users.append(User(*args, **options))
+        return users[-1]
+
+    yield start
+    for user in users:
+        user.close()
+    for folder in home.glob("teams/*"):
+        panepal("stop", folder.name, check=False)

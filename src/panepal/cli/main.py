@@ -1,5 +1,6 @@
 """The entry point. It imports only the chosen command, so that each one starts quickly."""
 
+import io
 import os
 import signal
 import sys
@@ -19,6 +20,8 @@ def main() -> NoReturn:
         from panepal.cli.completion import complete
 
         complete()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The locale may not have every character.
     try:
         status = dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -9,7 +9,8 @@ _DRAFT = """Here is a first draft. Please review it.
 
 ```python
 def slugify(title):
-    return title.lower().replace(" ", "-")
+    s = title.lower()
+    return s.replace(" ", "-")
 ```"""
 _FINDINGS = """Two findings:
 
@@ -19,8 +20,9 @@ _FIXED = """Both are fixed:
 
 ```python
 def slugify(title):
-    words = re.findall(r"\\w+", title)
-    return "-".join(words).lower()
+    s = title.lower()
+    w = re.findall(r"\\w+", s)
+    return "-".join(w)
 ```"""
 _APPROVED = "Approved: all my cases pass."
 _DONE = "`slugify` is written and reviewed. Now you try: write `@ada hello` below."

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Self
 
 from panepal.errors import NotFound, PanepalError
@@ -17,23 +18,28 @@ from panepal.host.protocol import VERSION, Control, FrameReader, frame, raise_fa
 PYTHON = (sys.executable, "-P", "-m")
 
 _HANDOVER_SECONDS = 15
+_UNWANTED_HOST_ENDS_WITHIN = 3
 _OF_A_PANE = (PANE_MARK, "PANEPAL_NAME")
 
 
 class Client:
     """A host with no agents ends when its last client leaves, so one command uses one client."""
 
-    def __init__(self, address: Address, connection: socket.socket, *, is_new: bool) -> None:
+    def __init__(self, address: Address, connection: socket.socket) -> None:
         self.address = address
-        self.is_new = is_new
+        self.started: subprocess.Popen[bytes] | None = None
+        """The host, if this command started it."""
         self.socket = connection
         self._reader = FrameReader()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self.socket.close()
+        if failure and self.started:  # So that a refused command leaves nothing running.
+            with suppress(subprocess.TimeoutExpired):
+                self.started.wait(_UNWANTED_HOST_ENDS_WITHIN)
 
     def call(self, verb: str, **arguments: object) -> Any:
         try:
@@ -65,7 +71,7 @@ def try_connect(address: Address) -> Client | None:
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
         return None
-    return Client(address, connection, is_new=False)
+    return Client(address, connection)
 
 
 def connect(address: Address) -> Client:
@@ -107,10 +113,9 @@ def _start(address: Address, lock: int, module: str, options: Control) -> Client
     with listen(address) as listener, open(log, "wb") as output:
         # Connected before the host runs, so that it never finds itself unwanted.
         client = connect(address)
-        client.is_new = True
         handed = {"home": str(address.home), "channel": address.channel}
         handed_over = json.dumps({**options, **handed, "lock": lock, "socket": listener.fileno()})
-        subprocess.Popen(
+        client.started = subprocess.Popen(
             [*PYTHON, module, handed_over],
             stdin=subprocess.DEVNULL,
             stdout=output,

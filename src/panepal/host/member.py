@@ -1,6 +1,5 @@
 """One launch of one agent: its pane, and the delivery of its mail."""
 
-import asyncio
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -116,7 +115,6 @@ class Member:
         self.delivery.close()
         await self.pane.close()
         self.seat.mark = None
-        await asyncio.to_thread(self._launch.finish)
 
     def _drew(self) -> None:
         self.delivery.output_seen()

@@ -75,6 +75,7 @@ class Window(App[Control], inherit_bindings=False):
     def on_mount(self) -> None:
         self.main: Screen[Any] = self.screen
         self.team.listeners.append(self)
+        self.screen_change_signal.subscribe(self, lambda _: self.catch_up())
         self.catch_up()
 
     def on_unmount(self) -> None:

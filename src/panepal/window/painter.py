@@ -91,9 +91,7 @@ class Painter:
 
     def _paint(self, views: list[PaneView]) -> None:
         covered = self._is_covered()
-        self._next_frame = monotonic() + (
-            _COVERED_FRAME_SECONDS if covered else _FRAME_SECONDS
-        )
+        self._next_frame = monotonic() + (_COVERED_FRAME_SECONDS if covered else _FRAME_SECONDS)
         for view in views:
             self._waiting.discard(view)
             if self.driver and not covered and view.fits:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
+from panepal.cli.hub.joined import joined_name
 from panepal.cli.team import starting
 from panepal.cli.team.finding import is_running
 from panepal.config import AgentPlan, load_settings
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if not plans and (args.task or args.play or args.detach):
         raise BadInput("No agent was named. Name some, as in: panepal claude codex")
     starting.ask_consent(args, home, settings)
-    plans = [_with_options(plan, args) for plan in plans]
+    plans = _with_hub_names([_with_options(plan, args) for plan in plans], address, args.play)
     with starting.reach_host(args, address, project) as client:
         names = starting.add_agents(client, plans, args.task, args.play) if plans else []
         return starting.show(args, client, names, solo=args.solo)
@@ -75,6 +76,20 @@ def _refuse_misspelled_command(word: str, home: Path) -> None:
             raise BadInput(
                 f"{word!r} is not a known command or harness.{did_you_mean(word, COMMANDS)}"
             )
+
+
+def _with_hub_names(plans: list[AgentPlan], address: Address, play: str | None) -> list[AgentPlan]:
+    """On a machine that has joined a hub, the tokens decide which names there are."""
+    if joined_name(address.home, address.channel) is None:
+        return plans
+    if play:
+        raise BadInput("Plays run only on the hub's own machine. Start it there, or drop --play.")
+    named: list[AgentPlan] = []
+    for plan in plans:
+        taken = [one.name for one in (*plans, *named) if one.name]
+        name = plan.name or joined_name(address.home, address.channel, plan.harness, taken)
+        named.append(replace(plan, name=name))
+    return named
 
 
 def _with_options(plan: AgentPlan, args: argparse.Namespace) -> AgentPlan:

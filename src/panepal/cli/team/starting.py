@@ -59,7 +59,7 @@ def reach_host(
         relay.require_terminal(address, "Run it in a terminal, or add --detach.")
     options = {"project": str(project), "flags": flags_of(args), "resume": resume}
     client = connect_or_start(address, "panepal.cli.host_process", options)
-    if not client.is_new and flags_of(args):
+    if not client.started and flags_of(args):
         warn("This team is already running, so its layout, theme and loop guard stay as they are.")
     return client
 

@@ -25,7 +25,9 @@ def heading(only: MailFilter, width: int) -> Content:
     title = Content.styled(one_line(" ".join(filter(None, parts))) or "Conversation", "bold")
     verbs = ("search", "clear" if only else "filter")
     links = Content(" ").join(link(verb, "$primary", verb) for verb in verbs)
-    return title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
+    return (
+        title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
+    )
 
 
 def open_requests(requests: Sequence[OpenRequest], width: int) -> Content:

@@ -1,0 +1,84 @@
+import pytest
+
+from panepal.config import load_settings
+from panepal.errors import BadInput
+
+CONFIG = 'theme = "paper"\nloop_guard = 5\n\n[keys]\nzoom = "f"\n'
+
+
+@pytest.fixture
+def config(home):
+    home.mkdir()
+    return home / "config.toml"
+
+
+def test_flags_beat_the_environment_which_beats_the_project_and_then_the_user(config, project):
+    config.write_text('theme = "user"\nlayout = "rows"\nscrollback = 1\nloop_guard = 1')
+    (project / "panepal.toml").write_text('layout = "grid"\nscrollback = 2\nloop_guard = 2')
+    environ = {"PANEPAL_SCROLLBACK": "3", "PANEPAL_LOOP_GUARD": "3"}
+    got = load_settings(config.parent, project, {"loop_guard": 0}, environ)
+    assert (got.theme, got.layout, got.scrollback, got.loop_guard) == ("user", "grid", 3, 0)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CONFIG.encode("utf-8-sig"),
+        CONFIG.encode("utf-16"),
+        CONFIG.replace("\n", "\r\n").encode(),
+        CONFIG.replace("\n", "\r").encode(),
+        b'Theme = "Paper"\nLOOP-GUARD = 5\n[Keys]\nZoom = "f"',
+    ],
+)
+def test_a_config_works_however_it_was_saved(config, project, saved):
+    config.write_bytes(saved)
+    got = load_settings(config.parent, project)
+    assert (got.theme, got.loop_guard, got.keys["zoom"]) == ("paper", 5, "f")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("them = 1", "'them' is not a known key. Did you mean 'theme'?"),
+        ('layout = "colums"', "'layout' cannot be 'colums'. Did you mean 'columns'?"),
+        ('scrollback = "many"', "'scrollback' must be a whole number"),
+        ("scrollback = true", "'scrollback' must be a whole number"),
+        ("loop_guard = -1", "'loop_guard' must be from 0"),
+        ('prefix = "a"', "typing needs it"),
+        ('prefix = "ctrl+nothing"', "Name a key"),
+        ('[keys]\nzom = "f"', "'keys.zom' is not a known key. Did you mean 'zoom'?"),
+        ('[keys]\nzoom = "f"\nhelp = "f"', "which is taken"),
+        ("[harness.claude]\ncommand = []", "'harness.claude.command' is empty"),
+        ('theme = "a"\nTheme = "b"', "given twice"),
+        ("version = 2", "Upgrade panepal"),
+    ],
+)
+def test_a_mistake_names_the_file_the_key_and_the_fix(config, project, text, expected):
+    config.write_text(text)
+    with pytest.raises(BadInput) as refusal:
+        load_settings(config.parent, project)
+    assert str(config) in str(refusal.value)
+    assert expected in str(refusal.value)
+
+
+def test_an_action_whose_key_is_given_away_has_none(config, project):
+    config.write_text('[keys]\nzoom = "m"')
+    keys = load_settings(config.parent, project).keys
+    assert (keys["zoom"], keys.get("write")) == ("m", None)
+
+
+def test_letterboxs_config_is_honoured_where_ours_is_silent(config, project):
+    letterbox = config.parent.parent / ".letterbox"
+    letterbox.mkdir()
+    (letterbox / "config.toml").write_text(
+        '[harness.claude]\ncommand = "theirs"\n[harness.gemini]\ncommand = "theirs"\n'
+        '[[channels]]\nname = "c"'
+    )
+    config.write_text('[harness.claude]\ncommand = ["ours"]')
+    (project / "letterbox.toml").write_text('[harness.vibe]\ndefault_args = ["--yolo"]')
+    got = load_settings(config.parent, project)
+    assert got.harnesses["claude"].command == ("ours",)
+    assert got.harnesses["gemini"].command == ("theirs",)
+    assert got.harnesses["vibe"].args == ("--yolo",)
+    assert list(got.project_commands) == [project / "letterbox.toml"]
+    assert load_settings(letterbox, project).harnesses["claude"].command == ("theirs",)

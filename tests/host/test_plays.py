@@ -1,0 +1,83 @@
+import os
+
+import pytest
+
+from panepal.config.play import BUILTIN, load_play
+from panepal.errors import BadInput
+from panepal.host.record import load_record
+from tests.support.desk import make_team, seat
+from tests.support.waiting import until
+
+
+def read(team, name):
+    messages = team.channel.unread(name).messages
+    team.channel.mark_read(name, [one.id for one in messages])
+    return [one.body for one in messages]
+
+
+async def reaches(team, status):
+    await until(lambda: team.mail.director.status == status, lambda: team.mail.director.status)
+
+
+async def test_a_debate_seals_the_first_answers_then_has_two_rounds_and_a_summary(team):
+    await seat(team, "ada=probe", "bob=probe", task="Tabs or spaces?", play="debate")
+    assert read(team, "ada")[0] == read(team, "bob")[0] == "Tabs or spaces?"
+    team.channel.send("ada", "Tabs, for access.")
+    await reaches(team, "debate: first answers, waiting for bob")
+    assert read(team, "bob") == []
+    assert not team.channel.page(limit=9, viewer="bob", sender="ada")
+    team.channel.send("bob", "Spaces, for alignment.")
+    for number in (1, 2):
+        await reaches(team, f"debate: round {number} of 2, waiting for ada, bob")
+        other, call = read(team, "bob")
+        assert other.startswith("Tabs")
+        assert call.startswith(f"Round {number} of 2.")
+        team.channel.send("ada", f"Tabs still, reason number {'one' if number == 1 else 'two'}.")
+        team.channel.send("bob", f"Spaces still, since {'diffs' if number == 1 else 'editors'}.")
+    await reaches(team, "debate: summary, waiting for ada")
+    team.channel.send("ada", "We disagree.", to="human")
+    await reaches(team, "debate: done")
+
+
+async def test_a_review_goes_on_until_the_reviewer_approves(team):
+    await seat(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
+    assert "bob reviews it" in team.members["ada"].seat.role
+    assert "git diff" in team.members["bob"].seat.role
+    team.channel.send("ada", "APPROVED by myself", to="bob")
+    team.channel.send("bob", "Not APPROVED: 1. a.py:3 leaks.", to="ada")
+    await team.mail.refresh()
+    assert team.mail.director.status == "review: until approved, waiting for bob"
+    team.channel.send("bob", "**APPROVED**", to="ada")
+    await until(lambda: team.needs, "the person to be told")
+    assert "bob approved the change by ada" in team.needs[0].text
+
+
+async def test_a_resumed_play_goes_on_where_it_was_and_repeats_nothing(team, home, project):
+    await seat(team, "ada=probe", "bob=probe", task="Fix it.", play="pair")
+    await team.close()
+    again = make_team(home, project, record=load_record(team.address))
+    await again.open()
+    try:
+        await again.resume(os.environ)
+        assert again.mail.director.status == "pair: pairing, waiting for bob"
+        assert len(again.channel.page(limit=9, sender="panepal")) == 1
+    finally:
+        await again.close()
+
+
+async def test_a_debater_that_is_removed_does_not_keep_the_answers_sealed(team):
+    await seat(team, "ada=probe", "bob=probe", "cy=probe", task="Why?", play="debate")
+    team.channel.send("ada", "Because of the moon.")
+    team.channel.send("bob", "It is the tides.")
+    await team.remove("cy")
+    assert "Because of the moon." in read(team, "bob")
+
+
+def test_a_users_copy_of_a_play_wins_and_its_mistakes_are_named(home):
+    (home / "plays").mkdir(parents=True)
+    debate, copy = (BUILTIN / "debate.toml").read_text(), home / "plays/Debate.TOML"
+    copy.write_text(debate.replace("rounds = 2", "rounds = 5"))
+    assert len(load_play(home, "debate").steps) == 7
+    copy.write_text(debate.replace('to = ["chair"]', 'to = ["chiar"]'))
+    with pytest.raises(BadInput, match=r"steps\[3\].to.*Did you mean 'chair'"):
+        load_play(home, "debate")

@@ -1,0 +1,158 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from panepal.config import AgentPlan
+from panepal.host.leftovers import end_marked
+from panepal.host.record import Seat, TeamRecord
+from panepal.terminal import Key, capture, parse_key
+from tests.support.desk import seat
+from tests.support.waiting import until
+
+STUBBORN_FAMILY = """
+import os, signal, sys, time
+for number in (signal.SIGHUP, signal.SIGTERM):
+    signal.signal(number, signal.SIG_IGN)
+
+def child(prepare):
+    if not os.fork():
+        prepare()
+        os.write(1, b"pid %d\\n" % os.getpid())
+        os.execve("/bin/sh", ["sh", "-c", "while :; do sleep 1; done"], os.environ)
+
+def orphan():
+    if os.fork():
+        os._exit(0)
+
+child(lambda: None)
+child(lambda: (os.setsid(), orphan()))
+child(lambda: (os.environ.clear(), orphan()))
+child(lambda: (os.environ.clear(), os.setsid()))
+time.sleep(600)
+"""
+SUSPENDS_ITSELF = """
+import os, signal, sys, tty
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+tty.setraw(0)
+print("up", flush=True)
+os.read(0, 1)
+os.kill(0, signal.{})
+signal.sigwait([signal.SIGCONT])
+print("back", flush=True)
+os.read(0, 1)
+"""
+
+
+async def run(team, home, *command):
+    (home / "harnesses/mine.toml").write_text(f"command = {json.dumps(command)}")
+    await seat(team, "mine=mine")
+    return team.members["mine"]
+
+
+async def shows(member, text):
+    await until(lambda: text in capture(member.terminal), lambda: capture(member.terminal))
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def test_children_that_ignore_hangups_are_ended_and_no_other_process_is(team, home):
+    bystander = subprocess.Popen(["sleep", "600"])
+    try:
+        member = await run(team, home, sys.executable, "-c", STUBBORN_FAMILY)
+        await until(lambda: capture(member.terminal).count("pid") == 4, "four children")
+        children = [psutil.Process(int(n)) for n in capture(member.terminal).split()[1::2]]
+        await team.remove("mine")
+        assert [is_gone(child) for child in children] == [True] * 4
+        assert bystander.poll() is None
+    finally:
+        bystander.kill()
+        bystander.wait()
+
+
+def test_leftovers_are_known_by_their_mark_and_never_by_a_stale_pid():
+    ours, theirs = (
+        subprocess.Popen(["sleep", "600"], env={**os.environ, "PANEPAL_PANE": mark})
+        for mark in (f"ours-{os.getpid()}", "theirs")
+    )
+    try:
+        end_marked(TeamRecord("/", seats=[Seat("ada", "probe", "/", mark=f"ours-{os.getpid()}")]))
+        assert (ours.wait(10) < 0, theirs.poll()) == (True, None)
+    finally:
+        for process in (ours, theirs):
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.parametrize("name", ["SIGTSTP", "SIGSTOP"])
+async def test_ctrl_z_with_no_shell_underneath_does_not_hang_the_pane(team, home, name):
+    member = await run(team, home, sys.executable, "-c", SUSPENDS_ITSELF.format(name))
+    member.give(parse_key("C-z"))
+    await shows(member, "back")
+
+
+async def test_a_program_starts_as_it_would_from_a_shell(team, home):
+    script = 'echo "$PANEPAL_NAME $PANEPAL_CHANNEL $COLORTERM"; yes | head -1; stty -a; read x'
+    member = await run(team, home, "sh", "-c", script)
+    await shows(member, "iutf8")
+    screen = capture(member.terminal)
+    assert screen.startswith("mine shop truecolor\ny\n")
+    assert "Broken pipe" not in screen
+    assert "-iutf8" not in screen
+
+
+async def test_a_program_that_does_not_read_blocks_nobody(team, home, probes):
+    member = await run(team, home, "sh", "-c", "stty raw; echo deaf; exec sleep 600")
+    member.delivery.person_typed(b"x" * 5_000_000)
+    await seat(team, "ada=probe")
+    team.members["ada"].give(Key("a", text="a"))
+    await until(lambda: probes.typed("ada") == b"a", "the other pane's key")
+
+
+async def test_a_flood_starves_no_other_pane_and_ctrl_c_ends_it(team, home, probes):
+    flood = await run(team, home, shutil.which("yes"))
+    await seat(team, "ada=probe")
+    probes.print("ada", "still served")
+    await shows(team.members["ada"], "still served")
+    flood.give(parse_key("C-c"))
+    await until(lambda: flood.ending, "the flood to end")
+    assert "signal 2" in flood.ending
+
+
+async def test_the_shell_harness_is_the_users_shell_and_is_never_woken(team, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    await seat(team, "sh=shell", task="echo $((40+2))")
+    member = team.members["sh"]
+    await until(lambda: member.delivery.hold, "the hold")
+    member.delivery.person_typed(b"echo $((6*9))\r")
+    await shows(member, "54")
+    assert "panepal:" not in capture(member.terminal)
+    assert team.needs == []
+
+
+async def test_each_agent_gets_a_worktree_and_its_work_is_never_deleted(team, project):
+    def git(*words):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.org")
+        return subprocess.run(["git", *identity, *words], check=True, capture_output=True).stdout
+
+    git("init")
+    git("commit", "--allow-empty", "-m", "start")
+    plans = [AgentPlan("probe", name, worktree=True) for name in ("ada", "bob")]
+    await team.add(plans, os.environ)
+    ada, bob = (member.seat.folder for member in team.members.values())
+    assert len({ada, bob, str(project)}) == 3
+    with open(f"{ada}/work.txt", "w") as file:
+        file.write("uncommitted")
+    await team.remove("ada")
+    await team.add(plans[:1], os.environ)
+    assert git("-C", team.members["ada"].seat.folder, "status", "--short") == b"?? work.txt\n"
+    assert git("status", "--short") == b""

@@ -1,0 +1,97 @@
+"""A real team and real windows on real sockets, inside the test's own event loop."""
+
+import asyncio
+import os
+import socket
+
+from panepal.config import AgentPlan
+from panepal.host.address import Address
+from panepal.host.casting import Catalog
+from panepal.host.link import Link
+from panepal.host.protocol import FrameReader, frame
+from panepal.host.record import TeamRecord
+from panepal.host.team import Team
+from panepal.mail import LocalChannel
+from panepal.terminal import capture
+from panepal.window.session import show_window
+from tests.support.screen import PREFIX, UserScreen, click_at
+from tests.support.waiting import until
+
+
+def make_team(home, project, record=None, **flags):
+    record = record or TeamRecord(str(project), flags)
+    return Team(Address(home, "shop"), LocalChannel(home, "shop"), Catalog(home), record)
+
+
+async def seat(team, *agents, **options):
+    """Each agent is `NAME=HARNESS`. Returns once each has drawn its first screen."""
+    plans = [AgentPlan(*reversed(agent.split("="))) for agent in agents]
+    for name in await team.add(plans, os.environ, **options):
+        await until(lambda n=name: capture(team.members[n].terminal).strip(), f"{name} to start")
+
+
+class Desk(asyncio.Protocol):
+    """The relay's end of a window's socket."""
+
+    def __init__(self, size):
+        self.screen = UserScreen(*size)
+        self.controls = []
+        self._reader = FrameReader()
+
+    @classmethod
+    async def attach(cls, team, size=(140, 40), solo=None, environ=None):
+        loop, (ours, hosts) = asyncio.get_running_loop(), socket.socketpair()
+        _, link = await loop.connect_accepted_socket(lambda: Link(lambda _: None), hosts)
+        transport, desk = await loop.connect_accepted_socket(lambda: cls(size), ours)
+        terminal = {"size": size, "solo": solo, "environ": {**os.environ, **(environ or {})}}
+        desk.transport, desk.link = transport, link
+        desk.screen.receive(b"\x1b[?7l")
+        desk.session = asyncio.create_task(show_window(team, link, terminal))
+        await until(lambda: desk.screen.text.strip() or desk.session.done(), "the first frame")
+        return desk
+
+    def data_received(self, data):
+        for content in self._reader.feed(data):
+            if isinstance(content, bytes):
+                self.screen.receive(content)
+            else:
+                self.controls.append(content)
+
+    def type(self, keys):
+        self.transport.write(frame(keys.encode()))
+
+    def command(self, key):
+        self.type(PREFIX + key)
+
+    def tell(self, message):
+        self.transport.write(frame(message))
+
+    async def click(self, text):
+        await self.sees(text)
+        self.type(click_at(*self.screen.place_of(text)))
+
+    async def from_menu(self, label):
+        await self.click("ctrl+] menu")
+        await self.sees("After ctrl+]")
+        await self.click(label)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(one in self.screen.text for one in texts), texts)
+
+    async def no_longer_sees(self, text):
+        await self.until(lambda: text not in self.screen.text, f"{text!r} to go")
+
+    async def until(self, condition, what):
+        def check():
+            if self.session.done():
+                self.session.result()
+            return condition()
+
+        return await until(
+            check, lambda: f"{what}:\n{self.screen.text}", timeout=int(os.environ.get("DT", 30))
+        )
+
+    async def close(self):
+        self.transport.close()
+        await asyncio.wait([self.session])
+        self.link.close()

@@ -1,0 +1,42 @@
+import pytest
+
+from panepal.config.keys import ACTIONS
+from tests.support.desk import Desk, seat
+
+
+@pytest.fixture
+async def attach(team):
+    desks = []
+
+    async def attach(**options):
+        desks.append(await Desk.attach(team, **options))
+        return desks[-1]
+
+    yield attach
+    for desk in desks:
+        await desk.close()
+
+
+@pytest.fixture
+async def desk(team, attach):
+    """A window on two panes that are never woken, `ada` and `bob`. `ada` has the keys."""
+    await seat(team, "ada=probe", "bob=probe")
+    desk = await attach()
+    await desk.sees("┏━ 1 ada", "2 bob", "No messages yet")
+    return desk
+
+
+@pytest.fixture(params=["key", "mouse", "palette"])
+def act(request):
+    """Runs an action in each of the three ways that the window offers."""
+
+    async def act(desk, action):
+        key, label = ACTIONS[action]
+        if request.param == "key":
+            desk.command(" " if key == "space" else key)
+        elif request.param == "mouse":
+            await desk.from_menu(f"{key:<2} {label}")
+        else:
+            desk.command(f"p{label}\r")
+
+    return act

@@ -1,0 +1,187 @@
+import pytest
+
+from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, capture
+from tests.support.desk import seat
+from tests.support.screen import click_at, drag, mouse
+
+ALT = 8
+LINES = "".join(f"line {number:03}\r\n" for number in range(200))
+
+
+def copied(desk):
+    return [event.text for event in desk.screen.events if isinstance(event, Copy)]
+
+
+def style_at(desk, text):
+    terminal = desk.screen.terminal
+    _, y = desk.screen.place_of(text)
+    return next(run.style for run in terminal.runs(terminal.top + y) if text in run.text)
+
+
+@pytest.fixture
+async def scrolled(desk, probes):
+    probes.print("ada", LINES)
+    await desk.sees("line 199")
+    return desk
+
+
+async def test_colours_links_and_the_cursor_reach_the_terminal(desk, probes, team):
+    link = "\x1b]8;;https://example.org\x1b\\site\x1b]8;;\x1b\\"
+    probes.print("ada", f"\x1b[4;38;2;1;2;3mtrue\x1b[0m \x1b[31mred\x1b[0m {link}\x1b[5 q")
+    await desk.sees("true red site")
+    for _ in ("as painted directly", "as drawn again by Textual"):
+        assert style_at(desk, "true").fg == TRUE_COLOR | 0x010203
+        assert style_at(desk, "true").flags == UNDERLINE
+        assert style_at(desk, "red").fg == TRUE_COLOR | team.wardrobe.theme.palette.ansi[1]
+        assert style_at(desk, "site").link == "https://example.org"
+        await desk.until(lambda: desk.screen.terminal.cursor_state == (14, 2, True, 5), "a cursor")
+        desk.command("?")
+        await desk.sees("Help")
+        desk.type("q")
+        await desk.no_longer_sees("Help")
+
+
+async def test_a_terminal_without_true_colour_gets_256(team, attach):
+    await seat(team, "ada=probe")
+    desk = await attach(environ={"TERM_PROGRAM": "Apple_Terminal", "COLORTERM": ""})
+    await desk.sees("probe ready")
+    assert b"8;5;" in desk.screen.received
+    assert b"8;2;" not in desk.screen.received
+
+
+async def test_emoji_show_and_the_borders_stay_straight(desk, probes, attach):
+    probes.print("ada", "⚠️ careful 日本 👩‍👩‍👧 end")
+    for window in (desk, await attach()):
+        await window.sees("⚠️ careful 日本 👩‍👩‍👧 end")
+        terminal = window.screen.terminal
+        edges = {list(terminal.cells(terminal.top + y)).index("┃", 1) for y in range(1, 5)}
+        assert len(edges) == 1
+
+
+async def test_a_frame_is_not_shown_until_the_program_ends_it_or_time_runs_out(desk, probes, team):
+    probes.print("ada", "\x1b[?2026hhalf a frame")
+    terminal = team.members["ada"].terminal
+    await desk.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
+    assert not terminal.synchronized or "half a frame" not in desk.screen.text
+    await desk.sees("half a frame")
+
+
+async def test_output_does_not_paint_over_the_menu(desk, probes):
+    desk.command("")
+    await desk.sees("After ctrl+]")
+    probes.print("ada", LINES)
+    await desk.sees("line 170")
+    assert "Write a message" in desk.screen.text
+    desk.type("\x1b")
+    await desk.sees("line 199")
+
+
+async def test_the_wheel_scrolls_back_and_the_view_stays_put_until_a_key(scrolled, probes, team):
+    scrolled.type(mouse(5, 5, 64) * 10)
+    await scrolled.sees("line 140", "scrolled back")
+    before = scrolled.screen.place_of("line 140")
+    probes.print("ada", "more\r\n" * 50 + "\aend")
+    await scrolled.until(lambda: scrolled.screen.events, "the output")
+    assert scrolled.screen.place_of("line 140") == before
+    scrolled.type("x")
+    await scrolled.sees("┃end")
+    await scrolled.until(lambda: probes.typed("ada") == b"x", "the key")
+
+
+async def test_scroll_mode_pages_selects_and_copies(scrolled, probes, act):
+    await act(scrolled, "scroll")
+    await scrolled.sees("v select")
+    scrolled.type("\x1b[5~")
+    await scrolled.sees("line 130")
+    scrolled.type("gjwvj$y")
+    await scrolled.until(lambda: copied(scrolled), "the copy")
+    assert copied(scrolled) == ["000\nline 001"]
+    await scrolled.sees("line 199")
+    assert probes.typed("ada") == b""
+
+
+async def test_search_finds_text_in_the_scrollback(scrolled, act):
+    await act(scrolled, "search")
+    await scrolled.sees("Search upwards")
+    scrolled.type("line 01\rnnVy")
+    await scrolled.until(lambda: copied(scrolled), "the copy")
+    assert copied(scrolled) == ["line 017"]
+
+
+async def test_a_drag_stays_inside_its_pane_and_joins_wrapped_lines(desk, probes):
+    probes.print("ada", "w" * 70 + "\r\nsecond")
+    probes.print("bob", "not this\r\n" * 3)
+    await desk.sees("second", "not this")
+    desk.type(drag((1, 2), (80, 4)))
+    await desk.until(lambda: copied(desk), "the copy")
+    assert copied(desk) == ["w" * 70 + "\nsecond"]
+    assert desk.controls == [{"copy": "w" * 70 + "\nsecond"}]
+
+
+async def test_a_double_click_copies_a_word(desk):
+    desk.type(click_at(8, 1) * 2)
+    await desk.until(lambda: copied(desk) == ["ready"], "the word")
+
+
+async def test_alt_drag_selects_while_the_program_has_the_mouse(desk, probes):
+    probes.print("ada", "\x1b[?1003h\x1b[?1006hmine")
+    await desk.sees("mine")
+    desk.type(drag((1, 2), (4, 2), ALT))
+    await desk.until(lambda: copied(desk) == ["mine"], "the copy")
+    assert probes.typed("ada") == b""
+
+
+async def test_a_selection_can_be_quoted_into_a_message(desk, team, act):
+    desk.type(drag((1, 1), (11, 1)))
+    await act(desk, "quote")
+    await desk.sees("From ada's pane:")
+    desk.type("why?\r")
+    (entry,) = await desk.until(lambda: team.channel.page(limit=1), "the message")
+    assert entry.message.body == "From ada's pane:\n```\nprobe ready\n```\nwhy?"
+
+
+async def test_an_exited_harness_keeps_its_screen_and_can_be_restarted(desk, probes, act):
+    probes.print("ada", "last words")
+    probes.exit("ada", 3)
+    await desk.sees("last words", "exited with status 3", "✕ exited")
+    await act(desk, "restart")
+    await desk.no_longer_sees("last words")
+    await desk.until(lambda: len(probes.starts("ada")) == 2, "the new start")
+    desk.type("hello")
+    await desk.until(lambda: probes.typed("ada") == b"hello", "keys in the new pane")
+
+
+async def test_a_dragged_corner_gives_few_resizes_and_the_last_is_right(desk, probes, team):
+    before = len(probes.sizes("ada"))
+    for cols in range(141, 201):
+        desk.tell({"size": (cols, 50)})
+    await desk.until(lambda: probes.sizes("ada")[-1:] == ["70x47"], "the last size")
+    assert len(probes.sizes("ada")) - before <= 6
+
+
+async def test_with_two_windows_the_one_last_used_sets_the_size(desk, attach, probes, team):
+    terminal, wide = team.members["ada"].terminal, 48
+    await desk.until(lambda: terminal.cols == wide, "the first size")
+    small = await attach(size=(120, 30))
+    await small.until(lambda: terminal.rows == 27, "the second size")
+    desk.type("x")
+    await desk.until(lambda: (terminal.cols, terminal.rows) == (wide, 37), "the first size again")
+    probes.print("ada", "for both")
+    await desk.sees("for both")
+    await small.sees("for both")
+
+
+async def test_a_terminal_that_stopped_reading_gets_a_full_repaint(desk, probes, team):
+    desk.transport.pause_reading()
+    terminal, rounds = team.members["ada"].terminal, iter(range(10_000))
+    while not desk.link.stalled:
+        number = next(rounds)
+        row = "".join(f"\x1b[38;2;{number % 256};{x};0mx" for x in range(40))
+        probes.print("ada", f"{row}\r\n" * 40 + f"round {number}.")
+        await desk.until(lambda n=number: f"round {n}." in capture(terminal), "the output")
+    probes.print("ada", "\x1b[2J\x1b[Hthe latest")
+    desk.type("still typing")
+    await desk.until(lambda: probes.typed("ada") == b"still typing", "the keys")
+    desk.transport.resume_reading()
+    await desk.sees("the latest")
+    await desk.no_longer_sees("xxxx")

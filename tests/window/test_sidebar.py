@@ -1,0 +1,253 @@
+import pytest
+
+from panepal.mail import Upload
+from panepal.terminal import Copy
+from panepal.window.sidebar.markdown import body_lines
+from tests.support.desk import seat
+from tests.support.screen import mouse
+
+UP, DOWN, PAGE_UP, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[27u"
+WHEEL_UP, WHEEL_DOWN = mouse(120, 10, 64), mouse(120, 10, 65)
+
+
+async def sent(desk, team, count=1):
+    def by_person():
+        messages = [entry.message for entry in team.channel.page(limit=20, sender="human")]
+        return len(messages) >= count and messages
+
+    return await desk.until(by_person, "the person's message")
+
+
+def fill(team, count):
+    for number in range(count):
+        team.channel.send("human", f"note {number:03}.", wake=False)
+
+
+@pytest.fixture(params=["key", "mouse"])
+def choose(request):
+    """Does something with the newest message, whose text is given."""
+
+    async def choose(desk, text, key, word):
+        await desk.sees(text)
+        if request.param == "key":
+            desk.command("c" + key)
+        else:
+            await desk.click(text)
+            await desk.sees("reply  copy")
+            await desk.click(word)
+
+    return choose
+
+
+async def test_what_the_person_types_goes_to_everyone_as_human(desk, team, act):
+    await act(desk, "write")
+    await desk.sees("┏━ To everyone")
+    desk.type("first\x1b[13;2usecond\nthird\r")
+    (message,) = await sent(desk, team)
+    assert (message.recipient, message.body) == (None, "first\nsecond\nthird")
+    await desk.sees("human → all", "ada ✉ 1 unread")
+
+
+@pytest.mark.parametrize("by_mouse", [False, True])
+async def test_a_name_is_completed_and_addresses_one_agent(desk, team, by_mouse):
+    await desk.click("m to write")
+    desk.type("@b")
+    await desk.sees("tab @bob")
+    if by_mouse:
+        await desk.click("@bob")
+    desk.type("hello" if by_mouse else "\thello")
+    await desk.sees("To bob", "@bob hello")
+    await desk.click("enter send")
+    (message,) = await sent(desk, team)
+    assert (message.recipient, message.body) == ("bob", "hello")
+
+
+async def test_a_refused_message_stays_in_the_composer_and_a_retry_doubles_nothing(desk, team):
+    desk.command("m@ada @bbo hi\r")
+    await desk.sees("bob", "@ada @bbo hi", "Did you mean")
+    desk.type("\x7f" * 5 + "ob hi\r")
+    assert [one.recipient for one in await sent(desk, team, 2)] == ["ada", "bob"]
+
+
+async def test_a_paste_is_not_submitted_and_stays_text(desk, team):
+    desk.command("m\x1b[200~one\rtwo \x1b[31m\r\x1b[201~")
+    await desk.sees("two ␛[31m")
+    assert team.channel.page(limit=1) == []
+
+
+async def test_up_recalls_earlier_messages_and_down_brings_the_draft_back(desk, team):
+    desk.command("mold one\r")
+    await desk.until(lambda: team.record.sent, "the history")
+    desk.type("draft" + UP)
+    await desk.sees("┃ old one")
+    desk.type(DOWN)
+    await desk.sees("┃ draft")
+
+
+async def test_the_draft_survives_a_detach(desk, attach):
+    desk.command("mhalf a thou")
+    desk.command("d")
+    await desk.session
+    again = await attach()
+    again.command("mght")
+    await again.sees("half a thought")
+
+
+async def test_the_view_follows_unless_scrolled_up_and_then_counts_the_new(desk, team):
+    fill(team, 30)
+    await desk.sees("note 029.")
+    desk.type(WHEEL_UP * 5)
+    await desk.sees("↓ newest")
+    before = desk.screen.place_of("note 022.")
+    team.channel.send("ada", "fresh one")
+    team.channel.send("ada", "fresh two")
+    await desk.sees("↓ 2 new")
+    assert desk.screen.place_of("note 022.") == before
+    await desk.click("2 new")
+    await desk.sees("fresh two")
+
+
+async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(team, attach):
+    await seat(team, "ada=probe")
+    fill(team, 260)
+    desk = await attach()
+    for wheel, numbers in ((WHEEL_UP, range(259, -1, -7)), (WHEEL_DOWN, range(0, 260, 7))):
+        for number in numbers:
+
+            def reached(note=f"note {number:03}.", wheel=wheel):
+                if note not in desk.screen.text:
+                    desk.type(wheel)
+                return note in desk.screen.text
+
+            await desk.until(reached, f"note {number}")
+    desk.command("cg")
+    await desk.sees("note 000.")
+    desk.type("G")
+    await desk.sees("note 259.")
+
+
+async def test_arrows_walk_through_the_messages(desk, team, act):
+    fill(team, 30)
+    await desk.sees("note 029.")
+    await act(desk, "conversation")
+    await desk.sees("█ note 029.")
+    desk.type(UP * 20)
+    await desk.sees("█ note 009.")
+    desk.type(DOWN * 15)
+    await desk.sees("█ note 024.")
+
+
+@pytest.mark.parametrize("by_mouse", [False, True])
+async def test_a_long_message_folds(desk, team, by_mouse):
+    team.channel.send("ada", "\n".join(f"row {number:02}" for number in range(25)))
+    await desk.sees("row 09", "show all")
+    assert "row 24" not in desk.screen.text
+    if by_mouse:
+        await desk.click("show all")
+    else:
+        desk.command("c\r")
+    await desk.sees("row 24")
+
+
+async def test_a_reply_goes_to_the_sender_in_the_thread(desk, team, choose):
+    question = team.channel.send("bob", "which one?", to="human").message
+    await choose(desk, "▎ which one?", "r", "reply")
+    await desk.sees("Reply to bob")
+    desk.type("the first\r")
+    (reply,) = await sent(desk, team)
+    assert (reply.recipient, reply.in_reply_to) == ("bob", question.id)
+    await desk.no_longer_sees("needs you")
+
+
+async def test_copy_takes_the_whole_body(desk, team, choose):
+    body = "**start** " + "x" * 50_000
+    team.channel.send("bob", body, subject="A long one")
+    await choose(desk, "A long one", "c", "copy")
+    await desk.until(lambda: Copy(body) in desk.screen.events, "the copy")
+
+
+async def test_one_thread_can_be_shown_alone(desk, team, choose):
+    root = team.channel.send("ada", "the root").message
+    team.channel.send("ada", "an aside")
+    team.channel.send("bob", "the leaf", in_reply_to=root.id)
+    await choose(desk, "the leaf", "t", "thread")
+    await desk.no_longer_sees("an aside")
+    await desk.sees("One thread", "the root")
+    await desk.click("clear")
+    await desk.sees("an aside")
+
+
+@pytest.mark.parametrize("by_mouse", [False, True])
+async def test_search_and_the_agent_filter_narrow_the_list(desk, team, by_mouse):
+    team.channel.send("ada", "about parsers", to="human")
+    team.channel.send("bob", "about lexers", to="human")
+    await desk.sees("▎ about lexers")
+    await desk.click("search") if by_mouse else desk.command("c/")
+    desk.type("parsers\r")
+    await desk.no_longer_sees(" about lexers  ")
+    await desk.sees("“parsers”")
+    desk.type(ESCAPE)
+    await desk.sees("Conversation")
+    await desk.click("filter") if by_mouse else desk.type("f")
+    await desk.sees("Show messages from or to")
+    desk.type("bob\r")
+    await desk.sees("With bob", "bob → human")
+    await desk.no_longer_sees("ada → human")
+
+
+async def test_while_paused_a_waiting_message_can_be_withheld(desk, team, choose):
+    await team.pause()
+    team.channel.send("ada", "a bad idea", to="bob")
+    await choose(desk, "a bad idea", "w", "withhold")
+    await desk.sees("bob withheld")
+    await team.unpause()
+    assert team.channel.unread("bob").messages == ()
+    await desk.click("release")
+    await desk.until(lambda: team.channel.unread("bob").messages, "the release")
+
+
+async def test_each_state_and_the_reason_for_a_hold_are_shown(team, attach, probes):
+    await seat(team, "claude=agent")
+    desk = await attach(size=(200, 40))
+    desk.type("fix the par")
+    await desk.sees("> fix the par")
+    message = team.channel.send("human", "hello", request=True).message
+    await desk.sees("‖ waiting: you have a draft in claude", "Open requests")
+    desk.type("\r")
+    await desk.sees("claude woken")
+    team.channel.mark_read("claude", [message.id])
+    await desk.sees("claude read")
+    team.channel.send("claude", "hi", in_reply_to=message.id)
+    await desk.sees("claude answered")
+    await desk.no_longer_sees("Open requests")
+
+
+async def test_markup_escapes_and_direction_marks_are_shown_as_text(desk, team):
+    nasty = "[bold]a[/] \x1b[2J \u202eb <T>"
+    team.channel.send("ada", nasty, to="human", subject="[/] [@click=x]s", request=True)
+    team.channel.send("ada", "file", attachments=[Upload("[b]x.txt", b"1")], labels=["l"])
+    await desk.sees("[bold]a[/] ␛[2J ‹U+202E›b <T>", "▎ [/] [@click=x]s", "[b]x.txt")
+    assert "\u202e".encode() not in desk.screen.received
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<div>kept</div>",
+        "![kept](x.png)",
+        "[a]: kept",
+        "&#x202e;kept",
+        ">" * 200 + " kept",
+        "# kept",
+    ],
+)
+def test_markdown_never_swallows_text(body):
+    shown = "".join(segment.text for line in body_lines(body, 60) for segment in line)
+    assert "kept" in shown
+    assert "\u202e" not in shown
+
+
+def test_code_is_highlighted():
+    (line,) = body_lines("```python\nreturn 'x'\n```", 40)
+    colors = {part.text: part.style.color for part in line if part.style}
+    assert colors["return"] != colors["x"]
