@@ -38,7 +38,8 @@ def test_a_page_is_full_although_mail_sent_elsewhere_has_been_pruned_there(chann
     ("only", "bodies"),
     [
         ({"query": "PARSER"}, "012"),
-        ({"query": "pars fail"}, "0"),
+        ({"query": "pars failing"}, "0"),
+        ({"query": "u*"}, "1"),
         ({"query": '"the parser"'}, "02"),
         ({"query": "cafe"}, "1"),
         ({"query": "解析"}, "3"),

@@ -167,3 +167,14 @@ def test_sixteen_readers_claim_each_of_a_thousand_messages_exactly_once(channel)
     shares = [output_of(reader) for reader in readers]
     assert sorted(int(body) for share in shares for body in share) == list(range(1000))
     assert sum(map(bool, shares)) > 1
+
+
+def test_a_request_to_another_project_is_listed_on_both_sides(channel, home):
+    billing = channel_with(home, "dee", channel="billing")
+    id = channel.send("ada", "rate?", to="billing/any", request=True).message.id
+    assert open_requests(channel) == open_requests(billing) == [(None, "open")]
+    billing.send("dee", "on it", in_reply_to=id, status="progress")
+    assert open_requests(channel) == [("billing/dee", "progress")]
+    assert [len(channel.standing(name).requests) for name in ("ada", "bob")] == [1, 0]
+    billing.send("dee", "19%", in_reply_to=id)
+    assert open_requests(channel) == []

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import replace
 
 from panepal.mail import fileformat, loops, words
@@ -10,6 +11,8 @@ from panepal.mail.index import State
 from panepal.mail.layout import Layout
 from panepal.mail.message import Message
 from panepal.names import ALL, ANY, HUMAN
+
+_LONG_BODY = 20_000  # A thousand longer ones would be too much to keep in memory.
 
 
 def load(layout: Layout, id: str, elsewhere: str | None) -> Message | None:
@@ -29,56 +32,83 @@ def fingerprint(path: str) -> str:
     try:
         status = os.lstat(path)
     except FileNotFoundError:
-        return ""
+        return "gone"
     return f"{status.st_size} {status.st_ctime_ns}"
 
 
-def add(
-    db: sqlite3.Connection, state: State, layout: Layout, id: str, elsewhere: str | None
+def add_all(
+    db: sqlite3.Connection, state: State, layout: Layout, ids: Iterable[str], elsewhere: str | None
 ) -> None:
-    # Counted even if the file is gone, so that a message keeps its seq in an index made again.
-    state.seq += 1
-    message = load(layout, id, elsewhere)
-    damage = None
-    if message and message.parse_error:
-        # Taken before the last read, so that a write after that read is seen as a change.
-        damage = fingerprint(layout.message(id, elsewhere))
-        message = load(layout, id, elsewhere)
-    if message is None:
-        return
-    remove(db, id)
-    parent = message.in_reply_to and _row(db, message.in_reply_to)
-    thread = message.thread or (parent[2] if parent else message.in_reply_to) or id
-    sender, sealed = message.sender, message.sender in state.sealed
-    at = message.timestamp.timestamp()
-    expires = message.expires_at and message.expires_at.timestamp()
-    db.execute(
-        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(state.seq, id, message.short_id, elsewhere, sender, is_agent(sender)),
-            *(message.recipient, at, thread),
-            *(message.subject and message.subject.casefold(), expires, message.key, sealed),
-            damage if message.parse_error else None,
-        ),
-    )
-    db.execute(
-        "INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)",
-        (state.seq, words.text_of(message), words.tags_of(message, thread)),
-    )
-    if not elsewhere:
-        _deliver(db, state, message, _addressees(db, state, message, parent or None))
-    if message.parse_error:
-        return
-    db.execute(
+    texts, last_spoke = [], {}
+    for id in ids:
+        # Counted even if the file is gone, so that a message keeps its seq in a new index.
+        state.seq += 1
+        message, damage = _load_noting_damage(layout, id, elsewhere)
+        if message is not None:
+            thread = _add(db, state, message, elsewhere, damage)
+            texts.append((state.seq, words.text_of(message), words.tags_of(message, thread)))
+            if not damage:
+                last_spoke[message.sender] = message.timestamp.timestamp(), state.seq
+            if len(message.body) > _LONG_BODY:
+                _add_words(db, texts)
+    _add_words(db, texts)
+    db.executemany(
         "INSERT INTO names (name, active, spoke, spoke_at) VALUES (?1, ?2, ?3, ?2)"
         " ON CONFLICT DO UPDATE SET active = ?2, spoke = ?3, spoke_at = ?2",
-        (sender, at, state.seq),
+        ((sender, *last) for sender, last in last_spoke.items()),
     )
+
+
+def _add_words(db: sqlite3.Connection, texts: list[tuple[int, str, str]]) -> None:
+    """In batches: other statements in between make FTS5 write a segment for each message."""
+    db.executemany("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)", texts)
+    texts.clear()
+
+
+def _load_noting_damage(
+    layout: Layout, id: str, elsewhere: str | None
+) -> tuple[Message | None, str | None]:
+    message = load(layout, id, elsewhere)
+    if message is None or not message.parse_error:
+        return message, None
+    # Taken before the last read, so that a write after that read is seen as a change.
+    damage = fingerprint(layout.message(id, elsewhere))
+    message = load(layout, id, elsewhere)
+    return message, damage if message and message.parse_error else None
+
+
+def _add(
+    db: sqlite3.Connection,
+    state: State,
+    message: Message,
+    elsewhere: str | None,
+    damage: str | None,
+) -> str:
+    """Return the message's thread."""
+    parent = _row(db, message.in_reply_to) if message.in_reply_to else None
+    thread = message.thread or (parent[2] if parent else message.in_reply_to) or message.id
+    sender, at = message.sender, message.timestamp.timestamp()
+    row = (
+        *(state.seq, message.id, message.short_id, elsewhere, sender, is_agent(sender)),
+        *(message.recipient, at, thread, message.subject and message.subject.casefold()),
+        *(message.expires_at and message.expires_at.timestamp(), message.key),
+        *(sender in state.sealed, damage),
+    )
+    insert = "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    if not db.execute(insert, row).rowcount:
+        remove(db, message.id)  # It has arrived again.
+        db.execute(insert, row)
+    if not elsewhere:
+        _deliver(db, state, message, _addressees(db, state, message, parent))
+    elif message.is_request and elsewhere not in state.asked:
+        state.asked.append(elsewhere)
     if parent:
         note_reply(db, parent[0], sender, message.status, at)
     if sender in state.seal_waits_for and not message.status:
         state.seal_waits_for.remove(sender)
-    loops.count(state, message)
+    if not damage:
+        loops.count(state, message)
+    return thread
 
 
 def remove(db: sqlite3.Connection, id: str) -> None:

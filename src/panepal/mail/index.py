@@ -30,8 +30,10 @@ CREATE INDEX by_key ON messages (sender, key) WHERE key IS NOT NULL;
 CREATE INDEX sealed_messages ON messages (seq) WHERE sealed;
 CREATE INDEX damaged ON messages (seq) WHERE damage IS NOT NULL;
 CREATE VIRTUAL TABLE words USING fts5 (
-    text, tags, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2'
+    text, tags, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2'
 );
+INSERT INTO words (words, rank) VALUES ('automerge', 16);
+INSERT INTO words (words, rank) VALUES ('crisismerge', 64);
 CREATE TABLE names (
     name TEXT PRIMARY KEY, joined INTEGER, active REAL, mark TEXT, profile TEXT,
     spoke INTEGER, spoke_at REAL
@@ -84,6 +86,7 @@ class State:
     offset: int = 0  # How much of the journal has been applied.
     seq: int = 0
     members: list[str] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # Channels that have had requests from here.
     pause: dict[str, Any] | None = None
     sealed: list[str] = field(default_factory=list)
     seal_waits_for: list[str] = field(default_factory=list)
@@ -142,6 +145,7 @@ class Index:
         db = sqlite3.connect(self.path, check_same_thread=False, cached_statements=256)
         try:
             db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA cache_size = -8000")
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(_SCHEMA)

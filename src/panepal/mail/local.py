@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -166,11 +167,15 @@ class LocalChannel(Channel):
 
     def overview(self, names: Sequence[str]) -> Overview:
         with self._current() as ledger:
-            return overview.overview(ledger, names)
+            found, asked = overview.overview(ledger, names), tuple(ledger.state.asked)
+        more = overview.requests_elsewhere(self._store, self._name, asked)
+        return replace(found, requests=found.requests + more)
 
     def standing(self, name: str) -> Standing:
         with self._as(name) as (ledger, name):
-            return overview.standing(ledger, name)
+            found, asked = overview.standing(ledger, name), tuple(ledger.state.asked)
+        more = overview.requests_elsewhere(self._store, self._name, asked, name)
+        return replace(found, requests=found.requests + more)
 
     def changes(self, stop: "asyncio.Event") -> AsyncGenerator[None, None]:
         from panepal.mail import watch  # Commands that never wait need not import asyncio.

@@ -61,7 +61,7 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
     if unknown := only.keys() - MailFilter.__optional_keys__:
         raise TypeError(f"unknown filter {unknown.pop()!r}")
     if (query := only.get("query")) and query.strip():
-        where.terms.append(words.match_text(query))
+        where.terms.append(words.match_text(query, lambda term: _occurs(ledger, term)))
     if agent := only.get("agent"):
         tags = (words.match_tag(kind, _local(ledger, agent)) for kind in ("sender", "recipient"))
         where.terms.append(f"({' OR '.join(tags)})")
@@ -108,8 +108,7 @@ def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> Row:
 
 def thread_named(ledger: Ledger, name: str) -> str:
     """A thread goes by its own name, or by the id of any message in it."""
-    query = "SELECT 1 FROM words WHERE words MATCH ? LIMIT 1"
-    if ledger.rows(query, (words.match_tag("thread", name),)):
+    if _occurs(ledger, words.match_tag("thread", name)):
         return name
     # Short names such as '42' would often be the start of some id.
     rows = _matching(ledger, name, Where()) if len(name) >= _SHORT_LENGTH else []
@@ -139,6 +138,10 @@ def _matching(ledger: Ledger, id: str, where: Where) -> list[Row]:
         return []
     query = f"SELECT {COLUMNS} FROM messages m WHERE {where} LIMIT 2"
     return [Row(*row) for row in ledger.rows(query, where.values)]
+
+
+def _occurs(ledger: Ledger, term: str) -> bool:
+    return bool(ledger.rows("SELECT 1 FROM words WHERE words MATCH ? LIMIT 1", (term,)))
 
 
 def _local(ledger: Ledger, address: str) -> str:

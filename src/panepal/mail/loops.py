@@ -25,13 +25,15 @@ def count(state: State, message: Message) -> None:
     if is_person(message.sender):
         reset(state)
     elif is_agent(message.sender):
-        gist = " ".join(message.body[:2000].lower().split())
+        is_short = len(message.body) <= _LONGEST_COURTESY
+        gist = " ".join(message.body.lower().split()) if is_short else message.body
         files = [attachment.sha256 for attachment in message.attachments]
-        print_ = zlib.crc32(f"{message.recipient} {len(message.body)} {files} {gist}".encode())
-        is_idle = print_ in state.recent or (not files and _is_courtesy(gist, state))
+        digest = zlib.crc32(f"{message.recipient} {message.subject} {files} {gist}".encode())
+        is_bare = is_short and not files and not message.subject
+        is_idle = digest in state.recent or (is_bare and _is_courtesy(gist, state))
         state.streak += 1
         state.idle_streak = state.idle_streak + 1 if is_idle else 0
-        state.recent = [*state.recent[1 - _REMEMBERED :], print_]
+        state.recent = [*state.recent[1 - _REMEMBERED :], digest]
 
 
 def reset(state: State) -> None:
@@ -49,6 +51,4 @@ def reason_to_pause(state: State, limit: int) -> str | None:
 
 
 def _is_courtesy(gist: str, state: State) -> bool:
-    return len(gist) <= _LONGEST_COURTESY and all(
-        word in _COURTESY or word in state.members for word in _WORD.findall(gist)
-    )
+    return all(word in _COURTESY or word in state.members for word in _WORD.findall(gist))

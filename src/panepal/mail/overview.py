@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 
 from panepal.mail import locks, lookup, reading
 from panepal.mail.addresses import is_address
+from panepal.mail.arrivals import seen_from
 from panepal.mail.history import PAGE_BODY_LENGTH
 from panepal.mail.index import OPEN_REQUEST
 from panepal.mail.ledger import Ledger
 from panepal.mail.lookup import COLUMNS, Row, Where
+from panepal.mail.store import Store
 from panepal.mail.values import OpenRequest, Overview, Standing, Waiting
 from panepal.names import ANY, HUMAN
 
@@ -52,6 +54,25 @@ def standing(ledger: Ledger, name: str) -> Standing:
         hides_mail=bool(ledger.pause or ledger.state.sealed),
         requests=_requests(ledger, mine),
     )
+
+
+def requests_elsewhere(
+    store: Store, here: str, asked: Sequence[str], sender: str | None = None
+) -> tuple[OpenRequest, ...]:
+    """Open requests from here to other projects. Call this with no lock held."""
+    found: list[OpenRequest] = []
+    for other in filter(store.has, asked):
+        with store.current(other) as ledger:
+            where = Where().add("d.sender GLOB :sender", sender=f"{here}/{sender or '*'}")
+            found += [
+                OpenRequest(
+                    seen_from(each.message, here),
+                    each.holder and f"{other}/{each.holder}",
+                    each.status,
+                )
+                for each in _requests(ledger, where)
+            ]
+    return tuple(found)
 
 
 def members(ledger: Ledger) -> tuple[str, ...]:

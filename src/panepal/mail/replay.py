@@ -30,9 +30,9 @@ class Replay:
 
     def on_mail(self, event: Event) -> None:
         elsewhere = event.get("channel")
-        for id in event["ids"]:
-            if ID.fullmatch(id) and (elsewhere is None or is_name(elsewhere)):
-                arrivals.add(self._db, self._state, self._layout, id, elsewhere)
+        if elsewhere is None or is_name(elsewhere):
+            ids = [id for id in event["ids"] if ID.fullmatch(id)]
+            arrivals.add_all(self._db, self._state, self._layout, ids, elsewhere)
 
     def on_gone(self, event: Event) -> None:
         for id in event["ids"]:

@@ -1,6 +1,7 @@
 """What goes into the full-text index, and queries for it. A user's text is never FTS5 syntax."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -33,21 +34,28 @@ def tags_of(message: Message, thread: str) -> str:
 
 @lru_cache(maxsize=256)
 def _tag(kind: str, value: str) -> str:
-    return "t" + blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=8).hexdigest()
+    """It ends in a digit, so that the stemmer leaves it alone."""
+    digest = blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=8)
+    return f"0{digest.hexdigest()}0"
 
 
 def match_tag(kind: str, value: str) -> str:
     return f"tags : {_tag(kind, value)}"
 
 
-def match_text(query: str) -> str:
-    """Every word must start a word of the message; words in quotes must stand together."""
+def match_text(query: str, occurs: Callable[[str], bool]) -> str:
+    """Every word must be there, in some form; words in quotes must stand together.
+
+    A word that ends in `*`, or occurs nowhere, matches as the start of a word. Matching all
+    that way would be slow: the start of a common word is the start of thousands.
+    """
     terms = []
     for phrase, word in _TERM.findall(query.replace("\0", " "))[:_MOST_TERMS]:
         if any(map(str.isalnum, text := phrase or word)):
-            is_prefix = len(word) >= _SHORTEST_PREFIX or word.endswith("*")
-            terms.append('"' + _spaced(text).replace('"', '""') + '"' + "*" * is_prefix)
-    return "text : (" + (" AND ".join(terms) or '""') + ")"
+            term = 'text : "' + _spaced(text).replace('"', '""') + '"'
+            is_start = word.endswith("*") or (len(word) >= _SHORTEST_PREFIX and not occurs(term))
+            terms.append(term + "*" * is_start)
+    return " AND ".join(terms) or 'text : ""'
 
 
 def _spaced(text: str) -> str:

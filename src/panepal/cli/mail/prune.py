@@ -6,6 +6,7 @@ from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
+from panepal.mail import LocalChannel
 from panepal.mail.pruning import Rule, prune
 from panepal.mail.times import parse_duration
 
@@ -35,8 +36,10 @@ def run(args: argparse.Namespace) -> None:
         before = datetime.now(UTC) - timedelta(seconds=seconds)
     options.require_channel(args)
     rule = Rule(before, args.keep_last, args.include_unread)
-    channel = context.open_channel(args).name
-    pruned = prune(context.home_of(args), channel, rule, act=act, delete=args.delete)
+    channel = context.open_channel(args)
+    if not isinstance(channel, LocalChannel):
+        raise BadInput(f"The channel {channel.name!r} is stored on a hub. Prune it there.")
+    pruned = prune(context.home_of(args), channel.name, rule, act=act, delete=args.delete)
     if args.json:
         print_json({"ids": pruned.ids, "spared": pruned.spared, "dry_run": not act})
     else:
