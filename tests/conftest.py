@@ -6,7 +6,7 @@ from tests.support.command import panepal
 from tests.support.probes import Probes
 from tests.support.user import User
 
-_LEAKING_PREFIXES = ("PANEPAL_", "LETTERBOX_", "TMUX", "TEXTUAL")
+_LEAKING_PREFIXES = ("PANEPAL_", "LETTERBOX_", "TMUX")
 _LEAKING_NAMES = ("NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL", "XDG_CONFIG_HOME")
 
 

@@ -87,9 +87,7 @@ class Desk(asyncio.Protocol):
                 self.session.result()
             return condition()
 
-        return await until(
-            check, lambda: f"{what}:\n{self.screen.text}", timeout=int(os.environ.get("DT", 30))
-        )
+        return await until(check, lambda: f"{what}:\n{self.screen.text}", timeout=30)
 
     async def close(self):
         self.transport.close()

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -17,7 +18,6 @@ from panepal.host.casting import Catalog
 from panepal.host.record import TeamRecord, View, load_record
 from panepal.host.server import Host
 from panepal.host.team import Team
-from panepal.window.session import show_window
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
@@ -37,6 +37,11 @@ def make_team(address: Address, options: dict[str, Any]) -> Team:
 
 
 async def serve(options: dict[str, Any]) -> None:
+    from panepal.window.session import show_window
+
+    # What is loaded by now stays for good; looking through it again would only stall keys.
+    gc.freeze()
+    gc.enable()
     address = Address(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])
     await Host(address, show_window).run(listener, lambda: make_team(address, options))
@@ -48,6 +53,7 @@ def main() -> None:
         os.set_inheritable(descriptor, False)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     sys.setswitchinterval(_SWITCH_THREADS_SECONDS)
+    gc.disable()
     asyncio.run(serve(options))
 
 

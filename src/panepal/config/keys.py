@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from panepal.terminal import key_name
 from panepal.tomlfile import Table
 
 DEFAULT_PREFIX = "ctrl+]"
@@ -59,6 +58,8 @@ DEFAULT_KEYS = {name: action.key for name, action in ACTIONS.items()}
 
 
 def read_key(table: Table, setting: str) -> str:
+    from panepal.terminal import key_name  # Slow to import, and few configs name a key.
+
     written = table.require(setting, str)
     key = key_name(written)
     if key is None:

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.app import App, ComposeResult
@@ -35,7 +36,7 @@ _SIDEBAR_SHARE, _SIDEBAR_WIDTHS, _ROOM_FOR_SIDEBAR = 0.28, (32, 64), 72
 
 
 class Window(App[Control], inherit_bindings=False):
-    CSS_PATH = "window.tcss"
+    CSS_PATH = Path(__file__).with_name("window.tcss")
     AUTO_FOCUS = None
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -66,6 +67,14 @@ class Window(App[Control], inherit_bindings=False):
         self._catch_up_timer: asyncio.TimerHandle | None = None
         self._worn = team.wardrobe.theme
         apply_theme(self, self._worn)
+        self._styled_with = self.get_css_variables()
+        self.stylesheet.set_variables(self._styled_with)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual would parse all styles a second time before the first frame."""
+        if (variables := self.get_css_variables()) != self._styled_with:
+            self._styled_with = variables
+            super().refresh_css(animate)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.stage, self.sidebar, id="body")

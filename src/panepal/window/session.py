@@ -1,10 +1,12 @@
 """One terminal's time with a team, from attach to the last word."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import Mapping
 
 from rich.color import ColorSystem
+from textual._styles_cache import StylesCache
 from textual.driver import Driver
 from textual.filter import Monochrome
 from textual.geometry import Size
@@ -68,6 +70,15 @@ class AttachedWindow(Window):
 
 
 async def show_window(team: Team, link: Link, terminal: Control) -> Control:
+    try:
+        return await _run_window(team, link, terminal)
+    finally:
+        # This cache of Textual's holds on to every line that a closed window ever drew.
+        StylesCache.get_inner_outer.cache_clear()
+        asyncio.get_running_loop().call_soon(gc.collect)
+
+
+async def _run_window(team: Team, link: Link, terminal: Control) -> Control:
     size = Size(*terminal["size"])
     window = AttachedWindow(team, link, size, terminal["environ"], terminal["solo"])
     try:

@@ -10,7 +10,6 @@ from panepal.cli.team import starting
 from panepal.cli.team.finding import is_running
 from panepal.config import AgentPlan, load_settings
 from panepal.errors import BadInput, did_you_mean
-from panepal.harness import load_harnesses
 from panepal.host.address import Address
 from panepal.names import check_agent_name
 from panepal.paths import project_root
@@ -70,6 +69,8 @@ def _plans_from_words(args: argparse.Namespace, home: Path) -> list[AgentPlan]:
 
 def _refuse_misspelled_command(word: str, home: Path) -> None:
     if did_you_mean(word, COMMANDS):
+        from panepal.harness import load_harnesses
+
         harnesses = load_harnesses(home)
         known = [*harnesses, *(alias for one in harnesses.values() for alias in one.aliases)]
         if not did_you_mean(word, known) and not (home / "harnesses" / f"{word}.toml").exists():

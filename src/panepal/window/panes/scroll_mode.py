@@ -16,7 +16,7 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("y", "enter"), "copy"),
     '"': "quote",
 }
-_HINT = 'arrows move · v select · V lines · y copy · " quote · / search · n N next · q leave'
+_HINT = 'q leave · arrows move · v select · y copy · " quote · / search · n N next'
 
 
 class ScrollMode:

@@ -63,11 +63,16 @@ class Conversation(Widget, can_focus=True):
         self._jobs: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
         self._revision: int | None = None
         self._restated: list[int] = []
-        self._loaded = False
+        self._loaded = self._working = False
 
     @property
     def following(self) -> bool:
         return self._top is None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it shows the store as the team last saw it."""
+        return self._revision == self._team.mail.revision and not self._working
 
     @property
     def chosen(self) -> Entry | None:
@@ -298,7 +303,9 @@ class Conversation(Widget, can_focus=True):
 
     async def _work(self) -> None:
         while True:
+            self._working = False
             job = await self._jobs.get()
+            self._working = True
             try:
                 await job()
             except PanepalError as error:

@@ -1,0 +1,43 @@
+# Every target sets up what it needs, inside this folder.
+UV_VERSION := 0.13.15
+PYTHON ?= python3
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/uv/bin
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+BIN := .venv/bin
+BENCHMARKS := window parsing wake store hook hub
+
+.PHONY: demo test test-harnesses check bench snapshots picture setup
+
+demo: setup
+	$(BIN)/panepal demo
+
+test: setup
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-harnesses: setup
+	$(BIN)/python -m tests.real_harnesses.install
+	$(BIN)/pytest -m real_harness tests/real_harnesses $(ARGS)
+
+check: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	@for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
+
+snapshots: setup
+	$(BIN)/pytest tests/window/test_snapshots.py --snapshot-update
+
+picture: setup
+	$(BIN)/python -m tests.window.picture docs/window.svg
+
+setup: $(UV)
+	@$(UV) sync --quiet --frozen --compile-bytecode
+	@$(BIN)/python -m compileall -q src
+
+.tools/uv/bin/uv:
+	($(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv==$(UV_VERSION)) \
+		|| $(PYTHON) -m pip install --quiet --upgrade --target .tools/uv uv==$(UV_VERSION)

@@ -1,0 +1,208 @@
+"""Latency, idle cost, memory and start-up, beside tmux, through a real outer PTY at 200×50."""
+
+import json
+import os
+import select
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from ptyprocess import PtyProcess
+
+from tests.support.command import PANEPAL
+
+COLS, ROWS = 200, 50
+KEYS, INTERRUPTS, STARTS, IDLE_SECONDS = 400, 10, 7, 20
+TYPING_PAUSE = 0.03
+# A frame can hold any ASCII character, but these letters only as an echo.
+LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
+PROGRAMS = {
+    "echo": "stty -icanon -echo; echo Ready; exec cat",
+    "flood": "trap 'echo Sto''pped$n; read go' INT; while :; do n=x$n; yes; done",
+    "full": (
+        "i=0; while [ $i -lt 10100 ]; do i=$((i+1)); printf '\\033[32m%06d\\033[0m "
+        "\\033[1;34mINFO\\033[0m worker %0150d \\033[33mdone\\033[0m\\n' $i $i; done; "
+        "echo Filled; exec cat"
+    ),
+}
+
+
+class Outer:
+    """The user's terminal. It reads all the time, and only looks for bytes."""
+
+    def __init__(self, argv, env):
+        self.began = time.perf_counter()
+        self.process = PtyProcess.spawn(argv, env=env, dimensions=(ROWS, COLS))
+
+    def type(self, text):
+        os.write(self.process.fd, text.encode())
+
+    def read_until(self, text, timeout=120):
+        wanted, seen, deadline = text.encode(), b"", time.perf_counter() + timeout
+        while wanted not in seen:
+            if not select.select([self.process.fd], [], [], deadline - time.perf_counter())[0]:
+                raise TimeoutError(text)
+            seen = seen[-len(wanted) :] + os.read(self.process.fd, 1 << 16)
+        return time.perf_counter()
+
+    def read_for(self, seconds):
+        deadline = time.perf_counter() + seconds
+        while (left := deadline - time.perf_counter()) > 0:
+            if select.select([self.process.fd], [], [], left)[0]:
+                os.read(self.process.fd, 1 << 16)
+
+    def round_trip(self, keys, answer):
+        began = time.perf_counter()
+        self.type(keys)
+        return (self.read_until(answer) - began) * 1000
+
+
+class Panepal:
+    def __init__(self, folder):
+        self.env = {**os.environ, "TERM": "xterm-256color", "PANEPAL_CHANNEL": "bench"}
+        self.env["PANEPAL_HOME"] = str(folder)
+        (folder / "harnesses").mkdir()
+        for name, script in PROGRAMS.items():
+            command = json.dumps(["sh", "-c", script])
+            (folder / f"harnesses/{name}.toml").write_text(f"command = {command}")
+
+    def start(self, programs):
+        return Outer([PANEPAL, *programs], self.env)
+
+    def attach(self):
+        return Outer([PANEPAL, "attach"], self.env)
+
+    def server_pid(self):
+        return json.loads(self._run("status", "--json"))["host_pid"]
+
+    def stop(self):
+        self._run("stop")
+
+    def _run(self, *words):
+        return subprocess.run([PANEPAL, *words], env=self.env, capture_output=True).stdout
+
+
+class Tmux:
+    def __init__(self, folder):
+        self.env = {**os.environ, "TERM": "xterm-256color"}
+        self.env.pop("TMUX", None)
+        (folder / "tmux.conf").write_text("set -g history-limit 10000\nset -g escape-time 0\n")
+        self._tmux = ["tmux", "-u", "-S", str(folder / "tmux"), "-f", str(folder / "tmux.conf")]
+
+    def start(self, programs):
+        first, *others = (f"exec sh -c {shlex.quote(PROGRAMS[name])}" for name in programs)
+        splits = [word for one in others for word in (";", "split-window", "-d", "-h", one)]
+        layout = "tiled" if len(programs) > 2 else "even-horizontal"
+        return Outer([*self._tmux, "new", first, *splits, ";", "select-layout", layout], self.env)
+
+    def attach(self):
+        return Outer([*self._tmux, "attach"], self.env)
+
+    def server_pid(self):
+        return int(subprocess.check_output([*self._tmux, "display", "-p", "#{pid}"]))
+
+    def stop(self):
+        server = psutil.Process(self.server_pid())
+        subprocess.run([*self._tmux, "kill-server"])
+        while server.is_running() and server.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.01)
+
+
+@contextmanager
+def session(multiplexer, programs, ready):
+    outer = multiplexer.start(programs)
+    try:
+        outer.first_frame = outer.read_until(ready) - outer.began
+        outer.read_for(1)
+        yield outer
+    finally:
+        outer.process.close()
+        multiplexer.stop()
+
+
+def echo_times(multiplexer, neighbour):
+    times = []
+    with session(multiplexer, ["echo", neighbour], "Ready") as outer:
+        for number in range(KEYS):
+            letter = LETTERS[number % len(LETTERS)]
+            if letter == LETTERS[0]:
+                outer.type("\r" * 2 * ROWS)  # Scrolls the used letters away.
+                outer.read_for(0.2)
+            times.append(outer.round_trip(letter, letter))
+            outer.read_for(TYPING_PAUSE)
+    return times
+
+
+def interrupt_times(multiplexer):
+    times = []
+    with session(multiplexer, ["flood", "echo"], "Ready") as outer:
+        for number in range(1, INTERRUPTS + 1):
+            times.append(outer.round_trip("\x03", "Stopped" + "x" * number))
+            outer.type("\r")
+            outer.read_for(0.5)
+    return times
+
+
+def at_rest(multiplexer):
+    """The share of a core that the server and its client use, and the server's megabytes."""
+    with session(multiplexer, ["full"] * 4, "Filled") as outer:
+        outer.read_for(8)
+        server = psutil.Process(multiplexer.server_pid())
+        both = (server, psutil.Process(outer.process.pid))
+        before = sum(sum(one.cpu_times()[:2]) for one in both)
+        outer.read_for(IDLE_SECONDS)
+        used = sum(sum(one.cpu_times()[:2]) for one in both) - before
+        return 100 * used / IDLE_SECONDS, server.memory_info().rss / 1e6
+
+
+def first_frames(multiplexer):
+    starts, attaches = [], []
+    for _ in range(STARTS):
+        with session(multiplexer, ["echo", "echo"], "Ready") as outer:
+            starts.append(outer.first_frame)
+            second = multiplexer.attach()
+            attaches.append(second.read_until("Ready") - second.began)
+            second.process.close()
+    return statistics.median(starts), statistics.median(attaches)
+
+
+def measure(kind):
+    with tempfile.TemporaryDirectory() as folder:
+        multiplexer = kind(Path(folder))
+        return [
+            statistics.median(echo_times(multiplexer, "echo")),
+            statistics.quantiles(echo_times(multiplexer, "flood"), n=100)[98],
+            max(interrupt_times(multiplexer)),
+            *at_rest(multiplexer),
+            *first_frames(multiplexer),
+        ]
+
+
+def main():
+    if not shutil.which("tmux"):
+        sys.exit("This benchmark compares with tmux, which was not found. Install it.")
+    ours, theirs = measure(Panepal), measure(Tmux)
+    measures = [
+        ("Key to echo, quiet, median", "ms", theirs[0] + 3),
+        ("Key to echo beside `yes`, p99", "ms", 25),
+        (f"Ctrl+C in the flooding pane, worst of {INTERRUPTS}", "ms", 100),
+        ("Idle, four panes", "% of a core", 0.5),
+        ("Host memory, four full scrollbacks", "MB", 120),
+        ("Start to first frame, median", "s", 1),
+        ("Attach to first frame, median", "s", 0.3),
+    ]
+    print("| Measure | panepal | tmux | Target | |\n|---|---|---|---|---|")
+    for (name, unit, target), our, their in zip(measures, ours, theirs, strict=True):
+        verdict = "met" if our <= target else "missed"
+        print(f"| {name} | {our:.3g} {unit} | {their:.3g} {unit} | {target:.3g} | {verdict} |")
+
+
+if __name__ == "__main__":
+    main()

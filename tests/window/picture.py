@@ -1,0 +1,38 @@
+"""Makes the README's picture: what `panepal demo` really draws in a terminal."""
+
+import io
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from panepal.terminal import capture
+from tests.support.command import panepal
+from tests.support.screen import PREFIX
+from tests.support.user import User
+
+SIZE = (150, 44)
+
+
+def main(target):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(PANEPAL_HOME=home, COLORTERM="truecolor")
+        user = User("demo", size=SIZE)
+        try:
+            user.sees("Now you try", "1 needs you", "ada ● ready", "bob ● ready")
+            user.type(f"{PREFIX}m@bob does it keep accents?")
+            user.sees("To bob", "keep accents?")
+            screen = capture(user.screen.terminal, ansi=True)
+        finally:
+            user.close()
+            panepal("stop", "demo")
+    console = Console(width=SIZE[0], record=True, file=io.StringIO(), color_system="truecolor")
+    console.print(Text.from_ansi(screen), no_wrap=True)
+    Path(target).write_text(console.export_svg(title="panepal demo", unique_id="window"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,225 @@
+"""Pictures of the window around a real team. `make snapshots` renews them; look at each."""
+
+import json
+import os
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from panepal.config import LAYOUTS, AgentPlan
+from panepal.config.themes import BUILTIN
+from panepal.mail import Upload
+from panepal.terminal import capture
+from panepal.window.app import Window
+from panepal.window.sidebar import wording
+from tests.support.desk import make_team, seat
+from tests.support.screen import PREFIX
+from tests.support.waiting import until
+
+NOW = datetime(2026, 3, 4, 14, 30, tzinfo=UTC)
+COLOURS = "".join(f"\x1b[{n}m██" for n in (*range(30, 38), *range(90, 98))) + "\x1b[0m"
+WORK = (
+    "\x1b[H\x1b[2J\x1b[1m● Update(slug.py)\x1b[0m\r\n"
+    "\x1b[31m-  return title.lower()\x1b[0m\r\n\x1b[32m+  return '-'.join(words)\x1b[0m\r\n"
+    "\x1b[2mdim\x1b[0m \x1b[3mitalic\x1b[0m \x1b[4munderlined\x1b[0m \x1b[7mreverse\x1b[0m\r\n"
+    f"{COLOURS}\r\n\r\n> "
+)
+CODE = "Please review:\n\n```python\ndef slug(title):\n    return '-'.join(words)\n```"
+
+
+@pytest.fixture(autouse=True)
+def fixed_clock(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(wording, "now", lambda: NOW)
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+class Scene:
+    def __init__(self, team, probes):
+        self.team, self.probes, self.channel = team, probes, team.channel
+
+    async def seat(self, *names):
+        await seat(self.team, *(f"{name}=agent" for name in names))
+        for name in names:
+            await self.show(name, WORK, "ready")
+
+    async def show(self, name, text, state):
+        member = self.team.members[name]
+        self.probes.print(name, text + "\x1b]2;drawn\a")
+        await until(lambda: member.terminal.title == "drawn" and member.state == state, state)
+        self.probes.print(name, "\x1b]2;\a")
+        await until(lambda: not member.terminal.title, "the title")
+
+    def say(self, sender, body, *, read_by=(), minutes_ago=5, **options):
+        when = NOW - timedelta(minutes=minutes_ago)
+        options.setdefault("wake", not read_by)
+        message = self.channel.send(sender, body, sent_at=when, **options).message
+        for name in read_by:
+            self.channel.mark_read(name, [message.id])
+        return message
+
+
+async def talking(scene, names=("ada", "bob")):
+    await scene.seat(*names)
+    await scene.show("bob", "\x1b]7501;state=working\a", "busy")
+    scene.say("human", "Write `slug()`. Ada writes, Bob reviews.", read_by=names, minutes_ago=9)
+    scene.say("ada", CODE, to="bob", request=True)
+
+
+async def four_talking(scene):
+    await talking(scene, ("ada", "bob", "cy", "di"))
+
+
+async def nobody(_):
+    pass
+
+
+async def every_message_state(scene):
+    await scene.seat("ada", "bob", "cy")
+    scene.channel.join("eve")
+    await scene.show("bob", "fix the par", "ready")
+    asked = scene.say("human", "Answered.", to="ada", request=True, read_by=["ada"])
+    scene.say("ada", "Read.", to="bob", in_reply_to=asked.id, read_by=["bob"])
+    scene.say("ada", "Queued, as eve is offline.", to="eve", request=True, minutes_ago=75)
+    scene.say("ada", "Held.", to="bob", labels=["api"], attachments=[Upload("a.txt", b"12")])
+    scene.say("ada", "Expired.", to="eve", ttl=1)
+    scene.channel.withhold(scene.say("bob", "Withheld.", to="eve").id, "eve")
+    scene.say("bob", "For the person.", to="human", subject="A subject")
+    scene.say("human", "Woken.", to="cy")
+    scene.channel.seal(["ada", "eve"])
+    scene.say("ada", "Sealed.", to="eve")
+    await until(lambda: scene.probes.typed("cy").endswith(b"\r"), "the wake")
+    await scene.show("cy", "\x1b]7501;state=working\a", "busy")
+
+
+async def every_pane_state(scene):
+    await scene.seat("ada", "bob", "cy", "di")
+    await scene.team.add([AgentPlan("agent", "eve", yolo=True)], os.environ)
+    await until(lambda: capture(scene.team.members["eve"].terminal).strip(), "eve")
+    await scene.show("eve", WORK, "ready")
+    await seat(scene.team, "fay=mute")
+    await scene.show("ada", "\x1b]7501;state=working\a", "busy")
+    await scene.show("bob", "\r\nAllow this? (y/n)\x1b]7501;state=blocked\a", "dialog")
+    await scene.show("cy", "\x1b[H\x1b[2Ja new look: ", "unknown")
+    scene.probes.exit("di", 2)
+    await until(lambda: scene.team.members["di"].state == "exited", "the exit")
+
+
+async def paused(scene):
+    await talking(scene)
+    await scene.team.pause()
+    scene.say("bob", "\n".join(f"Finding {number}" for number in range(1, 30)), to="ada")
+
+
+async def paused_with_mail_for_all(scene):
+    await talking(scene, ("ada", "bob", "cy"))
+    await scene.team.pause()
+    scene.say("bob", "Let us rewrite it all.")
+
+
+async def looping(scene):
+    await scene.seat("ada", "bob")
+    for sender, reader in [("ada", "bob"), ("bob", "ada")] * 5:
+        if not scene.channel.overview([]).pause:
+            scene.say(sender, "Thanks!", to=reader, read_by=[reader])
+
+
+@pytest.fixture
+def picture(snap_compare, home, project, probes, monkeypatch):
+    mute = json.dumps(["/bin/sh", "-c", "echo Loading; read line"])
+    (home / "harnesses/mute.toml").write_text(f"command = {mute}\n[input]\nbox = '^>(?P<text>.*)'")
+    monkeypatch.setenv("PATH", "/nowhere")  # So that the launcher lists the same everywhere.
+
+    def picture(story=talking, keys="", size=(120, 40), solo=None, **flags):
+        team = make_team(home, project, **flags)
+
+        class Staged(Window):
+            async def on_load(self):
+                await team.open()
+                await story(Scene(team, probes))
+                await team.mail.refresh()
+
+            async def _shutdown(self):
+                await super()._shutdown()
+                await team.close()
+
+        async def settle(pilot):
+            window = pilot.app
+
+            async def still():
+                window.catch_up()
+                await pilot.pause()
+                views = [frame.view for frame in window.stage.frames.values() if frame.display]
+                loaded = window.sidebar.conversation.is_current or not window.sidebar.display
+                return window.router.idle and loaded and all(view.fits for view in views)
+
+            for typed in ("", keys):
+                await team.mail.refresh()
+                window.router.feed(typed.encode())
+                while not await still():
+                    pass
+            window.screen.refresh()
+
+        window = Staged(team, os.environ, lambda _: None, solo)
+        return snap_compare(window, terminal_size=size, run_before=settle)
+
+    return picture
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 50)], ids="{0[0]}x{0[1]}".format)
+def test_size(picture, size):
+    assert picture(size=size)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layout(picture, layout):
+    assert picture(four_talking, size=(180, 40), layout=layout)
+
+
+@pytest.mark.parametrize("theme", sorted(path.stem for path in BUILTIN.glob("*.toml")))
+def test_theme(picture, theme):
+    assert picture(size=(120, 24), theme=theme)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["", "?", "pthe", "t", "a", "x", "r", "q", "z", "[kkkkkvjj$", "m@", "cf", "c/", "crYes, but"],
+    ids=[
+        *("menu", "help", "palette", "themes", "add", "remove", "restart", "stop", "zoom"),
+        *("scroll", "completion", "filter", "search", "reply"),
+    ],
+)
+def test_after_the_prefix(picture, keys):
+    assert picture(keys=PREFIX + keys, size=(80, 24))
+
+
+def test_launcher(picture):
+    assert picture(nobody, keys=" ", size=(80, 24))
+
+
+def test_solo(picture):
+    assert picture(size=(80, 24), solo="ada")
+
+
+def test_message_states(picture):
+    assert picture(every_message_state, size=(200, 56))
+
+
+def test_pane_states(picture):
+    assert picture(every_pane_state, size=(200, 36))
+
+
+def test_paused(picture):
+    assert picture(paused, keys=PREFIX + "c")
+
+
+def test_withhold(picture):
+    assert picture(paused_with_mail_for_all, keys=PREFIX + "cw", size=(80, 24))
+
+
+def test_loop_guard(picture):
+    assert picture(looping)
