@@ -1,5 +1,6 @@
 """The whole `panepal hook` process with 1,000 unread messages, beside a bare Python."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,8 @@ def p95(times):
 
 
 def main():
+    # An installed package has its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as home:
         channel = LocalChannel(Path(home), "bench")
         for number in range(UNREAD):

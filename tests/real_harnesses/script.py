@@ -4,6 +4,7 @@
   `NAME begins: count N of M` is for that agent alone
 - `take your time`: stays in mid-turn until `Script.release` is set
 - `create FILE`: runs `touch FILE`, for which a harness asks permission
+- `ask me`: opens the harness's question picker
 - `call SERVER TOOL`: calls that MCP tool
 - `say TEXT`: says the text, in which `\\n` is a line break
 """
@@ -23,7 +24,9 @@ _SHELL_TOOLS = {
         "justification": "Create a file",
     },
 }
-_PROMPT = re.compile(r"panepal: mail from|take your time|create \S+$|call \w+ \w+$|^say .*", re.M)
+_PROMPT = re.compile(
+    r"panepal: mail from|take your time|ask me$|create \S+$|call \w+ \w+$|^say .*", re.M
+)
 
 
 def mcp_call(request: Request, server: str, tool: str, **arguments) -> Call | Say:
@@ -42,6 +45,20 @@ def shell_call(request: Request, command: str) -> Call:
     if "Approval policy is currently never" in request.raw:  # Codex then refuses to be asked.
         return Call(name, {"cmd": command})
     return Call(name, _SHELL_TOOLS[name](command))
+
+
+def question_call(request: Request) -> Call:
+    options = [{"label": label, "description": label} for label in ("Teal", "Amber")]
+    question = {"question": "Which colour?", "header": "Colour", "options": options}
+    own_keys = {
+        "AskUserQuestion": {"multiSelect": False},
+        "request_user_input": {"id": "colour"},
+        "ask_user": {"type": "choice"},
+        "question": {},
+        "ask_user_question": {},
+    }
+    name = next(name for name in own_keys if name in request.tools)
+    return Call(name, {"questions": [question | own_keys[name]]})
 
 
 class Script:
@@ -64,6 +81,8 @@ class Script:
         verb, _, rest = prompt.partition(" ")
         if verb == "take":
             return Say("Thinking it over.\n\n", until=self.release)
+        if verb == "ask":
+            return question_call(request)
         if verb == "create":
             return shell_call(request, f"touch {rest}")
         if verb == "call":

@@ -45,13 +45,16 @@ class Team:
         return result.stdout
 
     def open_window(self, *args, cols, rows):
-        """Start the command in a terminal of its own, in which no key is ever pressed."""
+        """Start the command in a terminal of its own."""
         self._outer = Terminal(cols, rows)
         self._window = PtyProcess.spawn(
             [PANEPAL, *args], self.project, self.env, dimensions=(rows, cols)
         )
         threading.Thread(target=self._show_window, daemon=True).start()
         wait_for(self._agents, self.window_text, PATIENCE)
+
+    def press(self, keys):
+        self._window.write(keys)
 
     def window_text(self):
         return capture(self._outer)

@@ -1,10 +1,12 @@
 import json
+import re
 import time
 
 import pytest
 
 from tests.real_harnesses.install import PINS
 from tests.real_harnesses.team import OWN_SERVER
+from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
 
@@ -91,6 +93,22 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     if name == "claude":  # It keeps its state and the user's servers in one file.
         state = json.loads((team.home / ".claude.json").read_text())
         assert state["mcpServers"] == {} and "mcp__panepal" not in json.dumps(state["projects"])
+
+
+@pytest.mark.parametrize("name", ["claude", "opencode"])
+def test_when_the_rules_break_mail_is_held_and_one_key_delivers_it(team, name):
+    team.set_up(name)
+    (team.home / ".panepal/harnesses").mkdir(parents=True)
+    (team.home / f".panepal/harnesses/{name}.toml").write_text(
+        f'extends = "{name}"\ninput.box = "^An older design:(?P<text>.*)"'
+    )
+    team.open_window(name, "--task", "count 1 of 99", cols=140, rows=40)
+    team.wait(name, lambda: re.search("shortcuts|commands", team.screen(name)), "the first screen")
+    stays_held(team, name, f"panepal does not recognise the screen of {name}")
+    assert team.status(name)["state"] == "unknown"
+    wait_for(lambda: "needs you" in team.window_text().lower(), team.window_text)
+    team.press(b"\x1dw")
+    team.wait_message(name, "count 2 of 99")
 
 
 # OpenCode asks no such question.

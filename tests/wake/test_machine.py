@@ -147,6 +147,16 @@ def test_a_notice_recalled_from_the_history_is_a_draft(world):
     assert (world.enters, world.waker.hold) == (1, "you have a draft in ada")
 
 
+def test_a_turn_that_the_person_has_just_begun_gets_time_to_show(world):
+    world.lag = 1.5
+    world.type(b"\r")
+    world.send()
+    world.run(1.9)
+    assert world.pastes == []
+    world.run(4)
+    assert world.transcript == [NOTICE]
+
+
 def test_a_moment_of_idleness_between_two_steps_gets_no_wake(world):
     world.become("busy")
     world.send()

@@ -37,9 +37,6 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
 
-    def finish(self) -> None:
-        """To be called once the program has ended."""
-
 
 def locate(harness: Harness, environ: Mapping[str, str], folder: Path | None = None) -> str | None:
     """The program's absolute path. A relative one starts at `folder`."""

@@ -12,11 +12,11 @@ from panepal.harness import Harness, PaneState
 from panepal.wake.ledger import ANSWER_GRACE, MAX_TRIES, Ledger, Letter
 from panepal.wake.notice import mail_notice, reminder, same_text, times_shown
 from panepal.wake.signals import Action, Observation, PassOn, PasteNotice, PressEnter
-from panepal.wake.tracker import ECHO_WAIT, Tracker
+from panepal.wake.tracker import ECHO_WAIT, Tracker, ends_in_enter
 
 # A pane must stay ready this long: a harness may pass through idle between two steps.
 SETTLE = 0.25
-# After a notice is sent, the harness has this long to show that its turn has begun.
+# After a prompt is sent, the harness has this long to show that its turn has begun.
 TURN_START = 2.0
 ENTER_RETRY = 1.0
 MAX_ENTERS = 3
@@ -90,6 +90,8 @@ class Waker:
     def _pass_on(self, data: bytes, counts: bool, now: float) -> list[Action]:
         if counts:
             self.pane.person_typed(data, now)
+            if ends_in_enter(data) and self.pane.ready:
+                self._turn_due = now + TURN_START
         return [PassOn(data)]
 
     def exited(self) -> None:

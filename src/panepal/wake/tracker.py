@@ -18,8 +18,9 @@ TYPING_PAUSE = 0.5
 # A slow program may not have shown the person's last key yet.
 ECHO_WAIT = 3.0
 
-# Enter, Ctrl+C and Ctrl+U, in the legacy and the kitty encodings, leave an input box empty.
-_EMPTIES_BOX = re.compile(rb"(?:(?<!\x1b)\r|[\x03\x15]|\x1b\[(?:13(?:;1)?|99;5|117;5)u)\Z")
+# Keys are in the legacy, the kitty or the modifyOtherKeys encoding.
+_ENTER = re.compile(rb"(?:(?<!\x1b)\r|\x1b\[13(?:;1)?u)\Z")
+_CTRL_C_OR_U = re.compile(rb"(?:[\x03\x15]|\x1b\[(?:99|117);5u|\x1b\[27;5;(?:99|117)~)\Z")
 # Esc, Backspace and the mouse add nothing to it.
 _TYPES_NOTHING = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
 
@@ -83,8 +84,12 @@ class Tracker:
         self._awaits_echo &= now < self.typing_until
         self.typed_at = now
         if not _TYPES_NOTHING.fullmatch(data):
-            self.may_have_draft = not _EMPTIES_BOX.search(data[-16:])
+            self.may_have_draft = not (ends_in_enter(data) or _CTRL_C_OR_U.search(data[-16:]))
             self._awaits_echo |= self.may_have_draft
+
+
+def ends_in_enter(data: bytes) -> bool:
+    return _ENTER.search(data[-16:]) is not None
 
 
 def _state_of(seen: Observation) -> PaneState:
