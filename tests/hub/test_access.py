@@ -18,8 +18,16 @@ def every_request(id="0", address="local"):
         **dict.fromkeys(("only", "profile"), {}),  # noqa: RUF024
         **dict.fromkeys(("characters", "before", "after", "query"), None),
         **dict.fromkeys(("newest_first", "and_earlier", "whole", "by_person"), False),
-        "ids": [id], "seqs": [1, 2, 3], "seq": 0, "limit": 50, "options": {"to": address},
-        "body": "Hi", "name": "file.txt", "address": address, "holder": "h", "attempt": "a",
+        "ids": [id],
+        "seqs": [1, 2, 3],
+        "seq": 0,
+        "limit": 50,
+        "options": {"to": address},
+        "body": "Hi",
+        "name": "file.txt",
+        "address": address,
+        "holder": "h",
+        "attempt": "a",
     }
     for name, tool in TOOLS.items():
         arguments = {key: values[key] for key in tool["input_schema"].get("required", ())}
@@ -101,7 +109,7 @@ def test_a_token_reaches_the_channels_that_it_allows(hub, shop):
     assert [each.sender for each in billing.unread("clerk").messages] == [f"{shop.name}/far"]
 
 
-@pytest.mark.parametrize("how", ["sealed", "withheld", "paused"])
+@pytest.mark.parametrize("how", ["sealed", "withheld", "paused", "paused since"])
 def test_no_route_shows_what_the_person_has_hidden(hub, shop, how):
     token = hub.token(f"{shop.name}/far", invited=True)
     if how == "sealed":
@@ -112,6 +120,8 @@ def test_no_route_shows_what_the_person_has_hidden(hub, shop, how):
     id = send_treasure(shop, to="far", request=True)
     if how == "withheld":
         shop.withhold(id, "far")
+    if how == "paused since":
+        shop.pause("Wait.")
     hub.api(token, "send", body="From the person there", options={}, by_person=True)
     for path, body in every_request(id):
         text = hub.post(path, token, body).text
@@ -129,6 +139,14 @@ def test_a_token_cannot_pass_as_the_person_or_another_agent(hub, shop, token):
     assert [(each.message.sender, each.message.remote) for each in shop.page(limit=9)] == [
         ("far", True)
     ]
+
+
+def test_a_token_cannot_undo_another_agents_claim(hub, shop, token):
+    id = shop.send("human", "Work", to="any", request=True).message.id
+    shop.take("local")
+    hub.api(token, "put_back", ids=[id])
+    hub.api(token, "mark_read", ids=[id], and_earlier=True)
+    assert list(shop.page(limit=1)[0].states) == ["local"]
 
 
 def test_the_person_there_cannot_take_a_local_agents_name(hub, shop):

@@ -19,6 +19,7 @@ from panepal.hub.client.channel import RemoteChannel
 from panepal.mail import Channel, Conflict, Entry, LocalChannel, Upload
 from tests.hub.rig import Tunnel
 from tests.support.command import PANEPAL, panepal
+from tests.support.user import User
 from tests.support.waiting import wait_for
 
 IMPATIENT = {"PANEPAL_HUB_PATIENCE": "0"}
@@ -182,6 +183,23 @@ async def test_a_host_hears_of_changes_and_of_a_dropped_link(tunnel, shop, hosts
                 pass
 
 
+def test_a_team_there_is_woken_and_its_window_shows_a_dropped_link(tunnel, shop):
+    user = User("far=scripted", "--task", "The task", size=(200, 40))
+    try:
+        user.sees("person-at-far", "The task")
+        wait_for(lambda: shop.standing("far").unread == 0, "the task to be read")
+        tunnel.is_down = True
+        user.sees("is down")
+        shop.send("human", "Meanwhile", to="far")
+        tunnel.is_down = False
+        user.sees("You said “Meanwhile”")
+        assert [sender for sender, _ in texts(shop)] == ["person-at-far", "human", "far"]
+    finally:
+        panepal("stop", check=False)
+        user.close()
+    assert not shop.whois("far").present
+
+
 def test_a_second_agent_of_one_name_is_refused(hosts):
     with hosts.present("far"), pytest.raises(Conflict, match="already running"):
         hosts.present("far").__enter__()
@@ -196,6 +214,7 @@ def test_the_person_there_writes_as_an_agent_and_gets_answers(shop, hosts):
     answer = shop.send("local", "Done", to="person-at-far").message
     shop.send("local", "For the hub's person", to="human")
     assert hosts.overview([]).for_human == (answer,)
+    assert hosts.entries([2])[0].states == {"human": "queued"}
     hosts.mark_read("human", [answer.id])
     assert hosts.overview([]).for_human == ()
     assert shop.standing("human").unread == 1

@@ -1,13 +1,12 @@
 """What to paste on the other machine."""
 
 import json
-import shlex
 import tomllib
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from panepal.hub.urls import DEFAULT_URL
+from panepal.hub.urls import DEFAULT_URL, check_url
 from panepal.paths import write_private_file
 
 
@@ -23,9 +22,9 @@ def last_url(home: Path) -> str:
 
 
 def setup_lines(url: str, token: str) -> dict[str, str]:
-    """By harness. `json` is the form that most editors take."""
+    """By harness. A checked URL has no character that needs escaping inside quotes."""
     templates = tomllib.loads((files(__package__) / "setup.toml").read_text("utf-8"))
-    values = {"url": shlex.quote(f"{url}/mcp"), "token": token}
-    server = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
-    lines = {harness: line.format(**values) for harness, line in templates.items()}
-    return lines | {"json": json.dumps({"mcpServers": {"panepal": server}})}
+    return {
+        harness: line.strip().replace("{url}", f"{check_url(url)}/mcp").replace("{token}", token)
+        for harness, line in templates.items()
+    }

@@ -1,6 +1,7 @@
 """Addresses of hubs."""
 
 import ipaddress
+import re
 from urllib.parse import urlsplit
 
 from panepal.errors import BadInput
@@ -8,6 +9,8 @@ from panepal.errors import BadInput
 DEFAULT_PORT = 8737
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 API = "/api/v1/"
+
+_PLAIN = re.compile(r"[A-Za-z0-9:/._~%\[\]-]+")
 
 
 def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
@@ -43,7 +46,7 @@ def check_url(text: str) -> str:
     except ValueError:
         is_valid = False
     # What was typed is not shown, as it may be a token or a code in the wrong place.
-    if not is_valid or not text.isascii() or not text.isprintable() or {*" @?#"} & {*text}:
+    if not is_valid or not _PLAIN.fullmatch(text):
         raise BadInput(
             f"That is not a hub's URL. Write it like {DEFAULT_URL} or https://NAME:PORT."
         )

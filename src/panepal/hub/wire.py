@@ -10,7 +10,7 @@ import math
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from functools import cache
 from typing import Any
 
@@ -18,11 +18,22 @@ from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail import Conflict, Message, UnreadFollowUp
 
 HEARTBEAT_SECONDS = 5.0
+# The bytes of the `changes` stream. A stream that ends without AGAIN has broken.
+CHANGED, ALIVE, AGAIN = b"!", b"\n", b"."
 _LARGEST = 2**62
 _STATUSES: dict[type[PanepalError], int] = {BadInput: 400, NotFound: 404, Conflict: 409}
 _REFUSED = 422
 
 hints = cache(typing.get_type_hints)
+
+
+@dataclasses.dataclass(frozen=True)
+class Admission:
+    """What an invitation is traded for."""
+
+    token: str = dataclasses.field(repr=False)
+    channel: str
+    name: str
 
 
 def encode(value: object) -> bytes:
@@ -66,7 +77,10 @@ def _scalar(kind: type, value: Any) -> Any:
     if kind is bytes:
         return base64.b64decode(_of(str, value), validate=True)
     if kind is datetime:
-        return datetime.fromisoformat(_of(str, value))
+        when = datetime.fromisoformat(_of(str, value))
+        if not MINYEAR < when.year < MAXYEAR:
+            raise ValueError("a date is out of range")
+        return when
     if kind is float and type(value) is int:
         value = float(decode(int, value))
     _of(kind, value)

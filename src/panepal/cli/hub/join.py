@@ -5,11 +5,12 @@ from pathlib import Path
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
-from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.errors import BadInput, NotFound
 from panepal.hub.client import memberships
 from panepal.hub.client.link import Link
 from panepal.hub.client.memberships import Membership
 from panepal.hub.urls import check_url, is_in_the_clear
+from panepal.hub.wire import Admission
 from panepal.mail.projects import main_project
 from panepal.names import check_agent_name, check_channel_name
 
@@ -54,12 +55,10 @@ def _join(home: Path, args: argparse.Namespace) -> None:
     # The code works once, so it is spent only when its token can be saved.
     with memberships.changing(home) as joined:
         link = Link(url, None, authority, warn)
-        granted = link.call("join", dict[str, str], {"code": args.code}, lambda: False)
-        if not {"channel", "name", "token"} <= granted.keys():
-            raise PanepalError(f"{url} did not answer as a hub does. Check the URL.")
-        channel, name = check_channel_name(granted["channel"]), check_agent_name(granted["name"])
+        granted = link.call("join", Admission, {"code": args.code}, lambda: False)
+        channel, name = check_channel_name(granted.channel), check_agent_name(granted.name)
         project = str(main_project(Path.cwd()))
-        new = Membership(url, channel, name, granted["token"], project, authority)
+        new = Membership(url, channel, name, granted.token, project, authority)
         joined[:] = [new, *(each for each in joined if each.address != new.address)]
     if args.json:
         print_json(_summary(new))

@@ -31,6 +31,7 @@ class Patience:
 
 class RemoteAgent:
     def __init__(self, home: Path, membership: Membership, patience: Patience) -> None:
+        self.name = membership.name
         self._link = Link(membership.url, membership.token, membership.authority, patience.say)
         self._patience = patience
         self._unfinished = Unfinished(home, membership.address)

@@ -17,6 +17,7 @@ from panepal.hub.client import memberships
 from panepal.hub.client.agent import Patience, RemoteAgent
 from panepal.hub.client.link import LinkDown
 from panepal.hub.client.memberships import Membership
+from panepal.hub.tokens import person_at
 from panepal.mail import (
     Agent,
     Batch,
@@ -125,10 +126,11 @@ class RemoteChannel(Channel):
         **only: Unpack[MailFilter],
     ) -> list[Entry]:
         asked = {"before": before, "after": after, "limit": limit, "whole": whole, "only": only}
-        return cast(list[Entry], self._viewer(viewer).call("page", list[Entry], **asked))
+        found: list[Entry] = self._viewer(viewer).call("page", list[Entry], **asked)
+        return self._for_the_person(found) if viewer == HUMAN else found
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
-        return cast(list[Entry], self._viewer().call("entries", list[Entry], seqs=list(seqs)))
+        return self._for_the_person(self._viewer().call("entries", list[Entry], seqs=list(seqs)))
 
     def count_after(self, seq: int) -> int:
         return cast(int, self._viewer().call("count_after", int, seq=seq))
@@ -154,8 +156,10 @@ class RemoteChannel(Channel):
     def standing(self, name: str) -> Standing:
         return cast(Standing, self._viewer(name).look("standing", Standing))
 
-    def changes(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
-        return self._viewer().changes(stop)
+    def changes(
+        self, stop: asyncio.Event, *, mail_for: str | None = None
+    ) -> AsyncGenerator[None, None]:
+        return self._viewer(mail_for or HUMAN).changes(stop)
 
     def pause(self, reason: str) -> None:
         self._own_pause = Pause("You are holding this machine's wakes; the hub goes on.", False)
@@ -192,6 +196,14 @@ class RemoteChannel(Channel):
 
     def traffic(self) -> list[Traffic]:
         return cast(list[Traffic], self._viewer().call("traffic", list[Traffic]))
+
+    def _for_the_person(self, entries: list[Entry]) -> list[Entry]:
+        """The window looks under `human` for what its own person has yet to read."""
+        names = {person_at(self._viewer().name): HUMAN, HUMAN: "the hub's person"}
+        return [
+            replace(entry, states={names.get(n, n): s for n, s in entry.states.items()})
+            for entry in entries
+        ]
 
     def _viewer(self, name: str = HUMAN) -> RemoteAgent:
         return self._agent(self._acting if name == HUMAN else name)

@@ -76,15 +76,19 @@ class Link:
         """Ends only by raising."""
         timeout = httpx2.Timeout(3 * wire.HEARTBEAT_SECONDS, connect=_CONNECT_SECONDS)
         client = await asyncio.to_thread(httpx2.AsyncClient, **self._settings, timeout=timeout)
+        chunk = wire.AGAIN
         try:
-            async with client, client.stream("POST", "changes") as response:
-                if response.status_code != httpx2.codes.OK:
-                    await response.aread()
-                    self._result(response, None)
-                async for chunk in response.aiter_bytes():
-                    if b"!" in chunk:
-                        self._note_up()
-                        yield
+            async with client:
+                while chunk.endswith(wire.AGAIN):
+                    chunk = b""
+                    async with client.stream("POST", "changes") as response:
+                        if response.status_code != httpx2.codes.OK:
+                            await response.aread()
+                            self._result(response, None)
+                        async for chunk in response.aiter_bytes():
+                            if wire.CHANGED in chunk:
+                                self._note_up()
+                                yield
         except httpx2.HTTPError as error:
             raise self._fault(error) from error
         raise LinkDown(self._url, "it ended the connection", False)

@@ -16,6 +16,9 @@ from panepal.hub.server.desk import OPERATIONS, Desk
 from panepal.hub.server.leases import Leases, Takes
 from panepal.hub.server.limits import Refused
 
+# A stream whose link has died without a word would otherwise use up a waiting call for long.
+_STREAM_SECONDS = 60
+
 _signature = cache(inspect.signature)
 
 
@@ -44,30 +47,31 @@ def _answer(desk: Desk, operation: str, body: bytes) -> bytes:
 
 
 async def _stream_changes(call: Call) -> None:
-    """A `!` for each change, and a line break now and then to show that the link is alive."""
-
     async def write(chunk: bytes) -> None:
         await call.send({"type": "http.response.body", "body": chunk, "more_body": bool(chunk)})
 
     async def beat() -> None:
         while True:
             await asyncio.sleep(wire.HEARTBEAT_SECONDS)
-            await write(b"\n")
+            await write(wire.ALIVE)
 
     headers = [(b"content-type", b"text/plain"), (b"x-accel-buffering", b"no")]
-    heart = None
+    heart, stop = None, asyncio.Event()
+    timer = asyncio.get_running_loop().call_later(_STREAM_SECONDS, stop.set)
     try:
-        async with aclosing(call.channel.every_change(asyncio.Event())) as changes:
+        async with aclosing(call.channel.changes(stop)) as changes:
             async for _ in changes:
                 if heart is None:
                     await call.send(
                         {"type": "http.response.start", "status": 200, "headers": headers}
                     )
                     heart = asyncio.create_task(beat())
-                await write(b"!")
+                await write(wire.CHANGED)
     finally:
+        timer.cancel()
         if heart:
             heart.cancel()
     if heart is None:
         raise Refused(503, "The hub is shutting down.")
+    await write(wire.AGAIN)
     await write(b"")

@@ -17,11 +17,10 @@ from starlette.types import Receive, Scope, Send
 from panepal.errors import BadInput, PanepalError
 from panepal.hub import wire
 from panepal.hub.server import api_route
-from panepal.hub.server.calls import Call, TokenChannel
+from panepal.hub.server.calls import Call, TokenChannel, Waits
 from panepal.hub.server.leases import Leases, Takes
 from panepal.hub.server.limits import MIB, Allowance, Limits, Refused, Site, bad_token
 from panepal.hub.server.mcp_route import McpRoute
-from panepal.hub.server.switchboard import Switchboard
 from panepal.hub.tokens import Token, Tokens
 from panepal.hub.urls import API
 from panepal.mail import LocalChannel
@@ -40,7 +39,7 @@ class Hub:
         self._allowances: dict[Token, Allowance] = defaultdict(lambda: Allowance(limits))
         self._calls: set[Call] = set()
         self._mcp = McpRoute(self._calls)
-        self.switchboard, self.leases, self._takes = Switchboard(home), Leases(), Takes()
+        self.waits, self.leases, self._takes = Waits(), Leases(), Takes()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -84,7 +83,7 @@ class Hub:
             body = await _body(request, self._limits.body_mib * MIB)
             if not token.is_valid:
                 raise bad_token()
-            channel = TokenChannel(self._home, token, allowance, self.switchboard)
+            channel = TokenChannel(self._home, token, allowance, self.waits)
             await self._serve(
                 Call(token, channel, request.scope, body, send), path, request.receive
             )
@@ -101,7 +100,7 @@ class Hub:
         finally:
             self._calls.discard(call)
 
-    def _admit(self, body: bytes) -> dict[str, str]:
+    def _admit(self, body: bytes) -> wire.Admission:
         try:
             code = wire.decode(str, json.loads(body)["code"])
         except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -111,7 +110,7 @@ class Hub:
         secret, grant = traded
         LocalChannel(self._home, grant.channel).join(grant.name)
         log.info("%s has joined.", grant.address)
-        return {"token": secret, "channel": grant.channel, "name": grant.name}
+        return wire.Admission(secret, grant.channel, grant.name)
 
 
 async def _body(request: Request, most: int) -> bytes:

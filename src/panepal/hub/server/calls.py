@@ -1,36 +1,53 @@
 """One admitted request, from its token to its response."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from pathlib import Path
 
 import anyio
 from starlette.types import Message, Receive, Scope, Send
 
 from panepal.hub.server.limits import Allowance, Refused, bad_token
-from panepal.hub.server.switchboard import Switchboard
 from panepal.hub.tokens import Token
 from panepal.mail import LocalChannel
+
+
+class Waits:
+    """Every call that waits for mail, so that shutting down can end them as if time were up."""
+
+    def __init__(self) -> None:
+        self._stops: set[asyncio.Event] = set()
+        self._has_ended = False
+
+    @contextmanager
+    def including(self, stop: asyncio.Event) -> Iterator[None]:
+        self._stops.add(stop)
+        if self._has_ended:
+            stop.set()
+        try:
+            yield
+        finally:
+            self._stops.discard(stop)
+
+    def end_all(self) -> None:
+        self._has_ended = True
+        for stop in self._stops:
+            stop.set()
 
 
 class TokenChannel(LocalChannel):
     """The token's channel, which reaches no further than the token and marks mail as remote."""
 
-    def __init__(self, home: Path, token: Token, allowance: Allowance, board: Switchboard) -> None:
+    def __init__(self, home: Path, token: Token, allowance: Allowance, waits: Waits) -> None:
         super().__init__(home, token.grant.channel, reach=token.grant.reach, remote=True)
-        self._agent, self._allowance, self._board = token.grant.name, allowance, board
+        self._allowance, self._waits = allowance, waits
 
-    def changes(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
-        """The tools wait only for the caller's own mail."""
-        return self._changes(self._agent, stop)
-
-    def every_change(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
-        return self._changes(None, stop)
-
-    async def _changes(self, name: str | None, stop: asyncio.Event) -> AsyncGenerator[None, None]:
-        with self._allowance.wait():
-            async with aclosing(self._board.changes(self.name, name, stop)) as changes:
+    async def changes(
+        self, stop: asyncio.Event, *, mail_for: str | None = None
+    ) -> AsyncGenerator[None, None]:
+        with self._allowance.wait(), self._waits.including(stop):
+            async with aclosing(super().changes(stop, mail_for=mail_for)) as changes:
                 async for _ in changes:
                     yield
 

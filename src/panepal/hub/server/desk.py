@@ -26,6 +26,7 @@ from panepal.mail import (
     Standing,
     Traffic,
 )
+from panepal.names import ANY
 
 _MOST_FOR_PERSON = 50
 _MOST_ENTRIES = 1000
@@ -74,14 +75,13 @@ class Desk:
         return batch
 
     def mark_read(self, ids: Sequence[str], and_earlier: bool, by_person: bool = False) -> None:
-        if not by_person:
-            self._channel.mark_read(self._name, ids, and_earlier=and_earlier)
-        elif self._has_person():
-            # The person never claims work that is for `any`.
-            person = self._person()
-            seen = (self._channel.get(id, viewer=person) for id in ids)
-            own = [each.id for each in seen if each.recipient in (None, person)]
-            self._channel.mark_read(person, own, and_earlier=and_earlier)
+        """Only what the reader can see: marking mail that a pause holds would uncover it."""
+        if by_person and not self._has_person():
+            return
+        reader = self._person() if by_person else self._name
+        seen = [self._channel.get(id, viewer=reader) for id in ids]
+        own = [each.id for each in seen if not (by_person and each.recipient == ANY)]
+        self._channel.mark_read(reader, own, and_earlier=and_earlier)
 
     def put_back(self, ids: Sequence[str]) -> None:
         self._channel.put_back(self._name, ids)

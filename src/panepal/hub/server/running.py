@@ -31,7 +31,7 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._hub.switchboard.close()
+        self._hub.waits.end_all()
         await super().shutdown(sockets)
         self._patrol.cancel()
         self._hub.leases.end_lapsed(all_of_them=True)
