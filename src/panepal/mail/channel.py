@@ -111,8 +111,14 @@ class Channel(Protocol):
 
     def standing(self, name: str) -> Standing: ...
 
-    def changes(self, stop: "asyncio.Event") -> AsyncGenerator[None, None]:
-        """Yield once when the watch is live, then after each change, until `stop` is set."""
+    def changes(
+        self, stop: "asyncio.Event", *, mail_for: str | None = None
+    ) -> AsyncGenerator[None, None]:
+        """Yield once when the watch is live, then after each change, until `stop` is set.
+
+        With `mail_for`, a change may be skipped if it leaves that name without unread mail and
+        the pause as it was.
+        """
 
     def pause(self, reason: str) -> None: ...
 

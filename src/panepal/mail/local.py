@@ -177,10 +177,12 @@ class LocalChannel(Channel):
         more = overview.requests_elsewhere(self._store, self._name, asked, name)
         return replace(found, requests=found.requests + more)
 
-    def changes(self, stop: "asyncio.Event") -> AsyncGenerator[None, None]:
+    def changes(
+        self, stop: "asyncio.Event", *, mail_for: str | None = None
+    ) -> AsyncGenerator[None, None]:
         from panepal.mail import watch  # Commands that never wait need not import asyncio.
 
-        return watch.changes(self._store, self._name, stop)
+        return watch.changes(self._store, self._name, stop, mail_for and _reader(mail_for))
 
     def pause(self, reason: str) -> None:
         self._record({"op": "pause", "reason": reason, "by_guard": False})

@@ -14,15 +14,22 @@ T = TypeVar("T")
 
 
 async def wait_until(
-    channel: Channel, attempt: Callable[[], Awaitable[T | None]], timeout: float | None
+    channel: Channel,
+    attempt: Callable[[], Awaitable[T | None]],
+    timeout: float | None,
+    *,
+    mail_for: str | None = None,
 ) -> T | None:
-    """Try now and after each change. The time-out never cuts an attempt short."""
+    """Try now and after each change. The time-out never cuts an attempt short.
+
+    Give `mail_for` if the attempt can succeed only while that name has unread mail.
+    """
     if (result := await attempt()) is not None or (timeout is not None and timeout <= 0):
         return result
     stop = asyncio.Event()
     timer = None if timeout is None else asyncio.get_running_loop().call_later(timeout, stop.set)
     try:
-        async with aclosing(channel.changes(stop)) as changes:
+        async with aclosing(channel.changes(stop, mail_for=mail_for)) as changes:
             async for _ in changes:
                 if (result := await attempt()) is not None:
                     return result
@@ -39,7 +46,7 @@ async def wait_for_unread(channel: Channel, name: str, timeout: float | None) ->
         batch = await asyncio.to_thread(channel.unread, name)
         return batch if batch.messages else None
 
-    return await wait_until(channel, unread, timeout)
+    return await wait_until(channel, unread, timeout, mail_for=name)
 
 
 async def ping(channel: Channel, sender: str, address: str, timeout: float) -> float:

@@ -10,12 +10,14 @@ import selectors
 import threading
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from panepal.errors import PanepalError
 from panepal.mail import journal, upkeep
 from panepal.mail.bells import Bell
 from panepal.mail.store import Store
+from panepal.names import ANY
 
 _POLL_SECONDS = 0.2
 _TIMED_SECONDS = 0.5
@@ -29,15 +31,23 @@ _watches: dict[tuple[Path, str], "_Watch"] = {}
 _mutex = threading.Lock()
 
 
-async def changes(store: Store, channel: str, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+@dataclass(frozen=True)
+class _Listener:
+    tell: Callable[[], None]
+    mail_for: str | None
+
+
+async def changes(
+    store: Store, channel: str, stop: asyncio.Event, mail_for: str | None
+) -> AsyncGenerator[None, None]:
     loop = asyncio.get_running_loop()
     changed = asyncio.Event()
 
-    def listener() -> None:
+    def tell() -> None:
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(changed.set)
 
-    key = store.home, channel
+    key, listener = (store.home, channel), _Listener(tell, mail_for)
     if key not in _watches:
         await asyncio.to_thread(_look, store, channel)
     with _mutex:
@@ -66,12 +76,13 @@ def _look(store: Store, channel: str, hints: frozenset[str] = frozenset()) -> bo
 
 class _Watch:
     def __init__(self, store: Store, channel: str) -> None:
-        self.listeners: set[Callable[[], None]] = set()
+        self.listeners: set[_Listener] = set()
         self._store = store
         self._channel = channel
         self._layout = store.ledger(channel).layout
         self._bell = Bell(self._layout.bells)
         self._stopped = False
+        self._was_paused: bool | None = None
         self._has_events = os.environ.get("WATCHFILES_FORCE_POLLING", "").lower() in _NO
         threading.Thread(target=self._listen, name="mail-bell", daemon=True).start()
         if self._has_events:
@@ -103,7 +114,7 @@ class _Watch:
                     size = journal.size(self._layout.journal)
                     is_news, seen = is_news or size != seen, size
                 if is_news:
-                    self._tell()
+                    self._tell(self._concerned())
         with _mutex:
             self._bell.close()
 
@@ -111,12 +122,29 @@ class _Watch:
         try:
             return self._store.has(self._channel) and _look(self._store, self._channel, hints)
         except PanepalError:
-            self._tell()  # Each listener meets the fault in its own next call, and reports it.
+            # Each listener meets the fault in its own next call, and reports it.
+            self._tell(list(self.listeners))
             return False
 
-    def _tell(self) -> None:
-        for listener in list(self.listeners):
-            listener()
+    def _concerned(self) -> list[_Listener]:
+        """One query here spares each of many waiting agents a query of its own."""
+        listeners = list(self.listeners)
+        if not any(listener.mail_for for listener in listeners):
+            return listeners
+        try:
+            with self._store.current(self._channel) as ledger:
+                names = {name for (name,) in ledger.rows("SELECT name FROM tally WHERE unread")}
+                is_paused = ledger.pause is not None
+        except PanepalError:
+            return listeners
+        was_paused, self._was_paused = self._was_paused, is_paused
+        if ANY in names or is_paused != was_paused:
+            return listeners
+        return [each for each in listeners if each.mail_for is None or each.mail_for in names]
+
+    def _tell(self, listeners: list[_Listener]) -> None:
+        for listener in listeners:
+            listener.tell()
 
     def _watch_files(self) -> None:
         import watchfiles
