@@ -111,7 +111,8 @@ class Tools:
             return last if last["messages"] else None
 
         seconds = max(0, min(timeout, LONGEST_WAIT_SECONDS))
-        timed_out = await waiting.wait_until(self.caller.channel, attempt, seconds) is None
+        name, channel = self.caller.name, self.caller.channel
+        timed_out = await waiting.wait_until(channel, attempt, seconds, mail_for=name) is None
         if seconds != timeout:
             last["warning"] = f"The timeout was clamped to {seconds} seconds."
         return last | {"timed_out": timed_out}
