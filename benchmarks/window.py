@@ -16,11 +16,13 @@ from pathlib import Path
 import psutil
 from ptyprocess import PtyProcess
 
+from benchmarks.store import write_history
 from tests.support.command import PANEPAL
 
 COLS, ROWS = 200, 50
 KEYS, INTERRUPTS, STARTS, IDLE_SECONDS = 400, 10, 7, 20
 TYPING_PAUSE = 0.03
+HISTORIES = (100, 100_000)
 # A frame can hold any ASCII character, but these letters only as an echo.
 LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
 PROGRAMS = {
@@ -66,7 +68,7 @@ class Outer:
 
 class Panepal:
     def __init__(self, folder):
-        self.env = {**os.environ, "TERM": "xterm-256color", "PANEPAL_CHANNEL": "bench"}
+        self.env = {**os.environ, "TERM": "xterm-256color", "PANEPAL_CHANNEL": "c"}
         self.env["PANEPAL_HOME"] = str(folder)
         (folder / "harnesses").mkdir()
         for name, script in PROGRAMS.items():
@@ -80,12 +82,12 @@ class Panepal:
         return Outer([PANEPAL, "attach"], self.env)
 
     def server_pid(self):
-        return json.loads(self._run("status", "--json"))["host_pid"]
+        return json.loads(self.run("status", "--json"))["host_pid"]
 
     def stop(self):
-        self._run("stop")
+        self.run("stop")
 
-    def _run(self, *words):
+    def run(self, *words):
         return subprocess.run([PANEPAL, *words], env=self.env, capture_output=True).stdout
 
 
@@ -173,6 +175,20 @@ def first_frames(multiplexer):
     return statistics.median(starts), statistics.median(attaches)
 
 
+def sidebar_opens(size):
+    """From `attach` until the newest of `size` messages shows."""
+    with tempfile.TemporaryDirectory() as folder:
+        panepal, times = Panepal(Path(folder)), []
+        write_history(Path(folder), size - 1)
+        panepal.run("send", "Newest")
+        with session(panepal, ["echo", "echo"], "Newest"):
+            for _ in range(STARTS):
+                outer = panepal.attach()
+                times.append(outer.read_until("Newest") - outer.began)
+                outer.process.close()
+        return statistics.median(times)
+
+
 def measure(kind):
     with tempfile.TemporaryDirectory() as folder:
         multiplexer = kind(Path(folder))
@@ -202,6 +218,9 @@ def main():
     for (name, unit, target), our, their in zip(measures, ours, theirs, strict=True):
         verdict = "met" if our <= target else "missed"
         print(f"| {name} | {our:.3g} {unit} | {their:.3g} {unit} | {target:.3g} | {verdict} |")
+    print()
+    for size in HISTORIES:
+        print(f"Attach to the newest of {size:,} messages, median: {sidebar_opens(size):.3g} s")
 
 
 if __name__ == "__main__":

@@ -9,11 +9,13 @@ import sys
 import psutil
 import pytest
 
+from panepal.config.themes import load_theme
 from panepal.host.address import Address
 from panepal.host.client import connect
 from panepal.host.protocol import frame
+from panepal.terminal import TRUE_COLOR
 from tests.support.command import panepal
-from tests.support.screen import PREFIX
+from tests.support.screen import PREFIX, click_at
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("start")
@@ -102,6 +104,26 @@ def test_a_query_is_answered_with_no_window_open(probes):
     wait_for(lambda: probes.typed("probe") == expected, "the answers")
 
 
+@pytest.mark.parametrize(
+    ("background", "flags", "theme"),
+    [
+        ("ffff/fafa/f0f0", [], "light"),
+        ("10/10/10", [], "dark"),
+        (None, [], "dark"),
+        ("ffff/ffff/ffff", ["--theme", "ember"], "ember"),
+    ],
+)
+def test_the_theme_suits_the_terminal_and_keys_typed_ahead_arrive(
+    start, home, probes, background, flags, theme
+):
+    colour = f"\x1b]11;rgb:{background}\x07" if background else ""
+    user = start("probe", *flags, answers={"\x1b]11;?": f"early{colour}\x1b[?62;22c bird"})
+    wait_for(lambda: probes.typed("probe") == b"early bird", "the keys")
+    user.sees("probe ready")
+    drawn = user.screen.terminal.runs(10)[1].style.bg ^ TRUE_COLOR
+    assert drawn == load_theme(home, theme).palette.background
+
+
 def test_the_task_is_unread_for_each_agent_and_pause_holds_its_wake(probes):
     panepal("probe", "--detach")
     panepal("pause")
@@ -116,7 +138,10 @@ def test_the_task_is_unread_for_each_agent_and_pause_holds_its_wake(probes):
     assert (task["sender"], task["recipient"], task["body"]) == ("human", None, "build it")
 
 
-def test_resume_brings_back_the_agents_the_layout_and_the_conversation(start, probes):
+@pytest.mark.parametrize("from_launcher", [False, True])
+def test_resume_brings_back_the_agents_the_layout_and_the_conversation(
+    start, probes, from_launcher
+):
     user = start("ada=agent", "bob=probe", "--task", "remember me")
     user.sees("remember me")
     user.type(f"{PREFIX}l{PREFIX}2{PREFIX}ma draft")
@@ -125,7 +150,10 @@ def test_resume_brings_back_the_agents_the_layout_and_the_conversation(start, pr
     assert json.loads(panepal("ls", "--json").stdout)[0]["running"] is False
     assert "panepal resume" in panepal("attach", check=False).stderr
 
-    again = start("resume")
+    again = start() if from_launcher else start("resume")
+    if from_launcher:
+        again.sees("Resume")
+        again.type(click_at(*again.screen.place_of("Resume")))
     again.sees("1 ada", "┏━ 2 bob", "remember me", "a draft")
     assert again.screen.place_of("2 bob")[0] == again.screen.place_of("1 ada")[0]
     wait_for(lambda: probes.starts("ada") == ["['--agent']", "['--agent', '--continue']"], "ada")
@@ -192,6 +220,15 @@ def test_letterboxs_command_line_and_config_start_a_solo_agent(start, project, p
     assert "already in this team" in panepal(*words, "--detach", check=False).stderr
     probes.exit("ada", 0)
     assert user.exit_status() == 0
+
+
+@pytest.mark.parametrize(("ending", "exit_status"), [("exit 7", 7), ("kill -9 $$", 137)])
+def test_a_solo_agent_leaves_its_last_screen_and_its_status(start, ending, exit_status):
+    script = f"seq 3000; echo last words; {ending}"
+    user = start("shell", "--solo", "--", "-c", script, env={"SHELL": "/bin/sh"})
+    assert user.exit_status() == exit_status
+    assert_restored(user)
+    assert "3000\nlast words\n" in user.text
 
 
 def test_a_draft_is_written_in_the_users_editor(start, probes, tmp_path):

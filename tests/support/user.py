@@ -13,7 +13,8 @@ from tests.support.waiting import wait_for
 class User:
     """Runs the installed command in a real PTY, and reads its screen."""
 
-    def __init__(self, *args, size=(120, 40), env=None, cwd=None, program=PANEPAL):
+    def __init__(self, *args, size=(120, 40), env=None, cwd=None, program=PANEPAL, answers=None):
+        self._answers = answers or {}
         self.screen = UserScreen(*size)
         self.reading = threading.Event()
         self.reading.set()
@@ -73,3 +74,6 @@ class User:
                     return
                 with self._lock:
                     self.screen.receive(data)
+                for question, answer in self._answers.items():
+                    if question.encode() in data:
+                        self.type(answer)

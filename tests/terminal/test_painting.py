@@ -52,11 +52,6 @@ def test_links_and_underline_styles_are_painted():
     assert second.link is None
 
 
-def test_without_true_colour_the_nearest_indexed_colours_are_used():
-    style = shown(fed("\x1b[38;2;255;135;0;48;2;40;40;40mx"), true_color=False)[1][0]
-    assert (style.fg, style.bg) == (208, 235)
-
-
 @pytest.mark.parametrize(
     ("highlight", "reversed_cells"),
     [((0, 1), "10000100"), ((2, 4), "01111100"), ((5, 99), "00000011"), ((3, 3), "00000100")],

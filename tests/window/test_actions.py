@@ -199,11 +199,12 @@ async def test_a_desktop_notice_carries_no_control_character(team, attach):
     assert desk.screen.events == [Notify("panepal: ada: look␇␛]52;c;aGk=␇")]
 
 
-async def test_the_loop_guard_says_why_and_one_key_continues(desk, team):
+@pytest.mark.parametrize("link", ["PAUSED", "on."])
+async def test_the_loop_guard_says_why_and_one_click_continues(desk, team, link):
     for sender in ("ada", "bob") * 5:
         team.channel.send(sender, "Thanks!")
-    await desk.sees("PAUSED", "The talk paused itself")
-    await desk.click("PAUSED")
+    await desk.sees("PAUSED", "The talk paused itself", "‖ Paused. ")
+    await desk.click(link)
     await desk.no_longer_sees("PAUSED")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, capture
+from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
 from tests.support.desk import seat
 from tests.support.screen import click_at, drag, mouse
 
@@ -41,11 +41,13 @@ async def test_colours_links_and_the_cursor_reach_the_terminal(desk, probes, tea
         await desk.no_longer_sees("Help")
 
 
-async def test_a_terminal_without_true_colour_gets_256(team, attach):
+async def test_an_old_terminal_gets_256_colours_and_plain_underlines(team, attach, probes):
     await seat(team, "ada=probe")
     desk = await attach(environ={"TERM_PROGRAM": "Apple_Terminal", "COLORTERM": ""})
-    await desk.sees("probe ready")
-    assert b"8;5;" in desk.screen.received
+    probes.print("ada", "\x1b[4:3;58:5:9;38;2;255;135;0;48;2;40;40;40mwavy")
+    await desk.sees("wavy")
+    runs = desk.screen.terminal.runs(desk.screen.place_of("wavy")[1])
+    assert [run.style for run in runs if "wavy" in run.text] == [Style(208, 235, UNDERLINE)]
     assert b"8;2;" not in desk.screen.received
 
 

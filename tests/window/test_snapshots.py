@@ -9,7 +9,7 @@ import pytest
 
 from panepal.config import LAYOUTS, AgentPlan
 from panepal.config.themes import BUILTIN
-from panepal.mail import Upload
+from panepal.mail import LocalChannel, Upload
 from panepal.terminal import capture
 from panepal.window.app import Window
 from panepal.window.sidebar import wording
@@ -94,6 +94,21 @@ async def every_message_state(scene):
     scene.say("ada", "Sealed.", to="eve")
     await until(lambda: scene.probes.typed("cy").endswith(b"\r"), "the wake")
     await scene.show("cy", "\x1b]7501;state=working\a", "busy")
+
+
+async def unusual_messages(scene):
+    await scene.seat("ada", "bob")
+    home, minute = scene.team.address.home, timedelta(minutes=1)
+    billing = LocalChannel(home, "billing")
+    billing.join("dee")
+    billing.send("dee", "From another project.", to="shop/ada", wake=False, sent_at=NOW - minute)
+    scene.say("ada", "To another project.", to="billing/dee", source="ai_summary")
+    scene.say("ada", "For whoever is free.", to="any", request=True, wake=False)
+    scene.say("bob", "[bold]Text[/] stays \x1b[31mtext\u202e.", read_by=["ada"])
+    afar = LocalChannel(home, "shop", remote=True)
+    afar.send("eve", "From another machine.", to="bob", wake=False, sent_at=NOW)
+    (home / f"channels/shop/msg-20260304T143000000001-{'0' * 32}.json").write_text("{]")
+    await until(lambda: scene.channel.count_after(0) == 6, "the corrupt file")
 
 
 async def every_pane_state(scene):
@@ -207,6 +222,10 @@ def test_solo(picture):
 
 def test_message_states(picture):
     assert picture(every_message_state, size=(200, 56))
+
+
+def test_unusual_messages(picture):
+    assert picture(unusual_messages, size=(200, 44))
 
 
 def test_pane_states(picture):

@@ -25,12 +25,14 @@ _SWITCH_THREADS_SECONDS = 0.0005
 
 def make_team(address: Address, options: dict[str, Any]) -> Team:
     record = load_record(address) or TeamRecord(options["project"])
-    if options["resume"]:
-        record.flags |= options["flags"]
-        for key in {"layout", "theme"} & set(options["flags"]):
-            setattr(record.view, key, None)
-    else:
-        record.project, record.flags, record.view = options["project"], options["flags"], View()
+    if options["aim"] == "start":
+        record.flags, record.view = {}, View()
+    if options["aim"] != "resume":
+        record.project = options["project"]
+        record.flags.pop("loop_guard", None)  # A new team must not find the guard switched off.
+    record.flags |= options["flags"]
+    for key in {"layout", "theme"} & set(options["flags"]):
+        setattr(record.view, key, None)
     channel = open_channel(argparse.Namespace(home=str(address.home), channel=address.channel))
     scripted = scripted_harness()
     return Team(address, channel, Catalog(address.home, {scripted.name: scripted}), record)

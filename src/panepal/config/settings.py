@@ -45,7 +45,7 @@ class HarnessOverride:
 class Settings:
     prefix: str = DEFAULT_PREFIX
     keys: Mapping[str, str] = field(default_factory=lambda: DEFAULT_KEYS)
-    theme: str = "dark"
+    theme: str = "auto"
     layout: str = "auto"
     scrollback: int = 10_000
     loop_guard: int = 30

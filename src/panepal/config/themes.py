@@ -10,6 +10,7 @@ from panepal.names import is_name
 from panepal.terminal import Palette
 from panepal.tomlfile import Table, read_toml, toml_files
 
+AUTO = "auto"
 WINDOW_COLORS = (
     *("background", "surface", "panel", "foreground", "muted", "border"),
     *("primary", "accent", "success", "warning", "error"),
@@ -32,6 +33,10 @@ class Theme:
 def theme_files(home: Path) -> dict[str, Path]:
     files = toml_files(BUILTIN) | toml_files(home / "themes")
     return {name: path for name, path in files.items() if is_name(name)}
+
+
+def theme_choices(home: Path) -> list[str]:
+    return list(dict.fromkeys([AUTO, *theme_files(home)]))
 
 
 def load_theme(home: Path, name: str) -> Theme:

@@ -11,6 +11,7 @@ from panepal.host.program import Program
 from panepal.terminal import Terminal
 
 _SECONDS_A_TURN = 0.0005
+_SECONDS_FOR_LAST_WORDS = 0.1
 _SMALLEST_SLICE, _LARGEST_SLICE = 128, 4096
 _SYNCHRONIZED_TIMEOUT = 0.5
 _RESIZE_SETTLES = 0.15
@@ -30,8 +31,8 @@ class Pane:
         on_exit: Callable[[], None],
     ) -> None:
         self.terminal = terminal
-        self.program = Program(argv, env, folder, (terminal.cols, terminal.rows), on_exit)
-        self._on_output = on_output
+        self.program = Program(argv, env, folder, (terminal.cols, terminal.rows), self._exited)
+        self._on_output, self._on_exit = on_output, on_exit
         self._loop = asyncio.get_running_loop()
         self._slice = _LARGEST_SLICE // 4
         self._unwritten = bytearray()
@@ -87,6 +88,13 @@ class Pane:
     def _continue(self) -> None:
         if self._open:
             self.program.continue_if_foreground()
+
+    def _exited(self) -> None:
+        """Its last words are read first, unless a child of it goes on printing."""
+        deadline = perf_counter() + _SECONDS_FOR_LAST_WORDS
+        while not self.caught_up() and perf_counter() < deadline:
+            self._read()
+        self._on_exit()
 
     def _read(self) -> None:
         try:

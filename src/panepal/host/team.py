@@ -10,7 +10,7 @@ from typing import Protocol
 from panepal.config import AgentPlan, Settings, load_settings
 from panepal.config.consent import require_consent
 from panepal.config.play import cast, load_play
-from panepal.config.themes import theme_files
+from panepal.config.themes import theme_choices
 from panepal.errors import BadInput, NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.host.address import Address
@@ -42,7 +42,7 @@ class Team:
         self.keeper = RecordKeeper(address, record)
         self.record = record
         self.settings = self._load_settings(os.environ)
-        chosen = record.view.theme if record.view.theme in theme_files(address.home) else None
+        chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.wardrobe = Wardrobe(address.home, chosen or self.settings.theme, self._theme_changed)
         self.members: dict[str, Member] = {}
         self.mail = Mailroom(channel, lambda: list(self.members), self._mail_changed)

@@ -71,6 +71,10 @@ async def explain(team: Team, name: str) -> dict[str, object]:
     return {"name": member.name, "harness": member.harness.name, **member.delivery.explain()}
 
 
+async def suit_terminal(team: Team, background: int) -> None:
+    team.wardrobe.suit(background)
+
+
 VERBS: dict[str, Callable[..., Awaitable[object]]] = {
     "add": add,
     "resume": Team.resume,
@@ -82,4 +86,5 @@ VERBS: dict[str, Callable[..., Awaitable[object]]] = {
     "capture": capture_pane,
     "keys": keys,
     "explain": explain,
+    "suit_terminal": suit_terminal,
 }

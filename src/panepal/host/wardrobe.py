@@ -7,9 +7,10 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from panepal.config.themes import load_theme
+from panepal.config.themes import AUTO, Theme, load_theme
 from panepal.errors import PanepalError
 from panepal.paths import make_private_folder
+from panepal.terminal.palette import is_dark
 
 _WATCH_STEP_MS = 200
 
@@ -18,16 +19,21 @@ log = logging.getLogger(__name__)
 
 class Wardrobe:
     def __init__(self, home: Path, name: str, on_change: Callable[[], None]) -> None:
-        self.theme = load_theme(home, name)
+        self._home, self._on_change = home, on_change
+        self._suits_terminal = "dark"
+        self.theme, self.chosen = self._load(name), name
         self.mistake: str | None = None
         """What is wrong with the theme's file as it was last saved."""
-        self._home, self._on_change = home, on_change
         self._stop = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
 
     def wear(self, name: str) -> None:
-        self.theme, self.mistake = load_theme(self._home, name), None
+        self.theme, self.chosen, self.mistake = self._load(name), name, None
         self._on_change()
+
+    def suit(self, background: int) -> None:
+        self._suits_terminal = "dark" if is_dark(background) else "light"
+        self._reload()
 
     def open(self) -> None:
         self._watcher = asyncio.create_task(self._watch(make_private_folder(self._home / "themes")))
@@ -36,6 +42,9 @@ class Wardrobe:
         self._stop.set()
         if self._watcher:
             await self._watcher
+
+    def _load(self, name: str) -> Theme:
+        return load_theme(self._home, self._suits_terminal if name == AUTO else name)
 
     async def _watch(self, folder: Path) -> None:
         for polling in (None, True):
@@ -51,7 +60,7 @@ class Wardrobe:
 
     def _reload(self) -> None:
         try:
-            self.wear(self.theme.name)
+            self.wear(self.chosen)
         except PanepalError as error:
             self.mistake = str(error)
             self._on_change()

@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from panepal.terminal.palette import Palette, nearest_indexed
+from panepal.terminal.palette import Palette
 from panepal.terminal.row import Row
 from panepal.terminal.sgr import write_sgr
-from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, UNDERLINE_SHAPE, Style, style_of
+from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of
 from panepal.terminal.terminal import Terminal
 from panepal.terminal.widths import TAIL
 
@@ -23,20 +23,18 @@ _match_flag = re.compile("[\U0001f1e6-\U0001f1ff]{2}").fullmatch
 class _Codes(dict[int, str]):
     """The SGR sequence of each pen, under one palette."""
 
-    def __init__(self, palette: Palette, true_color: bool) -> None:
+    def __init__(self, palette: Palette) -> None:
         self._palette = palette
-        self._true_color = true_color
 
     def __missing__(self, pen: int) -> str:
         if len(self) > 4096:
             self.clear()
         style = style_of(pen)
-        # A terminal without true colour is too old to skip what it does not know of underlines.
-        underline = style.underline_color if self._true_color else None
+        underline = style.underline_color
         shown = Style(
             self._resolve(style.fg, self._palette.foreground),
             self._resolve(style.bg, self._palette.background),
-            style.flags if self._true_color else style.flags & ~UNDERLINE_SHAPE,
+            style.flags,
             underline_color=None if underline is None else self._resolve(underline, 0),
         )
         code = self[pen] = f"\x1b[{write_sgr(shown)}m"
@@ -49,7 +47,7 @@ class _Codes(dict[int, str]):
             color = self._palette.ansi[color]
         elif color < 256:
             return color
-        return TRUE_COLOR | color if self._true_color else nearest_indexed(color)
+        return TRUE_COLOR | color
 
 
 _codes_for = lru_cache(maxsize=4)(_Codes)
@@ -61,7 +59,6 @@ def paint(
     palette: Palette,
     highlight: tuple[int, int] | None = None,
     *,
-    true_color: bool = True,
     origin: int = 0,
 ) -> str:
     """
@@ -72,7 +69,7 @@ def paint(
     row, cols = terminal.row(line), terminal.cols
     if highlight:
         row = _highlighted(row, cols, *highlight)
-    codes = _codes_for(palette, true_color)
+    codes = _codes_for(palette)
     text = row.text
     careful = bool(row.marks or (not text.isascii() and _find_disputed(text)))
     parts: list[str] = []

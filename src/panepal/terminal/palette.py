@@ -22,8 +22,7 @@ class Palette:
 
     @property
     def dark(self) -> bool:
-        red, green, blue = channels(self.background)
-        return 299 * red + 587 * green + 114 * blue < 128_000
+        return is_dark(self.background)
 
     def indexed(self, index: int) -> int:
         return self.ansi[index] if index < _FIRST_CUBE else _fixed(index)
@@ -42,6 +41,11 @@ DEFAULT_PALETTE = Palette(
 
 def channels(rgb: int) -> tuple[int, int, int]:
     return rgb >> 16 & 0xFF, rgb >> 8 & 0xFF, rgb & 0xFF
+
+
+def is_dark(rgb: int) -> bool:
+    red, green, blue = channels(rgb)
+    return 299 * red + 587 * green + 114 * blue < 128_000
 
 
 def nearest_indexed(rgb: int) -> int:

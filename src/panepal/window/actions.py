@@ -8,7 +8,7 @@ from textual.geometry import Offset
 
 from panepal.config import LAYOUTS, AgentPlan
 from panepal.config.keys import ACTIONS
-from panepal.config.themes import theme_files
+from panepal.config.themes import theme_choices
 from panepal.errors import PanepalError
 from panepal.host.needs import Need
 from panepal.window.dialogs.confirm import Confirm
@@ -157,10 +157,10 @@ class Actions:
             self._window.catch_up()
 
     def theme(self) -> None:
-        current = self._team.wardrobe.theme.name
+        current = self._team.wardrobe.chosen
         choices = [
             Choice(name, partial(self._wear, name), "in use" if name == current else "")
-            for name in theme_files(self._team.address.home)
+            for name in theme_choices(self._team.address.home)
         ]
         self._window.push_screen(Picker("Theme", choices))
 

@@ -16,7 +16,7 @@ from panepal.errors import PanepalError
 from panepal.host.member import Member
 from panepal.host.protocol import Control
 from panepal.host.team import Team
-from panepal.terminal import Event
+from panepal.terminal import Event, capture
 from panepal.window.actions import Actions
 from panepal.window.alerts import Alerts
 from panepal.window.links import Chosen
@@ -182,8 +182,8 @@ class Window(App[Control], inherit_bindings=False):
         self._clipboard = text
         self.alerts.copy(text)
 
-    def leave(self, farewell: str, status: int = 0) -> None:
-        self.exit({"farewell": farewell, "status": status})
+    def leave(self, farewell: str, status: int = 0, last_screen: str = "") -> None:
+        self.exit({"farewell": farewell, "status": status, "last_screen": last_screen})
 
     def apart(self, work: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
         """Run a verb as the host's own work: closing the window does not cut it short."""
@@ -242,4 +242,8 @@ class Window(App[Control], inherit_bindings=False):
         elif member.ending:
             status = member.pane.program.exit_status or 0
             self.apart(self.team.remove(name))
-            self.leave(f"{name} {member.ending}." if status else "", abs(status))
+            self.leave(
+                f"{name} {member.ending}." if status else "",
+                status if status >= 0 else 128 - status,
+                capture(member.terminal, ansi=True).rstrip("\n"),
+            )

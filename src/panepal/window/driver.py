@@ -15,7 +15,9 @@ from panepal.terminal.palette import nearest_indexed
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h\x1b[?25l", "\x1b[?2026l"
 _SGR = re.compile(r"\x1b\[[0-9;:]*m")
-_TRUE_COLOR = re.compile(r"(?<=[\[;])([345]8)[;:]2[;:]+(\d+)[;:](\d+)[;:](\d+)")
+_TRUE_COLOR = re.compile(r"(?<=[\[;])([34]8);2;(\d+);(\d+);(\d+)")
+# A terminal without true colour is too old to skip the shape and colour of an underline.
+_FANCY_UNDERLINE = re.compile(r"(?<=;4):\d|;58:[\d:]*")
 
 
 def has_true_color(environ: Mapping[str, str]) -> bool:
@@ -75,4 +77,4 @@ def _with_256_colors(sgr: str) -> str:
         red, green, blue = map(int, match.groups()[1:])
         return f"{match[1]};5;{nearest_indexed(red << 16 | green << 8 | blue)}"
 
-    return _TRUE_COLOR.sub(nearest, sgr)
+    return _TRUE_COLOR.sub(nearest, _FANCY_UNDERLINE.sub("", sgr))

@@ -1,8 +1,10 @@
 """Takes over the user's terminal and gives it back. The host cannot: it may be killed."""
 
 import os
+import re
 import select
 import termios
+import time
 import tty
 from contextlib import suppress
 
@@ -20,6 +22,12 @@ _ENTER = "".join(
     [_SAVE_TITLE, *(f"\x1b[?{mode}h" for mode in _MODES), _KEYS_ON, _NO_WRAP_OR_CURSOR]
 )
 _LEAVE = "".join([_PLAIN, _KEYS_OFF, *(f"\x1b[?{mode}l" for mode in _MODES[::-1]), _RESTORE_TITLE])
+
+# Every terminal answers the second question, so one that ignores the first keeps nobody waiting.
+_ASK_BACKGROUND = b"\x1b]11;?\x1b\\\x1b[c"
+_LAST_ANSWER = re.compile(rb"\x1b\[\?[\d;]*c")
+_BACKGROUND = re.compile(rb"\x1b\]11;rgba?:" + b"/".join([rb"([0-9a-fA-F]{2})[0-9a-fA-F]*"] * 3))
+_ANSWERS_WITHIN = 0.3
 
 
 def write_all(data: bytes) -> None:
@@ -42,6 +50,20 @@ class OuterTerminal:
             if cols and rows:
                 return cols, rows
         return 80, 24
+
+    def ask_background(self) -> tuple[int | None, bytes]:
+        """The colour if the terminal tells it, and all that was read, keys typed ahead included."""
+        heard, deadline = b"", time.monotonic() + _ANSWERS_WITHIN
+        tty.setcbreak(0, termios.TCSANOW)
+        try:
+            write_all(_ASK_BACKGROUND)
+            while not _LAST_ANSWER.search(heard) and (left := deadline - time.monotonic()) > 0:
+                if select.select([0], [], [], left)[0]:
+                    heard += os.read(0, 1 << 16)
+        finally:
+            termios.tcsetattr(0, termios.TCSANOW, self._as_found)
+        colour = _BACKGROUND.search(heard)
+        return int(b"".join(colour.groups()), 16) if colour else None, heard
 
     def enter(self) -> None:
         tty.setraw(0, termios.TCSANOW)

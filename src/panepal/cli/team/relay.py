@@ -32,13 +32,24 @@ def require_terminal(address: Address, fix: str) -> None:
         raise BadInput("A window cannot open inside one of its own panes. Add --detach.")
 
 
+def suit_terminal(client: Client) -> None:
+    """Before the agents start, since they ask for the colours only once."""
+    background, heard = OuterTerminal().ask_background()
+    with suppress(ConnectionError):  # The next call reports it.
+        client.socket.sendall(frame(heard))  # The window takes the keys and drops the answers.
+    if background is not None:
+        client.call("suit_terminal", background=background)
+
+
 def attach(client: Client, solo: str | None = None) -> int:
     terminal = OuterTerminal()
     client.call("attach", size=terminal.size, solo=solo, environ=dict(os.environ))
     last_word = _Relay(client, terminal).run()
     raise_failure(last_word)
-    if last_word.get("farewell"):
-        with suppress(OSError):  # The terminal has gone.
+    with suppress(OSError):  # The terminal has gone.
+        if last_word.get("last_screen"):
+            write_all(f"{last_word['last_screen']}\n".encode(errors="replace"))
+        if last_word.get("farewell"):
             warn(last_word["farewell"])
     return int(last_word.get("status", 0))
 

@@ -21,5 +21,5 @@ def run(args: argparse.Namespace) -> int:
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
     project = Path(record.project)
     starting.ask_consent(args, address.home, load_settings(address.home, project))
-    with starting.reach_host(args, address, project, resume=True) as client:
+    with starting.reach_host(args, address, project, "resume") as client:
         return starting.show(args, client, client.call("resume", environ=dict(os.environ)))

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput("No agent was named. Name some, as in: panepal claude codex")
     starting.ask_consent(args, home, settings)
     plans = _with_hub_names([_with_options(plan, args) for plan in plans], address, args.play)
-    with starting.reach_host(args, address, project) as client:
+    with starting.reach_host(args, address, project, "start" if plans else "choose") as client:
         names = starting.add_agents(client, plans, args.task, args.play) if plans else []
         return starting.show(args, client, names, solo=args.solo)
 

@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from panepal.cli.output import warn
 from panepal.cli.team import relay
@@ -52,16 +54,23 @@ def _agrees(file: Path, commands: Sequence[str]) -> bool:
     return True
 
 
+@contextmanager
 def reach_host(
-    args: argparse.Namespace, address: Address, project: Path, *, resume: bool = False
-) -> Client:
+    args: argparse.Namespace,
+    address: Address,
+    project: Path,
+    aim: Literal["start", "choose", "resume"] = "start",
+) -> Iterator[Client]:
+    """To `choose` is to open the launcher, which offers both of the others."""
     if not args.detach:
         relay.require_terminal(address, "Run it in a terminal, or add --detach.")
-    options = {"project": str(project), "flags": flags_of(args), "resume": resume}
-    client = connect_or_start(address, "panepal.cli.host_process", options)
-    if not client.started and flags_of(args):
-        warn("This team is already running, so its layout, theme and loop guard stay as they are.")
-    return client
+    options = {"project": str(project), "flags": flags_of(args), "aim": aim}
+    with connect_or_start(address, "panepal.cli.host_process", options) as client:
+        if client.started and not args.detach:
+            relay.suit_terminal(client)
+        if not client.started and flags_of(args):
+            warn("This team is already running, so its layout, theme and loop guard stay the same.")
+        yield client
 
 
 def add_agents(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.mail import MailFilter, Message, OpenRequest
+from panepal.mail import MailFilter, Message, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.text import one_line
 from panepal.window.links import link
@@ -27,6 +27,18 @@ def heading(only: MailFilter, width: int) -> Content:
     links = Content(" ").join(link(verb, "$primary", verb) for verb in verbs)
     return (
         title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
+    )
+
+
+def standstill(pause: Pause | None, trouble: str | None, keys: str) -> Content:
+    """Why no mail moves, in full: the status line has room for only the start of it."""
+    if trouble:
+        return Content.styled(f"Mail is held: {one_line(trouble)}", "$error")
+    if not pause:
+        return Content()
+    reason = f"{one_line(pause.reason)} " if pause.by_guard else ""
+    return Content.assemble(
+        ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", "pause")
     )
 
 

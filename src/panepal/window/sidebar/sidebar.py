@@ -53,6 +53,7 @@ class Sidebar(Widget):
         self.composer = Composer(team.record, self._addresses)
         self._heading, self._requests = Links(id="heading"), Links(id="requests")
         self._news, self._hint = Links(id="news"), Links(id="hint")
+        self._standstill = Links(id="standstill")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
         self._outbox = Outbox(team.channel)
@@ -63,7 +64,7 @@ class Sidebar(Widget):
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._search, self._requests, self.conversation)
-        yield from (self._news, self.composer, self._hint)
+        yield from (self._news, self._standstill, self.composer, self._hint)
 
     def follow_team(self) -> None:
         if self.conversation.is_mounted:
@@ -134,8 +135,9 @@ class Sidebar(Widget):
         self._caption()
 
     def on_chosen(self, chosen: Chosen) -> None:
-        chosen.stop()
-        self.action_run(chosen.verb, chosen.argument)
+        if chosen.verb != "pause":  # That one is the window's.
+            chosen.stop()
+            self.action_run(chosen.verb, chosen.argument)
 
     def on_composer_asked(self, asked: Composer.Asked) -> None:
         self.action_run(asked.verb)
@@ -180,6 +182,9 @@ class Sidebar(Widget):
         self._requests.show(captions.open_requests(requests, width))
         if requests and not self._ages:
             self._ages = self.set_interval(_AGE_SECONDS, self._caption)
+        pause, trouble = team.mail.overview.pause, team.mail.trouble
+        self._standstill.display = bool(pause or trouble)
+        self._standstill.show(captions.standstill(pause, trouble, keys_for(team, "pause")))
         unseen = conversation.feed.unseen
         news = f" ↓ {unseen} new " if unseen else " ↓ newest "
         self._news.show("" if conversation.following else link(news, "bold reverse", "follow"))
