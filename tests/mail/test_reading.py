@@ -4,6 +4,7 @@ import time
 import pytest
 
 from panepal.errors import BadInput, NotFound
+from panepal.mail.pruning import Rule, prune
 from tests.mail.talk import channel_with, drop_index, entry, kill, read, script, shown, unread
 
 
@@ -119,3 +120,14 @@ def test_everything_in_the_home_is_private(home):
         read(channel, "bob")
         modes = {path: stat.S_IMODE(path.stat().st_mode) for path in (home, *home.rglob("*"))}
     assert modes == {path: 0o700 if path.is_dir() else 0o600 for path in modes}
+
+
+@pytest.mark.parametrize(("settle", "left"), [("mark_read", []), ("put_back", ["kept"])])
+def test_a_batch_is_settled_although_one_of_its_files_has_gone(channel, home, settle, left):
+    ids = [channel.send("ada", body).message.id for body in ("pruned", "kept")]
+    channel.take("bob")
+    prune(home, "c", Rule(keep_last=1, include_unread=True), act=True)
+    getattr(channel, settle)("bob", ids)
+    assert unread(channel, "bob") == left
+    channel.put_back("bob", ids)
+    assert unread(channel, "bob") == ["kept"]

@@ -178,3 +178,40 @@ def test_a_request_to_another_project_is_listed_on_both_sides(channel, home):
     assert [len(channel.standing(name).requests) for name in ("ada", "bob")] == [1, 0]
     billing.send("dee", "19%", in_reply_to=id)
     assert open_requests(channel) == []
+
+
+@pytest.mark.parametrize("asker", ["ada", "billing/ada", "billing/human"])
+def test_a_reply_to_someone_else_leaves_the_request_open(channel, home, asker):
+    there = channel_with(home, channel="billing") if "/" in asker else channel
+    id = there.send(asker.rpartition("/")[2], "review", to="c/bob", request=True).message.id
+    read(channel, "bob")
+    channel.send("bob", "can you help?", to="cy", in_reply_to=id)
+    drop_index(home)
+    assert (open_requests(channel), owed(channel, "bob")) == ([("bob", "open")], [id])
+    channel.send("bob", "approved", to=asker, in_reply_to=id)
+    assert open_requests(channel) == []
+
+
+def test_follow_ups_return_to_the_queue_with_their_work(channel, home):
+    id = channel.send("ada", "use red", to="any", request=True).message.id
+    with channel.present("bob"):
+        read(channel, "bob")
+        seen = channel.send("ada", "no, blue", in_reply_to=id).message.id
+        read(channel, "bob")
+        channel.send("ada", "dark blue", in_reply_to=seen, reply_to_sender=True)
+        assert (unread(channel, "bob"), unread(channel, "cy")) == (["dark blue"], [])
+    assert read(channel, "cy", limit=1) == ["use red"]
+    drop_index(home)
+    assert (unread(channel, "bob"), unread(channel, "cy")) == ([], ["no, blue", "dark blue"])
+    with pytest.raises(UnreadFollowUp):
+        channel.send("cy", "it is red", in_reply_to=id)
+
+
+@pytest.mark.parametrize("is_read_first", [False, True])
+def test_a_follow_up_sent_before_the_claim_goes_to_whoever_claims_the_work(channel, is_read_first):
+    id = channel.send("ada", "use red", to="any", request=True).message.id
+    follow_up = channel.send("ada", "no, blue", in_reply_to=id).message.id
+    if is_read_first:
+        assert read(channel, "cy", id=follow_up) == ["no, blue"]
+    assert read(channel, "bob", limit=1) == ["use red"]
+    assert (unread(channel, "cy"), unread(channel, "bob")) == ([], ["no, blue"])

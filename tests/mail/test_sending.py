@@ -5,6 +5,7 @@ import pytest
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail import Conflict, LocalChannel, Upload
 from panepal.mail.attachments import upload_from
+from panepal.mail.pruning import Rule, prune
 from tests.mail.talk import channel_with, drop_index, entry, read, shown, unread
 
 
@@ -170,3 +171,12 @@ def test_a_home_that_cannot_be_written_gives_one_line(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(PanepalError, match=r"^Cannot write .*PANEPAL_HOME[^\n]*$"):
         LocalChannel(tmp_path / "file" / "home", "c").check_writable()
+
+
+def test_a_key_is_free_again_once_its_message_has_been_pruned_in_another_project(
+    channel, billing, home
+):
+    first = channel.send("ada", "x", to="billing/all", key="k").message.id
+    prune(home, "billing", Rule(keep_last=0, include_unread=True), act=True)
+    second = channel.send("ada", "x", to="billing/all", key="k").message.id
+    assert first != second == channel.send("ada", "x", to="billing/all", key="k").message.id

@@ -21,6 +21,12 @@ def parse_address(text: str, here: str) -> Address:
     )
 
 
+def reaches(recipient: str | None, address: str) -> bool:
+    """Both are as they are written on one channel."""
+    channel, slash, _ = address.rpartition("/")
+    return (recipient or ALL) in (address, f"{channel}{slash}{ALL}")
+
+
 def is_address(text: str) -> bool:
     return all(map(is_name, text.split("/", 1)))
 

@@ -25,7 +25,7 @@ def check_answer(ledger: Ledger, answer: Message, request: Message) -> None:
                 f"The request {request.short_id} is claimed by {holders.pop()!r}. Leave it to them."
             )
         return
-    if answer.status:
+    if not answer.answers(request.sender):
         return
     rows = ledger.rows(
         f"SELECT {COLUMNS}, m.by_agent FROM deliveries d INDEXED BY queued"

@@ -12,6 +12,7 @@ from panepal.mail.layout import Layout
 from panepal.mail.message import Message
 from panepal.names import ALL, ANY, HUMAN
 
+ANSWERED = "answered"
 _LONG_BODY = 20_000  # A thousand longer ones would be too much to keep in memory.
 
 
@@ -99,11 +100,12 @@ def _add(
         remove(db, message.id)  # It has arrived again.
         db.execute(insert, row)
     if not elsewhere:
-        _deliver(db, state, message, _addressees(db, state, message, parent))
+        _deliver(db, state, message, *_addressees(db, state, message, parent))
     elif message.is_request and elsewhere not in state.asked:
         state.asked.append(elsewhere)
     if parent:
-        note_reply(db, parent[0], sender, message.status, at)
+        outcome = ANSWERED if message.answers(parent[1]) else message.status
+        note_reply(db, parent[0], sender, outcome, at)
     if sender in state.seal_waits_for and not message.status:
         state.seal_waits_for.remove(sender)
     if not damage:
@@ -118,7 +120,7 @@ def remove(db: sqlite3.Connection, id: str) -> None:
         db.execute("DELETE FROM messages WHERE seq = ?", row[:1])
 
 
-def note_reply(db: sqlite3.Connection, seq: int, name: str, status: str | None, at: float) -> None:
+def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None, at: float) -> None:
     """The reply's own file is the fact that closes a request, so the two cannot come apart."""
     if name != HUMAN:
         db.execute(
@@ -126,10 +128,23 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, status: str | None, 
             " WHERE seq = ?2 AND name = 'any' AND sender != ?1 AND state = 'queued'",
             (name, seq),
         )
+        move_follow_ups(db, seq)
     db.execute(
-        "UPDATE deliveries SET state = ?, touched = ?, request = iif(request IS NULL, NULL, ?)"
+        "UPDATE deliveries SET state = ?, touched = ?,"
+        " request = iif(request IS NULL, NULL, coalesce(?, request))"
         " WHERE seq = ? AND name = ? AND state IN ('queued', 'taken', 'read')",
-        ("read" if status else "answered", at, status or "answered", seq, name),
+        (ANSWERED if outcome == ANSWERED else "read", at, outcome, seq, name),
+    )
+
+
+def move_follow_ups(db: sqlite3.Connection, work: int) -> None:
+    """They go wherever their work has gone, and are unread there."""
+    holder = "(SELECT name FROM deliveries WHERE seq = ?1)"
+    db.execute(
+        f"UPDATE deliveries SET name = {holder}, claim = NULL,"
+        " state = iif(state IN ('taken', 'read', 'answered'), 'queued', state)"
+        f" WHERE follows = ?1 AND name != {holder}",
+        (work,),
     )
 
 
@@ -141,29 +156,35 @@ def _row(db: sqlite3.Connection, id: str) -> tuple[int, str, str] | None:
 
 def _addressees(
     db: sqlite3.Connection, state: State, message: Message, parent: tuple[int, str, str] | None
-) -> list[str]:
+) -> tuple[list[str], int | None]:
+    """With them, the `any` work that the message follows up."""
     if message.recipient is None:
-        return [name for name in state.members if name != message.sender]
+        return [name for name in state.members if name != message.sender], None
     if message.recipient == ANY and parent and parent[1] == message.sender:
-        # A follow-up belongs to whoever holds the work.
-        query = "SELECT name FROM deliveries WHERE seq = ? AND claim IS NOT NULL"
-        return [name for (name,) in db.execute(query, parent[:1])] or [ANY]
-    return [message.recipient]
+        query = (
+            "SELECT name, seq FROM deliveries WHERE (name = 'any' OR claim IS NOT NULL)"
+            " AND seq = (SELECT coalesce(follows, seq) FROM deliveries WHERE seq = ?)"
+        )
+        if work := db.execute(query, parent[:1]).fetchone():
+            return [work[0]], work[1]
+    return [message.recipient], None
 
 
-def _deliver(db: sqlite3.Connection, state: State, message: Message, names: list[str]) -> None:
+def _deliver(
+    db: sqlite3.Connection, state: State, message: Message, names: list[str], follows: int | None
+) -> None:
     expires = message.expires_at and message.expires_at.timestamp()
     for name in names:
         # The person overhears mail to everyone, but it neither calls them nor asks them.
         overhears = name == HUMAN and message.recipient is None
         is_sealed = message.sender in state.sealed and name != HUMAN
         db.execute(
-            "INSERT INTO deliveries (seq, name, sender, state, wake, request, expires)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO deliveries (seq, name, sender, state, wake, request, expires, follows)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(state.seq, name, message.sender, "sealed" if is_sealed else "queued"),
                 not overhears if name == HUMAN else message.wake,
                 "open" if message.is_request and not overhears else None,
-                expires,
+                *(expires, follows),
             ),
         )

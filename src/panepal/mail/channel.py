@@ -80,7 +80,8 @@ class Channel(Protocol):
         ends early rather than exceed `characters` with a second message.
         """
 
-    def mark_read(self, name: str, ids: Sequence[str], *, and_earlier: bool = False) -> None: ...
+    def mark_read(self, name: str, ids: Sequence[str], *, and_earlier: bool = False) -> None:
+        """Takes whole ids and passes over unknown ones; `and_earlier` looks ids up as `get` does."""
 
     def put_back(self, name: str, ids: Sequence[str]) -> None: ...
 

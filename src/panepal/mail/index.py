@@ -41,6 +41,7 @@ CREATE TABLE names (
 CREATE TABLE deliveries (
     seq INTEGER NOT NULL, name TEXT NOT NULL, sender TEXT NOT NULL, state TEXT NOT NULL,
     wake INTEGER NOT NULL, request TEXT, expires REAL, reader TEXT, claim TEXT, touched REAL,
+    follows INTEGER,  -- the `any` work whose holder this follow-up belongs to
     PRIMARY KEY (seq, name)
 ) WITHOUT ROWID;
 CREATE INDEX queued ON deliveries (name, seq) WHERE state = 'queued';
@@ -48,6 +49,7 @@ CREATE INDEX waking ON deliveries (name, seq) WHERE state = 'queued' AND wake;
 CREATE INDEX taken ON deliveries (reader) WHERE state = 'taken';
 CREATE INDEX expiring ON deliveries (expires) WHERE expires IS NOT NULL AND {UNREAD};
 CREATE INDEX open_requests ON deliveries (name, seq) WHERE {OPEN_REQUEST};
+CREATE INDEX follow_ups ON deliveries (follows) WHERE follows IS NOT NULL;
 CREATE INDEX claims ON deliveries (name) WHERE claim IS NOT NULL AND {OPEN_REQUEST};
 CREATE TABLE tally (
     name TEXT, sender TEXT, unread INTEGER NOT NULL, PRIMARY KEY (name, sender)

@@ -128,7 +128,7 @@ class LocalChannel(Channel):
     def put_back(self, name: str, ids: Sequence[str]) -> None:
         if ids:
             with self._as(name) as (ledger, name):
-                whole = [lookup.find(ledger, id).id for id in ids]
+                whole = [row.id for row in lookup.still_here(ledger, ids)]
                 ledger.record({"op": "put_back", "name": name, "ids": whole}, durable=True)
 
     def get(self, id: str, *, viewer: str = HUMAN) -> Message:

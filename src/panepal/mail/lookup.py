@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -104,6 +105,12 @@ def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> Row:
             "Use an id that was given with a message."
         )
     return rows[0]
+
+
+def still_here(ledger: Ledger, ids: Sequence[str]) -> list[Row]:
+    """For whole ids that were handed out earlier, and may have been pruned since."""
+    query = f"SELECT {COLUMNS} FROM messages m WHERE id = ?"
+    return [Row(*row) for id in ids for row in ledger.rows(query, (id,))]
 
 
 def thread_named(ledger: Ledger, name: str) -> str:

@@ -88,8 +88,8 @@ def reserve(ledger: Ledger, name: str, messages: Sequence[Message]) -> None:
 
 def mark_read(ledger: Ledger, name: str, ids: Sequence[str], and_earlier: bool) -> None:
     unread = []
-    for id in ids:
-        row = lookup.find(ledger, id, name if and_earlier else HUMAN)
+    named = (lookup.find(ledger, id, name) for id in ids)
+    for row in named if and_earlier else lookup.still_here(ledger, ids):
         if and_earlier:
             # Work for `any` is claimed by reading it, never in passing.
             where = Where().add("d.seq < :seq AND d.name != 'any'", seq=row.seq)

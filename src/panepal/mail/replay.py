@@ -82,11 +82,12 @@ class Replay:
             " request = iif(request IS NULL, NULL, 'open')",
             "state IN ('taken', 'read')",
         )
+        self._move_follow_ups(event)
 
     def on_answered(self, event: Event) -> None:
         """Repeats what a reply's file says, so that it stays true once that file is pruned."""
         for (seq,) in self._db.execute("SELECT seq FROM messages WHERE id = :id", event).fetchall():
-            arrivals.note_reply(self._db, seq, event["name"], None, event["at"])
+            arrivals.note_reply(self._db, seq, event["name"], arrivals.ANSWERED, event["at"])
 
     def on_expire(self, event: Event) -> None:
         request = "iif(request IS NULL, NULL, 'expired')"
@@ -125,11 +126,18 @@ class Replay:
     def _claim(self, event: Event) -> None:
         self._db.execute("UPDATE names SET active = :at WHERE name = :name", event)
         if event["name"] != HUMAN:
-            self._db.executemany(
+            claims = self._db.executemany(
                 f"UPDATE deliveries SET name = :name, claim = :claim WHERE {_OF_ID}"
                 " AND name = 'any' AND state = 'queued' AND sender != :name",
                 ({"claim": "timed", **event, "id": id} for id in event["ids"]),
             )
+            if claims.rowcount:
+                self._move_follow_ups(event)
+
+    def _move_follow_ups(self, event: Event) -> None:
+        for id in event["ids"]:
+            for (seq,) in self._db.execute("SELECT seq FROM messages WHERE id = ?", (id,)):
+                arrivals.move_follow_ups(self._db, seq)
 
     def _update(self, event: Event, changes: str, condition: str) -> None:
         self._db.executemany(

@@ -114,11 +114,18 @@ def _post(
     if draft.sender != PANEPAL:
         directory.join(origin, draft.sender, {})
     audience = _audience(target, message, here)
-    _write(origin, target, message, options)
+    answered = parent.id if parent and shown.answers(parent.sender) else None
+    _write(origin, target, message, options, answered)
     return Sent(shown, *audience, False, origin.pause or target.pause)
 
 
-def _write(origin: Ledger, target: Ledger, message: Message, options: SendOptions) -> None:
+def _write(
+    origin: Ledger,
+    target: Ledger,
+    message: Message,
+    options: SendOptions,
+    answered: str | None = None,
+) -> None:
     """The rename is the one step that sends. A journal line without its file means nothing."""
     layout, content = target.layout, fileformat.encode(message)
     attachments.keep(layout.home, message.attachments, options.get("attachments") or ())
@@ -144,9 +151,9 @@ def _write(origin: Ledger, target: Ledger, message: Message, options: SendOption
     for ledger in {target, origin}:
         # The mail is sent. If the disk is too full for the index, a later call catches it up.
         with suppress(OSError, sqlite3.Error):
-            if ledger is origin and message.in_reply_to and not message.status:
+            if ledger is origin and answered:
                 name = arrivals.seen_from(message, origin.layout.channel).sender
-                ledger.append({"op": "answered", "name": name, "id": message.in_reply_to})
+                ledger.append({"op": "answered", "name": name, "id": answered})
             ledger.apply()
             upkeep.steer(ledger)
 
@@ -154,9 +161,9 @@ def _write(origin: Ledger, target: Ledger, message: Message, options: SendOption
 def _sent_before(origin: Ledger, message: Message) -> Message | None:
     if message.key is None:
         return None
-    query = "SELECT id FROM messages WHERE sender = ? AND key = ?"
-    for (id,) in origin.rows(query, (message.sender, message.key)):
-        first = lookup.get(origin, id)
+    query = f"SELECT {lookup.COLUMNS} FROM messages m WHERE sender = ? AND key = ?"
+    rows = origin.rows(query, (message.sender, message.key))
+    for first in filter(None, (lookup.load(origin, lookup.Row(*row)) for row in rows)):
         if _content(first) != _content(message):
             raise Conflict(
                 f"The key {message.key!r} was used for another message, {first.short_id}. "
