@@ -39,10 +39,11 @@ def theme_choices(home: Path) -> list[str]:
     return list(dict.fromkeys([AUTO, *theme_files(home)]))
 
 
-def load_theme(home: Path, name: str) -> Theme:
-    files = theme_files(home)
+def load_theme(home: Path, name: str, auto: str = "dark") -> Theme:
+    files, name = theme_files(home), auto if name == AUTO else name
     if name not in files:
-        hint = did_you_mean(name, files) or f" Use one of: {', '.join(files)}."
+        choices = theme_choices(home)
+        hint = did_you_mean(name, choices) or f" Use one of: {', '.join(choices)}."
         raise BadInput(f"{name!r} is not a known theme.{hint}")
     colors = _read_colors(read_toml(files[name]))
     foreground, background, cursor, *ansi = (

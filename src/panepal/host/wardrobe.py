@@ -7,7 +7,7 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from panepal.config.themes import AUTO, Theme, load_theme
+from panepal.config.themes import Theme, load_theme
 from panepal.errors import PanepalError
 from panepal.paths import make_private_folder
 from panepal.terminal.palette import is_dark
@@ -44,7 +44,7 @@ class Wardrobe:
             await self._watcher
 
     def _load(self, name: str) -> Theme:
-        return load_theme(self._home, self._suits_terminal if name == AUTO else name)
+        return load_theme(self._home, name, auto=self._suits_terminal)
 
     async def _watch(self, folder: Path) -> None:
         for polling in (None, True):
