@@ -149,6 +149,12 @@ def test_a_token_cannot_undo_another_agents_claim(hub, shop, token):
     assert list(shop.page(limit=1)[0].states) == ["local"]
 
 
+def test_a_receipt_counts_although_one_of_its_messages_is_unknown(hub, shop, token):
+    id = shop.send("human", "Hello", to="far", force=True).message.id
+    hub.api(token, "mark_read", ids=[id.replace("msg-2", "msg-1"), id], and_earlier=False)
+    assert shop.page(limit=1)[0].states == {"far": "read"}
+
+
 def test_the_person_there_cannot_take_a_local_agents_name(hub, shop):
     shop.join("person-at-far", harness="claude")
     token = hub.token(f"{shop.name}/far", invited=True)

@@ -81,7 +81,7 @@ class Channel(Protocol):
         """
 
     def mark_read(self, name: str, ids: Sequence[str], *, and_earlier: bool = False) -> None:
-        """Takes whole ids and passes over unknown ones; `and_earlier` looks ids up as `get` does."""
+        """Passes over ids that have gone. Only with `and_earlier` may an id be a short one."""
 
     def put_back(self, name: str, ids: Sequence[str]) -> None: ...
 

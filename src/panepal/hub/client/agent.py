@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from panepal.errors import NotFound, PanepalError
+from panepal.errors import PanepalError
 from panepal.hub.client.link import Link, LinkDown
 from panepal.hub.client.memberships import Membership
 from panepal.hub.client.unfinished import Unfinished
@@ -51,8 +51,7 @@ class RemoteAgent:
     def look(self, operation: str, kind: Any, **arguments: object) -> Any:
         """A call whose answer depends on what has been read."""
         for ids in self._unfinished.receipts():
-            with suppress(NotFound):
-                self.call("mark_read", ids=ids, and_earlier=False)
+            self.call("mark_read", ids=ids, and_earlier=False)
         return self.call(operation, kind, **arguments)
 
     def mark_read(self, ids: Sequence[str]) -> None:

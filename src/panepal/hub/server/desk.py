@@ -79,7 +79,13 @@ class Desk:
         if by_person and not self._has_person():
             return
         reader = self._person() if by_person else self._name
-        seen = [self._channel.get(id, viewer=reader) for id in ids]
+        seen = []
+        for id in ids:
+            try:
+                seen.append(self._channel.get(id, viewer=reader))
+            except NotFound:
+                if and_earlier:
+                    raise
         own = [each.id for each in seen if not (by_person and each.recipient == ANY)]
         self._channel.mark_read(reader, own, and_earlier=and_earlier)
 
