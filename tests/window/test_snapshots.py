@@ -80,10 +80,10 @@ async def nobody(_):
 
 async def every_message_state(scene):
     await scene.seat("ada", "bob", "cy")
-    scene.channel.join("eve")
     await scene.show("bob", "fix the par", "ready")
     asked = scene.say("human", "Answered.", to="ada", request=True, read_by=["ada"])
-    scene.say("ada", "Read.", to="bob", in_reply_to=asked.id, read_by=["bob"])
+    scene.say("ada", "Read.", in_reply_to=asked.id, read_by=["bob", "cy"])
+    scene.channel.join("eve")
     scene.say("ada", "Queued, as eve is offline.", to="eve", request=True, minutes_ago=75)
     scene.say("ada", "Held.", to="bob", labels=["api"], attachments=[Upload("a.txt", b"12")])
     scene.say("ada", "Expired.", to="eve", ttl=1)
