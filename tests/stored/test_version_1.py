@@ -41,7 +41,7 @@ def test_the_pause_the_open_request_and_the_profile_still_hold(shop):
     shop.unpause()
     assert unread(shop, "bob") == ["New rates"]
     assert len(shop.overview([]).requests) == 1
-    assert shop.whois("ada").profile.charter == "Keeps the till."
+    assert shop.whois("ada").charter == "Keeps the till."
 
 
 def test_tokens_and_memberships_still_hold(home):
