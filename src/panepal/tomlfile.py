@@ -6,6 +6,7 @@ A mistake is reported with the file, the key and the nearest right spelling.
 import codecs
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,7 +37,7 @@ def read_toml(path: Path) -> "Table":
         line = raw.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise BadInput(f"{path} is not valid TOML: {error}. {_fix(raw, error)}") from error
     except RecursionError as error:
         raise BadInput(f"{path} is nested too deep. Flatten it.") from error
     version = table.get("version", int, FORMAT_VERSION)
@@ -60,6 +61,15 @@ def _decode(raw: bytes) -> str:
     utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = raw.decode("utf-16" if utf16 else "utf-8-sig")
     return re.sub(r"\r+\n?", "\n", text)
+
+
+def _fix(raw: bytes, error: tomllib.TOMLDecodeError) -> str:
+    """Text pasted from a web page brings blanks and quotes that only look right."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = _decode(raw).split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            return f"Retype the {unicodedata.name(found, 'character').lower()} there in ASCII."
+    return "Correct that line."
 
 
 def _fold(key: str) -> str:

@@ -50,6 +50,9 @@ def test_a_config_works_however_it_was_saved(config, project, saved):
         ('[keys]\nzoom = "f"\nhelp = "f"', "which is taken"),
         ("[harness.claude]\ncommand = []", "'harness.claude.command' is empty"),
         ('theme = "a"\nTheme = "b"', "given twice"),
+        ('theme =\u00a0"a"', "Retype the no-break space"),
+        ("\ntheme = “a”", "Retype the left double quotation mark"),
+        ("theme =\n", "Correct that line"),
         ("version = 2", "Upgrade panepal"),
     ],
 )
