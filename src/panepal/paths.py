@@ -15,6 +15,11 @@ def team_folder(home: Path, channel: str) -> Path:
     return home / "teams" / channel
 
 
+def tools_sign(home: Path, channel: str, name: str) -> Path:
+    """An empty file that says: the harness in this pane has fetched panepal's tools."""
+    return team_folder(home, channel) / "agents" / name / ".has-tools"
+
+
 def make_private_folder(folder: Path) -> Path:
     """Create the folder and any missing parents with mode 0700."""
     if not folder.is_dir():

@@ -33,7 +33,9 @@ class Rig:
             lambda: self.delivery.exited(),
         )
         harness = load_harness_file(folder / "ada.toml")
-        self.delivery = Delivery("ada", "work", harness, self, self._changed)
+        self.delivery = Delivery(
+            "ada", "work", harness, self, self._changed, (folder / "tools").exists
+        )
         self.terminal = self.pane.terminal
         self.is_foreground, self.caught_up = self.pane.is_foreground, self.pane.caught_up
 
@@ -90,6 +92,14 @@ async def test_mail_that_waits_from_the_start_is_pasted_and_entered(start):
     await until(lambda: rig.delivery.was_woken("m1"), "the wake")
     assert rig.written[:2] == [f"\x1b[200~{NOTICE}\x1b[201~".encode(), b"\r"]
     assert rig.prompts() == [NOTICE] and rig.changes >= 2
+
+
+async def test_the_first_wake_waits_until_the_harness_has_its_tools(start, tmp_path):
+    rig = start(rules=agent.HARNESS_FILE.replace("[input]", "[input]\nexpects_tools = true"))
+    await until(lambda: "you>" in capture(rig.terminal), "the box")
+    await rig.holds_mail("ada is starting")
+    (tmp_path / "tools").touch()
+    await rig.gets(NOTICE)
 
 
 async def test_a_permission_dialog_stays_open(start):

@@ -13,6 +13,7 @@ import pytest
 
 from panepal.mail import locks
 from panepal.mcp_server import Caller, stdio
+from panepal.paths import tools_sign
 from tests.mail.talk import channel_with, read, shown, unread
 from tests.mcp_server.client import Raw, agent, bodies, call, refusal
 from tests.support.command import PANEPAL, panepal
@@ -72,6 +73,13 @@ def test_run_by_hand_it_says_what_it_is_for():
     os.close(ours)
     os.close(theirs)
     assert (result.returncode, "MCP server that a harness starts" in result.stderr) == (2, True)
+
+
+async def test_a_panes_server_tells_the_host_once_its_tools_are_fetched(channel, home):
+    async with agent("bob", "--pane") as client:
+        assert not tools_sign(home, "c", "bob").exists()
+        await client.list_tools()
+        assert tools_sign(home, "c", "bob").exists()
 
 
 async def test_a_panes_own_servers_are_accepted_and_a_second_agent_is_refused(channel):

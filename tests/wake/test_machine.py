@@ -73,6 +73,15 @@ def test_the_first_wake_waits_for_a_report_that_an_older_version_never_sends(has
     assert world.transcript == [NOTICE]
 
 
+def test_a_harness_that_never_fetches_its_tools_is_woken_after_twenty_seconds():
+    world = World(expects_tools=True)
+    world.send()
+    world.run(19)
+    assert world.pastes == []
+    world.run(1.5)
+    assert world.transcript == [NOTICE]
+
+
 def test_wake_waits_while_a_draft_is_in_the_box(world):
     world.type(b"fix the par")
     world.run(60)

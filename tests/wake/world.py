@@ -44,6 +44,7 @@ class World:
         self.turn_length = 1.0
         self.swallows_enters = self.drops_pastes = self.ignores_notices = 0
         self.forced = self.has_report = False
+        self.awaits_tools = harness.box.expects_tools
         self.pastes, self.enters, self.typed, self.passed = [], 0, b"", b""
         self.longest_kept = 0.0
         self._kept_since = None
@@ -109,7 +110,14 @@ class World:
         state, has_box = READINGS.get(mode, (PaneState.UNKNOWN, False))
         reading = Reading(state, mode, " ".join(box.split()) if has_box else None)
         current = self._parsed_at == math.inf
-        seen = Observation(reading, screen, self.mode != "left a shell", current, self.has_report)
+        seen = Observation(
+            reading,
+            screen,
+            self.mode != "left a shell",
+            current,
+            self.has_report,
+            self.awaits_tools,
+        )
         self._perform(self.waker.step(seen, self.now))
 
     def _truth(self):

@@ -99,7 +99,8 @@ def _resume(table: Table) -> ResumeRecipe:
 
 def _box(table: Table, base: InputBox | None) -> InputBox:
     table.allow_only(
-        "box", "placeholder", "needs_cursor", "expects_report", "enter_delay_ms", "start_delay_ms"
+        *("box", "placeholder", "needs_cursor", "expects_report", "expects_tools"),
+        *("enter_delay_ms", "start_delay_ms"),
     )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
@@ -110,6 +111,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
         placeholder=_pattern(table, "placeholder") or base.placeholder,
         needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
         expects_report=table.get("expects_report", bool, base.expects_report),
+        expects_tools=table.get("expects_tools", bool, base.expects_tools),
         enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1e3), 0, 2000) / 1e3,
         start_delay=table.number("start_delay_ms", round(base.start_delay * 1e3), 0, 60000) / 1e3,
     )

@@ -46,6 +46,7 @@ class InputBox:
     enter_delay: float = 0.0
     start_delay: float = 0.0
     expects_report: bool = False
+    expects_tools: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,10 @@ class Delivery:
         harness: Harness,
         pane: WakeablePane,
         on_change: Callable[[], None],
+        has_tools: Callable[[], bool],
     ) -> None:
         self._harness, self._pane, self._on_change = harness, pane, on_change
+        self._has_tools = has_tools
         self._loop = asyncio.get_running_loop()
         self._waker = Waker(name, channel_name, harness, self._loop.time())
         self._timer: asyncio.TimerHandle | None = None
@@ -136,9 +138,9 @@ class Delivery:
         self._next_look = now + max(pause, min((now - began) / _SHARE_OF_TIME, _LOOK_EVERY))
         if self._waker.deadline is not None:
             self._look_at(self._waker.deadline)
-        # Neither a frame's time-out nor a change of foreground has to print anything.
+        # A frame's time-out, a change of foreground and the tools' arrival need print nothing.
         if self._harness.wakeable and self.state is not PaneState.EXITED:
-            if not seen.current:
+            if not seen.current or (seen.awaits_tools and self.state is PaneState.STARTING):
                 self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
             elif self._waker.active and not seen.foreground:
                 self._look_at(now + _LOOK_AGAIN_IF_IN_BACKGROUND)
@@ -152,9 +154,11 @@ class Delivery:
             return replace(self._waker.pane.seen, current=False)
         view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
         reading = read_screen(view, harness.box, harness.rules)
+        awaits_tools = self._waker.pane.may_await_tools and not self._has_tools()
         # Catching up is asked last, as close as can be to the keystroke that depends on it.
         foreground, current = self._pane.is_foreground(), self._pane.caught_up()
-        return Observation(reading, view.text, foreground, current, view.report is not None)
+        has_report = view.report is not None
+        return Observation(reading, view.text, foreground, current, has_report, awaits_tools)
 
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:

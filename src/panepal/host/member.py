@@ -12,6 +12,7 @@ from panepal.host.delivery import Delivery
 from panepal.host.pane import Pane
 from panepal.host.record import Seat
 from panepal.mail import briefing
+from panepal.paths import tools_sign
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, encode
 
 
@@ -45,6 +46,7 @@ def launch_for(
         resume=resume,
         environ=environ,
     )
+    tools_sign(address.home, address.channel, seat.name).unlink(missing_ok=True)
     return prepare_launch(harness, request)
 
 
@@ -56,7 +58,7 @@ class Member:
         launch: Launch,
         environ: Mapping[str, str],
         terminal: Terminal,
-        channel: str,
+        address: Address,
         listener: MemberListener,
     ) -> None:
         self.name = seat.name
@@ -69,7 +71,10 @@ class Member:
             launch.argv, launch.env, Path(seat.folder), terminal, self._drew, self._exited
         )
         seat.mark = self.pane.program.mark
-        self.delivery = Delivery(self.name, channel, harness, self.pane, listener.changed)
+        has_tools = tools_sign(address.home, address.channel, seat.name).exists
+        self.delivery = Delivery(
+            self.name, address.channel, harness, self.pane, listener.changed, has_tools
+        )
 
     @property
     def state(self) -> PaneState:

@@ -228,7 +228,7 @@ class Team:
         )
         (cols, rows), palette = seat.size, self.wardrobe.theme.palette
         terminal = Terminal(cols, rows, scrollback=self.settings.scrollback, palette=palette)
-        member = Member(seat, harness, launch, environ, terminal, self.address.channel, self)
+        member = Member(seat, harness, launch, environ, terminal, self.address, self)
         self.members[seat.name] = member
 
     async def _unseat(self, name: str) -> None:

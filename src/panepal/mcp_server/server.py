@@ -28,12 +28,15 @@ def build_server(
     identify: Callable[[Context], Caller | Dormant],
     instructions: str,
     handover: Handover | None = None,
+    on_listed: Callable[[], None] | None = None,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
     tools = [types.Tool(name=name, **tool) for name, tool in TOOLS.items()]
     offer = (handover or Handover()).offer
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
+        if on_listed:
+            on_listed()
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(

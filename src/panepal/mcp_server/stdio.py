@@ -112,9 +112,11 @@ def _reporting(settle: Callable[[str, Sequence[str]], None], name: str, ids: Seq
         print(f"panepal: {error}", file=sys.stderr)
 
 
-def serve(caller: Caller | Dormant, instructions: str) -> None:
+def serve(
+    caller: Caller | Dormant, instructions: str, on_listed: Callable[[], None] | None = None
+) -> None:
     handover = WireHandover()
-    server = build_server(lambda _: caller, instructions, handover)
+    server = build_server(lambda _: caller, instructions, handover, on_listed)
 
     async def run() -> None:
         wire = _Wire(handover)

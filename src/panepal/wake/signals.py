@@ -13,6 +13,7 @@ class Observation:
     current: bool = True
     """False while output is unparsed or a frame is half drawn: the screen may be out of date."""
     has_report: bool = False
+    awaits_tools: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ BLANK_START = 60.0
 UNKNOWN_START = 5.0
 # A harness whose box has stood this long without a status report is a version that sends none.
 REPORT_WAIT = 10.0
+# One that has not fetched panepal's tools by now may never do so, and is woken without them.
+TOOLS_WAIT = 20.0
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
 TYPING_PAUSE = 0.5
@@ -42,6 +44,10 @@ class Tracker:
     @property
     def ready(self) -> bool:
         return self.state is self.seen.reading.state is PaneState.READY and self.seen.foreground
+
+    @property
+    def may_await_tools(self) -> bool:
+        return self._box is not None and self._box.expects_tools and not self._has_started
 
     @property
     def typing_until(self) -> float:
@@ -78,7 +84,11 @@ class Tracker:
         if self._has_started or self._box is None:
             return -math.inf
         is_silent = self._box.expects_report and not self.seen.has_report
-        return self.since + max(self._box.start_delay, REPORT_WAIT if is_silent else 0)
+        return self.since + max(
+            self._box.start_delay,
+            REPORT_WAIT if is_silent else 0,
+            TOOLS_WAIT if self.seen.awaits_tools else 0,
+        )
 
     def person_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until

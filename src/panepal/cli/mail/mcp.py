@@ -2,12 +2,13 @@ import argparse
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from panepal.cli import context
 from panepal.cli.parser import add_as_option
-from panepal.errors import BadInput
+from panepal.errors import BadInput, PanepalError
 from panepal.mail import briefing
 from panepal.mail.defaults import named_agent, named_channel
 from panepal.mail.directory import channels
@@ -15,6 +16,7 @@ from panepal.mail.layout import Layout
 from panepal.mail.presence import is_under_letterbox
 from panepal.mail.store import Store
 from panepal.names import check_agent_name
+from panepal.paths import tools_sign, write_private_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +52,13 @@ def run(args: argparse.Namespace) -> None:
         project = Path(args.project or context.project_of_agent()).absolute()
         others = [other for other in channel.members() if other != name]
         instructions = briefing(name, channel.name, others, args.role)
-        stdio.serve(Caller(name, channel, project, home), instructions)
+        on_listed = partial(_tell_host, tools_sign(home, channel.name, name)) if args.pane else None
+        stdio.serve(Caller(name, channel, project, home), instructions, on_listed)
+
+
+def _tell_host(sign: Path) -> None:
+    with suppress(PanepalError):  # Without the sign, the first wake only comes later.
+        write_private_file(sign, b"")
 
 
 def _leave_on_signals(held: ExitStack) -> None:
