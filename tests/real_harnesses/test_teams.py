@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from panepal.harness import find_harness
+from panepal.paths import tools_sign
 from tests.real_harnesses.install import PINS
 from tests.support.waiting import wait_for
 
@@ -57,6 +59,8 @@ def test_an_agent_that_had_said_nothing_resumes_afresh_with_its_arguments(team, 
     team.wait_status(name, state="ready")
     team.run("stop")
     team.run("resume", "--detach")
+    if find_harness(team.home, name).box.expects_tools:  # Or each start would wait in vain.
+        team.wait(name, tools_sign(team.home / ".panepal", "project", name).exists, "the tools")
     team.run("send", "count 1 of 2")
     team.wait_message(name, "count 2 of 2")
     assert re.search(rf"\b{flags[1]}\b", team.screen(name).lower())
