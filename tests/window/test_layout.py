@@ -24,6 +24,8 @@ def test_panes_tile_the_area_with_no_gap_or_overlap(layout, count):
         (2, (87, 39), "columns"),
         (2, (68, 39), "rows"),
         (4, (144, 49), "grid"),
+        (5, (108, 44), "grid"),
+        (8, (180, 30), "grid"),
         (9, (87, 39), "tabs"),
     ],
 )

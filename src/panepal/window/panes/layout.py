@@ -82,7 +82,7 @@ class Arrangement:
 def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangement:
     panes = list(range(count))
     if layout == "grid":
-        per_row = math.ceil(math.sqrt(count))
+        per_row = _grid_columns(count, area.size)
         parts = [panes[start : start + per_row] for start in range(0, count, per_row)]
     elif layout == "main" and count > 1:
         parts = [panes[:1], panes[1:]]
@@ -108,6 +108,15 @@ def best_layout(count: int, size: Size) -> str:
         if count == 1 or all(map(_fits, regions)):
             return layout
     return "tabs"
+
+
+def _grid_columns(count: int, size: Size) -> int:
+    """A square's, unless only another shape leaves every harness room."""
+    square = math.ceil(math.sqrt(count))
+    for columns in sorted(range(2, count), key=lambda columns: abs(columns - square)):
+        if _fits(Region(0, 0, size.width // columns, size.height // math.ceil(count / columns))):
+            return columns
+    return square
 
 
 def _fits(region: Region) -> bool:
