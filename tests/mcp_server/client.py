@@ -39,11 +39,11 @@ async def bodies(client, tool="check_messages", /, **arguments):
 
 
 class Raw:
-    def __init__(self, name):
+    def __init__(self, name, client_name="test"):
         command = [PANEPAL, "mcp", "--channel", "c", "--as", name]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
-        client = {"name": "test", "version": "1"}
+        client = {"name": client_name, "version": "1"}
         self.send("initialize", 0, protocolVersion="2025-03-26", capabilities={}, clientInfo=client)
         self.receive()
         self.send("notifications/initialized")

@@ -119,15 +119,25 @@ def test_a_cancelled_read_loses_no_mail(channel, home):
         assert unread(channel, "bob") == ["after the wait"]
 
 
-def test_a_cancellation_that_crosses_the_result_brings_the_mail_back_once(channel, monkeypatch):
+def test_a_late_cancellation_brings_mail_back_until_it_proves_to_be_a_habit(channel, monkeypatch):
     monkeypatch.setattr(stdio, "_CROSSING_SECONDS", 3600)
-    channel.send("ada", "crossed")
     handover = stdio.WireHandover()
-    for request, expected in ((1, ["crossed"]), (2, [])):
+    for request, (body, expected) in enumerate([("first", ["first"]), (None, []), ("next", [])]):
+        if body:
+            channel.send("ada", body)
         handover.offer(request, Caller("bob", channel), [channel.take("bob").messages[0].id])
         handover.write(json.dumps({"id": request, "result": {}}))
         handover.cancel(str(request))
         assert unread(channel, "bob") == expected
+
+
+def test_opencode_which_cancels_every_finished_call_gets_its_mail_once(channel):
+    channel.send("ada", "once")
+    with Raw("bob", "opencode") as bob:
+        for request, count in ((1, 1), (2, 0)):
+            bob.start(request, "check_messages")
+            assert len(bob.result(request)["messages"]) == count
+            bob.send("notifications/cancelled", requestId=request)
 
 
 def test_killing_the_server_at_random_loses_no_mail_in_either_direction(channel):

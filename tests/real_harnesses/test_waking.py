@@ -55,7 +55,6 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     # Mail that is there from the start, and mail for an idle pane.
     replies(team, name, 2)
     assert team.status(name)["cols"] == cols
-    wakes_at_first = count_wakes(team)
     team.run("send", "count 3 of 99")
     replies(team, name, 4)
 
@@ -86,7 +85,8 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     replies(team, name, 12)
     assert not (team.project.parent / "made.txt").exists()
 
-    assert count_wakes(team) == wakes_at_first + 5
+    assert count_wakes(team) == 6
+    assert [body for _, body in team.messages()] == [f"count {n} of 99" for n in range(1, 13)]
     team.run("stop")
     assert {path: (team.home / path).read_bytes() for path in config} == config
     assert list(team.project.iterdir()) == []

@@ -17,9 +17,11 @@ from panepal.errors import PanepalError
 from panepal.mcp_server.caller import Caller, Dormant, Handover
 from panepal.mcp_server.server import build_server
 
-# A cancellation can cross the result on its way. Some clients also cancel calls that they have
-# long had the result of, which must not bring the mail back.
+# A cancellation can cross the result on its way, and then the mail is unread again.
 _CROSSING_SECONDS = 1.0
+# But some clients cancel every call once they have its result. These are known by the name that
+# they give, since not only panes run them; any other shows it by doing so twice for the same mail.
+_CANCEL_EVERY_CALL = ("opencode",)
 _REMEMBERED = 256
 
 
@@ -36,6 +38,7 @@ class WireHandover(Handover):
         self._offers: dict[object, _Offer] = {}
         self._cancelled: list[object] = []
         self._repeated: set[str] = set()
+        self._cancels_every_call = False
 
     def offer(self, request_id: str | int | None, caller: Caller, ids: Sequence[str]) -> None:
         if not ids:
@@ -68,12 +71,14 @@ class WireHandover(Handover):
 
     def read(self) -> str:
         line = sys.stdin.buffer.readline().decode(errors="replace")
-        if "cancelled" in line:
-            # What is not a well-formed cancellation is the server's to answer.
-            with suppress(ValueError, RecursionError, LookupError, TypeError):
-                notification = json.loads(line)
-                if notification["method"] == "notifications/cancelled":
-                    self.cancel(str(notification["params"]["requestId"]))
+        if "cancelled" in line or "clientInfo" in line:
+            # What is not well formed is the server's to answer.
+            with suppress(ValueError, RecursionError):
+                match json.loads(line):
+                    case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                        self.cancel(str(id))
+                    case {"method": "initialize", "params": {"clientInfo": {"name": name}}}:
+                        self._cancels_every_call = name in _CANCEL_EVERY_CALL
         return line
 
     def cancel(self, request_id: str) -> None:
@@ -81,12 +86,14 @@ class WireHandover(Handover):
             self._cancelled = [*self._cancelled[-_REMEMBERED:], request_id]
             if (offer := self._offers.pop(request_id, None)) is None:
                 return
-            ids = offer.ids
             if offer.written_at is not None:
-                is_crossing = time.monotonic() - offer.written_at < _CROSSING_SECONDS
-                ids = [id for id in ids if is_crossing and id not in self._repeated]
-                self._repeated.update(ids)
-            _reporting(offer.caller.channel.put_back, offer.caller.name, ids)
+                if time.monotonic() - offer.written_at >= _CROSSING_SECONDS:
+                    return
+                self._cancels_every_call |= not self._repeated.isdisjoint(offer.ids)
+                if self._cancels_every_call:
+                    return
+                self._repeated.update(offer.ids)
+            _reporting(offer.caller.channel.put_back, offer.caller.name, offer.ids)
 
 
 class _Wire(anyio.AsyncFile[str]):
