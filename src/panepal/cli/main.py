@@ -1,5 +1,6 @@
 """The entry point. It imports only the chosen command, so that each one starts quickly."""
 
+import gc
 import io
 import os
 import signal
@@ -16,6 +17,8 @@ _COMMON_OPTIONS = ("--home", "--channel", "--as", "--config")
 
 
 def main() -> NoReturn:
+    # Collecting garbage during imports and at the exit is an eighth of a short command's time.
+    gc.set_threshold(20_000)
     if "_ARGCOMPLETE" in os.environ:
         from panepal.cli.completion import complete
 
@@ -34,6 +37,7 @@ def main() -> NoReturn:
         # The reader of a pipeline has left; keep Python from flushing into the pipe again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 128 + signal.SIGPIPE
+    gc.freeze()
     sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """A home's channels, as far as one caller may reach them."""
 
+import atexit
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,13 @@ _MOST_OPEN = 24
 # One ledger a channel in each process, in the order of last use.
 _ledgers: dict[tuple[Path, str], Ledger] = {}
 _ledgers_mutex = threading.Lock()
+
+
+@atexit.register
+def _close_indexes() -> None:
+    """SQLite empties its log when the last user closes it. Left open, the log only grows."""
+    for ledger in list(_ledgers.values()):
+        ledger.rest()
 
 
 @dataclass(frozen=True)

@@ -210,3 +210,8 @@ def test_mail_commands_import_neither_mcp_nor_textual(command):
     imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
     assert "sqlite3" in imported
     assert not imported & {"mcp", "textual", "rich"}
+
+
+def test_a_command_leaves_no_log_beside_the_index(home):
+    panepal("send", "--channel", "alone", "hello")
+    assert [path.name for path in home.glob("index/alone.*")] == ["alone.v1.sqlite"]
