@@ -1,5 +1,6 @@
 import pytest
 
+from panepal.host import pane
 from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
 from tests.support.desk import seat
 from tests.support.screen import click_at, drag, mouse
@@ -60,12 +61,23 @@ async def test_emoji_show_and_the_borders_stay_straight(desk, probes, attach):
         assert len(edges) == 1
 
 
-async def test_a_frame_is_not_shown_until_the_program_ends_it_or_time_runs_out(desk, probes, team):
-    probes.print("ada", "\x1b[?2026hhalf a frame")
-    terminal = team.members["ada"].terminal
-    await desk.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
-    assert not terminal.synchronized or "half a frame" not in desk.screen.text
+async def test_a_frame_is_not_shown_until_the_program_ends_it_or_time_runs_out(
+    desk, probes, team, monkeypatch
+):
+    probes.print("ada", "a whole frame")
+    await desk.sees("a whole frame")
+    with monkeypatch.context() as patched:
+        patched.setattr(pane, "_SYNCHRONIZED_TIMEOUT", 3600)
+        probes.print("ada", "\x1b[?2026h\r\x1b[Khalf a frame")
+        terminal = team.members["ada"].terminal
+        await desk.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
+    desk.command("2")  # Textual draws both panes again.
+    await desk.sees("┏━ 2 bob")
+    assert "a whole frame" in desk.screen.text
+    probes.print("ada", "\x1b[?2026l")
     await desk.sees("half a frame")
+    probes.print("ada", "\x1b[?2026h that never ends")
+    await desk.sees("that never ends")
 
 
 async def test_output_does_not_paint_over_the_menu(desk, probes):

@@ -55,8 +55,7 @@ class Painter:
         if self.driver and not self._is_covered():
             for frame in self._stage.frames.values():
                 view = frame.view
-                ready = view.stale and frame.display and not view.member.terminal.synchronized
-                if ready and view.fits:
+                if view.stale and frame.display and view.fits:
                     self.driver.write(view.changes())
 
     def forget_modes(self) -> None:

@@ -48,6 +48,8 @@ class PaneView(Widget):
         self.stale: set[int] = set()
         """Rows that may differ from what the terminal shows."""
         self._painted: dict[int, str] = {}
+        self._painted_in = Region()
+        self._overdrawn: set[int] = set()
 
     @property
     def cursor(self) -> Offset | None:
@@ -71,15 +73,20 @@ class PaneView(Widget):
     def changes(self) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
         terminal, (left, top), first = self.member.terminal, self.region.offset, self.viewport.top
-        parts = []
-        for y in sorted(row for row in self.stale if row < terminal.rows):
-            highlight = self.viewport.highlight(first + y)
-            row = paint(terminal, first + y, terminal.palette, highlight, origin=left)
-            if row != self._painted.get(y):
-                self._painted[y] = row
-                parts.append(f"\x1b[{top + y + 1};{left + 1}H{row}")
-        self.stale.clear()
-        return "".join(parts)
+        if self._painted_in != self.region:
+            self._painted_in, self._painted = self.region, {}
+        # While the program is in mid-frame, what Textual drew is covered with the last whole one.
+        due = self._overdrawn & self._painted.keys()
+        self._overdrawn.clear()
+        if not terminal.synchronized:
+            for y in (row for row in self.stale if row < terminal.rows):
+                highlight = self.viewport.highlight(first + y)
+                row = paint(terminal, first + y, terminal.palette, highlight, origin=left)
+                if row != self._painted.get(y):
+                    self._painted[y] = row
+                    due.add(y)
+            self.stale.clear()
+        return "".join(f"\x1b[{top + y + 1};{left + 1}H{self._painted[y]}" for y in sorted(due))
 
     def render_lines(self, crop: Region) -> list[Strip]:
         terminal, first, live = self.member.terminal, self.viewport.top, not self.app.is_headless
@@ -91,9 +98,9 @@ class PaneView(Widget):
                 reverse = cursor.x, cursor.x + 1
             strip = strip_of(terminal, first + y, reverse, steady_only=live)
             strips.append(strip.crop_extend(crop.x, crop.right, background))
-            self._painted.pop(y, None)
         # Textual knows no links or curly underlines, and was told to leave emoji out.
         self.stale.update(crop.line_range)
+        self._overdrawn.update(crop.line_range)
         return strips
 
 
