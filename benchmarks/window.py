@@ -20,7 +20,7 @@ from benchmarks.store import write_history
 from tests.support.command import PANEPAL
 
 COLS, ROWS = 200, 50
-KEYS, INTERRUPTS, STARTS, IDLE_SECONDS = 400, 10, 7, 20
+KEYS, INTERRUPTS, STARTS, IDLE_SECONDS = 400, 10, 21, 20
 TYPING_PAUSE = 0.03
 HISTORIES = (100, 100_000)
 # A frame can hold any ASCII character, but these letters only as an echo.
