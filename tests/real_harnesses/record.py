@@ -134,6 +134,12 @@ def scenes(name, program, script):
     yield "permission dialog"
     program.send("Escape", settle=3)
     yield "after a refusal"
+    program.send(Paste(b"one\n\ntwo\n"))
+    yield "draft with blank lines"
+    program.send(*["BSpace"] * 12, Paste(b"\n\ntwo"))
+    program.send("Up", "Up")
+    yield "draft below the cursor"
+    program.send("Down", "Down", "C-e", *["BSpace"] * 8)
     program.send(Paste("\n".join(f"line {n}" for n in range(40)).encode()))
     yield "long paste"
 

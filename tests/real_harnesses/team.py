@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -98,6 +99,8 @@ class Team:
         """As a person would: type, look, and press Enter."""
         self.wait_status(name, state="ready")
         self.type(name, text)
+        # Codex takes an Enter just after a burst of keys for part of a paste, and shows no sign.
+        time.sleep(0.5)
         self.run("keys", name, "Enter")
         self.wait(name, lambda: self.asked(text), f"the model to be asked {text!r}")
 

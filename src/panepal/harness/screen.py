@@ -95,11 +95,20 @@ def _find_box(view: ScreenView, box: InputBox) -> re.Match[str] | None:
     if not matches:
         return None
     found = matches[-1]
-    first, last = (view.text.count("\n", 0, at) for at in found.span("text"))
+    first, last = (view.text.count("\n", 0, at) for at in _text_span(view, found))
     if view.cursor_row is None:
         return None if box.needs_cursor else found
     # A cursor that shows elsewhere means that keys go elsewhere, perhaps to a shell.
     return found if first <= view.cursor_row <= last else None
+
+
+def _text_span(view: ScreenView, found: re.Match[str]) -> tuple[int, int]:
+    """The group `more` counts too if the cursor is below `text`, or `text` is blank."""
+    start, end = found.span("text")
+    is_below = view.cursor_row is not None and view.cursor_row > view.text.count("\n", 0, end)
+    if found.groupdict().get("more") and (is_below or not found["text"].strip()):
+        end = found.end("more")
+    return start, end
 
 
 def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
@@ -110,7 +119,7 @@ def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
         right = left + len(found["columns"])
     words: list[str] = []
     looks = ""
-    for word in _WORD.finditer(view.text, *found.span("text")):
+    for word in _WORD.finditer(view.text, *_text_span(view, found)):
         row_start = word.start() - _column(view.text, word.start())
         start, end = max(word.start(), row_start + left), min(word.end(), row_start + right)
         if start < end:
