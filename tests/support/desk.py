@@ -71,6 +71,7 @@ class Desk(asyncio.Protocol):
         self.type(click_at(*self.screen.place_of(text)))
 
     async def from_menu(self, label):
+        await self.no_longer_sees("After ctrl+]")  # The last menu may not be painted over yet.
         await self.click("ctrl+] menu")
         await self.sees("After ctrl+]")
         await self.click(label)
