@@ -71,10 +71,11 @@ class Desk(asyncio.Protocol):
         self.type(click_at(*self.screen.place_of(text)))
 
     async def from_menu(self, label):
-        await self.no_longer_sees("After ctrl+]")  # The last menu may not be painted over yet.
         await self.click("ctrl+] menu")
         await self.sees("After ctrl+]")
         await self.click(label)
+        # Or the next click could aim at a menu that is gone but not yet painted over.
+        await until(lambda: self.session.done() or "again sends it" not in self.screen.text, label)
 
     async def sees(self, *texts):
         await self.until(lambda: all(one in self.screen.text for one in texts), texts)

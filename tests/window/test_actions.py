@@ -67,7 +67,7 @@ async def test_the_sidebar_hides_and_shows(desk, team, act):
 async def test_a_border_moves(desk, team, probes, keys):
     desk.type(keys + "x")
     await desk.until(lambda: (width_of(team, "ada"), width_of(team, "bob")) == (54, 43), "sizes")
-    assert probes.typed("ada") + probes.typed("bob") == b"x"
+    await desk.until(lambda: probes.typed("ada") + probes.typed("bob") == b"x", "the key alone")
 
 
 @pytest.mark.parametrize("keys", [PREFIX + "<<", drag((101, 9), (97, 9))], ids=["keys", "mouse"])

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from panepal.mail import Upload
@@ -107,19 +109,25 @@ async def test_the_view_follows_unless_scrolled_up_and_then_counts_the_new(desk,
     await desk.sees("fresh two")
 
 
+async def wheel_to(desk, wheel, last):
+    """The notes that show on the way. It waits for each turn of the wheel, so it skips none."""
+    seen = set()
+    while True:
+        before = desk.screen.text
+        seen.update(map(int, re.findall(r"note (\d+)\.", before)))
+        if last in seen:
+            return seen
+        desk.type(wheel)
+        await desk.until(lambda before=before: desk.screen.text != before, "the view to move")
+
+
 async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(team, attach):
     await seat(team, "ada=probe")
     fill(team, 260)
     desk = await attach()
-    for wheel, numbers in ((WHEEL_UP, range(259, -1, -7)), (WHEEL_DOWN, range(0, 260, 7))):
-        for number in numbers:
-
-            def reached(note=f"note {number:03}.", wheel=wheel):
-                if note not in desk.screen.text:
-                    desk.type(wheel)
-                return note in desk.screen.text
-
-            await desk.until(reached, f"note {number}")
+    await desk.sees("note 259.")
+    assert await wheel_to(desk, WHEEL_UP, 0) == set(range(260))
+    assert await wheel_to(desk, WHEEL_DOWN, 259) == set(range(260))
     desk.command("cg")
     await desk.sees("note 000.")
     desk.type("G")
