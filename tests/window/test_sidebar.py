@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -7,6 +8,7 @@ from panepal.terminal import Copy
 from panepal.window.sidebar.markdown import body_lines
 from tests.support.desk import seat
 from tests.support.screen import mouse
+from tests.support.waiting import until
 
 UP, DOWN, PAGE_UP, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[27u"
 WHEEL_UP, WHEEL_DOWN = mouse(120, 10, 64), mouse(120, 10, 65)
@@ -118,7 +120,9 @@ async def wheel_to(desk, wheel, last):
         if last in seen:
             return seen
         desk.type(wheel)
-        await desk.until(lambda before=before: desk.screen.text != before, "the view to move")
+        # A turn at the end of what has been loaded so far moves nothing.
+        with suppress(AssertionError):
+            await until(lambda before=before: desk.screen.text != before, "a move", timeout=2)
 
 
 async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(team, attach):

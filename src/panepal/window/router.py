@@ -30,7 +30,9 @@ class Router:
         self._pointer = Pointer(window)
         self._textual = TextualInput(window)
         self._decoder = InputDecoder()
-        self._queue: deque[InputEvent] = deque()
+        self._queue: deque[tuple[InputEvent, float]] = deque()
+        self._arrived_at = 0.0
+        """Of the event in hand. A busy window must not turn a repeat into typing."""
         self._settling: asyncio.Task[None] | None = None
         self._flush_timer: asyncio.TimerHandle | None = None
         self._repeat_until = 0.0
@@ -74,13 +76,15 @@ class Router:
         self._flush_timer = asyncio.get_running_loop().call_later(seconds, flush)
 
     def _accept(self, events: list[InputEvent]) -> None:
-        self._queue.extend(events)
+        now = monotonic()
+        self._queue.extend((event, now) for event in events)
         self._drain()
 
     def _drain(self) -> None:
         with self._window.guarded():
             while self._queue and not self._settling:
-                if self._route(self._queue.popleft()):
+                event, self._arrived_at = self._queue.popleft()
+                if self._route(event):
                     # It may move the focus or open a dialog, which decides where the rest goes.
                     self._settling = asyncio.create_task(self._settle())
 
@@ -121,11 +125,11 @@ class Router:
             if key.name == settings.prefix:
                 self.set_after_prefix(True)
                 return True
-            if not repeats or monotonic() > self._repeat_until:
+            if not repeats or self._arrived_at > self._repeat_until:
                 self._repeat_until = 0.0
                 return False
         self.set_after_prefix(False)
-        self._repeat_until = monotonic() + _REPEAT_WITHIN if repeats else 0.0
+        self._repeat_until = self._arrived_at + _REPEAT_WITHIN if repeats else 0.0
         if key.name == settings.prefix:
             return False
         if key.name in PANE_KEYS:
