@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from panepal.mail import Upload
+from panepal.mail import LocalChannel, Upload
 from panepal.terminal import Copy
 from panepal.window.sidebar.markdown import body_lines
 from tests.support.desk import seat
@@ -20,6 +20,29 @@ async def sent(desk, team, count=1):
         return len(messages) >= count and messages
 
     return await desk.until(by_person, "the person's message")
+
+
+async def test_an_agent_of_any_project_is_found_by_its_profile(desk, team, home, probes, act):
+    LocalChannel(home, "billing").join("dee", offers=["[bold]tax"], charter="Keeps the ledger.")
+    await act(desk, "agents")
+    await desk.sees("billing/dee · [bold]tax", "offline", "ada · probe", "present")
+    desk.type("ledger\rWhich rate?\r")
+    assert [(one.recipient, one.body) for one in await sent(desk, team)] == [
+        ("billing/dee", "Which rate?")
+    ]
+
+
+async def test_keys_typed_before_the_directory_opens_reach_no_pane(desk, team, probes):
+    desk.command("@bob\rhello\r")
+    assert [one.recipient for one in await sent(desk, team)] == ["bob"]
+    assert probes.typed("ada") == b""
+
+
+async def test_the_palette_shows_who_talks_to_whom(desk, team):
+    for sender, to in (("ada", "bob"), ("ada", "bob"), ("bob", "ada")):
+        team.channel.send(sender, "x", to=to)
+    desk.command("pwho talks\r")
+    await desk.sees("Who talks to whom", f"{'ada → bob':<44}2 sent", f"{'bob → ada':<44}1 sent")
 
 
 def fill(team, count):

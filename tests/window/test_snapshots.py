@@ -212,6 +212,14 @@ def test_after_the_prefix(picture, keys):
     assert picture(keys=PREFIX + keys, size=(80, 24))
 
 
+def test_directory(picture):
+    assert picture(keys=PREFIX + "@", size=(80, 24))
+
+
+def test_flow(picture):
+    assert picture(keys=PREFIX + "pwho talks\r", size=(80, 24))
+
+
 def test_launcher(picture):
     assert picture(nobody, keys=" ", size=(80, 24))
 

@@ -20,6 +20,7 @@ ACTION_GROUPS = {
         "pause": Action("space", "Pause or unpause"),
         "next": Action("n", "Next that needs you"),
         "conversation": Action("c", "Browse messages"),
+        "agents": Action("@", "Find an agent"),
         "quote": Action('"', "Quote the selection"),
         "deliver": Action("w", "Deliver mail anyway"),
     },

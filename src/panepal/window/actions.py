@@ -1,8 +1,9 @@
 """What the person can do. A key, a click and the command palette all end up here."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.geometry import Offset
 
@@ -12,6 +13,7 @@ from panepal.config.themes import theme_choices
 from panepal.errors import PanepalError
 from panepal.host.needs import Need
 from panepal.window.dialogs.confirm import Confirm
+from panepal.window.dialogs.directory import agent_picker, flow_picker
 from panepal.window.dialogs.help import Help
 from panepal.window.dialogs.launcher import Launcher, Order
 from panepal.window.dialogs.picker import Choice, Picker
@@ -21,6 +23,8 @@ from panepal.window.status_bar import keys_for
 
 if TYPE_CHECKING:
     from panepal.window.app import Window
+
+T = TypeVar("T")
 
 _DIRECTIONS = {
     "left": Offset(-1, 0),
@@ -69,6 +73,15 @@ class Actions:
     def conversation(self) -> None:
         self._show_sidebar()
         self._window.sidebar.browse()
+
+    def agents(self) -> None:
+        def write_to(address: str) -> None:
+            self.write()
+            composer = self._window.sidebar.composer
+            composer.set_draft(f"@{address} {composer.text}")
+
+        here = self._team.address.channel
+        self._pick_from(self._team.channel.agents, lambda one: agent_picker(one, here, write_to))
 
     def pause(self) -> None:
         team = self._team
@@ -187,6 +200,7 @@ class Actions:
             Choice(label, partial(self._in_sidebar, do))
             for label, do in self._window.sidebar.commands().items()
         ]
+        choices.append(Choice("Show who talks to whom", self._flow))
         self._window.push_screen(Picker("Command palette", choices))
 
     def help(self) -> None:
@@ -199,6 +213,25 @@ class Actions:
     def stop(self) -> None:
         question = "Stop the team? Every agent ends. 'panepal resume' brings them back."
         self._window.push_screen(Confirm(question, "Stop", self._team.stopping.set))
+
+    def _flow(self) -> None:
+        def show(name: str) -> None:
+            self._in_sidebar(lambda: self._window.sidebar.conversation.filter({"agent": name}))
+
+        self._pick_from(self._team.channel.traffic, lambda traffic: flow_picker(traffic, show))
+
+    def _pick_from(self, look_up: Callable[[], T], picker_of: Callable[[T], Picker]) -> None:
+        """For lists that come from the store, which is read off the loop."""
+        window = self._window
+
+        def show(found: T) -> None:
+            window.push_screen(picker_of(found))
+
+        async def open_picker() -> None:
+            found = await asyncio.to_thread(look_up)
+            window.call_later(show, found)
+
+        window.router.wait_for(window.perform(open_picker()))
 
     def _step(self, direction: Offset) -> None:
         self._window.router.set_scroll_mode(None)

@@ -11,6 +11,7 @@ from textual.app import App, ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input, TextArea
+from textual.worker import Worker
 
 from panepal.errors import PanepalError
 from panepal.host.member import Member
@@ -189,14 +190,14 @@ class Window(App[Control], inherit_bindings=False):
         """Run a verb as the host's own work: closing the window does not cut it short."""
         return asyncio.shield(asyncio.create_task(work, context=contextvars.Context()))
 
-    def perform(self, work: Coroutine[Any, Any, object]) -> None:
+    def perform(self, work: Coroutine[Any, Any, object]) -> "Worker[None]":
         async def report(outcome: "asyncio.Future[object]") -> None:
             try:
                 await outcome
             except PanepalError as error:
                 self.flash(str(error))
 
-        self.run_worker(report(self.apart(work)))
+        return self.run_worker(report(self.apart(work)))
 
     @contextmanager
     def guarded(self) -> Iterator[None]:

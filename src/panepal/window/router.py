@@ -5,6 +5,8 @@ from collections import deque
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from textual.worker import Worker
+
 from panepal.config.keys import PANE_KEYS
 from panepal.terminal import Focus, InputDecoder, InputEvent, Key, Mouse, Paste, Reply
 from panepal.text import one_line
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _REST_OF_SEQUENCE_WITHIN = 0.05
 _REST_OF_PASTE_WITHIN = 3.0
 _REPEAT_WITHIN = 0.7
+_DIALOG_WITHIN = 5.0
 _REPEATABLE = ("border_", "sidebar_")
 
 
@@ -35,6 +38,7 @@ class Router:
         """Of the event in hand. A busy window must not turn a repeat into typing."""
         self._settling: asyncio.Task[None] | None = None
         self._flush_timer: asyncio.TimerHandle | None = None
+        self._opening: Worker[None] | None = None
         self._repeat_until = 0.0
         self._down_in_pane: set[str] = set()
 
@@ -62,6 +66,10 @@ class Router:
         for frame in self._window.stage.frames.values():
             self._window.painter.repaint(frame.view)
         self._window.catch_up()
+
+    def wait_for(self, work: Worker[None]) -> None:
+        """Keys typed ahead are for the dialog that this work will open, not for the pane."""
+        self._opening = work
 
     def set_after_prefix(self, after_prefix: bool) -> None:
         self.after_prefix = after_prefix
@@ -91,6 +99,10 @@ class Router:
     async def _settle(self) -> None:
         await asyncio.sleep(0)
         await self._textual.settle()
+        if opening := self._opening:
+            self._opening = None
+            await asyncio.wait([asyncio.create_task(opening.wait())], timeout=_DIALOG_WITHIN)
+            await self._textual.settle()
         self._settling = None
         self._drain()
 

@@ -9,13 +9,17 @@ from textual.widgets import Input, OptionList
 
 from panepal.window.dialogs.dialog import Dialog
 
-_LABEL_WIDTH = 44
+LABEL_WIDTH = 44
 
 
 class Choice(NamedTuple):
     label: str
     do: Callable[[], object]
     note: str = ""
+    keywords: str = ""
+
+    def matches(self, typed: str) -> bool:
+        return all(word in f"{self.label} {self.keywords}".lower() for word in typed.split())
 
 
 class Picker(Dialog):
@@ -56,10 +60,10 @@ class Picker(Dialog):
 
     def _narrow(self, typed: str) -> None:
         typed = typed.lower()
-        found = [one for one in self._choices if all(w in one.label.lower() for w in typed.split())]
+        found = [one for one in self._choices if one.matches(typed)]
         self._shown = sorted(found, key=lambda one: not one.label.lower().startswith(typed))
         self._list.set_options(
-            Content.assemble(one.label.ljust(_LABEL_WIDTH), (one.note, "italic"))
+            Content.assemble(one.label.ljust(LABEL_WIDTH), (one.note, "italic"))
             for one in self._shown
         )
         self._list.highlighted = 0 if self._shown else None
