@@ -27,7 +27,9 @@ def test_claude_and_codex_hold_a_conversation_in_one_window_with_no_key_pressed(
 def test_two_agents_in_one_folder_keep_their_identities_and_conversations(team, name):
     team.set_up(name)
     words = {"ada": "aardvark", "bob": "bandicoot"}
-    team.run(f"ada={name}", f"bob={name}", "--detach")
+    for agent in words:  # In turn: the first sets up the new home, as a user's earlier run has.
+        team.run(f"{agent}={name}", "--detach")
+        team.wait_status(agent, state="ready")
     for agent, word in words.items():
         team.prompt(agent, f"say {word}")
         team.run("send", "--to", agent, f"{agent} begins: count 1 of 2")
