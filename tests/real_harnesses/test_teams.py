@@ -27,10 +27,9 @@ def test_claude_and_codex_hold_a_conversation_in_one_window_with_no_key_pressed(
 def test_two_agents_in_one_folder_keep_their_identities_and_conversations(team, name):
     team.set_up(name)
     words = {"ada": "aardvark", "bob": "bandicoot"}
-    for agent in words:  # In turn: the first sets up the new home, as a user's earlier run has.
-        team.run(f"{agent}={name}", "--detach")
-        team.wait_status(agent, state="ready")
+    # Each joins once the other has spoken, for the limits of Codex and Gemini in the docs.
     for agent, word in words.items():
+        team.run(f"{agent}={name}", "--detach")
         team.prompt(agent, f"say {word}")
         team.run("send", "--to", agent, f"{agent} begins: count 1 of 2")
         team.wait_message(agent, "count 2 of 2")
