@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from panepal.mail import Agent, Traffic
+from panepal.mail.addresses import Address
 from panepal.text import one_line
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
 from panepal.window.sidebar.wording import age_of
@@ -12,7 +13,7 @@ from panepal.window.sidebar.wording import age_of
 def agent_picker(agents: Sequence[Agent], here: str, write_to: Callable[[str], object]) -> Picker:
     choices = []
     for agent in sorted(agents, key=lambda one: (one.channel != here, not one.present)):
-        address = agent.name if agent.channel == here else agent.address
+        address = Address(agent.channel, agent.name).seen_from(here)
         facts = filter(None, (agent.harness, agent.model, *agent.offers))
         label = one_line(" · ".join((address, *facts)), LABEL_WIDTH - 2)
         seen = f" · {age_of(agent.last_activity)}" if agent.last_activity else ""

@@ -16,6 +16,7 @@ from panepal.errors import PanepalError
 from panepal.host.protocol import Control
 from panepal.host.team import Team
 from panepal.mail import Entry, Message
+from panepal.mail.addresses import Address
 from panepal.names import ALL, ANY, HUMAN
 from panepal.text import one_line
 from panepal.window.dialogs.picker import Choice, Picker
@@ -204,7 +205,7 @@ class Sidebar(Widget):
     async def _find_addresses(self) -> None:
         here = self._team.address.channel
         agents = await asyncio.to_thread(self._team.channel.agents)
-        known = [one.name if one.channel == here else one.address for one in agents]
+        known = [Address(one.channel, one.name).seen_from(here) for one in agents]
         self._elsewhere = sorted(known, key=lambda address: "/" in address)
 
     def _send(self) -> None:
