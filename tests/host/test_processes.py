@@ -1,13 +1,16 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from panepal.config import AgentPlan
+from panepal.errors import BadInput
 from panepal.host.leftovers import end_marked
 from panepal.host.record import Seat, TeamRecord
 from panepal.terminal import Key, capture, parse_key
@@ -35,6 +38,17 @@ child(lambda: (os.environ.clear(), orphan()))
 child(lambda: (os.environ.clear(), os.setsid()))
 time.sleep(600)
 """
+SERVICE_AND_JOBS = """
+import subprocess, time
+
+def start(script, name):
+    subprocess.Popen(["sh", "-c", script, name], start_new_session=True)
+
+start("sleep 600 & echo job $!; echo service $$; wait", "the-service")
+start("OWN_JOB=1 sleep 600 & echo orphan $!", "gone")
+start("echo child $$; exec sleep 600", "plain")
+time.sleep(600)
+"""
 SUSPENDS_ITSELF = """
 import os, signal, sys, tty
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
@@ -48,8 +62,8 @@ os.read(0, 1)
 """
 
 
-async def run(team, home, *command):
-    (home / "harnesses/mine.toml").write_text(f"command = {json.dumps(command)}")
+async def run(team, home, *command, more=""):
+    (home / "harnesses/mine.toml").write_text(f"command = {json.dumps(command)}\n{more}")
     await seat(team, "mine=mine")
     return team.members["mine"]
 
@@ -91,6 +105,96 @@ def test_leftovers_are_known_by_their_mark_and_never_by_a_stale_pid():
         for process in (ours, theirs):
             process.kill()
             process.wait()
+
+
+@pytest.fixture
+def marked():
+    """A process that a killed host left, and that host's record."""
+    mark = os.urandom(12).hex()
+    process = subprocess.Popen(["sleep", "600"], env={**os.environ, "PANEPAL_PANE": mark})
+    yield process, TeamRecord("/", seats=[Seat("ada", "probe", "/", mark=mark)])
+    process.kill()
+    process.wait()
+
+
+def fail_to_read_environment(monkeypatch, pid):
+    real = psutil.Process.environ
+
+    def environ(process):
+        if process.pid == pid:
+            raise SystemError(
+                "<built-in function proc_environ> returned a result with an error set"
+            )
+        return real(process)
+
+    monkeypatch.setattr(psutil.Process, "environ", environ)
+
+
+def test_a_process_whose_environment_psutil_cannot_read_is_ended_anyway(marked, monkeypatch):
+    process, record = marked
+    fail_to_read_environment(monkeypatch, process.pid)
+    assert end_marked(record) == []
+    assert process.wait(10) < 0
+
+
+def test_a_process_that_nothing_can_check_is_named_and_tried_again(marked, monkeypatch):
+    process, record = marked
+    with monkeypatch.context() as broken:
+        fail_to_read_environment(broken, process.pid)
+        broken.setenv("PATH", "/nonexistent")
+        assert end_marked(record) == [f"pid {process.pid} (sleep), which could not be checked"]
+    assert process.poll() is None
+    assert end_marked(record) == []
+    assert process.wait(10) < 0
+
+
+@pytest.mark.parametrize("host_died", [False, True])
+async def test_a_shared_service_and_its_jobs_outlive_the_pane(team, home, monkeypatch, host_died):
+    monkeypatch.setenv("OWN_JOB", "panepal itself was started by a job")
+    shared = 'shared = { commands = ["^sh .* the-service$"], variables = ["OWN_JOB"] }'
+    member = await run(team, home, sys.executable, "-c", SERVICE_AND_JOBS, more=shared)
+    await until(lambda: len(capture(member.terminal).split()) == 8, "four processes")
+    lines = map(str.split, capture(member.terminal).strip().splitlines())
+    processes = {name: psutil.Process(int(pid)) for name, pid in lines}
+    try:
+        await until(lambda: processes["orphan"].name() == "sleep", "the job to start")
+        left = end_marked(team.record, home) if host_died else await member.close()
+        assert left == []
+        assert [name for name, process in processes.items() if is_gone(process)] == ["child"]
+    finally:
+        for process in processes.values():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+async def test_no_python_code_runs_between_fork_and_exec(team, home, tmp_path):
+    sign = tmp_path / "forked"
+    armed = [sign]
+    os.register_at_fork(after_in_child=lambda: [path.touch() for path in armed])
+    try:
+        await shows(await run(team, home, "sh", "-c", "echo on $(tty) >/dev/tty"), "on /dev/")
+    finally:
+        armed.clear()
+    assert not sign.exists()
+
+
+async def test_a_program_gets_its_exact_environment_and_no_ignored_signal(team, home, monkeypatch):
+    monkeypatch.setenv("not.a-name%%", "kept")
+    await shows(await run(team, home, "printenv", "not.a-name%%"), "kept")
+    await team.remove("mine")
+    before = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    try:
+        member = await run(team, home, "sh", "-c", "echo up; kill -USR1 $$")
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert f"signal {signal.SIGUSR1.value}" in await until(lambda: member.ending, "its end")
+
+
+async def test_a_program_that_cannot_be_run_is_refused_with_the_cause(team, home, tmp_path):
+    (tmp_path / "broken").write_bytes(b"\0not a program")
+    (tmp_path / "broken").chmod(0o755)
+    with pytest.raises(BadInput, match=r"Cannot start .*broken: Exec format error"):
+        await run(team, home, str(tmp_path / "broken"))
 
 
 @pytest.mark.parametrize("name", ["SIGTSTP", "SIGSTOP"])

@@ -1,9 +1,14 @@
 """Agent CLIs as data: how to start one, and how to read its state from its screen."""
 
-from panepal.harness.catalog import broken_harness_files, find_harness, load_harnesses
+from panepal.harness.catalog import (
+    broken_harness_files,
+    find_harness,
+    load_harnesses,
+    shared_services,
+)
 from panepal.harness.file import load_harness_file
 from panepal.harness.launch import Launch, LaunchRequest, locate, prepare_launch
-from panepal.harness.model import Harness
+from panepal.harness.model import Harness, SharedServices
 from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
 
 __all__ = [
@@ -13,6 +18,7 @@ __all__ = [
     "PaneState",
     "Reading",
     "ScreenView",
+    "SharedServices",
     "broken_harness_files",
     "find_harness",
     "load_harness_file",
@@ -20,4 +26,5 @@ __all__ = [
     "locate",
     "prepare_launch",
     "read_screen",
+    "shared_services",
 ]

@@ -4,17 +4,17 @@ from pathlib import Path
 
 from panepal.errors import BadInput, did_you_mean
 from panepal.harness.file import BUILTIN, load_harness_file
-from panepal.harness.model import Harness
+from panepal.harness.model import Harness, SharedServices
 from panepal.tomlfile import toml_files
 
 
 def load_harnesses(home: Path) -> dict[str, Harness]:
     """Every harness whose file loads, by name."""
-    return {name: one for name, one in _load_all(home).items() if isinstance(one, Harness)}
+    return {name: one for name, one in _load(_files(home)).items() if isinstance(one, Harness)}
 
 
 def broken_harness_files(home: Path) -> dict[str, BadInput]:
-    return {name: one for name, one in _load_all(home).items() if isinstance(one, BadInput)}
+    return {name: one for name, one in _load(_files(home)).items() if isinstance(one, BadInput)}
 
 
 def find_harness(home: Path, name: str) -> Harness:
@@ -30,13 +30,28 @@ def find_harness(home: Path, name: str) -> Harness:
     raise BadInput(f"{name!r} is not a known harness.{hint}")
 
 
+def shared_services(home: Path | None) -> SharedServices:
+    """Those of every harness, since any pane can run any of them."""
+    harnesses = [load_harness_file(path) for path in toml_files(BUILTIN).values()]
+    if home:
+        harnesses += [
+            one
+            for one in _load(toml_files(home / "harnesses")).values()
+            if isinstance(one, Harness)
+        ]
+    return SharedServices(
+        tuple(pattern for one in harnesses for pattern in one.shared.commands),
+        tuple(name for one in harnesses for name in one.shared.variables),
+    )
+
+
 def _files(home: Path) -> dict[str, Path]:
     return toml_files(BUILTIN) | toml_files(home / "harnesses")
 
 
-def _load_all(home: Path) -> dict[str, Harness | BadInput]:
+def _load(files: dict[str, Path]) -> dict[str, Harness | BadInput]:
     loaded: dict[str, Harness | BadInput] = {}
-    for name, path in _files(home).items():
+    for name, path in files.items():
         try:
             loaded[name] = load_harness_file(path)
         except BadInput as error:

@@ -1,7 +1,7 @@
 """The environment of a pane's program."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from panepal.errors import BadInput
 from panepal.harness.placeholders import to_json
@@ -14,16 +14,19 @@ _OUTER_NAMES = frozenset(
     | {"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID"}
     | {"CLAUDE_CODE_CHILD_SESSION", "CODEX_THREAD_ID", "CODEX_CI", "CODEX_SANDBOX"}
     | {"CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID"}
+    | {"CLAUDE_BG_BACKEND", "CLAUDE_JOB_DIR"}
     | {"LETTERBOX_CHANNEL", "LETTERBOX_SENDER", "LETTERBOX_INSTANCE_ID"}
 )
 _OUTER_PREFIXES = ("ZELLIJ", "KITTY_", "ITERM_", "WEZTERM_", "GHOSTTY_", "ALACRITTY_", "KONSOLE_")
 
 
-def pane_environment(outer: Mapping[str, str]) -> dict[str, str]:
+def pane_environment(outer: Mapping[str, str], job_variables: Collection[str]) -> dict[str, str]:
+    """With one of `job_variables`, what the pane starts would pass for a shared service's job."""
+    dropped = _OUTER_NAMES.union(job_variables)
     kept = {
         name: value
         for name, value in outer.items()
-        if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES)
+        if name not in dropped and not name.startswith(_OUTER_PREFIXES)
     }
     return kept | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 

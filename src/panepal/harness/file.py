@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe, UnlessSet
+from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe, SharedServices, UnlessSet
 from panepal.harness.screen import PLACES, InputBox, PaneState, Rule
 from panepal.names import is_name
 from panepal.tomlfile import Table, read_toml, toml_files
@@ -18,7 +18,7 @@ _RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
 def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
-        *("tested_version", "launch", "resume", "input", "rules"),
+        *("tested_version", "launch", "resume", "input", "rules", "shared"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -41,6 +41,7 @@ def load_harness_file(path: Path) -> Harness:
         resume=_resume(table.table("resume")) if "resume" in table else base.resume,
         box=_box(table.table("input"), base.box) if "input" in table else base.box,
         rules=_rules(table, base.rules),
+        shared=_shared(table.table("shared"), base.shared),
     )
 
 
@@ -97,6 +98,14 @@ def _resume(table: Table) -> ResumeRecipe:
     return ResumeRecipe(args, unless_args, files, id_pattern)
 
 
+def _shared(table: Table, base: SharedServices) -> SharedServices:
+    table.allow_only("commands", "variables")
+    commands = [_compile(table, "commands", source) for source in table.strings("commands")]
+    if any(pattern.search("") for pattern in commands):
+        raise table.error("commands", "has a pattern that matches an empty command. Narrow it.")
+    return SharedServices((*base.commands, *commands), base.variables + table.strings("variables"))
+
+
 def _box(table: Table, base: InputBox | None) -> InputBox:
     table.allow_only(
         *("box", "placeholder", "needs_cursor", "expects_report", "expects_tools"),
@@ -137,7 +146,11 @@ def _rule(table: Table, number: int) -> Rule:
 
 def _pattern(table: Table, key: str) -> re.Pattern[str] | None:
     source = table.optional(key, str)
+    return None if source is None else _compile(table, key, source)
+
+
+def _compile(table: Table, key: str, source: str) -> re.Pattern[str]:
     try:
-        return None if source is None else re.compile(source, re.MULTILINE)
+        return re.compile(source, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:
         raise table.error(key, f"is not a valid regular expression: {error}. Fix it.") from error

@@ -39,14 +39,16 @@ class Launch:
 
 
 def locate(harness: Harness, environ: Mapping[str, str], folder: Path | None = None) -> str | None:
-    """The program's absolute path. A relative one starts at `folder`."""
+    """The program's absolute path. Relative paths, also those in PATH, start at `folder`."""
     program = harness.command[0]
     if program == "$SHELL":
         program = environ.get("SHELL") or "/bin/sh"
     program = os.path.expanduser(program)
     if folder and os.sep in program:
         program = str(folder / program)
-    found = shutil.which(program, path=environ.get("PATH", os.defpath))
+    places = environ.get("PATH", os.defpath).split(os.pathsep)
+    path = os.pathsep.join(os.path.join(folder or "", place) for place in places)
+    found = shutil.which(program, path=path)
     return os.path.abspath(found) if found else None
 
 
@@ -122,7 +124,7 @@ def _glob(template: str, values: Values) -> str:
 
 
 def _environment(harness: Harness, request: LaunchRequest, values: Values) -> dict[str, str]:
-    env = pane_environment(request.environ) | {
+    env = pane_environment(request.environ, harness.shared.variables) | {
         "PANEPAL_HOME": str(request.home),
         "PANEPAL_CHANNEL": request.channel,
         "PANEPAL_NAME": request.name,

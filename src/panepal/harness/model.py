@@ -1,7 +1,7 @@
 """What a harness file describes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,6 +38,19 @@ class ResumeRecipe:
 
 
 @dataclass(frozen=True)
+class SharedServices:
+    """How to know processes that a pane may start, but that serve the user's other work too."""
+
+    commands: tuple[re.Pattern[str], ...] = ()
+    variables: tuple[str, ...] = ()
+
+    def includes(self, argv: Sequence[str], environ: Mapping[str, str]) -> bool:
+        return any(pattern.search(" ".join(argv)) for pattern in self.commands) or any(
+            name in environ for name in self.variables
+        )
+
+
+@dataclass(frozen=True)
 class Harness:
     name: str
     title: str
@@ -52,6 +65,7 @@ class Harness:
     resume: ResumeRecipe = field(default_factory=ResumeRecipe)
     box: InputBox | None = None
     rules: tuple[Rule, ...] = ()
+    shared: SharedServices = field(default_factory=SharedServices)
 
     @property
     def wakeable(self) -> bool:

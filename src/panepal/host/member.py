@@ -1,11 +1,19 @@
 """One launch of one agent: its pane, and the delivery of its mail."""
 
+import asyncio
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from panepal.harness import Harness, Launch, LaunchRequest, PaneState, prepare_launch
+from panepal.harness import (
+    Harness,
+    Launch,
+    LaunchRequest,
+    PaneState,
+    prepare_launch,
+    shared_services,
+)
 from panepal.host.address import Address
 from panepal.host.client import PYTHON
 from panepal.host.delivery import Delivery
@@ -66,6 +74,7 @@ class Member:
         self.environ = environ
         """The environment of the command that started it, which a restart uses again."""
         self._launch, self._listener = launch, listener
+        self._home = address.home
         self._closing = False
         self.pane = Pane(
             launch.argv, launch.env, Path(seat.folder), terminal, self._drew, self._exited
@@ -113,13 +122,16 @@ class Member:
         self.seat.size = [cols, rows]
         self.pane.resize(cols, rows)
 
-    async def close(self) -> None:
+    async def close(self) -> list[str]:
+        """Returns the processes that could not be ended, each as "pid 12 (node)"."""
         if self._closing:
-            return
+            return []
         self._closing = True
         self.delivery.close()
-        await self.pane.close()
-        self.seat.mark = None
+        left = await self.pane.close(await asyncio.to_thread(shared_services, self._home))
+        if not left:  # Otherwise the mark stays, so that the next clean-up tries again.
+            self.seat.mark = None
+        return left
 
     def _drew(self) -> None:
         self.delivery.output_seen()

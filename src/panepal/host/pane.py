@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
 
+from panepal.harness import SharedServices
 from panepal.host.program import Program
 from panepal.terminal import Terminal
 
@@ -77,13 +78,15 @@ class Pane:
         for delay in _CONTINUE_AFTER:
             self._loop.call_later(delay, self._continue)
 
-    async def close(self) -> None:
-        await self.program.end()
+    async def close(self, shared: SharedServices) -> list[str]:
+        """Returns the processes that are left."""
+        left = await self.program.end(shared)
         self._hang_up()
         for timer in (self._frame_timer, self._resize_timer):
             if timer:
                 timer.cancel()
         self.program.close()
+        return left
 
     def _continue(self) -> None:
         if self._open:
