@@ -43,10 +43,14 @@ def play_files(home: Path) -> dict[str, Path]:
     return toml_files(BUILTIN) | toml_files(home / "plays")
 
 
+def is_path(name: str) -> bool:
+    return name.lower().endswith(".toml") or "/" in name
+
+
 def load_play(home: Path, name: str) -> Play:
     """`name` is a play's name, or the path of its file."""
     files = play_files(home)
-    path = Path(name) if name.lower().endswith(".toml") else files.get(name.lower())
+    path = Path(name) if is_path(name) else files.get(name.lower())
     if path is None:
         hint = did_you_mean(name, files) or f" Use one of: {', '.join(files)}."
         raise BadInput(f"{name!r} is not a known play.{hint}")

@@ -12,6 +12,8 @@ from panepal.paths import cannot_write, make_private_folder, team_folder
 
 # Set in each pane's environment, so that a child that has left its session is still known.
 PANE_MARK = "PANEPAL_PANE"
+# A host is known in the process table by this word of its command line.
+HOST_MODULE = "panepal.cli.host_process"
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,21 @@ class Address:
         return self.folder / "host.log"
 
     @property
+    def lock(self) -> Path:
+        return self.folder / "host.lock"
+
+    @property
     def socket(self) -> Path:
         key = os.fsencode(self.home.resolve() / self.channel)
         return _socket_folder() / hashlib.sha256(key).hexdigest()[:24]
 
     def try_lock(self) -> int | None:
         """The descriptor that holds the host's lock, or None if another process has it."""
-        path = make_private_folder(self.folder) / "host.lock"
+        make_private_folder(self.folder)
         try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
-            raise cannot_write(path, error) from error
+            raise cannot_write(self.lock, error) from error
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

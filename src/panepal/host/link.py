@@ -21,6 +21,7 @@ class Link(asyncio.Protocol):
         self._on_bytes: Callable[[bytes], None] | None = None
         self._on_drained: Callable[[], None] | None = None
         self._early_bytes = bytearray()
+        self._writable = asyncio.Event()
 
     def listen(
         self, on_bytes: Callable[[bytes], None] | None, on_drained: Callable[[], None] | None
@@ -34,6 +35,13 @@ class Link(asyncio.Protocol):
     def send(self, content: bytes | Control) -> None:
         if not self._transport.is_closing():
             self._transport.write(frame(content))
+
+    async def drain(self) -> bool:
+        """Wait until the client has caught up. Returns whether it is still there."""
+        if self.stalled and not self._transport.is_closing():
+            self._writable.clear()
+            await self._writable.wait()
+        return not self._transport.is_closing()
 
     def close(self) -> None:
         self._transport.close()
@@ -54,11 +62,13 @@ class Link(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.messages.put_nowait(None)
+        self._writable.set()
 
     def pause_writing(self) -> None:
         self.stalled = True
 
     def resume_writing(self) -> None:
         self.stalled = False
+        self._writable.set()
         if self._on_drained:
             self._on_drained()

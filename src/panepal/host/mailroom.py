@@ -7,9 +7,12 @@ from contextlib import suppress
 
 from panepal.errors import PanepalError
 from panepal.host.director import Director
+from panepal.host.throttle import Throttle
 from panepal.mail import Channel, Overview
 
 _RETRY_SECONDS = 1.0
+# Mail is looked at as it comes, until so much has come that looking would slow its senders.
+_LOOKS_AT_ONCE, _LOOKS_A_SECOND = 30, 10
 _EMPTY = Overview(0, None, {}, {}, {}, (), ())
 
 log = logging.getLogger(__name__)
@@ -39,21 +42,35 @@ class Mailroom:
 
     async def refresh(self) -> None:
         async with self._one_look:
-            self.overview = await asyncio.to_thread(self._look, self._names())
+            self.overview = await asyncio.to_thread(self._look, self._names(), self.director)
             self.revision += 1
             self.trouble = None
             self._on_change()
 
-    def _look(self, names: list[str]) -> Overview:
-        if self.director and names:
-            self.director.advance(names)
+    def refresh_soon(self) -> "asyncio.Task[None]":
+        """A store that cannot be reached becomes `trouble`, and is no error of the caller's."""
+
+        async def refresh() -> None:
+            try:
+                await self.refresh()
+            except PanepalError as error:
+                self.trouble = str(error)
+                self._on_change()
+
+        return asyncio.create_task(refresh())
+
+    def _look(self, names: list[str], director: Director | None) -> Overview:
+        if director:
+            director.advance(names)
         return self._channel.overview(names)
 
     async def _watch(self) -> None:
+        throttle = Throttle(_LOOKS_AT_ONCE, _LOOKS_A_SECOND)
         while not self._stop.is_set():
             try:
                 async for _ in self._channel.changes(self._stop):
                     await self.refresh()
+                    await asyncio.sleep(throttle.next_delay())
             except Exception as error:  # Whatever it is, wakes must go on once it has passed.
                 if str(error) != self.trouble and not isinstance(error, PanepalError):
                     log.exception("Watching the channel failed")

@@ -9,6 +9,11 @@ from panepal.errors import BadInput, NotFound, PanepalError
 
 VERSION = 1
 
+PACKAGE_CHANGED = (
+    "panepal was upgraded or moved while this team was running. "
+    "Run 'panepal stop', then 'panepal resume'."
+)
+
 Control = dict[str, Any]
 
 _HEADER = struct.Struct("!cI")
@@ -29,6 +34,9 @@ def failure(error: PanepalError) -> Control:
 
 def raise_failure(message: Control) -> None:
     if "error" in message:
+        # This is how a host of the first release fails once its package has been replaced.
+        if message["error"].startswith("panepal failed with ModuleNotFoundError"):
+            raise PanepalError(PACKAGE_CHANGED)
         raise _ERRORS.get(message["status"], PanepalError)(message["error"])
 
 

@@ -72,7 +72,10 @@ def save_record(address: Address, encoded: bytes) -> None:
 
 
 def load_record(address: Address) -> TeamRecord | None:
-    path = record_path(address)
+    return read_record(record_path(address))
+
+
+def read_record(path: Path) -> TeamRecord | None:
     try:
         data = json.loads(path.read_bytes())
         if data.pop("version") != VERSION:
@@ -85,7 +88,7 @@ def load_record(address: Address) -> TeamRecord | None:
         return TeamRecord(**data)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PanepalError(
             f"Cannot read the team in {path} ({error}). Delete that file; no message is in it."
         ) from error

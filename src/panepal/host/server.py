@@ -5,22 +5,24 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from panepal.errors import PanepalError
+from panepal.host import installation
 from panepal.host.address import Address
 from panepal.host.client import listen
 from panepal.host.link import Link
-from panepal.host.protocol import VERSION, Control, failure
+from panepal.host.protocol import PACKAGE_CHANGED, VERSION, Control, failure
 from panepal.host.team import Team
 from panepal.host.verbs import VERBS
 
 WindowFactory = Callable[[Team, Link, Control], Awaitable[Control]]
 """Shows the team on a link until the window closes, and returns the last word to its relay."""
 
-_CHECK_SOCKET_SECONDS = 30
+_CHECK_SOCKET_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
+_NEED_THE_PACKAGE = ("attach", "add", "resume", "restart")
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,8 @@ class Host:
         try:
             while not await _is_set_within(self._stop, _CHECK_SOCKET_SECONDS):
                 server = await self._keep_reachable(server)
+                if team:
+                    team.login.keep_link()
         finally:
             server.close()
             self._address.socket.unlink(missing_ok=True)
@@ -87,10 +91,7 @@ class Host:
                     answer = failure(error)
                 except Exception as error:  # One bad request or window must not end the agents.
                     log.exception("%s failed", request.get("verb"))
-                    text = (
-                        f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
-                    )
-                    answer = failure(PanepalError(text))
+                    answer = failure(self._explain(error))
                 link.send(answer)
                 if request.get("verb") == "attach":
                     break
@@ -99,6 +100,13 @@ class Host:
             del self._clients[link]
             self._had_client = True
             self._stop_if_unwanted()
+
+    def _explain(self, error: Exception) -> PanepalError:
+        if isinstance(error, ImportError) or installation.has_changed():
+            return PanepalError(PACKAGE_CHANGED)
+        return PanepalError(
+            f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
+        )
 
     async def _answer(self, link: Link, request: Control) -> Control:
         verb = request.get("verb")
@@ -112,16 +120,22 @@ class Host:
         if verb == "stop":
             team.stopping.set()
             await self._ended.wait()
-            return {"result": os.getpid()}
+            return {"result": os.getpid(), "cut_off": team.busy}
+        if verb in _NEED_THE_PACKAGE and installation.is_gone():
+            raise PanepalError(PACKAGE_CHANGED)
         if verb == "attach":
             return await self._attach(team, link, request["arguments"])
         if verb not in VERBS:
             raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
-        return {"result": await VERBS[verb](team, **request["arguments"])}
+        result = await VERBS[verb](team, **request["arguments"])
+        if isinstance(result, AsyncIterator):
+            result = await _send_text(link, result, stream=bool(request.get("stream")))
+        return {"result": result}
 
     async def _attach(self, team: Team, link: Link, terminal: Control) -> Control:
         if solo := terminal.get("solo"):
             team.member(solo)
+        team.login.note(terminal["environ"])
         task = self._clients[link]
         self._windows.add(task)
         task.add_done_callback(self._windows.discard)
@@ -132,6 +146,17 @@ class Host:
         alone = self._had_client and not self._clients and self._team.done()
         if alone and (self._team.exception() or not self._team.result().members):
             self._stop.set()
+
+
+async def _send_text(link: Link, parts: AsyncIterator[str], *, stream: bool) -> str:
+    """Returns what is left for the answer: all of it, for a client that takes no stream."""
+    if not stream:
+        return "".join([part async for part in parts])
+    async for part in parts:
+        link.send(part.encode(errors="replace"))
+        if not await link.drain():
+            break
+    return ""
 
 
 async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -16,16 +17,21 @@ from panepal.harness import Harness
 from panepal.host.address import Address
 from panepal.host.casting import Catalog, check_startable, seats_for
 from panepal.host.director import Director
+from panepal.host.failed import FailedMember
+from panepal.host.first_task import give_task
 from panepal.host.keeper import RecordKeeper
 from panepal.host.leftovers import end_marked
+from panepal.host.login import Login
 from panepal.host.mailroom import Mailroom
 from panepal.host.member import Member, launch_for
 from panepal.host.needs import Need, needs_of
-from panepal.host.record import PlayProgress, Seat, TeamRecord
+from panepal.host.open_turns import OpenTurns
+from panepal.host.record import PlayProgress, Seat, TeamRecord, load_record, record_path
+from panepal.host.resume_notes import inode_of, load_notes, notes_path
+from panepal.host.saved_teams import keep_replaced, same_agents
 from panepal.host.wardrobe import Wardrobe
-from panepal.host.worktrees import worktree_for
+from panepal.host.worktrees import restore_worktree, worktree_for
 from panepal.mail import Channel
-from panepal.names import HUMAN
 from panepal.terminal import Event, Terminal
 
 
@@ -39,15 +45,20 @@ class Team:
         self, address: Address, channel: Channel, catalog: Catalog, record: TeamRecord
     ) -> None:
         self.address, self.channel, self.catalog = address, channel, catalog
-        self.keeper = RecordKeeper(address, record)
-        self.record = record
+        self.record, self._notes = record, load_notes(address)
+        self.keeper = RecordKeeper(
+            {record_path(address): record.encode, notes_path(address): self._notes.encode}
+        )
+        self.turns, self.login = OpenTurns(), Login(address)
         self.settings = self._load_settings(os.environ)
         chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.wardrobe = Wardrobe(address.home, chosen or self.settings.theme, self._theme_changed)
         self.members: dict[str, Member] = {}
-        self.mail = Mailroom(channel, lambda: list(self.members), self._mail_changed)
+        self.mail = Mailroom(channel, lambda: self._roster, self._mail_changed)
         self.listeners: list[TeamListener] = []
         self.stopping = asyncio.Event()
+        self._roster: list[str] = []
+        """The members' names, but steady while agents are starting and the team is stopping."""
         self._presence: dict[str, ExitStack] = {}
         self._guard = ExitStack()
         self._one_change = asyncio.Lock()
@@ -65,8 +76,9 @@ class Team:
         async with self._one_change:
             leaving = map(self._unseat, list(self.members))
             await asyncio.gather(*leaving, self.mail.close(), self.wardrobe.close())
-            await asyncio.to_thread(self._guard.close)
+            self.login.close()
             await self.keeper.close()
+            await asyncio.to_thread(self._guard.close)
 
     def member(self, name: str) -> Member:
         if member := self.members.get(name.lower()):
@@ -76,7 +88,22 @@ class Team:
 
     @property
     def needs(self) -> list[Need]:
-        return needs_of(self.members.values(), self.mail.overview)
+        cut_off = [
+            Need("cut_off", f"{name}'s last turn was cut off when the team stopped", name)
+            for name in self.members
+            if name in self.turns.cut_off
+        ]
+        return needs_of(self.members.values(), self.mail.overview) + cut_off
+
+    @property
+    def busy(self) -> list[str]:
+        """The agents whose turn a stop would cut off, or has."""
+        return [name for name in self._roster if name in self.turns.running]
+
+    def person_typed_to(self, name: str) -> None:
+        if name in self.turns.cut_off:
+            self.turns.cut_off.remove(name)
+            self.changed()
 
     async def add(
         self,
@@ -99,13 +126,16 @@ class Team:
                     place = self.address, seat.name, Path(seat.folder)
                     seat.folder = str(await asyncio.to_thread(worktree_for, *place))
             first = not self.members
-            await self._seat_all(seats, harnesses, environ, resume=False, task=task)
+            self.login.note(environ)
+            await self._seat_all(seats, harnesses, environ, task)
             if first or progress:
-                await self._direct(progress, afresh=True)
+                await self._abandon_play()
+                self._direct(progress)
             await self._roster_changed()
         return [seat.name for seat in seats]
 
     async def resume(self, environ: Mapping[str, str]) -> list[str]:
+        """An agent that cannot start gets a pane that says why, unless none can start."""
         async with self._one_change:
             if self.members:
                 return list(self.members)
@@ -113,30 +143,41 @@ class Team:
                 raise NotFound(
                     f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
                 )
-            settings = self._consented_settings(environ)
-            harnesses = [self.catalog.find(seat.harness, settings) for seat in seats]
-            for seat, harness in zip(seats, harnesses, strict=True):
-                check_startable(seat, harness, environ)
-            await self._seat_all(seats, harnesses, environ, resume=True)
-            await self._direct(self.record.play, afresh=False)
+            settings, names = self._consented_settings(environ), [seat.name for seat in seats]
+            self.login.note(environ)
+            failures = []
+            for seat in seats:
+                try:
+                    harness = await self._prepare_again(seat, settings, environ)
+                    await self._start(seat, harness, environ, names, resume=True)
+                except PanepalError as error:
+                    failures.append(error)
+                    self._show_failure(seat, error, environ)
+            if len(failures) == len(seats):
+                await asyncio.gather(*map(self._unseat, names))
+                raise failures[0]
+            self.turns.cut_off = set(self._notes.busy) & set(names)
+            self._direct(self.record.play)
             await self._roster_changed()
         return list(self.members)
 
     async def remove(self, name: str) -> None:
         async with self._one_change:
-            await self._unseat(self.member(name).name)
+            name = self.member(name).name
+            await self._unseat(name)
+            self.turns.forget(name)
             await self._roster_changed()
 
     async def restart(self, name: str, *, fresh: bool = False) -> None:
         async with self._one_change:
             old = self.member(name)
-            harness = self.catalog.find(old.seat.harness, self._consented_settings(old.environ))
-            check_startable(old.seat, harness, old.environ)
+            settings = self._consented_settings(old.environ)
+            harness = await self._prepare_again(old.seat, settings, old.environ)
             await old.close()
             try:
                 await self._start(old.seat, harness, old.environ, [*self.members], not fresh)
-            except PanepalError:
-                await self._unseat(old.name)
+            except PanepalError as error:
+                self._show_failure(old.seat, error, old.environ)
                 raise
             finally:
                 await self._roster_changed()
@@ -150,6 +191,11 @@ class Team:
         await self.mail.refresh()
 
     def changed(self) -> None:
+        if self._roster and not self.stopping.is_set():
+            self.turns.observe({name: member.state for name, member in self.members.items()})
+            if (busy := sorted(self.turns.running | self.turns.cut_off)) != self._notes.busy:
+                self._notes.busy = busy
+                self.keeper.save_soon()
         for listener in self.listeners:
             listener.team_changed()
 
@@ -180,9 +226,12 @@ class Team:
             seat.role = " ".join(filter(None, [casting.briefs[seat.name], seat.role]))
         return PlayProgress(play.name, list(casting.steps), os.urandom(4).hex())
 
-    async def _direct(self, progress: PlayProgress | None, *, afresh: bool) -> None:
-        if afresh and self.record.play:  # An abandoned play must not keep messages sealed.
-            await asyncio.to_thread(self.channel.unseal)
+    async def _abandon_play(self) -> None:
+        if self.record.play:
+            self.mail.director = None
+            await asyncio.to_thread(Director(self.channel, self.record.play).abandon)
+
+    def _direct(self, progress: PlayProgress | None) -> None:
         self.record.play = progress
         self.mail.director = Director(self.channel, progress) if progress else None
 
@@ -191,22 +240,39 @@ class Team:
         seats: Sequence[Seat],
         harnesses: Sequence[Harness],
         environ: Mapping[str, str],
-        *,
-        resume: bool,
-        task: str | None = None,
+        task: str | None,
     ) -> None:
-        names = [*self.members, *(seat.name for seat in seats)]
+        first, new = not self.members, [seat.name for seat in seats]
+        names = [*self.members, *new]
         try:
             for seat in seats:
                 self._presence[seat.name] = await asyncio.to_thread(self._join, seat)
-            if task:  # After joining, or it would be history; before the agents can look.
-                await asyncio.to_thread(self.channel.send, HUMAN, task)
             for seat, harness in zip(seats, harnesses, strict=True):
-                await self._start(seat, harness, environ, names, resume)
+                await self._start(seat, harness, environ, names, resume=False)
+            if first:
+                await asyncio.to_thread(self._replace_saved_team, seats)
+            if task:  # This comes last, so that a start that fails leaves no task behind.
+                await asyncio.to_thread(give_task, self.channel, task, new)
         except BaseException:
-            await asyncio.gather(*(self._unseat(seat.name) for seat in seats))
-            self.changed()
+            await asyncio.gather(*map(self._unseat, new))
             raise
+
+    def _replace_saved_team(self, seats: Sequence[Seat]) -> None:
+        saved = load_record(self.address)
+        if saved and saved.seats and not same_agents(saved, replace(saved, seats=list(seats))):
+            keep_replaced(self.address, saved)
+
+    async def _prepare_again(
+        self, seat: Seat, settings: Settings, environ: Mapping[str, str]
+    ) -> Harness:
+        """Check that an agent that has run before can start, and mark it as present."""
+        harness = self.catalog.find(seat.harness, settings)
+        place = self.address, seat.name, Path(seat.folder), Path(self.record.project)
+        await asyncio.to_thread(restore_worktree, *place)
+        check_startable(seat, harness, environ)
+        if seat.name not in self._presence:
+            self._presence[seat.name] = await asyncio.to_thread(self._join, seat)
+        return harness
 
     def _join(self, seat: Seat) -> ExitStack:
         with ExitStack() as held:
@@ -223,13 +289,20 @@ class Team:
         resume: bool,
     ) -> None:
         others = [name for name in names if name != seat.name]
+        environ = self.login.for_pane(environ)
         launch = await asyncio.to_thread(
             launch_for, self.address, seat, harness, others, environ, resume=resume
         )
-        (cols, rows), palette = seat.size, self.wardrobe.theme.palette
-        terminal = Terminal(cols, rows, scrollback=self.settings.scrollback, palette=palette)
-        member = Member(seat, harness, launch, environ, terminal, self.address, self)
+        member = Member(seat, harness, launch, environ, self._terminal(seat), self.address, self)
         self.members[seat.name] = member
+
+    def _show_failure(self, seat: Seat, error: PanepalError, environ: Mapping[str, str]) -> None:
+        pane = FailedMember(seat, str(error), environ, self._terminal(seat), self.address, self)
+        self.members[seat.name] = pane
+
+    def _terminal(self, seat: Seat) -> Terminal:
+        (cols, rows), palette = seat.size, self.wardrobe.theme.palette
+        return Terminal(cols, rows, scrollback=self.settings.scrollback, palette=palette)
 
     async def _unseat(self, name: str) -> None:
         member = self.members.pop(name, None)
@@ -244,9 +317,11 @@ class Team:
 
     async def _roster_changed(self) -> None:
         self.record.seats = [member.seat for member in self.members.values()]
+        self._roster = list(self.members)
+        self._notes.project_inode = inode_of(Path(self.record.project))
         self.changed()
         await self.keeper.save()
-        await self.mail.refresh()
+        await self.mail.refresh_soon()
 
     def _theme_changed(self) -> None:
         for member in self.members.values():
@@ -260,6 +335,8 @@ class Team:
         for name, member in self.members.items():
             waiting, owed = overview.to_wake.get(name, ()), overview.owed.get(name, ())
             member.delivery.set_mail(waiting, owed, held)
-        if self.mail.director:
+        if director := self.mail.director:
+            if director.stopped:
+                self.record.play = None
             self.keeper.save_soon()
         self.changed()

@@ -1,13 +1,17 @@
 """The team's verbs as the socket offers them: JSON in, JSON out."""
 
+import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from panepal.config import AgentPlan
 from panepal.errors import BadInput
+from panepal.host.failed import FailedMember
 from panepal.host.team import Team
-from panepal.terminal import capture, parse_key
+from panepal.terminal import capture_in_parts, parse_key
+
+_FRESH_STATUS_WITHIN = 2
 
 
 async def add(
@@ -22,7 +26,8 @@ async def add(
 
 async def status(team: Team) -> dict[str, object]:
     if not team.mail.trouble:
-        await team.mail.refresh()
+        # A look can have to write, and so wait for a lock. Then the last one will do.
+        await asyncio.wait([team.mail.refresh_soon()], timeout=_FRESH_STATUS_WITHIN)
     overview = team.mail.overview
     return {
         "channel": team.address.channel,
@@ -45,20 +50,30 @@ async def status(team: Team) -> dict[str, object]:
                 "exit_status": member.pane.program.exit_status,
                 "folder": member.seat.folder,
                 "yolo": member.skips_permissions,
+                "cut_off": name in team.turns.cut_off,
+                "start_error": member.reason if isinstance(member, FailedMember) else None,
             }
             for name, member in team.members.items()
         ],
     }
 
 
-async def capture_pane(team: Team, name: str, ansi: bool, history: bool) -> str:
-    return capture(team.member(name).terminal, ansi=ansi, history=history)
+async def capture_pane(team: Team, name: str, ansi: bool, history: bool) -> AsyncIterator[str]:
+    """The scrollback may be huge, so a snapshot of it is read off the loop, a part at a time."""
+    parts = capture_in_parts(team.member(name).terminal.snapshot(), ansi=ansi, history=history)
+
+    async def read() -> AsyncIterator[str]:
+        while (part := await asyncio.to_thread(next, parts, None)) is not None:
+            yield part
+
+    return read()
 
 
 async def keys(team: Team, name: str, words: list[str], literal: bool) -> None:
     member = team.member(name)
     if member.ending:
         raise BadInput(f"{member.name} {member.ending}. Run 'panepal restart {member.name}'.")
+    team.person_typed_to(member.name)
     for word in words:
         if key := None if literal else parse_key(word):
             member.give(key)

@@ -8,7 +8,14 @@ from panepal.terminal.input.names import key_name, parse_key
 from panepal.terminal.modes import InputModes
 from panepal.terminal.painting import paint
 from panepal.terminal.palette import DEFAULT_PALETTE, Palette
-from panepal.terminal.reading import Position, capture, find, text_between, word_at
+from panepal.terminal.reading import (
+    Position,
+    capture,
+    capture_in_parts,
+    find,
+    text_between,
+    word_at,
+)
 from panepal.terminal.style import (
     BLINK,
     BOLD,
@@ -56,6 +63,7 @@ __all__ = [
     "Style",
     "Terminal",
     "capture",
+    "capture_in_parts",
     "encode",
     "find",
     "key_name",

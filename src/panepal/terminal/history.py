@@ -1,5 +1,6 @@
 """The scrollback: old rows sealed into compact blocks, which are rewrapped only when read."""
 
+import copy
 import marshal
 import re
 import zlib
@@ -40,6 +41,12 @@ class _Block:
         self._compressed = len(self._rest) > _BYTES_A_ROW_WORTH_COMPRESSING * len(rows)
         if self._compressed:
             self._rest = zlib.compress(self._rest, 1)
+
+    def copy(self) -> "_Block":
+        other = object.__new__(_Block)
+        for name in self.__slots__:
+            setattr(other, name, getattr(self, name))
+        return other
 
     def rows(self, cols: int) -> list[Row]:
         rest = marshal.loads(zlib.decompress(self._rest) if self._compressed else self._rest)
@@ -97,6 +104,13 @@ class History:
     def first(self) -> int:
         oldest = self._blocks[0].start if self._blocks else self._recent_start
         return max(oldest, self.end - self._limit)
+
+    def snapshot(self) -> "History":
+        """The blocks' contents never change, so they are shared."""
+        other = copy.copy(self)
+        other.recent, other._open = self.recent.copy(), {}
+        other._blocks = [block.copy() for block in self._blocks]
+        return other
 
     def row(self, line: int) -> Row:
         if line >= self._recent_start:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from panepal.terminal.widths import TAIL
 
 # A word is what one would paste into a shell: a name, a path or a URL.
 _WORD = re.compile(r"[^\s\"'`()\[\]{}<>|,;\u2500-\u259f]+| +|.", re.DOTALL)
+_LINES_A_PART = 1000
 
 
 class Position(NamedTuple):
@@ -117,8 +119,15 @@ def find(
 
 def capture(terminal: Terminal, *, ansi: bool = False, history: bool = False) -> str:
     """The screen, one line a row. With `ansi`, colours are as the program gave them."""
+    return "".join(capture_in_parts(terminal, ansi=ansi, history=history))
+
+
+def capture_in_parts(terminal: Terminal, *, ansi: bool, history: bool) -> Iterator[str]:
     lines = range(terminal.first_line if history else terminal.top, _last_line(terminal) + 1)
-    return "\n".join(_styled(terminal, n) if ansi else terminal.line_text(n) for n in lines)
+    for start in range(0, len(lines), _LINES_A_PART):
+        part = lines[start : start + _LINES_A_PART]
+        text = "\n".join(_styled(terminal, n) if ansi else terminal.line_text(n) for n in part)
+        yield f"\n{text}" if start else text
 
 
 def _styled(terminal: Terminal, line: int) -> str:

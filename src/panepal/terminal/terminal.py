@@ -1,5 +1,6 @@
 """The terminal that a pane's program writes to."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -43,6 +44,14 @@ class Terminal:
 
     def resize(self, cols: int, rows: int) -> None:
         self._screen.resize(max(rows, 1), max(cols, _FEWEST_COLS))
+
+    def snapshot(self) -> "Terminal":
+        """A copy of the lines as they are now, which another thread may read but not feed."""
+        other, screen = copy.copy(self), copy.copy(self._screen)
+        screen.rows = [Row.unpack(row.pack()) for row in screen.rows]
+        screen.history = screen.history.snapshot()
+        other._screen = screen
+        return other
 
     def take_replies(self) -> bytes:
         replies = bytes(self._screen.replies)

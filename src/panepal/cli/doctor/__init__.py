@@ -30,11 +30,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _findings(args: argparse.Namespace) -> Iterator[Finding]:
     # Shell completion loads this module too, and should not pay for the checks' imports.
-    from panepal.cli.doctor import harnesses, mail, terminal
+    from panepal.cli.doctor import harnesses, mail, teams, terminal
 
     home = home_of(args)
     yield from harnesses.check(home, project_root(Path.cwd()))
     yield from mail.check(home, lambda: channel_of(args, claim=False))
+    yield from teams.check(home)
     yield from terminal.check(home)
 
 

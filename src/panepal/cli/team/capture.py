@@ -1,8 +1,9 @@
 import argparse
+import sys
 
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.finding import ask_team
+from panepal.cli.team.finding import reach_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,8 +14,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    screen = ask_team(args, "capture", name=args.name, ansi=args.ansi, history=args.history)
+    parts: list[str] = []
+    take = parts.append if args.json else sys.stdout.write
+    with reach_team(args) as client:
+        arguments = {"name": args.name, "ansi": args.ansi, "history": args.history}
+        take(client.request("capture", arguments, on_text=take)["result"])
     if args.json:
-        print_json({"name": args.name.lower(), "lines": screen.split("\n")})
+        print_json({"name": args.name.lower(), "lines": "".join(parts).split("\n")})
     else:
-        print(screen)
+        print()

@@ -7,7 +7,7 @@ from typing import Any
 from panepal.cli.context import channel_of, home_of
 from panepal.errors import NotFound
 from panepal.host.address import Address
-from panepal.host.client import Client, connect, try_connect
+from panepal.host.client import Client, HostUnresponsive, connect, try_connect
 from panepal.names import is_name
 
 
@@ -26,8 +26,11 @@ def all_addresses(home: Path) -> list[Address]:
 
 
 def is_running(address: Address) -> bool:
-    if client := try_connect(address):
-        client.socket.close()
+    try:
+        if client := try_connect(address):
+            client.socket.close()
+    except HostUnresponsive:
+        return True
     return client is not None
 
 

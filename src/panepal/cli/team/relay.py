@@ -9,21 +9,27 @@ import select
 import signal
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
+from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput
 from panepal.host.address import PANE_MARK, Address
-from panepal.host.client import Client
-from panepal.host.protocol import Control, frame, raise_failure
+from panepal.host.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
+from panepal.host.protocol import Control, failure, frame, raise_failure
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 
 
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
 def require_terminal(address: Address, fix: str) -> None:
-    if not (os.isatty(0) and os.isatty(1)):
+    if not has_terminal():
         raise BadInput(f"The window needs a terminal, and there is none here. {fix}")
     if os.environ.get("TERM") == "dumb":
         raise BadInput(f"The window cannot be drawn when TERM is 'dumb'. {fix}")
@@ -43,7 +49,7 @@ def suit_terminal(client: Client) -> None:
 
 def attach(client: Client, solo: str | None = None) -> int:
     terminal = OuterTerminal()
-    client.call("attach", size=terminal.size, solo=solo, environ=dict(os.environ))
+    client.call("attach", size=terminal.size, solo=solo, environ=environ_for_host())
     last_word = _Relay(client, terminal).run()
     raise_failure(last_word)
     with suppress(OSError):  # The terminal has gone.
@@ -61,6 +67,7 @@ class _Relay:
         self._alarm, self._ring = socket.socketpair()
         self._ring.setblocking(False)
         self._drawing = threading.Lock()
+        self._unanswered = threading.Event()
 
     def run(self) -> Control:
         signal.set_wakeup_fd(self._ring.fileno())
@@ -69,6 +76,7 @@ class _Relay:
         self._terminal.enter()
         try:
             threading.Thread(target=self._carry_output, daemon=True).start()
+            threading.Thread(target=self._watch_host, daemon=True).start()
             self._tell({"size": self._terminal.size, "repaint": False})
             while (last_word := self._carry_input()) is None:
                 pass
@@ -123,12 +131,27 @@ class _Relay:
             self._ring.send(bytes(meant))
 
     def _tell(self, content: bytes | Control) -> None:
+        self._unanswered.set()
         with suppress(ConnectionError):  # The output thread reports it, after the last word.
             self._client.socket.sendall(frame(content))
+
+    def _watch_host(self) -> None:
+        """Detaching is the host's work, so a frozen host would keep the person here for good."""
+        try:
+            while self._unanswered.wait():
+                time.sleep(CHECK_AFTER_SILENCE)
+                if self._unanswered.is_set():
+                    self._unanswered.clear()
+                    check_responsive(self._client.address)
+        except HostUnresponsive as error:
+            self._hand_over(failure(error))
+            with suppress(OSError):  # This frees the main thread, if it is stuck in sending.
+                self._client.socket.shutdown(socket.SHUT_RDWR)
 
     def _carry_output(self) -> None:
         with suppress(OSError):
             for content in self._client.frames():
+                self._unanswered.clear()
                 if isinstance(content, bytes):
                     with self._drawing, suppress(OSError):
                         write_all(content)

@@ -1,25 +1,73 @@
 import argparse
-import os
+from contextlib import suppress
 from pathlib import Path
 
+from panepal.cli.output import warn
 from panepal.cli.team import starting
-from panepal.cli.team.finding import add_team_argument, named_address
+from panepal.cli.team.finding import add_team_argument, all_addresses, is_running, named_address
+from panepal.cli.team.paths import absolute, environ_for_host
 from panepal.config import load_settings
-from panepal.errors import NotFound
-from panepal.host.record import load_record
+from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.host.address import Address
+from panepal.host.record import TeamRecord, load_record
+from panepal.host.saved_teams import has_moved_to, restore_previous
+from panepal.mail.defaults import named_channel
+from panepal.paths import project_root
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_team_argument(parser)
+    parser.add_argument("--previous", action="store_true", help="the team that a start replaced")
+    parser.add_argument("--cwd", metavar="DIR", help="where the project is, if it has moved")
     starting.add_start_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    address = named_address(args)
+    address, here = named_address(args), project_root(Path(absolute(args.cwd or ".")))
+    if args.previous:
+        restore_previous(address)
     record = load_record(address)
+    if not (record and record.seats) and not named_channel(args.channel):
+        address, record = _moved_team(address.home, here) or (address, None)
     if not record or not record.seats:
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
-    project = Path(record.project)
+    project = _project_of(address, record, here, is_meant=bool(args.cwd))
     starting.ask_consent(args, address.home, load_settings(address.home, project))
     with starting.reach_host(args, address, project, "resume") as client:
-        return starting.show(args, client, client.call("resume", environ=dict(os.environ)))
+        names = client.call("resume", environ=environ_for_host())
+        if project != Path(record.project):
+            warn(f"The project has moved from {record.project} to {project}.")
+        if args.detach:  # Otherwise the panes say it.
+            for agent in client.call("status")["agents"]:
+                if error := agent.get("start_error"):
+                    names.remove(agent["name"])
+                    warn(f"{agent['name']} did not start. {error}")
+                elif agent.get("cut_off"):
+                    warn(f"{agent['name']}'s last turn was cut off when the team stopped.")
+        return starting.show(args, client, names)
+
+
+def _moved_team(home: Path, here: Path) -> tuple[Address, TeamRecord] | None:
+    found = []
+    for address in all_addresses(home):
+        with suppress(PanepalError):  # Another team's damaged record is not this one's concern.
+            record = load_record(address)
+            if record and record.seats and has_moved_to(address, record, here):
+                found.append((address, record))
+    return found[0] if len(found) == 1 else None
+
+
+def _project_of(address: Address, record: TeamRecord, here: Path, *, is_meant: bool) -> Path:
+    if is_running(address):
+        return Path(record.project)
+    if is_meant and not here.is_dir():
+        raise BadInput(f"The folder {here} does not exist. Check --cwd.")
+    if is_meant or has_moved_to(address, record, here):
+        return here
+    folders = (record.project, *(seat.folder for seat in record.seats))
+    if not any(Path(folder).is_dir() for folder in folders):
+        raise BadInput(
+            f"The project of {address.channel!r}, {record.project}, does not exist. "
+            f"If it has moved, run: panepal resume {address.channel} --cwd ITS-FOLDER"
+        )
+    return Path(record.project)

@@ -1,14 +1,15 @@
 import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.hub.joined import joined_name
-from panepal.cli.team import starting
+from panepal.cli.team import relay, starting
 from panepal.cli.team.finding import is_running
+from panepal.cli.team.paths import absolute
 from panepal.config import AgentPlan, load_settings
+from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
 from panepal.host.address import Address
 from panepal.names import check_agent_name
@@ -41,10 +42,13 @@ def run(args: argparse.Namespace) -> int:
         plans = list(settings.agents)
     if not plans and (args.task or args.play or args.detach):
         raise BadInput("No agent was named. Name some, as in: panepal claude codex")
+    if not args.detach and not relay.has_terminal():
+        _check_harnesses(plans, home)
+    play = absolute(args.play) if args.play and is_path(args.play) else args.play
     starting.ask_consent(args, home, settings)
     plans = _with_hub_names([_with_options(plan, args) for plan in plans], address, args.play)
     with starting.reach_host(args, address, project, "start" if plans else "choose") as client:
-        names = starting.add_agents(client, plans, args.task, args.play) if plans else []
+        names = starting.add_agents(client, plans, args.task, play) if plans else []
         return starting.show(args, client, names, solo=args.solo)
 
 
@@ -79,6 +83,16 @@ def _refuse_misspelled_command(word: str, home: Path) -> None:
             )
 
 
+def _check_harnesses(plans: list[AgentPlan], home: Path) -> None:
+    """The host does this, but a start with no terminal is refused before it gets that far."""
+    from panepal.demo import HARNESS
+    from panepal.harness import find_harness
+
+    for plan in plans:
+        if plan.harness != HARNESS:
+            find_harness(home, plan.harness)
+
+
 def _with_hub_names(plans: list[AgentPlan], address: Address, play: str | None) -> list[AgentPlan]:
     """On a machine that has joined a hub, the tokens decide which names there are."""
     if joined_name(address.home, address.channel) is None:
@@ -96,7 +110,7 @@ def _with_hub_names(plans: list[AgentPlan], address: Address, play: str | None) 
 def _with_options(plan: AgentPlan, args: argparse.Namespace) -> AgentPlan:
     return replace(
         plan,
-        folder=plan.folder or os.path.abspath(os.path.expanduser(args.cwd or ".")),
+        folder=plan.folder or absolute(args.cwd or "."),
         role=plan.role or args.role,
         worktree=plan.worktree or args.worktree,
         yolo=args.yolo,

@@ -1,7 +1,6 @@
 """What the commands that start a team share: their options, the host, and then the window."""
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Literal
 
 from panepal.cli.output import warn
 from panepal.cli.team import relay
+from panepal.cli.team.paths import environ_for_host
 from panepal.config import LAYOUTS, AgentPlan, Settings
 from panepal.config.consent import awaiting_consent, give_consent, require_consent
 from panepal.errors import BadInput
@@ -65,7 +65,7 @@ def reach_host(
     if not args.detach:
         relay.require_terminal(address, "Run it in a terminal, or add --detach.")
     options = {"project": str(project), "flags": flags_of(args), "aim": aim}
-    with connect_or_start(address, "panepal.cli.host_process", options) as client:
+    with connect_or_start(address, options, environ_for_host()) as client:
         if client.started and not args.detach:
             relay.suit_terminal(client)
         if not client.started and flags_of(args):
@@ -78,7 +78,7 @@ def add_agents(
 ) -> list[str]:
     agents = [asdict(plan) for plan in plans]
     names: list[str] = client.call(
-        "add", agents=agents, environ=dict(os.environ), task=task, play=play
+        "add", agents=agents, environ=environ_for_host(), task=task, play=play
     )
     return names
 

@@ -1,13 +1,19 @@
 import argparse
+import signal
 import time
-
-import psutil
+from collections.abc import Sequence
+from contextlib import suppress
 
 from panepal.cli.output import warn
 from panepal.cli.team.finding import add_team_argument, is_running, named_address, reach_team
+from panepal.errors import PanepalError
+from panepal.host.address import Address
+from panepal.host.client import HostUnresponsive, try_connect
 from panepal.host.leftovers import end_leftovers
+from panepal.host.live_hosts import LiveHost, live_hosts
+from panepal.host.protocol import Control
 
-_HOST_ENDS_WITHIN = 10
+_HOST_ENDS_WITHIN = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,20 +22,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     address = named_address(args)
-    if not is_running(address) and end_leftovers(address):
+    if hosts := live_hosts(address.home, address.channel):
+        report = _stop_hosts(address, hosts)
+    elif not is_running(address) and end_leftovers(address):
         warn(f"The host of {address.channel!r} had died. What it left running is now ended.")
         return
-    with reach_team(args) as client:
-        host_pid = client.call("stop")
-    _wait_for_exit(host_pid)
+    else:  # There is no team, or its host is not in our process table, as from a container.
+        with reach_team(args) as client:
+            report = client.request("stop", {})
+    if cut_off := report.get("cut_off"):
+        warn(f"This cut off the turn of {', '.join(cut_off)}.")
     warn(f"Stopped {address.channel!r}. Bring it back: panepal resume {address.channel}")
 
 
-def _wait_for_exit(pid: int) -> None:
+def _stop_hosts(address: Address, hosts: Sequence[LiveHost]) -> Control:
+    """A channel has several hosts only if its home was deleted under the first."""
+    report: Control = {}
+    for host in hosts:
+        host.signal(signal.SIGCONT)
+        try:
+            if client := try_connect(host.address):
+                with client:
+                    report = client.request("stop", {})
+            if not client or report["result"] != host.process.pid:
+                host.signal(signal.SIGTERM)
+        except HostUnresponsive:
+            host.signal(signal.SIGKILL)
+        if not _ends(host):
+            host.signal(signal.SIGKILL)
+            _ends(host)
+    # A host that was killed, or whose home has moved, could not note here that its panes ended.
+    with suppress(PanepalError):
+        end_leftovers(address)
+    return report
+
+
+def _ends(host: LiveHost) -> bool:
     deadline = time.monotonic() + _HOST_ENDS_WITHIN
-    try:
-        host = psutil.Process(pid)
-        while host.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-            time.sleep(0.01)
-    except psutil.NoSuchProcess:
-        return
+    while host.is_alive and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not host.is_alive

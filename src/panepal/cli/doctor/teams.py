@@ -1,0 +1,32 @@
+"""The saved teams, and the hosts that are running."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from panepal.cli.doctor.finding import Finding, Level, fault_from
+from panepal.cli.team.finding import all_addresses
+from panepal.errors import NotFound, PanepalError
+from panepal.host.address import Address
+from panepal.host.client import connect
+from panepal.host.live_hosts import live_hosts
+from panepal.host.record import load_record
+
+
+def check(home: Path) -> Iterator[Finding]:
+    running = sorted({host.address.channel for host in live_hosts(home)})
+    faults = []
+    for address in all_addresses(home):
+        try:
+            load_record(address)
+        except PanepalError as error:
+            faults.append(fault_from("teams", error))
+    for channel in running:
+        try:
+            with connect(Address(home, channel)) as client:
+                client.call("status")
+        except NotFound:
+            continue  # It has stopped meanwhile.
+        except PanepalError as error:
+            faults.append(fault_from("teams", error))
+    detail = f"Running: {', '.join(running)}." if running else "None is running."
+    yield from faults or [Finding("teams", Level.OK, detail)]
