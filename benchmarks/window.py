@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ import psutil
 from ptyprocess import PtyProcess
 
 from benchmarks.store import write_history
+from panepal.mail import LocalChannel
 from tests.support.command import PANEPAL
 
 COLS, ROWS = 200, 50
@@ -25,6 +27,13 @@ TYPING_PAUSE = 0.03
 HISTORIES = (100, 100_000)
 # A frame can hold any ASCII character, but these letters only as an echo.
 LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
+SENDS, SEND_ROUNDS = 1500, 3
+HEAVY_MESSAGES = {
+    "a table of 2,000 rows": "|n|v|\n|-|-|\n" + "".join(f"|{n}|x|\n" for n in range(2000)),
+    "2,000 lines of Python": "```python\n" + "x = f(1)\n" * 2000 + "```",
+    "10,000 short lines": "a\n" * 10_000,
+    "one line of 1 MB": "**a** `b` " * 100_000,
+}
 PROGRAMS = {
     "echo": "stty -icanon -echo; echo Ready; exec cat",
     "flood": "trap 'echo Sto''pped$n; read go' INT; while :; do n=x$n; yes; done",
@@ -189,6 +198,61 @@ def sidebar_opens(size):
         return statistics.median(times)
 
 
+def worst_echo_beside(body):
+    """One terminal types, while in a second the message comes, unfolds and changes its width."""
+    with tempfile.TemporaryDirectory() as folder:
+        panepal, channel, times = Panepal(Path(folder)), LocalChannel(Path(folder), "c"), []
+        with session(panepal, ["echo", "echo"], "Ready") as outer:
+            second = panepal.attach()
+            second.read_until("Ready")
+            second.read_for(1)
+            channel.send("ada", body)
+            for keys in ("", "\x1dc", "\r", "\x1d<", "\x1d<", "\x1d>", "s", "s", "\r"):
+                second.type(keys)
+                for letter in LETTERS:
+                    times.append(outer.round_trip(letter, letter))
+                    second.read_for(0.01)
+                outer.type("\r" * 2 * ROWS)
+                outer.read_for(0.2)
+            second.process.close()
+        return max(times)
+
+
+def sends_a_second(with_window):
+    with tempfile.TemporaryDirectory() as folder:
+        panepal, channel = Panepal(Path(folder)), LocalChannel(Path(folder), "c")
+        times = []
+
+        def send():
+            times.append(time.perf_counter())
+            for number in range(SENDS):
+                channel.send("human", f"Message number {number}")
+            times.append(time.perf_counter())
+
+        if with_window:
+            with session(panepal, ["echo", "echo"], "Ready") as outer:
+                sender = threading.Thread(target=send)
+                sender.start()
+                while sender.is_alive():
+                    outer.read_for(0.2)
+        else:
+            for name in ("echo", "echo-2"):
+                channel.join(name)
+            send()
+        return SENDS / (times[1] - times[0])
+
+
+def print_mail_costs():
+    for name, body in HEAVY_MESSAGES.items():
+        print(f"Key to echo beside {name}, worst: {worst_echo_beside(body):.3g} ms (target 50)")
+    rounds = [(sends_a_second(False), sends_a_second(True)) for _ in range(SEND_ROUNDS)]
+    alone, watched = map(statistics.median, zip(*rounds, strict=True))
+    print(
+        f"Sends a second: {alone:.0f} alone, {watched:.0f} with a window, "
+        f"which costs {1 - watched / alone:.0%} (target 20%)"
+    )
+
+
 def measure(kind):
     with tempfile.TemporaryDirectory() as folder:
         multiplexer = kind(Path(folder))
@@ -221,6 +285,7 @@ def main():
     print()
     for size in HISTORIES:
         print(f"Attach to the newest of {size:,} messages, median: {sidebar_opens(size):.3g} s")
+    print_mail_costs()
 
 
 if __name__ == "__main__":

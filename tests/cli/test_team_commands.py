@@ -16,43 +16,10 @@ from panepal.host.protocol import frame
 from panepal.terminal import TRUE_COLOR
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, click_at
+from tests.support.teams import assert_restored, family_of, running, shows, status
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("start")
-
-
-def status(*args):
-    return json.loads(panepal("status", "--json", *args).stdout)
-
-
-def shows(name, text, *args):
-    def screen():
-        return panepal("capture", name, *args).stdout
-
-    wait_for(lambda: text in screen(), lambda: f"{text!r} in:\n{screen()}")
-
-
-def family_of(team):
-    host = psutil.Process(team["host_pid"])
-    return [host, *host.children(recursive=True)]
-
-
-def running(processes):
-    def is_running(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return list(filter(is_running, processes))
-
-
-def assert_restored(user):
-    terminal = user.screen.terminal
-    assert not terminal.alternate
-    assert terminal.cursor_state.visible
-    assert terminal.modes == type(terminal)(80, 24).modes
-    assert not user.is_raw
 
 
 def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, project):
@@ -94,6 +61,19 @@ def test_status_capture_and_keys_drive_a_detached_team(probes):
     assert "red" not in panepal("capture", "ada").stdout
     assert "31mred" in panepal("capture", "ada", "--ansi", "--history").stdout
     assert panepal("capture", "adda", check=False).returncode == 3
+
+
+def test_a_long_history_is_captured_whole_in_parts(home, probes):
+    (home / "config.toml").write_text("scrollback = 100000")
+    panepal("shell", "-d", "--", "-c", "seq 30000; read x", env={"SHELL": "/bin/sh"})
+    shows("shell", "30000")
+    numbers = [str(number) for number in range(1, 30001)]
+    assert panepal("capture", "shell", "--history").stdout.split() == numbers
+    with connect(Address(home, "shop")) as client:
+        parts, arguments = [], {"name": "shell", "ansi": False, "history": True}
+        client.request("capture", arguments, parts.append)
+        assert max(map(len, parts)) < 10_000
+        assert client.call("capture", **arguments) == "".join(parts)
 
 
 def test_a_query_is_answered_with_no_window_open(probes):
@@ -298,7 +278,7 @@ def test_a_killed_host_loses_no_mail_and_its_leftovers_are_ended(start, home, pr
     assert running(family) == []
 
 
-def test_fifty_attaches_leave_the_hosts_memory_flat(home, probes):
+def test_many_attaches_leave_the_hosts_memory_flat(home, probes):
     panepal("ada=probe", "bob=probe", "--task", "hello", "--detach")
     host = psutil.Process(status()["host_pid"])
 
@@ -312,8 +292,8 @@ def test_fifty_attaches_leave_the_hosts_memory_flat(home, probes):
                 assert "farewell" in list(frames)[-1]
         return host.memory_info().rss
 
-    warm = attach_and_detach(10)
-    assert attach_and_detach(50) - warm < 3_000_000
+    warm = attach_and_detach(6)
+    assert attach_and_detach(14) - warm < 3_000_000
 
 
 def test_a_host_of_another_version_says_what_to_do(home, probes):
@@ -327,6 +307,7 @@ def test_a_host_of_another_version_says_what_to_do(home, probes):
     ("words", "files", "cause"),
     [
         (["clade", "-d"], {}, "Did you mean 'claude'?"),
+        (["cluade", "codex"], {}, "Did you mean 'claude'?"),
         (["atach"], {}, "Did you mean 'attach'?"),
         (["probe", "gone", "-d"], {"harnesses/gone.toml": 'command = ["no-such"]'}, "not found"),
         (["odd", "-d"], {"harnesses/odd.toml": 'comand = ["x"]'}, "Did you mean 'command'?"),

@@ -81,3 +81,40 @@ def test_a_users_copy_of_a_play_wins_and_its_mistakes_are_named(home):
     copy.write_text(debate.replace('to = ["chair"]', 'to = ["chiar"]'))
     with pytest.raises(BadInput, match=r"steps\[3\].to.*Did you mean 'chair'"):
         load_play(home, "debate")
+
+
+@pytest.mark.parametrize("leaver", ["ada", "bob"])
+async def test_a_review_stops_and_says_why_when_one_of_its_agents_is_removed(team, leaver):
+    await seat(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
+    await team.remove(leaver)
+    assert team.mail.director.status == f"review: stopped, as {leaver} left the team"
+    await seat(team, f"{leaver}=probe")
+    team.channel.send("bob", "APPROVED", to="ada")
+    await team.mail.refresh()
+    (told,) = team.mail.overview.for_human
+    assert told.body == f"The play 'review' stopped before its end, as {leaver} left the team."
+    await team.keeper.save()
+    assert load_record(team.address).play is None
+
+
+async def test_a_step_waits_for_the_person_and_takes_no_progress_report_for_an_answer(team, home):
+    (home / "plays").mkdir()
+    (home / "plays/ask.toml").write_text(
+        'roles.worker = ""\n[[steps]]\nsay = "Go."\nwait_for = ["worker", "human"]\n'
+    )
+    await seat(team, "ada=probe", task="Why?", play="ask")
+    asked = team.channel.send("human", "How far?", to="ada", request=True).message
+    team.channel.send("ada", "Half way.", in_reply_to=asked.id, status="progress")
+    await team.mail.refresh()
+    assert team.mail.director.status == "ask: under way, waiting for ada"
+    team.channel.send("ada", "Done.")
+    await reaches(team, "ask: done")
+
+
+async def test_a_step_for_the_person_alone_is_not_skipped(team, home):
+    (home / "plays").mkdir()
+    (home / "plays/ask.toml").write_text(
+        'roles.worker = ""\n[[steps]]\nsay = "May we?"\nto = ["human"]\nwait_for = ["human"]\n'
+    )
+    await seat(team, "ada=probe", task="Why?", play="ask")
+    assert team.mail.director.status == "ask: under way, waiting for human"

@@ -7,7 +7,7 @@ from panepal.config import AgentPlan
 from panepal.host.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
 from panepal.window.panes.view import PaneView
-from tests.support.desk import seat
+from tests.support.desk import Desk, make_team, seat
 from tests.support.screen import PREFIX, click_at, drag
 
 
@@ -107,6 +107,38 @@ async def test_stop_asks_first(desk, team, act):
     desk.type("y")
     assert "panepal resume shop" in (await desk.session)["farewell"]
     assert team.stopping.is_set()
+
+
+async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
+    team, attach, probes, home, project
+):
+    await seat(team, "ada=agent", "bob=agent")
+    desk = await attach()
+    probes.report("ada", "working")
+    await desk.sees("ada ◐ busy")
+    desk.command("q")
+    await desk.sees("Still working: ada. The turn will be cut off.")
+    await team.close()
+    again = make_team(home, project, load_record(team.address))
+    await again.open()
+    await again.resume(os.environ)
+    desk = await Desk.attach(again)
+    try:
+        await desk.sees("last turn was cut off ━", "ada's last turn was cut off")
+        assert again.turns.cut_off == {"ada"}
+        desk.type("go on")
+        await desk.no_longer_sees("cut off")
+    finally:
+        await desk.close()
+        await again.close()
+
+
+async def test_the_window_shows_the_project_folders_own_name(team, attach, tmp_path):
+    await seat(team, "ada=probe")
+    team.record.project = str(tmp_path / "项目")
+    desk = await attach()
+    await desk.sees("项目 (shop)")
+    assert desk.screen.terminal.title == "panepal 项目 (shop)"
 
 
 async def test_detach_closes_only_the_window(desk, team, act):

@@ -93,6 +93,18 @@ async def test_a_copy_and_a_bell_reach_the_terminal_and_a_clipboard_read_does_no
     assert b"52;c;?" not in desk.screen.received
 
 
+async def test_only_the_focused_pane_may_copy_and_a_setting_stops_even_that(desk, team, probes):
+    probes.print("bob", "\x1b]52;c;Ym9i\a")
+    await desk.sees("bob was not allowed to copy: only the focused pane may.")
+    probes.print("ada", "\x1b]52;c;YWRh\a")
+    await desk.sees("ada copied “ada” to the clipboard.")
+    (team.address.home / "config.toml").write_text('pane_copy = "off"')
+    team.settings = load_settings(team.address.home, team.address.home, {"pane_copy": "focused"})
+    probes.print("ada", "\x1b]52;c;b2Zm\a")
+    await desk.sees("pane_copy is off")
+    assert (desk.screen.events, desk.controls) == ([Copy("ada")], [{"copy": "ada"}])
+
+
 async def test_the_prefix_and_the_keys_after_it_can_be_remapped(home, team, attach, probes):
     (home / "config.toml").write_text('prefix = "C-b"\n[keys]\nzoom = "f"')
     team.settings = load_settings(home, home)

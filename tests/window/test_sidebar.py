@@ -1,11 +1,13 @@
 import re
+import threading
 from contextlib import suppress
 
 import pytest
 
 from panepal.mail import LocalChannel, Upload
 from panepal.terminal import Copy
-from panepal.window.sidebar.markdown import body_lines
+from panepal.window.sidebar import body_cache
+from panepal.window.sidebar.body import body_lines
 from tests.support.desk import seat
 from tests.support.screen import mouse
 from tests.support.waiting import until
@@ -135,14 +137,14 @@ async def test_the_view_follows_unless_scrolled_up_and_then_counts_the_new(desk,
 
 
 async def wheel_to(desk, wheel, last):
-    """The notes that show on the way. It waits for each turn of the wheel, so it skips none."""
+    """The notes that show on the way. It turns the wheel less than a screen, so it skips none."""
     seen = set()
     while True:
         before = desk.screen.text
         seen.update(map(int, re.findall(r"note (\d+)\.", before)))
         if last in seen:
             return seen
-        desk.type(wheel)
+        desk.type(wheel * 10)
         # A turn at the end of what has been loaded so far moves nothing.
         with suppress(AssertionError):
             await until(lambda before=before: desk.screen.text != before, "a move", timeout=2)
@@ -151,7 +153,7 @@ async def wheel_to(desk, wheel, last):
 async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(team, attach):
     await seat(team, "ada=probe")
     fill(team, 260)
-    desk = await attach()
+    desk = await attach(size=(140, 80))
     await desk.sees("note 259.")
     assert await wheel_to(desk, WHEEL_UP, 0) == set(range(260))
     assert await wheel_to(desk, WHEEL_DOWN, 259) == set(range(260))
@@ -265,24 +267,60 @@ async def test_markup_escapes_and_direction_marks_are_shown_as_text(desk, team):
     assert "\u202e".encode() not in desk.screen.received
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "<div>kept</div>",
-        "![kept](x.png)",
-        "[a]: kept",
-        "&#x202e;kept",
-        ">" * 200 + " kept",
-        "# kept",
-    ],
-)
-def test_markdown_never_swallows_text(body):
-    shown = "".join(segment.text for line in body_lines(body, 60) for segment in line)
-    assert "kept" in shown
-    assert "\u202e" not in shown
+AS_TYPED = r"see __init__.py, a*b*c and \\server\share\_x"
 
 
-def test_code_is_highlighted():
-    (line,) = body_lines("```python\nreturn 'x'\n```", 40)
-    colors = {part.text: part.style.color for part in line if part.style}
-    assert colors["return"] != colors["x"]
+async def test_names_survive_and_one_key_shows_the_source(team, attach):
+    await seat(team, "ada=probe")
+    desk = await attach(size=(220, 40))
+    team.channel.send("human", "**mine** and `code`")
+    team.channel.send("ada", f"**Bold** `x`\n{AS_TYPED}\n    indented")
+    await desk.sees("▎ **mine** and code", "▎ Bold x", AS_TYPED, "▎     indented")
+    desk.command("cs")
+    await desk.sees("█ **Bold** `x`", "hide source")
+    desk.type("s")
+    await desk.sees("█ Bold x")
+
+
+async def test_no_body_is_laid_out_on_the_event_loop(desk, team, monkeypatch):
+    threads = set()
+
+    def spy(*arguments):
+        threads.add(threading.current_thread())
+        return body_lines(*arguments)
+
+    monkeypatch.setattr(body_cache, "body_lines", spy)
+    rows = "".join(f"|{number}|x|\n" for number in range(2000))
+    team.channel.send("ada", f"|n|v|\n|-|-|\n{rows}")
+    await desk.sees("show all")
+    desk.command("c\r")
+    await desk.sees("█ 25    x")
+    desk.command("<<")
+    await desk.until(lambda: (desk.screen.place_of("█ 25    x") or [0])[0] == 98, "a wider sidebar")
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+def paste(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+async def test_a_paste_too_large_to_send_is_refused_and_the_draft_stays(desk, team):
+    desk.command("mbefore " + paste("x" * 10_000_000) + "after")
+    await desk.sees("10,000,000 bytes are too many for a message", "┃ before after")
+    assert team.record.draft == "before after"
+
+
+async def test_a_long_paste_is_folded_also_after_a_detach_and_is_sent_whole(desk, team, attach):
+    log = "".join(f"line {number}\n" for number in range(50_000))
+    desk.command("m@bob " + paste("y" * 9000))
+    await desk.sees("@bob [Text 1: 9,000 characters]")
+    desk.type("\x7f" + paste(log) + "end")
+    await desk.sees("@bob [Text 2: 50,000 lines]end")
+    desk.command("d")
+    await desk.session
+    again = await attach()
+    await again.sees("@bob [Text 1: 50,001 lines]")
+    again.command("m\r")
+    (message,) = await sent(again, team)
+    assert (message.recipient, team.channel.get(message.id).body) == ("bob", f"{log}end")

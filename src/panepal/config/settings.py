@@ -14,8 +14,9 @@ PROJECT_FILE = "panepal.toml"
 USER_FILE = "config.toml"
 LAYOUTS = ("columns", "rows", "grid", "main", "tabs")
 ALERTS = ("bell", "desktop", "both", "off")
+PANE_COPY = ("focused", "off")
 
-_SCALARS = ("prefix", "theme", "layout", "scrollback", "loop_guard", "alert")
+_SCALARS = ("prefix", "theme", "layout", "scrollback", "loop_guard", "alert", "pane_copy")
 _NUMBERS = ("scrollback", "loop_guard")
 # A letterbox home has a config.toml too, whose tables may stand beside ours.
 _LETTERBOX_TABLES = ("letterbox", "channels")
@@ -50,6 +51,7 @@ class Settings:
     scrollback: int = 10_000
     loop_guard: int = 30
     alert: str = "bell"
+    pane_copy: str = "focused"
     agents: tuple[AgentPlan, ...] = ()
     harnesses: Mapping[str, HarnessOverride] = field(default_factory=dict)
     project_commands: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
@@ -105,6 +107,7 @@ def _environment_layer(environ: Mapping[str, str]) -> Table:
 def _read_scalars(layers: Sequence[Table]) -> Settings:
     settings = Settings()
     for table in reversed(layers):
+        pane_copy = table.choice("pane_copy", PANE_COPY, settings.pane_copy)
         settings = Settings(
             prefix=read_prefix(table) if "prefix" in table else settings.prefix,
             theme=table.get("theme", str, settings.theme).strip().lower(),
@@ -112,6 +115,8 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             scrollback=table.number("scrollback", settings.scrollback, 0, 1_000_000),
             loop_guard=table.number("loop_guard", settings.loop_guard, 0, 1_000_000),
             alert=table.choice("alert", ALERTS, settings.alert),
+            # A project's file must not give back what the user has switched off.
+            pane_copy="off" if settings.pane_copy == "off" else pane_copy,
         )
     return settings
 

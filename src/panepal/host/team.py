@@ -37,6 +37,7 @@ from panepal.terminal import Event, Terminal
 
 class TeamListener(Protocol):
     def team_changed(self) -> None: ...
+    def mail_changed(self) -> None: ...
     def pane_drew(self, member: Member, rows: set[int], events: Sequence[Event]) -> None: ...
 
 
@@ -339,4 +340,5 @@ class Team:
             if director.stopped:
                 self.record.play = None
             self.keeper.save_soon()
-        self.changed()
+        for listener in self.listeners:
+            listener.mail_changed()

@@ -212,6 +212,9 @@ class Actions:
 
     def stop(self) -> None:
         question = "Stop the team? Every agent ends. 'panepal resume' brings them back."
+        if busy := self._team.busy:
+            turns = "turn" if len(busy) == 1 else "turns"
+            question += f"\n\nStill working: {', '.join(busy)}. The {turns} will be cut off."
         self._window.push_screen(Confirm(question, "Stop", self._team.stopping.set))
 
     def _flow(self) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from panepal.host.needs import Need
 from panepal.host.protocol import Control
 from panepal.host.team import Team
-from panepal.terminal import Bell, Copy, Event
+from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
+from panepal.window.status_bar import team_label
 
 
 class Alerts:
@@ -17,6 +18,8 @@ class Alerts:
         self._team, self._environ, self._send = team, environ, send
         self._known = set(team.needs)
         self._title = self._pane_title = ""
+        self.note: str | None = None
+        """Shown in the title, for a window that has no status bar."""
 
     def announce(self, needs: Sequence[Need]) -> None:
         new = [need for need in needs if need not in self._known]
@@ -30,7 +33,8 @@ class Alerts:
     def entitle(self, pane_title: str) -> None:
         self._pane_title = pane_title
         count = f"({len(self._known)}) " if self._known else ""
-        parts = (f"{count}panepal {self._team.address.channel}", one_line(pane_title, 80).strip())
+        detail = one_line(self.note or pane_title, 80).strip()
+        parts = (f"{count}panepal {team_label(self._team)}", detail)
         if (title := " · ".join(filter(None, parts))) != self._title:
             self._title = title
             self._write(f"\x1b]2;{title}\x1b\\")
@@ -39,9 +43,7 @@ class Alerts:
         for event in dict.fromkeys(events):
             if isinstance(event, Bell):
                 self._send(b"\a")
-            elif isinstance(event, Copy):
-                self.copy(event.text)
-            else:
+            elif isinstance(event, Notify):
                 self._notify(f"{name}: {event.text}")
 
     def copy(self, text: str) -> None:

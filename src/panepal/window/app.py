@@ -17,7 +17,9 @@ from panepal.errors import PanepalError
 from panepal.host.member import Member
 from panepal.host.protocol import Control
 from panepal.host.team import Team
-from panepal.terminal import Event, capture
+from panepal.host.throttle import Throttle
+from panepal.terminal import Copy, Event, capture
+from panepal.text import one_line
 from panepal.window.actions import Actions
 from panepal.window.alerts import Alerts
 from panepal.window.links import Chosen
@@ -33,6 +35,8 @@ T = TypeVar("T")
 
 _FLASH_SECONDS = 5
 _GATHER_CHANGES_SECONDS = 0.02
+# Drawing a flood of mail as fast as it comes would take the processor from its senders.
+_UPDATES_AT_ONCE, _UPDATES_A_SECOND = 30, 2
 _SIDEBAR_SHARE, _SIDEBAR_WIDTHS, _ROOM_FOR_SIDEBAR = 0.28, (32, 64), 72
 
 
@@ -66,6 +70,8 @@ class Window(App[Control], inherit_bindings=False):
         self._flash: str | None = None
         self._flash_timer: asyncio.TimerHandle | None = None
         self._catch_up_timer: asyncio.TimerHandle | None = None
+        self._mail_throttle = Throttle(_UPDATES_AT_ONCE, _UPDATES_A_SECOND)
+        self._mail_timer: asyncio.TimerHandle | None = None
         self._worn = team.wardrobe.theme
         apply_theme(self, self._worn)
         self._styled_with = self.get_css_variables()
@@ -94,7 +100,7 @@ class Window(App[Control], inherit_bindings=False):
         self.stage.give_keys(False, False)
         self.router.close()
         self.painter.close()
-        for timer in (self._flash_timer, self._catch_up_timer):
+        for timer in (self._flash_timer, self._catch_up_timer, self._mail_timer):
             if timer:
                 timer.cancel()
 
@@ -135,11 +141,22 @@ class Window(App[Control], inherit_bindings=False):
     def team_changed(self) -> None:
         self.catch_up_soon()
 
+    def mail_changed(self) -> None:
+        def show() -> None:
+            self._mail_timer = None
+            self.catch_up()
+
+        if not self._mail_timer:
+            delay = max(self._mail_throttle.next_delay(), _GATHER_CHANGES_SECONDS)
+            self._mail_timer = asyncio.get_running_loop().call_later(delay, show)
+
     def pane_drew(self, member: Member, rows: set[int], events: Sequence[Event]) -> None:
         frame = self.stage.frames.get(member.name)
         if frame and frame.member is member:
             with self.guarded():
                 if events:
+                    if copies := [event for event in events if isinstance(event, Copy)]:
+                        self._copy_for(member, copies[-1].text)
                     self.alerts.pass_on(member.name, events)
                 if frame.display and not member.terminal.synchronized:
                     self.painter.pane_drew(frame.view, rows)
@@ -168,6 +185,7 @@ class Window(App[Control], inherit_bindings=False):
         if self.team.listeners[-1:] != [self] and self in self.team.listeners:
             self.team.listeners.remove(self)
             self.team.listeners.append(self)
+            self.team.login.note(self.environ)
             self.stage.claim_sizes()
 
     def flash(self, note: str | None) -> None:
@@ -208,6 +226,21 @@ class Window(App[Control], inherit_bindings=False):
             except Exception as error:
                 self._handle_exception(error)
 
+    def _copy_for(self, member: Member, text: str) -> None:
+        name, current = member.name, self.stage.current
+        if self.team.settings.pane_copy == "off":
+            self.flash(f"{name} was not allowed to copy: pane_copy is off.")
+        elif current and current.member is member and self._pane_has_focus:
+            self.copy_to_clipboard(text)
+            self.flash(f"{name} copied “{one_line(text, 40)}” to the clipboard.")
+        else:
+            self.flash(f"{name} was not allowed to copy: only the focused pane may.")
+
+    @property
+    def _pane_has_focus(self) -> bool:
+        is_last_used = self.team.listeners[-1:] == [self]
+        return is_last_used and self.keys_go_to_pane and self.router.terminal_has_focus
+
     def _update_panes(self) -> None:
         stage, mode = self.stage, self.router.scroll_mode
         if self._worn != self.team.wardrobe.theme:
@@ -234,6 +267,7 @@ class Window(App[Control], inherit_bindings=False):
         note = (mode and mode.hint) or self._flash or team.wardrobe.mistake
         self.status_bar.display = not self.solo or bool(mode) or self.sidebar.display
         self.status_bar.tell(team, note)
+        self.alerts.note = None if self.status_bar.display else self._flash
         self.alerts.announce([need for need in team.needs if not self.solo])
 
     def _leave_with_solo_agent(self, name: str) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from textual.worker import Worker
 
 from panepal.config.keys import PANE_KEYS
+from panepal.mail.fileformat import MAX_FILE_BYTES
 from panepal.terminal import Focus, InputDecoder, InputEvent, Key, Mouse, Paste, Reply
 from panepal.text import one_line
 from panepal.window.panes.scroll_mode import ScrollMode
@@ -21,6 +22,7 @@ _REST_OF_SEQUENCE_WITHIN = 0.05
 _REST_OF_PASTE_WITHIN = 3.0
 _REPEAT_WITHIN = 0.7
 _DIALOG_WITHIN = 5.0
+_LONGEST_PASTE_IN_A_FIELD = 20_000
 _REPEATABLE = ("border_", "sidebar_")
 
 
@@ -157,7 +159,10 @@ class Router:
         if self.after_prefix:
             self.set_after_prefix(False)
         frame = window.stage.current
-        if not window.keys_go_to_pane or not frame:
+        to_window = not window.keys_go_to_pane
+        if isinstance(event, Paste) and (to_window or self.scroll_mode) and self._refuses(event):
+            return False
+        if to_window or not frame:
             self._textual.post(event)
             typing = isinstance(event, Key) and event.text and event.text.isprintable()
             return not (typing and window.is_typing)
@@ -169,8 +174,19 @@ class Router:
         if isinstance(event, Key):
             self._down_in_pane.add(event.key)
         window.painter.expect_echo()
+        window.team.person_typed_to(frame.member.name)
         frame.member.give(event)
         return False
+
+    def _refuses(self, paste: Paste) -> bool:
+        window, size = self._window, len(paste.data)
+        if window.focused is window.sidebar.composer:
+            room, what = MAX_FILE_BYTES - len(window.sidebar.composer.draft), "a message"
+        else:
+            room, what = _LONGEST_PASTE_IN_A_FIELD, "this field"
+        if size > room:
+            window.flash(f"{size:,} bytes are too many for {what}. Name a file that holds them.")
+        return size > room
 
     def _pass_on_quietly(self, key: Key) -> None:
         """A program that hears releases must not get one for a press that the window took."""

@@ -1,5 +1,7 @@
 """The bottom line: the way into the menu, and whatever the person should know just now."""
 
+from pathlib import Path
+
 from textual.content import Content
 
 from panepal.host.team import Team
@@ -10,6 +12,12 @@ from panepal.window.links import Links, link
 def keys_for(team: Team, action: str) -> str:
     key = team.settings.keys.get(action)
     return f"{team.settings.prefix} {key}" if key else "the palette"
+
+
+def team_label(team: Team) -> str:
+    """The project folder's own name, and the channel's if that is spelt differently."""
+    folder, channel = one_line(Path(team.record.project).name, 40), team.address.channel
+    return channel if folder in ("", channel) else f"{folder} ({channel})"
 
 
 class StatusBar(Links):
@@ -29,7 +37,7 @@ class StatusBar(Links):
         else:
             middle = self._news(team)
         line = Content(" ").join([*left, middle])
-        right = Content.styled(f"{team.address.channel} ", "$muted")
+        right = Content.styled(f"{team_label(team)} ", "$muted")
         gap = width - line.cell_length - right.cell_length
         self.show(*([line, " " * gap, right] if gap > 1 else [line.truncate(width, ellipsis=True)]))
 

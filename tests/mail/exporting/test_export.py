@@ -87,6 +87,25 @@ def test_what_agents_write_stays_text(shop, format):
     assert page.tags["article" if format == "html" else "blockquote"] == 5
 
 
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_names_paths_and_indentation_survive(shop, format):
+    bodies = ["see __init__.py", "a*b*c", r"\\server\share\_x", 'Error:\n  File "x"\n    f()']
+    for body in bodies:
+        shop.send("ada", body)
+    text = "".join(export(shop, format, "human", {}))
+    page = Page(text if format == "html" else MarkdownIt().render(text))
+    assert [body for body in bodies if body not in page.text] == []
+
+
+def test_the_page_shows_an_agents_markdown_and_the_persons_text_as_typed(shop):
+    shop.send("ada", "**Hers** [x](https://example.org)\n|a|b|\n|-|-|\n|1|`2`|")
+    shop.send("human", "**Mine** `code`")
+    html = "".join(export(shop, "html", "human", {}))
+    assert '<strong>Hers</strong> <a href="https://example.org">x</a>' in html
+    assert "<tr><td>1</td><td><code>2</code></td></tr>" in html
+    assert "**Mine** <code>code</code>" in html
+
+
 PIECES = ["\n", "\t", " ", "```", "~~~", "`", "- ", "> ", "<i>", "<div>", "![a](b)", "x", "\r"]
 
 

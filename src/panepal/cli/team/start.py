@@ -5,6 +5,7 @@ from pathlib import Path
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.hub.joined import joined_name
+from panepal.cli.output import warn
 from panepal.cli.team import relay, starting
 from panepal.cli.team.finding import is_running
 from panepal.cli.team.paths import absolute
@@ -12,6 +13,7 @@ from panepal.config import AgentPlan, load_settings
 from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
 from panepal.host.address import Address
+from panepal.host.record import load_record
 from panepal.names import check_agent_name
 from panepal.paths import project_root
 
@@ -48,7 +50,12 @@ def run(args: argparse.Namespace) -> int:
     starting.ask_consent(args, home, settings)
     plans = _with_hub_names([_with_options(plan, args) for plan in plans], address, args.play)
     with starting.reach_host(args, address, project, "start" if plans else "choose") as client:
+        saved = load_record(address) if client.started else None
         names = starting.add_agents(client, plans, args.task, play) if plans else []
+        if saved and (
+            dropped := [seat.name for seat in saved.seats if names and seat.name not in names]
+        ):
+            warn(f"The saved team with {', '.join(dropped)} is kept: panepal resume --previous")
         return starting.show(args, client, names, solo=args.solo)
 
 

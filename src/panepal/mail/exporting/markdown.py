@@ -14,6 +14,9 @@ from panepal.text import one_line, visible
 LONGEST_PARSED = 200_000
 # The starts of HTML, an image, a link's definition, and a link that is not to the web.
 _ACTIVE = re.compile(r"<[A-Za-z/!?]|!\[|\]:|\]\((?!https?://)")
+# What a viewer would take for marks and drop: backslashes, `__init__`, `a*b`, and indentation.
+_LOSSY = re.compile(r"\\|(?<!\w)_\w|\w\*+\w|~~|(?<!\*)\*[./]|^[ \t]++(?![-*+] |\d+\. )\S", re.M)
+_CODE = re.compile(r"^ *```[^`\n]*+\n(?s:.*?)(?:^ *```|\Z)|`[^`\n]++`", re.M)
 _SYNTAX = re.compile(r"[\\`*\[\]<>&#|~$]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 
@@ -40,9 +43,9 @@ def _plain(text: str) -> str:
 
 
 def _quotation(body: str) -> str:
-    """A body that a viewer might run, load or hide a part of is shown as its source."""
+    """A body that a viewer might run, load or drop a part of is shown as its source."""
     body = visible(body).rstrip("\n")
-    if _is_inert(_quoted(body)):
+    if _is_inert(_quoted(body)) and not _LOSSY.search(_CODE.sub("x", body)):
         return _quoted(body)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
     return _quoted(f"{fence}text\n{body}\n{fence}")

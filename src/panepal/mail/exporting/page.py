@@ -1,14 +1,12 @@
 """The conversation as one HTML page that runs no script and loads nothing."""
 
-import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from html import escape
 from importlib.resources import files
 
-from markdown_it import MarkdownIt
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
@@ -16,6 +14,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from panepal.mail.exporting import facts
+from panepal.mail.exporting.bodies import Block, Code, Line, Span, Table, markup_of, parse_body
 from panepal.mail.exporting.flow import Hues, picture
 from panepal.mail.exporting.markdown import LONGEST_PARSED
 from panepal.mail.message import SHORT_ID
@@ -28,20 +27,10 @@ _CHUNK = 64 * 1024
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
-class _Bodies(MarkdownIt):
-    def __init__(self) -> None:
-        super().__init__("commonmark", {"html": False, "breaks": True, "highlight": _highlighted})
-        # A definition would vanish from the page, and an entity could spell a direction override.
-        self.enable(["table", "strikethrough"]).disable(["image", "reference", "entity"])
-
-    def validateLink(self, url: str) -> bool:
-        return re.match(r"(?i)https?://|mailto:", url) is not None
-
-
 def page(channel: str, entries: Iterable[Entry]) -> Iterator[str]:
     """The summary comes first but is known last, so the messages wait in a temporary file."""
     counts: Counter[tuple[str, str]] = Counter()
-    hues, bodies = Hues(), _Bodies()
+    hues = Hues()
     days: list[str] = []
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
         for entry in entries:
@@ -52,7 +41,7 @@ def page(channel: str, entries: Iterable[Entry]) -> Iterator[str]:
                 waiting.write(f'<h2 class="day">{day}</h2>\n')
             if not message.parse_error:
                 counts[message.sender, message.recipient or ALL] += 1
-            waiting.write(_article(entry, hues[message.sender], bodies))
+            waiting.write(_article(entry, hues[message.sender]))
         yield _head(channel)
         yield _summary(channel, counts, days, hues)
         waiting.seek(0)
@@ -94,15 +83,17 @@ def _summary(channel: str, counts: Counter[tuple[str, str]], days: list[str], hu
     )
 
 
-def _article(entry: Entry, hue: int, bodies: _Bodies) -> str:
+def _article(entry: Entry, hue: int) -> str:
     message = entry.message
     marks = "".join(f'<span class="mark">{_text(mark)}</span>' for mark in facts.marks(entry))
     notes = [f"<span>{name}: {_text(value)}</span>" for name, value in facts.details(entry)]
     if parent := message.in_reply_to:
         notes.insert(0, f'<a href="#{_text(parent)}">Reply to {_text(parent[SHORT_ID])}</a>')
     subject = f'<p class="subject">{_text(message.subject)}</p>' if message.subject else ""
-    body = visible(message.body)
-    shown = bodies.render(body) if len(body) <= LONGEST_PARSED else f"<pre>{escape(body)}</pre>"
+    if len(message.body) <= LONGEST_PARSED:
+        shown = "".join(map(_block, parse_body(message.body, markup_of(message))))
+    else:
+        shown = f"<pre>{escape(visible(message.body))}</pre>"
     kind = ' class="person"' if message.sender == HUMAN else ""
     return (
         f'<article id="{message.id}"{kind} style="--hue:{hue}"><header>'
@@ -118,10 +109,30 @@ def _text(text: str) -> str:
     return escape(one_line(text))
 
 
-def _highlighted(code: str, language: str, _attributes: str) -> str:
-    """Nothing, where markdown-it is to escape the code itself."""
-    lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_HIGHLIGHTED else None
-    return highlight(code, lexer, _FORMATTER) if lexer else ""
+def _block(block: Block) -> str:
+    match block:
+        case Line(spans):
+            return f"{_spans(spans)}\n"
+        case Code(code, language):
+            lexer = _lexer(language) if len(code) <= _LONGEST_HIGHLIGHTED else None
+            shown = highlight(code, lexer, _FORMATTER) if lexer else escape(code)
+            return f"<pre><code>{shown}</code></pre>"
+        case Table():
+            head, *rows = block.rows
+            return f"<table>{_row(head, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>"
+
+
+def _row(cells: Sequence[Sequence[Span]], tag: str) -> str:
+    return f"<tr>{''.join(f'<{tag}>{_spans(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def _spans(spans: Sequence[Span]) -> str:
+    parts = []
+    for span in spans:
+        html = f"<code>{escape(span.text)}</code>" if span.code else escape(span.text)
+        html = f"<strong>{html}</strong>" if span.bold else html
+        parts.append(f'<a href="{escape(span.url)}">{html}</a>' if span.url else html)
+    return "".join(parts)
 
 
 @lru_cache(maxsize=256)

@@ -22,7 +22,7 @@ _OTHER_KEYS = {
     "Browsing messages": {
         "up, down": "Choose a message; end follows the newest again",
         "enter": "Fold or unfold",
-        "r, c": "Reply; copy",
+        "r, c, s": "Reply; copy; show its source",
         "/, f, t": "Search; filter by agent; show its thread",
         "w": "While paused: withhold it, or release it",
     },

@@ -60,6 +60,7 @@ class Stage(Widget):
     def caption(self, restart_keys: str) -> None:
         unread, tabs = self._team.mail.overview.unread, []
         for number, (name, frame) in enumerate(self.frames.items(), 1):
+            frame.cut_off = name in self._team.turns.cut_off
             frame.caption(number, unread.get(name, 0), restart_keys, self.view_state.zoomed)
             title = pane_title(number, frame.member, unread.get(name, 0), brief=True)
             if len(self.frames) * 12 > self.size.width and frame is not self.current:

@@ -109,6 +109,7 @@ class PaneFrame(Widget):
         super().__init__()
         self.member = member
         self.view = PaneView(member)
+        self.cut_off = False
         self._captions: tuple[Content, Content] | None = None
 
     def compose(self) -> ComposeResult:
@@ -129,6 +130,8 @@ class PaneFrame(Widget):
             return Content.styled("↑ scrolled back", "bold $warning")
         if member.ending:
             return Content.styled(f"{member.ending} · {restart_keys} restarts", "bold $error")
+        if self.cut_off:
+            return Content.styled("last turn was cut off", "bold $warning")
         if member.delivery.hold:
             return Content.styled(f"waiting: {member.delivery.hold}", "$warning")
         return Content.styled("zoomed" if zoomed else one_line(member.harness.title), "$muted")

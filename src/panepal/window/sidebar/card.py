@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rich.console import Console
 from rich.segment import Segment
@@ -11,22 +12,21 @@ from rich.text import Text
 from textual.strip import Strip
 
 from panepal.host.team import Team
-from panepal.mail import Entry, Message
+from panepal.mail import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
-from panepal.window.sidebar.markdown import Lines, body_lines
+from panepal.window.sidebar.body import Lines
+from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS, BodyCache, view_of
 from panepal.window.sidebar.wording import states_of, time_of
 
 GUTTER = 2
 
 _FOLD_ABOVE, _FOLD_TO = 16, 10
-_FOLDED_CHARACTERS = 2000
 _AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
 
 
-def folded_lines(message: Message, width: int) -> Lines:
-    """No more of a long body is laid out than a folded card can show."""
-    return body_lines(message.body[:_FOLDED_CHARACTERS], max(width - GUTTER, 4))
+def body_width(card_width: int) -> int:
+    return max(card_width - GUTTER, 4)
 
 
 def withholdable(entry: Entry, team: Team) -> list[str]:
@@ -42,14 +42,26 @@ class Card:
     width: int
     looks: Mapping[str, Style]
     console: Console
+    bodies: BodyCache
     chosen: bool
     unfolded: bool
+    as_source: bool
 
-    def strips(self) -> list[Strip]:
-        lines = [*self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
+    @property
+    def height(self) -> int:
+        """With the gap below it."""
+        return len(self._lines) + 1
+
+    def strip(self, line: int) -> Strip:
+        if line == len(self._lines):
+            return Strip([])
         color = self._color(self.entry.message.sender)
         gutter = Segment("█ " if self.chosen else "▎ ", color + Style(bold=False))
-        return [*(Strip([gutter, *line]) for line in lines), Strip([])]
+        return Strip([gutter, *self._lines[line]])
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return [*self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
 
     def _color(self, name: str) -> Style:
         if name in (HUMAN, PANEPAL):
@@ -81,17 +93,20 @@ class Card:
             return
         if message.subject:
             yield from self._wrap(Text(one_line(message.subject, 200), "bold"))
-        lines = folded_lines(message, self.width)
-        if len(lines) <= _FOLD_ABOVE and len(message.body) <= _FOLDED_CHARACTERS:
-            yield from lines
-        elif not self.unfolded:
+        width, whole = body_width(self.width), self.unfolded or self.as_source
+        lines = self.bodies.get(view_of(message, width, whole=whole, source=self.as_source))
+        is_long = len(lines) > _FOLD_ABOVE or len(message.body) > FOLDED_CHARACTERS
+        if is_long and not whole:
             yield from lines[:_FOLD_TO]
             yield from self._wrap(self._link("▸ show all", "fold"))
-        else:
-            yield from body_lines(message.body, max(self.width - GUTTER, 4))
-            if self.entry.is_cut:
-                rest = "Too long to show whole. Copy takes all of it."
-                yield from self._wrap(Text(rest, self.looks["held"]))
+            return
+        yield from lines
+        if self.entry.is_cut:
+            rest = "Too long to show whole. Copy takes all of it."
+            yield from self._wrap(Text(rest, self.looks["held"]))
+        if self.as_source:
+            yield from self._wrap(self._link("▴ hide source", "source"))
+        elif is_long:
             yield from self._wrap(self._link("▴ fold", "fold"))
 
     def _foot(self) -> Iterator[Text]:
@@ -105,7 +120,7 @@ class Card:
         states = states_of(entry, self.team)
         yield from self._flow([Text(one_line(text), self.looks[look]) for text, look in states])
         if self.chosen:
-            verbs = ["reply", "copy", "thread"]
+            verbs = ["reply", "copy", "thread", "source"]
             if names := withholdable(entry, self.team):
                 released = all(entry.states[name] == "withheld" for name in names)
                 verbs.append("release (w)" if released else "withhold")
@@ -129,5 +144,5 @@ class Card:
 
     def _wrap(self, *texts: Text) -> Iterator[Sequence[Segment]]:
         for text in texts:
-            for line in Text.assemble(text).wrap(self.console, max(self.width - GUTTER, 4)):
+            for line in Text.assemble(text).wrap(self.console, body_width(self.width)):
                 yield list(line.render(self.console))

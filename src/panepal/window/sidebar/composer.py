@@ -9,19 +9,26 @@ from textual.widgets import TextArea
 
 from panepal.host.record import TeamRecord
 from panepal.text import visible
+from panepal.window.sidebar.folds import Folds
 
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j", "ctrl+enter")
+_LONGEST_ADDRESSING = 1000
 _MENTION = re.compile(r"\s*@([\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
 _PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w/*-]*)\Z")
 
 
 def split_mentions(text: str) -> tuple[list[str], str]:
     """The addresses at the start of a draft, and the body after them."""
-    addresses = []
-    while mention := _MENTION.match(text):
+    addresses, end = _mentions(text)
+    return addresses, text[end:].strip("\n").rstrip()
+
+
+def _mentions(text: str) -> tuple[list[str], int]:
+    addresses, end = [], 0
+    while mention := _MENTION.match(text, end):
         addresses.append(mention[1].lower())
-        text = text[mention.end() :]
-    return list(dict.fromkeys(addresses)), text.strip("\n").rstrip()
+        end = mention.end()
+    return list(dict.fromkeys(addresses)), end
 
 
 class Composer(TextArea):
@@ -31,7 +38,8 @@ class Composer(TextArea):
             self.verb = verb
 
     def __init__(self, record: TeamRecord, addresses: Callable[[], Sequence[str]]) -> None:
-        super().__init__(record.draft, highlight_cursor_line=False)
+        self._folds = Folds()
+        super().__init__(self._folded(record.draft), highlight_cursor_line=False)
         self.cursor_blink = False
         self._record, self._addresses = record, addresses
         self._recalled = 0
@@ -39,6 +47,11 @@ class Composer(TextArea):
 
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)
+
+    @property
+    def draft(self) -> str:
+        """The whole text, with what is folded."""
+        return self._folds.unfold(self.text)
 
     @property
     def completions(self) -> list[str]:
@@ -54,18 +67,26 @@ class Composer(TextArea):
 
     def set_draft(self, text: str) -> None:
         """This can be undone, unlike setting `text`."""
-        self.replace(visible(text), (0, 0), self.document.end)
+        self.replace(self._folded(visible(text)), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
 
     def take_draft(self) -> str:
-        text, self._recalled = self.text, 0
+        text, self._recalled = self.draft, 0
         self.load_text("")
+        self._folds.clear()
         return text
 
     def quote(self, pane: str, text: str) -> None:
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         lead = "\n" if self.cursor_location[1] else ""
-        self.insert(f"{lead}From {pane}'s pane:\n{fence}\n{visible(text)}\n{fence}\n")
+        self.insert(
+            f"{lead}From {pane}'s pane:\n{fence}\n{self._folds.fold(visible(text))}\n{fence}\n"
+        )
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        self.replace(self._folded(event.text), *self.selection, maintain_selection_offset=False)
 
     async def _on_key(self, event: events.Key) -> None:
         completions = self.completions
@@ -79,12 +100,25 @@ class Composer(TextArea):
             self._recall(1)
         elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
             self._recall(-1)
+        elif event.key == "backspace" and (label := self._label_before_cursor()):
+            row, column = self.cursor_location
+            self.delete((row, column - len(label)), (row, column))
         elif event.key in ("pageup", "pagedown"):
             self.post_message(self.Asked(event.key))
         else:
             return
         event.stop()
         event.prevent_default()
+
+    def _folded(self, text: str) -> str:
+        """Whom a message goes to stays in sight."""
+        _, end = _mentions(text[:_LONGEST_ADDRESSING])
+        return text[:end] + self._folds.fold(text[end:])
+
+    def _label_before_cursor(self) -> str | None:
+        row, column = self.cursor_location
+        before = self.document[row][:column] if self.selection.is_empty else ""
+        return self._folds.label_ending(before)
 
     def _partial_mention(self) -> str | None:
         row, column = self.cursor_location
@@ -95,6 +129,6 @@ class Composer(TextArea):
         sent = self._record.sent
         if 0 <= self._recalled + step <= len(sent):
             if not self._recalled:
-                self._before_recall = self.text
+                self._before_recall = self.draft
             self._recalled += step
             self.set_draft(sent[-self._recalled] if self._recalled else self._before_recall)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -15,13 +16,13 @@ from textual.widget import Widget
 from panepal.errors import PanepalError
 from panepal.host.team import Team
 from panepal.mail import Entry, MailFilter
-from panepal.window.sidebar.card import Card, folded_lines
+from panepal.window.sidebar.body_cache import BodyCache, view_of
+from panepal.window.sidebar.card import Card, body_width
 from panepal.window.sidebar.feed import Feed
 
 _LOOKS = ("own", "quiet", "good", "held", "bad")
 _WHEEL_LINES = 3
 _LOAD_WITHIN = 15
-_SMALLEST_CARD = 3
 
 
 class Conversation(Widget, can_focus=True):
@@ -37,6 +38,7 @@ class Conversation(Widget, can_focus=True):
         Binding("r", "ask('reply')"),
         Binding("c,y", "ask('copy')"),
         Binding("t", "ask('thread')"),
+        Binding("s", "ask('source')"),
         Binding("w", "ask('withhold')"),
     ]
 
@@ -57,11 +59,15 @@ class Conversation(Widget, can_focus=True):
         """The first card's seq and how many of its lines are above the view; None follows."""
         self._chosen: int | None = None
         self._unfolded: set[int] = set()
+        self._as_source: set[int] = set()
+        self._bodies = BodyCache()
         self._rows: list[tuple[Strip, Entry, int]] = []
-        self._cards: dict[int, list[Strip]] = {}
-        self._room = (0, 0)
+        self._cards: dict[int, Card] = {}
+        self._body_width = 0
         self._jobs: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
         self._revision: int | None = None
+        self._due_revision: int | None = None
+        """The window sets the pace at which a busy channel is followed."""
         self._restated: list[int] = []
         self._loaded = self._working = False
 
@@ -72,7 +78,8 @@ class Conversation(Widget, can_focus=True):
     @property
     def is_current(self) -> bool:
         """Whether it shows the store as the team last saw it."""
-        return self._revision == self._team.mail.revision and not self._working
+        idle = not self._working and self._jobs.empty()
+        return self._revision == self._team.mail.revision and idle
 
     @property
     def chosen(self) -> Entry | None:
@@ -82,7 +89,7 @@ class Conversation(Widget, can_focus=True):
         self.run_worker(self._work())
 
     def on_resize(self) -> None:
-        self._room = self.size
+        self._body_width = body_width(self.size.width)
         self.follow_team()
 
     def on_blur(self) -> None:
@@ -94,8 +101,7 @@ class Conversation(Widget, can_focus=True):
         self.redraw()
 
     def follow_team(self) -> None:
-        if self._revision != self._team.mail.revision and self.size and self._jobs.empty():
-            self._jobs.put_nowait(self._keep_up)
+        self._due_revision = self._team.mail.revision
         self.redraw()
 
     def filter(self, only: MailFilter) -> None:
@@ -135,15 +141,15 @@ class Conversation(Widget, can_focus=True):
             self.on_focus()
             return
         shown = [line for _, entry, line in self._rows if entry is chosen]
-        if shown and (shown[0] > 0 if step < 0 else shown[-1] < len(self._card(chosen)) - 2):
+        if shown and (shown[0] > 0 if step < 0 else shown[-1] < self._card(chosen).height - 2):
             self.scroll_lines(step * _WHEEL_LINES)  # A long message is read through first.
             return
         target = entries[max(0, min(entries.index(chosen) + step, len(entries) - 1))]
         self._choose(target)
         self.redraw()
         lines = [line for _, entry, line in self._rows if entry is target]
-        if len(lines) < len(self._card(target)):
-            room = max(self.size.height - len(self._card(target)), 0)
+        if len(lines) < self._card(target).height:
+            room = max(self.size.height - self._card(target).height, 0)
             self._top = (target.seq, 0 if step < 0 else -room)
             self.redraw()
 
@@ -161,8 +167,9 @@ class Conversation(Widget, can_focus=True):
     def action_ask(self, verb: str) -> None:
         if not (entry := self.chosen):
             return
-        if verb == "fold":
-            self._unfolded ^= {entry.seq}
+        if verb in ("fold", "source"):
+            toggled = self._unfolded if verb == "fold" else self._as_source
+            toggled ^= {entry.seq}
             first = next((y - line for y, (_, e, line) in enumerate(self._rows) if e is entry), 0)
             self._top = (entry.seq, -max(first, 0))
             self.redraw()
@@ -197,13 +204,14 @@ class Conversation(Widget, can_focus=True):
 
     def redraw(self) -> None:
         self._cards.clear()
+        self._bodies.missing.clear()
         rows = self._lay_out() if self.size else []
         changed = [row[0] for row in rows] != [row[0] for row in self._rows]
         self._rows = rows
         if changed or not rows:
             self.refresh()
         self._on_move()
-        if not self.following and self._jobs.empty() and self._next_load():
+        if self.size and self._jobs.empty() and not self._working and self._next_job():
             self._jobs.put_nowait(self._keep_up)
 
     def render_line(self, y: int) -> Strip:
@@ -227,33 +235,41 @@ class Conversation(Widget, can_focus=True):
             seq, above = self._top
             index = next((n for n, one in enumerate(entries) if one.seq >= seq), len(entries) - 1)
             rows = self._rows_from(index, above, height + 1)
+            if self._bodies.missing:  # Heights are not known yet, so the place must stay as it is.
+                return rows[:height] if len(rows) > height else self._last_rows()
             if len(rows) > height:
                 self._top = (rows[0][1].seq, rows[0][2])
                 return rows[:height]
-        last = len(entries) - 1
-        rows = self._rows_from(last, len(self._card(entries[last])) - 1 - height, height)
+        rows = self._last_rows()
         if self._top and not self.feed.has_newer:
             self._top, self._revision = None, None
-            self._jobs.put_nowait(self._keep_up)
         elif self._top:
             self._top = (rows[0][1].seq, rows[0][2])
         return rows
 
+    def _last_rows(self) -> list[tuple[Strip, Entry, int]]:
+        entries, height = self.feed.entries, self.size.height
+        return self._rows_from(
+            len(entries) - 1, self._card(entries[-1]).height - 1 - height, height
+        )
+
     def _rows_from(self, index: int, above: int, count: int) -> list[tuple[Strip, Entry, int]]:
-        entries, rows = self.feed.entries, []
+        entries = self.feed.entries
+        rows: list[tuple[Strip, Entry, int]] = []
         while above < 0 and index > 0:
             index -= 1
-            above += len(self._card(entries[index]))
-        above = max(above, 0)
+            above += self._card(entries[index]).height
         for entry in entries[index:]:
-            rows += [(strip, entry, line) for line, strip in enumerate(self._card(entry))]
-            if len(rows) >= above + count + 1:
+            card = self._card(entry)
+            height = card.height - (entry is entries[-1])  # No gap follows the last card.
+            lines = range(max(above, 0), height)[: count - len(rows)]
+            rows += [(card.strip(line), entry, line) for line in lines]
+            above -= height
+            if len(rows) == count:
                 break
-        else:
-            rows.pop()  # The gap after the last card.
-        return rows[above : above + count]
+        return rows
 
-    def _card(self, entry: Entry) -> list[Strip]:
+    def _card(self, entry: Entry) -> Card:
         if entry.seq not in self._cards:
             self._cards[entry.seq] = Card(
                 entry,
@@ -261,9 +277,11 @@ class Conversation(Widget, can_focus=True):
                 self.size.width,
                 {look: self._look(look) for look in _LOOKS},
                 self.app.console,
+                self._bodies,
                 chosen=self.has_focus and entry.seq == self._chosen,
                 unfolded=entry.seq in self._unfolded,
-            ).strips()
+                as_source=entry.seq in self._as_source,
+            )
         return self._cards[entry.seq]
 
     def _look(self, name: str) -> Style:
@@ -274,10 +292,15 @@ class Conversation(Widget, can_focus=True):
         self.post_message(self.Asked("seen", entry))
 
     def _prepare(self, entries: Sequence[Entry]) -> None:
-        width, lines_left = self._room
-        for entry in entries:
-            if lines_left > 0:
-                lines_left -= len(folded_lines(entry.message, width)) + _SMALLEST_CARD
+        self._bodies.keep_only({entry.message.id for entry in self.feed.entries})
+        self._bodies.lay_out(view_of(entry.message, self._body_width) for entry in entries)
+
+    def _next_job(self) -> Callable[[], Awaitable[None]] | None:
+        if self._bodies.missing:
+            return partial(asyncio.to_thread, self._bodies.lay_out, list(self._bodies.missing))
+        if self._revision != self._due_revision:
+            return self._take_news
+        return None if self.following else self._next_load()
 
     def _next_load(self) -> Callable[[], Awaitable[None]] | None:
         feed, shown = self.feed, list(dict.fromkeys(entry.seq for _, entry, _ in self._rows))
@@ -294,22 +317,23 @@ class Conversation(Widget, can_focus=True):
 
         return restate
 
+    async def _take_news(self) -> None:
+        self._revision, self._restated = self._due_revision, []
+        await (self.feed.show_latest if self.following else self.feed.notice_changes)()
+
     async def _keep_up(self) -> None:
-        if self._revision != self._team.mail.revision:
-            self._revision, self._restated = self._team.mail.revision, []
-            await (self.feed.show_latest if self.following else self.feed.notice_changes)()
-        elif not self.following and (load := self._next_load()):
-            await load()
+        if job := self._next_job():
+            await job()
 
     async def _work(self) -> None:
         while True:
-            self._working = False
             job = await self._jobs.get()
             self._working = True
             try:
                 await job()
             except PanepalError as error:
                 self._warn(str(error))
+                self._working = False
             else:
-                self._loaded = True
-                self.follow_team()
+                self._loaded, self._working = True, False
+                self.redraw()

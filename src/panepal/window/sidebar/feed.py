@@ -62,7 +62,7 @@ class Feed:
     async def _page(self, *, before: int | None = None, after: int | None = None) -> list[Entry]:
         def fetch() -> list[Entry]:
             page = self._channel.page(before=before, after=after, limit=_PAGE, **self.only)
-            self._prepare(page if after is not None else page[::-1])
+            self._prepare(page)
             return page
 
         return await asyncio.to_thread(fetch)

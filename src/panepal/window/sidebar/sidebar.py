@@ -79,6 +79,7 @@ class Sidebar(Widget):
             "Copy the message": "copy",
             "Show the message's thread": "thread",
             "Fold or unfold the message": "fold",
+            "Show or hide the message's source": "source",
             "Withhold or release the message": "withhold",
         }
         return {
@@ -130,7 +131,7 @@ class Sidebar(Widget):
             case "send":
                 self._send()
             case "edit":
-                self._window.to_terminal({"edit": self.composer.text})
+                self._window.to_terminal({"edit": self.composer.draft})
             case "pageup" | "pagedown":
                 conversation.action_turn(-1 if verb == "pageup" else 1)
         self._caption()
@@ -152,7 +153,7 @@ class Sidebar(Widget):
         self.browse()
 
     def on_text_area_changed(self, _: TextArea.Changed) -> None:
-        self._team.record.draft = self.composer.text
+        self._team.record.draft = self.composer.draft
         self._team.keeper.save_soon()
         self._caption()
 
@@ -220,7 +221,7 @@ class Sidebar(Widget):
             async with self._one_send:
                 await asyncio.to_thread(self._outbox.send, draft, reply_to, seen)
         except PanepalError:
-            team.record.draft = "\n".join(filter(None, [draft, self.composer.text]))
+            team.record.draft = "\n".join(filter(None, [draft, self.composer.draft]))
             self._reply_to = reply_to
             self.call_later(self.composer.set_draft, team.record.draft)
             raise

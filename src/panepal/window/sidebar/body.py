@@ -1,0 +1,147 @@
+"""Lays a message's body out as lines. Colours are the theme's sixteen, by name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+from rich.cells import cell_len, chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from rich.syntax import ANSI_DARK, ANSISyntaxTheme
+
+from panepal.mail.exporting.bodies import Code, Line, Markup, Span, Table, parse_body
+
+Lines = Sequence[Sequence[Segment]]
+
+_BOLD, _CODE, _LINK = Style(bold=True), Style(color="cyan"), Style(color="blue")
+_FAINT = Style(color="bright_black")
+_SYNTAX = ANSISyntaxTheme(ANSI_DARK)
+_WORD = re.compile(r" +|[^ ]+")
+_LEAD = re.compile(r" *(?:(?:[-*+>•]|\d{1,3}[.)]) +)?")
+_TAB, _COLUMN_GAP, _NARROWEST_COLUMN = 4, 2, 6
+# A lexer's regular expressions keep the whole process waiting while they work on a long line.
+_LONGEST_HIGHLIGHTED_LINE = 300
+
+
+def body_lines(body: str, markup: Markup, width: int) -> Lines:
+    """This can be slow, so call it off the event loop."""
+    lines: list[Sequence[Segment]] = []
+    for block in parse_body(body.expandtabs(_TAB), markup):
+        match block:
+            case Line(spans):
+                lines += _wrap(_segments(spans), width)
+            case Code():
+                bar = Segment("│ ", _FAINT)
+                rows = (row for line in _highlight(block) for row in _wrap(line, width - 2))
+                lines += ([bar, *row] for row in rows)
+            case Table():
+                lines += _table(block, width)
+    return lines
+
+
+def _segments(spans: Sequence[Span], *, bold: bool = False) -> list[Segment]:
+    segments = []
+    for span, following in zip(spans, [*spans[1:], None], strict=False):
+        style = _CODE if span.code else _LINK if span.url else None
+        segments.append(Segment(span.text, _BOLD + style if bold or span.bold else style))
+        if span.url and span.url != span.text and not (following and following.url == span.url):
+            segments.append(Segment(f" ({span.url})", _FAINT))
+    return segments
+
+
+def _width(segments: Sequence[Segment]) -> int:
+    return sum(cell_len(segment.text) for segment in segments)
+
+
+def _wrap(segments: Sequence[Segment], width: int) -> Lines:
+    """Later rows hang under the first word, past any indentation or list mark."""
+    if _width(segments) <= width:
+        return [segments]
+    lead = _LEAD.match(segments[0].text)
+    hang = min(lead.end() if lead else 0, width // 3)
+    rows: list[list[Segment]] = [[]]
+    used, has_word = 0, False
+    for word in _words(segments):
+        size, is_space = _width(word), word[0].text.startswith(" ")
+        if has_word and used + size > width and (is_space or size <= width - hang):
+            rows.append([Segment(" " * hang)])
+            used, has_word = hang, False
+            if is_space:
+                continue
+        for text, style, _ in word:
+            while used + cell_len(text) > width:
+                fitting = chop_cells(text[: 4 * width], width - used)[0] if width - used > 1 else ""
+                if not fitting and used <= hang:
+                    fitting = text[0]
+                rows[-1].append(Segment(fitting, style))
+                rows.append([Segment(" " * hang)])
+                text, used = text[len(fitting) :], hang
+            rows[-1].append(Segment(text, style))
+            used += cell_len(text)
+        has_word |= not is_space
+    if not any(segment.text.strip() for segment in rows[-1]) and len(rows) > 1:
+        rows.pop()
+    return [list(Segment.simplify(row)) for row in rows]
+
+
+def _words(segments: Sequence[Segment]) -> Iterator[list[Segment]]:
+    """Runs of spaces and of other characters. One word can have several styles."""
+    word: list[Segment] = []
+    for text, style, _ in segments:
+        for part in _WORD.findall(text):
+            if word and (part[0] == " ") != (word[0].text[0] == " "):
+                yield word
+                word = []
+            word.append(Segment(part, style))
+    yield word
+
+
+def _highlight(code: Code) -> Lines:
+    plain = code.text.split("\n")
+    lexer = _lexer(code.language) if max(map(len, plain)) <= _LONGEST_HIGHLIGHTED_LINE else None
+    if not lexer:
+        return [[Segment(line)] for line in plain]
+    lines: list[list[Segment]] = [[]]
+    for token, text in lexer.get_tokens(code.text):
+        style = _SYNTAX.get_style_for_token(token)
+        for number, part in enumerate(text.split("\n")):
+            if number:
+                lines.append([])
+            if part:
+                lines[-1].append(Segment(part, style))
+    return lines[: len(plain)]
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _table(table: Table, width: int) -> Iterator[Sequence[Segment]]:
+    rows = [[_segments(cell, bold=not n) for cell in row] for n, row in enumerate(table.rows)]
+    widths = [max(1, *map(_width, column)) for column in zip(*rows, strict=True)]
+    room = width - _COLUMN_GAP * (len(widths) - 1)
+    widest = room
+    while widest > _NARROWEST_COLUMN and sum(min(one, widest) for one in widths) > room:
+        widest -= 1
+    widths = [min(one, max(widest, _NARROWEST_COLUMN)) for one in widths]
+    for number, row in enumerate(rows):
+        if sum(widths) > room:  # There are too many columns to stand side by side.
+            border = Segment(" │ ", _FAINT)
+            yield from _wrap([part for cell in row for part in (*cell, border)][:-1], width)
+            continue
+        cells = [_wrap(cell, one) for cell, one in zip(row, widths, strict=True)]
+        for y in range(max(map(len, cells))):
+            line: list[Segment] = []
+            for cell, one in zip(cells, widths, strict=True):
+                parts = cell[y] if y < len(cell) else ()
+                line += [*parts, Segment(" " * (one + _COLUMN_GAP - _width(parts)))]
+            yield line[:-1]
+        if not number:
+            yield [Segment("─" * (sum(widths) + width - room), _FAINT)]

@@ -1,0 +1,42 @@
+"""Looks at a team that runs in a real host."""
+
+import json
+
+import psutil
+
+from tests.support.command import panepal
+from tests.support.waiting import wait_for
+
+
+def status(*args):
+    return json.loads(panepal("status", "--json", *args).stdout)
+
+
+def shows(name, text, *args):
+    def screen():
+        return panepal("capture", name, *args).stdout
+
+    wait_for(lambda: text in screen(), lambda: f"{text!r} in:\n{screen()}")
+
+
+def family_of(team):
+    host = psutil.Process(team["host_pid"])
+    return [host, *host.children(recursive=True)]
+
+
+def running(processes):
+    def is_running(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(is_running, processes))
+
+
+def assert_restored(user):
+    terminal = user.screen.terminal
+    assert not terminal.alternate
+    assert terminal.cursor_state.visible
+    assert terminal.modes == type(terminal)(80, 24).modes
+    assert not user.is_raw
