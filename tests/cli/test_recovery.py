@@ -183,3 +183,23 @@ def test_a_turn_that_a_killed_host_cut_off_is_named_too(home, probes):
     host.send_signal(signal.SIGKILL)
     wait_for(lambda: not running([host]), "the host to die")
     assert "a's last turn was cut off" in panepal("resume", "-d").stderr
+
+
+def test_stop_names_a_process_that_it_could_not_end(probes, tmp_path):
+    """The host is refused its signals, as it is for a process that has gone through sudo."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import psutil\n"
+        "def refuse(process, number): raise psutil.AccessDenied(process.pid)\n"
+        "psutil.Process.send_signal = refuse\n"
+    )
+    script = "trap '' HUP; echo up; exec env -i sleep 600"
+    panepal(
+        "shell", "-d", "--", "-c", script, env={"SHELL": "/bin/sh", "PYTHONPATH": str(tmp_path)}
+    )
+    shows("shell", "up")
+    survivor = psutil.Process(status()["agents"][0]["pid"])
+    try:
+        result = panepal("stop", check=False)
+        assert (result.returncode, f"pid {survivor.pid} (sleep)" in result.stderr) == (1, True)
+    finally:
+        survivor.kill()

@@ -41,7 +41,7 @@ def restore_previous(address: Address) -> None:
         if (current := load_record(address)) and current.seats:
             from panepal.host.leftovers import end_marked  # psutil is slow to import.
 
-            end_marked(current)
+            end_marked(current, address.home)
             keep_replaced(address, current)
         save_record(address, previous.encode())
         kept[-1].unlink(missing_ok=True)

@@ -120,7 +120,7 @@ class Host:
         if verb == "stop":
             team.stopping.set()
             await self._ended.wait()
-            return {"result": os.getpid(), "cut_off": team.busy}
+            return {"result": os.getpid(), "cut_off": team.busy, "left": team.left_running}
         if verb in _NEED_THE_PACKAGE and installation.is_gone():
             raise PanepalError(PACKAGE_CHANGED)
         if verb == "attach":

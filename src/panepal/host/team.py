@@ -60,13 +60,15 @@ class Team:
         self.stopping = asyncio.Event()
         self._roster: list[str] = []
         """The members' names, but steady while agents are starting and the team is stopping."""
+        self.left_running: list[str] = []
+        """The panes' processes that could not be ended."""
         self._presence: dict[str, ExitStack] = {}
         self._guard = ExitStack()
         self._one_change = asyncio.Lock()
 
     async def open(self) -> None:
         await asyncio.to_thread(self.channel.check_writable)
-        await asyncio.to_thread(end_marked, self.record)
+        await asyncio.to_thread(end_marked, self.record, self.address.home)
         guard = self.channel.guard(self.settings.loop_guard)
         await asyncio.to_thread(self._guard.enter_context, guard)
         self.mail.open()
@@ -129,10 +131,12 @@ class Team:
             first = not self.members
             self.login.note(environ)
             await self._seat_all(seats, harnesses, environ, task)
-            if first or progress:
-                await self._abandon_play()
-                self._direct(progress)
-            await self._roster_changed()
+            try:
+                if first or progress:
+                    await self._abandon_play()
+                    self._direct(progress)
+            finally:
+                await self._roster_changed()
         return [seat.name for seat in seats]
 
     async def resume(self, environ: Mapping[str, str]) -> list[str]:
@@ -174,7 +178,7 @@ class Team:
             old = self.member(name)
             settings = self._consented_settings(old.environ)
             harness = await self._prepare_again(old.seat, settings, old.environ)
-            await old.close()
+            self.left_running += await old.close()
             try:
                 await self._start(old.seat, harness, old.environ, [*self.members], not fresh)
             except PanepalError as error:
@@ -311,7 +315,7 @@ class Team:
             self.changed()
         try:
             if member:
-                await member.close()
+                self.left_running += await member.close()
         finally:
             if held := self._presence.pop(name, None):
                 await asyncio.to_thread(held.close)

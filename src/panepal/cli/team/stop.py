@@ -24,7 +24,8 @@ def run(args: argparse.Namespace) -> None:
     address = named_address(args)
     if hosts := live_hosts(address.home, address.channel):
         report = _stop_hosts(address, hosts)
-    elif not is_running(address) and end_leftovers(address):
+    elif not is_running(address) and (clean_up := end_leftovers(address)):
+        _fail_if_any_left(clean_up.left, address)
         warn(f"The host of {address.channel!r} had died. What it left running is now ended.")
         return
     else:  # There is no team, or its host is not in our process table, as from a container.
@@ -32,7 +33,16 @@ def run(args: argparse.Namespace) -> None:
             report = client.request("stop", {})
     if cut_off := report.get("cut_off"):
         warn(f"This cut off the turn of {', '.join(cut_off)}.")
+    _fail_if_any_left(report.get("left", []), address)
     warn(f"Stopped {address.channel!r}. Bring it back: panepal resume {address.channel}")
+
+
+def _fail_if_any_left(left: Sequence[str], address: Address) -> None:
+    if left:
+        raise PanepalError(
+            f"Stopped {address.channel!r}, but could not end {', '.join(dict.fromkeys(left))}. "
+            "Use kill, as the user that each runs as."
+        )
 
 
 def _stop_hosts(address: Address, hosts: Sequence[LiveHost]) -> Control:
@@ -53,7 +63,8 @@ def _stop_hosts(address: Address, hosts: Sequence[LiveHost]) -> Control:
             _ends(host)
     # A host that was killed, or whose home has moved, could not note here that its panes ended.
     with suppress(PanepalError):
-        end_leftovers(address)
+        if clean_up := end_leftovers(address):
+            report["left"] = [*report.get("left", []), *clean_up.left]
     return report
 
 
