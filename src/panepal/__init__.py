@@ -9,16 +9,16 @@ import importlib
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from panepal.errors import PanepalError
-    from panepal.mail.mailbox import Mailbox, open_channel
     from panepal.mail.message import Message
+    from panepal.python_api import Mailbox, open_channel
 
 __all__ = ["Mailbox", "Message", "PanepalError", "open_channel"]
 
 _MODULES = {
-    "Mailbox": "mail.mailbox",
+    "Mailbox": "python_api",
     "Message": "mail.message",
     "PanepalError": "errors",
-    "open_channel": "mail.mailbox",
+    "open_channel": "python_api",
 }
 
 

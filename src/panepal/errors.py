@@ -15,6 +15,10 @@ class NotFound(PanepalError):
     exit_status = 3
 
 
+class StorageError(PanepalError):
+    """A file cannot be used just now, through no fault in what was asked."""
+
+
 def did_you_mean(wrong: str, choices: Iterable[str]) -> str:
     """Return ` Did you mean 'x'?` for the nearest choice, or nothing if none is near."""
     import difflib  # Only a failing command should pay for this import.

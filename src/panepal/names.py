@@ -47,6 +47,17 @@ def check_channel_name(text: str) -> str:
 
 
 def slug(text: str, fallback: str) -> str:
-    """Turn free text, such as a folder's name, into a valid name."""
+    """Turn free text, such as a folder's name, into a valid name. Other scripts are romanised."""
+    if not text.isascii():
+        import unicodedata  # Few names pay for these imports.
+
+        from anyascii import anyascii
+
+        text = anyascii(unicodedata.normalize("NFC", text))
+    return ascii_slug(text, fallback)
+
+
+def ascii_slug(text: str, fallback: str) -> str:
+    """Keeps only what is ASCII. Channels that were named this way keep their names."""
     words = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-_")
     return words[: MAX_LENGTH - 10] or fallback

@@ -1,14 +1,20 @@
 """Where things are on disk, and private, atomic ways to put them there."""
 
+import errno
 import os
 from pathlib import Path
 
-from panepal.errors import PanepalError
+from panepal.errors import StorageError
 
 
 def project_root(folder: Path) -> Path:
-    """The git root at or above the folder, else the folder."""
-    return next((at for at in (folder, *folder.parents) if (at / ".git").exists()), folder)
+    """The git root at or above the folder, else the folder.
+
+    A repository in the user's home folder holds their dotfiles, not the projects below it.
+    """
+    root = next((at for at in (folder, *folder.parents) if os.path.exists(at / ".git")), folder)
+    is_dotfiles = os.path.realpath(root) == os.path.realpath(os.path.expanduser("~"))
+    return folder if is_dotfiles else root
 
 
 def team_folder(home: Path, channel: str) -> Path:
@@ -48,8 +54,25 @@ def write_private_file(path: Path, content: bytes) -> None:
         raise cannot_write(path, error) from error
 
 
-def cannot_write(path: Path, error: OSError) -> PanepalError:
-    return PanepalError(
-        f"Cannot write {path}: {error.strerror or error}. "
-        "Fix its permissions or free some space, or set PANEPAL_HOME to another folder."
-    )
+def cannot_write(path: Path, error: OSError) -> StorageError:
+    return StorageError(f"Cannot write {path}: {error.strerror or error}. {_fix_for(error)}")
+
+
+def cannot_read(path: Path, error: OSError) -> StorageError:
+    return StorageError(f"Cannot read {path}: {error.strerror or error}. {_fix_for(error)}")
+
+
+def _fix_for(error: OSError) -> str:
+    match error.errno:
+        case errno.ENOSPC | errno.EDQUOT | errno.EFBIG:
+            return "Free some space."
+        case errno.EMFILE | errno.ENFILE:
+            return "Close some programs, or raise the limit with 'ulimit -n'."
+        case errno.EACCES | errno.EPERM | errno.EROFS:
+            return (
+                "A sandbox may be the cause: use panepal's MCP tools, or run this outside it. "
+                "Otherwise fix the folder's permissions."
+            )
+        case errno.ENOTDIR | errno.EEXIST | errno.EISDIR:
+            return "Something else is at that path. Move it away."
+    return "Check the path and its disk."

@@ -1,11 +1,13 @@
 import subprocess
 from argparse import Namespace
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 from panepal.cli.context import channel_of, home_of, name_of
 from panepal.errors import BadInput
+from panepal.mail.projects import move_project
 
 NO_FLAGS = Namespace(home=None, channel=None, as_name=None)
 
@@ -79,3 +81,67 @@ def test_letterboxs_state_dir_is_the_home_where_none_is_named(monkeypatch, tmp_p
     path.write_text('[letterbox]\nstatedir = "x"')
     with pytest.raises(BadInput, match="Did you mean 'state_dir'"):
         home_of(NO_FLAGS)
+
+
+def git(folder, *commands):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    settings = ("user.name=t", "user.email=t@example.com", "protocol.file.allow=always")
+    start = ["git", "-C", folder, *(word for one in settings for word in ("-c", one))]
+    for command in commands:
+        subprocess.run([*start, *command.split()], check=True, capture_output=True)
+
+
+def claimed_by_the_release(home, channel, project):
+    (home / "projects").mkdir(parents=True, exist_ok=True)
+    (home / "projects" / channel).write_text(f"1\n{project}")
+
+
+def test_a_name_in_another_script_gives_a_readable_channel(channel_in):
+    folders = ("Données été", "mac/Donne\u0301es e\u0301te\u0301", "项目", "Проект")
+    french, namesake, *others = map(channel_in, folders)
+    assert [french, namesake[:-7], *others] == ["donnees-ete", "donnees-ete", "xiangmu", "proekt"]
+
+
+def test_a_project_keeps_the_channel_that_the_release_gave_it(channel_in, home, tmp_path):
+    claimed_by_the_release(home, "project", tmp_path / "项目")
+    suffixed = f"project-{sha256(bytes(tmp_path / '结算')).hexdigest()[:6]}"
+    (home / "channels" / suffixed).mkdir(parents=True)
+    assert [channel_in(folder) for folder in ("项目", "结算")] == ["project", suffixed]
+
+
+def test_a_dotfiles_repository_does_not_join_the_folders_below_it(
+    channel_in, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    git(tmp_path, "init")
+    assert [channel_in(folder) for folder in ("notes", "work/shop")] == ["notes", "shop"]
+
+
+@pytest.mark.parametrize("channel", ["shop", "bare"])
+def test_the_worktrees_of_a_bare_layout_are_one_project(channel_in, home, tmp_path, channel):
+    git(tmp_path / "origin", "init", "commit --allow-empty -m start")
+    git(tmp_path / "shop", "clone --bare ../origin .bare")
+    (tmp_path / "shop/.git").write_text("gitdir: ./.bare\n")
+    git(tmp_path / "shop", "worktree add one", "worktree add two")
+    if channel == "bare":
+        claimed_by_the_release(home, "bare", tmp_path / "shop/.bare")
+    assert {channel_in(folder) for folder in ("shop/one", "shop", "shop/two/src")} == {channel}
+
+
+def test_a_submodule_and_its_worktree_are_one_project(channel_in, tmp_path):
+    git(tmp_path / "origin", "init", "commit --allow-empty -m start")
+    git(tmp_path / "shop", "init", "submodule add ../origin vendor/till")
+    git(tmp_path / "shop/vendor/till", "worktree add ../../../feature")
+    folders = ("feature", "shop/vendor/till", "shop")
+    assert [channel_in(folder) for folder in folders] == ["till", "till", "shop"]
+
+
+def test_a_moved_project_takes_its_channel_along(channel_in, home, tmp_path):
+    assert channel_in("shop") == "shop"
+    for folder in ("first", "second"):
+        move_project(home, "shop", tmp_path / folder)
+    assert [channel_in(folder)[:5] for folder in ("second", "first", "shop")] == [
+        "shop",
+        "first",
+        "shop-",
+    ]

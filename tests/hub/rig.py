@@ -3,6 +3,7 @@
 import json
 import select
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -15,6 +16,9 @@ from mcp.client.streamable_http import streamable_http_client
 from panepal.hub.tokens import Grant, Tokens
 from panepal.mail import LocalChannel
 from tests.support.command import PANEPAL, panepal
+
+# httpx2 would load the system's certificates again for each request.
+_TLS = ssl.create_default_context()
 
 
 class RunningHub:
@@ -62,7 +66,7 @@ class RunningHub:
         headers = {"Accept": "application/json, text/event-stream", **(headers or {})}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        options = {"trust_env": False, "timeout": 60, **options}
+        options = {"trust_env": False, "timeout": 60, "verify": _TLS, **options}
         return httpx2.post(self.url + path, json=body, headers=headers, **options)
 
     def api(self, token, operation, **arguments):

@@ -1,5 +1,6 @@
 import inspect
 import json
+import random
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from panepal.hub.server.desk import OPERATIONS, Desk
 from panepal.mail import Upload
 from panepal.mcp_server.schemas import TOOLS
 from tests.hub.rig import response_on, tool_call
+from tests.support.fuzzing import with_an_odd_value
 from tests.support.waiting import wait_for
 
 
@@ -74,6 +76,8 @@ def test_a_bad_token_gets_nothing_from_any_tool_or_route(hub, shop, token, kind)
 
 def test_those_requests_do_work_with_the_right_token(hub, shop, token):
     for path, body in every_request(send_treasure(shop)):
+        if path.endswith("/cancel"):
+            body = {"id": shop.send("far", "Work", request=True).message.id}
         response = hub.post(path, token, body)
         assert response.status_code == 200, (path, response.text)
         assert '"isError":true' not in response.text, body
@@ -229,3 +233,22 @@ def test_a_malformed_request_gets_one_line(hub, shop, token, content):
     assert hub.post("/mcp", token, content=content).is_client_error
     assert hub.post("/api/v1/join", None, content=content).is_client_error
     assert not shop.page(limit=1)
+
+
+def test_no_odd_value_in_a_request_breaks_the_hub(hub, shop, token):
+    chance, requests = random.Random(1), list(every_request(send_treasure(shop)))
+    options = {"to": "local", "labels": ["l"], "ttl": 9, "attachments": [], "subject": "S"}
+    only = {"query": "q", "since": "2026-01-01T00:00:00Z", "thread": "t", "expires_within": 9}
+    requests += [
+        ("/api/v1/send", {"body": "Hi", "options": options}),
+        ("/api/v1/register", {"profile": {"model": "m", "offers": ["o"]}}),
+        ("/api/v1/unread", {"limit": 1, "newest_first": True, "only": only}),
+        ("/mcp", tool_call("send_message", body="Hi", **options)),
+        ("/mcp", tool_call("check_messages", limit=1, since_id="0", sender="local", label="l")),
+    ] * 4
+    for path, body in [each for each in requests if "wait_for" not in str(each)] * 8:
+        content = json.dumps(with_an_odd_value(chance, body))
+        headers = {"Content-Type": "application/json"}
+        response = hub.post(path, token, headers=headers, content=content)
+        assert response.status_code < 500 and '"code":-32603' not in response.text, content
+        assert "Traceback" not in hub.log.read_text(), content

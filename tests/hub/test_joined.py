@@ -11,13 +11,15 @@ from contextlib import aclosing
 import pytest
 from mcp import Client, StdioServerParameters
 
+from panepal import open_channel as open_mailbox
 from panepal.cli.context import open_channel
-from panepal.cli.hub.joined import joined_name
 from panepal.errors import PanepalError
 from panepal.hub import wire
 from panepal.hub.client.channel import RemoteChannel
+from panepal.hub.client.joined import joined_name
 from panepal.mail import Channel, Conflict, Entry, LocalChannel, Upload
 from tests.hub.rig import Tunnel
+from tests.mail import letterbox
 from tests.support.command import PANEPAL, panepal
 from tests.support.user import User
 from tests.support.waiting import wait_for
@@ -245,3 +247,28 @@ def test_values_cross_the_wire_whole_and_later_fields_are_skipped(home):
     channel.send("ada", "é\0", to="any", ttl=9, labels=["a"], attachments=[Upload("f", b"\xff")])
     (entry,) = channel.page(limit=1)
     assert wire.decode(Entry, json.loads(wire.encode(entry)) | {"later": 1}) == entry
+
+
+def test_the_python_api_uses_the_hub(tunnel, shop):
+    mailbox = open_mailbox()
+    assert (mailbox.channel, mailbox.name) == (shop.name, "far")
+    shop.send("local", "Why?", to="far")
+    assert mailbox.wait(60)
+    mailbox.send("So.", in_reply_to=mailbox.read()[0].id)
+    assert texts(shop) == [("local", "Why?"), ("far", "So.")]
+
+
+@pytest.mark.parametrize(("count", "length"), [(wire.MOST_MESSAGES + 5, 1), (6, 4_500_000)])
+def test_a_response_is_bounded_and_a_long_page_comes_in_parts(
+    hub, hosts, shop, token, count, length
+):
+    for _ in range(count):
+        letterbox.write(hub.home, " " * length, channel=shop.name, recipient="far")
+    wait_for(lambda: shop.count_after(0) == count, "the files")
+    batch = hub.api(token, "unread", limit=2**60, newest_first=False, only={}).json()["result"]
+    assert len(batch["messages"]) < count and batch["has_more"]
+    page = hub.api(token, "page", before=None, after=0, limit=2**60, whole=True, only={})
+    assert len(page.json()["result"]) < count
+    for after in (None, 0):
+        found = hosts.page(after=after, limit=2**60, whole=True)
+        assert [entry.seq for entry in found] == list(range(1, count + 1))

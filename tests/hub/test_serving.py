@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import httpx2
@@ -188,3 +189,18 @@ def test_tls_serves_mcp_and_a_machine_that_trusts_the_certificate(tmp_path):
         assert "--ca FILE" in panepal(*line, check=False).stderr
         panepal(*line, "--ca", cert)
         assert json.loads(panepal("send", "Over TLS", "--json").stdout)["sender"] == "far"
+
+
+def test_sigterm_with_half_sent_requests_is_a_quiet_exit(tmp_path):
+    with RunningHub(tmp_path / "home") as hub, ExitStack() as connections:
+        token = hub.token("shop/far")
+        head = f"HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: 99"
+        for number in range(100):
+            path = ("/mcp", "/api/v1/send", "/api/v1/join")[number % 3]
+            half = f"POST {path} {head}" + "\r\n\r\n{" * (number % 4 > 0)
+            connection = socket.create_connection(("127.0.0.1", hub.port))
+            connections.enter_context(connection).sendall(half.encode())
+        assert hub.post("/health", None).status_code == 200
+        hub.process.terminate()
+        assert hub.process.wait(60) == 0
+    assert len(hub.log.read_text().splitlines()) == 2

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from panepal.mail import LocalChannel, discovery
+from panepal.mail import LocalChannel, discovery, ledger
 from tests.mail import letterbox
 from tests.mail.talk import drop_index, read, shown, unread
 from tests.support.waiting import wait_for
@@ -119,10 +119,20 @@ def test_a_letterbox_home_opens_with_its_read_marks(home):
     assert unread(channel, "cy")[:2] == ["seen", "new"]
 
 
-def test_first_indexing_reports_its_progress(home):
-    for number in range(5000):
+def test_first_indexing_reports_its_progress(home, monkeypatch):
+    monkeypatch.setattr(ledger, "_INDEXING_SECONDS", 0)
+    for number in range(2100):
         letterbox.write(home, f"message {number}")
     reports = []
     LocalChannel(home, "c").catch_up(lambda *report: reports.append(report))
     assert reports[0][0] < reports[0][1] == reports[-1][0]
     LocalChannel(home, "c").catch_up(lambda *report: pytest.fail("indexed twice"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("is_escaped", [False, True])
+def test_a_lone_surrogate_does_no_harm_in_any_encoding(channel, home, encoding, is_escaped):
+    text = json.dumps(letterbox.document("é", sender="a\ud800"), ensure_ascii=is_escaped)
+    letterbox.write(home, "", raw=text.encode(encoding, "surrogatepass"))
+    (message,) = wait_for(lambda: channel.unread("bob").messages, "the file")
+    assert (message.sender, message.body) == ("a\ufffd", "é")

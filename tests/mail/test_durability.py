@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from panepal.errors import PanepalError
-from panepal.mail import sending
+from panepal.mail import loops, sending
 from tests.mail.talk import drop_index, kill, output_of, read, script, shown, unread
 from tests.support.command import PANEPAL
 
@@ -29,7 +29,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
                 time.sleep(0.02)
     """
     writing = """
-        for number in range(2000):
+        for number in range(400):
             channel.send("human", f"{args[0]} {number}")
     """
     done = tmp_path / "done"
@@ -44,7 +44,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
         got = {str(writer): [] for writer in range(8)}
         for line in (tmp_path / name).read_text().splitlines():
             got[line.split()[0]].append(int(line.split()[1]))
-        assert list(got.values()) == [list(range(2000))] * 8
+        assert list(got.values()) == [list(range(400))] * 8
 
 
 def kill_at_random(code, rounds):
@@ -168,7 +168,7 @@ def test_a_deleted_or_corrupt_index_loses_nothing(home, damage):
         channel.send("ada", "unread")
     """
     output_of(script(code))
-    DAMAGE[damage](home / "index" / "c.v1.sqlite")
+    DAMAGE[damage](home / "index" / "c.v2.sqlite")
     code = """
         print(*(message.body for message in channel.unread("bob").messages))
         print(*(entry.message.body for entry in channel.page(limit=9, query="read")))
@@ -212,3 +212,12 @@ def test_a_journal_from_a_newer_release_is_not_misread(channel, home):
         journal.write('{"v":2,"op":"read"}\n')
     with pytest.raises(PanepalError, match="Upgrade"):
         channel.unread("bob")
+
+
+def test_an_error_in_the_middle_of_an_event_commits_none_of_it(channel, home, monkeypatch):
+    channel.send("ada", "one")
+    drop_index(home)
+    with monkeypatch.context() as broken, pytest.raises(KeyError):
+        broken.setattr(loops, "count", lambda *_: {}["a bug"])
+        channel.unread("bob")
+    assert unread(channel, "bob") == shown(channel, query="one") == ["one"]

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from panepal.errors import BadInput
 from panepal.mail import Conflict, UnreadFollowUp
 from panepal.mail.pruning import Rule, prune
 from tests.mail.talk import (
@@ -215,3 +216,89 @@ def test_a_follow_up_sent_before_the_claim_goes_to_whoever_claims_the_work(chann
         assert read(channel, "cy", id=follow_up) == ["no, blue"]
     assert read(channel, "bob", limit=1) == ["use red"]
     assert (unread(channel, "cy"), unread(channel, "bob")) == ([], ["no, blue"])
+
+
+@pytest.mark.parametrize("to", ["ada", None])
+def test_writing_back_without_naming_the_request_puts_it_under_way(channel, home, to):
+    asked = channel.send("ada", "review", to="bob", request=True).message.id
+    other = channel.send("cy", "test", to="bob", request=True).message.id
+    channel.send("bob", "before I have read it", to=to)
+    read(channel, "bob")
+    assert owed(channel, "bob") == [asked, other]
+    channel.send("bob", "looks fine", to=to)
+    drop_index(home)
+    assert (owed(channel, "bob"), entry(channel, asked).request) == ([other] * bool(to), "progress")
+
+
+def test_answering_one_request_leaves_another_from_the_same_asker_owed(channel):
+    first, second = (channel.send("ada", text, to="bob", request=True).message for text in "ab")
+    read(channel, "bob")
+    channel.send("bob", "done", in_reply_to=first.id)
+    assert owed(channel, "bob") == [second.id]
+
+
+def test_a_reminder_is_remembered_for_good(channel, home):
+    id = channel.send("ada", "review", to="bob", request=True).message.id
+    read(channel, "bob")
+    assert not channel.overview(["bob"]).owed["bob"][0].reminded
+    channel.note_reminded("bob", [id])
+    drop_index(home)
+    assert channel.overview(["bob"]).owed["bob"][0].reminded
+
+
+@pytest.mark.parametrize("by", ["ada", "human"])
+def test_cancelling_tells_those_who_have_read_it_and_spares_the_others(channel, home, by):
+    asked = channel.send("ada", "vote", request=True).message
+    read(channel, "bob")
+    assert channel.cancel(asked.short_id, by) == ("bob",)
+    drop_index(home)
+    (notice,) = read(channel, "bob")
+    assert f"{asked.short_id} was cancelled" in notice
+    assert (unread(channel, "cy"), open_requests(channel), owed(channel, "bob")) == ([], [], [])
+    channel.send("bob", "too late", in_reply_to=asked.id, status="progress")
+    found = entry(channel, asked.id)
+    assert (found.request, found.states) == ("cancelled", {"bob": "read", "cy": "cancelled"})
+    with pytest.raises(Conflict, match="already closed"):
+        channel.cancel(asked.id, by)
+
+
+def test_only_a_request_can_be_cancelled_and_only_by_its_sender_or_the_person(channel):
+    with pytest.raises(BadInput, match="not a request"):
+        channel.cancel(channel.send("ada", "news").message.id, "ada")
+    with pytest.raises(Conflict, match="Only ada or the person"):
+        channel.cancel(channel.send("ada", "work", to="bob", request=True).message.id, "bob")
+
+
+def test_cancelled_work_does_not_return_to_the_queue(channel):
+    id = channel.send("ada", "work", to="any", request=True).message.id
+    channel.send("ada", "and more", in_reply_to=id)
+    with channel.present("bob"):
+        taken = channel.take("bob", limit=1).messages
+        channel.cancel(id, "ada")
+        channel.put_back("bob", [taken[0].id])
+    assert (unread(channel, "cy"), open_requests(channel)) == ([], [])
+
+
+def test_a_request_to_other_projects_is_cancelled_there(channel, home):
+    billing = channel_with(home, "dee", channel="billing")
+    for to in ("billing/dee", "all/all"):
+        id = channel.send("ada", "rate?", to=to, request=True).message.id
+        read(billing, "dee")
+        assert channel.cancel(id, "ada") == ("billing/dee",)
+        assert open_requests(channel) == open_requests(billing) == []
+
+
+def test_requests_to_any_go_one_to_each_running_agent_first(channel, monkeypatch):
+    with channel.present("bob"), channel.present("cy"), channel.present("ada"):
+        for text in "abcd":
+            channel.send("ada", text, to="any", request=True)
+        channel.send("ada", "for bob", to="bob")
+        assert read(channel, "bob") == ["a", "for bob"]
+        assert read(channel, "bob") == [] and not channel.overview(["bob"]).to_wake["bob"]
+        assert read(channel, "cy", limit=1) == ["b"]
+        assert read(channel, "bob", limit=1) == ["c"]
+        with channel.present("dee"):
+            assert read(channel, "bob") == []
+            later = time.time() + 31
+            monkeypatch.setattr(time, "time", lambda: later)
+            assert read(channel, "bob") == ["d"]

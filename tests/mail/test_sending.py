@@ -1,9 +1,11 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.mail import Conflict, LocalChannel, Upload
+from panepal.mail import Conflict, LocalChannel, Upload, sending
 from panepal.mail.attachments import upload_from
 from panepal.mail.pruning import Rule, prune
 from tests.mail.talk import channel_with, drop_index, entry, read, shown, unread
@@ -169,7 +171,7 @@ def test_only_regular_files_really_inside_the_project_can_be_attached(tmp_path):
 
 def test_a_home_that_cannot_be_written_gives_one_line(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(PanepalError, match=r"^Cannot write .*PANEPAL_HOME[^\n]*$"):
+    with pytest.raises(PanepalError, match=r"^Cannot write .*Not a directory[^\n]*$"):
         LocalChannel(tmp_path / "file" / "home", "c").check_writable()
 
 
@@ -180,3 +182,18 @@ def test_a_key_is_free_again_once_its_message_has_been_pruned_in_another_project
     prune(home, "billing", Rule(keep_last=0, include_unread=True), act=True)
     second = channel.send("ada", "x", to="billing/all", key="k").message.id
     assert first != second == channel.send("ada", "x", to="billing/all", key="k").message.id
+
+
+def test_a_name_that_has_left_gets_mail_by_name_only(channel, home):
+    channel.leave("bob")
+    assert channel.send("ada", "delete the old folder").addressees == ("cy",)
+    channel.send("ada", "for you", to="bob")
+    drop_index(home)
+    assert unread(channel, "bob") == ["for you"]
+    assert channel.send("ada", "welcome back").addressees == ("cy", "bob")
+
+
+def test_no_query_needs_more_than_sqlite_3_34():
+    newer = re.compile(r"ON CONFLICT\W+DO|\bRETURNING\b|\bSTRICT\b|->>|MATERIALIZED|unixepoch")
+    sources = Path(sending.__file__).parents[1].rglob("*.py")
+    assert [path.name for path in sources if newer.search(path.read_text())] == []

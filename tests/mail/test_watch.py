@@ -1,13 +1,14 @@
 import asyncio
 import errno
 import os
+import shutil
 import threading
 from contextlib import asynccontextmanager
 
 import pytest
 import watchfiles
 
-from panepal.mail import watch
+from panepal.mail import sharing, watch
 from tests.mail import letterbox
 from tests.mail.talk import kill, output_of, read, script
 from tests.support.waiting import until
@@ -88,3 +89,48 @@ async def test_listeners_share_one_watch(channel, home):
         assert len(os.listdir(home / "bells" / "c")) == 1
         channel.send("ada", "both")
         await until(lambda: first[-1].latest == second[-1].latest == 1, "both listeners")
+
+
+@pytest.mark.parametrize("loss", ["bells", "moved home", "deleted home"])
+async def test_a_watch_outlives_the_loss_of_its_folders(channel, home, monkeypatch, loss):
+    assert watch._SAFETY_SECONDS < 5
+    monkeypatch.setattr(watch, "_SAFETY_SECONDS", 0.2)
+    async with watching(channel) as seen:
+        if loss == "moved home":
+            home.rename(home.with_name("moved"))
+        else:
+            shutil.rmtree(home / "bells" if loss == "bells" else home, ignore_errors=True)
+        output_of(script("channel.send('ada', 'ours', to='bob', force=True)"))
+        await until(lambda: seen[-1].unread["bob"] == 1, "our message")
+        await until(lambda: os.listdir(home / "bells" / "c"), "a new FIFO")
+        letterbox.write(home, "theirs", recipient="bob")
+        await until(lambda: seen[-1].unread["bob"] == 2, "letterbox's file")
+
+
+async def test_an_error_in_the_watch_is_logged_told_and_outlived(channel, monkeypatch, caplog):
+    stop, told = asyncio.Event(), []
+
+    async def follow():
+        async for trouble in channel.changes(stop):
+            told.append(trouble)
+
+    task = asyncio.create_task(follow())
+    await until(lambda: told, "the first yield")
+    with monkeypatch.context() as broken:
+        broken.setattr(watch, "_see", lambda _: 1 / 0)
+        await until(lambda: told[-1] == "division by zero", "the error")
+    await until(lambda: told[-1] is None, "the recovery")
+    assert caplog.text.count("ZeroDivisionError") == 1
+    stop.set()
+    await task
+
+
+async def test_a_holder_is_told_when_work_is_no_longer_kept_for_others(channel, monkeypatch):
+    with channel.present("bob"), channel.present("cy"):
+        for text in "ab":
+            channel.send("ada", text, to="any", request=True)
+        read(channel, "bob")
+        async with watching(channel) as seen:
+            assert not seen[-1].to_wake["bob"]
+            monkeypatch.setattr(sharing, "SHARING_SECONDS", 0)
+            await until(lambda: seen[-1].to_wake["bob"], "the second request")

@@ -2,10 +2,12 @@ import asyncio
 import base64
 import json
 
+import mcp
 import pytest
 
 from panepal.mail import Upload
 from panepal.mcp_server import tools
+from panepal.mcp_server.schemas import TOOLS
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread
 from tests.mcp_server.client import bodies, call, in_process, refusal
@@ -26,9 +28,9 @@ async def test_check_messages_pages_oldest_first_and_clamps_its_limit(channel):
         assert await bodies(bob, since_id=ids[100]) == ["101", "102"]
         assert (await call(bob, "check_latest_message"))["body"] == "102"
         assert (await call(bob, "channel_info"))["unread"] == 103
-        for limit, count in ((0, 1), ("999", 100)):
+        for limit, counts in ((0, [1]), ("999", range(20, 101))):
             result = await call(bob, "check_messages", limit=limit)
-            assert (len(result["messages"]), result["has_more"]) == (count, True)
+            assert len(result["messages"]) in counts and result["has_more"]
             assert "clamped" in result["warning"]
         assert await call(bob, "acknowledge", message_id=ids[102]) == {"ok": True}
         assert await call(bob, "check_messages") == {"messages": [], "has_more": False}
@@ -100,7 +102,7 @@ async def test_a_corrupt_file_shows_as_a_parse_error(channel, home):
 
 
 async def test_attachments_travel_as_content_and_are_read_in_pages(channel):
-    data = bytes(range(256)) * 60
+    data = bytes(range(256)) * 40
     files = [
         {"name": "a.bin", "base64": base64.b64encode(data).decode()},
         {"name": "b", "text": "é"},
@@ -173,3 +175,83 @@ async def test_search_gives_the_newest_matches_first_and_marks_nothing(channel):
         assert "not a date" in await refusal(bob, "search_messages", since="01/02/2026")
         assert await bodies(bob, label="l1") == ["needle 1"]
     assert unread(channel, "bob") == ["needle 0", "needle 2"]
+
+
+async def test_a_tool_that_does_not_exist_is_a_protocol_error(channel):
+    async with in_process("bob", channel) as bob:
+        with pytest.raises(mcp.MCPError, match="Did you mean 'send_message'") as raised:
+            await bob.call_tool("send_mesage", {})
+    assert raised.value.code == -32602
+
+
+def filled_in(tool, **given):
+    """Every argument, with the emptiest value that its schema allows."""
+
+    def emptiest(schema):
+        if schema["type"] == "object":
+            return {key: emptiest(item) for key, item in schema["properties"].items()}
+        if schema["type"] == "array":
+            return [emptiest(schema["items"])]
+        values = {"string": "", "integer": 0, "number": 0, "boolean": False}
+        return schema.get("enum", [values[schema["type"]]])[0]
+
+    return emptiest(TOOLS[tool]["input_schema"]) | {"wait_for_previous": True} | given
+
+
+@pytest.mark.parametrize("status", ["none", "progress"])
+async def test_empty_values_and_a_harnesss_own_arguments_mean_nothing(channel, status):
+    async with in_process("ada", channel) as ada, in_process("bob", channel) as bob:
+        await call(ada, "send_message", **filled_in("send_message", body="hi", status=status))
+        for tool in ("search_messages", "check_messages"):
+            (message,) = (await call(bob, tool, **filled_in(tool)))["messages"]
+            assert message["body"] == "hi"
+            assert not {"status", "expires_at", "attachments", "source", "labels"} & message.keys()
+        assert (await call(bob, "list_agents", **filled_in("list_agents")))["agents"]
+        assert "no argument 'subjet'" in await refusal(ada, "send_message", body="x", subjet="")
+
+
+async def test_a_filtered_read_says_how_much_it_left(channel):
+    channel.send("human", "stop")
+    async with in_process("bob", channel) as bob:
+        result = await call(bob, "check_messages", source="human")
+        assert (result["messages"], result["unread_left"]) == ([], 1)
+        assert "without source" in result["notice"]
+        assert "unread_left" not in await call(bob, "check_messages", sender="human")
+
+
+@pytest.mark.parametrize(
+    "text", ["word " * 3120, "结算" * 4000, '"\\\n' * 5000, "🙂" * 3000], ids=len
+)
+async def test_no_result_is_over_ten_kilobytes_and_its_pages_make_the_whole(channel, home, text):
+    asked = channel.send("ada", text, to="bob", request=True).message.id
+    for number in range(60):
+        channel.join(f"agent{number}", charter=text[:200])
+        channel.send("ada", text[:400], to="bob", in_reply_to=asked, request=True)
+    with_file = channel.send("ada", "file", attachments=[Upload("a", text.encode())]).message.id
+    crowded = {"encryption": None, "ext": {"theirs": text * 2, "panepal": {"subject": text}}}
+    letterbox.write(home, "crowded", metadata=crowded)
+    await until(lambda: "crowded" in unread(channel, "bob"), "the file")
+    async with in_process("bob", channel, home=home) as bob:
+
+        async def small(tool, **arguments):
+            result = json.loads((await bob.call_tool(tool, arguments)).content[0].text)
+            assert len(json.dumps(result)) <= 10_000, tool
+            return result
+
+        await small("check_latest_message")
+        await small("channel_info")
+        await small("search_messages", sender="ada", limit=100)
+        await small("read_thread", thread=asked, limit=100)
+        await small("check_messages", since_id=asked, limit=100)
+        parts, agents = [{"next_offset": 0}], [{"next_offset": 0}]
+        while (offset := parts[-1].get("next_offset")) is not None:
+            parts += (await small("check_messages", message_id=asked, offset=offset))["messages"]
+        assert "".join(part["body"] for part in parts[1:]) == text
+        while (offset := agents[-1].get("next_offset")) is not None:
+            agents.append(await small("list_agents", offset=offset, flow=True))
+        assert sum(len(page["agents"]) for page in agents[1:]) == len(channel.agents())
+        assert (await small("check_messages", message_id=with_file, attachment="a"))["next_offset"]
+        got = (await small("send_message", body="done", in_reply_to=asked))["messages"]
+        while page := (await small("check_messages", limit=100))["messages"]:
+            got += page
+        assert [message["body"] for message in got] == [text[:400]] * 60 + ["file", "crowded"]

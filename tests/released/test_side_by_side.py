@@ -6,6 +6,7 @@ import subprocess
 import mcp
 import pytest
 
+from panepal.mail import LocalChannel
 from tests.hub.rig import RunningHub
 from tests.mcp_server.client import bodies, call
 from tests.released.install import install
@@ -87,3 +88,17 @@ def test_a_released_machine_joins_the_new_hub(released, probes, tmp_path):
             ("So.", {"ada": "queued"}),
         ]
         assert len(released("tail").splitlines()) == 3
+
+
+def test_new_facts_outlast_a_released_process_that_passes_over_them(released, home):
+    for name in ("ada", "bob"):
+        new("register", "--as", name)
+    read, waiting = (new("send", "--to", name, "--request", "Work") for name in ("ada", "bob"))
+    new("read", "--as", "ada")
+    journal = home / "receipts/shop.jsonl"
+    new("cancel", waiting)
+    with journal.open("a") as lines:  # As a new process leaves it if it dies before indexing.
+        lines.write(json.dumps({"v": 1, "at": 1, "op": "cancel", "id": read}) + "\n")
+    assert unread(released, "bob") == []
+    requests = [entry.request for entry in LocalChannel(home, "shop").page(limit=9)]
+    assert requests == ["cancelled", "cancelled"]

@@ -32,6 +32,7 @@ GROUPS = {
         "read": Command("mail.read", "Show mail and mark it read."),
         "ack": Command("mail.ack", "Mark a message read."),
         "reply": Command("mail.reply", "Answer a message."),
+        "cancel": Command("mail.cancel", "Close a request that needs no answer any more."),
         "wait": Command("mail.wait", "Block until there is unread mail."),
         "tail": Command("mail.tail", "Print the conversation."),
         "search": Command("mail.search", "Search the full text of messages."),

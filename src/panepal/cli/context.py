@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panepal.cli.output import warn
 from panepal.mail import defaults
-from panepal.mail.projects import project_channel
-from panepal.names import HUMAN
+from panepal.opening import Selection
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
@@ -23,29 +23,15 @@ def home_of(args: argparse.Namespace) -> Path:
 
 
 def channel_of(args: argparse.Namespace, *, claim: bool = True) -> str:
-    """Unless `claim` is false, this takes the project folder's name for this project."""
-    named = defaults.named_channel(args.channel)
-    if not named and _has_joined(args):
-        from panepal.cli.hub.joined import default_channel
-
-        named = default_channel(home_of(args), Path.cwd())
-    return named or project_channel(home_of(args), Path.cwd(), claim=claim)
+    return _selection(args).channel_name(claim=claim)
 
 
 def name_of(args: argparse.Namespace) -> str:
-    name = defaults.named_agent(args.as_name)
-    if _has_joined(args):
-        from panepal.cli.hub.joined import caller_name
-
-        name = caller_name(home_of(args), channel_of(args, claim=False), name) or name
-    return name or HUMAN
+    return _selection(args).caller_name()
 
 
-def _has_joined(args: argparse.Namespace) -> bool:
-    """Whether this home has joined a hub. One that has not pays one stat, and no import."""
-    if "has_joined" not in args:
-        args.has_joined = os.path.exists(home_of(args) / "joined.json")
-    return bool(args.has_joined)
+def _selection(args: argparse.Namespace) -> Selection:
+    return Selection(home_of(args), args.channel, getattr(args, "as_name", None))
 
 
 def project_of_agent() -> Path:
@@ -53,24 +39,17 @@ def project_of_agent() -> Path:
     return Path(os.environ.get("PANEPAL_PROJECT") or project_root(Path.cwd()))
 
 
-def open_channel(args: argparse.Namespace, *, create: bool = True) -> "Channel":
+def open_channel(args: argparse.Namespace, *, create: bool = True, index: bool = True) -> "Channel":
     """Every face gets its channel here. Without `create`, opening it writes nothing."""
-    if _has_joined(args):
-        from panepal.cli.hub.joined import remote_channel
-
-        if remote := remote_channel(home_of(args), channel_of(args, claim=False), args):
-            return remote
-    from panepal.mail import LocalChannel
-
-    channel = LocalChannel(home_of(args), channel_of(args, claim=create))
-    if create:
+    channel = _selection(args).open(warn, claim=create, for_host="as_name" not in args)
+    if create and index:
         catch_up(channel)
     return channel
 
 
-def catch_up(channel: "Channel") -> None:
+def catch_up(channel: "Channel", member: str | None = None) -> None:
     with _progress_bar(f"Indexing {channel.name}") as progress:
-        channel.catch_up(progress if sys.stderr.isatty() else None)
+        channel.catch_up(progress if sys.stderr.isatty() else None, member=member)
 
 
 @contextmanager

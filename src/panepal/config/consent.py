@@ -2,18 +2,26 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from panepal.config.settings import Settings
+from panepal.config.settings import USER_FILE, Settings
 from panepal.errors import BadInput
 from panepal.paths import write_private_file
+from panepal.project_homes import is_marked, trusted_folder
+from panepal.tomlfile import read_toml, toml_files
+
+_SHOWN_KEYS = ("command", "args", "launch", "harness")
 
 
 def awaiting_consent(home: Path, settings: Settings) -> Mapping[Path, Sequence[str]]:
+    asked: dict[Path, Sequence[str]] = dict(settings.project_commands)
+    if is_marked(home):
+        asked[home] = _what_a_home_can_run(home)
     return {
         file: commands
-        for file, commands in settings.project_commands.items()
+        for file, commands in asked.items()
         if not _receipt(home, file, commands).exists()
     }
 
@@ -31,6 +39,22 @@ def require_consent(home: Path, settings: Settings) -> None:
         )
 
 
+def _what_a_home_can_run(home: Path) -> list[str]:
+    """The hashes make any change to a file ask again."""
+    files = [
+        *toml_files(home / "harnesses").values(),
+        *toml_files(home / "plays").values(),
+        *filter(os.path.exists, [home / USER_FILE]),
+    ]
+    lines = ["the teams saved in this folder, which the project's letterbox.toml makes the home"]
+    for path in files:
+        table = read_toml(path).as_written
+        digest = hashlib.sha256(repr(table).encode()).hexdigest()[:16]
+        runs = {key: value for key, value in table.items() if key.lower() in _SHOWN_KEYS}
+        lines.append(f"{path.relative_to(home)} ({digest}){f': {runs}' if runs else ''}")
+    return lines
+
+
 def _receipt(home: Path, file: Path, commands: Sequence[str]) -> Path:
     digest = hashlib.sha256(json.dumps([str(file), *commands]).encode()).hexdigest()
-    return home / "consent" / f"{digest[:32]}.json"
+    return trusted_folder(home) / "consent" / f"{digest[:32]}.json"

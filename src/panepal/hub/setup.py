@@ -8,16 +8,19 @@ from pathlib import Path
 
 from panepal.hub.urls import DEFAULT_URL, check_url
 from panepal.paths import write_private_file
+from panepal.project_homes import trusted_path
 
 
 def remember_url(home: Path, url: str) -> None:
-    write_private_file(home / "hub" / "url.json", json.dumps({"version": 1, "url": url}).encode())
+    write_private_file(
+        trusted_path(home, "hub") / "url.json", json.dumps({"version": 1, "url": url}).encode()
+    )
 
 
 def last_url(home: Path) -> str:
     """Where this home's hub was last served."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads((home / "hub" / "url.json").read_bytes())["url"])
+        return str(json.loads((trusted_path(home, "hub") / "url.json").read_bytes())["url"])
     return DEFAULT_URL
 
 

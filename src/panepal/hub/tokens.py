@@ -19,6 +19,7 @@ from panepal.hub import wire
 from panepal.mail.journal import sync_folder
 from panepal.names import MAX_LENGTH, check_agent_name
 from panepal.paths import cannot_write, write_private_file
+from panepal.project_homes import trusted_path
 
 _PERSON_PREFIX = "person-at-"
 _VERSION = 1
@@ -72,8 +73,8 @@ def check_token_name(text: str) -> str:
 
 class Tokens:
     def __init__(self, home: Path) -> None:
-        self._tokens = home / "hub" / "tokens"
-        self._invitations = home / "hub" / "invitations"
+        folder = trusted_path(home, "hub")
+        self._tokens, self._invitations = folder / "tokens", folder / "invitations"
 
     def add(self, grant: Grant) -> str:
         secret = f"pp_{secrets.token_hex(24)}"

@@ -18,6 +18,8 @@ from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail import Conflict, Message, UnreadFollowUp
 
 HEARTBEAT_SECONDS = 5.0
+# One response holds no more than about this much mail, whatever limit is asked for.
+MOST_MESSAGES, MOST_CHARACTERS = 1000, 16_000_000
 # The bytes of the `changes` stream. A stream that ends without AGAIN has broken.
 CHANGED, ALIVE, AGAIN = b"!", b"\n", b"."
 _LARGEST = 2**62

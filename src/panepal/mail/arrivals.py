@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from panepal.mail import fileformat, loops, words
-from panepal.mail.addresses import Address, is_agent
+from panepal.mail.addresses import Address, is_agent, reaches
 from panepal.mail.index import State
 from panepal.mail.layout import Layout
 from panepal.mail.message import Message
@@ -55,7 +55,7 @@ def add_all(
     _add_words(db, texts)
     db.executemany(
         "INSERT INTO names (name, active, spoke, spoke_at) VALUES (?1, ?2, ?3, ?2)"
-        " ON CONFLICT DO UPDATE SET active = ?2, spoke = ?3, spoke_at = ?2",
+        " ON CONFLICT (name) DO UPDATE SET active = ?2, spoke = ?3, spoke_at = ?2",
         ((sender, *last) for sender, last in last_spoke.items()),
     )
 
@@ -106,6 +106,8 @@ def _add(
     if parent:
         outcome = ANSWERED if message.answers(parent[1]) else message.status
         note_reply(db, parent[0], sender, outcome, at)
+    if not damage:
+        _note_writing_back(db, message, parent and parent[0])
     if sender in state.seal_waits_for and not message.status:
         state.seal_waits_for.remove(sender)
     if not damage:
@@ -124,17 +126,29 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None,
     """The reply's own file is the fact that closes a request, so the two cannot come apart."""
     if name != HUMAN:
         db.execute(
-            "UPDATE deliveries SET name = ?1, claim = 'timed'"
+            "UPDATE deliveries SET name = ?1, claim = 'timed', claimed = ?3"
             " WHERE seq = ?2 AND name = 'any' AND sender != ?1 AND state = 'queued'",
-            (name, seq),
+            (name, seq, at),
         )
         move_follow_ups(db, seq)
     db.execute(
         "UPDATE deliveries SET state = ?, touched = ?,"
-        " request = iif(request IS NULL, NULL, coalesce(?, request))"
+        " request = iif(request IS NULL OR request = 'cancelled', request, coalesce(?, request))"
         " WHERE seq = ? AND name = ? AND state IN ('queued', 'taken', 'read')",
         (ANSWERED if outcome == ANSWERED else "read", at, outcome, seq, name),
     )
+
+
+def _note_writing_back(db: sqlite3.Connection, message: Message, parent: int | None) -> None:
+    """A word to the asker may or may not be the answer, so the request is under way, not closed."""
+    owed = "deliveries INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
+    rows = db.execute(f"SELECT seq, sender FROM {owed}", (message.sender,)).fetchall()
+    about_another = "SELECT 1 FROM deliveries WHERE seq = ? AND name = ? AND request IS NOT NULL"
+    if rows and not db.execute(about_another, (parent, message.sender)).fetchone():
+        db.executemany(
+            "UPDATE deliveries SET request = 'progress' WHERE seq = ? AND name = ?",
+            ((seq, message.sender) for seq, asker in rows if reaches(message.recipient, asker)),
+        )
 
 
 def move_follow_ups(db: sqlite3.Connection, work: int) -> None:

@@ -5,6 +5,7 @@ That wakes a watcher at once, and costs it nothing while the channel is quiet.
 
 import errno
 import os
+import selectors
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,10 +33,46 @@ def _ring_one(path: str) -> None:
 
 
 class Bell:
-    """Where the file system has no FIFOs, `is_heard` is false and only `ring` here wakes it."""
+    """Where no FIFO can be made, `is_heard` is false and only `ring` here wakes it."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{os.getpid()}-{os.urandom(4).hex()}"
+        self._selector = selectors.DefaultSelector()
+        self._open()
+
+    @property
+    def is_heard(self) -> bool:
+        return self._listen == self._ring
+
+    def ring(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._ring, b"!")
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has rung."""
+        has_rung = bool(self._selector.select(seconds))
+        with suppress(BlockingIOError):
+            os.read(self._listen, 65536)
+        return has_rung
+
+    def mend(self) -> bool:
+        """Make the FIFO again if it is gone. Returns whether rings may have been missed."""
+        if os.path.exists(self._path):
+            return False
+        self._close_descriptors()
+        with suppress(OSError):  # A home that has gone is not brought back for this.
+            self._path.parent.parent.mkdir(0o700, exist_ok=True)
+            self._path.parent.mkdir(0o700, exist_ok=True)
+        self._open()
+        return self.is_heard
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        self._close_descriptors()
+        self._selector.close()
+
+    def _open(self) -> None:
         hidden = self._path.with_name(f".{self._path.name}")
         try:
             # It gets its real name only once it is open, or it would be taken for a dead one.
@@ -46,24 +83,9 @@ class Bell:
             self._listen, self._ring = os.pipe()
             os.set_blocking(self._listen, False)
             os.set_blocking(self._ring, False)
+        self._selector.register(self._listen, selectors.EVENT_READ)
 
-    @property
-    def is_heard(self) -> bool:
-        return self._listen == self._ring
-
-    def fileno(self) -> int:
-        return self._listen
-
-    def ring(self) -> None:
-        with suppress(BlockingIOError):
-            os.write(self._ring, b"!")
-
-    def silence(self) -> None:
-        with suppress(BlockingIOError):
-            os.read(self._listen, 65536)
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
+    def _close_descriptors(self) -> None:
+        self._selector.unregister(self._listen)
         for descriptor in {self._listen, self._ring}:
             os.close(descriptor)

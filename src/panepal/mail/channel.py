@@ -40,11 +40,17 @@ class Channel(Protocol):
 
     def check_writable(self) -> None: ...
 
-    def catch_up(self, progress: Progress | None = None) -> None:
-        """Index what is new. `progress` gets the work done and the whole, if there is much."""
+    def catch_up(self, progress: Progress | None = None, *, member: str | None = None) -> None:
+        """Index what is new. `progress` gets the work done and the whole, if there is much.
+
+        `member` joins if the channel can be written to.
+        """
 
     def join(self, name: str, **profile: Unpack[ProfileChanges]) -> None:
         """Join, if not yet a member, and change the fields of the profile that are not None."""
+
+    def leave(self, name: str) -> None:
+        """Later mail to everyone is not for this name. Mail to it by name still waits."""
 
     def members(self) -> tuple[str, ...]:
         """The agents that have joined, in that order."""
@@ -60,6 +66,7 @@ class Channel(Protocol):
         *,
         limit: int | None = None,
         newest_first: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> Batch:
         """Look at unread mail. This marks and claims nothing."""
@@ -77,13 +84,19 @@ class Channel(Protocol):
 
         Call `mark_read` once it has reached its reader, or else `put_back`. With neither, it is
         unread again when this process dies, or after two minutes. Bodies come whole; the batch
-        ends early rather than exceed `characters` with a second message.
+        ends early rather than exceed `characters` of JSON with a second message.
         """
 
     def mark_read(self, name: str, ids: Sequence[str], *, and_earlier: bool = False) -> None:
         """Passes over ids that have gone. Only with `and_earlier` may an id be a short one."""
 
     def put_back(self, name: str, ids: Sequence[str]) -> None: ...
+
+    def cancel(self, id: str, by: str) -> tuple[str, ...]:
+        """Close a request, as its sender or the person. Returns those who were told."""
+
+    def note_reminded(self, name: str, ids: Sequence[str]) -> None:
+        """The name has had its one reminder of these requests."""
 
     def get(self, id: str, *, viewer: str = HUMAN) -> Message: ...
 
@@ -97,11 +110,12 @@ class Channel(Protocol):
         limit: int,
         viewer: str = HUMAN,
         whole: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> list[Entry]:
         """Oldest first: the first after `after` (a seq or an id), else the last before `before`.
 
-        Long bodies are cut unless `whole`.
+        Long bodies are cut unless `whole`. The page ends early once it is over `characters`.
         """
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]: ...
@@ -114,11 +128,12 @@ class Channel(Protocol):
 
     def changes(
         self, stop: "asyncio.Event", *, mail_for: str | None = None
-    ) -> AsyncGenerator[None, None]:
+    ) -> AsyncGenerator[str | None, None]:
         """Yield once when the watch is live, then after each change, until `stop` is set.
 
         With `mail_for`, a change may be skipped if it leaves that name without unread mail and
-        the pause as it was.
+        the pause as it was. What is yielded is None, or why watching has just failed; it is tried
+        again by itself.
         """
 
     def pause(self, reason: str) -> None: ...

@@ -6,13 +6,22 @@ letterbox's variables and config count where ours are absent.
 import os
 from pathlib import Path
 
+from panepal import project_homes
 from panepal.errors import BadInput
 from panepal.names import HUMAN, check_agent_name, check_channel_name
 
 
 def home_or_default(given: str | os.PathLike[str] | None) -> Path:
-    home = given or _variable("PANEPAL_HOME", "LETTERBOX_HOME") or _state_dir() or "~/.panepal"
-    return Path(os.path.abspath(os.path.expanduser(home)))
+    if home := given or _variable("PANEPAL_HOME", "LETTERBOX_HOME"):
+        return _absolute(home)
+    named = os.environ.get("LETTERBOX_CONFIG")
+    state_dir = _state_dir(named or "letterbox.toml")
+    if state_dir and named:
+        return state_dir
+    own = _state_dir("~/.letterbox/config.toml")
+    if state_dir and state_dir not in (own, _absolute("~/.panepal"), _absolute("~/.letterbox")):
+        project_homes.mark(state_dir)
+    return state_dir or own or _absolute("~/.panepal")
 
 
 def named_channel(given: str | None) -> str | None:
@@ -35,13 +44,17 @@ def _variable(ours: str, letterboxs: str) -> str | None:
     return os.environ.get(ours) or os.environ.get(letterboxs)
 
 
-def _state_dir() -> str | None:
-    named = os.environ.get("LETTERBOX_CONFIG")
-    for path in map(os.path.expanduser, (named or "letterbox.toml", "~/.letterbox/config.toml")):
-        if os.path.isfile(path):
-            from panepal.tomlfile import read_toml  # Most commands never need a TOML parser.
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
 
-            table = read_toml(Path(path)).table("letterbox").allow_only("state_dir")
-            if state_dir := table.optional("state_dir", str):
-                return state_dir
-    return None
+
+def _state_dir(config: str) -> Path | None:
+    if not os.path.isfile(path := os.path.expanduser(config)):
+        return None
+    from panepal.tomlfile import read_toml  # Most commands never need a TOML parser.
+
+    table = read_toml(Path(path)).table("letterbox").allow_only("state_dir")
+    state_dir = table.optional("state_dir", str)
+    if state_dir and "\0" in state_dir:
+        raise table.error("state_dir", "holds a NUL character. Remove it.")
+    return _absolute(state_dir) if state_dir else None

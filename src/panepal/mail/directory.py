@@ -36,20 +36,19 @@ def names(ledger: Ledger) -> list[str]:
 
 def agents(store: Store, query: str | None) -> list[Agent]:
     wanted = (query or "").casefold().split()
-    found = []
-    for channel in store.channel_names():
-        with store.current(channel) as ledger:
-            found += [_agent(ledger, name) for name in names(ledger)]
+    found = [agent for channel in store.channel_names() for agent in store.read(channel, _agents)]
     return [agent for agent in found if all(word in _text_of(agent) for word in wanted)]
 
 
 def whois(store: Store, here: str, address: str) -> Agent:
     """A bare name is looked for here first, then on the other channels."""
     channel, name = parse_address(address, here)
-    if store.has(channel):
-        with store.current(channel) as ledger:
-            if name in names(ledger):
-                return _agent(ledger, name)
+
+    def find(ledger: Ledger) -> Agent | None:
+        return _agent(ledger, name) if name in names(ledger) else None
+
+    if store.has(channel) and (found := store.read(channel, find)):
+        return found
     everyone = agents(store, None)
     namesakes = [agent for agent in everyone if agent.name == name]
     if len(namesakes) == 1 and "/" not in address:
@@ -62,12 +61,16 @@ def whois(store: Store, here: str, address: str) -> Agent:
 
 
 def channels(store: Store) -> list[ChannelSummary]:
-    summaries = []
-    for channel in store.channel_names():
-        with store.current(channel) as ledger:
-            last = ledger.rows("SELECT at FROM messages ORDER BY seq DESC LIMIT 1")
-        summaries.append(ChannelSummary(channel, _time(last[0][0] if last else None)))
-    return summaries
+    return [store.read(channel, _summary) for channel in store.channel_names()]
+
+
+def _summary(ledger: Ledger) -> ChannelSummary:
+    last = ledger.rows("SELECT at FROM messages ORDER BY seq DESC LIMIT 1")
+    return ChannelSummary(ledger.layout.channel, _time(last[0][0] if last else None))
+
+
+def _agents(ledger: Ledger) -> list[Agent]:
+    return [_agent(ledger, name) for name in names(ledger)]
 
 
 def _checked(changes: ProfileChanges) -> dict[str, object]:

@@ -9,7 +9,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from panepal.errors import PanepalError
 from panepal.mail import arrivals, index
 from panepal.mail.fileformat import ID, read_small_file
 from panepal.mail.journal import Event
-from panepal.mail.ledger import Ledger
+from panepal.mail.ledger import Ledger, StillIndexing
 from panepal.names import ALL, ANY, PANEPAL, is_name
 
 _IDS_PER_EVENT = 1000
@@ -33,8 +33,9 @@ def discover(ledger: Ledger, hints: Collection[str] = ()) -> None:
     state = ledger.state
     gap = max(_LEAST_GAP_SECONDS, state.scan_seconds * _GAP_PER_SECOND_SPENT)
     is_due = state.in_doubt and abs(time.time() - state.scanned_at) > gap
-    is_quick = state.scan_seconds <= _LONGEST_INLINE_SECONDS
+    is_quick = state.scan_seconds <= _LONGEST_INLINE_SECONDS or not ledger.is_shared
     if stamp(ledger.layout.messages) != state.folder_stamp or (is_due and is_quick):
+        ledger.require_lock()
         _scan(ledger)
     elif is_due:
         state.scanned_at = time.time()
@@ -42,7 +43,7 @@ def discover(ledger: Ledger, hints: Collection[str] = ()) -> None:
         threading.Thread(target=_scan_aside, args=(ledger, state.seq), daemon=False).start()
     _reconcile(ledger, hints)
     _reread_damaged(ledger, _DAMAGED_TO_WATCH)
-    _read_marks(ledger)
+    read_marks(ledger, lambda: _scan(ledger))
 
 
 def stamp(folder: Path) -> int:
@@ -64,10 +65,10 @@ def _scan(ledger: Ledger) -> None:
     is_settled = _is_settled(before)
     started = time.thread_time()
     known = {name for (name,) in ledger.rows(index.OWN_FILES)}
-    found = set(os.listdir(ledger.layout.messages))
-    gone, new = _ids(known - found), _ids(found - known)
+    found = set(os.listdir(ledger.layout.messages)) if before else set()
+    gone, new = ids_in(known - found), ids_in(found - known)
     seconds = time.thread_time() - started
-    ledger.record(*_events("gone", gone), *_events("mail", new))
+    ledger.record(*events("gone", gone), *events("mail", new))
     _reread_damaged(ledger, -1)
     state = ledger.state
     state.folder_stamp, state.in_doubt = before, not is_settled
@@ -78,12 +79,12 @@ def _scan(ledger: Ledger) -> None:
 def _scan_aside(ledger: Ledger, seq: int) -> None:
     """List a large folder without the lock, so that nobody waits for it."""
     # If this fails the doubt stays, and the next caller meets the fault and reports it.
-    with suppress(OSError, sqlite3.Error, PanepalError):
+    with suppress(OSError, sqlite3.Error, PanepalError, StillIndexing):
         is_settled = _is_settled(stamp(ledger.layout.messages))
         started = time.thread_time()
         odd = index.own_files(ledger.layout.index) ^ set(os.listdir(ledger.layout.messages))
         seconds = time.thread_time() - started
-        with ledger.locked():
+        with ledger.locked(), ledger.opened():
             ledger.state.in_doubt = ledger.state.seq != seq or not is_settled
             ledger.state.scan_seconds = seconds
             _reconcile(ledger, odd)
@@ -92,14 +93,14 @@ def _scan_aside(ledger: Ledger, seq: int) -> None:
 
 def _reconcile(ledger: Ledger, names: Iterable[str]) -> None:
     gone, new = [], []
-    for id in _ids(names):
+    for id in ids_in(names):
         is_known = bool(ledger.rows("SELECT 1 FROM messages WHERE id = ?", (id,)))
         exists = os.path.lexists(ledger.layout.message(id))
         if exists and not is_known:
             new.append(id)
         elif is_known and not exists:
             gone.append(id)
-    ledger.record(*_events("gone", gone), *_events("mail", new))
+    ledger.record(*events("gone", gone), *events("mail", new))
 
 
 def _reread_damaged(ledger: Ledger, limit: int) -> None:
@@ -113,10 +114,10 @@ def _reread_damaged(ledger: Ledger, limit: int) -> None:
     changed = [id for id, damage in damaged if arrivals.fingerprint(layout.message(id)) != damage]
     reread = (arrivals.load(layout, id, None) for id in reversed(changed))
     whole = [message.id for message in reread if message and not message.parse_error]
-    ledger.record(*_events("mail", whole))
+    ledger.record(*events("mail", whole))
 
 
-def _read_marks(ledger: Ledger) -> None:
+def read_marks(ledger: Ledger, find_new_files: Callable[[], None]) -> None:
     before = stamp(ledger.layout.marks)
     if before == ledger.state.marks_stamp:
         return
@@ -127,14 +128,14 @@ def _read_marks(ledger: Ledger) -> None:
         for path in sorted(ledger.layout.marks.glob("*.json"))
         if is_name(path.stem) and path.stem not in (ALL, ANY, PANEPAL)
     }
-    events = [
+    changes = [
         {"op": "mark", "name": name, "mark": mark}
         for name, mark in marks.items()
         if mark != known.get(name)
     ]
-    if events:
-        _scan(ledger)  # A mark may name a file that came after the last look.
-        ledger.record(*events, durable=True)
+    if changes:
+        find_new_files()  # A mark may name a file that came after the last look.
+        ledger.record(*changes, durable=True)
     ledger.state.marks_stamp = before if is_settled else -1
     ledger.save()
 
@@ -148,10 +149,10 @@ def _mark_in(path: Path) -> str:
     return mark if isinstance(mark, str) and ID.fullmatch(mark) else ""
 
 
-def _ids(names: Iterable[str]) -> list[str]:
+def ids_in(names: Iterable[str]) -> list[str]:
     return sorted(name[:-5] for name in names if name.endswith(".json") and ID.fullmatch(name[:-5]))
 
 
-def _events(op: str, ids: list[str]) -> list[Event]:
+def events(op: str, ids: list[str]) -> list[Event]:
     starts = range(0, len(ids), _IDS_PER_EVENT)
     return [{"op": op, "ids": ids[start : start + _IDS_PER_EVENT]} for start in starts]

@@ -101,8 +101,10 @@ def read_small_file(path: str) -> bytes:
 
 
 def _decode(raw: bytes, id: str, channel: str) -> Message:
-    document = json.loads(raw)
-    if raw.count(b"{") + raw.count(b"[") > MAX_DEPTH or b"\\u" in raw or b"\xed" in raw:
+    text = raw.decode(json.detect_encoding(raw), "surrogatepass")
+    document = json.loads(text, parse_constant=lambda _: None)
+    has_surrogate = "\\u" in text or (not text.isascii() and _SURROGATE.search(text))
+    if has_surrogate or text.count("{") + text.count("[") > MAX_DEPTH:
         document = _tamed(document, MAX_DEPTH)
     if not isinstance(document, dict):
         raise ValueError("the file does not hold a JSON object")

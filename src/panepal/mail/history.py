@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from panepal.errors import NotFound
 from panepal.mail import lookup
@@ -18,12 +19,36 @@ _MOST_URGENT_FIRST: tuple[RequestStatus, ...] = (
     "blocked",
     "progress",
     "open",
+    "cancelled",
     "answered",
     "expired",
 )
 
 
-def select(
+def page(
+    ledger: Ledger,
+    before: int | None,
+    after: int | str | None,
+    limit: int,
+    viewer: str,
+    whole: bool,
+    characters: int | None,
+    only: MailFilter,
+) -> list[Entry]:
+    while True:
+        rows = _select(ledger, before, after, limit, viewer, only)
+        found, length = [], 0
+        for row in rows:
+            found += entries(ledger, [row], whole)
+            length += len(found[-1].message.body) if found else 0
+            if characters is not None and length > characters:
+                return sorted(found, key=lambda entry: entry.seq)
+        # Otherwise some files had gone, and other messages can take their places.
+        if len(found) == len(rows):
+            return sorted(found, key=lambda entry: entry.seq)
+
+
+def _select(
     ledger: Ledger,
     before: int | None,
     after: int | str | None,
@@ -31,6 +56,7 @@ def select(
     viewer: str,
     only: MailFilter,
 ) -> list[Row]:
+    """The rows nearest to the cursor come first."""
     where = lookup.narrow(ledger, lookup.visible_to(ledger, viewer), only)
     first = (_seq_of(ledger, after) if isinstance(after, str) else after or 0) + 1
     last = _LAST_SEQ if before is None else before - 1
@@ -52,7 +78,7 @@ def select(
         f" ORDER BY {seq} {'DESC' if after is None else ''} LIMIT :limit",
         where.values | {"first": first, "last": last, "limit": max(0, min(limit, _LAST_SEQ))},
     )
-    return sorted(Row(*row) for row in rows)
+    return [Row(*row) for row in rows]
 
 
 def rows_at(ledger: Ledger, seqs: Sequence[int]) -> list[Row]:
@@ -79,14 +105,16 @@ def add_states_from_elsewhere(store: Store, channel: str, found: list[Entry]) ->
     """Mail to another project has its receipts there. Call this with no lock held."""
     for other in {entry.message.channel for entry in found} - {channel}:
         if store.has(other):
-            with store.current(other) as ledger:
-                found = [
-                    _with_states(ledger, entry, f"{other}/")
-                    if entry.message.channel == other
-                    else entry
-                    for entry in found
-                ]
+            found = store.read(other, partial(_with_states_there, found))
     return found
+
+
+def _with_states_there(found: list[Entry], ledger: Ledger) -> list[Entry]:
+    there = ledger.layout.channel
+    return [
+        _with_states(ledger, entry, f"{there}/") if entry.message.channel == there else entry
+        for entry in found
+    ]
 
 
 def _with_states(ledger: Ledger, entry: Entry, prefix: str) -> Entry:

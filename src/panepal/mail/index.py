@@ -1,12 +1,17 @@
 """The SQLite cache of one channel. The journal and the message files can always remake it."""
 
+import errno
 import json
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from panepal.errors import StorageError
+from panepal.paths import cannot_write
 
 # Queries repeat these conditions word for word, or SQLite would not use the partial indexes.
 OPEN_REQUEST = "request IN ('open', 'progress', 'blocked')"
@@ -42,6 +47,7 @@ CREATE TABLE deliveries (
     seq INTEGER NOT NULL, name TEXT NOT NULL, sender TEXT NOT NULL, state TEXT NOT NULL,
     wake INTEGER NOT NULL, request TEXT, expires REAL, reader TEXT, claim TEXT, touched REAL,
     follows INTEGER,  -- the `any` work whose holder this follow-up belongs to
+    claimed REAL, reminded INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (seq, name)
 ) WITHOUT ROWID;
 CREATE INDEX queued ON deliveries (name, seq) WHERE state = 'queued';
@@ -49,6 +55,7 @@ CREATE INDEX waking ON deliveries (name, seq) WHERE state = 'queued' AND wake;
 CREATE INDEX taken ON deliveries (reader) WHERE state = 'taken';
 CREATE INDEX expiring ON deliveries (expires) WHERE expires IS NOT NULL AND {UNREAD};
 CREATE INDEX open_requests ON deliveries (name, seq) WHERE {OPEN_REQUEST};
+CREATE INDEX owed ON deliveries (name) WHERE request = 'open' AND state = 'read';
 CREATE INDEX follow_ups ON deliveries (follows) WHERE follows IS NOT NULL;
 CREATE INDEX claims ON deliveries (name) WHERE claim IS NOT NULL AND {OPEN_REQUEST};
 CREATE TABLE tally (
@@ -56,12 +63,12 @@ CREATE TABLE tally (
 ) WITHOUT ROWID;
 CREATE TRIGGER tally_added AFTER INSERT ON deliveries WHEN new.state = 'queued' BEGIN
     INSERT INTO tally VALUES (new.name, new.sender, 1)
-    ON CONFLICT DO UPDATE SET unread = unread + 1;
+    ON CONFLICT (name, sender) DO UPDATE SET unread = unread + 1;
 END;
 CREATE TRIGGER tally_entered AFTER UPDATE OF state, name ON deliveries WHEN new.state = 'queued'
 BEGIN
     INSERT INTO tally VALUES (new.name, new.sender, 1)
-    ON CONFLICT DO UPDATE SET unread = unread + 1;
+    ON CONFLICT (name, sender) DO UPDATE SET unread = unread + 1;
 END;
 CREATE TRIGGER tally_left AFTER UPDATE OF state, name ON deliveries WHEN old.state = 'queued' BEGIN
     UPDATE tally SET unread = unread - 1 WHERE name = old.name AND sender = old.sender;
@@ -71,6 +78,7 @@ CREATE TRIGGER tally_removed AFTER DELETE ON deliveries WHEN old.state = 'queued
 END;
 COMMIT;
 """
+_READER_TIMEOUT_SECONDS = 0.5
 _NOT_DAMAGE = (
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
@@ -103,7 +111,9 @@ class State:
 
 
 class Index:
-    def __init__(self, path: Path) -> None:
+    """The file that all processes share. Only the holder of the channel's lock uses this class."""
+
+    def __init__(self, path: Path | None) -> None:
         self.path = path
         self._db: sqlite3.Connection | None = None
         self._inodes = (0, 0)
@@ -120,11 +130,9 @@ class Index:
                 self.discard()  # Without its log, the main file may be half-written.
             self.close()
         if self._db is None:
-            self._connect()
-        try:
-            return State(**json.loads(self.db.execute("SELECT json FROM state").fetchone()[0]))
-        except (TypeError, ValueError) as error:
-            raise sqlite3.DatabaseError("the index has lost its state") from error
+            self._db = self._connect()
+            self._inodes = self._current_inodes()
+        return self._read_state()
 
     def save(self, state: State) -> None:
         self.db.execute("UPDATE state SET json = ?", (json.dumps(vars(state)),))
@@ -140,24 +148,117 @@ class Index:
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
         self.close()
 
-    def _connect(self) -> None:
+    def _read_state(self) -> State:
+        try:
+            return State(**json.loads(self.db.execute("SELECT json FROM state").fetchone()[0]))
+        except (TypeError, ValueError) as error:
+            raise sqlite3.DatabaseError("the index has lost its state") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        assert self.path
         if not self.path.exists():
             self.discard()
             self.path.touch(0o600)
-        db = sqlite3.connect(self.path, check_same_thread=False, cached_statements=256)
-        try:
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("PRAGMA cache_size = -8000")
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(_SCHEMA)
-        except BaseException:
-            db.close()
-            raise
-        self._db, self._inodes = db, self._current_inodes()
+        return _connect(self.path.as_uri(), _prepare_for_writing)
 
     def _current_inodes(self) -> tuple[int, int]:
         return _inode(str(self.path)), _inode(f"{self.path}-wal")
+
+
+class ReadOnlyIndex(Index):
+    """`open` begins a transaction, in which all queries see the same state."""
+
+    def discard(self) -> None:
+        raise sqlite3.DatabaseError("the index has lost its log")
+
+    def _read_state(self) -> State:
+        self.db.execute("BEGIN")
+        return super()._read_state()
+
+    def _connect(self) -> sqlite3.Connection:
+        assert self.path
+        inode = _inode(str(self.path))
+
+        def check(db: sqlite3.Connection) -> None:
+            db.execute("SELECT 1 FROM state").fetchall()
+            if _inode(str(self.path)) != inode:
+                raise sqlite3.DatabaseError("the index was replaced while it was being opened")
+
+        return _connect(f"{self.path.as_uri()}?mode=ro", check, _READER_TIMEOUT_SECONDS)
+
+
+class MemoryIndex(Index):
+    """It starts as a copy of the shared file, if one is given and can be read."""
+
+    def __init__(self, copy_of: Path | None = None) -> None:
+        super().__init__(None)
+        self._source = copy_of
+
+    def discard(self) -> None:
+        self._source = None
+        self.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._source:
+            with suppress(sqlite3.Error, OSError):
+                return _connect(":memory:", self._copy_into)
+        return _connect(":memory:", _prepare_for_writing)
+
+    def _copy_into(self, db: sqlite3.Connection) -> None:
+        assert self._source
+        # SQLite must create a log to read a file that has none, unless told that nobody writes.
+        is_in_use, before = os.path.exists(f"{self._source}-wal"), self._source.stat().st_mtime_ns
+        uri = f"{self._source.as_uri()}?{'mode=ro' if is_in_use else 'immutable=1'}"
+        with closing(sqlite3.connect(uri, _READER_TIMEOUT_SECONDS, uri=True)) as source:
+            source.execute("BEGIN")
+            source.execute("SELECT 1 FROM state").fetchall()  # `backup` would wait without end.
+            source.backup(db)
+        if not is_in_use and self._source.stat().st_mtime_ns != before:
+            raise sqlite3.DatabaseError("the index changed while it was being copied")
+
+    def _current_inodes(self) -> tuple[int, int]:
+        return 0, 0
+
+
+def _connect(
+    uri: str, prepare: Callable[[sqlite3.Connection], None], timeout: float = 5
+) -> sqlite3.Connection:
+    db = sqlite3.connect(uri, timeout, check_same_thread=False, cached_statements=256, uri=True)
+    try:
+        prepare(db)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _prepare_for_writing(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA cache_size = -8000")
+    if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        db.execute("PRAGMA journal_mode = WAL")
+        db.executescript(_SCHEMA)
+
+
+def index_error(path: Path, error: sqlite3.Error) -> StorageError:
+    """SQLite does not pass on the system's reason, so this finds it where it can."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    try:
+        # A write needs this many files open at once.
+        with ExitStack() as files:
+            for _ in range(5):
+                files.enter_context(open(os.devnull, "rb"))
+    except OSError as cause:
+        return cannot_write(path, cause)
+    if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+        return cannot_write(path, OSError(errno.EACCES, str(error)))
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        fix = "Free some space, or check the disk"
+    elif code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM):
+        fix = "Try again in a moment"
+    else:
+        fix = f"This is SQLite {sqlite3.sqlite_version}, and panepal needs 3.34 or newer with FTS5"
+    return StorageError(f"Cannot use {path}: {error}. {fix}; no mail is lost.")
 
 
 def is_damage(error: sqlite3.Error) -> bool:

@@ -1,6 +1,6 @@
 """A channel's append-only record of what happened, one JSON object a line.
 
-Its order, not any clock, decides what came first. Callers hold the channel's lock.
+Its order, not any clock, decides what came first. Writers hold the channel's lock.
 """
 
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import PanepalError
+from panepal.mail.journal_format import is_well_formed
 
 VERSION = 1
 Event = dict[str, Any]
@@ -41,14 +42,14 @@ def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
         os.close(descriptor)
 
 
-def read(path: Path, offset: int) -> Iterator[tuple[Event, int]]:
+def read(path: Path, offset: int, *, is_locked: bool) -> Iterator[tuple[Event, int]]:
     """Each event from the offset on, with the offset after it. A damaged line gives `{}`."""
     with path.open("rb") as file:
         file.seek(offset)
         for line in file:
             if not line.endswith(b"\n"):
-                # Its writer died before it could act on it or acknowledge it.
-                os.truncate(path, offset)
+                if is_locked:  # Its writer died before it could act on it or acknowledge it.
+                    os.truncate(path, offset)
                 return
             offset += len(line)
             yield _parse(line, path), offset
@@ -77,4 +78,4 @@ def _parse(line: bytes, path: Path) -> Event:
         return {}
     if event["v"] > VERSION:
         raise PanepalError(f"{path} was written by a newer panepal. Upgrade this one.")
-    return event
+    return event if is_well_formed(event) else {}

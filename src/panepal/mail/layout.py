@@ -15,7 +15,8 @@ class Layout:
         self.cold = self.messages / "cold"
         self.draft = self.messages / ".drafts" / "message.tmp"
         self.journal = home / "receipts" / f"{channel}.jsonl"
-        self.index = home / "index" / f"{channel}.v1.sqlite"
+        # Version 1 passes over the ops that it does not know, so its index cannot be shared.
+        self.index = home / "index" / f"{channel}.v2.sqlite"
         self.bells = home / "bells" / channel
         self.locks = home / "locks" / channel
         # No name starts with an underscore, so these cannot clash with an agent's lock.

@@ -1,19 +1,20 @@
-"""One channel's lock, journal and index, kept in step.
+"""A channel's journal and an index of it, kept in step.
 
-Under the lock, the index is a pure function of the journal and the message files. So wherever it
-turns out to be damaged, it is made again on the spot and the caller carries on.
+Under the channel's lock, the index is a pure function of the journal and the message files. So
+wherever it turns out to be damaged, it is made again and the caller carries on.
 """
 
+import math
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from panepal.errors import PanepalError
 from panepal.mail import bells, journal, locks
-from panepal.mail.index import Index, State, is_damage
+from panepal.mail.index import Index, State, index_error, is_damage
 from panepal.mail.journal import Event
 from panepal.mail.layout import Layout
 from panepal.mail.replay import Replay
@@ -21,45 +22,66 @@ from panepal.mail.values import Pause
 from panepal.paths import cannot_write, make_private_folder
 
 T = TypeVar("T")
-_BYTES_PER_COMMIT = 100_000
+_BYTES_PER_COMMIT = 20_000
+# Indexing gives the lock back after this long, so that others can write in between.
+_INDEXING_SECONDS = 0.2
+
+
+class StillIndexing(Exception):
+    """The index is far behind. What has been indexed is saved, and the next call goes on."""
 
 
 class Ledger:
-    def __init__(self, layout: Layout) -> None:
+    """Writes to the journal and to the index that all processes share."""
+
+    def __init__(self, layout: Layout, index: Index) -> None:
         self.layout = layout
         self.state = State()
-        self.progress: Callable[[int, int], None] | None = None
-        self._index = Index(layout.index)
+        self._index = index
         self._mutex = threading.Lock()
         self._has_news = False
+        self._stop_indexing_at = math.inf
 
     @property
     def pause(self) -> Pause | None:
         pause = self.state.pause
         return Pause(pause["reason"], pause["by_guard"]) if pause else None
 
+    @property
+    def is_shared(self) -> bool:
+        return self._index.path is not None
+
     @contextmanager
-    def locked(self, progress: Callable[[int, int], None] | None = None) -> Iterator["Ledger"]:
+    def locked(self, seconds: float = locks.WAIT_SECONDS) -> Iterator["Ledger"]:
         """Every other method needs this. Take two channels' locks in the order of their names."""
-        with self._mutex:
-            self.progress, self._has_news = progress, False
-            try:
-                for folder in self.layout.folders:
-                    if not os.access(folder, os.F_OK):
-                        make_private_folder(folder)
-                with locks.holding(self.layout.write_lock):
-                    self._mending(self._open)
+        try:
+            for folder in self.layout.folders:
+                if not os.access(folder, os.F_OK):
+                    make_private_folder(folder)
+            with locks.holding(self.layout.write_lock, seconds, self._mutex):
+                try:
                     yield self
-            except OSError as error:
-                raise cannot_write(self.layout.home, error) from error
-            except sqlite3.Error as error:
-                raise PanepalError(
-                    f"Cannot use {self.layout.index}: {error}. "
-                    "Free some space or fix its permissions; no mail is lost."
-                ) from error
-            finally:
-                if self._has_news:
-                    bells.ring(self.layout.bells)
+                finally:
+                    if self._has_news:
+                        self._has_news = False
+                        bells.ring(self.layout.bells)
+        except OSError as error:
+            raise cannot_write(self.layout.home, error) from error
+        except sqlite3.Error as error:
+            raise index_error(self.layout.index, error) from error
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Catch up with the journal. That, and the block, may raise `StillIndexing`."""
+        self._stop_indexing_at = time.monotonic() + _INDEXING_SECONDS
+        try:
+            self._mending(self._open)
+            yield
+        finally:
+            self._stop_indexing_at = math.inf
+
+    def require_lock(self) -> None:
+        """Call this before slow work whose result only a writer can keep."""
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         return self._mending(lambda: self._index.db.execute(query, values).fetchall())
@@ -80,12 +102,12 @@ class Ledger:
     def save(self) -> None:
         self._mending(lambda: self._index.save(self.state))
 
-    def rebuild(self) -> None:
+    def discard_index(self) -> None:
+        """The next user of the channel makes it again."""
         self._index.discard()
-        self._open()
 
-    def rest(self) -> None:
-        """Give back the index's file descriptors, unless it is in use. It reopens by itself."""
+    def close_if_idle(self) -> None:
+        """Give back the index's file descriptors. It reopens by itself."""
         if self._mutex.acquire(blocking=False):
             try:
                 self._index.close()
@@ -99,7 +121,8 @@ class Ledger:
             if not is_damage(error):
                 self._index.close()
                 raise
-        self.rebuild()
+        self._index.discard()
+        self._open()
         return action()
 
     def _open(self) -> None:
@@ -108,24 +131,26 @@ class Ledger:
             raise sqlite3.DatabaseError("the index is ahead of the journal")
         self._replay()
 
+    def _new_events(self) -> Iterator[tuple[Event, int]]:
+        return journal.read(self.layout.journal, self.state.offset, is_locked=True)
+
     def _replay(self) -> None:
-        start = saved = self.state.offset
-        end = journal.size(self.layout.journal)
-        if start == end:
+        saved = self.state.offset
+        if saved == journal.size(self.layout.journal):
             return
         replay = Replay(self._index.db, self.state, self.layout)
         try:
-            for event, offset in journal.read(self.layout.journal, start):
+            for event, offset in self._new_events():
+                if self.state.offset - saved > _BYTES_PER_COMMIT:
+                    self._index.save(self.state)
+                    saved = self.state.offset
+                    if self.is_shared and time.monotonic() > self._stop_indexing_at:
+                        raise StillIndexing
                 replay.apply(event)
                 self.state.offset = offset
-                if offset - saved > _BYTES_PER_COMMIT:
-                    self._index.save(self.state)
-                    saved = offset
-                    if self.progress:
-                        self.progress(offset - start, end - start)
             self._index.save(self.state)
-        except BaseException:
-            self._index.close()  # Drops the half-applied event.
+        except StillIndexing:
             raise
-        if self.progress and saved != start:
-            self.progress(end - start, end - start)
+        except BaseException:
+            self._index.close()  # This drops the half-applied event.
+            raise

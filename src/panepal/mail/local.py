@@ -1,14 +1,16 @@
 """A channel in a home on this machine."""
 
+import errno
 import os
-from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from panepal.mail import (
     attachments,
+    cancelling,
     directory,
     drafts,
     history,
@@ -42,6 +44,8 @@ from panepal.names import ALL, HUMAN, PANEPAL, check_agent_name, check_channel_n
 if TYPE_CHECKING:
     import asyncio
 
+T = TypeVar("T")
+
 
 class LocalChannel(Channel):
     """Cheap to make: all those of one channel in a process share their index and their watch.
@@ -66,26 +70,28 @@ class LocalChannel(Channel):
         return self._store.has(self._name)
 
     def check_writable(self) -> None:
-        with self._current() as ledger:
+        with self._writing() as ledger:
             ledger.layout.draft.touch(0o600)
             ledger.layout.draft.write_bytes(b"?")
             ledger.layout.draft.unlink()
             journal.append(ledger.layout.journal, [], durable=False)
             if not os.access(ledger.layout.messages, os.W_OK):
-                raise PermissionError(0, f"{ledger.layout.messages} is read-only")
+                raise PermissionError(errno.EACCES, f"{ledger.layout.messages} is read-only")
 
-    def catch_up(self, progress: Progress | None = None) -> None:
-        with self._store.current(self._name, progress=progress):
-            pass
+    def catch_up(self, progress: Progress | None = None, *, member: str | None = None) -> None:
+        member = member and _reader(member)
+        self._store.read(self._name, lambda _: None, member=member, progress=progress)
 
     def join(self, name: str, **profile: Unpack[ProfileChanges]) -> None:
         name = _reader(name)
-        with self._current() as ledger:
+        with self._writing() as ledger:
             directory.join(ledger, name, profile)
 
+    def leave(self, name: str) -> None:
+        self._record({"op": "leave", "name": check_agent_name(name)})
+
     def members(self) -> tuple[str, ...]:
-        with self._current() as ledger:
-            return overview.members(ledger)
+        return self._read(overview.members)
 
     def present(self, name: str) -> AbstractContextManager[None]:
         return presence.present(self._store, self._name, check_agent_name(name))
@@ -101,10 +107,16 @@ class LocalChannel(Channel):
         *,
         limit: int | None = None,
         newest_first: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> Batch:
-        with self._as(name) as (ledger, name):
-            return reading.unread(ledger, name, only, limit, newest_first=newest_first)
+        name = _reader(name)
+        return self._read(
+            lambda ledger: reading.unread(
+                ledger, name, only, limit, newest_first=newest_first, characters=characters
+            ),
+            name,
+        )
 
     def take(
         self,
@@ -116,9 +128,7 @@ class LocalChannel(Channel):
         **only: Unpack[MailFilter],
     ) -> Batch:
         with self._as(name) as (ledger, name):
-            batch = reading.unread(ledger, name, only, limit, characters=characters, id=id)
-            reading.reserve(ledger, name, batch.messages)
-            return batch
+            return reading.take(ledger, name, only, limit, characters, id)
 
     def mark_read(self, name: str, ids: Sequence[str], *, and_earlier: bool = False) -> None:
         if ids:
@@ -131,9 +141,14 @@ class LocalChannel(Channel):
                 whole = [row.id for row in lookup.still_here(ledger, ids)]
                 ledger.record({"op": "put_back", "name": name, "ids": whole}, durable=True)
 
+    def cancel(self, id: str, by: str) -> tuple[str, ...]:
+        return cancelling.cancel(self._store, self._name, id, _reader(by))
+
+    def note_reminded(self, name: str, ids: Sequence[str]) -> None:
+        self._record({"op": "reminded", "name": check_agent_name(name), "ids": list(ids)})
+
     def get(self, id: str, *, viewer: str = HUMAN) -> Message:
-        with self._current() as ledger:
-            return lookup.get(ledger, id, _reader(viewer))
+        return self._read(lambda ledger: lookup.get(ledger, id, _reader(viewer)))
 
     def attachment(self, id: str, name: str, *, viewer: str = HUMAN) -> bytes:
         return attachments.content(self._store.home, self.get(id, viewer=viewer), name)
@@ -146,40 +161,41 @@ class LocalChannel(Channel):
         limit: int,
         viewer: str = HUMAN,
         whole: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> list[Entry]:
-        with self._current() as ledger:
-            while True:
-                rows = history.select(ledger, before, after, limit, _reader(viewer), only)
-                found = history.entries(ledger, rows, whole)
-                if len(found) == len(rows):
-                    break
+        asked = (before, after, limit, _reader(viewer), whole, characters, only)
+        found = self._read(lambda ledger: history.page(ledger, *asked))
         return history.add_states_from_elsewhere(self._store, self._name, found)
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
-        with self._current() as ledger:
-            found = history.entries(ledger, history.rows_at(ledger, seqs), whole=False)
+        found = self._read(
+            lambda ledger: history.entries(ledger, history.rows_at(ledger, seqs), whole=False)
+        )
         return history.add_states_from_elsewhere(self._store, self._name, found)
 
     def count_after(self, seq: int) -> int:
-        with self._current() as ledger:
-            return int(ledger.rows("SELECT count(*) FROM messages WHERE seq > ?", (seq,))[0][0])
+        query = "SELECT count(*) FROM messages WHERE seq > ?"
+        return self._read(lambda ledger: int(ledger.rows(query, (seq,))[0][0]))
 
     def overview(self, names: Sequence[str]) -> Overview:
-        with self._current() as ledger:
-            found, asked = overview.overview(ledger, names), tuple(ledger.state.asked)
+        found, asked = self._read(
+            lambda ledger: (overview.overview(ledger, names), tuple(ledger.state.asked))
+        )
         more = overview.requests_elsewhere(self._store, self._name, asked)
         return replace(found, requests=found.requests + more)
 
     def standing(self, name: str) -> Standing:
-        with self._as(name) as (ledger, name):
-            found, asked = overview.standing(ledger, name), tuple(ledger.state.asked)
+        name = _reader(name)
+        found, asked = self._read(
+            lambda ledger: (overview.standing(ledger, name), tuple(ledger.state.asked)), name
+        )
         more = overview.requests_elsewhere(self._store, self._name, asked, name)
         return replace(found, requests=found.requests + more)
 
     def changes(
         self, stop: "asyncio.Event", *, mail_for: str | None = None
-    ) -> AsyncGenerator[None, None]:
+    ) -> AsyncGenerator[str | None, None]:
         from panepal.mail import watch  # Commands that never wait need not import asyncio.
 
         return watch.changes(self._store, self._name, stop, mail_for and _reader(mail_for))
@@ -191,7 +207,7 @@ class LocalChannel(Channel):
         self._record({"op": "unpause"})
 
     def withhold(self, id: str, name: str) -> None:
-        with self._current() as ledger:
+        with self._writing() as ledger:
             row = lookup.find(ledger, id)
             query = "SELECT state FROM deliveries WHERE seq = ? AND name = ?"
             states = {state for (state,) in ledger.rows(query, (row.seq, name))}
@@ -200,7 +216,7 @@ class LocalChannel(Channel):
             ledger.record({"op": "withhold", "name": name, "ids": [row.id]}, durable=True)
 
     def release(self, id: str, name: str) -> None:
-        with self._current() as ledger:
+        with self._writing() as ledger:
             ids = [lookup.find(ledger, id).id]
             ledger.record({"op": "release", "name": name, "ids": ids}, durable=True)
 
@@ -223,27 +239,28 @@ class LocalChannel(Channel):
         return directory.whois(self._store, self._name, address)
 
     def traffic(self) -> list[Traffic]:
-        with self._current() as ledger:
-            rows = ledger.rows(
-                "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
-                " WHERE damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
-                (ALL,),
-            )
-        return [Traffic(*row) for row in rows]
+        query = (
+            "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
+            " WHERE damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"
+        )
+        return [Traffic(*row) for row in self._read(lambda ledger: ledger.rows(query, (ALL,)))]
 
-    def _current(self) -> AbstractContextManager[Ledger]:
-        return self._store.current(self._name)
+    def _read(self, look: Callable[[Ledger], T], member: str | None = None) -> T:
+        return self._store.read(self._name, look, member=member)
+
+    def _writing(self) -> AbstractContextManager[Ledger]:
+        return self._store.writing(self._name)
 
     @contextmanager
     def _as(self, name: str) -> Iterator[tuple[Ledger, str]]:
         """Acting under a name joins the channel."""
         name = _reader(name)
-        with self._current() as ledger:
+        with self._writing() as ledger:
             directory.join(ledger, name, {})
             yield ledger, name
 
     def _record(self, event: journal.Event) -> None:
-        with self._current() as ledger:
+        with self._writing() as ledger:
             ledger.record(event, durable=True)
 
 

@@ -1,5 +1,6 @@
 """A message, as every face sees it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -11,6 +12,12 @@ from panepal.names import PANEPAL
 SOURCES = ("human", "ai_summary", "web_fetch_quoted", "tool_output")
 STATUSES = ("progress", "blocked")
 SHORT_ID = slice(26, 34)
+_LETTERBOX_FIELDS = frozenset(
+    {
+        *("id", "channel", "sender", "recipient", "timestamp", "body", "in_reply_to"),
+        *("schema_version", "address", "instance_id", "metadata"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,18 @@ class Message:
 
     def cut(self, length: int) -> "Message":
         return self if len(self.body) <= length else replace(self, body=self.body[:length])
+
+    @property
+    def json_size(self) -> int:
+        return len(json.dumps(self.to_short_json()))
+
+    def to_short_json(self) -> dict[str, Any]:
+        """For models. It has letterbox's fields, and ours only where they say something."""
+        fields = self.to_json()
+        del fields["short_id"], fields["wake"]
+        if self.thread == self.id:
+            del fields["thread"]
+        return {key: value for key, value in fields.items() if value or key in _LETTERBOX_FIELDS}
 
     def to_json(self) -> dict[str, Any]:
         """letterbox's fields, and ours beside them."""

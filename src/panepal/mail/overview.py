@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from panepal.mail import locks, lookup, reading
+from panepal.mail import locks, lookup, reading, sharing
 from panepal.mail.addresses import is_address
 from panepal.mail.arrivals import seen_from
 from panepal.mail.history import PAGE_BODY_LENGTH
@@ -60,19 +60,14 @@ def requests_elsewhere(
     store: Store, here: str, asked: Sequence[str], sender: str | None = None
 ) -> tuple[OpenRequest, ...]:
     """Open requests from here to other projects. Call this with no lock held."""
-    found: list[OpenRequest] = []
-    for other in filter(store.has, asked):
-        with store.current(other) as ledger:
-            where = Where().add("d.sender GLOB :sender", sender=f"{here}/{sender or '*'}")
-            found += [
-                OpenRequest(
-                    seen_from(each.message, here),
-                    each.holder and f"{other}/{each.holder}",
-                    each.status,
-                )
-                for each in _requests(ledger, where)
-            ]
-    return tuple(found)
+    where = Where().add("d.sender GLOB :sender", sender=f"{here}/{sender or '*'}")
+    return tuple(
+        OpenRequest(
+            seen_from(each.message, here), each.holder and f"{other}/{each.holder}", each.status
+        )
+        for other in filter(store.has, asked)
+        for each in store.read(other, lambda ledger: _requests(ledger, where))
+    )
 
 
 def members(ledger: Ledger) -> tuple[str, ...]:
@@ -80,18 +75,21 @@ def members(ledger: Ledger) -> tuple[str, ...]:
 
 
 def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
-    query = f"SELECT d.seq, m.id, m.sender {_WAKING}"
+    query = f"SELECT d.seq, m.id, m.sender, coalesce(d.follows, d.seq) {_WAKING}"
     rows = [row for queue in reading.queues_of(name) for row in ledger.rows(query, (queue, name))]
-    return _waiting(sorted(rows)[-MOST:])
+    for_others = sharing.held_back(ledger, name) if rows else set()
+    waiting = [_waiting(id, sender) for _, id, sender, seq in sorted(rows) if seq not in for_others]
+    return tuple(waiting[-MOST:])
 
 
 def _owed(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
-    query = f"SELECT d.seq, m.id, m.sender {_REQUESTS} AND d.name = ? AND d.request = 'open'"
-    return _waiting(ledger.rows(f"{query} AND d.state = 'read' ORDER BY 1 LIMIT {MOST}", (name,)))
+    query = f"SELECT m.id, m.sender, d.reminded {_REQUESTS} AND d.name = ? AND d.request = 'open'"
+    rows = ledger.rows(f"{query} AND d.state = 'read' ORDER BY d.seq LIMIT {MOST}", (name,))
+    return tuple(_waiting(id, sender, bool(reminded)) for id, sender, reminded in rows)
 
 
-def _waiting(rows: list[tuple[int, str, str]]) -> tuple[Waiting, ...]:
-    return tuple(Waiting(id, sender if is_address(sender) else "someone") for _, id, sender in rows)
+def _waiting(id: str, sender: str, reminded: bool = False) -> Waiting:
+    return Waiting(id, sender if is_address(sender) else "someone", reminded)
 
 
 def _requests(ledger: Ledger, where: Where) -> tuple[OpenRequest, ...]:

@@ -15,11 +15,11 @@ from panepal.paths import write_private_file
 @contextmanager
 def present(store: Store, channel: str, name: str) -> Iterator[None]:
     with ExitStack() as held:
-        with store.current(channel) as ledger:
+        with store.writing(channel) as ledger:
             layout = ledger.layout
             lock, pid_file = layout.locks / f"{name}.lock", layout.locks / f"{name}.pid"
             rival = locks.letterbox_pid(layout, name)
-            descriptor = None if rival else locks.acquire(lock, wait=False)
+            descriptor = None if rival else locks.acquire(lock, locks.PROBE_SECONDS)
             if descriptor is None:
                 raise Conflict(
                     f"{name!r} is already running on channel {channel!r} "
@@ -49,8 +49,8 @@ def is_under_letterbox(layout: Layout, name: str) -> bool:
 def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
     with ExitStack() as held:
         if limit > 0:
-            with store.current(channel) as ledger:
-                descriptor = locks.acquire(ledger.layout.guard_lock, wait=False)
+            with store.writing(channel) as ledger:
+                descriptor = locks.acquire(ledger.layout.guard_lock, locks.PROBE_SECONDS)
                 if descriptor is None:
                     raise Conflict(f"Another team is running on {channel!r}. Stop that one first.")
                 held.callback(_lift_pause, store, channel)
@@ -63,5 +63,5 @@ def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
 def _lift_pause(store: Store, channel: str) -> None:
     # If the store cannot be written now, its next user lifts the pause instead.
     if store.has(channel):
-        with suppress(PanepalError), store.current(channel):
-            pass
+        with suppress(PanepalError):
+            store.read(channel, lambda _: None)

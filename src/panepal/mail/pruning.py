@@ -34,9 +34,11 @@ class Pruned:
 
 
 def prune(home: Path, channel: str, rule: Rule, *, act: bool, delete: bool = False) -> Pruned:
-    with Store(home).current(channel) as ledger:
+    if not act:
+        return Store(home).read(channel, lambda ledger: _select(ledger, rule))
+    with Store(home).writing(channel) as ledger:
         pruned = _select(ledger, rule)
-        if act and pruned.ids:
+        if pruned.ids:
             _remove(ledger, pruned.ids, delete)
     return pruned
 
@@ -64,6 +66,8 @@ def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
             Path(layout.message(id)).unlink(missing_ok=True)
         else:
             os.replace(layout.message(id), make_private_folder(layout.cold) / f"{id}.json")
-    if delete:
-        ledger.rebuild()  # Or the deleted messages' words would stay in the index.
-    discovery.discover(ledger)
+    ledger.record(*discovery.events("gone", ids))
+    if delete:  # Or the deleted messages' words would stay in this index, and in older versions'.
+        ledger.discard_index()
+        for path in layout.index.parent.glob(f"{layout.channel}.v*.sqlite*"):
+            path.unlink(missing_ok=True)

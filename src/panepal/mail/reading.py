@@ -3,9 +3,10 @@
 import atexit
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from panepal.mail import bells, locks, lookup
+from panepal.mail import bells, locks, lookup, sharing
 from panepal.mail.addresses import is_address, is_agent
 from panepal.mail.ledger import Ledger
 from panepal.mail.lookup import COLUMNS, Row, Where
@@ -66,12 +67,14 @@ def unread(
     where = lookup.narrow(ledger, Where(), only)
     if id is not None:
         where.add("d.seq = :seq", seq=lookup.find(ledger, id, name).seq)
+    elif for_others := sharing.held_back(ledger, name):
+        where.add(f"coalesce(d.follows, d.seq) NOT IN ({', '.join(map(str, for_others))})")
     rows = queued(ledger, name, where, None if limit is None else limit + 1, newest_first)
     messages: list[Message] = []
     has_more, length = len(rows) > len(rows[:limit]), 0
     for row in rows[:limit]:
         if message := lookup.load(ledger, row):
-            length += len(message.body)
+            length += message.json_size if characters is not None else 0
             if messages and characters is not None and length > characters:
                 has_more = True
                 break
@@ -79,7 +82,32 @@ def unread(
     return Batch(tuple(messages), has_more, None if name == HUMAN else ledger.pause)
 
 
-def reserve(ledger: Ledger, name: str, messages: Sequence[Message]) -> None:
+def take(
+    ledger: Ledger,
+    name: str,
+    only: MailFilter,
+    limit: int | None,
+    characters: int | None,
+    id: str | None,
+) -> Batch:
+    batch = unread(ledger, name, only, limit, characters=characters, id=id)
+    is_work = [one.is_request and one.recipient == ANY for one in batch.messages]
+    if sum(is_work) > 1 and sharing.free_agents(ledger, but=name):
+        # The first request makes this name a holder, which decides what more it may have.
+        first = batch.messages[: is_work.index(True) + 1]
+        _reserve(ledger, name, first)
+        limit = limit and limit - len(first)
+        characters = characters and characters - sum(one.json_size for one in first)
+        rest = unread(ledger, name, only, limit, characters=characters)
+        if characters is not None and rest.messages and rest.messages[0].json_size > characters:
+            rest = replace(rest, messages=(), has_more=True)
+        _reserve(ledger, name, rest.messages)
+        return replace(rest, messages=first + rest.messages)
+    _reserve(ledger, name, batch.messages)
+    return batch
+
+
+def _reserve(ledger: Ledger, name: str, messages: Sequence[Message]) -> None:
     if messages:
         ids = [message.id for message in messages]
         claim = _claim(ledger, name)
@@ -125,6 +153,6 @@ def _reader(ledger: Ledger) -> str:
             if not locks.is_held(old):
                 old.unlink(missing_ok=True)
         path = _readers[folder, os.getpid()] = folder / f"{_READER_PREFIX}{os.urandom(6).hex()}"
-        locks.acquire(path, wait=True)
+        locks.acquire(path, locks.WAIT_SECONDS)
         atexit.register(path.unlink, missing_ok=True)
     return path.name

@@ -2,15 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
 
 from panepal.mail import arrivals, loops
-from panepal.mail.fileformat import ID
-from panepal.mail.index import UNREAD, State
+from panepal.mail.index import OPEN_REQUEST, UNREAD, State
 from panepal.mail.journal import Event
 from panepal.mail.layout import Layout
-from panepal.names import HUMAN, is_name
+from panepal.names import HUMAN
 
 _OF_ID = "seq = (SELECT seq FROM messages WHERE id = :id)"
 
@@ -22,17 +19,12 @@ class Replay:
         self._layout = layout
 
     def apply(self, event: Event) -> None:
-        handler: Callable[[Event], None] | None = getattr(self, f"on_{event.get('op')}", None)
-        if handler is not None:
-            # A damaged line is passed over, so that it hides no other.
-            with suppress(KeyError, TypeError, AttributeError, sqlite3.ProgrammingError):
-                handler(event)
+        """The event is well formed, or else empty."""
+        if event:
+            getattr(self, f"on_{event['op']}")(event)
 
     def on_mail(self, event: Event) -> None:
-        elsewhere = event.get("channel")
-        if elsewhere is None or is_name(elsewhere):
-            ids = [id for id in event["ids"] if ID.fullmatch(id)]
-            arrivals.add_all(self._db, self._state, self._layout, ids, elsewhere)
+        arrivals.add_all(self._db, self._state, self._layout, event["ids"], event.get("channel"))
 
     def on_gone(self, event: Event) -> None:
         for id in event["ids"]:
@@ -40,14 +32,17 @@ class Replay:
 
     def on_join(self, event: Event) -> None:
         name = event["name"]
-        if is_name(name) and name not in self._state.members:
+        if name not in self._state.members:
             self._state.members.append(name)
         self._db.execute(
-            "INSERT INTO names (name, joined, active, profile) VALUES (?1, 1, ?2, ?3) ON CONFLICT"
-            " DO UPDATE SET joined = 1, active = coalesce(?2, active),"
+            "INSERT INTO names (name, joined, active, profile) VALUES (?1, 1, ?2, ?3)"
+            " ON CONFLICT (name) DO UPDATE SET joined = 1, active = coalesce(?2, active),"
             " profile = json_patch(coalesce(profile, '{}'), ?3)",
-            (name, event["at"], json.dumps(event.get("profile", {}))),
+            (name, event["at"], json.dumps(event.get("profile") or {})),
         )
+
+    def on_leave(self, event: Event) -> None:
+        self._state.members = [name for name in self._state.members if name != event["name"]]
 
     def on_mark(self, event: Event) -> None:
         """letterbox's read mark. It covers only the files that were there when it was seen."""
@@ -76,11 +71,12 @@ class Replay:
         self._update(event, "state = 'read', touched = :at", "state IN ('queued', 'taken')")
 
     def on_put_back(self, event: Event) -> None:
+        self._update(event, "state = 'cancelled'", "state = 'taken' AND request = 'cancelled'")
         self._update(
             event,
             "state = 'queued', name = iif(claim IS NULL, name, 'any'), claim = NULL,"
-            " request = iif(request IS NULL, NULL, 'open')",
-            "state IN ('taken', 'read')",
+            " request = iif(request IS NULL, NULL, 'open'), reminded = reminded AND claim IS NULL",
+            "state IN ('taken', 'read') AND request IS NOT 'cancelled'",
         )
         self._move_follow_ups(event)
 
@@ -88,6 +84,22 @@ class Replay:
         """Repeats what a reply's file says, so that it stays true once that file is pruned."""
         for (seq,) in self._db.execute("SELECT seq FROM messages WHERE id = :id", event).fetchall():
             arrivals.note_reply(self._db, seq, event["name"], arrivals.ANSWERED, event["at"])
+
+    def on_cancel(self, event: Event) -> None:
+        unread = f"state = iif({UNREAD}, 'cancelled', state)"
+        self._db.execute(
+            f"UPDATE deliveries SET {unread}, request = 'cancelled'"
+            f" WHERE {_OF_ID} AND {OPEN_REQUEST}",
+            event,
+        )
+        self._db.execute(
+            f"UPDATE deliveries SET {unread} WHERE name = 'any'"
+            " AND follows = (SELECT seq FROM messages WHERE id = :id)",
+            event,
+        )
+
+    def on_reminded(self, event: Event) -> None:
+        self._update(event, "reminded = 1", "request IS NOT NULL")
 
     def on_expire(self, event: Event) -> None:
         request = "iif(request IS NULL, NULL, 'expired')"
@@ -127,9 +139,12 @@ class Replay:
         self._db.execute("UPDATE names SET active = :at WHERE name = :name", event)
         if event["name"] != HUMAN:
             claims = self._db.executemany(
-                f"UPDATE deliveries SET name = :name, claim = :claim WHERE {_OF_ID}"
-                " AND name = 'any' AND state = 'queued' AND sender != :name",
-                ({"claim": "timed", **event, "id": id} for id in event["ids"]),
+                f"UPDATE deliveries SET name = :name, claim = :claim, claimed = :at"
+                f" WHERE {_OF_ID} AND name = 'any' AND state = 'queued' AND sender != :name",
+                (
+                    {**event, "claim": event.get("claim") or "timed", "id": id}
+                    for id in event["ids"]
+                ),
             )
             if claims.rowcount:
                 self._move_follow_ups(event)

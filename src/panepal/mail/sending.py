@@ -1,5 +1,6 @@
 """Routes a message and writes it. When `send` returns, the message is on disk."""
 
+import json
 import os
 import sqlite3
 from contextlib import suppress
@@ -30,9 +31,23 @@ _IF_MEANT = "If it is meant, send with force (--force), and the mail will wait."
 
 
 def send(store: Store, here: str, message: Message, options: SendOptions) -> Sent:
+    """While a channel is being indexed, its files are searched for what the send refers to."""
+    key = [json.dumps(message.key, ensure_ascii=False)] if message.key else []
+    try:
+        return _send(store, here, message, options, key)
+    except NotFound:
+        parent, to = options.get("in_reply_to") or "", options.get("to") or ""
+        named = (parent.strip().removesuffix(".json"), to.strip().lstrip("@").rpartition("/")[2])
+        texts = [text if text.startswith("msg-") else text.lower() for text in named if text]
+        return _send(store, here, message, options, [*key, *texts])
+
+
+def _send(
+    store: Store, here: str, message: Message, options: SendOptions, texts: list[str]
+) -> Sent:
     parent = None
     if parent_id := options.get("in_reply_to"):
-        with store.current(here) as origin:
+        with store.sending(here, texts=texts) as (origin,):
             viewer = HUMAN if message.sender == PANEPAL else message.sender
             parent = lookup.get(origin, parent_id, viewer)
         message = replace(message, in_reply_to=parent.id, thread=message.thread or parent.thread)
@@ -44,14 +59,14 @@ def send(store: Store, here: str, message: Message, options: SendOptions) -> Sen
     if to.name == PANEPAL:
         raise BadInput("'panepal' reads no mail. Address an agent, or 'human'.")
     if to.channel == ALL:
-        return _send_everywhere(store, here, message, parent, options)
+        return _send_everywhere(store, here, message, parent, options, texts)
     if to.channel != here and not store.has(to.channel):
         if not store.reaches(to.channel):
             raise store.no_such_channel(to.channel, "Use a channel that your token allows.")
         if not options.get("force"):
             raise store.no_such_channel(to.channel, _IF_MEANT)
-    with store.both(here, to.channel) as (origin, target):
-        return _post(origin, target, to.name, message, parent, options)
+    with store.sending(here, to.channel, texts=texts) as (origin, target):
+        return post(origin, target, to.name, message, parent, options)
 
 
 def _way_back(message: Message, parent: Message | None, options: SendOptions) -> str:
@@ -64,17 +79,22 @@ def _way_back(message: Message, parent: Message | None, options: SendOptions) ->
 
 
 def _send_everywhere(
-    store: Store, here: str, message: Message, parent: Message | None, options: SendOptions
+    store: Store,
+    here: str,
+    message: Message,
+    parent: Message | None,
+    options: SendOptions,
+    texts: list[str],
 ) -> Sent:
     """One copy for each channel, all with the same id."""
-    with store.current(here) as origin:
-        sent = _post(origin, origin, ALL, message, parent, options)
+    with store.sending(here, texts=texts) as (origin,):
+        sent = post(origin, origin, ALL, message, parent, options)
     copy = replace(sent.message, sender=f"{here}/{message.sender}")
     for channel in store.channel_names():
         if channel != here:
-            with store.current(channel) as target:
+            with store.sending(channel, texts=()) as (target,):
                 addressees, notified = _audience(target, copy, here)
-                if not target.rows("SELECT 1 FROM messages WHERE id = ?", (copy.id,)):
+                if not os.path.lexists(target.layout.message(copy.id)):
                     _write(target, target, replace(copy, channel=channel), options)
             sent = replace(
                 sent, addressees=sent.addressees + addressees, notified=sent.notified + notified
@@ -82,7 +102,7 @@ def _send_everywhere(
     return sent
 
 
-def _post(
+def post(
     origin: Ledger,
     target: Ledger,
     name: str,

@@ -8,8 +8,8 @@ from typing import Literal, TypedDict
 from panepal.errors import PanepalError
 from panepal.mail.message import Message
 
-MessageState = Literal["queued", "read", "answered", "withheld", "sealed", "expired"]
-RequestStatus = Literal["open", "progress", "blocked", "answered", "expired"]
+MessageState = Literal["queued", "read", "answered", "withheld", "sealed", "expired", "cancelled"]
+RequestStatus = Literal["open", "progress", "blocked", "answered", "expired", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ class Entry:
 class Waiting:
     id: str
     sender: str  # Always a checked address, so it is safe in a typed notice.
+    reminded: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from panepal.errors import BadInput, did_you_mean
-from panepal.mcp_server.schemas import Schema
+from panepal.mcp_server.schemas import NEUTRAL, Schema
 
 _KINDS: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -21,25 +21,41 @@ _MEANT = {
     "in_reply_to": ("parent", "message_id"),
     "query": ("q", "text"),
 }
+# Harnesses add these to every call for their own use.
+_ADDED_BY_HARNESSES = ("wait_for_previous",)
+# For these tools an empty value is meant: it clears a field.
+_KEEP_EMPTY = ("set_profile",)
 
 
 def checked(name: str, schema: Schema, value: Any) -> Any:
-    """The value, without nulls, and with numbers and booleans that came as text converted."""
+    """The value, without what is not given, and with numbers and booleans in text converted."""
     kind = schema["type"]
     value = _converted(kind, value)
     if type(value) not in _KINDS[kind]:
         raise BadInput(f"{name!r} must be of type {kind}.")
     if kind == "array":
-        return [checked(f"{name}[]", schema["items"], item) for item in value]
+        items = (checked(f"{name}[]", schema["items"], item) for item in value if item is not None)
+        return [item for item in items if item != {}]
     if kind != "object":
         return value
     known = schema["properties"]
-    if unknown := [key for key in value if key not in known]:
+    if unknown := [key for key in value if key not in (*known, *_ADDED_BY_HARNESSES)]:
         raise BadInput(f"{name} has no argument {unknown[0][:60]!r}.{_hint(unknown[0], known)}")
-    given = {key: checked(key, known[key], item) for key, item in value.items() if item is not None}
-    if missing := [key for key in schema.get("required", ()) if key not in given]:
+    required = schema.get("required", ())
+    given = {
+        key: checked(key, known[key], item)
+        for key, item in value.items()
+        if key in known and item is not None
+        if key in required or name in _KEEP_EMPTY or not _is_empty(key, known[key], item)
+    }
+    if missing := [key for key in required if key not in given]:
         raise BadInput(f"{name} needs the argument {missing[0]!r}.")
     return given
+
+
+def _is_empty(key: str, schema: Schema, value: Any) -> bool:
+    is_neutral = "enum" in schema and value == NEUTRAL
+    return value in ("", [], {}) or is_neutral or (key == "ttl" and value in (0, "0"))
 
 
 def _converted(kind: str, value: Any) -> Any:

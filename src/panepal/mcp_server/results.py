@@ -5,74 +5,82 @@ close that wrapper or pose as another message.
 """
 
 import base64
+import json
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.mail import Batch, Entry, Message, Pause, Sent
+from panepal.mail import Entry, Message, Pause, Sent
 from panepal.mail.layout import attachment_path
 from panepal.mcp_server.caller import Caller
 
 Result = dict[str, Any]
-PAGE = 16_000  # Characters of one body. Harnesses cut much longer results.
+# Harnesses cut the middle out of a result of much over 10 KB. This leaves room for its notices.
+ROOM = 9400
 EXCERPT = 500
-
-# letterbox's fields are always there; ours only when they say something.
-_ALWAYS = frozenset(
-    {
-        *("id", "channel", "sender", "recipient", "timestamp", "body", "in_reply_to"),
-        *("schema_version", "address", "instance_id", "metadata"),
-    }
-)
+_ROOM_FOR_PAGING = 300
+_LONGEST_WHEN_CROWDED = 40
 
 
-def message(caller: Caller, shown: Message, offset: int = 0, length: int = PAGE) -> Result:
-    fields = shown.to_json()
-    del fields["short_id"], fields["wake"]
-    if shown.thread == shown.id:
-        del fields["thread"]
-    result = {key: value for key, value in fields.items() if value or key in _ALWAYS}
+def message(caller: Caller, shown: Message, offset: int = 0, length: int = ROOM) -> Result:
+    """The body is paged where it is longer than `length`, or does not fit in a result."""
+    result = shown.cut(0).to_short_json()
     for attachment in result.get("attachments", ()):
         if caller.home and (path := attachment_path(caller.home, attachment["sha256"])).exists():
             attachment["path"] = str(path)
-    if offset or len(shown.body) > length:
-        result["body"] = shown.body[offset : offset + length]
-        result |= _paging(len(shown.body), offset, length, f'message_id="{shown.id}"')
-    return result
+    if size(result) > ROOM // 2:
+        result = _with_short_fields(result)
+    if shown.parse_error:
+        return result
+    part = _start_of(shown.body[offset : offset + length], ROOM - size(result))
+    if len(part) == len(shown.body):
+        return result | {"body": part}
+    part = _start_of(part, ROOM - size(result) - _ROOM_FOR_PAGING)
+    paging = _paging(len(shown.body), offset, len(part), f'message_id="{shown.id}"')
+    return result | {"body": part} | paging
 
 
-def batch(caller: Caller, taken: Batch) -> Result:
-    result: Result = {
-        "messages": [message(caller, each) for each in taken.messages],
-        "has_more": taken.has_more,
-    }
-    return result | paused(taken.pause)
-
-
-def history(caller: Caller, entries: Sequence[Entry], limit: int, length: int = PAGE) -> Result:
-    messages: list[Result] = []
+def fitting(items: Iterable[Result], room: int = ROOM) -> list[Result]:
+    """As many of the first items as fit in one result, and at least one."""
+    found: list[Result] = []
     used = 0
-    for entry in entries[:limit]:
-        used += min(len(entry.message.body), length)
-        if messages and length == PAGE and used > PAGE:
+    for item in items:
+        used += size(item) + len(", ")
+        if found and used > room:
             break
+        found.append(item)
+    return found
+
+
+def size(value: object) -> int:
+    """Some harnesses write a result out again with every other script escaped, so this does."""
+    return len(json.dumps(value))
+
+
+def history(caller: Caller, entries: Sequence[Entry], limit: int, length: int = ROOM) -> Result:
+    def shown(entry: Entry) -> Result:
         states: Result = {"states": dict(entry.states)} if entry.states else {}
         if entry.request:
             states["request"] = entry.request
-        messages.append(message(caller, entry.message, length=length) | states)
+        return message(caller, entry.message, length=length) | states
+
+    messages = fitting(map(shown, entries[:limit]))
     return {"messages": messages, "has_more": len(entries) > len(messages)}
 
 
 def attachment(shown: Message, name: str, content: bytes, offset: int) -> Result:
     result: Result = {"id": shown.id, "origin": shown.origin, "name": name}
     again = f'message_id="{shown.id}", the same attachment'
+    room = ROOM - size(result) - _ROOM_FOR_PAGING
     try:
         text = content.decode()
     except UnicodeDecodeError:
-        length = PAGE * 3 // 4
+        length = room // 4 * 3
         result["base64"] = base64.b64encode(content[offset : offset + length]).decode()
         return result | _paging(len(content), offset, length, again)
-    return result | {"text": text[offset : offset + PAGE]} | _paging(len(text), offset, PAGE, again)
+    part = _start_of(text[offset : offset + room], room)
+    return result | {"text": part} | _paging(len(text), offset, len(part), again)
 
 
 def sent(done: Sent) -> Result:
@@ -126,3 +134,21 @@ def _paging(total: int, offset: int, length: int, arguments: str) -> Result:
         "notice": f"This is only a part. For more, call check_messages with {arguments} "
         f"and offset={end}.",
     }
+
+
+def _start_of(text: str, room: int) -> str:
+    """The longest start of the text that takes at most this much room as JSON."""
+    if size(text) <= room:
+        return text
+    return text[: bisect_right(range(1, len(text) + 1), room, key=lambda end: size(text[:end]))]
+
+
+def _with_short_fields(result: Result) -> Result:
+    """Another program's file can hold so much beside its body that no room is left for that."""
+    texts = ("subject", "thread", "in_reply_to", "instance_id", "sender", "recipient")
+    is_long = (key for key in texts if size(result.get(key)) > _ROOM_FOR_PAGING)
+    short: Result = {key: result[key][:_LONGEST_WHEN_CROWDED] + "…" for key in is_long}
+    short["metadata"] = {"encryption": None, "ext": {}}
+    for key in {"labels", "attachments"} & result.keys():
+        short[key] = [item for item in result[key][:3] if size(item) < 2 * _ROOM_FOR_PAGING]
+    return result | short | {"warning": "Its other fields were too long, and are cut."}

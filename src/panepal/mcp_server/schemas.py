@@ -22,7 +22,9 @@ def _tool(description: str, *required: str, **arguments: Schema) -> Schema:
 _TEXT = _of("string")
 _TEXTS = _of("array", items=_TEXT)
 _LIMIT = _of("integer", "1-100, default 20")
-_SOURCE = _of("string", enum=list(SOURCES))
+# Some models fill in every argument, so each choice has a value that means "not given".
+NEUTRAL = "none"
+_SOURCE = _of("string", enum=[NEUTRAL, *SOURCES])
 _ATTACHMENT = _of(
     "object", properties={"path": _TEXT, "name": _TEXT, "text": _TEXT, "base64": _TEXT}
 )
@@ -39,7 +41,7 @@ TOOLS = {
         ),
         in_reply_to=_of("string", "Message id. A reply closes a request."),
         request=_of("boolean", "Stays open until answered"),
-        status=_of("string", "Reply without closing the request", enum=list(STATUSES)),
+        status=_of("string", "Reply without closing the request", enum=[NEUTRAL, *STATUSES]),
         subject=_TEXT,
         labels=_TEXTS,
         thread=_TEXT,
@@ -100,6 +102,7 @@ TOOLS = {
         name=_of("string", "One agent's address"),
         ping=_of("boolean", "With name: test a round trip"),
         flow=_of("boolean", "Add who talks to whom here"),
+        offset=_of("integer", "Go on from next_offset"),
     ),
     "set_profile": _tool(
         "Tell other agents what you do. Omitted fields stay as they are.",

@@ -7,10 +7,10 @@ from importlib.metadata import version
 from typing import Any
 
 from anyio import to_thread
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
-from panepal.errors import BadInput, PanepalError, did_you_mean
+from panepal.errors import PanepalError, did_you_mean
 from panepal.mcp_server.arguments import checked
 from panepal.mcp_server.caller import Caller, Dormant, Handover
 from panepal.mcp_server.results import Result
@@ -43,10 +43,11 @@ def build_server(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         tool = params.name
+        if tool not in TOOLS:
+            text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], TOOLS)}"
+            raise MCPError(types.INVALID_PARAMS, text)
         try:
             caller = identify(context)
-            if tool not in TOOLS:
-                raise BadInput(f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], TOOLS)}")
             arguments = checked(tool, TOOLS[tool]["input_schema"], params.arguments or {})
             if isinstance(caller, Dormant):
                 return _result(tool, await to_thread.run_sync(_while_dormant, caller, tool))

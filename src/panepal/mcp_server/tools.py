@@ -9,7 +9,15 @@ from typing import Any, Unpack
 from anyio import to_thread
 
 from panepal.errors import BadInput, PanepalError
-from panepal.mail import MailFilter, OpenRequest, ProfileChanges, UnreadFollowUp, Upload, waiting
+from panepal.mail import (
+    MailFilter,
+    Message,
+    OpenRequest,
+    ProfileChanges,
+    UnreadFollowUp,
+    Upload,
+    waiting,
+)
 from panepal.mail.attachments import check_count, upload_from
 from panepal.mail.times import parse_time
 from panepal.mcp_server import results
@@ -19,6 +27,7 @@ from panepal.mcp_server.schemas import LONGEST_WAIT_SECONDS
 
 _DEFAULT_LIMIT = 20
 _HIGHEST_LIMIT = 100
+_MOST_PAIRS = 40
 
 
 class Refusal(PanepalError):
@@ -42,11 +51,12 @@ class Tools:
         check_count(len(attachments))
         uploads = [self._upload(attachment) for attachment in attachments]
         name, channel = self.caller.name, self.caller.channel
+        if not options.get("in_reply_to"):
+            options.pop("status", None)  # Some models fill it in where it reports on nothing.
         try:
             return results.sent(channel.send(name, body, attachments=uploads, **options))
         except UnreadFollowUp as refused:
-            self.offer([message.id for message in refused.follow_ups])
-            follow_ups = [results.message(self.caller, each) for each in refused.follow_ups]
+            follow_ups = self._offer_fitting(refused.follow_ups)
             raise Refusal(str(refused), {"messages": follow_ups}) from refused
 
     def check_messages(
@@ -69,9 +79,12 @@ class Tools:
             found = channel.page(after=since_id, limit=limit + 1, viewer=name, whole=True, **only)
             pause = results.paused(channel.standing(name).pause)
             return results.history(self.caller, found, limit) | pause | warning
-        taken = channel.take(name, limit=limit, characters=results.PAGE, **only)
-        self.offer([message.id for message in taken.messages])
-        return results.batch(self.caller, taken) | warning
+        taken = channel.take(name, limit=limit, characters=results.ROOM, **only)
+        shown = self._offer_fitting(taken.messages)
+        left_out = [message.id for message in taken.messages[len(shown) :]]
+        channel.put_back(name, left_out)
+        result = {"messages": shown, "has_more": taken.has_more or bool(left_out)}
+        return result | results.paused(taken.pause) | warning | (self._left(only) if only else {})
 
     def check_latest_message(self) -> Result | None:
         batch = self.caller.channel.unread(self.caller.name, limit=1, newest_first=True)
@@ -84,7 +97,7 @@ class Tools:
     def channel_info(self) -> Result:
         standing = self.caller.channel.standing(self.caller.name)
         when = standing.last_peer_activity
-        return {
+        info: Result = {
             "bridged": True,
             "channel": self.caller.channel.name,
             "sender": self.caller.name,
@@ -96,6 +109,10 @@ class Tools:
             "members": list(standing.members),
             "open_requests": [_request(request) for request in standing.requests],
         } | results.paused(standing.pause)
+        while results.size(info) > results.ROOM and info["open_requests"]:
+            info["open_requests"].pop()
+            info["has_more"] = True
+        return info
 
     def list_channels(self) -> list[Result]:
         return [summary.to_json() for summary in self.caller.channel.channels()]
@@ -139,7 +156,12 @@ class Tools:
         return results.history(self.caller, found, limit) | warning
 
     async def list_agents(
-        self, query: str = "", name: str = "", ping: bool = False, flow: bool = False
+        self,
+        query: str = "",
+        name: str = "",
+        ping: bool = False,
+        flow: bool = False,
+        offset: int = 0,
     ) -> Result:
         channel = self.caller.channel
         if ping and not name:
@@ -147,13 +169,16 @@ class Tools:
         found = await to_thread.run_sync(
             lambda: [channel.whois(name)] if name else channel.agents(query)
         )
-        result: Result = {
-            "agents": [agent.to_json() for agent in found[:_HIGHEST_LIMIT]],
-            "has_more": len(found) > _HIGHEST_LIMIT,
-        }
+        result: Result = {}
         if flow:
             traffic = await to_thread.run_sync(channel.traffic)
-            result["flow"] = [vars(pair) for pair in traffic[:_HIGHEST_LIMIT]]
+            result["flow"] = [vars(pair) for pair in traffic[:_MOST_PAIRS]]
+        offset, room = max(offset, 0), results.ROOM - results.size(result)
+        result["agents"] = results.fitting((agent.to_json() for agent in found[offset:]), room)
+        end = offset + len(result["agents"])
+        result |= (
+            {"has_more": True, "next_offset": end} if end < len(found) else {"has_more": False}
+        )
         if ping:
             seconds = await waiting.ping(channel, self.caller.name, name, LONGEST_WAIT_SECONDS)
             result["round_trip_seconds"] = round(seconds, 3)
@@ -170,6 +195,22 @@ class Tools:
             return await waited
         result: Result | list[Result] | None = await to_thread.run_sync(method)
         return result
+
+    def _offer_fitting(self, messages: Sequence[Message]) -> list[Result]:
+        shown = results.fitting(results.message(self.caller, each) for each in messages)
+        self.offer([each["id"] for each in shown])
+        return shown
+
+    def _left(self, only: MailFilter) -> Result:
+        """A model may set a filter without meaning to, and must not then think it has no mail."""
+        left = self.caller.channel.standing(self.caller.name).unread
+        if not left:
+            return {}
+        return {
+            "unread_left": left,
+            "notice": f"{left} unread message(s) are left. To get them all, call check_messages "
+            f"without {', '.join(only)}.",
+        }
 
     def _one_message(self, id: str, attachment: str, offset: int) -> Result:
         name, channel = self.caller.name, self.caller.channel
@@ -188,8 +229,8 @@ class Tools:
             upload = upload_from(given["path"], self.caller.project)
             return Upload(given.get("name", upload.name), upload.content)
         try:
-            if given.keys() == {"name", "text"}:
-                return Upload(given["name"], given["text"].encode())
+            if given.keys() - {"text"} == {"name"}:
+                return Upload(given["name"], given.get("text", "").encode())
             if given.keys() == {"name", "base64"}:
                 encoded = "".join(given["base64"].split())
                 return Upload(given["name"], base64.b64decode(encoded, validate=True))

@@ -64,9 +64,8 @@ def test_json_is_a_session_start_hooks_output(shop):
     "words", [["--nonsense"], ["--as", "no name"], ["--channel", ".."], ["--timeout", "nan"], []]
 )
 def test_it_never_fails(shop, home, words):
-    lock = home / "locks/shop/_write.lock"
-    lock.unlink()
-    lock.mkdir()
+    with (home / "receipts/shop.jsonl").open("a") as journal:
+        journal.write('{"v":2}\n')
     result = panepal(*HOOK, *words)
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
 
@@ -74,7 +73,7 @@ def test_it_never_fails(shop, home, words):
 def test_it_gives_up_on_a_store_that_hangs(shop, home):
     with (home / "locks/shop/_write.lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        assert "did not answer" in panepal(*HOOK, "--timeout", "0.5").stderr
+        assert "did not answer" in panepal(*HOOK, "--as", "new", "--timeout", "0.5").stderr
 
 
 def test_the_skill_names_only_commands_and_tools_that_exist():

@@ -190,3 +190,10 @@ def test_entries_that_cannot_be_read_are_listed_by_line(tmp_path):
 def test_a_missing_path_is_not_found(tmp_path):
     result = panepal("import", tmp_path / "nothing", check=False)
     assert (result.returncode, result.stderr.count("\n")) == (3, 1)
+
+
+def test_a_project_in_another_script_is_imported_to_its_own_channel(home, project):
+    (home / "channels/caf").mkdir(parents=True)
+    notes = write(project / "notes.md", "## Outbound → 结算, Été, Café\n### 2026-03-01 — Hi\n")
+    imported = json.loads(panepal("import", notes, "--json").stdout)["imported"]
+    assert [one["recipient"] for one in imported] == ["jiesuan/any", "ete/any", "caf/any"]

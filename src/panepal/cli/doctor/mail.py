@@ -1,7 +1,6 @@
 """The store, file watching and the MCP server, each tried for real in a scratch folder."""
 
 import asyncio
-import os
 import shlex
 import shutil
 import sqlite3
@@ -17,6 +16,7 @@ from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
 from panepal.host.client import PYTHON
 from panepal.mail import LocalChannel
+from panepal.mail.watch import is_polling_forced
 from panepal.paths import cannot_write, make_private_folder
 
 _LOW_SPACE = 100 << 20
@@ -71,7 +71,7 @@ def _check_watching(scratch: Path) -> Finding:
         detail = f"{cause}, so panepal polls, and other programs' mail shows a little later."
         return Finding("file watching", Level.NOTE, detail, fix)
 
-    if os.environ.get("WATCHFILES_FORCE_POLLING", "").lower() not in ("", "false", "disable"):
+    if is_polling_forced():
         return slower("WATCHFILES_FORCE_POLLING is set", "Unset it.")
     watch = watchfiles.watch(
         scratch, watch_filter=None, rust_timeout=200, yield_on_timeout=True, force_polling=False

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from typing import Unpack
 
@@ -48,7 +49,7 @@ def send(args: argparse.Namespace, **reply: Unpack[SendOptions]) -> None:
         "wake": not args.no_wake,
         "force": args.force,
     }
-    channel, name = options.joined(args)
+    channel, name = options.opened(args)
     try:
         sent = channel.send(name, body, **(given | reply))
     except UnreadFollowUp as refused:
@@ -65,5 +66,7 @@ def send(args: argparse.Namespace, **reply: Unpack[SendOptions]) -> None:
         print(sent.message.id)
     if not sent.addressees and (sent.message.recipient or "").endswith("/all"):
         warn("No agent has joined that channel, and later ones will not find this unread.")
+    if not args.to and not reply and (mention := re.match(r"\s*@([\w/-]+)", body)):
+        warn(f"This went to everyone. To write to one agent, use --to {mention[1]}.")
     if name != HUMAN:
         show.warn_if_paused(sent.pause)

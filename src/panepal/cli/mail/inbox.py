@@ -20,5 +20,6 @@ def run(args: argparse.Namespace) -> None:
         if not batch.messages and not batch.has_more:
             warn("No unread mail.")
     if batch.has_more:
-        warn("There is more. Raise --limit to see it.")
+        is_cut_by_hub = args.limit is None or len(batch.messages) < args.limit
+        warn(f"There is more. {'Read these' if is_cut_by_hub else 'Raise --limit'} to see it.")
     show.warn_if_paused(batch.pause)

@@ -18,11 +18,15 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
 
 
+def opened(args: argparse.Namespace) -> tuple[Channel, str]:
+    """For a command that writes, and so need not wait for the channel to be indexed."""
+    return context.open_channel(args, index=False), context.name_of(args)
+
+
 def joined(args: argparse.Namespace) -> tuple[Channel, str]:
     """A name joins a channel when it first runs a mail command there."""
-    name = context.name_of(args)
-    channel = context.open_channel(args)
-    channel.join(name)
+    channel, name = opened(args)
+    context.catch_up(channel, name)
     return channel, name
 
 

@@ -33,6 +33,8 @@ def run(args: argparse.Namespace) -> None:
         channel.put_back(name, ids)
         raise
     channel.mark_read(name, ids)
+    if batch.has_more and args.limit is None:
+        warn("There is more. Run this again to get it.")
     show.warn_if_paused(batch.pause)
 
 

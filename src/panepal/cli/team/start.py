@@ -4,7 +4,6 @@ from pathlib import Path
 
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
-from panepal.cli.hub.joined import joined_name
 from panepal.cli.output import warn
 from panepal.cli.team import relay, starting
 from panepal.cli.team.finding import is_running
@@ -14,6 +13,7 @@ from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
 from panepal.host.address import Address
 from panepal.host.record import load_record
+from panepal.hub.client.joined import joined_name
 from panepal.names import check_agent_name
 from panepal.paths import project_root
 

@@ -103,7 +103,7 @@ class RemoteAgent:
             leaving.set()
             heart.join(HEARTBEAT_SECONDS)
 
-    async def changes(self, stop: asyncio.Event) -> AsyncGenerator[None, None]:
+    async def changes(self, stop: asyncio.Event) -> AsyncGenerator[str | None, None]:
         changed = asyncio.Event()
         tasks = [asyncio.create_task(self._listen(changed)), asyncio.create_task(stop.wait())]
         for task in tasks:
@@ -115,7 +115,7 @@ class RemoteAgent:
                 changed.clear()
                 if tasks[0].done():
                     tasks[0].result()
-                yield
+                yield None
         finally:
             if self._patience.waits_it_out:
                 self._watches.remove(stop)

@@ -12,12 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn, Unpack, cast
 
-from panepal.errors import PanepalError
+from panepal.errors import NotFound, PanepalError
 from panepal.hub.client import memberships
 from panepal.hub.client.agent import Patience, RemoteAgent
 from panepal.hub.client.link import LinkDown
 from panepal.hub.client.memberships import Membership
 from panepal.hub.tokens import person_at
+from panepal.hub.wire import MOST_CHARACTERS, MOST_MESSAGES
 from panepal.mail import (
     Agent,
     Batch,
@@ -56,7 +57,7 @@ class RemoteChannel(Channel):
     def check_writable(self) -> None:
         self._viewer().call("check_writable")
 
-    def catch_up(self, progress: Progress | None = None) -> None:
+    def catch_up(self, progress: Progress | None = None, *, member: str | None = None) -> None:
         """The hub keeps the index."""
 
     def join(self, name: str, **profile: Unpack[ProfileChanges]) -> None:
@@ -64,6 +65,18 @@ class RemoteChannel(Channel):
         agent = self._viewer(name)
         if name != HUMAN and any(value is not None for value in profile.values()):
             agent.call("register", profile=profile)
+
+    def leave(self, name: str) -> None:
+        with suppress(NotFound):  # An older hub has no such route.
+            self._agent(name).call("leave_channel")
+
+    def cancel(self, id: str, by: str) -> tuple[str, ...]:
+        told = self._viewer(by).call("cancel", tuple[str, ...], id=id, by_person=by == HUMAN)
+        return cast(tuple[str, ...], told)
+
+    def note_reminded(self, name: str, ids: Sequence[str]) -> None:
+        with suppress(NotFound):  # An older hub has no such route.
+            self._agent(name).call("note_reminded", ids=list(ids))
 
     def members(self) -> tuple[str, ...]:
         return cast(tuple[str, ...], self._viewer().call("members", tuple[str, ...]))
@@ -80,6 +93,7 @@ class RemoteChannel(Channel):
         *,
         limit: int | None = None,
         newest_first: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> Batch:
         asked = {"limit": limit, "newest_first": newest_first, "only": only}
@@ -123,10 +137,18 @@ class RemoteChannel(Channel):
         limit: int,
         viewer: str = HUMAN,
         whole: bool = False,
+        characters: int | None = None,
         **only: Unpack[MailFilter],
     ) -> list[Entry]:
-        asked = {"before": before, "after": after, "limit": limit, "whole": whole, "only": only}
-        found: list[Entry] = self._viewer(viewer).call("page", list[Entry], **asked)
+        found: list[Entry] = []
+        while len(found) < limit:
+            asked = {"before": before, "after": after, "limit": limit - len(found), "only": only}
+            part: list[Entry] = self._viewer(viewer).call("page", list[Entry], whole=whole, **asked)
+            found = [*part, *found] if after is None else [*found, *part]
+            length = sum(len(entry.message.body) for entry in part)
+            if len(part) < MOST_MESSAGES and length <= MOST_CHARACTERS:
+                break
+            before, after = (part[0].seq, None) if after is None else (before, part[-1].seq)
         return self._for_the_person(found) if viewer == HUMAN else found
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
@@ -158,7 +180,7 @@ class RemoteChannel(Channel):
 
     def changes(
         self, stop: asyncio.Event, *, mail_for: str | None = None
-    ) -> AsyncGenerator[None, None]:
+    ) -> AsyncGenerator[str | None, None]:
         return self._viewer(mail_for or HUMAN).changes(stop)
 
     def pause(self, reason: str) -> None:

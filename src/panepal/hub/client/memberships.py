@@ -9,6 +9,7 @@ from pathlib import Path
 from panepal.errors import BadInput, PanepalError
 from panepal.mail import locks
 from panepal.paths import cannot_write, make_private_folder, write_private_file
+from panepal.project_homes import trusted_path
 
 FILE = "joined.json"
 _VERSION = 1
@@ -30,7 +31,7 @@ class Membership:
 
 def load(home: Path, channel: str | None = None) -> list[Membership]:
     """The newest first."""
-    path = home / FILE
+    path = trusted_path(home, FILE)
     try:
         document = json.loads(path.read_bytes())
         if document["version"] != _VERSION:
@@ -63,14 +64,15 @@ def find(home: Path, channel: str, name: str | None) -> Membership:
 @contextmanager
 def changing(home: Path) -> Iterator[list[Membership]]:
     """What is left in the list is saved. With none left, there is no file."""
+    path = trusted_path(home, FILE)
     try:
-        with locks.holding(make_private_folder(home / "hub") / "joined.lock"):
+        with locks.holding(make_private_folder(trusted_path(home, "hub")) / "joined.lock"):
             memberships = load(home)
             yield memberships
             if memberships:
                 document = {"version": _VERSION, "memberships": list(map(asdict, memberships))}
-                write_private_file(home / FILE, json.dumps(document, indent=2).encode())
+                write_private_file(path, json.dumps(document, indent=2).encode())
             else:
-                (home / FILE).unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
     except OSError as error:
-        raise cannot_write(home / FILE, error) from error
+        raise cannot_write(path, error) from error

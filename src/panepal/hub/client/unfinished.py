@@ -10,6 +10,7 @@ from pathlib import Path
 
 from panepal.hub import wire
 from panepal.paths import write_private_file
+from panepal.project_homes import trusted_path
 
 # After this long, the same words are taken to be a new message.
 _RESEND_SECONDS = 3600
@@ -17,7 +18,7 @@ _RESEND_SECONDS = 3600
 
 class Unfinished:
     def __init__(self, home: Path, address: str) -> None:
-        self._folder = home / "hub" / "unfinished.v1" / address
+        self._folder = trusted_path(home, "hub") / "unfinished.v1" / address
 
     def keep_receipt(self, ids: Sequence[str]) -> None:
         path = self._folder / f"{os.urandom(8).hex()}.read"

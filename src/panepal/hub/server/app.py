@@ -38,6 +38,8 @@ class Hub:
         self._tokens = Tokens(home)
         self._allowances: dict[Token, Allowance] = defaultdict(lambda: Allowance(limits))
         self._calls: set[Call] = set()
+        self._receiving: set[anyio.CancelScope] = set()
+        self._is_stopping = False
         self._mcp = McpRoute(self._calls)
         self.waits, self.leases, self._takes = Waits(), Leases(), Takes()
 
@@ -49,6 +51,10 @@ class Hub:
         except PanepalError as error:
             status, reply = wire.encode_error(error)
             response = _json(reply, status)
+        except asyncio.CancelledError:
+            if not self._is_stopping:
+                raise
+            return  # Its caller has stopped reading. uvicorn would print a traceback for it.
         if response:
             await response(scope, receive, send)
 
@@ -68,7 +74,7 @@ class Hub:
         if path == "/health":
             return _json({"status": "ok"})
         if path == f"{API}join" and request.method == "POST":
-            body = await _body(request, _LARGEST_JOIN)
+            body = await self._body(request, _LARGEST_JOIN)
             return _json({"result": await to_thread.run_sync(self._admit, body)})
         if path != "/mcp" and not path.startswith(API):
             raise Refused(404, "There is no such route. MCP is at /mcp.")
@@ -80,7 +86,7 @@ class Hub:
         with allowance.call():
             if request.method != "POST":
                 raise Refused(405, "Use POST.", {"Allow": "POST"})
-            body = await _body(request, self._limits.body_mib * MIB)
+            body = await self._body(request, self._limits.body_mib * MIB)
             if not token.is_valid:
                 raise bad_token()
             channel = TokenChannel(self._home, token, allowance, self.waits)
@@ -100,6 +106,22 @@ class Hub:
         finally:
             self._calls.discard(call)
 
+    def stop_receiving(self) -> None:
+        """Refuse the requests that are still coming in, as the hub is shutting down."""
+        self._is_stopping = True
+        for scope in self._receiving:
+            scope.cancel()
+
+    async def _body(self, request: Request, most: int) -> bytes:
+        with anyio.CancelScope() as scope:
+            self._receiving.add(scope)
+            try:
+                if not self._is_stopping:
+                    return await _read_body(request, most)
+            finally:
+                self._receiving.discard(scope)
+        raise Refused(503, "The hub is shutting down.", {"Connection": "close"})
+
     def _admit(self, body: bytes) -> wire.Admission:
         try:
             code = wire.decode(str, json.loads(body)["code"])
@@ -113,7 +135,7 @@ class Hub:
         return wire.Admission(secret, grant.channel, grant.name)
 
 
-async def _body(request: Request, most: int) -> bytes:
+async def _read_body(request: Request, most: int) -> bytes:
     size = f"{most // MIB} MiB" if most >= MIB else f"{most} bytes"
     too_large = Refused(413, f"The request is over the hub's limit of {size}. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > most:

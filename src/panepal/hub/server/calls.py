@@ -45,11 +45,11 @@ class TokenChannel(LocalChannel):
 
     async def changes(
         self, stop: asyncio.Event, *, mail_for: str | None = None
-    ) -> AsyncGenerator[None, None]:
+    ) -> AsyncGenerator[str | None, None]:
         with self._allowance.wait(), self._waits.including(stop):
             async with aclosing(super().changes(stop, mail_for=mail_for)) as changes:
-                async for _ in changes:
-                    yield
+                async for trouble in changes:
+                    yield trouble
 
 
 class Call:

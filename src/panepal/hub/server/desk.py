@@ -10,6 +10,7 @@ from dataclasses import replace
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.hub.server.leases import Leases, Takes
 from panepal.hub.tokens import Token, person_at
+from panepal.hub.wire import MOST_CHARACTERS, MOST_MESSAGES
 from panepal.mail import (
     Agent,
     Batch,
@@ -29,7 +30,6 @@ from panepal.mail import (
 from panepal.names import ANY
 
 _MOST_FOR_PERSON = 50
-_MOST_ENTRIES = 1000
 
 
 class Desk:
@@ -42,6 +42,15 @@ class Desk:
 
     def register(self, profile: ProfileChanges) -> None:
         self._channel.join(self._name, **profile)
+
+    def leave_channel(self) -> None:
+        self._channel.leave(self._name)
+
+    def cancel(self, id: str, by_person: bool = False) -> tuple[str, ...]:
+        return self._channel.cancel(id, self._person() if by_person else self._name)
+
+    def note_reminded(self, ids: Sequence[str]) -> None:
+        self._channel.note_reminded(self._name, ids)
 
     def members(self) -> tuple[str, ...]:
         return self._channel.members()
@@ -58,7 +67,13 @@ class Desk:
         return self._channel.send(self._person() if by_person else self._name, body, **options)
 
     def unread(self, limit: int | None, newest_first: bool, only: MailFilter) -> Batch:
-        return self._channel.unread(self._name, limit=limit, newest_first=newest_first, **only)
+        return self._channel.unread(
+            self._name,
+            limit=_at_most(limit, MOST_MESSAGES),
+            newest_first=newest_first,
+            characters=MOST_CHARACTERS,
+            **only,
+        )
 
     def take(
         self,
@@ -69,6 +84,7 @@ class Desk:
         only: MailFilter,
     ) -> Batch:
         self._channel.put_back(self._name, self._takes.recall(self._token, attempt))
+        limit, characters = _at_most(limit, MOST_MESSAGES), _at_most(characters, MOST_CHARACTERS)
         batch = self._channel.take(self._name, limit=limit, characters=characters, id=id, **only)
         if batch.messages:
             self._takes.remember(self._token, attempt, [each.id for each in batch.messages])
@@ -102,12 +118,18 @@ class Desk:
         self, before: int | None, after: int | str | None, limit: int, whole: bool, only: MailFilter
     ) -> list[Entry]:
         return self._channel.page(
-            before=before, after=after, limit=limit, viewer=self._name, whole=whole, **only
+            before=before,
+            after=after,
+            limit=_at_most(limit, MOST_MESSAGES),
+            viewer=self._name,
+            whole=whole,
+            characters=MOST_CHARACTERS,
+            **only,
         )
 
     def entries(self, seqs: Sequence[int]) -> list[Entry]:
-        if len(seqs) > _MOST_ENTRIES:
-            raise BadInput(f"Ask for at most {_MOST_ENTRIES} messages at a time.")
+        if len(seqs) > MOST_MESSAGES:
+            raise BadInput(f"Ask for at most {MOST_MESSAGES} messages at a time.")
         return [entry for seq in seqs for entry in self.page(seq + 1, seq - 1, 1, False, {})]
 
     def count_after(self, seq: int) -> int:
@@ -151,6 +173,10 @@ class Desk:
             if namesake.present or namesake.harness:
                 raise Conflict(f"An agent on the hub is named {person!r}. Join under another name.")
         return person
+
+
+def _at_most(asked: int | None, most: int) -> int:
+    return most if asked is None else min(asked, most)
 
 
 OPERATIONS = frozenset(name for name in vars(Desk) if not name.startswith("_"))

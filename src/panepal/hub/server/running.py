@@ -31,6 +31,7 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._hub.stop_receiving()
         self._hub.waits.end_all()
         await super().shutdown(sockets)
         self._patrol.cancel()

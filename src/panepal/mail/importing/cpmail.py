@@ -31,14 +31,14 @@ def is_cpmail(text: str) -> bool:
     return bool(match and re.search(r"(?i)\b(?:msg[_-]id|sent[_-]at)\b", match[1]))
 
 
-def read(path: Path, text: str) -> Iterator[Letter | Problem]:
+def read(path: Path, text: str, home: Path) -> Iterator[Letter | Problem]:
     match = _FRONT_MATTER.match(text)
     if not match:
         raise BadInput("It has no front matter between two '---' lines.")
     fields = _fields(match[1])
     id = _required(fields, "msg_id")
-    sender_channel, sender = _party(fields, "sender")
-    channel, recipient = _party(fields, "recipient")
+    sender_channel, sender = _party(home, fields, "sender")
+    channel, recipient = _party(home, fields, "recipient")
     if not sender or sender in RESERVED or (sender_channel, sender) == (channel, recipient):
         sender = NAMELESS
     parent, thread = _text(fields, "reply_to"), _text(fields, "thread_id")
@@ -92,12 +92,12 @@ def _required(fields: dict[str, Any], key: str) -> str:
     return value
 
 
-def _party(fields: dict[str, Any], key: str) -> tuple[str, str]:
+def _party(home: Path, fields: dict[str, Any], key: str) -> tuple[str, str]:
     party = _folded(fields[key]) if isinstance(fields.get(key), dict) else {}
     if not _text(party, "project"):
         raise BadInput(f"{key!r} must be given as {{project: NAME, agent: NAME}}.")
     agent = _text(party, "agent")
-    return channel_for(_text(party, "project")), slug(agent, "")
+    return channel_for(home, _text(party, "project")), slug(agent, "")
 
 
 def _time(text: str) -> datetime:

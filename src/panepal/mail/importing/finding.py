@@ -19,9 +19,9 @@ def find(path: Path, home: Path, *, claim: bool) -> Iterator[Letter | Problem]:
         if not path.is_dir():
             yield from _read(path, home, claim)
         elif (path / "inbox").is_dir():
-            yield from _mailbox(path / "inbox", depth=2)
+            yield from _mailbox(path / "inbox", home, depth=2)
         elif "inbox" in path.resolve().parts[-2:] or (path / cpmail.READ_FOLDER).is_dir():
-            yield from _mailbox(path, depth=2)
+            yield from _mailbox(path, home, depth=2)
         else:
             for file in sorted(path.iterdir()):
                 if file.suffix.lower() in _SUFFIXES:
@@ -30,7 +30,7 @@ def find(path: Path, home: Path, *, claim: bool) -> Iterator[Letter | Problem]:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _mailbox(folder: Path, depth: int) -> Iterator[Letter | Problem]:
+def _mailbox(folder: Path, home: Path, depth: int) -> Iterator[Letter | Problem]:
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
@@ -41,9 +41,9 @@ def _mailbox(folder: Path, depth: int) -> Iterator[Letter | Problem]:
             continue
         try:
             if path.is_dir() and depth:
-                yield from _mailbox(path, depth - 1)
+                yield from _mailbox(path, home, depth - 1)
             elif path.suffix.lower() in _SUFFIXES:
-                yield from cpmail.read(path, read_text(path))
+                yield from cpmail.read(path, read_text(path), home)
             else:
                 raise BadInput("It is not a .md file.")
         except BadInput as error:
@@ -56,9 +56,9 @@ def _read(
     try:
         text = read_text(path)
         if cpmail.is_cpmail(text):
-            yield from cpmail.read(path, text)
+            yield from cpmail.read(path, text, home)
         elif notes.has_sections(text) or not only_mail:
             channel = project_channel(home, path.absolute().parent, claim=claim)
-            yield from notes.read(path, text, channel)
+            yield from notes.read(path, text, home, channel)
     except BadInput as error:
         yield Problem(str(path), str(error))

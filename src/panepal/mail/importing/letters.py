@@ -9,7 +9,8 @@ from pathlib import Path
 from panepal.errors import BadInput
 from panepal.mail.addresses import Address
 from panepal.mail.drafts import MAX_SUBJECT
-from panepal.names import check_channel_name, slug
+from panepal.mail.projects import channel_of_project_named
+from panepal.names import check_channel_name
 
 # Stands in for a sender that has no name. A file never gets to speak as the person.
 NAMELESS = "imported"
@@ -62,9 +63,9 @@ def read_text(path: Path) -> str:
     return re.sub(r"\r+\n|\r", "\n", text).removesuffix("\x1a")
 
 
-def channel_for(project: str) -> str:
+def channel_for(home: Path, project: str) -> str:
     """The channel that a project folder of this name has."""
-    channel = slug(project, "")
+    channel = channel_of_project_named(home, project)
     if not channel:
         raise BadInput(f"The project {project[:40]!r} has no letter or digit to name a channel by.")
     return check_channel_name(channel)

@@ -34,7 +34,7 @@ def has_sections(text: str) -> bool:
     return re.search(r"(?im)^ {0,3}##(?!#).*(?:in|out)-?bound", text) is not None
 
 
-def read(path: Path, text: str, channel: str) -> Iterator[Letter | Problem]:
+def read(path: Path, text: str, home: Path, channel: str) -> Iterator[Letter | Problem]:
     if not has_sections(text):
         raise BadInput(
             "It has neither cpmail's front matter nor a '## Outbound → project' heading."
@@ -47,7 +47,7 @@ def read(path: Path, text: str, channel: str) -> Iterator[Letter | Problem]:
         try:
             if part.level < 3:
                 targets = []  # If the heading is wrong, that is said once, not for each entry.
-                targets = _targets(part.title) if part.level == 2 else None
+                targets = _targets(home, part.title) if part.level == 2 else None
                 if targets and (lost := next(filter(_ENTRY.match, _bare(part.lines)), None)):
                     raise BadInput(f"{lost[:40]!r} is not an entry. Start its line with '### '.")
             elif targets is None and _ENTRY.match(part.title):
@@ -86,7 +86,7 @@ def _bare(lines: list[str]) -> Iterator[str]:
     return (line.lstrip("#-* \t") for line in lines)
 
 
-def _targets(title: str) -> list[str] | None:
+def _targets(home: Path, title: str) -> list[str] | None:
     direction = _DIRECTION.search(title)
     if direction is None:
         return None
@@ -97,7 +97,7 @@ def _targets(title: str) -> list[str] | None:
     names = [name.strip() for name in re.split(r"[,;&+]| and | / ", listed) if name.strip()]
     if not names:
         raise BadInput("This heading names no project, so its entries are left out. Add '→ a, b'.")
-    return list(dict.fromkeys(map(channel_for, names)))
+    return list(dict.fromkeys(channel_for(home, name) for name in names))
 
 
 def _letters(

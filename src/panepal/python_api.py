@@ -1,18 +1,16 @@
 """The public Python API: one name's view of one channel."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from panepal.mail import defaults
 from panepal.mail.channel import Channel
-from panepal.mail.local import LocalChannel
 from panepal.mail.message import Message
-from panepal.mail.projects import project_channel
 from panepal.mail.waiting import wait_for_unread
-from panepal.names import HUMAN
+from panepal.opening import Selection
 
 
 def open_channel(
@@ -22,10 +20,9 @@ def open_channel(
     home: str | os.PathLike[str] | None = None,
 ) -> "Mailbox":
     """Join a channel. What is left out has the same default as on the command line."""
-    folder, name = defaults.home_or_default(home), defaults.named_agent(name) or HUMAN
-    channel = defaults.named_channel(channel) or project_channel(folder, Path.cwd())
-    opened = LocalChannel(folder, channel)
-    opened.join(name)
+    selection = Selection(defaults.home_or_default(home), channel, name)
+    opened, name = selection.open(logging.getLogger("panepal").warning), selection.caller_name()
+    opened.catch_up(member=name)
     return Mailbox(opened, name)
 
 

@@ -1,14 +1,11 @@
 """What changes for every command once this machine has joined a hub."""
 
-import argparse
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.cli.output import warn
 from panepal.hub.client import memberships
-from panepal.mail.defaults import named_agent
 from panepal.mail.projects import main_project, project_channel
 from panepal.mail.times import parse_duration
 from panepal.paths import project_root
@@ -46,18 +43,20 @@ def caller_name(home: Path, channel: str, given: str | None) -> str | None:
     return memberships.find(home, channel, given).name if joined_name(home, channel) else None
 
 
-def remote_channel(home: Path, channel: str, args: argparse.Namespace) -> "Channel | None":
+def remote_channel(
+    home: Path, channel: str, name: str | None, say: Callable[[str], None], *, for_host: bool
+) -> "Channel | None":
     if joined_name(home, channel) is None:
         return None
     from panepal.hub.client.agent import Patience
     from panepal.hub.client.channel import RemoteChannel
 
     # The host acts under no name of its own, and shows a dropped link in the window.
-    if "as_name" not in args:
-        return RemoteChannel(home, channel, None, Patience(_HOST_PATIENCE_SECONDS, warn, False))
+    if for_host:
+        return RemoteChannel(home, channel, None, Patience(_HOST_PATIENCE_SECONDS, say, False))
     seconds = parse_duration(os.environ.get("PANEPAL_HUB_PATIENCE") or _COMMAND_PATIENCE)
-    name = caller_name(home, channel, named_agent(args.as_name))
-    return RemoteChannel(home, channel, name, Patience(seconds, warn, True))
+    acting = caller_name(home, channel, name)
+    return RemoteChannel(home, channel, acting, Patience(seconds, say, True))
 
 
 def _names_a_channel(project: Path) -> bool:
