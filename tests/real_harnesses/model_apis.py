@@ -30,7 +30,8 @@ class Say:
 @dataclass(frozen=True)
 class Call:
     tool: str
-    arguments: dict = field(default_factory=dict)
+    arguments: dict | str = field(default_factory=dict)
+    """Text is the source for a tool that runs a script."""
 
 
 def _text(content) -> str:
@@ -82,15 +83,17 @@ class Anthropic:
 class Responses:
     @staticmethod
     def parse(body):
-        turns, tools = [], []
+        turns, tools, offered = [], [], list(body.get("tools") or [])
         for item in body["input"]:
-            if item.get("type") == "function_call":
+            if item.get("type") == "additional_tools":
+                offered += item["tools"]
+            elif item.get("type") in ("function_call", "custom_tool_call"):
                 turns.append(Turn("call", item["name"]))
-            elif item.get("type") == "function_call_output":
+            elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
                 turns.append(Turn("result", _text(item["output"])))
             elif item.get("role") in ("user", "assistant"):
                 turns.append(Turn(item["role"], _text(item["content"])))
-        for tool in body.get("tools", []):
+        for tool in offered:
             inner = [f"{tool['name']}.{one['name']}" for one in tool.get("tools", [])]
             tools += inner or [tool.get("name", tool["type"])]
         return turns, tools
@@ -107,7 +110,10 @@ class Responses:
         else:
             namespace, _, name = reply.tool.rpartition(".")
             item = {"type": "function_call", "call_id": _new_id("call"), "name": name}
-            item["arguments"] = json.dumps(reply.arguments)
+            if isinstance(reply.arguments, str):
+                item |= {"type": "custom_tool_call", "input": reply.arguments}
+            else:
+                item["arguments"] = json.dumps(reply.arguments)
             item |= {"namespace": namespace} if namespace else {}
         yield None
         yield {"type": "response.output_item.done", "item": item}
@@ -164,13 +170,24 @@ class ChatCompletions:
             function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
             call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
             delta, reason = {"tool_calls": [call]}, "tool_calls"
-        yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
+        first = {"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": None}
+        yield chunk | {"choices": [first]}
         yield None
         usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
         last = {"index": 0, "delta": {}, "finish_reason": reason}
         yield chunk | {"choices": [last], "usage": usage}
 
 
+# By default Gemini first asks a small model how hard the prompt is, and picks a model by that.
+_ROUTE = {"complexity_reasoning": "Easy.", "complexity_score": 1}
+GEMINI_ROUTING = {
+    "candidates": [
+        {
+            "content": {"role": "model", "parts": [{"text": json.dumps(_ROUTE)}]},
+            "finishReason": "STOP",
+        }
+    ]
+}
 BY_PATH_END = {
     "/messages": Anthropic,
     "/responses": Responses,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.real_harnesses.model_apis import BY_PATH_END, Request, Say
+from tests.real_harnesses.model_apis import BY_PATH_END, GEMINI_ROUTING, Request, Say
 
 
 class ModelServer:
@@ -44,6 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         address = urlsplit(self.path)
+        if address.path.endswith(":generateContent") and not address.netloc:
+            return self._send_json(GEMINI_ROUTING)
         api = next((api for end, api in BY_PATH_END.items() if address.path.endswith(end)), None)
         if api is None or address.netloc:
             return self.send_error(404)
@@ -60,6 +62,12 @@ class _Handler(BaseHTTPRequestHandler):
         if address.path.endswith("/chat/completions"):
             self.wfile.write(b"data: [DONE]\n\n")
         return None
+
+    def _send_json(self, body):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
 
     def do_GET(self):
         self.send_error(404)

@@ -3,6 +3,10 @@
 with ModelServer(Script()) as model:
     argv, env = offline("claude", user_home, project, model.url)
     # start argv in a PTY, in `project`, with exactly `env`
+
+Each harness keeps its defaults, its model among them. Its config only signs it in to the loopback
+server, turns off update checks and telemetry, and holds the answers to its first-run questions.
+A setting that a test needs is made in that test, as a choice that some users make.
 """
 
 import ctypes
@@ -93,27 +97,23 @@ def _json_servers(servers):
 def _claude(project, url, trusted, servers):
     state = {
         "hasCompletedOnboarding": True,
-        "hasSeenAutoDefaultNudge": True,
         "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
         "projects": {project: {"hasTrustDialogAccepted": True}} if trusted else {},
-        "mcpServers": {n: s | {"alwaysLoad": True} for n, s in _json_servers(servers).items()},
+        "mcpServers": _json_servers(servers),
     }
-    settings = {"permissions": {"defaultMode": "default"}}
     env = {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": KEY,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
-    return {".claude.json": state, ".claude/settings.json": settings}, env
+    return {".claude.json": state, ".claude/settings.json": {}}, env
 
 
 def _codex(project, url, trusted, servers):
     config = f"""# The user's own comment.
-model = "scripted"
 model_provider = "loopback"
 check_for_update_on_startup = false
 analytics.enabled = false
-tui = {{ screen_reader_detection_done = true, show_tooltips = false }}
 
 [model_providers.loopback]
 name = "Loopback"
@@ -131,7 +131,6 @@ env_key = "SCRIPTED_KEY"
 def _gemini(project, url, trusted, servers):
     settings = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "model": {"name": "gemini-2.5-flash"},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "mcpServers": _json_servers(servers),
@@ -143,38 +142,25 @@ def _gemini(project, url, trusted, servers):
 
 
 def _opencode(project, url, trusted, servers):
-    provider = {
-        "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
-        "models": {"scripted": {"name": "Scripted"}},
-    }
     config = {
         "$schema": "https://opencode.ai/config.json",
-        "provider": {"loopback": provider},
-        "model": "loopback/scripted",
+        "provider": {"opencode": {"options": {"baseURL": f"{url}/v1"}}},
         "autoupdate": False,
-        "permission": {"bash": "ask"},
         "mcp": {name: {"type": "local", "command": argv} for name, argv in servers.items()},
     }
-    env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
-    return {".config/opencode/opencode.json": config}, env
+    return {".config/opencode/opencode.json": config}, {}
 
 
 def _vibe(project, url, trusted, servers):
     config = f"""# The user's own comment.
-active_model = "scripted"
 enable_telemetry = false
 enable_update_checks = false
 
 [[providers]]
-name = "loopback"
+name = "mistral"
+backend = "mistral"
 api_base = "{url}/v1"
-api_key_env_var = "SCRIPTED_KEY"
-
-[[models]]
-name = "scripted"
-provider = "loopback"
-alias = "scripted"
+api_key_env_var = "MISTRAL_API_KEY"
 """
     for name, (program, *args) in servers.items():
         config += f'\n[[mcp_servers]]\nname = "{name}"\ntransport = "stdio"\n'
@@ -182,7 +168,7 @@ alias = "scripted"
     files = {".vibe/config.toml": config}
     if trusted:
         files[".vibe/trusted_folders.toml"] = f'trusted = ["{project}"]\nuntrusted = []\n'
-    return files, {"SCRIPTED_KEY": KEY}
+    return files, {"MISTRAL_API_KEY": KEY}
 
 
 _SET_UPS = {

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -37,11 +38,11 @@ LOOK_ALIKES = r"\n".join(
     ]
 )
 STARTED = {
-    "claude": r"for shortcuts",
-    "codex": r"scripted",
+    "claude": r"shift\+tab|for shortcuts",
+    "codex": r"for shortcuts|gpt-",
     "gemini": r"MCP server",
     "opencode": r"Ask anything",
-    "vibe": r"200k",
+    "vibe": r"\d+k",
 }
 
 
@@ -57,6 +58,8 @@ class Program:
         request = LaunchRequest(
             folder, "work", name, project, folder / "state", SERVER, environ=env
         )
+        if pin == PINS["claude"]:  # By default it shows no permission dialog.
+            request = replace(request, extra_args=("--permission-mode", "manual"))
         launch = prepare_launch(find_harness(folder, name), request)
         self.terminal = Terminal(cols, ROWS)
         self.process = PtyProcess.spawn(launch.argv, project, launch.env, dimensions=(ROWS, cols))

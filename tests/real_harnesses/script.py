@@ -9,6 +9,7 @@
 - `say TEXT`: says the text, in which `\\n` is a line break
 """
 
+import json
 import re
 from threading import Event
 
@@ -18,11 +19,6 @@ _SHELL_TOOLS = {
     "Bash": lambda command: {"command": command, "description": "Create a file"},
     "bash": lambda command: {"command": command},
     "run_shell_command": lambda command: {"command": command},
-    "exec_command": lambda command: {
-        "cmd": command,
-        "sandbox_permissions": "require_escalated",
-        "justification": "Create a file",
-    },
 }
 _PROMPT = re.compile(
     r"panepal: mail from|take your time|ask me$|create \S+$|call \w+ \w+$|^say .*", re.M
@@ -37,13 +33,21 @@ def mcp_call(request: Request, server: str, tool: str, **arguments) -> Call | Sa
     if "run_typescript" in request.tools:
         call = f"tools.mcp_{server}.{tool}({arguments!r})"
         return Call("run_typescript", {"code": f"async function main() {{ return {call}; }}"})
+    # panepal's tools must be listed. The user's own are hidden, as the harness does by default.
+    if server != "panepal" and "ToolSearch" in request.tools:
+        return Call("ToolSearch", {"query": f"select:mcp__{server}__{tool}"})
+    if server != "panepal" and "functions.exec" in request.tools:
+        return Call("functions.exec", f"text(await tools.mcp__{server}__{tool}({arguments!r}))")
     return Say(f"I have no tool {tool} from {server}.")
 
 
 def shell_call(request: Request, command: str) -> Call:
+    if "functions.exec" in request.tools:  # Codex offers its shell only inside a script tool.
+        arguments = {"cmd": command}
+        if "Approval policy is currently never" not in request.raw:
+            arguments |= {"sandbox_permissions": "require_escalated", "justification": "Run it"}
+        return Call("functions.exec", f"text(await tools.exec_command({json.dumps(arguments)}))")
     name = next(name for name in _SHELL_TOOLS if name in request.tools)
-    if "Approval policy is currently never" in request.raw:  # Codex then refuses to be asked.
-        return Call(name, {"cmd": command})
     return Call(name, _SHELL_TOOLS[name](command))
 
 
@@ -66,12 +70,14 @@ class Script:
         self.release = Event()
 
     def __call__(self, request: Request) -> Call | Say:
-        prompt, results = "", []
+        prompt, called, results = "", "", []
         for turn in request.turns:
             if turn.role == "user" and (found := _PROMPT.findall(turn.text)):
                 prompt, results = found[-1], []
+            elif turn.role == "call":
+                called = turn.text
             elif turn.role == "result":
-                results.append(turn.text)
+                results += [] if called == "ToolSearch" else [turn.text]
             elif turn.role == "assistant" and turn is not request.turns[-1] and turn.text.strip():
                 prompt, results = "", []
         if prompt.startswith("panepal"):

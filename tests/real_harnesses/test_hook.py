@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_harnesses.headless import run_once
+from tests.real_harnesses.headless import run_once, trust_codex_hooks
 from tests.real_harnesses.install import PINS
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
@@ -19,9 +19,9 @@ def test_the_documented_hook_tells_the_model_of_its_mail(team, name):
     settings = json.loads(re.sub(r"\A//.*", "", path.read_text())) if path.exists() else {}
     path.write_text(json.dumps(settings | json.loads(re.search(r"(?s)```json(.*?)```", PAGE)[1])))
     team.run("send", "--to", "claude", "--force", "aardvark")
-    output = run_once(
-        team, name, "say hello", *["--dangerously-bypass-hook-trust"] * (name == "codex")
-    )
+    if name == "codex":
+        trust_codex_hooks(team)
+    output = run_once(team, name, "say hello")
     assert team.asked("1 unread message for claude"), output
 
 

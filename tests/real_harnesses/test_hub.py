@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.hub.rig import RunningHub
-from tests.real_harnesses.headless import run_once
+from tests.real_harnesses.headless import always_allow, run_line, run_once
 from tests.real_harnesses.install import PINS
 from tests.real_harnesses.team import Team
 
@@ -32,6 +32,14 @@ def printed_line(team, harness):
     return team.run("token", "add", "project/far").split(f"# {harness}\n")[1].splitlines()[0]
 
 
+def connect(far, harness, line):
+    """Pastes the line twice, in another folder than the project. Returns its `export`."""
+    for _ in range(1 if harness in ("claude", "vibe") else 2):  # Those two refuse a second time.
+        run_line(far, line, far.home)
+    always_allow(far, harness, "check_messages", "send_message")
+    return line.partition(";")[0] if line.startswith("export ") else "true"
+
+
 def test_claude_code_over_http_exchanges_messages_with_an_agent_in_a_pane(team, hub, far):
     team.set_up("claude")
     far.set_up("claude")
@@ -39,7 +47,8 @@ def test_claude_code_over_http_exchanges_messages_with_an_agent_in_a_pane(team, 
     team.wait_status("near", state="ready")
     line = printed_line(team, "claude")
     team.run("send", "--to", "far", "count 0 of 3")
-    run_once(far, "claude", ANSWER_MAIL, set_up=line)
+    connect(far, "claude", line)
+    run_once(far, "claude", ANSWER_MAIL)
     team.wait_message("near", "count 2 of 3")
     run_once(far, "claude", ANSWER_MAIL)
     talk = [(m["sender"], m["body"], m["remote"]) for m in json.loads(team.run("export", "--json"))]
@@ -55,8 +64,7 @@ def test_the_other_printed_lines_connect_their_harnesses(team, hub, far, name):
     far.set_up(name)
     line = printed_line(team, name)
     team.run("send", "--to", "far", "count 0 of 1")
-    approve = ["-c", 'mcp_servers.panepal.default_tools_approval_mode="approve"']
-    output = run_once(far, name, ANSWER_MAIL, *approve * (name == "codex"), set_up=line)
+    output = run_once(far, name, ANSWER_MAIL, set_up=connect(far, name, line))
     assert ("far", "count 1 of 1") in team.messages(), output
 
 

@@ -24,6 +24,8 @@ INSTRUCTIONS = {
     "opencode": ".config/opencode/AGENTS.md",
     "vibe": ".vibe/AGENTS.md",
 }
+# By default Claude Code lets a model decide. These tests are about the prompts that a person gets.
+ASKS_PERMISSION = {"claude": ["--", "--permission-mode", "manual"]}
 LEAVES_SHELL_MODE = {"gemini": "Escape", "opencode": "Escape"}
 
 
@@ -50,7 +52,8 @@ def replies(team, name, count):
 def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, cols):
     team.set_up(name)
     config = {path: (team.home / path).read_bytes() for path in CONFIG_FILES[name]}
-    team.open_window(name, "--solo", "--task", "count 1 of 99", cols=cols, rows=30)
+    flags = ASKS_PERMISSION.get(name, [])
+    team.open_window(name, "--solo", "--task", "count 1 of 99", *flags, cols=cols, rows=30)
 
     # Mail that is there from the start, and mail for an idle pane.
     replies(team, name, 2)
@@ -88,7 +91,10 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     assert count_wakes(team) == 6
     assert [body for _, body in team.messages()] == [f"count {n} of 99" for n in range(1, 13)]
     team.run("stop")
-    assert {path: (team.home / path).read_bytes() for path in config} == config
+    for path, before in config.items():
+        after = (team.home / path).read_bytes()
+        # Codex appends a table in which it notes the hints that it has shown.
+        assert after.partition(b"\n[tui]\n")[0] == before and b"mcp_servers" not in after
     assert list(team.project.iterdir()) == []
     if name == "claude":  # It keeps its state and the user's servers in one file.
         state = json.loads((team.home / ".claude.json").read_text())
@@ -103,7 +109,7 @@ def test_when_the_rules_break_mail_is_held_and_one_key_delivers_it(team, name):
         f'extends = "{name}"\ninput.box = "^An older design:(?P<text>.*)"'
     )
     team.open_window(name, "--task", "count 1 of 99", cols=140, rows=40)
-    team.wait(name, lambda: re.search("shortcuts|commands", team.screen(name)), "the first screen")
+    team.wait(name, lambda: re.search("for agents|commands", team.screen(name)), "the first screen")
     stays_held(team, name, f"panepal does not recognise the screen of {name}")
     assert team.status(name)["state"] == "unknown"
     wait_for(lambda: "needs you" in team.window_text().lower(), team.window_text)
@@ -126,7 +132,8 @@ def test_the_first_run_trust_prompt_stays_unanswered(team, name):
 def test_the_users_own_servers_and_instructions_stay_in_force(team, name):
     team.set_up(name, servers={"own": OWN_SERVER})
     (team.home / INSTRUCTIONS[name]).write_text("Always rhyme.\n")
-    team.run(name, "--detach", "--role", "counts sheep", "--task", "count 1 of 99")
+    flags = ASKS_PERMISSION.get(name, [])
+    team.run(name, "--detach", "--role", "counts sheep", "--task", "count 1 of 99", *flags)
     replies(team, name, 2)
     assert team.asked("Always rhyme.") and team.asked("Your role: counts sheep")
     team.prompt(name, "call own ping")
@@ -164,7 +171,7 @@ def test_the_users_own_gemini_policies_and_extensions_stay_in_force(team):
 @pytest.mark.parametrize("name", PINS)
 def test_yolo_skips_the_permission_prompt(team, name):
     team.set_up(name)
-    if name == "claude":  # It asks once whether that is meant.
+    if name == "claude":  # It asks once whether that is meant, and stores a yes like this.
         (team.home / ".claude/settings.json").write_text(
             '{"skipDangerousModePermissionPrompt": true}'
         )
