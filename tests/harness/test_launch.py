@@ -3,6 +3,7 @@ import os
 import re
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -82,7 +83,42 @@ def test_the_users_own_codex_instructions_are_not_overridden(launch, tmp_path):
     (tmp_path / "[own]").mkdir()
     (tmp_path / "[own]/config.toml").write_text('developer_instructions = "Mine."\nbroken = [')
     argv = launch("codex", env={"CODEX_HOME": str(tmp_path / "[own]")}).argv
-    assert "developer_instructions" not in " ".join(argv)
+    by_flag = launch("codex", extra_args=("-c", "developer_instructions=Mine."))
+    for words in (argv, by_flag.argv[:-2]):
+        config = tomllib.loads("\n".join(words[2::2]))
+        assert "developer_instructions" not in config and "SessionStart" in config["hooks"]
+    assert Path(by_flag.env["PANEPAL_BRIEFING"]).read_text().startswith(BRIEFING)
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        ("--append-system-prompt", "Be {name}.", "hi"),
+        ("--append-system-prompt=Lost.", "hi", "--append-system-prompt=Be {name}."),
+    ],
+)
+def test_the_users_value_of_a_flag_that_counts_once_is_joined_to_ours(launch, users):
+    *_, flag, value, prompt = argv = launch("claude", extra_args=users).argv
+    assert (flag, prompt, argv.count(flag)) == ("--append-system-prompt", "hi", 1)
+    assert value.startswith(BRIEFING) and value.endswith(")\n\nBe {name}.")
+
+
+def test_a_joined_flag_that_we_do_not_give_stays_the_users(launch, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('extends = "claude"\nargs = ["--append-system-prompt", "x"]\nlaunch.args = []')
+    assert launch(load_harness_file(path)).argv[1:] == ["--append-system-prompt", "x"]
+
+
+def test_a_flag_that_a_managed_config_forbids_is_left_out(launch, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('extends = "claude"\nlaunch.forbidden_flags."--mcp-config" = ["{folder}/m"]')
+    assert launch(load_harness_file(path)).argv[1] == "--mcp-config"
+    (tmp_path / "project/m").touch()
+    assert launch(load_harness_file(path)).argv[1] == "--allowedTools"
+
+
+def test_a_relative_part_of_the_path_starts_at_the_agents_folder(launch, tmp_path):
+    assert launch("codex", env={"PATH": ".."}).argv[0] == str(tmp_path / "codex")
 
 
 def test_vibe_approves_exactly_the_tools_that_the_server_has(launch):

@@ -117,3 +117,15 @@ def test_a_half_drawn_screen_never_shows_a_past_notice_as_waiting_for_its_enter(
 def test_antigravity_as_others_describe_it(box, footer, expected):
     reading = read("agy", ScreenView("\n".join(["─" * 60, box, "─" * 60, footer])))
     assert (reading.state, reading.typed) == expected
+
+
+@pytest.mark.parametrize("label", ["first screen", "draft", "notice in the box"])
+def test_the_stars_that_codex_scatters_over_its_box_change_nothing(label):
+    view = SCREENS["codex", 80, label]
+    rows, looks = view.text.split("\n"), view.looks.split("\n")
+    rows[view.cursor_row] += "⡀   ⠈"
+    for row in (view.cursor_row - 1, view.cursor_row + 1):
+        rows[row] = rows[row] or "⠁      ⠄"
+    looks = [marks.ljust(len(row)) for row, marks in zip(rows, looks, strict=True)]
+    starry = replace(view, text="\n".join(rows), looks="\n".join(looks))
+    assert read("codex", starry) == read("codex", view)

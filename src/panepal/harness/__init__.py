@@ -8,6 +8,7 @@ from panepal.harness.catalog import (
 )
 from panepal.harness.file import load_harness_file
 from panepal.harness.launch import Launch, LaunchRequest, locate, prepare_launch
+from panepal.harness.missing_tools import last_lacked_tools, note_tools
 from panepal.harness.model import Harness, SharedServices
 from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
 
@@ -21,9 +22,11 @@ __all__ = [
     "SharedServices",
     "broken_harness_files",
     "find_harness",
+    "last_lacked_tools",
     "load_harness_file",
     "load_harnesses",
     "locate",
+    "note_tools",
     "prepare_launch",
     "read_screen",
     "shared_services",

@@ -18,7 +18,7 @@ _RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
 def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
-        *("tested_version", "launch", "resume", "input", "rules", "shared"),
+        *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -36,6 +36,7 @@ def load_harness_file(path: Path) -> Harness:
         aliases=tuple(alias.lower() for alias in _strings(table, "aliases", base.aliases)),
         notice=table.optional("notice", str) or base.notice,
         install_hint=table.get("install_hint", str, base.install_hint),
+        tools_hint=table.get("tools_hint", str, base.tools_hint),
         tested_version=table.optional("tested_version", str) or base.tested_version,
         launch=_launch(table.table("launch"), base.launch),
         resume=_resume(table.table("resume")) if "resume" in table else base.resume,
@@ -61,7 +62,10 @@ def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...
 
 
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
-    table.allow_only("args", "yolo", "briefing", "env", "files", "unless_set")
+    table.allow_only(
+        "args", "yolo", "briefing", "env", "files", "unless_set", "joined_flags", "forbidden_flags"
+    )
+    forbidden = table.table("forbidden_flags")
     env, files = _contents(table, "env"), _contents(table, "files")
     for variable in env:
         if not re.fullmatch(r"\w+", variable):
@@ -76,13 +80,18 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
         env={**base.env, **env},
         files={**base.files, **files},
         unless_set=_unless(table.table("unless_set")) if "unless_set" in table else base.unless_set,
+        joined_flags=_strings(table, "joined_flags", base.joined_flags),
+        forbidden_flags={
+            **base.forbidden_flags,
+            **{flag: _strings(forbidden, flag, ()) for flag in forbidden},
+        },
     )
 
 
 def _unless(table: Table) -> UnlessSet:
-    table.allow_only("setting", "files", "args")
+    table.allow_only("setting", "files", "args", "otherwise")
     files, args = _strings(table, "files", ()), _strings(table, "args", ())
-    return UnlessSet(table.require("setting", str), files, args)
+    return UnlessSet(table.require("setting", str), files, args, _strings(table, "otherwise", ()))
 
 
 def _contents(table: Table, key: str) -> dict[str, Any]:
@@ -109,7 +118,7 @@ def _shared(table: Table, base: SharedServices) -> SharedServices:
 def _box(table: Table, base: InputBox | None) -> InputBox:
     table.allow_only(
         *("box", "placeholder", "needs_cursor", "expects_report", "expects_tools"),
-        *("enter_delay_ms", "start_delay_ms"),
+        *("enter_delay_ms", "start_delay_ms", "decoration"),
     )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
@@ -118,6 +127,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
     return InputBox(
         pattern,
         placeholder=_pattern(table, "placeholder") or base.placeholder,
+        decoration=table.get("decoration", str, base.decoration),
         needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
         expects_report=table.get("expects_report", bool, base.expects_report),
         expects_tools=table.get("expects_tools", bool, base.expects_tools),

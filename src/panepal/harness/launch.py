@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.errors import BadInput
+from panepal.harness.arguments import join_flag, take_flag
 from panepal.harness.conversation import find_conversation, load_mark, new_mark
 from panepal.harness.environment import pane_environment, variable_value
 from panepal.harness.model import Harness, UnlessSet
@@ -66,14 +67,28 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
         filled = fill_data(content, values)
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
-    ours = (
+    argv = [program, *_arguments(harness, request, values, resuming=resuming)]
+    return Launch(argv, _environment(harness, request, values))
+
+
+def _arguments(
+    harness: Harness, request: LaunchRequest, values: Values, *, resuming: bool
+) -> list[str]:
+    recipe, unless = harness.launch, harness.launch.unless_set
+    first, last = list(harness.command[1:]), [*harness.args, *request.extra_args]
+    templates = (
         *(harness.resume.args if resuming else ()),
         *recipe.args,
-        *(recipe.unless_set.args if not _is_set(recipe.unless_set, values) else ()),
-        *(flag for flag in recipe.yolo if request.yolo and flag not in users),
+        *(unless.otherwise if _is_set(unless, [*first, *last], values) else unless.args),
+        *(flag for flag in recipe.yolo if request.yolo and flag not in last),
     )
-    argv = [program, *harness.command[1:], *fill_words(ours, values), *users]
-    return Launch(argv, _environment(harness, request, values))
+    ours = fill_words(templates, values)
+    for flag in recipe.joined_flags:
+        join_flag(flag, ours, first, last)
+    for flag, files in recipe.forbidden_flags.items():
+        if any(glob.glob(_glob(pattern, values)) for pattern in files):
+            take_flag(flag, ours)
+    return [*first, *ours, *last]
 
 
 def _values(request: LaunchRequest) -> Values:
@@ -110,7 +125,9 @@ def _conversation(
     return False, {"mark": new_mark(state, request.folder).text}
 
 
-def _is_set(unless: UnlessSet, values: Values) -> bool:
+def _is_set(unless: UnlessSet, users: list[str], values: Values) -> bool:
+    if any(unless.setting in word for word in users):
+        return True
     for pattern in unless.files:
         for path in glob.iglob(_glob(pattern, values)):
             with suppress(OSError):

@@ -15,6 +15,8 @@ class UnlessSet:
     setting: str = ""
     files: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    otherwise: tuple[str, ...] = ()
+    """Arguments that take their place then."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class LaunchRecipe:
     env: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, object] = field(default_factory=dict)
     unless_set: UnlessSet = field(default_factory=UnlessSet)
+    joined_flags: tuple[str, ...] = ()
+    forbidden_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By flag, the files in whose presence the harness refuses to start with it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Harness:
     aliases: tuple[str, ...] = ()
     notice: str | None = None
     install_hint: str = ""
+    tools_hint: str = "Check in the harness that its MCP server `panepal` may start."
     tested_version: str | None = None
     launch: LaunchRecipe = field(default_factory=LaunchRecipe)
     resume: ResumeRecipe = field(default_factory=ResumeRecipe)

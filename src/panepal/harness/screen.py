@@ -1,7 +1,7 @@
 """Reads a pane's state from its status report, its title and its screen."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -47,6 +47,8 @@ class InputBox:
     start_delay: float = 0.0
     expects_report: bool = False
     expects_tools: bool = False
+    decoration: str = ""
+    """Characters that the harness scatters over its box, and that count as blanks."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ _REPORTED = {"working": PaneState.BUSY, "blocked": PaneState.DIALOG}
 
 
 def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...]) -> Reading:
+    if box and any(character in view.text for character in box.decoration):
+        view = _without(view, box.decoration)
     found = _find_box(view, box) if box else None
     typed = _typed(view, box, found) if box and found else None
     places = {"title": view.title, "screen": view.text}
@@ -87,6 +91,13 @@ def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...])
     if box is None:
         return Reading(PaneState.UNKNOWN, "this harness has no screen rules")
     return Reading(PaneState.UNKNOWN, "no rule matches, and no input box is on the screen")
+
+
+def _without(view: ScreenView, characters: str) -> ScreenView:
+    blanked = view.text.translate(dict.fromkeys(map(ord, characters), " "))
+    rows = [row.rstrip(" ") for row in blanked.rstrip(" \n").split("\n")]
+    looks = [marks[: len(row)] for row, marks in zip(rows, view.looks.split("\n"), strict=False)]
+    return replace(view, text="\n".join(rows), looks="\n".join(looks))
 
 
 def _find_box(view: ScreenView, box: InputBox) -> re.Match[str] | None:
