@@ -6,11 +6,13 @@ import sys
 
 import pytest
 
-from panepal.harness import load_harness_file
+from panepal.harness import SharedServices, load_harness_file
 from panepal.host.delivery import Delivery
 from panepal.host.pane import Pane
 from panepal.mail import Waiting
 from panepal.terminal import Terminal, capture
+from panepal.wake import tracker
+from panepal.wake.machine import SETTLE
 from tests.support.waiting import until
 from tests.wake import agent
 
@@ -23,7 +25,7 @@ class Rig:
         self.log = folder / "log"
         self.log.touch()
         (folder / "ada.toml").write_text(f'command = ["unused"]\n{rules}')
-        self.changes, self.written = 0, []
+        self.changes, self.written, self.reminded = 0, [], []
         self.pane = Pane(
             argv,
             os.environ,
@@ -34,7 +36,13 @@ class Rig:
         )
         harness = load_harness_file(folder / "ada.toml")
         self.delivery = Delivery(
-            "ada", "work", harness, self, self._changed, (folder / "tools").exists
+            "ada",
+            "work",
+            harness,
+            self,
+            self._changed,
+            (folder / "tools").exists,
+            self.reminded.append,
         )
         self.terminal = self.pane.terminal
         self.is_foreground, self.caught_up = self.pane.is_foreground, self.pane.caught_up
@@ -66,12 +74,14 @@ class Rig:
         written = list(self.written)
         self.delivery.set_mail(MAIL, [], False)
         await self.sees(hold=reason)
-        await asyncio.sleep(0.7)
+        await asyncio.sleep(SETTLE + 0.1)
         assert (self.delivery.hold, self.written) == (reason, written)
 
 
 @pytest.fixture
-async def start(tmp_path):
+async def start(tmp_path, monkeypatch):
+    # tests/wake checks the real length of this wait, on a simulated clock.
+    monkeypatch.setattr(tracker, "UNKNOWN_START", 0.5)
     rigs = []
 
     def start(*fault, argv=None, rules=agent.HARNESS_FILE):
@@ -82,7 +92,7 @@ async def start(tmp_path):
     yield start
     for rig in rigs:
         rig.delivery.close()
-        await rig.pane.close()
+        await rig.pane.close(SharedServices())
 
 
 async def test_mail_that_waits_from_the_start_is_pasted_and_entered(start):
@@ -100,6 +110,17 @@ async def test_the_first_wake_waits_until_the_harness_has_its_tools(start, tmp_p
     await rig.holds_mail("ada is starting")
     (tmp_path / "tools").touch()
     await rig.gets(NOTICE)
+
+
+async def test_a_reminder_is_reported_once_and_then_has_its_turn_to_be_answered(start):
+    rig = start("works on every prompt")
+    rig.delivery.set_mail([], MAIL, False)
+    await rig.sees(state="busy")
+    rig.delivery.set_mail([], [Waiting("m1", "bob", reminded=True)], False)
+    assert not rig.delivery.unanswered
+    rig.signal(signal.SIGUSR2)
+    await rig.sees(unanswered={"m1"})
+    assert (rig.reminded, len(rig.prompts())) == ([["m1"]], 1)
 
 
 async def test_a_permission_dialog_stays_open(start):

@@ -78,8 +78,10 @@ def test_a_harness_that_never_fetches_its_tools_is_woken_after_twenty_seconds():
     world.send()
     world.run(19)
     assert world.pastes == []
+    assert not world.waker.pane.lacks_tools
     world.run(1.5)
-    assert world.transcript == [NOTICE]
+    assert world.transcript == [f"{NOTICE} If you have no such tool, run: panepal read"]
+    assert world.waker.pane.lacks_tools
 
 
 def test_wake_waits_while_a_draft_is_in_the_box(world):
@@ -230,6 +232,14 @@ def test_an_unanswered_request_gets_one_reminder_and_then_shows_as_unanswered(wo
     world.owed = []
     world.tell()
     assert not world.waker.ledger.unanswered
+
+
+def test_a_request_that_had_its_reminder_from_an_earlier_team_gets_no_other(world):
+    world.owed = [Mail("msg-1", reminded=True)]
+    world.tell()
+    assert world.waker.ledger.unanswered == {"msg-1"}
+    world.run(600)
+    assert world.pastes == []
 
 
 def test_an_answer_seen_just_after_the_turn_brings_no_reminder(world):

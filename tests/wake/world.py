@@ -27,6 +27,7 @@ READINGS = {
 class Mail(NamedTuple):
     id: str
     sender: str = "bob"
+    reminded: bool = False
 
 
 class Harm(AssertionError):

@@ -17,6 +17,7 @@ _LOOK_EVERY_WHILE_WAKING = 0.005
 _SHARE_OF_TIME = 0.05
 _LOOK_AGAIN_IF_BEHIND = 0.1
 _LOOK_AGAIN_IF_IN_BACKGROUND = 1.0
+_LOOK_AGAIN_FOR_TOOLS = 2.0
 
 
 class WakeablePane(Protocol):
@@ -37,9 +38,11 @@ class Delivery:
         pane: WakeablePane,
         on_change: Callable[[], None],
         has_tools: Callable[[], bool],
+        on_reminded: Callable[[Sequence[str]], None] | None = None,
     ) -> None:
         self._harness, self._pane, self._on_change = harness, pane, on_change
-        self._has_tools = has_tools
+        self._has_tools, self._on_reminded = has_tools, on_reminded
+        self.awaits_tools = bool(harness.box and harness.box.expects_tools)
         self._loop = asyncio.get_running_loop()
         self._waker = Waker(name, channel_name, harness, self._loop.time())
         self._timer: asyncio.TimerHandle | None = None
@@ -60,6 +63,11 @@ class Delivery:
     @property
     def stuck(self) -> str | None:
         return self._waker.stuck
+
+    @property
+    def lacks_tools(self) -> bool:
+        """Whether the harness has finished starting without fetching panepal's tools."""
+        return self._waker.pane.lacks_tools
 
     @property
     def unanswered(self) -> frozenset[str]:
@@ -108,6 +116,7 @@ class Delivery:
             else seen.reading.rule,
             "hold": self.hold,
             "stuck": self.stuck,
+            "tools": f"never arrived. {self._harness.tools_hint}" if self.lacks_tools else None,
             "box": seen.reading.typed,
             "report": (terminal.report or {}).get("state"),
             "title": terminal.title.strip(),
@@ -133,7 +142,10 @@ class Delivery:
         began = self._loop.time()
         seen = self._observe()
         now = self._loop.time()
+        reminded = self._waker.ledger.reminded
         self._perform(self._waker.step(seen, now))
+        if self._on_reminded and (new := self._waker.ledger.reminded - reminded):
+            self._on_reminded(sorted(new))
         pause = _LOOK_EVERY_WHILE_WAKING if self._waker.waking else _LOOK_EVERY
         self._next_look = now + max(pause, min((now - began) / _SHARE_OF_TIME, _LOOK_EVERY))
         if self._waker.deadline is not None:
@@ -144,6 +156,8 @@ class Delivery:
                 self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
             elif self._waker.active and not seen.foreground:
                 self._look_at(now + _LOOK_AGAIN_IF_IN_BACKGROUND)
+            elif self.lacks_tools:
+                self._look_at(now + _LOOK_AGAIN_FOR_TOOLS)
         if (public := self._public()) != self._published:
             self._published = public
             self._on_change()
@@ -154,11 +168,11 @@ class Delivery:
             return replace(self._waker.pane.seen, current=False)
         view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
         reading = read_screen(view, harness.box, harness.rules)
-        awaits_tools = self._waker.pane.may_await_tools and not self._has_tools()
+        self.awaits_tools = self.awaits_tools and not self._has_tools()
         # Catching up is asked last, as close as can be to the keystroke that depends on it.
         foreground, current = self._pane.is_foreground(), self._pane.caught_up()
         has_report = view.report is not None
-        return Observation(reading, view.text, foreground, current, has_report, awaits_tools)
+        return Observation(reading, view.text, foreground, current, has_report, self.awaits_tools)
 
     def _perform(self, actions: list[Action]) -> None:
         for action in actions:
@@ -171,4 +185,5 @@ class Delivery:
                     self._pane.write(data)
 
     def _public(self) -> tuple[object, ...]:
-        return self.state, self.hold, self.stuck, self.unanswered, self._waker.ledger.woken
+        tools = self.awaits_tools, self.lacks_tools
+        return self.state, self.hold, self.stuck, self.unanswered, self._waker.ledger.woken, tools

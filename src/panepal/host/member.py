@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from panepal.harness import (
     Launch,
     LaunchRequest,
     PaneState,
+    note_tools,
     prepare_launch,
     shared_services,
 )
@@ -68,6 +70,7 @@ class Member:
         terminal: Terminal,
         address: Address,
         listener: MemberListener,
+        on_reminded: Callable[[Sequence[str]], None] | None = None,
     ) -> None:
         self.name = seat.name
         self.seat, self.harness, self.terminal = seat, harness, terminal
@@ -76,13 +79,20 @@ class Member:
         self._launch, self._listener = launch, listener
         self._home = address.home
         self._closing = False
+        self._noted_tools_missing: bool | None = None
         self.pane = Pane(
             launch.argv, launch.env, Path(seat.folder), terminal, self._drew, self._exited
         )
         seat.mark = self.pane.program.mark
         has_tools = tools_sign(address.home, address.channel, seat.name).exists
         self.delivery = Delivery(
-            self.name, address.channel, harness, self.pane, listener.changed, has_tools
+            self.name,
+            address.channel,
+            harness,
+            self.pane,
+            self._delivery_changed,
+            has_tools,
+            on_reminded,
         )
 
     @property
@@ -132,6 +142,16 @@ class Member:
         if not left:  # Otherwise the mark stays, so that the next clean-up tries again.
             self.seat.mark = None
         return left
+
+    def _delivery_changed(self) -> None:
+        missing = self.delivery.lacks_tools
+        is_known = missing or not self.delivery.awaits_tools
+        if is_known and missing != self._noted_tools_missing:
+            self._noted_tools_missing = missing
+            # The note is only for `doctor`, which reports an unwritable home by itself.
+            with suppress(OSError):
+                note_tools(self._home, self.harness, missing=missing)
+        self._listener.changed()
 
     def _drew(self) -> None:
         self.delivery.output_seen()

@@ -8,10 +8,13 @@ from panepal.host.member import Member
 from panepal.mail import Overview
 from panepal.text import one_line
 
+# What blocks an agent comes first, and what only waits to be read or dismissed comes last.
+_MOST_URGENT_FIRST = ("dialog", "exit", "stuck", "tools", "loop", "message", "unanswered")
+
 
 @dataclass(frozen=True)
 class Need:
-    """It is about a pane, a message, or with neither, the paused talk."""
+    """It is about a pane, a message, both, or with neither, the paused talk."""
 
     kind: str
     text: str = field(compare=False)
@@ -20,7 +23,6 @@ class Need:
 
 
 def needs_of(members: Iterable[Member], overview: Overview) -> list[Need]:
-    """Most urgent first: what blocks an agent, then what only waits to be read."""
     needs = [need for member in members for need in _needs_of_pane(member)]
     if overview.pause and overview.pause.by_guard:
         needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
@@ -28,7 +30,7 @@ def needs_of(members: Iterable[Member], overview: Overview) -> list[Need]:
         Need("message", f"{one.sender}: {one_line(one.subject or one.body, 80)}", None, one.id)
         for one in overview.for_human
     ]
-    return needs
+    return sorted(needs, key=lambda need: _MOST_URGENT_FIRST.index(need.kind))
 
 
 def _needs_of_pane(member: Member) -> Iterator[Need]:
@@ -39,5 +41,8 @@ def _needs_of_pane(member: Member) -> Iterator[Need]:
         yield Need("dialog", f"{name} has a dialog open", name)
     elif member.delivery.stuck:
         yield Need("stuck", f"Mail for {name} is stuck: {member.delivery.stuck}", name)
-    if member.delivery.unanswered:
-        yield Need("unanswered", f"{name} has left a request unanswered", name)
+    elif member.delivery.lacks_tools:
+        hint = member.harness.tools_hint
+        yield Need("tools", f"panepal's tools never arrived in {name}. {hint}", name)
+    for message_id in sorted(member.delivery.unanswered):
+        yield Need("unanswered", f"{name} has left a request unanswered", name, message_id)

@@ -16,6 +16,9 @@ class Letter(Protocol):
     def id(self) -> str: ...
     @property
     def sender(self) -> str: ...
+    @property
+    def reminded(self) -> bool:
+        """Whether the store knows of a reminder for this request, perhaps from an earlier team."""
 
 
 @dataclass
@@ -24,6 +27,10 @@ class _Record:
     tries: int = 0
     woken: bool = False
     given_up: bool = False
+
+
+def _new_request(letter: Letter) -> _Record:
+    return _Record(letter, tries=1, given_up=True) if letter.reminded else _Record(letter)
 
 
 class Ledger:
@@ -37,7 +44,7 @@ class Ledger:
         """Returns whether anything changed."""
         before = self._mail.keys(), self._owed.keys()
         self._mail = {one.id: self._mail.get(one.id) or _Record(one) for one in waiting}
-        self._owed = {one.id: self._owed.get(one.id) or _Record(one) for one in owed}
+        self._owed = {one.id: self._owed.get(one.id) or _new_request(one) for one in owed}
         return before != (self._mail.keys(), self._owed.keys())
 
     @property
@@ -47,6 +54,12 @@ class Ledger:
     @property
     def unreminded(self) -> list[Letter]:
         return [record.letter for record in self._owed.values() if not record.tries]
+
+    @property
+    def reminded(self) -> frozenset[str]:
+        """The requests for which this waker has typed a reminder."""
+        owed = self._owed.items()
+        return frozenset(id for id, one in owed if one.tries and not one.letter.reminded)
 
     @property
     def unanswered(self) -> frozenset[str]:

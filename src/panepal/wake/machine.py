@@ -144,7 +144,12 @@ class Waker:
                 self._tried_at = self._now
                 self._come_back(self._now)
                 return []
-            text = mail_notice(self._harness.notice, self._channel, self.ledger.waiting)
+            text = mail_notice(
+                self._harness.notice,
+                self._channel,
+                self.ledger.waiting,
+                lacks_tools=self.pane.lacks_tools,
+            )
             return self._paste(text, for_mail=True)
         if rest is None and self.ledger.unreminded and self._rested(ANSWER_GRACE):
             text = reminder(self.ledger.unreminded)
@@ -263,6 +268,8 @@ class Waker:
                 self._come_back(began + rest)
         if not self.ledger.waiting or self.pane.state is PaneState.EXITED:
             return None
+        if self.ledger.given_up and self.pane.lacks_tools:
+            return f"panepal's tools never arrived in {name}. {self._harness.tools_hint}"
         if self.ledger.given_up:
             return f"{name} has not read its mail after {MAX_TRIES} wakes"
         if notice and notice.enters >= MAX_ENTERS and self._box_shows_notice():

@@ -7,13 +7,16 @@ from panepal.names import is_name
 from panepal.wake.ledger import Letter
 
 DEFAULT_TEMPLATE = "panepal: mail from {sender}. Call the panepal tool check_messages."
+_WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
 MAX_LENGTH = 300
 _MAX_SENDERS_LENGTH = 70
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 
 
-def mail_notice(template: str | None, channel: str, letters: Sequence[Letter]) -> str:
+def mail_notice(
+    template: str | None, channel: str, letters: Sequence[Letter], *, lacks_tools: bool = False
+) -> str:
     newest = _safe_id(letters[-1])
     time = _ID_TIME.match(newest)
     values = {
@@ -23,7 +26,8 @@ def mail_notice(template: str | None, channel: str, letters: Sequence[Letter]) -
         "timestamp": "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else "just now",
     }
     text = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], name[0]), template or "")
-    return _harmless(text) or _harmless(DEFAULT_TEMPLATE.format(**values))
+    text = _harmless(text) or _harmless(DEFAULT_TEMPLATE.format(**values))
+    return _harmless(f"{text} {_WITHOUT_TOOLS}") if lacks_tools else text
 
 
 def reminder(letters: Sequence[Letter]) -> str:

@@ -46,8 +46,8 @@ class Tracker:
         return self.state is self.seen.reading.state is PaneState.READY and self.seen.foreground
 
     @property
-    def may_await_tools(self) -> bool:
-        return self._box is not None and self._box.expects_tools and not self._has_started
+    def lacks_tools(self) -> bool:
+        return self._has_started and self.seen.awaits_tools and self.state is not PaneState.EXITED
 
     @property
     def typing_until(self) -> float:

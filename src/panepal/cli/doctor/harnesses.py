@@ -18,6 +18,7 @@ from panepal.harness import (
     Harness,
     LaunchRequest,
     broken_harness_files,
+    last_lacked_tools,
     load_harnesses,
     locate,
     prepare_launch,
@@ -60,6 +61,9 @@ def _check(harness: Harness, settings: Settings, home: Path, project: Path) -> F
             program = prepare_launch(harness, request).argv[0]
     except PanepalError as error:
         return fault_from(harness.name, error)
+    if last_lacked_tools(home, harness):
+        detail = "panepal's tools never arrived when it last ran in a pane."
+        return Finding(harness.name, Level.FAULT, detail, harness.tools_hint)
     if harness.tested_version:
         return _check_version(harness, program)
     woken = "" if harness.wakeable else ", which is never typed into"
