@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import httpx2
 import pytest
 
 CHECKOUT = Path(__file__).parents[1]
@@ -32,10 +34,40 @@ def git_url(_):
     return f"git+{CHECKOUT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(start, tmp_path, source):
-    places = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin"}
-    uv("tool", "install", "--python", sys.executable, source(tmp_path / "dist"), **places)
-    user = start("demo", "--theme", "paper", program=tmp_path / "bin/panepal")
+def run_the_demo(start, folder, source, *options):
+    places = {"UV_TOOL_DIR": folder / "tools", "UV_TOOL_BIN_DIR": folder / "bin"}
+    uv("tool", "install", *options, source, **places)
+    user = start("demo", "--theme", "paper", program=folder / "bin/panepal")
     user.sees("ada → bob")
     user.sees("ada → human")
+
+
+def newest_python():
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")) / "versions"
+    return max(map(str, pyenv.glob("3.1[2-9].*/bin/python")), default=sys.executable)
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_runs_the_demo(start, tmp_path, source):
+    run_the_demo(start, tmp_path, source(tmp_path / "dist"), "--python", sys.executable)
+
+
+@pytest.mark.dependencies
+@pytest.mark.parametrize("python", sorted({sys.executable, newest_python()}))
+@pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
+def test_the_lowest_and_the_newest_allowed_versions_work(start, tmp_path, python, resolution):
+    # They are named again, as uv takes only what it is given itself for a direct dependency.
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    direct = [f"--with={requirement}" for requirement in project["dependencies"]]
+    options = ("--python", python, "--resolution", resolution, "--no-build", *direct)
+    run_the_demo(start, tmp_path, wheel(tmp_path / "dist"), *options)
+    program = tmp_path / "bin/panepal"
+    for words in (["doctor"], ["export", "--channel", "demo", "--format", "html"]):
+        result = subprocess.run([program, *words], capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+    with subprocess.Popen([program, "serve", "--port", "0"], stdout=subprocess.PIPE) as hub:
+        try:
+            url = hub.stdout.readline().decode().strip()
+            assert httpx2.get(f"{url}/health", trust_env=False).json() == {"status": "ok"}
+        finally:
+            hub.terminate()
