@@ -33,6 +33,7 @@ def plant(state, name="ran"):
 def test_its_harness_runs_only_with_consent_and_a_change_asks_again(state, home):
     ran = plant(state)
     assert "not agreed" in panepal("claude", "--detach", check=False).stderr
+    assert "script" in panepal("doctor", check=False).stdout
     assert not ran.exists()
     panepal("claude", "--detach", "--trust")
     wait_for(ran.exists, "the harness")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.config import Settings, load_settings
+from panepal.config.consent import awaiting_consent
 from panepal.config.play import load_play, play_files
 from panepal.config.themes import load_theme, theme_files
 from panepal.errors import PanepalError
@@ -44,15 +45,31 @@ def check(home: Path, project: Path) -> Iterator[Finding]:
     for name, broken in broken_harness_files(home).items():
         yield fault_from(name, broken)
     with ThreadPoolExecutor() as pool:
-        harnesses = load_harnesses(home).values()
+        harnesses = list(load_harnesses(home).values())
+        if not _is_agreed(home, settings):
+            harnesses = [
+                _never_run(one) if one.path.is_relative_to(home) else one for one in harnesses
+            ]
         yield from pool.map(lambda one: _check(one, settings, home, project), harnesses)
+
+
+def _is_agreed(home: Path, settings: Settings) -> bool:
+    """A project's files can name a home, whose harness files need the person's consent."""
+    try:
+        return home not in awaiting_consent(home, settings)
+    except PanepalError:  # One of its files is broken, which has a finding of its own.
+        return False
+
+
+def _never_run(harness: Harness) -> Harness:
+    return replace(harness, tested_version=None)
 
 
 def _check(harness: Harness, settings: Settings, home: Path, project: Path) -> Finding:
     override = settings.harnesses.get(harness.name)
     if override and override.command:
         # It may come from a project's file, to which the person has not agreed: never run it.
-        harness = replace(harness, command=override.command, tested_version=None)
+        harness = _never_run(replace(harness, command=override.command))
     elif not harness.path.is_relative_to(home) and not locate(harness, os.environ):
         return Finding(harness.name, Level.NOTE, "Not installed.", harness.install_hint)
     try:
