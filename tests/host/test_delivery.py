@@ -11,8 +11,7 @@ from panepal.host.delivery import Delivery
 from panepal.host.pane import Pane
 from panepal.mail import Waiting
 from panepal.terminal import Terminal, capture
-from panepal.wake import tracker
-from panepal.wake.machine import SETTLE
+from panepal.wake import machine, tracker
 from tests.support.waiting import until
 from tests.wake import agent
 
@@ -74,14 +73,16 @@ class Rig:
         written = list(self.written)
         self.delivery.set_mail(MAIL, [], False)
         await self.sees(hold=reason)
-        await asyncio.sleep(SETTLE + 0.1)
+        await asyncio.sleep(machine.SETTLE + 0.1)
         assert (self.delivery.hold, self.written) == (reason, written)
 
 
 @pytest.fixture
 async def start(tmp_path, monkeypatch):
-    # tests/wake checks the real length of this wait, on a simulated clock.
+    # tests/wake checks the real length of these waits, on a simulated clock.
     monkeypatch.setattr(tracker, "UNKNOWN_START", 0.5)
+    monkeypatch.setattr(tracker, "ECHO_WAIT", 1.0)
+    monkeypatch.setattr(machine, "TELL_UNKNOWN", 0.2)
     rigs = []
 
     def start(*fault, argv=None, rules=agent.HARNESS_FILE):

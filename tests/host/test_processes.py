@@ -93,13 +93,15 @@ async def test_children_that_ignore_hangups_are_ended_and_no_other_process_is(te
         bystander.wait()
 
 
-def test_leftovers_are_known_by_their_mark_and_never_by_a_stale_pid():
+def test_leftovers_are_known_by_their_mark_and_never_by_a_stale_pid(home):
     ours, theirs = (
         subprocess.Popen(["sleep", "600"], env={**os.environ, "PANEPAL_PANE": mark})
         for mark in (f"ours-{os.getpid()}", "theirs")
     )
     try:
-        end_marked(TeamRecord("/", seats=[Seat("ada", "probe", "/", mark=f"ours-{os.getpid()}")]))
+        end_marked(
+            TeamRecord("/", seats=[Seat("ada", "probe", "/", mark=f"ours-{os.getpid()}")]), home
+        )
         assert (ours.wait(10) < 0, theirs.poll()) == (True, None)
     finally:
         for process in (ours, theirs):
@@ -130,21 +132,23 @@ def fail_to_read_environment(monkeypatch, pid):
     monkeypatch.setattr(psutil.Process, "environ", environ)
 
 
-def test_a_process_whose_environment_psutil_cannot_read_is_ended_anyway(marked, monkeypatch):
+def test_a_process_whose_environment_psutil_cannot_read_is_ended_anyway(marked, home, monkeypatch):
     process, record = marked
     fail_to_read_environment(monkeypatch, process.pid)
-    assert end_marked(record) == []
+    assert end_marked(record, home) == []
     assert process.wait(10) < 0
 
 
-def test_a_process_that_nothing_can_check_is_named_and_tried_again(marked, monkeypatch):
+def test_a_process_that_nothing_can_check_is_named_and_tried_again(marked, home, monkeypatch):
     process, record = marked
     with monkeypatch.context() as broken:
         fail_to_read_environment(broken, process.pid)
         broken.setenv("PATH", "/nonexistent")
-        assert end_marked(record) == [f"pid {process.pid} (sleep), which could not be checked"]
+        assert end_marked(record, home) == [
+            f"pid {process.pid} (sleep), which could not be checked"
+        ]
     assert process.poll() is None
-    assert end_marked(record) == []
+    assert end_marked(record, home) == []
     assert process.wait(10) < 0
 
 

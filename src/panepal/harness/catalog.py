@@ -30,15 +30,10 @@ def find_harness(home: Path, name: str) -> Harness:
     raise BadInput(f"{name!r} is not a known harness.{hint}")
 
 
-def shared_services(home: Path | None) -> SharedServices:
+def shared_services(home: Path) -> SharedServices:
     """Those of every harness, since any pane can run any of them."""
-    harnesses = [load_harness_file(path) for path in toml_files(BUILTIN).values()]
-    if home:
-        harnesses += [
-            one
-            for one in _load(toml_files(home / "harnesses")).values()
-            if isinstance(one, Harness)
-        ]
+    files = toml_files(BUILTIN), toml_files(home / "harnesses")
+    harnesses = [one for each in files for one in _load(each).values() if isinstance(one, Harness)]
     return SharedServices(
         tuple(pattern for one in harnesses for pattern in one.shared.commands),
         tuple(name for one in harnesses for name in one.shared.variables),

@@ -16,8 +16,8 @@ class CleanUp:
     """The processes that could not be ended, each as "pid 12 (node)"."""
 
 
-def end_marked(record: TeamRecord, home: Path | None = None) -> list[str]:
-    """Returns the processes that are left. `home` adds the services in the user's harness files."""
+def end_marked(record: TeamRecord, home: Path) -> list[str]:
+    """Returns the processes that are left."""
     left: list[str] = []
     for seat in record.seats:
         if seat.mark:
