@@ -29,6 +29,7 @@ HISTORIES = (100, 100_000)
 LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
 SENDS, SEND_ROUNDS = 1500, 3
 HEAVY_MESSAGES = {
+    "a short message": "Hello",
     "a table of 2,000 rows": "|n|v|\n|-|-|\n" + "".join(f"|{n}|x|\n" for n in range(2000)),
     "2,000 lines of Python": "```python\n" + "x = f(1)\n" * 2000 + "```",
     "10,000 short lines": "a\n" * 10_000,
@@ -199,22 +200,19 @@ def sidebar_opens(size):
 
 
 def worst_echo_beside(body):
-    """One terminal types, while in a second the message comes, unfolds and changes its width."""
+    """Typing goes on as the message comes, unfolds, changes its width and shows its source."""
     with tempfile.TemporaryDirectory() as folder:
         panepal, channel, times = Panepal(Path(folder)), LocalChannel(Path(folder), "c"), []
         with session(panepal, ["echo", "echo"], "Ready") as outer:
-            second = panepal.attach()
-            second.read_until("Ready")
-            second.read_for(1)
             channel.send("ada", body)
-            for keys in ("", "\x1dc", "\r", "\x1d<", "\x1d<", "\x1d>", "s", "s", "\r"):
-                second.type(keys)
+            for after_prefix in ("", "c\r\x1b[27u", "<", "<", ">", "cs\x1b[27u"):
+                outer.type(after_prefix and f"\x1d{after_prefix}")
+                outer.round_trip("ж", "ж")  # This one waits its turn behind the window's keys.
                 for letter in LETTERS:
                     times.append(outer.round_trip(letter, letter))
-                    second.read_for(0.01)
+                    outer.read_for(0.01)
                 outer.type("\r" * 2 * ROWS)
                 outer.read_for(0.2)
-            second.process.close()
         return max(times)
 
 

@@ -15,6 +15,7 @@ from panepal.cli.context import open_channel
 from panepal.demo import scripted_harness
 from panepal.host.address import Address
 from panepal.host.casting import Catalog
+from panepal.host.garbage import take_over_full_collections
 from panepal.host.record import TeamRecord, View, load_record
 from panepal.host.saved_teams import move_project
 from panepal.host.server import Host
@@ -46,6 +47,7 @@ async def serve(options: dict[str, Any]) -> None:
 
     # What is loaded by now stays for good; looking through it again would only stall keys.
     gc.freeze()
+    take_over_full_collections()
     gc.enable()
     address = Address(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])

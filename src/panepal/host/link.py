@@ -16,6 +16,8 @@ class Link(asyncio.Protocol):
         self.messages: asyncio.Queue[Control | None] = asyncio.Queue()
         self.stalled = False
         """True while the terminal is not reading. Frames should be dropped meanwhile."""
+        self.was_active = False
+        """Set by whatever the client sends. The host clears it to look for pauses."""
         self._on_open = on_open
         self._reader = FrameReader()
         self._on_bytes: Callable[[bytes], None] | None = None
@@ -52,6 +54,7 @@ class Link(asyncio.Protocol):
         self._on_open(self)
 
     def data_received(self, data: bytes) -> None:
+        self.was_active = True
         for content in self._reader.feed(data):
             if isinstance(content, dict):
                 self.messages.put_nowait(content)

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from panepal.errors import PanepalError
-from panepal.host import installation
+from panepal.host import garbage, installation
 from panepal.host.address import Address
 from panepal.host.client import listen
 from panepal.host.link import Link
@@ -20,7 +20,7 @@ from panepal.host.verbs import VERBS
 WindowFactory = Callable[[Team, Link, Control], Awaitable[Control]]
 """Shows the team on a link until the window closes, and returns the last word to its relay."""
 
-_CHECK_SOCKET_SECONDS = 2
+_UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
 _NEED_THE_PACKAGE = ("attach", "add", "resume", "restart")
 
@@ -52,10 +52,11 @@ class Host:
             loop.add_signal_handler(number, self._stop.set)
         self._stop_if_unwanted()
         try:
-            while not await _is_set_within(self._stop, _CHECK_SOCKET_SECONDS):
+            while not await _is_set_within(self._stop, _UPKEEP_SECONDS):
                 server = await self._keep_reachable(server)
                 if team:
                     team.login.keep_link()
+                self._collect_garbage()
         finally:
             server.close()
             self._address.socket.unlink(missing_ok=True)
@@ -78,6 +79,11 @@ class Host:
             server.close()
             return await self._serve(listen(self._address))
         return server
+
+    def _collect_garbage(self) -> None:
+        garbage.collect_if_due(is_quiet=not any(link.was_active for link in self._clients))
+        for link in self._clients:
+            link.was_active = False
 
     def _welcome(self, link: Link) -> None:
         self._clients[link] = asyncio.create_task(self._attend(link))

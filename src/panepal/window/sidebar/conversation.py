@@ -9,6 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -64,6 +65,8 @@ class Conversation(Widget, can_focus=True):
         self._rows: list[tuple[Strip, Entry, int]] = []
         self._cards: dict[int, Card] = {}
         self._body_width = 0
+        self._background = Style()
+        self._looks: dict[str, Style] = {}
         self._jobs: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
         self._revision: int | None = None
         self._due_revision: int | None = None
@@ -204,6 +207,7 @@ class Conversation(Widget, can_focus=True):
 
     def redraw(self) -> None:
         self._cards.clear()
+        self._looks = {look: self._look(look) for look in _LOOKS} if self.size else {}
         self._bodies.missing.clear()
         rows = self._lay_out() if self.size else []
         changed = [row[0] for row in rows] != [row[0] for row in self._rows]
@@ -214,6 +218,10 @@ class Conversation(Widget, can_focus=True):
         if self.size and self._jobs.empty() and not self._working and self._next_job():
             self._jobs.put_nowait(self._keep_up)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._background = self.rich_style  # Textual works this out anew each time.
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         if y < len(self._rows):
             strip = self._rows[y][0]
@@ -222,9 +230,8 @@ class Conversation(Widget, can_focus=True):
             strip = Strip([Segment(text, self._look("quiet"))])
         else:
             strip = Strip([])
-        return strip.apply_style(self.rich_style).adjust_cell_length(
-            self.size.width, self.rich_style
-        )
+        background = self._background
+        return strip.apply_style(background).adjust_cell_length(self.size.width, background)
 
     def _lay_out(self) -> list[tuple[Strip, Entry, int]]:
         entries, height = self.feed.entries, self.size.height
@@ -275,7 +282,7 @@ class Conversation(Widget, can_focus=True):
                 entry,
                 self._team,
                 self.size.width,
-                {look: self._look(look) for look in _LOOKS},
+                self._looks,
                 self.app.console,
                 self._bodies,
                 chosen=self.has_focus and entry.seq == self._chosen,
