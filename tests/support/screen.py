@@ -22,15 +22,23 @@ class UserScreen:
         self.terminal = Terminal(cols, rows)
         self.received = bytearray()
         self.events = []
+        self._text = None
 
     def receive(self, data):
+        self._text = None
         self.received += data
         self.terminal.feed(data)
         self.events += self.terminal.take_events()
 
     @property
     def text(self):
-        return capture(self.terminal)
+        if self._text is None:
+            self._text = capture(self.terminal)
+        return self._text
+
+    def resize(self, cols, rows):
+        self._text = None
+        self.terminal.resize(cols, rows)
 
     def place_of(self, text):
         """The column and row of the last occurrence."""

@@ -45,7 +45,7 @@ class User:
 
     def resize(self, cols, rows):
         with self._lock:
-            self.screen.terminal.resize(cols, rows)
+            self.screen.resize(cols, rows)
         self.process.setwinsize(rows, cols)
 
     def sees(self, *texts):

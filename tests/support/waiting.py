@@ -1,7 +1,7 @@
 import asyncio
 import time
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.01
 
 
 def wait_for(condition, what, timeout=60):

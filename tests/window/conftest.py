@@ -1,7 +1,18 @@
+import gc
+
 import pytest
 
 from panepal.config.keys import ACTIONS
 from tests.support.desk import Desk, seat
+
+
+@pytest.fixture(autouse=True)
+def fewer_collections():
+    """Textual makes so many small objects that Python would spend a third of its time on them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    yield
+    gc.set_threshold(*usual)
 
 
 @pytest.fixture
@@ -37,6 +48,6 @@ def act(request):
         elif request.param == "mouse":
             await desk.from_menu(f"{key:<2} {label}")
         else:
-            desk.command(f"p{label}\r")
+            desk.command(f"p\x1b[200~{label}\x1b[201~\r")
 
     return act

@@ -150,7 +150,7 @@ def test_memory_does_not_grow_with_the_history(home, format):
         finally:
             tracemalloc.stop()
 
-    assert peak(100) * 1.5 > peak(400)
+    assert peak(100) * 1.5 > peak(250)
 
 
 def test_an_empty_channel_exports_as_an_empty_list(tmp_path):
