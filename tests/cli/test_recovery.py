@@ -1,7 +1,9 @@
 """What the team commands do when a folder, a socket, a login or the host itself has gone."""
 
+import fcntl
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -16,7 +18,11 @@ import pytest
 import panepal as package
 from panepal.host.address import Address
 from panepal.host.client import connect
+from panepal.host.protocol import frame
+from panepal.mail import LocalChannel
+from panepal.mail.layout import Layout
 from tests.support.command import panepal
+from tests.support.fuzzing import damaged
 from tests.support.screen import PREFIX
 from tests.support.teams import assert_restored, family_of, running, shows, status
 from tests.support.waiting import wait_for
@@ -48,10 +54,11 @@ def test_resume_starts_the_others_and_shows_why_one_cannot_start(home, project, 
     assert psutil.Process(status()["agents"][1]["pid"]).cwd() == str(project / "sub")
 
 
-def test_a_saved_team_that_is_replaced_can_be_brought_back(probes):
+def test_a_saved_team_that_is_replaced_can_be_brought_back(home, probes):
     panepal("a=probe", "b=probe", "-d")
     panepal("stop")
     assert "resume --previous" in panepal("c=probe", "-d").stderr
+    assert LocalChannel(home, "shop").send("human", "To all.").addressees == ("c",)
     assert "panepal stop" in panepal("resume", "--previous", "-d", check=False).stderr
     panepal("stop")
     assert "a, b" in panepal("resume", "--previous", "-d").stderr
@@ -66,7 +73,7 @@ def test_a_project_that_was_renamed_is_resumed_in_its_new_place(project, probes,
     assert "resume shop --cwd" in refused.stderr
     monkeypatch.chdir(moved)
     panepal("resume", "-d")
-    assert status("shop")["agents"][0]["folder"] == str(moved / "sub")
+    assert status()["agents"][0]["folder"] == str(moved / "sub")
 
 
 def test_paths_are_relative_to_where_the_command_was_typed(project, probes):
@@ -203,3 +210,36 @@ def test_stop_names_a_process_that_it_could_not_end(probes, tmp_path):
         assert (result.returncode, f"pid {survivor.pid} (sleep)" in result.stderr) == (1, True)
     finally:
         survivor.kill()
+
+
+def test_a_damaged_request_gets_one_line_and_harms_no_agent(home, probes):
+    panepal("a=probe", "-d")
+    before = status()["agents"][0]["pid"]
+    requests = [
+        ("capture", {"name": "a", "ansi": True, "history": True}),
+        ("keys", {"name": "a", "words": ["Up", "x"], "literal": False}),
+        ("explain", {"name": "a"}),
+        ("suit_terminal", {"background": 0}),
+        ("attach", {"size": [80, 24], "solo": "nobody", "environ": {"A": "b"}}),
+        ("add", {"agents": [{"harness": "none", "args": ["x"]}], "environ": {}, "task": "t"}),
+    ]
+    for seed in range(300):
+        chance = random.Random(seed)
+        verb, arguments = chance.choice(requests)
+        request = json.dumps({"version": 1, "verb": verb, "arguments": arguments}).encode()
+        with connect(Address(home, "shop")) as client:
+            client.socket.sendall(b"C" + frame(damaged(chance, request))[1:])
+            answer = next(one for one in client.frames() if isinstance(one, dict))
+        assert "failed with" not in answer.get("error", ""), seed
+    assert status()["agents"][0]["pid"] == before
+    assert (home / "teams/shop/host.log").read_text() == ""
+
+
+def test_status_and_stop_work_while_a_process_holds_the_channels_lock(home, probes):
+    panepal("a=probe", "b=probe", "c=probe", "-d", "--play", "debate", "--task", "t")
+    family = family_of(status())
+    with open(Layout(home, "shop").write_lock) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert len(status()["agents"]) == 3
+        panepal("stop")
+    assert running(family) == []

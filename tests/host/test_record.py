@@ -1,10 +1,14 @@
 import json
+import random
 
 import pytest
 
 from panepal.errors import PanepalError
 from panepal.host.address import Address
 from panepal.host.record import load_record, record_path, save_record
+from panepal.host.resume_notes import ResumeNotes, load_notes, notes_path
+from panepal.paths import write_private_file
+from tests.support.fuzzing import damaged
 
 VERSION_1 = b"""{"version": 1, "project": "/shop", "flags": {"loop_guard": 0},
 "seats": [{"name": "ada", "harness": "claude", "folder": "/shop", "role": "Write.",
@@ -31,3 +35,13 @@ def test_a_record_that_cannot_be_read_is_left_alone_and_the_fix_is_named(home, c
     with pytest.raises(PanepalError, match=fix):
         load_record(address)
     assert record_path(address).read_bytes() == content
+
+
+def test_damaged_notes_for_resume_count_as_none(home):
+    address = Address(home, "shop")
+    for seed in range(100):
+        content = damaged(random.Random(seed), ResumeNotes(["ada"], 7).encode())
+        write_private_file(notes_path(address), content)
+        notes = load_notes(address)
+        assert all(isinstance(name, str) for name in notes.busy)
+        assert isinstance(notes.project_inode, int | None)

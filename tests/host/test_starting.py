@@ -102,3 +102,12 @@ def test_a_throttle_delays_only_a_long_burst_and_recovers(monkeypatch):
     assert [throttle.next_delay() for _ in range(5)] == [0, 0, 0, 0.5, 1]
     now += 10
     assert throttle.next_delay() == 0
+
+
+async def test_a_removed_agent_gets_mail_by_name_but_no_mail_to_everyone(team):
+    await seat(team, "ada=probe", "bob=probe")
+    await team.remove("bob")
+    assert team.channel.send("human", "Delete the old folder").addressees == ("ada",)
+    team.channel.send("human", "For you.", to="bob")
+    await seat(team, "bob=probe")
+    assert unread(team, "bob") == ["For you."]

@@ -5,6 +5,7 @@ import os
 import socket
 
 from panepal.config import AgentPlan
+from panepal.host import wardrobe
 from panepal.host.address import Address
 from panepal.host.casting import Catalog
 from panepal.host.link import Link
@@ -16,6 +17,9 @@ from panepal.terminal import capture
 from panepal.window.session import show_window
 from tests.support.screen import PREFIX, UserScreen, click_at
 from tests.support.waiting import until
+
+# A closing team waits out one step of its theme watcher.
+wardrobe._WATCH_STEP_MS = 20
 
 
 def make_team(home, project, record=None, **flags):

@@ -10,9 +10,11 @@ from tests.support.desk import Desk, seat
 def fewer_collections():
     """Textual makes so many small objects that Python would spend a third of its time on them."""
     usual = gc.get_threshold()
+    gc.freeze()  # A closing window collects, and need not look through all of pytest.
     gc.set_threshold(100_000)
     yield
     gc.set_threshold(*usual)
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -222,6 +222,27 @@ async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes, a
     await desk.sees("2 need you")
 
 
+async def test_an_unanswered_request_is_reminded_of_once_for_good_and_one_key_cancels_it(
+    team, attach, probes
+):
+    await seat(team, "ada=agent")
+    desk = await attach()
+    request = team.channel.send("human", "Well?", to="ada", request=True).message
+    for wakes in (1, 2):
+        await desk.until(lambda n=wakes: probes.typed("ada").count(b"\r") == n, "the notice")
+        probes.report("ada", "working")
+        await desk.sees("ada ◐ busy")
+        team.channel.mark_read("ada", [request.id])
+        probes.report("ada", "idle")
+    await desk.sees("ada has left a request unanswered")
+    await desk.until(lambda: team.channel.overview(["ada"]).owed["ada"][0].reminded, "the note")
+    desk.command("n")
+    await desk.sees("ctrl+] X: cancel a request")
+    desk.command("X")
+    await desk.sees("Cancelled “Well?”", "request: cancelled")
+    await desk.no_longer_sees("needs you")
+
+
 async def test_a_desktop_notice_carries_no_control_character(team, attach):
     team.settings = replace(team.settings, alert="desktop")
     await seat(team, "ada=probe")

@@ -203,6 +203,13 @@ async def test_copy_takes_the_whole_body(desk, team, choose):
     await desk.until(lambda: Copy(body) in desk.screen.events, "the copy")
 
 
+async def test_the_chosen_request_is_cancelled(desk, team, choose):
+    team.channel.send("human", "which one?", to="bob", request=True)
+    await choose(desk, "▎ which one?", "x", "cancel (x)")
+    await desk.sees("request: cancelled", "✕ bob cancelled")
+    await desk.no_longer_sees("Open requests")
+
+
 async def test_one_thread_can_be_shown_alone(desk, team, choose):
     root = team.channel.send("ada", "the root").message
     team.channel.send("ada", "an aside")

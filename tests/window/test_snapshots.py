@@ -26,6 +26,13 @@ WORK = (
     f"{COLOURS}\r\n\r\n> "
 )
 CODE = "Please review:\n\n```python\ndef slug(title):\n    return '-'.join(words)\n```"
+FINDINGS = """## Findings
+1. **Overflow** in `total()`, when the cart holds more than a thousand items
+| File | Lines |
+|---|---|
+| cart.py | 12 |
+Traceback:
+  File "__main__.py", line 1"""
 
 
 @pytest.fixture(autouse=True)
@@ -122,6 +129,16 @@ async def every_pane_state(scene):
     await scene.show("cy", "\x1b[H\x1b[2Ja new look: ", "unknown")
     scene.probes.exit("di", 2)
     await until(lambda: scene.team.members["di"].state == "exited", "the exit")
+
+
+async def formatted(scene):
+    await scene.seat("ada", "bob")
+    scene.say("human", r"See __init__.py, **a*b*c** and `\\server\share`", read_by=["ada", "bob"])
+    asked = scene.say("human", "Never mind.", to="bob", request=True, wake=False)
+    scene.channel.cancel(asked.id, "human")
+    scene.say("ada", FINDINGS, to="bob", read_by=["bob"])
+    scene.say("ada", "**As** its `source`", to="bob", read_by=["bob"])
+    scene.team.turns.cut_off.add("bob")
 
 
 async def paused(scene):
@@ -234,6 +251,10 @@ def test_message_states(picture):
 
 def test_unusual_messages(picture):
     assert picture(unusual_messages, size=(200, 44))
+
+
+def test_formatting(picture):
+    assert picture(formatted, keys=PREFIX + "cs", size=(170, 36))
 
 
 def test_pane_states(picture):

@@ -17,7 +17,7 @@ from panepal.host.address import Address
 from panepal.host.casting import Catalog
 from panepal.host.garbage import take_over_full_collections
 from panepal.host.record import TeamRecord, View, load_record
-from panepal.host.saved_teams import move_project
+from panepal.host.saved_teams import move_folders
 from panepal.host.server import Host
 from panepal.host.team import Team
 
@@ -28,7 +28,7 @@ _SWITCH_THREADS_SECONDS = 0.0005
 def make_team(address: Address, options: dict[str, Any]) -> Team:
     record = load_record(address) or TeamRecord(options["project"])
     if options["aim"] == "resume" or not os.path.isdir(record.project):
-        move_project(record, Path(options["project"]))
+        move_folders(record, Path(options["project"]))
     if options["aim"] == "start":
         record.flags, record.view = {}, View()
     if options["aim"] != "resume":

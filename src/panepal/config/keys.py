@@ -23,6 +23,7 @@ ACTION_GROUPS = {
         "agents": Action("@", "Find an agent"),
         "quote": Action('"', "Quote the selection"),
         "deliver": Action("w", "Deliver mail anyway"),
+        "cancel": Action("X", "Cancel a request"),
     },
     "Panes": {
         "zoom": Action("z", "Zoom"),

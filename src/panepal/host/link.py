@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import cast
 
-from panepal.host.protocol import Control, FrameReader, frame
+from panepal.errors import BadInput
+from panepal.host.protocol import Control, FrameReader, failure, frame
 
 _MOST_UNSENT = 1 << 18
 
@@ -55,7 +56,13 @@ class Link(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self.was_active = True
-        for content in self._reader.feed(data):
+        try:
+            frames = list(self._reader.feed(data))
+        except (ValueError, RecursionError):
+            self.send(failure(BadInput("The request is not a JSON object. Correct it.")))
+            self.close()
+            return
+        for content in frames:
             if isinstance(content, dict):
                 self.messages.put_nowait(content)
             elif self._on_bytes:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from panepal.errors import PanepalError
@@ -26,11 +26,20 @@ class Mailroom:
         self.revision = 0
         self.trouble: str | None = None
         """Why the store cannot be reached just now."""
+        self.watch_trouble: str | None = None
+        """Why new mail may be noticed late. Wakes go on."""
         self.director: Director | None = None
         self._channel, self._names, self._on_change = channel, names, on_change
+        self._notes: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
         self._one_look = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
+
+    @property
+    def warning(self) -> str | None:
+        if self.trouble:
+            return f"Mail is held: {self.trouble}"
+        return self.watch_trouble and f"Mail may be late: {self.watch_trouble}"
 
     def open(self) -> None:
         self._watcher = asyncio.create_task(self._watch())
@@ -38,7 +47,7 @@ class Mailroom:
     async def close(self) -> None:
         self._stop.set()
         if self._watcher:
-            await self._watcher
+            await asyncio.gather(self._watcher, *self._notes)
 
     async def refresh(self) -> None:
         async with self._one_look:
@@ -59,6 +68,17 @@ class Mailroom:
 
         return asyncio.create_task(refresh())
 
+    def note_reminded(self, name: str, ids: Sequence[str]) -> None:
+        async def note() -> None:
+            try:
+                await asyncio.to_thread(self._channel.note_reminded, name, ids)
+            except PanepalError as error:
+                log.warning("%s may be reminded again by a later team: %s", name, error)
+
+        task = asyncio.create_task(note())
+        self._notes.add(task)
+        task.add_done_callback(self._notes.discard)
+
     def _look(self, names: list[str], director: Director | None) -> Overview:
         if director:
             director.advance(names)
@@ -68,7 +88,8 @@ class Mailroom:
         throttle = Throttle(_LOOKS_AT_ONCE, _LOOKS_A_SECOND)
         while not self._stop.is_set():
             try:
-                async for _ in self._channel.changes(self._stop):
+                async for watch_trouble in self._channel.changes(self._stop):
+                    self.watch_trouble = watch_trouble
                     await self.refresh()
                     await asyncio.sleep(throttle.next_delay())
             except Exception as error:  # Whatever it is, wakes must go on once it has passed.

@@ -54,4 +54,9 @@ class FrameReader:
                 return
             payload = bytes(self._buffer[_HEADER.size : end])
             del self._buffer[:end]
-            yield payload if kind == _BYTES else json.loads(payload)
+            if kind == _BYTES:
+                yield payload
+            elif isinstance(message := json.loads(payload), dict):
+                yield message
+            else:
+                raise ValueError("A control message must be an object.")

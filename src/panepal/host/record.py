@@ -1,6 +1,7 @@
 """What is kept of a team so that `resume` can bring it back: `teams/CHANNEL/team.json`."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,13 @@ from typing import Any
 from panepal.config.play import Step
 from panepal.errors import PanepalError
 from panepal.host.address import Address
+from panepal.host.typed_json import typed_arguments
+from panepal.names import is_name
 from panepal.paths import write_private_file
 
 VERSION = 1
+
+MOST_CELLS = 10_000
 
 
 @dataclass
@@ -80,15 +85,24 @@ def read_record(path: Path) -> TeamRecord | None:
         data = json.loads(path.read_bytes())
         if data.pop("version") != VERSION:
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        data["seats"] = [Seat(**seat) for seat in data["seats"]]
-        data["view"] = View(**data["view"])
-        if play := data["play"]:
-            play["steps"] = [Step(**step) for step in play["steps"]]
-            data["play"] = PlayProgress(**play)
-        return TeamRecord(**data)
+        return _checked(TeamRecord(**typed_arguments(TeamRecord, data)))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PanepalError(
             f"Cannot read the team in {path} ({error}). Delete that file; no message is in it."
         ) from error
+
+
+def _checked(record: TeamRecord) -> TeamRecord:
+    for seat in record.seats:
+        if not is_name(seat.name):
+            raise ValueError(f"{seat.name!r:.40} is not a name")
+        if len(seat.size) != 2 or not all(0 < cells <= MOST_CELLS for cells in seat.size):
+            raise ValueError(f"{seat.size!r:.40} is not a size")
+    for folder in (record.project, *(seat.folder for seat in record.seats)):
+        if b"\0" in os.fsencode(folder):
+            raise ValueError(f"{folder!r:.40} is not a path")
+    if (play := record.play) and (play.done < 0 or not all(step.to for step in play.steps)):
+        raise ValueError("its play has a step that cannot be taken")
+    return record

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from panepal.host.address import Address
+from panepal.host.typed_json import typed_arguments
 
 VERSION = 1
 
@@ -30,9 +31,9 @@ def notes_path(address: Address) -> Path:
 
 def load_notes(address: Address) -> ResumeNotes:
     with suppress(OSError, ValueError, RecursionError):
-        match json.loads(notes_path(address).read_bytes()):
-            case {"version": 1, "busy": list(busy), "project_inode": int() | None as inode}:
-                return ResumeNotes([name for name in busy if isinstance(name, str)], inode)
+        data = json.loads(notes_path(address).read_bytes())
+        if isinstance(data, dict) and data.pop("version", None) == VERSION:
+            return ResumeNotes(**typed_arguments(ResumeNotes, data))
     return ResumeNotes()
 
 

@@ -59,7 +59,7 @@ def has_moved_to(address: Address, record: TeamRecord, folder: Path) -> bool:
     return old.name == folder.name or (inode is not None and inode == inode_of(folder))
 
 
-def move_project(record: TeamRecord, project: Path) -> None:
+def move_folders(record: TeamRecord, project: Path) -> None:
     for seat in record.seats:
         if Path(seat.folder).is_relative_to(record.project):
             seat.folder = str(project / Path(seat.folder).relative_to(record.project))

@@ -8,14 +8,15 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
-from panepal.errors import PanepalError
+from panepal.errors import BadInput, PanepalError
 from panepal.host import garbage, installation
 from panepal.host.address import Address
 from panepal.host.client import listen
 from panepal.host.link import Link
 from panepal.host.protocol import PACKAGE_CHANGED, VERSION, Control, failure
+from panepal.host.record import MOST_CELLS
 from panepal.host.team import Team
-from panepal.host.verbs import VERBS
+from panepal.host.verbs import VERBS, run_verb
 
 WindowFactory = Callable[[Team, Link, Control], Awaitable[Control]]
 """Shows the team on a link until the window closes, and returns the last word to its relay."""
@@ -90,7 +91,7 @@ class Host:
 
     async def _attend(self, link: Link) -> None:
         try:
-            while request := await link.messages.get():
+            while (request := await link.messages.get()) is not None:
                 try:
                     answer = await self._answer(link, request)
                 except PanepalError as error:
@@ -115,7 +116,7 @@ class Host:
         )
 
     async def _answer(self, link: Link, request: Control) -> Control:
-        verb = request.get("verb")
+        verb = str(request.get("verb"))
         # Stopping works across versions, since it is the fix for a mismatch.
         if request.get("version") != VERSION and verb != "stop":
             raise PanepalError(
@@ -130,10 +131,10 @@ class Host:
         if verb in _NEED_THE_PACKAGE and installation.is_gone():
             raise PanepalError(PACKAGE_CHANGED)
         if verb == "attach":
-            return await self._attach(team, link, request["arguments"])
+            return await self._attach(team, link, _terminal_in(request))
         if verb not in VERBS:
             raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
-        result = await VERBS[verb](team, **request["arguments"])
+        result = await run_verb(team, verb, request.get("arguments"))
         if isinstance(result, AsyncIterator):
             result = await _send_text(link, result, stream=bool(request.get("stream")))
         return {"result": result}
@@ -152,6 +153,17 @@ class Host:
         alone = self._had_client and not self._clients and self._team.done()
         if alone and (self._team.exception() or not self._team.result().members):
             self._stop.set()
+
+
+def _terminal_in(request: Control) -> Control:
+    terminal: Control = request.get("arguments", {})
+    match terminal:
+        case {"size": [int(cols), int(rows)], "solo": None | str(), "environ": dict(environ)} if (
+            0 < min(cols, rows) <= max(cols, rows) <= MOST_CELLS
+            and all(isinstance(value, str) for value in environ.values())
+        ):
+            return terminal
+    raise BadInput("The request 'attach' is malformed. Give a size, solo and environ.")
 
 
 async def _send_text(link: Link, parts: AsyncIterator[str], *, stream: bool) -> str:

@@ -1,10 +1,12 @@
 """A team and its verbs. Keys, the command palette and the command line all come here."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -32,7 +34,10 @@ from panepal.host.saved_teams import keep_replaced, same_agents
 from panepal.host.wardrobe import Wardrobe
 from panepal.host.worktrees import restore_worktree, worktree_for
 from panepal.mail import Channel
+from panepal.names import HUMAN
 from panepal.terminal import Event, Terminal
+
+log = logging.getLogger(__name__)
 
 
 class TeamListener(Protocol):
@@ -166,12 +171,17 @@ class Team:
             await self._roster_changed()
         return list(self.members)
 
-    async def remove(self, name: str) -> None:
+    async def remove(self, name: str, *, may_return: bool = False) -> None:
+        """Unless it may return, it gets no more of the mail to everyone."""
         async with self._one_change:
             name = self.member(name).name
             await self._unseat(name)
             self.turns.forget(name)
-            await self._roster_changed()
+            try:
+                if not may_return:
+                    await asyncio.to_thread(self.channel.leave, name)
+            finally:
+                await self._roster_changed()
 
     async def restart(self, name: str, *, fresh: bool = False) -> None:
         async with self._one_change:
@@ -186,6 +196,10 @@ class Team:
                 raise
             finally:
                 await self._roster_changed()
+
+    async def cancel(self, request_id: str) -> None:
+        await asyncio.to_thread(self.channel.cancel, request_id, HUMAN)
+        await self.mail.refresh()
 
     async def pause(self) -> None:
         await asyncio.to_thread(self.channel.pause, "The person paused the talk.")
@@ -249,6 +263,7 @@ class Team:
     ) -> None:
         first, new = not self.members, [seat.name for seat in seats]
         names = [*self.members, *new]
+        known = await asyncio.to_thread(self.channel.members)
         try:
             for seat in seats:
                 self._presence[seat.name] = await asyncio.to_thread(self._join, seat)
@@ -259,13 +274,24 @@ class Team:
             if task:  # This comes last, so that a start that fails leaves no task behind.
                 await asyncio.to_thread(give_task, self.channel, task, new)
         except BaseException:
+            newcomers = [name for name in new if name in self._presence and name not in known]
             await asyncio.gather(*map(self._unseat, new))
+            await asyncio.to_thread(self._leave_if_possible, newcomers)
             raise
 
     def _replace_saved_team(self, seats: Sequence[Seat]) -> None:
         saved = load_record(self.address)
         if saved and saved.seats and not same_agents(saved, replace(saved, seats=list(seats))):
             keep_replaced(self.address, saved)
+            staying = {seat.name for seat in seats}
+            self._leave_if_possible([s.name for s in saved.seats if s.name not in staying])
+
+    def _leave_if_possible(self, names: Sequence[str]) -> None:
+        try:
+            for name in names:
+                self.channel.leave(name)
+        except PanepalError as error:
+            log.warning("%s may still get mail to everyone: %s", ", ".join(names), error)
 
     async def _prepare_again(
         self, seat: Seat, settings: Settings, environ: Mapping[str, str]
@@ -298,7 +324,8 @@ class Team:
         launch = await asyncio.to_thread(
             launch_for, self.address, seat, harness, others, environ, resume=resume
         )
-        member = Member(seat, harness, launch, environ, self._terminal(seat), self.address, self)
+        terminal, reminded = self._terminal(seat), partial(self.mail.note_reminded, seat.name)
+        member = Member(seat, harness, launch, environ, terminal, self.address, self, reminded)
         self.members[seat.name] = member
 
     def _show_failure(self, seat: Seat, error: PanepalError, environ: Mapping[str, str]) -> None:

@@ -1,14 +1,15 @@
 """The team's verbs as the socket offers them: JSON in, JSON out."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
 
 from panepal.config import AgentPlan
 from panepal.errors import BadInput
 from panepal.host.failed import FailedMember
 from panepal.host.team import Team
+from panepal.host.typed_json import typed_arguments
 from panepal.terminal import capture_in_parts, parse_key
 
 _FRESH_STATUS_WITHIN = 2
@@ -16,12 +17,12 @@ _FRESH_STATUS_WITHIN = 2
 
 async def add(
     team: Team,
-    agents: list[dict[str, Any]],
+    agents: list[AgentPlan],
     environ: dict[str, str],
     task: str | None = None,
     play: str | None = None,
 ) -> list[str]:
-    return await team.add([AgentPlan(**one) for one in agents], environ, task=task, play=play)
+    return await team.add(agents, environ, task=task, play=play)
 
 
 async def status(team: Team) -> dict[str, object]:
@@ -35,7 +36,7 @@ async def status(team: Team) -> dict[str, object]:
         "paused": overview.pause is not None,
         "pause_reason": overview.pause and overview.pause.reason,
         "play": team.mail.director and team.mail.director.status,
-        "trouble": team.mail.trouble,
+        "trouble": team.mail.trouble or team.mail.watch_trouble,
         "needs_you": [need.text for need in team.needs],
         "agents": [
             {
@@ -103,3 +104,12 @@ VERBS: dict[str, Callable[..., Awaitable[object]]] = {
     "explain": explain,
     "suit_terminal": suit_terminal,
 }
+
+
+async def run_verb(team: Team, verb: str, given: object) -> object:
+    try:
+        arguments = typed_arguments(VERBS[verb], given)
+        inspect.signature(VERBS[verb]).bind(team, **arguments)
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"The request {verb!r} is malformed: {error}. Correct it.") from error
+    return await VERBS[verb](team, **arguments)

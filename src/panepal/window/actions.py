@@ -100,7 +100,9 @@ class Actions:
             self._window.sidebar.browse(need.message_id)
         elif not need.pane:
             self.write()
-        fix = {"stuck": "deliver", "exit": "restart", "loop": "pause"}.get(need.kind)
+        fix = {"stuck": "deliver", "exit": "restart", "loop": "pause", "unanswered": "cancel"}.get(
+            need.kind
+        )
         how = f" · {keys_for(self._team, fix)}: {ACTIONS[fix].label.lower()}" if fix else ""
         self._window.flash(need.text + how)
 
@@ -127,6 +129,22 @@ class Actions:
         if frame and (member := frame.member if frame.member in stuck or not stuck else stuck[0]):
             refusal = member.delivery.force()
             self._window.flash(f"Not delivered: {refusal}" if refusal else f"Waking {member.name}.")
+
+    def cancel(self) -> None:
+        """The request that is chosen in the sidebar, or else an unanswered one."""
+        sidebar, frame = self._window.sidebar, self._stage.current
+        if sidebar.conversation.has_focus and (chosen := sidebar.conversation.chosen):
+            sidebar.cancel(chosen.message)
+            return
+        requests = {one.message.id: one.message for one in self._team.mail.overview.requests}
+        unanswered = [need for need in self._team.needs if need.kind == "unanswered"]
+        here = frame and frame.member.name
+        unanswered.sort(key=lambda need: (need != self._last_need, need.pane != here))
+        if unanswered and (request := requests.get(unanswered[0].message_id or "")):
+            sidebar.cancel(request)
+        else:
+            keys = keys_for(self._team, "conversation")
+            self._window.flash(f"No request is left unanswered. Choose one to cancel: {keys}")
 
     def zoom(self) -> None:
         self._stage.toggle_zoom()

@@ -276,7 +276,7 @@ class Window(App[Control], inherit_bindings=False):
             self.leave(f"{name} was removed.")
         elif member.ending:
             status = member.pane.program.exit_status or 0
-            self.apart(self.team.remove(name))
+            self.apart(self.team.remove(name, may_return=True))
             self.leave(
                 f"{name} {member.ending}." if status else "",
                 status if status >= 0 else 128 - status,

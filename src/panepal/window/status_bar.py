@@ -43,8 +43,8 @@ class StatusBar(Links):
 
     @staticmethod
     def _news(team: Team) -> Content:
-        if team.mail.trouble:
-            return Content.styled(f"Mail is held: {one_line(team.mail.trouble)}", "bold $error")
+        if warning := team.mail.warning:
+            return Content.styled(one_line(warning), "bold $error")
         if needs := team.needs:
             return link(one_line(needs[0].text), "", "next")
         if team.mail.director:

@@ -117,6 +117,12 @@ def test_no_body_gets_out_of_its_quotation(body):
     assert not Page(html).tags.keys() & {"i", "div", "img"}
 
 
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_a_cancelled_request_says_so(shop, format):
+    shop.cancel(shop.send("ada", "Well?", to="bob", request=True).message.id, "ada")
+    assert "request: cancelled" in "".join(export(shop, format, "human", {}))
+
+
 def test_filters_narrow_the_messages_and_the_flow(shop):
     html = panepal("export", "--format", "html", "--label", "done").stdout
     assert Page(html).tags["article"] == Page(html).tags["path"] == 1

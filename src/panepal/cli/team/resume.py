@@ -12,6 +12,7 @@ from panepal.host.address import Address
 from panepal.host.record import TeamRecord, load_record
 from panepal.host.saved_teams import has_moved_to, restore_previous
 from panepal.mail.defaults import named_channel
+from panepal.mail.projects import move_project, project_channel
 from panepal.paths import project_root
 
 
@@ -36,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
     with starting.reach_host(args, address, project, "resume") as client:
         names = client.call("resume", environ=environ_for_host())
         if project != Path(record.project):
+            if _was_default_channel(address, Path(record.project)):
+                move_project(address.home, address.channel, project)
             warn(f"The project has moved from {record.project} to {project}.")
         if args.detach:  # Otherwise the panes say it.
             for agent in client.call("status")["agents"]:
@@ -45,6 +48,10 @@ def run(args: argparse.Namespace) -> int:
                 elif agent.get("cut_off"):
                     warn(f"{agent['name']}'s last turn was cut off when the team stopped.")
         return starting.show(args, client, names)
+
+
+def _was_default_channel(address: Address, project: Path) -> bool:
+    return project_channel(address.home, project, claim=False) == address.channel
 
 
 def _moved_team(home: Path, here: Path) -> tuple[Address, TeamRecord] | None:

@@ -24,6 +24,7 @@ _OTHER_KEYS = {
         "enter": "Fold or unfold",
         "r, c, s": "Reply; copy; show its source",
         "/, f, t": "Search; filter by agent; show its thread",
+        "x": "Cancel the request",
         "w": "While paused: withhold it, or release it",
     },
     "Scrolling a pane": {

@@ -33,7 +33,7 @@ def heading(only: MailFilter, width: int) -> Content:
 def standstill(pause: Pause | None, trouble: str | None, keys: str) -> Content:
     """Why no mail moves, in full: the status line has room for only the start of it."""
     if trouble:
-        return Content.styled(f"Mail is held: {one_line(trouble)}", "$error")
+        return Content.styled(one_line(trouble), "$error")
     if not pause:
         return Content()
     reason = f"{one_line(pause.reason)} " if pause.by_guard else ""

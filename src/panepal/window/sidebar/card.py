@@ -22,6 +22,7 @@ from panepal.window.sidebar.wording import states_of, time_of
 GUTTER = 2
 
 _FOLD_ABOVE, _FOLD_TO = 16, 10
+_OPEN = ("open", "progress", "blocked")
 _AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
 
 
@@ -120,14 +121,18 @@ class Card:
         states = states_of(entry, self.team)
         yield from self._flow([Text(one_line(text), self.looks[look]) for text, look in states])
         if self.chosen:
-            verbs = ["reply", "copy", "thread", "source"]
+            actions = [(verb, verb, verb[0]) for verb in ("reply", "copy", "thread", "source")]
+            if entry.request in _OPEN:
+                actions.append(("cancel (x)", "cancel", "x"))
             if names := withholdable(entry, self.team):
                 released = all(entry.states[name] == "withheld" for name in names)
-                verbs.append("release (w)" if released else "withhold")
-            links = [self._link(verb, verb.replace("release (w)", "withhold")) for verb in verbs]
-            for one in links:
-                one.stylize("bold underline", *((-2, -1) if one.plain.endswith(")") else (0, 1)))
-            yield from self._flow(links)
+                actions.append(("release (w)" if released else "withhold", "withhold", "w"))
+            yield from self._flow([self._action(*action) for action in actions])
+
+    def _action(self, label: str, verb: str, key: str) -> Text:
+        link = self._link(label, verb)
+        link.stylize("bold underline", label.index(key), label.index(key) + 1)
+        return link
 
     def _link(self, text: str, verb: str) -> Text:
         return Text(text, self.looks["own"] + Style.from_meta({"verb": verb}))

@@ -40,6 +40,7 @@ class Conversation(Widget, can_focus=True):
         Binding("c,y", "ask('copy')"),
         Binding("t", "ask('thread')"),
         Binding("s", "ask('source')"),
+        Binding("x", "ask('cancel')"),
         Binding("w", "ask('withhold')"),
     ]
 

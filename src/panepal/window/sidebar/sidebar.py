@@ -95,6 +95,13 @@ class Sidebar(Widget):
         if message_id:
             self.conversation.go_to(message_id)
 
+    def cancel(self, request: Message) -> None:
+        async def cancel() -> None:
+            await self._team.cancel(request.id)
+            self._window.flash(f"Cancelled “{one_line(request.subject or request.body, 60)}”.")
+
+        self._window.perform(cancel())
+
     def begin_search(self) -> None:
         self._search.display = True
         self.screen.set_focus(self._search)
@@ -173,6 +180,8 @@ class Sidebar(Widget):
             perform(self._copy(entry))
         elif asked.verb == "thread":
             self.conversation.filter({"thread": message.id})
+        elif asked.verb == "cancel":
+            self.cancel(message)
         elif asked.verb == "withhold":
             self._pick_withheld(entry)
 
@@ -184,7 +193,7 @@ class Sidebar(Widget):
         self._requests.show(captions.open_requests(requests, width))
         if requests and not self._ages:
             self._ages = self.set_interval(_AGE_SECONDS, self._caption)
-        pause, trouble = team.mail.overview.pause, team.mail.trouble
+        pause, trouble = team.mail.overview.pause, team.mail.warning
         self._standstill.display = bool(pause or trouble)
         self._standstill.show(captions.standstill(pause, trouble, keys_for(team, "pause")))
         unseen = conversation.feed.unseen

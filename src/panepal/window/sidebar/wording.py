@@ -12,6 +12,7 @@ _SETTLED = {
     "withheld": ("⊘", "bad"),
     "sealed": ("◆", "held"),
     "expired": ("✕", "quiet"),
+    "cancelled": ("✕", "quiet"),
 }
 _AGES = ((86400, "d"), (3600, "h"), (60, "m"))
 
