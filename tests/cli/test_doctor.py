@@ -74,7 +74,7 @@ def test_each_fault_is_named_and_hides_no_other(home, programs):
 def test_a_store_that_cannot_be_written_is_a_fault(tmp_path):
     (tmp_path / "file").touch()
     found = doctor(PANEPAL_HOME=str(tmp_path / "file" / "home"))
-    assert has(found["store"], "fault", "PANEPAL_HOME")
+    assert has(found["store"], "fault", "Move it away")
 
 
 def test_a_server_that_does_not_start_is_a_fault(home, monkeypatch):

@@ -323,8 +323,8 @@ def test_a_host_of_another_version_says_what_to_do(home, probes):
         (["probe", "-d", "--worktree"], {}, "needs a git repository"),
         (["probe", "-d", "--cwd", "nowhere"], {}, "does not exist"),
         (["probe"], {}, "needs a terminal"),
-        (["probe", "-d"], {"channels": "a file"}, "PANEPAL_HOME"),
-        (["probe", "-d"], {"teams": "a file"}, "PANEPAL_HOME"),
+        (["probe", "-d"], {"channels": "a file"}, "Move it away"),
+        (["probe", "-d"], {"teams": "a file"}, "Move it away"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing_running(home, probes, words, files, cause):
