@@ -15,6 +15,7 @@ class ModelServer:
     def __init__(self, script):
         self.script = script
         self.requests: list[Request] = []
+        self.refused: list[str] = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.model = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
@@ -70,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(body).encode())
 
     def do_GET(self):
+        self.server.model.refused.append(self.path)
         self.send_error(404)
 
     do_HEAD = do_CONNECT = do_GET

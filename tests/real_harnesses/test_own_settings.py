@@ -85,6 +85,13 @@ def test_opencode_takes_the_users_variables_beside_ours(team):
     assert [path.name for path in made] == ["retries-7"]
 
 
+def test_opencode_with_no_network_does_not_wait_for_retries_of_the_registry(team):
+    team.set_up("opencode")
+    team.run("opencode", "--detach", "--task", "count 1 of 2")
+    team.wait_message("opencode", "count 2 of 2")
+    assert team.model.refused.count("registry.npmjs.org:443") == 1, team.model.refused
+
+
 @pytest.mark.parametrize("name", VIM_MODE)
 def test_mail_is_delivered_in_both_modes_of_a_vim_editor(team, name):
     team.set_up(name)
