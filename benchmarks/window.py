@@ -27,7 +27,7 @@ TYPING_PAUSE = 0.03
 HISTORIES = (100, 100_000)
 # A frame can hold any ASCII character, but these letters only as an echo.
 LETTERS = "αβγδεζηθικλμνξοπρστυφχψω"
-SENDS, SEND_ROUNDS = 1500, 3
+SENDS, SEND_ROUNDS = 1000, 3
 HEAVY_MESSAGES = {
     "a short message": "Hello",
     "a table of 2,000 rows": "|n|v|\n|-|-|\n" + "".join(f"|{n}|x|\n" for n in range(2000)),
@@ -200,20 +200,27 @@ def sidebar_opens(size):
 
 
 def worst_echo_beside(body):
-    """Typing goes on as the message comes, unfolds, changes its width and shows its source."""
+    """While the message comes, unfolds and shows its source; and while the sidebar is resized."""
+
+    def worst_after(*commands):
+        times = []
+        for keys in commands:
+            outer.type(keys)
+            outer.round_trip("ж", "ж")  # This one waits its turn behind the window's keys.
+            for letter in LETTERS:
+                times.append(outer.round_trip(letter, letter))
+                outer.read_for(0.01)
+            outer.type("\r" * 2 * ROWS)
+            outer.read_for(0.2)
+        return max(times)
+
     with tempfile.TemporaryDirectory() as folder:
-        panepal, channel, times = Panepal(Path(folder)), LocalChannel(Path(folder), "c"), []
+        panepal, channel = Panepal(Path(folder)), LocalChannel(Path(folder), "c")
         with session(panepal, ["echo", "echo"], "Ready") as outer:
             channel.send("ada", body)
-            for after_prefix in ("", "c\r\x1b[27u", "<", "<", ">", "cs\x1b[27u"):
-                outer.type(after_prefix and f"\x1d{after_prefix}")
-                outer.round_trip("ж", "ж")  # This one waits its turn behind the window's keys.
-                for letter in LETTERS:
-                    times.append(outer.round_trip(letter, letter))
-                    outer.read_for(0.01)
-                outer.type("\r" * 2 * ROWS)
-                outer.read_for(0.2)
-        return max(times)
+            unfolding = worst_after("", "\x1dc\r\x1b[27u")
+            resizing = worst_after("\x1d<", "\x1d<", "\x1d>")
+            return max(unfolding, worst_after("\x1dcs\x1b[27u")), resizing
 
 
 def sends_a_second(with_window):
@@ -242,7 +249,11 @@ def sends_a_second(with_window):
 
 def print_mail_costs():
     for name, body in HEAVY_MESSAGES.items():
-        print(f"Key to echo beside {name}, worst: {worst_echo_beside(body):.3g} ms (target 50)")
+        showing, resizing = worst_echo_beside(body)
+        print(
+            f"Key to echo beside {name}, worst: {showing:.3g} ms (target 50), "
+            f"and {resizing:.3g} ms while the sidebar is resized"
+        )
     rounds = [(sends_a_second(False), sends_a_second(True)) for _ in range(SEND_ROUNDS)]
     alone, watched = map(statistics.median, zip(*rounds, strict=True))
     print(

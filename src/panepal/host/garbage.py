@@ -2,9 +2,9 @@
 
 import gc
 
-_YOUNG, _MIDDLE, _NEVER = 700, 10, 2**30
+_YOUNG, _MIDDLE, _NEVER = 5000, 5, 2**30
 # These count collections of the middle generation since the last full one.
-_DUE, _OVERDUE = 20, 400
+_DUE, _OVERDUE = 6, 120
 
 
 def take_over_full_collections() -> None:

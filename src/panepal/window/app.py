@@ -17,7 +17,6 @@ from panepal.errors import PanepalError
 from panepal.host.member import Member
 from panepal.host.protocol import Control
 from panepal.host.team import Team
-from panepal.host.throttle import Throttle
 from panepal.terminal import Copy, Event, capture
 from panepal.text import one_line
 from panepal.window.actions import Actions
@@ -36,7 +35,7 @@ T = TypeVar("T")
 _FLASH_SECONDS = 5
 _GATHER_CHANGES_SECONDS = 0.02
 # Drawing a flood of mail as fast as it comes would take the processor from its senders.
-_UPDATES_AT_ONCE, _UPDATES_A_SECOND = 30, 2
+_REST_FOR_EACH_MESSAGE, _LONGEST_REST = 0.1, 1.0
 _SIDEBAR_SHARE, _SIDEBAR_WIDTHS, _ROOM_FOR_SIDEBAR = 0.28, (32, 64), 72
 
 
@@ -70,7 +69,7 @@ class Window(App[Control], inherit_bindings=False):
         self._flash: str | None = None
         self._flash_timer: asyncio.TimerHandle | None = None
         self._catch_up_timer: asyncio.TimerHandle | None = None
-        self._mail_throttle = Throttle(_UPDATES_AT_ONCE, _UPDATES_A_SECOND)
+        self._newest_shown, self._rest_until = team.mail.overview.latest, 0.0
         self._mail_timer: asyncio.TimerHandle | None = None
         self._worn = team.wardrobe.theme
         apply_theme(self, self._worn)
@@ -142,13 +141,19 @@ class Window(App[Control], inherit_bindings=False):
         self.catch_up_soon()
 
     def mail_changed(self) -> None:
+        """The more messages one update has brought, the longer the next one waits."""
+        loop = asyncio.get_running_loop()
+
         def show() -> None:
+            newest = self.team.mail.overview.latest
+            rest = (newest - self._newest_shown - 1) * _REST_FOR_EACH_MESSAGE
+            self._newest_shown, self._rest_until = newest, loop.time() + min(rest, _LONGEST_REST)
             self._mail_timer = None
             self.catch_up()
 
         if not self._mail_timer:
-            delay = max(self._mail_throttle.next_delay(), _GATHER_CHANGES_SECONDS)
-            self._mail_timer = asyncio.get_running_loop().call_later(delay, show)
+            when = max(self._rest_until, loop.time() + _GATHER_CHANGES_SECONDS)
+            self._mail_timer = loop.call_at(when, show)
 
     def pane_drew(self, member: Member, rows: set[int], events: Sequence[Event]) -> None:
         frame = self.stage.frames.get(member.name)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -24,6 +23,7 @@ from panepal.window.sidebar.feed import Feed
 _LOOKS = ("own", "quiet", "good", "held", "bad")
 _WHEEL_LINES = 3
 _LOAD_WITHIN = 15
+_REPAINT_STARTS_WITHIN = 0.04
 
 
 class Conversation(Widget, can_focus=True):
@@ -305,7 +305,7 @@ class Conversation(Widget, can_focus=True):
 
     def _next_job(self) -> Callable[[], Awaitable[None]] | None:
         if self._bodies.missing:
-            return partial(asyncio.to_thread, self._bodies.lay_out, list(self._bodies.missing))
+            return self._lay_out_bodies
         if self._revision != self._due_revision:
             return self._take_news
         return None if self.following else self._next_load()
@@ -324,6 +324,11 @@ class Conversation(Widget, can_focus=True):
             await feed.restate(shown)
 
         return restate
+
+    async def _lay_out_bodies(self) -> None:
+        # The repaint that is due would take twice as long with a thread working beside it.
+        await asyncio.sleep(_REPAINT_STARTS_WITHIN)
+        await asyncio.to_thread(self._bodies.lay_out, list(self._bodies.missing))
 
     async def _take_news(self) -> None:
         self._revision, self._restated = self._due_revision, []
