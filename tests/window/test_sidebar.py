@@ -150,17 +150,20 @@ async def wheel_to(desk, wheel, last):
             await until(lambda before=before: desk.screen.text != before, "a move", timeout=2)
 
 
-async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(team, attach):
+async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(
+    team, attach, monkeypatch
+):
+    monkeypatch.setattr("panepal.window.sidebar.feed._MOST_KEPT", 80)
     await seat(team, "ada=probe")
-    fill(team, 260)
-    desk = await attach(size=(140, 80))
-    await desk.sees("note 259.")
-    assert await wheel_to(desk, WHEEL_UP, 0) == set(range(260))
-    assert await wheel_to(desk, WHEEL_DOWN, 259) == set(range(260))
+    fill(team, 130)
+    desk = await attach(size=(140, 50))
+    await desk.sees("note 129.")
+    assert await wheel_to(desk, WHEEL_UP, 0) == set(range(130))
+    assert await wheel_to(desk, WHEEL_DOWN, 129) == set(range(130))
     desk.command("cg")
     await desk.sees("note 000.")
     desk.type("G")
-    await desk.sees("note 259.")
+    await desk.sees("note 129.")
 
 
 async def test_arrows_walk_through_the_messages(desk, team, act):

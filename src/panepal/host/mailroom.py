@@ -12,7 +12,7 @@ from panepal.mail import Channel, Overview
 
 _RETRY_SECONDS = 1.0
 # Mail is looked at as it comes, until so much has come that looking would slow its senders.
-_LOOKS_AT_ONCE, _LOOKS_A_SECOND = 20, 8
+_LOOKS_AT_ONCE, _LOOKS_A_SECOND = 20, 5
 _EMPTY = Overview(0, None, {}, {}, {}, (), ())
 
 log = logging.getLogger(__name__)
