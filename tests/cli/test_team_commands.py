@@ -99,7 +99,7 @@ def test_the_theme_suits_the_terminal_and_keys_typed_ahead_arrive(
     colour = f"\x1b]11;rgb:{background}\x07" if background else ""
     user = start("probe", *flags, answers={"\x1b]11;?": f"early{colour}\x1b[?62;22c bird"})
     wait_for(lambda: probes.typed("probe") == b"early bird", "the keys")
-    user.sees("probe ready")
+    user.sees("probe ready", "probe ━┛")
     drawn = user.screen.terminal.runs(10)[1].style.bg ^ TRUE_COLOR
     assert drawn == load_theme(home, theme).palette.background
 

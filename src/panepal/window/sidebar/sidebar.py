@@ -61,7 +61,6 @@ class Sidebar(Widget):
         self._one_send = asyncio.Lock()
         self._reply_to: Message | None = None
         self._elsewhere: list[str] = []
-        self._composer_title = Content()
         self._ages: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -201,8 +200,7 @@ class Sidebar(Widget):
         news = f" ↓ {unseen} new " if unseen else " ↓ newest "
         self._news.show("" if conversation.following else link(news, "bold reverse", "follow"))
         addresses, _ = split_mentions(self.composer.text[:1000])
-        if (title := captions.addressing(addresses, self._reply_to)) != self._composer_title:
-            self.composer.border_title = self._composer_title = title
+        self.composer.border_title = captions.addressing(addresses, self._reply_to)
         writing = self.composer.has_focus
         placeholder = "@name for one agent" if writing else f"{keys_for(team, 'write')} to write"
         self.composer.placeholder = Content(placeholder)
