@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from panepal.mail import LocalChannel
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL
 
 UNREAD = 1000
@@ -30,7 +30,7 @@ def main():
     # An installed package has its bytecode.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as home:
-        channel = LocalChannel(Path(home), "bench")
+        channel = Channel(Path(home), "bench")
         for number in range(UNREAD):
             channel.send("bob", f"Message {number}. " * 30, to="ada", force=True)
         hook = [PANEPAL, "hook", "--home", home, "--channel", "bench", "--as", "ada"]

@@ -21,8 +21,8 @@ from pathlib import Path
 
 import mcp
 
-from panepal.mail import LocalChannel
 from tests.mail import letterbox
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL
 
 SIZES = (100, 10_000, 100_000, 1_000_000)
@@ -134,7 +134,7 @@ async def measure(size, folder, their_command):
 
 async def measure_watch(home):
     """The time from the start of a send to a watcher's waking, and an idle watch's CPU use."""
-    channel, delays = LocalChannel(home, "watched"), []
+    channel, delays = Channel(home, "watched"), []
     async with aclosing(channel.changes(asyncio.Event())) as changes:
         await anext(changes)
         for _ in range(51):

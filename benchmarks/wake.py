@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from panepal.harness import find_harness, read_screen
-from panepal.host.screen_view import view_of
-from panepal.mail import LocalChannel
+from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Terminal
 from tests.harness.recorded import load_screens
+from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
 from tests.wake import agent
@@ -25,7 +25,7 @@ REST_SECONDS = 0.5
 
 class Team:
     def __init__(self, home):
-        self.log, self.channel = home / "log", LocalChannel(home, "bench")
+        self.log, self.channel = home / "log", Channel(home, "bench")
         self.env = {"PANEPAL_HOME": str(home), "PANEPAL_CHANNEL": "bench", "PANEPAL_NAME": ""}
         command = [sys.executable, agent.__file__, str(self.log), "works on every prompt"]
         (home / "harnesses").mkdir()

@@ -18,7 +18,7 @@ import psutil
 from ptyprocess import PtyProcess
 
 from benchmarks.store import write_history
-from panepal.mail import LocalChannel
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL
 
 COLS, ROWS = 200, 50
@@ -215,7 +215,7 @@ def worst_echo_beside(body):
         return max(times)
 
     with tempfile.TemporaryDirectory() as folder:
-        panepal, channel = Panepal(Path(folder)), LocalChannel(Path(folder), "c")
+        panepal, channel = Panepal(Path(folder)), Channel(Path(folder), "c")
         with session(panepal, ["echo", "echo"], "Ready") as outer:
             channel.send("ada", body)
             unfolding = worst_after("", "\x1dc\r\x1b[27u")
@@ -225,7 +225,7 @@ def worst_echo_beside(body):
 
 def sends_a_second(with_window):
     with tempfile.TemporaryDirectory() as folder:
-        panepal, channel = Panepal(Path(folder)), LocalChannel(Path(folder), "c")
+        panepal, channel = Panepal(Path(folder)), Channel(Path(folder), "c")
         times = []
 
         def send():

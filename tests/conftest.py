@@ -38,7 +38,7 @@ def probes(home, tmp_path_factory):
 @pytest.fixture
 async def team(home, project, probes):
     """An open team with no agents yet, in the test's own event loop."""
-    from tests.support.desk import make_team
+    from tests.support.window import make_team
 
     team = make_team(home, project)
     await team.open()

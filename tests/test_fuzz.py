@@ -13,9 +13,9 @@ from panepal.config.play import load_play
 from panepal.config.themes import load_theme
 from panepal.errors import PanepalError
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
-from panepal.mail import LocalChannel
 from tests.mail import letterbox
-from tests.mail.importing.test_import import NOTES, letter
+from tests.mail.service.importing.test_import import NOTES, letter
+from tests.support.channel import Channel
 from tests.support.fuzzing import damaged
 
 TESTS = Path(__file__).parent
@@ -53,7 +53,7 @@ def test_a_damaged_file_of_the_store_hides_no_new_mail(tmp_path, pattern):
     for home in rounds(50, source, pattern, tmp_path):
         if b'"v": 1180591620717411303424' in (home / "receipts/shop.jsonl").read_bytes():
             continue  # A higher version is refused on purpose.
-        shop = LocalChannel(home, "shop")
+        shop = Channel(home, "shop")
         shop.send("human", "new", to="dee", force=True)
         assert [message.body for message in shop.unread("dee").messages] == ["new"]
         shop.overview(["ada", "bob"])

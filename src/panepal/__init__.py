@@ -9,7 +9,7 @@ import importlib
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from panepal.errors import PanepalError
-    from panepal.mail.message import Message
+    from panepal.mail.model.message import Message
     from panepal.python_api import Mailbox, open_channel
 
 __all__ = ["Mailbox", "Message", "PanepalError", "open_channel"]

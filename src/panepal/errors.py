@@ -15,6 +15,10 @@ class NotFound(PanepalError):
     exit_status = 3
 
 
+class NotAllowed(PanepalError):
+    """The caller may not do this."""
+
+
 class StorageError(PanepalError):
     """A file cannot be used just now, through no fault in what was asked."""
 

@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.mail import defaults
-from panepal.mail.projects import project_channel
+from panepal.api.callers import Caller
+from panepal.mail.service import defaults
+from panepal.mail.service.projects import project_channel
 from panepal.names import HUMAN
 from panepal.project_homes import trusted_path
 
 if TYPE_CHECKING:
-    from panepal.mail import Channel
+    from panepal.api.mail.connection import Connection
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,19 @@ class Selection:
             name = caller_name(self.home, self.channel_name(claim=False), name) or name
         return name or HUMAN
 
-    def open(
-        self, say: Callable[[str], None], *, claim: bool = True, for_host: bool = False
-    ) -> "Channel":
+    def connect(
+        self, say: Callable[[str], None], *, claim: bool = True, caller: Caller | None = None
+    ) -> "Connection":
         """`say` is told when a hub's link drops and when it is back."""
+        caller = caller or Caller.named(self.caller_name())
         if self._has_joined:
-            from panepal.hub.client.joined import remote_channel
+            from panepal.hub.client.joined import connect
 
-            channel = self.channel_name(claim=False)
-            name = None if for_host else defaults.named_agent(self.name)
-            if remote := remote_channel(self.home, channel, name, say, for_host=for_host):
+            if remote := connect(self.home, self.channel_name(claim=False), caller, say):
                 return remote
-        from panepal.mail import LocalChannel
+        from panepal.api.mail.local import LocalConnection  # `attach` and its like need no store.
 
-        return LocalChannel(self.home, self.channel_name(claim=claim))
+        return LocalConnection(self.home, self.channel_name(claim=claim), caller)
 
     @cached_property
     def _has_joined(self) -> bool:

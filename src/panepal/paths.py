@@ -73,6 +73,10 @@ def _fix_for(error: OSError) -> str:
                 "A sandbox may be the cause: use panepal's MCP tools, or run this outside it. "
                 "Otherwise fix the folder's permissions."
             )
-        case errno.ENOTDIR | errno.EEXIST | errno.EISDIR:
-            return "Something else is at that path. Move it away."
+        case errno.EISDIR if error.filename:
+            return f"{error.filename2 or error.filename} is a folder, not a file. Move it away."
+        case errno.ENOTDIR | errno.EEXIST if error.filename:
+            path = Path(error.filename)
+            found = next(filter(os.path.lexists, (path, *path.parents)))
+            return f"{found} is a file, not a folder. Move it away."
     return "Check the path and its disk."

@@ -6,10 +6,12 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from panepal.mail import defaults
-from panepal.mail.channel import Channel
-from panepal.mail.message import Message
-from panepal.mail.waiting import wait_for_unread
+from panepal.api.mail import mailbox
+from panepal.api.mail.connection import Connection
+from panepal.api.mail.waiting import wait_for_unread
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import SendOptions
+from panepal.mail.service import defaults
 from panepal.opening import Selection
 
 
@@ -21,18 +23,18 @@ def open_channel(
 ) -> "Mailbox":
     """Join a channel. What is left out has the same default as on the command line."""
     selection = Selection(defaults.home_or_default(home), channel, name)
-    opened, name = selection.open(logging.getLogger("panepal").warning), selection.caller_name()
-    opened.catch_up(member=name)
-    return Mailbox(opened, name)
+    mail = selection.connect(logging.getLogger("panepal").warning)
+    mail.catch_up(join=True)
+    return Mailbox(mail)
 
 
 class Mailbox:
     """Made by `open_channel`. It is safe to share between threads, and needs no closing."""
 
-    def __init__(self, channel: Channel, name: str) -> None:
-        self._channel = channel
-        self.channel = channel.name
-        self.name = name
+    def __init__(self, mail: Connection) -> None:
+        self._mail = mail
+        self.channel = mail.channel
+        self.name = mail.caller.name
 
     def send(
         self,
@@ -47,9 +49,7 @@ class Mailbox:
         force: bool = False,
     ) -> Message:
         """When this returns, the message is on disk. A reply goes to the sender by default."""
-        return self._channel.send(
-            self.name,
-            body,
+        options = SendOptions(
             to=to,
             in_reply_to=in_reply_to,
             reply_to_sender=True,
@@ -58,23 +58,24 @@ class Mailbox:
             labels=labels,
             key=key,
             force=force,
-        ).message
+        )
+        return mailbox.send(self._mail, body, options).message
 
     def inbox(self) -> list[Message]:
         """Unread mail, oldest first. This marks nothing."""
-        return list(self._channel.unread(self.name).messages)
+        return list(mailbox.unread(self._mail).messages)
 
     def read(self, limit: int | None = None) -> list[Message]:
         """Unread mail, oldest first, which is now marked read."""
-        messages = self._channel.take(self.name, limit=limit).messages
-        self._channel.mark_read(self.name, [message.id for message in messages])
+        messages = mailbox.take(self._mail, limit).messages
+        mailbox.mark_read(self._mail, [message.id for message in messages])
         return list(messages)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until there is unread mail. False if the seconds of `timeout` pass first."""
         # A loop of its own, in a thread of its own, as the caller's thread may be running one.
         loop = asyncio.new_event_loop()
-        task = loop.create_task(wait_for_unread(self._channel, self.name, timeout))
+        task = loop.create_task(wait_for_unread(self._mail, timeout))
         try:
             with ThreadPoolExecutor(1) as thread:
                 try:

@@ -1,10 +1,22 @@
-"""Makes anyone's text safe to show: what would act on a terminal becomes visible instead."""
+"""Decodes anyone's text, and makes it safe to show."""
 
+import codecs
 import re
 
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+
+
+def decode(raw: bytes) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, as Windows programs write it."""
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+
+
+def decode_lines(raw: bytes) -> str:
+    """As `decode`, with every kind of line end made a plain one."""
+    return re.sub(r"\r+\n|\r", "\n", decode(raw))
 
 
 def visible(text: str) -> str:

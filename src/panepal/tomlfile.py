@@ -3,7 +3,6 @@
 A mistake is reported with the file, the key and the nearest right spelling.
 """
 
-import codecs
 import re
 import tomllib
 import unicodedata
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from panepal.errors import BadInput, did_you_mean
+from panepal.text import decode_lines
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
@@ -32,7 +32,7 @@ def read_toml(path: Path) -> "Table":
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     try:
-        table = Table(path, tomllib.loads(_decode(raw)))
+        table = Table(path, tomllib.loads(decode_lines(raw)))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from error
@@ -57,16 +57,10 @@ def toml_files(folder: Path) -> dict[str, Path]:
     }
 
 
-def _decode(raw: bytes) -> str:
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if utf16 else "utf-8-sig")
-    return re.sub(r"\r+\n?", "\n", text)
-
-
 def _fix(raw: bytes, error: tomllib.TOMLDecodeError) -> str:
     """Text pasted from a web page brings blanks and quotes that only look right."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        found = _decode(raw).split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        found = decode_lines(raw).split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         if not found.isascii():
             return f"Retype the {unicodedata.name(found, 'character').lower()} there in ASCII."
     return "Correct that line."

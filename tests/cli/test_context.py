@@ -7,7 +7,7 @@ import pytest
 
 from panepal.cli.context import channel_of, home_of, name_of
 from panepal.errors import BadInput
-from panepal.mail.projects import move_project
+from panepal.mail.service.projects import move_project
 
 NO_FLAGS = Namespace(home=None, channel=None, as_name=None)
 

@@ -16,11 +16,12 @@ import psutil
 import pytest
 
 import panepal as package
-from panepal.host.address import Address
-from panepal.host.client import connect
-from panepal.host.protocol import frame
-from panepal.mail import LocalChannel
-from panepal.mail.layout import Layout
+from panepal.api.team import lifecycle, talk
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import connect
+from panepal.host.ipc.protocol import frame
+from panepal.mail.store.layout import Layout
+from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.fuzzing import damaged
 from tests.support.screen import PREFIX
@@ -58,7 +59,7 @@ def test_a_saved_team_that_is_replaced_can_be_brought_back(home, probes):
     panepal("a=probe", "b=probe", "-d")
     panepal("stop")
     assert "resume --previous" in panepal("c=probe", "-d").stderr
-    assert LocalChannel(home, "shop").send("human", "To all.").addressees == ("c",)
+    assert Channel(home, "shop").send("human", "To all.").addressees == ("c",)
     assert "panepal stop" in panepal("resume", "--previous", "-d", check=False).stderr
     panepal("stop")
     assert "a, b" in panepal("resume", "--previous", "-d").stderr
@@ -107,10 +108,10 @@ def test_a_slow_verb_of_a_healthy_host_does_not_time_out(home, probes, monkeypat
     (home / "harnesses/stubborn.toml").write_text(f"command = {json.dumps(stubborn)}")
     panepal("stubborn", "-d")
     shows("stubborn", "stubborn")
-    monkeypatch.setattr("panepal.host.client._ANY_ANSWER_WITHIN", 2)
-    with connect(Address(home, "shop")) as client:
-        client.call("remove", name="stubborn")  # Ending it takes longer than that.
-        assert client.call("status")["agents"] == []
+    monkeypatch.setattr("panepal.host.ipc.client._ANY_ANSWER_WITHIN", 2)
+    with connect(TeamAddress(home, "shop")) as client:
+        lifecycle.remove.ask(client, name="stubborn")  # Ending it takes longer than that.
+        assert talk.status.ask(client)["agents"] == []
 
 
 @pytest.mark.parametrize("accident", ["socket deleted", "home deleted", "home moved"])
@@ -119,7 +120,7 @@ def test_ls_and_stop_find_a_host_without_its_files(home, probes, accident):
     family, options = family_of(status()), []
     try:
         if accident == "socket deleted":
-            Address(home, "shop").socket.unlink()
+            TeamAddress(home, "shop").socket.unlink()
         elif accident == "home deleted":
             shutil.rmtree(home)
         else:
@@ -135,7 +136,7 @@ def test_ls_and_stop_find_a_host_without_its_files(home, probes, accident):
 
 def test_a_command_waits_for_a_deleted_socket_to_come_back(home, probes):
     panepal("a=probe", "-d")
-    Address(home, "shop").socket.unlink()
+    TeamAddress(home, "shop").socket.unlink()
     assert status()["channel"] == "shop"
 
 
@@ -227,7 +228,7 @@ def test_a_damaged_request_gets_one_line_and_harms_no_agent(home, probes):
         chance = random.Random(seed)
         verb, arguments = chance.choice(requests)
         request = json.dumps({"version": 1, "verb": verb, "arguments": arguments}).encode()
-        with connect(Address(home, "shop")) as client:
+        with connect(TeamAddress(home, "shop")) as client:
             client.socket.sendall(b"C" + frame(damaged(chance, request))[1:])
             answer = next(one for one in client.frames() if isinstance(one, dict))
         assert "failed with" not in answer.get("error", ""), seed

@@ -9,10 +9,11 @@ import sys
 import psutil
 import pytest
 
+from panepal.api.team import lifecycle, panes
 from panepal.config.themes import load_theme
-from panepal.host.address import Address
-from panepal.host.client import connect
-from panepal.host.protocol import frame
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import connect
+from panepal.host.ipc.protocol import frame
 from panepal.terminal import TRUE_COLOR
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, click_at
@@ -69,11 +70,11 @@ def test_a_long_history_is_captured_whole_in_parts(home, probes):
     shows("shell", "30000")
     numbers = [str(number) for number in range(1, 30001)]
     assert panepal("capture", "shell", "--history").stdout.split() == numbers
-    with connect(Address(home, "shop")) as client:
+    with connect(TeamAddress(home, "shop")) as client:
         parts, arguments = [], {"name": "shell", "ansi": False, "history": True}
         client.request("capture", arguments, parts.append)
         assert max(map(len, parts)) < 10_000
-        assert client.call("capture", **arguments) == "".join(parts)
+        assert panes.capture.ask(client, **arguments) == "".join(parts)
 
 
 def test_a_query_is_answered_with_no_window_open(probes):
@@ -284,8 +285,8 @@ def test_many_attaches_leave_the_hosts_memory_flat(home, probes):
 
     def attach_and_detach(times):
         for _ in range(times):
-            with connect(Address(home, "shop")) as client:
-                client.call("attach", size=(120, 40), solo=None, environ={})
+            with connect(TeamAddress(home, "shop")) as client:
+                lifecycle.attach.ask(client, size=[120, 40], solo=None, environ={})
                 frames = client.frames()
                 next(one for one in frames if isinstance(one, bytes) and b"hello" in one)
                 client.socket.sendall(frame(f"{PREFIX}d".encode()))
@@ -298,7 +299,7 @@ def test_many_attaches_leave_the_hosts_memory_flat(home, probes):
 
 def test_a_host_of_another_version_says_what_to_do(home, probes):
     panepal("probe", "--detach")
-    with connect(Address(home, "shop")) as client:
+    with connect(TeamAddress(home, "shop")) as client:
         client.socket.sendall(frame({"version": 0, "verb": "status", "arguments": {}}))
         assert "panepal stop" in next(client.frames())["error"]
 

@@ -9,7 +9,7 @@ import pytest
 
 from panepal.errors import BadInput
 from panepal.harness import LaunchRequest, find_harness, load_harness_file, prepare_launch
-from panepal.mcp_server.schemas import TOOLS
+from panepal.mcp_server.tools import TOOLS
 
 NAMES = ("claude", "codex", "gemini", "opencode", "vibe", "antigravity")
 SERVER = ('/opt/my "tools" é😀/panepal', "mcp", "--as", "ada")

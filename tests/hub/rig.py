@@ -14,7 +14,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from panepal.hub.tokens import Grant, Tokens
-from panepal.mail import LocalChannel
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
 
 # httpx2 would load the system's certificates again for each request.
@@ -49,7 +49,7 @@ class RunningHub:
         self.process.wait()
 
     def channel(self, name):
-        return LocalChannel(self.home, name)
+        return Channel(self.home, name)
 
     def token(self, address, reach=(), expires=None, invited=False):
         channel, name = address.split("/")

@@ -1,13 +1,14 @@
-import inspect
 import json
 import random
 import time
 
 import pytest
 
-from panepal.hub.server.desk import OPERATIONS, Desk
-from panepal.mail import Upload
-from panepal.mcp_server.schemas import TOOLS
+from panepal.api.callers import Role
+from panepal.api.mail import operations
+from panepal.mail.model.types import Upload
+from panepal.mcp_server.schemas import input_schema
+from panepal.mcp_server.tools import TOOLS
 from tests.hub.rig import response_on, tool_call
 from tests.support.fuzzing import with_an_odd_value
 from tests.support.waiting import wait_for
@@ -19,7 +20,7 @@ def every_request(id="0", address="local"):
         **dict.fromkeys(("id", "message_id", "thread"), id),
         **dict.fromkeys(("only", "profile"), {}),  # noqa: RUF024
         **dict.fromkeys(("characters", "before", "after", "query"), None),
-        **dict.fromkeys(("newest_first", "and_earlier", "whole", "by_person"), False),
+        **dict.fromkeys(("newest_first", "and_earlier", "whole"), False),
         "ids": [id],
         "seqs": [1, 2, 3],
         "seq": 0,
@@ -28,15 +29,16 @@ def every_request(id="0", address="local"):
         "body": "Hi",
         "name": "file.txt",
         "address": address,
-        "holder": "h",
-        "attempt": "a",
     }
     for name, tool in TOOLS.items():
-        arguments = {key: values[key] for key in tool["input_schema"].get("required", ())}
+        arguments = {key: values[key] for key in input_schema(tool).get("required", ())}
         yield "/mcp", tool_call(name, **arguments, **{"timeout": 0} if "wait" in name else {})
-    for name in sorted(OPERATIONS):
-        _, *keys = inspect.signature(getattr(Desk, name)).parameters
-        yield f"/api/v1/{name}", {key: values[key] for key in keys}
+    for each in operations().values():
+        if Role.TOKEN in each.callers:
+            given = {key: values[key] for key in each.parameters if key in values}
+            yield f"/api/v1/{each.route}", {} if each.name == "events" else given
+    for route in ("arrive", "leave"):
+        yield f"/api/v1/{route}", {"holder": "h"}
     for tool, arguments in [
         ("check_messages", {"message_id": id}),
         ("check_messages", {"message_id": id, "attachment": "file.txt"}),
@@ -85,21 +87,21 @@ def test_those_requests_do_work_with_the_right_token(hub, shop, token):
 
 def test_another_channels_token_learns_nothing_and_changes_nothing(hub, shop, token):
     vault = hub.channel(f"vault-of-{shop.name}")
-    vault.join("keeper", charter="treasure")
-    id = send_treasure(vault, "human", to="keeper", request=True)
-    for path, body in every_request(id, f"{vault.name}/keeper"):
+    vault.join("record_writer", charter="treasure")
+    id = send_treasure(vault, "human", to="record_writer", request=True)
+    for path, body in every_request(id, f"{vault.name}/record_writer"):
         text = hub.post(path, token, body).text
         assert "treasure" not in text, body
         assert "vault" not in text or ("vault" in json.dumps(body) and "There is no" in text), body
-    for near_miss in (f"{vault.name}x/keeper", "keepr", "keeper"):
+    for near_miss in (f"{vault.name}x/record_writer", "keepr", "record_writer"):
         assert "mean '" not in hub.tool(token, "send_message", body="Hi", to=near_miss)
         assert "mean '" not in hub.tool(token, "list_agents", name=near_miss)
     real, unreal = (
-        hub.tool(token, "send_message", body="Hi", to=f"{name}/keeper").replace(name, "")
+        hub.tool(token, "send_message", body="Hi", to=f"{name}/record_writer").replace(name, "")
         for name in (vault.name, f"vault-of-{shop.name}0x")
     )
     assert real == unreal
-    assert [entry.states for entry in vault.page(limit=9)] == [{"keeper": "queued"}]
+    assert [entry.states for entry in vault.page(limit=9)] == [{"record_writer": "queued"}]
 
 
 def test_a_token_reaches_the_channels_that_it_allows(hub, shop):

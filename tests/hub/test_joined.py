@@ -1,6 +1,5 @@
 """The test's own home is the joined machine."""
 
-import argparse
 import asyncio
 import json
 import os
@@ -12,14 +11,16 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from panepal import open_channel as open_mailbox
-from panepal.cli.context import open_channel
+from panepal.api import codec
+from panepal.api.callers import HOST, PERSON
+from panepal.api.mail.connection import MOST_MESSAGES
 from panepal.errors import PanepalError
-from panepal.hub import wire
-from panepal.hub.client.channel import RemoteChannel
 from panepal.hub.client.joined import joined_name
-from panepal.mail import Channel, Conflict, Entry, LocalChannel, Upload
+from panepal.mail.model.types import Conflict, Entry, Upload
+from panepal.opening import Selection
 from tests.hub.rig import Tunnel
 from tests.mail import letterbox
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
 from tests.support.user import User
 from tests.support.waiting import wait_for
@@ -40,7 +41,9 @@ def tunnel(hub, shop, tmp_path, monkeypatch):
 @pytest.fixture
 def hosts(tunnel, shop, home):
     """The channel as a host opens it."""
-    return open_channel(argparse.Namespace(home=str(home), channel=shop.name))
+    channel = Channel(home, shop.name)
+    channel.mail = Selection(home, shop.name).connect(print, caller=HOST).acting_as(PERSON)
+    return channel
 
 
 def data(*words, **options):
@@ -125,7 +128,7 @@ def test_a_lost_reply_doubles_and_loses_nothing(tunnel, shop):
         tunnel.lose_reply_to(operation)
         assert [each["body"] for each in data("read")] == [operation]
     assert texts(shop) == [("far", "Once"), ("local", "take"), ("local", "mark_read")]
-    assert shop.standing("far").unread == 0
+    assert shop.status("far").unread == 0
 
 
 def test_a_send_in_doubt_can_be_repeated_after_a_long_outage(tunnel, shop):
@@ -189,7 +192,7 @@ def test_a_team_there_is_woken_and_its_window_shows_a_dropped_link(tunnel, shop)
     user = User("far=scripted", "--task", "The task", size=(200, 40))
     try:
         user.sees("person-at-far", "The task")
-        wait_for(lambda: shop.standing("far").unread == 0, "the task to be read")
+        wait_for(lambda: shop.status("far").unread == 0, "the task to be read")
         tunnel.is_down = True
         user.sees("is down")
         shop.send("human", "Meanwhile", to="far")
@@ -219,7 +222,7 @@ def test_the_person_there_writes_as_an_agent_and_gets_answers(shop, hosts):
     assert hosts.entries([2])[0].states == {"human": "queued"}
     hosts.mark_read("human", [answer.id])
     assert hosts.overview([]).for_human == ()
-    assert shop.standing("human").unread == 1
+    assert shop.status("human").unread == 1
 
 
 def test_the_person_there_steers_only_that_machine(shop, hosts):
@@ -232,21 +235,17 @@ def test_the_person_there_steers_only_that_machine(shop, hosts):
     assert hosts.overview(["far"]).pause is None
     shop.pause("The hub's person.")
     for refused in (hosts.unpause, lambda: hosts.withhold(id, "far"), lambda: hosts.seal(["far"])):
-        with pytest.raises(PanepalError, match="Only the person at the hub"):
+        with pytest.raises(PanepalError, match=r"hub.* Do it there"):
             refused()
-    with pytest.raises(PanepalError, match="not as 'panepal'"):
+    with pytest.raises(PanepalError, match="as 'panepal'"):
         hosts.send("panepal", "Hi")
 
 
-def test_the_remote_channel_has_every_method():
-    assert {name for name in vars(Channel) if name[0] != "_"} <= vars(RemoteChannel).keys()
-
-
 def test_values_cross_the_wire_whole_and_later_fields_are_skipped(home):
-    channel = LocalChannel(home, "shop")
+    channel = Channel(home, "shop")
     channel.send("ada", "é\0", to="any", ttl=9, labels=["a"], attachments=[Upload("f", b"\xff")])
     (entry,) = channel.page(limit=1)
-    assert wire.decode(Entry, json.loads(wire.encode(entry)) | {"later": 1}) == entry
+    assert codec.decode(Entry, json.loads(codec.encode(entry)) | {"later": 1}) == entry
 
 
 def test_the_python_api_uses_the_hub(tunnel, shop):
@@ -258,7 +257,7 @@ def test_the_python_api_uses_the_hub(tunnel, shop):
     assert texts(shop) == [("local", "Why?"), ("far", "So.")]
 
 
-@pytest.mark.parametrize(("count", "length"), [(wire.MOST_MESSAGES + 5, 1), (6, 4_500_000)])
+@pytest.mark.parametrize(("count", "length"), [(MOST_MESSAGES + 5, 1), (6, 4_500_000)])
 def test_a_response_is_bounded_and_a_long_page_comes_in_parts(
     hub, hosts, shop, token, count, length
 ):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from panepal.mcp_server.schemas import TOOLS
+from panepal.mcp_server.tools import TOOLS
 from tests.hub.rig import response_on
 from tests.support.waiting import wait_for
 

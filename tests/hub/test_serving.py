@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from panepal.cli.hub import serve
 from panepal.cli.main import dispatch
 from panepal.errors import BadInput
-from panepal.hub import wire
+from panepal.hub import protocol
 from tests.hub.rig import RunningHub, response_on, tool_call
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
@@ -106,7 +106,7 @@ def test_sigterm_answers_waiting_calls_and_ends_cleanly(tmp_path):
         url = f"{hub.url}/api/v1/changes"
         with httpx2.stream("POST", url, headers=headers, trust_env=False, timeout=60) as stream:
             hub.process.terminate()
-            assert stream.read().endswith(wire.AGAIN)
+            assert stream.read().endswith(protocol.AGAIN)
         assert '"timed_out":true' in response_on(waiting)
         assert hub.process.wait(60) == 0
     assert len(hub.log.read_text().splitlines()) == 2

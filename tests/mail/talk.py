@@ -4,12 +4,13 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
-from panepal.mail import LocalChannel
+from tests.support.channel import Channel
 
 
 def channel_with(home, *names, channel="c"):
-    opened = LocalChannel(home, channel)
+    opened = Channel(home, channel)
     for name in names:
         opened.join(name)
     return opened
@@ -41,8 +42,9 @@ def script(code, *args):
     """Start a process that runs the code with `channel` open on 'c' and `args` set."""
     start = (
         "import os, pathlib, sys\n"
-        "from panepal.mail import LocalChannel\n"
-        "channel = LocalChannel(pathlib.Path(os.environ['PANEPAL_HOME']), 'c')\n"
+        f"sys.path.append({str(Path(__file__).parents[2])!r})\n"
+        "from tests.support.channel import Channel\n"
+        "channel = Channel(pathlib.Path(os.environ['PANEPAL_HOME']), 'c')\n"
         "args = sys.argv[1:]\n"
     )
     command = [sys.executable, "-u", "-c", start + textwrap.dedent(code), *map(str, args)]

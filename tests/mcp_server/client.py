@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import mcp
 
-from panepal.mcp_server import Caller, build_server
+from panepal.mcp_server.client import ToolClient
+from panepal.mcp_server.server import build_server
 from tests.support.command import PANEPAL
 
 
@@ -19,7 +20,7 @@ def agent(name, *options, channel="c", mode="auto"):
 
 
 def in_process(name, channel, **paths):
-    return mcp.Client(build_server(lambda _: Caller(name, channel, **paths), "instructions"))
+    return mcp.Client(build_server(lambda _: ToolClient(channel.of(name), **paths), "instructions"))
 
 
 async def call(client, tool, /, **arguments):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from panepal.mail import locks
+from panepal.mail.store import locks
 from panepal.mcp_server import Caller, stdio
 from panepal.paths import tools_sign
 from tests.mail.talk import channel_with, read, shown, unread
@@ -95,7 +95,7 @@ async def test_a_panes_own_servers_are_accepted_and_a_second_agent_is_refused(ch
             assert "Your role: Review." in two.instructions
             channel.send("ada", "once")
             assert await bodies(one) + await bodies(two) == ["once"]
-        await until(lambda: channel.standing("ada").participants == ("bob",), "presence")
+        await until(lambda: channel.status("ada").participants == ("bob",), "presence")
 
 
 def test_a_cancelled_read_loses_no_mail(channel, home):

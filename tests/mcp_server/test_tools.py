@@ -5,9 +5,10 @@ import json
 import mcp
 import pytest
 
-from panepal.mail import Upload
-from panepal.mcp_server import tools
-from panepal.mcp_server.schemas import TOOLS
+from panepal.mail.model.message import SOURCES, STATUSES
+from panepal.mail.model.types import Upload
+from panepal.mcp_server.schemas import input_schema
+from panepal.mcp_server.tools import TOOLS, reading
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread
 from tests.mcp_server.client import bodies, call, in_process, refusal
@@ -53,7 +54,9 @@ async def test_an_invented_id_given_to_acknowledge_hides_nothing(channel):
         ({"body": "x", "reply_to": "1"}, "Did you mean 'in_reply_to'?"),
         ({"body": "x", "sender": "human"}, "how you were started"),
         ({}, "needs the argument 'body'"),
-        ({"body": "x", "to": ["ada"]}, "'to' must be of type string"),
+        ({"body": "x", "to": ["ada"]}, "'to' is wrong: Input should be a valid string"),
+        ({"body": "x", "attachments": [{"nme": "a"}]}, "no argument 'nme'. Did you mean 'name'?"),
+        ({"body": "x", "source": "rumour"}, "'tool_output'"),
         ({"body": "x", "to": "adda"}, "Did you mean 'ada'?"),
         ({"body": "x", "attachments": [{"path": "notes.txt"}]}, "cannot name a path"),
         ({"body": "x", "attachments": [{"name": "a", "base64": "!"}]}, "Cannot decode"),
@@ -157,7 +160,7 @@ async def test_every_tool_keeps_to_a_pause_and_says_why(channel):
 
 
 async def test_a_wait_is_clamped_to_the_longest_allowed(channel, monkeypatch):
-    monkeypatch.setattr(tools, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(reading, "LONGEST_WAIT_SECONDS", 0.05)
     async with in_process("bob", channel) as bob:
         result = await call(bob, "wait_for_message", timeout=3600)
     assert (result["timed_out"], "clamped" in result["warning"]) == (True, True)
@@ -195,7 +198,7 @@ def filled_in(tool, **given):
         values = {"string": "", "integer": 0, "number": 0, "boolean": False}
         return schema.get("enum", [values[schema["type"]]])[0]
 
-    return emptiest(TOOLS[tool]["input_schema"]) | {"wait_for_previous": True} | given
+    return emptiest(input_schema(TOOLS[tool])) | {"wait_for_previous": True} | given
 
 
 @pytest.mark.parametrize("status", ["none", "progress"])
@@ -255,3 +258,9 @@ async def test_no_result_is_over_ten_kilobytes_and_its_pages_make_the_whole(chan
         while page := (await small("check_messages", limit=100))["messages"]:
             got += page
         assert [message["body"] for message in got] == [text[:400]] * 60 + ["file", "crowded"]
+
+
+def test_the_choices_in_the_schemas_are_those_of_the_store():
+    arguments = input_schema(TOOLS["send_message"])["properties"]
+    assert arguments["source"]["enum"] == ["none", *SOURCES]
+    assert arguments["status"]["enum"] == ["none", *STATUSES]

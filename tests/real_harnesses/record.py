@@ -18,7 +18,7 @@ import psutil
 from ptyprocess import PtyProcess
 
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
-from panepal.host.screen_view import view_of
+from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Focus, Paste, Terminal, encode, parse_key
 from tests.harness.recorded import SCREENS, WIDTHS, to_record
 from tests.real_harnesses.install import OLDER, PINS, install

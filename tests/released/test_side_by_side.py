@@ -6,10 +6,10 @@ import subprocess
 import mcp
 import pytest
 
-from panepal.mail import LocalChannel
 from tests.hub.rig import RunningHub
 from tests.mcp_server.client import bodies, call
 from tests.released.install import install
+from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
 
@@ -100,5 +100,25 @@ def test_new_facts_outlast_a_released_process_that_passes_over_them(released, ho
     with journal.open("a") as lines:  # As a new process leaves it if it dies before indexing.
         lines.write(json.dumps({"v": 1, "at": 1, "op": "cancel", "id": read}) + "\n")
     assert unread(released, "bob") == []
-    requests = [entry.request for entry in LocalChannel(home, "shop").page(limit=9)]
+    requests = [entry.request for entry in Channel(home, "shop").page(limit=9)]
     assert requests == ["cancelled", "cancelled"]
+
+
+def test_a_new_machine_joins_a_released_hub(program, released, probes, tmp_path):
+    hubs = ("--home", tmp_path / "hub", "--channel", "shop")
+    argv = [program, "serve", "--port", "0", *map(str, hubs)]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as hub:
+        try:
+            hub.stdout.readline()
+            new(*released("token", "invite", "shop/far", *hubs).split()[1:])
+            asked = released("send", "--to", "far", "--request", "Why?", *hubs)
+            new("far=agent", "--detach", "--task", "Begin")
+            wait_for(lambda: probes.typed("far").endswith(b"\r"), "the wake")
+            assert [one["body"] for one in json.loads(new("read", "--json"))] == ["Why?", "Begin"]
+            new("reply", asked, "So.")
+            assert len(new("tail").splitlines()) == 3
+            new("remove", "far")
+            assert unread(released, "human", *hubs) == ["Begin", "So."]
+        finally:
+            panepal("stop", check=False)
+            hub.kill()

@@ -11,9 +11,9 @@ from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent
 from panepal.hub.client import memberships
 from panepal.hub.tokens import Tokens
-from panepal.mail import LocalChannel
-from panepal.mail.projects import project_channel
+from panepal.mail.service.projects import project_channel
 from tests.mail.talk import unread
+from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
 
@@ -23,7 +23,7 @@ STUDIO = Path("/srv/studio")
 @pytest.fixture(autouse=True)
 def shop(home):
     shutil.copytree(Path(__file__).with_name("v1"), home)
-    return LocalChannel(home, "shop")
+    return Channel(home, "shop")
 
 
 def test_each_message_keeps_its_place_and_its_states(shop):
@@ -78,7 +78,7 @@ def test_a_team_in_mid_play_resumes_with_its_draft_and_its_conversations(home, s
         "resume ada ada --tidy",
         "resume bob bob --tidy",
     ]
-    channel = LocalChannel(home, "studio")
+    channel = Channel(home, "studio")
     assert "Still tabs." not in unread(channel, "bob")
     channel.send("bob", "Still spaces.")
     user.sees("debate: round 2 of 2")

@@ -124,10 +124,10 @@ def test_a_swallowed_enter_is_tried_again_and_the_notice_is_not(world):
     world.ignores_notices = 1
     world.send()
     world.run(0.5)
-    assert not world.waker.ledger.was_woken("m0")
+    assert not world.waker.history.was_woken("m0")
     world.run(1)
     assert (world.pastes, world.enters, world.transcript) == ([NOTICE], 2, [NOTICE])
-    assert world.waker.ledger.was_woken("m0")
+    assert world.waker.history.was_woken("m0")
 
 
 def test_the_person_is_told_when_no_enter_is_taken(world):
@@ -226,18 +226,18 @@ def test_an_unanswered_request_gets_one_reminder_and_then_shows_as_unanswered(wo
     world.tell()
     world.run(6.5)
     assert "in_reply_to msg-1" in world.transcript[0]
-    assert not world.waker.ledger.unanswered
+    assert not world.waker.history.unanswered
     world.run(600)
-    assert (len(world.transcript), world.waker.ledger.unanswered) == (1, {"msg-1"})
+    assert (len(world.transcript), world.waker.history.unanswered) == (1, {"msg-1"})
     world.owed = []
     world.tell()
-    assert not world.waker.ledger.unanswered
+    assert not world.waker.history.unanswered
 
 
 def test_a_request_that_had_its_reminder_from_an_earlier_team_gets_no_other(world):
     world.owed = [Mail("msg-1", reminded=True)]
     world.tell()
-    assert world.waker.ledger.unanswered == {"msg-1"}
+    assert world.waker.history.unanswered == {"msg-1"}
     world.run(600)
     assert world.pastes == []
 

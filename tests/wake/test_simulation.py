@@ -63,7 +63,7 @@ def simulate(seed, waker=Waker):
     world.run(120)
     outcome = "delivered"
     if world.unread:
-        assert world.waker.ledger.tries >= 3 and world.waker.stuck, "mail is stranded in silence"
+        assert world.waker.history.tries >= 3 and world.waker.stuck, "mail is stranded in silence"
         assert world.force() is None
         world.run(30)
         outcome = "told the person"

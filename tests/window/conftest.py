@@ -3,7 +3,7 @@ import gc
 import pytest
 
 from panepal.config.keys import ACTIONS
-from tests.support.desk import Desk, seat
+from tests.support.window import WindowClient, start_agents
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ async def attach(team):
     desks = []
 
     async def attach(**options):
-        desks.append(await Desk.attach(team, **options))
+        desks.append(await WindowClient.attach(team, **options))
         return desks[-1]
 
     yield attach
@@ -33,7 +33,7 @@ async def attach(team):
 @pytest.fixture
 async def desk(team, attach):
     """A window on two panes that are never woken, `ada` and `bob`. `ada` has the keys."""
-    await seat(team, "ada=probe", "bob=probe")
+    await start_agents(team, "ada=probe", "bob=probe")
     desk = await attach()
     await desk.sees("┏━ 1 ada", "2 bob", "No messages yet")
     return desk

@@ -3,16 +3,16 @@ from dataclasses import replace
 
 import pytest
 
-from panepal.config import AgentPlan
-from panepal.host.record import load_record
+from panepal.config import AgentSpec
+from panepal.host.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
 from panepal.window.panes.view import PaneView
-from tests.support.desk import Desk, make_team, seat
 from tests.support.screen import PREFIX, click_at, drag
+from tests.support.window import WindowClient, make_team, start_agents
 
 
 def width_of(team, name):
-    return team.members[name].terminal.cols
+    return team.agents[name].terminal.cols
 
 
 def background(desk):
@@ -52,7 +52,7 @@ async def test_next_layout_goes_round_and_is_remembered(desk, team, act):
     for name in ("rows", "grid", "main", "tabs", "columns", "rows"):
         await act(desk, "layout")
         await desk.sees(f"Layout: {name}")
-    await team.keeper.save()
+    await team.record_writer.save()
     assert load_record(team.address).view.layout == "rows"
 
 
@@ -86,7 +86,7 @@ async def test_an_agent_is_added_while_the_team_runs(desk, team, act):
     desk.type("m")
     await desk.click("Add ")
     await desk.sees("┏━ 3 adam")
-    assert team.members["adam"].harness.name == "probe"
+    assert team.agents["adam"].harness.name == "probe"
 
 
 async def test_removing_a_running_agent_asks_first(desk, team, act):
@@ -94,7 +94,7 @@ async def test_removing_a_running_agent_asks_first(desk, team, act):
     await desk.sees("Remove ada?")
     desk.type("\r")
     await desk.no_longer_sees("Remove ada?")
-    assert list(team.members) == ["ada", "bob"]
+    assert list(team.agents) == ["ada", "bob"]
     await act(desk, "remove")
     await desk.click("Remove (y)")
     await desk.sees("┏━ 1 bob")
@@ -112,7 +112,7 @@ async def test_stop_asks_first(desk, team, act):
 async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     team, attach, probes, home, project
 ):
-    await seat(team, "ada=agent", "bob=agent")
+    await start_agents(team, "ada=agent", "bob=agent")
     desk = await attach()
     probes.report("ada", "working")
     await desk.sees("ada ◐ busy")
@@ -122,7 +122,7 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     again = make_team(home, project, load_record(team.address))
     await again.open()
     await again.resume(os.environ)
-    desk = await Desk.attach(again)
+    desk = await WindowClient.attach(again)
     try:
         await desk.sees("last turn was cut off ━", "ada's last turn was cut off")
         assert again.turns.cut_off == {"ada"}
@@ -134,7 +134,7 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
 
 
 async def test_the_window_shows_the_project_folders_own_name(team, attach, tmp_path):
-    await seat(team, "ada=probe")
+    await start_agents(team, "ada=probe")
     team.record.project = str(tmp_path / "项目")
     desk = await attach()
     await desk.sees("项目 (shop)")
@@ -144,7 +144,7 @@ async def test_the_window_shows_the_project_folders_own_name(team, attach, tmp_p
 async def test_detach_closes_only_the_window(desk, team, act):
     await act(desk, "detach")
     assert "panepal attach shop" in (await desk.session)["farewell"]
-    assert [one.ending for one in team.members.values()] == [None, None]
+    assert [one.ending for one in team.agents.values()] == [None, None]
 
 
 async def test_help_opens_and_a_click_outside_closes_it(desk, act):
@@ -165,7 +165,7 @@ async def test_a_theme_is_chosen_for_the_window_and_the_panes(desk, team, act):
     await act(desk, "theme")
     await desk.click("paper")
     await desk.until(lambda: background(desk) == 0xF8F1E3, "the new background")
-    assert team.members["bob"].terminal.palette.background == 0xF8F1E3
+    assert team.agents["bob"].terminal.palette.background == 0xF8F1E3
 
 
 async def test_a_users_theme_reloads_on_save_and_a_mistake_is_named(desk, home):
@@ -181,7 +181,7 @@ async def test_a_users_theme_reloads_on_save_and_a_mistake_is_named(desk, home):
 
 
 async def test_pause_holds_a_wake_and_the_same_key_lets_it_go(team, attach, probes, act):
-    await seat(team, "ada=agent", "bob=probe")
+    await start_agents(team, "ada=agent", "bob=probe")
     desk = await attach()
     await act(desk, "pause")
     await desk.sees("PAUSED")
@@ -194,7 +194,7 @@ async def test_pause_holds_a_wake_and_the_same_key_lets_it_go(team, attach, prob
 
 
 async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attach, probes, act):
-    await seat(team, "ada=agent")
+    await start_agents(team, "ada=agent")
     desk = await attach()
     await desk.sees("● ready")
     probes.print("ada", "\x1b[H\x1b[2Ja redesigned prompt: ")
@@ -207,7 +207,7 @@ async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attac
 
 
 async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes, act):
-    await seat(team, "ada=probe", "bob=agent", "cy=probe")
+    await start_agents(team, "ada=probe", "bob=agent", "cy=probe")
     desk = await attach(size=(200, 40))
     await desk.sees("● ready")
     probes.report("bob", "blocked")
@@ -225,7 +225,7 @@ async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes, a
 async def test_an_unanswered_request_is_reminded_of_once_for_good_and_one_key_cancels_it(
     team, attach, probes
 ):
-    await seat(team, "ada=agent")
+    await start_agents(team, "ada=agent")
     desk = await attach()
     request = team.channel.send("human", "Well?", to="ada", request=True).message
     for wakes in (1, 2):
@@ -245,7 +245,7 @@ async def test_an_unanswered_request_is_reminded_of_once_for_good_and_one_key_ca
 
 async def test_a_desktop_notice_carries_no_control_character(team, attach):
     team.settings = replace(team.settings, alert="desktop")
-    await seat(team, "ada=probe")
+    await start_agents(team, "ada=probe")
     desk = await attach()
     team.channel.send("ada", "look\x07\x1b]52;c;aGk=\x07", to="human")
     await desk.until(lambda: desk.screen.events, "the notice")
@@ -262,7 +262,7 @@ async def test_the_loop_guard_says_why_and_one_click_continues(desk, team, link)
 
 
 async def test_yolo_shows_in_the_title(team, attach):
-    await team.add([AgentPlan("agent", "ada", yolo=True), AgentPlan("agent", "bob")], os.environ)
+    await team.add([AgentSpec("agent", "ada", yolo=True), AgentSpec("agent", "bob")], os.environ)
     desk = await attach()
     await desk.sees("ada YOLO", "bob ● ready")
 
@@ -279,13 +279,13 @@ async def test_the_launcher_starts_a_team_with_a_task(team, attach):
 
 
 async def test_a_solo_agent_fills_the_terminal_and_its_end_is_the_windows(team, attach, probes):
-    await seat(team, "ada=probe", "bob=probe")
+    await start_agents(team, "ada=probe", "bob=probe")
     desk = await attach(size=(90, 20), solo="bob")
     await desk.until(lambda: probes.sizes("bob")[-1:] == ["90x20"], "the whole terminal")
     assert desk.screen.text.strip() == "probe ready"
     probes.exit("bob", 4)
     assert (await desk.session)["status"] == 4
-    await desk.until(lambda: list(team.members) == ["ada"], "bob to leave the team")
+    await desk.until(lambda: list(team.agents) == ["ada"], "bob to leave the team")
 
 
 async def test_an_exception_in_the_window_ends_no_agent(desk, team, attach, probes, monkeypatch):

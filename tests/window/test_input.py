@@ -2,8 +2,8 @@ import pytest
 
 from panepal.config import load_settings
 from panepal.terminal import Bell, Copy
-from tests.support.desk import seat
 from tests.support.screen import PREFIX, click_at, mouse
+from tests.support.window import start_agents
 
 LEGACY_KEYS = "\x1b\r\x1b\x7f\x1bb\x1b[Z\x03\x11\x10\t\x1a\x00\n\x1b[1;5C\x1bOPé日"
 
@@ -108,7 +108,7 @@ async def test_only_the_focused_pane_may_copy_and_a_setting_stops_even_that(desk
 async def test_the_prefix_and_the_keys_after_it_can_be_remapped(home, team, attach, probes):
     (home / "config.toml").write_text('prefix = "C-b"\n[keys]\nzoom = "f"')
     team.settings = load_settings(home, home)
-    await seat(team, "ada=probe", "bob=probe")
+    await start_agents(team, "ada=probe", "bob=probe")
     desk = await attach()
     desk.type(f"{PREFIX}\x02f")
     await desk.sees("ctrl+b menu", "zoomed")

@@ -1,9 +1,9 @@
 import pytest
 
-from panepal.host import pane
+from panepal.host.pty import pane
 from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
-from tests.support.desk import seat
 from tests.support.screen import click_at, drag, mouse
+from tests.support.window import start_agents
 
 ALT = 8
 LINES = "".join(f"line {number:03}\r\n" for number in range(200))
@@ -33,7 +33,7 @@ async def test_colours_links_and_the_cursor_reach_the_terminal(desk, probes, tea
     for _ in ("as painted directly", "as drawn again by Textual"):
         assert style_at(desk, "true").fg == TRUE_COLOR | 0x010203
         assert style_at(desk, "true").flags == UNDERLINE
-        assert style_at(desk, "red").fg == TRUE_COLOR | team.wardrobe.theme.palette.ansi[1]
+        assert style_at(desk, "red").fg == TRUE_COLOR | team.themes.theme.palette.ansi[1]
         assert style_at(desk, "site").link == "https://example.org"
         await desk.until(lambda: desk.screen.terminal.cursor_state == (14, 2, True, 5), "a cursor")
         desk.command("?")
@@ -43,7 +43,7 @@ async def test_colours_links_and_the_cursor_reach_the_terminal(desk, probes, tea
 
 
 async def test_an_old_terminal_gets_256_colours_and_plain_underlines(team, attach, probes):
-    await seat(team, "ada=probe")
+    await start_agents(team, "ada=probe")
     desk = await attach(environ={"TERM_PROGRAM": "Apple_Terminal", "COLORTERM": ""})
     probes.print("ada", "\x1b[4:3;58:5:9;38;2;255;135;0;48;2;40;40;40mwavy")
     await desk.sees("wavy")
@@ -69,7 +69,7 @@ async def test_a_frame_is_not_shown_until_the_program_ends_it_or_time_runs_out(
     with monkeypatch.context() as patched:
         patched.setattr(pane, "_SYNCHRONIZED_TIMEOUT", 3600)
         probes.print("ada", "\x1b[?2026h\r\x1b[Khalf a frame")
-        terminal = team.members["ada"].terminal
+        terminal = team.agents["ada"].terminal
         await desk.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
     desk.command("2")  # Textual draws both panes again.
     await desk.sees("┏━ 2 bob")
@@ -174,7 +174,7 @@ async def test_a_dragged_corner_gives_few_resizes_and_the_last_is_right(desk, pr
 
 
 async def test_with_two_windows_the_one_last_used_sets_the_size(desk, attach, probes, team):
-    terminal, wide = team.members["ada"].terminal, 48
+    terminal, wide = team.agents["ada"].terminal, 48
     await desk.until(lambda: terminal.cols == wide, "the first size")
     small = await attach(size=(120, 30))
     await small.until(lambda: terminal.rows == 27, "the second size")
@@ -187,7 +187,7 @@ async def test_with_two_windows_the_one_last_used_sets_the_size(desk, attach, pr
 
 async def test_a_terminal_that_stopped_reading_gets_a_full_repaint(desk, probes, team):
     desk.transport.pause_reading()
-    terminal, rounds = team.members["ada"].terminal, iter(range(10_000))
+    terminal, rounds = team.agents["ada"].terminal, iter(range(10_000))
     while not desk.link.stalled:
         number = next(rounds)
         row = "".join(f"\x1b[38;2;{number % 256};{x};0mx" for x in range(40))

@@ -4,13 +4,17 @@ from contextlib import suppress
 
 import pytest
 
-from panepal.mail import LocalChannel, Upload
+from panepal.api.callers import PERSON
+from panepal.api.team import talk
+from panepal.api.team.session import TeamSession
+from panepal.mail.model.types import Upload
 from panepal.terminal import Copy
 from panepal.window.sidebar import body_cache
 from panepal.window.sidebar.body import body_lines
-from tests.support.desk import seat
+from tests.support.channel import Channel
 from tests.support.screen import mouse
 from tests.support.waiting import until
+from tests.support.window import start_agents
 
 UP, DOWN, PAGE_UP, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[27u"
 WHEEL_UP, WHEEL_DOWN = mouse(120, 10, 64), mouse(120, 10, 65)
@@ -25,7 +29,7 @@ async def sent(desk, team, count=1):
 
 
 async def test_an_agent_of_any_project_is_found_by_its_profile(desk, team, home, probes, act):
-    LocalChannel(home, "billing").join("dee", offers=["[bold]tax"], charter="Keeps the ledger.")
+    Channel(home, "billing").join("dee", offers=["[bold]tax"], charter="Keeps the ledger.")
     await act(desk, "agents")
     await desk.sees("billing/dee · [bold]tax", "offline", "ada · probe", "present")
     desk.type("ledger\rWhich rate?\r")
@@ -154,7 +158,7 @@ async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(
     team, attach, monkeypatch
 ):
     monkeypatch.setattr("panepal.window.sidebar.feed._MOST_KEPT", 80)
-    await seat(team, "ada=probe")
+    await start_agents(team, "ada=probe")
     fill(team, 130)
     desk = await attach(size=(140, 50))
     await desk.sees("note 129.")
@@ -243,18 +247,18 @@ async def test_search_and_the_agent_filter_narrow_the_list(desk, team, by_mouse)
 
 
 async def test_while_paused_a_waiting_message_can_be_withheld(desk, team, choose):
-    await team.pause()
+    await talk.pause(TeamSession(team, PERSON))
     team.channel.send("ada", "a bad idea", to="bob")
     await choose(desk, "a bad idea", "w", "withhold")
     await desk.sees("bob withheld")
-    await team.unpause()
+    await talk.unpause(TeamSession(team, PERSON))
     assert team.channel.unread("bob").messages == ()
     await desk.click("release")
     await desk.until(lambda: team.channel.unread("bob").messages, "the release")
 
 
 async def test_each_state_and_the_reason_for_a_hold_are_shown(team, attach, probes):
-    await seat(team, "claude=agent")
+    await start_agents(team, "claude=agent")
     desk = await attach(size=(200, 40))
     desk.type("fix the par")
     await desk.sees("> fix the par")
@@ -281,7 +285,7 @@ AS_TYPED = r"see __init__.py, a*b*c and \\server\share\_x"
 
 
 async def test_names_survive_and_one_key_shows_the_source(team, attach):
-    await seat(team, "ada=probe")
+    await start_agents(team, "ada=probe")
     desk = await attach(size=(220, 40))
     team.channel.send("human", "**mine** and `code`")
     team.channel.send("ada", f"**Bold** `x`\n{AS_TYPED}\n    indented")

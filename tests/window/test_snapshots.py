@@ -7,15 +7,18 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from panepal.config import LAYOUTS, AgentPlan
+from panepal.api.callers import PERSON
+from panepal.api.team.session import TeamSession
+from panepal.config import LAYOUTS, AgentSpec
 from panepal.config.themes import BUILTIN
-from panepal.mail import LocalChannel, Upload
+from panepal.mail.model.types import Upload
 from panepal.terminal import capture
 from panepal.window.app import Window
 from panepal.window.sidebar import wording
-from tests.support.desk import make_team, seat
+from tests.support.channel import Channel
 from tests.support.screen import PREFIX
 from tests.support.waiting import until
+from tests.support.window import make_team, start_agents
 
 NOW = datetime(2026, 3, 4, 14, 30, tzinfo=UTC)
 COLOURS = "".join(f"\x1b[{n}m██" for n in (*range(30, 38), *range(90, 98))) + "\x1b[0m"
@@ -49,17 +52,17 @@ class Scene:
     def __init__(self, team, probes):
         self.team, self.probes, self.channel = team, probes, team.channel
 
-    async def seat(self, *names):
-        await seat(self.team, *(f"{name}=agent" for name in names))
+    async def start_agents(self, *names):
+        await start_agents(self.team, *(f"{name}=agent" for name in names))
         for name in names:
             await self.show(name, WORK, "ready")
 
     async def show(self, name, text, state):
-        member = self.team.members[name]
+        agent = self.team.agents[name]
         self.probes.print(name, text + "\x1b]2;drawn\a")
-        await until(lambda: member.terminal.title == "drawn" and member.state == state, state)
+        await until(lambda: agent.terminal.title == "drawn" and agent.state == state, state)
         self.probes.print(name, "\x1b]2;\a")
-        await until(lambda: not member.terminal.title, "the title")
+        await until(lambda: not agent.terminal.title, "the title")
 
     def say(self, sender, body, *, read_by=(), minutes_ago=5, **options):
         when = NOW - timedelta(minutes=minutes_ago)
@@ -71,7 +74,7 @@ class Scene:
 
 
 async def talking(scene, names=("ada", "bob")):
-    await scene.seat(*names)
+    await scene.record(*names)
     await scene.show("bob", "\x1b]7501;state=working\a", "busy")
     scene.say("human", "Write `slug()`. Ada writes, Bob reviews.", read_by=names, minutes_ago=9)
     scene.say("ada", CODE, to="bob", request=True)
@@ -86,7 +89,7 @@ async def nobody(_):
 
 
 async def every_message_state(scene):
-    await scene.seat("ada", "bob", "cy")
+    await scene.record("ada", "bob", "cy")
     await scene.show("bob", "fix the par", "ready")
     asked = scene.say("human", "Answered.", to="ada", request=True, read_by=["ada"])
     scene.say("ada", "Read.", in_reply_to=asked.id, read_by=["bob", "cy"])
@@ -104,35 +107,35 @@ async def every_message_state(scene):
 
 
 async def unusual_messages(scene):
-    await scene.seat("ada", "bob")
+    await scene.record("ada", "bob")
     home, minute = scene.team.address.home, timedelta(minutes=1)
-    billing = LocalChannel(home, "billing")
+    billing = Channel(home, "billing")
     billing.join("dee")
     billing.send("dee", "From another project.", to="shop/ada", wake=False, sent_at=NOW - minute)
     scene.say("ada", "To another project.", to="billing/dee", source="ai_summary")
     scene.say("ada", "For whoever is free.", to="any", request=True, wake=False)
     scene.say("bob", "[bold]Text[/] stays \x1b[31mtext\u202e.", read_by=["ada"])
-    afar = LocalChannel(home, "shop", remote=True)
+    afar = Channel(home, "shop", remote=True)
     afar.send("eve", "From another machine.", to="bob", wake=False, sent_at=NOW)
     (home / f"channels/shop/msg-20260304T143000000001-{'0' * 32}.json").write_text("{]")
     await until(lambda: scene.channel.count_after(0) == 6, "the corrupt file")
 
 
 async def every_pane_state(scene):
-    await scene.seat("ada", "bob", "cy", "di")
-    await scene.team.add([AgentPlan("agent", "eve", yolo=True)], os.environ)
-    await until(lambda: capture(scene.team.members["eve"].terminal).strip(), "eve")
+    await scene.record("ada", "bob", "cy", "di")
+    await scene.team.add([AgentSpec("agent", "eve", yolo=True)], os.environ)
+    await until(lambda: capture(scene.team.agents["eve"].terminal).strip(), "eve")
     await scene.show("eve", WORK, "ready")
-    await seat(scene.team, "fay=mute")
+    await start_agents(scene.team, "fay=mute")
     await scene.show("ada", "\x1b]7501;state=working\a", "busy")
     await scene.show("bob", "\r\nAllow this? (y/n)\x1b]7501;state=blocked\a", "dialog")
     await scene.show("cy", "\x1b[H\x1b[2Ja new look: ", "unknown")
     scene.probes.exit("di", 2)
-    await until(lambda: scene.team.members["di"].state == "exited", "the exit")
+    await until(lambda: scene.team.agents["di"].state == "exited", "the exit")
 
 
 async def formatted(scene):
-    await scene.seat("ada", "bob")
+    await scene.record("ada", "bob")
     scene.say("human", r"See __init__.py, **a*b*c** and `\\server\share`", read_by=["ada", "bob"])
     asked = scene.say("human", "Never mind.", to="bob", request=True, wake=False)
     scene.channel.cancel(asked.id, "human")
@@ -143,18 +146,18 @@ async def formatted(scene):
 
 async def paused(scene):
     await talking(scene)
-    await scene.team.pause()
+    await talk.pause(TeamSession(scene.team, PERSON))
     scene.say("bob", "\n".join(f"Finding {number}" for number in range(1, 30)), to="ada")
 
 
 async def paused_with_mail_for_all(scene):
     await talking(scene, ("ada", "bob", "cy"))
-    await scene.team.pause()
+    await talk.pause(TeamSession(scene.team, PERSON))
     scene.say("bob", "Let us rewrite it all.")
 
 
 async def looping(scene):
-    await scene.seat("ada", "bob")
+    await scene.record("ada", "bob")
     for sender, reader in [("ada", "bob"), ("bob", "ada")] * 5:
         if not scene.channel.overview([]).pause:
             scene.say(sender, "Thanks!", to=reader, read_by=[reader])
@@ -173,7 +176,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
             async def on_load(self):
                 await team.open()
                 await story(Scene(team, probes))
-                await team.mail.refresh()
+                await team.monitor.refresh()
 
             async def _shutdown(self):
                 await super()._shutdown()
@@ -190,7 +193,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 return window.router.idle and loaded and all(view.fits for view in views)
 
             for typed in ("", keys):
-                await team.mail.refresh()
+                await team.monitor.refresh()
                 window.router.feed(typed.encode())
                 while not await still():
                     pass

@@ -35,6 +35,7 @@ GROUPS = {
         "cancel": Command("mail.cancel", "Close a request that needs no answer any more."),
         "wait": Command("mail.wait", "Block until there is unread mail."),
         "tail": Command("mail.tail", "Print the conversation."),
+        "events": Command("mail.events", "Print what has happened, one JSON object a line."),
         "search": Command("mail.search", "Search the full text of messages."),
         "export": Command("mail.export", "Write the conversation as Markdown, JSON or HTML."),
         "list-channels": Command("mail.list_channels", "List channels with their last activity."),

@@ -105,19 +105,23 @@ def _harnesses(args: argparse.Namespace) -> list[str]:
 
 
 def _channels(args: argparse.Namespace) -> list[str]:
-    from panepal.mail.layout import channel_names
+    from panepal.mail.store.layout import channel_names
 
     return channel_names(context.home_of(args))
 
 
 def _names(args: argparse.Namespace) -> list[str]:
-    channel = context.open_channel(args, create=False)
-    return list(channel.members()) if channel.exists() else []
+    from panepal.api.mail import directory
+
+    mail = context.connect(args, claim=False)
+    return list(directory.members(mail)) if mail.exists() else []
 
 
 def _addresses(args: argparse.Namespace) -> list[str]:
-    channel = context.open_channel(args, create=False)
-    agents = [agent.address.removeprefix(f"{channel.name}/") for agent in channel.agents()]
-    others = [name for name in _channels(args) if name != channel.name]
+    from panepal.api.mail import directory
+
+    mail = context.connect(args, claim=False)
+    agents = [agent.address.removeprefix(f"{mail.channel}/") for agent in directory.agents(mail)]
+    others = [name for name in _channels(args) if name != mail.channel]
     groups = [f"{name}/{group}" for name in others for group in (ALL, ANY)]
     return [*agents, HUMAN, ALL, ANY, *groups]

@@ -8,14 +8,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panepal.api.callers import Caller
 from panepal.cli.output import warn
-from panepal.mail import defaults
+from panepal.mail.service import defaults
 from panepal.opening import Selection
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
-    from panepal.mail import Channel
-    from panepal.mail.channel import Progress
+    from panepal.api.mail.connection import Connection, Progress
 
 
 def home_of(args: argparse.Namespace) -> Path:
@@ -39,17 +39,16 @@ def project_of_agent() -> Path:
     return Path(os.environ.get("PANEPAL_PROJECT") or project_root(Path.cwd()))
 
 
-def open_channel(args: argparse.Namespace, *, create: bool = True, index: bool = True) -> "Channel":
-    """Every face gets its channel here. Without `create`, opening it writes nothing."""
-    channel = _selection(args).open(warn, claim=create, for_host="as_name" not in args)
-    if create and index:
-        catch_up(channel)
-    return channel
+def connect(
+    args: argparse.Namespace, *, claim: bool = True, caller: Caller | None = None
+) -> "Connection":
+    """This writes nothing but, with `claim`, the project's right to its channel's name."""
+    return _selection(args).connect(warn, claim=claim, caller=caller)
 
 
-def catch_up(channel: "Channel", member: str | None = None) -> None:
-    with _progress_bar(f"Indexing {channel.name}") as progress:
-        channel.catch_up(progress if sys.stderr.isatty() else None, member=member)
+def catch_up(mail: "Connection", *, join: bool = False) -> None:
+    with _progress_bar(f"Indexing {mail.channel}") as progress:
+        mail.catch_up(progress if sys.stderr.isatty() else None, join=join)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The host's entry point: it wires a team to its store, its socket and the window."""
 
-import argparse
 import asyncio
 import gc
 import json
@@ -11,21 +10,27 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from panepal.cli.context import open_channel
+from panepal.api.callers import HOST, Caller
+from panepal.api.team import operations
+from panepal.api.team.session import TeamSession
+from panepal.cli.output import warn
 from panepal.demo import scripted_harness
-from panepal.host.address import Address
-from panepal.host.casting import Catalog
-from panepal.host.garbage import take_over_full_collections
-from panepal.host.record import TeamRecord, View, load_record
-from panepal.host.saved_teams import move_folders
+from panepal.errors import PanepalError
+from panepal.host.garbage_collection import take_over_full_collections
+from panepal.host.ipc.address import TeamAddress
 from panepal.host.server import Host
-from panepal.host.team import Team
+from panepal.host.team.planning import HarnessCatalog
+from panepal.host.team.record import TeamRecord, View, load_record
+from panepal.host.team.saved_teams import move_folders
+from panepal.host.team.team import Team
+from panepal.opening import Selection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
+_OPERATIONS = operations()
 
 
-def make_team(address: Address, options: dict[str, Any]) -> Team:
+def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     record = load_record(address) or TeamRecord(options["project"])
     if options["aim"] == "resume" or not os.path.isdir(record.project):
         move_folders(record, Path(options["project"]))
@@ -37,9 +42,16 @@ def make_team(address: Address, options: dict[str, Any]) -> Team:
     record.flags |= options["flags"]
     for key in {"layout", "theme"} & set(options["flags"]):
         setattr(record.view, key, None)
-    channel = open_channel(argparse.Namespace(home=str(address.home), channel=address.channel))
+    mail = Selection(address.home, address.channel).connect(warn, caller=HOST)
+    mail.catch_up()
     scripted = scripted_harness()
-    return Team(address, channel, Catalog(address.home, {scripted.name: scripted}), record)
+    return Team(address, mail, HarnessCatalog(address.home, {scripted.name: scripted}), record)
+
+
+async def run_operation(team: Team, caller: Caller, verb: str, arguments: object) -> object:
+    if verb not in _OPERATIONS:
+        raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
+    return await _OPERATIONS[verb].answer(TeamSession(team, caller), arguments)
 
 
 async def serve(options: dict[str, Any]) -> None:
@@ -49,9 +61,10 @@ async def serve(options: dict[str, Any]) -> None:
     gc.freeze()
     take_over_full_collections()
     gc.enable()
-    address = Address(Path(options["home"]), options["channel"])
+    address = TeamAddress(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])
-    await Host(address, show_window).run(listener, lambda: make_team(address, options))
+    host = Host(address, run_operation, show_window)
+    await host.run(listener, lambda: make_team(address, options))
 
 
 def main() -> None:

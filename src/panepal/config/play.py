@@ -32,7 +32,7 @@ class Play:
 
 
 @dataclass(frozen=True)
-class Cast:
+class AssignedPlay:
     """A play with agents' names in place of its roles."""
 
     briefs: Mapping[str, str]
@@ -63,7 +63,7 @@ def load_play(home: Path, name: str) -> Play:
     return Play(path.stem.lower(), roles, steps)
 
 
-def cast(play: Play, agents: Sequence[str]) -> Cast:
+def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
     """Roles go to the agents in order, and the last role to all that are left."""
     roles = list(play.roles)
     if len(agents) < len(roles):
@@ -79,7 +79,7 @@ def cast(play: Play, agents: Sequence[str]) -> Cast:
     def names(wanted: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(name for role in wanted for name in groups[role]))
 
-    return Cast(
+    return AssignedPlay(
         {name: _fill(play.roles[role], words) for role in roles for name in players[role]},
         [
             Step(s.title, names(s.to), _fill(s.say, words), names(s.wait_for), s.until, s.sealed)

@@ -4,11 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from panepal.config.keys import DEFAULT_KEYS, DEFAULT_PREFIX, read_keys, read_prefix
 from panepal.errors import BadInput
 from panepal.names import check_agent_name
 from panepal.tomlfile import Table, read_toml
+
+if TYPE_CHECKING:
+    from panepal.harness import Harness
 
 PROJECT_FILE = "panepal.toml"
 USER_FILE = "config.toml"
@@ -23,7 +27,7 @@ _LETTERBOX_TABLES = ("letterbox", "channels")
 
 
 @dataclass(frozen=True)
-class AgentPlan:
+class AgentSpec:
     """An agent to start. One with no name is named after its harness."""
 
     harness: str
@@ -52,10 +56,19 @@ class Settings:
     loop_guard: int = 30
     alert: str = "bell"
     pane_copy: str = "focused"
-    agents: tuple[AgentPlan, ...] = ()
+    agents: tuple[AgentSpec, ...] = ()
     harnesses: Mapping[str, HarnessOverride] = field(default_factory=dict)
     project_commands: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
     """What each of the project's files would have us run or type, which needs consent."""
+
+    def override_for(self, harness: "Harness") -> HarnessOverride | None:
+        names = (harness.name, *harness.aliases)
+        return next((self.harnesses[name] for name in names if name in self.harnesses), None)
+
+    def applied_to(self, harness: "Harness") -> "Harness":
+        override = self.override_for(harness) or HarnessOverride()
+        changes = {key: value for key, value in vars(override).items() if value is not None}
+        return replace(harness, **changes)
 
 
 def load_settings(
@@ -86,7 +99,7 @@ def load_settings(
     return replace(
         _read_scalars(layers),
         keys=read_keys(layers),
-        agents=tuple(plan for table in of_project for plan in _read_agents(table)),
+        agents=tuple(spec for table in of_project for spec in _read_agents(table)),
         harnesses=_read_overrides([*layers, *of_letterbox, *letterbox_users]),
         project_commands={table.path: lines for table in unasked if (lines := _commands(table))},
     )
@@ -121,8 +134,8 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
     return settings
 
 
-def _read_agents(file: Table) -> list[AgentPlan]:
-    plans = []
+def _read_agents(file: Table) -> list[AgentSpec]:
+    specs = []
     for table in file.tables("agents"):
         table.allow_only("name", "harness", "role", "folder", "args", "worktree")
         name, folder = table.optional("name", str), table.optional("folder", str)
@@ -130,8 +143,8 @@ def _read_agents(file: Table) -> list[AgentPlan]:
             name = name and check_agent_name(name)
         except BadInput as error:
             raise table.error("name", f"is wrong: {error}") from error
-        plans.append(
-            AgentPlan(
+        specs.append(
+            AgentSpec(
                 harness=table.require("harness", str),
                 name=name,
                 role=table.optional("role", str),
@@ -140,7 +153,7 @@ def _read_agents(file: Table) -> list[AgentPlan]:
                 worktree=table.get("worktree", bool, False),
             )
         )
-    return plans
+    return specs
 
 
 def _read_overrides(layers: Sequence[Table]) -> dict[str, HarnessOverride]:
@@ -177,8 +190,8 @@ def _commands(file: Table) -> tuple[str, ...]:
         if value
     ]
     lines += [
-        f"agent {plan.name or plan.harness}: args = {plan.args!r}"
-        for plan in _read_agents(file)
-        if plan.args
+        f"agent {spec.name or spec.harness}: args = {spec.args!r}"
+        for spec in _read_agents(file)
+        if spec.args
     ]
     return tuple(lines)

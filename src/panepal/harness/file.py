@@ -19,6 +19,7 @@ def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
         *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
+        "for_person",
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -43,6 +44,8 @@ def load_harness_file(path: Path) -> Harness:
         box=_box(table.table("input"), base.box) if "input" in table else base.box,
         rules=_rules(table, base.rules),
         shared=_shared(table.table("shared"), base.shared),
+        # A harness that only borrows from the shell's file may well run an agent.
+        for_person=table.get("for_person", bool, base.for_person and base.name == name),
     )
 
 

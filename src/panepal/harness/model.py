@@ -72,6 +72,11 @@ class Harness:
     box: InputBox | None = None
     rules: tuple[Rule, ...] = ()
     shared: SharedServices = field(default_factory=SharedServices)
+    for_person: bool = False
+    """Whether the person works in its pane, so that commands from there are theirs."""
+
+    def skips_permissions(self, argv: Sequence[str]) -> bool:
+        return self.has_yolo and all(word in argv for word in self.launch.yolo)
 
     @property
     def wakeable(self) -> bool:

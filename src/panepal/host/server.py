@@ -8,18 +8,20 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
-from panepal.errors import BadInput, PanepalError
-from panepal.host import garbage, installation
-from panepal.host.address import Address
-from panepal.host.client import listen
-from panepal.host.link import Link
-from panepal.host.protocol import PACKAGE_CHANGED, VERSION, Control, failure
-from panepal.host.record import MOST_CELLS
-from panepal.host.team import Team
-from panepal.host.verbs import VERBS, run_verb
+from panepal.api.callers import Caller
+from panepal.errors import PanepalError
+from panepal.host import garbage_collection, installation
+from panepal.host.callers import caller_of
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import listen
+from panepal.host.ipc.connection import ClientConnection
+from panepal.host.ipc.protocol import PACKAGE_CHANGED, VERSION, Control, failure
+from panepal.host.team.team import Team
 
-WindowFactory = Callable[[Team, Link, Control], Awaitable[Control]]
-"""Shows the team on a link until the window closes, and returns the last word to its relay."""
+WindowFactory = Callable[[Team, ClientConnection, Control], Awaitable[Control]]
+"""Shows the team to a client until the window closes, and returns the relay's exit message."""
+OperationRunner = Callable[[Team, Caller, str, object], Awaitable[object]]
+"""Runs the operation that a verb names, with the arguments as they came."""
 
 _UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
@@ -29,10 +31,12 @@ log = logging.getLogger(__name__)
 
 
 class Host:
-    def __init__(self, address: Address, show_window: WindowFactory) -> None:
-        self._address, self._show_window = address, show_window
+    def __init__(
+        self, address: TeamAddress, run_operation: OperationRunner, show_window: WindowFactory
+    ) -> None:
+        self._address, self._run_operation, self._show_window = address, run_operation, show_window
         self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
-        self._clients: dict[Link, asyncio.Task[None]] = {}
+        self._clients: dict[ClientConnection, asyncio.Task[None]] = {}
         self._windows: set[asyncio.Task[None]] = set()
         self._had_client = False
         self._ended = asyncio.Event()
@@ -70,7 +74,7 @@ class Host:
 
     async def _serve(self, listener: socket.socket) -> asyncio.AbstractServer:
         loop = asyncio.get_running_loop()
-        return await loop.create_unix_server(lambda: Link(self._welcome), sock=listener)
+        return await loop.create_unix_server(lambda: ClientConnection(self._accept), sock=listener)
 
     async def _keep_reachable(self, server: asyncio.AbstractServer) -> asyncio.AbstractServer:
         """Systems clear old files out of /tmp, and a team may run for weeks."""
@@ -82,29 +86,31 @@ class Host:
         return server
 
     def _collect_garbage(self) -> None:
-        garbage.collect_if_due(is_quiet=not any(link.was_active for link in self._clients))
-        for link in self._clients:
-            link.was_active = False
+        garbage_collection.collect_if_due(
+            is_quiet=not any(client.was_active for client in self._clients)
+        )
+        for client in self._clients:
+            client.was_active = False
 
-    def _welcome(self, link: Link) -> None:
-        self._clients[link] = asyncio.create_task(self._attend(link))
+    def _accept(self, client: ClientConnection) -> None:
+        self._clients[client] = asyncio.create_task(self._serve_client(client))
 
-    async def _attend(self, link: Link) -> None:
+    async def _serve_client(self, client: ClientConnection) -> None:
         try:
-            while (request := await link.messages.get()) is not None:
+            while (request := await client.messages.get()) is not None:
                 try:
-                    answer = await self._answer(link, request)
+                    answer = await self._answer(client, request)
                 except PanepalError as error:
                     answer = failure(error)
                 except Exception as error:  # One bad request or window must not end the agents.
                     log.exception("%s failed", request.get("verb"))
                     answer = failure(self._explain(error))
-                link.send(answer)
+                client.send(answer)
                 if request.get("verb") == "attach":
                     break
         finally:
-            link.close()
-            del self._clients[link]
+            client.close()
+            del self._clients[client]
             self._had_client = True
             self._stop_if_unwanted()
 
@@ -115,7 +121,7 @@ class Host:
             f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
         )
 
-    async def _answer(self, link: Link, request: Control) -> Control:
+    async def _answer(self, client: ClientConnection, request: Control) -> Control:
         verb = str(request.get("verb"))
         # Stopping works across versions, since it is the fix for a mismatch.
         if request.get("version") != VERSION and verb != "stop":
@@ -124,55 +130,40 @@ class Host:
                 "Run 'panepal stop', then 'panepal resume'."
             )
         team = await self._team
-        if verb == "stop":
-            team.stopping.set()
-            await self._ended.wait()
-            return {"result": os.getpid(), "cut_off": team.busy, "left": team.left_running}
         if verb in _NEED_THE_PACKAGE and installation.is_gone():
             raise PanepalError(PACKAGE_CHANGED)
+        caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
+        arguments = {} if verb == "stop" else request.get("arguments")
+        result = await self._run_operation(team, caller, verb, arguments)
+        if verb == "stop":
+            await self._ended.wait()
+            return {"result": result, "cut_off": team.busy, "left": team.roster.left_running}
         if verb == "attach":
-            return await self._attach(team, link, _terminal_in(request))
-        if verb not in VERBS:
-            raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
-        result = await run_verb(team, verb, request.get("arguments"))
+            return await self._attach(team, client, request["arguments"])
         if isinstance(result, AsyncIterator):
-            result = await _send_text(link, result, stream=bool(request.get("stream")))
+            result = await _send_text(client, result, stream=bool(request.get("stream")))
         return {"result": result}
 
-    async def _attach(self, team: Team, link: Link, terminal: Control) -> Control:
-        if solo := terminal.get("solo"):
-            team.member(solo)
-        team.login.note(terminal["environ"])
-        task = self._clients[link]
+    async def _attach(self, team: Team, client: ClientConnection, terminal: Control) -> Control:
+        task = self._clients[client]
         self._windows.add(task)
         task.add_done_callback(self._windows.discard)
-        link.send({"result": None})
-        return await self._show_window(team, link, terminal)
+        client.send({"result": None})
+        return await self._show_window(team, client, terminal)
 
     def _stop_if_unwanted(self) -> None:
         alone = self._had_client and not self._clients and self._team.done()
-        if alone and (self._team.exception() or not self._team.result().members):
+        if alone and (self._team.exception() or not self._team.result().agents):
             self._stop.set()
 
 
-def _terminal_in(request: Control) -> Control:
-    terminal: Control = request.get("arguments", {})
-    match terminal:
-        case {"size": [int(cols), int(rows)], "solo": None | str(), "environ": dict(environ)} if (
-            0 < min(cols, rows) <= max(cols, rows) <= MOST_CELLS
-            and all(isinstance(value, str) for value in environ.values())
-        ):
-            return terminal
-    raise BadInput("The request 'attach' is malformed. Give a size, solo and environ.")
-
-
-async def _send_text(link: Link, parts: AsyncIterator[str], *, stream: bool) -> str:
+async def _send_text(client: ClientConnection, parts: AsyncIterator[str], *, stream: bool) -> str:
     """Returns what is left for the answer: all of it, for a client that takes no stream."""
     if not stream:
         return "".join([part async for part in parts])
     async for part in parts:
-        link.send(part.encode(errors="replace"))
-        if not await link.drain():
+        client.send(part.encode(errors="replace"))
+        if not await client.drain():
             break
     return ""
 

@@ -14,15 +14,17 @@ from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
+from panepal.api import codec
+from panepal.api.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
-from panepal.hub import wire
-from panepal.mail.journal import sync_folder
+from panepal.mail.store.journal import sync_folder
 from panepal.names import MAX_LENGTH, check_agent_name
 from panepal.paths import cannot_write, write_private_file
 from panepal.project_homes import trusted_path
 
 _PERSON_PREFIX = "person-at-"
 _VERSION = 1
+_LAST_SECOND = 2**37  # No later time can be shown as a date.
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Grant:
     @property
     def address(self) -> str:
         return f"{self.channel}/{self.name}"
+
+    @property
+    def caller(self) -> Caller:
+        return Caller(Role.TOKEN, self.name, person=person_at(self.name) if self.invited else None)
 
     @property
     def has_expired(self) -> bool:
@@ -126,8 +132,10 @@ def _read(path: Path) -> Token | None:
     """A file that is damaged, or of a later version, grants nothing."""
     try:
         fields = json.loads(path.read_bytes())
-        return Token(path, wire.decode(Grant, fields)) if fields["version"] == _VERSION else None
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        grant = codec.decode(Grant, fields)
+        is_timely = all(0 <= time < _LAST_SECOND for time in (grant.created, grant.expires or 0))
+        return Token(path, grant) if fields["version"] == _VERSION and is_timely else None
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
         return None
     except OSError as error:
         raise PanepalError(f"Cannot read the tokens: {error.strerror}. Fix that first.") from error

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.mail import Entry, Message, Pause, Sent
-from panepal.mail.layout import attachment_path
-from panepal.mcp_server.caller import Caller
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import Entry, Pause, Sent
+from panepal.mail.store.layout import attachment_path
+from panepal.mcp_server.client import ToolClient
 
 Result = dict[str, Any]
 # Harnesses cut the middle out of a result of much over 10 KB. This leaves room for its notices.
@@ -23,11 +24,11 @@ _ROOM_FOR_PAGING = 300
 _LONGEST_WHEN_CROWDED = 40
 
 
-def message(caller: Caller, shown: Message, offset: int = 0, length: int = ROOM) -> Result:
+def message(client: ToolClient, shown: Message, offset: int = 0, length: int = ROOM) -> Result:
     """The body is paged where it is longer than `length`, or does not fit in a result."""
     result = shown.cut(0).to_short_json()
     for attachment in result.get("attachments", ()):
-        if caller.home and (path := attachment_path(caller.home, attachment["sha256"])).exists():
+        if client.home and (path := attachment_path(client.home, attachment["sha256"])).exists():
             attachment["path"] = str(path)
     if size(result) > ROOM // 2:
         result = _with_short_fields(result)
@@ -58,12 +59,12 @@ def size(value: object) -> int:
     return len(json.dumps(value))
 
 
-def history(caller: Caller, entries: Sequence[Entry], limit: int, length: int = ROOM) -> Result:
+def history(client: ToolClient, entries: Sequence[Entry], limit: int, length: int = ROOM) -> Result:
     def shown(entry: Entry) -> Result:
         states: Result = {"states": dict(entry.states)} if entry.states else {}
         if entry.request:
             states["request"] = entry.request
-        return message(caller, entry.message, length=length) | states
+        return message(client, entry.message, length=length) | states
 
     messages = fitting(map(shown, entries[:limit]))
     return {"messages": messages, "has_more": len(entries) > len(messages)}

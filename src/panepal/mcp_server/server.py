@@ -1,5 +1,6 @@
 """Puts the tools into a server of the `mcp` package."""
 
+import inspect
 import json
 from collections.abc import Callable
 from functools import partial
@@ -10,12 +11,15 @@ from anyio import to_thread
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
+from panepal.api import codec
+from panepal.api.mail.connection import MailOperation
+from panepal.api.operation import Operation
 from panepal.errors import PanepalError, did_you_mean
 from panepal.mcp_server.arguments import checked
-from panepal.mcp_server.caller import Caller, Dormant, Handover
-from panepal.mcp_server.results import Result
-from panepal.mcp_server.schemas import TOOLS
-from panepal.mcp_server.tools import Refusal, Tools
+from panepal.mcp_server.client import Dormant, Receipts, ToolClient
+from panepal.mcp_server.schemas import input_schema
+from panepal.mcp_server.tool import Refusal, ToolCall
+from panepal.mcp_server.tools import TOOLS
 
 Context = ServerRequestContext[Any, Any]
 DORMANT = (
@@ -25,18 +29,21 @@ DORMANT = (
 
 
 def build_server(
-    identify: Callable[[Context], Caller | Dormant],
+    identify: Callable[[Context], ToolClient | Dormant],
     instructions: str,
-    handover: Handover | None = None,
+    receipts: Receipts | None = None,
     on_listed: Callable[[], None] | None = None,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    tools = [types.Tool(name=name, **tool) for name, tool in TOOLS.items()]
-    offer = (handover or Handover()).offer
+    expect = (receipts or Receipts()).expect
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         if on_listed:
             on_listed()
+        tools = [
+            types.Tool(name=name, description=tool.summary, input_schema=input_schema(tool))
+            for name, tool in TOOLS.items()
+        ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(
@@ -47,12 +54,12 @@ def build_server(
             text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], TOOLS)}"
             raise MCPError(types.INVALID_PARAMS, text)
         try:
-            caller = identify(context)
-            arguments = checked(tool, TOOLS[tool]["input_schema"], params.arguments or {})
-            if isinstance(caller, Dormant):
-                return _result(tool, await to_thread.run_sync(_while_dormant, caller, tool))
-            call = Tools(caller, partial(offer, context.request_id, caller)).call
-            return _result(tool, await call(tool, arguments))
+            client = identify(context)
+            arguments = checked(tool, TOOLS[tool], params.arguments or {})
+            if isinstance(client, Dormant):
+                return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
+            call = ToolCall(client, partial(expect, context.request_id, client.mail))
+            return _result(tool, await _run(TOOLS[tool], call, arguments))
         except Refusal as refusal:
             return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
         except PanepalError as error:
@@ -67,21 +74,29 @@ def build_server(
     )
 
 
-def _while_dormant(dormant: Dormant, tool: str) -> Result | list[Result]:
+async def _run(tool: Operation, call: ToolCall, arguments: dict[str, Any]) -> object:
+    if isinstance(tool, MailOperation):
+        return await to_thread.run_sync(call.mail.run, tool, arguments)
+    if inspect.iscoroutinefunction(tool.handler):
+        return await tool.handler(call, **arguments)
+    return await to_thread.run_sync(partial(tool.handler, call, **arguments))
+
+
+def _while_dormant(dormant: Dormant, tool: str) -> object:
     if tool == "channel_info":
         return {"bridged": False, "detail": DORMANT}
     if tool == "list_channels":
-        return [summary.to_json() for summary in dormant.channels()]
+        return dormant.channels()
     raise PanepalError(DORMANT)
 
 
-def _result(tool: str, value: Result | list[Result] | None) -> types.CallToolResult:
+def _result(tool: str, value: object) -> types.CallToolResult:
     """In letterbox's shapes: a list is one block an item, and what may be no object is wrapped."""
-    items = value if isinstance(value, list) else [value]
-    is_wrapped = tool in ("list_channels", "check_latest_message")
+    data = value if isinstance(value, dict) else json.loads(codec.encode(value))
+    is_wrapped = tool == "check_latest_message" or not isinstance(data, dict)
     return types.CallToolResult(
-        content=[_json(item) for item in items],
-        structured_content={"result": value} if is_wrapped else value,
+        content=[_json(item) for item in (data if isinstance(data, list) else [data])],
+        structured_content={"result": data} if is_wrapped else data,
     )
 
 

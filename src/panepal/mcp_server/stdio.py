@@ -13,8 +13,10 @@ import anyio
 from anyio import to_thread
 from mcp.server.stdio import stdio_server
 
+from panepal.api.mail import mailbox
+from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
-from panepal.mcp_server.caller import Caller, Dormant, Handover
+from panepal.mcp_server.client import Dormant, Receipts, ToolClient
 from panepal.mcp_server.server import build_server
 
 # A cancellation can cross the result on its way, and then the mail is unread again.
@@ -26,48 +28,46 @@ _REMEMBERED = 256
 
 
 @dataclass
-class _Offer:
-    caller: Caller
+class _Pending:
+    mail: Connection
     ids: Sequence[str]
     written_at: float | None = None
 
 
-class WireHandover(Handover):
+class StdioReceipts(Receipts):
     def __init__(self) -> None:
         self._mutex = threading.Lock()
-        self._offers: dict[object, _Offer] = {}
+        self._pending: dict[object, _Pending] = {}
         self._cancelled: list[object] = []
         self._repeated: set[str] = set()
         self._cancels_every_call = False
 
-    def offer(self, request_id: str | int | None, caller: Caller, ids: Sequence[str]) -> None:
+    def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         if not ids:
             return
         with self._mutex:
             if str(request_id) in self._cancelled:
-                caller.channel.put_back(caller.name, ids)
+                mailbox.put_back(mail, ids)
             else:
-                self._offers[str(request_id)] = _Offer(caller, ids)
+                self._pending[str(request_id)] = _Pending(mail, ids)
 
     def write(self, line: str) -> None:
         with self._mutex:
             sys.stdout.buffer.write(line.encode())
             sys.stdout.buffer.flush()
             now = time.monotonic()
-            self._offers = {
-                key: offer
-                for key, offer in self._offers.items()
-                if offer.written_at is None or now - offer.written_at < _CROSSING_SECONDS
+            self._pending = {
+                key: pending
+                for key, pending in self._pending.items()
+                if pending.written_at is None or now - pending.written_at < _CROSSING_SECONDS
             }
-            if not any(offer.written_at is None for offer in self._offers.values()):
+            if not any(pending.written_at is None for pending in self._pending.values()):
                 return
             response = json.loads(line)
-            offer = self._offers.get(str(response.get("id")))
-            if offer and "method" not in response:
-                offer.written_at = now
-                channel = offer.caller.channel
-                settle = channel.mark_read if "result" in response else channel.put_back
-                _reporting(settle, offer.caller.name, offer.ids)
+            pending = self._pending.get(str(response.get("id")))
+            if pending and "method" not in response:
+                pending.written_at = now
+                _settle(pending, was_read="result" in response)
 
     def read(self) -> str:
         line = sys.stdin.buffer.readline().decode(errors="replace")
@@ -84,50 +84,50 @@ class WireHandover(Handover):
     def cancel(self, request_id: str) -> None:
         with self._mutex:
             self._cancelled = [*self._cancelled[-_REMEMBERED:], request_id]
-            if (offer := self._offers.pop(request_id, None)) is None:
+            if (pending := self._pending.pop(request_id, None)) is None:
                 return
-            if offer.written_at is not None:
-                if time.monotonic() - offer.written_at >= _CROSSING_SECONDS:
+            if pending.written_at is not None:
+                if time.monotonic() - pending.written_at >= _CROSSING_SECONDS:
                     return
-                self._cancels_every_call |= not self._repeated.isdisjoint(offer.ids)
+                self._cancels_every_call |= not self._repeated.isdisjoint(pending.ids)
                 if self._cancels_every_call:
                     return
-                self._repeated.update(offer.ids)
-            _reporting(offer.caller.channel.put_back, offer.caller.name, offer.ids)
+                self._repeated.update(pending.ids)
+            _settle(pending, was_read=False)
 
 
-class _Wire(anyio.AsyncFile[str]):
-    def __init__(self, handover: WireHandover) -> None:
-        self._handover = handover
+class _Stdio(anyio.AsyncFile[str]):
+    def __init__(self, receipts: StdioReceipts) -> None:
+        self._receipts = receipts
 
     async def readline(self) -> str:
-        return await to_thread.run_sync(self._handover.read, abandon_on_cancel=True)
+        return await to_thread.run_sync(self._receipts.read, abandon_on_cancel=True)
 
     async def write(self, line: Any) -> int:
-        await to_thread.run_sync(self._handover.write, line)
+        await to_thread.run_sync(self._receipts.write, line)
         return len(line)
 
     async def flush(self) -> None:
         """`write` has flushed."""
 
 
-def _reporting(settle: Callable[[str, Sequence[str]], None], name: str, ids: Sequence[str]) -> None:
+def _settle(pending: _Pending, *, was_read: bool) -> None:
     """Mail that cannot be settled now becomes unread again by itself."""
     try:
-        settle(name, ids)
+        (mailbox.mark_read if was_read else mailbox.put_back)(pending.mail, pending.ids)
     except PanepalError as error:
         print(f"panepal: {error}", file=sys.stderr)
 
 
 def serve(
-    caller: Caller | Dormant, instructions: str, on_listed: Callable[[], None] | None = None
+    client: ToolClient | Dormant, instructions: str, on_listed: Callable[[], None] | None = None
 ) -> None:
-    handover = WireHandover()
-    server = build_server(lambda _: caller, instructions, handover, on_listed)
+    receipts = StdioReceipts()
+    server = build_server(lambda _: client, instructions, receipts, on_listed)
 
     async def run() -> None:
-        wire = _Wire(handover)
-        async with stdio_server(wire, wire) as (reader, writer):
+        stdio = _Stdio(receipts)
+        async with stdio_server(stdio, stdio) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
     anyio.run(run)

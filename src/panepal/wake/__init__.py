@@ -1,7 +1,15 @@
 """When to type a notice into a pane, and what: observations in, keystrokes out."""
 
-from panepal.wake.ledger import Letter
+from panepal.wake.history import WaitingMail
 from panepal.wake.machine import Waker
-from panepal.wake.signals import Action, Observation, PassOn, PasteNotice, PressEnter
+from panepal.wake.signals import Keystroke, Observation, PassOn, PasteNotice, PressEnter
 
-__all__ = ["Action", "Letter", "Observation", "PassOn", "PasteNotice", "PressEnter", "Waker"]
+__all__ = [
+    "Keystroke",
+    "Observation",
+    "PassOn",
+    "PasteNotice",
+    "PressEnter",
+    "WaitingMail",
+    "Waker",
+]

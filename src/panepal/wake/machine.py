@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from panepal.harness import Harness, PaneState
-from panepal.wake.ledger import ANSWER_GRACE, MAX_TRIES, Ledger, Letter
+from panepal.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
 from panepal.wake.notice import mail_notice, reminder, same_text, times_shown
-from panepal.wake.signals import Action, Observation, PassOn, PasteNotice, PressEnter
+from panepal.wake.signals import Keystroke, Observation, PassOn, PasteNotice, PressEnter
 from panepal.wake.tracker import ECHO_WAIT, Tracker, ends_in_enter
 
 # A pane must stay ready this long: a harness may pass through idle between two steps.
@@ -46,7 +46,7 @@ class _Notice:
 
 class Waker:
     def __init__(self, name: str, channel: str, harness: Harness, now: float) -> None:
-        self.ledger = Ledger()
+        self.history = WakeHistory()
         self.pane = Tracker(now, harness.box)
         self.deadline: float | None = None
         self.stuck: str | None = None
@@ -62,7 +62,7 @@ class Waker:
     @property
     def active(self) -> bool:
         """Whether a keystroke may follow from the next observation."""
-        return bool(self._notice or self.ledger.waiting or self.ledger.unreminded)
+        return bool(self._notice or self.history.waiting or self.history.unreminded)
 
     @property
     def waking(self) -> bool:
@@ -71,23 +71,25 @@ class Waker:
     @property
     def hold(self) -> str | None:
         """Why waiting mail gets no wake now."""
-        if self.ledger.rest_before_wake() is None or self.ledger.all_woken:
+        if self.history.rest_before_wake() is None or self.history.all_woken:
             return None
         return self._obstacle()
 
-    def set_mail(self, waiting: Sequence[Letter], owed: Sequence[Letter], paused: bool) -> bool:
+    def set_mail(
+        self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
+    ) -> bool:
         """Returns whether anything changed."""
-        changed = self.ledger.update(waiting, owed) or paused != self._paused
+        changed = self.history.update(waiting, owed) or paused != self._paused
         self._paused = paused
         return changed
 
-    def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Action]:
+    def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
         if self._kept or (self._notice and now < self._notice.keep_keys_until):
             self._kept.append((data, counts))
             return []
         return self._pass_on(data, counts, now)
 
-    def _pass_on(self, data: bytes, counts: bool, now: float) -> list[Action]:
+    def _pass_on(self, data: bytes, counts: bool, now: float) -> list[Keystroke]:
         if counts:
             self.pane.person_typed(data, now)
             if ends_in_enter(data) and self.pane.ready:
@@ -101,7 +103,7 @@ class Waker:
 
     def force(self) -> str | None:
         """Allow one wake in the next step that the rules alone would not. Returns why not."""
-        if not self.ledger.waiting:
+        if not self.history.waiting:
             return f"no mail is waiting for {self._name}"
         if self._notice and self._now < self._notice.pasted_at + KEEP_KEYS:
             return f"{self._name} is being woken"
@@ -110,12 +112,12 @@ class Waker:
         self._forced = True
         return None
 
-    def step(self, seen: Observation, now: float) -> list[Action]:
+    def step(self, seen: Observation, now: float) -> list[Keystroke]:
         self._now, self.deadline = now, None
         self._come_back(self.pane.observe(seen, now))
         if self.pane.state in (PaneState.BUSY, PaneState.DIALOG):
             self._turn_due = -math.inf
-        actions: list[Action] = []
+        actions: list[Keystroke] = []
         if seen.current:
             if self._notice:
                 actions += self._follow(self._notice)
@@ -130,16 +132,16 @@ class Waker:
         self.stuck = self._why_stuck()
         return actions
 
-    def _begin(self) -> list[Action]:
+    def _begin(self) -> list[Keystroke]:
         if not self._forced and not self._rested():
             return []
         if self._obstacle(forced=self._forced) or self._box_shows_notice():
             return []
         if self._notice and not self._reached(self._notice.pasted_at + KEEP_KEYS):
             return []
-        rest = self.ledger.rest_before_wake()
-        if self.ledger.waiting and (self._forced or (rest is not None and self._rested(rest))):
-            self.ledger.count_try()
+        rest = self.history.rest_before_wake()
+        if self.history.waiting and (self._forced or (rest is not None and self._rested(rest))):
+            self.history.count_try()
             if self._notice and not self._notice.heard and not self._forced:
                 self._tried_at = self._now
                 self._come_back(self._now)
@@ -147,17 +149,17 @@ class Waker:
             text = mail_notice(
                 self._harness.notice,
                 self._channel,
-                self.ledger.waiting,
+                self.history.waiting,
                 lacks_tools=self.pane.lacks_tools,
             )
             return self._paste(text, for_mail=True)
-        if rest is None and self.ledger.unreminded and self._rested(ANSWER_GRACE):
-            text = reminder(self.ledger.unreminded)
-            self.ledger.count_reminder()
+        if rest is None and self.history.unreminded and self._rested(ANSWER_GRACE):
+            text = reminder(self.history.unreminded)
+            self.history.count_reminder()
             return self._paste(text, for_mail=False)
         return []
 
-    def _paste(self, text: str, *, for_mail: bool) -> list[Action]:
+    def _paste(self, text: str, *, for_mail: bool) -> list[Keystroke]:
         now, seen = self._now, self.pane.seen
         blind = seen.reading.typed is None
         self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
@@ -166,7 +168,7 @@ class Waker:
         self._come_back(self._turn_due)
         return [PasteNotice(text)]
 
-    def _follow(self, notice: _Notice) -> list[Action]:
+    def _follow(self, notice: _Notice) -> list[Keystroke]:
         now, reading = self._now, self.pane.seen.reading
         notice.heard |= self.pane.seen.screen != notice.screen_before
         shown = self._box_shows_notice()
@@ -185,7 +187,7 @@ class Waker:
             return []
         return self._press_enter(notice, notice.shown_at)
 
-    def _press_enter(self, notice: _Notice, shown_at: float) -> list[Action]:
+    def _press_enter(self, notice: _Notice, shown_at: float) -> list[Keystroke]:
         seen = self.pane.seen
         allowed = seen.reading.state is PaneState.UNKNOWN if notice.blind else self.pane.ready
         if not allowed or not seen.foreground:
@@ -209,7 +211,7 @@ class Waker:
 
     def _submitted(self, notice: _Notice) -> None:
         if notice.for_mail:
-            self.ledger.count_submitted()
+            self.history.count_submitted()
         self._notice = None
         self._tried_at = self._now
         if self.pane.state not in (PaneState.BUSY, PaneState.DIALOG):
@@ -264,19 +266,19 @@ class Waker:
         name, notice = self._name, self._notice
         if self.pane.ready and not self._paused and not self._box_shows_notice():
             began = self._rest_began()
-            if (rest := self.ledger.give_up(self._now - began + 1e-9)) is not None:
+            if (rest := self.history.give_up(self._now - began + 1e-9)) is not None:
                 self._come_back(began + rest)
-        if not self.ledger.waiting or self.pane.state is PaneState.EXITED:
+        if not self.history.waiting or self.pane.state is PaneState.EXITED:
             return None
-        if self.ledger.given_up and self.pane.lacks_tools:
+        if self.history.given_up and self.pane.lacks_tools:
             return f"panepal's tools never arrived in {name}. {self._harness.tools_hint}"
-        if self.ledger.given_up:
+        if self.history.given_up:
             return f"{name} has not read its mail after {MAX_TRIES} wakes"
         if notice and notice.enters >= MAX_ENTERS and self._box_shows_notice():
             waited = self._reached(notice.entered_at + ENTER_RETRY)
             return f"{name} does not take the Enter after its notice" if waited else None
         lost = self.pane.state is PaneState.UNKNOWN and self._harness.wakeable
-        patience = TELL_UNKNOWN_AFTER_WAKE if self.ledger.all_woken else TELL_UNKNOWN
+        patience = TELL_UNKNOWN_AFTER_WAKE if self.history.all_woken else TELL_UNKNOWN
         if lost and not self._paused and self._reached(self._rest_began() + patience):
             return f"mail is held: {self._obstacle()}"
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from panepal.names import is_name
-from panepal.wake.ledger import Letter
+from panepal.wake.history import WaitingMail
 
 DEFAULT_TEMPLATE = "panepal: mail from {sender}. Call the panepal tool check_messages."
 _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
@@ -15,13 +15,13 @@ _ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 
 
 def mail_notice(
-    template: str | None, channel: str, letters: Sequence[Letter], *, lacks_tools: bool = False
+    template: str | None, channel: str, waiting: Sequence[WaitingMail], *, lacks_tools: bool = False
 ) -> str:
-    newest = _safe_id(letters[-1])
+    newest = _safe_id(waiting[-1])
     time = _ID_TIME.match(newest)
     values = {
         "channel": channel,
-        "sender": _senders(letters),
+        "sender": _senders(waiting),
         "message_id": newest,
         "timestamp": "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else "just now",
     }
@@ -30,10 +30,10 @@ def mail_notice(
     return _harmless(f"{text} {_WITHOUT_TOOLS}") if lacks_tools else text
 
 
-def reminder(letters: Sequence[Letter]) -> str:
+def reminder(waiting: Sequence[WaitingMail]) -> str:
     return _harmless(
-        f"panepal: your answer has not reached {_senders(letters)}. Send it with the panepal "
-        f"tool send_message, with in_reply_to {_safe_id(letters[0])}."
+        f"panepal: your answer has not reached {_senders(waiting)}. Send it with the panepal "
+        f"tool send_message, with in_reply_to {_safe_id(waiting[0])}."
     )
 
 
@@ -47,10 +47,10 @@ def times_shown(screen: str, notice: str) -> int:
     return re.sub(r"\W", "", screen).count(re.sub(r"\W", "", notice))
 
 
-def _senders(letters: Sequence[Letter]) -> str:
+def _senders(waiting: Sequence[WaitingMail]) -> str:
     names = [
         sender
-        for sender in dict.fromkeys(letter.sender for letter in letters)
+        for sender in dict.fromkeys(mail.sender for mail in waiting)
         if all(is_name(part) for part in sender.split("/", 1))
     ]
     listed = ", ".join(names)
@@ -59,8 +59,8 @@ def _senders(letters: Sequence[Letter]) -> str:
     return "several agents" if len(names) > 1 else "an agent"
 
 
-def _safe_id(letter: Letter) -> str:
-    return letter.id if _ID.fullmatch(letter.id) else "the message id"
+def _safe_id(mail: WaitingMail) -> str:
+    return mail.id if _ID.fullmatch(mail.id) else "the message id"
 
 
 def _harmless(text: str) -> str:

@@ -33,4 +33,4 @@ class PassOn:
     data: bytes
 
 
-Action = PasteNotice | PressEnter | PassOn
+Keystroke = PasteNotice | PressEnter | PassOn

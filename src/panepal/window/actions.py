@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from textual.geometry import Offset
 
-from panepal.config import LAYOUTS, AgentPlan
+from panepal.api.callers import PERSON
+from panepal.api.mail import directory, history
+from panepal.api.team import talk
+from panepal.api.team.session import TeamSession
+from panepal.config import LAYOUTS, AgentSpec
 from panepal.config.keys import ACTIONS
 from panepal.config.themes import theme_choices
 from panepal.errors import PanepalError
-from panepal.host.needs import Need
+from panepal.host.team.needs import Need
+from panepal.mail.model.types import MailFilter
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.directory import agent_picker, flow_picker
 from panepal.window.dialogs.help import Help
@@ -53,7 +58,7 @@ class Actions:
 
     def focus_pane(self, name: str) -> None:
         current = self._stage.current
-        if self._window.router.scroll_mode and (not current or current.member.name != name):
+        if self._window.router.scroll_mode and (not current or current.agent.name != name):
             self._window.router.set_scroll_mode(None)
         self._window.main.set_focus(None)
         self._stage.choose(name)
@@ -81,11 +86,16 @@ class Actions:
             composer.set_draft(f"@{address} {composer.text}")
 
         here = self._team.address.channel
-        self._pick_from(self._team.channel.agents, lambda one: agent_picker(one, here, write_to))
+        self._pick_from(
+            partial(directory.agents, self._team.mail),
+            lambda one: agent_picker(one, here, write_to),
+        )
 
     def pause(self) -> None:
         team = self._team
-        self._window.perform(team.unpause() if team.mail.overview.pause else team.pause())
+        self._window.perform(
+            (talk.unpause if team.monitor.overview.pause else talk.pause)(TeamSession(team, PERSON))
+        )
 
     def next(self) -> None:
         if not (needs := self._team.needs):
@@ -108,14 +118,14 @@ class Actions:
 
     def copy_selection(self, viewport: Viewport) -> None:
         if (text := viewport.selected_text) and (frame := self._stage.current):
-            self._last_selected = frame.member.name, text
+            self._last_selected = frame.agent.name, text
             self._window.copy_to_clipboard(text)
             self._window.flash(f"Copied. {keys_for(self._team, 'quote')} quotes it in a message.")
 
     def quote(self) -> None:
         name, text = self._last_selected
         if (frame := self._stage.current) and frame.view.viewport.selection:
-            name, text = frame.member.name, frame.view.viewport.selected_text
+            name, text = frame.agent.name, frame.view.viewport.selected_text
         if not text:
             keys = keys_for(self._team, "scroll")
             self._window.flash(f"Select text in a pane first: drag, Alt+drag, or {keys}.")
@@ -124,11 +134,11 @@ class Actions:
         self._window.sidebar.composer.quote(name, text)
 
     def deliver(self) -> None:
-        stuck = [one for one in self._team.members.values() if one.delivery.stuck]
+        stuck = [one for one in self._team.agents.values() if one.delivery.stuck]
         frame = self._stage.current
-        if frame and (member := frame.member if frame.member in stuck or not stuck else stuck[0]):
-            refusal = member.delivery.force()
-            self._window.flash(f"Not delivered: {refusal}" if refusal else f"Waking {member.name}.")
+        if frame and (agent := frame.agent if frame.agent in stuck or not stuck else stuck[0]):
+            refusal = agent.delivery.force()
+            self._window.flash(f"Not delivered: {refusal}" if refusal else f"Waking {agent.name}.")
 
     def cancel(self) -> None:
         """The request that is chosen in the sidebar, or else an unanswered one."""
@@ -136,9 +146,9 @@ class Actions:
         if sidebar.conversation.has_focus and (chosen := sidebar.conversation.chosen):
             sidebar.cancel(chosen.message)
             return
-        requests = {one.message.id: one.message for one in self._team.mail.overview.requests}
+        requests = {one.message.id: one.message for one in self._team.monitor.overview.requests}
         unanswered = [need for need in self._team.needs if need.kind == "unanswered"]
-        here = frame and frame.member.name
+        here = frame and frame.agent.name
         unanswered.sort(key=lambda need: (need != self._last_need, need.pane != here))
         if unanswered and (request := requests.get(unanswered[0].message_id or "")):
             sidebar.cancel(request)
@@ -175,7 +185,7 @@ class Actions:
 
     def scroll(self) -> None:
         if (frame := self._stage.current) and not self._window.router.scroll_mode:
-            self.focus_pane(frame.member.name)
+            self.focus_pane(frame.agent.name)
             self._window.router.set_scroll_mode(ScrollMode(frame.view.viewport))
 
     def search(self) -> None:
@@ -188,9 +198,9 @@ class Actions:
             self._window.catch_up()
 
     def theme(self) -> None:
-        current = self._team.wardrobe.chosen
+        current = self._team.themes.chosen
         choices = [
-            Choice(name, partial(self._wear, name), "in use" if name == current else "")
+            Choice(name, partial(self._apply_theme, name), "in use" if name == current else "")
             for name in theme_choices(self._team.address.home)
         ]
         self._window.push_screen(Picker("Theme", choices))
@@ -237,9 +247,13 @@ class Actions:
 
     def _flow(self) -> None:
         def show(name: str) -> None:
-            self._in_sidebar(lambda: self._window.sidebar.conversation.filter({"agent": name}))
+            self._in_sidebar(
+                lambda: self._window.sidebar.conversation.filter(MailFilter(agent=name))
+            )
 
-        self._pick_from(self._team.channel.traffic, lambda traffic: flow_picker(traffic, show))
+        self._pick_from(
+            partial(history.traffic, self._team.mail), lambda traffic: flow_picker(traffic, show)
+        )
 
     def _pick_from(self, look_up: Callable[[], T], picker_of: Callable[[T], Picker]) -> None:
         """For lists that come from the store, which is read off the loop."""
@@ -262,7 +276,7 @@ class Actions:
             if self._stage.current is before and direction.x > 0 and self._window.sidebar.display:
                 self.write()
         elif before and direction.x:
-            self.focus_pane(before.member.name)
+            self.focus_pane(before.agent.name)
         elif direction.y:
             (self.conversation if direction.y < 0 else self.write)()
         self._window.catch_up()
@@ -280,19 +294,19 @@ class Actions:
     ) -> None:
         if not (frame := self._stage.current):
             return
-        name = frame.member.name
+        name = frame.agent.name
 
         def go_ahead() -> None:
             self._window.perform(do(name))
 
-        if frame.member.ending:
+        if frame.agent.ending:
             go_ahead()
         else:
             self._window.push_screen(Confirm(f"{verb} {name}? {warning}", verb, go_ahead))
 
-    def _wear(self, name: str) -> None:
+    def _apply_theme(self, name: str) -> None:
         try:
-            self._team.wardrobe.wear(name)
+            self._team.themes.apply(name)
         except PanepalError as error:
             self._window.flash(str(error))
         else:
@@ -305,10 +319,10 @@ class Actions:
         if order is None:
             await self._window.apart(team.resume(environ))
             return
-        plans = [AgentPlan(one, order.name, worktree=order.worktree) for one in order.harnesses]
+        plans = [AgentSpec(one, order.name, worktree=order.worktree) for one in order.harnesses]
         names = await self._window.apart(team.add(plans, environ, task=order.task, play=order.play))
         self._stage.choose(names[0])
 
     def _after_launcher(self, _: object) -> None:
-        if not self._team.members:
+        if not self._team.agents:
             self._window.leave("")

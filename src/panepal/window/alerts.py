@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Callable, Mapping, Sequence
 
-from panepal.host.needs import Need
-from panepal.host.protocol import Control
-from panepal.host.team import Team
+from panepal.host.ipc.protocol import Control
+from panepal.host.team.needs import Need
+from panepal.host.team.team import Team
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
 from panepal.window.status_bar import team_label

@@ -14,9 +14,9 @@ from textual.widgets import Input, TextArea
 from textual.worker import Worker
 
 from panepal.errors import PanepalError
-from panepal.host.member import Member
-from panepal.host.protocol import Control
-from panepal.host.team import Team
+from panepal.host.ipc.protocol import Control
+from panepal.host.team.agent import RunningAgent
+from panepal.host.team.team import Team
 from panepal.terminal import Copy, Event, capture
 from panepal.text import one_line
 from panepal.window.actions import Actions
@@ -69,9 +69,9 @@ class Window(App[Control], inherit_bindings=False):
         self._flash: str | None = None
         self._flash_timer: asyncio.TimerHandle | None = None
         self._catch_up_timer: asyncio.TimerHandle | None = None
-        self._newest_shown, self._rest_until = team.mail.overview.latest, 0.0
+        self._newest_shown, self._rest_until = team.monitor.overview.latest, 0.0
         self._mail_timer: asyncio.TimerHandle | None = None
-        self._worn = team.wardrobe.theme
+        self._worn = team.themes.theme
         apply_theme(self, self._worn)
         self._styled_with = self.get_css_variables()
         self.stylesheet.set_variables(self._styled_with)
@@ -145,7 +145,7 @@ class Window(App[Control], inherit_bindings=False):
         loop = asyncio.get_running_loop()
 
         def show() -> None:
-            newest = self.team.mail.overview.latest
+            newest = self.team.monitor.overview.latest
             rest = (newest - self._newest_shown - 1) * _REST_FOR_EACH_MESSAGE
             self._newest_shown, self._rest_until = newest, loop.time() + min(rest, _LONGEST_REST)
             self._mail_timer = None
@@ -155,18 +155,18 @@ class Window(App[Control], inherit_bindings=False):
             when = max(self._rest_until, loop.time() + _GATHER_CHANGES_SECONDS)
             self._mail_timer = loop.call_at(when, show)
 
-    def pane_drew(self, member: Member, rows: set[int], events: Sequence[Event]) -> None:
-        frame = self.stage.frames.get(member.name)
-        if frame and frame.member is member:
+    def pane_drew(self, agent: RunningAgent, rows: set[int], events: Sequence[Event]) -> None:
+        frame = self.stage.frames.get(agent.name)
+        if frame and frame.agent is agent:
             with self.guarded():
                 if events:
                     if copies := [event for event in events if isinstance(event, Copy)]:
-                        self._copy_for(member, copies[-1].text)
-                    self.alerts.pass_on(member.name, events)
-                if frame.display and not member.terminal.synchronized:
+                        self._copy_for(agent, copies[-1].text)
+                    self.alerts.pass_on(agent.name, events)
+                if frame.display and not agent.terminal.synchronized:
                     self.painter.pane_drew(frame.view, rows)
                 if frame is self.stage.current:
-                    self.alerts.entitle(member.terminal.title)
+                    self.alerts.entitle(agent.terminal.title)
 
     def post_display_hook(self) -> None:
         self.painter.touch_up()
@@ -231,11 +231,11 @@ class Window(App[Control], inherit_bindings=False):
             except Exception as error:
                 self._handle_exception(error)
 
-    def _copy_for(self, member: Member, text: str) -> None:
-        name, current = member.name, self.stage.current
+    def _copy_for(self, agent: RunningAgent, text: str) -> None:
+        name, current = agent.name, self.stage.current
         if self.team.settings.pane_copy == "off":
             self.flash(f"{name} was not allowed to copy: pane_copy is off.")
-        elif current and current.member is member and self._pane_has_focus:
+        elif current and current.agent is agent and self._pane_has_focus:
             self.copy_to_clipboard(text)
             self.flash(f"{name} copied “{one_line(text, 40)}” to the clipboard.")
         else:
@@ -248,8 +248,8 @@ class Window(App[Control], inherit_bindings=False):
 
     def _update_panes(self) -> None:
         stage, mode = self.stage, self.router.scroll_mode
-        if self._worn != self.team.wardrobe.theme:
-            self._worn = self.team.wardrobe.theme
+        if self._worn != self.team.themes.theme:
+            self._worn = self.team.themes.theme
             apply_theme(self, self._worn)
         stage.follow_team()
         if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
@@ -258,7 +258,7 @@ class Window(App[Control], inherit_bindings=False):
         stage.caption(keys_for(self.team, "restart"))
         if self.solo:
             self._leave_with_solo_agent(self.solo)
-        elif not self.team.members and not self.has_dialog:
+        elif not self.team.agents and not self.has_dialog:
             self.actions.add()
 
     def _update_chrome(self) -> None:
@@ -269,21 +269,21 @@ class Window(App[Control], inherit_bindings=False):
         if self.router.after_prefix:
             self.menu.list_keys(team.settings)
         self.menu.display = self.router.after_prefix
-        note = (mode and mode.hint) or self._flash or team.wardrobe.mistake
+        note = (mode and mode.hint) or self._flash or team.themes.mistake
         self.status_bar.display = not self.solo or bool(mode) or self.sidebar.display
         self.status_bar.tell(team, note)
         self.alerts.note = None if self.status_bar.display else self._flash
         self.alerts.announce([need for need in team.needs if not self.solo])
 
     def _leave_with_solo_agent(self, name: str) -> None:
-        member = self.team.members.get(name)
-        if member is None:
+        agent = self.team.agents.get(name)
+        if agent is None:
             self.leave(f"{name} was removed.")
-        elif member.ending:
-            status = member.pane.program.exit_status or 0
+        elif agent.ending:
+            status = agent.pane.program.exit_status or 0
             self.apart(self.team.remove(name, may_return=True))
             self.leave(
-                f"{name} {member.ending}." if status else "",
+                f"{name} {agent.ending}." if status else "",
                 status if status >= 0 else 128 - status,
-                capture(member.terminal, ansi=True).rstrip("\n"),
+                capture(agent.terminal, ansi=True).rstrip("\n"),
             )

@@ -10,7 +10,7 @@ from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
 
-from panepal.host.link import Link
+from panepal.host.ipc.connection import ClientConnection
 from panepal.terminal.palette import nearest_indexed
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h\x1b[?25l", "\x1b[?2026l"
@@ -35,7 +35,12 @@ class SocketDriver(Driver):
     """
 
     def __init__(
-        self, app: App[Any], link: Link, size: Size, true_color: bool, cursor: Callable[[], str]
+        self,
+        app: App[Any],
+        link: ClientConnection,
+        size: Size,
+        true_color: bool,
+        cursor: Callable[[], str],
     ) -> None:
         super().__init__(app, size=size)
         self._link, self._true_color, self._cursor = link, true_color, cursor

@@ -41,7 +41,7 @@ class Painter:
             view.spoil()
         now = monotonic()
         is_echo = view.has_keys and now < self._echo_until
-        if (is_echo or now >= self._next_frame) and view.member.pane.caught_up():
+        if (is_echo or now >= self._next_frame) and view.agent.pane.caught_up():
             self._paint([view])
         else:
             self._paint_later(view)
@@ -64,8 +64,8 @@ class Painter:
     def cursor(self) -> str:
         """What ends each frame: the cursor and keyboard mode of the pane that has the keys."""
         view = next((f.view for f in self._stage.frames.values() if f.view.has_keys), None)
-        flags = _BASE_KITTY_FLAGS | (view.member.terminal.modes.kitty_flags if view else 0)
-        modes = f"\x1b[={flags};1u\x1b[{view.member.terminal.cursor_state.shape if view else 0} q"
+        flags = _BASE_KITTY_FLAGS | (view.agent.terminal.modes.kitty_flags if view else 0)
+        modes = f"\x1b[={flags};1u\x1b[{view.agent.terminal.cursor_state.shape if view else 0} q"
         code, self._modes = "" if modes == self._modes else modes, modes
         if view and not self._is_covered() and (cursor := view.cursor) is not None:
             x, y = view.region.offset + cursor
@@ -85,7 +85,7 @@ class Painter:
 
     def _paint_waiting(self) -> None:
         self._timer = None
-        self._paint([view for view in self._waiting if not view.member.terminal.synchronized])
+        self._paint([view for view in self._waiting if not view.agent.terminal.synchronized])
         self._waiting.clear()
 
     def _paint(self, views: list[PaneView]) -> None:

@@ -72,10 +72,10 @@ class Pointer:
     def _over_pane(self, frame: PaneFrame, mouse: Mouse) -> None:
         window, view = self._window, frame.view
         inside = view.region.contains(mouse.x, mouse.y)
-        modes = frame.member.terminal.modes
+        modes = frame.agent.terminal.modes
         ours = mouse.shift or mouse.alt or view.viewport.pinned is not None
         if mouse.action == "press":
-            window.actions.focus_pane(frame.member.name)
+            window.actions.focus_pane(frame.agent.name)
         if mouse.action == "wheel":
             if not ours and (modes.wants_mouse or modes.wheel_as_arrows):
                 _report(view, mouse)
@@ -85,7 +85,7 @@ class Pointer:
         elif not inside:
             if mouse.action == "press" and mouse.y == frame.region.y and self._clicks(mouse) == 2:
                 window.actions.zoom()
-        elif modes.wants_mouse and not ours and not frame.member.ending:
+        elif modes.wants_mouse and not ours and not frame.agent.ending:
             _report(view, mouse)
             if mouse.action == "press":
                 self._drag = lambda later: _report(view, later)
@@ -139,7 +139,7 @@ def _when_moved(start: Offset, follow: Callable[[Offset], None]) -> Callable[[Mo
 
 
 def _within(view: PaneView, mouse: Mouse) -> Offset:
-    terminal = view.member.terminal
+    terminal = view.agent.terminal
     return (Offset(mouse.x, mouse.y) - view.region.offset).clamp(terminal.cols, terminal.rows)
 
 
@@ -150,4 +150,4 @@ def _position(view: PaneView, mouse: Mouse) -> Position:
 
 def _report(view: PaneView, mouse: Mouse) -> None:
     x, y = _within(view, mouse)
-    view.member.give(replace(mouse, x=x, y=y))
+    view.agent.give(replace(mouse, x=x, y=y))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from textual.worker import Worker
 
 from panepal.config.keys import PANE_KEYS
-from panepal.mail.fileformat import MAX_FILE_BYTES
+from panepal.mail.store.message_file import MAX_FILE_BYTES
 from panepal.terminal import Focus, InputDecoder, InputEvent, Key, Mouse, Paste, Reply
 from panepal.text import one_line
 from panepal.window.panes.scroll_mode import ScrollMode
@@ -174,8 +174,8 @@ class Router:
         if isinstance(event, Key):
             self._down_in_pane.add(event.key)
         window.painter.expect_echo()
-        window.team.person_typed_to(frame.member.name)
-        frame.member.give(event)
+        window.team.person_typed_to(frame.agent.name)
+        frame.agent.give(event)
         return False
 
     def _refuses(self, paste: Paste) -> bool:
@@ -194,7 +194,7 @@ class Router:
         meant = key.is_modifier or key.key in self._down_in_pane
         self._down_in_pane.discard(key.key)
         if frame and meant and self._window.keys_go_to_pane and not self.scroll_mode:
-            frame.member.give(key)
+            frame.agent.give(key)
 
     def _scroll(self, mode: ScrollMode, event: Key | Paste) -> bool:
         window = self._window

@@ -11,16 +11,21 @@ from textual.driver import Driver
 from textual.filter import Monochrome
 from textual.geometry import Size
 
-from panepal.host.link import Link
-from panepal.host.protocol import Control
-from panepal.host.team import Team
+from panepal.host.ipc.connection import ClientConnection
+from panepal.host.ipc.protocol import Control
+from panepal.host.team.team import Team
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color
 
 
 class AttachedWindow(Window):
     def __init__(
-        self, team: Team, link: Link, size: Size, environ: Mapping[str, str], solo: str | None
+        self,
+        team: Team,
+        link: ClientConnection,
+        size: Size,
+        environ: Mapping[str, str],
+        solo: str | None,
     ) -> None:
         super().__init__(team, environ, self._send_unless_stalled, solo)
         self._link = link
@@ -69,7 +74,7 @@ class AttachedWindow(Window):
         self.leave(f"Stopped {channel!r}. Bring it back: panepal resume {channel}")
 
 
-async def show_window(team: Team, link: Link, terminal: Control) -> Control:
+async def show_window(team: Team, link: ClientConnection, terminal: Control) -> Control:
     try:
         return await _run_window(team, link, terminal)
     finally:
@@ -78,11 +83,11 @@ async def show_window(team: Team, link: Link, terminal: Control) -> Control:
         asyncio.get_running_loop().call_soon(gc.collect)
 
 
-async def _run_window(team: Team, link: Link, terminal: Control) -> Control:
+async def _run_window(team: Team, link: ClientConnection, terminal: Control) -> Control:
     size = Size(*terminal["size"])
     window = AttachedWindow(team, link, size, terminal["environ"], terminal["solo"])
     try:
-        last_word = await asyncio.create_task(window.run_async(size=size))
+        exit_message = await asyncio.create_task(window.run_async(size=size))
     finally:
         link.listen(None, None)
         window.on_unmount()
@@ -90,4 +95,4 @@ async def _run_window(team: Team, link: Link, terminal: Control) -> Control:
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     if window._exception:
         raise window._exception
-    return last_word or {"status": 0}
+    return exit_message or {"status": 0}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from textual.content import Content
 
-from panepal.host.team import Team
+from panepal.host.team.team import Team
 from panepal.text import one_line
 from panepal.window.links import Links, link
 
@@ -24,7 +24,7 @@ class StatusBar(Links):
     def tell(self, team: Team, note: str | None) -> None:
         width, needs = self.app.size.width, team.needs
         left = [link(f" {team.settings.prefix} menu ", "bold $background on $primary", "menu")]
-        if team.mail.overview.pause:
+        if team.monitor.overview.pause:
             text = f" ‖ PAUSED · {keys_for(team, 'pause')} goes on "
             left.append(link(text, "bold $background on $warning", "pause"))
         if needs:
@@ -43,14 +43,14 @@ class StatusBar(Links):
 
     @staticmethod
     def _news(team: Team) -> Content:
-        if warning := team.mail.warning:
+        if warning := team.monitor.warning:
             return Content.styled(one_line(warning), "bold $error")
         if needs := team.needs:
             return link(one_line(needs[0].text), "", "next")
-        if team.mail.director:
-            return Content(one_line(team.mail.director.status))
+        if team.monitor.play_runner:
+            return Content(one_line(team.monitor.play_runner.status))
         hints = (("write", "write"), ("pause", "pause"), ("help", "help"))
-        shown = hints[:1] if team.mail.overview.pause else hints
+        shown = hints[:1] if team.monitor.overview.pause else hints
         return Content("  ").join(
             link(Content.assemble((keys_for(team, action), "$muted"), f" {word}"), "", action)
             for action, word in shown

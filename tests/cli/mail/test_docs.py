@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from panepal.mail.replay import Replay
-from panepal.mcp_server.schemas import TOOLS
+from panepal.mail.store.replay import Replay
+from panepal.mcp_server.tools import TOOLS
 from tests.support.command import PANEPAL
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -42,7 +42,7 @@ def test_every_tool_argument_and_journal_event_is_documented():
     rows = (DOCS / "mail.md").read_text().splitlines()
     for name, tool in TOOLS.items():
         (row,) = (row for row in rows if row.startswith(f"| `{name}`"))
-        assert [key for key in tool["input_schema"]["properties"] if f"`{key}`" not in row] == []
+        assert [key for key in tool.parameters if f"`{key}`" not in row] == []
     store = (DOCS / "store.md").read_text()
     events = [name.removeprefix("on_") for name in vars(Replay) if name.startswith("on_")]
     assert [event for event in events if f"`{event}`" not in store] == []

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from panepal.cli.commands import COMMANDS
-from panepal.mail import LocalChannel
-from panepal.mcp_server.schemas import TOOLS
+from panepal.mcp_server.tools import TOOLS
+from tests.support.channel import Channel
 from tests.support.command import panepal
 
 HOOK = ("hook", "--channel", "shop", "--as", "ada")
@@ -15,7 +15,7 @@ HOOK = ("hook", "--channel", "shop", "--as", "ada")
 
 @pytest.fixture
 def shop(home):
-    channel = LocalChannel(home, "shop")
+    channel = Channel(home, "shop")
     channel.join("ada")
     return channel
 
@@ -40,7 +40,7 @@ def test_the_digest_is_short_and_marks_nothing(shop):
     assert 'request from bob: "29 long' in newest
     assert (len(rest), rest[-2]) == (6, "- and 25 older")
     assert max(map(len, rest)) < 130
-    assert shop.standing("ada").unread == 30
+    assert shop.status("ada").unread == 30
 
 
 def test_a_body_cannot_get_out_of_its_quotes(shop):

@@ -66,10 +66,10 @@ def _never_run(harness: Harness) -> Harness:
 
 
 def _check(harness: Harness, settings: Settings, home: Path, project: Path) -> Finding:
-    override = settings.harnesses.get(harness.name)
+    override = settings.override_for(harness)
     if override and override.command:
         # It may come from a project's file, to which the person has not agreed: never run it.
-        harness = _never_run(replace(harness, command=override.command))
+        harness = _never_run(settings.applied_to(harness))
     elif not harness.path.is_relative_to(home) and not locate(harness, os.environ):
         return Finding(harness.name, Level.NOTE, "Not installed.", harness.install_hint)
     try:

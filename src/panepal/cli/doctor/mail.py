@@ -3,7 +3,6 @@
 import asyncio
 import shlex
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,11 +11,13 @@ from pathlib import Path
 import watchfiles
 from mcp import Client, StdioServerParameters
 
+from panepal.api.mail import mailbox, upkeep
+from panepal.api.mail.local import LocalConnection
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
-from panepal.host.client import PYTHON
-from panepal.mail import LocalChannel
-from panepal.mail.watch import is_polling_forced
+from panepal.host.ipc.client import PYTHON
+from panepal.mail.store.index import has_full_text_search
+from panepal.mail.store.watch import is_polling_forced
 from panepal.paths import cannot_write, make_private_folder
 
 _LOW_SPACE = 100 << 20
@@ -46,16 +47,13 @@ def _scratch_in(home: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def _check_store(home: Path, scratch: Path, channel: Callable[[], str]) -> Finding:
-    try:
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.execute("CREATE VIRTUAL TABLE trial USING fts5(body)")
-    except sqlite3.Error:
+    if not has_full_text_search():
         fix = "Install panepal on another Python: uv tool install --managed-python"
         return Finding("store", Level.FAULT, "This Python's SQLite has no FTS5.", fix)
     try:
-        LocalChannel(scratch, "trial").send("human", "A trial.")
-        if (own := LocalChannel(home, channel())).exists():
-            own.check_writable()
+        mailbox.send(LocalConnection(scratch, "trial"), "A trial.")
+        if (own := LocalConnection(home, channel())).exists():
+            upkeep.check_writable(own)
     except PanepalError as error:
         return fault_from("store", error)
     if (free := shutil.disk_usage(home).free) < _LOW_SPACE:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from panepal.api.team import talk
 from panepal.cli.doctor.finding import Finding, Level, fault_from
-from panepal.cli.team.finding import all_addresses
+from panepal.cli.team.lookup import all_addresses
 from panepal.errors import NotFound, PanepalError
-from panepal.host.address import Address
-from panepal.host.client import connect
-from panepal.host.live_hosts import live_hosts
-from panepal.host.record import load_record
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import connect
+from panepal.host.ipc.live_hosts import live_hosts
+from panepal.host.team.record import load_record
 
 
 def check(home: Path) -> Iterator[Finding]:
@@ -22,8 +23,8 @@ def check(home: Path) -> Iterator[Finding]:
             faults.append(fault_from("teams", error))
     for channel in running:
         try:
-            with connect(Address(home, channel)) as client:
-                client.call("status")
+            with connect(TeamAddress(home, channel)) as client:
+                talk.status.ask(client)
         except NotFound:
             continue  # It has stopped meanwhile.
         except PanepalError as error:

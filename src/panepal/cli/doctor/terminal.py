@@ -7,7 +7,7 @@ from pathlib import Path
 
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
-from panepal.host.address import Address
+from panepal.host.ipc.address import TeamAddress
 
 _LEAST_COLS, _LEAST_ROWS = 80, 24
 
@@ -25,7 +25,7 @@ def check(home: Path) -> Iterator[Finding]:
 
 def _check_host(home: Path) -> Finding:
     try:
-        folder = Address(home, "doctor").socket.parent
+        folder = TeamAddress(home, "doctor").socket.parent
         for end in os.openpty():
             os.close(end)
     except PanepalError as error:

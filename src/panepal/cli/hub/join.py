@@ -7,11 +7,11 @@ from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotFound
 from panepal.hub.client import memberships
-from panepal.hub.client.link import Link
+from panepal.hub.client.link import HubLink
 from panepal.hub.client.memberships import Membership
+from panepal.hub.protocol import Admission
 from panepal.hub.urls import check_url, is_in_the_clear
-from panepal.hub.wire import Admission
-from panepal.mail.projects import main_project
+from panepal.mail.service.projects import main_project
 from panepal.names import check_agent_name, check_channel_name
 
 
@@ -54,7 +54,7 @@ def _join(home: Path, args: argparse.Namespace) -> None:
     authority = _authority(args.ca) if args.ca else None
     # The code works once, so it is spent only when its token can be saved.
     with memberships.changing(home) as joined:
-        link = Link(url, None, authority, warn)
+        link = HubLink(url, None, authority, warn)
         granted = link.call("join", Admission, {"code": args.code}, lambda: False)
         channel, name = check_channel_name(granted.channel), check_agent_name(granted.name)
         project = str(main_project(Path.cwd()))

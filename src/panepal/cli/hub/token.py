@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from panepal.api.mail import directory
+from panepal.api.mail.local import LocalConnection
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
@@ -13,8 +15,7 @@ from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
 from panepal.hub.urls import check_url, is_in_the_clear
-from panepal.mail import LocalChannel
-from panepal.mail.times import parse_duration
+from panepal.mail.model.times import parse_duration
 from panepal.names import ALL, check_channel_name
 
 _LONGEST_TOKEN_DAYS = 3650
@@ -64,7 +65,7 @@ def _add(
     home: Path, grant: Grant, lifetime: float | None, url: str, args: argparse.Namespace
 ) -> None:
     grant = replace(grant, expires=lifetime and grant.created + lifetime)
-    LocalChannel(home, grant.channel).join(grant.name)
+    directory.register(LocalConnection(home, grant.channel, grant.caller))
     token = Tokens(home).add(grant)
     lines = setup_lines(url, token)
     if args.json:
@@ -121,13 +122,13 @@ def _list(tokens: Tokens, as_json: bool) -> None:
 
 
 def _warn_of_surprises(home: Path, grant: Grant) -> None:
-    channel = LocalChannel(home, grant.channel, reach=())
-    if not channel.exists():
-        known = [summary.name for summary in LocalChannel(home, grant.channel).channels()]
+    mail = LocalConnection(home, grant.channel)
+    if not mail.exists():
+        known = [summary.name for summary in directory.channels(mail)]
         warn(f"The channel {grant.channel!r} is new.{did_you_mean(grant.channel, known)}")
         return
     with suppress(NotFound):
-        if channel.whois(grant.address).present:
+        if directory.whois(mail, grant.address).present:
             warn(f"{grant.address} is running now. This token will share its name and its mail.")
 
 

@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.api.mail import history, mailbox
 from panepal.cli.mail import options
 from panepal.cli.output import print_json
 
@@ -10,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    channel, name = options.joined(args)
-    channel.mark_read(name, [channel.get(id, viewer=name).id for id in args.ids])
+    mail = options.joined(args)
+    mailbox.mark_read(mail, [history.get(mail, id).id for id in args.ids])
     if args.json:
         print_json({"ok": True})

@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, print_table, warn
@@ -13,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    found = context.open_channel(args, create=False).agents(" ".join(args.query))
+    found = directory.agents(context.connect(args, claim=False), " ".join(args.query))
     agents = [agent for agent in found if agent.present or not args.present]
     if args.json:
         print_json([agent.to_json() for agent in agents])

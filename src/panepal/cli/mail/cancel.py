@@ -1,5 +1,7 @@
 import argparse
 
+from panepal.api.mail import mailbox
+from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 
@@ -10,8 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    channel, name = options.opened(args)
-    told = channel.cancel(args.id, name)
+    told = mailbox.cancel(context.connect(args), args.id)
     if args.json:
         print_json({"ok": True, "told": told})
     else:

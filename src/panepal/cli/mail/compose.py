@@ -4,15 +4,15 @@ import argparse
 import os
 import re
 import sys
-from typing import Unpack
 
+from panepal.api.mail import mailbox
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
-from panepal.mail import SendOptions, UnreadFollowUp
-from panepal.mail.attachments import check_count, upload_from
-from panepal.mail.message import SOURCES
-from panepal.mail.times import parse_duration
+from panepal.mail.model.message import SOURCES
+from panepal.mail.model.times import parse_duration
+from panepal.mail.model.types import SendOptions, UnreadFollowUp
+from panepal.mail.store.attachments import check_count, upload_from
 from panepal.names import HUMAN
 
 
@@ -32,33 +32,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_common(parser)
 
 
-def send(args: argparse.Namespace, **reply: Unpack[SendOptions]) -> None:
+def send(
+    args: argparse.Namespace, in_reply_to: str | None = None, status: str | None = None
+) -> None:
     body = options.text_of(args.text)
     check_count(len(args.attach))
     project = None if context.name_of(args) == HUMAN else context.project_of_agent()
-    given: SendOptions = {
-        "to": args.to,
-        "subject": args.subject,
-        "labels": args.label,
-        "thread": args.thread,
-        "source": args.source,
-        "attachments": [upload_from(os.path.abspath(path), project) for path in args.attach],
-        "request": args.request,
-        "key": args.key,
-        "ttl": parse_duration(args.ttl) if args.ttl else None,
-        "wake": not args.no_wake,
-        "force": args.force,
-    }
-    channel, name = options.opened(args)
+    given = SendOptions(
+        in_reply_to=in_reply_to,
+        reply_to_sender=True,
+        status=status,
+        to=args.to,
+        subject=args.subject,
+        labels=args.label,
+        thread=args.thread,
+        source=args.source,
+        attachments=[upload_from(os.path.abspath(path), project) for path in args.attach],
+        request=args.request,
+        key=args.key,
+        ttl=parse_duration(args.ttl) if args.ttl else None,
+        wake=not args.no_wake,
+        force=args.force,
+    )
+    mail = context.connect(args)
+    name = mail.caller.name
     try:
-        sent = channel.send(name, body, **(given | reply))
+        sent = mailbox.send(mail, body, given)
     except UnreadFollowUp as refused:
         if args.json:
             print_json([message.to_json() for message in refused.follow_ups])
         for message in () if args.json else refused.follow_ups:
             show.print_message(message, name, context.home_of(args), show.use_color())
         sys.stdout.flush()
-        channel.mark_read(name, [message.id for message in refused.follow_ups])
+        mailbox.mark_read(mail, [message.id for message in refused.follow_ups])
         raise
     if args.json:
         print_json(sent.message.to_json() | {"duplicate": sent.duplicate})
@@ -66,7 +72,7 @@ def send(args: argparse.Namespace, **reply: Unpack[SendOptions]) -> None:
         print(sent.message.id)
     if not sent.addressees and (sent.message.recipient or "").endswith("/all"):
         warn("No agent has joined that channel, and later ones will not find this unread.")
-    if not args.to and not reply and (mention := re.match(r"\s*@([\w/-]+)", body)):
+    if not args.to and not in_reply_to and (mention := re.match(r"\s*@([\w/-]+)", body)):
         warn(f"This went to everyone. To write to one agent, use --to {mention[1]}.")
     if name != HUMAN:
         show.warn_if_paused(sent.pause)

@@ -1,15 +1,20 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from panepal.api.mail import history
+from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import warn
 from panepal.errors import BadInput, PanepalError
-from panepal.mail.exporting import FORMATS, export
+from panepal.mail.model.types import Entry, MailFilter
+from panepal.mail.service.exporting import FORMATS, export
 
+# Bodies come whole, and each may have 5 MB.
+_PAGE = 50
 _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 
 
@@ -26,8 +31,9 @@ def run(args: argparse.Namespace) -> None:
     suffix = args.output.suffix.lower() if args.output else ""
     format = "json" if args.json else args.format or _BY_SUFFIX.get(suffix, "md")
     options.require_channel(args)
-    channel = context.open_channel(args)
-    parts = export(channel, format, context.name_of(args), options.filters(args))
+    mail = context.connect(args)
+    context.catch_up(mail)
+    parts = export(mail.channel, _entries(mail, options.filters(args)), format)
     if args.output in (None, Path("-")):
         sys.stdout.buffer.writelines(part.encode() for part in parts)
         return
@@ -38,6 +44,13 @@ def run(args: argparse.Namespace) -> None:
             f"Cannot write {args.output}: {error.strerror}. Choose another file."
         ) from error
     warn(f"Wrote {args.output}.")
+
+
+def _entries(mail: Connection, only: MailFilter) -> Iterator[Entry]:
+    cursor = 0
+    while found := history.page(mail, _PAGE, after=cursor, whole=True, only=only):
+        yield from found
+        cursor = found[-1].seq
 
 
 def _save(parts: Iterable[str], path: Path) -> None:

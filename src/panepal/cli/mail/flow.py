@@ -1,10 +1,11 @@
 import argparse
 import shutil
 
+from panepal.api.mail import history
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
-from panepal.mail.exporting.flow import text_rows
+from panepal.mail.service.exporting.flow import text_rows
 
 _CYAN = 36
 
@@ -15,12 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.require_channel(args)
-    channel = context.open_channel(args, create=False)
-    traffic = channel.traffic() if channel.exists() else []
+    mail = context.connect(args, claim=False)
+    traffic = history.traffic(mail) if mail.exists() else []
     if args.json:
         print_json([vars(pair) for pair in traffic])
     elif not traffic:
-        warn(f"Nobody has written on {channel.name} yet.")
+        warn(f"Nobody has written on {mail.channel} yet.")
     else:
         for route, bar in text_rows(traffic, shutil.get_terminal_size().columns):
             print(route, show.styled(bar, _CYAN, show.use_color()))

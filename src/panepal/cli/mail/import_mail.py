@@ -1,5 +1,4 @@
 import argparse
-import os
 from pathlib import Path
 
 from panepal.cli import context
@@ -7,9 +6,10 @@ from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
 from panepal.hub.client import memberships
-from panepal.mail.importing.finding import find
-from panepal.mail.importing.letters import Letter, Problem
-from panepal.mail.importing.posting import post
+from panepal.mail.service.defaults import pane_name
+from panepal.mail.service.importing.files import find
+from panepal.mail.service.importing.importer import post
+from panepal.mail.service.importing.parsed import ImportedMessage, Problem
 from panepal.text import one_line
 
 
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if os.environ.get("PANEPAL_NAME") and not args.dry_run:
+    if pane_name() and not args.dry_run:
         raise BadInput("An import writes under other agents' names. Run it outside the pane.")
     home = context.home_of(args)
     on_a_hub = {membership.channel for membership in memberships.load(home)}
@@ -34,14 +34,14 @@ def run(args: argparse.Namespace) -> int:
     if not found:
         warn("Found no cpmail message and no entry under a '## Outbound → project' heading.")
     outcome = post(found, home, dry_run=args.dry_run)
-    imported = [_summary(letter, id) for letter, id in outcome.imported]
+    imported = [_summary(imported, id) for imported, id in outcome.imported]
     if args.json:
         problems = [vars(problem) for problem in outcome.problems]
         counts = {"already_imported": outcome.known, "dry_run": args.dry_run}
         print_json({"imported": imported, "problems": problems, **counts})
     else:
         if outcome.imported:
-            rows = [_row(letter) for letter, _ in outcome.imported]
+            rows = [_row(imported) for imported, _ in outcome.imported]
             print_table(("DATE", "FROM", "TO", "STATE", "SUBJECT"), rows)
         for problem in outcome.problems:
             warn(f"{problem.where}: {problem.reason}")
@@ -52,29 +52,31 @@ def run(args: argparse.Namespace) -> int:
     return 1 if outcome.problems else 0
 
 
-def _unless_on_a_hub(item: Letter | Problem, channels: set[str]) -> Letter | Problem:
-    if isinstance(item, Letter) and item.recipient.channel in channels:
+def _unless_on_a_hub(
+    item: ImportedMessage | Problem, channels: set[str]
+) -> ImportedMessage | Problem:
+    if isinstance(item, ImportedMessage) and item.recipient.channel in channels:
         return Problem(item.where, f"{item.recipient.channel!r} is on a hub. Import it there.")
     return item
 
 
-def _summary(letter: Letter, id: str | None) -> dict[str, object]:
+def _summary(imported: ImportedMessage, id: str | None) -> dict[str, object]:
     return {
         "id": id,
-        "where": letter.where,
-        "sender": "/".join(letter.sender),
-        "recipient": "/".join(letter.recipient),
-        "timestamp": letter.sent_at.isoformat(),
-        "subject": letter.subject,
-        "read": letter.is_read,
+        "where": imported.where,
+        "sender": "/".join(imported.sender),
+        "recipient": "/".join(imported.recipient),
+        "timestamp": imported.sent_at.isoformat(),
+        "subject": imported.subject,
+        "read": imported.is_read,
     }
 
 
-def _row(letter: Letter) -> tuple[str, ...]:
+def _row(imported: ImportedMessage) -> tuple[str, ...]:
     return (
-        f"{letter.sent_at:%Y-%m-%d}",
-        "/".join(letter.sender),
-        "/".join(letter.recipient),
-        "read" if letter.is_read else "unread",
-        one_line(letter.subject or letter.body, 60),
+        f"{imported.sent_at:%Y-%m-%d}",
+        "/".join(imported.sender),
+        "/".join(imported.recipient),
+        "read" if imported.is_read else "unread",
+        one_line(imported.subject or imported.body, 60),
     )

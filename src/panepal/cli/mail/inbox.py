@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.api.mail import mailbox
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 
@@ -11,8 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    channel, name = options.joined(args)
-    batch = channel.unread(name, limit=args.limit, **options.filters(args))
+    batch = mailbox.unread(options.joined(args), args.limit, only=options.filters(args))
     if args.json:
         print_json([message.to_json() for message in batch.messages])
     else:

@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
@@ -12,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    summaries = context.open_channel(args, create=False).channels()
+    summaries = directory.channels(context.connect(args, claim=False))
     rows = [
         (each.name, each.last_activity.isoformat() if each.last_activity else "(no messages)")
         for each in summaries

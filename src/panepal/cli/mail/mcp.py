@@ -6,15 +6,17 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.parser import add_as_option
 from panepal.errors import BadInput, PanepalError
-from panepal.mail import briefing
-from panepal.mail.defaults import named_agent, named_channel
-from panepal.mail.directory import channels
-from panepal.mail.layout import Layout
-from panepal.mail.presence import is_under_letterbox
-from panepal.mail.store import Store
+from panepal.mail.model.briefing import briefing
+from panepal.mail.service.defaults import named_agent, named_channel
+from panepal.mail.service.presence import is_under_letterbox
+from panepal.mail.store.channels import Store
+from panepal.mail.store.layout import Layout
+from panepal.mail.store.queries.directory import channels
+from panepal.mcp_server.client import Dormant, ToolClient
 from panepal.names import check_agent_name
 from panepal.paths import tools_sign, write_private_file
 
@@ -35,25 +37,26 @@ def run(args: argparse.Namespace) -> None:
         )
     home, name = context.home_of(args), named_agent(args.as_name)
     if not (name and named_channel(args.channel)):
-        from panepal.mcp_server import Dormant, server, stdio
+        from panepal.mcp_server import server, stdio
 
         stdio.serve(Dormant(lambda: channels(Store(home))), server.DORMANT)
         return
     name = check_agent_name(name)
-    channel = context.open_channel(args)
+    mail = context.connect(args)
+    context.catch_up(mail)
     with ExitStack() as held:
-        if not (args.pane or is_under_letterbox(Layout(home, channel.name), name)):
-            held.enter_context(channel.present(name))
-        channel.join(name)
+        if not (args.pane or is_under_letterbox(Layout(home, mail.channel), name)):
+            held.enter_context(mail.present())
+        directory.register(mail)
         _leave_on_signals(held)
         # Importing mcp takes a second, which a refusal should not have to wait for.
-        from panepal.mcp_server import Caller, stdio
+        from panepal.mcp_server import stdio
 
         project = Path(args.project or context.project_of_agent()).absolute()
-        others = [other for other in channel.members() if other != name]
-        instructions = briefing(name, channel.name, others, args.role)
-        on_listed = partial(_tell_host, tools_sign(home, channel.name, name)) if args.pane else None
-        stdio.serve(Caller(name, channel, project, home), instructions, on_listed)
+        others = [other for other in directory.members(mail) if other != name]
+        instructions = briefing(name, mail.channel, others, args.role)
+        on_listed = partial(_tell_host, tools_sign(home, mail.channel, name)) if args.pane else None
+        stdio.serve(ToolClient(mail, project, home), instructions, on_listed)
 
 
 def _tell_host(sign: Path) -> None:

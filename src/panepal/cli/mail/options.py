@@ -2,15 +2,20 @@
 
 import argparse
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
+from panepal.api.mail import directory
+from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.parser import add_as_option, add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.mail import Channel, MailFilter
-from panepal.mail.defaults import named_channel
-from panepal.mail.fileformat import MAX_FILE_BYTES, TOO_LARGE
-from panepal.mail.message import SOURCES
-from panepal.mail.times import parse_duration, parse_time
+from panepal.mail.model.message import SOURCES
+from panepal.mail.model.times import parse_duration, parse_time
+from panepal.mail.model.types import MailFilter
+from panepal.mail.service.defaults import named_channel
+from panepal.mail.store.message_file import MAX_FILE_BYTES, TOO_LARGE
+from panepal.text import decode
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -18,25 +23,32 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
 
 
-def opened(args: argparse.Namespace) -> tuple[Channel, str]:
-    """For a command that writes, and so need not wait for the channel to be indexed."""
-    return context.open_channel(args, index=False), context.name_of(args)
-
-
-def joined(args: argparse.Namespace) -> tuple[Channel, str]:
+def joined(args: argparse.Namespace) -> Connection:
     """A name joins a channel when it first runs a mail command there."""
-    channel, name = opened(args)
-    context.catch_up(channel, name)
-    return channel, name
+    mail = context.connect(args)
+    context.catch_up(mail, join=True)
+    return mail
 
 
 def require_channel(args: argparse.Namespace) -> None:
     """For commands that only look: a misspelt channel must not be made, and shown as empty."""
-    channel = context.open_channel(args, create=False)
-    if named_channel(args.channel) and not channel.exists():
-        known = [summary.name for summary in channel.channels()]
-        hint = did_you_mean(channel.name, known) or " See 'panepal list-channels'."
-        raise NotFound(f"There is no channel {channel.name!r}.{hint}")
+    mail = context.connect(args, claim=False)
+    if named_channel(args.channel) and not mail.exists():
+        known = [summary.name for summary in directory.channels(mail)]
+        hint = did_you_mean(mail.channel, known) or " See 'panepal list-channels'."
+        raise NotFound(f"There is no channel {mail.channel!r}.{hint}")
+
+
+def follow(mail: Connection, on_change: Callable[[], None]) -> None:
+    """Until Ctrl+C."""
+    import asyncio  # Commands that never wait need not import it.
+
+    async def watch() -> None:
+        async for _ in mail.changes(asyncio.Event()):
+            on_change()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(watch())
 
 
 def count(text: str) -> int:
@@ -59,17 +71,17 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def filters(args: argparse.Namespace) -> MailFilter:
-    return {
-        "sender": args.sender,
-        "subject": args.subject,
-        "label": args.label,
-        "thread": args.thread,
-        "source": args.source,
-        "since": parse_time(args.since) if args.since else None,
-        "until": parse_time(args.until, end_of_day=True) if args.until else None,
-        "expires_within": parse_duration(args.ttl) if args.ttl else None,
-        "requests_only": args.requests,
-    }
+    return MailFilter(
+        sender=args.sender,
+        subject=args.subject,
+        label=args.label,
+        thread=args.thread,
+        source=args.source,
+        since=parse_time(args.since) if args.since else None,
+        until=parse_time(args.until, end_of_day=True) if args.until else None,
+        expires_within=parse_duration(args.ttl) if args.ttl else None,
+        requests_only=args.requests,
+    )
 
 
 def add_format_options(parser: argparse.ArgumentParser, default: str) -> None:
@@ -85,6 +97,6 @@ def text_of(words: list[str]) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise BadInput(TOO_LARGE)
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return decode(data)
     except UnicodeDecodeError as error:
         raise BadInput("The input is not UTF-8 text. Convert it, or use --attach.") from error

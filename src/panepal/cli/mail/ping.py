@@ -1,10 +1,10 @@
 import argparse
 import asyncio
 
+from panepal.api.mail.waiting import ping
 from panepal.cli.mail import options
 from panepal.cli.output import print_json
-from panepal.mail.times import parse_duration
-from panepal.mail.waiting import ping
+from panepal.mail.model.times import parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout)
-    seconds = asyncio.run(ping(*options.joined(args), args.address, timeout))
+    seconds = asyncio.run(ping(options.joined(args), args.address, timeout))
     if args.json:
         print_json({"address": args.address.lower(), "seconds": round(seconds, 3)})
     else:

@@ -1,14 +1,14 @@
 import argparse
 from datetime import UTC, datetime, timedelta
 
+from panepal.api.mail import upkeep
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
-from panepal.mail import LocalChannel
-from panepal.mail.pruning import Rule, prune
-from panepal.mail.times import parse_duration
+from panepal.mail.model.times import parse_duration
+from panepal.mail.model.types import PruneRule
 
 _LONGEST_AGE_SECONDS = 1000 * 365 * 86400
 
@@ -35,11 +35,10 @@ def run(args: argparse.Namespace) -> None:
         seconds = min(parse_duration(args.older_than), _LONGEST_AGE_SECONDS)
         before = datetime.now(UTC) - timedelta(seconds=seconds)
     options.require_channel(args)
-    rule = Rule(before, args.keep_last, args.include_unread)
-    channel = context.open_channel(args)
-    if not isinstance(channel, LocalChannel):
-        raise BadInput(f"The channel {channel.name!r} is stored on a hub. Prune it there.")
-    pruned = prune(context.home_of(args), channel.name, rule, act=act, delete=args.delete)
+    mail = context.connect(args)
+    context.catch_up(mail)
+    rule = PruneRule(before, args.keep_last, args.include_unread)
+    pruned = upkeep.prune(mail, rule, act, args.delete)
     if args.json:
         print_json({"ids": pruned.ids, "spared": pruned.spared, "dry_run": not act})
     else:

@@ -2,11 +2,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from panepal.api.mail import history, mailbox
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.errors import BadInput
-from panepal.mail import Message
+from panepal.mail.model.message import Message
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,21 +19,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    channel, name = options.joined(args)
+    mail = options.joined(args)
     if args.attachment:
         if not args.id:
             raise BadInput("--attachment needs the message's ID.")
-        sys.stdout.buffer.write(channel.attachment(args.id, args.attachment, viewer=name))
+        sys.stdout.buffer.write(history.attachment(mail, args.id, args.attachment))
         return
-    one = channel.get(args.id, viewer=name) if args.id else None
-    batch = channel.take(name, limit=args.limit, id=args.id, **options.filters(args))
+    one = history.get(mail, args.id) if args.id else None
+    batch = mailbox.take(mail, args.limit, id=args.id, only=options.filters(args))
     ids = [message.id for message in batch.messages]
     try:
-        _print(args, name, [one] if one else batch.messages)
+        _print(args, mail.caller.name, [one] if one else batch.messages)
     except BaseException:
-        channel.put_back(name, ids)
+        mailbox.put_back(mail, ids)
         raise
-    channel.mark_read(name, ids)
+    mailbox.mark_read(mail, ids)
     if batch.has_more and args.limit is None:
         warn("There is more. Run this again to get it.")
     show.warn_if_paused(batch.pause)

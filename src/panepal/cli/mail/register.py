@@ -1,9 +1,11 @@
 import argparse
 
+from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.errors import BadInput
+from panepal.mail.model.types import ProfileChanges
 from panepal.names import HUMAN
 
 
@@ -21,12 +23,13 @@ def run(args: argparse.Namespace) -> None:
     profile = {key: vars(args)[key] for key in ("harness", "model", "offers", "needs", "charter")}
     if name == HUMAN and any(profile.values()):
         raise BadInput("Only an agent has a profile. Name it with --as.")
-    channel = context.open_channel(args)
-    channel.join(name, **profile)
+    mail = context.connect(args)
+    context.catch_up(mail)
+    directory.register(mail, ProfileChanges(**profile))
     if args.json:
-        bare = {"address": f"{channel.name}/{name}", "channel": channel.name, "name": name}
-        print_json(bare if name == HUMAN else channel.whois(name).to_json())
+        bare = {"address": f"{mail.channel}/{name}", "channel": mail.channel, "name": name}
+        print_json(bare if name == HUMAN else directory.whois(mail, name).to_json())
     elif name == HUMAN:
-        warn(f"You have joined {channel.name}.")
+        warn(f"You have joined {mail.channel}.")
     else:
-        show.print_agent(channel.whois(name))
+        show.print_agent(directory.whois(mail, name))

@@ -1,7 +1,7 @@
 import argparse
 
 from panepal.cli.mail import compose
-from panepal.mail.message import STATUSES
+from panepal.mail.model.message import STATUSES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,4 +11,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    compose.send(args, in_reply_to=args.id, reply_to_sender=True, status=args.status)
+    compose.send(args, args.id, args.status)

@@ -1,5 +1,7 @@
 import argparse
+from dataclasses import replace
 
+from panepal.api.mail import history
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 
@@ -13,9 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.require_channel(args)
-    channel, name = options.joined(args)
-    only = options.filters(args) | {"query": " ".join(args.query)}
-    found = channel.page(limit=args.limit + 1, viewer=name, whole=args.json, **only)
+    mail = options.joined(args)
+    only = replace(options.filters(args), query=" ".join(args.query))
+    found = history.page(mail, args.limit + 1, whole=args.json, only=only)
     messages = [entry.message for entry in found[len(found) > args.limit :]]
     if args.json:
         print_json([message.to_json() for message in messages])

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from panepal.cli.output import print_table, warn
-from panepal.mail import Agent, Message, Pause
-from panepal.mail.layout import attachment_path
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import Agent, Pause
+from panepal.mail.store.layout import attachment_path
 from panepal.names import HUMAN
 from panepal.text import one_line, visible
 

@@ -1,10 +1,12 @@
 import argparse
 import sys
 
+from panepal.api.mail import history, mailbox
+from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
-from panepal.mail import Channel, Message
+from panepal.mail.model.message import Message
 from panepal.names import HUMAN
 
 _PAGE = 200
@@ -21,24 +23,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.follow:
         options.require_channel(args)
-    tail = _Tail(args, *options.joined(args))
+    mail = options.joined(args)
+    tail = _Tail(args, mail)
     tail.print_new()
     if args.follow:
-        import asyncio
-        import contextlib
-
-        async def follow() -> None:
-            async for _ in tail.channel.changes(asyncio.Event()):
-                tail.print_new()
-
-        with contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(follow())
+        options.follow(mail, tail.print_new)
 
 
 class _Tail:
-    def __init__(self, args: argparse.Namespace, channel: Channel, name: str) -> None:
-        self.channel = channel
-        self._name = name
+    def __init__(self, args: argparse.Namespace, mail: Connection) -> None:
+        self._mail, self._name = mail, mail.caller.name
         self._only = options.filters(args)
         self._home = context.home_of(args)
         self._color = show.use_color(args.color)
@@ -47,15 +41,13 @@ class _Tail:
         self._cursor = 0
         self._printed: set[int] = set()
         if args.last is not None:
-            last = channel.page(limit=args.last + 1, viewer=name, **self._only)
+            last = history.page(mail, args.last + 1, only=self._only)
             self._cursor = last[0].seq if len(last) > args.last else 0
 
     def print_new(self) -> None:
         """An agent's cursor stays put during a pause or a seal, which hide mail for a time."""
         cursor, could_hide = self._cursor, self._could_hide()
-        while found := self.channel.page(
-            after=cursor, limit=_PAGE, viewer=self._name, whole=True, **self._only
-        ):
+        while found := history.page(self._mail, _PAGE, after=cursor, whole=True, only=self._only):
             cursor = found[-1].seq
             for entry in found:
                 if entry.seq not in self._printed:
@@ -66,7 +58,7 @@ class _Tail:
         sys.stdout.flush()
 
     def _could_hide(self) -> bool:
-        return self._name != HUMAN and self.channel.standing(self._name).hides_mail
+        return self._name != HUMAN and mailbox.status(self._mail).hides_mail
 
     def _print(self, message: Message) -> None:
         if message.parse_error:

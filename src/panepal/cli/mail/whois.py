@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json
@@ -11,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    agent = context.open_channel(args, create=False).whois(args.address)
+    agent = directory.whois(context.connect(args, claim=False), args.address)
     if args.json:
         print_json(agent.to_json())
     else:

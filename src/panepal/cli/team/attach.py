@@ -1,7 +1,7 @@
 import argparse
 
 from panepal.cli.team import relay
-from panepal.cli.team.finding import add_team_argument, reach_team
+from panepal.cli.team.lookup import add_team_argument, reach_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,10 @@
 import argparse
 import sys
 
+from panepal.api.team import panes
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.finding import reach_team
+from panepal.cli.team.lookup import reach_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +18,8 @@ def run(args: argparse.Namespace) -> None:
     parts: list[str] = []
     take = parts.append if args.json else sys.stdout.write
     with reach_team(args) as client:
-        arguments = {"name": args.name, "ansi": args.ansi, "history": args.history}
-        take(client.request("capture", arguments, on_text=take)["result"])
+        arguments = panes.capture.bind(args.name, args.ansi, args.history)
+        take(client.request(panes.capture.name, arguments, on_text=take)["result"])
     if args.json:
         print_json({"name": args.name.lower(), "lines": "".join(parts).split("\n")})
     else:

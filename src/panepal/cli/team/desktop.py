@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from panepal.host.protocol import Control
+from panepal.host.ipc.protocol import Control
 
 # For terminals that ignore OSC 52: a variable that shows the tool can work, and the tool.
 _CLIPBOARDS = (

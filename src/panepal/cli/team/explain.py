@@ -1,8 +1,9 @@
 import argparse
 
+from panepal.api.team import panes
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.finding import ask_team
+from panepal.cli.team.lookup import ask_team
 from panepal.text import one_line
 
 
@@ -12,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    facts = ask_team(args, "explain", name=args.name)
+    facts = ask_team(args, panes.explain, name=args.name)
     if args.json:
         print_json(facts)
         return

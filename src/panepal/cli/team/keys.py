@@ -1,6 +1,7 @@
 import argparse
 
-from panepal.cli.team.finding import ask_team
+from panepal.api.team import panes
+from panepal.cli.team.lookup import ask_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,4 +14,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     words = [*args.keys, *args.passed_on]
-    ask_team(args, "keys", name=args.name, words=words, literal=args.literal)
+    ask_team(args, panes.keys, name=args.name, words=words, literal=args.literal)

@@ -2,14 +2,15 @@ import argparse
 from contextlib import suppress
 from typing import Any
 
+from panepal.api.team import talk
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.finding import all_addresses, is_running
+from panepal.cli.team.lookup import all_addresses, is_running
 from panepal.errors import PanepalError
-from panepal.host.client import connect
-from panepal.host.live_hosts import LiveHost, live_hosts
-from panepal.host.record import load_record
+from panepal.host.ipc.client import connect
+from panepal.host.ipc.live_hosts import LiveHost, live_hosts
+from panepal.host.team.record import load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def _team(channel: str, running: bool, agents: list[str], project: str) -> dict[
 def _agents_of(host: LiveHost) -> list[str] | None:
     """For a team whose record is gone or damaged. None if its host does not tell."""
     with suppress(PanepalError), connect(host.address) as client:
-        return [agent["name"] for agent in client.call("status")["agents"]]
+        return [agent["name"] for agent in talk.status.ask(client)["agents"]]
     return None
 
 

@@ -1,6 +1,7 @@
 import argparse
 
-from panepal.cli.team.finding import add_team_argument, ask_team
+from panepal.api.team import talk
+from panepal.cli.team.lookup import add_team_argument, ask_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -8,4 +9,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    ask_team(args, "pause")
+    ask_team(args, talk.pause)

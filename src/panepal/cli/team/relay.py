@@ -12,14 +12,16 @@ import threading
 import time
 from contextlib import suppress
 
+from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput
-from panepal.host.address import PANE_MARK, Address
-from panepal.host.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
-from panepal.host.protocol import Control, failure, frame, raise_failure
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
+from panepal.host.ipc.protocol import Control, failure, frame, raise_failure
+from panepal.pane_mark import PANE_MARK
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 
@@ -28,7 +30,7 @@ def has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1)
 
 
-def require_terminal(address: Address, fix: str) -> None:
+def require_terminal(address: TeamAddress, fix: str) -> None:
     if not has_terminal():
         raise BadInput(f"The window needs a terminal, and there is none here. {fix}")
     if os.environ.get("TERM") == "dumb":
@@ -44,20 +46,20 @@ def suit_terminal(client: Client) -> None:
     with suppress(ConnectionError):  # The next call reports it.
         client.socket.sendall(frame(heard))  # The window takes the keys and drops the answers.
     if background is not None:
-        client.call("suit_terminal", background=background)
+        lifecycle.suit_terminal.ask(client, background)
 
 
 def attach(client: Client, solo: str | None = None) -> int:
     terminal = OuterTerminal()
-    client.call("attach", size=terminal.size, solo=solo, environ=environ_for_host())
-    last_word = _Relay(client, terminal).run()
-    raise_failure(last_word)
+    lifecycle.attach.ask(client, list(terminal.size), solo, environ_for_host())
+    exit_message = _Relay(client, terminal).run()
+    raise_failure(exit_message)
     with suppress(OSError):  # The terminal has gone.
-        if last_word.get("last_screen"):
-            write_all(f"{last_word['last_screen']}\n".encode(errors="replace"))
-        if last_word.get("farewell"):
-            warn(last_word["farewell"])
-    return int(last_word.get("status", 0))
+        if exit_message.get("last_screen"):
+            write_all(f"{exit_message['last_screen']}\n".encode(errors="replace"))
+        if exit_message.get("farewell"):
+            warn(exit_message["farewell"])
+    return int(exit_message.get("status", 0))
 
 
 class _Relay:
@@ -78,9 +80,9 @@ class _Relay:
             threading.Thread(target=self._carry_output, daemon=True).start()
             threading.Thread(target=self._watch_host, daemon=True).start()
             self._tell({"size": self._terminal.size, "repaint": False})
-            while (last_word := self._carry_input()) is None:
+            while (exit_message := self._carry_input()) is None:
                 pass
-            return last_word
+            return exit_message
         finally:
             # No frame may follow the restoring, but a stuck terminal must not keep us here.
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
@@ -102,8 +104,8 @@ class _Relay:
                 if number:
                     self._tell({"size": self._terminal.size, "repaint": True})
             while not self._from_host.empty():
-                if last_word := self._obey(self._from_host.get()):
-                    return last_word
+                if exit_message := self._obey(self._from_host.get()):
+                    return exit_message
         return None
 
     def _obey(self, message: Control | None) -> Control | None:

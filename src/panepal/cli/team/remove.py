@@ -1,6 +1,7 @@
 import argparse
 
-from panepal.cli.team.finding import ask_team
+from panepal.api.team import lifecycle
+from panepal.cli.team.lookup import ask_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -8,4 +9,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    ask_team(args, "remove", name=args.name)
+    ask_team(args, lifecycle.remove, name=args.name)

@@ -1,6 +1,7 @@
 import argparse
 
-from panepal.cli.team.finding import ask_team
+from panepal.api.team import lifecycle
+from panepal.cli.team.lookup import ask_team
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -9,4 +10,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    ask_team(args, "restart", name=args.name, fresh=args.fresh)
+    ask_team(args, lifecycle.restart, name=args.name, fresh=args.fresh)

@@ -2,17 +2,18 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
+from panepal.api.team import lifecycle, talk
 from panepal.cli.output import warn
-from panepal.cli.team import starting
-from panepal.cli.team.finding import add_team_argument, all_addresses, is_running, named_address
+from panepal.cli.team import launching
+from panepal.cli.team.lookup import add_team_argument, all_addresses, is_running, named_address
 from panepal.cli.team.paths import absolute, environ_for_host
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.host.address import Address
-from panepal.host.record import TeamRecord, load_record
-from panepal.host.saved_teams import has_moved_to, restore_previous
-from panepal.mail.defaults import named_channel
-from panepal.mail.projects import move_project, project_channel
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.record import TeamRecord, load_record
+from panepal.host.team.saved_teams import has_moved_to, restore_previous
+from panepal.mail.service.defaults import named_channel
+from panepal.mail.service.projects import move_project, project_channel
 from panepal.paths import project_root
 
 
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_team_argument(parser)
     parser.add_argument("--previous", action="store_true", help="the team that a start replaced")
     parser.add_argument("--cwd", metavar="DIR", help="where the project is, if it has moved")
-    starting.add_start_options(parser)
+    launching.add_start_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,28 +34,28 @@ def run(args: argparse.Namespace) -> int:
     if not record or not record.seats:
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
     project = _project_of(address, record, here, is_meant=bool(args.cwd))
-    starting.ask_consent(args, address.home, load_settings(address.home, project))
-    with starting.reach_host(args, address, project, "resume") as client:
-        names = client.call("resume", environ=environ_for_host())
+    launching.ask_consent(args, address.home, load_settings(address.home, project))
+    with launching.reach_host(args, address, project, "resume") as client:
+        names = lifecycle.resume.ask(client, environ_for_host())
         if project != Path(record.project):
             if _was_default_channel(address, Path(record.project)):
                 move_project(address.home, address.channel, project)
             warn(f"The project has moved from {record.project} to {project}.")
         if args.detach:  # Otherwise the panes say it.
-            for agent in client.call("status")["agents"]:
+            for agent in talk.status.ask(client)["agents"]:
                 if error := agent.get("start_error"):
                     names.remove(agent["name"])
                     warn(f"{agent['name']} did not start. {error}")
                 elif agent.get("cut_off"):
                     warn(f"{agent['name']}'s last turn was cut off when the team stopped.")
-        return starting.show(args, client, names)
+        return launching.show(args, client, names)
 
 
-def _was_default_channel(address: Address, project: Path) -> bool:
+def _was_default_channel(address: TeamAddress, project: Path) -> bool:
     return project_channel(address.home, project, claim=False) == address.channel
 
 
-def _moved_team(home: Path, here: Path) -> tuple[Address, TeamRecord] | None:
+def _moved_team(home: Path, here: Path) -> tuple[TeamAddress, TeamRecord] | None:
     found = []
     for address in all_addresses(home):
         with suppress(PanepalError):  # Another team's damaged record is not this one's concern.
@@ -64,7 +65,7 @@ def _moved_team(home: Path, here: Path) -> tuple[Address, TeamRecord] | None:
     return found[0] if len(found) == 1 else None
 
 
-def _project_of(address: Address, record: TeamRecord, here: Path, *, is_meant: bool) -> Path:
+def _project_of(address: TeamAddress, record: TeamRecord, here: Path, *, is_meant: bool) -> Path:
     if is_running(address):
         return Path(record.project)
     if is_meant and not here.is_dir():

@@ -5,14 +5,14 @@ from pathlib import Path
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
-from panepal.cli.team import relay, starting
-from panepal.cli.team.finding import is_running
+from panepal.cli.team import launching, relay
+from panepal.cli.team.lookup import is_running
 from panepal.cli.team.paths import absolute
-from panepal.config import AgentPlan, load_settings
+from panepal.config import AgentSpec, load_settings
 from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
-from panepal.host.address import Address
-from panepal.host.record import load_record
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.record import load_record
 from panepal.hub.client.joined import joined_name
 from panepal.names import check_agent_name
 from panepal.paths import project_root
@@ -30,52 +30,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--yolo", action="store_true", help="skip the harnesses' permission prompts"
     )
-    starting.add_start_options(parser)
+    launching.add_start_options(parser)
     parser.epilog = "Arguments after -- go to a single agent's harness."
     parser.set_defaults(passed_on=[])
 
 
 def run(args: argparse.Namespace) -> int:
     home, project = home_of(args), project_root(Path.cwd())
-    plans = _plans_from_words(args, home)
-    settings = load_settings(home, project, starting.flags_of(args))
-    address = Address(home, channel_of(args))
-    if not plans and not is_running(address):
-        plans = list(settings.agents)
-    if not plans and (args.task or args.play or args.detach):
+    specs = _specs_from_words(args, home)
+    settings = load_settings(home, project, launching.flags_of(args))
+    address = TeamAddress(home, channel_of(args))
+    if not specs and not is_running(address):
+        specs = list(settings.agents)
+    if not specs and (args.task or args.play or args.detach):
         raise BadInput("No agent was named. Name some, as in: panepal claude codex")
     if not args.detach and not relay.has_terminal():
-        _check_harnesses(plans, home)
+        _check_harnesses(specs, home)
     play = absolute(args.play) if args.play and is_path(args.play) else args.play
-    starting.ask_consent(args, home, settings)
-    plans = _with_hub_names([_with_options(plan, args) for plan in plans], address, args.play)
-    with starting.reach_host(args, address, project, "start" if plans else "choose") as client:
+    launching.ask_consent(args, home, settings)
+    specs = _with_hub_names([_with_options(spec, args) for spec in specs], address, args.play)
+    with launching.reach_host(args, address, project, "start" if specs else "choose") as client:
         saved = load_record(address) if client.started else None
-        names = starting.add_agents(client, plans, args.task, play) if plans else []
+        names = launching.add_agents(client, specs, args.task, play) if specs else []
         if saved and (
             dropped := [seat.name for seat in saved.seats if names and seat.name not in names]
         ):
             warn(f"The saved team with {', '.join(dropped)} is kept: panepal resume --previous")
-        return starting.show(args, client, names, solo=args.solo)
+        return launching.show(args, client, names, solo=args.solo)
 
 
-def _plans_from_words(args: argparse.Namespace, home: Path) -> list[AgentPlan]:
-    plans = []
+def _specs_from_words(args: argparse.Namespace, home: Path) -> list[AgentSpec]:
+    specs = []
     for word in args.agents:
         name, named, harness = word.rpartition("=")
-        plans.append(AgentPlan(harness, check_agent_name(name) if named else None))
+        specs.append(AgentSpec(harness, check_agent_name(name) if named else None))
     if args.agents:
         _refuse_misspelled_command(args.agents[0], home)
     for option, given in (("--as", args.as_name), ("--solo", args.solo), ("--", args.passed_on)):
-        if given and len(plans) != 1:
+        if given and len(specs) != 1:
             raise BadInput(
                 f"{option} is for exactly one agent. Start each with its own command, "
                 "or name them as NAME=HARNESS."
             )
-    if len(plans) == 1:
-        name = plans[0].name if args.as_name is None else check_agent_name(args.as_name)
-        plans = [replace(plans[0], name=name, args=args.passed_on)]
-    return plans
+    if len(specs) == 1:
+        name = specs[0].name if args.as_name is None else check_agent_name(args.as_name)
+        specs = [replace(specs[0], name=name, args=args.passed_on)]
+    return specs
 
 
 def _refuse_misspelled_command(word: str, home: Path) -> None:
@@ -90,35 +90,37 @@ def _refuse_misspelled_command(word: str, home: Path) -> None:
             )
 
 
-def _check_harnesses(plans: list[AgentPlan], home: Path) -> None:
+def _check_harnesses(specs: list[AgentSpec], home: Path) -> None:
     """The host does this, but a start with no terminal is refused before it gets that far."""
     from panepal.demo import HARNESS
     from panepal.harness import find_harness
 
-    for plan in plans:
-        if plan.harness != HARNESS:
-            find_harness(home, plan.harness)
+    for spec in specs:
+        if spec.harness != HARNESS:
+            find_harness(home, spec.harness)
 
 
-def _with_hub_names(plans: list[AgentPlan], address: Address, play: str | None) -> list[AgentPlan]:
+def _with_hub_names(
+    specs: list[AgentSpec], address: TeamAddress, play: str | None
+) -> list[AgentSpec]:
     """On a machine that has joined a hub, the tokens decide which names there are."""
     if joined_name(address.home, address.channel) is None:
-        return plans
+        return specs
     if play:
         raise BadInput("Plays run only on the hub's own machine. Start it there, or drop --play.")
-    named: list[AgentPlan] = []
-    for plan in plans:
-        taken = [one.name for one in (*plans, *named) if one.name]
-        name = plan.name or joined_name(address.home, address.channel, plan.harness, taken)
-        named.append(replace(plan, name=name))
+    named: list[AgentSpec] = []
+    for spec in specs:
+        taken = [one.name for one in (*specs, *named) if one.name]
+        name = spec.name or joined_name(address.home, address.channel, spec.harness, taken)
+        named.append(replace(spec, name=name))
     return named
 
 
-def _with_options(plan: AgentPlan, args: argparse.Namespace) -> AgentPlan:
+def _with_options(spec: AgentSpec, args: argparse.Namespace) -> AgentSpec:
     return replace(
-        plan,
-        folder=plan.folder or absolute(args.cwd or "."),
-        role=plan.role or args.role,
-        worktree=plan.worktree or args.worktree,
+        spec,
+        folder=spec.folder or absolute(args.cwd or "."),
+        role=spec.role or args.role,
+        worktree=spec.worktree or args.worktree,
         yolo=args.yolo,
     )

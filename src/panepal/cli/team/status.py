@@ -1,8 +1,9 @@
 import argparse
 
+from panepal.api.team import talk
 from panepal.cli.output import print_json, print_table
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.finding import add_team_argument, ask_team
+from panepal.cli.team.lookup import add_team_argument, ask_team
 from panepal.text import one_line
 
 _COLUMNS = ("name", "harness", "state", "unread", "pid", "hold")
@@ -14,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    status = ask_team(args, "status")
+    status = ask_team(args, talk.status)
     if args.json:
         print_json(status)
         return

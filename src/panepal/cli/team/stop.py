@@ -4,14 +4,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from panepal.api.team import lifecycle
 from panepal.cli.output import warn
-from panepal.cli.team.finding import add_team_argument, is_running, named_address, reach_team
+from panepal.cli.team.lookup import add_team_argument, is_running, named_address, reach_team
 from panepal.errors import PanepalError
-from panepal.host.address import Address
-from panepal.host.client import HostUnresponsive, try_connect
-from panepal.host.leftovers import end_leftovers
-from panepal.host.live_hosts import LiveHost, live_hosts
-from panepal.host.protocol import Control
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import HostUnresponsive, try_connect
+from panepal.host.ipc.live_hosts import LiveHost, live_hosts
+from panepal.host.ipc.protocol import Control
+from panepal.host.team.leftovers import end_leftovers
 
 _HOST_ENDS_WITHIN = 20
 
@@ -30,14 +31,14 @@ def run(args: argparse.Namespace) -> None:
         return
     else:  # There is no team, or its host is not in our process table, as from a container.
         with reach_team(args) as client:
-            report = client.request("stop", {})
+            report = client.request(lifecycle.stop.name, {})
     if cut_off := report.get("cut_off"):
         warn(f"This cut off the turn of {', '.join(cut_off)}.")
     _fail_if_any_left(report.get("left", []), address)
     warn(f"Stopped {address.channel!r}. Bring it back: panepal resume {address.channel}")
 
 
-def _fail_if_any_left(left: Sequence[str], address: Address) -> None:
+def _fail_if_any_left(left: Sequence[str], address: TeamAddress) -> None:
     if left:
         raise PanepalError(
             f"Stopped {address.channel!r}, but could not end {', '.join(dict.fromkeys(left))}. "
@@ -45,7 +46,7 @@ def _fail_if_any_left(left: Sequence[str], address: Address) -> None:
         )
 
 
-def _stop_hosts(address: Address, hosts: Sequence[LiveHost]) -> Control:
+def _stop_hosts(address: TeamAddress, hosts: Sequence[LiveHost]) -> Control:
     """A channel has several hosts only if its home was deleted under the first."""
     report: Control = {}
     for host in hosts:
@@ -53,7 +54,7 @@ def _stop_hosts(address: Address, hosts: Sequence[LiveHost]) -> Control:
         try:
             if client := try_connect(host.address):
                 with client:
-                    report = client.request("stop", {})
+                    report = client.request(lifecycle.stop.name, {})
             if not client or report["result"] != host.process.pid:
                 host.signal(signal.SIGTERM)
         except HostUnresponsive:

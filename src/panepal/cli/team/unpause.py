@@ -1,7 +1,15 @@
 import argparse
 
-from panepal.cli.context import open_channel
-from panepal.cli.team.finding import add_team_argument, ask_team, is_running, named_address
+from panepal.api.mail import moderation
+from panepal.api.team import talk
+from panepal.cli.context import connect
+from panepal.cli.team.lookup import (
+    add_team_argument,
+    ask_team,
+    is_running,
+    named_address,
+    own_caller,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -9,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if is_running(named_address(args)):
-        ask_team(args, "unpause")
+    if is_running(address := named_address(args)):
+        ask_team(args, talk.unpause)
     else:  # A pause is a fact in the store, and outlives its team.
-        open_channel(args).unpause()
+        moderation.unpause(connect(args, caller=own_caller(address.home)))

@@ -11,59 +11,59 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import PanepalError
-from panepal.hub.client.link import Link, LinkDown
+from panepal.hub.client.link import HubLink, LinkDown
 from panepal.hub.client.memberships import Membership
 from panepal.hub.client.unfinished import Unfinished
-from panepal.hub.wire import HEARTBEAT_SECONDS
-from panepal.mail import SendOptions, Sent
+from panepal.hub.protocol import HEARTBEAT_SECONDS
+from panepal.mail.model.types import SendOptions, Sent
 
 _RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Patience:
-    """How a face wants a dropped link handled."""
+class RetryPolicy:
+    """What to do when the link drops."""
 
     seconds: float
     say: Callable[[str], None]
-    waits_it_out: bool  # If not, `changes` raises, for the face to show that and call it again.
+    waits_it_out: bool
+    """If not, `changes` raises, so that its caller can show the fault and then call it again."""
 
 
 class RemoteAgent:
-    def __init__(self, home: Path, membership: Membership, patience: Patience) -> None:
+    def __init__(self, home: Path, membership: Membership, retry: RetryPolicy) -> None:
         self.name = membership.name
-        self._link = Link(membership.url, membership.token, membership.authority, patience.say)
-        self._patience = patience
+        self._link = HubLink(membership.url, membership.token, membership.authority, retry.say)
+        self._retry = retry
         self._unfinished = Unfinished(home, membership.address)
         self._watches: list[asyncio.Event] = []
 
-    def call(self, operation: str, kind: Any = None, **arguments: object) -> Any:
+    def call(self, route: str, kind: Any = None, **arguments: object) -> Any:
         """A call that is made during a wait is tried for as long as that wait lasts."""
-        deadline, watches = time.monotonic() + self._patience.seconds, list(self._watches)
+        deadline, watches = time.monotonic() + self._retry.seconds, list(self._watches)
 
         def go_on() -> bool:
             if watches:
                 return any(stop in self._watches and not stop.is_set() for stop in watches)
             return time.monotonic() < deadline
 
-        return self._link.call(operation, kind, arguments, go_on)
+        return self._link.call(route, kind, arguments, go_on)
 
-    def look(self, operation: str, kind: Any, **arguments: object) -> Any:
-        """A call whose answer depends on what has been read."""
+    def send_kept_receipts(self) -> None:
+        """Call this before anything whose answer depends on what has been read."""
         for ids in self._unfinished.receipts():
             self.call("mark_read", ids=ids, and_earlier=False)
-        return self.call(operation, kind, **arguments)
 
     def mark_read(self, ids: Sequence[str]) -> None:
         try:
             self.call("mark_read", ids=ids, and_earlier=False)
         except LinkDown:
             self._unfinished.keep_receipt(ids)
-            self._patience.say("The hub will be told that this was read when the link is back.")
+            self._retry.say("The hub will be told that this was read when the link is back.")
 
     def send(self, body: str, options: SendOptions, by_person: bool) -> Sent:
         doubt = self._unfinished.send_in_doubt([body, options, by_person])
-        keyed = options | {"key": options.get("key") or doubt.key}
+        keyed = replace(options, key=options.key or doubt.key)
         try:
             sent: Sent = self.call("send", Sent, body=body, options=keyed, by_person=by_person)
         except LinkDown as error:
@@ -78,7 +78,7 @@ class RemoteAgent:
             doubt.keep()
             raise
         doubt.forget()
-        return sent if options.get("key") else replace(sent, duplicate=False)
+        return sent if options.key else replace(sent, duplicate=False)
 
     @contextmanager
     def present(self) -> Iterator[None]:
@@ -95,20 +95,20 @@ class RemoteAgent:
             tell("leave")
 
         self.call("arrive", **holder)
-        heart = threading.Thread(target=stay, name="hub-presence", daemon=True)
-        heart.start()
+        heartbeat = threading.Thread(target=stay, name="hub-presence", daemon=True)
+        heartbeat.start()
         try:
             yield
         finally:
             leaving.set()
-            heart.join(HEARTBEAT_SECONDS)
+            heartbeat.join(HEARTBEAT_SECONDS)
 
     async def changes(self, stop: asyncio.Event) -> AsyncGenerator[str | None, None]:
         changed = asyncio.Event()
         tasks = [asyncio.create_task(self._listen(changed)), asyncio.create_task(stop.wait())]
         for task in tasks:
             task.add_done_callback(lambda _: changed.set())
-        if self._patience.waits_it_out:
+        if self._retry.waits_it_out:
             self._watches.append(stop)
         try:
             while await changed.wait() and not stop.is_set():
@@ -117,7 +117,7 @@ class RemoteAgent:
                     tasks[0].result()
                 yield None
         finally:
-            if self._patience.waits_it_out:
+            if self._retry.waits_it_out:
                 self._watches.remove(stop)
             for task in tasks:
                 task.cancel()
@@ -130,7 +130,7 @@ class RemoteAgent:
                     async for _ in changes:
                         changed.set()
             except LinkDown as error:
-                if not self._patience.waits_it_out:
+                if not self._retry.waits_it_out:
                     raise PanepalError(f"{error.state} Trying again.") from error
                 self._link.report(error)
             await asyncio.sleep(_RETRY_SECONDS)

@@ -5,16 +5,17 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panepal.api.callers import Caller, Role
 from panepal.hub.client import memberships
-from panepal.mail.projects import main_project, project_channel
-from panepal.mail.times import parse_duration
+from panepal.mail.model.times import parse_duration
+from panepal.mail.service.projects import main_project, project_channel
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
-    from panepal.mail import Channel
+    from panepal.api.mail.connection import Connection
 
-_COMMAND_PATIENCE = "30"
-_HOST_PATIENCE_SECONDS = 2
+_COMMAND_RETRY_SECONDS = "30"
+_HOST_RETRY_SECONDS = 2
 
 
 def joined_name(
@@ -43,20 +44,21 @@ def caller_name(home: Path, channel: str, given: str | None) -> str | None:
     return memberships.find(home, channel, given).name if joined_name(home, channel) else None
 
 
-def remote_channel(
-    home: Path, channel: str, name: str | None, say: Callable[[str], None], *, for_host: bool
-) -> "Channel | None":
+def connect(
+    home: Path, channel: str, caller: Caller, say: Callable[[str], None]
+) -> "Connection | None":
+    """None if the channel is not on a hub."""
     if joined_name(home, channel) is None:
         return None
-    from panepal.hub.client.agent import Patience
-    from panepal.hub.client.channel import RemoteChannel
+    from panepal.hub.client.agent import RetryPolicy
+    from panepal.hub.client.connection import RemoteConnection
 
-    # The host acts under no name of its own, and shows a dropped link in the window.
-    if for_host:
-        return RemoteChannel(home, channel, None, Patience(_HOST_PATIENCE_SECONDS, say, False))
-    seconds = parse_duration(os.environ.get("PANEPAL_HUB_PATIENCE") or _COMMAND_PATIENCE)
-    acting = caller_name(home, channel, name)
-    return RemoteChannel(home, channel, acting, Patience(seconds, say, True))
+    if caller.role is Role.HOST:  # It shows a dropped link in the window instead of waiting.
+        retry = RetryPolicy(_HOST_RETRY_SECONDS, say, waits_it_out=False)
+    else:
+        seconds = parse_duration(os.environ.get("PANEPAL_HUB_PATIENCE") or _COMMAND_RETRY_SECONDS)
+        retry = RetryPolicy(seconds, say, waits_it_out=True)
+    return RemoteConnection(home, channel, caller, retry)
 
 
 def _names_a_channel(project: Path) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 import httpx2
 
+from panepal.api import codec
 from panepal.errors import PanepalError
-from panepal.hub import wire
+from panepal.hub import protocol
 from panepal.hub.urls import API, host_of, is_loopback
 
 _CONNECT_SECONDS = 5
@@ -36,7 +37,7 @@ class _Busy(LinkDown):
         self.state, self.in_doubt = text, False
 
 
-class Link:
+class HubLink:
     """`say` is told when the link drops and when it is back."""
 
     def __init__(
@@ -60,7 +61,7 @@ class Link:
         self, operation: str, kind: Any, arguments: Mapping[str, object], go_on: Callable[[], bool]
     ) -> Any:
         """Try again for as long as `go_on` says so."""
-        content, pause, in_doubt = wire.encode(arguments), _FIRST_PAUSE, False
+        content, pause, in_doubt = codec.encode(arguments), _FIRST_PAUSE, False
         while True:
             try:
                 return self._post(operation, kind, content)
@@ -74,19 +75,19 @@ class Link:
 
     async def changes(self) -> AsyncGenerator[None, None]:
         """Ends only by raising."""
-        timeout = httpx2.Timeout(3 * wire.HEARTBEAT_SECONDS, connect=_CONNECT_SECONDS)
+        timeout = httpx2.Timeout(3 * protocol.HEARTBEAT_SECONDS, connect=_CONNECT_SECONDS)
         client = await asyncio.to_thread(httpx2.AsyncClient, **self._settings, timeout=timeout)
-        chunk = wire.AGAIN
+        chunk = protocol.AGAIN
         try:
             async with client:
-                while chunk.endswith(wire.AGAIN):
+                while chunk.endswith(protocol.AGAIN):
                     chunk = b""
                     async with client.stream("POST", "changes") as response:
                         if response.status_code != httpx2.codes.OK:
                             await response.aread()
                             self._result(response, None)
                         async for chunk in response.aiter_bytes():
-                            if wire.CHANGED in chunk:
+                            if protocol.CHANGED in chunk:
                                 self._note_up()
                                 yield
         except httpx2.HTTPError as error:
@@ -121,8 +122,8 @@ class Link:
                 raise LinkDown(self._url, f"it answered {status} {response.reason_phrase}", True)
             self._note_up()
             if status != httpx2.codes.OK:
-                raise wire.decode_error(status, response.json())
-            return wire.decode(kind, response.json()["result"])
+                raise protocol.decode_error(status, response.json())
+            return codec.decode(kind, response.json()["result"])
         except (ValueError, LookupError, TypeError) as error:
             raise PanepalError(
                 f"{self._url} did not answer as a hub does (status {status}). "

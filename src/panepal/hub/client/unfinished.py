@@ -8,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from panepal.hub import wire
+from panepal.api import codec
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
 
@@ -35,7 +35,7 @@ class Unfinished:
             path.unlink(missing_ok=True)
 
     def send_in_doubt(self, content: object) -> "SendInDoubt":
-        return SendInDoubt(self._folder / f"{sha256(wire.encode(content)).hexdigest()}.key")
+        return SendInDoubt(self._folder / f"{sha256(codec.encode(content)).hexdigest()}.key")
 
 
 class SendInDoubt:

@@ -1,35 +1,54 @@
 """The ASGI application. A request passes these checks in order: name, token, rate, size."""
 
 import asyncio
-import json
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
+from pydantic import BaseModel
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from panepal.errors import BadInput, PanepalError
-from panepal.hub import wire
-from panepal.hub.server import api_route
-from panepal.hub.server.calls import Call, TokenChannel, Waits
-from panepal.hub.server.leases import Leases, Takes
+from panepal.api import codec
+from panepal.api.mail import directory
+from panepal.api.mail.local import LocalConnection
+from panepal.errors import PanepalError
+from panepal.hub import protocol
+from panepal.hub.server import api_routes
+from panepal.hub.server.api_routes import Endpoint
+from panepal.hub.server.calls import Call, TokenConnection, Waits
+from panepal.hub.server.leases import Leases
 from panepal.hub.server.limits import MIB, Allowance, Limits, Refused, Site, bad_token
 from panepal.hub.server.mcp_route import McpRoute
 from panepal.hub.tokens import Token, Tokens
 from panepal.hub.urls import API
-from panepal.mail import LocalChannel
 
-_PATROL_SECONDS = 0.2
+_CHECK_TOKENS_SECONDS = 0.2
 _SILENCE_SECONDS = 30
 _LARGEST_JOIN = 1024
 
 log = logging.getLogger(__name__)
+
+
+class _Invitation(BaseModel):
+    code: str
+
+
+class _NeedsToken:
+    """An ASGI endpoint. Starlette would take a plain function for one that returns a response."""
+
+    def __init__(self, admit: Callable[[Request, Send], Awaitable[None]]) -> None:
+        self._admit = admit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._admit(Request(scope, receive), send)
 
 
 class Hub:
@@ -40,44 +59,46 @@ class Hub:
         self._calls: set[Call] = set()
         self._receiving: set[anyio.CancelScope] = set()
         self._is_stopping = False
-        self._mcp = McpRoute(self._calls)
-        self.waits, self.leases, self._takes = Waits(), Leases(), Takes()
+        self.waits, self.leases = Waits(), Leases()
+        endpoints: dict[str, Endpoint] = {"/mcp": McpRoute(self._calls).serve}
+        endpoints |= {API + name: each for name, each in api_routes.endpoints(self.leases).items()}
+        routes = [
+            Route("/health", _health, methods=["GET", "POST"]),
+            Route(f"{API}join", self._join, methods=["POST"]),
+            *(
+                Route(path, _NeedsToken(partial(self._admit, each)))
+                for path, each in endpoints.items()
+            ),
+        ]
+        self._router = Router(routes, redirect_slashes=False, default=_no_such_route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
         try:
-            response = await self._route(Request(scope, receive), send)
+            self._site.check(headers.get("host", ""), headers.get("origin"))
+            await self._router({**scope, "path": scope["path"].rstrip("/")}, receive, send)
         except Refused as refused:
             response = _json({"error": str(refused)}, refused.status, refused.headers)
+            await response(scope, receive, send)
         except PanepalError as error:
-            status, reply = wire.encode_error(error)
-            response = _json(reply, status)
+            status, reply = protocol.encode_error(error)
+            await _json(reply, status)(scope, receive, send)
         except asyncio.CancelledError:
+            # At a shutdown, its caller has stopped reading. uvicorn would print a traceback for it.
             if not self._is_stopping:
                 raise
-            return  # Its caller has stopped reading. uvicorn would print a traceback for it.
-        if response:
-            await response(scope, receive, send)
 
-    async def patrol(self) -> None:
+    async def end_lapsed_calls(self) -> None:
         """End what is still running under a token that has been revoked or has expired."""
         while True:
-            await asyncio.sleep(_PATROL_SECONDS)
+            await asyncio.sleep(_CHECK_TOKENS_SECONDS)
             for call in self._calls:
                 if not call.token.is_valid:
                     call.cut_short(bad_token())
             if self.leases:
                 await to_thread.run_sync(self.leases.end_lapsed)
 
-    async def _route(self, request: Request, send: Send) -> Response | None:
-        self._site.check(request.headers.get("host", ""), request.headers.get("origin"))
-        path = request.scope["path"].rstrip("/")
-        if path == "/health":
-            return _json({"status": "ok"})
-        if path == f"{API}join" and request.method == "POST":
-            body = await self._body(request, _LARGEST_JOIN)
-            return _json({"result": await to_thread.run_sync(self._admit, body)})
-        if path != "/mcp" and not path.startswith(API):
-            raise Refused(404, "There is no such route. MCP is at /mcp.")
+    async def _admit(self, endpoint: Endpoint, request: Request, send: Send) -> None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         token = self._tokens.find(secret.strip()) if scheme.lower() == "bearer" else None
         if token is None:
@@ -89,22 +110,13 @@ class Hub:
             body = await self._body(request, self._limits.body_mib * MIB)
             if not token.is_valid:
                 raise bad_token()
-            channel = TokenChannel(self._home, token, allowance, self.waits)
-            await self._serve(
-                Call(token, channel, request.scope, body, send), path, request.receive
-            )
-        return None
-
-    async def _serve(self, call: Call, path: str, receive: Receive) -> None:
-        if path == "/mcp":
-            serve = partial(self._mcp.serve, call)
-        else:
-            serve = partial(api_route.serve, call, path.removeprefix(API), self.leases, self._takes)
-        self._calls.add(call)
-        try:
-            await call.run(serve, receive)
-        finally:
-            self._calls.discard(call)
+            mail = TokenConnection(self._home, token, allowance, self.waits)
+            call = Call(token, mail, request.scope, body, send)
+            self._calls.add(call)
+            try:
+                await call.run(partial(endpoint, call), request.receive)
+            finally:
+                self._calls.discard(call)
 
     def stop_receiving(self) -> None:
         """Refuse the requests that are still coming in, as the hub is shutting down."""
@@ -122,17 +134,25 @@ class Hub:
                 self._receiving.discard(scope)
         raise Refused(503, "The hub is shutting down.", {"Connection": "close"})
 
-    def _admit(self, body: bytes) -> wire.Admission:
-        try:
-            code = wire.decode(str, json.loads(body)["code"])
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise BadInput('The request is malformed. Send {"code": "…"}.') from error
+    async def _join(self, request: Request) -> Response:
+        invitation = api_routes.parse(_Invitation, await self._body(request, _LARGEST_JOIN))
+        return _json({"result": await to_thread.run_sync(self._trade, invitation.code)})
+
+    def _trade(self, code: str) -> protocol.Admission:
         if (traded := self._tokens.trade(code)) is None:
             raise Refused(401, "That code is wrong, used or expired. Ask for a new invitation.")
         secret, grant = traded
-        LocalChannel(self._home, grant.channel).join(grant.name)
+        directory.register(LocalConnection(self._home, grant.channel, grant.caller))
         log.info("%s has joined.", grant.address)
-        return wire.Admission(secret, grant.channel, grant.name)
+        return protocol.Admission(secret, grant.channel, grant.name)
+
+
+async def _health(request: Request) -> Response:
+    return _json({"status": "ok"})
+
+
+async def _no_such_route(scope: Scope, receive: Receive, send: Send) -> None:
+    raise Refused(404, "There is no such route. MCP is at /mcp.")
 
 
 async def _read_body(request: Request, most: int) -> bytes:
@@ -155,4 +175,4 @@ async def _read_body(request: Request, most: int) -> bytes:
 
 
 def _json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(wire.encode(value), status, headers, "application/json")
+    return Response(codec.encode(value), status, headers, "application/json")

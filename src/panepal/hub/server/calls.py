@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 from starlette.types import Message, Receive, Scope, Send
 
+from panepal.api.mail.local import LocalConnection
 from panepal.hub.server.limits import Allowance, Refused, bad_token
 from panepal.hub.tokens import Token
-from panepal.mail import LocalChannel
 
 
 class Waits:
@@ -36,18 +36,18 @@ class Waits:
             stop.set()
 
 
-class TokenChannel(LocalChannel):
-    """The token's channel, which reaches no further than the token and marks mail as remote."""
+class TokenConnection(LocalConnection):
+    """It reaches no further than the token, and its waits count against the token's limit."""
 
     def __init__(self, home: Path, token: Token, allowance: Allowance, waits: Waits) -> None:
-        super().__init__(home, token.grant.channel, reach=token.grant.reach, remote=True)
+        super().__init__(home, token.grant.channel, token.grant.caller, reach=token.grant.reach)
         self._allowance, self._waits = allowance, waits
 
     async def changes(
-        self, stop: asyncio.Event, *, mail_for: str | None = None
+        self, stop: asyncio.Event, *, only_own_mail: bool = False
     ) -> AsyncGenerator[str | None, None]:
         with self._allowance.wait(), self._waits.including(stop):
-            async with aclosing(super().changes(stop, mail_for=mail_for)) as changes:
+            async with aclosing(super().changes(stop, only_own_mail=only_own_mail)) as changes:
                 async for trouble in changes:
                     yield trouble
 
@@ -56,9 +56,9 @@ class Call:
     """Nothing is sent once the caller has left or its token has lapsed."""
 
     def __init__(
-        self, token: Token, channel: TokenChannel, scope: Scope, body: bytes, send: Send
+        self, token: Token, mail: TokenConnection, scope: Scope, body: bytes, send: Send
     ) -> None:
-        self.token, self.channel, self.scope, self.body = token, channel, scope, body
+        self.token, self.mail, self.scope, self.body = token, mail, scope, body
         self.request_id: str | None = None
         self.was_answered = False
         self._send = send

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from panepal.api.mail.connection import Connection
+from panepal.hub.protocol import HEARTBEAT_SECONDS
 from panepal.hub.tokens import Token
-from panepal.hub.wire import HEARTBEAT_SECONDS
-from panepal.mail import Channel, Conflict
+from panepal.mail.model.types import Conflict
 
 # Long enough that a short drop of the link does not hand the agent's claims to others.
 _LEASE_SECONDS = 4 * HEARTBEAT_SECONDS
@@ -33,7 +34,7 @@ class Leases:
     def __bool__(self) -> bool:
         return bool(self._leases)
 
-    def renew(self, token: Token, channel: Channel, holder: str) -> None:
+    def renew(self, token: Token, mail: Connection, holder: str) -> None:
         grant, ends = token.grant, time.monotonic() + _LEASE_SECONDS
         self.end_lapsed()
         with self._mutex:
@@ -46,7 +47,7 @@ class Leases:
                 lease.ends = ends
                 return
             presence = ExitStack()
-            presence.enter_context(channel.present(grant.name))
+            presence.enter_context(mail.present())
             self._leases[grant.address] = _Lease(token, holder, presence, ends)
 
     def end(self, token: Token, holder: str) -> None:

@@ -13,11 +13,14 @@ from anyio import to_thread
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from panepal.api.mail import directory, mailbox
+from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
 from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
-from panepal.mail import briefing
-from panepal.mcp_server import Caller, Handover, build_server
+from panepal.mail.model.briefing import briefing
+from panepal.mcp_server.client import Receipts, ToolClient
+from panepal.mcp_server.server import build_server
 
 _GREETINGS = ("initialize", "server/discover")
 _LARGEST_PEEKED = 64 * 1024
@@ -32,8 +35,8 @@ log = logging.getLogger(__name__)
 class _Receipt:
     """Mail counts as read only once its response has gone to a caller that was still there."""
 
-    def __init__(self, caller: Caller) -> None:
-        self.caller = caller
+    def __init__(self, mail: Connection) -> None:
+        self.mail = mail
         self.ids: list[str] = []
         self._is_settled = False
         self._mutex = threading.Lock()
@@ -43,16 +46,15 @@ class _Receipt:
             if not self._is_settled:
                 self.ids += ids
                 return
-        self.caller.channel.put_back(self.caller.name, ids)
+        mailbox.put_back(self.mail, ids)
 
     async def settle(self, was_answered: bool) -> None:
         with self._mutex:
             self._is_settled = True
-        channel = self.caller.channel
         try:
             if self.ids:
-                settle = channel.mark_read if was_answered else channel.put_back
-                await to_thread.run_sync(settle, self.caller.name, self.ids)
+                settle = mailbox.mark_read if was_answered else mailbox.put_back
+                await to_thread.run_sync(lambda: settle(self.mail, self.ids))
         except PanepalError as error:  # The mail becomes unread again by itself.
             log.warning("%s", error)
 
@@ -60,13 +62,13 @@ class _Receipt:
 _receipt: ContextVar[_Receipt] = ContextVar("receipt")
 
 
-class _HttpHandover(Handover):
-    def offer(self, request_id: str | int | None, caller: Caller, ids: Sequence[str]) -> None:
+class _HttpReceipts(Receipts):
+    def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         _receipt.get().add(ids)
 
 
 def _server(instructions: str) -> Server[Any]:
-    server = build_server(lambda _: _receipt.get().caller, instructions, _HttpHandover())
+    server = build_server(lambda _: ToolClient(_receipt.get().mail), instructions, _HttpReceipts())
     # No tool takes an argument from a header. Without this, each call lists the tools to find out.
     server.get_tool_input_schema = lambda _: None
     return server
@@ -82,12 +84,11 @@ class McpRoute:
         method = self._peek(call)
         server = self._shared
         if method in _GREETINGS:
-            await to_thread.run_sync(call.channel.join, name)
-            others = [
-                each for each in await to_thread.run_sync(call.channel.members) if each != name
-            ]
-            server = _server(f"{briefing(name, call.channel.name, others, None)}\n{_NOT_WOKEN}")
-        receipt = _Receipt(Caller(name, call.channel))
+            await to_thread.run_sync(directory.register, call.mail)
+            members = await to_thread.run_sync(directory.members, call.mail)
+            others = [each for each in members if each != name]
+            server = _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
+        receipt = _Receipt(call.mail)
         _receipt.set(receipt)
         # A manager of its own makes the tool's task a child of this call, which can then end it.
         manager = StreamableHTTPSessionManager(

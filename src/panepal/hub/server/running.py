@@ -27,14 +27,14 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._patrol = asyncio.create_task(self._hub.patrol())
+        self._token_checks = asyncio.create_task(self._hub.end_lapsed_calls())
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._hub.stop_receiving()
         self._hub.waits.end_all()
         await super().shutdown(sockets)
-        self._patrol.cancel()
+        self._token_checks.cancel()
         self._hub.leases.end_lapsed(all_of_them=True)
 
 

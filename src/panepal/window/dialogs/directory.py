@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from panepal.mail import Agent, Traffic
-from panepal.mail.addresses import Address
+from panepal.mail.model.addresses import Address
+from panepal.mail.model.types import Agent, Traffic
 from panepal.text import one_line
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
 from panepal.window.sidebar.wording import age_of

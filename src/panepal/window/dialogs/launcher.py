@@ -11,7 +11,7 @@ from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Stat
 from panepal.config.play import play_files
 from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
-from panepal.host.team import Team
+from panepal.host.team.team import Team
 from panepal.text import one_line
 from panepal.window.dialogs.dialog import Dialog
 
@@ -48,9 +48,7 @@ class Launcher(Dialog):
         super().__init__()
         self._team, self._launch = team, launch
         harnesses = load_harnesses(team.address.home).values()
-        found = [
-            one for one in harnesses if locate(team.catalog.adapt(one, team.settings), environ)
-        ]
+        found = [one for one in harnesses if locate(team.settings.applied_to(one), environ)]
         found.sort(key=lambda one: not one.wakeable)
         self._missing = [one.name for one in harnesses if one not in found]
         self._list = HarnessList(
@@ -67,7 +65,7 @@ class Launcher(Dialog):
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
-        adding, last = bool(self._team.members), self._team.record.seats
+        adding, last = bool(self._team.agents), self._team.record.seats
         with VerticalScroll(classes="box", can_focus=False) as box:
             box.border_title = "Add agents" if adding else "Start a team"
             box.border_subtitle = "space chooses · tab moves on · enter starts"

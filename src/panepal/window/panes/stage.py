@@ -10,7 +10,7 @@ from textual.geometry import Offset, Region
 from textual.widget import Widget
 
 from panepal.config import LAYOUTS
-from panepal.host.team import Team
+from panepal.host.team.team import Team
 from panepal.terminal import Focus
 from panepal.window.links import Links, link
 from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
@@ -46,23 +46,23 @@ class Stage(Widget):
         return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self.size)
 
     def follow_team(self) -> None:
-        members = {n: one for n, one in self._team.members.items() if self._solo in (None, n)}
-        if members == {name: frame.member for name, frame in self.frames.items()}:
+        agents = {n: one for n, one in self._team.agents.items() if self._solo in (None, n)}
+        if agents == {name: frame.agent for name, frame in self.frames.items()}:
             return
-        kept = {n: frame for n, frame in self.frames.items() if members.get(n) is frame.member}
+        kept = {n: frame for n, frame in self.frames.items() if agents.get(n) is frame.agent}
         for frame in set(self.frames.values()) - set(kept.values()):
             frame.remove()
-        self.frames = {name: kept.get(name) or PaneFrame(one) for name, one in members.items()}
+        self.frames = {name: kept.get(name) or PaneFrame(one) for name, one in agents.items()}
         self._place()
         self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
         self.claim_sizes()
 
     def caption(self, restart_keys: str) -> None:
-        unread, tabs = self._team.mail.overview.unread, []
+        unread, tabs = self._team.monitor.overview.unread, []
         for number, (name, frame) in enumerate(self.frames.items(), 1):
             frame.cut_off = name in self._team.turns.cut_off
             frame.caption(number, unread.get(name, 0), restart_keys, self.view_state.zoomed)
-            title = pane_title(number, frame.member, unread.get(name, 0), brief=True)
+            title = pane_title(number, frame.agent, unread.get(name, 0), brief=True)
             if len(self.frames) * 12 > self.size.width and frame is not self.current:
                 title = Content(str(number))
             ends, look = ("[]", "on $panel") if frame is self.current else ("  ", "")
@@ -80,7 +80,7 @@ class Stage(Widget):
         if view is not self._keyed:
             for one, gained in ((self._keyed, False), (view, True)):
                 if one:
-                    one.member.give(Focus(gained))
+                    one.agent.give(Focus(gained))
             self._keyed = view
 
     def claim_sizes(self) -> None:
@@ -93,7 +93,7 @@ class Stage(Widget):
             hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()))
             if region := regions.get(number) or hidden_tab:
                 cols, rows = region.width - frame_cells, region.height - frame_cells
-                frame.member.resize(max(cols, 2), max(rows, 1))
+                frame.agent.resize(max(cols, 2), max(rows, 1))
 
     def choose(self, name: str) -> None:
         if name != self.view_state.focused:
@@ -104,7 +104,7 @@ class Stage(Widget):
         names = list(self.frames)
         if not (current := self.current):
             return
-        here = names.index(current.member.name)
+        here = names.index(current.agent.name)
         if len(self.arrangement.regions) == 1:
             self.choose(names[(here + direction.x + direction.y) % len(names)])
         elif (there := self.arrangement.neighbour(here, direction)) is not None:
@@ -121,7 +121,7 @@ class Stage(Widget):
     def nudge_border(self, direction: Offset) -> None:
         if not (current := self.current):
             return
-        here = list(self.frames).index(current.member.name)
+        here = list(self.frames).index(current.agent.name)
         if found := self.arrangement.border_of(here, across=bool(direction.x)):
             split, border = found
             self.move_border(split, border, split.borders[border] + direction.x + direction.y)
@@ -135,7 +135,7 @@ class Stage(Widget):
         self.claim_sizes()
         if not self._solo:
             self._team.record.view = copy.deepcopy(self.view_state)
-            self._team.keeper.save_soon()
+            self._team.record_writer.save_soon()
         self._on_change()
 
     def _place(self) -> None:

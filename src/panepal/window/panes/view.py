@@ -7,7 +7,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal.harness import PaneState
-from panepal.host.member import Member
+from panepal.host.team.agent import RunningAgent
 from panepal.terminal import paint
 from panepal.text import one_line
 from panepal.window.panes.strips import strip_of
@@ -23,13 +23,13 @@ _STATE_LOOKS = {
 }
 
 
-def pane_title(number: int, member: Member, unread: int, *, brief: bool = False) -> Content:
-    glyph, look = _STATE_LOOKS[member.state]
-    parts = [(f"{number} ", "$muted"), (member.name, "bold")]
-    if member.skips_permissions:
+def pane_title(number: int, agent: RunningAgent, unread: int, *, brief: bool = False) -> Content:
+    glyph, look = _STATE_LOOKS[agent.state]
+    parts = [(f"{number} ", "$muted"), (agent.name, "bold")]
+    if agent.skips_permissions:
         parts.append((" YOLO", "bold $error"))
-    if member.harness.wakeable or member.ending:
-        parts.append((f" {glyph}" if brief else f" {glyph} {member.state}", look))
+    if agent.harness.wakeable or agent.ending:
+        parts.append((f" {glyph}" if brief else f" {glyph} {agent.state}", look))
     if unread:
         parts.append((f" ✉ {unread}" if brief else f" ✉ {unread} unread", "$warning"))
     return Content.assemble(*parts)
@@ -40,10 +40,10 @@ class PaneView(Widget):
 
     ALLOW_SELECT = False
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, agent: RunningAgent) -> None:
         super().__init__()
-        self.member = member
-        self.viewport = Viewport(member.terminal)
+        self.agent = agent
+        self.viewport = Viewport(agent.terminal)
         self.has_keys = False
         self.stale: set[int] = set()
         """Rows that may differ from what the terminal shows."""
@@ -53,10 +53,10 @@ class PaneView(Widget):
 
     @property
     def cursor(self) -> Offset | None:
-        viewport, cursor = self.viewport, self.member.terminal.cursor_state
+        viewport, cursor = self.viewport, self.agent.terminal.cursor_state
         if viewport.caret:
             at = Offset(viewport.caret.col, viewport.caret.line - viewport.top)
-        elif cursor.visible and not self.member.ending:
+        elif cursor.visible and not self.agent.ending:
             at = Offset(cursor.x, cursor.y + viewport.lines_back)
         else:
             return None
@@ -65,14 +65,14 @@ class PaneView(Widget):
     @property
     def fits(self) -> bool:
         """Another window, or a resize that has not settled, can give the pane another size."""
-        return self.size == (self.member.terminal.cols, self.member.terminal.rows)
+        return self.size == (self.agent.terminal.cols, self.agent.terminal.rows)
 
     def spoil(self) -> None:
-        self.stale.update(range(self.member.terminal.rows))
+        self.stale.update(range(self.agent.terminal.rows))
 
     def changes(self) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
-        terminal, (left, top), first = self.member.terminal, self.region.offset, self.viewport.top
+        terminal, (left, top), first = self.agent.terminal, self.region.offset, self.viewport.top
         if self._painted_in != self.region:
             self._painted_in, self._painted = self.region, {}
         # While the program is in mid-frame, what Textual drew is covered with the last whole one.
@@ -89,7 +89,7 @@ class PaneView(Widget):
         return "".join(f"\x1b[{top + y + 1};{left + 1}H{self._painted[y]}" for y in sorted(due))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        terminal, first, live = self.member.terminal, self.viewport.top, not self.app.is_headless
+        terminal, first, live = self.agent.terminal, self.viewport.top, not self.app.is_headless
         cursor = None if live else self.cursor  # A live window shows the terminal's own cursor.
         background, strips = self.rich_style, []
         for y in crop.line_range:
@@ -105,10 +105,10 @@ class PaneView(Widget):
 
 
 class PaneFrame(Widget):
-    def __init__(self, member: Member) -> None:
+    def __init__(self, agent: RunningAgent) -> None:
         super().__init__()
-        self.member = member
-        self.view = PaneView(member)
+        self.agent = agent
+        self.view = PaneView(agent)
         self.cut_off = False
         self._captions: tuple[Content, Content] | None = None
 
@@ -116,22 +116,22 @@ class PaneFrame(Widget):
         yield self.view
 
     def caption(self, number: int, unread: int, restart_keys: str, zoomed: bool) -> None:
-        title = pane_title(number, self.member, unread)
+        title = pane_title(number, self.agent, unread)
         if title.cell_length + 6 > self.outer_size.width > 0:
-            title = pane_title(number, self.member, unread, brief=True)
+            title = pane_title(number, self.agent, unread, brief=True)
         captions = title, self._footnote(restart_keys, zoomed)
         if not self._captions or not all(map(Content.is_same, captions, self._captions)):
             self._captions = captions
             self.border_title, self.border_subtitle = captions
 
     def _footnote(self, restart_keys: str, zoomed: bool) -> Content:
-        member, back = self.member, self.view.viewport.lines_back
+        agent, back = self.agent, self.view.viewport.lines_back
         if back:
             return Content.styled("↑ scrolled back", "bold $warning")
-        if member.ending:
-            return Content.styled(f"{member.ending} · {restart_keys} restarts", "bold $error")
+        if agent.ending:
+            return Content.styled(f"{agent.ending} · {restart_keys} restarts", "bold $error")
         if self.cut_off:
             return Content.styled("last turn was cut off", "bold $warning")
-        if member.delivery.hold:
-            return Content.styled(f"waiting: {member.delivery.hold}", "$warning")
-        return Content.styled("zoomed" if zoomed else one_line(member.harness.title), "$muted")
+        if agent.delivery.hold:
+            return Content.styled(f"waiting: {agent.delivery.hold}", "$warning")
+        return Content.styled("zoomed" if zoomed else one_line(agent.harness.title), "$muted")

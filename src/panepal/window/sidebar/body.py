@@ -12,7 +12,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 
-from panepal.mail.exporting.bodies import Code, Line, Markup, Span, Table, parse_body
+from panepal.mail.service.exporting.bodies import Code, Line, Markup, Span, Table, parse_body
 
 Lines = Sequence[Sequence[Segment]]
 

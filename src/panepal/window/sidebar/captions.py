@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.mail import MailFilter, Message, OpenRequest, Pause
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import MailFilter, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.text import one_line
 from panepal.window.links import link
@@ -18,9 +19,9 @@ _COMPLETIONS_SHOWN = 6
 
 def heading(only: MailFilter, width: int) -> Content:
     parts = [
-        only.get("thread") and "One thread",
-        only.get("agent") and f"With {only['agent']}",
-        only.get("query") and f"“{only['query']}”",
+        only.thread and "One thread",
+        only.agent and f"With {only.agent}",
+        only.query and f"“{only.query}”",
     ]
     title = Content.styled(one_line(" ".join(filter(None, parts))) or "Conversation", "bold")
     verbs = ("search", "clear" if only else "filter")

@@ -11,8 +11,8 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from panepal.host.team import Team
-from panepal.mail import Entry
+from panepal.host.team.team import Team
+from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
 from panepal.window.sidebar.body import Lines
@@ -32,7 +32,7 @@ def body_width(card_width: int) -> int:
 
 def withholdable(entry: Entry, team: Team) -> list[str]:
     """The addressees that it can be withheld from, or released to."""
-    states = ("queued", "withheld") if team.mail.overview.pause else ("withheld",)
+    states = ("queued", "withheld") if team.monitor.overview.pause else ("withheld",)
     return [name for name, state in entry.states.items() if state in states and name != HUMAN]
 
 
@@ -67,7 +67,7 @@ class Card:
     def _color(self, name: str) -> Style:
         if name in (HUMAN, PANEPAL):
             return self.looks["own" if name == HUMAN else "quiet"] + Style(bold=True)
-        names = list(self.team.members)
+        names = list(self.team.agents)
         place = names.index(name) if name in names else zlib.crc32(name.encode(errors="replace"))
         return Style(color=_AGENT_COLORS[place % len(_AGENT_COLORS)], bold=True)
 

@@ -7,7 +7,7 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from panepal.host.record import TeamRecord
+from panepal.host.team.record import TeamRecord
 from panepal.text import visible
 from panepal.window.sidebar.folds import Folds
 

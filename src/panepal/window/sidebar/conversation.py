@@ -13,9 +13,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from panepal.api.callers import PERSON
 from panepal.errors import PanepalError
-from panepal.host.team import Team
-from panepal.mail import Entry, MailFilter
+from panepal.host.team.team import Team
+from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.window.sidebar.body_cache import BodyCache, view_of
 from panepal.window.sidebar.card import Card, body_width
 from panepal.window.sidebar.feed import Feed
@@ -55,7 +56,7 @@ class Conversation(Widget, can_focus=True):
         self, team: Team, on_move: Callable[[], None], warn: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self.feed = Feed(team.channel, self._prepare)
+        self.feed = Feed(team.mail.acting_as(PERSON), self._prepare)
         self._team, self._on_move, self._warn = team, on_move, warn
         self._top: tuple[int, int] | None = None
         """The first card's seq and how many of its lines are above the view; None follows."""
@@ -83,7 +84,7 @@ class Conversation(Widget, can_focus=True):
     def is_current(self) -> bool:
         """Whether it shows the store as the team last saw it."""
         idle = not self._working and self._jobs.empty()
-        return self._revision == self._team.mail.revision and idle
+        return self._revision == self._team.monitor.revision and idle
 
     @property
     def chosen(self) -> Entry | None:
@@ -105,7 +106,7 @@ class Conversation(Widget, can_focus=True):
         self.redraw()
 
     def follow_team(self) -> None:
-        self._due_revision = self._team.mail.revision
+        self._due_revision = self._team.monitor.revision
         self.redraw()
 
     def filter(self, only: MailFilter) -> None:
@@ -114,7 +115,7 @@ class Conversation(Widget, can_focus=True):
 
     def go_to(self, message_id: str) -> None:
         async def job() -> None:
-            self.feed.only = {}
+            self.feed.only = ALL_MAIL
             await self.feed.show_up_to(message_id)
             if self.feed.entries:
                 self._top = (self.feed.entries[-1].seq, 0)
@@ -227,7 +228,7 @@ class Conversation(Widget, can_focus=True):
         if y < len(self._rows):
             strip = self._rows[y][0]
         elif y == 0 and self._loaded:
-            text = "Nothing matches." if self.feed.only else "No messages yet."
+            text = "Nothing matches." if self.feed.is_filtered else "No messages yet."
             strip = Strip([Segment(text, self._look("quiet"))])
         else:
             strip = Strip([])

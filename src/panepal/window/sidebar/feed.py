@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from panepal.mail import Channel, Entry, MailFilter
+from panepal.api.mail import history
+from panepal.api.mail.connection import Connection
+from panepal.mail.model.types import ALL_MAIL, Entry
 
 _PAGE = 40
 _MOST_KEPT = 5 * _PAGE
@@ -12,20 +14,24 @@ _MOST_KEPT = 5 * _PAGE
 class Feed:
     """`prepare` runs off the event loop, on entries that are about to be shown."""
 
-    def __init__(self, channel: Channel, prepare: Callable[[Sequence[Entry]], None]) -> None:
+    def __init__(self, mail: Connection, prepare: Callable[[Sequence[Entry]], None]) -> None:
         self.entries: list[Entry] = []
-        self.only: MailFilter = {}
+        self.only = ALL_MAIL
         self.has_older = self.has_newer = False
         self.unseen = 0
-        self._channel, self._prepare = channel, prepare
+        self._mail, self._prepare = mail, prepare
         self._seen_to = 0
+
+    @property
+    def is_filtered(self) -> bool:
+        return self.only != ALL_MAIL
 
     async def show_latest(self) -> None:
         await self._show_before(None)
         self._seen_to, self.unseen = self.entries[-1].seq if self.entries else 0, 0
 
     async def show_up_to(self, message_id: str) -> None:
-        following = await asyncio.to_thread(self._channel.page, after=message_id, limit=1)
+        following = await asyncio.to_thread(history.page, self._mail, 1, after=message_id)
         await self._show_before(following[0].seq if following else None)
 
     async def show_oldest(self) -> None:
@@ -48,11 +54,11 @@ class Feed:
 
     async def notice_changes(self) -> None:
         """While scrolled up: count what is new, and look for it when the end comes near."""
-        self.unseen = await asyncio.to_thread(self._channel.count_after, self._seen_to)
+        self.unseen = await asyncio.to_thread(history.count_after, self._mail, self._seen_to)
         self.has_newer = True
 
     async def restate(self, seqs: Sequence[int]) -> None:
-        fresh = {one.seq: one for one in await asyncio.to_thread(self._channel.entries, seqs)}
+        fresh = {one.seq: one for one in await asyncio.to_thread(history.entries, self._mail, seqs)}
         self.entries = [fresh.get(one.seq, one) for one in self.entries]
 
     async def _show_before(self, seq: int | None) -> None:
@@ -61,7 +67,7 @@ class Feed:
 
     async def _page(self, *, before: int | None = None, after: int | None = None) -> list[Entry]:
         def fetch() -> list[Entry]:
-            page = self._channel.page(before=before, after=after, limit=_PAGE, **self.only)
+            page = history.page(self._mail, _PAGE, before, after, only=self.only)
             self._prepare(page)
             return page
 

@@ -4,14 +4,16 @@ import hashlib
 import os
 from collections.abc import Sequence
 
-from panepal.mail import Channel, Message
-from panepal.names import HUMAN
+from panepal.api.mail import mailbox
+from panepal.api.mail.connection import Connection
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import SendOptions
 from panepal.window.sidebar.composer import split_mentions
 
 
 class Outbox:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, mail: Connection) -> None:
+        self._mail = mail
         self._attempt = os.urandom(8).hex()
 
     def send(self, draft: str, reply_to: Message | None, seen: Sequence[str]) -> None:
@@ -20,14 +22,13 @@ class Outbox:
         recipients: Sequence[str | None] = addresses or (None,)
         for to in recipients:
             content = repr((to, body, reply_to and reply_to.id)).encode()
-            self._channel.send(
-                HUMAN,
-                body,
+            options = SendOptions(
                 to=to,
                 in_reply_to=reply_to.id if reply_to else None,
                 reply_to_sender=reply_to is not None and to is None,
                 key=f"{self._attempt}-{hashlib.sha256(content).hexdigest()[:16]}",
             )
+            mailbox.send(self._mail, body, options)
         self._attempt = os.urandom(8).hex()
         if seen:
-            self._channel.mark_read(HUMAN, seen)
+            mailbox.mark_read(self._mail, seen)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Protocol
 
@@ -12,11 +13,14 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
+from panepal.api.callers import PERSON
+from panepal.api.mail import directory, history, mailbox, moderation
 from panepal.errors import PanepalError
-from panepal.host.protocol import Control
-from panepal.host.team import Team
-from panepal.mail import Entry, Message
-from panepal.mail.addresses import Address
+from panepal.host.ipc.protocol import Control
+from panepal.host.team.team import Team
+from panepal.mail.model.addresses import Address
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import Entry, MailFilter
 from panepal.names import ALL, ANY, HUMAN
 from panepal.text import one_line
 from panepal.window.dialogs.picker import Choice, Picker
@@ -57,7 +61,8 @@ class Sidebar(Widget):
         self._standstill = Links(id="standstill")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
-        self._outbox = Outbox(team.channel)
+        self._mail = team.mail.acting_as(PERSON)
+        self._outbox = Outbox(self._mail)
         self._one_send = asyncio.Lock()
         self._reply_to: Message | None = None
         self._elsewhere: list[str] = []
@@ -97,7 +102,7 @@ class Sidebar(Widget):
 
     def cancel(self, request: Message) -> None:
         async def cancel() -> None:
-            await self._team.cancel(request.id)
+            await self._team.monitor.run(mailbox.cancel, PERSON, request.id)
             self._window.flash(f"Cancelled “{one_line(request.subject or request.body, 60)}”.")
 
         self._window.perform(cancel())
@@ -107,7 +112,9 @@ class Sidebar(Widget):
         self.screen.set_focus(self._search)
 
     def action_back(self) -> None:
-        if self._search.has_focus or (self.conversation.has_focus and self.conversation.feed.only):
+        if self._search.has_focus or (
+            self.conversation.has_focus and self.conversation.feed.is_filtered
+        ):
             self.action_run("clear")
         elif self._reply_to and self.composer.has_focus:
             self.action_run("unreply")
@@ -123,7 +130,7 @@ class Sidebar(Widget):
                 self._pick_agent()
             case "clear":
                 self._search.display, self._search.value = False, ""
-                conversation.filter({})
+                conversation.filter(MailFilter())
                 self.browse()
             case "follow":
                 conversation.action_follow()
@@ -156,12 +163,12 @@ class Sidebar(Widget):
             self.action_run("clear")
             return
         self._search.display = False
-        self.conversation.filter({**self.conversation.feed.only, "query": event.value})
+        self.conversation.filter(replace(self.conversation.feed.only, query=event.value))
         self.browse()
 
     def on_text_area_changed(self, _: TextArea.Changed) -> None:
         self._team.record.draft = self.composer.draft
-        self._team.keeper.save_soon()
+        self._team.record_writer.save_soon()
         self._caption()
 
     def on_descendant_focus(self) -> None:
@@ -172,14 +179,14 @@ class Sidebar(Widget):
     def on_conversation_asked(self, asked: Conversation.Asked) -> None:
         entry, message, perform = asked.entry, asked.entry.message, self._window.perform
         if asked.verb == "seen" and entry.states.get(HUMAN) == "queued":
-            perform(asyncio.to_thread(self._team.channel.mark_read, HUMAN, [message.id]))
+            perform(asyncio.to_thread(mailbox.mark_read, self._mail, [message.id]))
         elif asked.verb == "reply":
             self._reply_to = message
             self.action_run("write")
         elif asked.verb == "copy":
             perform(self._copy(entry))
         elif asked.verb == "thread":
-            self.conversation.filter({"thread": message.id})
+            self.conversation.filter(MailFilter(thread=message.id))
         elif asked.verb == "cancel":
             self.cancel(message)
         elif asked.verb == "withhold":
@@ -188,12 +195,12 @@ class Sidebar(Widget):
     def _caption(self) -> None:
         team, conversation, width = self._team, self.conversation, self.conversation.size.width
         self._heading.show(captions.heading(conversation.feed.only, width))
-        requests = team.mail.overview.requests
+        requests = team.monitor.overview.requests
         self._requests.display = bool(requests)
         self._requests.show(captions.open_requests(requests, width))
         if requests and not self._ages:
             self._ages = self.set_interval(_AGE_SECONDS, self._caption)
-        pause, trouble = team.mail.overview.pause, team.mail.warning
+        pause, trouble = team.monitor.overview.pause, team.monitor.warning
         self._standstill.display = bool(pause or trouble)
         self._standstill.show(captions.standstill(pause, trouble, keys_for(team, "pause")))
         unseen = conversation.feed.unseen
@@ -210,11 +217,11 @@ class Sidebar(Widget):
             self._hint.show(captions.BROWSING_HINT if conversation.has_focus else "")
 
     def _addresses(self) -> list[str]:
-        return list(dict.fromkeys([*self._team.members, ALL, ANY, *self._elsewhere]))
+        return list(dict.fromkeys([*self._team.agents, ALL, ANY, *self._elsewhere]))
 
     async def _find_addresses(self) -> None:
         here = self._team.address.channel
-        agents = await asyncio.to_thread(self._team.channel.agents)
+        agents = await asyncio.to_thread(directory.agents, self._mail)
         known = [Address(one.channel, one.name).seen_from(here) for one in agents]
         self._elsewhere = sorted(known, key=lambda address: "/" in address)
 
@@ -225,7 +232,7 @@ class Sidebar(Widget):
 
     async def _deliver(self, draft: str, reply_to: Message | None) -> None:
         team = self._team
-        seen = [message.id for message in team.mail.overview.for_human]
+        seen = [message.id for message in team.monitor.overview.for_human]
         try:
             async with self._one_send:
                 await asyncio.to_thread(self._outbox.send, draft, reply_to, seen)
@@ -239,23 +246,22 @@ class Sidebar(Widget):
         self.conversation.action_follow()
 
     async def _copy(self, entry: Entry) -> None:
-        whole = await asyncio.to_thread(self._team.channel.get, entry.message.id)
+        whole = await asyncio.to_thread(history.get, self._mail, entry.message.id)
         self.app.copy_to_clipboard(whole.body)
         self._window.flash("Copied the message.")
 
     def _pick_agent(self) -> None:
         shown = [entry.message.sender for entry in self.conversation.feed.entries]
         choices = [
-            Choice(one_line(name, 40), partial(self.conversation.filter, {"agent": name}))
-            for name in dict.fromkeys([*self._team.members, HUMAN, *shown])
+            Choice(one_line(name, 40), partial(self.conversation.filter, MailFilter(agent=name)))
+            for name in dict.fromkeys([*self._team.agents, HUMAN, *shown])
         ]
         self.app.push_screen(Picker("Show messages from or to", choices))
 
     def _pick_withheld(self, entry: Entry) -> None:
         def toggle(name: str) -> None:
-            channel = self._team.channel
-            verb = channel.release if entry.states[name] == "withheld" else channel.withhold
-            self._window.perform(asyncio.to_thread(verb, entry.message.id, name))
+            verb = moderation.release if entry.states[name] == "withheld" else moderation.withhold
+            self._window.perform(asyncio.to_thread(verb, self._mail, entry.message.id, name))
 
         names = withholdable(entry, self._team)
         if len(names) == 1:
@@ -263,7 +269,7 @@ class Sidebar(Widget):
         elif names:
             choices = [Choice(n, partial(toggle, n), entry.states[n]) for n in names]
             self.app.push_screen(Picker("Withhold from, or release to", choices))
-        elif self._team.mail.overview.pause:
+        elif self._team.monitor.overview.pause:
             self._window.flash("This message is not waiting for anyone.")
         else:
             self._window.flash(f"Pause the talk first: {keys_for(self._team, 'pause')}")

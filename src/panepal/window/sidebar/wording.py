@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from panepal.host.team import Team
-from panepal.mail import Entry
+from panepal.host.team.team import Team
+from panepal.mail.model.types import Entry
 from panepal.names import HUMAN
 
 _SETTLED = {
@@ -40,18 +40,18 @@ def states_of(entry: Entry, team: Team) -> list[tuple[str, str]]:
 
 
 def _state(entry: Entry, name: str, team: Team) -> tuple[str, str]:
-    state, member, id = entry.states[name], team.members.get(name), entry.message.id
-    if state == "read" and member and id in member.delivery.unanswered:
+    state, agent, id = entry.states[name], team.agents.get(name), entry.message.id
+    if state == "read" and agent and id in agent.delivery.unanswered:
         return f"▲ {name} read, unanswered", "bad"
     if state in _SETTLED:
         glyph, look = _SETTLED[state]
         return f"{glyph} {'you' if name == HUMAN else name} {state}", look
     if name == HUMAN:
         return "▲ for you", "held"
-    if team.mail.overview.pause and entry.message.sender != HUMAN:
+    if team.monitor.overview.pause and entry.message.sender != HUMAN:
         return f"‖ {name} waiting: the talk is paused", "held"
-    if member and entry.message.wake:
-        delivery = member.delivery
+    if agent and entry.message.wake:
+        delivery = agent.delivery
         if delivery.was_woken(id) and not delivery.stuck:
             return f"→ {name} woken", "good"
         if reason := delivery.hold or delivery.stuck:

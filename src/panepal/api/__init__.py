@@ -1,0 +1,1 @@
+"""Every operation, declared once. docs/architecture.md shows how to add one."""

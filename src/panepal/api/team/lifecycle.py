@@ -1,0 +1,79 @@
+"""Starting and ending agents, and the team as a whole."""
+
+import os
+
+from panepal.api.callers import Role
+from panepal.api.team.session import TeamSession, operation
+from panepal.config import AgentSpec
+from panepal.errors import BadInput
+
+_MOST_CELLS = 10_000
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def add(
+    session: TeamSession,
+    agents: list[AgentSpec],
+    environ: dict[str, str],
+    task: str | None = None,
+    play: str | None = None,
+) -> list[str]:
+    """Start agents. The task comes from the caller, and only one with `--yolo` can pass that on."""
+    names = await session.team.add(agents, environ, task=task, play=play, caller=session.caller)
+    await session.team.activity.note_action(session.caller, f"started {', '.join(names)}")
+    return names
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def resume(session: TeamSession, environ: dict[str, str]) -> list[str]:
+    """Start the saved team again."""
+    was_running = bool(session.team.agents)
+    names = await session.team.resume(environ, caller=session.caller)
+    if not was_running:
+        await session.team.activity.note_action(session.caller, f"resumed {', '.join(names)}")
+    return names
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def remove(session: TeamSession, name: str, may_return: bool = False) -> None:
+    """End an agent and close its pane.
+
+    Unless it may return, it gets no more of the mail to everyone.
+    """
+    name = session.team.agent(name).name
+    # It is said first, as an agent that removes itself has no name to say it under afterwards.
+    await session.team.activity.note_action(session.caller, f"removed {name}")
+    await session.team.remove(name, may_return=may_return)
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def restart(session: TeamSession, name: str, fresh: bool = False) -> None:
+    """Start an agent again."""
+    await session.team.restart(name, fresh=fresh)
+    await session.team.activity.note_action(session.caller, f"restarted {name.lower()}")
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def stop(session: TeamSession) -> int:
+    """End the team and all its processes. Returns the host's pid."""
+    await session.team.activity.note_action(session.caller, "stopped the team")
+    session.team.stopping.set()
+    return os.getpid()
+
+
+@operation(Role.PERSON)
+async def attach(
+    session: TeamSession, size: list[int], solo: str | None, environ: dict[str, str]
+) -> None:
+    """Open a window, in which all that is done is the person's."""
+    if len(size) != 2 or not all(0 < cells <= _MOST_CELLS for cells in size):
+        raise BadInput(f"The size {size!r:.40} is not columns and rows. Correct it.")
+    if solo:
+        session.team.agent(solo)
+    session.team.login.note(environ)
+
+
+@operation(Role.PERSON)
+async def suit_terminal(session: TeamSession, background: int) -> None:
+    """Choose the dark or the light theme by the terminal's background."""
+    session.team.themes.suit(background)

@@ -1,0 +1,57 @@
+"""What a team operation is called with: a team, and who is calling.
+
+Commands import the operations only to `ask` a host for them, so these modules must not import the
+team's own, which are slow to load.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
+
+from panepal.api import codec
+from panepal.api.callers import Caller, Role
+from panepal.api.operation import Operation
+from panepal.errors import BadInput
+
+if TYPE_CHECKING:
+    from panepal.host.ipc.client import Client
+    from panepal.host.team.team import Team
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class TeamSession:
+    team: "Team"
+    caller: Caller
+
+
+class TeamOperation(Operation, Generic[P, R]):
+    """Its name is its verb on the host's socket. Its result is plain JSON."""
+
+    async def __call__(self, session: TeamSession, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        self.check(session.caller)
+        return cast(R, await self.handler(session, *args, **kwargs))
+
+    def ask(self, client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Only the arguments that are given are sent, since an older host knows fewer."""
+        return cast(R, client.request(self.name, self.given(*args, **kwargs))["result"])
+
+    async def answer(self, session: TeamSession, given: object) -> R:
+        """Run it with the arguments of a request on the socket."""
+        kinds = {name: each.type for name, each in self.parameters.items()}
+        try:
+            arguments = self.bind(**codec.decode_fields(kinds, given, strict=True))
+        except (ValueError, TypeError) as error:
+            raise BadInput(
+                f"The request {self.name!r} is malformed: {error}. Correct it."
+            ) from error
+        self.check(session.caller)
+        return cast(R, await self.handler(session, **arguments))
+
+
+def operation(
+    callers: Role,
+) -> Callable[[Callable[Concatenate[TeamSession, P], Awaitable[R]]], TeamOperation[P, R]]:
+    return lambda handler: TeamOperation(handler, callers)

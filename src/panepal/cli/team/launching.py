@@ -1,0 +1,94 @@
+"""What the commands that start a team share: their options, the host, and then the window."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from panepal.api.team import lifecycle
+from panepal.cli.output import warn
+from panepal.cli.team import relay
+from panepal.cli.team.lookup import own_caller
+from panepal.cli.team.paths import environ_for_host
+from panepal.config import LAYOUTS, AgentSpec, Settings
+from panepal.config.consent import awaiting_consent, give_consent, require_consent
+from panepal.errors import BadInput, NotAllowed
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import Client, connect_or_start
+from panepal.text import one_line
+
+
+def add_start_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-d", "--detach", action="store_true", help="do not open the window")
+    parser.add_argument("--layout", choices=("auto", *LAYOUTS))
+    parser.add_argument("--theme", metavar="NAME")
+    parser.add_argument(
+        "--loop-guard",
+        type=int,
+        metavar="N",
+        help="pause after N agent messages without you; 0 switches it off (default: 30)",
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="agree to the commands in the project's panepal.toml"
+    )
+
+
+def flags_of(args: argparse.Namespace) -> dict[str, object]:
+    given = {"layout": args.layout, "theme": args.theme, "loop_guard": args.loop_guard}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def ask_consent(args: argparse.Namespace, home: Path, settings: Settings) -> None:
+    awaiting = awaiting_consent(home, settings)
+    if (args.trust or awaiting) and not (caller := own_caller(home)).may_grant:
+        raise NotAllowed(
+            "Only the person can agree to a project's commands, and this comes from the agent "
+            f"{caller.name!r}. {'Drop --trust, or ask' if args.trust else 'Ask'} them to do it."
+        )
+    for file, commands in awaiting.items():
+        if args.trust or (sys.stdin.isatty() and _agrees(file, commands)):
+            give_consent(home, file, commands)
+    require_consent(home, settings)
+
+
+def _agrees(file: Path, commands: Sequence[str]) -> bool:
+    lines = [f"{file} asks to run:", *(f"  {command}" for command in commands)]
+    print(*map(one_line, lines), "Allow it? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BadInput(f"Nothing was started. Take those lines out of {file}, or allow them.")
+    return True
+
+
+@contextmanager
+def reach_host(
+    args: argparse.Namespace,
+    address: TeamAddress,
+    project: Path,
+    aim: Literal["start", "choose", "resume"] = "start",
+) -> Iterator[Client]:
+    """To `choose` is to open the launcher, which offers both of the others."""
+    if not args.detach:
+        relay.require_terminal(address, "Run it in a terminal, or add --detach.")
+    options = {"project": str(project), "flags": flags_of(args), "aim": aim}
+    with connect_or_start(address, options, environ_for_host()) as client:
+        if client.started and not args.detach:
+            relay.suit_terminal(client)
+        if not client.started and flags_of(args):
+            warn("This team is already running, so its layout, theme and loop guard stay the same.")
+        yield client
+
+
+def add_agents(
+    client: Client, specs: Sequence[AgentSpec], task: str | None, play: str | None = None
+) -> list[str]:
+    return lifecycle.add.ask(client, list(specs), environ_for_host(), task, play)
+
+
+def show(args: argparse.Namespace, client: Client, names: Sequence[str], solo: bool = False) -> int:
+    if not args.detach:
+        return relay.attach(client, solo=names[0] if solo else None)
+    channel = client.address.channel
+    warn(f"Running on {channel!r}: {', '.join(names)}. Open it: panepal attach --channel {channel}")
+    return 0

@@ -1,0 +1,64 @@
+"""Finds the team that a command is about."""
+
+import argparse
+import os
+from pathlib import Path
+
+from panepal.api.callers import Caller
+from panepal.api.team.session import P, R, TeamOperation
+from panepal.cli.context import channel_of, home_of
+from panepal.errors import NotFound
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import Client, HostUnresponsive, connect, try_connect
+from panepal.names import is_name
+
+
+def add_team_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("team", nargs="?", metavar="CHANNEL", help="the same as --channel")
+
+
+def named_address(args: argparse.Namespace) -> TeamAddress:
+    args.channel = getattr(args, "team", None) or args.channel
+    return TeamAddress(home_of(args), channel_of(args, claim=False))
+
+
+def all_addresses(home: Path) -> list[TeamAddress]:
+    folders = sorted((home / "teams").glob("*"))
+    return [TeamAddress(home, folder.name) for folder in folders if is_name(folder.name)]
+
+
+def is_running(address: TeamAddress) -> bool:
+    try:
+        if client := try_connect(address):
+            client.socket.close()
+    except HostUnresponsive:
+        return True
+    return client is not None
+
+
+def reach_team(args: argparse.Namespace) -> Client:
+    address = named_address(args)
+    try:
+        return connect(address)
+    except NotFound as error:
+        others = [one.channel for one in all_addresses(address.home) if is_running(one)]
+        if not others:
+            raise
+        raise NotFound(
+            f"No team is running on channel {address.channel!r}. "
+            f"Add --channel with one that is: {', '.join(others)}."
+        ) from error
+
+
+def ask_team(
+    args: argparse.Namespace, operation: TeamOperation[P, R], /, *given: P.args, **named: P.kwargs
+) -> R:
+    with reach_team(args) as client:
+        return operation.ask(client, *given, **named)
+
+
+def own_caller(home: Path) -> Caller:
+    """For what a command does without a host, which would otherwise tell who is calling."""
+    from panepal.host.callers import caller_of  # psutil is slow to import.
+
+    return caller_of(os.getpid(), home)

@@ -1,0 +1,60 @@
+"""Where a channel's host listens, and the lock that makes it the only one."""
+
+import fcntl
+import hashlib
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from panepal.errors import PanepalError
+from panepal.paths import cannot_write, make_private_folder, team_folder
+
+# A host is known in the process table by this word of its command line.
+HOST_MODULE = "panepal.cli.host_process"
+
+
+@dataclass(frozen=True)
+class TeamAddress:
+    home: Path
+    channel: str
+
+    @property
+    def folder(self) -> Path:
+        return team_folder(self.home, self.channel)
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "host.log"
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / "host.lock"
+
+    @property
+    def socket(self) -> Path:
+        key = os.fsencode(self.home.resolve() / self.channel)
+        return _socket_folder() / hashlib.sha256(key).hexdigest()[:24]
+
+    def try_lock(self) -> int | None:
+        """The descriptor that holds the host's lock, or None if another process has it."""
+        make_private_folder(self.folder)
+        try:
+            descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise cannot_write(self.lock, error) from error
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return None
+        return descriptor
+
+
+def _socket_folder() -> Path:
+    # Not $TMPDIR or $XDG_RUNTIME_DIR: they differ between logins, and a logout empties the latter.
+    folder = make_private_folder(Path(f"/tmp/panepal-{os.getuid()}"))
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PanepalError(f"{folder} is not a folder that only you can open. Remove it.")
+    return folder

@@ -1,0 +1,1 @@
+"""A program on a pseudo-terminal, with its screen and its processes."""

@@ -1,0 +1,1 @@
+"""The running agents, what is saved of them, and the delivery of their mail."""

@@ -1,0 +1,196 @@
+"""Joins one pane to its screen rules and its waker, on the host's event loop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from panepal.harness import Harness, PaneState, read_screen
+from panepal.host.pty.screen_view import view_of
+from panepal.terminal import Key, Paste, Terminal, encode
+from panepal.wake import Keystroke, Observation, PassOn, PasteNotice, PressEnter, WaitingMail, Waker
+
+# Seconds between looks at a changing screen: without a wake to make, and with one.
+_LOOK_EVERY = 0.1
+_LOOK_EVERY_WHILE_WAKING = 0.005
+# Reading the screen may take no more than this share of the loop's time.
+_SHARE_OF_TIME = 0.05
+_LOOK_AGAIN_IF_BEHIND = 0.1
+_LOOK_AGAIN_IF_IN_BACKGROUND = 1.0
+_LOOK_AGAIN_FOR_TOOLS = 2.0
+
+
+class WakeablePane(Protocol):
+    @property
+    def terminal(self) -> Terminal: ...
+    def write(self, data: bytes, /) -> None: ...
+    def is_foreground(self) -> bool: ...
+    def caught_up(self) -> bool:
+        """Whether all output so far is parsed, and none waits in the PTY."""
+
+
+class Delivery:
+    def __init__(
+        self,
+        name: str,
+        channel_name: str,
+        harness: Harness,
+        pane: WakeablePane,
+        on_change: Callable[[], None],
+        has_tools: Callable[[], bool],
+        on_reminded: Callable[[Sequence[str]], None] | None = None,
+    ) -> None:
+        self._harness, self._pane, self._on_change = harness, pane, on_change
+        self._has_tools, self._on_reminded = has_tools, on_reminded
+        self.awaits_tools = bool(harness.box and harness.box.expects_tools)
+        self._loop = asyncio.get_running_loop()
+        self._waker = Waker(name, channel_name, harness, self._loop.time())
+        self._timer: asyncio.TimerHandle | None = None
+        self._look_is_due = False
+        self._next_look = 0.0
+        self._closed = False
+        self._published = self._public()
+        self.output_seen()
+
+    @property
+    def state(self) -> PaneState:
+        return self._waker.pane.state
+
+    @property
+    def hold(self) -> str | None:
+        return self._waker.hold
+
+    @property
+    def stuck(self) -> str | None:
+        return self._waker.stuck
+
+    @property
+    def lacks_tools(self) -> bool:
+        """Whether the harness has finished starting without fetching panepal's tools."""
+        return self._waker.pane.lacks_tools
+
+    @property
+    def unanswered(self) -> frozenset[str]:
+        return self._waker.history.unanswered
+
+    def was_woken(self, message_id: str) -> bool:
+        return self._waker.history.was_woken(message_id)
+
+    def output_seen(self) -> None:
+        if not self._look_is_due:
+            self._look_is_due = True
+            self._look_at(self._next_look)
+
+    def person_typed(self, data: bytes, *, counts: bool = True) -> None:
+        self._perform(self._waker.person_typed(data, self._loop.time(), counts=counts))
+        if self._waker.active:
+            self.output_seen()
+
+    def set_mail(
+        self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
+    ) -> None:
+        if self._waker.set_mail(waiting, owed, paused):
+            self._look()
+
+    def exited(self) -> None:
+        self._waker.exited()
+        self._look()
+
+    def force(self) -> str | None:
+        """Deliver to a pane that is unknown or stuck. Returns why not."""
+        self._look()
+        refusal = self._waker.force()
+        self._look()
+        return refusal
+
+    def close(self) -> None:
+        self._closed = True
+        if self._timer:
+            self._timer.cancel()
+
+    def shows_dialog(self) -> bool:
+        """By a fresh look at the screen."""
+        self._look()
+        return self.state is PaneState.DIALOG
+
+    def explain(self) -> dict[str, object]:
+        self._look()
+        seen, terminal = self._waker.pane.seen, self._pane.terminal
+        return {
+            "state": self.state.value,
+            "rule": "the program has ended"
+            if self.state is PaneState.EXITED
+            else seen.reading.rule,
+            "hold": self.hold,
+            "stuck": self.stuck,
+            "tools": f"never arrived. {self._harness.tools_hint}" if self.lacks_tools else None,
+            "box": seen.reading.typed,
+            "report": (terminal.report or {}).get("state"),
+            "title": terminal.title.strip(),
+            "foreground": seen.foreground,
+            "waiting": len(self._waker.history.waiting),
+            "tries": self._waker.history.tries,
+            "harness_file": str(self._harness.path),
+        }
+
+    def _look_at(self, moment: float) -> None:
+        if self._closed or (self._timer and self._timer.when() <= moment):
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(moment, self._look)
+
+    def _look(self) -> None:
+        if self._closed:
+            return
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._look_is_due = None, False
+        began = self._loop.time()
+        seen = self._observe()
+        now = self._loop.time()
+        reminded = self._waker.history.reminded
+        self._perform(self._waker.step(seen, now))
+        if self._on_reminded and (new := self._waker.history.reminded - reminded):
+            self._on_reminded(sorted(new))
+        pause = _LOOK_EVERY_WHILE_WAKING if self._waker.waking else _LOOK_EVERY
+        self._next_look = now + max(pause, min((now - began) / _SHARE_OF_TIME, _LOOK_EVERY))
+        if self._waker.deadline is not None:
+            self._look_at(self._waker.deadline)
+        # A frame's time-out, a change of foreground and the tools' arrival need print nothing.
+        if self._harness.wakeable and self.state is not PaneState.EXITED:
+            if not seen.current or (seen.awaits_tools and self.state is PaneState.STARTING):
+                self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
+            elif self._waker.active and not seen.foreground:
+                self._look_at(now + _LOOK_AGAIN_IF_IN_BACKGROUND)
+            elif self.lacks_tools:
+                self._look_at(now + _LOOK_AGAIN_FOR_TOOLS)
+        if (public := self._public()) != self._published:
+            self._published = public
+            self._on_change()
+
+    def _observe(self) -> Observation:
+        harness, terminal = self._harness, self._pane.terminal
+        if self.state is PaneState.EXITED or terminal.synchronized:
+            return replace(self._waker.pane.seen, current=False)
+        view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
+        reading = read_screen(view, harness.box, harness.rules)
+        self.awaits_tools = self.awaits_tools and not self._has_tools()
+        # Catching up is asked last, as close as can be to the keystroke that depends on it.
+        foreground, current = self._pane.is_foreground(), self._pane.caught_up()
+        has_report = view.report is not None
+        return Observation(reading, view.text, foreground, current, has_report, self.awaits_tools)
+
+    def _perform(self, actions: list[Keystroke]) -> None:
+        for action in actions:
+            match action:
+                case PasteNotice(text):
+                    self._pane.write(encode(Paste(text.encode()), self._pane.terminal))
+                case PressEnter():
+                    self._pane.write(encode(Key("enter"), self._pane.terminal))
+                case PassOn(data):
+                    self._pane.write(data)
+
+    def _public(self) -> tuple[object, ...]:
+        tools = self.awaits_tools, self.lacks_tools
+        return self.state, self.hold, self.stuck, self.unanswered, self._waker.history.woken, tools

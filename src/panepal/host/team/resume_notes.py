@@ -1,0 +1,44 @@
+"""`teams/CHANNEL/resume.json`: what `resume` likes to know, but can do without.
+
+These facts are not in `team.json`, since older versions refuse keys there that they do not know.
+"""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from panepal.api import codec
+from panepal.host.ipc.address import TeamAddress
+
+VERSION = 1
+
+
+@dataclass
+class ResumeNotes:
+    busy: list[str] = field(default_factory=list)
+    """The agents whose turn has not ended."""
+    project_inode: int | None = None
+    """Identifies the project's folder after it has been renamed."""
+
+    def encode(self) -> bytes:
+        return json.dumps({"version": VERSION, **asdict(self)}).encode()
+
+
+def notes_path(address: TeamAddress) -> Path:
+    return address.folder / "resume.json"
+
+
+def load_notes(address: TeamAddress) -> ResumeNotes:
+    with suppress(OSError, ValueError, RecursionError):
+        data = json.loads(notes_path(address).read_bytes())
+        if isinstance(data, dict) and data.pop("version", None) == VERSION:
+            notes: ResumeNotes = codec.decode(ResumeNotes, data)
+            return notes
+    return ResumeNotes()
+
+
+def inode_of(folder: Path) -> int | None:
+    with suppress(OSError):
+        return folder.stat().st_ino
+    return None

@@ -1,0 +1,102 @@
+"""A team's running agents: starting and ending each one, and its presence on the channel."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+
+from panepal.api.callers import Caller
+from panepal.api.mail import directory
+from panepal.api.mail.connection import Connection
+from panepal.errors import PanepalError
+from panepal.harness import Harness
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.agent import AgentListener, RunningAgent, launch_for
+from panepal.host.team.failed_agent import FailedAgent
+from panepal.host.team.record import AgentRecord
+from panepal.mail.model.types import ProfileChanges
+from panepal.terminal import Terminal
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    def __init__(
+        self,
+        address: TeamAddress,
+        mail: Connection,
+        listener: AgentListener,
+        new_terminal: Callable[[int, int], Terminal],
+    ) -> None:
+        self.agents: dict[str, RunningAgent] = {}
+        self.left_running: list[str] = []
+        """The panes' processes that could not be ended."""
+        self._address, self._mail, self._listener = address, mail, listener
+        self._new_terminal = new_terminal
+        self._presence: dict[str, ExitStack] = {}
+
+    def is_present(self, name: str) -> bool:
+        return name in self._presence
+
+    async def join(self, record: AgentRecord) -> None:
+        """Join the channel under the agent's name, and count as running there."""
+
+        def join() -> ExitStack:
+            mail = self._mail.acting_as(Caller.named(record.name))
+            with ExitStack() as held:
+                held.enter_context(mail.present())
+                directory.register(mail, ProfileChanges(harness=record.harness))
+                return held.pop_all()
+
+        if not self.is_present(record.name):
+            self._presence[record.name] = await asyncio.to_thread(join)
+
+    async def start(
+        self,
+        record: AgentRecord,
+        harness: Harness,
+        environ: Mapping[str, str],
+        team: Sequence[str],
+        *,
+        resume: bool,
+    ) -> None:
+        """`team` has the names that the agent is told of."""
+        others = [name for name in team if name != record.name]
+        launch = await asyncio.to_thread(
+            launch_for, self._address, record, harness, others, environ, resume=resume
+        )
+        terminal = self._new_terminal(*record.size)
+        self.agents[record.name] = RunningAgent(
+            record, harness, launch, environ, terminal, self._address, self._listener
+        )
+
+    def show_failure(
+        self, record: AgentRecord, error: PanepalError, environ: Mapping[str, str]
+    ) -> None:
+        terminal = self._new_terminal(*record.size)
+        self.agents[record.name] = FailedAgent(
+            record, str(error), environ, terminal, self._address, self._listener
+        )
+
+    async def end_program(self, agent: RunningAgent) -> None:
+        self.left_running += await agent.close()
+
+    async def remove(self, name: str) -> None:
+        agent = self.agents.pop(name, None)
+        self._listener.changed()
+        try:
+            if agent:
+                await self.end_program(agent)
+        finally:
+            if held := self._presence.pop(name, None):
+                await asyncio.to_thread(held.close)
+
+    async def leave_channel(self, name: str) -> None:
+        await asyncio.to_thread(directory.leave_channel, self._mail.acting_as(Caller.named(name)))
+
+    async def leave_channel_if_possible(self, names: Sequence[str]) -> None:
+        try:
+            for name in names:
+                await self.leave_channel(name)
+        except PanepalError as error:
+            log.warning("%s may still get mail to everyone: %s", ", ".join(names), error)

@@ -1,0 +1,81 @@
+"""Changes to a stopped team: keeping one that is replaced, and following a project that moved."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from panepal.errors import NotFound, PanepalError
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.record import AgentRecord, TeamRecord, load_record, read_record, save_record
+from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
+from panepal.paths import write_private_file
+
+_MOST_KEPT = 20
+
+
+def _same_agents(one: Sequence[AgentRecord], other: Sequence[AgentRecord]) -> bool:
+    first, second = (
+        [(s.name, s.harness, s.folder, s.role, s.args, s.yolo) for s in agents]
+        for agents in (one, other)
+    )
+    return first == second
+
+
+def replace_saved_team(address: TeamAddress, agents: Sequence[AgentRecord]) -> list[str]:
+    """Keep the saved team if it is another one. Returns the names that it loses."""
+    saved = load_record(address)
+    if not (saved and saved.seats) or _same_agents(saved.seats, agents):
+        return []
+    _keep_replaced(address, saved)
+    staying = {agent.name for agent in agents}
+    return [agent.name for agent in saved.seats if agent.name not in staying]
+
+
+def _keep_replaced(address: TeamAddress, record: TeamRecord) -> None:
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}.json"
+    write_private_file(address.folder / "replaced" / name, record.encode())
+    for path in _replaced(address)[:-_MOST_KEPT]:
+        path.unlink(missing_ok=True)
+
+
+def restore_previous(address: TeamAddress) -> None:
+    """Swap the saved team with the last one that was replaced."""
+    kept = _replaced(address)
+    if not kept or not (previous := read_record(kept[-1])):
+        raise NotFound(f"No team on channel {address.channel!r} was replaced. Drop --previous.")
+    if (lock := address.try_lock()) is None:
+        raise PanepalError(
+            f"A team is running on {address.channel!r}. Run 'panepal stop {address.channel}' first."
+        )
+    try:
+        if (current := load_record(address)) and current.seats:
+            from panepal.host.team.leftovers import end_marked  # psutil is slow to import.
+
+            end_marked(current, address.home)
+            _keep_replaced(address, current)
+        save_record(address, previous.encode())
+        kept[-1].unlink(missing_ok=True)
+        notes_path(address).unlink(missing_ok=True)
+    finally:
+        os.close(lock)
+
+
+def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool:
+    """Whether the team's project is gone, and `folder` has its name or is that very folder."""
+    old = Path(record.project)
+    if old.is_dir():
+        return False
+    inode = load_notes(address).project_inode
+    return old.name == folder.name or (inode is not None and inode == inode_of(folder))
+
+
+def move_folders(record: TeamRecord, project: Path) -> None:
+    for seat in record.seats:
+        if Path(seat.folder).is_relative_to(record.project):
+            seat.folder = str(project / Path(seat.folder).relative_to(record.project))
+    record.project = str(project)
+
+
+def _replaced(address: TeamAddress) -> list[Path]:
+    return sorted((address.folder / "replaced").glob("[0-9]*.json"))

@@ -1,0 +1,340 @@
+"""A team's state, and the changes to it that take several steps. `api.team` decides who may."""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Protocol
+
+from panepal.api.callers import PERSON, Caller
+from panepal.api.mail import directory, upkeep
+from panepal.api.mail.connection import Connection
+from panepal.config import AgentSpec, Settings, load_settings
+from panepal.config.consent import require_consent
+from panepal.config.play import assign_roles, load_play
+from panepal.config.themes import theme_choices
+from panepal.errors import BadInput, NotFound, PanepalError, did_you_mean
+from panepal.harness import Harness
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.activity import ActivityLog
+from panepal.host.team.agent import RunningAgent
+from panepal.host.team.channel_monitor import ChannelMonitor
+from panepal.host.team.first_task import give_task
+from panepal.host.team.leftovers import end_marked
+from panepal.host.team.login import Login
+from panepal.host.team.needs import Need, needs_of
+from panepal.host.team.open_turns import OpenTurns
+from panepal.host.team.planning import HarnessCatalog, check_may_start, check_startable, records_for
+from panepal.host.team.play_runner import PlayRunner
+from panepal.host.team.record import AgentRecord, PlayProgress, TeamRecord, record_path
+from panepal.host.team.record_writer import RecordWriter
+from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
+from panepal.host.team.roster import Roster
+from panepal.host.team.saved_teams import replace_saved_team
+from panepal.host.team.themes import Themes
+from panepal.host.team.worktrees import restore_worktree, worktree_for
+from panepal.terminal import Event, Terminal
+
+
+class TeamListener(Protocol):
+    def team_changed(self) -> None: ...
+    def mail_changed(self) -> None: ...
+    def pane_drew(self, agent: RunningAgent, rows: set[int], events: Sequence[Event]) -> None: ...
+
+
+class Team:
+    def __init__(
+        self, address: TeamAddress, mail: Connection, catalog: HarnessCatalog, record: TeamRecord
+    ) -> None:
+        """`mail` acts as panepal itself."""
+        self.address, self.mail, self.catalog = address, mail, catalog
+        self.record, self._notes = record, load_notes(address)
+        self.record_writer = RecordWriter(
+            {record_path(address): record.encode, notes_path(address): self._notes.encode}
+        )
+        self.turns, self.login, self.activity = OpenTurns(), Login(address), ActivityLog(mail)
+        self.settings = self._load_settings(os.environ)
+        chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
+        self.themes = Themes(address.home, chosen or self.settings.theme, self._theme_changed)
+        self.roster = Roster(address, mail, self, self._new_terminal)
+        self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
+        self.listeners: list[TeamListener] = []
+        self.stopping = asyncio.Event()
+        self._settled_names: list[str] = []
+        """The agents' names, but unchanged while agents are starting and the team is stopping."""
+        self._guard = ExitStack()
+        self._one_change = asyncio.Lock()
+
+    async def open(self) -> None:
+        await asyncio.to_thread(upkeep.check_writable, self.mail)
+        await asyncio.to_thread(end_marked, self.record, self.address.home)
+        guard = self.mail.guard(self.settings.loop_guard)
+        await asyncio.to_thread(self._guard.enter_context, guard)
+        self.monitor.open()
+        self.themes.open()
+
+    async def close(self) -> None:
+        self.stopping.set()
+        async with self._one_change:
+            leaving = map(self.roster.remove, list(self.agents))
+            await asyncio.gather(*leaving, self.monitor.close(), self.themes.close())
+            self.activity.observe({}, [])
+            for name in self._settled_names:
+                self.activity.record("agent_stopped", name=name)
+            self.login.close()
+            await asyncio.gather(self.record_writer.close(), self.activity.close())
+            await asyncio.to_thread(self._guard.close)
+
+    @property
+    def agents(self) -> Mapping[str, RunningAgent]:
+        return self.roster.agents
+
+    def agent(self, name: str) -> RunningAgent:
+        if agent := self.agents.get(name.lower()):
+            return agent
+        hint = did_you_mean(name, self.agents) or f" It has: {', '.join(self.agents)}."
+        raise NotFound(f"This team has no pane named {name!r}.{hint}")
+
+    @property
+    def needs(self) -> list[Need]:
+        cut_off = [
+            Need("cut_off", f"{name}'s last turn was cut off when the team stopped", name)
+            for name in self.agents
+            if name in self.turns.cut_off
+        ]
+        return needs_of(self.agents.values(), self.monitor.overview) + cut_off
+
+    @property
+    def busy(self) -> list[str]:
+        """The agents whose turn a stop would cut off, or has."""
+        return [name for name in self._settled_names if name in self.turns.running]
+
+    def person_typed_to(self, name: str) -> None:
+        if name in self.turns.cut_off:
+            self.turns.cut_off.remove(name)
+            self.changed()
+
+    async def add(
+        self,
+        specs: Sequence[AgentSpec],
+        environ: Mapping[str, str],
+        *,
+        task: str | None = None,
+        play: str | None = None,
+        caller: Caller = PERSON,
+    ) -> list[str]:
+        """Start all of the agents, or none."""
+        async with self._one_change:
+            settings = self._consented_settings(environ)
+            harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
+            records = records_for(specs, harnesses, self.agents, Path(self.record.project))
+            for spec, each, harness in zip(specs, records, harnesses, strict=True):
+                check_may_start(caller, harness, spec.yolo, spec.args)
+                check_startable(each, harness, environ)
+            progress = self._prepare_play(play, records, task) if play else None
+            for spec, each in zip(specs, records, strict=True):
+                if spec.worktree:
+                    place = self.address, each.name, Path(each.folder)
+                    each.folder = str(await asyncio.to_thread(worktree_for, *place))
+            first = not self.agents
+            self.login.note(environ)
+            await self._start_all(records, harnesses, environ, task, caller)
+            try:
+                if first or progress:
+                    await self._abandon_play()
+                    self._run_play(progress)
+            finally:
+                await self._roster_changed()
+        return [each.name for each in records]
+
+    async def resume(self, environ: Mapping[str, str], *, caller: Caller = PERSON) -> list[str]:
+        """An agent that cannot start gets a pane that says why, unless none can start."""
+        async with self._one_change:
+            if self.agents:
+                return list(self.agents)
+            if not (records := self.record.seats):
+                raise NotFound(
+                    f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
+                )
+            settings, names = self._consented_settings(environ), [each.name for each in records]
+            self.login.note(environ)
+            environ, failures = self.login.for_pane(environ), []
+            for each in records:
+                try:
+                    harness = self.catalog.find(each.harness, settings)
+                    check_may_start(caller, harness, each.yolo, each.args)
+                    await self._prepare_again(each, harness, environ)
+                    await self.roster.start(each, harness, environ, names, resume=True)
+                except PanepalError as error:
+                    failures.append(error)
+                    self.roster.show_failure(each, error, environ)
+            if len(failures) == len(records):
+                await asyncio.gather(*map(self.roster.remove, names))
+                raise failures[0]
+            self.turns.cut_off = set(self._notes.busy) & set(names)
+            self._run_play(self.record.play)
+            await self._roster_changed()
+        return list(self.agents)
+
+    async def remove(self, name: str, *, may_return: bool = False) -> None:
+        async with self._one_change:
+            name = self.agent(name).name
+            await self.roster.remove(name)
+            self.turns.forget(name)
+            try:
+                if not may_return:
+                    await self.roster.leave_channel(name)
+            finally:
+                await self._roster_changed()
+
+    async def restart(self, name: str, *, fresh: bool = False) -> None:
+        async with self._one_change:
+            old = self.agent(name)
+            settings = self._consented_settings(old.environ)
+            harness = self.catalog.find(old.record.harness, settings)
+            await self._prepare_again(old.record, harness, old.environ)
+            await self.roster.end_program(old)
+            environ = self.login.for_pane(old.environ)
+            try:
+                await self.roster.start(
+                    old.record, harness, environ, [*self.agents], resume=not fresh
+                )
+                self.activity.record("agent_started", name=old.name, harness=harness.name)
+            except PanepalError as error:
+                self.roster.show_failure(old.record, error, old.environ)
+                raise
+            finally:
+                await self._roster_changed()
+
+    def changed(self) -> None:
+        if self.stopping.is_set():
+            return
+        if self._settled_names:
+            self.turns.observe({name: agent.state for name, agent in self.agents.items()})
+            if (busy := sorted(self.turns.running | self.turns.cut_off)) != self._notes.busy:
+                self._notes.busy = busy
+                self.record_writer.save_soon()
+        self._log_changes()
+        for listener in self.listeners:
+            listener.team_changed()
+
+    def agent_was_reminded(self, name: str, ids: Sequence[str]) -> None:
+        self.monitor.note_reminded(name, ids)
+
+    def agent_drew(self, agent: RunningAgent) -> None:
+        events = agent.terminal.take_events()
+        if self.listeners and (events or not agent.terminal.synchronized):
+            rows = set() if agent.terminal.synchronized else agent.terminal.take_dirty()
+            for listener in self.listeners:
+                listener.pane_drew(agent, rows, events)
+
+    def _load_settings(self, environ: Mapping[str, str]) -> Settings:
+        project = Path(self.record.project)
+        return load_settings(self.address.home, project, self.record.flags, environ)
+
+    def _consented_settings(self, environ: Mapping[str, str]) -> Settings:
+        if self.stopping.is_set():
+            raise PanepalError("The team is stopping. Try again in a moment.")
+        settings = self._load_settings(environ)
+        require_consent(self.address.home, settings)
+        return settings
+
+    def _prepare_play(
+        self, name: str, records: Sequence[AgentRecord], task: str | None
+    ) -> PlayProgress:
+        play = load_play(self.address.home, name)
+        assigned = assign_roles(play, [each.name for each in records])
+        if not task:
+            raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
+        for each in records:
+            each.role = " ".join(filter(None, [assigned.briefs[each.name], each.role]))
+        return PlayProgress(play.name, list(assigned.steps), os.urandom(4).hex())
+
+    async def _abandon_play(self) -> None:
+        if self.record.play:
+            self.monitor.play_runner = None
+            await asyncio.to_thread(PlayRunner(self.mail, self.record.play).abandon)
+
+    def _run_play(self, progress: PlayProgress | None) -> None:
+        self.record.play = progress
+        self.monitor.play_runner = PlayRunner(self.mail, progress) if progress else None
+
+    async def _start_all(
+        self,
+        records: Sequence[AgentRecord],
+        harnesses: Sequence[Harness],
+        environ: Mapping[str, str],
+        task: str | None,
+        caller: Caller,
+    ) -> None:
+        first, new = not self.agents, [each.name for each in records]
+        names, roster = [*self.agents, *new], self.roster
+        known = await asyncio.to_thread(directory.members, self.mail)
+        try:
+            for each in records:
+                await roster.join(each)
+            for each, harness in zip(records, harnesses, strict=True):
+                await roster.start(each, harness, self.login.for_pane(environ), names, resume=False)
+            if first:
+                dropped = await asyncio.to_thread(replace_saved_team, self.address, records)
+                await roster.leave_channel_if_possible(dropped)
+            if task:  # This comes last, so that a start that fails leaves no task behind.
+                await asyncio.to_thread(give_task, self.mail, caller, task, new)
+        except BaseException:
+            newcomers = [name for name in new if roster.is_present(name) and name not in known]
+            await asyncio.gather(*map(roster.remove, new))
+            await roster.leave_channel_if_possible(newcomers)
+            raise
+
+    async def _prepare_again(
+        self, record: AgentRecord, harness: Harness, environ: Mapping[str, str]
+    ) -> None:
+        """Check that an agent that has run before can start, and mark it as present."""
+        place = self.address, record.name, Path(record.folder), Path(self.record.project)
+        await asyncio.to_thread(restore_worktree, *place)
+        check_startable(record, harness, environ)
+        await self.roster.join(record)
+
+    def _new_terminal(self, cols: int, rows: int) -> Terminal:
+        palette = self.themes.theme.palette
+        return Terminal(cols, rows, scrollback=self.settings.scrollback, palette=palette)
+
+    async def _roster_changed(self) -> None:
+        self.record.seats = [agent.record for agent in self.agents.values()]
+        for name in self._settled_names:
+            if name not in self.agents:
+                self.activity.record("agent_stopped", name=name)
+        for name, agent in self.agents.items():
+            if name not in self._settled_names and not agent.start_error:
+                self.activity.record("agent_started", name=name, harness=agent.harness.name)
+        self._settled_names = list(self.agents)
+        self._notes.project_inode = inode_of(Path(self.record.project))
+        self.changed()
+        await self.record_writer.save()
+        await self.monitor.refresh_soon()
+
+    def _theme_changed(self) -> None:
+        for agent in self.agents.values():
+            agent.terminal.palette = self.themes.theme.palette
+            agent.pane.send_replies()
+        self.changed()
+
+    def _mail_changed(self) -> None:
+        overview = self.monitor.overview
+        held = overview.pause is not None or self.monitor.trouble is not None
+        for name, agent in self.agents.items():
+            waiting, owed = overview.to_wake.get(name, ()), overview.owed.get(name, ())
+            agent.delivery.set_mail(waiting, owed, held)
+        if play_runner := self.monitor.play_runner:
+            if play_runner.stopped:
+                self.record.play = None
+            self.record_writer.save_soon()
+        if not self.stopping.is_set():
+            self._log_changes()
+        for listener in self.listeners:
+            listener.mail_changed()
+
+    def _log_changes(self) -> None:
+        endings = {name: agent.ending for name, agent in self.agents.items() if agent.ending}
+        self.activity.observe(endings, self.needs)

@@ -1,0 +1,131 @@
+"""`/api/v1/`, for joined machines: a route for each operation that a token may call."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from anyio import to_thread
+from pydantic import BaseModel, ValidationError
+from starlette.responses import Response
+
+from panepal.api import codec
+from panepal.api.callers import Role
+from panepal.api.mail import directory, mailbox, operations
+from panepal.api.mail.connection import MailOperation
+from panepal.api.validation import arguments_model
+from panepal.errors import BadInput, NotAllowed, NotFound
+from panepal.hub import protocol
+from panepal.hub.server.calls import Call, TokenConnection
+from panepal.hub.server.leases import Leases, Takes
+from panepal.hub.server.limits import Refused
+from panepal.mail.model.types import Conflict
+
+M = TypeVar("M", bound=BaseModel)
+Endpoint = Callable[[Call], Awaitable[None]]
+# A stream whose link has died without a word would otherwise use up a waiting call for long.
+_STREAM_SECONDS = 60
+
+
+class _Envelope(BaseModel):
+    """What a request may have beside the operation's arguments."""
+
+    by_person: bool = False
+    attempt: str = ""
+    """The same for each try of one `take`, so that mail is not kept for a reply that was lost."""
+
+
+class _Presence(BaseModel):
+    holder: str
+
+
+def endpoints(leases: Leases) -> dict[str, Endpoint]:
+    def arrive(call: Call) -> None:
+        leases.renew(call.token, call.mail, parse(_Presence, call.body).holder)
+
+    def leave(call: Call) -> None:
+        leases.end(call.token, parse(_Presence, call.body).holder)
+
+    takes = Takes()
+    handlers: dict[str, Callable[[Call], object]] = {
+        each.route: partial(_run, each, takes)
+        for each in operations().values()
+        if Role.TOKEN in each.callers
+    }
+    handlers |= {"arrive": arrive, "leave": leave}
+    found: dict[str, Endpoint] = {name: partial(_answer, each) for name, each in handlers.items()}
+    return found | {"changes": _stream_changes, "{unknown:path}": _no_such_route}
+
+
+def parse(model: type[M], body: bytes) -> M:
+    try:
+        return model.model_validate_json(body or b"{}", strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))[:60] or "its body"
+        raise BadInput(f"The request is malformed at {place}: {first['msg'][:100]}.") from error
+
+
+async def _answer(handler: Callable[[Call], object], call: Call) -> None:
+    body = await to_thread.run_sync(lambda: codec.encode({"result": handler(call)}))
+    await Response(body, media_type="application/json")(call.scope, call.receive, call.send)
+
+
+def _run(operation: MailOperation[..., Any], takes: Takes, call: Call) -> object:
+    arguments = dict(parse(arguments_model(operation, _Envelope), call.body))
+    by_person, attempt = arguments.pop("by_person"), arguments.pop("attempt")
+    mail = _as_person(call.mail) if by_person and operation.writes else call.mail
+    if operation is not mailbox.take:
+        return mail.run(operation, arguments)
+    mailbox.put_back(mail, takes.recall(call.token, attempt))
+    batch = mailbox.take(mail, **arguments)
+    if attempt and batch.messages:
+        takes.remember(call.token, attempt, [each.id for each in batch.messages])
+    return batch
+
+
+def _as_person(mail: TokenConnection) -> TokenConnection:
+    if (person := mail.caller.person) is None:
+        raise NotAllowed(f"This token speaks only as {mail.caller.name!r}.")
+    with suppress(NotFound):
+        namesake = directory.whois(mail, f"{mail.channel}/{person}")
+        if namesake.present or namesake.harness:
+            raise Conflict(f"An agent on the hub is named {person!r}. Join under another name.")
+    return mail.acting_as(replace(mail.caller, name=person))
+
+
+async def _no_such_route(call: Call) -> None:
+    raise Refused(404, "The hub has no such route. Upgrade panepal on the hub.")
+
+
+async def _stream_changes(call: Call) -> None:
+    async def write(chunk: bytes) -> None:
+        await call.send({"type": "http.response.body", "body": chunk, "more_body": bool(chunk)})
+
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(protocol.HEARTBEAT_SECONDS)
+            await write(protocol.ALIVE)
+
+    headers = [(b"content-type", b"text/plain"), (b"x-accel-buffering", b"no")]
+    heartbeat, stop = None, asyncio.Event()
+    timer = asyncio.get_running_loop().call_later(_STREAM_SECONDS, stop.set)
+    try:
+        async with aclosing(call.mail.changes(stop)) as changes:
+            async for _ in changes:
+                if heartbeat is None:
+                    await call.send(
+                        {"type": "http.response.start", "status": 200, "headers": headers}
+                    )
+                    heartbeat = asyncio.create_task(beat())
+                await write(protocol.CHANGED)
+    finally:
+        timer.cancel()
+        if heartbeat:
+            heartbeat.cancel()
+    if heartbeat is None:
+        raise Refused(503, "The hub is shutting down.")
+    await write(protocol.AGAIN)
+    await write(b"")

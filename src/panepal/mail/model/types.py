@@ -1,0 +1,237 @@
+"""What mail operations take and return: plain values that can be sent as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from panepal.errors import PanepalError
+from panepal.mail.model.message import Message
+
+MessageState = Literal["queued", "read", "answered", "withheld", "sealed", "expired", "cancelled"]
+RequestStatus = Literal["open", "progress", "blocked", "answered", "expired", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class SendOptions:
+    to: str | None = None
+    in_reply_to: str | None = None
+    reply_to_sender: bool = False
+    """With no `to`, address the other party of `in_reply_to`."""
+    request: bool = False
+    status: str | None = None
+    """A reply with a status leaves the request open."""
+    wake: bool = True
+    subject: str | None = None
+    labels: Sequence[str] = ()
+    thread: str | None = None
+    source: str | None = None
+    ttl: float | None = None
+    """In seconds."""
+    key: str | None = None
+    attachments: Sequence[Upload] = ()
+    force: bool = False
+    """Send although the addressee is not known yet."""
+    sent_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class MailFilter:
+    query: str | None = None
+    agent: str | None = None
+    """The sender or the addressee."""
+    sender: str | None = None
+    not_from: str | None = None
+    thread: str | None = None
+    """A thread's name, or the id of any message in it."""
+    label: str | None = None
+    subject: str | None = None
+    source: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    expires_within: float | None = None
+    requests_only: bool = False
+
+
+ALL_MAIL = MailFilter()
+
+
+@dataclass(frozen=True)
+class ProfileChanges:
+    """None leaves a field as it is, and an empty text or list clears it."""
+
+    harness: str | None = None
+    model: str | None = None
+    offers: Sequence[str] | None = None
+    needs: Sequence[str] | None = None
+    charter: str | None = None
+
+
+@dataclass(frozen=True)
+class PruneRule:
+    """With neither `before` nor `keep_last`, it picks what all its addressees have read."""
+
+    before: datetime | None = None
+    keep_last: int | None = None
+    include_unread: bool = False
+
+
+@dataclass(frozen=True)
+class Pruned:
+    ids: list[str]
+    spared: int
+    """How many the rule picked that are unread or open requests, and so stay."""
+
+
+@dataclass(frozen=True)
+class StreamEvent:
+    cursor: str
+    type: str
+    time: datetime
+    fields: Mapping[str, Any]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "cursor": self.cursor,
+            "type": self.type,
+            "time": self.time.isoformat(),
+            **self.fields,
+        }
+
+
+@dataclass(frozen=True)
+class TeamEvent:
+    type: str
+    fields: Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class EventPage:
+    events: tuple[StreamEvent, ...]
+    cursor: str
+    """Where the next page starts."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    reason: str
+    by_guard: bool
+
+
+@dataclass(frozen=True)
+class Sent:
+    message: Message
+    addressees: tuple[str, ...]
+    notified: tuple[str, ...]  # The addressees that are running now.
+    duplicate: bool
+    pause: Pause | None
+
+
+@dataclass(frozen=True)
+class Batch:
+    messages: tuple[Message, ...]
+    has_more: bool
+    pause: Pause | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    message: Message
+    states: Mapping[str, MessageState]
+    request: RequestStatus | None
+    is_cut: bool = False
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: str
+    sender: str  # Always a checked address, so it is safe in a typed notice.
+    reminded: bool = False
+
+
+@dataclass(frozen=True)
+class OpenRequest:
+    message: Message
+    holder: str | None  # None until someone claims a request to `any`.
+    status: RequestStatus
+
+
+@dataclass(frozen=True)
+class Overview:
+    latest: int
+    pause: Pause | None
+    unread: Mapping[str, int]
+    to_wake: Mapping[str, tuple[Waiting, ...]]
+    owed: Mapping[str, tuple[Waiting, ...]]
+    for_human: tuple[Message, ...]
+    requests: tuple[OpenRequest, ...]
+    seal_waits_for: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class MailboxStatus:
+    unread: int
+    peer: str | None
+    last_peer_activity: datetime | None
+    participants: tuple[str, ...]
+    members: tuple[str, ...]
+    pause: Pause | None
+    hides_mail: bool  # A pause or a seal is on.
+    requests: tuple[OpenRequest, ...]  # Those that it sent or holds.
+
+
+@dataclass(frozen=True)
+class Agent:
+    channel: str
+    name: str
+    present: bool
+    last_activity: datetime | None
+    harness: str | None = None
+    model: str | None = None
+    offers: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    charter: str | None = None
+
+    @property
+    def address(self) -> str:
+        return f"{self.channel}/{self.name}"
+
+    def to_json(self) -> dict[str, object]:
+        when = self.last_activity and self.last_activity.isoformat()
+        return {"address": self.address, **vars(self), "last_activity": when}
+
+
+@dataclass(frozen=True)
+class ChannelSummary:
+    name: str
+    last_activity: datetime | None
+
+    def to_json(self) -> dict[str, object]:
+        when = self.last_activity and self.last_activity.isoformat()
+        return {"name": self.name, "last_activity": when}
+
+
+@dataclass(frozen=True)
+class Traffic:
+    sender: str
+    recipient: str
+    count: int
+
+
+class Conflict(PanepalError):
+    """What was asked clashes with something that has already happened."""
+
+
+class UnreadFollowUp(Conflict):
+    """An answer was refused. The caller shows `follow_ups`, then marks them read."""
+
+    def __init__(self, text: str, follow_ups: tuple[Message, ...]) -> None:
+        super().__init__(text)
+        self.follow_ups = follow_ups

@@ -1,0 +1,1 @@
+"""Rules that take several steps of the store, or more than one channel."""

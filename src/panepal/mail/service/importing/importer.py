@@ -1,0 +1,121 @@
+"""Sends messages, each only once however often it is imported."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import Path
+
+from panepal.errors import BadInput, NotFound
+from panepal.mail.model.types import Conflict, SendOptions, Sent
+from panepal.mail.service import drafts, sending
+from panepal.mail.service.importing.parsed import ImportedMessage, Problem
+from panepal.mail.store import message_file
+from panepal.mail.store.channels import Store
+from panepal.mail.store.queries import directory, receipts
+from panepal.names import ALL, ANY, PANEPAL
+from panepal.paths import cannot_write, make_private_folder
+
+
+@dataclass
+class Outcome:
+    imported: list[tuple[ImportedMessage, str | None]] = field(
+        default_factory=list
+    )  # No id in a dry run.
+    known: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+class _Record:
+    """The id of every message imported so far. Unlike a message's key, it outlives `prune`."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "imports.v1.jsonl"
+        self.ids: dict[str, str | None] = {}
+        try:
+            lines = self._path.read_bytes().splitlines() if self._path.exists() else []
+        except OSError as error:
+            raise cannot_write(self._path, error) from error
+        for line in lines:
+            # The message of a line that a crash has torn is caught by its key.
+            with suppress(ValueError, TypeError):
+                key, id = json.loads(line)
+                self.ids[key] = id
+
+    def add(self, key: str, id: str) -> None:
+        try:
+            make_private_folder(self._path.parent)
+            self._path.touch(0o600)
+            with self._path.open("a") as file:
+                file.write(f"\n{json.dumps([key, id])}")
+        except OSError as error:
+            raise cannot_write(self._path, error) from error
+
+
+def post(found: Iterable[ImportedMessage | Problem], home: Path, *, dry_run: bool) -> Outcome:
+    outcome, record, messages = Outcome(), _Record(home), []
+    for item in found:
+        if isinstance(item, Problem):
+            outcome.problems.append(item)
+        else:
+            messages.append(item)
+    for imported in sorted(messages, key=lambda each: (each.sent_at, each.parent is not None)):
+        key = _key(imported.identity)
+        try:
+            if key in record.ids:
+                outcome.known += 1
+                continue
+            options = _options(imported, record)
+            message_file.encode(drafts.draft(imported.sender.name, imported.body, options, False))
+            id = record.ids[key] = None if dry_run else _send(imported, options, home)
+        except (BadInput, Conflict) as error:
+            outcome.problems.append(Problem(imported.where, str(error)))
+            continue
+        if id:
+            record.add(key, id)
+        outcome.imported.append((imported, id))
+    return outcome
+
+
+def _key(identity: str) -> str:
+    return f"import-{sha256(identity.encode(errors='replace')).hexdigest()[:32]}"
+
+
+def _options(imported: ImportedMessage, record: _Record) -> SendOptions:
+    channel, name = imported.recipient
+    if name == PANEPAL:
+        raise BadInput("'panepal' reads no mail. Name another agent as the recipient.")
+    # Read mail to a project does not say who claimed it, so it becomes that project's history.
+    addressee = ALL if imported.is_read and name == ANY else name
+    return SendOptions(
+        to=f"{channel}/{addressee}",
+        force=True,
+        wake=False,
+        key=_key(imported.identity),
+        sent_at=imported.sent_at,
+        subject=imported.subject,
+        labels=imported.labels,
+        source=imported.source,
+        in_reply_to=imported.parent and record.ids.get(_key(imported.parent)),
+        thread=(imported.root and record.ids.get(_key(imported.root))) or imported.thread,
+    )
+
+
+def _send(imported: ImportedMessage, options: SendOptions, home: Path) -> str:
+    store, origin = Store(home), imported.sender.channel
+
+    def send(options: SendOptions) -> Sent:
+        draft = drafts.draft(imported.sender.name, imported.body, options, remote=False)
+        return sending.send(store, origin, draft, options)
+
+    try:
+        sent = send(options)
+    except NotFound:  # Its parent has been pruned, or never passed through this project.
+        sent = send(replace(options, in_reply_to=None))
+    for address in sent.addressees if imported.is_read else ():
+        with store.writing(imported.recipient.channel) as ledger:
+            name = address.rpartition("/")[2]
+            directory.join(ledger, name, {})
+            receipts.mark_read(ledger, name, [sent.message.id], False, may_claim=True)
+    return sent.message.id

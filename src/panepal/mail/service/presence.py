@@ -1,0 +1,68 @@
+"""What a running process holds on a channel: an agent's presence, and the loop guard."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from panepal.errors import PanepalError
+from panepal.mail.model.types import Conflict
+from panepal.mail.store import locks, notify, upkeep
+from panepal.mail.store.channels import Store
+from panepal.mail.store.layout import Layout
+from panepal.mail.store.queries import directory
+from panepal.paths import write_private_file
+
+
+@contextmanager
+def present(store: Store, channel: str, name: str) -> Iterator[None]:
+    with ExitStack() as held:
+        with store.writing(channel) as ledger:
+            layout = ledger.layout
+            lock, pid_file = layout.locks / f"{name}.lock", layout.locks / f"{name}.pid"
+            rival = locks.letterbox_pid(layout, name)
+            descriptor = None if rival else locks.acquire(lock, locks.PROBE_SECONDS)
+            if descriptor is None:
+                raise Conflict(
+                    f"{name!r} is already running on channel {channel!r} "
+                    f"(pid {rival or locks.read_number(lock)}). Stop it, or choose another name."
+                )
+            held.callback(notify.notify_all, layout.bells)
+            held.callback(locks.release, descriptor)
+            locks.write_number(descriptor, os.getpid())
+            write_private_file(pid_file, f"{os.getpid()}\n".encode())
+            held.callback(pid_file.unlink, missing_ok=True)
+            directory.join(ledger, name, {})
+            upkeep.end_claims_of(ledger, name)
+        yield
+
+
+def is_under_letterbox(layout: Layout, name: str) -> bool:
+    """Whether letterbox started this process's harness, and so holds its presence."""
+    if "LETTERBOX_INSTANCE_ID" not in os.environ:
+        return False
+    import psutil
+
+    pid = locks.letterbox_pid(layout, name)
+    return any(parent.pid == pid for parent in psutil.Process().parents())
+
+
+@contextmanager
+def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
+    with ExitStack() as held:
+        if limit > 0:
+            with store.writing(channel) as ledger:
+                descriptor = locks.acquire(ledger.layout.guard_lock, locks.PROBE_SECONDS)
+                if descriptor is None:
+                    raise Conflict(f"Another team is running on {channel!r}. Stop that one first.")
+                held.callback(_lift_pause, store, channel)
+                held.callback(locks.release, descriptor)
+                locks.write_number(descriptor, limit)
+                ledger.record({"op": "guard"})
+        yield
+
+
+def _lift_pause(store: Store, channel: str) -> None:
+    # If the store cannot be written now, its next user lifts the pause instead.
+    if store.has(channel):
+        with suppress(PanepalError):
+            store.read(channel, lambda _: None)

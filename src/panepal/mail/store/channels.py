@@ -1,0 +1,173 @@
+"""A home's channels, as far as one caller may reach them."""
+
+import atexit
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from panepal.errors import NotFound, StorageError, did_you_mean
+from panepal.mail.store import folder_scan, journal, locks
+from panepal.mail.store.index import Index, index_error
+from panepal.mail.store.layout import Layout, channel_names
+from panepal.mail.store.ledger import Ledger, StillIndexing
+from panepal.mail.store.partial import PartialLedger
+from panepal.mail.store.read_only import NeedsLock, PrivateCopy, Snapshot
+from panepal.mail.store.upkeep import keep_up
+from panepal.paths import cannot_read
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+_MOST_OPEN = 16
+# A reader waits this long for a writer that makes no progress, and then does without it.
+_READER_WAIT_SECONDS = 1.0
+
+
+class _Ledgers(NamedTuple):
+    # The reader is closed first, since only a writer that closes last empties SQLite's log.
+    reader: Snapshot
+    writer: Ledger
+
+    def close_if_idle(self) -> None:
+        for ledger in self:
+            ledger.close_if_idle()
+
+
+# One pair for each channel in each process, in the order of last use.
+_ledgers: dict[tuple[Path, str], _Ledgers] = {}
+_ledgers_mutex = threading.Lock()
+
+
+@atexit.register
+def _close_indexes() -> None:
+    """SQLite empties its log when the last user closes it. Left open, the log only grows."""
+    for ledgers in list(_ledgers.values()):
+        ledgers.close_if_idle()
+
+
+@dataclass(frozen=True)
+class Store:
+    home: Path
+    reach: frozenset[str] | None = None
+
+    def channel_names(self) -> list[str]:
+        return [name for name in channel_names(self.home) if self.reaches(name)]
+
+    def reaches(self, channel: str) -> bool:
+        return self.reach is None or channel in self.reach
+
+    def has(self, channel: str) -> bool:
+        return self.reaches(channel) and (self.home / "channels" / channel).is_dir()
+
+    def no_such_channel(self, channel: str, fix: str) -> NotFound:
+        hint = did_you_mean(channel, self.channel_names())
+        return NotFound(f"There is no channel {channel!r}.{hint} {fix}")
+
+    def read(
+        self,
+        channel: str,
+        look: Callable[[Ledger], T],
+        *,
+        member: str | None = None,
+        hints: Collection[str] = (),
+        progress: Progress | None = None,
+    ) -> T:
+        """Call `look`, perhaps more than once, on an up-to-date ledger. `member` joins first.
+
+        The lock is taken only to bring the index up to date. Where that cannot be done, as on a
+        read-only home, `look` gets a private copy.
+        """
+        reader, writer = self._ledgers(channel)
+        seen, give_up_at, was_indexing = None, 0.0, False
+        while True:
+            with suppress(NeedsLock), reader.taken():
+                _catch_up(reader, hints, member)
+                return look(reader)
+            if reader.state.offset != seen:
+                seen, give_up_at = reader.state.offset, time.monotonic() + _READER_WAIT_SECONDS
+            try:
+                with writer.locked(seconds=0):
+                    _catch_up(writer, hints, member)
+                if progress and was_indexing:
+                    progress(writer.state.offset, writer.state.offset)
+                with suppress(NeedsLock), reader.taken():
+                    return look(reader)
+                with self.writing(channel, _READER_WAIT_SECONDS) as ledger:
+                    return look(ledger)
+            except StillIndexing:
+                was_indexing = True
+                if progress:
+                    progress(writer.state.offset, journal.size(writer.layout.journal))
+                time.sleep(locks.TURN_SECONDS)
+            except StorageError as error:
+                if not isinstance(error, locks.LockBusy) or time.monotonic() > give_up_at:
+                    return _read_privately(writer.layout, look, member)
+                time.sleep(locks.RETRY_SECONDS)
+
+    @contextmanager
+    def writing(self, channel: str, seconds: float = locks.WAIT_SECONDS) -> Iterator[Ledger]:
+        """The channel's ledger, locked and up to date."""
+        while True:
+            with self._ledgers(channel).writer.locked(seconds) as ledger:
+                if _has_caught_up(ledger):
+                    yield ledger
+                    return
+            time.sleep(locks.TURN_SECONDS)
+
+    @contextmanager
+    def sending(self, *channels: str, texts: Collection[str]) -> Iterator[list[Ledger]]:
+        """As `writing`, but with a `PartialLedger` for a channel that is still being indexed."""
+        with ExitStack() as stack:
+            held = {}
+            for name in sorted(set(channels)):
+                held[name] = stack.enter_context(self._ledgers(name).writer.locked())
+                if not _has_caught_up(held[name]):
+                    held[name] = PartialLedger(held[name], texts)
+                    folder_scan.read_marks(held[name], lambda: None)
+                    keep_up(held[name])
+            yield [held[name] for name in channels]
+
+    def _ledgers(self, channel: str) -> _Ledgers:
+        with _ledgers_mutex:
+            key = self.home, channel
+            if (ledgers := _ledgers.pop(key, None)) is None:
+                layout = Layout(*key)
+                ledgers = _Ledgers(Snapshot(layout), Ledger(layout, Index(layout.index)))
+            _ledgers[key] = ledgers
+            if len(_ledgers) > _MOST_OPEN:
+                list(_ledgers.values())[-_MOST_OPEN - 1].close_if_idle()
+        return ledgers
+
+
+def _catch_up(ledger: Ledger, hints: Collection[str] = (), member: str | None = None) -> None:
+    with ledger.opened():
+        folder_scan.discover(ledger, hints)
+    keep_up(ledger)
+    if member and member not in ledger.state.members:
+        ledger.record({"op": "join", "name": member}, durable=True)
+
+
+def _has_caught_up(ledger: Ledger) -> bool:
+    try:
+        _catch_up(ledger)
+    except StillIndexing:
+        return False
+    return True
+
+
+def _read_privately(layout: Layout, look: Callable[[Ledger], T], member: str | None) -> T:
+    try:
+        copy = PrivateCopy(layout)
+        try:
+            _catch_up(copy, member=member)
+            return look(copy)
+        finally:
+            copy.close_if_idle()
+    except OSError as error:
+        raise cannot_read(layout.home, error) from error
+    except sqlite3.Error as error:
+        raise index_error(layout.index, error) from error

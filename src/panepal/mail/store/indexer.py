@@ -1,0 +1,205 @@
+"""Puts a message into the index: its row, its words, and a delivery for each addressee."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import replace
+
+from panepal.mail.model.addresses import Address, is_agent, reaches
+from panepal.mail.model.message import Message
+from panepal.mail.store import fulltext, loop_guard, message_file
+from panepal.mail.store.index import State
+from panepal.mail.store.layout import Layout
+from panepal.names import ALL, ANY, HUMAN, PANEPAL
+
+ANSWERED = "answered"
+_LONG_BODY = 20_000  # A thousand longer ones would be too much to keep in memory.
+
+
+def load(layout: Layout, id: str, elsewhere: str | None) -> Message | None:
+    """The message, with its addresses as they are written on this channel."""
+    message = message_file.load(layout.message(id, elsewhere), id, elsewhere or layout.channel)
+    return message and seen_from(message, layout.channel)
+
+
+def seen_from(message: Message, channel: str) -> Message:
+    if message.channel == channel:
+        return message
+    recipient = Address(message.channel, message.recipient or ALL).seen_from(channel)
+    return replace(message, sender=message.sender.removeprefix(f"{channel}/"), recipient=recipient)
+
+
+def fingerprint(path: str) -> str:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return "gone"
+    return f"{status.st_size} {status.st_ctime_ns}"
+
+
+def add_all(
+    db: sqlite3.Connection, state: State, layout: Layout, ids: Iterable[str], elsewhere: str | None
+) -> None:
+    texts, last_spoke = [], {}
+    for id in ids:
+        # Counted even if the file is gone, so that a message keeps its seq in a new index.
+        state.seq += 1
+        message, damage = _load_noting_damage(layout, id, elsewhere)
+        if message is not None:
+            thread = _add(db, state, message, elsewhere, damage)
+            texts.append((state.seq, fulltext.text_of(message), fulltext.tags_of(message, thread)))
+            if not damage:
+                last_spoke[message.sender] = message.timestamp.timestamp(), state.seq
+            if len(message.body) > _LONG_BODY:
+                _add_words(db, texts)
+    _add_words(db, texts)
+    db.executemany(
+        "INSERT INTO names (name, active, spoke, spoke_at) VALUES (?1, ?2, ?3, ?2)"
+        " ON CONFLICT (name) DO UPDATE SET active = ?2, spoke = ?3, spoke_at = ?2",
+        ((sender, *last) for sender, last in last_spoke.items()),
+    )
+
+
+def _add_words(db: sqlite3.Connection, texts: list[tuple[int, str, str]]) -> None:
+    """In batches: other statements in between make FTS5 write a segment for each message."""
+    db.executemany("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)", texts)
+    texts.clear()
+
+
+def _load_noting_damage(
+    layout: Layout, id: str, elsewhere: str | None
+) -> tuple[Message | None, str | None]:
+    message = load(layout, id, elsewhere)
+    if message is None or not message.parse_error:
+        return message, None
+    # Taken before the last read, so that a write after that read is seen as a change.
+    damage = fingerprint(layout.message(id, elsewhere))
+    message = load(layout, id, elsewhere)
+    return message, damage if message and message.parse_error else None
+
+
+def _add(
+    db: sqlite3.Connection,
+    state: State,
+    message: Message,
+    elsewhere: str | None,
+    damage: str | None,
+) -> str:
+    """Return the message's thread."""
+    parent = _row(db, message.in_reply_to) if message.in_reply_to else None
+    thread = message.thread or (parent[2] if parent else message.in_reply_to) or message.id
+    sender, at = message.sender, message.timestamp.timestamp()
+    row = (
+        *(state.seq, message.id, message.short_id, elsewhere, sender, is_agent(sender)),
+        *(message.recipient, at, thread, message.subject and message.subject.casefold()),
+        *(message.expires_at and message.expires_at.timestamp(), message.key),
+        *(sender in state.sealed, damage),
+    )
+    insert = "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    if not db.execute(insert, row).rowcount:
+        remove(db, message.id)  # It has arrived again.
+        db.execute(insert, row)
+    if not elsewhere:
+        _deliver(db, state, message, *_addressees(db, state, message, parent))
+    elif message.is_request and elsewhere not in state.asked:
+        state.asked.append(elsewhere)
+    if parent:
+        outcome = ANSWERED if message.answers(parent[1]) else message.status
+        note_reply(db, parent[0], sender, outcome, at)
+    if not damage:
+        _note_writing_back(db, message, parent and parent[0])
+    if sender in state.seal_waits_for and not message.status:
+        state.seal_waits_for.remove(sender)
+    if not damage:
+        loop_guard.count(state, message)
+    return thread
+
+
+def remove(db: sqlite3.Connection, id: str) -> None:
+    # Its words stay behind, but no query finds them without its row.
+    if row := _row(db, id):
+        db.execute("DELETE FROM deliveries WHERE seq = ?", row[:1])
+        db.execute("DELETE FROM messages WHERE seq = ?", row[:1])
+
+
+def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None, at: float) -> None:
+    """The reply's own file is the fact that closes a request, so the two cannot come apart."""
+    if name != HUMAN:
+        db.execute(
+            "UPDATE deliveries SET name = ?1, claim = 'timed', claimed = ?3"
+            " WHERE seq = ?2 AND name = 'any' AND sender != ?1 AND state = 'queued'",
+            (name, seq, at),
+        )
+        move_follow_ups(db, seq)
+    db.execute(
+        "UPDATE deliveries SET state = ?, touched = ?,"
+        " request = iif(request IS NULL OR request = 'cancelled', request, coalesce(?, request))"
+        " WHERE seq = ? AND name = ? AND state IN ('queued', 'taken', 'read')",
+        (ANSWERED if outcome == ANSWERED else "read", at, outcome, seq, name),
+    )
+
+
+def _note_writing_back(db: sqlite3.Connection, message: Message, parent: int | None) -> None:
+    """A word to the asker may or may not be the answer, so the request is under way, not closed."""
+    owed = "deliveries INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
+    rows = db.execute(f"SELECT seq, sender FROM {owed}", (message.sender,)).fetchall()
+    about_another = "SELECT 1 FROM deliveries WHERE seq = ? AND name = ? AND request IS NOT NULL"
+    if rows and not db.execute(about_another, (parent, message.sender)).fetchone():
+        db.executemany(
+            "UPDATE deliveries SET request = 'progress' WHERE seq = ? AND name = ?",
+            ((seq, message.sender) for seq, asker in rows if reaches(message.recipient, asker)),
+        )
+
+
+def move_follow_ups(db: sqlite3.Connection, work: int) -> None:
+    """They go wherever their work has gone, and are unread there."""
+    holder = "(SELECT name FROM deliveries WHERE seq = ?1)"
+    db.execute(
+        f"UPDATE deliveries SET name = {holder}, claim = NULL,"
+        " state = iif(state IN ('taken', 'read', 'answered'), 'queued', state)"
+        f" WHERE follows = ?1 AND name != {holder}",
+        (work,),
+    )
+
+
+def _row(db: sqlite3.Connection, id: str) -> tuple[int, str, str] | None:
+    found = db.execute("SELECT seq, sender, thread FROM messages WHERE id = ?", (id,))
+    row: tuple[int, str, str] | None = found.fetchone()
+    return row
+
+
+def _addressees(
+    db: sqlite3.Connection, state: State, message: Message, parent: tuple[int, str, str] | None
+) -> tuple[list[str], int | None]:
+    """With them, the `any` work that the message follows up."""
+    if message.recipient is None:
+        return [name for name in state.members if name != message.sender], None
+    if message.recipient == ANY and parent and parent[1] == message.sender:
+        query = (
+            "SELECT name, seq FROM deliveries WHERE (name = 'any' OR claim IS NOT NULL)"
+            " AND seq = (SELECT coalesce(follows, seq) FROM deliveries WHERE seq = ?)"
+        )
+        if work := db.execute(query, parent[:1]).fetchone():
+            return [work[0]], work[1]
+    return [message.recipient], None
+
+
+def _deliver(
+    db: sqlite3.Connection, state: State, message: Message, names: list[str], follows: int | None
+) -> None:
+    expires = message.expires_at and message.expires_at.timestamp()
+    is_note = message.sender == PANEPAL and not message.wake
+    for name in names:
+        # The person overhears mail to everyone, but it neither calls them nor asks them.
+        overhears = name == HUMAN and message.recipient is None
+        is_sealed = message.sender in state.sealed and name != HUMAN
+        db.execute(
+            "INSERT INTO deliveries (seq, name, sender, state, wake, request, expires, follows)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(state.seq, name, message.sender, "sealed" if is_sealed else "queued"),
+                not (overhears or is_note) if name == HUMAN else message.wake,
+                "open" if message.is_request and not overhears else None,
+                *(expires, follows),
+            ),
+        )

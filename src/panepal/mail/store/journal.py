@@ -1,0 +1,88 @@
+"""A channel's append-only record of what happened, one JSON object a line.
+
+Its order, not any clock, decides what came first. Writers hold the channel's lock.
+"""
+
+import json
+import os
+import time
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+from panepal.errors import PanepalError
+from panepal.mail.store.journal_format import is_well_formed
+
+VERSION = 1
+Event = dict[str, Any]
+
+
+def size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
+    stamp = {"v": VERSION, "at": round(time.time(), 3)}
+    lines = "".join(json.dumps(stamp | event, separators=(",", ":")) + "\n" for event in events)
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    start = os.fstat(descriptor).st_size
+    try:
+        write_all(descriptor, lines.encode())
+        if durable:
+            os.fsync(descriptor)
+        if start == 0:
+            sync_folder(path.parent)
+    except OSError:
+        os.ftruncate(descriptor, start)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def read(path: Path, offset: int, *, is_locked: bool) -> Generator[tuple[Event, int], None, None]:
+    """Each event from the offset on, with the offset after it. A damaged line gives `{}`."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            if not line.endswith(b"\n"):
+                if is_locked:  # Its writer died before it could act on it or acknowledge it.
+                    os.truncate(path, offset)
+                return
+            offset += len(line)
+            yield _parse(line, path), offset
+
+
+def is_line_start(path: Path, offset: int) -> bool:
+    if offset == 0:
+        return True
+    with path.open("rb") as file:
+        return os.pread(file.fileno(), 1, offset - 1) == b"\n"
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _parse(line: bytes, path: Path) -> Event:
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    if not isinstance(event, dict) or not isinstance(event.get("v"), int):
+        return {}
+    if event["v"] > VERSION:
+        raise PanepalError(f"{path} was written by a newer panepal. Upgrade this one.")
+    return event if is_well_formed(event) else {}

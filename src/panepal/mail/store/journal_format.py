@@ -1,0 +1,73 @@
+"""The fields of each op in the journal. A line that breaks these rules is passed over whole."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from panepal.mail.model.addresses import is_address
+from panepal.mail.store.message_file import ID
+from panepal.names import is_name
+
+_Check = Callable[[Any], object]
+_LAST_SECOND = 253_370_764_800  # Later times are in the year 9999, which not every zone can show.
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and value.encode(errors="replace").decode() == value
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and is_name(value)
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str) and ID.fullmatch(value) is not None
+
+
+def _list_of(check: _Check) -> _Check:
+    return lambda value: isinstance(value, list) and all(map(check, value))
+
+
+def _optional(check: _Check) -> _Check:
+    return lambda value: value is None or check(value)
+
+
+def _is_table_of_texts(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        _is_text(key) and (item is None or _is_text(item) or _list_of(_is_text)(item))
+        for key, item in value.items()
+    )
+
+
+_IDS: Mapping[str, _Check] = {"ids": _list_of(_is_id)}
+_DELIVERIES = {"name": _is_name, **_IDS}
+_RECEIPT = {**_DELIVERIES, "claim": _optional(_is_text)}
+_FIELDS: Mapping[str, Mapping[str, _Check]] = {
+    "mail": {**_IDS, "channel": _optional(_is_name)},
+    "gone": _IDS,
+    "join": {"name": _is_name, "profile": _optional(_is_table_of_texts)},
+    "leave": {"name": _is_name},
+    "mark": {"name": _is_name, "mark": _is_text},
+    "take": {**_RECEIPT, "reader": lambda value: _is_text(value) and is_name(f"a{value}")},
+    "read": _RECEIPT,
+    "put_back": _DELIVERIES,
+    "answered": {"name": lambda value: _is_text(value) and is_address(value), "id": _is_id},
+    "cancel": {"id": _is_id},
+    "reminded": _DELIVERIES,
+    "expire": _DELIVERIES,
+    "withhold": _DELIVERIES,
+    "release": _DELIVERIES,
+    "pause": {"reason": _is_text, "by_guard": lambda value: isinstance(value, bool)},
+    "unpause": {},
+    "seal": {"names": _list_of(_is_name)},
+    "unseal": {},
+    "guard": {},
+    "team": {"type": _is_name, "fields": _is_table_of_texts},
+}
+
+
+def is_well_formed(event: Mapping[str, Any]) -> bool:
+    op, at = event.get("op"), event.get("at")
+    if not (isinstance(op, str) and op in _FIELDS):
+        return False
+    is_timed = isinstance(at, int | float) and 0 <= at < _LAST_SECOND
+    return is_timed and all(check(event.get(key)) for key, check in _FIELDS[op].items())

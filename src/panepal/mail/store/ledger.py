@@ -1,0 +1,157 @@
+"""A channel's journal and an index of it, kept in step.
+
+Under the channel's lock, the index is a pure function of the journal and the message files. So
+wherever it turns out to be damaged, it is made again and the caller carries on.
+"""
+
+import math
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from panepal.mail.model.types import Pause
+from panepal.mail.store import journal, locks, notify
+from panepal.mail.store.index import Index, State, index_error, is_damage
+from panepal.mail.store.journal import Event
+from panepal.mail.store.layout import Layout
+from panepal.mail.store.replay import Replay
+from panepal.paths import cannot_write, make_private_folder
+
+T = TypeVar("T")
+STORAGE_FAULTS = (OSError, sqlite3.Error)
+_BYTES_PER_COMMIT = 20_000
+# Indexing gives the lock back after this long, so that others can write in between.
+_INDEXING_SECONDS = 0.2
+
+
+class StillIndexing(Exception):
+    """The index is far behind. What has been indexed is saved, and the next call goes on."""
+
+
+class Ledger:
+    """Writes to the journal and to the index that all processes share."""
+
+    def __init__(self, layout: Layout, index: Index) -> None:
+        self.layout = layout
+        self.state = State()
+        self._index = index
+        self._mutex = threading.Lock()
+        self._has_news = False
+        self._stop_indexing_at = math.inf
+
+    @property
+    def pause(self) -> Pause | None:
+        pause = self.state.pause
+        return Pause(pause["reason"], pause["by_guard"]) if pause else None
+
+    @property
+    def is_shared(self) -> bool:
+        return self._index.path is not None
+
+    @contextmanager
+    def locked(self, seconds: float = locks.WAIT_SECONDS) -> Iterator["Ledger"]:
+        """Every other method needs this. Take two channels' locks in the order of their names."""
+        try:
+            for folder in self.layout.folders:
+                if not os.access(folder, os.F_OK):
+                    make_private_folder(folder)
+            with locks.holding(self.layout.write_lock, seconds, self._mutex):
+                try:
+                    yield self
+                finally:
+                    if self._has_news:
+                        self._has_news = False
+                        notify.notify_all(self.layout.bells)
+        except OSError as error:
+            raise cannot_write(self.layout.home, error) from error
+        except sqlite3.Error as error:
+            raise index_error(self.layout.index, error) from error
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Catch up with the journal. That, and the block, may raise `StillIndexing`."""
+        self._stop_indexing_at = time.monotonic() + _INDEXING_SECONDS
+        try:
+            self._mending(self._open)
+            yield
+        finally:
+            self._stop_indexing_at = math.inf
+
+    def require_lock(self) -> None:
+        """Call this before slow work whose result only a writer can keep."""
+
+    def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        return self._mending(lambda: self._index.db.execute(query, values).fetchall())
+
+    def record(self, *events: Event, durable: bool = False) -> None:
+        """`durable` is for events whose loss in a power cut would do more than repeat mail."""
+        if events:
+            self.append(*events, durable=durable)
+            self.apply()
+
+    def append(self, *events: Event, durable: bool = False) -> None:
+        journal.append(self.layout.journal, events, durable=durable)
+        self._has_news = True
+
+    def apply(self) -> None:
+        self._mending(self._replay)
+
+    def save(self) -> None:
+        self._mending(lambda: self._index.save(self.state))
+
+    def discard_index(self) -> None:
+        """The next user of the channel makes it again."""
+        self._index.discard()
+
+    def close_if_idle(self) -> None:
+        """Give back the index's file descriptors. It reopens by itself."""
+        if self._mutex.acquire(blocking=False):
+            try:
+                self._index.close()
+            finally:
+                self._mutex.release()
+
+    def _mending(self, action: Callable[[], T]) -> T:
+        try:
+            return action()
+        except sqlite3.Error as error:
+            if not is_damage(error):
+                self._index.close()
+                raise
+        self._index.discard()
+        self._open()
+        return action()
+
+    def _open(self) -> None:
+        self.state = self._index.open()
+        if self.state.offset > journal.size(self.layout.journal):
+            raise sqlite3.DatabaseError("the index is ahead of the journal")
+        self._replay()
+
+    def _new_events(self) -> Iterator[tuple[Event, int]]:
+        return journal.read(self.layout.journal, self.state.offset, is_locked=True)
+
+    def _replay(self) -> None:
+        saved = self.state.offset
+        if saved == journal.size(self.layout.journal):
+            return
+        replay = Replay(self._index.db, self.state, self.layout)
+        try:
+            for event, offset in self._new_events():
+                if self.state.offset - saved > _BYTES_PER_COMMIT:
+                    self._index.save(self.state)
+                    saved = self.state.offset
+                    if self.is_shared and time.monotonic() > self._stop_indexing_at:
+                        raise StillIndexing
+                replay.apply(event)
+                self.state.offset = offset
+            self._index.save(self.state)
+        except StillIndexing:
+            raise
+        except BaseException:
+            self._index.close()  # This drops the half-applied event.
+            raise

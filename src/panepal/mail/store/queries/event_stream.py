@@ -1,0 +1,77 @@
+"""The journal as events. A position is a line's offset, and how many of its events are behind."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+from panepal.errors import BadInput
+from panepal.mail.model.types import EventPage, StreamEvent
+from panepal.mail.store import journal
+from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.queries import lookup
+
+# The journal's other ops are the store's own business.
+_TYPES = {
+    "mail": "message",
+    "gone": "pruned",
+    "join": "joined",
+    "leave": "left",
+    "read": "read",
+    "put_back": "unread",
+    "answered": "answered",
+    "cancel": "cancelled",
+    "reminded": "reminded",
+    "expire": "expired",
+    "withhold": "withheld",
+    "release": "released",
+    "pause": "paused",
+    "unpause": "unpaused",
+    "seal": "sealed",
+    "unseal": "unsealed",
+}
+_COPIED = ("name", "names", "id", "reason", "by_guard")
+
+
+def end(ledger: Ledger) -> str:
+    return f"{ledger.state.offset}-0"
+
+
+def page(ledger: Ledger, after: tuple[int, int], limit: int, viewer: str) -> EventPage:
+    start, skip = after
+    if start > ledger.state.offset or not journal.is_line_start(ledger.layout.journal, start):
+        raise BadInput("That cursor is not from this channel. Give an event's 'cursor', or 'now'.")
+    found: list[StreamEvent] = []
+    if start == ledger.state.offset:
+        return EventPage((), end(ledger))
+    with closing(journal.read(ledger.layout.journal, start, is_locked=False)) as lines:
+        for line, next_start in lines:
+            if next_start > ledger.state.offset:
+                break
+            for number, kind, fields in _events_in(ledger, line, skip, viewer):
+                time = datetime.fromtimestamp(line["at"], UTC)
+                found.append(StreamEvent(f"{start}-{number}", kind, time, fields))
+                if len(found) == limit:
+                    return EventPage(tuple(found), found[-1].cursor)
+            start, skip = next_start, 0
+    return EventPage(tuple(found), end(ledger))
+
+
+def _events_in(
+    ledger: Ledger, line: journal.Event, skip: int, viewer: str
+) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    if line.get("op") == "team":
+        kind, fields = line["type"], dict(line["fields"])
+    elif line.get("op") in _TYPES and not line.get("for_older"):
+        kind, fields = _TYPES[line["op"]], {key: line[key] for key in _COPIED if key in line}
+    else:
+        return
+    if "ids" not in line:
+        yield from [(1, kind, fields)][skip:]
+        return
+    for number, id in enumerate(line["ids"][skip:], skip + 1):
+        if kind != "message":
+            yield number, kind, fields | {"id": id}
+        # A sender that died before its last step has left a line with no message.
+        elif lookup.still_here(ledger, [id]):
+            yield number, kind, {"id": id} | lookup.envelope(ledger, id, viewer)

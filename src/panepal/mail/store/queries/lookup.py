@@ -1,0 +1,176 @@
+"""Finds messages in the index, and decides which of them a viewer may see."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from panepal.errors import BadInput, NotFound
+from panepal.mail.model.message import SOURCES, Message, check_choice
+from panepal.mail.model.types import MailFilter
+from panepal.mail.store import fulltext, indexer
+from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.message_file import ID
+from panepal.names import HUMAN
+
+COLUMNS = "m.seq, m.id, m.elsewhere, m.thread"
+_SHORT_LENGTH = 8
+_SHORT = re.compile(r"[0-9a-f]{1,32}")
+
+
+class Row(NamedTuple):
+    seq: int
+    id: str
+    elsewhere: str | None
+    thread: str
+
+
+class Where:
+    """The conditions of a query on `messages m`, and the full-text terms that go with them."""
+
+    def __init__(self) -> None:
+        self.conditions = ["1"]
+        self.terms: list[str] = []
+        self.values: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return " AND ".join(self.conditions)
+
+    def add(self, condition: str, **values: Any) -> "Where":
+        self.conditions.append(condition)
+        self.values |= values
+        return self
+
+    @property
+    def match(self) -> str:
+        return " AND ".join(self.terms)
+
+
+def visible_to(ledger: Ledger, viewer: str) -> Where:
+    where = Where()
+    if viewer == HUMAN:
+        return where
+    delivery = "SELECT 1 FROM deliveries WHERE seq = m.seq AND name IN (:viewer, 'any') AND state"
+    hidden = f"m.sealed OR EXISTS ({delivery} = 'withheld')"
+    if pause := ledger.state.pause:
+        hidden += f" OR m.by_agent AND (m.seq > {pause['seq']:d} OR EXISTS ({delivery} = 'queued'))"
+    return where.add(f"(m.sender = :viewer OR NOT ({hidden}))", viewer=viewer)
+
+
+def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
+    if (query := only.query) and query.strip():
+        where.terms.append(fulltext.match_text(query, lambda term: _occurs(ledger, term)))
+    if agent := only.agent:
+        tags = (fulltext.match_tag(kind, _local(ledger, agent)) for kind in ("sender", "recipient"))
+        where.terms.append(f"({' OR '.join(tags)})")
+    if sender := only.sender:
+        where.terms.append(fulltext.match_tag("sender", _local(ledger, sender)))
+    if not_from := only.not_from:
+        where.add("m.sender != :not_from", not_from=not_from)
+    if thread := only.thread:
+        where.terms.append(fulltext.match_tag("thread", thread_named(ledger, thread)))
+    if label := only.label:
+        where.terms.append(fulltext.match_tag("label", label.strip().lower()))
+    if source := only.source:
+        where.terms.append(fulltext.match_tag("source", check_choice(source, SOURCES, "source")))
+    if only.requests_only:
+        where.terms.append(fulltext.match_tag("request", ""))
+    if subject := only.subject:
+        where.add("instr(m.subject, :subject)", subject=_storable(subject.casefold()))
+    if since := only.since:
+        where.add("+m.at >= :since", since=_seconds(since))
+    if until := only.until:
+        where.add("+m.at < :until", until=_seconds(until))
+    if (within := only.expires_within) is not None:
+        where.add("m.expires <= :expires", expires=time.time() + within)
+    return where
+
+
+def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> Row:
+    rows = _matching(ledger, id, visible_to(ledger, viewer))
+    if len(rows) > 1:
+        raise BadInput(f"More than one message has an id that starts with {id!r}. Give more of it.")
+    if not rows:
+        raise NotFound(
+            f"There is no message {id[:70]!r} on channel {ledger.layout.channel!r}. "
+            "Use an id that was given with a message."
+        )
+    return rows[0]
+
+
+def still_here(ledger: Ledger, ids: Sequence[str]) -> list[Row]:
+    """For whole ids that were handed out earlier, and may have been pruned since."""
+    query = f"SELECT {COLUMNS} FROM messages m WHERE id = ?"
+    return [Row(*row) for id in ids for row in ledger.rows(query, (id,))]
+
+
+def visible_ids(ledger: Ledger, ids: Sequence[str], viewer: str) -> list[str]:
+    return [row.id for id in ids for row in _matching(ledger, id, visible_to(ledger, viewer))]
+
+
+def envelope(ledger: Ledger, id: str, viewer: str) -> dict[str, str | None]:
+    """Who wrote to whom, unless the viewer may not see the message."""
+    where = visible_to(ledger, viewer).add("m.id = :id", id=id)
+    rows = ledger.rows(f"SELECT sender, recipient FROM messages m WHERE {where}", where.values)
+    return {"sender": rows[0][0], "recipient": rows[0][1]} if rows else {}
+
+
+def with_key(ledger: Ledger, sender: str, key: str) -> list[Message]:
+    query = f"SELECT {COLUMNS} FROM messages m WHERE sender = ? AND key = ?"
+    rows = ledger.rows(query, (sender, key))
+    return [message for row in rows if (message := load(ledger, Row(*row)))]
+
+
+def thread_named(ledger: Ledger, name: str) -> str:
+    """A thread goes by its own name, or by the id of any message in it."""
+    if _occurs(ledger, fulltext.match_tag("thread", name)):
+        return name
+    # Short names such as '42' would often be the start of some id.
+    rows = _matching(ledger, name, Where()) if len(name) >= _SHORT_LENGTH else []
+    return rows[0].thread if len(rows) == 1 else name
+
+
+def load(ledger: Ledger, row: Row) -> Message | None:
+    message = indexer.load(ledger.layout, row.id, row.elsewhere)
+    return message and replace(message, thread=row.thread)
+
+
+def get(ledger: Ledger, id: str, viewer: str = HUMAN) -> Message:
+    message = load(ledger, find(ledger, id, viewer))
+    if message is None:
+        raise NotFound(f"The message {id} has been pruned. Look in its channel's cold/ folder.")
+    return message
+
+
+def _matching(ledger: Ledger, id: str, where: Where) -> list[Row]:
+    id = id.strip().removesuffix(".json")
+    if ID.fullmatch(id):
+        where.add("m.id = :id", id=id)
+    elif _SHORT.fullmatch(prefix := id.lower()):
+        where.add("m.short BETWEEN :short AND :short || 'g'", short=prefix[:_SHORT_LENGTH])
+        where.add("substr(m.id, 27) LIKE :prefix || '%'", prefix=prefix)
+    else:
+        return []
+    query = f"SELECT {COLUMNS} FROM messages m WHERE {where} LIMIT 2"
+    return [Row(*row) for row in ledger.rows(query, where.values)]
+
+
+def _occurs(ledger: Ledger, term: str) -> bool:
+    return bool(ledger.rows("SELECT 1 FROM words WHERE words MATCH ? LIMIT 1", (term,)))
+
+
+def _local(ledger: Ledger, address: str) -> str:
+    return address.strip().lower().removeprefix("@").removeprefix(f"{ledger.layout.channel}/")
+
+
+def _seconds(when: datetime) -> float:
+    try:
+        return when.timestamp()
+    except (ValueError, OverflowError) as error:
+        raise BadInput(f"The date {when} is out of range. Give a nearer one.") from error
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()

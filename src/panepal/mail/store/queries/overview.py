@@ -1,0 +1,107 @@
+"""Small summaries of a channel whose cost does not grow with its history."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from panepal.mail.model.addresses import is_address
+from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
+from panepal.mail.store import locks
+from panepal.mail.store.channels import Store
+from panepal.mail.store.index import OPEN_REQUEST
+from panepal.mail.store.indexer import seen_from
+from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.queries import lookup, sharing, unread_mail
+from panepal.mail.store.queries.lookup import COLUMNS, Row, Where
+from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
+from panepal.names import ANY, HUMAN
+
+MOST = 50
+_WAKING = (
+    "FROM deliveries d INDEXED BY waking CROSS JOIN messages m USING (seq) WHERE d.name = ?1"
+    f" AND d.state = 'queued' AND d.wake AND d.sender != ?2 ORDER BY d.seq DESC LIMIT {MOST}"
+)
+_REQUESTS = (
+    "FROM deliveries d INDEXED BY open_requests CROSS JOIN messages m USING (seq)"
+    f" WHERE {OPEN_REQUEST}"
+)
+
+
+def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
+    rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
+    for_human = (lookup.load(ledger, Row(*row)) for row in rows)
+    return Overview(
+        latest=ledger.rows("SELECT coalesce(max(seq), 0) FROM messages")[0][0],
+        pause=ledger.pause,
+        unread={name: sum(unread_mail.unread_by_sender(ledger, name).values()) for name in names},
+        to_wake={name: _to_wake(ledger, name) for name in names},
+        owed={name: _owed(ledger, name) for name in names},
+        for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in for_human if message),
+        requests=_requests(ledger, Where()),
+        seal_waits_for=tuple(ledger.state.seal_waits_for),
+    )
+
+
+def mailbox_status(ledger: Ledger, name: str) -> MailboxStatus:
+    query = "SELECT name, spoke_at FROM names WHERE name != ? AND spoke ORDER BY spoke DESC LIMIT 1"
+    peer, spoke_at = next(iter(ledger.rows(query, (name,))), (None, 0))
+    mine = lookup.visible_to(ledger, name).add(":name IN (d.name, d.sender)", name=name)
+    return MailboxStatus(
+        unread=sum(unread_mail.unread_by_sender(ledger, name).values()),
+        peer=peer,
+        last_peer_activity=datetime.fromtimestamp(spoke_at, UTC) if peer else None,
+        participants=tuple(locks.present_names(ledger.layout)),
+        members=members(ledger),
+        pause=ledger.pause,
+        hides_mail=bool(ledger.pause or ledger.state.sealed),
+        requests=_requests(ledger, mine),
+    )
+
+
+def requests_elsewhere(
+    store: Store, here: str, asked: Sequence[str], sender: str | None = None
+) -> tuple[OpenRequest, ...]:
+    """Open requests from here to other projects. Call this with no lock held."""
+    where = Where().add("d.sender GLOB :sender", sender=f"{here}/{sender or '*'}")
+    return tuple(
+        OpenRequest(
+            seen_from(each.message, here), each.holder and f"{other}/{each.holder}", each.status
+        )
+        for other in filter(store.has, asked)
+        for each in store.read(other, lambda ledger: _requests(ledger, where))
+    )
+
+
+def members(ledger: Ledger) -> tuple[str, ...]:
+    return tuple(name for name in ledger.state.members if name != HUMAN)
+
+
+def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
+    query = f"SELECT d.seq, m.id, m.sender, coalesce(d.follows, d.seq) {_WAKING}"
+    rows = [
+        row for queue in unread_mail.queues_of(name) for row in ledger.rows(query, (queue, name))
+    ]
+    for_others = sharing.held_back(ledger, name) if rows else set()
+    waiting = [_waiting(id, sender) for _, id, sender, seq in sorted(rows) if seq not in for_others]
+    return tuple(waiting[-MOST:])
+
+
+def _owed(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
+    query = f"SELECT m.id, m.sender, d.reminded {_REQUESTS} AND d.name = ? AND d.request = 'open'"
+    rows = ledger.rows(f"{query} AND d.state = 'read' ORDER BY d.seq LIMIT {MOST}", (name,))
+    return tuple(_waiting(id, sender, bool(reminded)) for id, sender, reminded in rows)
+
+
+def _waiting(id: str, sender: str, reminded: bool = False) -> Waiting:
+    return Waiting(id, sender if is_address(sender) else "someone", reminded)
+
+
+def _requests(ledger: Ledger, where: Where) -> tuple[OpenRequest, ...]:
+    rows = ledger.rows(
+        f"SELECT {COLUMNS}, d.name, d.request {_REQUESTS} AND {where} ORDER BY 1 LIMIT {MOST}",
+        where.values,
+    )
+    return tuple(
+        OpenRequest(message.cut(PAGE_BODY_LENGTH), None if holder == ANY else holder, status)
+        for *row, holder, status in rows
+        if (message := lookup.load(ledger, Row(*row)))
+    )

@@ -1,0 +1,73 @@
+"""What a name has unread, and may have now."""
+
+from panepal.mail.model.addresses import is_agent
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import Batch, MailFilter
+from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.queries import lookup, sharing
+from panepal.mail.store.queries.lookup import COLUMNS, Row, Where
+from panepal.names import ANY, HUMAN
+
+
+def queues_of(name: str) -> tuple[str, ...]:
+    return (name,) if name == HUMAN else (name, ANY)
+
+
+def unread_by_sender(ledger: Ledger, name: str) -> dict[str, int]:
+    return dict(
+        ledger.rows(
+            "SELECT sender, sum(unread) FROM tally WHERE name IN (?1, ?2) AND unread"
+            " AND NOT (name = 'any' AND sender = ?1) GROUP BY sender",
+            (name, queues_of(name)[-1]),
+        )
+    )
+
+
+def queued(
+    ledger: Ledger, name: str, where: Where, limit: int | None, newest_first: bool = False
+) -> list[Row]:
+    """The unread mail that the name may have now."""
+    senders = unread_by_sender(ledger, name)
+    is_held = ledger.state.pause is not None and name != HUMAN
+    if not senders or (is_held and all(map(is_agent, senders))):
+        return []
+    if is_held:
+        where.add("NOT m.by_agent")
+    if where.terms:
+        where.add("+m.seq IN (SELECT rowid FROM words WHERE words MATCH :match)", match=where.match)
+    query = (
+        f"SELECT {COLUMNS} FROM deliveries d INDEXED BY queued CROSS JOIN messages m USING (seq)"
+        " WHERE d.name = :queue AND d.state = 'queued' AND (:queue = :name OR d.sender != :name)"
+        f" AND {where} ORDER BY d.seq {'DESC' if newest_first else ''} LIMIT :limit"
+    )
+    values = where.values | {"name": name, "limit": -1 if limit is None else limit}
+    found = (ledger.rows(query, values | {"queue": queue}) for queue in queues_of(name))
+    return sorted((Row(*row) for rows in found for row in rows), reverse=newest_first)[:limit]
+
+
+def batch(
+    ledger: Ledger,
+    name: str,
+    only: MailFilter,
+    limit: int | None,
+    *,
+    newest_first: bool = False,
+    characters: int | None = None,
+    id: str | None = None,
+) -> Batch:
+    where = lookup.narrow(ledger, Where(), only)
+    if id is not None:
+        where.add("d.seq = :seq", seq=lookup.find(ledger, id, name).seq)
+    elif for_others := sharing.held_back(ledger, name):
+        where.add(f"coalesce(d.follows, d.seq) NOT IN ({', '.join(map(str, for_others))})")
+    rows = queued(ledger, name, where, None if limit is None else limit + 1, newest_first)
+    messages: list[Message] = []
+    has_more, length = len(rows) > len(rows[:limit]), 0
+    for row in rows[:limit]:
+        if message := lookup.load(ledger, row):
+            length += message.json_size if characters is not None else 0
+            if messages and characters is not None and length > characters:
+                has_more = True
+                break
+            messages.append(message)
+    return Batch(tuple(messages), has_more, None if name == HUMAN else ledger.pause)

@@ -1,0 +1,33 @@
+"""Who is calling a tool. That comes from the launch or the token, never from an argument."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from panepal.api.mail import mailbox
+from panepal.api.mail.connection import Connection
+from panepal.mail.model.types import ChannelSummary
+
+
+@dataclass(frozen=True)
+class ToolClient:
+    """With no `project`, it cannot attach by path. With no `home`, it is told no paths."""
+
+    mail: Connection
+    project: Path | None = None
+    home: Path | None = None
+
+
+@dataclass(frozen=True)
+class Dormant:
+    """A server that was started with no channel."""
+
+    channels: Callable[[], list[ChannelSummary]]
+
+
+class Receipts:
+    """Marks the mail that a call has taken. A transport that can tell more overrides this."""
+
+    def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
+        """The call's result is about to hold these messages. Runs in a worker thread."""
+        mailbox.mark_read(mail, ids)

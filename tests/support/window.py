@@ -1,0 +1,112 @@
+"""A real team and real windows on real sockets, inside the test's own event loop."""
+
+import asyncio
+import os
+import socket
+
+from panepal.api.callers import HOST
+from panepal.api.mail.local import LocalConnection
+from panepal.config import AgentSpec
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.connection import ClientConnection
+from panepal.host.ipc.protocol import FrameReader, frame
+from panepal.host.team import themes
+from panepal.host.team.planning import HarnessCatalog
+from panepal.host.team.record import TeamRecord
+from panepal.host.team.team import Team
+from panepal.terminal import capture
+from panepal.window.session import show_window
+from tests.support.channel import Channel
+from tests.support.screen import PREFIX, UserScreen, click_at
+from tests.support.waiting import until
+
+# A closing team waits out one step of its theme watcher.
+themes._WATCH_STEP_MS = 20
+
+
+class TeamUnderTest(Team):
+    @property
+    def channel(self):
+        return Channel(self.address.home, self.address.channel)
+
+
+def make_team(home, project, record=None, **flags):
+    record = record or TeamRecord(str(project), flags)
+    mail = LocalConnection(home, "shop", HOST)
+    return TeamUnderTest(TeamAddress(home, "shop"), mail, HarnessCatalog(home), record)
+
+
+async def start_agents(team, *agents, **options):
+    """Each agent is `NAME=HARNESS`. Returns once each has drawn its first screen."""
+    plans = [AgentSpec(*reversed(agent.split("="))) for agent in agents]
+    for name in await team.add(plans, os.environ, **options):
+        await until(lambda n=name: capture(team.agents[n].terminal).strip(), f"{name} to start")
+
+
+class WindowClient(asyncio.Protocol):
+    """The relay's end of a window's socket."""
+
+    def __init__(self, size):
+        self.screen = UserScreen(*size)
+        self.controls = []
+        self._reader = FrameReader()
+
+    @classmethod
+    async def attach(cls, team, size=(140, 40), solo=None, environ=None):
+        loop, (ours, hosts) = asyncio.get_running_loop(), socket.socketpair()
+        _, link = await loop.connect_accepted_socket(
+            lambda: ClientConnection(lambda _: None), hosts
+        )
+        transport, desk = await loop.connect_accepted_socket(lambda: cls(size), ours)
+        terminal = {"size": size, "solo": solo, "environ": {**os.environ, **(environ or {})}}
+        desk.transport, desk.link = transport, link
+        desk.screen.receive(b"\x1b[?7l")
+        desk.session = asyncio.create_task(show_window(team, link, terminal))
+        await until(lambda: desk.screen.text.strip() or desk.session.done(), "the first frame")
+        return desk
+
+    def data_received(self, data):
+        for content in self._reader.feed(data):
+            if isinstance(content, bytes):
+                self.screen.receive(content)
+            else:
+                self.controls.append(content)
+
+    def type(self, keys):
+        self.transport.write(frame(keys.encode()))
+
+    def command(self, key):
+        self.type(PREFIX + key)
+
+    def tell(self, message):
+        self.transport.write(frame(message))
+
+    async def click(self, text):
+        await self.sees(text)
+        self.type(click_at(*self.screen.place_of(text)))
+
+    async def from_menu(self, label):
+        await self.click("ctrl+] menu")
+        await self.sees("After ctrl+]")
+        await self.click(label)
+        # Or the next click could aim at a menu that is gone but not yet painted over.
+        await until(lambda: self.session.done() or "again sends it" not in self.screen.text, label)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(one in self.screen.text for one in texts), texts)
+
+    async def no_longer_sees(self, text):
+        await self.until(lambda: text not in self.screen.text, f"{text!r} to go")
+
+    async def until(self, condition, what):
+        def check():
+            if self.session.done():
+                self.session.result()
+            return condition()
+
+        return await until(check, lambda: f"{what}:\n{self.screen.text}", timeout=30)
+
+    async def close(self):
+        self.transport.close()
+        await asyncio.wait([self.session])
+        self.link.close()
