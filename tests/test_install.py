@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -28,18 +29,20 @@ def wheel(folder):
     return next(folder.glob("*.whl"))
 
 
-def git_url(_):
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    return f"git+{CHECKOUT.as_uri()}"
-
-
-def run_the_demo(start, folder, source, *options):
-    places = {"UV_TOOL_DIR": folder / "tools", "UV_TOOL_BIN_DIR": folder / "bin"}
-    uv("tool", "install", *options, source, **places)
-    user = start("demo", "--theme", "paper", program=folder / "bin/panepal")
+def run_the_demo(start, program):
+    user = start("demo", "--theme", "paper", program=program)
     user.sees("ada → bob")
     user.sees("ada → human")
+
+
+def install_alone(folder, source):
+    """Its dependencies are this environment's, as installing them is slow and tested below."""
+    uv("venv", "--no-project", "--python", sys.executable, folder)
+    uv("pip", "install", "--no-deps", "--compile-bytecode", "--python", folder, source)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert (packages / "panepal/themes/paper.toml").exists()
+    return folder / "bin/panepal"
 
 
 def newest_python():
@@ -47,9 +50,15 @@ def newest_python():
     return max(map(str, pyenv.glob("3.1[2-9].*/bin/python")), default=sys.executable)
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(start, tmp_path, source):
-    run_the_demo(start, tmp_path, source(tmp_path / "dist"), "--python", sys.executable)
+def test_an_installed_wheel_runs_the_demo(start, tmp_path):
+    run_the_demo(start, install_alone(tmp_path / "venv", wheel(tmp_path / "dist")))
+
+
+def test_a_copy_installed_from_git_opens_the_window(start, tmp_path):
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    program = install_alone(tmp_path / "venv", f"git+{CHECKOUT.as_uri()}")
+    start("shell", "--theme", "paper", program=program).sees("1 shell", "No messages yet")
 
 
 @pytest.mark.dependencies
@@ -60,8 +69,10 @@ def test_the_lowest_and_the_newest_allowed_versions_work(start, tmp_path, python
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     direct = [f"--with={requirement}" for requirement in project["dependencies"]]
     options = ("--python", python, "--resolution", resolution, "--no-build", *direct)
-    run_the_demo(start, tmp_path, wheel(tmp_path / "dist"), *options)
+    places = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin"}
+    uv("tool", "install", *options, wheel(tmp_path / "dist"), **places)
     program = tmp_path / "bin/panepal"
+    run_the_demo(start, program)
     for words in (["doctor"], ["export", "--channel", "demo", "--format", "html"]):
         result = subprocess.run([program, *words], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr

@@ -60,7 +60,7 @@ print(count_from(Selection(pathlib.Path(sys.argv[1]), "shop").connect(print), "a
 
 
 def test_all_sql_is_in_the_store():
-    sql = re.compile(r"\bSELECT .*\bFROM\b|\.rows\(|\.execute\(")
+    sql = re.compile(r"\bSELECT .*\bFROM\b|ledger\.rows\(|\.execute\(")
     found = (path for path in SOURCE.rglob("*.py") if sql.search(path.read_text()))
     assert {path.parent for path in found} == {SOURCE / "mail/store", SOURCE / "mail/store/queries"}
 

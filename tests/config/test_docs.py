@@ -5,7 +5,7 @@ from pathlib import Path
 
 from panepal.config import load_settings
 from panepal.config.keys import ACTIONS
-from panepal.config.play import cast, load_play
+from panepal.config.play import assign_roles, load_play
 from panepal.config.themes import load_theme
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -35,7 +35,7 @@ def test_the_examples_of_a_theme_and_a_play_load(home):
         (home / folder).mkdir(parents=True)
         (home / folder / "mine.toml").write_text(example(folder.title()))
     assert load_theme(home, "mine").palette.ansi[1] == 0xFF5F5F
-    steps = cast(load_play(home, "mine"), ["ada", "bob"]).steps
+    steps = assign_roles(load_play(home, "mine"), ["ada", "bob"]).steps
     assert [(one.to, one.wait_for) for one in steps] == [(["ada"], ["bob"]), (["human"], [])]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from panepal.mail.store import locks
-from panepal.mcp_server import Caller, stdio
+from panepal.mcp_server import stdio
 from panepal.paths import tools_sign
 from tests.mail.talk import channel_with, read, shown, unread
 from tests.mcp_server.client import Raw, agent, bodies, call, refusal
@@ -121,13 +121,13 @@ def test_a_cancelled_read_loses_no_mail(channel, home):
 
 def test_a_late_cancellation_brings_mail_back_until_it_proves_to_be_a_habit(channel, monkeypatch):
     monkeypatch.setattr(stdio, "_CROSSING_SECONDS", 3600)
-    handover = stdio.WireHandover()
+    receipts = stdio.StdioReceipts()
     for request, (body, expected) in enumerate([("first", ["first"]), (None, []), ("next", [])]):
         if body:
             channel.send("ada", body)
-        handover.offer(request, Caller("bob", channel), [channel.take("bob").messages[0].id])
-        handover.write(json.dumps({"id": request, "result": {}}))
-        handover.cancel(str(request))
+        receipts.expect(request, channel.of("bob"), [channel.take("bob").messages[0].id])
+        receipts.write(json.dumps({"id": request, "result": {}}))
+        receipts.cancel(str(request))
         assert unread(channel, "bob") == expected
 
 

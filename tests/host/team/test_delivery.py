@@ -10,6 +10,7 @@ from panepal.harness import SharedServices, load_harness_file
 from panepal.host.pty.pane import Pane
 from panepal.host.team.delivery import Delivery
 from panepal.mail.model.types import Waiting
+from panepal.pane_mark import PANE_MARK
 from panepal.terminal import Terminal, capture
 from panepal.wake import machine, tracker
 from tests.support.waiting import until
@@ -27,7 +28,7 @@ class Rig:
         self.changes, self.written, self.reminded = 0, [], []
         self.pane = Pane(
             argv,
-            os.environ,
+            {**os.environ, PANE_MARK: os.urandom(8).hex()},
             folder,
             Terminal(40, 10),
             lambda: self.delivery.output_seen(),

@@ -10,12 +10,12 @@ import sys
 import pytest
 
 from panepal.errors import NotFound, PanepalError
-from panepal.mail import Channel
 from panepal.mail.model.types import UnreadFollowUp
 from panepal.mail.store import channels, ledger, locks, partial
 from panepal.mail.store.channels import Store
 from tests.mail import letterbox
 from tests.mail.talk import drop_index, entry, kill, output_of, read, script, shown, unread
+from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
 
 

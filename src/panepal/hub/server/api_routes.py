@@ -63,7 +63,11 @@ def parse(model: type[M], body: bytes) -> M:
     try:
         return model.model_validate_json(body or b"{}", strict=True)
     except ValidationError as error:
-        first = error.errors()[0]
+        # A later release may add fields to a value, though not arguments to an operation.
+        wrong = [each for each in error.errors() if each["type"] != "unexpected_keyword_argument"]
+        if not wrong:
+            return model.model_validate_json(body, strict=True, extra="ignore")
+        first = wrong[0]
         place = ".".join(map(str, first["loc"]))[:60] or "its body"
         raise BadInput(f"The request is malformed at {place}: {first['msg'][:100]}.") from error
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from panepal.cli.main import dispatch
 from panepal.mail.model.types import Upload
 from panepal.mail.service.exporting import FORMATS, export
 from panepal.mail.service.exporting.markdown import _quotation
@@ -33,6 +34,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def exported(channel, format):
+    return export(channel.name, channel.page(99, whole=True), format)
 
 
 @pytest.fixture
@@ -93,7 +98,7 @@ def test_names_paths_and_indentation_survive(shop, format):
     bodies = ["see __init__.py", "a*b*c", r"\\server\share\_x", 'Error:\n  File "x"\n    f()']
     for body in bodies:
         shop.send("ada", body)
-    text = "".join(export(shop, format, "human", {}))
+    text = "".join(exported(shop, format))
     page = Page(text if format == "html" else MarkdownIt().render(text))
     assert [body for body in bodies if body not in page.text] == []
 
@@ -101,7 +106,7 @@ def test_names_paths_and_indentation_survive(shop, format):
 def test_the_page_shows_an_agents_markdown_and_the_persons_text_as_typed(shop):
     shop.send("ada", "**Hers** [x](https://example.org)\n|a|b|\n|-|-|\n|1|`2`|")
     shop.send("human", "**Mine** `code`")
-    html = "".join(export(shop, "html", "human", {}))
+    html = "".join(exported(shop, "html"))
     assert '<strong>Hers</strong> <a href="https://example.org">x</a>' in html
     assert "<tr><td>1</td><td><code>2</code></td></tr>" in html
     assert "**Mine** <code>code</code>" in html
@@ -121,7 +126,7 @@ def test_no_body_gets_out_of_its_quotation(body):
 @pytest.mark.parametrize("format", ["md", "html"])
 def test_a_cancelled_request_says_so(shop, format):
     shop.cancel(shop.send("ada", "Well?", to="bob", request=True).message.id, "ada")
-    assert "request: cancelled" in "".join(export(shop, format, "human", {}))
+    assert "request: cancelled" in "".join(exported(shop, format))
 
 
 def test_filters_narrow_the_messages_and_the_flow(shop):
@@ -145,18 +150,22 @@ def test_a_damaged_file_is_listed_and_hides_no_other(shop, home, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_memory_does_not_grow_with_the_history(home, format):
+def test_memory_does_not_grow_with_the_history(home, tmp_path, format):
+    output = tmp_path / "export"
+
     def peak(count):
         channel = Channel(home, f"c{count}")
         for number in range(count):
             channel.send("ada", f"```\n{number} {'x' * 20_000}\n```")
         tracemalloc.start()
         try:
-            assert sum(map(len, export(channel, format, "human", {}))) > count * 20_000
+            dispatch(["export", "--channel", channel.name, "--format", format, "-o", str(output)])
+            assert output.stat().st_size > count * 20_000
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
+    peak(1)  # The imports must not count.
     assert peak(100) * 1.5 > peak(250)
 
 
