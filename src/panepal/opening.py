@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,13 +16,10 @@ if TYPE_CHECKING:
     from panepal.api.mail.connection import Connection
 
 
-@dataclass(frozen=True)
 class Selection:
-    """The channel and the name as they were given. None stands for the default."""
-
-    home: Path
-    channel: str | None = None
-    name: str | None = None
+    def __init__(self, home: Path, channel: str | None = None, name: str | None = None) -> None:
+        """The channel and the name are as they were given. None stands for the default."""
+        self.home, self.channel, self.name = home, channel, name
 
     def channel_name(self, *, claim: bool = True) -> str:
         """Unless `claim` is false, this takes the project folder's name for this project."""

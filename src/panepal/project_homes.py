@@ -6,7 +6,6 @@ path.
 """
 
 import os
-import shlex
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -35,6 +34,8 @@ def trusted_path(home: Path, name: str) -> Path:
     """Where the home's `name` is kept. One that lies in a project's home is not used unseen."""
     path = trusted_folder(home) / name
     if path != home / name and os.path.lexists(home / name) and not path.exists():
+        import shlex
+
         raise BadInput(
             f"{home / name} grants access, but is in a folder that a project's letterbox.toml "
             f"names. If you made it, run: {shlex.join(['mv', str(home / name), str(path)])}; "

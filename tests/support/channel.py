@@ -3,7 +3,8 @@
 from panepal.api.callers import HOST, Caller, Role
 from panepal.api.mail import directory, history, mailbox, moderation, upkeep
 from panepal.api.mail.local import LocalConnection
-from panepal.mail.model.types import MailFilter, ProfileChanges, PruneRule, SendOptions
+from panepal.mail.model.pruning import PruneRule
+from panepal.mail.model.types import MailFilter, ProfileChanges, SendOptions
 
 _AS_THE_PERSON = {
     each.name: each

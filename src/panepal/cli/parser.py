@@ -3,14 +3,24 @@
 import argparse
 import importlib
 from collections.abc import Sequence
+from functools import partial
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from panepal.cli.commands import GROUPS, Command
 from panepal.errors import BadInput
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # argparse makes a formatter for each argument, and imports shutil to find it a width.
+        options["formatter_class"] = partial(argparse.HelpFormatter, width=80)
+        super().__init__(**options)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{message}. See '{self.prog} --help'.")
 

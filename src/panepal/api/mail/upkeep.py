@@ -3,7 +3,7 @@
 from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
-from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.model.pruning import Pruned, PruneRule
 from panepal.mail.service import pruning, sending
 
 

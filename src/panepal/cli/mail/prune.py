@@ -7,8 +7,8 @@ from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
+from panepal.mail.model.pruning import PruneRule
 from panepal.mail.model.times import parse_duration
-from panepal.mail.model.types import PruneRule
 
 _LONGEST_AGE_SECONDS = 1000 * 365 * 86400
 

@@ -74,22 +74,6 @@ class ProfileChanges:
 
 
 @dataclass(frozen=True)
-class PruneRule:
-    """With neither `before` nor `keep_last`, it picks what all its addressees have read."""
-
-    before: datetime | None = None
-    keep_last: int | None = None
-    include_unread: bool = False
-
-
-@dataclass(frozen=True)
-class Pruned:
-    ids: list[str]
-    spared: int
-    """How many the rule picked that are unread or open requests, and so stay."""
-
-
-@dataclass(frozen=True)
 class StreamEvent:
     cursor: str
     type: str

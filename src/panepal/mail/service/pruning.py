@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.model.pruning import Pruned, PruneRule
 from panepal.mail.store import folder_scan
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger

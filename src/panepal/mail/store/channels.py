@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -49,10 +48,9 @@ def _close_indexes() -> None:
         ledgers.close_if_idle()
 
 
-@dataclass(frozen=True)
 class Store:
-    home: Path
-    reach: frozenset[str] | None = None
+    def __init__(self, home: Path, reach: frozenset[str] | None = None) -> None:
+        self.home, self.reach = home, reach
 
     def channel_names(self) -> list[str]:
         return [name for name in channel_names(self.home) if self.reaches(name)]

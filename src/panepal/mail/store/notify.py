@@ -5,7 +5,6 @@ That wakes a watcher at once, and costs it nothing while the channel is quiet.
 
 import errno
 import os
-import selectors
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,63 +28,4 @@ def _notify_one(path: str) -> None:
         try:
             os.write(descriptor, b"!")
         finally:
-            os.close(descriptor)
-
-
-class Fifo:
-    """Where no FIFO can be made, this is a pipe: `is_named` is false and only `wake` wakes it."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / f"{os.getpid()}-{os.urandom(4).hex()}"
-        self._selector = selectors.DefaultSelector()
-        self._open()
-
-    @property
-    def is_named(self) -> bool:
-        return self._read_end == self._write_end
-
-    def wake(self) -> None:
-        with suppress(BlockingIOError):
-            os.write(self._write_end, b"!")
-
-    def wait(self, seconds: float) -> bool:
-        """Whether it was woken."""
-        was_woken = bool(self._selector.select(seconds))
-        with suppress(BlockingIOError):
-            os.read(self._read_end, 65536)
-        return was_woken
-
-    def mend(self) -> bool:
-        """Make the FIFO again if it is gone. Returns whether notifications may have been missed."""
-        if os.path.exists(self._path):
-            return False
-        self._close_descriptors()
-        with suppress(OSError):  # A home that has gone is not brought back for this.
-            self._path.parent.parent.mkdir(0o700, exist_ok=True)
-            self._path.parent.mkdir(0o700, exist_ok=True)
-        self._open()
-        return self.is_named
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
-        self._close_descriptors()
-        self._selector.close()
-
-    def _open(self) -> None:
-        hidden = self._path.with_name(f".{self._path.name}")
-        try:
-            # It gets its real name only once it is open, or it would be taken for a dead one.
-            os.mkfifo(hidden, 0o600)
-            self._read_end = self._write_end = os.open(hidden, os.O_RDWR | os.O_NONBLOCK)
-            hidden.rename(self._path)
-        except OSError:
-            self._read_end, self._write_end = os.pipe()
-            os.set_blocking(self._read_end, False)
-            os.set_blocking(self._write_end, False)
-        self._selector.register(self._read_end, selectors.EVENT_READ)
-
-    def _close_descriptors(self) -> None:
-        self._selector.unregister(self._read_end)
-        for descriptor in {self._read_end, self._write_end}:
             os.close(descriptor)

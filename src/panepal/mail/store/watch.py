@@ -18,9 +18,9 @@ from typing import NamedTuple
 from panepal.errors import PanepalError
 from panepal.mail.store import journal, upkeep
 from panepal.mail.store.channels import Store
+from panepal.mail.store.fifo import Fifo
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.notify import Fifo
 from panepal.mail.store.queries import sharing
 from panepal.names import ANY
 

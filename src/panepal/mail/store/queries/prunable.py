@@ -1,6 +1,6 @@
 """Which messages a rule for pruning picks."""
 
-from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.model.pruning import Pruned, PruneRule
 from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
 
