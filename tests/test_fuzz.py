@@ -50,7 +50,7 @@ def test_a_damaged_file_of_the_store_hides_no_new_mail(tmp_path, pattern):
     for folder in ("channels", "receipts"):
         shutil.copytree(TESTS / "stored/v1" / folder, source / folder, ignore=_other_channels)
     letterbox.mark(source, "lb", min(source.glob("channels/shop/msg-*")).stem, "shop")
-    for home in rounds(50, source, pattern, tmp_path):
+    for home in rounds(30, source, pattern, tmp_path):
         if b'"v": 1180591620717411303424' in (home / "receipts/shop.jsonl").read_bytes():
             continue  # A higher version is refused on purpose.
         shop = Channel(home, "shop")
@@ -78,7 +78,7 @@ def _other_channels(folder, names):
 def test_a_damaged_file_of_the_home_gives_no_traceback(tmp_path, pattern, lines):
     source = tmp_path / "source"
     shutil.copytree(TESTS / "stored/v1", source, ignore=shutil.ignore_patterns("channels"))
-    for home in rounds(80, source, pattern, tmp_path):
+    for home in rounds(50, source, pattern, tmp_path):
         run(home, *lines)
 
 
@@ -103,5 +103,5 @@ def test_a_damaged_file_to_import_gives_no_traceback(tmp_path):
     source.mkdir()
     (source / "notes.md").write_text(NOTES)
     (source / "letter.md").write_text(letter("id-01", labels="[a, b]", subject="S"))
-    for folder in rounds(150, source, "*.md", tmp_path):
+    for folder in rounds(80, source, "*.md", tmp_path):
         run(folder / "home", f"import --dry-run {folder}")

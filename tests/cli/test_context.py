@@ -145,3 +145,11 @@ def test_a_moved_project_takes_its_channel_along(channel_in, home, tmp_path):
         "first",
         "shop-",
     ]
+
+
+def test_two_hidden_repositories_in_one_folder_are_two_projects(channel_in, tmp_path):
+    git(tmp_path / "origin", "init", "commit --allow-empty -m start")
+    for name in ("one", "two"):
+        git(tmp_path / "both", f"clone --bare ../origin .{name}.git")
+        git(tmp_path / f"both/.{name}.git", f"worktree add ../{name}")
+    assert channel_in("both/one") != channel_in("both/two")

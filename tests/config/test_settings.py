@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from panepal.config import load_settings
+from panepal.config.play import load_play
 from panepal.errors import BadInput
 
 CONFIG = 'theme = "paper"\nloop_guard = 5\n\n[keys]\nzoom = "f"\n'
@@ -85,3 +88,11 @@ def test_letterboxs_config_is_honoured_where_ours_is_silent(config, project):
     assert got.harnesses["vibe"].args == ("--yolo",)
     assert list(got.project_commands) == [project / "letterbox.toml"]
     assert load_settings(letterbox, project).harnesses["claude"].command == ("theirs",)
+
+
+@pytest.mark.parametrize(
+    ("answer", "approves"),
+    [("**APPROVED**", True), ("APPROVED. Why not sooner?", True), ("**APPROVED**? No.", False)],
+)
+def test_a_question_is_no_approval(home, answer, approves):
+    assert bool(re.search(load_play(home, "review").steps[0].until, answer)) is approves

@@ -102,3 +102,19 @@ def test_the_examples_in_the_docs_load(home, write):
         write(f"example{number}.toml", text)
     harnesses = load_harnesses(home)
     assert [harnesses[f"example{number}"].wakeable for number in range(3)] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "skips"),
+    [
+        ("claude", "--permission-mode bypassPermissions", True),
+        ("claude", "--permission-mode=bypassPermissions", True),
+        ("claude", "--permission-mode plan bypassPermissions", False),
+        ("codex", "--yolo", True),
+        ("gemini", "-y", True),
+        ("vibe", "--agent auto-approve", True),
+        ("shell", "--yolo", False),
+    ],
+)
+def test_each_spelling_of_skipping_permissions_is_known(home, name, words, skips):
+    assert find_harness(home, name).skips_permissions(words.split()) is skips

@@ -271,3 +271,9 @@ def test_a_response_is_bounded_and_a_long_page_comes_in_parts(
     for after in (None, 0):
         found = hosts.page(after=after, limit=2**60, whole=True)
         assert [entry.seq for entry in found] == list(range(1, count + 1))
+
+
+def test_an_agent_that_has_left_there_is_not_joined_again_by_its_host(hosts, shop):
+    hosts.leave("far")
+    hosts.overview([])
+    assert shop.members() == ("local",)

@@ -264,3 +264,12 @@ def test_the_choices_in_the_schemas_are_those_of_the_store():
     arguments = input_schema(TOOLS["send_message"])["properties"]
     assert arguments["source"]["enum"] == ["none", *SOURCES]
     assert arguments["status"]["enum"] == ["none", *STATUSES]
+
+
+async def test_a_profile_is_cleared_only_by_an_empty_value_that_was_meant(channel):
+    async with in_process("bob", channel) as bob:
+        await call(bob, "set_profile", model="m", charter="c")
+        filled = await call(bob, "set_profile", **filled_in("set_profile", needs=["n"], offers=[]))
+        assert (filled["model"], filled["needs"]) == ("m", ["n"])
+        cleared = await call(bob, "set_profile", model="", harness="h")
+        assert (cleared["model"], cleared["charter"]) == (None, "c")

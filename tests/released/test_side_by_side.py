@@ -122,3 +122,13 @@ def test_a_new_machine_joins_a_released_hub(program, released, probes, tmp_path)
         finally:
             panepal("stop", check=False)
             hub.kill()
+
+
+def test_a_released_process_does_not_hand_on_cancelled_work(released, home):
+    shop = Channel(home, "shop")
+    id = shop.send("human", "Work", to="any", request=True).message.id
+    with shop.present("ada"):
+        released("read", "--as", "ada")
+        shop.cancel(id, "human")
+    assert unread(released, "bob") == []
+    assert shop.page(limit=1, after=0)[0].request == "cancelled"

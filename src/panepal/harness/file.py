@@ -66,7 +66,8 @@ def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...
 
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
     table.allow_only(
-        "args", "yolo", "briefing", "env", "files", "unless_set", "joined_flags", "forbidden_flags"
+        *("args", "yolo", "yolo_aliases", "briefing", "env", "files", "unless_set"),
+        *("joined_flags", "forbidden_flags"),
     )
     forbidden = table.table("forbidden_flags")
     env, files = _contents(table, "env"), _contents(table, "files")
@@ -79,6 +80,7 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
     return LaunchRecipe(
         args=_strings(table, "args", base.args),
         yolo=_strings(table, "yolo", base.yolo),
+        yolo_aliases=_strings(table, "yolo_aliases", base.yolo_aliases),
         briefing=table.get("briefing", str, base.briefing),
         env={**base.env, **env},
         files={**base.files, **files},

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from panepal.harness.screen import InputBox, Rule
@@ -25,6 +26,8 @@ class LaunchRecipe:
 
     args: tuple[str, ...] = ()
     yolo: tuple[str, ...] = ()
+    yolo_aliases: tuple[str, ...] = ()
+    """Other flags, each perhaps with its value, that have the same effect as `yolo`."""
     briefing: str = "{briefing}"
     env: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, object] = field(default_factory=dict)
@@ -76,7 +79,13 @@ class Harness:
     """Whether the person works in its pane, so that commands from there are theirs."""
 
     def skips_permissions(self, argv: Sequence[str]) -> bool:
-        return self.has_yolo and all(word in argv for word in self.launch.yolo)
+        given = {
+            *argv,
+            *map(" ".join, pairwise(argv)),
+            *(word.replace("=", " ", 1) for word in argv),
+        }
+        has_flag = self.has_yolo and given.issuperset(self.launch.yolo)
+        return has_flag or not given.isdisjoint(self.launch.yolo_aliases)
 
     @property
     def wakeable(self) -> bool:

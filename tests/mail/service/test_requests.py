@@ -250,7 +250,7 @@ def test_a_reminder_is_remembered_for_good(channel, home):
 def test_cancelling_tells_those_who_have_read_it_and_spares_the_others(channel, home, by):
     asked = channel.send("ada", "vote", request=True).message
     read(channel, "bob")
-    assert channel.cancel(asked.short_id, by) == ("bob",)
+    assert channel.cancel(asked.short_id, by) == (("bob",) if by == "ada" else ("bob", "ada"))
     drop_index(home)
     (notice,) = read(channel, "bob")
     assert f"{asked.short_id} was cancelled" in notice
@@ -302,3 +302,11 @@ def test_requests_to_any_go_one_to_each_running_agent_first(channel, monkeypatch
             later = time.time() + 31
             monkeypatch.setattr(time, "time", lambda: later)
             assert read(channel, "bob") == ["d"]
+
+
+def test_a_follow_up_to_a_cancelled_request_does_not_arrive_alone(channel):
+    id = channel.send("ada", "delete the folder", to="bob", request=True).message.id
+    channel.send("ada", "and the backups", in_reply_to=id)
+    assert channel.cancel(id, "ada") == ("bob",)
+    follow_up, notice = read(channel, "bob")
+    assert (follow_up, "was cancelled" in notice) == ("and the backups", True)

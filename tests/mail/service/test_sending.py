@@ -191,6 +191,8 @@ def test_a_name_that_has_left_gets_mail_by_name_only(channel, home):
     channel.send("ada", "for you", to="bob")
     drop_index(home)
     assert unread(channel, "bob") == ["for you"]
+    assert read(channel, "bob") == ["for you"] and channel.members() == ("ada", "cy")
+    channel.join("bob")
     assert channel.send("ada", "welcome back").addressees == ("cy", "bob")
 
 

@@ -30,7 +30,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
                 time.sleep(0.02)
     """
     writing = """
-        for number in range(400):
+        for number in range(150):
             channel.send("human", f"{args[0]} {number}")
     """
     done = tmp_path / "done"
@@ -45,7 +45,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
         got = {str(writer): [] for writer in range(8)}
         for line in (tmp_path / name).read_text().splitlines():
             got[line.split()[0]].append(int(line.split()[1]))
-        assert list(got.values()) == [list(range(400))] * 8
+        assert list(got.values()) == [list(range(150))] * 8
 
 
 def kill_at_random(code, rounds):

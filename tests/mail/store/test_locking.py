@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from panepal.api.mail import events
 from panepal.errors import NotFound, PanepalError
 from panepal.mail.model.types import UnreadFollowUp
 from panepal.mail.store import channels, ledger, locks, partial
@@ -40,8 +41,10 @@ def test_looking_works_while_the_locks_holder_is_stopped(channel, stopped_sender
     assert unread(channel, "bob") == shown(channel) == ["before"]
     assert channel.overview(["bob"]).unread == {"bob": 1}
     assert "before" in panepal("inbox", "--channel", "c", "--as", "bob").stdout
+    cursor = events.events(channel.mail).cursor
     stopped_sender.send_signal(signal.SIGCONT)
     output_of(stopped_sender)
+    assert [event.type for event in events.events(channel.mail, cursor).events] == ["message"]
     assert unread(channel, "bob") == ["before", "stuck"]
 
 

@@ -94,7 +94,7 @@ class LocalConnection:
     @contextmanager
     def writing(self, *, join: bool = False) -> Iterator[Ledger]:
         with self.store.writing(self.channel) as ledger:
-            if join:
+            if join and ledger.state.joins_by_reading(self.caller.name):
                 directory.join(ledger, self.caller.name, {})
             yield ledger
 

@@ -153,7 +153,7 @@ class RemoteConnection:
         )
 
     def _pause(self, reason: str) -> None:
-        self._machine.pause = Pause("You are holding this machine's wakes; the hub goes on.", False)
+        self._machine.pause = Pause(f"{reason} That holds only this machine's wakes.", False)
 
     def _unpause(self) -> None:
         was_paused_here, self._machine.pause = self._machine.pause, None

@@ -3,23 +3,26 @@
 import os
 
 from panepal.errors import BadInput
+from panepal.mail.model.addresses import is_address, is_agent
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
+from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, requests
-from panepal.names import HUMAN, PANEPAL
+from panepal.names import ANY, HUMAN, PANEPAL
 
 
 def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
-    """Returns the addressees that had read the request, and so were told."""
+    """Returns those who were told: who had or will get any of it, and an asker who is waiting."""
     request = store.read(here, lambda ledger: lookup.get(ledger, id, by))
     if not request.is_request:
         raise BadInput(f"The message {request.short_id} is not a request. Give a request's id.")
     if by not in (HUMAN, request.sender):
+        who = "the person" if request.sender == HUMAN else f"{request.sender} or the person"
         raise Conflict(
-            f"Only {request.sender} or the person can cancel {request.short_id}. "
+            f"Only {who} can cancel {request.short_id}. "
             "Answer it, or reply with the status 'blocked'."
         )
     told: list[str] = []
@@ -28,31 +31,41 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
     for channel in store.channel_names():
         if os.path.exists(store.home / "channels" / channel / f"{request.id}.json"):
             with store.writing(channel) as ledger:
-                deliveries = requests.states(ledger, request.id, only_open=True)
-                names = _close(ledger, request, deliveries, by) if deliveries else []
-            was_open |= bool(deliveries)
+                states = requests.states(ledger, request.id, only_open=True)
+                names = _close(ledger, request, states, by) if states else []
+            was_open |= bool(states)
             told += [name if channel == here else f"{channel}/{name}" for name in names]
     if not was_open:
         raise Conflict(f"The request {request.short_id} is already closed. Nothing was changed.")
+    if by != request.sender and is_agent(request.sender) and is_address(request.sender):
+        text = f"The person cancelled your request {request.short_id}. Expect no answer."
+        sending.send(store, here, *_notice(request, request.sender, text))
+        told.append(request.sender)
     return tuple(told)
 
 
-def _close(ledger: Ledger, request: Message, deliveries: dict[str, str], by: str) -> list[str]:
-    readers = [name for name, state in deliveries.items() if state in ("taken", "read")]
-    told = [name for name in readers if name != by]
+def _close(ledger: Ledger, request: Message, states: dict[str, str], by: str) -> list[str]:
+    readers = [name for name, state in states.items() if state in ("taken", "read")]
+    # A follow-up that came without its request or this notice would read as an order.
+    followed_up = requests.followed_up(ledger, request.id)
+    told = [name for name in states if name in (*readers, *followed_up) and name not in (by, ANY)]
     # They are told first, so that a crash leaves the request open and cancelling can be repeated.
     for name in told:
         text = f"The request {request.short_id} was cancelled. Stop work on it, and do not answer."
-        options = SendOptions(
-            thread=request.id, key=f"cancel-{request.short_id}-{name}", force=True
-        )
-        notice = drafts.draft(PANEPAL, text, options, remote=False)
-        sending.post(ledger, ledger, name, notice, None, options)
-    # An older panepal on this home knows no `cancel`, and would still deliver unread copies.
-    for_older = [
-        {"op": "expire", "name": name, "ids": [request.id], "for_older": True}
-        for name in deliveries
-        if name not in readers
+        draft, options = _notice(request, name, text)
+        sending.post(ledger, ledger, name, draft, None, options)
+    # An older panepal on this home knows no `cancel`, and would deliver the request or hand it on.
+    for_older: list[Event] = [
+        {"op": "answered", "name": name, "id": request.id, "for_older": True}
+        if name in readers
+        else {"op": "expire", "name": name, "ids": [request.id], "for_older": True}
+        for name in states
     ]
     ledger.record({"op": "cancel", "id": request.id}, *for_older, durable=True)
     return told
+
+
+def _notice(request: Message, to: str, text: str) -> tuple[Message, SendOptions]:
+    key = f"cancel-{request.short_id}-{to}"[: drafts.MAX_KEY]
+    options = SendOptions(to=to, thread=request.id, key=key, force=True)
+    return drafts.draft(PANEPAL, text, options, remote=False), options

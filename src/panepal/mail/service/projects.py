@@ -26,8 +26,7 @@ def main_project(folder: Path) -> Path:
     repository = _shared_repository(root)
     if repository is None:
         return root
-    # Such a folder is `.git`, or `.bare` with its worktrees beside it.
-    if repository.name.startswith("."):
+    if repository.name in (".git", ".bare") or repository == _linked_git_folder(repository.parent):
         return repository.parent
     with suppress(OSError, ValueError):
         config = os.fsdecode((repository / "config").read_bytes())
@@ -66,8 +65,16 @@ def channel_of_project_named(home: Path, name: str) -> str:
 def _shared_repository(root: Path) -> Path | None:
     """The repository of a linked worktree. None for any other folder."""
     with suppress(OSError, ValueError):
-        own = root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        return (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+        if own := _linked_git_folder(root):
+            return (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+    return None
+
+
+def _linked_git_folder(root: Path) -> Path | None:
+    """What `.git` points to, where that is a file."""
+    with suppress(OSError, ValueError):
+        link = os.fsdecode((root / ".git").read_bytes())
+        return (root / link.removeprefix("gitdir:").strip()).resolve()
     return None
 
 

@@ -145,7 +145,7 @@ def _catch_up(ledger: Ledger, hints: Collection[str] = (), member: str | None = 
     with ledger.opened():
         folder_scan.discover(ledger, hints)
     keep_up(ledger)
-    if member and member not in ledger.state.members:
+    if member and ledger.state.joins_by_reading(member):
         ledger.record({"op": "join", "name": member}, durable=True)
 
 

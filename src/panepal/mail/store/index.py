@@ -96,6 +96,7 @@ class State:
     offset: int = 0  # How much of the journal has been applied.
     seq: int = 0
     members: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)  # These do not join again just by reading.
     asked: list[str] = field(default_factory=list)  # Channels that have had requests from here.
     pause: dict[str, Any] | None = None
     sealed: list[str] = field(default_factory=list)
@@ -108,6 +109,9 @@ class State:
     in_doubt: bool = False  # Another writer's file may be hiding behind `folder_stamp`.
     scanned_at: float = 0
     scan_seconds: float = 0
+
+    def joins_by_reading(self, name: str) -> bool:
+        return name not in self.members and name not in self.left
 
 
 class Index:

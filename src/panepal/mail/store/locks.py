@@ -14,7 +14,7 @@ from panepal.mail.store.layout import Layout
 from panepal.names import is_name
 
 # A write gives up after this long, since the lock's holder may be stopped for good.
-WAIT_SECONDS = 8.0
+WAIT_SECONDS = 6.0
 RETRY_SECONDS = 0.002
 # A holder that wants the lock again pauses for this long, which lets a waiting process have it.
 TURN_SECONDS = 3 * RETRY_SECONDS

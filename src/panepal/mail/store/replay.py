@@ -20,7 +20,7 @@ class Replay:
 
     def apply(self, event: Event) -> None:
         """The event is well formed, or else empty."""
-        if event:
+        if event and not event.get("for_older"):
             getattr(self, f"on_{event['op']}")(event)
 
     def on_mail(self, event: Event) -> None:
@@ -34,6 +34,7 @@ class Replay:
         name = event["name"]
         if name not in self._state.members:
             self._state.members.append(name)
+            self._state.left = [each for each in self._state.left if each != name]
         self._db.execute(
             "INSERT INTO names (name, joined, active, profile) VALUES (?1, 1, ?2, ?3)"
             " ON CONFLICT (name) DO UPDATE SET joined = 1, active = coalesce(?2, active),"
@@ -43,6 +44,7 @@ class Replay:
 
     def on_leave(self, event: Event) -> None:
         self._state.members = [name for name in self._state.members if name != event["name"]]
+        self._state.left = list({*self._state.left, event["name"]})
 
     def on_mark(self, event: Event) -> None:
         """letterbox's read mark. It covers only the files that were there when it was seen."""

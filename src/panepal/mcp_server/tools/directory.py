@@ -77,7 +77,12 @@ def set_profile(
     charter: str | None = None,
 ) -> Result:
     """Tell other agents what you do. Omitted fields stay as they are."""
-    directory.register(call.mail, ProfileChanges(harness, model, offers, needs, charter))
+    changes = ProfileChanges(harness, model, offers, needs, charter)
+    values = vars(changes)
+    # An empty value clears its field, unless the model is one that fills in every argument.
+    if None not in values.values() and any(values.values()):
+        changes = ProfileChanges(**{name: value or None for name, value in values.items()})
+    directory.register(call.mail, changes)
     return directory.whois(call.mail, call.mail.caller.name).to_json()
 
 

@@ -48,6 +48,8 @@ def page(ledger: Ledger, after: tuple[int, int], limit: int, viewer: str) -> Eve
         for line, next_start in lines:
             if next_start > ledger.state.offset:
                 break
+            if next_start == ledger.state.offset and _may_still_be_sent(ledger, line):
+                return EventPage(tuple(found), f"{start}-{skip}")
             for number, kind, fields in _events_in(ledger, line, skip, viewer):
                 time = datetime.fromtimestamp(line["at"], UTC)
                 found.append(StreamEvent(f"{start}-{number}", kind, time, fields))
@@ -55,6 +57,12 @@ def page(ledger: Ledger, after: tuple[int, int], limit: int, viewer: str) -> Eve
                     return EventPage(tuple(found), found[-1].cursor)
             start, skip = next_start, 0
     return EventPage(tuple(found), end(ledger))
+
+
+def _may_still_be_sent(ledger: Ledger, line: journal.Event) -> bool:
+    """Only a private copy sees a stalled sender's line, whose file is not yet in its place."""
+    is_mail = not ledger.is_shared and line.get("op") == "mail"
+    return is_mail and not lookup.still_here(ledger, line["ids"])
 
 
 def _events_in(

@@ -17,6 +17,17 @@ def states(ledger: Ledger, id: str, *, only_open: bool = False) -> dict[str, str
     return dict(ledger.rows(f"{query} AND {OPEN_REQUEST}" if only_open else query, (id,)))
 
 
+def followed_up(ledger: Ledger, id: str) -> set[str]:
+    """Who has been sent more by the request's sender, later in its thread."""
+    rows = ledger.rows(
+        "SELECT d.name FROM messages request JOIN messages m ON m.seq > request.seq"
+        " AND m.thread = request.thread AND m.sender = request.sender"
+        " JOIN deliveries d ON d.seq = m.seq WHERE request.id = ?",
+        (id,),
+    )
+    return {name for (name,) in rows}
+
+
 def check_answer(ledger: Ledger, answer: Message, request: Message) -> None:
     """Call this under the same lock as the answer is written under."""
     name = answer.sender
