@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _THINKING_SECONDS = 0.8
 
 
-class Agent:
+class DemoAgent:
     def __init__(self, name: str) -> None:
         self._name = name
         self._display = Display(name)
@@ -95,4 +95,4 @@ class Agent:
 if __name__ == "__main__":
     tty.setraw(0)
     sys.stdout.write("\x1b[?2004h")
-    asyncio.run(Agent(sys.argv[1]).run(sys.argv[2:]))
+    asyncio.run(DemoAgent(sys.argv[1]).run(sys.argv[2:]))

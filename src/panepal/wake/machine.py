@@ -114,7 +114,7 @@ class Waker:
 
     def step(self, seen: Observation, now: float) -> list[Keystroke]:
         self._now, self.deadline = now, None
-        self._come_back(self.pane.observe(seen, now))
+        self._step_again_at(self.pane.observe(seen, now))
         if self.pane.state in (PaneState.BUSY, PaneState.DIALOG):
             self._turn_due = -math.inf
         actions: list[Keystroke] = []
@@ -128,7 +128,7 @@ class Waker:
             for data, counts in self._kept:
                 actions += self._pass_on(data, counts, now)
             self._kept.clear()
-            self._come_back(now + SETTLE)
+            self._step_again_at(now + SETTLE)
         self.stuck = self._why_stuck()
         return actions
 
@@ -144,7 +144,7 @@ class Waker:
             self.history.count_try()
             if self._notice and not self._notice.heard and not self._forced:
                 self._tried_at = self._now
-                self._come_back(self._now)
+                self._step_again_at(self._now)
                 return []
             text = mail_notice(
                 self._harness.notice,
@@ -165,7 +165,7 @@ class Waker:
         self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
         self._tried_at = now
         self._turn_due = now + KEEP_KEYS
-        self._come_back(self._turn_due)
+        self._step_again_at(self._turn_due)
         return [PasteNotice(text)]
 
     def _follow(self, notice: _Notice) -> list[Keystroke]:
@@ -204,7 +204,7 @@ class Waker:
             return []
         notice.enters += 1
         notice.entered_at = self._tried_at = self._now
-        self._come_back(self._now + ENTER_RETRY * notice.enters)
+        self._step_again_at(self._now + ENTER_RETRY * notice.enters)
         if notice.blind:
             self._submitted(notice)
         return [PressEnter()]
@@ -267,7 +267,7 @@ class Waker:
         if self.pane.ready and not self._paused and not self._box_shows_notice():
             began = self._rest_began()
             if (rest := self.history.give_up(self._now - began + 1e-9)) is not None:
-                self._come_back(began + rest)
+                self._step_again_at(began + rest)
         if not self.history.waiting or self.pane.state is PaneState.EXITED:
             return None
         if self.history.given_up and self.pane.lacks_tools:
@@ -286,10 +286,10 @@ class Waker:
     def _reached(self, moment: float) -> bool:
         """Whether the moment has come; if not, the next step is due by then."""
         if self._now < moment:
-            self._come_back(moment)
+            self._step_again_at(moment)
         return self._now >= moment
 
-    def _come_back(self, moment: float | None) -> None:
+    def _step_again_at(self, moment: float | None) -> None:
         if moment is not None and (self.deadline is None or moment < self.deadline):
             self.deadline = moment
 

@@ -90,7 +90,7 @@ def _check_mcp(scratch: Path) -> Finding:
     identity = ("--home", str(scratch), "--channel", "handshake", "--as", "doctor")
     command = (*PYTHON, "panepal", "mcp", *identity)
     try:
-        tools = asyncio.run(asyncio.wait_for(_shake_hands(command), _MCP_SECONDS))
+        tools = asyncio.run(asyncio.wait_for(_try_server(command), _MCP_SECONDS))
     except Exception as error:  # A broken server can fail in any way, and all have one fix.
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
@@ -99,7 +99,7 @@ def _check_mcp(scratch: Path) -> Finding:
     return Finding("MCP", Level.OK, f"The server starts, offers {tools} tools and sends mail.")
 
 
-async def _shake_hands(command: tuple[str, ...]) -> int:
+async def _try_server(command: tuple[str, ...]) -> int:
     server = StdioServerParameters(command=command[0], args=list(command[1:]))
     # Most harnesses speak the older protocol.
     async with Client(server, mode="legacy") as client:

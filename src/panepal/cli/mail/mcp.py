@@ -59,9 +59,9 @@ def run(args: argparse.Namespace) -> None:
         stdio.serve(ToolClient(mail, project, home), instructions, on_listed)
 
 
-def _tell_host(sign: Path) -> None:
-    with suppress(PanepalError):  # Without the sign, the first wake only comes later.
-        write_private_file(sign, b"")
+def _tell_host(marker: Path) -> None:
+    with suppress(PanepalError):  # Without this file, the first wake only comes later.
+        write_private_file(marker, b"")
 
 
 def _leave_on_signals(held: ExitStack) -> None:

@@ -66,29 +66,29 @@ class _Relay:
     def __init__(self, client: Client, terminal: OuterTerminal) -> None:
         self._client, self._terminal = client, terminal
         self._from_host: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
-        self._alarm, self._ring = socket.socketpair()
-        self._ring.setblocking(False)
+        self._wakeups, self._wake = socket.socketpair()
+        self._wake.setblocking(False)
         self._drawing = threading.Lock()
         self._unanswered = threading.Event()
 
     def run(self) -> Control:
-        signal.set_wakeup_fd(self._ring.fileno())
+        signal.set_wakeup_fd(self._wake.fileno())
         for number in (signal.SIGWINCH, signal.SIGCONT, *_ENDING_SIGNALS):
             signal.signal(number, lambda *_: None)
         self._terminal.enter()
         try:
-            threading.Thread(target=self._carry_output, daemon=True).start()
+            threading.Thread(target=self._relay_output, daemon=True).start()
             threading.Thread(target=self._watch_host, daemon=True).start()
-            self._tell({"size": self._terminal.size, "repaint": False})
-            while (exit_message := self._carry_input()) is None:
+            self._send({"size": self._terminal.size, "repaint": False})
+            while (exit_message := self._relay_input()) is None:
                 pass
             return exit_message
         finally:
             # No frame may follow the restoring, but a stuck terminal must not keep us here.
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
 
-    def _carry_input(self) -> Control | None:
-        ready = select.select([0, self._alarm.fileno()], [], [])[0]
+    def _relay_input(self) -> Control | None:
+        ready = select.select([0, self._wakeups.fileno()], [], [])[0]
         if 0 in ready:
             try:
                 data = os.read(0, 1 << 16)
@@ -96,19 +96,19 @@ class _Relay:
                 data = b""
             if not data:
                 return {"status": 128 + signal.SIGHUP}
-            self._tell(data)
-        if self._alarm.fileno() in ready:
-            for number in self._alarm.recv(256):
+            self._send(data)
+        if self._wakeups.fileno() in ready:
+            for number in self._wakeups.recv(256):
                 if number in _ENDING_SIGNALS:
                     return {"status": 128 + number}
                 if number:
-                    self._tell({"size": self._terminal.size, "repaint": True})
+                    self._send({"size": self._terminal.size, "repaint": True})
             while not self._from_host.empty():
-                if exit_message := self._obey(self._from_host.get()):
+                if exit_message := self._handle(self._from_host.get()):
                     return exit_message
         return None
 
-    def _obey(self, message: Control | None) -> Control | None:
+    def _handle(self, message: Control | None) -> Control | None:
         if message is None:
             raise self._client.lost()
         if "copy" in message:
@@ -117,24 +117,24 @@ class _Relay:
             with self._drawing:
                 self._terminal.leave()
                 try:
-                    self._tell(desktop.edit(message["edit"]))
+                    self._send(desktop.edit(message["edit"]))
                 finally:
                     self._terminal.enter()
             self._forget_signals()
-            self._tell({"size": self._terminal.size, "repaint": True})
+            self._send({"size": self._terminal.size, "repaint": True})
         else:
             return message
         return None
 
     def _forget_signals(self) -> None:
         """Ctrl+C in the editor reached us too, and was not meant for us."""
-        if select.select([self._alarm], [], [], 0)[0]:
-            meant = set(self._alarm.recv(4096)) - {signal.SIGINT, signal.SIGQUIT}
-            self._ring.send(bytes(meant))
+        if select.select([self._wakeups], [], [], 0)[0]:
+            meant = set(self._wakeups.recv(4096)) - {signal.SIGINT, signal.SIGQUIT}
+            self._wake.send(bytes(meant))
 
-    def _tell(self, content: bytes | Control) -> None:
+    def _send(self, content: bytes | Control) -> None:
         self._unanswered.set()
-        with suppress(ConnectionError):  # The output thread reports it, after the last word.
+        with suppress(ConnectionError):  # The output thread reports it, after the exit message.
             self._client.socket.sendall(frame(content))
 
     def _watch_host(self) -> None:
@@ -146,11 +146,11 @@ class _Relay:
                     self._unanswered.clear()
                     check_responsive(self._client.address)
         except HostUnresponsive as error:
-            self._hand_over(failure(error))
+            self._queue(failure(error))
             with suppress(OSError):  # This frees the main thread, if it is stuck in sending.
                 self._client.socket.shutdown(socket.SHUT_RDWR)
 
-    def _carry_output(self) -> None:
+    def _relay_output(self) -> None:
         with suppress(OSError):
             for content in self._client.frames():
                 self._unanswered.clear()
@@ -158,10 +158,10 @@ class _Relay:
                     with self._drawing, suppress(OSError):
                         write_all(content)
                 else:
-                    self._hand_over(content)
-        self._hand_over(None)
+                    self._queue(content)
+        self._queue(None)
 
-    def _hand_over(self, message: Control | None) -> None:
+    def _queue(self, message: Control | None) -> None:
         self._from_host.put(message)
         with suppress(OSError):
-            self._ring.send(b"\0")
+            self._wake.send(b"\0")

@@ -22,7 +22,7 @@ def parse_address(text: str, here: str) -> Address:
 
 
 def reaches(recipient: str | None, address: str) -> bool:
-    """Both are as they are written on one channel."""
+    """Whether mail to `recipient` is for `address`. Both are written as seen from one channel."""
     channel, slash, _ = address.rpartition("/")
     return (recipient or ALL) in (address, f"{channel}{slash}{ALL}")
 

@@ -165,7 +165,7 @@ def _write(
         os.close(descriptor)
     if is_alone:
         target.state.folder_stamp = folder_scan.stamp(layout.messages)
-    target.state.in_doubt = True
+    target.state.may_miss_files = True
     journal.sync_folder(layout.messages)
     for ledger in {target, origin}:
         # The mail is sent. If the disk is too full for the index, a later call catches it up.
@@ -174,7 +174,7 @@ def _write(
                 name = indexer.seen_from(message, origin.layout.channel).sender
                 ledger.append({"op": "answered", "name": name, "id": answered})
             ledger.apply()
-            upkeep.steer(ledger)
+            upkeep.update_seal_and_guard(ledger)
 
 
 def check_writable(layout: Layout) -> None:

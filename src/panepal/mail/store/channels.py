@@ -16,7 +16,7 @@ from panepal.mail.store.layout import Layout, channel_names
 from panepal.mail.store.ledger import Ledger, StillIndexing
 from panepal.mail.store.partial import PartialLedger
 from panepal.mail.store.read_only import NeedsLock, PrivateCopy, Snapshot
-from panepal.mail.store.upkeep import keep_up
+from panepal.mail.store.upkeep import record_what_is_due
 from panepal.paths import cannot_read
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class Store:
                 if not _has_caught_up(held[name]):
                     held[name] = PartialLedger(held[name], texts)
                     folder_scan.read_marks(held[name], lambda: None)
-                    keep_up(held[name])
+                    record_what_is_due(held[name])
             yield [held[name] for name in channels]
 
     def _ledgers(self, channel: str) -> _Ledgers:
@@ -144,7 +144,7 @@ class Store:
 def _catch_up(ledger: Ledger, hints: Collection[str] = (), member: str | None = None) -> None:
     with ledger.opened():
         folder_scan.discover(ledger, hints)
-    keep_up(ledger)
+    record_what_is_due(ledger)
     if member and ledger.state.joins_by_reading(member):
         ledger.record({"op": "join", "name": member}, durable=True)
 

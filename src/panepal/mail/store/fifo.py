@@ -29,7 +29,7 @@ class Fifo:
             os.read(self._read_end, 65536)
         return was_woken
 
-    def mend(self) -> bool:
+    def reopen_if_deleted(self) -> bool:
         """Make the FIFO again if it is gone. Returns whether notifications may have been missed."""
         if os.path.exists(self._path):
             return False

@@ -1,7 +1,7 @@
 """Finds what other programs, which take no lock, have done to a channel's folder.
 
 The folder's time of change says when to list it. Our own writes move that time too, and could
-mask another's in the same instant, so each leaves the index in doubt until a later listing.
+mask another's in the same instant, so each sets `may_miss_files` until a later listing.
 """
 
 import json
@@ -22,7 +22,7 @@ from panepal.names import ALL, ANY, PANEPAL, is_name
 
 _IDS_PER_EVENT = 1000
 _DAMAGED_TO_WATCH = 32
-# A doubt is checked at most this often, and for at most one part in fifty of the time.
+# That listing is made at most this often, and for at most one part in fifty of the time.
 _LEAST_GAP_SECONDS = 0.05
 _GAP_PER_SECOND_SPENT = 50
 _LONGEST_INLINE_SECONDS = 0.01
@@ -32,7 +32,7 @@ def discover(ledger: Ledger, hints: Collection[str] = ()) -> None:
     """`hints` are the names of files that a watcher has seen change."""
     state = ledger.state
     gap = max(_LEAST_GAP_SECONDS, state.scan_seconds * _GAP_PER_SECOND_SPENT)
-    is_due = state.in_doubt and abs(time.time() - state.scanned_at) > gap
+    is_due = state.may_miss_files and abs(time.time() - state.scanned_at) > gap
     is_quick = state.scan_seconds <= _LONGEST_INLINE_SECONDS or not ledger.is_shared
     if stamp(ledger.layout.messages) != state.folder_stamp or (is_due and is_quick):
         ledger.require_lock()
@@ -71,21 +71,21 @@ def _scan(ledger: Ledger) -> None:
     ledger.record(*events("gone", gone), *events("mail", new))
     _reread_damaged(ledger, -1)
     state = ledger.state
-    state.folder_stamp, state.in_doubt = before, not is_settled
+    state.folder_stamp, state.may_miss_files = before, not is_settled
     state.scanned_at, state.scan_seconds = time.time(), seconds
     ledger.save()
 
 
 def _scan_aside(ledger: Ledger, seq: int) -> None:
     """List a large folder without the lock, so that nobody waits for it."""
-    # If this fails the doubt stays, and the next caller meets the fault and reports it.
+    # If this fails, the next caller lists the folder again, meets the fault and reports it.
     with suppress(OSError, sqlite3.Error, PanepalError, StillIndexing):
         is_settled = _is_settled(stamp(ledger.layout.messages))
         started = time.thread_time()
         odd = index.own_files(ledger.layout.index) ^ set(os.listdir(ledger.layout.messages))
         seconds = time.thread_time() - started
         with ledger.locked(), ledger.opened():
-            ledger.state.in_doubt = ledger.state.seq != seq or not is_settled
+            ledger.state.may_miss_files = ledger.state.seq != seq or not is_settled
             ledger.state.scan_seconds = seconds
             _reconcile(ledger, odd)
             ledger.save()

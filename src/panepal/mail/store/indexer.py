@@ -8,8 +8,8 @@ from dataclasses import replace
 from panepal.mail.model.addresses import Address, is_agent, reaches
 from panepal.mail.model.message import Message
 from panepal.mail.store import fulltext, loop_guard, message_file
-from panepal.mail.store.index import State
 from panepal.mail.store.layout import Layout
+from panepal.mail.store.schema import State
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
 ANSWERED = "answered"
@@ -152,7 +152,7 @@ def _note_writing_back(db: sqlite3.Connection, message: Message, parent: int | N
 
 
 def move_follow_ups(db: sqlite3.Connection, work: int) -> None:
-    """They go wherever their work has gone, and are unread there."""
+    """Follow-ups go to whoever now holds their `any` request, and are unread there."""
     holder = "(SELECT name FROM deliveries WHERE seq = ?1)"
     db.execute(
         f"UPDATE deliveries SET name = {holder}, claim = NULL,"
@@ -171,7 +171,7 @@ def _row(db: sqlite3.Connection, id: str) -> tuple[int, str, str] | None:
 def _addressees(
     db: sqlite3.Connection, state: State, message: Message, parent: tuple[int, str, str] | None
 ) -> tuple[list[str], int | None]:
-    """With them, the `any` work that the message follows up."""
+    """Returns the names, and the seq of the `any` request that the message follows up, if any."""
     if message.recipient is None:
         return [name for name in state.members if name != message.sender], None
     if message.recipient == ANY and parent and parent[1] == message.sender:

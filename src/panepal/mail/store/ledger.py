@@ -15,10 +15,11 @@ from typing import Any, TypeVar
 
 from panepal.mail.model.types import Pause
 from panepal.mail.store import journal, locks, notify
-from panepal.mail.store.index import Index, State, index_error, is_damage
+from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.replay import Replay
+from panepal.mail.store.schema import State
 from panepal.paths import cannot_write, make_private_folder
 
 T = TypeVar("T")
@@ -73,10 +74,10 @@ class Ledger:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """Catch up with the journal. That, and the block, may raise `StillIndexing`."""
+        """Catch up with the journal. Until the block ends, indexing may raise `StillIndexing`."""
         self._stop_indexing_at = time.monotonic() + _INDEXING_SECONDS
         try:
-            self._mending(self._open)
+            self._retry_if_damaged(self._open)
             yield
         finally:
             self._stop_indexing_at = math.inf
@@ -85,7 +86,7 @@ class Ledger:
         """Call this before slow work whose result only a writer can keep."""
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
-        return self._mending(lambda: self._index.db.execute(query, values).fetchall())
+        return self._retry_if_damaged(lambda: self._index.db.execute(query, values).fetchall())
 
     def record(self, *events: Event, durable: bool = False) -> None:
         """`durable` is for events whose loss in a power cut would do more than repeat mail."""
@@ -98,10 +99,10 @@ class Ledger:
         self._has_news = True
 
     def apply(self) -> None:
-        self._mending(self._replay)
+        self._retry_if_damaged(self._replay)
 
     def save(self) -> None:
-        self._mending(lambda: self._index.save(self.state))
+        self._retry_if_damaged(lambda: self._index.save(self.state))
 
     def discard_index(self) -> None:
         """The next user of the channel makes it again."""
@@ -115,7 +116,7 @@ class Ledger:
             finally:
                 self._mutex.release()
 
-    def _mending(self, action: Callable[[], T]) -> T:
+    def _retry_if_damaged(self, action: Callable[[], T]) -> T:
         try:
             return action()
         except sqlite3.Error as error:

@@ -105,7 +105,7 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
     document = json.loads(text, parse_constant=lambda _: None)
     has_surrogate = "\\u" in text or (not text.isascii() and _SURROGATE.search(text))
     if has_surrogate or text.count("{") + text.count("[") > MAX_DEPTH:
-        document = _tamed(document, MAX_DEPTH)
+        document = _sanitised(document, MAX_DEPTH)
     if not isinstance(document, dict):
         raise ValueError("the file does not hold a JSON object")
     if document.get("schema_version") != 1:
@@ -142,16 +142,16 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
     )
 
 
-def _tamed(value: Any, depth: int) -> Any:
+def _sanitised(value: Any, depth: int) -> Any:
     """Refuse deep nesting, and replace lone surrogates, which nothing downstream can encode."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, list | dict) and depth == 0:
         raise ValueError(_TOO_DEEP)
     if isinstance(value, list):
-        return [_tamed(item, depth - 1) for item in value]
+        return [_sanitised(item, depth - 1) for item in value]
     if isinstance(value, dict):
-        return {_tamed(key, 0): _tamed(item, depth - 1) for key, item in value.items()}
+        return {_sanitised(key, 0): _sanitised(item, depth - 1) for key, item in value.items()}
     return value
 
 

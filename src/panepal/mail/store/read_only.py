@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class NeedsLock(Exception):
-    """The shared index is missing, damaged or out of date, which only a writer can mend."""
+    """The shared index is missing, damaged or out of date, which only a writer can fix."""
 
 
 class Snapshot(Ledger):
@@ -48,7 +48,7 @@ class Snapshot(Ledger):
     def save(self) -> None:
         raise NeedsLock
 
-    def _mending(self, action: Callable[[], T]) -> T:
+    def _retry_if_damaged(self, action: Callable[[], T]) -> T:
         return action()
 
     def _open(self) -> None:

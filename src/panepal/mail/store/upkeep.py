@@ -1,12 +1,12 @@
-"""Turns what time and dying processes have done into facts in the journal."""
+"""Journals what happens with nobody writing: mail expires, and readers and holders die."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 
 from panepal.mail.store import locks, loop_guard
-from panepal.mail.store.index import OPEN_REQUEST, UNREAD
 from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.schema import OPEN_REQUEST, UNREAD
 
 RESERVATION_SECONDS = 120
 CLAIM_SECONDS = 30 * 60
@@ -20,7 +20,7 @@ _PENDING = f"""SELECT
     (SELECT min(expires) FROM {_EXPIRING})"""
 
 
-def keep_up(ledger: Ledger) -> None:
+def record_what_is_due(ledger: Ledger) -> None:
     now = time.time()
     has_reservations, has_claims, next_expiry = ledger.rows(_PENDING)[0]
     if has_reservations:
@@ -32,10 +32,10 @@ def keep_up(ledger: Ledger) -> None:
             f"SELECT name, (SELECT id FROM messages WHERE seq = deliveries.seq) FROM {_EXPIRING}"
         )
         _record(ledger, "expire", ledger.rows(f"{query} AND expires <= ?", (now,)))
-    steer(ledger)
+    update_seal_and_guard(ledger)
 
 
-def steer(ledger: Ledger) -> None:
+def update_seal_and_guard(ledger: Ledger) -> None:
     """Open a seal that is complete, and let the loop guard pause the talk."""
     if ledger.state.sealed and not ledger.state.seal_waits_for:
         ledger.record({"op": "unseal"})
@@ -51,11 +51,15 @@ def steer(ledger: Ledger) -> None:
 def is_waiting_on_time(ledger: Ledger) -> bool:
     """Whether the channel can change with nobody writing to it."""
     pause = ledger.pause
-    return ledger.state.in_doubt or bool(pause and pause.by_guard) or any(ledger.rows(_PENDING)[0])
+    return (
+        ledger.state.may_miss_files
+        or bool(pause and pause.by_guard)
+        or any(ledger.rows(_PENDING)[0])
+    )
 
 
 def end_claims_of(ledger: Ledger, name: str) -> None:
-    """For an agent that starts: its last life may have ended with nobody there to notice."""
+    """Call this as an agent starts, since its last process may have died unnoticed."""
     query = f"{_DELIVERIES} WHERE name = ? AND claim = 'live' AND {OPEN_REQUEST}"
     _record(ledger, "put_back", ledger.rows(query, (name,)))
 

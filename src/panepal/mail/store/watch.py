@@ -87,7 +87,7 @@ class _Seen(NamedTuple):
 
 
 def _see(ledger: Ledger) -> tuple[_Seen, bool]:
-    """With it, whether time alone may bring a change."""
+    """Also returns whether time alone may bring a change."""
     seen = _Seen(ledger.state.offset, sharing.all_held_back(ledger))
     return seen, upkeep.is_waiting_on_time(ledger)
 
@@ -129,9 +129,9 @@ class _Watch:
                     # The next quiet moment shows whether anything is timed.
                     is_timed = True
                     self._seen = self._seen._replace(offset=journal.size(self._layout.journal))
-                    self._tell(self._concerned())
+                    self._tell(self._listeners_with_news())
                 else:
-                    is_timed = self._look_unasked()
+                    is_timed = self._poll()
             except Exception as error:  # Whatever it is, mail must go on being noticed.
                 self._report(error)
                 is_timed = True
@@ -139,10 +139,10 @@ class _Watch:
         with _mutex:
             self._fifo.close()
 
-    def _look_unasked(self) -> bool:
+    def _poll(self) -> bool:
         """Finds what no writer has told of. Returns whether time alone may bring a change."""
         with _mutex:
-            was_cut_off = self._fifo.mend()
+            was_cut_off = self._fifo.reopen_if_deleted()
         exists = self._store.has(self._channel)
         seen, is_timed = self._store.read(self._channel, _see) if exists else (_Seen(), True)
         if was_cut_off or self._last_error or seen != self._seen:
@@ -160,7 +160,7 @@ class _Watch:
         for listener in list(self.listeners):
             listener.tell(text)
 
-    def _concerned(self) -> list[_Listener]:
+    def _listeners_with_news(self) -> list[_Listener]:
         """One query here spares each of many waiting agents a query of its own."""
         listeners = list(self.listeners)
         if not any(listener.mail_for for listener in listeners):

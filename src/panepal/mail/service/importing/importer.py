@@ -27,7 +27,7 @@ class Outcome:
     problems: list[Problem] = field(default_factory=list)
 
 
-class _Record:
+class _ImportLog:
     """The id of every message imported so far. Unlike a message's key, it outlives `prune`."""
 
     def __init__(self, home: Path) -> None:
@@ -54,7 +54,7 @@ class _Record:
 
 
 def post(found: Iterable[ImportedMessage | Problem], home: Path, *, dry_run: bool) -> Outcome:
-    outcome, record, messages = Outcome(), _Record(home), []
+    outcome, record, messages = Outcome(), _ImportLog(home), []
     for item in found:
         if isinstance(item, Problem):
             outcome.problems.append(item)
@@ -82,7 +82,7 @@ def _key(identity: str) -> str:
     return f"import-{sha256(identity.encode(errors='replace')).hexdigest()[:32]}"
 
 
-def _options(imported: ImportedMessage, record: _Record) -> SendOptions:
+def _options(imported: ImportedMessage, record: _ImportLog) -> SendOptions:
     channel, name = imported.recipient
     if name == PANEPAL:
         raise BadInput("'panepal' reads no mail. Name another agent as the recipient.")

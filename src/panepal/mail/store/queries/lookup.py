@@ -20,7 +20,7 @@ _SHORT_LENGTH = 8
 _SHORT = re.compile(r"[0-9a-f]{1,32}")
 
 
-class Row(NamedTuple):
+class MessageRow(NamedTuple):
     seq: int
     id: str
     elsewhere: str | None
@@ -88,7 +88,7 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
     return where
 
 
-def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> Row:
+def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> MessageRow:
     rows = _matching(ledger, id, visible_to(ledger, viewer))
     if len(rows) > 1:
         raise BadInput(f"More than one message has an id that starts with {id!r}. Give more of it.")
@@ -100,10 +100,10 @@ def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> Row:
     return rows[0]
 
 
-def still_here(ledger: Ledger, ids: Sequence[str]) -> list[Row]:
+def still_here(ledger: Ledger, ids: Sequence[str]) -> list[MessageRow]:
     """For whole ids that were handed out earlier, and may have been pruned since."""
     query = f"SELECT {COLUMNS} FROM messages m WHERE id = ?"
-    return [Row(*row) for id in ids for row in ledger.rows(query, (id,))]
+    return [MessageRow(*row) for id in ids for row in ledger.rows(query, (id,))]
 
 
 def visible_ids(ledger: Ledger, ids: Sequence[str], viewer: str) -> list[str]:
@@ -120,7 +120,7 @@ def envelope(ledger: Ledger, id: str, viewer: str) -> dict[str, str | None]:
 def with_key(ledger: Ledger, sender: str, key: str) -> list[Message]:
     query = f"SELECT {COLUMNS} FROM messages m WHERE sender = ? AND key = ?"
     rows = ledger.rows(query, (sender, key))
-    return [message for row in rows if (message := load(ledger, Row(*row)))]
+    return [message for row in rows if (message := load(ledger, MessageRow(*row)))]
 
 
 def thread_named(ledger: Ledger, name: str) -> str:
@@ -132,7 +132,7 @@ def thread_named(ledger: Ledger, name: str) -> str:
     return rows[0].thread if len(rows) == 1 else name
 
 
-def load(ledger: Ledger, row: Row) -> Message | None:
+def load(ledger: Ledger, row: MessageRow) -> Message | None:
     message = indexer.load(ledger.layout, row.id, row.elsewhere)
     return message and replace(message, thread=row.thread)
 
@@ -144,7 +144,7 @@ def get(ledger: Ledger, id: str, viewer: str = HUMAN) -> Message:
     return message
 
 
-def _matching(ledger: Ledger, id: str, where: Where) -> list[Row]:
+def _matching(ledger: Ledger, id: str, where: Where) -> list[MessageRow]:
     id = id.strip().removesuffix(".json")
     if ID.fullmatch(id):
         where.add("m.id = :id", id=id)
@@ -154,7 +154,7 @@ def _matching(ledger: Ledger, id: str, where: Where) -> list[Row]:
     else:
         return []
     query = f"SELECT {COLUMNS} FROM messages m WHERE {where} LIMIT 2"
-    return [Row(*row) for row in ledger.rows(query, where.values)]
+    return [MessageRow(*row) for row in ledger.rows(query, where.values)]
 
 
 def _occurs(ledger: Ledger, term: str) -> bool:

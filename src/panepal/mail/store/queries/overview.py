@@ -7,12 +7,12 @@ from panepal.mail.model.addresses import is_address
 from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
 from panepal.mail.store import locks
 from panepal.mail.store.channels import Store
-from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.indexer import seen_from
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, sharing, unread_mail
-from panepal.mail.store.queries.lookup import COLUMNS, Row, Where
+from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
+from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import ANY, HUMAN
 
 MOST = 50
@@ -28,7 +28,7 @@ _REQUESTS = (
 
 def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
     rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
-    for_human = (lookup.load(ledger, Row(*row)) for row in rows)
+    for_human = (lookup.load(ledger, MessageRow(*row)) for row in rows)
     return Overview(
         latest=ledger.rows("SELECT coalesce(max(seq), 0) FROM messages")[0][0],
         pause=ledger.pause,
@@ -103,5 +103,5 @@ def _requests(ledger: Ledger, where: Where) -> tuple[OpenRequest, ...]:
     return tuple(
         OpenRequest(message.cut(PAGE_BODY_LENGTH), None if holder == ANY else holder, status)
         for *row, holder, status in rows
-        if (message := lookup.load(ledger, Row(*row)))
+        if (message := lookup.load(ledger, MessageRow(*row)))
     )

@@ -10,7 +10,7 @@ from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.message_file import ID
 from panepal.mail.store.queries import lookup
-from panepal.mail.store.queries.lookup import COLUMNS, Row
+from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
 from panepal.names import ALL, HUMAN
 
 PAGE_BODY_LENGTH = 20_000
@@ -55,7 +55,7 @@ def _select(
     limit: int,
     viewer: str,
     only: MailFilter,
-) -> list[Row]:
+) -> list[MessageRow]:
     """The rows nearest to the cursor come first."""
     where = lookup.narrow(ledger, lookup.visible_to(ledger, viewer), only)
     first = (_seq_of(ledger, after) if isinstance(after, str) else after or 0) + 1
@@ -78,13 +78,15 @@ def _select(
         f" ORDER BY {seq} {'DESC' if after is None else ''} LIMIT :limit",
         where.values | {"first": first, "last": last, "limit": max(0, min(limit, _LAST_SEQ))},
     )
-    return [Row(*row) for row in rows]
+    return [MessageRow(*row) for row in rows]
 
 
 def entries_at(ledger: Ledger, seqs: Sequence[int], viewer: str) -> list[Entry]:
     where = lookup.visible_to(ledger, viewer)
     query = f"SELECT {COLUMNS} FROM messages m WHERE seq = :seq AND {where}"
-    rows = [Row(*row) for seq in seqs for row in ledger.rows(query, where.values | {"seq": seq})]
+    rows = [
+        MessageRow(*row) for seq in seqs for row in ledger.rows(query, where.values | {"seq": seq})
+    ]
     return _entries(ledger, rows, whole=False)
 
 
@@ -101,7 +103,7 @@ def traffic(ledger: Ledger) -> list[Traffic]:
     return [Traffic(*row) for row in rows]
 
 
-def _entries(ledger: Ledger, rows: Sequence[Row], whole: bool) -> list[Entry]:
+def _entries(ledger: Ledger, rows: Sequence[MessageRow], whole: bool) -> list[Entry]:
     """A row whose file has gone is dropped for good. No listing here sees another project prune."""
     found, gone = [], []
     for row in rows:

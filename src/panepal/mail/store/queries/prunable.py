@@ -1,8 +1,8 @@
 """Which messages a rule for pruning picks."""
 
 from panepal.mail.model.pruning import Pruned, PruneRule
-from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.schema import OPEN_REQUEST
 
 # Mail to everyone that the person has not marked read does not count: they see it in the window.
 _IS_PENDING = f"""EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq

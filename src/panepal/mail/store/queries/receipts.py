@@ -75,10 +75,10 @@ def mark_read(
             unread.append(row.id)
     if unread:
         ledger.record({"op": "read", "name": name, "ids": unread, **_claim(ledger, name)})
-        _tell_senders(ledger)
+        _notify_senders(ledger)
 
 
-def _tell_senders(ledger: Ledger) -> None:
+def _notify_senders(ledger: Ledger) -> None:
     """Another project's window shows the state of the mail that it sent here."""
     senders = ledger.rows("SELECT name FROM names WHERE instr(name, '/')")
     for channel in {sender.partition("/")[0] for (sender,) in senders if is_address(sender)}:

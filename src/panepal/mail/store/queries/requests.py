@@ -2,10 +2,10 @@
 
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, UnreadFollowUp
-from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, unread_mail
-from panepal.mail.store.queries.lookup import COLUMNS, Row
+from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
+from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import ANY, HUMAN
 
 _MOST_FOLLOW_UPS = 20
@@ -55,7 +55,7 @@ def check_answer(ledger: Ledger, answer: Message, request: Message) -> None:
     refusal = f"The answer was not sent: {request.sender} has followed up on the request"
     if ledger.pause and name != HUMAN and rows[0][-1]:
         raise UnreadFollowUp(f"{refusal}, and the talk is paused. Answer once it goes on.", ())
-    follow_ups = (lookup.load(ledger, Row(*row[:-1])) for row in rows)
+    follow_ups = (lookup.load(ledger, MessageRow(*row[:-1])) for row in rows)
     raise UnreadFollowUp(
         f"{refusal}. Take the follow-up into account, then answer {request.short_id} again.",
         tuple(filter(None, follow_ups)),

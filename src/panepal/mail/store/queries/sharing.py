@@ -3,8 +3,8 @@
 import time
 
 from panepal.mail.store import locks
-from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import HUMAN
 
 SHARING_SECONDS = 30

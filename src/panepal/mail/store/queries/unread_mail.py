@@ -5,7 +5,7 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import Batch, MailFilter
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, sharing
-from panepal.mail.store.queries.lookup import COLUMNS, Row, Where
+from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.names import ANY, HUMAN
 
 
@@ -25,7 +25,7 @@ def unread_by_sender(ledger: Ledger, name: str) -> dict[str, int]:
 
 def queued(
     ledger: Ledger, name: str, where: Where, limit: int | None, newest_first: bool = False
-) -> list[Row]:
+) -> list[MessageRow]:
     """The unread mail that the name may have now."""
     senders = unread_by_sender(ledger, name)
     is_held = ledger.state.pause is not None and name != HUMAN
@@ -42,7 +42,9 @@ def queued(
     )
     values = where.values | {"name": name, "limit": -1 if limit is None else limit}
     found = (ledger.rows(query, values | {"queue": queue}) for queue in queues_of(name))
-    return sorted((Row(*row) for rows in found for row in rows), reverse=newest_first)[:limit]
+    return sorted((MessageRow(*row) for rows in found for row in rows), reverse=newest_first)[
+        :limit
+    ]
 
 
 def batch(
