@@ -4,8 +4,9 @@ import asyncio
 import os
 import socket
 
-from panepal.api.callers import HOST
+from panepal.api.callers import HOST, PERSON
 from panepal.api.mail.local import LocalConnection
+from panepal.api.team.connection import TeamConnection
 from panepal.config import AgentSpec
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.connection import ClientConnection
@@ -38,8 +39,8 @@ def make_team(home, project, record=None, **flags):
 
 async def start_agents(team, *agents, **options):
     """Each agent is `NAME=HARNESS`. Returns once each has drawn its first screen."""
-    plans = [AgentSpec(*reversed(agent.split("="))) for agent in agents]
-    for name in await team.add(plans, os.environ, **options):
+    specs = [AgentSpec(*reversed(agent.split("="))) for agent in agents]
+    for name in await team.add(specs, os.environ, **options):
         await until(lambda n=name: capture(team.agents[n].terminal).strip(), f"{name} to start")
 
 
@@ -57,13 +58,15 @@ class WindowClient(asyncio.Protocol):
         _, link = await loop.connect_accepted_socket(
             lambda: ClientConnection(lambda _: None), hosts
         )
-        transport, desk = await loop.connect_accepted_socket(lambda: cls(size), ours)
+        transport, client = await loop.connect_accepted_socket(lambda: cls(size), ours)
         terminal = {"size": size, "solo": solo, "environ": {**os.environ, **(environ or {})}}
-        desk.transport, desk.link = transport, link
-        desk.screen.receive(b"\x1b[?7l")
-        desk.session = asyncio.create_task(show_window(team, link, terminal))
-        await until(lambda: desk.screen.text.strip() or desk.session.done(), "the first frame")
-        return desk
+        client.transport, client.link = transport, link
+        client.screen.receive(b"\x1b[?7l")
+        client.session = asyncio.create_task(
+            show_window(TeamConnection(team, PERSON), link, terminal)
+        )
+        await until(lambda: client.screen.text.strip() or client.session.done(), "the first frame")
+        return client
 
     def data_received(self, data):
         for content in self._reader.feed(data):

@@ -19,37 +19,37 @@ def fewer_collections():
 
 @pytest.fixture
 async def attach(team):
-    desks = []
+    windows = []
 
     async def attach(**options):
-        desks.append(await WindowClient.attach(team, **options))
-        return desks[-1]
+        windows.append(await WindowClient.attach(team, **options))
+        return windows[-1]
 
     yield attach
-    for desk in desks:
-        await desk.close()
+    for window in windows:
+        await window.close()
 
 
 @pytest.fixture
-async def desk(team, attach):
+async def window(team, attach):
     """A window on two panes that are never woken, `ada` and `bob`. `ada` has the keys."""
     await start_agents(team, "ada=probe", "bob=probe")
-    desk = await attach()
-    await desk.sees("┏━ 1 ada", "2 bob", "No messages yet")
-    return desk
+    window = await attach()
+    await window.sees("┏━ 1 ada", "2 bob", "No messages yet")
+    return window
 
 
 @pytest.fixture(params=["key", "mouse", "palette"])
 def act(request):
     """Runs an action in each of the three ways that the window offers."""
 
-    async def act(desk, action):
+    async def act(window, action):
         key, label = ACTIONS[action]
         if request.param == "key":
-            desk.command(" " if key == "space" else key)
+            window.command(" " if key == "space" else key)
         elif request.param == "mouse":
-            await desk.from_menu(f"{key:<2} {label}")
+            await window.from_menu(f"{key:<2} {label}")
         else:
-            desk.command(f"p\x1b[200~{label}\x1b[201~\r")
+            window.command(f"p\x1b[200~{label}\x1b[201~\r")
 
     return act

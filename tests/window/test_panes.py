@@ -9,85 +9,87 @@ ALT = 8
 LINES = "".join(f"line {number:03}\r\n" for number in range(200))
 
 
-def copied(desk):
-    return [event.text for event in desk.screen.events if isinstance(event, Copy)]
+def copied(window):
+    return [event.text for event in window.screen.events if isinstance(event, Copy)]
 
 
-def style_at(desk, text):
-    terminal = desk.screen.terminal
-    _, y = desk.screen.place_of(text)
+def style_at(window, text):
+    terminal = window.screen.terminal
+    _, y = window.screen.place_of(text)
     return next(run.style for run in terminal.runs(terminal.top + y) if text in run.text)
 
 
 @pytest.fixture
-async def scrolled(desk, probes):
+async def scrolled(window, probes):
     probes.print("ada", LINES)
-    await desk.sees("line 199")
-    return desk
+    await window.sees("line 199")
+    return window
 
 
-async def test_colours_links_and_the_cursor_reach_the_terminal(desk, probes, team):
+async def test_colours_links_and_the_cursor_reach_the_terminal(window, probes, team):
     link = "\x1b]8;;https://example.org\x1b\\site\x1b]8;;\x1b\\"
     probes.print("ada", f"\x1b[4;38;2;1;2;3mtrue\x1b[0m \x1b[31mred\x1b[0m {link}\x1b[5 q")
-    await desk.sees("true red site")
+    await window.sees("true red site")
     for _ in ("as painted directly", "as drawn again by Textual"):
-        assert style_at(desk, "true").fg == TRUE_COLOR | 0x010203
-        assert style_at(desk, "true").flags == UNDERLINE
-        assert style_at(desk, "red").fg == TRUE_COLOR | team.themes.theme.palette.ansi[1]
-        assert style_at(desk, "site").link == "https://example.org"
-        await desk.until(lambda: desk.screen.terminal.cursor_state == (14, 2, True, 5), "a cursor")
-        desk.command("?")
-        await desk.sees("Help")
-        desk.type("q")
-        await desk.no_longer_sees("Help")
+        assert style_at(window, "true").fg == TRUE_COLOR | 0x010203
+        assert style_at(window, "true").flags == UNDERLINE
+        assert style_at(window, "red").fg == TRUE_COLOR | team.themes.theme.palette.ansi[1]
+        assert style_at(window, "site").link == "https://example.org"
+        await window.until(
+            lambda: window.screen.terminal.cursor_state == (14, 2, True, 5), "a cursor"
+        )
+        window.command("?")
+        await window.sees("Help")
+        window.type("q")
+        await window.no_longer_sees("Help")
 
 
 async def test_an_old_terminal_gets_256_colours_and_plain_underlines(team, attach, probes):
     await start_agents(team, "ada=probe")
-    desk = await attach(environ={"TERM_PROGRAM": "Apple_Terminal", "COLORTERM": ""})
+    window = await attach(environ={"TERM_PROGRAM": "Apple_Terminal", "COLORTERM": ""})
     probes.print("ada", "\x1b[4:3;58:5:9;38;2;255;135;0;48;2;40;40;40mwavy")
-    await desk.sees("wavy")
-    runs = desk.screen.terminal.runs(desk.screen.place_of("wavy")[1])
+    await window.sees("wavy")
+    runs = window.screen.terminal.runs(window.screen.place_of("wavy")[1])
     assert [run.style for run in runs if "wavy" in run.text] == [Style(208, 235, UNDERLINE)]
-    assert b"8;2;" not in desk.screen.received
+    assert b"8;2;" not in window.screen.received
 
 
-async def test_emoji_show_and_the_borders_stay_straight(desk, probes, attach):
+async def test_emoji_show_and_the_borders_stay_straight(window, probes, attach):
     probes.print("ada", "⚠️ careful 日本 👩‍👩‍👧 end")
-    for window in (desk, await attach()):
-        await window.sees("⚠️ careful 日本 👩‍👩‍👧 end")
-        terminal = window.screen.terminal
+    for client in (window, await attach()):
+        await client.sees("⚠️ careful 日本 👩‍👩‍👧 end")
+        terminal = client.screen.terminal
         edges = {list(terminal.cells(terminal.top + y)).index("┃", 1) for y in range(1, 5)}
         assert len(edges) == 1
 
 
 async def test_a_frame_is_not_shown_until_the_program_ends_it_or_time_runs_out(
-    desk, probes, team, monkeypatch
+    window, probes, team, monkeypatch
 ):
     probes.print("ada", "a whole frame")
-    await desk.sees("a whole frame")
+    await window.sees("a whole frame")
     with monkeypatch.context() as patched:
         patched.setattr(pane, "_SYNCHRONIZED_TIMEOUT", 3600)
         probes.print("ada", "\x1b[?2026h\r\x1b[Khalf a frame")
         terminal = team.agents["ada"].terminal
-        await desk.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
-    desk.command("2")  # Textual draws both panes again.
-    await desk.sees("┏━ 2 bob")
-    assert "a whole frame" in desk.screen.text
+        await window.until(lambda: "half a frame" in capture(terminal), "the pane to parse it")
+    window.command("2")  # Textual draws both panes again.
+    await window.sees("┏━ 2 bob")
+    assert "a whole frame" in window.screen.text
     probes.print("ada", "\x1b[?2026l")
-    await desk.sees("half a frame")
+    await window.sees("half a frame")
     probes.print("ada", "\x1b[?2026h that never ends")
-    await desk.sees("that never ends")
+    await window.sees("that never ends")
 
 
-async def test_output_does_not_paint_over_the_menu(desk, probes):
-    desk.command("")
-    await desk.sees("After ctrl+]")
+async def test_output_does_not_paint_over_the_menu(window, probes):
+    window.command("")
+    await window.sees("After ctrl+]")
     probes.print("ada", LINES)
-    await desk.sees("line 170")
-    assert "Write a message" in desk.screen.text
-    desk.type("\x1b")
-    await desk.sees("line 199")
+    await window.sees("line 170")
+    assert "Write a message" in window.screen.text
+    window.type("\x1b")
+    await window.sees("line 199")
 
 
 async def test_the_wheel_scrolls_back_and_the_view_stays_put_until_a_key(scrolled, probes, team):
@@ -122,80 +124,80 @@ async def test_search_finds_text_in_the_scrollback(scrolled, act):
     assert copied(scrolled) == ["line 017"]
 
 
-async def test_a_drag_stays_inside_its_pane_and_joins_wrapped_lines(desk, probes):
+async def test_a_drag_stays_inside_its_pane_and_joins_wrapped_lines(window, probes):
     probes.print("ada", "w" * 70 + "\r\nsecond")
     probes.print("bob", "not this\r\n" * 3)
-    await desk.sees("second", "not this")
-    desk.type(drag((1, 2), (80, 4)))
-    await desk.until(lambda: copied(desk), "the copy")
-    assert copied(desk) == ["w" * 70 + "\nsecond"]
-    assert desk.controls == [{"copy": "w" * 70 + "\nsecond"}]
+    await window.sees("second", "not this")
+    window.type(drag((1, 2), (80, 4)))
+    await window.until(lambda: copied(window), "the copy")
+    assert copied(window) == ["w" * 70 + "\nsecond"]
+    assert window.controls == [{"copy": "w" * 70 + "\nsecond"}]
 
 
-async def test_a_double_click_copies_a_word(desk):
-    desk.type(click_at(8, 1) * 2)
-    await desk.until(lambda: copied(desk) == ["ready"], "the word")
+async def test_a_double_click_copies_a_word(window):
+    window.type(click_at(8, 1) * 2)
+    await window.until(lambda: copied(window) == ["ready"], "the word")
 
 
-async def test_alt_drag_selects_while_the_program_has_the_mouse(desk, probes):
+async def test_alt_drag_selects_while_the_program_has_the_mouse(window, probes):
     probes.print("ada", "\x1b[?1003h\x1b[?1006hmine")
-    await desk.sees("mine")
-    desk.type(drag((1, 2), (4, 2), ALT))
-    await desk.until(lambda: copied(desk) == ["mine"], "the copy")
+    await window.sees("mine")
+    window.type(drag((1, 2), (4, 2), ALT))
+    await window.until(lambda: copied(window) == ["mine"], "the copy")
     assert probes.typed("ada") == b""
 
 
-async def test_a_selection_can_be_quoted_into_a_message(desk, team, act):
-    desk.type(drag((1, 1), (11, 1)))
-    await act(desk, "quote")
-    await desk.sees("From ada's pane:")
-    desk.type("why?\r")
-    (entry,) = await desk.until(lambda: team.channel.page(limit=1), "the message")
+async def test_a_selection_can_be_quoted_into_a_message(window, team, act):
+    window.type(drag((1, 1), (11, 1)))
+    await act(window, "quote")
+    await window.sees("From ada's pane:")
+    window.type("why?\r")
+    (entry,) = await window.until(lambda: team.channel.page(limit=1), "the message")
     assert entry.message.body == "From ada's pane:\n```\nprobe ready\n```\nwhy?"
 
 
-async def test_an_exited_harness_keeps_its_screen_and_can_be_restarted(desk, probes, act):
+async def test_an_exited_harness_keeps_its_screen_and_can_be_restarted(window, probes, act):
     probes.print("ada", "last words")
     probes.exit("ada", 3)
-    await desk.sees("last words", "exited with status 3", "✕ exited")
-    await act(desk, "restart")
-    await desk.no_longer_sees("last words")
-    await desk.until(lambda: len(probes.starts("ada")) == 2, "the new start")
-    desk.type("hello")
-    await desk.until(lambda: probes.typed("ada") == b"hello", "keys in the new pane")
+    await window.sees("last words", "exited with status 3", "✕ exited")
+    await act(window, "restart")
+    await window.no_longer_sees("last words")
+    await window.until(lambda: len(probes.starts("ada")) == 2, "the new start")
+    window.type("hello")
+    await window.until(lambda: probes.typed("ada") == b"hello", "keys in the new pane")
 
 
-async def test_a_dragged_corner_gives_few_resizes_and_the_last_is_right(desk, probes, team):
+async def test_a_dragged_corner_gives_few_resizes_and_the_last_is_right(window, probes, team):
     before = len(probes.sizes("ada"))
     for cols in range(141, 201):
-        desk.tell({"size": (cols, 50)})
-    await desk.until(lambda: probes.sizes("ada")[-1:] == ["70x47"], "the last size")
+        window.tell({"size": (cols, 50)})
+    await window.until(lambda: probes.sizes("ada")[-1:] == ["70x47"], "the last size")
     assert len(probes.sizes("ada")) - before <= 6
 
 
-async def test_with_two_windows_the_one_last_used_sets_the_size(desk, attach, probes, team):
+async def test_with_two_windows_the_one_last_used_sets_the_size(window, attach, probes, team):
     terminal, wide = team.agents["ada"].terminal, 48
-    await desk.until(lambda: terminal.cols == wide, "the first size")
+    await window.until(lambda: terminal.cols == wide, "the first size")
     small = await attach(size=(120, 30))
     await small.until(lambda: terminal.rows == 27, "the second size")
-    desk.type("x")
-    await desk.until(lambda: (terminal.cols, terminal.rows) == (wide, 37), "the first size again")
+    window.type("x")
+    await window.until(lambda: (terminal.cols, terminal.rows) == (wide, 37), "the first size again")
     probes.print("ada", "for both")
-    await desk.sees("for both")
+    await window.sees("for both")
     await small.sees("for both")
 
 
-async def test_a_terminal_that_stopped_reading_gets_a_full_repaint(desk, probes, team):
-    desk.transport.pause_reading()
+async def test_a_terminal_that_stopped_reading_gets_a_full_repaint(window, probes, team):
+    window.transport.pause_reading()
     terminal, rounds = team.agents["ada"].terminal, iter(range(10_000))
-    while not desk.link.stalled:
+    while not window.link.stalled:
         number = next(rounds)
         row = "".join(f"\x1b[38;2;{number % 256};{x};0mx" for x in range(40))
         probes.print("ada", f"{row}\r\n" * 40 + f"round {number}.")
-        await desk.until(lambda n=number: f"round {n}." in capture(terminal), "the output")
+        await window.until(lambda n=number: f"round {n}." in capture(terminal), "the output")
     probes.print("ada", "\x1b[2J\x1b[Hthe latest")
-    desk.type("still typing")
-    await desk.until(lambda: probes.typed("ada") == b"still typing", "the keys")
-    desk.transport.resume_reading()
-    await desk.sees("the latest")
-    await desk.no_longer_sees("xxxx")
+    window.type("still typing")
+    await window.until(lambda: probes.typed("ada") == b"still typing", "the keys")
+    window.transport.resume_reading()
+    await window.sees("the latest")
+    await window.no_longer_sees("xxxx")

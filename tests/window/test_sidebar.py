@@ -20,35 +20,35 @@ UP, DOWN, PAGE_UP, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[27u"
 WHEEL_UP, WHEEL_DOWN = mouse(120, 10, 64), mouse(120, 10, 65)
 
 
-async def sent(desk, team, count=1):
+async def sent(window, team, count=1):
     def by_person():
         messages = [entry.message for entry in team.channel.page(limit=20, sender="human")]
         return len(messages) >= count and messages
 
-    return await desk.until(by_person, "the person's message")
+    return await window.until(by_person, "the person's message")
 
 
-async def test_an_agent_of_any_project_is_found_by_its_profile(desk, team, home, probes, act):
+async def test_an_agent_of_any_project_is_found_by_its_profile(window, team, home, probes, act):
     Channel(home, "billing").join("dee", offers=["[bold]tax"], charter="Keeps the ledger.")
-    await act(desk, "agents")
-    await desk.sees("billing/dee · [bold]tax", "offline", "ada · probe", "present")
-    desk.type("ledger\rWhich rate?\r")
-    assert [(one.recipient, one.body) for one in await sent(desk, team)] == [
+    await act(window, "agents")
+    await window.sees("billing/dee · [bold]tax", "offline", "ada · probe", "present")
+    window.type("ledger\rWhich rate?\r")
+    assert [(one.recipient, one.body) for one in await sent(window, team)] == [
         ("billing/dee", "Which rate?")
     ]
 
 
-async def test_keys_typed_before_the_directory_opens_reach_no_pane(desk, team, probes):
-    desk.command("@bob\rhello\r")
-    assert [one.recipient for one in await sent(desk, team)] == ["bob"]
+async def test_keys_typed_before_the_directory_opens_reach_no_pane(window, team, probes):
+    window.command("@bob\rhello\r")
+    assert [one.recipient for one in await sent(window, team)] == ["bob"]
     assert probes.typed("ada") == b""
 
 
-async def test_the_palette_shows_who_talks_to_whom(desk, team):
+async def test_the_palette_shows_who_talks_to_whom(window, team):
     for sender, to in (("ada", "bob"), ("ada", "bob"), ("bob", "ada")):
         team.channel.send(sender, "x", to=to)
-    desk.command("pwho talks\r")
-    await desk.sees("Who talks to whom", f"{'ada → bob':<44}2 sent", f"{'bob → ada':<44}1 sent")
+    window.command("pwho talks\r")
+    await window.sees("Who talks to whom", f"{'ada → bob':<44}2 sent", f"{'bob → ada':<44}1 sent")
 
 
 def fill(team, count):
@@ -60,98 +60,98 @@ def fill(team, count):
 def choose(request):
     """Does something with the newest message, whose text is given."""
 
-    async def choose(desk, text, key, word):
-        await desk.sees(text)
+    async def choose(window, text, key, word):
+        await window.sees(text)
         if request.param == "key":
-            desk.command("c" + key)
+            window.command("c" + key)
         else:
-            await desk.click(text)
-            await desk.sees("reply  copy")
-            await desk.click(word)
+            await window.click(text)
+            await window.sees("reply  copy")
+            await window.click(word)
 
     return choose
 
 
-async def test_what_the_person_types_goes_to_everyone_as_human(desk, team, act):
-    await act(desk, "write")
-    await desk.sees("┏━ To everyone")
-    desk.type("first\x1b[13;2usecond\nthird\r")
-    (message,) = await sent(desk, team)
+async def test_what_the_person_types_goes_to_everyone_as_human(window, team, act):
+    await act(window, "write")
+    await window.sees("┏━ To everyone")
+    window.type("first\x1b[13;2usecond\nthird\r")
+    (message,) = await sent(window, team)
     assert (message.recipient, message.body) == (None, "first\nsecond\nthird")
-    await desk.sees("human → all", "ada ✉ 1 unread")
+    await window.sees("human → all", "ada ✉ 1 unread")
 
 
 @pytest.mark.parametrize("by_mouse", [False, True])
-async def test_a_name_is_completed_and_addresses_one_agent(desk, team, by_mouse):
-    await desk.click("m to write")
-    desk.type("@b")
-    await desk.sees("tab @bob")
+async def test_a_name_is_completed_and_addresses_one_agent(window, team, by_mouse):
+    await window.click("m to write")
+    window.type("@b")
+    await window.sees("tab @bob")
     if by_mouse:
-        await desk.click("@bob")
-    desk.type("hello" if by_mouse else "\thello")
-    await desk.sees("To bob", "@bob hello")
-    await desk.click("enter send")
-    (message,) = await sent(desk, team)
+        await window.click("@bob")
+    window.type("hello" if by_mouse else "\thello")
+    await window.sees("To bob", "@bob hello")
+    await window.click("enter send")
+    (message,) = await sent(window, team)
     assert (message.recipient, message.body) == ("bob", "hello")
 
 
-async def test_a_refused_message_stays_in_the_composer_and_a_retry_doubles_nothing(desk, team):
-    desk.command("m@ada @bbo hi\r")
-    await desk.sees("bob", "@ada @bbo hi", "Did you mean")
-    desk.type("\x7f" * 5 + "ob hi\r")
-    assert [one.recipient for one in await sent(desk, team, 2)] == ["ada", "bob"]
+async def test_a_refused_message_stays_in_the_composer_and_a_retry_doubles_nothing(window, team):
+    window.command("m@ada @bbo hi\r")
+    await window.sees("bob", "@ada @bbo hi", "Did you mean")
+    window.type("\x7f" * 5 + "ob hi\r")
+    assert [one.recipient for one in await sent(window, team, 2)] == ["ada", "bob"]
 
 
-async def test_a_paste_is_not_submitted_and_stays_text(desk, team):
-    desk.command("m\x1b[200~one\rtwo \x1b[31m\r\x1b[201~")
-    await desk.sees("two ␛[31m")
+async def test_a_paste_is_not_submitted_and_stays_text(window, team):
+    window.command("m\x1b[200~one\rtwo \x1b[31m\r\x1b[201~")
+    await window.sees("two ␛[31m")
     assert team.channel.page(limit=1) == []
 
 
-async def test_up_recalls_earlier_messages_and_down_brings_the_draft_back(desk, team):
-    desk.command("mold one\r")
-    await desk.until(lambda: team.record.sent, "the history")
-    desk.type("draft" + UP)
-    await desk.sees("┃ old one")
-    desk.type(DOWN)
-    await desk.sees("┃ draft")
+async def test_up_recalls_earlier_messages_and_down_brings_the_draft_back(window, team):
+    window.command("mold one\r")
+    await window.until(lambda: team.record.sent, "the history")
+    window.type("draft" + UP)
+    await window.sees("┃ old one")
+    window.type(DOWN)
+    await window.sees("┃ draft")
 
 
-async def test_the_draft_survives_a_detach(desk, attach):
-    desk.command("mhalf a thou")
-    desk.command("d")
-    await desk.session
+async def test_the_draft_survives_a_detach(window, attach):
+    window.command("mhalf a thou")
+    window.command("d")
+    await window.session
     again = await attach()
     again.command("mght")
     await again.sees("half a thought")
 
 
-async def test_the_view_follows_unless_scrolled_up_and_then_counts_the_new(desk, team):
+async def test_the_view_follows_unless_scrolled_up_and_then_counts_the_new(window, team):
     fill(team, 30)
-    await desk.sees("note 029.")
-    desk.type(WHEEL_UP * 5)
-    await desk.sees("↓ newest")
-    before = desk.screen.place_of("note 022.")
+    await window.sees("note 029.")
+    window.type(WHEEL_UP * 5)
+    await window.sees("↓ newest")
+    before = window.screen.place_of("note 022.")
     team.channel.send("ada", "fresh one")
     team.channel.send("ada", "fresh two")
-    await desk.sees("↓ 2 new")
-    assert desk.screen.place_of("note 022.") == before
-    await desk.click("2 new")
-    await desk.sees("fresh two")
+    await window.sees("↓ 2 new")
+    assert window.screen.place_of("note 022.") == before
+    await window.click("2 new")
+    await window.sees("fresh two")
 
 
-async def wheel_to(desk, wheel, last):
+async def wheel_to(window, wheel, last):
     """The notes that show on the way. It turns the wheel less than a screen, so it skips none."""
     seen = set()
     while True:
-        before = desk.screen.text
+        before = window.screen.text
         seen.update(map(int, re.findall(r"note (\d+)\.", before)))
         if last in seen:
             return seen
-        desk.type(wheel * 10)
+        window.type(wheel * 10)
         # A turn at the end of what has been loaded so far moves nothing.
         with suppress(AssertionError):
-            await until(lambda before=before: desk.screen.text != before, "a move", timeout=2)
+            await until(lambda before=before: window.screen.text != before, "a move", timeout=2)
 
 
 async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(
@@ -160,125 +160,125 @@ async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(
     monkeypatch.setattr("panepal.window.sidebar.feed._MOST_KEPT", 80)
     await start_agents(team, "ada=probe")
     fill(team, 130)
-    desk = await attach(size=(140, 50))
-    await desk.sees("note 129.")
-    assert await wheel_to(desk, WHEEL_UP, 0) == set(range(130))
-    assert await wheel_to(desk, WHEEL_DOWN, 129) == set(range(130))
-    desk.command("cg")
-    await desk.sees("note 000.")
-    desk.type("G")
-    await desk.sees("note 129.")
+    window = await attach(size=(140, 50))
+    await window.sees("note 129.")
+    assert await wheel_to(window, WHEEL_UP, 0) == set(range(130))
+    assert await wheel_to(window, WHEEL_DOWN, 129) == set(range(130))
+    window.command("cg")
+    await window.sees("note 000.")
+    window.type("G")
+    await window.sees("note 129.")
 
 
-async def test_arrows_walk_through_the_messages(desk, team, act):
+async def test_arrows_walk_through_the_messages(window, team, act):
     fill(team, 30)
-    await desk.sees("note 029.")
-    await act(desk, "conversation")
-    await desk.sees("█ note 029.")
-    desk.type(UP * 20)
-    await desk.sees("█ note 009.")
-    desk.type(DOWN * 15)
-    await desk.sees("█ note 024.")
+    await window.sees("note 029.")
+    await act(window, "conversation")
+    await window.sees("█ note 029.")
+    window.type(UP * 20)
+    await window.sees("█ note 009.")
+    window.type(DOWN * 15)
+    await window.sees("█ note 024.")
 
 
 @pytest.mark.parametrize("by_mouse", [False, True])
-async def test_a_long_message_folds(desk, team, by_mouse):
+async def test_a_long_message_folds(window, team, by_mouse):
     team.channel.send("ada", "\n".join(f"row {number:02}" for number in range(25)))
-    await desk.sees("row 09", "show all")
-    assert "row 24" not in desk.screen.text
+    await window.sees("row 09", "show all")
+    assert "row 24" not in window.screen.text
     if by_mouse:
-        await desk.click("show all")
+        await window.click("show all")
     else:
-        desk.command("c\r")
-    await desk.sees("row 24")
+        window.command("c\r")
+    await window.sees("row 24")
 
 
-async def test_a_reply_goes_to_the_sender_in_the_thread(desk, team, choose):
+async def test_a_reply_goes_to_the_sender_in_the_thread(window, team, choose):
     question = team.channel.send("bob", "which one?", to="human").message
-    await choose(desk, "▎ which one?", "r", "reply")
-    await desk.sees("Reply to bob")
-    desk.type("the first\r")
-    (reply,) = await sent(desk, team)
+    await choose(window, "▎ which one?", "r", "reply")
+    await window.sees("Reply to bob")
+    window.type("the first\r")
+    (reply,) = await sent(window, team)
     assert (reply.recipient, reply.in_reply_to) == ("bob", question.id)
-    await desk.no_longer_sees("needs you")
+    await window.no_longer_sees("needs you")
 
 
-async def test_copy_takes_the_whole_body(desk, team, choose):
+async def test_copy_takes_the_whole_body(window, team, choose):
     body = "**start** " + "x" * 50_000
     team.channel.send("bob", body, subject="A long one")
-    await choose(desk, "A long one", "c", "copy")
-    await desk.until(lambda: Copy(body) in desk.screen.events, "the copy")
+    await choose(window, "A long one", "c", "copy")
+    await window.until(lambda: Copy(body) in window.screen.events, "the copy")
 
 
-async def test_the_chosen_request_is_cancelled(desk, team, choose):
+async def test_the_chosen_request_is_cancelled(window, team, choose):
     team.channel.send("human", "which one?", to="bob", request=True)
-    await choose(desk, "▎ which one?", "x", "cancel (x)")
-    await desk.sees("request: cancelled", "✕ bob cancelled")
-    await desk.no_longer_sees("Open requests")
+    await choose(window, "▎ which one?", "x", "cancel (x)")
+    await window.sees("request: cancelled", "✕ bob cancelled")
+    await window.no_longer_sees("Open requests")
 
 
-async def test_one_thread_can_be_shown_alone(desk, team, choose):
+async def test_one_thread_can_be_shown_alone(window, team, choose):
     root = team.channel.send("ada", "the root").message
     team.channel.send("ada", "an aside")
     team.channel.send("bob", "the leaf", in_reply_to=root.id)
-    await choose(desk, "the leaf", "t", "thread")
-    await desk.no_longer_sees("an aside")
-    await desk.sees("One thread", "the root")
-    await desk.click("clear")
-    await desk.sees("an aside")
+    await choose(window, "the leaf", "t", "thread")
+    await window.no_longer_sees("an aside")
+    await window.sees("One thread", "the root")
+    await window.click("clear")
+    await window.sees("an aside")
 
 
 @pytest.mark.parametrize("by_mouse", [False, True])
-async def test_search_and_the_agent_filter_narrow_the_list(desk, team, by_mouse):
+async def test_search_and_the_agent_filter_narrow_the_list(window, team, by_mouse):
     team.channel.send("ada", "about parsers", to="human")
     team.channel.send("bob", "about lexers", to="human")
-    await desk.sees("▎ about lexers")
-    await desk.click("search") if by_mouse else desk.command("c/")
-    desk.type("parsers\r")
-    await desk.no_longer_sees(" about lexers  ")
-    await desk.sees("“parsers”")
-    desk.type(ESCAPE)
-    await desk.sees("Conversation")
-    await desk.click("filter") if by_mouse else desk.type("f")
-    await desk.sees("Show messages from or to")
-    desk.type("bob\r")
-    await desk.sees("With bob", "bob → human")
-    await desk.no_longer_sees("ada → human")
+    await window.sees("▎ about lexers")
+    await window.click("search") if by_mouse else window.command("c/")
+    window.type("parsers\r")
+    await window.no_longer_sees(" about lexers  ")
+    await window.sees("“parsers”")
+    window.type(ESCAPE)
+    await window.sees("Conversation")
+    await window.click("filter") if by_mouse else window.type("f")
+    await window.sees("Show messages from or to")
+    window.type("bob\r")
+    await window.sees("With bob", "bob → human")
+    await window.no_longer_sees("ada → human")
 
 
-async def test_while_paused_a_waiting_message_can_be_withheld(desk, team, choose):
+async def test_while_paused_a_waiting_message_can_be_withheld(window, team, choose):
     await talk.pause(TeamSession(team, PERSON))
     team.channel.send("ada", "a bad idea", to="bob")
-    await choose(desk, "a bad idea", "w", "withhold")
-    await desk.sees("bob withheld")
+    await choose(window, "a bad idea", "w", "withhold")
+    await window.sees("bob withheld")
     await talk.unpause(TeamSession(team, PERSON))
     assert team.channel.unread("bob").messages == ()
-    await desk.click("release")
-    await desk.until(lambda: team.channel.unread("bob").messages, "the release")
+    await window.click("release")
+    await window.until(lambda: team.channel.unread("bob").messages, "the release")
 
 
 async def test_each_state_and_the_reason_for_a_hold_are_shown(team, attach, probes):
     await start_agents(team, "claude=agent")
-    desk = await attach(size=(200, 40))
-    desk.type("fix the par")
-    await desk.sees("> fix the par")
+    window = await attach(size=(200, 40))
+    window.type("fix the par")
+    await window.sees("> fix the par")
     message = team.channel.send("human", "hello", request=True).message
-    await desk.sees("‖ waiting: you have a draft in claude", "Open requests")
-    desk.type("\r")
-    await desk.sees("claude woken")
+    await window.sees("‖ waiting: you have a draft in claude", "Open requests")
+    window.type("\r")
+    await window.sees("claude woken")
     team.channel.mark_read("claude", [message.id])
-    await desk.sees("claude read")
+    await window.sees("claude read")
     team.channel.send("claude", "hi", in_reply_to=message.id)
-    await desk.sees("claude answered")
-    await desk.no_longer_sees("Open requests")
+    await window.sees("claude answered")
+    await window.no_longer_sees("Open requests")
 
 
-async def test_markup_escapes_and_direction_marks_are_shown_as_text(desk, team):
+async def test_markup_escapes_and_direction_marks_are_shown_as_text(window, team):
     nasty = "[bold]a[/] \x1b[2J \u202eb <T>"
     team.channel.send("ada", nasty, to="human", subject="[/] [@click=x]s", request=True)
     team.channel.send("ada", "file", attachments=[Upload("[b]x.txt", b"1")], labels=["l"])
-    await desk.sees("[bold]a[/] ␛[2J ‹U+202E›b <T>", "▎ [/] [@click=x]s", "[b]x.txt")
-    assert "\u202e".encode() not in desk.screen.received
+    await window.sees("[bold]a[/] ␛[2J ‹U+202E›b <T>", "▎ [/] [@click=x]s", "[b]x.txt")
+    assert "\u202e".encode() not in window.screen.received
 
 
 AS_TYPED = r"see __init__.py, a*b*c and \\server\share\_x"
@@ -286,17 +286,17 @@ AS_TYPED = r"see __init__.py, a*b*c and \\server\share\_x"
 
 async def test_names_survive_and_one_key_shows_the_source(team, attach):
     await start_agents(team, "ada=probe")
-    desk = await attach(size=(220, 40))
+    window = await attach(size=(220, 40))
     team.channel.send("human", "**mine** and `code`")
     team.channel.send("ada", f"**Bold** `x`\n{AS_TYPED}\n    indented")
-    await desk.sees("▎ **mine** and code", "▎ Bold x", AS_TYPED, "▎     indented")
-    desk.command("cs")
-    await desk.sees("█ **Bold** `x`", "hide source")
-    desk.type("s")
-    await desk.sees("█ Bold x")
+    await window.sees("▎ **mine** and code", "▎ Bold x", AS_TYPED, "▎     indented")
+    window.command("cs")
+    await window.sees("█ **Bold** `x`", "hide source")
+    window.type("s")
+    await window.sees("█ Bold x")
 
 
-async def test_no_body_is_laid_out_on_the_event_loop(desk, team, monkeypatch):
+async def test_no_body_is_laid_out_on_the_event_loop(window, team, monkeypatch):
     threads = set()
 
     def spy(*arguments):
@@ -306,11 +306,13 @@ async def test_no_body_is_laid_out_on_the_event_loop(desk, team, monkeypatch):
     monkeypatch.setattr(body_cache, "body_lines", spy)
     rows = "".join(f"|{number}|x|\n" for number in range(2000))
     team.channel.send("ada", f"|n|v|\n|-|-|\n{rows}")
-    await desk.sees("show all")
-    desk.command("c\r")
-    await desk.sees("█ 25    x")
-    desk.command("<<")
-    await desk.until(lambda: (desk.screen.place_of("█ 25    x") or [0])[0] == 98, "a wider sidebar")
+    await window.sees("show all")
+    window.command("c\r")
+    await window.sees("█ 25    x")
+    window.command("<<")
+    await window.until(
+        lambda: (window.screen.place_of("█ 25    x") or [0])[0] == 98, "a wider sidebar"
+    )
     assert threads
     assert threading.current_thread() not in threads
 
@@ -319,20 +321,20 @@ def paste(text):
     return f"\x1b[200~{text}\x1b[201~"
 
 
-async def test_a_paste_too_large_to_send_is_refused_and_the_draft_stays(desk, team):
-    desk.command("mbefore " + paste("x" * 10_000_000) + "after")
-    await desk.sees("10,000,000 bytes are too many for a message", "┃ before after")
+async def test_a_paste_too_large_to_send_is_refused_and_the_draft_stays(window, team):
+    window.command("mbefore " + paste("x" * 10_000_000) + "after")
+    await window.sees("10,000,000 bytes are too many for a message", "┃ before after")
     assert team.record.draft == "before after"
 
 
-async def test_a_long_paste_is_folded_also_after_a_detach_and_is_sent_whole(desk, team, attach):
+async def test_a_long_paste_is_folded_also_after_a_detach_and_is_sent_whole(window, team, attach):
     log = "".join(f"line {number}\n" for number in range(50_000))
-    desk.command("m@bob " + paste("y" * 9000))
-    await desk.sees("@bob [Text 1: 9,000 characters]")
-    desk.type("\x7f" + paste(log) + "end")
-    await desk.sees("@bob [Text 2: 50,000 lines]end")
-    desk.command("d")
-    await desk.session
+    window.command("m@bob " + paste("y" * 9000))
+    await window.sees("@bob [Text 1: 9,000 characters]")
+    window.type("\x7f" + paste(log) + "end")
+    await window.sees("@bob [Text 2: 50,000 lines]end")
+    window.command("d")
+    await window.session
     again = await attach()
     await again.sees("@bob [Text 1: 50,001 lines]")
     again.command("m\r")

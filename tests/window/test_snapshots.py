@@ -8,13 +8,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from panepal.api.callers import PERSON
+from panepal.api.team import talk
+from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
 from panepal.config import LAYOUTS, AgentSpec
 from panepal.config.themes import BUILTIN
-from panepal.mail.model.types import Upload
+from panepal.mail.model.types import SendOptions, Upload
+from panepal.mail.service import drafts, sending
 from panepal.terminal import capture
+from panepal.window import times
 from panepal.window.app import Window
-from panepal.window.sidebar import wording
 from tests.support.channel import Channel
 from tests.support.screen import PREFIX
 from tests.support.waiting import until
@@ -41,7 +44,7 @@ Traceback:
 @pytest.fixture(autouse=True)
 def fixed_clock(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(wording, "now", lambda: NOW)
+        patch.setattr(times, "now", lambda: NOW)
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield
@@ -74,7 +77,7 @@ class Scene:
 
 
 async def talking(scene, names=("ada", "bob")):
-    await scene.record(*names)
+    await scene.start_agents(*names)
     await scene.show("bob", "\x1b]7501;state=working\a", "busy")
     scene.say("human", "Write `slug()`. Ada writes, Bob reviews.", read_by=names, minutes_ago=9)
     scene.say("ada", CODE, to="bob", request=True)
@@ -89,7 +92,7 @@ async def nobody(_):
 
 
 async def every_message_state(scene):
-    await scene.record("ada", "bob", "cy")
+    await scene.start_agents("ada", "bob", "cy")
     await scene.show("bob", "fix the par", "ready")
     asked = scene.say("human", "Answered.", to="ada", request=True, read_by=["ada"])
     scene.say("ada", "Read.", in_reply_to=asked.id, read_by=["bob", "cy"])
@@ -107,7 +110,7 @@ async def every_message_state(scene):
 
 
 async def unusual_messages(scene):
-    await scene.record("ada", "bob")
+    await scene.start_agents("ada", "bob")
     home, minute = scene.team.address.home, timedelta(minutes=1)
     billing = Channel(home, "billing")
     billing.join("dee")
@@ -115,14 +118,16 @@ async def unusual_messages(scene):
     scene.say("ada", "To another project.", to="billing/dee", source="ai_summary")
     scene.say("ada", "For whoever is free.", to="any", request=True, wake=False)
     scene.say("bob", "[bold]Text[/] stays \x1b[31mtext\u202e.", read_by=["ada"])
-    afar = Channel(home, "shop", remote=True)
-    afar.send("eve", "From another machine.", to="bob", wake=False, sent_at=NOW)
+    # A token may not date its message, so this one goes in below the operations.
+    options = SendOptions(to="bob", wake=False, sent_at=NOW)
+    remote = drafts.draft("eve", "From another machine.", options, True)
+    sending.send(scene.team.mail.store, "shop", remote, options)
     (home / f"channels/shop/msg-20260304T143000000001-{'0' * 32}.json").write_text("{]")
     await until(lambda: scene.channel.count_after(0) == 6, "the corrupt file")
 
 
 async def every_pane_state(scene):
-    await scene.record("ada", "bob", "cy", "di")
+    await scene.start_agents("ada", "bob", "cy", "di")
     await scene.team.add([AgentSpec("agent", "eve", yolo=True)], os.environ)
     await until(lambda: capture(scene.team.agents["eve"].terminal).strip(), "eve")
     await scene.show("eve", WORK, "ready")
@@ -135,7 +140,7 @@ async def every_pane_state(scene):
 
 
 async def formatted(scene):
-    await scene.record("ada", "bob")
+    await scene.start_agents("ada", "bob")
     scene.say("human", r"See __init__.py, **a*b*c** and `\\server\share`", read_by=["ada", "bob"])
     asked = scene.say("human", "Never mind.", to="bob", request=True, wake=False)
     scene.channel.cancel(asked.id, "human")
@@ -157,7 +162,7 @@ async def paused_with_mail_for_all(scene):
 
 
 async def looping(scene):
-    await scene.record("ada", "bob")
+    await scene.start_agents("ada", "bob")
     for sender, reader in [("ada", "bob"), ("bob", "ada")] * 5:
         if not scene.channel.overview([]).pause:
             scene.say(sender, "Thanks!", to=reader, read_by=[reader])
@@ -186,7 +191,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
             window = pilot.app
 
             async def still():
-                window.catch_up()
+                window.services.updates.now()
                 await pilot.pause()
                 views = [frame.view for frame in window.stage.frames.values() if frame.display]
                 loaded = window.sidebar.conversation.is_current or not window.sidebar.display
@@ -199,7 +204,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                     pass
             window.screen.refresh()
 
-        window = Staged(team, os.environ, lambda _: None, solo)
+        window = Staged(TeamConnection(team, PERSON), os.environ, lambda _: None, solo)
         return snap_compare(window, terminal_size=size, run_before=settle)
 
     return picture

@@ -7,22 +7,27 @@ import logging
 import os
 import socket
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from panepal.api.callers import HOST, Caller
+from panepal.api.callers import HOST, PERSON, Caller
 from panepal.api.team import operations
+from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
 from panepal.cli.output import warn
 from panepal.demo import scripted_harness
 from panepal.errors import PanepalError
 from panepal.host.garbage_collection import take_over_full_collections
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.connection import ClientConnection
+from panepal.host.ipc.protocol import Control
 from panepal.host.server import Host
 from panepal.host.team.planning import HarnessCatalog
-from panepal.host.team.record import TeamRecord, View, load_record
+from panepal.host.team.record import TeamRecord, load_record
 from panepal.host.team.saved_teams import move_folders
 from panepal.host.team.team import Team
+from panepal.host.team.view_state import ViewState
 from panepal.opening import Selection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
@@ -35,27 +40,32 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     if options["aim"] == "resume" or not os.path.isdir(record.project):
         move_folders(record, Path(options["project"]))
     if options["aim"] == "start":
-        record.flags, record.view = {}, View()
+        record.flags, record.view = {}, ViewState()
     if options["aim"] != "resume":
         record.project = options["project"]
         record.flags.pop("loop_guard", None)  # A new team must not find the guard switched off.
     record.flags |= options["flags"]
-    for key in {"layout", "theme"} & set(options["flags"]):
-        setattr(record.view, key, None)
+    if "layout" in options["flags"]:
+        record.view = replace(record.view, layout=None)
+    if "theme" in options["flags"]:
+        record.view = replace(record.view, theme=None)
     mail = Selection(address.home, address.channel).connect(warn, caller=HOST)
     mail.catch_up()
     scripted = scripted_harness()
     return Team(address, mail, HarnessCatalog(address.home, {scripted.name: scripted}), record)
 
 
-async def run_operation(team: Team, caller: Caller, verb: str, arguments: object) -> object:
-    if verb not in _OPERATIONS:
-        raise PanepalError(f"This team's host does not know {verb!r}. Stop and resume it.")
-    return await _OPERATIONS[verb].answer(TeamSession(team, caller), arguments)
+async def run_operation(team: Team, caller: Caller, name: str, arguments: object) -> object:
+    if name not in _OPERATIONS:
+        raise PanepalError(f"This team's host does not know {name!r}. Stop and resume it.")
+    return await _OPERATIONS[name].answer(TeamSession(team, caller), arguments)
 
 
 async def serve(options: dict[str, Any]) -> None:
     from panepal.window.session import show_window
+
+    async def open_window(team: Team, client: ClientConnection, terminal: Control) -> Control:
+        return await show_window(TeamConnection(team, PERSON), client, terminal)
 
     # What is loaded by now stays for good; looking through it again would only stall keys.
     gc.freeze()
@@ -63,7 +73,7 @@ async def serve(options: dict[str, Any]) -> None:
     gc.enable()
     address = TeamAddress(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])
-    host = Host(address, run_operation, show_window)
+    host = Host(address, run_operation, open_window)
     await host.run(listener, lambda: make_team(address, options))
 
 

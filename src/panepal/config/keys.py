@@ -1,6 +1,7 @@
 """What can follow the prefix key, and how the config remaps it."""
 
 from collections.abc import Mapping, Sequence
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from panepal.tomlfile import Table
@@ -9,54 +10,90 @@ DEFAULT_PREFIX = "ctrl+]"
 PANE_KEYS = tuple("123456789")
 
 
-class Action(NamedTuple):
-    key: str
+class Action(StrEnum):
+    """Each value is the action's name in the config."""
+
+    WRITE = auto()
+    PAUSE = auto()
+    NEXT = auto()
+    CONVERSATION = auto()
+    AGENTS = auto()
+    QUOTE = auto()
+    DELIVER = auto()
+    CANCEL = auto()
+    ZOOM = auto()
+    LAYOUT = auto()
+    SIDEBAR = auto()
+    SCROLL = auto()
+    SEARCH = auto()
+    THEME = auto()
+    ADD = auto()
+    REMOVE = auto()
+    RESTART = auto()
+    PALETTE = auto()
+    HELP = auto()
+    DETACH = auto()
+    STOP = auto()
+    FOCUS_LEFT = auto()
+    FOCUS_RIGHT = auto()
+    FOCUS_UP = auto()
+    FOCUS_DOWN = auto()
+    BORDER_LEFT = auto()
+    BORDER_RIGHT = auto()
+    BORDER_UP = auto()
+    BORDER_DOWN = auto()
+    SIDEBAR_WIDER = auto()
+    SIDEBAR_NARROWER = auto()
+
+
+class ActionInfo(NamedTuple):
+    default_key: str
     label: str
 
 
 ACTION_GROUPS = {
     "Talk": {
-        "write": Action("m", "Write a message"),
-        "pause": Action("space", "Pause or unpause"),
-        "next": Action("n", "Next that needs you"),
-        "conversation": Action("c", "Browse messages"),
-        "agents": Action("@", "Find an agent"),
-        "quote": Action('"', "Quote the selection"),
-        "deliver": Action("w", "Deliver mail anyway"),
-        "cancel": Action("X", "Cancel a request"),
+        Action.WRITE: ActionInfo("m", "Write a message"),
+        Action.PAUSE: ActionInfo("space", "Pause or unpause"),
+        Action.NEXT: ActionInfo("n", "Next that needs you"),
+        Action.CONVERSATION: ActionInfo("c", "Browse messages"),
+        Action.AGENTS: ActionInfo("@", "Find an agent"),
+        Action.QUOTE: ActionInfo('"', "Quote the selection"),
+        Action.DELIVER: ActionInfo("w", "Deliver mail anyway"),
+        Action.CANCEL: ActionInfo("X", "Cancel a request"),
     },
     "Panes": {
-        "zoom": Action("z", "Zoom"),
-        "layout": Action("l", "Next layout"),
-        "sidebar": Action("s", "Show or hide sidebar"),
-        "scroll": Action("[", "Scroll and copy"),
-        "search": Action("/", "Search"),
-        "theme": Action("t", "Choose a theme"),
+        Action.ZOOM: ActionInfo("z", "Zoom"),
+        Action.LAYOUT: ActionInfo("l", "Next layout"),
+        Action.SIDEBAR: ActionInfo("s", "Show or hide sidebar"),
+        Action.SCROLL: ActionInfo("[", "Scroll and copy"),
+        Action.SEARCH: ActionInfo("/", "Search"),
+        Action.THEME: ActionInfo("t", "Choose a theme"),
     },
     "Team": {
-        "add": Action("a", "Add an agent"),
-        "remove": Action("x", "Remove this agent"),
-        "restart": Action("r", "Restart this agent"),
-        "palette": Action("p", "Command palette"),
-        "help": Action("?", "Help"),
-        "detach": Action("d", "Detach"),
-        "stop": Action("q", "Stop the team"),
+        Action.ADD: ActionInfo("a", "Add an agent"),
+        Action.REMOVE: ActionInfo("x", "Remove this agent"),
+        Action.RESTART: ActionInfo("r", "Restart this agent"),
+        Action.PALETTE: ActionInfo("p", "Command palette"),
+        Action.HELP: ActionInfo("?", "Help"),
+        Action.DETACH: ActionInfo("d", "Detach"),
+        Action.STOP: ActionInfo("q", "Stop the team"),
     },
     "Move": {
-        "focus_left": Action("left", "Focus to the left"),
-        "focus_right": Action("right", "Focus to the right"),
-        "focus_up": Action("up", "Focus above"),
-        "focus_down": Action("down", "Focus below"),
-        "border_left": Action("H", "Move the border left"),
-        "border_right": Action("L", "Move the border right"),
-        "border_up": Action("K", "Move the border up"),
-        "border_down": Action("J", "Move the border down"),
-        "sidebar_wider": Action("<", "Widen the sidebar"),
-        "sidebar_narrower": Action(">", "Narrow the sidebar"),
+        Action.FOCUS_LEFT: ActionInfo("left", "Focus to the left"),
+        Action.FOCUS_RIGHT: ActionInfo("right", "Focus to the right"),
+        Action.FOCUS_UP: ActionInfo("up", "Focus above"),
+        Action.FOCUS_DOWN: ActionInfo("down", "Focus below"),
+        Action.BORDER_LEFT: ActionInfo("H", "Move the border left"),
+        Action.BORDER_RIGHT: ActionInfo("L", "Move the border right"),
+        Action.BORDER_UP: ActionInfo("K", "Move the border up"),
+        Action.BORDER_DOWN: ActionInfo("J", "Move the border down"),
+        Action.SIDEBAR_WIDER: ActionInfo("<", "Widen the sidebar"),
+        Action.SIDEBAR_NARROWER: ActionInfo(">", "Narrow the sidebar"),
     },
 }
-ACTIONS = {name: action for group in ACTION_GROUPS.values() for name, action in group.items()}
-DEFAULT_KEYS = {name: action.key for name, action in ACTIONS.items()}
+ACTIONS = {action: info for group in ACTION_GROUPS.values() for action, info in group.items()}
+DEFAULT_KEYS = {action.value: ACTIONS[action].default_key for action in Action}
 
 
 def read_key(table: Table, setting: str) -> str:
@@ -80,9 +117,9 @@ def read_keys(layers: Sequence[Table]) -> Mapping[str, str]:
     """The key of each action. An action whose default key was given away has none."""
     chosen: dict[str, str] = {}
     for layer in reversed(layers):
-        table = layer.table("keys").allow_only(*ACTIONS)
+        table = layer.table("keys").allow_only(*DEFAULT_KEYS)
         own: dict[str, str] = {}
-        for action in (action for action in ACTIONS if action in table):
+        for action in (action for action in DEFAULT_KEYS if action in table):
             key = read_key(table, action)
             if key in PANE_KEYS or key in own.values():
                 raise table.error(action, f"cannot be {key!r}, which is taken. Choose another.")

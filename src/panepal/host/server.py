@@ -21,11 +21,11 @@ from panepal.host.team.team import Team
 WindowFactory = Callable[[Team, ClientConnection, Control], Awaitable[Control]]
 """Shows the team to a client until the window closes, and returns the relay's exit message."""
 OperationRunner = Callable[[Team, Caller, str, object], Awaitable[object]]
-"""Runs the operation that a verb names, with the arguments as they came."""
+"""Runs the operation of that name, with the arguments as they came in the request."""
 
 _UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
-_NEED_THE_PACKAGE = ("attach", "add", "resume", "restart")
+_OPERATIONS_THAT_LOAD_CODE = ("attach", "add", "resume", "restart")
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Host:
             self._team.set_exception(error)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop.set)
-        self._stop_if_unwanted()
+        self._stop_if_unused()
         try:
             while not await _is_set_within(self._stop, _UPKEEP_SECONDS):
                 server = await self._keep_reachable(server)
@@ -112,7 +112,7 @@ class Host:
             client.close()
             del self._clients[client]
             self._had_client = True
-            self._stop_if_unwanted()
+            self._stop_if_unused()
 
     def _explain(self, error: Exception) -> PanepalError:
         if isinstance(error, ImportError) or installation.has_changed():
@@ -122,23 +122,23 @@ class Host:
         )
 
     async def _answer(self, client: ClientConnection, request: Control) -> Control:
-        verb = str(request.get("verb"))
+        name = str(request.get("verb"))
         # Stopping works across versions, since it is the fix for a mismatch.
-        if request.get("version") != VERSION and verb != "stop":
+        if request.get("version") != VERSION and name != "stop":
             raise PanepalError(
                 "This team was started by another version of panepal. "
                 "Run 'panepal stop', then 'panepal resume'."
             )
         team = await self._team
-        if verb in _NEED_THE_PACKAGE and installation.is_gone():
+        if name in _OPERATIONS_THAT_LOAD_CODE and installation.is_gone():
             raise PanepalError(PACKAGE_CHANGED)
         caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
-        arguments = {} if verb == "stop" else request.get("arguments")
-        result = await self._run_operation(team, caller, verb, arguments)
-        if verb == "stop":
+        arguments = {} if name == "stop" else request.get("arguments")
+        result = await self._run_operation(team, caller, name, arguments)
+        if name == "stop":
             await self._ended.wait()
             return {"result": result, "cut_off": team.busy, "left": team.roster.left_running}
-        if verb == "attach":
+        if name == "attach":
             return await self._attach(team, client, request["arguments"])
         if isinstance(result, AsyncIterator):
             result = await _send_text(client, result, stream=bool(request.get("stream")))
@@ -151,7 +151,7 @@ class Host:
         client.send({"result": None})
         return await self._show_window(team, client, terminal)
 
-    def _stop_if_unwanted(self) -> None:
+    def _stop_if_unused(self) -> None:
         alone = self._had_client and not self._clients and self._team.done()
         if alone and (self._team.exception() or not self._team.result().agents):
             self._stop.set()

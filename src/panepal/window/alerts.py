@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from panepal.host.ipc.protocol import Control
 from panepal.host.team.needs import Need
-from panepal.host.team.team import Team
+from panepal.host.team.snapshot import TeamSnapshot
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
 from panepal.window.status_bar import team_label
@@ -13,28 +13,31 @@ from panepal.window.status_bar import team_label
 
 class Alerts:
     def __init__(
-        self, team: Team, environ: Mapping[str, str], send: Callable[[bytes | Control], None]
+        self,
+        team: TeamSnapshot,
+        environ: Mapping[str, str],
+        send: Callable[[bytes | Control], None],
     ) -> None:
-        self._team, self._environ, self._send = team, environ, send
-        self._known = set(team.needs)
+        self._environ, self._send = environ, send
+        self._known_needs, self._label = set(team.needs), team_label(team)
         self._title = self._pane_title = ""
-        self.note: str | None = None
-        """Shown in the title, for a window that has no status bar."""
+        self._note: str | None = None
 
-    def announce(self, needs: Sequence[Need]) -> None:
-        new = [need for need in needs if need not in self._known]
-        self._known = set(needs)
-        if new and self._team.settings.alert in ("bell", "both"):
+    def update(self, team: TeamSnapshot, needs: Sequence[Need], note: str | None) -> None:
+        """Announce new needs. `note` goes into the title, for a window that has no status bar."""
+        new = [need for need in needs if need not in self._known_needs]
+        self._known_needs, self._label, self._note = set(needs), team_label(team), note
+        if new and team.settings.alert in ("bell", "both"):
             self._send(b"\a")
-        if new and self._team.settings.alert in ("desktop", "both"):
+        if new and team.settings.alert in ("desktop", "both"):
             self._notify(new[0].text)
-        self.entitle(self._pane_title)
+        self.set_pane_title(self._pane_title)
 
-    def entitle(self, pane_title: str) -> None:
+    def set_pane_title(self, pane_title: str) -> None:
         self._pane_title = pane_title
-        count = f"({len(self._known)}) " if self._known else ""
-        detail = one_line(self.note or pane_title, 80).strip()
-        parts = (f"{count}panepal {team_label(self._team)}", detail)
+        count = f"({len(self._known_needs)}) " if self._known_needs else ""
+        detail = one_line(self._note or pane_title, 80).strip()
+        parts = (f"{count}panepal {self._label}", detail)
         if (title := " · ".join(filter(None, parts))) != self._title:
             self._title = title
             self._write(f"\x1b]2;{title}\x1b\\")

@@ -1,5 +1,6 @@
 """The Textual driver whose terminal is at the other end of the host's socket."""
 
+import asyncio
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -31,46 +32,46 @@ def has_true_color(environ: Mapping[str, str]) -> bool:
 class SocketDriver(Driver):
     """Gathers what is written in one turn of the loop into one frame.
 
-    Input does not pass through here: the window's router takes it raw from the link.
+    Input does not pass through here: the window's router takes it raw from the relay.
     """
 
     def __init__(
         self,
         app: App[Any],
-        link: ClientConnection,
+        relay: ClientConnection,
         size: Size,
         true_color: bool,
         cursor: Callable[[], str],
     ) -> None:
         super().__init__(app, size=size)
-        self._link, self._true_color, self._cursor = link, true_color, cursor
+        self._relay, self._true_color, self._cursor = relay, true_color, cursor
+        self._window, self._first_size = app, size
         self._frame: list[str] = []
         self._open = True
 
     def write(self, data: str) -> None:
         if not self._frame:
-            self._loop.call_soon(self.send_frame)
+            asyncio.get_running_loop().call_soon(self.send_frame)
         self._frame.append(data)
 
     def send_frame(self) -> None:
         parts, self._frame = self._frame, []
-        if parts and self._open and not self._link.stalled:
+        if parts and self._open and not self._relay.stalled:
             text = "".join([_BEGIN_FRAME, *parts, self._cursor(), _END_FRAME])
             if not self._true_color:
                 text = _SGR.sub(lambda match: _with_256_colors(match[0]), text)
-            self._link.send(text.encode(errors="replace"))
+            self._relay.send(text.encode(errors="replace"))
 
     def resize(self, cols: int, rows: int) -> None:
-        self._size = size = Size(cols, rows)
-        self._app.post_message(events.Resize(size, size))
+        size = Size(cols, rows)
+        self._window.post_message(events.Resize(size, size))
 
     def start_application_mode(self) -> None:
         """The relay has set the terminal up, and will restore it."""
-        assert self._size
-        self.resize(*self._size)
+        self.resize(*self._first_size)
 
     def disable_input(self) -> None:
-        self._link.listen(None, None)
+        self._relay.listen(None, None)
 
     def stop_application_mode(self) -> None:
         self._open = False

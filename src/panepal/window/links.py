@@ -6,16 +6,16 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Static
 
+from panepal.window.commands import LinkTarget
 
-class Chosen(Message):
-    """A link was clicked. `target` is a word, and perhaps a space and its argument."""
 
-    def __init__(self, target: str) -> None:
+class LinkClicked(Message):
+    def __init__(self, target: LinkTarget) -> None:
         super().__init__()
-        self.verb, _, self.argument = target.partition(" ")
+        self.target = target
 
 
-def link(text: str | Content, look: str, target: str) -> Content:
+def link(text: str | Content, look: str, target: LinkTarget) -> Content:
     content = Content(text) if isinstance(text, str) else text
     return content.stylize_before(look).stylize(Style.from_meta({"target": target}))
 
@@ -36,4 +36,4 @@ class Links(Static):
     def on_click(self, event: events.Click) -> None:
         if target := event.style.meta.get("target"):
             event.stop()
-            self.post_message(Chosen(target))
+            self.post_message(LinkClicked(target))

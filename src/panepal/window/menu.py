@@ -5,18 +5,27 @@ from itertools import zip_longest
 from textual.content import Content
 
 from panepal.config import Settings
-from panepal.config.keys import ACTION_GROUPS
+from panepal.config.keys import ACTION_GROUPS, Action
 from panepal.window.links import Links, link
 
 _GLYPHS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
 _COLUMN = 26
-_MOVES = (("focus_", "Focus"), ("border_", "Move a border"), ("sidebar_", "Sidebar width"))
+_LAST_ROW = {
+    "Focus": (Action.FOCUS_LEFT, Action.FOCUS_RIGHT, Action.FOCUS_UP, Action.FOCUS_DOWN),
+    "Move a border": (
+        Action.BORDER_LEFT,
+        Action.BORDER_RIGHT,
+        Action.BORDER_UP,
+        Action.BORDER_DOWN,
+    ),
+    "Sidebar width": (Action.SIDEBAR_WIDER, Action.SIDEBAR_NARROWER),
+}
 
 
 class Menu(Links):
     def list_keys(self, settings: Settings) -> None:
         keys = {action: _GLYPHS.get(key, key) for action, key in settings.keys.items()}
-        *listed, (_, moves) = ACTION_GROUPS.items()
+        *listed, _ = ACTION_GROUPS.items()  # The last group is shown as one row.
         columns = [
             [
                 Content.styled(heading, "bold $muted"),
@@ -29,14 +38,14 @@ class Menu(Links):
             for row in zip_longest(*columns, fillvalue=Content())
         ]
         last = [Content.assemble(("1-9 ", "bold $primary"))]
-        for stem, label in _MOVES:
-            named = (name for name in moves if name.startswith(stem) and name in keys)
-            last += [link(f"{keys[name]} ", "bold $primary", name) for name in named]
+        for label, actions in _LAST_ROW.items():
+            bound = (action for action in actions if action in keys)
+            last += [link(f"{keys[action]} ", "bold $primary", action) for action in bound]
             last.append(Content(f"{label}   "))
         self.show(Content("\n").join([*rows, Content().join(last)]))
         self.border_title = Content(f"After {settings.prefix}")
         self.border_subtitle = "again sends it on · esc closes"
 
 
-def _item(key: str, label: str, action: str) -> Content:
+def _item(key: str, label: str, action: Action) -> Content:
     return link(Content.assemble((f"{key:<2} ", "bold $primary"), label), "", action)

@@ -34,24 +34,24 @@ class Painter:
         self._echo_until = monotonic() + _ECHO_WITHIN
 
     def pane_drew(self, view: PaneView, rows: set[int]) -> None:
-        if view.viewport.is_plain:
+        if view.viewport.is_live:
             view.stale |= rows
         else:
             view.viewport.forget_if_renumbered()
-            view.spoil()
+            view.mark_all_stale()
         now = monotonic()
         is_echo = view.has_keys and now < self._echo_until
-        if (is_echo or now >= self._next_frame) and view.agent.pane.caught_up():
+        if (is_echo or now >= self._next_frame) and view.pane.caught_up():
             self._paint([view])
         else:
             self._paint_later(view)
 
     def repaint(self, view: PaneView) -> None:
-        view.spoil()
+        view.mark_all_stale()
         self._paint([view])
 
-    def touch_up(self) -> None:
-        """Called after Textual has drawn, so that this joins the same frame."""
+    def paint_over_textual(self) -> None:
+        """Correct the rows that Textual has just drawn, within the same frame."""
         if self.driver and not self._is_covered():
             for frame in self._stage.frames.values():
                 view = frame.view
@@ -64,8 +64,8 @@ class Painter:
     def cursor(self) -> str:
         """What ends each frame: the cursor and keyboard mode of the pane that has the keys."""
         view = next((f.view for f in self._stage.frames.values() if f.view.has_keys), None)
-        flags = _BASE_KITTY_FLAGS | (view.agent.terminal.modes.kitty_flags if view else 0)
-        modes = f"\x1b[={flags};1u\x1b[{view.agent.terminal.cursor_state.shape if view else 0} q"
+        flags = _BASE_KITTY_FLAGS | (view.pane.terminal.modes.kitty_flags if view else 0)
+        modes = f"\x1b[={flags};1u\x1b[{view.pane.terminal.cursor_state.shape if view else 0} q"
         code, self._modes = "" if modes == self._modes else modes, modes
         if view and not self._is_covered() and (cursor := view.cursor) is not None:
             x, y = view.region.offset + cursor
@@ -85,7 +85,7 @@ class Painter:
 
     def _paint_waiting(self) -> None:
         self._timer = None
-        self._paint([view for view in self._waiting if not view.agent.terminal.synchronized])
+        self._paint([view for view in self._waiting if not view.pane.terminal.synchronized])
         self._waiting.clear()
 
     def _paint(self, views: list[PaneView]) -> None:

@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from textual.geometry import Offset
+from textual.widget import Widget
 
 from panepal.terminal import Mouse, Position
+from panepal.window.actions.table import ActionTable
+from panepal.window.focus import KeyFocus
+from panepal.window.painter import Painter
+from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame, PaneView
-
-if TYPE_CHECKING:
-    from panepal.window.app import Window
+from panepal.window.services import Services
 
 _LEFT, _NO_BUTTON = 0, 3
 _WHEEL_LINES = {0: -3, 1: 3}
@@ -22,15 +24,26 @@ _EDGE_SCROLL_SECONDS = 0.05
 
 
 class Pointer:
-    def __init__(self, window: "Window") -> None:
-        self._window = window
+    def __init__(
+        self,
+        services: Services,
+        focus: KeyFocus,
+        painter: Painter,
+        stage: Stage,
+        sidebar: Widget,
+        menu: Widget,
+        actions: ActionTable,
+    ) -> None:
+        self._updates, self._focus, self._painter = services.updates, focus, painter
+        self._stage, self._sidebar, self._menu = stage, sidebar, menu
+        self._navigation, self._pane_text = actions.navigation, actions.pane_text
         self._drag: Callable[[Mouse], None] | None = None
         self._edge_timer: asyncio.TimerHandle | None = None
         self._last_click = (0.0, Offset(), 0)
 
     def handle(self, mouse: Mouse) -> bool:
-        """Returns false if the event is Textual's."""
-        window, point = self._window, Offset(mouse.x, mouse.y)
+        """Returns false if Textual should handle the event instead."""
+        point = Offset(mouse.x, mouse.y)
         if mouse.action == "move" and mouse.button == _NO_BUTTON:
             self.release()  # The button came up outside the terminal.
         if self._drag and mouse.action in ("move", "release"):
@@ -38,17 +51,15 @@ class Pointer:
             if mouse.action == "release":
                 self.release()
             return True
-        if window.router.after_prefix:
-            if mouse.action == "press" and point.y < window.menu.region.y:
-                window.router.set_after_prefix(False)
+        if self._focus.after_prefix:
+            if mouse.action == "press" and point.y < self._menu.region.y:
+                self._focus.set_after_prefix(False)
                 return True
             return False
         if mouse.action == "press":
-            window.mark_used()
+            self._focus.mark_window_used()
             self._grab_border(point)
-        frames = window.stage.frames.values()
-        frame = next((f for f in frames if f.display and f.region.contains_point(point)), None)
-        if frame:
+        if frame := self._stage.frame_at(point):
             self._over_pane(frame, mouse)
         return bool(frame or self._drag)
 
@@ -57,12 +68,12 @@ class Pointer:
         self._stop_edge_scroll()
 
     def _grab_border(self, point: Offset) -> None:
-        stage, sidebar = self._window.stage, self._window.sidebar
+        stage, sidebar = self._stage, self._sidebar
         edge = sidebar.region.x
         if sidebar.display and point.x in (edge - 1, edge) and point.y < sidebar.region.bottom:
-            width, resize = sidebar.region.width, self._window.actions.set_sidebar_width
+            width, resize = sidebar.region.width, self._navigation.set_sidebar_width
             self._drag = _when_moved(point, lambda moved: resize(width - moved.x))
-        elif found := stage.arrangement.border_at(point - stage.region.offset):
+        elif found := stage.border_at(point):
             split, border = found
             at = split.borders[border]
             self._drag = _when_moved(
@@ -70,22 +81,22 @@ class Pointer:
             )
 
     def _over_pane(self, frame: PaneFrame, mouse: Mouse) -> None:
-        window, view = self._window, frame.view
+        view = frame.view
         inside = view.region.contains(mouse.x, mouse.y)
-        modes = frame.agent.terminal.modes
-        ours = mouse.shift or mouse.alt or view.viewport.pinned is not None
+        modes = view.pane.terminal.modes
+        for_window = mouse.shift or mouse.alt or view.viewport.pinned is not None
         if mouse.action == "press":
-            window.actions.focus_pane(frame.agent.name)
+            self._navigation.focus_pane(frame.agent.name)
         if mouse.action == "wheel":
-            if not ours and (modes.wants_mouse or modes.wheel_as_arrows):
+            if not for_window and (modes.wants_mouse or modes.wheel_as_arrows):
                 _report(view, mouse)
             elif mouse.button in _WHEEL_LINES:
                 view.viewport.scroll(_WHEEL_LINES[mouse.button])
                 self._show(view)
         elif not inside:
             if mouse.action == "press" and mouse.y == frame.region.y and self._clicks(mouse) == 2:
-                window.actions.zoom()
-        elif modes.wants_mouse and not ours and not frame.agent.ending:
+                self._stage.toggle_zoom()
+        elif modes.wants_mouse and not for_window and not frame.agent.ending:
             _report(view, mouse)
             if mouse.action == "press":
                 self._drag = lambda later: _report(view, later)
@@ -110,7 +121,7 @@ class Pointer:
                 viewport.select(anchor, here, unit)
             self._show(view)
             if mouse.action == "release":
-                self._window.actions.copy_selection(viewport)
+                self._pane_text.copy(viewport)
 
         self._drag = extend
         extend(press)
@@ -122,8 +133,8 @@ class Pointer:
         return count
 
     def _show(self, view: PaneView) -> None:
-        self._window.painter.repaint(view)
-        self._window.catch_up_soon()
+        self._painter.repaint(view)
+        self._updates.soon()
 
     def _stop_edge_scroll(self) -> None:
         if self._edge_timer:
@@ -139,7 +150,7 @@ def _when_moved(start: Offset, follow: Callable[[Offset], None]) -> Callable[[Mo
 
 
 def _within(view: PaneView, mouse: Mouse) -> Offset:
-    terminal = view.agent.terminal
+    terminal = view.pane.terminal
     return (Offset(mouse.x, mouse.y) - view.region.offset).clamp(terminal.cols, terminal.rows)
 
 
@@ -150,4 +161,4 @@ def _position(view: PaneView, mouse: Mouse) -> Position:
 
 def _report(view: PaneView, mouse: Mouse) -> None:
     x, y = _within(view, mouse)
-    view.agent.give(replace(mouse, x=x, y=y))
+    view.pane.send(replace(mouse, x=x, y=y))

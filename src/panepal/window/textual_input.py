@@ -4,13 +4,12 @@ import asyncio
 from typing import Any
 
 from textual import events
-from textual._xterm_parser import XTermParser
 from textual.app import App
-from textual.keys import _character_to_key
 from textual.message_pump import MessagePump
 
 from panepal.terminal import InputEvent, Key, Mouse, Paste
 from panepal.text import visible
+from panepal.window.textual_internals import MouseParser, key_name_of
 
 # A widget that closes meanwhile never answers.
 _ANSWER_WITHIN = 0.5
@@ -23,23 +22,26 @@ def pasted_text(paste: Paste) -> str:
 class TextualInput:
     def __init__(self, app: App[Any]) -> None:
         self._app = app
-        self._parser = XTermParser()
+        self._parser = MouseParser()
 
     def post(self, event: InputEvent) -> None:
         message: Any = None
         if isinstance(event, Key):
             text = event.text if event.text and event.text.isprintable() else None
-            name = _character_to_key(event.name) if len(event.name) == 1 else event.name
+            name = key_name_of(event.name) if len(event.name) == 1 else event.name
             message = events.Key(name, text)
         elif isinstance(event, Paste):
             message = events.Paste(pasted_text(event))
         elif isinstance(event, Mouse) and event.button < 4:
-            message = self._parser.parse_mouse_code(_sgr_report(event))
+            message = self._parser.parse(_sgr_report(event))
         if message:
             self._app.post_message(message)
 
     async def settle(self) -> None:
-        """An event goes down to a widget, bubbles back up, and what it caused does so again."""
+        """Wait until the events have reached their widgets and bubbled back up to the app.
+
+        It takes two rounds, because a widget may answer an event with a message of its own.
+        """
         app = self._app
         await _drained(app)
         for _ in range(2):

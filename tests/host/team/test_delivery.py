@@ -101,7 +101,7 @@ async def test_mail_that_waits_from_the_start_is_pasted_and_entered(start):
     rig = start()
     rig.delivery.set_mail(MAIL, [], False)
     assert (rig.delivery.state, rig.delivery.hold) == ("starting", "ada is starting")
-    await until(lambda: rig.delivery.was_woken("m1"), "the wake")
+    await until(lambda: "m1" in rig.delivery.woken_for, "the wake")
     assert rig.written[:2] == [f"\x1b[200~{NOTICE}\x1b[201~".encode(), b"\r"]
     assert rig.prompts() == [NOTICE] and rig.changes >= 2
 

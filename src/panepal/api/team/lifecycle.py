@@ -41,7 +41,7 @@ async def remove(session: TeamSession, name: str, may_return: bool = False) -> N
     Unless it may return, it gets no more of the mail to everyone.
     """
     name = session.team.agent(name).name
-    # It is said first, as an agent that removes itself has no name to say it under afterwards.
+    # The note comes first, because an agent that removes itself could not post it afterwards.
     await session.team.activity.note_action(session.caller, f"removed {name}")
     await session.team.remove(name, may_return=may_return)
 
@@ -76,4 +76,4 @@ async def attach(
 @operation(Role.PERSON)
 async def suit_terminal(session: TeamSession, background: int) -> None:
     """Choose the dark or the light theme by the terminal's background."""
-    session.team.themes.suit(background)
+    session.team.themes.match_background(background)

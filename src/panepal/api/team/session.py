@@ -1,7 +1,7 @@
 """What a team operation is called with: a team, and who is calling.
 
-Commands import the operations only to `ask` a host for them, so these modules must not import the
-team's own, which are slow to load.
+Commands import the operations only to `ask` a host for them, so the modules that they import
+must not import `host.team`, which is slow to load.
 """
 
 from collections.abc import Awaitable, Callable
@@ -28,7 +28,7 @@ class TeamSession:
 
 
 class TeamOperation(Operation, Generic[P, R]):
-    """Its name is its verb on the host's socket. Its result is plain JSON."""
+    """A request on the host's socket calls it by its name. Its result is plain JSON."""
 
     async def __call__(self, session: TeamSession, /, *args: P.args, **kwargs: P.kwargs) -> R:
         self.check(session.caller)
@@ -40,7 +40,7 @@ class TeamOperation(Operation, Generic[P, R]):
 
     async def answer(self, session: TeamSession, given: object) -> R:
         """Run it with the arguments of a request on the socket."""
-        kinds = {name: each.type for name, each in self.parameters.items()}
+        kinds = {name: parameter.type for name, parameter in self.parameters.items()}
         try:
             arguments = self.bind(**codec.decode_fields(kinds, given, strict=True))
         except (ValueError, TypeError) as error:

@@ -10,34 +10,35 @@ from panepal.api.team.session import TeamSession, operation
 @operation(Role.PERSON | Role.AGENT)
 async def status(session: TeamSession) -> dict[str, Any]:
     """Each agent's state and unread count, and what needs the person."""
-    team, monitor = session.team, session.team.monitor
-    await monitor.refresh_if_quick()
-    overview = monitor.overview
+    from panepal.host.team.snapshot import take_snapshot
+
+    await session.team.monitor.refresh_if_quick()
+    team = take_snapshot(session.team)
     return {
-        "channel": team.address.channel,
+        "channel": team.channel,
         "host_pid": os.getpid(),
-        "paused": overview.pause is not None,
-        "pause_reason": overview.pause and overview.pause.reason,
-        "play": monitor.play_runner and monitor.play_runner.status,
-        "trouble": monitor.trouble or monitor.watch_trouble,
+        "paused": team.mail.pause is not None,
+        "pause_reason": team.mail.pause and team.mail.pause.reason,
+        "play": team.play_status,
+        "trouble": team.store_trouble or team.watch_trouble,
         "needs_you": [need.text for need in team.needs],
         "agents": [
             {
-                "name": name,
-                "harness": agent.harness.name,
-                "pid": agent.pane.program.pid,
-                "rows": agent.terminal.rows,
-                "cols": agent.terminal.cols,
+                "name": agent.name,
+                "harness": agent.harness,
+                "pid": agent.pid,
+                "rows": agent.rows,
+                "cols": agent.cols,
                 "state": agent.state.value,
-                "hold": agent.delivery.hold,
-                "unread": overview.unread.get(name, 0),
-                "exit_status": agent.pane.program.exit_status,
-                "folder": agent.record.folder,
+                "hold": agent.hold,
+                "unread": agent.unread,
+                "exit_status": agent.exit_status,
+                "folder": agent.folder,
                 "yolo": agent.skips_permissions,
-                "cut_off": name in team.turns.cut_off,
+                "cut_off": agent.cut_off,
                 "start_error": agent.start_error,
             }
-            for name, agent in team.agents.items()
+            for agent in team.agents.values()
         ],
     }
 
@@ -57,3 +58,17 @@ async def unpause(session: TeamSession) -> None:
     from panepal.api.mail import moderation
 
     await session.team.monitor.run(moderation.unpause, session.caller)
+
+
+@operation(Role.PERSON)
+async def cancel_request(session: TeamSession, id: str) -> None:
+    """Cancel a request, and with it any reminder that is due."""
+    from panepal.api.mail import mailbox
+
+    await session.team.monitor.run(mailbox.cancel, session.caller, id)
+
+
+@operation(Role.PERSON)
+async def deliver_anyway(session: TeamSession, name: str) -> str | None:
+    """Wake an agent whose screen is unknown or whose mail is stuck. Returns why not, if unsafe."""
+    return session.team.agent(name).delivery.force()

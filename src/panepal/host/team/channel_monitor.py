@@ -37,14 +37,8 @@ class ChannelMonitor:
         self._mail, self._names, self._on_change = mail, names, on_change
         self._notes: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
-        self._one_look = asyncio.Lock()
+        self._refresh_lock = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
-
-    @property
-    def warning(self) -> str | None:
-        if self.trouble:
-            return f"Mail is held: {self.trouble}"
-        return self.watch_trouble and f"Mail may be late: {self.watch_trouble}"
 
     def open(self) -> None:
         self._watcher = asyncio.create_task(self._watch())
@@ -55,7 +49,7 @@ class ChannelMonitor:
             await asyncio.gather(self._watcher, *self._notes)
 
     async def refresh(self) -> None:
-        async with self._one_look:
+        async with self._refresh_lock:
             self.overview = await asyncio.to_thread(self._look, self._names(), self.play_runner)
             self.revision += 1
             self.trouble = None
@@ -74,7 +68,7 @@ class ChannelMonitor:
         return asyncio.create_task(refresh())
 
     async def refresh_if_quick(self) -> None:
-        """A look can have to write, and so wait for a lock. Then the last one will do."""
+        """A refresh may have to wait for the store's lock. Then the last overview is kept."""
         if not self.trouble:
             await asyncio.wait([self.refresh_soon()], timeout=_QUICK_SECONDS)
 

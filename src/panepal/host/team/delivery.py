@@ -73,8 +73,9 @@ class Delivery:
     def unanswered(self) -> frozenset[str]:
         return self._waker.history.unanswered
 
-    def was_woken(self, message_id: str) -> bool:
-        return self._waker.history.was_woken(message_id)
+    @property
+    def woken_for(self) -> frozenset[str]:
+        return self._waker.history.woken
 
     def output_seen(self) -> None:
         if not self._look_is_due:
@@ -109,7 +110,7 @@ class Delivery:
             self._timer.cancel()
 
     def shows_dialog(self) -> bool:
-        """By a fresh look at the screen."""
+        """Reads the screen again first, since a dialog may just have opened."""
         self._look()
         return self.state is PaneState.DIALOG
 
@@ -193,4 +194,4 @@ class Delivery:
 
     def _public(self) -> tuple[object, ...]:
         tools = self.awaits_tools, self.lacks_tools
-        return self.state, self.hold, self.stuck, self.unanswered, self._waker.history.woken, tools
+        return self.state, self.hold, self.stuck, self.unanswered, self.woken_for, tools

@@ -19,12 +19,12 @@ class CleanUp:
 def end_marked(record: TeamRecord, home: Path) -> list[str]:
     """Returns the processes that are left."""
     left: list[str] = []
-    for seat in record.seats:
-        if seat.mark:
-            survivors = end_processes(seat.mark, shared_services(home))
+    for agent in record.seats:
+        if agent.mark:
+            survivors = end_processes(agent.mark, shared_services(home))
             left += survivors
             if not survivors:
-                seat.mark = None
+                agent.mark = None
     return list(dict.fromkeys(left))
 
 
@@ -34,7 +34,7 @@ def end_leftovers(address: TeamAddress) -> CleanUp | None:
         return None
     try:
         record = load_record(address)
-        if not record or not any(seat.mark for seat in record.seats):
+        if not record or not any(agent.mark for agent in record.seats):
             return None
         left = end_marked(record, address.home)
         save_record(address, record.encode())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from panepal.harness import PaneState
 from panepal.host.team.agent import RunningAgent
@@ -9,14 +10,15 @@ from panepal.mail.model.types import Overview
 from panepal.text import one_line
 
 # What blocks an agent comes first, and what only waits to be read or dismissed comes last.
-_MOST_URGENT_FIRST = ("dialog", "exit", "stuck", "tools", "loop", "message", "unanswered")
+NeedKind = Literal["dialog", "exit", "stuck", "tools", "loop", "message", "unanswered", "cut_off"]
+_MOST_URGENT_FIRST = get_args(NeedKind)
 
 
 @dataclass(frozen=True)
 class Need:
-    """It is about a pane, a message, both, or with neither, the paused talk."""
+    """A need that names neither a pane nor a message is about the paused talk."""
 
-    kind: str
+    kind: NeedKind
     text: str = field(compare=False)
     pane: str | None = None
     message_id: str | None = None

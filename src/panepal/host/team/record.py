@@ -10,6 +10,7 @@ from panepal.api import codec
 from panepal.config.play import Step
 from panepal.errors import PanepalError
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.view_state import ViewState
 from panepal.names import is_name
 from panepal.paths import write_private_file
 
@@ -34,19 +35,6 @@ class AgentRecord:
 
 
 @dataclass
-class View:
-    """How the last window was arranged. A new window starts from it."""
-
-    layout: str | None = None
-    focused: str | None = None
-    zoomed: bool = False
-    sidebar_shown: bool | None = None
-    sidebar_width: int | None = None
-    shares: dict[str, list[float]] = field(default_factory=dict)
-    theme: str | None = None
-
-
-@dataclass
 class PlayProgress:
     name: str
     steps: list[Step]
@@ -60,7 +48,7 @@ class TeamRecord:
     flags: dict[str, Any] = field(default_factory=dict)
     seats: list[AgentRecord] = field(default_factory=list)
     """The agents. The name is part of the stored format."""
-    view: View = field(default_factory=View)
+    view: ViewState = field(default_factory=ViewState)
     draft: str = ""
     sent: list[str] = field(default_factory=list)
     play: PlayProgress | None = None
@@ -96,12 +84,12 @@ def read_record(path: Path) -> TeamRecord | None:
 
 
 def _checked(record: TeamRecord) -> TeamRecord:
-    for seat in record.seats:
-        if not is_name(seat.name):
-            raise ValueError(f"{seat.name!r:.40} is not a name")
-        if len(seat.size) != 2 or not all(0 < cells <= MOST_CELLS for cells in seat.size):
-            raise ValueError(f"{seat.size!r:.40} is not a size")
-    for folder in (record.project, *(seat.folder for seat in record.seats)):
+    for agent in record.seats:
+        if not is_name(agent.name):
+            raise ValueError(f"{agent.name!r:.40} is not a name")
+        if len(agent.size) != 2 or not all(0 < cells <= MOST_CELLS for cells in agent.size):
+            raise ValueError(f"{agent.size!r:.40} is not a size")
+    for folder in (record.project, *(agent.folder for agent in record.seats)):
         if b"\0" in os.fsencode(folder):
             raise ValueError(f"{folder!r:.40} is not a path")
     if (play := record.play) and (play.done < 0 or not all(step.to for step in play.steps)):

@@ -71,9 +71,9 @@ def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool
 
 
 def move_folders(record: TeamRecord, project: Path) -> None:
-    for seat in record.seats:
-        if Path(seat.folder).is_relative_to(record.project):
-            seat.folder = str(project / Path(seat.folder).relative_to(record.project))
+    for agent in record.seats:
+        if Path(agent.folder).is_relative_to(record.project):
+            agent.folder = str(project / Path(agent.folder).relative_to(record.project))
     record.project = str(project)
 
 

@@ -40,7 +40,9 @@ from panepal.terminal import Event, Terminal
 class TeamListener(Protocol):
     def team_changed(self) -> None: ...
     def mail_changed(self) -> None: ...
-    def pane_drew(self, agent: RunningAgent, rows: set[int], events: Sequence[Event]) -> None: ...
+    def pane_drew(
+        self, name: str, terminal: Terminal, rows: set[int], events: Sequence[Event]
+    ) -> None: ...
 
 
 class Team:
@@ -60,11 +62,14 @@ class Team:
         self.roster = Roster(address, mail, self, self._new_terminal)
         self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
         self.listeners: list[TeamListener] = []
+        """The windows, with the one that was used last at the end."""
+        self.revision = 0
+        """Grows with each change that the listeners are told of."""
         self.stopping = asyncio.Event()
         self._settled_names: list[str] = []
-        """The agents' names, but unchanged while agents are starting and the team is stopping."""
+        """The agents' names as of the last finished change. Stopping the team keeps them."""
         self._guard = ExitStack()
-        self._one_change = asyncio.Lock()
+        self._change_lock = asyncio.Lock()
 
     async def open(self) -> None:
         await asyncio.to_thread(upkeep.check_writable, self.mail)
@@ -76,7 +81,7 @@ class Team:
 
     async def close(self) -> None:
         self.stopping.set()
-        async with self._one_change:
+        async with self._change_lock:
             leaving = map(self.roster.remove, list(self.agents))
             await asyncio.gather(*leaving, self.monitor.close(), self.themes.close())
             self.activity.observe({}, [])
@@ -107,7 +112,7 @@ class Team:
 
     @property
     def busy(self) -> list[str]:
-        """The agents whose turn a stop would cut off, or has."""
+        """The agents in mid-turn. After a stop, these are the ones whose turn it cut off."""
         return [name for name in self._settled_names if name in self.turns.running]
 
     def person_typed_to(self, name: str) -> None:
@@ -125,18 +130,18 @@ class Team:
         caller: Caller = PERSON,
     ) -> list[str]:
         """Start all of the agents, or none."""
-        async with self._one_change:
+        async with self._change_lock:
             settings = self._consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
             records = records_for(specs, harnesses, self.agents, Path(self.record.project))
-            for spec, each, harness in zip(specs, records, harnesses, strict=True):
+            for spec, record, harness in zip(specs, records, harnesses, strict=True):
                 check_may_start(caller, harness, spec.yolo, spec.args)
-                check_startable(each, harness, environ)
+                check_startable(record, harness, environ)
             progress = self._prepare_play(play, records, task) if play else None
-            for spec, each in zip(specs, records, strict=True):
+            for spec, record in zip(specs, records, strict=True):
                 if spec.worktree:
-                    place = self.address, each.name, Path(each.folder)
-                    each.folder = str(await asyncio.to_thread(worktree_for, *place))
+                    place = self.address, record.name, Path(record.folder)
+                    record.folder = str(await asyncio.to_thread(worktree_for, *place))
             first = not self.agents
             self.login.note(environ)
             await self._start_all(records, harnesses, environ, task, caller)
@@ -146,29 +151,29 @@ class Team:
                     self._run_play(progress)
             finally:
                 await self._roster_changed()
-        return [each.name for each in records]
+        return [record.name for record in records]
 
     async def resume(self, environ: Mapping[str, str], *, caller: Caller = PERSON) -> list[str]:
         """An agent that cannot start gets a pane that says why, unless none can start."""
-        async with self._one_change:
+        async with self._change_lock:
             if self.agents:
                 return list(self.agents)
             if not (records := self.record.seats):
                 raise NotFound(
                     f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
                 )
-            settings, names = self._consented_settings(environ), [each.name for each in records]
+            settings, names = self._consented_settings(environ), [record.name for record in records]
             self.login.note(environ)
             environ, failures = self.login.for_pane(environ), []
-            for each in records:
+            for record in records:
                 try:
-                    harness = self.catalog.find(each.harness, settings)
-                    check_may_start(caller, harness, each.yolo, each.args)
-                    await self._prepare_again(each, harness, environ)
-                    await self.roster.start(each, harness, environ, names, resume=True)
+                    harness = self.catalog.find(record.harness, settings)
+                    check_may_start(caller, harness, record.yolo, record.args)
+                    await self._prepare_again(record, harness, environ)
+                    await self.roster.start(record, harness, environ, names, resume=True)
                 except PanepalError as error:
                     failures.append(error)
-                    self.roster.show_failure(each, error, environ)
+                    self.roster.show_failure(record, error, environ)
             if len(failures) == len(records):
                 await asyncio.gather(*map(self.roster.remove, names))
                 raise failures[0]
@@ -178,7 +183,7 @@ class Team:
         return list(self.agents)
 
     async def remove(self, name: str, *, may_return: bool = False) -> None:
-        async with self._one_change:
+        async with self._change_lock:
             name = self.agent(name).name
             await self.roster.remove(name)
             self.turns.forget(name)
@@ -189,7 +194,7 @@ class Team:
                 await self._roster_changed()
 
     async def restart(self, name: str, *, fresh: bool = False) -> None:
-        async with self._one_change:
+        async with self._change_lock:
             old = self.agent(name)
             settings = self._consented_settings(old.environ)
             harness = self.catalog.find(old.record.harness, settings)
@@ -208,6 +213,7 @@ class Team:
                 await self._roster_changed()
 
     def changed(self) -> None:
+        self.revision += 1
         if self.stopping.is_set():
             return
         if self._settled_names:
@@ -227,7 +233,7 @@ class Team:
         if self.listeners and (events or not agent.terminal.synchronized):
             rows = set() if agent.terminal.synchronized else agent.terminal.take_dirty()
             for listener in self.listeners:
-                listener.pane_drew(agent, rows, events)
+                listener.pane_drew(agent.name, agent.terminal, rows, events)
 
     def _load_settings(self, environ: Mapping[str, str]) -> Settings:
         project = Path(self.record.project)
@@ -244,11 +250,11 @@ class Team:
         self, name: str, records: Sequence[AgentRecord], task: str | None
     ) -> PlayProgress:
         play = load_play(self.address.home, name)
-        assigned = assign_roles(play, [each.name for each in records])
+        assigned = assign_roles(play, [record.name for record in records])
         if not task:
             raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
-        for each in records:
-            each.role = " ".join(filter(None, [assigned.briefs[each.name], each.role]))
+        for record in records:
+            record.role = " ".join(filter(None, [assigned.briefs[record.name], record.role]))
         return PlayProgress(play.name, list(assigned.steps), os.urandom(4).hex())
 
     async def _abandon_play(self) -> None:
@@ -268,14 +274,16 @@ class Team:
         task: str | None,
         caller: Caller,
     ) -> None:
-        first, new = not self.agents, [each.name for each in records]
+        first, new = not self.agents, [record.name for record in records]
         names, roster = [*self.agents, *new], self.roster
         known = await asyncio.to_thread(directory.members, self.mail)
         try:
-            for each in records:
-                await roster.join(each)
-            for each, harness in zip(records, harnesses, strict=True):
-                await roster.start(each, harness, self.login.for_pane(environ), names, resume=False)
+            for record in records:
+                await roster.join(record)
+            for record, harness in zip(records, harnesses, strict=True):
+                await roster.start(
+                    record, harness, self.login.for_pane(environ), names, resume=False
+                )
             if first:
                 dropped = await asyncio.to_thread(replace_saved_team, self.address, records)
                 await roster.leave_channel_if_possible(dropped)
@@ -321,6 +329,7 @@ class Team:
         self.changed()
 
     def _mail_changed(self) -> None:
+        self.revision += 1
         overview = self.monitor.overview
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():

@@ -20,19 +20,19 @@ log = logging.getLogger(__name__)
 class Themes:
     def __init__(self, home: Path, name: str, on_change: Callable[[], None]) -> None:
         self._home, self._on_change = home, on_change
-        self._suits_terminal = "dark"
+        self._auto_theme = "dark"
         self.theme, self.chosen = self._load(name), name
-        self.mistake: str | None = None
+        self.error: str | None = None
         """What is wrong with the theme's file as it was last saved."""
         self._stop = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
 
     def apply(self, name: str) -> None:
-        self.theme, self.chosen, self.mistake = self._load(name), name, None
+        self.theme, self.chosen, self.error = self._load(name), name, None
         self._on_change()
 
-    def suit(self, background: int) -> None:
-        self._suits_terminal = "dark" if is_dark(background) else "light"
+    def match_background(self, background: int) -> None:
+        self._auto_theme = "dark" if is_dark(background) else "light"
         self._reload()
 
     def open(self) -> None:
@@ -44,7 +44,7 @@ class Themes:
             await self._watcher
 
     def _load(self, name: str) -> Theme:
-        return load_theme(self._home, name, auto=self._suits_terminal)
+        return load_theme(self._home, name, auto=self._auto_theme)
 
     async def _watch(self, folder: Path) -> None:
         for polling in (None, True):
@@ -62,5 +62,5 @@ class Themes:
         try:
             self.apply(self.chosen)
         except PanepalError as error:
-            self.mistake = str(error)
+            self.error = str(error)
             self._on_change()

@@ -19,15 +19,15 @@ class Confirm(Dialog):
         Binding("left,right", "app.focus_next"),
     ]
 
-    def __init__(self, question: str, verb: str, do: Callable[[], object]) -> None:
+    def __init__(self, question: str, label: str, do: Callable[[], object]) -> None:
         super().__init__()
-        self._question, self._verb, self._do = question, verb, do
+        self._question, self._label, self._do = question, label, do
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):
             yield Static(self._question, markup=False)
             with Horizontal(classes="buttons"):
-                yield Button(f"{self._verb} (y)", "error", id="agree", compact=True)
+                yield Button(f"{self._label} (y)", "error", id="agree", compact=True)
                 yield Button("Cancel (n)", id="cancel", compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:

@@ -7,7 +7,7 @@ from panepal.mail.model.addresses import Address
 from panepal.mail.model.types import Agent, Traffic
 from panepal.text import one_line
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
-from panepal.window.sidebar.wording import age_of
+from panepal.window.times import age_of
 
 
 def agent_picker(agents: Sequence[Agent], here: str, write_to: Callable[[str], object]) -> Picker:
@@ -24,7 +24,7 @@ def agent_picker(agents: Sequence[Agent], here: str, write_to: Callable[[str], o
     return Picker("Write to an agent", choices)
 
 
-def flow_picker(traffic: Sequence[Traffic], show: Callable[[str], object]) -> Picker:
+def traffic_picker(traffic: Sequence[Traffic], show: Callable[[str], object]) -> Picker:
     choices = [
         Choice(
             one_line(f"{pair.sender} → {pair.recipient}", LABEL_WIDTH - 2),

@@ -11,13 +11,13 @@ from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Stat
 from panepal.config.play import play_files
 from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
-from panepal.host.team.team import Team
+from panepal.host.team.snapshot import TeamSnapshot
 from panepal.text import one_line
 from panepal.window.dialogs.dialog import Dialog
 
 
 @dataclass(frozen=True)
-class Order:
+class LauncherForm:
     harnesses: Sequence[str]
     name: str | None
     task: str | None
@@ -37,17 +37,18 @@ class HarnessList(SelectionList[str]):
 
 
 class Launcher(Dialog):
-    """Starts a team, or adds to one. `launch` gets None to bring the last team back."""
+    """Starts a team, or adds to one."""
 
     def __init__(
         self,
-        team: Team,
+        team: TeamSnapshot,
         environ: Mapping[str, str],
-        launch: Callable[[Order | None], Awaitable[None]],
+        start: Callable[[LauncherForm], Awaitable[None]],
+        resume: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__()
-        self._team, self._launch = team, launch
-        harnesses = load_harnesses(team.address.home).values()
+        self._team, self._start, self._resume = team, start, resume
+        harnesses = load_harnesses(team.home).values()
         found = [one for one in harnesses if locate(team.settings.applied_to(one), environ)]
         found.sort(key=lambda one: not one.wakeable)
         self._missing = [one.name for one in harnesses if one not in found]
@@ -57,15 +58,13 @@ class Launcher(Dialog):
         )
         self._agent_name = _field("Name (optional, for one agent)")
         self._first_task = _field("Task (optional): your first message, to everyone")
-        plays = [
-            (Content(f"Play: {one_line(name)}"), name) for name in play_files(team.address.home)
-        ]
+        plays = [(Content(f"Play: {one_line(name)}"), name) for name in play_files(team.home)]
         self._play = Select(plays, prompt="No play: free talk", compact=True)
         self._worktree = Checkbox("Own git worktree: no", compact=True)
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
-        adding, last = bool(self._team.agents), self._team.record.seats
+        adding, saved = bool(self._team.agents), self._team.saved_agents
         with VerticalScroll(classes="box", can_focus=False) as box:
             box.border_title = "Add agents" if adding else "Start a team"
             box.border_subtitle = "space chooses · tab moves on · enter starts"
@@ -77,8 +76,8 @@ class Launcher(Dialog):
             yield from (self._worktree, self._problem)
             with Horizontal(classes="buttons"):
                 yield Button("Add" if adding else "Start", "primary", id="start", compact=True)
-                if last and not adding:
-                    names = one_line(", ".join(seat.name for seat in last), 24)
+                if saved and not adding:
+                    names = one_line(", ".join(saved), 24)
                     yield Button(f"Resume {names}", id="resume", compact=True)
                 yield Button("Cancel", id="cancel", compact=True)
 
@@ -95,7 +94,7 @@ class Launcher(Dialog):
         if event.button.id == "cancel":
             self.action_close()
         elif event.button.id == "resume":
-            await self._try(None)
+            await self._close_if_done(self._resume())
         else:
             await self.action_start()
 
@@ -105,11 +104,12 @@ class Launcher(Dialog):
             chosen = [self._list.get_option_at_index(self._list.highlighted or 0).value]
         name, task = self._agent_name.value.strip(), self._first_task.value.strip()
         play = self._play.selection
-        await self._try(Order(chosen, name or None, task or None, play, self._worktree.value))
+        form = LauncherForm(chosen, name or None, task or None, play, self._worktree.value)
+        await self._close_if_done(self._start(form))
 
-    async def _try(self, order: Order | None) -> None:
+    async def _close_if_done(self, starting: Awaitable[None]) -> None:
         try:
-            await self._launch(order)
+            await starting
         except PanepalError as error:
             self._problem.update(one_line(str(error)))
             self._problem.display = True

@@ -1,39 +1,48 @@
-"""The area of the panes: which are shown, where, and which one has the keys."""
+"""The area beside the sidebar. It holds the panes, or a view in their place."""
 
-import copy
-from collections.abc import Callable
+from dataclasses import replace
 
-from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.geometry import Offset, Region
 from textual.widget import Widget
 
+from panepal.api.team import window_state
 from panepal.config import LAYOUTS
-from panepal.host.team.team import Team
+from panepal.config.keys import Action
+from panepal.host.team.view_state import ViewState
 from panepal.terminal import Focus
+from panepal.window.commands import FocusPane
 from panepal.window.links import Links, link
 from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
+from panepal.window.panes.stage_view import StageView
 from panepal.window.panes.view import PaneFrame, PaneView, pane_title
+from panepal.window.services import Services
+from panepal.window.status_bar import keys_for
+
+_NARROWEST_NAMED_TAB = 12
 
 
 class Stage(Widget):
-    def __init__(self, team: Team, solo: str | None, on_change: Callable[[], None]) -> None:
+    def __init__(self, services: Services, solo: str | None) -> None:
         super().__init__(classes="-solo" if solo else "")
-        self.view_state = copy.deepcopy(team.record.view)
+        saved = services.team.snapshot.view
+        self.view_state = replace(saved, sidebar_shown=False) if solo else saved
         self.frames: dict[str, PaneFrame] = {}
-        self.arrangement = Arrangement({})
-        self._team, self._solo, self._on_change = team, solo, on_change
+        self.view: StageView | None = None
+        self._services, self.solo = services, solo
+        self._arrangement = Arrangement({})
         self._tabs = Links(id="tabs")
-        self._keyed: PaneView | None = None
+        self._told_of_focus: PaneView | None = None
 
     def compose(self) -> ComposeResult:
         yield self._tabs
 
-    def on_resize(self, _: events.Resize) -> None:
-        self._place()
-        self.claim_sizes()
-        self._on_change()
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def on_stage_view_close_requested(self) -> None:
+        self.close_view()
 
     @property
     def current(self) -> PaneFrame | None:
@@ -42,116 +51,147 @@ class Stage(Widget):
 
     @property
     def layout_name(self) -> str:
-        chosen = self.view_state.layout or self._team.settings.layout
+        chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
         return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self.size)
 
-    def follow_team(self) -> None:
-        agents = {n: one for n, one in self._team.agents.items() if self._solo in (None, n)}
-        if agents == {name: frame.agent for name, frame in self.frames.items()}:
-            return
-        kept = {n: frame for n, frame in self.frames.items() if agents.get(n) is frame.agent}
-        for frame in set(self.frames.values()) - set(kept.values()):
-            frame.remove()
-        self.frames = {name: kept.get(name) or PaneFrame(one) for name, one in agents.items()}
-        self._place()
-        self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
-        self.claim_sizes()
+    def frame_at(self, point: Offset) -> PaneFrame | None:
+        shown = (frame for frame in self.frames.values() if frame.display)
+        return next((frame for frame in shown if frame.region.contains_point(point)), None)
 
-    def caption(self, restart_keys: str) -> None:
-        unread, tabs = self._team.monitor.overview.unread, []
+    def border_at(self, point: Offset) -> tuple[Split, int] | None:
+        return None if self.view else self._arrangement.border_at(point - self.region.offset)
+
+    def open_view(self, view: StageView) -> None:
+        self.close_view()
+        self.view = view
+        self.mount(view)
+        self._lay_out()
+
+    def close_view(self) -> None:
+        if view := self.view:
+            if self.screen.focused and view in self.screen.focused.ancestors_with_self:
+                self.screen.set_focus(None)  # Textual would move the focus to the sidebar.
+            self.view, view.display = None, False
+            view.remove()
+            self._lay_out()
+
+    def update_frames(self) -> None:
+        """Give each running agent a frame, and each frame its agent's state."""
+        team = self._services.team
+        agents = team.snapshot.agents
+        panes = {name: pane for name, pane in team.panes.items() if self.solo in (None, name)}
+        kept = {
+            name: frame
+            for name, frame in self.frames.items()
+            if name in panes and panes[name].terminal is frame.view.pane.terminal
+        }
+        if not len(kept) == len(panes) == len(self.frames):
+            for name in self.frames.keys() - kept.keys():
+                self.frames[name].remove()
+            self.frames = {n: kept.get(n) or PaneFrame(agents[n], panes[n]) for n in panes}
+            self._place_frames()
+            self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
+            self.resize_panes()
+        restart_keys = keys_for(team.snapshot, Action.RESTART)
         for number, (name, frame) in enumerate(self.frames.items(), 1):
-            frame.cut_off = name in self._team.turns.cut_off
-            frame.caption(number, unread.get(name, 0), restart_keys, self.view_state.zoomed)
-            title = pane_title(number, frame.agent, unread.get(name, 0), brief=True)
-            if len(self.frames) * 12 > self.size.width and frame is not self.current:
-                title = Content(str(number))
-            ends, look = ("[]", "on $panel") if frame is self.current else ("  ", "")
-            tabs.append(link(Content.assemble(ends[0], title, ends[1]), look, f"pane {name}"))
-        self._tabs.show(*tabs)
+            frame.show(agents[name], number, restart_keys, self.view_state.zoomed)
+        self._tabs.show(*(self._tab(*tab) for tab in enumerate(self.frames.values(), 1)))
 
-    def give_keys(self, to_pane: bool, terminal_has_focus: bool) -> None:
+    def show_key_focus(self, is_in_pane: bool, terminal_has_focus: bool) -> None:
         """Mark the pane that gets the keys, and tell the programs that asked to know."""
-        keyed = self.current if to_pane else None
+        focused = self.current if is_in_pane else None
         for frame in self.frames.values():
-            if frame.view.has_keys != (frame is keyed):
-                frame.view.has_keys = frame is keyed
-                frame.set_class(frame is keyed, "-has-keys")
-        view = keyed.view if keyed and terminal_has_focus else None
-        if view is not self._keyed:
-            for one, gained in ((self._keyed, False), (view, True)):
-                if one:
-                    one.agent.give(Focus(gained))
-            self._keyed = view
+            if frame.view.has_keys != (frame is focused):
+                frame.view.has_keys = frame is focused
+                frame.set_class(frame is focused, "-has-keys")
+        view = focused.view if focused and terminal_has_focus else None
+        if view is not self._told_of_focus:
+            for told, gained in ((self._told_of_focus, False), (view, True)):
+                if told:
+                    told.pane.send(Focus(gained))
+            self._told_of_focus = view
 
-    def claim_sizes(self) -> None:
-        """With several windows, a pane has the size that it has in the one last used."""
+    def resize_panes(self) -> None:
+        """Give each pane the size that it has in this window."""
         if not self.size:
             return
-        frame_cells, frames = 0 if self._solo else FRAME, list(self.frames.values())
-        regions = self.arrangement.regions
-        for number, frame in enumerate(frames):
+        frame_cells, regions = 0 if self.solo else FRAME, self._arrangement.regions
+        for number, frame in enumerate(self.frames.values()):
             hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()))
             if region := regions.get(number) or hidden_tab:
                 cols, rows = region.width - frame_cells, region.height - frame_cells
-                frame.agent.resize(max(cols, 2), max(rows, 1))
+                frame.view.pane.resize(max(cols, 2), max(rows, 1))
 
     def choose(self, name: str) -> None:
+        self.close_view()
         if name != self.view_state.focused:
-            self.view_state.focused = name
-            self.rearrange()
+            self.set_view_state(replace(self.view_state, focused=name))
 
-    def step(self, direction: Offset) -> None:
+    def choose_neighbour(self, direction: Offset) -> None:
         names = list(self.frames)
         if not (current := self.current):
             return
         here = names.index(current.agent.name)
-        if len(self.arrangement.regions) == 1:
+        if len(self._arrangement.regions) == 1:
             self.choose(names[(here + direction.x + direction.y) % len(names)])
-        elif (there := self.arrangement.neighbour(here, direction)) is not None:
+        elif (there := self._arrangement.neighbour(here, direction)) is not None:
             self.choose(names[there])
 
     def use_layout(self, name: str) -> None:
-        self.view_state.layout, self.view_state.zoomed = name, False
-        self.rearrange()
+        self.close_view()
+        self.set_view_state(replace(self.view_state, layout=name, zoomed=False))
 
     def toggle_zoom(self) -> None:
-        self.view_state.zoomed = not self.view_state.zoomed
-        self.rearrange()
+        self.close_view()
+        self.set_view_state(replace(self.view_state, zoomed=not self.view_state.zoomed))
 
-    def nudge_border(self, direction: Offset) -> None:
-        if not (current := self.current):
+    def nudge_border(self, by: Offset) -> None:
+        if self.view or not (current := self.current):
             return
         here = list(self.frames).index(current.agent.name)
-        if found := self.arrangement.border_of(here, across=bool(direction.x)):
+        if found := self._arrangement.border_of(here, across=bool(by.x)):
             split, border = found
-            self.move_border(split, border, split.borders[border] + direction.x + direction.y)
+            self.move_border(split, border, split.borders[border] + by.x + by.y)
 
     def move_border(self, split: Split, border: int, at: int) -> None:
-        self.view_state.shares[split.key] = split.shares_with(border, at)
-        self.rearrange()
+        shares = {**self.view_state.shares, split.key: split.shares_with(border, at)}
+        self.set_view_state(replace(self.view_state, shares=shares))
 
-    def rearrange(self) -> None:
-        self._place()
-        self.claim_sizes()
-        if not self._solo:
-            self._team.record.view = copy.deepcopy(self.view_state)
-            self._team.record_writer.save_soon()
-        self._on_change()
+    def set_view_state(self, view_state: ViewState) -> None:
+        self.view_state = view_state
+        self._lay_out()
+        if not self.solo:
+            self._services.issue(window_state.save_view, view_state)
 
-    def _place(self) -> None:
+    def _tab(self, number: int, frame: PaneFrame) -> Content:
+        is_current = frame is self.current
+        if is_current or len(self.frames) * _NARROWEST_NAMED_TAB <= self.size.width:
+            title = pane_title(number, frame.agent, brief=True)
+        else:
+            title = Content(str(number))
+        ends, look = ("[]", "on $panel") if is_current else ("  ", "")
+        return link(Content.assemble(ends[0], title, ends[1]), look, FocusPane(frame.agent.name))
+
+    def _lay_out(self) -> None:
+        self._place_frames()
+        self.resize_panes()
+        self._services.updates.soon()
+
+    def _place_frames(self) -> None:
         current, frames = self.current, list(self.frames.values())
         single = self.view_state.zoomed or self.layout_name == "tabs"
-        self._tabs.display = tabbed = single and len(frames) > 1
+        tabbed = single and len(frames) > 1
+        self._tabs.display = tabbed and not self.view
         area = Region(0, int(tabbed), self.size.width, max(self.size.height - tabbed, 0))
         if current is None:
-            self.arrangement = Arrangement({})
+            self._arrangement = Arrangement({})
         elif single:
-            self.arrangement = Arrangement({frames.index(current): area})
+            self._arrangement = Arrangement({frames.index(current): area})
         else:
-            self.arrangement = arrange(self.layout_name, len(frames), area, self.view_state.shares)
+            self._arrangement = arrange(self.layout_name, len(frames), area, self.view_state.shares)
         for number, frame in enumerate(frames):
-            region = self.arrangement.regions.get(number)
-            frame.display = bool(region)
+            region = self._arrangement.regions.get(number)
+            frame.display = bool(region) and not self.view
             if region:
                 frame.styles.offset = region.x, region.y
                 frame.styles.width, frame.styles.height = region.size

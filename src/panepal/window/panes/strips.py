@@ -23,17 +23,17 @@ _FLAGS = {
     "overline": vt.OVERLINE,
 }
 # Terminals disagree on the width of these, and Textual cannot put the cursor right after one.
-_find_unsteady = re.compile("[\u200d\ufe0f\U00010000-\U0001ffff]").search
+_find_uncertain_width = re.compile("[\u200d\ufe0f\U00010000-\U0001ffff]").search
 
 
 def strip_of(
-    terminal: vt.Terminal, line: int, reverse: tuple[int, int] | None, *, steady_only: bool
+    terminal: vt.Terminal, line: int, reverse: tuple[int, int] | None, *, blank_uncertain: bool
 ) -> Strip:
-    """`steady_only` leaves gaps for the painter to fill, so that borders stay straight."""
+    """`blank_uncertain` leaves out characters of uncertain width, which the painter then adds."""
     segments, x = [], 0
     for text, style, cells in terminal.runs(line):
-        if not text.isascii() and (cell_len(text) != cells or _find_unsteady(text)):
-            text = _fitted([*terminal.cells(line)[x : x + cells], " "], steady_only)
+        if not text.isascii() and (cell_len(text) != cells or _find_uncertain_width(text)):
+            text = _fitted([*terminal.cells(line)[x : x + cells], " "], blank_uncertain)
         segments.append(Segment(text, _rich_style(style, terminal.palette)))
         x += cells
     strip = Strip(segments, terminal.cols)
@@ -45,12 +45,12 @@ def strip_of(
     return Strip.join([strip.crop(0, start), Strip(swapped, middle.cell_length), strip.crop(end)])
 
 
-def _fitted(cells: list[str], steady_only: bool) -> str:
+def _fitted(cells: list[str], blank_uncertain: bool) -> str:
     parts = []
     for cell, following in pairwise(cells):
         width = 0 if not cell else 1 if following else 2
-        unsteady = cell_len(cell) != width or (steady_only and _find_unsteady(cell))
-        parts.append(" " * width if unsteady else cell)
+        is_blanked = cell_len(cell) != width or (blank_uncertain and _find_uncertain_width(cell))
+        parts.append(" " * width if is_blanked else cell)
     return "".join(parts)
 
 

@@ -7,7 +7,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal.harness import PaneState
-from panepal.host.team.agent import RunningAgent
+from panepal.host.team.pane_handle import PaneHandle
+from panepal.host.team.snapshot import AgentSnapshot
 from panepal.terminal import paint
 from panepal.text import one_line
 from panepal.window.panes.strips import strip_of
@@ -23,28 +24,28 @@ _STATE_LOOKS = {
 }
 
 
-def pane_title(number: int, agent: RunningAgent, unread: int, *, brief: bool = False) -> Content:
+def pane_title(number: int, agent: AgentSnapshot, *, brief: bool = False) -> Content:
     glyph, look = _STATE_LOOKS[agent.state]
     parts = [(f"{number} ", "$muted"), (agent.name, "bold")]
     if agent.skips_permissions:
         parts.append((" YOLO", "bold $error"))
-    if agent.harness.wakeable or agent.ending:
+    if agent.is_wakeable or agent.ending:
         parts.append((f" {glyph}" if brief else f" {glyph} {agent.state}", look))
-    if unread:
+    if unread := agent.unread:
         parts.append((f" ✉ {unread}" if brief else f" ✉ {unread} unread", "$warning"))
     return Content.assemble(*parts)
 
 
 class PaneView(Widget):
-    """Keeps no cache of Textual's, so the painter can change the terminal behind its back."""
+    """It bypasses Textual's line cache, because the painter also writes these rows."""
 
     ALLOW_SELECT = False
 
-    def __init__(self, agent: RunningAgent) -> None:
+    def __init__(self, pane: PaneHandle) -> None:
         super().__init__()
-        self.agent = agent
-        self.viewport = Viewport(agent.terminal)
-        self.has_keys = False
+        self.pane = pane
+        self.viewport = Viewport(pane.terminal)
+        self.has_keys = self.has_ended = False
         self.stale: set[int] = set()
         """Rows that may differ from what the terminal shows."""
         self._painted: dict[int, str] = {}
@@ -53,10 +54,10 @@ class PaneView(Widget):
 
     @property
     def cursor(self) -> Offset | None:
-        viewport, cursor = self.viewport, self.agent.terminal.cursor_state
+        viewport, cursor = self.viewport, self.pane.terminal.cursor_state
         if viewport.caret:
             at = Offset(viewport.caret.col, viewport.caret.line - viewport.top)
-        elif cursor.visible and not self.agent.ending:
+        elif cursor.visible and not self.has_ended:
             at = Offset(cursor.x, cursor.y + viewport.lines_back)
         else:
             return None
@@ -65,17 +66,17 @@ class PaneView(Widget):
     @property
     def fits(self) -> bool:
         """Another window, or a resize that has not settled, can give the pane another size."""
-        return self.size == (self.agent.terminal.cols, self.agent.terminal.rows)
+        return self.size == (self.pane.terminal.cols, self.pane.terminal.rows)
 
-    def spoil(self) -> None:
-        self.stale.update(range(self.agent.terminal.rows))
+    def mark_all_stale(self) -> None:
+        self.stale.update(range(self.pane.terminal.rows))
 
     def changes(self) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
-        terminal, (left, top), first = self.agent.terminal, self.region.offset, self.viewport.top
+        terminal, (left, top), first = self.pane.terminal, self.region.offset, self.viewport.top
         if self._painted_in != self.region:
             self._painted_in, self._painted = self.region, {}
-        # While the program is in mid-frame, what Textual drew is covered with the last whole one.
+        # Textual may have drawn half of a program's frame, so the last whole frame goes over it.
         due = self._overdrawn & self._painted.keys()
         self._overdrawn.clear()
         if not terminal.synchronized:
@@ -89,36 +90,36 @@ class PaneView(Widget):
         return "".join(f"\x1b[{top + y + 1};{left + 1}H{self._painted[y]}" for y in sorted(due))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        terminal, first, live = self.agent.terminal, self.viewport.top, not self.app.is_headless
+        terminal, first, live = self.pane.terminal, self.viewport.top, not self.app.is_headless
         cursor = None if live else self.cursor  # A live window shows the terminal's own cursor.
         background, strips = self.rich_style, []
         for y in crop.line_range:
             reverse = self.viewport.highlight(first + y)
             if cursor and cursor.y == y and not reverse:
                 reverse = cursor.x, cursor.x + 1
-            strip = strip_of(terminal, first + y, reverse, steady_only=live)
+            strip = strip_of(terminal, first + y, reverse, blank_uncertain=live)
             strips.append(strip.crop_extend(crop.x, crop.right, background))
-        # Textual knows no links or curly underlines, and was told to leave emoji out.
+        # The painter must go over these rows, to add the links, curly underlines and emoji.
         self.stale.update(crop.line_range)
         self._overdrawn.update(crop.line_range)
         return strips
 
 
 class PaneFrame(Widget):
-    def __init__(self, agent: RunningAgent) -> None:
+    def __init__(self, agent: AgentSnapshot, pane: PaneHandle) -> None:
         super().__init__()
         self.agent = agent
-        self.view = PaneView(agent)
-        self.cut_off = False
+        self.view = PaneView(pane)
         self._captions: tuple[Content, Content] | None = None
 
     def compose(self) -> ComposeResult:
         yield self.view
 
-    def caption(self, number: int, unread: int, restart_keys: str, zoomed: bool) -> None:
-        title = pane_title(number, self.agent, unread)
+    def show(self, agent: AgentSnapshot, number: int, restart_keys: str, zoomed: bool) -> None:
+        self.agent, self.view.has_ended = agent, bool(agent.ending)
+        title = pane_title(number, agent)
         if title.cell_length + 6 > self.outer_size.width > 0:
-            title = pane_title(number, self.agent, unread, brief=True)
+            title = pane_title(number, agent, brief=True)
         captions = title, self._footnote(restart_keys, zoomed)
         if not self._captions or not all(map(Content.is_same, captions, self._captions)):
             self._captions = captions
@@ -130,8 +131,8 @@ class PaneFrame(Widget):
             return Content.styled("↑ scrolled back", "bold $warning")
         if agent.ending:
             return Content.styled(f"{agent.ending} · {restart_keys} restarts", "bold $error")
-        if self.cut_off:
+        if agent.cut_off:
             return Content.styled("last turn was cut off", "bold $warning")
-        if agent.delivery.hold:
-            return Content.styled(f"waiting: {agent.delivery.hold}", "$warning")
-        return Content.styled("zoomed" if zoomed else one_line(agent.harness.title), "$muted")
+        if agent.hold:
+            return Content.styled(f"waiting: {agent.hold}", "$warning")
+        return Content.styled("zoomed" if zoomed else one_line(agent.harness_title), "$muted")

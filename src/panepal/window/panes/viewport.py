@@ -12,7 +12,7 @@ class Viewport:
         """The line at the top while the view stays put; None while it follows the output."""
         self.selection: Span | None = None
         self.caret: Position | None = None
-        """Where the keys are in scroll mode."""
+        """The cursor of scroll mode."""
         self._numbering = self._current_numbering()
 
     @property
@@ -27,7 +27,8 @@ class Viewport:
         return self.terminal.top - self.top
 
     @property
-    def is_plain(self) -> bool:
+    def is_live(self) -> bool:
+        """Whether it shows the pane's screen as it is, with nothing selected."""
         return self.pinned is None and self.selection is None
 
     @property

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from panepal.config.keys import Action
 from panepal.mail.model.message import Message
-from panepal.mail.model.types import MailFilter, OpenRequest, Pause
+from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.text import one_line
+from panepal.window.commands import CompleteAddress, ShowMessage, SidebarCommand
 from panepal.window.links import link
-from panepal.window.sidebar.wording import age_of
+from panepal.window.times import age_of
 
 BROWSING_HINT = Content.styled("↑↓ choose · enter fold · esc", "$muted")
 
@@ -24,14 +26,15 @@ def heading(only: MailFilter, width: int) -> Content:
         only.query and f"“{only.query}”",
     ]
     title = Content.styled(one_line(" ".join(filter(None, parts))) or "Conversation", "bold")
-    verbs = ("search", "clear" if only else "filter")
-    links = Content(" ").join(link(verb, "$primary", verb) for verb in verbs)
+    clear, narrow = ("clear", SidebarCommand.SHOW_ALL), ("filter", SidebarCommand.FILTER)
+    commands = (("search", SidebarCommand.SEARCH), narrow if only == ALL_MAIL else clear)
+    links = Content(" ").join(link(text, "$primary", command) for text, command in commands)
     return (
         title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
     )
 
 
-def standstill(pause: Pause | None, trouble: str | None, keys: str) -> Content:
+def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
     """Why no mail moves, in full: the status line has room for only the start of it."""
     if trouble:
         return Content.styled(one_line(trouble), "$error")
@@ -39,7 +42,7 @@ def standstill(pause: Pause | None, trouble: str | None, keys: str) -> Content:
         return Content()
     reason = f"{one_line(pause.reason)} " if pause.by_guard else ""
     return Content.assemble(
-        ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", "pause")
+        ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", Action.PAUSE)
     )
 
 
@@ -58,7 +61,7 @@ def _request(request: OpenRequest, width: int) -> Content:
         ("" if request.status == "open" else f"{request.status} ", "bold $warning"),
         (one_line(message.subject or message.body, 80), "$muted"),
     )
-    return link(line.truncate(width, ellipsis=True), "", f"message {message.id}")
+    return link(line.truncate(width, ellipsis=True), "", ShowMessage(message.id))
 
 
 def addressing(addresses: Sequence[str], reply_to: Message | None) -> Content:
@@ -70,11 +73,14 @@ def addressing(addresses: Sequence[str], reply_to: Message | None) -> Content:
 def writing_hint(completions: Sequence[str], replying: bool) -> Content:
     if completions:
         names = (
-            link(f"@{n}", "$primary", f"complete {n}") for n in completions[:_COMPLETIONS_SHOWN]
+            link(f"@{n}", "$primary", CompleteAddress(n)) for n in completions[:_COMPLETIONS_SHOWN]
         )
         return Content(" ").join([Content.styled("tab", "$muted"), *names])
-    last = ("esc", "no reply", "unreply") if replying else ("^g", "editor", "edit")
+    if replying:
+        last = "esc", "no reply", SidebarCommand.CANCEL_REPLY
+    else:
+        last = "^g", "editor", SidebarCommand.OPEN_EDITOR
     return Content("  ").join(
-        link(Content.assemble((key, "$muted"), f" {text}"), "", verb)
-        for key, text, verb in (("enter", "send", "send"), last)
+        link(Content.assemble((key, "$muted"), f" {text}"), "", command)
+        for key, text, command in (("enter", "send", SidebarCommand.SEND), last)
     )

@@ -11,13 +11,15 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from panepal.host.team.team import Team
+from panepal.host.team.snapshot import TeamSnapshot
 from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
+from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import Lines
 from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS, BodyCache, view_of
-from panepal.window.sidebar.wording import states_of, time_of
+from panepal.window.sidebar.receipts import states_of
+from panepal.window.times import time_of
 
 GUTTER = 2
 
@@ -30,16 +32,16 @@ def body_width(card_width: int) -> int:
     return max(card_width - GUTTER, 4)
 
 
-def withholdable(entry: Entry, team: Team) -> list[str]:
+def withholdable(entry: Entry, team: TeamSnapshot) -> list[str]:
     """The addressees that it can be withheld from, or released to."""
-    states = ("queued", "withheld") if team.monitor.overview.pause else ("withheld",)
+    states = ("queued", "withheld") if team.mail.pause else ("withheld",)
     return [name for name, state in entry.states.items() if state in states and name != HUMAN]
 
 
 @dataclass(frozen=True)
 class Card:
     entry: Entry
-    team: Team
+    team: TeamSnapshot
     width: int
     looks: Mapping[str, Style]
     console: Console
@@ -50,7 +52,7 @@ class Card:
 
     @property
     def height(self) -> int:
-        """With the gap below it."""
+        """The number of its lines, including the gap below it."""
         return len(self._lines) + 1
 
     def strip(self, line: int) -> Strip:
@@ -74,7 +76,7 @@ class Card:
     def _head(self) -> Text:
         message, quiet = self.entry.message, self.looks["quiet"]
         to = one_line(message.recipient or ALL, 80)
-        if message.channel != self.team.address.channel and "/" not in to:
+        if message.channel != self.team.channel and "/" not in to:
             to = f"{one_line(message.channel, 80)}/{to}"
         head = Text.assemble(
             (one_line(message.sender, 80), self._color(message.sender)),
@@ -99,16 +101,16 @@ class Card:
         is_long = len(lines) > _FOLD_ABOVE or len(message.body) > FOLDED_CHARACTERS
         if is_long and not whole:
             yield from lines[:_FOLD_TO]
-            yield from self._wrap(self._link("▸ show all", "fold"))
+            yield from self._wrap(self._link("▸ show all", MessageCommand.TOGGLE_FOLD))
             return
         yield from lines
         if self.entry.is_cut:
             rest = "Too long to show whole. Copy takes all of it."
             yield from self._wrap(Text(rest, self.looks["held"]))
         if self.as_source:
-            yield from self._wrap(self._link("▴ hide source", "source"))
+            yield from self._wrap(self._link("▴ hide source", MessageCommand.TOGGLE_SOURCE))
         elif is_long:
-            yield from self._wrap(self._link("▴ fold", "fold"))
+            yield from self._wrap(self._link("▴ fold", MessageCommand.TOGGLE_FOLD))
 
     def _foot(self) -> Iterator[Text]:
         entry, message, quiet = self.entry, self.entry.message, self.looks["quiet"]
@@ -121,21 +123,27 @@ class Card:
         states = states_of(entry, self.team)
         yield from self._flow([Text(one_line(text), self.looks[look]) for text, look in states])
         if self.chosen:
-            actions = [(verb, verb, verb[0]) for verb in ("reply", "copy", "thread", "source")]
+            links = [
+                ("reply", MessageCommand.REPLY, "r"),
+                ("copy", MessageCommand.COPY, "c"),
+                ("thread", MessageCommand.SHOW_THREAD, "t"),
+                ("source", MessageCommand.TOGGLE_SOURCE, "s"),
+            ]
             if entry.request in _OPEN:
-                actions.append(("cancel (x)", "cancel", "x"))
+                links.append(("cancel (x)", MessageCommand.CANCEL, "x"))
             if names := withholdable(entry, self.team):
                 released = all(entry.states[name] == "withheld" for name in names)
-                actions.append(("release (w)" if released else "withhold", "withhold", "w"))
-            yield from self._flow([self._action(*action) for action in actions])
+                label = "release (w)" if released else "withhold"
+                links.append((label, MessageCommand.WITHHOLD, "w"))
+            yield from self._flow([self._key_link(*link) for link in links])
 
-    def _action(self, label: str, verb: str, key: str) -> Text:
-        link = self._link(label, verb)
+    def _key_link(self, label: str, command: MessageCommand, key: str) -> Text:
+        link = self._link(label, command)
         link.stylize("bold underline", label.index(key), label.index(key) + 1)
         return link
 
-    def _link(self, text: str, verb: str) -> Text:
-        return Text(text, self.looks["own"] + Style.from_meta({"verb": verb}))
+    def _link(self, text: str, command: MessageCommand) -> Text:
+        return Text(text, self.looks["own"] + Style.from_meta({"command": command}))
 
     def _flow(self, parts: Sequence[Text]) -> list[Text]:
         """Put parts side by side while they fit, so that none is split needlessly."""

@@ -7,11 +7,17 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from panepal.host.team.record import TeamRecord
 from panepal.text import visible
+from panepal.window.commands import SidebarCommand
 from panepal.window.sidebar.folds import Folds
 
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j", "ctrl+enter")
+_COMMAND_KEYS = {
+    "enter": SidebarCommand.SEND,
+    "ctrl+g": SidebarCommand.OPEN_EDITOR,
+    "pageup": SidebarCommand.PAGE_UP,
+    "pagedown": SidebarCommand.PAGE_DOWN,
+}
 _LONGEST_ADDRESSING = 1000
 _MENTION = re.compile(r"\s*@([\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
 _PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w/*-]*)\Z")
@@ -32,16 +38,18 @@ def _mentions(text: str) -> tuple[list[str], int]:
 
 
 class Composer(TextArea):
-    class Asked(Message):
-        def __init__(self, verb: str) -> None:
+    class CommandKey(Message):
+        def __init__(self, command: SidebarCommand) -> None:
             super().__init__()
-            self.verb = verb
+            self.command = command
 
-    def __init__(self, record: TeamRecord, addresses: Callable[[], Sequence[str]]) -> None:
+    def __init__(
+        self, draft: str, sent: Callable[[], Sequence[str]], addresses: Callable[[], Sequence[str]]
+    ) -> None:
         self._folds = Folds()
-        super().__init__(self._folded(record.draft), highlight_cursor_line=False)
+        super().__init__(self._folded(draft), highlight_cursor_line=False)
         self.cursor_blink = False
-        self._record, self._addresses = record, addresses
+        self._sent, self._addresses = sent, addresses
         self._recalled = 0
         self._before_recall = ""
 
@@ -50,7 +58,7 @@ class Composer(TextArea):
 
     @property
     def draft(self) -> str:
-        """The whole text, with what is folded."""
+        """The whole text, with each folded part written out."""
         return self._folds.unfold(self.text)
 
     @property
@@ -83,15 +91,15 @@ class Composer(TextArea):
             f"{lead}From {pane}'s pane:\n{fence}\n{self._folds.fold(visible(text))}\n{fence}\n"
         )
 
-    async def _on_paste(self, event: events.Paste) -> None:
+    def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
         self.replace(self._folded(event.text), *self.selection, maintain_selection_offset=False)
 
-    async def _on_key(self, event: events.Key) -> None:
+    def on_key(self, event: events.Key) -> None:
         completions = self.completions
-        if event.key in ("enter", "ctrl+g"):
-            self.post_message(self.Asked("send" if event.key == "enter" else "edit"))
+        if command := _COMMAND_KEYS.get(event.key):
+            self.post_message(self.CommandKey(command))
         elif event.key in _NEW_LINE_KEYS:
             self.replace("\n", *self.selection, maintain_selection_offset=False)
         elif event.key == "tab" and completions:
@@ -103,15 +111,13 @@ class Composer(TextArea):
         elif event.key == "backspace" and (label := self._label_before_cursor()):
             row, column = self.cursor_location
             self.delete((row, column - len(label)), (row, column))
-        elif event.key in ("pageup", "pagedown"):
-            self.post_message(self.Asked(event.key))
         else:
             return
         event.stop()
         event.prevent_default()
 
     def _folded(self, text: str) -> str:
-        """Whom a message goes to stays in sight."""
+        """The addresses at the start are never folded, so the person can see them."""
         _, end = _mentions(text[:_LONGEST_ADDRESSING])
         return text[:end] + self._folds.fold(text[end:])
 
@@ -126,7 +132,7 @@ class Composer(TextArea):
         return typed[1] if typed else None
 
     def _recall(self, step: int) -> None:
-        sent = self._record.sent
+        sent = self._sent()
         if 0 <= self._recalled + step <= len(sent):
             if not self._recalled:
                 self._before_recall = self.draft

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
@@ -13,10 +13,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from panepal.api.callers import PERSON
+from panepal.api.team.connection import TeamConnection
 from panepal.errors import PanepalError
-from panepal.host.team.team import Team
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
+from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body_cache import BodyCache, view_of
 from panepal.window.sidebar.card import Card, body_width
 from panepal.window.sidebar.feed import Feed
@@ -25,6 +25,24 @@ _LOOKS = ("own", "quiet", "good", "held", "bad")
 _WHEEL_LINES = 3
 _LOAD_WITHIN = 15
 _REPAINT_STARTS_WITHIN = 0.04
+_COMMAND_KEYS = {
+    "enter": MessageCommand.TOGGLE_FOLD,
+    "space": MessageCommand.TOGGLE_FOLD,
+    "r": MessageCommand.REPLY,
+    "c": MessageCommand.COPY,
+    "y": MessageCommand.COPY,
+    "t": MessageCommand.SHOW_THREAD,
+    "s": MessageCommand.TOGGLE_SOURCE,
+    "x": MessageCommand.CANCEL,
+    "w": MessageCommand.WITHHOLD,
+}
+
+
+class _Row(NamedTuple):
+    strip: Strip
+    entry: Entry
+    line: int
+    """Which line of the entry's card it is."""
 
 
 class Conversation(Widget, can_focus=True):
@@ -32,39 +50,35 @@ class Conversation(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "step(-1)"),
         Binding("down,j", "step(1)"),
-        Binding("pageup", "turn(-1)"),
-        Binding("pagedown", "turn(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
         Binding("home,g", "oldest"),
         Binding("end,G", "follow"),
-        Binding("enter,space", "ask('fold')"),
-        Binding("r", "ask('reply')"),
-        Binding("c,y", "ask('copy')"),
-        Binding("t", "ask('thread')"),
-        Binding("s", "ask('source')"),
-        Binding("x", "ask('cancel')"),
-        Binding("w", "ask('withhold')"),
     ]
 
-    class Asked(Message):
-        """The person wants something done with a message."""
-
-        def __init__(self, verb: str, entry: Entry) -> None:
+    class MessageChosen(Message):
+        def __init__(self, entry: Entry) -> None:
             super().__init__()
-            self.verb, self.entry = verb, entry
+            self.entry = entry
+
+    class CommandGiven(Message):
+        def __init__(self, command: MessageCommand, entry: Entry) -> None:
+            super().__init__()
+            self.command, self.entry = command, entry
 
     def __init__(
-        self, team: Team, on_move: Callable[[], None], warn: Callable[[str], None]
+        self, team: TeamConnection, on_redraw: Callable[[], None], warn: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self.feed = Feed(team.mail.acting_as(PERSON), self._prepare)
-        self._team, self._on_move, self._warn = team, on_move, warn
+        self.feed = Feed(team.mail, self._prepare)
+        self._team, self._after_redraw, self._warn = team, on_redraw, warn
         self._top: tuple[int, int] | None = None
         """The first card's seq and how many of its lines are above the view; None follows."""
         self._chosen: int | None = None
         self._unfolded: set[int] = set()
         self._as_source: set[int] = set()
         self._bodies = BodyCache()
-        self._rows: list[tuple[Strip, Entry, int]] = []
+        self._rows: list[_Row] = []
         self._cards: dict[int, Card] = {}
         self._body_width = 0
         self._background = Style()
@@ -72,8 +86,8 @@ class Conversation(Widget, can_focus=True):
         self._jobs: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
         self._revision: int | None = None
         self._due_revision: int | None = None
-        """The window sets the pace at which a busy channel is followed."""
-        self._restated: list[int] = []
+        """The revision as of the last update of the window, which is slow in a flood of mail."""
+        self._states_reloaded: list[int] = []
         self._loaded = self._working = False
 
     @property
@@ -84,7 +98,7 @@ class Conversation(Widget, can_focus=True):
     def is_current(self) -> bool:
         """Whether it shows the store as the team last saw it."""
         idle = not self._working and self._jobs.empty()
-        return self._revision == self._team.monitor.revision and idle
+        return self._revision == self._team.snapshot.mail_revision and idle
 
     @property
     def chosen(self) -> Entry | None:
@@ -102,11 +116,11 @@ class Conversation(Widget, can_focus=True):
 
     def on_focus(self) -> None:
         if self._rows and self._chosen not in {entry.seq for _, entry, _ in self._rows}:
-            self._choose(self._rows[-1][1])
+            self._choose(self._rows[-1].entry)
         self.redraw()
 
     def follow_team(self) -> None:
-        self._due_revision = self._team.monitor.revision
+        self._due_revision = self._team.snapshot.mail_revision
         self.redraw()
 
     def filter(self, only: MailFilter) -> None:
@@ -158,28 +172,29 @@ class Conversation(Widget, can_focus=True):
             self._top = (target.seq, 0 if step < 0 else -room)
             self.redraw()
 
-    def action_turn(self, pages: int) -> None:
+    def action_page(self, pages: int) -> None:
         self.scroll_lines(pages * max(self.size.height - 2, 1))
         if self.has_focus:
             self.on_focus()
 
-    def ask(self, verb: str) -> None:
-        """About the chosen message, or else the last one in view."""
+    def focus_and_run(self, command: MessageCommand) -> None:
+        """If no message in view is chosen, the last one in view is."""
         self.screen.set_focus(self)
         self.on_focus()
-        self.action_ask(verb)
+        self._run_on_chosen(command)
 
-    def action_ask(self, verb: str) -> None:
-        if not (entry := self.chosen):
-            return
-        if verb in ("fold", "source"):
-            toggled = self._unfolded if verb == "fold" else self._as_source
-            toggled ^= {entry.seq}
-            first = next((y - line for y, (_, e, line) in enumerate(self._rows) if e is entry), 0)
-            self._top = (entry.seq, -max(first, 0))
-            self.redraw()
-        else:
-            self.post_message(self.Asked(verb, entry))
+    def toggle_fold(self, entry: Entry) -> None:
+        self._unfolded ^= {entry.seq}
+        self._redraw_in_place(entry)
+
+    def toggle_source(self, entry: Entry) -> None:
+        self._as_source ^= {entry.seq}
+        self._redraw_in_place(entry)
+
+    def on_key(self, event: events.Key) -> None:
+        if command := _COMMAND_KEYS.get(event.key):
+            event.stop()
+            self._run_on_chosen(command)
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
@@ -191,9 +206,9 @@ class Conversation(Widget, can_focus=True):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.y < len(self._rows):
-            self._choose(self._rows[event.y][1])
-            if verb := event.style.meta.get("verb"):
-                self.action_ask(verb)
+            self._choose(self._rows[event.y].entry)
+            if command := event.style.meta.get("command"):
+                self._run_on_chosen(command)
         self.screen.set_focus(self)
         self.redraw()
 
@@ -212,13 +227,13 @@ class Conversation(Widget, can_focus=True):
         self._looks = {look: self._look(look) for look in _LOOKS} if self.size else {}
         self._bodies.missing.clear()
         rows = self._lay_out() if self.size else []
-        changed = [row[0] for row in rows] != [row[0] for row in self._rows]
+        changed = [row.strip for row in rows] != [row.strip for row in self._rows]
         self._rows = rows
         if changed or not rows:
             self.refresh()
-        self._on_move()
+        self._after_redraw()
         if self.size and self._jobs.empty() and not self._working and self._next_job():
-            self._jobs.put_nowait(self._keep_up)
+            self._jobs.put_nowait(self._do_next_job)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._background = self.rich_style  # Textual works this out anew each time.
@@ -226,7 +241,7 @@ class Conversation(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if y < len(self._rows):
-            strip = self._rows[y][0]
+            strip = self._rows[y].strip
         elif y == 0 and self._loaded:
             text = "Nothing matches." if self.feed.is_filtered else "No messages yet."
             strip = Strip([Segment(text, self._look("quiet"))])
@@ -235,7 +250,7 @@ class Conversation(Widget, can_focus=True):
         background = self._background
         return strip.apply_style(background).adjust_cell_length(self.size.width, background)
 
-    def _lay_out(self) -> list[tuple[Strip, Entry, int]]:
+    def _lay_out(self) -> list[_Row]:
         entries, height = self.feed.entries, self.size.height
         if not entries:
             self._top = None
@@ -247,24 +262,24 @@ class Conversation(Widget, can_focus=True):
             if self._bodies.missing:  # Heights are not known yet, so the place must stay as it is.
                 return rows[:height] if len(rows) > height else self._last_rows()
             if len(rows) > height:
-                self._top = (rows[0][1].seq, rows[0][2])
+                self._top = (rows[0].entry.seq, rows[0].line)
                 return rows[:height]
         rows = self._last_rows()
         if self._top and not self.feed.has_newer:
             self._top, self._revision = None, None
         elif self._top:
-            self._top = (rows[0][1].seq, rows[0][2])
+            self._top = (rows[0].entry.seq, rows[0].line)
         return rows
 
-    def _last_rows(self) -> list[tuple[Strip, Entry, int]]:
+    def _last_rows(self) -> list[_Row]:
         entries, height = self.feed.entries, self.size.height
         return self._rows_from(
             len(entries) - 1, self._card(entries[-1]).height - 1 - height, height
         )
 
-    def _rows_from(self, index: int, above: int, count: int) -> list[tuple[Strip, Entry, int]]:
+    def _rows_from(self, index: int, above: int, count: int) -> list[_Row]:
         entries = self.feed.entries
-        rows: list[tuple[Strip, Entry, int]] = []
+        rows: list[_Row] = []
         while above < 0 and index > 0:
             index -= 1
             above += self._card(entries[index]).height
@@ -272,7 +287,7 @@ class Conversation(Widget, can_focus=True):
             card = self._card(entry)
             height = card.height - (entry is entries[-1])  # No gap follows the last card.
             lines = range(max(above, 0), height)[: count - len(rows)]
-            rows += [(card.strip(line), entry, line) for line in lines]
+            rows += [_Row(card.strip(line), entry, line) for line in lines]
             above -= height
             if len(rows) == count:
                 break
@@ -282,7 +297,7 @@ class Conversation(Widget, can_focus=True):
         if entry.seq not in self._cards:
             self._cards[entry.seq] = Card(
                 entry,
-                self._team,
+                self._team.snapshot,
                 self.size.width,
                 self._looks,
                 self.app.console,
@@ -298,7 +313,17 @@ class Conversation(Widget, can_focus=True):
 
     def _choose(self, entry: Entry) -> None:
         self._chosen = entry.seq
-        self.post_message(self.Asked("seen", entry))
+        self.post_message(self.MessageChosen(entry))
+
+    def _run_on_chosen(self, command: MessageCommand) -> None:
+        if entry := self.chosen:
+            self.post_message(self.CommandGiven(command, entry))
+
+    def _redraw_in_place(self, entry: Entry) -> None:
+        """Keep the top of a card where it is while its height changes."""
+        tops = (y - row.line for y, row in enumerate(self._rows) if row.entry.seq == entry.seq)
+        self._top = (entry.seq, -max(next(tops, 0), 0))
+        self.redraw()
 
     def _prepare(self, entries: Sequence[Entry]) -> None:
         self._bodies.keep_only({entry.message.id for entry in self.feed.entries})
@@ -308,7 +333,7 @@ class Conversation(Widget, can_focus=True):
         if self._bodies.missing:
             return self._lay_out_bodies
         if self._revision != self._due_revision:
-            return self._take_news
+            return self._load_changes
         return None if self.following else self._next_load()
 
     def _next_load(self) -> Callable[[], Awaitable[None]] | None:
@@ -317,25 +342,25 @@ class Conversation(Widget, can_focus=True):
             return feed.add_older
         if feed.has_newer and any(one.seq in shown for one in feed.entries[-_LOAD_WITHIN:]):
             return feed.add_newer
-        if set(shown) <= set(self._restated):
+        if set(shown) <= set(self._states_reloaded):
             return None
 
-        async def restate() -> None:
-            self._restated = shown
-            await feed.restate(shown)
+        async def reload_states() -> None:
+            self._states_reloaded = shown
+            await feed.reload_states(shown)
 
-        return restate
+        return reload_states
 
     async def _lay_out_bodies(self) -> None:
         # The repaint that is due would take twice as long with a thread working beside it.
         await asyncio.sleep(_REPAINT_STARTS_WITHIN)
         await asyncio.to_thread(self._bodies.lay_out, list(self._bodies.missing))
 
-    async def _take_news(self) -> None:
-        self._revision, self._restated = self._due_revision, []
+    async def _load_changes(self) -> None:
+        self._revision, self._states_reloaded = self._due_revision, []
         await (self.feed.show_latest if self.following else self.feed.notice_changes)()
 
-    async def _keep_up(self) -> None:
+    async def _do_next_job(self) -> None:
         if job := self._next_job():
             await job()
 

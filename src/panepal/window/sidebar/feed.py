@@ -57,7 +57,7 @@ class Feed:
         self.unseen = await asyncio.to_thread(history.count_after, self._mail, self._seen_to)
         self.has_newer = True
 
-    async def restate(self, seqs: Sequence[int]) -> None:
+    async def reload_states(self, seqs: Sequence[int]) -> None:
         fresh = {one.seq: one for one in await asyncio.to_thread(history.entries, self._mail, seqs)}
         self.entries = [fresh.get(one.seq, one) for one in self.entries]
 

@@ -1,4 +1,4 @@
-"""Long texts in the composer stand as short labels, as an editor is slow with megabytes."""
+"""Replaces long texts in the composer with short labels, since it is slow with megabytes."""
 
 import re
 

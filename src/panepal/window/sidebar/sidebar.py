@@ -1,30 +1,31 @@
 """Joins the conversation, its filters, the open requests and the composer."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import assert_never
 
+from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from panepal.api.callers import PERSON
 from panepal.api.mail import directory, history, mailbox, moderation
+from panepal.api.team import talk, window_state
+from panepal.config.keys import Action
 from panepal.errors import PanepalError
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.team import Team
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Entry, MailFilter
 from panepal.names import ALL, ANY, HUMAN
 from panepal.text import one_line
+from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
 from panepal.window.dialogs.picker import Choice, Picker
-from panepal.window.links import Chosen, Links, link
+from panepal.window.links import Links, link
+from panepal.window.services import Services
 from panepal.window.sidebar import captions
 from panepal.window.sidebar.card import withholdable
 from panepal.window.sidebar.composer import Composer, split_mentions
@@ -32,68 +33,65 @@ from panepal.window.sidebar.conversation import Conversation
 from panepal.window.sidebar.outbox import Outbox
 from panepal.window.status_bar import keys_for
 
-_SENT_KEPT, _LONGEST_KEPT = 100, 20_000
 _AGE_SECONDS = 20
-
-
-class Surroundings(Protocol):
-    @property
-    def to_terminal(self) -> Callable[[bytes | Control], None]: ...
-    def flash(self, note: str | None) -> None: ...
-    def perform(self, work: Coroutine[Any, Any, object]) -> object: ...
+_COMMAND_KEYS = {
+    "escape": SidebarCommand.BACK,
+    "slash": SidebarCommand.SEARCH,
+    "f": SidebarCommand.FILTER,
+    "m": SidebarCommand.WRITE,
+    "i": SidebarCommand.WRITE,
+}
+_SIDEBAR_LABELS = {
+    SidebarCommand.SEARCH: "Search the messages",
+    SidebarCommand.FILTER: "Filter the messages by agent",
+    SidebarCommand.SHOW_ALL: "Show all messages",
+    SidebarCommand.OPEN_EDITOR: "Write in $EDITOR",
+}
+_MESSAGE_LABELS = {
+    MessageCommand.REPLY: "Reply to the message",
+    MessageCommand.COPY: "Copy the message",
+    MessageCommand.SHOW_THREAD: "Show the message's thread",
+    MessageCommand.TOGGLE_FOLD: "Fold or unfold the message",
+    MessageCommand.TOGGLE_SOURCE: "Show or hide the message's source",
+    MessageCommand.WITHHOLD: "Withhold or release the message",
+}
 
 
 class Sidebar(Widget):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back"),
-        Binding("slash", "run('search')"),
-        Binding("f", "run('filter')"),
-        Binding("m,i", "run('write')"),
-    ]
-
-    def __init__(self, team: Team, window: Surroundings) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__()
-        self._team, self._window = team, window
-        self.conversation = Conversation(team, self._caption, window.flash)
-        self.composer = Composer(team.record, self._addresses)
+        team = services.team
+        self._services, self._team, self._mail = services, team, team.mail
+        self.conversation = Conversation(team, self._update_captions, services.note.show)
+        self.composer = Composer(team.snapshot.draft, lambda: team.snapshot.sent, self._addresses)
         self._heading, self._requests = Links(id="heading"), Links(id="requests")
-        self._news, self._hint = Links(id="news"), Links(id="hint")
-        self._standstill = Links(id="standstill")
+        self._newer, self._hint = Links(id="newer"), Links(id="hint")
+        self._hold_reason = Links(id="hold-reason")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
-        self._mail = team.mail.acting_as(PERSON)
         self._outbox = Outbox(self._mail)
-        self._one_send = asyncio.Lock()
+        self._send_lock = asyncio.Lock()
         self._reply_to: Message | None = None
-        self._elsewhere: list[str] = []
-        self._ages: Timer | None = None
+        self._known_addresses: list[str] = []
+        self._age_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._search, self._requests, self.conversation)
-        yield from (self._news, self._standstill, self.composer, self._hint)
+        yield from (self._newer, self._hold_reason, self.composer, self._hint)
 
     def follow_team(self) -> None:
         if self.conversation.is_mounted:
             self.conversation.follow_team()
 
-    def commands(self) -> dict[str, Callable[[], object]]:
-        """For the command palette."""
-        conversation = self.conversation
-        on_chosen = {
-            "Reply to the message": "reply",
-            "Copy the message": "copy",
-            "Show the message's thread": "thread",
-            "Fold or unfold the message": "fold",
-            "Show or hide the message's source": "source",
-            "Withhold or release the message": "withhold",
-        }
+    def palette_entries(self) -> dict[str, Callable[[], object]]:
+        on_message = self.conversation.focus_and_run
         return {
-            "Search the messages": self.begin_search,
-            "Filter the messages by agent": partial(self.action_run, "filter"),
-            "Show all messages": partial(self.action_run, "clear"),
-            "Write in $EDITOR": partial(self.action_run, "edit"),
-            **{label: partial(conversation.ask, verb) for label, verb in on_chosen.items()},
+            **{label: partial(self.run, command) for command, label in _SIDEBAR_LABELS.items()},
+            **{label: partial(on_message, command) for command, label in _MESSAGE_LABELS.items()},
         }
+
+    def focus_composer(self) -> None:
+        self.screen.set_focus(self.composer)
 
     def browse(self, message_id: str | None = None) -> None:
         self.screen.set_focus(self.conversation)
@@ -102,114 +100,135 @@ class Sidebar(Widget):
 
     def cancel(self, request: Message) -> None:
         async def cancel() -> None:
-            await self._team.monitor.run(mailbox.cancel, PERSON, request.id)
-            self._window.flash(f"Cancelled “{one_line(request.subject or request.body, 60)}”.")
+            await self._team.run(talk.cancel_request, request.id)
+            self._services.note.show(
+                f"Cancelled “{one_line(request.subject or request.body, 60)}”."
+            )
 
-        self._window.perform(cancel())
+        self._services.tasks.start(cancel())
 
     def begin_search(self) -> None:
         self._search.display = True
         self.screen.set_focus(self._search)
 
-    def action_back(self) -> None:
-        if self._search.has_focus or (
-            self.conversation.has_focus and self.conversation.feed.is_filtered
-        ):
-            self.action_run("clear")
-        elif self._reply_to and self.composer.has_focus:
-            self.action_run("unreply")
-        else:
-            self.screen.set_focus(None)
-
-    def action_run(self, verb: str, argument: str = "") -> None:
-        conversation = self.conversation
-        match verb:
-            case "search":
+    def run(self, command: SidebarCommand | ShowMessage | CompleteAddress) -> None:
+        match command:
+            case ShowMessage(id):
+                self.browse(id)
+            case CompleteAddress(address):
+                self.composer.complete(address)
+            case SidebarCommand.BACK:
+                self._go_back()
+            case SidebarCommand.SEARCH:
                 self.begin_search()
-            case "filter":
+            case SidebarCommand.FILTER:
                 self._pick_agent()
-            case "clear":
-                self._search.display, self._search.value = False, ""
-                conversation.filter(MailFilter())
-                self.browse()
-            case "follow":
-                conversation.action_follow()
-            case "message":
-                self.browse(argument)
-            case "complete":
-                self.composer.complete(argument)
-            case "write":
-                self.screen.set_focus(self.composer)
-            case "unreply":
-                self._reply_to = None
-            case "send":
+            case SidebarCommand.SHOW_ALL:
+                self._show_all()
+            case SidebarCommand.FOLLOW:
+                self.conversation.action_follow()
+            case SidebarCommand.PAGE_UP:
+                self.conversation.action_page(-1)
+            case SidebarCommand.PAGE_DOWN:
+                self.conversation.action_page(1)
+            case SidebarCommand.WRITE:
+                self.focus_composer()
+            case SidebarCommand.SEND:
                 self._send()
-            case "edit":
-                self._window.to_terminal({"edit": self.composer.draft})
-            case "pageup" | "pagedown":
-                conversation.action_turn(-1 if verb == "pageup" else 1)
-        self._caption()
+            case SidebarCommand.OPEN_EDITOR:
+                self._services.to_relay({"edit": self.composer.draft})
+            case SidebarCommand.CANCEL_REPLY:
+                self._reply_to = None
+            case _:
+                assert_never(command)
+        self._update_captions()
 
-    def on_chosen(self, chosen: Chosen) -> None:
-        if chosen.verb != "pause":  # That one is the window's.
-            chosen.stop()
-            self.action_run(chosen.verb, chosen.argument)
+    def on_key(self, event: events.Key) -> None:
+        if command := _COMMAND_KEYS.get(event.key):
+            event.stop()
+            self.run(command)
 
-    def on_composer_asked(self, asked: Composer.Asked) -> None:
-        self.action_run(asked.verb)
+    def on_composer_command_key(self, key: Composer.CommandKey) -> None:
+        self.run(key.command)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if not event.value.strip():
-            self.action_run("clear")
+            self.run(SidebarCommand.SHOW_ALL)
             return
         self._search.display = False
         self.conversation.filter(replace(self.conversation.feed.only, query=event.value))
         self.browse()
 
     def on_text_area_changed(self, _: TextArea.Changed) -> None:
-        self._team.record.draft = self.composer.draft
-        self._team.record_writer.save_soon()
-        self._caption()
+        self._services.issue(window_state.save_draft, self.composer.draft)
+        self._update_captions()
 
     def on_descendant_focus(self) -> None:
         self._search.display = self._search.has_focus
         if self.composer.has_focus:
-            self._window.perform(self._find_addresses())
+            self._services.tasks.start(self._find_addresses())
 
-    def on_conversation_asked(self, asked: Conversation.Asked) -> None:
-        entry, message, perform = asked.entry, asked.entry.message, self._window.perform
-        if asked.verb == "seen" and entry.states.get(HUMAN) == "queued":
-            perform(asyncio.to_thread(mailbox.mark_read, self._mail, [message.id]))
-        elif asked.verb == "reply":
-            self._reply_to = message
-            self.action_run("write")
-        elif asked.verb == "copy":
-            perform(self._copy(entry))
-        elif asked.verb == "thread":
-            self.conversation.filter(MailFilter(thread=message.id))
-        elif asked.verb == "cancel":
-            self.cancel(message)
-        elif asked.verb == "withhold":
-            self._pick_withheld(entry)
+    def on_conversation_message_chosen(self, chosen: Conversation.MessageChosen) -> None:
+        if chosen.entry.states.get(HUMAN) == "queued":
+            ids = [chosen.entry.message.id]
+            self._services.tasks.start(asyncio.to_thread(mailbox.mark_read, self._mail, ids))
 
-    def _caption(self) -> None:
-        team, conversation, width = self._team, self.conversation, self.conversation.size.width
+    def on_conversation_command_given(self, given: Conversation.CommandGiven) -> None:
+        entry = given.entry
+        match given.command:
+            case MessageCommand.REPLY:
+                self._reply_to = entry.message
+                self.run(SidebarCommand.WRITE)
+            case MessageCommand.COPY:
+                self._services.tasks.start(self._copy(entry))
+            case MessageCommand.SHOW_THREAD:
+                self.conversation.filter(MailFilter(thread=entry.message.id))
+            case MessageCommand.TOGGLE_FOLD:
+                self.conversation.toggle_fold(entry)
+            case MessageCommand.TOGGLE_SOURCE:
+                self.conversation.toggle_source(entry)
+            case MessageCommand.WITHHOLD:
+                self._pick_withheld(entry)
+            case MessageCommand.CANCEL:
+                self.cancel(entry.message)
+            case _:
+                assert_never(given.command)
+
+    def _go_back(self) -> None:
+        conversation = self.conversation
+        if self._search.has_focus or (conversation.has_focus and conversation.feed.is_filtered):
+            self._show_all()
+        elif self._reply_to and self.composer.has_focus:
+            self._reply_to = None
+        else:
+            self.screen.set_focus(None)
+
+    def _show_all(self) -> None:
+        self._search.display, self._search.value = False, ""
+        self.conversation.filter(MailFilter())
+        self.browse()
+
+    def _update_captions(self) -> None:
+        team, conversation = self._team.snapshot, self.conversation
+        width = conversation.size.width
         self._heading.show(captions.heading(conversation.feed.only, width))
-        requests = team.monitor.overview.requests
+        requests = team.mail.requests
         self._requests.display = bool(requests)
         self._requests.show(captions.open_requests(requests, width))
-        if requests and not self._ages:
-            self._ages = self.set_interval(_AGE_SECONDS, self._caption)
-        pause, trouble = team.monitor.overview.pause, team.monitor.warning
-        self._standstill.display = bool(pause or trouble)
-        self._standstill.show(captions.standstill(pause, trouble, keys_for(team, "pause")))
+        if requests and not self._age_timer:
+            self._age_timer = self.set_interval(_AGE_SECONDS, self._update_captions)
+        pause, trouble = team.mail.pause, team.mail_warning
+        self._hold_reason.display = bool(pause or trouble)
+        self._hold_reason.show(captions.hold_reason(pause, trouble, keys_for(team, Action.PAUSE)))
         unseen = conversation.feed.unseen
-        news = f" ↓ {unseen} new " if unseen else " ↓ newest "
-        self._news.show("" if conversation.following else link(news, "bold reverse", "follow"))
+        text = f" ↓ {unseen} new " if unseen else " ↓ newest "
+        follow = link(text, "bold reverse", SidebarCommand.FOLLOW)
+        self._newer.show("" if conversation.following else follow)
         addresses, _ = split_mentions(self.composer.text[:1000])
         self.composer.border_title = captions.addressing(addresses, self._reply_to)
         writing = self.composer.has_focus
-        placeholder = "@name for one agent" if writing else f"{keys_for(team, 'write')} to write"
+        write_keys = keys_for(team, Action.WRITE)
+        placeholder = "@name for one agent" if writing else f"{write_keys} to write"
         self.composer.placeholder = Content(placeholder)
         if writing:
             self._hint.show(captions.writing_hint(self.composer.completions, bool(self._reply_to)))
@@ -217,59 +236,63 @@ class Sidebar(Widget):
             self._hint.show(captions.BROWSING_HINT if conversation.has_focus else "")
 
     def _addresses(self) -> list[str]:
-        return list(dict.fromkeys([*self._team.agents, ALL, ANY, *self._elsewhere]))
+        return list(dict.fromkeys([*self._team.snapshot.agents, ALL, ANY, *self._known_addresses]))
 
     async def _find_addresses(self) -> None:
-        here = self._team.address.channel
+        here = self._team.snapshot.channel
         agents = await asyncio.to_thread(directory.agents, self._mail)
         known = [Address(one.channel, one.name).seen_from(here) for one in agents]
-        self._elsewhere = sorted(known, key=lambda address: "/" in address)
+        self._known_addresses = sorted(known, key=lambda address: "/" in address)
 
     def _send(self) -> None:
         if split_mentions(self.composer.text)[1].strip():
             reply_to, self._reply_to = self._reply_to, None
-            self._window.perform(self._deliver(self.composer.take_draft(), reply_to))
+            self._services.tasks.start(self._send_draft(self.composer.take_draft(), reply_to))
 
-    async def _deliver(self, draft: str, reply_to: Message | None) -> None:
-        team = self._team
-        seen = [message.id for message in team.monitor.overview.for_human]
+    async def _send_draft(self, draft: str, reply_to: Message | None) -> None:
+        """A draft that is refused goes back into the composer, also if the window has closed."""
+        seen = [message.id for message in self._team.snapshot.mail.for_human]
         try:
-            async with self._one_send:
+            async with self._send_lock:
                 await asyncio.to_thread(self._outbox.send, draft, reply_to, seen)
         except PanepalError:
-            team.record.draft = "\n".join(filter(None, [draft, self.composer.draft]))
+            restored = "\n".join(filter(None, [draft, self.composer.draft]))
             self._reply_to = reply_to
-            self.call_later(self.composer.set_draft, team.record.draft)
+            self.call_later(self.composer.set_draft, restored)
+            await self._team.run(window_state.save_draft, restored)
             raise
-        if len(draft) <= _LONGEST_KEPT and team.record.sent[-1:] != [draft]:
-            team.record.sent = [*team.record.sent, draft][-_SENT_KEPT:]
+        await self._team.run(window_state.remember_sent, draft)
         self.conversation.action_follow()
 
     async def _copy(self, entry: Entry) -> None:
         whole = await asyncio.to_thread(history.get, self._mail, entry.message.id)
-        self.app.copy_to_clipboard(whole.body)
-        self._window.flash("Copied the message.")
+        self._services.copy(whole.body)
+        self._services.note.show("Copied the message.")
 
     def _pick_agent(self) -> None:
         shown = [entry.message.sender for entry in self.conversation.feed.entries]
         choices = [
             Choice(one_line(name, 40), partial(self.conversation.filter, MailFilter(agent=name)))
-            for name in dict.fromkeys([*self._team.agents, HUMAN, *shown])
+            for name in dict.fromkeys([*self._team.snapshot.agents, HUMAN, *shown])
         ]
-        self.app.push_screen(Picker("Show messages from or to", choices))
+        self._services.dialogs.open(Picker("Show messages from or to", choices))
 
     def _pick_withheld(self, entry: Entry) -> None:
         def toggle(name: str) -> None:
-            verb = moderation.release if entry.states[name] == "withheld" else moderation.withhold
-            self._window.perform(asyncio.to_thread(verb, self._mail, entry.message.id, name))
+            is_withheld = entry.states[name] == "withheld"
+            change = moderation.release if is_withheld else moderation.withhold
+            self._services.tasks.start(
+                asyncio.to_thread(change, self._mail, entry.message.id, name)
+            )
 
-        names = withholdable(entry, self._team)
+        names = withholdable(entry, self._team.snapshot)
         if len(names) == 1:
             toggle(names[0])
         elif names:
             choices = [Choice(n, partial(toggle, n), entry.states[n]) for n in names]
-            self.app.push_screen(Picker("Withhold from, or release to", choices))
-        elif self._team.monitor.overview.pause:
-            self._window.flash("This message is not waiting for anyone.")
+            self._services.dialogs.open(Picker("Withhold from, or release to", choices))
+        elif self._team.snapshot.mail.pause:
+            self._services.note.show("This message is not waiting for anyone.")
         else:
-            self._window.flash(f"Pause the talk first: {keys_for(self._team, 'pause')}")
+            keys = keys_for(self._team.snapshot, Action.PAUSE)
+            self._services.note.show(f"Pause the talk first: {keys}")

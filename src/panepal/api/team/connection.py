@@ -1,0 +1,76 @@
+"""All that a window has of a team: snapshots to show, operations to call, and its panes."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from panepal.api.callers import Caller
+from panepal.api.team.session import P, R, TeamOperation, TeamSession
+from panepal.host.team.pane_handle import PaneHandle
+from panepal.host.team.snapshot import TeamSnapshot, take_snapshot
+from panepal.host.team.team import Team, TeamListener
+
+
+class _Reading(NamedTuple):
+    revision: int
+    snapshot: TeamSnapshot
+    panes: Mapping[str, PaneHandle]
+
+
+class TeamConnection:
+    def __init__(self, team: Team, caller: Caller) -> None:
+        self.mail = team.mail.acting_as(caller)
+        self._team, self._session = team, TeamSession(team, caller)
+        self._listener: TeamListener | None = None
+        self._reading: _Reading | None = None
+
+    @property
+    def snapshot(self) -> TeamSnapshot:
+        """A new one is taken only when the team has changed."""
+        return self._read().snapshot
+
+    @property
+    def panes(self) -> Mapping[str, PaneHandle]:
+        """The panes of exactly the agents in `snapshot`."""
+        return self._read().panes
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it has a listener, and the team is not stopping."""
+        return self._listener is not None and not self._team.stopping.is_set()
+
+    @property
+    def is_last_used(self) -> bool:
+        return self._team.listeners[-1:] == [self._listener]
+
+    async def run(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return await operation(self._session, *args, **kwargs)
+        finally:
+            self._reading = None
+
+    def listen(self, listener: TeamListener) -> None:
+        self._listener = listener
+        self._team.listeners.append(listener)
+
+    def stop_listening(self) -> None:
+        if self._listener:
+            self._team.listeners.remove(self._listener)
+            self._listener = None
+
+    def mark_used(self) -> bool:
+        """Make this the connection that was used last. Returns whether another one was."""
+        if not (listener := self._listener) or self.is_last_used:
+            return False
+        self.stop_listening()
+        self.listen(listener)
+        return True
+
+    async def wait_for_stop(self) -> None:
+        await self._team.stopping.wait()
+
+    def _read(self) -> _Reading:
+        team = self._team
+        if not self._reading or self._reading.revision != team.revision:
+            panes = {name: PaneHandle(team, agent) for name, agent in team.agents.items()}
+            self._reading = _Reading(team.revision, take_snapshot(team), panes)
+        return self._reading

@@ -1,0 +1,49 @@
+"""What the person's windows keep with the team, so that it outlasts them."""
+
+from dataclasses import replace
+
+from panepal.api.callers import Role
+from panepal.api.team.session import TeamSession, operation
+from panepal.host.team.view_state import ViewState
+
+_MOST_SENT_KEPT, _LONGEST_SENT_KEPT = 100, 20_000
+
+
+@operation(Role.PERSON)
+async def save_view(session: TeamSession, view: ViewState) -> None:
+    """Keep a window's arrangement for the next window. Only `choose_theme` changes the theme."""
+    record = session.team.record
+    record.view = replace(view, theme=record.view.theme)
+    session.team.record_writer.save_soon()
+
+
+@operation(Role.PERSON)
+async def choose_theme(session: TeamSession, name: str) -> None:
+    """Use a theme in every window and pane."""
+    team = session.team
+    team.themes.apply(name)
+    team.record.view = replace(team.record.view, theme=name)
+    team.record_writer.save_soon()
+
+
+@operation(Role.PERSON)
+async def save_draft(session: TeamSession, text: str) -> None:
+    """Keep the message that the person is writing."""
+    session.team.record.draft = text
+    session.team.record_writer.save_soon()
+
+
+@operation(Role.PERSON)
+async def remember_sent(session: TeamSession, text: str) -> None:
+    """Add a message to those that the composer can recall, unless it is very long or a repeat."""
+    team = session.team
+    if len(text) <= _LONGEST_SENT_KEPT and team.record.sent[-1:] != [text]:
+        team.record.sent = [*team.record.sent, text][-_MOST_SENT_KEPT:]
+        team.record_writer.save_soon()
+        team.changed()
+
+
+@operation(Role.PERSON)
+async def note_login(session: TeamSession, environ: dict[str, str]) -> None:
+    """Let the panes use the ssh agent and the display of the login that the person now uses."""
+    session.team.login.note(environ)

@@ -1,0 +1,17 @@
+"""How a window is arranged. It is stored with the team, and a new window starts from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ViewState:
+    layout: str | None = None
+    focused: str | None = None
+    zoomed: bool = False
+    sidebar_shown: bool | None = None
+    """None shows the sidebar if the terminal is wide enough."""
+    sidebar_width: int | None = None
+    shares: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The relative sizes of the parts of each split whose border has been moved."""
+    theme: str | None = None

@@ -1,0 +1,82 @@
+"""Starting and ending agents, choosing the team's theme, and leaving or stopping the team."""
+
+from collections.abc import Callable
+from functools import partial
+
+from panepal.api.team import lifecycle, window_state
+from panepal.config import AgentSpec
+from panepal.config.themes import theme_choices
+from panepal.window.dialogs.confirm import Confirm
+from panepal.window.dialogs.launcher import Launcher, LauncherForm
+from panepal.window.dialogs.picker import Choice, Picker
+from panepal.window.panes.stage import Stage
+from panepal.window.services import Services
+
+
+class TeamActions:
+    def __init__(self, services: Services, stage: Stage) -> None:
+        self._services, self._team, self._stage = services, services.team, stage
+
+    def add(self) -> None:
+        launcher = Launcher(self._team.snapshot, self._services.environ, self._start, self._resume)
+        self._services.dialogs.open(launcher, self._close_window_if_empty)
+
+    def remove(self) -> None:
+        def remove(name: str) -> None:
+            self._services.issue(lifecycle.remove, name)
+
+        self._confirm_for_pane("Remove", "Its program ends; its messages stay.", remove)
+
+    def restart(self) -> None:
+        def restart(name: str) -> None:
+            self._services.issue(lifecycle.restart, name)
+
+        self._confirm_for_pane("Restart", "Whatever it is doing is cut short.", restart)
+
+    def choose_theme(self) -> None:
+        def choose(name: str) -> None:
+            self._services.issue(window_state.choose_theme, name)
+
+        team = self._team.snapshot
+        choices = [
+            Choice(name, partial(choose, name), "in use" if name == team.theme_choice else "")
+            for name in theme_choices(team.home)
+        ]
+        self._services.dialogs.open(Picker("Theme", choices))
+
+    def detach(self) -> None:
+        command = f"panepal attach {self._team.snapshot.channel}"
+        self._services.close_window(f"Detached; the agents go on. Come back: {command}")
+
+    def stop(self) -> None:
+        question = "Stop the team? Every agent ends. 'panepal resume' brings them back."
+        if busy := self._team.snapshot.busy:
+            turns = "turn" if len(busy) == 1 else "turns"
+            question += f"\n\nStill working: {', '.join(busy)}. The {turns} will be cut off."
+        stop = partial(self._services.issue, lifecycle.stop)
+        self._services.dialogs.open(Confirm(question, "Stop", stop))
+
+    def _confirm_for_pane(self, label: str, warning: str, do: Callable[[str], None]) -> None:
+        """The person is not asked about a program that has ended."""
+        frame = self._stage.current
+        if not frame or not (agent := self._team.snapshot.agents.get(frame.agent.name)):
+            return
+        if agent.ending:
+            do(agent.name)
+        else:
+            question = f"{label} {agent.name}? {warning}"
+            self._services.dialogs.open(Confirm(question, label, partial(do, agent.name)))
+
+    async def _start(self, form: LauncherForm) -> None:
+        agents = [AgentSpec(one, form.name, worktree=form.worktree) for one in form.harnesses]
+        adding = self._team.run(lifecycle.add, agents, self._services.environ, form.task, form.play)
+        names = await self._services.tasks.result_of(adding)
+        self._stage.choose(names[0])
+
+    async def _resume(self) -> None:
+        resuming = self._team.run(lifecycle.resume, self._services.environ)
+        await self._services.tasks.result_of(resuming)
+
+    def _close_window_if_empty(self, _: None) -> None:
+        if not self._team.snapshot.agents:
+            self._services.close_window()

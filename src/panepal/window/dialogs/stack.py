@@ -1,0 +1,43 @@
+"""Opens dialogs over the window, and knows whether one is open or about to be."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from textual.app import App
+
+from panepal.window.dialogs.dialog import Dialog
+from panepal.window.tasks import BackgroundTasks
+
+T = TypeVar("T")
+
+
+class DialogStack:
+    def __init__(self, app: App[Any], tasks: BackgroundTasks) -> None:
+        self._app, self._tasks = app, tasks
+        self._loading: asyncio.Task[object] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return len(self._app.screen_stack) != 1
+
+    def open(self, dialog: Dialog, on_close: Callable[[None], None] | None = None) -> None:
+        self._app.push_screen(dialog, on_close)
+
+    def load_and_open(self, load: Callable[[], T], dialog_for: Callable[[T], Dialog]) -> None:
+        """`load` runs off the event loop, so it may read the store."""
+
+        def show(loaded: T) -> None:
+            self.open(dialog_for(loaded))
+
+        async def work() -> None:
+            self._app.call_later(show, await asyncio.to_thread(load))
+
+        self._loading = self._tasks.start(work())
+
+    async def wait_while_loading(self, seconds: float) -> bool:
+        """Returns whether a dialog was loading."""
+        loading, self._loading = self._loading, None
+        if loading:
+            await asyncio.wait([loading], timeout=seconds)
+        return loading is not None

@@ -1,0 +1,63 @@
+"""Where the person's keys go just now: to a pane, to scroll mode, to the menu or to a widget."""
+
+from textual.widget import Widget
+from textual.widgets import Input, TextArea
+
+from panepal.api.team import window_state
+from panepal.window.painter import Painter
+from panepal.window.panes.scroll_mode import ScrollMode
+from panepal.window.panes.stage import Stage
+from panepal.window.services import Services
+
+
+class KeyFocus:
+    def __init__(self, services: Services, stage: Stage, painter: Painter) -> None:
+        self.after_prefix = False
+        self.scroll_mode: ScrollMode | None = None
+        self.terminal_has_focus = True
+        self._services, self._stage, self._painter = services, stage, painter
+
+    @property
+    def widget(self) -> Widget | None:
+        """The widget that has Textual's focus. No pane ever has it."""
+        return self._stage.app.focused
+
+    @property
+    def is_in_pane(self) -> bool:
+        covered = self._services.dialogs.is_open or self._stage.view is not None
+        return not covered and self._stage.screen.focused is None
+
+    @property
+    def is_in_text_field(self) -> bool:
+        return isinstance(self.widget, Input | TextArea)
+
+    @property
+    def is_in_sidebar(self) -> bool:
+        widget = self._stage.screen.focused
+        return widget is not None and self._stage not in widget.ancestors
+
+    def return_to_stage(self) -> None:
+        """Give the keys to the stage's view if one is open, or else to the current pane."""
+        self._stage.screen.set_focus(self._stage.view)
+
+    def set_after_prefix(self, after_prefix: bool) -> None:
+        self.after_prefix = after_prefix
+        self._services.updates.now()
+
+    def set_scroll_mode(self, mode: ScrollMode | None) -> None:
+        if self.scroll_mode:
+            self.scroll_mode.viewport.reset()
+        self.scroll_mode = mode
+        for frame in self._stage.frames.values():
+            self._painter.repaint(frame.view)
+        self._services.updates.now()
+
+    def set_terminal_focus(self, has_focus: bool) -> None:
+        self.terminal_has_focus = has_focus
+        self._services.updates.now()
+
+    def mark_window_used(self) -> None:
+        """Of several windows, the one last used gives the panes their sizes and their login."""
+        if self._services.team.mark_used():
+            self._services.issue(window_state.note_login, self._services.environ)
+            self._stage.resize_panes()

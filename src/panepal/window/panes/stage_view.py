@@ -1,0 +1,19 @@
+"""The base of anything but a pane that can fill the stage."""
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widget import Widget
+
+
+class StageView(Widget, can_focus=True):
+    """It gets every key but the prefix. The hidden panes keep running, and keep their sizes."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
+
+    class CloseRequested(Message):
+        pass
+
+    def action_close(self) -> None:
+        self.post_message(self.CloseRequested())

@@ -1,0 +1,125 @@
+"""Listens to the team, and brings the window's widgets in line with its snapshot."""
+
+from collections.abc import Callable, Sequence
+
+from panepal.api.team import lifecycle
+from panepal.host.team.snapshot import TeamSnapshot
+from panepal.terminal import Copy, Event, Terminal, capture
+from panepal.text import one_line
+from panepal.window.alerts import Alerts
+from panepal.window.focus import KeyFocus
+from panepal.window.menu import Menu
+from panepal.window.painter import Painter
+from panepal.window.panes.stage import Stage
+from panepal.window.panes.view import PaneFrame
+from panepal.window.services import Services
+from panepal.window.sidebar.sidebar import Sidebar
+from panepal.window.sidebar.width import shows_sidebar, sidebar_width
+from panepal.window.status_bar import StatusBar
+from panepal.window.theming import apply_theme
+
+
+class Presenter:
+    def __init__(
+        self,
+        services: Services,
+        focus: KeyFocus,
+        painter: Painter,
+        alerts: Alerts,
+        stage: Stage,
+        sidebar: Sidebar,
+        menu: Menu,
+        status_bar: StatusBar,
+        open_launcher: Callable[[], None],
+    ) -> None:
+        self._services, self._focus, self._painter, self._alerts = services, focus, painter, alerts
+        self._stage, self._sidebar, self._menu, self._status_bar = stage, sidebar, menu, status_bar
+        self._open_launcher = open_launcher
+        self._applied_theme = services.team.snapshot.theme
+
+    def team_changed(self) -> None:
+        self._services.updates.soon()
+
+    def mail_changed(self) -> None:
+        self._services.updates.for_mail()
+
+    def pane_drew(
+        self, name: str, terminal: Terminal, rows: set[int], events: Sequence[Event]
+    ) -> None:
+        frame = self._stage.frames.get(name)
+        if not frame or frame.view.pane.terminal is not terminal:
+            return
+        with self._services.guard():
+            if events:
+                if copies := [event for event in events if isinstance(event, Copy)]:
+                    self._copy_for(frame, copies[-1].text)
+                self._alerts.pass_on(name, events)
+            if frame.display and not terminal.synchronized:
+                self._painter.pane_drew(frame.view, rows)
+            if frame is self._stage.current:
+                self._alerts.set_pane_title(terminal.title)
+
+    def update(self) -> None:
+        """Each widget redraws only if what it shows has changed."""
+        team = self._services.team.snapshot
+        if self._applied_theme != team.theme:
+            self._applied_theme = team.theme
+            apply_theme(self._stage.app, team.theme)
+        self._update_stage()
+        if self._stage.solo:
+            self._close_if_solo_agent_ended(team, self._stage.solo)
+        elif not team.agents and not self._services.dialogs.is_open:
+            self._open_launcher()
+        self._update_sidebar()
+        if self._focus.after_prefix:
+            self._menu.list_keys(team.settings)
+        self._menu.display = self._focus.after_prefix
+        self._update_status(team)
+
+    def _update_stage(self) -> None:
+        stage, focus = self._stage, self._focus
+        stage.update_frames()
+        mode = focus.scroll_mode
+        if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
+            focus.set_scroll_mode(None)
+        if stage.view and stage.screen.focused is None:
+            focus.return_to_stage()
+        stage.show_key_focus(focus.is_in_pane, focus.terminal_has_focus)
+
+    def _update_sidebar(self) -> None:
+        view, window_width = self._stage.view_state, self._stage.app.size.width
+        self._sidebar.display = shows_sidebar(view, window_width)
+        self._sidebar.styles.width = sidebar_width(view, window_width)
+        self._sidebar.follow_team()
+
+    def _update_status(self, team: TeamSnapshot) -> None:
+        mode, note, solo = self._focus.scroll_mode, self._services.note.text, self._stage.solo
+        has_status_bar = not solo or bool(mode) or self._sidebar.display
+        self._status_bar.display = has_status_bar
+        self._status_bar.show_status(team, (mode and mode.hint) or note or team.theme_error)
+        self._alerts.update(team, () if solo else team.needs, None if has_status_bar else note)
+
+    def _close_if_solo_agent_ended(self, team: TeamSnapshot, name: str) -> None:
+        agent = team.agents.get(name)
+        if agent is None:
+            self._services.close_window(f"{name} was removed.")
+        elif agent.ending:
+            status = agent.exit_status or 0
+            self._services.issue(lifecycle.remove, name, may_return=True)
+            self._services.close_window(
+                f"{name} {agent.ending}." if status else "",
+                status if status >= 0 else 128 - status,
+                capture(self._stage.frames[name].view.pane.terminal, ansi=True).rstrip("\n"),
+            )
+
+    def _copy_for(self, frame: PaneFrame, text: str) -> None:
+        """A program has asked, with OSC 52, to write to the clipboard."""
+        team, note, name = self._services.team, self._services.note, frame.agent.name
+        has_focus = team.is_last_used and self._focus.is_in_pane and self._focus.terminal_has_focus
+        if team.snapshot.settings.pane_copy == "off":
+            note.show(f"{name} was not allowed to copy: pane_copy is off.")
+        elif has_focus and frame is self._stage.current:
+            self._services.copy(text)
+            note.show(f"{name} copied “{one_line(text, 40)}” to the clipboard.")
+        else:
+            note.show(f"{name} was not allowed to copy: only the focused pane may.")

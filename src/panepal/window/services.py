@@ -1,0 +1,35 @@
+"""What all parts of one window share. It holds no widget."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from panepal.api.team.connection import TeamConnection
+from panepal.api.team.session import P, R, TeamOperation
+from panepal.host.ipc.protocol import Control
+from panepal.window.dialogs.stack import DialogStack
+from panepal.window.status_note import StatusNote
+from panepal.window.tasks import BackgroundTasks, Guard
+from panepal.window.updates import Updates
+
+
+@dataclass(frozen=True)
+class Services:
+    team: TeamConnection
+    environ: dict[str, str]
+    """The environment of the person's terminal, which differs from the host's."""
+    updates: Updates
+    note: StatusNote
+    tasks: BackgroundTasks
+    dialogs: DialogStack
+    guard: Guard
+    to_relay: Callable[[bytes | Control], None]
+    copy: Callable[[str], None]
+    exit: Callable[[Control], None]
+
+    def issue(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Start a team operation without waiting for it. Operations start in the order issued."""
+        self.tasks.start(self.team.run(operation, *args, **kwargs))
+
+    def close_window(self, message: str = "", status: int = 0, last_screen: str = "") -> None:
+        """The relay prints the screen and the message, and exits with the status."""
+        self.exit({"farewell": message, "status": status, "last_screen": last_screen})

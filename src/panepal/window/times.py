@@ -1,0 +1,22 @@
+"""A moment as the window shows it: its time of day, or its age."""
+
+from datetime import datetime
+
+_AGES = ((86400, "d"), (3600, "h"), (60, "m"))
+
+
+def now() -> datetime:
+    return datetime.now().astimezone()
+
+
+def time_of(moment: datetime) -> str:
+    try:
+        local = moment.astimezone()
+    except (OverflowError, ValueError):  # Another program can write any date.
+        local = moment
+    return f"{local:%H:%M}" if local.date() == now().date() else f"{local:%b %d %H:%M}"
+
+
+def age_of(moment: datetime) -> str:
+    seconds = int((now() - moment).total_seconds())
+    return next((f"{seconds // size}{unit}" for size, unit in _AGES if seconds >= size), "now")
