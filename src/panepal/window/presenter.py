@@ -88,8 +88,9 @@ class Presenter:
 
     def _update_sidebar(self) -> None:
         view, window_width = self._stage.view_state, self._stage.app.size.width
-        self._sidebar.display = shows_sidebar(view, window_width)
-        self._sidebar.styles.width = sidebar_width(view, window_width)
+        shown, width = shows_sidebar(view, window_width), sidebar_width(view, window_width)
+        self._sidebar.display, self._sidebar.styles.width = shown, width
+        self._stage.expect_width(window_width - width if shown else window_width)
         self._sidebar.follow_team()
 
     def _update_status(self, team: TeamSnapshot) -> None:

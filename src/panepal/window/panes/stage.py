@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.geometry import Offset, Region
+from textual.geometry import Offset, Region, Size
 from textual.widget import Widget
 
 from panepal.api.team import window_state
@@ -31,7 +31,7 @@ class Stage(Widget):
         self.frames: dict[str, PaneFrame] = {}
         self.view: StageView | None = None
         self._services, self.solo = services, solo
-        self._arrangement = Arrangement({})
+        self._area, self._arrangement = Size(), Arrangement({})
         self._tabs = Links(id="tabs")
         self._told_of_focus: PaneView | None = None
 
@@ -39,6 +39,7 @@ class Stage(Widget):
         yield self._tabs
 
     def on_resize(self) -> None:
+        self._area = self.size
         self._lay_out()
 
     def on_stage_view_close_requested(self) -> None:
@@ -52,7 +53,7 @@ class Stage(Widget):
     @property
     def layout_name(self) -> str:
         chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
-        return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self.size)
+        return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self._area)
 
     def frame_at(self, point: Offset) -> PaneFrame | None:
         shown = (frame for frame in self.frames.values() if frame.display)
@@ -60,6 +61,12 @@ class Stage(Widget):
 
     def border_at(self, point: Offset) -> tuple[Split, int] | None:
         return None if self.view else self._arrangement.border_at(point - self.region.offset)
+
+    def expect_width(self, width: int) -> None:
+        """Place the panes before Textual resizes the stage, which saves it a second repaint."""
+        if self._area and width != self._area.width:
+            self._area = self._area.with_width(width)
+            self._lay_out()
 
     def open_view(self, view: StageView) -> None:
         self.close_view()
@@ -113,7 +120,7 @@ class Stage(Widget):
 
     def resize_panes(self) -> None:
         """Give each pane the size that it has in this window."""
-        if not self.size:
+        if not self._area:
             return
         frame_cells, regions = 0 if self.solo else FRAME, self._arrangement.regions
         for number, frame in enumerate(self.frames.values()):
@@ -165,7 +172,7 @@ class Stage(Widget):
 
     def _tab(self, number: int, frame: PaneFrame) -> Content:
         is_current = frame is self.current
-        if is_current or len(self.frames) * _NARROWEST_NAMED_TAB <= self.size.width:
+        if is_current or len(self.frames) * _NARROWEST_NAMED_TAB <= self._area.width:
             title = pane_title(number, frame.agent, brief=True)
         else:
             title = Content(str(number))
@@ -182,7 +189,7 @@ class Stage(Widget):
         single = self.view_state.zoomed or self.layout_name == "tabs"
         tabbed = single and len(frames) > 1
         self._tabs.display = tabbed and not self.view
-        area = Region(0, int(tabbed), self.size.width, max(self.size.height - tabbed, 0))
+        area = Region(0, int(tabbed), self._area.width, max(self._area.height - tabbed, 0))
         if current is None:
             self._arrangement = Arrangement({})
         elif single:
