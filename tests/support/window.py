@@ -8,6 +8,7 @@ from panepal.api.callers import HOST, PERSON
 from panepal.api.mail.local import LocalConnection
 from panepal.api.team.connection import TeamConnection
 from panepal.config import AgentSpec
+from panepal.config.keys import ACTIONS
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.connection import ClientConnection
 from panepal.host.ipc.protocol import FrameReader, frame
@@ -113,3 +114,13 @@ class WindowClient(asyncio.Protocol):
         self.transport.close()
         await asyncio.wait([self.session])
         self.link.close()
+
+
+async def run_action(window, action, way="key"):
+    key, label = ACTIONS[action]
+    if way == "key":
+        window.command(" " if key == "space" else key)
+    elif way == "mouse":
+        await window.from_menu(f"{key:<2} {label}")
+    else:
+        window.command(f"p\x1b[200~{label}\x1b[201~\r")

@@ -1,9 +1,9 @@
 import gc
+from functools import partial
 
 import pytest
 
-from panepal.config.keys import ACTIONS
-from tests.support.window import WindowClient, start_agents
+from tests.support.window import WindowClient, run_action, start_agents
 
 
 @pytest.fixture(autouse=True)
@@ -41,15 +41,5 @@ async def window(team, attach):
 
 @pytest.fixture(params=["key", "mouse", "palette"])
 def act(request):
-    """Runs an action in each of the three ways that the window offers."""
-
-    async def act(window, action):
-        key, label = ACTIONS[action]
-        if request.param == "key":
-            window.command(" " if key == "space" else key)
-        elif request.param == "mouse":
-            await window.from_menu(f"{key:<2} {label}")
-        else:
-            window.command(f"p\x1b[200~{label}\x1b[201~\r")
-
-    return act
+    """Runs an action in each of the three ways, for those that depend on where the focus was."""
+    return partial(run_action, way=request.param)

@@ -5,12 +5,14 @@ from dataclasses import replace
 import pytest
 
 from panepal.config import AgentSpec
+from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
 from panepal.host.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
+from panepal.window.actions.table import ActionTable
 from panepal.window.app import Window
 from panepal.window.panes.view import PaneView
 from tests.support.screen import PREFIX, click_at, drag
-from tests.support.window import WindowClient, make_team, start_agents
+from tests.support.window import WindowClient, make_team, run_action, start_agents
 
 
 def width_of(team, name):
@@ -38,10 +40,31 @@ async def test_arrows_go_on_to_the_composer_and_back(window):
     await window.sees("┏━ 2 bob")
 
 
-async def test_zoom_gives_one_pane_the_room_of_all(window, team, act):
-    await act(window, "zoom")
+async def test_the_menu_and_the_palette_offer_each_action_that_has_a_key(window, monkeypatch):
+    """The other tests run most actions only by their keys."""
+    ran = []
+    run = ActionTable.run
+    monkeypatch.setattr(
+        ActionTable,
+        "run",
+        lambda table, action: (
+            run(table, action) if action is Action.PALETTE else ran.append(action)
+        ),
+    )
+    listed = [action for action in ACTIONS if action is not Action.PALETTE]
+    for action in listed:
+        await run_action(window, action, "palette")
+    await window.until(lambda: ran == listed, "each action")
+    for action in (action for action in listed if action not in ACTION_GROUPS["Move"]):
+        await run_action(window, action, "mouse")
+        await window.until(lambda action=action: ran[-1] is action, action)
+    assert set(ACTIONS) == set(Action)
+
+
+async def test_zoom_gives_one_pane_the_room_of_all(window, team):
+    await run_action(window, "zoom")
     await window.until(lambda: width_of(team, "ada") == 99, "the zoom")
-    await act(window, "zoom")
+    await run_action(window, "zoom")
     await window.until(lambda: width_of(team, "ada") == 48, "the zoom to end")
 
 
@@ -52,18 +75,18 @@ async def test_a_double_click_on_a_title_zooms_and_a_click_on_a_tab_switches(win
     await window.sees("┏━ 2 bob")
 
 
-async def test_next_layout_goes_round_and_is_remembered(window, team, act):
+async def test_next_layout_goes_round_and_is_remembered(window, team):
     for name in ("rows", "grid", "main", "tabs", "columns", "rows"):
-        await act(window, "layout")
+        await run_action(window, "layout")
         await window.sees(f"Layout: {name}")
     await team.record_writer.save()
     assert load_record(team.address).view.layout == "rows"
 
 
-async def test_the_sidebar_hides_and_shows(window, team, act):
-    await act(window, "sidebar")
+async def test_the_sidebar_hides_and_shows(window, team):
+    await run_action(window, "sidebar")
     await window.until(lambda: width_of(team, "ada") == 68, "the panes to widen")
-    await act(window, "write")
+    await run_action(window, "write")
     await window.sees("┏━ To everyone")
 
 
@@ -93,19 +116,19 @@ async def test_an_agent_is_added_while_the_team_runs(window, team, act):
     assert team.agents["adam"].harness.name == "probe"
 
 
-async def test_removing_a_running_agent_asks_first(window, team, act):
-    await act(window, "remove")
+async def test_removing_a_running_agent_asks_first(window, team):
+    await run_action(window, "remove")
     await window.sees("Remove ada?")
     window.type("\r")
     await window.no_longer_sees("Remove ada?")
     assert list(team.agents) == ["ada", "bob"]
-    await act(window, "remove")
+    await run_action(window, "remove")
     await window.click("Remove (y)")
     await window.sees("┏━ 1 bob")
 
 
-async def test_stop_asks_first(window, team, act):
-    await act(window, "stop")
+async def test_stop_asks_first(window, team):
+    await run_action(window, "stop")
     await window.sees("Stop the team?")
     assert not team.stopping.is_set()
     window.type("y")
@@ -145,8 +168,8 @@ async def test_the_window_shows_the_project_folders_own_name(team, attach, tmp_p
     assert window.screen.terminal.title == "panepal 项目 (shop)"
 
 
-async def test_detach_closes_only_the_window(window, team, act):
-    await act(window, "detach")
+async def test_detach_closes_only_the_window(window, team):
+    await run_action(window, "detach")
     assert "panepal attach shop" in (await window.session)["farewell"]
     assert [one.ending for one in team.agents.values()] == [None, None]
 
@@ -164,8 +187,8 @@ async def test_a_closed_window_is_freed(window, team, attach):
     await window.until(lambda: windows() == with_one, "the closed windows to be freed")
 
 
-async def test_help_opens_and_a_click_outside_closes_it(window, act):
-    await act(window, "help")
+async def test_help_opens_and_a_click_outside_closes_it(window):
+    await run_action(window, "help")
     await window.sees("Every key goes to the pane")
     window.type(click_at(0, 0))
     await window.no_longer_sees("Every key goes to the pane")
@@ -178,8 +201,8 @@ async def test_the_palette_opens_from_the_menu_and_takes_a_click(window):
     await window.sees("zoomed")
 
 
-async def test_a_theme_is_chosen_for_the_window_and_the_panes(window, team, act):
-    await act(window, "theme")
+async def test_a_theme_is_chosen_for_the_window_and_the_panes(window, team):
+    await run_action(window, "theme")
     await window.click("paper")
     await window.until(lambda: background(window) == 0xF8F1E3, "the new background")
     assert team.agents["bob"].terminal.palette.background == 0xF8F1E3
@@ -197,20 +220,20 @@ async def test_a_users_theme_reloads_on_save_and_a_mistake_is_named(window, home
     assert background(window) == 0x202020
 
 
-async def test_pause_holds_a_wake_and_the_same_key_lets_it_go(team, attach, probes, act):
+async def test_pause_holds_a_wake_and_the_same_key_lets_it_go(team, attach, probes):
     await start_agents(team, "ada=agent", "bob=probe")
     window = await attach()
-    await act(window, "pause")
+    await run_action(window, "pause")
     await window.sees("PAUSED")
     team.channel.send("bob", "a thought", to="ada")
     await window.sees("waiting: the talk is")
     assert probes.typed("ada") == b""
-    await act(window, "pause")
+    await run_action(window, "pause")
     await window.sees("ada woken")
     assert probes.typed("ada").endswith(b"\r")
 
 
-async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attach, probes, act):
+async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attach, probes):
     await start_agents(team, "ada=agent")
     window = await attach()
     await window.sees("● ready")
@@ -219,11 +242,11 @@ async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attac
     team.channel.send("human", "hello")
     await window.sees("1 needs you", "Mail for ada is stuck")
     assert probes.typed("ada") == b""
-    await act(window, "deliver")
+    await run_action(window, "deliver")
     await window.until(lambda: probes.typed("ada").endswith(b"\r"), "the wake")
 
 
-async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes, act):
+async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes):
     await start_agents(team, "ada=probe", "bob=agent", "cy=probe")
     window = await attach(size=(200, 40))
     await window.sees("● ready")
@@ -234,7 +257,7 @@ async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes, a
     assert Bell() in window.screen.events
     assert window.screen.terminal.title.startswith("(3) panepal shop")
     for arrival in ("┏━ 2 bob", "┏━ 3 cy", "█ ada → human"):
-        await act(window, "next")
+        await run_action(window, "next")
         await window.sees(arrival)
     await window.sees("2 need you")
 

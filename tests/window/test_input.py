@@ -28,14 +28,14 @@ async def test_a_lone_escape_needs_nothing_to_follow_it(window, probes):
     await gets(window, probes, "\x1b")
 
 
-@pytest.mark.parametrize("outer", ["\x1b[13;2u", "\x1b[27;2;13~"], ids=["kitty", "xterm"])
 @pytest.mark.parametrize(
     ("mode", "expected"), [("", "\r"), ("\x1b[>1u", "\x1b[13;2u"), ("\x1b[>4;2m", "\x1b[27;2;13~")]
 )
-async def test_shift_enter_arrives_as_the_program_asked(window, probes, outer, mode, expected):
+async def test_shift_enter_arrives_as_the_program_asked(window, probes, mode, expected):
     await asks_for(window, probes, mode)
-    window.type(outer)
-    await gets(window, probes, expected)
+    as_kitty_sends_it, as_xterm_sends_it = "\x1b[13;2u", "\x1b[27;2;13~"
+    window.type(as_kitty_sends_it + as_xterm_sends_it)
+    await gets(window, probes, expected * 2)
 
 
 async def test_the_outer_terminal_is_asked_for_the_key_events_that_the_pane_wants(window, probes):

@@ -3,7 +3,7 @@ import pytest
 from panepal.host.pty import pane
 from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
 from tests.support.screen import click_at, drag, mouse
-from tests.support.window import start_agents
+from tests.support.window import run_action, start_agents
 
 ALT = 8
 LINES = "".join(f"line {number:03}\r\n" for number in range(200))
@@ -156,11 +156,11 @@ async def test_a_selection_can_be_quoted_into_a_message(window, team, act):
     assert entry.message.body == "From ada's pane:\n```\nprobe ready\n```\nwhy?"
 
 
-async def test_an_exited_harness_keeps_its_screen_and_can_be_restarted(window, probes, act):
+async def test_an_exited_harness_keeps_its_screen_and_can_be_restarted(window, probes):
     probes.print("ada", "last words")
     probes.exit("ada", 3)
     await window.sees("last words", "exited with status 3", "✕ exited")
-    await act(window, "restart")
+    await run_action(window, "restart")
     await window.no_longer_sees("last words")
     await window.until(lambda: len(probes.starts("ada")) == 2, "the new start")
     window.type("hello")

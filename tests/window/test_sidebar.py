@@ -14,7 +14,7 @@ from panepal.window.sidebar.body import body_lines
 from tests.support.channel import Channel
 from tests.support.screen import mouse
 from tests.support.waiting import until
-from tests.support.window import start_agents
+from tests.support.window import run_action, start_agents
 
 UP, DOWN, PAGE_UP, ESCAPE = "\x1b[A", "\x1b[B", "\x1b[5~", "\x1b[27u"
 WHEEL_UP, WHEEL_DOWN = mouse(120, 10, 64), mouse(120, 10, 65)
@@ -28,9 +28,9 @@ async def sent(window, team, count=1):
     return await window.until(by_person, "the person's message")
 
 
-async def test_an_agent_of_any_project_is_found_by_its_profile(window, team, home, probes, act):
+async def test_an_agent_of_any_project_is_found_by_its_profile(window, team, home, probes):
     Channel(home, "billing").join("dee", offers=["[bold]tax"], charter="Keeps the ledger.")
-    await act(window, "agents")
+    await run_action(window, "agents")
     await window.sees("billing/dee · [bold]tax", "offline", "ada · probe", "present")
     window.type("ledger\rWhich rate?\r")
     assert [(one.recipient, one.body) for one in await sent(window, team)] == [
@@ -170,10 +170,10 @@ async def test_it_pages_back_through_all_of_a_long_history_and_forward_again(
     await window.sees("note 129.")
 
 
-async def test_arrows_walk_through_the_messages(window, team, act):
+async def test_arrows_walk_through_the_messages(window, team):
     fill(team, 30)
     await window.sees("note 029.")
-    await act(window, "conversation")
+    await run_action(window, "conversation")
     await window.sees("█ note 029.")
     window.type(UP * 20)
     await window.sees("█ note 009.")
