@@ -10,6 +10,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -122,6 +123,11 @@ async def measure(size, folder, their_command):
     subprocess.run([*ours, "read"], env=environment, check=True, capture_output=True)
     our["send"] = await command_ms(environment, *ours, "send", "hello")
     our["inbox"] = await command_ms(environment, *ours, "inbox")
+    if size == TARGET_SIZE:
+        shutil.rmtree(home / "index")
+        start = time.perf_counter()
+        subprocess.run([*ours, "send", "hello"], env=environment, check=True, capture_output=True)
+        our["send with no index"] = time.perf_counter() - start
     if size > MOST_FOR_LETTERBOX:
         return our, {}
     # Takes out what our side sent, so that letterbox gets a history of the same size.
@@ -183,6 +189,9 @@ def report(results, watch):
         if size >= 10_000:
             is_met = our["index"] <= 15 if size == TARGET_SIZE else None
             row(f"First indexing, {size:,}", f"{our['index']:.1f} s", "", "15 s", is_met)
+        if size == TARGET_SIZE:
+            seconds = our["send with no index"]
+            row(f"`panepal send` with the index deleted, {size:,}", f"{seconds:.1f} s")
     row("From the start of a send to a watcher waking", f"{watch[0]:.1f} ms")
     row("An idle watch", f"{watch[1]:.2f}% of a core")
 

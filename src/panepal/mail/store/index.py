@@ -122,7 +122,7 @@ class MemoryIndex(Index):
         # SQLite must create a log to read a file that has none, unless told that nobody writes.
         is_in_use, before = os.path.exists(f"{self._source}-wal"), self._source.stat().st_mtime_ns
         uri = f"{self._source.as_uri()}?{'mode=ro' if is_in_use else 'immutable=1'}"
-        with closing(sqlite3.connect(uri, _READER_TIMEOUT_SECONDS, uri=True)) as source:
+        with closing(sqlite3.connect(uri, timeout=_READER_TIMEOUT_SECONDS, uri=True)) as source:
             source.execute("BEGIN")
             source.execute("SELECT 1 FROM state").fetchall()  # `backup` would wait without end.
             source.backup(db)
@@ -136,7 +136,9 @@ class MemoryIndex(Index):
 def _connect(
     uri: str, prepare: Callable[[sqlite3.Connection], None], timeout: float = 5
 ) -> sqlite3.Connection:
-    db = sqlite3.connect(uri, timeout, check_same_thread=False, cached_statements=256, uri=True)
+    db = sqlite3.connect(
+        uri, timeout=timeout, check_same_thread=False, cached_statements=256, uri=True
+    )
     try:
         prepare(db)
     except BaseException:
