@@ -174,17 +174,18 @@ async def test_detach_closes_only_the_window(window, team):
     assert [one.ending for one in team.agents.values()] == [None, None]
 
 
-async def test_a_closed_window_is_freed(window, team, attach):
+async def test_a_closed_window_is_freed(team, attach):
     def windows():
         gc.collect()
         return sum(isinstance(one, Window) for one in gc.get_objects())
 
-    with_one = windows()
+    await start_agents(team, "ada=probe", "bob=probe")
     for keys in (f"mhello\r{PREFIX}l{PREFIX}?q", f"tpaper\r{PREFIX}cr"):
-        other = await attach()
-        other.command(f"{keys}{PREFIX}d")
-        await other.session
-    await window.until(lambda: windows() == with_one, "the closed windows to be freed")
+        window = await attach()
+        assert windows() == 1
+        window.command(f"{keys}{PREFIX}d")
+        await window.session
+        await window.until(lambda: windows() == 0, "the closed window to be freed")
 
 
 async def test_help_opens_and_a_click_outside_closes_it(window):

@@ -23,6 +23,7 @@ _REST_OF_PASTE_WITHIN = 3.0
 _REPEAT_WITHIN = 0.7
 _DIALOG_WITHIN = 5.0
 _LONGEST_PASTE_IN_A_FIELD = 20_000
+# These can be repeated without the prefix.
 _REPEATABLE = {
     Action.BORDER_LEFT,
     Action.BORDER_RIGHT,
@@ -120,16 +121,14 @@ class Router:
             self._pass_on_release(event)
             return False
         self._focus.mark_window_used()
-        if (
-            isinstance(event, Key)
-            and not self._services.dialogs.is_open
-            and self._run_as_command(event)
-        ):
+        if isinstance(event, Key) and self._run_as_command(event):
             return True
         return self._deliver(event)
 
     def _run_as_command(self, key: Key) -> bool:
         """Returns whether the window took the key."""
+        if self._services.dialogs.is_open:
+            return False
         settings = self._services.team.snapshot.settings
         action = next(
             (Action(name) for name, bound in settings.keys.items() if bound == key.name), None
@@ -155,15 +154,13 @@ class Router:
         return True
 
     def _deliver(self, event: Key | Paste) -> bool:
+        """Give it to whatever has the keys. Returns whether later input must wait for Textual."""
         if self._focus.after_prefix:
             self._focus.set_after_prefix(False)
         frame = self._stage.current
         to_window = not self._focus.is_in_pane
-        if (
-            isinstance(event, Paste)
-            and (to_window or self._focus.scroll_mode)
-            and self._refuse_if_too_large(event)
-        ):
+        to_program = not to_window and not self._focus.scroll_mode
+        if isinstance(event, Paste) and not to_program and self._refuse_if_too_large(event):
             return False
         if to_window or not frame:
             self._textual.post(event)

@@ -31,7 +31,7 @@ class HostedApp(App[T], inherit_bindings=False):
         return self._exception
 
     def use_terminal(self, driver: Driver, *, monochrome: bool) -> None:
-        """Textual has chosen its colours by the host's environment, which is the wrong one."""
+        """Draw through this driver. Textual has set up its colours for the host's terminal."""
         self._own_driver = driver
         self.console._color_system = ColorSystem.TRUECOLOR
         self._filters = [one for one in self._filters if not isinstance(one, Monochrome)]
