@@ -84,8 +84,10 @@ def test_only_an_agent_without_prompts_can_pass_that_on(run_in, project):
     for words in granting:
         assert run_in("eve", f"--detach {words}")[0] == 0, words
     panepal("eve=runner", "--detach", "--yolo", "--channel", "lab")
+    panepal("fay=runner", "--detach", "--channel", "lab")
     panepal("stop", "lab")
-    assert "--yolo" in run_in("ada", "resume lab --detach")[1]
+    for words in ("resume lab --detach", "restart eve --channel lab"):
+        assert "--yolo" in run_in("ada", words)[1], words
     (project / "panepal.toml").write_text('harness.runner.args = ["x"]')
     assert "Only the person can agree" in run_in("ada", "runner --detach --trust")[1]
     assert "not agreed" in panepal("runner", "--detach", check=False).stderr

@@ -62,7 +62,9 @@ def test_a_saved_team_that_is_replaced_can_be_brought_back(home, probes):
     assert Channel(home, "shop").send("human", "To all.").addressees == ("c",)
     assert "panepal stop" in panepal("resume", "--previous", "-d", check=False).stderr
     panepal("stop")
-    assert "a, b" in panepal("resume", "--previous", "-d").stderr
+    assert "drop --previous" in panepal("resume", "--previous", check=False).stderr
+    assert "a, b" in panepal("resume", "-d").stderr
+    assert Channel(home, "shop").send("human", "To all.").addressees == ("a", "b")
 
 
 def test_a_project_that_was_renamed_is_resumed_in_its_new_place(project, probes, monkeypatch):
@@ -75,6 +77,16 @@ def test_a_project_that_was_renamed_is_resumed_in_its_new_place(project, probes,
     monkeypatch.chdir(moved)
     panepal("resume", "-d")
     assert status()["agents"][0]["folder"] == str(moved / "sub")
+
+
+def test_a_new_folder_with_a_deleted_projects_inode_is_not_that_project(project, probes):
+    (project / "old.py").touch()
+    panepal("a=probe", "-d")
+    panepal("stop")
+    other = project.rename(project.with_name("other"))
+    (other / "old.py").unlink()
+    (other / "new.py").touch()
+    assert "no team to resume" in panepal("resume", "-d", cwd=other, check=False).stderr
 
 
 def test_paths_are_relative_to_where_the_command_was_typed(project, probes):

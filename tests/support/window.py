@@ -4,10 +4,10 @@ import asyncio
 import os
 import socket
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.callers import HOST, PERSON
 from panepal.api.mail.local import LocalConnection
 from panepal.api.team.connection import TeamConnection
-from panepal.config import AgentSpec
 from panepal.config.keys import ACTIONS
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.connection import ClientConnection

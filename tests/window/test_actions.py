@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from panepal.config import AgentSpec
+from panepal.agent_spec import AgentSpec
 from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
 from panepal.host.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify

@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.callers import PERSON
 from panepal.api.team import talk
 from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
-from panepal.config import LAYOUTS, AgentSpec
+from panepal.config import LAYOUTS
 from panepal.config.themes import BUILTIN
 from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.service import drafts, sending

@@ -1,5 +1,5 @@
 """The files that users edit: settings, themes and plays. docs/configuration.md describes them."""
 
-from panepal.config.settings import LAYOUTS, AgentSpec, HarnessOverride, Settings, load_settings
+from panepal.config.settings import LAYOUTS, HarnessOverride, Settings, load_settings
 
-__all__ = ["LAYOUTS", "AgentSpec", "HarnessOverride", "Settings", "load_settings"]
+__all__ = ["LAYOUTS", "HarnessOverride", "Settings", "load_settings"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panepal.agent_spec import AgentSpec
 from panepal.config.keys import DEFAULT_KEYS, DEFAULT_PREFIX, read_keys, read_prefix
 from panepal.errors import BadInput
 from panepal.names import check_agent_name
@@ -24,19 +25,6 @@ _SCALARS = ("prefix", "theme", "layout", "scrollback", "loop_guard", "alert", "p
 _NUMBERS = ("scrollback", "loop_guard")
 # A letterbox home has a config.toml too, whose tables may stand beside ours.
 _LETTERBOX_TABLES = ("letterbox", "channels")
-
-
-@dataclass(frozen=True)
-class AgentSpec:
-    """An agent to start. One with no name is named after its harness."""
-
-    harness: str
-    name: str | None = None
-    role: str | None = None
-    folder: str | None = None
-    args: Sequence[str] = ()
-    worktree: bool = False
-    yolo: bool = False
 
 
 @dataclass(frozen=True)

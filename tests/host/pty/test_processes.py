@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from panepal.config import AgentSpec
+from panepal.agent_spec import AgentSpec
 from panepal.errors import BadInput
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.record import AgentRecord, TeamRecord

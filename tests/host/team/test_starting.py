@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -5,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from panepal.config import AgentSpec
-from panepal.errors import BadInput, PanepalError
+from panepal.agent_spec import AgentSpec
+from panepal.api.callers import Caller
+from panepal.errors import BadInput, NotAllowed, PanepalError
 from panepal.host.team.record import load_record
 from panepal.host.team.throttle import Throttle
+from panepal.mail.store.layout import Layout
 from tests.support.window import make_team, start_agents
 
 
@@ -111,3 +114,24 @@ async def test_a_removed_agent_gets_mail_by_name_but_no_mail_to_everyone(team):
     team.channel.send("human", "For you.", to="bob")
     await start_agents(team, "bob=probe")
     assert unread(team, "bob") == ["For you."]
+
+
+async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(
+    team, home, monkeypatch
+):
+    await start_agents(team, "ada=probe", "bob=probe")
+    monkeypatch.setattr("panepal.mail.store.locks.WAIT_SECONDS", 0)
+    with open(Layout(home, "shop").write_lock) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(PanepalError, match="bob was ended, but is still on the channel"):
+            await team.remove("bob")
+    assert list(team.agents) == ["ada"]
+
+
+async def test_an_agent_replaces_no_play_that_is_under_way(team):
+    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
+    more = [AgentSpec("probe", "cy"), AgentSpec("probe", "di")]
+    with pytest.raises(NotAllowed, match="'review' is under way"):
+        await team.add(more, os.environ, task="Why?", play="debate", caller=Caller.named("ada"))
+    await team.add(more, os.environ, task="Why?", play="debate")
+    assert team.record.play.name == "debate"

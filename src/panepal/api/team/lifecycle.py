@@ -2,9 +2,9 @@
 
 import os
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
-from panepal.config import AgentSpec
 from panepal.errors import BadInput
 
 _MOST_CELLS = 10_000
@@ -49,7 +49,7 @@ async def remove(session: TeamSession, name: str, may_return: bool = False) -> N
 @operation(Role.PERSON | Role.AGENT)
 async def restart(session: TeamSession, name: str, fresh: bool = False) -> None:
     """Start an agent again."""
-    await session.team.restart(name, fresh=fresh)
+    await session.team.restart(name, fresh=fresh, caller=session.caller)
     await session.team.activity.note_action(session.caller, f"restarted {name.lower()}")
 
 

@@ -1,9 +1,9 @@
 import argparse
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.team import talk
 from panepal.cli.context import home_of
 from panepal.cli.team import launching
-from panepal.config import AgentSpec
 from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
 from panepal.host.ipc.address import TeamAddress
 from panepal.names import check_channel_name

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team import relay
 from panepal.cli.team.lookup import own_caller
 from panepal.cli.team.paths import environ_for_host
-from panepal.config import LAYOUTS, AgentSpec, Settings
+from panepal.config import LAYOUTS, Settings
 from panepal.config.consent import awaiting_consent, give_consent, require_consent
 from panepal.errors import BadInput, NotAllowed
 from panepal.host.ipc.address import TeamAddress

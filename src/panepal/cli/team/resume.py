@@ -2,6 +2,8 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
+from panepal.api.callers import Caller
+from panepal.api.mail import directory
 from panepal.api.team import lifecycle, talk
 from panepal.cli.output import warn
 from panepal.cli.team import launching
@@ -14,6 +16,7 @@ from panepal.host.team.record import TeamRecord, load_record
 from panepal.host.team.saved_teams import has_moved_to, restore_previous
 from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
+from panepal.opening import Selection
 from panepal.paths import project_root
 
 
@@ -25,9 +28,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    address, here = named_address(args), project_root(Path(absolute(args.cwd or ".")))
-    if args.previous:
-        restore_previous(address)
+    address = named_address(args)
+    if not args.previous:
+        return _resume(args, address)
+    replaced = restore_previous(address)
+    try:
+        _leave_channel(address, replaced)
+        return _resume(args, address)
+    except PanepalError as error:
+        told = PanepalError(f"{error} The earlier team is now the saved one, so drop --previous.")
+        told.exit_status = error.exit_status
+        raise told from error
+
+
+def _leave_channel(address: TeamAddress, names: list[str]) -> None:
+    selection = Selection(address.home, address.channel)
+    for name in names:
+        directory.leave_channel(selection.connect(warn, caller=Caller.named(name)))
+
+
+def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
+    here = project_root(Path(absolute(args.cwd or ".")))
     record = load_record(address)
     if not (record and record.seats) and not named_channel(args.channel):
         address, record = _moved_team(address.home, here) or (address, None)

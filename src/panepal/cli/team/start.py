@@ -2,13 +2,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from panepal.agent_spec import AgentSpec
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
 from panepal.cli.team import launching, relay
 from panepal.cli.team.lookup import is_running
 from panepal.cli.team.paths import absolute
-from panepal.config import AgentSpec, load_settings
+from panepal.config import load_settings
 from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
 from panepal.host.ipc.address import TeamAddress

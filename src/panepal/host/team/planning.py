@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.callers import Caller
-from panepal.config import AgentSpec, Settings
+from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed
 from panepal.harness import Harness, find_harness, locate
 from panepal.host.team.record import AgentRecord

@@ -7,8 +7,15 @@ from pathlib import Path
 
 from panepal.errors import NotFound, PanepalError
 from panepal.host.ipc.address import TeamAddress
-from panepal.host.team.record import AgentRecord, TeamRecord, load_record, read_record, save_record
-from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
+from panepal.host.team.record import (
+    AgentRecord,
+    TeamRecord,
+    load_record,
+    read_record,
+    record_path,
+    save_record,
+)
+from panepal.host.team.resume_notes import load_notes, notes_path
 from panepal.paths import write_private_file
 
 _MOST_KEPT = 20
@@ -28,8 +35,12 @@ def replace_saved_team(address: TeamAddress, agents: Sequence[AgentRecord]) -> l
     if not (saved and saved.seats) or _same_agents(saved.seats, agents):
         return []
     _keep_replaced(address, saved)
-    staying = {agent.name for agent in agents}
-    return [agent.name for agent in saved.seats if agent.name not in staying]
+    return _names_lost(saved.seats, agents)
+
+
+def _names_lost(old: Sequence[AgentRecord], new: Sequence[AgentRecord]) -> list[str]:
+    staying = {agent.name for agent in new}
+    return [agent.name for agent in old if agent.name not in staying]
 
 
 def _keep_replaced(address: TeamAddress, record: TeamRecord) -> None:
@@ -39,8 +50,8 @@ def _keep_replaced(address: TeamAddress, record: TeamRecord) -> None:
         path.unlink(missing_ok=True)
 
 
-def restore_previous(address: TeamAddress) -> None:
-    """Swap the saved team with the last one that was replaced."""
+def restore_previous(address: TeamAddress) -> list[str]:
+    """Swap the saved team with the last one that was replaced. Returns the names that it loses."""
     kept = _replaced(address)
     if not kept or not (previous := read_record(kept[-1])):
         raise NotFound(f"No team on channel {address.channel!r} was replaced. Drop --previous.")
@@ -59,6 +70,7 @@ def restore_previous(address: TeamAddress) -> None:
         notes_path(address).unlink(missing_ok=True)
     finally:
         os.close(lock)
+    return _names_lost(current.seats, previous.seats) if current else []
 
 
 def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool:
@@ -66,8 +78,18 @@ def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool
     old = Path(record.project)
     if old.is_dir():
         return False
-    inode = load_notes(address).project_inode
-    return old.name == folder.name or (inode is not None and inode == inode_of(folder))
+    return old.name == folder.name or _was_renamed_to(address, folder)
+
+
+def _was_renamed_to(address: TeamAddress, folder: Path) -> bool:
+    """A new folder often gets a deleted one's inode, but holds nothing older than the team."""
+    try:
+        if load_notes(address).project_inode != folder.stat().st_ino:
+            return False
+        saved = record_path(address).stat().st_mtime_ns
+        return any(entry.lstat().st_ctime_ns < saved for entry in folder.iterdir())
+    except OSError:
+        return False
 
 
 def move_folders(record: TeamRecord, project: Path) -> None:

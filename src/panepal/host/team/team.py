@@ -7,14 +7,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
-from panepal.api.callers import PERSON, Caller
+from panepal.agent_spec import AgentSpec
+from panepal.api.callers import PERSON, Caller, Role
 from panepal.api.mail import directory, upkeep
 from panepal.api.mail.connection import Connection
-from panepal.config import AgentSpec, Settings, load_settings
+from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
 from panepal.config.play import assign_roles, load_play
 from panepal.config.themes import theme_choices
-from panepal.errors import BadInput, NotFound, PanepalError, did_you_mean
+from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.activity import ActivityLog
@@ -137,6 +138,8 @@ class Team:
             for spec, record, harness in zip(specs, records, harnesses, strict=True):
                 check_may_start(caller, harness, spec.yolo, spec.args)
                 check_startable(record, harness, environ)
+            if play:
+                self._check_may_replace_play(caller)
             progress = self._prepare_play(play, records, task) if play else None
             for spec, record in zip(specs, records, strict=True):
                 if spec.worktree:
@@ -190,14 +193,20 @@ class Team:
             try:
                 if not may_return:
                     await self.roster.leave_channel(name)
+            except PanepalError as error:
+                raise PanepalError(
+                    f"{name} was ended, but is still on the channel and gets its mail. {error}"
+                ) from error
             finally:
                 await self._roster_changed()
 
-    async def restart(self, name: str, *, fresh: bool = False) -> None:
+    async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
         async with self._change_lock:
             old = self.agent(name)
             settings = self._consented_settings(old.environ)
             harness = self.catalog.find(old.record.harness, settings)
+            if old.start_error:  # Its start may be one that `resume` has refused this caller.
+                check_may_start(caller, harness, old.record.yolo, old.record.args)
             await self._prepare_again(old.record, harness, old.environ)
             await self.roster.end_program(old)
             environ = self.login.for_pane(old.environ)
@@ -245,6 +254,14 @@ class Team:
         settings = self._load_settings(environ)
         require_consent(self.address.home, settings)
         return settings
+
+    def _check_may_replace_play(self, caller: Caller) -> None:
+        runner = self.monitor.play_runner
+        if runner and not (runner.finished or runner.stopped) and caller.role is not Role.PERSON:
+            raise NotAllowed(
+                f"The play {runner.progress.name!r} is under way, and only the person can replace "
+                "it. Start yours on another --channel."
+            )
 
     def _prepare_play(
         self, name: str, records: Sequence[AgentRecord], task: str | None

@@ -33,7 +33,7 @@ class LockBusy(StorageError):
     @cached_property
     def _text(self) -> str:
         """Finding the holder is slow, and a reader that does without the lock never asks."""
-        return f"Nothing was changed, as {self._path} is locked by {_describe_holder(self._path)}"
+        return f"Nothing was stored, as {self._path} is locked by {_describe_holder(self._path)}"
 
 
 def acquire(path: Path, seconds: float) -> int | None:

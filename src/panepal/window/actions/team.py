@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.team import lifecycle, window_state
-from panepal.config import AgentSpec
 from panepal.config.themes import theme_choices
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.launcher import Launcher, LauncherForm
