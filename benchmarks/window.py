@@ -200,7 +200,7 @@ def sidebar_opens(size):
 
 
 def worst_echo_beside(body):
-    """While the message comes, unfolds and shows its source; and while the sidebar is resized."""
+    """While the message comes, unfolds and shows its source; and after the sidebar is resized."""
 
     def worst_after(*commands):
         times = []
@@ -221,6 +221,19 @@ def worst_echo_beside(body):
             unfolding = worst_after("", "\x1dc\r\x1b[27u")
             resizing = worst_after("\x1d<", "\x1d<", "\x1d>")
             return max(unfolding, worst_after("\x1dcs\x1b[27u")), resizing
+
+
+def echo_behind_a_resize():
+    """The worst wait of a key that comes as the sidebar's resize is being drawn."""
+    with tempfile.TemporaryDirectory() as folder:
+        times = []
+        with session(Panepal(Path(folder)), ["echo", "echo"], "Ready") as outer:
+            for key, letter in zip("<<>>" * 2, LETTERS, strict=False):
+                outer.type("\x1d")
+                outer.read_for(0.3)
+                times.append(outer.round_trip(key + letter, letter))
+                outer.read_for(1)
+        return max(times)
 
 
 def sends_a_second(with_window):
@@ -252,8 +265,9 @@ def print_mail_costs():
         showing, resizing = worst_echo_beside(body)
         print(
             f"Key to echo beside {name}, worst: {showing:.3g} ms (target 50), "
-            f"and {resizing:.3g} ms while the sidebar is resized"
+            f"and {resizing:.3g} ms after the sidebar is resized"
         )
+    print(f"Key to echo right behind a resize, worst: {echo_behind_a_resize():.3g} ms (target 50)")
     rounds = [(sends_a_second(False), sends_a_second(True)) for _ in range(SEND_ROUNDS)]
     alone, watched = map(statistics.median, zip(*rounds, strict=True))
     print(
