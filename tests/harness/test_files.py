@@ -31,7 +31,7 @@ def test_the_built_in_harnesses_load(home):
     }
     assert [name for name, one in harnesses.items() if not one.wakeable] == ["shell"]
     assert [name for name, one in harnesses.items() if not one.has_yolo] == ["shell"]
-    assert [name for name, one in harnesses.items() if not one.can_resume] == [
+    assert [name for name, one in harnesses.items() if not one.resume.args] == [
         "antigravity",
         "shell",
     ]

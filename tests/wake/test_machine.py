@@ -124,10 +124,10 @@ def test_a_swallowed_enter_is_tried_again_and_the_notice_is_not(world):
     world.ignores_notices = 1
     world.send()
     world.run(0.5)
-    assert not world.waker.history.was_woken("m0")
+    assert not world.waker.history.woken
     world.run(1)
     assert (world.pastes, world.enters, world.transcript) == ([NOTICE], 2, [NOTICE])
-    assert world.waker.history.was_woken("m0")
+    assert world.waker.history.woken == {"m0"}
 
 
 def test_the_person_is_told_when_no_enter_is_taken(world):

@@ -92,9 +92,5 @@ class Harness:
         return self.box is not None
 
     @property
-    def can_resume(self) -> bool:
-        return bool(self.resume.args)
-
-    @property
     def has_yolo(self) -> bool:
         return bool(self.launch.yolo)

@@ -81,9 +81,6 @@ class WakeHistory:
     def given_up(self) -> bool:
         return any(record.given_up for record in self._mail.values())
 
-    def was_woken(self, message_id: str) -> bool:
-        return message_id in self._mail and self._mail[message_id].woken
-
     def rest_before_wake(self) -> float | None:
         """None if no mail has a try left."""
         fewest = min((record.tries for record in self._mail.values()), default=MAX_TRIES)

@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 
-from panepal.mail.service.exporting.bodies import Code, Line, Markup, Span, Table, parse_body
+from panepal.mail.model.bodies import Code, Line, Markup, Span, Table, lexer_for, parse_body
 
 Lines = Sequence[Sequence[Segment]]
 
@@ -101,7 +97,7 @@ def _words(segments: Sequence[Segment]) -> Iterator[list[Segment]]:
 
 def _highlight(code: Code) -> Lines:
     plain = code.text.split("\n")
-    lexer = _lexer(code.language) if max(map(len, plain)) <= _LONGEST_HIGHLIGHTED_LINE else None
+    lexer = lexer_for(code.language) if max(map(len, plain)) <= _LONGEST_HIGHLIGHTED_LINE else None
     if not lexer:
         return [[Segment(line)] for line in plain]
     lines: list[list[Segment]] = [[]]
@@ -113,14 +109,6 @@ def _highlight(code: Code) -> Lines:
             if part:
                 lines[-1].append(Segment(part, style))
     return lines[: len(plain)]
-
-
-@lru_cache(maxsize=256)
-def _lexer(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
 
 
 def _table(table: Table, width: int) -> Iterator[Sequence[Segment]]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
+from panepal.mail.model.bodies import Markup, markup_of
 from panepal.mail.model.message import Message
-from panepal.mail.service.exporting.bodies import Markup, markup_of
 from panepal.window.sidebar.body import Lines, body_lines
 
 FOLDED_CHARACTERS = 2000

@@ -3,28 +3,25 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from html import escape
 from importlib.resources import files
 
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
-from panepal.mail.model.message import SHORT_ID
-from panepal.mail.model.types import Entry
-from panepal.mail.service.exporting import facts
-from panepal.mail.service.exporting.bodies import (
+from panepal.mail.model.bodies import (
     Block,
     Code,
     Line,
     Span,
     Table,
+    lexer_for,
     markup_of,
     parse_body,
 )
+from panepal.mail.model.message import SHORT_ID
+from panepal.mail.model.types import Entry
+from panepal.mail.service.exporting import facts
 from panepal.mail.service.exporting.flow import Hues, picture
 from panepal.mail.service.exporting.markdown import LONGEST_PARSED
 from panepal.names import ALL, HUMAN
@@ -122,7 +119,7 @@ def _block(block: Block) -> str:
         case Line(spans):
             return f"{_spans(spans)}\n"
         case Code(code, language):
-            lexer = _lexer(language) if len(code) <= _LONGEST_HIGHLIGHTED else None
+            lexer = lexer_for(language) if len(code) <= _LONGEST_HIGHLIGHTED else None
             shown = highlight(code, lexer, _FORMATTER) if lexer else escape(code)
             return f"<pre><code>{shown}</code></pre>"
         case Table():
@@ -141,11 +138,3 @@ def _spans(spans: Sequence[Span]) -> str:
         html = f"<strong>{html}</strong>" if span.bold else html
         parts.append(f'<a href="{escape(span.url)}">{html}</a>' if span.url else html)
     return "".join(parts)
-
-
-@lru_cache(maxsize=256)
-def _lexer(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None

@@ -8,7 +8,12 @@ both show bodies through this.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
 
 from panepal.mail.model.addresses import is_person
 from panepal.mail.model.message import Message
@@ -125,3 +130,11 @@ def _spans(text: str, markup: Markup, *, bold: bool = False) -> list[Span]:
             spans += [one._replace(url=found["url"]) for one in _spans(found["label"], "code")]
         at = found.end()
     return [span for span in (*spans, Span(text[at:], bold)) if span.text]
+
+
+@lru_cache(maxsize=256)
+def lexer_for(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
