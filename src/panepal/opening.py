@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from panepal.api.mail.connection import Connection
 
 
-class Selection:
+class ChannelSelection:
     def __init__(self, home: Path, channel: str | None = None, name: str | None = None) -> None:
         """The channel and the name are as they were given. None stands for the default."""
         self.home, self.channel, self.name = home, channel, name

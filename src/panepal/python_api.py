@@ -12,7 +12,7 @@ from panepal.api.mail.waiting import wait_for_unread
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions
 from panepal.mail.service import defaults
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 
 
 def open_channel(
@@ -22,7 +22,7 @@ def open_channel(
     home: str | os.PathLike[str] | None = None,
 ) -> "Mailbox":
     """Join a channel. What is left out has the same default as on the command line."""
-    selection = Selection(defaults.home_or_default(home), channel, name)
+    selection = ChannelSelection(defaults.home_or_default(home), channel, name)
     mail = selection.connect(logging.getLogger("panepal").warning)
     mail.catch_up(join=True)
     return Mailbox(mail)

@@ -8,15 +8,15 @@ _ACTIVE = re.compile(
 )
 
 
-def decode(raw: bytes) -> str:
+def decode(raw: bytes, errors: str = "strict") -> str:
     """UTF-8, or UTF-16 with a byte order mark, as Windows programs write it."""
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
 
 
-def decode_lines(raw: bytes) -> str:
+def decode_lines(raw: bytes, errors: str = "strict") -> str:
     """As `decode`, with every kind of line end made a plain one."""
-    return re.sub(r"\r+\n|\r", "\n", decode(raw))
+    return re.sub(r"\r+\n|\r", "\n", decode(raw, errors))
 
 
 def visible(text: str) -> str:

@@ -65,14 +65,15 @@ def test_an_agent_can_pause_but_not_unpause_with_or_without_a_host(run_in, home)
 
 
 def test_an_agent_types_into_a_pane_but_never_into_its_dialog(run_in, home, probes):
-    assert run_in("ada", "keys bob x")[0] == run_in("ada", "keys bob y")[0] == 0
+    for words in ("keys bob x", "shell --detach", "keys bob y"):
+        assert run_in("ada", words)[0] == 0
     probes.report("bob", "blocked")
     wait_for(lambda: status()["agents"][1]["state"] == "dialog", "the dialog")
     code, said = run_in("ada", "keys bob Enter")
     assert (code, "dialog" in said) == (1, True)
     panepal("keys", "bob", "z")
     wait_for(lambda: probes.typed("bob") == b"xyz", lambda: probes.typed("bob"))
-    assert talk(home) == [("panepal", "ada typed into bob.")]
+    assert talk(home) == [("panepal", "ada typed into bob."), ("panepal", "ada started shell.")]
 
 
 def test_only_an_agent_without_prompts_can_pass_that_on(run_in, project):

@@ -22,7 +22,7 @@ from panepal.mail.model.types import (
     UnreadFollowUp,
     Upload,
 )
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 from tests.hub.rig import RunningHub
 from tests.support.channel import Channel
 
@@ -54,7 +54,7 @@ def shop(request, home):
 
 @pytest.fixture
 def ada(home, shop):
-    return Selection(home, shop.name, "ada").connect(print)
+    return ChannelSelection(home, shop.name, "ada").connect(print)
 
 
 @pytest.fixture

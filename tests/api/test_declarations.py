@@ -45,8 +45,8 @@ def test_the_documented_new_operation_works_locally_through_a_hub_and_as_a_tool(
     call = """
 import sys, pathlib
 from panepal.api.mail.example import count_from
-from panepal.opening import Selection
-print(count_from(Selection(pathlib.Path(sys.argv[1]), "shop").connect(print), "ada"))
+from panepal.opening import ChannelSelection
+print(count_from(ChannelSelection(pathlib.Path(sys.argv[1]), "shop").connect(print), "ada"))
 """
     with RunningHub(tmp_path / "hub") as hub:
         for _ in range(2):

@@ -17,7 +17,7 @@ from panepal.api.mail.connection import MOST_MESSAGES
 from panepal.errors import PanepalError
 from panepal.hub.client.joined import joined_name
 from panepal.mail.model.types import Conflict, Entry, Upload
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 from tests.hub.rig import Tunnel
 from tests.mail import letterbox
 from tests.support.channel import Channel
@@ -42,7 +42,7 @@ def tunnel(hub, shop, tmp_path, monkeypatch):
 def hosts(tunnel, shop, home):
     """The channel as a host opens it."""
     channel = Channel(home, shop.name)
-    channel.mail = Selection(home, shop.name).connect(print, caller=HOST).acting_as(PERSON)
+    channel.mail = ChannelSelection(home, shop.name).connect(print, caller=HOST).acting_as(PERSON)
     return channel
 
 

@@ -339,3 +339,10 @@ async def test_an_exception_in_the_window_ends_no_agent(window, team, attach, pr
     again.type("hello")
     await again.sees("survivor")
     await again.until(lambda: probes.typed("ada") == b"hello", "the keys")
+
+
+async def test_the_palette_prefers_the_label_that_was_typed_in_full(window, team, probes):
+    await start_agents(team, "be=probe")
+    await window.sees("3 be")
+    window.command("pFocus be\rx")
+    await window.until(lambda: probes.typed("be") == b"x", "the key in that pane")

@@ -340,3 +340,28 @@ async def test_a_long_paste_is_folded_also_after_a_detach_and_is_sent_whole(wind
     again.command("m\r")
     (message,) = await sent(again, team)
     assert (message.recipient, team.channel.get(message.id).body) == ("bob", f"{log}end")
+
+
+async def test_a_terminal_that_narrows_keeps_the_keys_in_the_composer(window, team, probes):
+    window.command("mbefore")
+    await window.sees("before")
+    terminal = team.agents["ada"].terminal
+    rows = terminal.rows
+    window.tell({"size": [60, 30]})
+    await window.until(lambda: terminal.rows != rows, "the new size")
+    window.type(" and after\r")
+    assert [one.body for one in await sent(window, team)] == ["before and after"]
+    assert probes.typed("ada") == b""
+
+
+async def test_a_draft_that_another_window_has_sent_is_gone_from_this_one(window, attach, team):
+    window.command("mhalf")
+    await window.until(lambda: team.record.draft == "half", "the saved draft")
+    other = await attach()
+    await other.sees("half")
+    other.command("m done")
+    await window.sees("half done")
+    other.type("\r")
+    await window.sees("@name for one agent")
+    window.type("next\r")
+    assert [one.body for one in await sent(window, team, 2)] == ["half done", "next"]

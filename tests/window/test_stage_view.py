@@ -26,7 +26,7 @@ async def covered(window, team):
     """The window, with a `Notepad` in place of its panes."""
     await window.until(lambda: team.agents["ada"].terminal.cols == 48, "the panes' sizes")
     services = team.listeners[-1]._services
-    app = services.guard.__self__
+    app = services.error_boundary.__self__
     app.call_later(lambda: app.actions.navigation.open_view(Notepad()))
     await window.sees("101x39 notes: .")
     return window

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from panepal.api.callers import Caller
 from panepal.cli.output import warn
 from panepal.mail.service import defaults
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def name_of(args: argparse.Namespace) -> str:
     return _selection(args).caller_name()
 
 
-def _selection(args: argparse.Namespace) -> Selection:
-    return Selection(home_of(args), args.channel, getattr(args, "as_name", None))
+def _selection(args: argparse.Namespace) -> ChannelSelection:
+    return ChannelSelection(home_of(args), args.channel, getattr(args, "as_name", None))
 
 
 def project_of_agent() -> Path:

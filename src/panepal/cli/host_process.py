@@ -28,7 +28,7 @@ from panepal.host.team.record import TeamRecord, load_record
 from panepal.host.team.saved_teams import move_folders
 from panepal.host.team.team import Team
 from panepal.host.team.view_state import ViewState
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
@@ -49,7 +49,7 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
         record.view = replace(record.view, layout=None)
     if "theme" in options["flags"]:
         record.view = replace(record.view, theme=None)
-    mail = Selection(address.home, address.channel).connect(warn, caller=HOST)
+    mail = ChannelSelection(address.home, address.channel).connect(warn, caller=HOST)
     mail.catch_up()
     scripted = scripted_harness()
     return Team(address, mail, HarnessCatalog(address.home, {scripted.name: scripted}), record)

@@ -50,7 +50,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.animation_level = "none"
         updates = Updates(self._update_widgets, lambda: team.snapshot.mail.latest)
         note = StatusNote(updates.now)
-        tasks = BackgroundTasks(note.show, self.guarded)
+        tasks = BackgroundTasks(note.show, self.error_boundary)
         dialogs = DialogStack(self, tasks)
         self.services = services = Services(
             team=team,
@@ -59,7 +59,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
             note=note,
             tasks=tasks,
             dialogs=dialogs,
-            guard=self.guarded,
+            error_boundary=self.error_boundary,
             to_relay=to_relay,
             copy=self.copy_to_clipboard,
             exit=self.exit,
@@ -108,6 +108,10 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.services.updates.now()
 
     def on_unmount(self) -> None:
+        self.close_parts()
+
+    def close_parts(self) -> None:
+        """This may run twice, since a window that has failed is not always unmounted."""
         self.services.team.stop_listening()
         self.stage.show_key_focus(is_in_pane=False, terminal_has_focus=False)
         for part in (self.router, self.painter, self.services.note, self.services.updates):
@@ -140,5 +144,5 @@ class Window(HostedApp[Control], inherit_bindings=False):
 
     def _update_widgets(self) -> None:
         if self.services.team.is_live and not self.is_exiting:
-            with self.guarded():
+            with self.error_boundary():
                 self.presenter.update()

@@ -24,7 +24,7 @@ class KeyFocus:
 
     @property
     def is_in_pane(self) -> bool:
-        covered = self._services.dialogs.is_open or self._stage.view is not None
+        covered = self._services.dialogs.is_open or self._stage.cover_view is not None
         return not covered and self._stage.screen.focused is None
 
     @property
@@ -38,7 +38,7 @@ class KeyFocus:
 
     def return_to_stage(self) -> None:
         """Give the keys to the stage's view if one is open, or else to the current pane."""
-        self._stage.screen.set_focus(self._stage.view)
+        self._stage.screen.set_focus(self._stage.cover_view)
 
     def set_after_prefix(self, after_prefix: bool) -> None:
         self.after_prefix = after_prefix

@@ -20,7 +20,7 @@ def link(text: str | Content, look: str, target: LinkTarget) -> Content:
     return content.stylize_before(look).stylize(Style.from_meta({"target": target}))
 
 
-class Links(Static):
+class LinkLabel(Static):
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str) -> None:

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from panepal.config import Settings
 from panepal.config.keys import ACTION_GROUPS, Action
-from panepal.window.links import Links, link
+from panepal.window.links import LinkLabel, link
 
 _GLYPHS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
 _COLUMN = 26
@@ -22,7 +22,7 @@ _LAST_ROW = {
 }
 
 
-class Menu(Links):
+class Menu(LinkLabel):
     def list_keys(self, settings: Settings) -> None:
         keys = {action: _GLYPHS.get(key, key) for action, key in settings.keys.items()}
         *listed, _ = ACTION_GROUPS.items()  # The last group is shown as one row.

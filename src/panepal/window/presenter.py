@@ -49,7 +49,7 @@ class Presenter:
         frame = self._stage.frames.get(name)
         if not frame or frame.view.pane.terminal is not terminal:
             return
-        with self._services.guard():
+        with self._services.error_boundary():
             if events:
                 if copies := [event for event in events if isinstance(event, Copy)]:
                     self._copy_for(frame, copies[-1].text)
@@ -82,13 +82,15 @@ class Presenter:
         mode = focus.scroll_mode
         if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
             focus.set_scroll_mode(None)
-        if stage.view and stage.screen.focused is None:
+        if stage.cover_view and stage.screen.focused is None:
             focus.return_to_stage()
         stage.show_key_focus(focus.is_in_pane, focus.terminal_has_focus)
 
     def _update_sidebar(self) -> None:
-        view, window_width = self._stage.view_state, self._stage.app.size.width
-        shown, width = shows_sidebar(view, window_width), sidebar_width(view, window_width)
+        view_state, window_width = self._stage.view_state, self._stage.app.size.width
+        # Hiding it while the person writes there would send the rest of their text to a pane.
+        shown = shows_sidebar(view_state, window_width) or self._focus.is_in_sidebar
+        width = sidebar_width(view_state, window_width)
         self._sidebar.display, self._sidebar.styles.width = shown, width
         self._stage.expect_width(window_width - width if shown else window_width)
         self._sidebar.follow_team()

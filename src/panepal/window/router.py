@@ -89,7 +89,7 @@ class Router:
         self._drain()
 
     def _drain(self) -> None:
-        with self._services.guard():
+        with self._services.error_boundary():
             while self._queue and not self._settling:
                 event, self._arrived_at = self._queue.popleft()
                 if self._route(event):

@@ -8,7 +8,7 @@ from panepal.api.team.session import P, R, TeamOperation
 from panepal.host.ipc.protocol import Control
 from panepal.window.dialogs.stack import DialogStack
 from panepal.window.status_note import StatusNote
-from panepal.window.tasks import BackgroundTasks, Guard
+from panepal.window.tasks import BackgroundTasks, ErrorBoundary
 from panepal.window.updates import Updates
 
 
@@ -21,7 +21,7 @@ class Services:
     note: StatusNote
     tasks: BackgroundTasks
     dialogs: DialogStack
-    guard: Guard
+    error_boundary: ErrorBoundary
     to_relay: Callable[[bytes | Control], None]
     copy: Callable[[str], None]
     exit: Callable[[Control], None]

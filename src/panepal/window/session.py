@@ -40,7 +40,7 @@ class AttachedWindow(Window):
             self._relay.send(content)
 
     def _repaint_all(self) -> None:
-        with self.guarded():
+        with self.error_boundary():
             self.painter.forget_modes()
             self.screen.refresh()
 
@@ -79,7 +79,7 @@ async def _run_window(team: TeamConnection, relay: ClientConnection, terminal: C
         exit_message = await asyncio.create_task(window.run_async(size=size))
     finally:
         relay.listen(None, None)
-        window.on_unmount()
+        window.close_parts()
         # Textual redirects these. Windows that overlap in time would restore each other's.
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     if window.failure:

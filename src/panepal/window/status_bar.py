@@ -6,7 +6,7 @@ from panepal.config.keys import Action
 from panepal.host.team.snapshot import TeamSnapshot
 from panepal.text import one_line
 from panepal.window.commands import ToggleMenu
-from panepal.window.links import Links, link
+from panepal.window.links import LinkLabel, link
 
 
 def keys_for(team: TeamSnapshot, action: Action) -> str:
@@ -20,7 +20,7 @@ def team_label(team: TeamSnapshot) -> str:
     return channel if folder in ("", channel) else f"{folder} ({channel})"
 
 
-class StatusBar(Links):
+class StatusBar(LinkLabel):
     def show_status(self, team: TeamSnapshot, note: str | None) -> None:
         width, needs = self.app.size.width, team.needs
         left = [

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from panepal.errors import PanepalError
 
 T = TypeVar("T")
-Guard = Callable[[], AbstractContextManager[None]]
+ErrorBoundary = Callable[[], AbstractContextManager[None]]
 """Wraps a call from the event loop into the window, so that a failure ends only the window."""
 
 # The event loop keeps only weak references to its tasks, and these may outlive their window.
@@ -17,8 +17,8 @@ _running: set[asyncio.Task[Any]] = set()
 
 
 class BackgroundTasks:
-    def __init__(self, show_error: Callable[[str], None], guard: Guard) -> None:
-        self._show_error, self._guard = show_error, guard
+    def __init__(self, show_error: Callable[[str], None], error_boundary: ErrorBoundary) -> None:
+        self._show_error, self._error_boundary = show_error, error_boundary
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """If the work fails, the person is shown why."""
@@ -32,7 +32,7 @@ class BackgroundTasks:
 
     def _report(self, task: asyncio.Task[object]) -> None:
         if not task.cancelled() and (error := task.exception()):
-            with self._guard():
+            with self._error_boundary():
                 if not isinstance(error, PanepalError):
                     raise error
                 self._show_error(str(error))

@@ -43,7 +43,7 @@ class HostedApp(App[T], inherit_bindings=False):
         self._clipboard = text
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def error_boundary(self) -> Iterator[None]:
         """Wrap each call from the host into the app, so that a failure ends only the app."""
         with self._context():
             try:

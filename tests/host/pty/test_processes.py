@@ -205,7 +205,7 @@ async def test_a_program_that_cannot_be_run_is_refused_with_the_cause(team, home
 @pytest.mark.parametrize("name", ["SIGTSTP", "SIGSTOP"])
 async def test_ctrl_z_with_no_shell_underneath_does_not_hang_the_pane(team, home, name):
     agent = await run(team, home, sys.executable, "-c", SUSPENDS_ITSELF.format(name))
-    agent.give(parse_key("C-z"))
+    agent.send_input(parse_key("C-z"))
     await shows(agent, "back")
 
 
@@ -223,7 +223,7 @@ async def test_a_program_that_does_not_read_blocks_nobody(team, home, probes):
     agent = await run(team, home, "sh", "-c", "stty raw; echo deaf; exec sleep 600")
     agent.delivery.person_typed(b"x" * 5_000_000)
     await start_agents(team, "ada=probe")
-    team.agents["ada"].give(Key("a", text="a"))
+    team.agents["ada"].send_input(Key("a", text="a"))
     await until(lambda: probes.typed("ada") == b"a", "the other pane's key")
 
 
@@ -232,7 +232,7 @@ async def test_a_flood_starves_no_other_pane_and_ctrl_c_ends_it(team, home, prob
     await start_agents(team, "ada=probe")
     probes.print("ada", "still served")
     await shows(team.agents["ada"], "still served")
-    flood.give(parse_key("C-c"))
+    flood.send_input(parse_key("C-c"))
     await until(lambda: flood.ending, "the flood to end")
     assert "signal 2" in flood.ending
 

@@ -1,5 +1,7 @@
 import pytest
 
+from panepal.api.callers import Caller
+from panepal.api.mail import moderation
 from panepal.errors import NotFound
 from panepal.mail.model.types import Conflict, Pause
 from tests.mail import letterbox
@@ -95,6 +97,7 @@ def test_the_guard_pauses_after_its_limit_and_unpause_starts_the_count_again(cha
         talk(channel, "step 3", "step 4")
         assert pause_of(channel) is None
         talk(channel, "step 5")
+        moderation.pause(channel.mail.acting_as(Caller.named("ada")), "An agent's own reason")
         assert pause_of(channel) == Pause("The agents have sent 3 messages without you.", True)
         assert "step 5" not in unread(channel, "bob")
         channel.unpause()

@@ -33,7 +33,7 @@ class Connection(Protocol):
     def acting_as(self, caller: Caller) -> "Connection": ...
 
     def exists(self) -> bool:
-        """Nearly everything else makes the channel if it is missing."""
+        """Whether the channel exists. Unlike most calls, this does not create it."""
 
     def catch_up(self, progress: Progress | None = None, *, join: bool = False) -> None:
         """Index what is new. `progress` gets the work done and the whole, if there is much.

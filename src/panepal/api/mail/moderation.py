@@ -14,8 +14,10 @@ _MODERATORS = Role.PERSON | Role.HOST
 
 @operation(Role.LOCAL)
 def pause(mail: LocalConnection, reason: str) -> None:
-    """Hold agents' mail until `unpause`."""
-    mail.record({"op": "pause", "reason": reason, "by_guard": False})
+    """Hold agents' mail until `unpause`. An agent cannot replace the reason for a pause."""
+    with mail.writing() as ledger:
+        if not (ledger.state.pause and mail.caller.role is Role.AGENT):
+            ledger.record({"op": "pause", "reason": reason, "by_guard": False}, durable=True)
 
 
 @operation(Role.PERSON)

@@ -10,7 +10,7 @@ from panepal.host.team.snapshot import TeamSnapshot, take_snapshot
 from panepal.host.team.team import Team, TeamListener
 
 
-class _Reading(NamedTuple):
+class _CachedSnapshot(NamedTuple):
     revision: int
     snapshot: TeamSnapshot
     panes: Mapping[str, PaneHandle]
@@ -21,17 +21,17 @@ class TeamConnection:
         self.mail = team.mail.acting_as(caller)
         self._team, self._session = team, TeamSession(team, caller)
         self._listener: TeamListener | None = None
-        self._reading: _Reading | None = None
+        self._cached: _CachedSnapshot | None = None
 
     @property
     def snapshot(self) -> TeamSnapshot:
         """A new one is taken only when the team has changed."""
-        return self._read().snapshot
+        return self._current().snapshot
 
     @property
     def panes(self) -> Mapping[str, PaneHandle]:
         """The panes of exactly the agents in `snapshot`."""
-        return self._read().panes
+        return self._current().panes
 
     @property
     def is_live(self) -> bool:
@@ -46,7 +46,7 @@ class TeamConnection:
         try:
             return await operation(self._session, *args, **kwargs)
         finally:
-            self._reading = None
+            self._cached = None
 
     def listen(self, listener: TeamListener) -> None:
         self._listener = listener
@@ -68,9 +68,9 @@ class TeamConnection:
     async def wait_for_stop(self) -> None:
         await self._team.stopping.wait()
 
-    def _read(self) -> _Reading:
+    def _current(self) -> _CachedSnapshot:
         team = self._team
-        if not self._reading or self._reading.revision != team.revision:
+        if not self._cached or self._cached.revision != team.revision:
             panes = {name: PaneHandle(team, agent) for name, agent in team.agents.items()}
-            self._reading = _Reading(team.revision, take_snapshot(team), panes)
-        return self._reading
+            self._cached = _CachedSnapshot(team.revision, take_snapshot(team), panes)
+        return self._cached

@@ -18,7 +18,7 @@ async def add(
     task: str | None = None,
     play: str | None = None,
 ) -> list[str]:
-    """Start agents. The task comes from the caller, and only one with `--yolo` can pass that on."""
+    """Start agents, and post the task as the caller. An agent needs `--yolo` to pass it on."""
     names = await session.team.add(agents, environ, task=task, play=play, caller=session.caller)
     await session.team.activity.note_action(session.caller, f"started {', '.join(names)}")
     return names
@@ -65,7 +65,7 @@ async def stop(session: TeamSession) -> int:
 async def attach(
     session: TeamSession, size: list[int], solo: str | None, environ: dict[str, str]
 ) -> None:
-    """Open a window, in which all that is done is the person's."""
+    """Check that the caller may open a window, and note its login. The host then opens it."""
     if len(size) != 2 or not all(0 < cells <= _MOST_CELLS for cells in size):
         raise BadInput(f"The size {size!r:.40} is not columns and rows. Correct it.")
     if solo:

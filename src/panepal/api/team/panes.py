@@ -32,7 +32,7 @@ async def keys(session: TeamSession, name: str, words: list[str], literal: bool)
         )
     for word in words:
         if key := None if literal else parse_key(word):
-            agent.give(key)
+            agent.send_input(key)
         else:
             agent.delivery.person_typed(os.fsencode(word))
     await team.activity.note_action(caller, f"typed into {agent.name}")

@@ -29,8 +29,11 @@ async def choose_theme(session: TeamSession, name: str) -> None:
 @operation(Role.PERSON)
 async def save_draft(session: TeamSession, text: str) -> None:
     """Keep the message that the person is writing."""
-    session.team.record.draft = text
-    session.team.record_writer.save_soon()
+    team = session.team
+    team.record.draft = text
+    team.record_writer.save_soon()
+    if len(team.listeners) > 1:  # A lone window shows the text already, and this runs for each key.
+        team.changed()
 
 
 @operation(Role.PERSON)

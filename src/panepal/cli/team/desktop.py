@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from panepal.host.ipc.protocol import Control
+from panepal.text import decode_lines
 
 # For terminals that ignore OSC 52: a variable that shows the tool can work, and the tool.
 _CLIPBOARDS = (
@@ -30,7 +31,7 @@ def edit(text: str) -> Control:
                 return {
                     "not_edited": f"{editor} ended with status {status}; the draft is as it was."
                 }
-            return {"edited": file.read_text("utf-8-sig", "replace").rstrip("\n")}
+            return {"edited": decode_lines(file.read_bytes(), "replace").rstrip("\n")}
     except (OSError, ValueError) as error:
         return {"not_edited": f"Cannot run {editor!r}: {error}. Set $EDITOR to your editor."}
 

@@ -16,7 +16,7 @@ from panepal.host.team.record import TeamRecord, load_record
 from panepal.host.team.saved_teams import has_moved_to, restore_previous
 from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
-from panepal.opening import Selection
+from panepal.opening import ChannelSelection
 from panepal.paths import project_root
 
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _leave_channel(address: TeamAddress, names: list[str]) -> None:
-    selection = Selection(address.home, address.channel)
+    selection = ChannelSelection(address.home, address.channel)
     for name in names:
         directory.leave_channel(selection.connect(warn, caller=Caller.named(name)))
 

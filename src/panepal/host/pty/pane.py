@@ -12,7 +12,7 @@ from panepal.host.pty.program import Program
 from panepal.terminal import Terminal
 
 _SECONDS_A_TURN = 0.0005
-_SECONDS_FOR_LAST_WORDS = 0.1
+_FINAL_OUTPUT_SECONDS = 0.1
 _SMALLEST_SLICE, _LARGEST_SLICE = 128, 4096
 _SYNCHRONIZED_TIMEOUT = 0.5
 _RESIZE_SETTLES = 0.15
@@ -93,8 +93,8 @@ class Pane:
             self.program.continue_if_foreground()
 
     def _exited(self) -> None:
-        """Its last words are read first, unless a child of it goes on printing."""
-        deadline = perf_counter() + _SECONDS_FOR_LAST_WORDS
+        """Read the remaining output first. The deadline is for a child that keeps printing."""
+        deadline = perf_counter() + _FINAL_OUTPUT_SECONDS
         while not self.caught_up() and perf_counter() < deadline:
             self._read()
         self._on_exit()

@@ -29,7 +29,7 @@ class ActivityLog:
         self._writer: asyncio.Task[None] | None = None
         self._needs: dict[Need, None] = {}
         self._ended: set[str] = set()
-        self._last_note = "", 0.0
+        self._noted_at: dict[str, float] = {}
 
     def record(self, kind: str, **fields: str | None) -> None:
         self._unwritten = [*self._unwritten[-_MOST_UNWRITTEN:], TeamEvent(kind, fields)]
@@ -58,8 +58,11 @@ class ActivityLog:
         who = Address(caller.channel or self._mail.channel, caller.name)
         text, now = f"{who.seen_from(self._mail.channel)} {action}.", time.monotonic()
         self.record("agent_acted", name=who.seen_from(self._mail.channel), text=text)
-        if text != self._last_note[0] or now - self._last_note[1] > _SAME_NOTE_SECONDS:
-            self._last_note = text, now
+        self._noted_at = {
+            note: at for note, at in self._noted_at.items() if now - at < _SAME_NOTE_SECONDS
+        }
+        if text not in self._noted_at:
+            self._noted_at[text] = now
             try:
                 await asyncio.to_thread(self._post, caller, text)
             except PanepalError as error:  # It has been done, so this is no reason to fail.

@@ -118,7 +118,7 @@ class RunningAgent:
             return f"exited with status {status}"
         return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
-    def give(self, event: InputEvent) -> None:
+    def send_input(self, event: InputEvent) -> None:
         """Pass on what the person did, in the encoding that the program asked for."""
         if not (data := encode(event, self.terminal)):
             return

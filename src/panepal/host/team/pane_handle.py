@@ -16,7 +16,7 @@ class PaneHandle:
         is_press = isinstance(event, Key) and not (event.released or event.is_modifier)
         if is_press or isinstance(event, Paste):
             self._team.person_typed_to(self._agent.name)
-        self._agent.give(event)
+        self._agent.send_input(event)
 
     def resize(self, cols: int, rows: int) -> None:
         self._agent.resize(cols, rows)

@@ -66,7 +66,7 @@ class TeamSnapshot:
     theme_choice: str
     """The theme's name as the person chose it, which may be "auto"."""
     theme_error: str | None
-    view: ViewState
+    view_state: ViewState
     draft: str
     sent: tuple[str, ...]
 
@@ -97,7 +97,7 @@ def take_snapshot(team: Team) -> TeamSnapshot:
         theme=team.themes.theme,
         theme_choice=team.themes.chosen,
         theme_error=team.themes.error,
-        view=record.view,
+        view_state=record.view,
         draft=record.draft,
         sent=tuple(record.sent),
     )

@@ -69,14 +69,14 @@ class Team:
         self.stopping = asyncio.Event()
         self._settled_names: list[str] = []
         """The agents' names as of the last finished change. Stopping the team keeps them."""
-        self._guard = ExitStack()
+        self._loop_guard = ExitStack()
         self._change_lock = asyncio.Lock()
 
     async def open(self) -> None:
         await asyncio.to_thread(upkeep.check_writable, self.mail)
         await asyncio.to_thread(end_marked, self.record, self.address.home)
         guard = self.mail.guard(self.settings.loop_guard)
-        await asyncio.to_thread(self._guard.enter_context, guard)
+        await asyncio.to_thread(self._loop_guard.enter_context, guard)
         self.monitor.open()
         self.themes.open()
 
@@ -90,7 +90,7 @@ class Team:
                 self.activity.record("agent_stopped", name=name)
             self.login.close()
             await asyncio.gather(self.record_writer.close(), self.activity.close())
-            await asyncio.to_thread(self._guard.close)
+            await asyncio.to_thread(self._loop_guard.close)
 
     @property
     def agents(self) -> Mapping[str, RunningAgent]:

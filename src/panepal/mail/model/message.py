@@ -75,7 +75,7 @@ class Message:
         )
 
     def answers(self, asker: str) -> bool:
-        """Whether, as a reply, it settles what was asked: not a status, nor a word to a third."""
+        """Whether this reply closes the request. A status, or a reply to someone else, does not."""
         return not self.status and (asker == PANEPAL or reaches(self.recipient, asker))
 
     def cut(self, length: int) -> "Message":

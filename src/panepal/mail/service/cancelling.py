@@ -15,7 +15,7 @@ from panepal.names import ANY, HUMAN, PANEPAL
 
 
 def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
-    """Returns those who were told: who had or will get any of it, and an asker who is waiting."""
+    """Returns who was notified: the recipients that it reaches, and its sender if waiting."""
     request = store.read(here, lambda ledger: lookup.get(ledger, id, by))
     if not request.is_request:
         raise BadInput(f"The message {request.short_id} is not a request. Give a request's id.")

@@ -140,7 +140,7 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None,
 
 
 def _note_writing_back(db: sqlite3.Connection, message: Message, parent: int | None) -> None:
-    """A word to the asker may or may not be the answer, so the request is under way, not closed."""
+    """Mark a request as in progress when its recipient writes to the asker without replying."""
     owed = "deliveries INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
     rows = db.execute(f"SELECT seq, sender FROM {owed}", (message.sender,)).fetchall()
     about_another = "SELECT 1 FROM deliveries WHERE seq = ? AND name = ? AND request IS NOT NULL"

@@ -68,7 +68,7 @@ class PrivateCopy(Ledger):
             replay.apply({"at": time.time(), **event})
 
     def apply(self) -> None:
-        """`append` has applied them."""
+        """Does nothing, because `append` has already applied the events."""
 
     def _new_events(self) -> Iterator[tuple[Event, int]]:
         return journal.read(self.layout.journal, self.state.offset, is_locked=False)

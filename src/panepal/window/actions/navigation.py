@@ -43,7 +43,7 @@ class Navigation:
                 self.write()
         else:
             before = self._stage.current
-            if not self._stage.view:
+            if not self._stage.cover_view:
                 self._stage.choose_neighbour(direction)
             if self._stage.current is before and direction.x > 0 and self._sidebar.display:
                 self.write()

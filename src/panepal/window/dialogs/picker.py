@@ -21,6 +21,11 @@ class Choice(NamedTuple):
     def matches(self, typed: str) -> bool:
         return all(word in f"{self.label} {self.keywords}".lower() for word in typed.split())
 
+    def rank(self, typed: str) -> tuple[bool, bool]:
+        """The very label comes first, and then those that begin with the text."""
+        label = self.label.lower()
+        return label != typed, not label.startswith(typed)
+
 
 class Picker(Dialog):
     """A list that narrows as the person types."""
@@ -61,7 +66,7 @@ class Picker(Dialog):
     def _narrow(self, typed: str) -> None:
         typed = typed.lower()
         found = [one for one in self._choices if one.matches(typed)]
-        self._shown = sorted(found, key=lambda one: not one.label.lower().startswith(typed))
+        self._shown = sorted(found, key=lambda one: one.rank(typed))
         self._list.set_options(
             Content.assemble(one.label.ljust(LABEL_WIDTH), (one.note, "italic"))
             for one in self._shown

@@ -13,7 +13,7 @@ from panepal.config.keys import Action
 from panepal.host.team.view_state import ViewState
 from panepal.terminal import Focus
 from panepal.window.commands import FocusPane
-from panepal.window.links import Links, link
+from panepal.window.links import LinkLabel, link
 from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
 from panepal.window.panes.stage_view import StageView
 from panepal.window.panes.view import PaneFrame, PaneView, pane_title
@@ -26,13 +26,13 @@ _NARROWEST_NAMED_TAB = 12
 class Stage(Widget):
     def __init__(self, services: Services, solo: str | None) -> None:
         super().__init__(classes="-solo" if solo else "")
-        saved = services.team.snapshot.view
+        saved = services.team.snapshot.view_state
         self.view_state = replace(saved, sidebar_shown=False) if solo else saved
         self.frames: dict[str, PaneFrame] = {}
-        self.view: StageView | None = None
+        self.cover_view: StageView | None = None
         self._services, self.solo = services, solo
         self._area, self._arrangement = Size(), Arrangement({})
-        self._tabs = Links(id="tabs")
+        self._tabs = LinkLabel(id="tabs")
         self._told_of_focus: PaneView | None = None
 
     def compose(self) -> ComposeResult:
@@ -60,7 +60,7 @@ class Stage(Widget):
         return next((frame for frame in shown if frame.region.contains_point(point)), None)
 
     def border_at(self, point: Offset) -> tuple[Split, int] | None:
-        return None if self.view else self._arrangement.border_at(point - self.region.offset)
+        return None if self.cover_view else self._arrangement.border_at(point - self.region.offset)
 
     def expect_width(self, width: int) -> None:
         """Place the panes before Textual resizes the stage, which saves it a second repaint."""
@@ -70,15 +70,15 @@ class Stage(Widget):
 
     def open_view(self, view: StageView) -> None:
         self.close_view()
-        self.view = view
+        self.cover_view = view
         self.mount(view)
         self._lay_out()
 
     def close_view(self) -> None:
-        if view := self.view:
+        if view := self.cover_view:
             if self.screen.focused and view in self.screen.focused.ancestors_with_self:
                 self.screen.set_focus(None)  # Textual would move the focus to the sidebar.
-            self.view, view.display = None, False
+            self.cover_view, view.display = None, False
             view.remove()
             self._lay_out()
 
@@ -153,7 +153,7 @@ class Stage(Widget):
         self.set_view_state(replace(self.view_state, zoomed=not self.view_state.zoomed))
 
     def nudge_border(self, by: Offset) -> None:
-        if self.view or not (current := self.current):
+        if self.cover_view or not (current := self.current):
             return
         here = list(self.frames).index(current.agent.name)
         if found := self._arrangement.border_of(here, across=bool(by.x)):
@@ -188,7 +188,7 @@ class Stage(Widget):
         current, frames = self.current, list(self.frames.values())
         single = self.view_state.zoomed or self.layout_name == "tabs"
         tabbed = single and len(frames) > 1
-        self._tabs.display = tabbed and not self.view
+        self._tabs.display = tabbed and not self.cover_view
         area = Region(0, int(tabbed), self._area.width, max(self._area.height - tabbed, 0))
         if current is None:
             self._arrangement = Arrangement({})
@@ -198,7 +198,7 @@ class Stage(Widget):
             self._arrangement = arrange(self.layout_name, len(frames), area, self.view_state.shares)
         for number, frame in enumerate(frames):
             region = self._arrangement.regions.get(number)
-            frame.display = bool(region) and not self.view
+            frame.display = bool(region) and not self.cover_view
             if region:
                 frame.styles.offset = region.x, region.y
                 frame.styles.width, frame.styles.height = region.size

@@ -24,7 +24,7 @@ from panepal.names import ALL, ANY, HUMAN
 from panepal.text import one_line
 from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
 from panepal.window.dialogs.picker import Choice, Picker
-from panepal.window.links import Links, link
+from panepal.window.links import LinkLabel, link
 from panepal.window.services import Services
 from panepal.window.sidebar import captions
 from panepal.window.sidebar.card import withholdable
@@ -64,11 +64,12 @@ class Sidebar(Widget):
         self._services, self._team, self._mail = services, team, team.mail
         self.conversation = Conversation(team, self._update_captions, services.note.show)
         self.composer = Composer(team.snapshot.draft, lambda: team.snapshot.sent, self._addresses)
-        self._heading, self._requests = Links(id="heading"), Links(id="requests")
-        self._newer, self._hint = Links(id="newer"), Links(id="hint")
-        self._hold_reason = Links(id="hold-reason")
+        self._heading, self._requests = LinkLabel(id="heading"), LinkLabel(id="requests")
+        self._newer, self._hint = LinkLabel(id="newer"), LinkLabel(id="hint")
+        self._hold_reason = LinkLabel(id="hold-reason")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
+        self._saved_draft = team.snapshot.draft
         self._outbox = Outbox(self._mail)
         self._send_lock = asyncio.Lock()
         self._reply_to: Message | None = None
@@ -82,6 +83,10 @@ class Sidebar(Widget):
     def follow_team(self) -> None:
         if self.conversation.is_mounted:
             self.conversation.follow_team()
+            draft = self._team.snapshot.draft
+            if not self._team.is_last_used and draft != self._saved_draft:
+                self._saved_draft = draft
+                self.composer.set_draft(draft)
 
     def palette_entries(self) -> dict[str, Callable[[], object]]:
         on_message = self.conversation.focus_and_run
@@ -160,7 +165,9 @@ class Sidebar(Widget):
         self.browse()
 
     def on_text_area_changed(self, _: TextArea.Changed) -> None:
-        self._services.issue(window_state.save_draft, self.composer.draft)
+        if (draft := self.composer.draft) != self._saved_draft:
+            self._saved_draft = draft
+            self._services.issue(window_state.save_draft, draft)
         self._update_captions()
 
     def on_descendant_focus(self) -> None:

@@ -8,16 +8,16 @@ _NARROWEST_SIDEBAR, _NARROWEST_STAGE = 24, 20
 _NARROWEST_STAGE_IN_A_SHRUNK_WINDOW = 12
 
 
-def shows_sidebar(view: ViewState, window_width: int) -> bool:
-    if view.sidebar_shown is None:
+def shows_sidebar(view_state: ViewState, window_width: int) -> bool:
+    if view_state.sidebar_shown is None:
         return window_width >= _NARROWEST_WINDOW_WITH_SIDEBAR
-    return view.sidebar_shown
+    return view_state.sidebar_shown
 
 
-def sidebar_width(view: ViewState, window_width: int) -> int:
+def sidebar_width(view_state: ViewState, window_width: int) -> int:
     usual = max(_NARROWEST_USUAL, min(int(window_width * _USUAL_SHARE), _WIDEST_USUAL))
     room = max(window_width - _NARROWEST_STAGE_IN_A_SHRUNK_WINDOW, 1)
-    return min(view.sidebar_width or usual, room)
+    return min(view_state.sidebar_width or usual, room)
 
 
 def allowed_width(wanted: int, window_width: int) -> int:
