@@ -342,7 +342,7 @@ async def test_an_exception_in_the_window_ends_no_agent(window, team, attach, pr
 
 
 async def test_the_palette_prefers_the_label_that_was_typed_in_full(window, team, probes):
-    await start_agents(team, "be=probe")
-    await window.sees("3 be")
-    window.command("pFocus be\rx")
-    await window.until(lambda: probes.typed("be") == b"x", "the key in that pane")
+    await start_agents(team, "ab=probe")
+    await window.sees("3 ab")
+    window.command("pFocus ab\rx")
+    await window.until(lambda: probes.typed("ab") == b"x", "the key in that pane")

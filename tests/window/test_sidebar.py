@@ -349,6 +349,8 @@ async def test_a_terminal_that_narrows_keeps_the_keys_in_the_composer(window, te
     rows = terminal.rows
     window.tell({"size": [60, 30]})
     await window.until(lambda: terminal.rows != rows, "the new size")
+    team.channel.send("ada", "Still shown")
+    await window.sees("Still shown")
     window.type(" and after\r")
     assert [one.body for one in await sent(window, team)] == ["before and after"]
     assert probes.typed("ada") == b""
