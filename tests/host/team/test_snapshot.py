@@ -29,7 +29,7 @@ async def test_a_snapshot_stays_as_it_was_and_the_next_shows_the_change(team):
     assert (list(after.agents), after.agents["ada"].unread, after.sent) == (["ada"], 1, ("hello",))
     assert list(connection.panes) == ["ada"]
     with pytest.raises(FrozenInstanceError):
-        after.view.zoomed = True
+        after.view_state.zoomed = True
 
 
 async def test_a_second_windows_view_does_not_undo_the_chosen_theme(team):
