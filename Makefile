@@ -13,7 +13,7 @@ demo: setup
 	$(BIN)/panepal demo
 
 test: setup
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-dependencies: setup
 	$(BIN)/pytest -m dependencies tests/test_install.py $(ARGS)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,11 @@ from tests.support.user import User
 
 _LEAKING_PREFIXES = ("PANEPAL_", "LETTERBOX_", "TMUX")
 _LEAKING_NAMES = ("NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL", "XDG_CONFIG_HOME")
+
+
+def pytest_collection_finish():
+    """Each window that closes collects garbage, which should not go through all the modules."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

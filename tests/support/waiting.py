@@ -7,10 +7,13 @@ _POLL_SECONDS = 0.01
 def wait_for(condition, what, timeout=60):
     """Return the condition's first true value. `what` is text, or a function that gives it."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
         _check(deadline, what)
-        time.sleep(_POLL_SECONDS)
-    return value
+        # A condition that runs a command would otherwise take the CPU from what it waits for.
+        time.sleep(_POLL_SECONDS + min(time.monotonic() - began, 0.2))
 
 
 async def until(condition, what, timeout=60):

@@ -116,9 +116,8 @@ async def test_a_removed_agent_gets_mail_by_name_but_no_mail_to_everyone(team):
     assert unread(team, "bob") == ["For you."]
 
 
-async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(team, home, monkeypatch):
+async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(team, home):
     await start_agents(team, "ada=probe", "bob=probe")
-    monkeypatch.setattr("panepal.mail.store.locks.WAIT_SECONDS", 0)
     with open(Layout(home, "shop").write_lock) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(PanepalError, match="bob was ended, but is still on the channel"):
