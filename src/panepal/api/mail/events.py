@@ -8,7 +8,7 @@ from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
 from panepal.errors import BadInput
-from panepal.mail.model.types import EventPage, TeamEvent
+from panepal.mail.model.events import EventPage, TeamEvent
 from panepal.mail.store.queries import event_stream
 from panepal.text import one_line
 

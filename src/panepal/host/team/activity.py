@@ -12,7 +12,8 @@ from panepal.api.mail.connection import Connection
 from panepal.errors import NotAllowed, PanepalError
 from panepal.host.team.needs import Need
 from panepal.mail.model.addresses import Address
-from panepal.mail.model.types import SendOptions, TeamEvent
+from panepal.mail.model.events import TeamEvent
+from panepal.mail.model.types import SendOptions
 from panepal.names import HUMAN
 
 _MOST_UNWRITTEN = 1000

@@ -1,24 +1,24 @@
 """What mail operations take and return: plain values that can be sent as JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from panepal.errors import PanepalError
+from panepal.mail.model.frozen import frozen
 from panepal.mail.model.message import Message
 
 MessageState = Literal["queued", "read", "answered", "withheld", "sealed", "expired", "cancelled"]
 RequestStatus = Literal["open", "progress", "blocked", "answered", "expired", "cancelled"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Upload:
     name: str
     content: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class SendOptions:
     to: str | None = None
     in_reply_to: str | None = None
@@ -41,7 +41,7 @@ class SendOptions:
     sent_at: datetime | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class MailFilter:
     query: str | None = None
     agent: str | None = None
@@ -62,7 +62,7 @@ class MailFilter:
 ALL_MAIL = MailFilter()
 
 
-@dataclass(frozen=True)
+@frozen
 class ProfileChanges:
     """None leaves a field as it is, and an empty text or list clears it."""
 
@@ -73,42 +73,13 @@ class ProfileChanges:
     charter: str | None = None
 
 
-@dataclass(frozen=True)
-class StreamEvent:
-    cursor: str
-    type: str
-    time: datetime
-    fields: Mapping[str, Any]
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "cursor": self.cursor,
-            "type": self.type,
-            "time": self.time.isoformat(),
-            **self.fields,
-        }
-
-
-@dataclass(frozen=True)
-class TeamEvent:
-    type: str
-    fields: Mapping[str, str | None]
-
-
-@dataclass(frozen=True)
-class EventPage:
-    events: tuple[StreamEvent, ...]
-    cursor: str
-    """Where the next page starts."""
-
-
-@dataclass(frozen=True)
+@frozen
 class Pause:
     reason: str
     by_guard: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Sent:
     message: Message
     addressees: tuple[str, ...]
@@ -117,14 +88,14 @@ class Sent:
     pause: Pause | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     messages: tuple[Message, ...]
     has_more: bool
     pause: Pause | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     seq: int
     message: Message
@@ -133,21 +104,21 @@ class Entry:
     is_cut: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Waiting:
     id: str
     sender: str  # Always a checked address, so it is safe in a typed notice.
     reminded: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class OpenRequest:
     message: Message
     holder: str | None  # None until someone claims a request to `any`.
     status: RequestStatus
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     latest: int
     pause: Pause | None
@@ -159,7 +130,7 @@ class Overview:
     seal_waits_for: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class MailboxStatus:
     unread: int
     peer: str | None
@@ -171,7 +142,7 @@ class MailboxStatus:
     requests: tuple[OpenRequest, ...]  # Those that it sent or holds.
 
 
-@dataclass(frozen=True)
+@frozen
 class Agent:
     channel: str
     name: str
@@ -192,7 +163,7 @@ class Agent:
         return {"address": self.address, **vars(self), "last_activity": when}
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelSummary:
     name: str
     last_activity: datetime | None
@@ -202,7 +173,7 @@ class ChannelSummary:
         return {"name": self.name, "last_activity": when}
 
 
-@dataclass(frozen=True)
+@frozen
 class Traffic:
     sender: str
     recipient: str
