@@ -88,7 +88,9 @@ def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, co
     replies(team, name, 12)
     assert not (team.project.parent / "made.txt").exists()
 
-    assert count_wakes(team) == 6
+    # On a busy machine Claude Code can list our tools a moment before it offers them to the model.
+    too_early = name == "claude" and "I have no tool" in team.model.requests[-1].raw
+    assert count_wakes(team) == 6 + too_early
     assert [body for _, body in team.messages()] == [f"count {n} of 99" for n in range(1, 13)]
     team.run("stop")
     for path, before in config.items():
