@@ -6,8 +6,7 @@ from panepal.agent_spec import AgentSpec
 from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.errors import BadInput
-
-_MOST_CELLS = 10_000
+from panepal.host.ipc.protocol import is_size
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -66,7 +65,7 @@ async def attach(
     session: TeamSession, size: list[int], solo: str | None, environ: dict[str, str]
 ) -> None:
     """Check that the caller may open a window, and note its login. The host then opens it."""
-    if len(size) != 2 or not all(0 < cells <= _MOST_CELLS for cells in size):
+    if not is_size(size):
         raise BadInput(f"The size {size!r:.40} is not columns and rows. Correct it.")
     if solo:
         session.team.agent(solo)

@@ -9,6 +9,7 @@ from panepal.api import codec
 from panepal.errors import BadInput, NotFound, PanepalError
 
 VERSION = 1
+_MOST_CELLS = 10_000
 
 PACKAGE_CHANGED = (
     "panepal was upgraded or moved while this team was running. "
@@ -61,3 +62,8 @@ class FrameReader:
                 yield message
             else:
                 raise ValueError("A control message must be an object.")
+
+
+def is_size(size: list[int]) -> bool:
+    """Whether it is the columns and rows of a possible terminal."""
+    return len(size) == 2 and all(0 < cells <= _MOST_CELLS for cells in size)

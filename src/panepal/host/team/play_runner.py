@@ -31,6 +31,10 @@ class PlayRunner:
         return self.progress.done >= len(self.progress.steps)
 
     @property
+    def is_under_way(self) -> bool:
+        return not (self.finished or self.stopped)
+
+    @property
     def status(self) -> str:
         if self.stopped:
             return f"{self.progress.name}: stopped, as {self.stopped}"
@@ -41,7 +45,7 @@ class PlayRunner:
 
     def advance(self, roster: Collection[str]) -> None:
         """Take every step that is due. Blocks on the store."""
-        while not self.finished and not self.stopped:
+        while self.is_under_way:
             step = self.progress.steps[self.progress.done]
             if self._read_to is None:
                 self._begin(step)

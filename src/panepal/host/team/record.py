@@ -10,13 +10,12 @@ from panepal.api import codec
 from panepal.config.play import Step
 from panepal.errors import PanepalError
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.protocol import is_size
 from panepal.host.team.view_state import ViewState
 from panepal.names import is_name
 from panepal.paths import write_private_file
 
 VERSION = 1
-
-MOST_CELLS = 10_000
 
 
 @dataclass
@@ -87,7 +86,7 @@ def _checked(record: TeamRecord) -> TeamRecord:
     for agent in record.seats:
         if not is_name(agent.name):
             raise ValueError(f"{agent.name!r:.40} is not a name")
-        if len(agent.size) != 2 or not all(0 < cells <= MOST_CELLS for cells in agent.size):
+        if not is_size(agent.size):
             raise ValueError(f"{agent.size!r:.40} is not a size")
     for folder in (record.project, *(agent.folder for agent in record.seats)):
         if b"\0" in os.fsencode(folder):

@@ -257,7 +257,7 @@ class Team:
 
     def _check_may_replace_play(self, caller: Caller) -> None:
         runner = self.monitor.play_runner
-        if runner and not (runner.finished or runner.stopped) and caller.role is not Role.PERSON:
+        if runner and runner.is_under_way and caller.role is not Role.PERSON:
             raise NotAllowed(
                 f"The play {runner.progress.name!r} is under way, and only the person can replace "
                 "it. Start yours on another --channel."
