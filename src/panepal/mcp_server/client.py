@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
 
 from panepal.api.mail import mailbox
 from panepal.api.mail.connection import Connection
@@ -31,3 +34,7 @@ class Receipts:
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         """The call's result is about to hold these messages. Runs in a worker thread."""
         mailbox.mark_read(mail, ids)
+
+    async def run_taking(self, take: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Runs a waiting call's try for mail, off the loop."""
+        return await to_thread.run_sync(take)

@@ -35,7 +35,7 @@ def build_server(
     on_listed: Callable[[], None] | None = None,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    expect = (receipts or Receipts()).expect
+    receipts = receipts or Receipts()
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         if on_listed:
@@ -58,7 +58,8 @@ def build_server(
             arguments = checked(tool, TOOLS[tool], params.arguments or {})
             if isinstance(client, Dormant):
                 return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
-            call = ToolCall(client, partial(expect, context.request_id, client.mail))
+            expect = partial(receipts.expect, context.request_id, client.mail)
+            call = ToolCall(client, expect, receipts.run_taking)
             return _result(tool, await _run(TOOLS[tool], call, arguments))
         except Refusal as refusal:
             return types.CallToolResult(content=[_json(refusal.result)], is_error=True)

@@ -1,6 +1,6 @@
 """A tool is declared as an operation is. It is shaped for a model, and may use several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -41,6 +41,7 @@ class ToolCall:
     client: ToolClient
     expect_receipt: Callable[[Sequence[str]], None]
     """Is told the ids of the mail that the result will hold."""
+    run_taking: Callable[[Callable[[], Result]], Awaitable[Result]]
 
     @property
     def mail(self) -> Connection:

@@ -1,8 +1,8 @@
 """A connection to a channel in a home on this machine. Operations' handlers work on it."""
 
 import os
-from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -13,7 +13,6 @@ from panepal.mail.service import presence
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import directory
 from panepal.names import HUMAN, check_channel_name
 
 if TYPE_CHECKING:
@@ -91,12 +90,12 @@ class LocalConnection:
     def read(self, look: Callable[[Ledger], T], *, join: bool = False) -> T:
         return self.store.read(self.channel, look, member=self.caller.name if join else None)
 
-    @contextmanager
-    def writing(self, *, join: bool = False) -> Iterator[Ledger]:
-        with self.store.writing(self.channel) as ledger:
-            if join and ledger.state.joins_by_reading(self.caller.name):
-                directory.join(ledger, self.caller.name, {})
-            yield ledger
+    def writing(self, *, join: bool = False) -> AbstractContextManager[Ledger]:
+        return self.store.writing(self.channel, member=self.caller.name if join else None)
+
+    def batch(self) -> AbstractContextManager[None]:
+        """In it, all that this thread takes and marks on the channel is stored in one write."""
+        return self.store.batch(self.channel)
 
     def record(self, event: Event) -> None:
         with self.writing() as ledger:

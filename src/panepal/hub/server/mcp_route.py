@@ -3,7 +3,7 @@
 import json
 import logging
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
@@ -15,11 +15,14 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from panepal.api.mail import directory, mailbox
 from panepal.api.mail.connection import Connection
+from panepal.api.mail.local import LocalConnection
 from panepal.errors import PanepalError
+from panepal.hub.server.batches import Batches
 from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
 from panepal.mail.model.briefing import briefing
 from panepal.mcp_server.client import Receipts, ToolClient
+from panepal.mcp_server.results import Result
 from panepal.mcp_server.server import build_server
 
 _GREETINGS = ("initialize", "server/discover")
@@ -35,8 +38,8 @@ log = logging.getLogger(__name__)
 class _Receipt:
     """Mail counts as read only once its response has gone to a caller that was still there."""
 
-    def __init__(self, mail: Connection) -> None:
-        self.mail = mail
+    def __init__(self, mail: LocalConnection, batches: Batches) -> None:
+        self.mail, self._batches = mail, batches
         self.ids: list[str] = []
         self._is_settled = False
         self._mutex = threading.Lock()
@@ -48,13 +51,21 @@ class _Receipt:
                 return
         mailbox.put_back(self.mail, ids)
 
+    async def run_taking(self, take: Callable[[], Result]) -> Result:
+        try:
+            return await self._batches.run(self.mail, take)
+        except Exception:
+            # The response will hold the error, and none of the mail.
+            self.ids.clear()
+            raise
+
     async def settle(self, was_answered: bool) -> None:
         with self._mutex:
             self._is_settled = True
         try:
             if self.ids:
                 settle = mailbox.mark_read if was_answered else mailbox.put_back
-                await to_thread.run_sync(lambda: settle(self.mail, self.ids))
+                await self._batches.run(self.mail, lambda: settle(self.mail, self.ids))
         except PanepalError as error:  # The mail becomes unread again by itself.
             log.warning("%s", error)
 
@@ -65,6 +76,9 @@ _receipt: ContextVar[_Receipt] = ContextVar("receipt")
 class _HttpReceipts(Receipts):
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         _receipt.get().add(ids)
+
+    async def run_taking(self, take: Callable[[], Result]) -> Result:
+        return await _receipt.get().run_taking(take)
 
 
 def _server(instructions: str) -> Server[Any]:
@@ -78,6 +92,7 @@ class McpRoute:
     def __init__(self, calls: Collection[Call]) -> None:
         self._calls = calls
         self._shared = _server("")
+        self._batches = Batches()
 
     async def serve(self, call: Call) -> None:
         name = call.token.grant.name
@@ -88,7 +103,7 @@ class McpRoute:
             members = await to_thread.run_sync(directory.members, call.mail)
             others = [each for each in members if each != name]
             server = _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
-        receipt = _Receipt(call.mail)
+        receipt = _Receipt(call.mail, self._batches)
         _receipt.set(receipt)
         # A manager of its own makes the tool's task a child of this call, which can then end it.
         manager = StreamableHTTPSessionManager(

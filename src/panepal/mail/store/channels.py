@@ -5,13 +5,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from panepal.errors import NotFound, StorageError, did_you_mean
 from panepal.mail.store import folder_scan, journal, locks
-from panepal.mail.store.index import Index, index_error
+from panepal.mail.store.batch import BatchingLedger
+from panepal.mail.store.index import index_error
 from panepal.mail.store.layout import Layout, channel_names
 from panepal.mail.store.ledger import Ledger, StillIndexing
 from panepal.mail.store.partial import PartialLedger
@@ -29,7 +30,7 @@ _READER_WAIT_SECONDS = 1.0
 class _Ledgers(NamedTuple):
     # The reader is closed first, since only a writer that closes last empties SQLite's log.
     reader: Snapshot
-    writer: Ledger
+    writer: BatchingLedger
 
     def close_if_idle(self) -> None:
         for ledger in self:
@@ -80,6 +81,9 @@ class Store:
         read-only home, `look` gets a private copy.
         """
         reader, writer = self._ledgers(channel)
+        if writer.is_in_batch:
+            _join(writer, member)
+            return look(writer)
         seen, give_up_at, was_indexing = None, 0.0, False
         while True:
             with suppress(NeedsLock), reader.taken():
@@ -107,14 +111,24 @@ class Store:
                 time.sleep(locks.RETRY_SECONDS)
 
     @contextmanager
-    def writing(self, channel: str, seconds: float = locks.WAIT_SECONDS) -> Iterator[Ledger]:
-        """The channel's ledger, locked and up to date."""
-        while True:
-            with self._ledgers(channel).writer.locked(seconds) as ledger:
-                if _has_caught_up(ledger):
-                    yield ledger
-                    return
-            time.sleep(locks.TURN_SECONDS)
+    def writing(
+        self, channel: str, seconds: float = locks.WAIT_SECONDS, *, member: str | None = None
+    ) -> Iterator[Ledger]:
+        """The channel's ledger, locked and up to date. `member` joins first."""
+        writer = self._ledgers(channel).writer
+        with nullcontext() if writer.is_in_batch else _locked_and_caught_up(writer, seconds):
+            _join(writer, member)
+            yield writer
+
+    @contextmanager
+    def batch(self, channel: str) -> Iterator[None]:
+        """This thread's `read` and `writing` of the channel share one lock and one write.
+
+        What they record is stored only as the block ends, so act on none of it before that.
+        """
+        writer = self._ledgers(channel).writer
+        with _locked_and_caught_up(writer, locks.WAIT_SECONDS), writer.batch():
+            yield
 
     @contextmanager
     def sending(self, *channels: str, texts: Collection[str]) -> Iterator[list[Ledger]]:
@@ -134,7 +148,7 @@ class Store:
             key = self.home, channel
             if (ledgers := _ledgers.pop(key, None)) is None:
                 layout = Layout(*key)
-                ledgers = _Ledgers(Snapshot(layout), Ledger(layout, Index(layout.index)))
+                ledgers = _Ledgers(Snapshot(layout), BatchingLedger(layout))
             _ledgers[key] = ledgers
             if len(_ledgers) > _MOST_OPEN:
                 list(_ledgers.values())[-_MOST_OPEN - 1].close_if_idle()
@@ -145,6 +159,10 @@ def _catch_up(ledger: Ledger, hints: Collection[str] = (), member: str | None = 
     with ledger.opened():
         folder_scan.discover(ledger, hints)
     record_what_is_due(ledger)
+    _join(ledger, member)
+
+
+def _join(ledger: Ledger, member: str | None) -> None:
     if member and ledger.state.joins_by_reading(member):
         ledger.record({"op": "join", "name": member}, durable=True)
 
@@ -155,6 +173,16 @@ def _has_caught_up(ledger: Ledger) -> bool:
     except StillIndexing:
         return False
     return True
+
+
+@contextmanager
+def _locked_and_caught_up(ledger: Ledger, seconds: float) -> Iterator[None]:
+    while True:
+        with ledger.locked(seconds):
+            if _has_caught_up(ledger):
+                yield
+                return
+        time.sleep(locks.TURN_SECONDS)
 
 
 def _read_privately(layout: Layout, look: Callable[[Ledger], T], member: str | None) -> T:

@@ -15,6 +15,7 @@ from panepal.mail.store.journal_format import is_well_formed
 
 VERSION = 1
 Event = dict[str, Any]
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def size(path: Path) -> int:
@@ -24,9 +25,14 @@ def size(path: Path) -> int:
         return 0
 
 
-def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
+def stamped(events: Sequence[Event]) -> list[Event]:
+    """An event that has a time keeps it."""
     stamp = {"v": VERSION, "at": round(time.time(), 3)}
-    lines = "".join(json.dumps(stamp | event, separators=(",", ":")) + "\n" for event in events)
+    return [stamp | event for event in events]
+
+
+def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
+    lines = "".join(_encode(event) + "\n" for event in stamped(events))
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     start = os.fstat(descriptor).st_size
     try:

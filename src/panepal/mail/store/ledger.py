@@ -11,10 +11,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
+from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import journal, locks, notify
+from panepal.mail.store import indexer, journal, locks, notify
 from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
@@ -41,7 +44,7 @@ class Ledger:
         self.state = State()
         self._index = index
         self._mutex = threading.Lock()
-        self._has_news = False
+        self._bells_to_ring: set[Path] = set()
         self._stop_indexing_at = math.inf
 
     @property
@@ -64,9 +67,8 @@ class Ledger:
                 try:
                     yield self
                 finally:
-                    if self._has_news:
-                        self._has_news = False
-                        notify.notify_all(self.layout.bells)
+                    while self._bells_to_ring:
+                        notify.notify_all(self._bells_to_ring.pop())
         except OSError as error:
             raise cannot_write(self.layout.home, error) from error
         except sqlite3.Error as error:
@@ -88,6 +90,10 @@ class Ledger:
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         return self._retry_if_damaged(lambda: self._index.db.execute(query, values).fetchall())
 
+    def load(self, id: str, elsewhere: str | None, thread: str) -> Message | None:
+        message = indexer.load(self.layout, id, elsewhere)
+        return message and replace(message, thread=thread)
+
     def record(self, *events: Event, durable: bool = False) -> None:
         """`durable` is for events whose loss in a power cut would do more than repeat mail."""
         if events:
@@ -96,7 +102,11 @@ class Ledger:
 
     def append(self, *events: Event, durable: bool = False) -> None:
         journal.append(self.layout.journal, events, durable=durable)
-        self._has_news = True
+        self._bells_to_ring.add(self.layout.bells)
+
+    def notify_watchers_of(self, channel: str) -> None:
+        """They are told as the lock is given back, when all that was recorded can be seen."""
+        self._bells_to_ring.add(self.layout.bells.with_name(channel))
 
     def apply(self) -> None:
         self._retry_if_damaged(self._replay)

@@ -1,8 +1,6 @@
 from dataclasses import replace
 from typing import Annotated
 
-from anyio import to_thread
-
 from panepal.api.annotations import Doc
 from panepal.api.mail import history, mailbox, waiting
 from panepal.errors import BadInput
@@ -83,7 +81,7 @@ async def wait_for_message(
 
     async def attempt() -> Result | None:
         nonlocal last
-        last = await to_thread.run_sync(_take, call, limit, ALL_MAIL)
+        last = await call.run_taking(lambda: _take(call, limit, ALL_MAIL))
         return last if last["messages"] else None
 
     seconds = max(0, min(timeout, LONGEST_WAIT_SECONDS))

@@ -3,14 +3,13 @@
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.message import SOURCES, Message, check_choice
 from panepal.mail.model.types import MailFilter
-from panepal.mail.store import fulltext, indexer
+from panepal.mail.store import fulltext
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.message_file import ID
 from panepal.names import HUMAN
@@ -133,8 +132,7 @@ def thread_named(ledger: Ledger, name: str) -> str:
 
 
 def load(ledger: Ledger, row: MessageRow) -> Message | None:
-    message = indexer.load(ledger.layout, row.id, row.elsewhere)
-    return message and replace(message, thread=row.thread)
+    return ledger.load(row.id, row.elsewhere, row.thread)
 
 
 def get(ledger: Ledger, id: str, viewer: str = HUMAN) -> Message:

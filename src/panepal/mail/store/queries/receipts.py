@@ -9,7 +9,7 @@ from pathlib import Path
 from panepal.mail.model.addresses import is_address
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Batch, MailFilter
-from panepal.mail.store import locks, notify
+from panepal.mail.store import locks
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, sharing
 from panepal.mail.store.queries.lookup import Where
@@ -82,7 +82,7 @@ def _notify_senders(ledger: Ledger) -> None:
     """Another project's window shows the state of the mail that it sent here."""
     senders = ledger.rows("SELECT name FROM names WHERE instr(name, '/')")
     for channel in {sender.partition("/")[0] for (sender,) in senders if is_address(sender)}:
-        notify.notify_all(ledger.layout.bells.with_name(channel))
+        ledger.notify_watchers_of(channel)
 
 
 def _claim(ledger: Ledger, name: str) -> dict[str, str]:
