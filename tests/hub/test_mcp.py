@@ -4,7 +4,7 @@ import json
 import pytest
 
 from panepal.mcp_server.tools import TOOLS
-from tests.hub.rig import response_on
+from tests.hub.rig import response_on, tool_call
 from tests.support.waiting import wait_for
 
 
@@ -70,3 +70,40 @@ def test_attachments_travel_as_content_and_never_as_paths(hub, shop, token, tmp_
     assert str(hub.home) not in json.dumps(hub.tool(token, "check_messages", message_id=id))
     page = hub.tool(token, "check_messages", message_id=id, attachment="a")
     assert content.startswith(base64.b64decode(page["base64"]))
+
+
+@pytest.mark.parametrize("version", [None, "2025-03-26", "2025-11-25"])
+@pytest.mark.parametrize("arguments", [{}, {"timeout": "soon"}, {"timeout": 0, "limt": 1}])
+def test_a_wait_is_answered_alike_with_and_without_a_session(hub, shop, token, version, arguments):
+    id = shop.send("local", "Grüße \U0001f44b", to="far").message.id
+    request = tool_call("wait_for_message", **arguments)
+    request["params"]["_meta"] = {"progressToken": 1}
+    answers = []
+    # Only the `mcp` package reads a content type that has a parameter.
+    for kind in ("application/json", "application/json; charset=utf-8"):
+        headers = {"Content-Type": kind} | ({"MCP-Protocol-Version": version} if version else {})
+        response = hub.post("/mcp", token, request, headers)
+        answers.append((response.status_code, response.headers["Content-Type"], response.json()))
+        if not arguments:
+            wait_for(lambda: shop.page(limit=1)[0].states == {"far": "read"}, "the receipt")
+            shop.put_back("far", [id])
+    assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize(
+    ("headers", "changes", "status"),
+    [
+        ({"Accept": "text/html"}, {}, 406),
+        ({"Content-Type": "text/plain"}, {}, 400),
+        ({"MCP-Protocol-Version": "1999-01-01"}, {}, 400),
+        ({}, {"jsonrpc": "1.0"}, 400),
+        ({}, {"id": True}, 400),
+        ({}, {"params": {"name": "wait_for_message", "arguments": []}}, 200),
+    ],
+)
+def test_a_malformed_wait_is_refused_and_takes_no_mail(hub, shop, token, headers, changes, status):
+    shop.send("local", "Kept", to="far")
+    response = hub.post("/mcp", token, tool_call("wait_for_message") | changes, headers)
+    assert response.status_code == status
+    assert "Kept" not in response.text
+    assert shop.unread("far").messages

@@ -49,22 +49,11 @@ def build_server(
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        tool = params.name
+        tool, given = params.name, params.arguments or {}
         if tool not in TOOLS:
             text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], TOOLS)}"
             raise MCPError(types.INVALID_PARAMS, text)
-        try:
-            client = identify(context)
-            arguments = checked(tool, TOOLS[tool], params.arguments or {})
-            if isinstance(client, Dormant):
-                return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
-            expect = partial(receipts.expect, context.request_id, client.mail)
-            call = ToolCall(client, expect, receipts.run_taking)
-            return _result(tool, await _run(TOOLS[tool], call, arguments))
-        except Refusal as refusal:
-            return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
-        except PanepalError as error:
-            return types.CallToolResult(content=[_text(str(error))], is_error=True)
+        return await answer(lambda: identify(context), receipts, context.request_id, tool, given)
 
     return Server(
         "panepal",
@@ -73,6 +62,27 @@ def build_server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def answer(
+    identify: Callable[[], ToolClient | Dormant],
+    receipts: Receipts,
+    request_id: str | int | None,
+    tool: str,
+    given: dict[str, Any],
+) -> types.CallToolResult:
+    try:
+        client = identify()
+        arguments = checked(tool, TOOLS[tool], given)
+        if isinstance(client, Dormant):
+            return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
+        expect = partial(receipts.expect, request_id, client.mail)
+        call = ToolCall(client, expect, receipts.run_taking)
+        return _result(tool, await _run(TOOLS[tool], call, arguments))
+    except Refusal as refusal:
+        return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
+    except PanepalError as error:
+        return types.CallToolResult(content=[_text(str(error))], is_error=True)
 
 
 async def _run(tool: Operation, call: ToolCall, arguments: dict[str, Any]) -> object:

@@ -20,10 +20,11 @@ from panepal.errors import PanepalError
 from panepal.hub.server.batches import Batches
 from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
+from panepal.hub.server.plain_wait import TOOL, PlainWait
 from panepal.mail.model.briefing import briefing
 from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result
-from panepal.mcp_server.server import build_server
+from panepal.mcp_server.server import answer, build_server
 
 _GREETINGS = ("initialize", "server/discover")
 _LARGEST_PEEKED = 64 * 1024
@@ -81,11 +82,24 @@ class _HttpReceipts(Receipts):
         return await _receipt.get().run_taking(take)
 
 
+def _client() -> ToolClient:
+    return ToolClient(_receipt.get().mail)
+
+
 def _server(instructions: str) -> Server[Any]:
-    server = build_server(lambda _: ToolClient(_receipt.get().mail), instructions, _HttpReceipts())
+    server = build_server(lambda _: _client(), instructions, _HttpReceipts())
     # No tool takes an argument from a header. Without this, each call lists the tools to find out.
     server.get_tool_input_schema = lambda _: None
     return server
+
+
+async def _serve_in_session(server: Server[Any], call: Call) -> None:
+    # A manager of its own makes the tool's task a child of this call, which can then end it.
+    manager = StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, max_request_body_size=len(call.body) + 1
+    )
+    async with manager.run():
+        await manager.handle_request(call.scope, call.receive, call.send)
 
 
 class McpRoute:
@@ -105,13 +119,12 @@ class McpRoute:
             server = _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
         receipt = _Receipt(call.mail, self._batches)
         _receipt.set(receipt)
-        # A manager of its own makes the tool's task a child of this call, which can then end it.
-        manager = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=len(call.body) + 1
-        )
         try:
-            async with manager.run():
-                await manager.handle_request(call.scope, call.receive, call.send)
+            if call.request_id is not None and (wait := PlainWait.asked_by(call)):
+                result = await answer(_client, _HttpReceipts(), wait.id, TOOL, wait.arguments)
+                await wait.response(result)(call.scope, call.receive, call.send)
+            else:
+                await _serve_in_session(server, call)
         finally:
             with anyio.CancelScope(shield=True):
                 await receipt.settle(call.was_answered)

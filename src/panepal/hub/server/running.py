@@ -1,6 +1,7 @@
 """Runs the hub on uvicorn until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import resource
 import signal
@@ -28,6 +29,9 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._token_checks = asyncio.create_task(self._hub.end_lapsed_calls())
+        # A full collection would otherwise go through every loaded module while calls wait.
+        gc.collect()
+        gc.freeze()
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
