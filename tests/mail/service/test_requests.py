@@ -4,6 +4,7 @@ import pytest
 
 from panepal.errors import BadInput
 from panepal.mail.model.types import Conflict, UnreadFollowUp
+from tests.mail import letterbox
 from tests.mail.talk import (
     channel_with,
     drop_index,
@@ -191,6 +192,14 @@ def test_a_reply_to_someone_else_leaves_the_request_open(channel, home, asker):
     assert (open_requests(channel), owed(channel, "bob")) == ([("bob", "open")], [id])
     channel.send("bob", "approved", to=asker, in_reply_to=id)
     assert open_requests(channel) == []
+
+
+def test_writing_back_counts_among_files_that_are_found_together(channel, home):
+    id = channel.send("ada", "review", to="bob", request=True).message.id
+    letterbox.write(home, "hello", sender="bob", recipient="cy")
+    letterbox.write(home, "can you help?", sender="bob", recipient="cy", in_reply_to=id)
+    letterbox.write(home, "on it", sender="bob", recipient="ada")
+    assert open_requests(channel) == [("bob", "progress")]
 
 
 def test_follow_ups_return_to_the_queue_with_their_work(channel, home):

@@ -41,12 +41,14 @@ def add_all(
     db: sqlite3.Connection, state: State, layout: Layout, ids: Iterable[str], elsewhere: str | None
 ) -> None:
     texts, last_spoke = [], {}
+    # Here only a reply can leave its sender owing an answer, so most messages need no query.
+    owe_nothing: set[str] = set()
     for id in ids:
         # Counted even if the file is gone, so that a message keeps its seq in a new index.
         state.seq += 1
         message, damage = _load_noting_damage(layout, id, elsewhere)
         if message is not None:
-            thread = _add(db, state, message, elsewhere, damage)
+            thread = _add(db, state, message, elsewhere, damage, owe_nothing)
             texts.append((state.seq, fulltext.text_of(message), fulltext.tags_of(message, thread)))
             if not damage:
                 last_spoke[message.sender] = message.timestamp.timestamp(), state.seq
@@ -84,6 +86,7 @@ def _add(
     message: Message,
     elsewhere: str | None,
     damage: str | None,
+    owe_nothing: set[str],
 ) -> str:
     """Return the message's thread."""
     parent = _row(db, message.in_reply_to) if message.in_reply_to else None
@@ -106,8 +109,12 @@ def _add(
     if parent:
         outcome = ANSWERED if message.answers(parent[1]) else message.status
         note_reply(db, parent[0], sender, outcome, at)
-    if not damage:
-        _note_writing_back(db, message, parent and parent[0])
+        owe_nothing.discard(sender)
+    if not damage and sender not in owe_nothing:
+        if owed := _owed_by(db, sender):
+            _note_writing_back(db, message, parent and parent[0], owed)
+        else:
+            owe_nothing.add(sender)
     if sender in state.seal_waits_for and not message.status:
         state.seal_waits_for.remove(sender)
     if not damage:
@@ -139,15 +146,21 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None,
     )
 
 
-def _note_writing_back(db: sqlite3.Connection, message: Message, parent: int | None) -> None:
-    """Mark a request as in progress when its recipient writes to the asker without replying."""
+def _owed_by(db: sqlite3.Connection, name: str) -> list[tuple[int, str]]:
+    """The requests that the name has read and not acted on, each with its asker."""
     owed = "deliveries INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
-    rows = db.execute(f"SELECT seq, sender FROM {owed}", (message.sender,)).fetchall()
+    return db.execute(f"SELECT seq, sender FROM {owed}", (name,)).fetchall()
+
+
+def _note_writing_back(
+    db: sqlite3.Connection, message: Message, parent: int | None, owed: list[tuple[int, str]]
+) -> None:
+    """Mark a request as in progress when its recipient writes to the asker without replying."""
     about_another = "SELECT 1 FROM deliveries WHERE seq = ? AND name = ? AND request IS NOT NULL"
-    if rows and not db.execute(about_another, (parent, message.sender)).fetchone():
+    if not db.execute(about_another, (parent, message.sender)).fetchone():
         db.executemany(
             "UPDATE deliveries SET request = 'progress' WHERE seq = ? AND name = ?",
-            ((seq, message.sender) for seq, asker in rows if reaches(message.recipient, asker)),
+            ((seq, message.sender) for seq, asker in owed if reaches(message.recipient, asker)),
         )
 
 

@@ -23,6 +23,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} deep"
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _LONGEST_ADDRESS = 200
+_parse_json = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
 def new_id(when: datetime) -> str:
@@ -102,7 +103,7 @@ def read_small_file(path: str) -> bytes:
 
 def _decode(raw: bytes, id: str, channel: str) -> Message:
     text = raw.decode(json.detect_encoding(raw), "surrogatepass")
-    document = json.loads(text, parse_constant=lambda _: None)
+    document = _parse_json(text)
     has_surrogate = "\\u" in text or (not text.isascii() and _SURROGATE.search(text))
     if has_surrogate or text.count("{") + text.count("[") > MAX_DEPTH:
         document = _sanitised(document, MAX_DEPTH)
