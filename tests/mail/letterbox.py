@@ -1,6 +1,5 @@
 """The real letterbox, in an environment of its own, and files written as it writes them."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -8,6 +7,8 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+
+from tests.support.installing import install_once
 
 PINNED = ("letterbox==1.2.2", "mcp==1.30.0", "watchdog==4.0.2")
 FOLDER = Path(__file__).parents[2] / ".tools" / "letterbox-1.2.2"
@@ -17,26 +18,21 @@ _OWN_ENVIRONMENT = dict(os.environ)
 
 def install():
     """Return the path of the command."""
-    FOLDER.parent.mkdir(exist_ok=True)
-    with open(f"{FOLDER}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (FOLDER / "installed").exists():
-            shutil.rmtree(FOLDER, ignore_errors=True)
-            python = FOLDER / "bin" / "python"
-            steps = [
-                [sys.executable, "-m", "venv", FOLDER],
-                [python, "-m", "pip", "install", *PINNED],
-            ]
-            if uv := shutil.which("uv"):
-                steps = [
-                    [uv, "venv", "--no-project", "--python", sys.executable, FOLDER],
-                    [uv, "pip", "install", "--compile-bytecode", "--python", python, *PINNED],
-                ]
-            for step in steps:
-                done = subprocess.run(step, env=_OWN_ENVIRONMENT, capture_output=True, text=True)
-                assert done.returncode == 0, f"Cannot install letterbox: {done.stderr}"
-            (FOLDER / "installed").touch()
+    install_once(FOLDER, _install)
     return str(FOLDER / "bin" / "letterbox")
+
+
+def _install():
+    python = FOLDER / "bin" / "python"
+    steps = [[sys.executable, "-m", "venv", FOLDER], [python, "-m", "pip", "install", *PINNED]]
+    if uv := shutil.which("uv"):
+        steps = [
+            [uv, "venv", "--no-project", "--python", sys.executable, FOLDER],
+            [uv, "pip", "install", "--compile-bytecode", "--python", python, *PINNED],
+        ]
+    for step in steps:
+        done = subprocess.run(step, env=_OWN_ENVIRONMENT, capture_output=True, text=True)
+        assert done.returncode == 0, f"Cannot install letterbox: {done.stderr}"
 
 
 def environment(home):

@@ -1,11 +1,11 @@
 """Installs the release from this repository's history, in an environment of its own."""
 
-import fcntl
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from tests.support.installing import install_once
 
 COMMIT = "2aeea98"
 CHECKOUT = Path(__file__).parents[2]
@@ -16,18 +16,16 @@ _OWN_ENVIRONMENT = {name: value for name, value in os.environ.items() if name !=
 
 def install():
     """Return the folder that holds the release's `panepal` and `python`."""
-    FOLDER.parent.mkdir(exist_ok=True)
-    with open(f"{FOLDER}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (FOLDER / "installed").exists():
-            shutil.rmtree(FOLDER, ignore_errors=True)
-            FOLDER.mkdir()
-            _run("git", "-C", CHECKOUT, "archive", "--output", FOLDER / "source.tar", COMMIT)
-            _run("tar", "xf", "source.tar")
-            options = ("--frozen", "--no-dev", "--no-editable", "--compile-bytecode")
-            _run("uv", "sync", *options, "--python", sys.executable)
-            (FOLDER / "installed").touch()
+    install_once(FOLDER, _install)
     return FOLDER / ".venv" / "bin"
+
+
+def _install():
+    FOLDER.mkdir()
+    _run("git", "-C", CHECKOUT, "archive", "--output", FOLDER / "source.tar", COMMIT)
+    _run("tar", "xf", "source.tar")
+    options = ("--frozen", "--no-dev", "--no-editable", "--compile-bytecode")
+    _run("uv", "sync", *options, "--python", sys.executable)
 
 
 def _run(*argv):
