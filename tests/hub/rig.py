@@ -92,6 +92,12 @@ class RunningHub:
         )
         return connection
 
+    def receipts(self, channel):
+        """From the journal, since a message's state shows reserved mail as read too."""
+        *lines, _ = (self.home / "receipts" / f"{channel}.jsonl").read_text().split("\n")
+        reads = (event for event in map(json.loads, lines) if event["op"] == "read")
+        return [(event["name"], id) for event in reads for id in event["ids"]]
+
     def is_watching(self, channel):
         return any((self.home / "bells" / channel).glob(f"{self.process.pid}-*"))
 

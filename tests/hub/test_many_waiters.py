@@ -42,11 +42,7 @@ def test_each_waiter_gets_every_message_once_and_in_order(hub, shop, tokens):
         assert [body for body in bodies if "work" not in body] == [*to_all, "end"]
     work = Counter(body for bodies in got for body in bodies if "work" in body)
     assert work == {f"work {body}": 1 for body in to_all}
-
-    def states():
-        return {state for entry in shop.page(limit=99) for state in entry.states.values()}
-
-    wait_for(lambda: states() == {"read"}, "the receipts")
+    wait_for(lambda: len(hub.receipts(shop.name)) == sum(map(len, got)), "the receipts")
 
 
 def test_two_waits_under_one_name_do_not_get_the_same_message(hub, shop, token):
@@ -55,7 +51,7 @@ def test_two_waits_under_one_name_do_not_get_the_same_message(hub, shop, token):
     waits = [hub.start_wait(token) for _ in range(2)]
     wait_for(lambda: hub.is_watching(shop.name), "the waits to begin")
     shop.unpause()
-    wait_for(lambda: shop.page(limit=1)[0].states == {"far": "read"}, "the receipt")
+    wait_for(lambda: hub.receipts(shop.name), "the receipt")
     shop.send("local", "Second", to="far")
     assert sorted(map(bodies_on, waits)) == [["First"], ["Second"]]
 

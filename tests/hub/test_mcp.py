@@ -85,7 +85,7 @@ def test_a_wait_is_answered_alike_with_and_without_a_session(hub, shop, token, v
         response = hub.post("/mcp", token, request, headers)
         answers.append((response.status_code, response.headers["Content-Type"], response.json()))
         if not arguments:
-            wait_for(lambda: shop.page(limit=1)[0].states == {"far": "read"}, "the receipt")
+            wait_for(lambda: len(hub.receipts(shop.name)) == len(answers), "the receipt")
             shop.put_back("far", [id])
     assert answers[0] == answers[1]
 
