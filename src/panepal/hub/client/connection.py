@@ -147,7 +147,11 @@ class RemoteConnection:
             parts[newest],
             pause=parts[newest].pause or self._machine.pause,
             unread={name: parts[name].unread[name] for name in names},
-            to_wake={name: parts[name].to_wake[name] for name in names},
+            # No text from another machine is ever typed into a pane.
+            to_wake={
+                name: tuple(replace(one, first_line=None) for one in parts[name].to_wake[name])
+                for name in names
+            },
             owed={name: parts[name].owed[name] for name in names},
             requests=tuple(requests.values()),
         )

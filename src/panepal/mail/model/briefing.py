@@ -2,18 +2,32 @@
 
 from collections.abc import Sequence
 
+_BY_TOOL = (
+    'Talk through the tools of the MCP server "panepal", not any built-in messaging tool. '
+    "Others cannot see what you print in your own terminal.",
+    "When a notice says that you have mail, call panepal's check_messages. Answer with "
+    "panepal's send_message, giving `to` and `in_reply_to`. Always answer a request that way; "
+    "set `request` when you need an answer yourself.",
+)
+_WITH_HOOKS = (
+    'Talk through the tools of the MCP server "panepal", not any built-in messaging tool.',
+    "panepal's hook attaches your mail to a prompt or, if it is urgent, to a tool's result. "
+    "When a notice says that you have mail and none is attached, call panepal's check_messages.",
+    "To answer the person or a request, end your turn with the answer: if you have sent no mail "
+    "in that turn, it is posted as your reply. For anything else, and for a remote sender, use "
+    "panepal's send_message, giving `to` and `in_reply_to`; set `request` when you need an answer.",
+)
 
-def briefing(name: str, channel: str, others: Sequence[str], role: str | None) -> str:
+
+def briefing(
+    name: str, channel: str, others: Sequence[str], role: str | None, *, has_hooks: bool = False
+) -> str:
     company = f"Other agents here: {', '.join(others)}." if others else "Other agents may join."
     lines = [
         f'You are the agent "{name}" on the panepal channel "{channel}". {company} '
         'The person you work for is "human", and sees every message.',
         *([f"Your role: {role}"] if role else []),
-        'Talk through the tools of the MCP server "panepal", not any built-in messaging tool. '
-        "Others cannot see what you print in your own terminal.",
-        "When a notice says that you have mail, call panepal's check_messages. Answer with "
-        "panepal's send_message, giving `to` and `in_reply_to`. Always answer a request that way; "
-        "set `request` when you need an answer yourself.",
+        *(_WITH_HOOKS if has_hooks else _BY_TOOL),
         "Then end your turn: you are woken when mail comes, so do not poll.",
         "Write only when you have a result, a question or an objection. Send no thanks, "
         "acknowledgements or goodbyes, and do not answer them.",

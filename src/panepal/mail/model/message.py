@@ -57,6 +57,8 @@ class Message:
     parse_error: str | None = None
     instance_id: str = ""
     other_ext: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    from_pane: bool = False
+    """The agent gave this answer in its pane, and panepal posted it."""
 
     @property
     def short_id(self) -> str:
@@ -115,6 +117,7 @@ class Message:
             "wake": self.wake,
             "expires_at": self.expires_at and self.expires_at.isoformat(),
             "remote": self.remote,
+            "from_pane": self.from_pane,
             "parse_error": self.parse_error,
             "schema_version": 1,
             "address": "file://local",

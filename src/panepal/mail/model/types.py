@@ -109,6 +109,8 @@ class Waiting:
     id: str
     sender: str  # Always a checked address, so it is safe in a typed notice.
     reminded: bool = False
+    urgent: bool = False  # It should reach the agent in mid-turn.
+    first_line: str | None = None  # Only for the person's newest message. It is not cleaned.
 
 
 @frozen
@@ -128,6 +130,30 @@ class Overview:
     for_human: tuple[Message, ...]
     requests: tuple[OpenRequest, ...]
     seal_waits_for: tuple[str, ...] = ()
+
+    def to_remind(self, name: str) -> tuple[Waiting, ...]:
+        """What the agent owes, unless it is waiting on a request of its own.
+
+        If the one whom it has asked asks back, it must answer, or both would wait for ever.
+        """
+        own = [request for request in self.requests if request.message.sender == name]
+        return tuple(
+            owed
+            for owed in self.owed.get(name, ())
+            if all(each.holder == owed.sender and each.message.id < owed.id for each in own)
+        )
+
+
+@frozen
+class FinishedTurn:
+    since: datetime
+    """When the work began. After a failure, that is the start of an earlier turn."""
+    answer: str | None
+    reminded_of: Sequence[str] = ()
+    is_waiting: bool = False
+    """Whether the agent has an open request of its own."""
+    play_label: str | None = None
+    """The label of the current step's messages, while a play is under way."""
 
 
 @frozen

@@ -43,6 +43,7 @@ def encode(message: Message) -> bytes:
         "expires_at": message.expires_at and message.expires_at.isoformat(),
         "key": message.key,
         "remote": message.remote,
+        "from_pane": message.from_pane,
     }
     ours = {"version": 1, **{key: value for key, value in added.items() if value}}
     document = {
@@ -140,6 +141,7 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
         remote=ours.get("remote") is True,
         instance_id=_field(document, "instance_id", str) or "",
         other_ext={key: value for key, value in ext.items() if key != "panepal"},
+        from_pane=ours.get("from_pane") is True,
     )
 
 

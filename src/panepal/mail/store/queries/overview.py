@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from panepal.mail.model.addresses import is_address
+from panepal.mail.model.addresses import is_address, is_person
 from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
-from panepal.mail.store import locks
+from panepal.mail.store import fulltext, locks
 from panepal.mail.store.channels import Store
 from panepal.mail.store.indexer import seen_from
 from panepal.mail.store.ledger import Ledger
@@ -13,9 +13,10 @@ from panepal.mail.store.queries import lookup, sharing, unread_mail
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
 from panepal.mail.store.schema import OPEN_REQUEST
-from panepal.names import ANY, HUMAN
+from panepal.names import ANY, HUMAN, PANEPAL
 
 MOST = 50
+_FIRST_LINE_LENGTH = 200
 _WAKING = (
     "FROM deliveries d INDEXED BY waking CROSS JOIN messages m USING (seq) WHERE d.name = ?1"
     f" AND d.state = 'queued' AND d.wake AND d.sender != ?2 ORDER BY d.seq DESC LIMIT {MOST}"
@@ -76,23 +77,61 @@ def members(ledger: Ledger) -> tuple[str, ...]:
 
 
 def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
-    query = f"SELECT d.seq, m.id, m.sender, coalesce(d.follows, d.seq) {_WAKING}"
+    query = f"SELECT d.seq, m.id, m.sender, m.thread, d.name, coalesce(d.follows, d.seq) {_WAKING}"
     rows = [
         row for queue in unread_mail.queues_of(name) for row in ledger.rows(query, (queue, name))
     ]
-    for_others = sharing.held_back(ledger, name) if rows else set()
-    waiting = [_waiting(id, sender) for _, id, sender, seq in sorted(rows) if seq not in for_others]
-    return tuple(waiting[-MOST:])
+    if not rows:
+        return ()
+    for_others, at_work_on = sharing.held_back(ledger, name), _threads_at_work(ledger, name)
+    rows = [row for row in sorted(rows) if row[-1] not in for_others][-MOST:]
+    persons_last = next((id for _, id, sender, *_ in reversed(rows) if is_person(sender)), None)
+    return tuple(
+        Waiting(
+            id,
+            _checked(sender),
+            urgent=queue == name and _is_urgent(ledger, name, sender, thread, at_work_on),
+            first_line=_first_line(ledger, id) if id == persons_last else None,
+        )
+        for _, id, sender, thread, queue, _ in rows
+    )
+
+
+def _threads_at_work(ledger: Ledger, name: str) -> set[tuple[str, str]]:
+    """The asker and the thread of each open request that this name has been given."""
+    query = f"SELECT m.sender, m.thread {_REQUESTS} AND d.name = ? AND d.state IN ('taken', 'read')"
+    return set(ledger.rows(query, (name,)))
+
+
+def _is_urgent(
+    ledger: Ledger, name: str, sender: str, thread: str, at_work_on: set[tuple[str, str]]
+) -> bool:
+    """The person's word, a follow-up to a request that is being worked on, or its cancelling."""
+    if sender != PANEPAL:
+        return is_person(sender) or (sender, thread) in at_work_on
+    cancelled = (
+        "SELECT 1 FROM messages m JOIN deliveries d USING (seq) WHERE d.name = ?"
+        " AND d.request = 'cancelled' AND m.seq IN (SELECT rowid FROM words WHERE words MATCH ?)"
+    )
+    return bool(ledger.rows(cancelled, (name, fulltext.match_tag("thread", thread))))
+
+
+def _first_line(ledger: Ledger, id: str) -> str | None:
+    message = lookup.load(ledger, lookup.find(ledger, id))
+    if message is None or message.remote:
+        return None
+    text = message.body[: 10 * _FIRST_LINE_LENGTH].strip() or message.subject or ""
+    return text.partition("\n")[0][:_FIRST_LINE_LENGTH]
 
 
 def _owed(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
     query = f"SELECT m.id, m.sender, d.reminded {_REQUESTS} AND d.name = ? AND d.request = 'open'"
     rows = ledger.rows(f"{query} AND d.state = 'read' ORDER BY d.seq LIMIT {MOST}", (name,))
-    return tuple(_waiting(id, sender, bool(reminded)) for id, sender, reminded in rows)
+    return tuple(Waiting(id, _checked(sender), bool(reminded)) for id, sender, reminded in rows)
 
 
-def _waiting(id: str, sender: str, reminded: bool = False) -> Waiting:
-    return Waiting(id, sender if is_address(sender) else "someone", reminded)
+def _checked(sender: str) -> str:
+    return sender if is_address(sender) else "someone"
 
 
 def _requests(ledger: Ledger, where: Where) -> tuple[OpenRequest, ...]:

@@ -1,0 +1,16 @@
+"""What the end of an agent's turn means for its mail."""
+
+from panepal.api.callers import Role
+from panepal.api.mail.connection import operation
+from panepal.api.mail.local import LocalConnection
+from panepal.mail.model.types import FinishedTurn
+from panepal.mail.service import pane_answers
+
+
+@operation(Role.HOST)
+def finish_turn(mail: LocalConnection, name: str, turn: FinishedTurn) -> bool:
+    """Post the turn's answer as the agent's reply, if it owes one and has sent no mail.
+
+    Returns whether the agent has passed its work on, in either way.
+    """
+    return pane_answers.post(mail.store, mail.channel, name, turn)
