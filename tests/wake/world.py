@@ -28,6 +28,8 @@ class Mail(NamedTuple):
     id: str
     sender: str = "bob"
     reminded: bool = False
+    urgent: bool = False
+    first_line: str | None = None
 
 
 class Harm(AssertionError):

@@ -8,6 +8,7 @@ import types
 import typing
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from enum import StrEnum
 from functools import cache
 from typing import Any
 
@@ -63,6 +64,8 @@ def decode_fields(kinds: Mapping[str, Any], value: Any, *, strict: bool) -> dict
 def _scalar(kind: type, value: Any) -> Any:
     if kind is bytes:
         return base64.b64decode(_checked(str, value), validate=True)
+    if isinstance(kind, type) and issubclass(kind, StrEnum):
+        return kind(value)
     if kind is datetime:
         return datetime.fromisoformat(_checked(str, value))
     if kind is float and type(value) in (int, float):

@@ -21,19 +21,23 @@ GROUPS = {
         "restart": Command("team.restart", "Start one agent again."),
         "pause": Command("team.pause", "Hold all wakes."),
         "unpause": Command("team.unpause", "Let the talk go on."),
-        "status": Command("team.status", "Show each agent's state and unread count."),
+        "status": Command("team.status", "Show each agent's state, last turn and tokens."),
+        "interrupt": Command("team.interrupt", "End an agent's running turn, or everyone's."),
+        "continue": Command("team.continue_work", "Have an agent go on with cut-off work."),
+        "turns": Command("team.turns", "List an agent's turns, with answers and tokens."),
         "capture": Command("team.capture", "Print a pane's screen."),
         "keys": Command("team.keys", "Type into a pane."),
         "explain": Command("team.explain", "Show why a pane has its state and a wake is held."),
     },
     "Mail": {
         "send": Command("mail.send", "Send a message and print its id."),
+        "ask": Command("mail.ask", "Send a request, wait, and print the answer."),
         "inbox": Command("mail.inbox", "List unread mail; marks nothing."),
         "read": Command("mail.read", "Show mail and mark it read."),
         "ack": Command("mail.ack", "Mark a message read."),
         "reply": Command("mail.reply", "Answer a message."),
         "cancel": Command("mail.cancel", "Close a request that needs no answer any more."),
-        "wait": Command("mail.wait", "Block until there is unread mail."),
+        "wait": Command("mail.wait", "Block until there is mail, or an agent or a play is done."),
         "tail": Command("mail.tail", "Print the conversation."),
         "events": Command("mail.events", "Print what has happened, one JSON object a line."),
         "search": Command("mail.search", "Search the full text of messages."),
@@ -63,4 +67,6 @@ GROUPS = {
     },
 }
 
+# A harness of the user's own may have had one of these names before the command did.
+YIELD_TO_A_HARNESS = ("ask", "cancel", "continue", "events", "interrupt", "turns")
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

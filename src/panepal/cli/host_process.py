@@ -43,7 +43,12 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
         record.flags, record.view = {}, ViewState()
     if options["aim"] != "resume":
         record.project = options["project"]
-        record.flags.pop("loop_guard", None)  # A new team must not find the guard switched off.
+        for key in (
+            "loop_guard",
+            "budget",
+            "hooks",
+        ):  # A new team must not find these switched off.
+            record.flags.pop(key, None)
     record.flags |= options["flags"]
     if "layout" in options["flags"]:
         record.view = replace(record.view, layout=None)

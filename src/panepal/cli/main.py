@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from panepal.cli.commands import COMMANDS, START
+from panepal.cli.commands import COMMANDS, START, YIELD_TO_A_HARNESS
 from panepal.cli.output import warn
 from panepal.cli.parser import Parser, add_command, load, overview
 from panepal.errors import PanepalError
@@ -52,7 +52,7 @@ def dispatch(words: Sequence[str]) -> int:
 
         print(f"panepal {version('panepal')}")
         return 0
-    if first in COMMANDS:
+    if first in COMMANDS and not _is_own_harness(first, words):
         command, program = COMMANDS[first], f"panepal {first}"
         words = [*words[:position], *words[position + 1 :]]
     else:
@@ -63,6 +63,18 @@ def dispatch(words: Sequence[str]) -> int:
         os.environ["LETTERBOX_CONFIG"] = os.path.abspath(os.path.expanduser(args.config))
     status: int | None = load(command).run(args)
     return status or 0
+
+
+def _is_own_harness(name: str, words: Sequence[str]) -> bool:
+    if name not in YIELD_TO_A_HARNESS:
+        return False
+    from panepal.cli.context import home_of
+    from panepal.tomlfile import toml_files
+
+    parser = Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--home")
+    parser.add_argument("--config")
+    return name in toml_files(home_of(parser.parse_known_args(words)[0]) / "harnesses")
 
 
 def _command_position(words: Sequence[str]) -> int:

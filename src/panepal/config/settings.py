@@ -21,8 +21,20 @@ LAYOUTS = ("columns", "rows", "grid", "main", "tabs")
 ALERTS = ("bell", "desktop", "both", "off")
 PANE_COPY = ("focused", "off")
 
-_SCALARS = ("prefix", "theme", "layout", "scrollback", "loop_guard", "alert", "pane_copy")
+_SCALARS = (
+    "prefix",
+    "theme",
+    "layout",
+    "scrollback",
+    "loop_guard",
+    "alert",
+    "pane_copy",
+    "hooks",
+    "budget",
+)
 _NUMBERS = ("scrollback", "loop_guard")
+_TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
+_LARGEST_BUDGET = 1_000_000
 # A letterbox home has a config.toml too, whose tables may stand beside ours.
 _LETTERBOX_TABLES = ("letterbox", "channels")
 
@@ -48,6 +60,10 @@ class Settings:
     harnesses: Mapping[str, HarnessOverride] = field(default_factory=dict)
     project_commands: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
     """What each of the project's files would have us run or type, which needs consent."""
+    hooks: bool = True
+    budget: float = 0
+    """In US dollars. 0 is no budget."""
+    auto_continue: bool = False
 
     def override_for(self, harness: "Harness") -> HarnessOverride | None:
         names = (harness.name, *harness.aliases)
@@ -56,7 +72,8 @@ class Settings:
     def applied_to(self, harness: "Harness") -> "Harness":
         override = self.override_for(harness) or HarnessOverride()
         changes = {key: value for key, value in vars(override).items() if value is not None}
-        return replace(harness, **changes)
+        turns = replace(harness.turns, notice=override.notice or harness.turns.notice)
+        return replace(harness, **changes, turns=turns if self.hooks else turns.without_hooks())
 
 
 def load_settings(
@@ -69,9 +86,11 @@ def load_settings(
     of_project = _read_present(project / PROJECT_FILE)
     of_user = _read_present(home / USER_FILE)
     for table in of_project:
+        if "auto_continue" in table:
+            raise table.error("auto_continue", f"spends your money. Move it to {home / USER_FILE}.")
         table.allow_only(*_SCALARS, "keys", "harness", "channel", "agents")
     for table in of_user:
-        table.allow_only(*_SCALARS, "keys", "harness", *_LETTERBOX_TABLES)
+        table.allow_only(*_SCALARS, "keys", "harness", "auto_continue", *_LETTERBOX_TABLES)
     if letterbox_file:
         of_letterbox = [read_toml(Path(letterbox_file).expanduser())]
     else:
@@ -101,8 +120,17 @@ def _environment_layer(environ: Mapping[str, str]) -> Table:
     values: dict[str, object] = {}
     for key in _SCALARS:
         if text := environ.get(f"PANEPAL_{key.upper()}"):
-            values[key] = int(text) if key in _NUMBERS and text.isdecimal() else text
+            values[key] = _from_text(key, text)
     return Table(Path("the PANEPAL_ variables"), values)
+
+
+def _from_text(key: str, text: str) -> object:
+    """A text that does not fit its setting stays one, and the setting's reader refuses it."""
+    if key == "hooks":
+        return _TRUTH.get(text.lower(), text)
+    if key == "budget" and text.replace(".", "", 1).isdecimal():
+        return float(text)
+    return int(text) if key in _NUMBERS and text.isdecimal() else text
 
 
 def _read_scalars(layers: Sequence[Table]) -> Settings:
@@ -118,8 +146,20 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             alert=table.choice("alert", ALERTS, settings.alert),
             # A project's file must not give back what the user has switched off.
             pane_copy="off" if settings.pane_copy == "off" else pane_copy,
+            hooks=table.get("hooks", bool, settings.hooks),
+            budget=_read_budget(table, settings.budget),
+            auto_continue=table.get("auto_continue", bool, settings.auto_continue),
         )
     return settings
+
+
+def _read_budget(table: Table, weaker: float) -> float:
+    budget = table.get("budget", float, weaker)
+    if not 0 <= budget <= _LARGEST_BUDGET:
+        raise table.error("budget", f"must be from 0 to {_LARGEST_BUDGET} dollars, not {budget:g}.")
+    # A project's file may lower the user's budget, but not raise or remove it.
+    is_capped = weaker and table.path.name == PROJECT_FILE
+    return min(budget or weaker, weaker) if is_capped else budget
 
 
 def _read_agents(file: Table) -> list[AgentSpec]:

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.harness.model import Harness, LaunchRecipe, ResumeRecipe, SharedServices, UnlessSet
+from panepal.harness.event_tables import event_rules
+from panepal.harness.model import (
+    Harness,
+    LaunchRecipe,
+    ResumeRecipe,
+    SharedServices,
+    TurnSources,
+    UnlessSet,
+)
 from panepal.harness.screen import PLACES, InputBox, PaneState, Rule
 from panepal.names import is_name
 from panepal.tomlfile import Table, read_toml, toml_files
@@ -19,7 +27,7 @@ def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
         *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
-        "for_person",
+        *("for_person", "turns"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -46,6 +54,7 @@ def load_harness_file(path: Path) -> Harness:
         shared=_shared(table.table("shared"), base.shared),
         # A harness that only borrows from the shell's file may well run an agent.
         for_person=table.get("for_person", bool, base.for_person and base.name == name),
+        turns=_turns(table, base.turns),
     )
 
 
@@ -90,6 +99,23 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
             **base.forbidden_flags,
             **{flag: _strings(forbidden, flag, ()) for flag in forbidden},
         },
+    )
+
+
+def _turns(file: Table, base: TurnSources) -> TurnSources:
+    table = file.table("turns")
+    table.allow_only("interrupt", "launch", "hooks", "transcript", "notice", "mail_room")
+    # Tests check the built-in expressions, which spares most commands the import of their parser.
+    check = file.path.parent != BUILTIN
+    return TurnSources(
+        interrupt=_strings(table, "interrupt", base.interrupt),
+        launch=_launch(table.table("launch").allow_only("args", "env", "files"), base.launch),
+        hooks=event_rules(table, "hooks", base.hooks, check),
+        transcript=event_rules(table, "transcript", base.transcript, check),
+        notice=table.optional("notice", str)
+        or (file.optional("notice", str) if "extends" in file else None)
+        or base.notice,
+        mail_room=table.number("mail_room", base.mail_room, 1000, 1_000_000),
     )
 
 

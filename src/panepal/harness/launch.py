@@ -31,6 +31,8 @@ class LaunchRequest:
     yolo: bool = False
     resume: bool = False
     environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    hook_command: str = "true"
+    """The shell command that a harness's hooks run."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
     resuming, conversation = _conversation(harness, request, users, values)
     values = {**values, **conversation}
     values = {**values, "briefing": fill(recipe.briefing, values)}
-    for name, content in recipe.files.items():
+    for name, content in {**recipe.files, **harness.turns.launch.files}.items():
         filled = fill_data(content, values)
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
@@ -80,6 +82,7 @@ def _arguments(
         *(harness.resume.args if resuming else ()),
         *recipe.args,
         *(unless.otherwise if _is_set(unless, [*first, *last], values) else unless.args),
+        *harness.turns.launch.args,
         *(flag for flag in recipe.yolo if request.yolo and flag not in last),
     )
     ours = fill_words(templates, values)
@@ -105,6 +108,7 @@ def _values(request: LaunchRequest) -> Values:
         "mcp_program": request.mcp_command[0],
         "mcp_args": tuple(request.mcp_command[1:]),
         "briefing": request.briefing,
+        "hook_command": request.hook_command,
         **{f"env.{name}": value for name, value in request.environ.items()},
     }
 
@@ -148,6 +152,6 @@ def _environment(harness: Harness, request: LaunchRequest, values: Values) -> di
         "PANEPAL_PROJECT": str(request.folder),
         "PWD": str(request.folder),
     }
-    for name, content in harness.launch.env.items():
+    for name, content in (*harness.launch.env.items(), *harness.turns.launch.env.items()):
         env[name] = variable_value(name, fill_data(content, values), env.get(name))
     return env

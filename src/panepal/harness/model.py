@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from panepal.harness.screen import InputBox, Rule
+from panepal.harness.turn_events import EventKind, EventRule
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,28 @@ class ResumeRecipe:
 
 
 @dataclass(frozen=True)
+class TurnSources:
+    """How panepal learns of a harness's turns, and steers them."""
+
+    interrupt: tuple[str, ...] = ()
+    launch: LaunchRecipe = field(default_factory=LaunchRecipe)
+    """The `args`, `env` and `files` that add the hooks."""
+    hooks: tuple[EventRule, ...] = ()
+    transcript: tuple[EventRule, ...] = ()
+    notice: str | None = None
+    """The notice for a wake that brings its mail."""
+    mail_room: int = 9000
+    """The bytes that a hook can hand over before the harness cuts them."""
+
+    def hands_over_at(self, kind: EventKind) -> bool:
+        """Only the transcript can show that the harness has taken the mail."""
+        return bool(self.transcript) and any(r.kind is kind and r.output for r in self.hooks)
+
+    def without_hooks(self) -> "TurnSources":
+        return TurnSources(self.interrupt)
+
+
+@dataclass(frozen=True)
 class SharedServices:
     """How to know processes that a pane may start, but that serve the user's other work too."""
 
@@ -77,6 +100,7 @@ class Harness:
     shared: SharedServices = field(default_factory=SharedServices)
     for_person: bool = False
     """Whether the person works in its pane, so that commands from there are theirs."""
+    turns: TurnSources = field(default_factory=TurnSources)
 
     def skips_permissions(self, argv: Sequence[str]) -> bool:
         given = {

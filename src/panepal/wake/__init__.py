@@ -2,14 +2,24 @@
 
 from panepal.wake.history import WaitingMail
 from panepal.wake.machine import Waker
-from panepal.wake.signals import Keystroke, Observation, PassOn, PasteNotice, PressEnter
+from panepal.wake.signals import (
+    EraseNotice,
+    Keystroke,
+    Observation,
+    PassOn,
+    PasteNotice,
+    PressEnter,
+    PressKey,
+)
 
 __all__ = [
+    "EraseNotice",
     "Keystroke",
     "Observation",
     "PassOn",
     "PasteNotice",
     "PressEnter",
+    "PressKey",
     "WaitingMail",
     "Waker",
 ]

@@ -20,6 +20,12 @@ class WaitingMail(Protocol):
     def reminded(self) -> bool:
         """Whether the store knows of a reminder for this request, perhaps from an earlier team."""
 
+    @property
+    def urgent(self) -> bool: ...
+    @property
+    def first_line(self) -> str | None:
+        """Only a message from the person has one."""
+
 
 @dataclass
 class _Record:
@@ -44,6 +50,8 @@ class WakeHistory:
         """Returns whether anything changed."""
         before = self._mail.keys(), self._owed.keys()
         self._mail = {one.id: self._mail.get(one.id) or _Record(one) for one in waiting}
+        for one in waiting:
+            self._mail[one.id].mail = one
         self._owed = {one.id: self._owed.get(one.id) or _new_request(one) for one in owed}
         return before != (self._mail.keys(), self._owed.keys())
 
@@ -89,6 +97,9 @@ class WakeHistory:
     def count_try(self) -> None:
         for record in self._mail.values():
             record.tries += 1
+
+    def forget_tries(self) -> None:
+        self._mail = {id: _Record(record.mail) for id, record in self._mail.items()}
 
     def count_submitted(self) -> None:
         """Mail that came in while the notice was being typed is covered by it too."""

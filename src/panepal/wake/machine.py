@@ -10,8 +10,22 @@ from dataclasses import dataclass
 
 from panepal.harness import Harness, PaneState
 from panepal.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
-from panepal.wake.notice import mail_notice, reminder, same_text, times_shown
-from panepal.wake.signals import Keystroke, Observation, PassOn, PasteNotice, PressEnter
+from panepal.wake.notice import (
+    DEFAULT_WITH_MAIL,
+    mail_notice,
+    reminder,
+    same_text,
+    times_shown,
+    with_first_line,
+)
+from panepal.wake.signals import (
+    EraseNotice,
+    Keystroke,
+    Observation,
+    PassOn,
+    PasteNotice,
+    PressEnter,
+)
 from panepal.wake.tracker import ECHO_WAIT, Tracker, ends_in_enter
 
 # A pane must stay ready this long: a harness may pass through idle between two steps.
@@ -50,6 +64,14 @@ class Waker:
         self.pane = Tracker(now, harness.box)
         self.deadline: float | None = None
         self.stuck: str | None = None
+        self.other_hold: str | None = None
+        """A reason to hold wakes that the screen does not show."""
+        self.attaches_mail = False
+        """Whether a hook will add the mail to the next notice."""
+        self.promised_mail = False
+        """Whether the last notice says that it does."""
+        self._last_notice: _Notice | None = None
+        self._may_erase = False
         self._name, self._channel, self._harness = name, channel, harness
         self._now = now
         self._paused = False
@@ -82,6 +104,15 @@ class Waker:
         changed = self.history.update(waiting, owed) or paused != self._paused
         self._paused = paused
         return changed
+
+    def is_notice_for_mail(self, prompt: str | None) -> bool:
+        last = self._last_notice
+        return bool(last and last.for_mail and prompt and times_shown(prompt, last.text))
+
+    def turn_was_cut_off(self) -> None:
+        """The agent had no chance to read, so its wakes do not count."""
+        self.history.forget_tries()
+        self._may_erase = True
 
     def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
         if self._kept or (self._notice and now < self._notice.keep_keys_until):
@@ -122,7 +153,7 @@ class Waker:
             if self._notice:
                 actions += self._follow(self._notice)
             if not actions and not self._kept:
-                actions += self._begin()
+                actions += self._erase_returned_notice() or self._begin()
             self._forced = False
         if self._kept and (not self._notice or self._reached(self._notice.keep_keys_until)):
             for data, counts in self._kept:
@@ -131,6 +162,17 @@ class Waker:
             self._step_again_at(now + SETTLE)
         self.stuck = self._why_stuck()
         return actions
+
+    def _erase_returned_notice(self) -> list[Keystroke]:
+        """After an early interrupt, a harness may put the prompt back into its box."""
+        last, pane = self._last_notice, self.pane
+        if not (self._may_erase and last and pane.ready) or self._notice:
+            return []
+        is_untouched = pane.edited_at < last.pasted_at
+        if not (is_untouched and same_text(pane.seen.reading.typed, last.text)):
+            return []
+        self._may_erase = False
+        return [EraseNotice(len(last.text))]
 
     def _begin(self) -> list[Keystroke]:
         if not self._forced and not self._rested():
@@ -146,23 +188,30 @@ class Waker:
                 self._tried_at = self._now
                 self._step_again_at(self._now)
                 return []
-            text = mail_notice(
-                self._harness.notice,
-                self._channel,
-                self.history.waiting,
-                lacks_tools=self.pane.lacks_tools,
-            )
-            return self._paste(text, for_mail=True)
+            self.promised_mail = self.attaches_mail and self.history.tries == 1
+            return self._paste(self._mail_notice(), for_mail=True)
         if rest is None and self.history.unreminded and self._rested(ANSWER_GRACE):
             text = reminder(self.history.unreminded)
             self.history.count_reminder()
+            self.promised_mail = False
             return self._paste(text, for_mail=False)
         return []
+
+    def _mail_notice(self) -> str:
+        harness, waiting = self._harness, self.history.waiting
+        template = (
+            harness.turns.notice or DEFAULT_WITH_MAIL if self.promised_mail else harness.notice
+        )
+        text = mail_notice(template, self._channel, waiting, lacks_tools=self.pane.lacks_tools)
+        if not harness.turns.hooks or self.history.tries > 1:
+            return text
+        return with_first_line(text, waiting, self.pane.seen.columns)
 
     def _paste(self, text: str, *, for_mail: bool) -> list[Keystroke]:
         now, seen = self._now, self.pane.seen
         blind = seen.reading.typed is None
         self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
+        self._last_notice, self._may_erase = self._notice, False
         self._tried_at = now
         self._turn_due = now + KEEP_KEYS
         self._step_again_at(self._turn_due)
@@ -235,6 +284,8 @@ class Waker:
             return f"{name} is never typed into, and reads its mail when it chooses"
         if self._paused:
             return "the talk is paused"
+        if self.other_hold and state in (PaneState.READY, PaneState.UNKNOWN) and not forced:
+            return self.other_hold
         if not self.pane.seen.foreground:
             return f"another program is in the foreground in {name}"
         if state in _OCCUPIED:
@@ -264,7 +315,8 @@ class Waker:
 
     def _why_stuck(self) -> str | None:
         name, notice = self._name, self._notice
-        if self.pane.ready and not self._paused and not self._box_shows_notice():
+        is_held = self._paused or self.other_hold
+        if self.pane.ready and not is_held and not self._box_shows_notice():
             began = self._rest_began()
             if (rest := self.history.give_up(self._now - began + 1e-9)) is not None:
                 self._step_again_at(began + rest)

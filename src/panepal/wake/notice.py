@@ -1,15 +1,21 @@
-"""The text of a wake. It holds a template and checked names only, never a message's text."""
+"""The text of a wake: a template, checked names and the person's first line. No agent's text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from panepal.names import is_name
 from panepal.wake.history import WaitingMail
 
 DEFAULT_TEMPLATE = "panepal: mail from {sender}. Call the panepal tool check_messages."
+DEFAULT_WITH_MAIL = (
+    "panepal: mail from {sender} is attached. If not, call the panepal tool check_messages."
+)
 _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
 MAX_LENGTH = 300
 _MAX_SENDERS_LENGTH = 70
+_MAX_LINE_LENGTH = 120
+_RIGHT_TO_LEFT = ("R", "AL", "AN")
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 
@@ -30,6 +36,18 @@ def mail_notice(
     return _harmless(f"{text} {_WITHOUT_TOOLS}") if lacks_tools else text
 
 
+def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -> str:
+    """The line takes one more row of the box at most, since a longer text may scroll there."""
+    line = next((one.first_line for one in reversed(waiting) if one.first_line), "")
+    line = _harmless(re.sub("…+", "…", "".join(map(_as_typed, unicodedata.normalize("NFC", line)))))
+    room = min(columns, _MAX_LINE_LENGTH, MAX_LENGTH - len(notice) - len(" | "))
+    if not line.isascii():
+        room //= 2
+    if len(line) > room:
+        line = line[: max(room - 1, 0)].rstrip() + "…"
+    return f"{line} | {notice}" if line.strip("…") else notice
+
+
 def reminder(waiting: Sequence[WaitingMail]) -> str:
     return _harmless(
         f"panepal: your answer has not reached {_senders(waiting)}. Send it with the panepal "
@@ -45,6 +63,18 @@ def same_text(shown: str | None, notice: str) -> bool:
 def times_shown(screen: str, notice: str) -> int:
     """How often the notice is on a screen, whatever borders run through it."""
     return re.sub(r"\W", "", screen).count(re.sub(r"\W", "", notice))
+
+
+def _as_typed(character: str) -> str:
+    """A box may draw signs, marks and right-to-left text otherwise, and so seem to hold a draft."""
+    if character.isascii() or character.isspace():
+        return character
+    is_plain = unicodedata.category(character)[0] in "LNP"
+    return (
+        character
+        if is_plain and unicodedata.bidirectional(character) not in _RIGHT_TO_LEFT
+        else "…"
+    )
 
 
 def _senders(waiting: Sequence[WaitingMail]) -> str:

@@ -23,6 +23,7 @@ ECHO_WAIT = 3.0
 # Keys are in the legacy, the kitty or the modifyOtherKeys encoding.
 _ENTER = re.compile(rb"(?:(?<!\x1b)\r|\x1b\[13(?:;1)?u)\Z")
 _CTRL_C_OR_U = re.compile(rb"(?:[\x03\x15]|\x1b\[(?:99|117);5u|\x1b\[27;5;(?:99|117)~)\Z")
+_ESC = re.compile(rb"\x1b|\x1b\[27(?:;1)?u")
 # Esc, Backspace and the mouse add nothing to it.
 _TYPES_NOTHING = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
 
@@ -35,6 +36,8 @@ class Tracker:
         self.since = now
         """When the reading last changed its state."""
         self.typed_at = -math.inf
+        self.edited_at = -math.inf
+        """When the person last pressed a key other than Esc."""
         self._awaits_echo = False
         self._box, self._has_started = box, False
         self.may_have_draft = False
@@ -93,6 +96,8 @@ class Tracker:
     def person_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until
         self.typed_at = now
+        if not _ESC.fullmatch(data):
+            self.edited_at = now
         if not _TYPES_NOTHING.fullmatch(data):
             self.may_have_draft = not (ends_in_enter(data) or _CTRL_C_OR_U.search(data[-16:]))
             self._awaits_echo |= self.may_have_draft

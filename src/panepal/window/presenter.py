@@ -37,6 +37,11 @@ class Presenter:
         self._open_launcher = open_launcher
         self._applied_theme = services.team.snapshot.theme
 
+    @property
+    def watched_pane(self) -> str | None:
+        focus, frame = self._focus, self._stage.current
+        return frame.agent.name if frame and focus.is_in_pane and focus.terminal_has_focus else None
+
     def team_changed(self) -> None:
         self._services.updates.soon()
 

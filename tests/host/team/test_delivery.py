@@ -12,6 +12,7 @@ from panepal.host.team.delivery import Delivery
 from panepal.mail.model.types import Waiting
 from panepal.pane_mark import PANE_MARK
 from panepal.terminal import Terminal, capture
+from panepal.turns.steering import TurnEnded
 from panepal.wake import machine, tracker
 from tests.support.waiting import until
 from tests.wake import agent
@@ -43,6 +44,7 @@ class Rig:
             self._changed,
             (folder / "tools").exists,
             self.reminded.append,
+            self._carry_out,
         )
         self.terminal = self.pane.terminal
         self.is_foreground, self.caught_up = self.pane.is_foreground, self.pane.caught_up
@@ -50,6 +52,10 @@ class Rig:
     def write(self, data):
         self.written.append(data)
         self.pane.write(data)
+
+    def _carry_out(self, effect):
+        if isinstance(effect, TurnEnded):
+            asyncio.get_running_loop().call_soon(self.delivery.turn_was_finished)
 
     def _changed(self):
         self.changes += 1

@@ -22,6 +22,8 @@ async def status(session: TeamSession) -> dict[str, Any]:
         "play": team.play_status,
         "trouble": team.store_trouble or team.watch_trouble,
         "needs_you": [need.text for need in team.needs],
+        "usage": team.usage and team.usage.to_json(),
+        "budget_usd": team.settings.budget or None,
         "agents": [
             {
                 "name": agent.name,
@@ -37,6 +39,9 @@ async def status(session: TeamSession) -> dict[str, Any]:
                 "yolo": agent.skips_permissions,
                 "cut_off": agent.cut_off,
                 "start_error": agent.start_error,
+                "turn": agent.turn and agent.turn.to_json() | {"seen": agent.turn_is_seen},
+                "blocked": agent.is_blocked,
+                "usage": agent.usage and agent.usage.to_json(),
             }
             for agent in team.agents.values()
         ],

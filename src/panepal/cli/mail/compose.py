@@ -29,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ttl", metavar="DURATION", help="expire if unread after, say, 30m")
     parser.add_argument("--no-wake", action="store_true", help="wake nobody")
     parser.add_argument("--force", action="store_true", help="the unknown addressee is meant")
+    parser.add_argument("--interrupt", action="store_true", help="end the addressee's turn first")
     options.add_common(parser)
 
 
@@ -56,6 +57,10 @@ def send(
     )
     mail = context.connect(args)
     name = mail.caller.name
+    if args.interrupt:
+        from panepal.cli.team.interrupt import interrupt_addressees
+
+        interrupt_addressees(args, mail, body, given)
     try:
         sent = mailbox.send(mail, body, given)
     except UnreadFollowUp as refused:

@@ -5,17 +5,30 @@ from panepal.api.mail import mailbox
 from panepal.api.mail.waiting import wait_for_unread
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json
-from panepal.errors import NotFound
+from panepal.errors import BadInput, NotFound
 from panepal.mail.model.times import parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", metavar="S", help="seconds, or such as 5m; default: none")
+    awaited = parser.add_mutually_exclusive_group()
+    awaited.add_argument("--agent", metavar="NAME", help="instead of mail, wait for this agent")
+    awaited.add_argument(
+        "--play", action="store_true", help="instead of mail, wait for the play's end"
+    )
+    parser.add_argument("--until", choices=("done", "dialog"), help="with --agent; default: done")
     options.add_common(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout) if args.timeout else None
+    if args.until and args.agent is None:
+        raise BadInput("--until is about one agent. Add --agent NAME.")
+    if args.play or args.agent is not None:
+        from panepal.cli.team import waiting
+
+        (waiting.wait_for_play if args.play else waiting.wait_for_agent)(args, timeout)
+        return
     mail = options.joined(args)
     batch = asyncio.run(wait_for_unread(mail, timeout))
     if batch is None:

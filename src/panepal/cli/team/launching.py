@@ -32,12 +32,24 @@ def add_start_options(parser: argparse.ArgumentParser) -> None:
         help="pause after N agent messages without you; 0 switches it off (default: 30)",
     )
     parser.add_argument(
+        "--budget", type=float, metavar="USD", help="pause when the estimated cost reaches this"
+    )
+    parser.add_argument(
+        "--no-hooks",
+        dest="hooks",
+        action="store_false",
+        default=None,
+        help="add no hooks to the harnesses",
+    )
+    parser.add_argument(
         "--trust", action="store_true", help="agree to the commands in the project's panepal.toml"
     )
 
 
 def flags_of(args: argparse.Namespace) -> dict[str, object]:
-    given = {"layout": args.layout, "theme": args.theme, "loop_guard": args.loop_guard}
+    given = {
+        key: getattr(args, key) for key in ("layout", "theme", "loop_guard", "budget", "hooks")
+    }
     return {key: value for key, value in given.items() if value is not None}
 
 
@@ -77,7 +89,7 @@ def reach_host(
         if client.started and not args.detach:
             relay.suit_terminal(client)
         if not client.started and flags_of(args):
-            warn("This team is already running, so its layout, theme and loop guard stay the same.")
+            warn("This team is already running, so its settings stay the same.")
         yield client
 
 

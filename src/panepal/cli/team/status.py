@@ -1,12 +1,15 @@
 import argparse
+from datetime import datetime
+from typing import Any
 
 from panepal.api.team import talk
 from panepal.cli.output import print_json, print_table
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import add_team_argument, ask_team
 from panepal.text import one_line
+from panepal.turns.model import Usage
 
-_COLUMNS = ("name", "harness", "state", "unread", "pid", "hold")
+_COLUMNS = ("name", "harness", "state", "unread", "pid", "turn", "usage", "hold")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,14 +22,31 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(status)
         return
-    rows = [["-" if one[key] is None else one[key] for key in _COLUMNS] for one in status["agents"]]
+    rows = [_row(agent) for agent in status["agents"]]
     print_table([key.upper() for key in _COLUMNS], rows)
     notes = [
         ("Paused", status["pause_reason"]),
         ("Play", status["play"]),
+        ("Team", _usage(status.get("usage"))),
+        ("Budget", status.get("budget_usd") and f"${status['budget_usd']:g}"),
         ("Trouble", status["trouble"]),
         *(("Needs you", text) for text in status["needs_you"]),
     ]
     for heading, text in notes:
         if text:
             print(f"{heading}: {one_line(text)}")
+
+
+def _row(agent: dict[str, Any]) -> list[object]:
+    """A host of the first release tells of no turn and no usage."""
+    turn = agent.get("turn")
+    since = turn and f"{turn['state']} {datetime.fromisoformat(turn['since']).astimezone():%H:%M}"
+    shown = agent | {"turn": since, "usage": _usage(agent.get("usage"))}
+    return ["-" if shown[key] is None else shown[key] for key in _COLUMNS]
+
+
+def _usage(usage: dict[str, Any] | None) -> str | None:
+    if usage is None:
+        return None
+    cost = usage["cost_usd"]
+    return str(Usage(usage["input_tokens"], usage["output_tokens"], 0, cost or 0, cost is None))

@@ -1,5 +1,7 @@
 """Copies from a terminal what the screen rules read."""
 
+from base64 import b64decode
+
 from panepal.harness import ScreenView
 from panepal.terminal import DIM, REVERSE, Terminal
 
@@ -22,6 +24,17 @@ def view_of(terminal: Terminal, *, with_screen: bool = True) -> ScreenView:
         report=(terminal.report or {}).get("state"),
         cursor_row=cursor.y if cursor.visible else None,
     )
+
+
+def reported_error(terminal: Terminal) -> str | None:
+    """The message of a status report that says that the turn has failed, which may be empty."""
+    report = terminal.report or {}
+    if report.get("state") != "error":
+        return None
+    try:
+        return b64decode(report.get("msg", "") + "==").decode(errors="replace")
+    except ValueError:
+        return ""
 
 
 def _look(flags: int) -> str:

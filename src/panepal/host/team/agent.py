@@ -17,20 +17,27 @@ from panepal.harness import (
     prepare_launch,
     shared_services,
 )
+from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.client import PYTHON
 from panepal.host.pty.pane import Pane
 from panepal.host.team.delivery import Delivery
+from panepal.host.team.hook_receiver import HookReceiver, hook_command
 from panepal.host.team.record import AgentRecord
 from panepal.mail.model.briefing import briefing
 from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
 from panepal.paths import tools_sign
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
+from panepal.turns.steering import Effect
 
 
 class AgentListener(Protocol):
     def agent_drew(self, agent: "RunningAgent") -> None: ...
     def agent_was_reminded(self, name: str, ids: Sequence[str]) -> None: ...
+    def turn_had_effect(self, agent: "RunningAgent", effect: Effect) -> None: ...
+    def model_replied(
+        self, agent: "RunningAgent", reply: TurnEvent, earlier: TurnEvent | None
+    ) -> None: ...
     def changed(self) -> None: ...
 
 
@@ -53,11 +60,14 @@ def launch_for(
         folder=Path(record.folder),
         state_folder=address.folder / "agents" / record.name / harness.name,
         mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
-        briefing=briefing(record.name, address.channel, others, record.role),
+        briefing=briefing(
+            record.name, address.channel, others, record.role, has_hooks=bool(harness.turns.hooks)
+        ),
         extra_args=tuple(record.args),
         yolo=record.yolo,
         resume=resume,
         environ=environ,
+        hook_command=hook_command(address),
     )
     tools_sign(address.home, address.channel, record.name).unlink(missing_ok=True)
     return prepare_launch(harness, request)
@@ -97,6 +107,10 @@ class RunningAgent:
             self._delivery_changed,
             has_tools,
             partial(listener.agent_was_reminded, self.name),
+            partial(listener.turn_had_effect, self),
+        )
+        self.hooks = HookReceiver(
+            harness.turns, self.delivery, partial(listener.model_replied, self)
         )
 
     @property
@@ -150,6 +164,7 @@ class RunningAgent:
         if self._closing:
             return []
         self._closing = True
+        self.hooks.close()
         self.delivery.close()
         left = await self.pane.close(await asyncio.to_thread(shared_services, self._home))
         if not left:  # Otherwise the mark stays, so that the next clean-up tries again.
@@ -164,6 +179,8 @@ class RunningAgent:
             # The note is only for `doctor`, which reports an unwritable home by itself.
             with suppress(OSError):
                 note_tools(self._home, self.harness, missing=missing)
+        if self.delivery.has_turn_running:
+            self.hooks.follow()
         self._listener.changed()
 
     def _drew(self) -> None:

@@ -1,14 +1,27 @@
-"""Joins one pane to its screen rules and its waker, on the host's event loop."""
+"""Joins one pane to its screen rules, its waker and its turns, on the host's event loop."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from panepal.harness import Harness, PaneState, read_screen
-from panepal.host.pty.screen_view import view_of
-from panepal.terminal import Key, Paste, Terminal, encode
-from panepal.wake import Keystroke, Observation, PassOn, PasteNotice, PressEnter, WaitingMail, Waker
+from panepal.harness.turn_events import TurnEvent
+from panepal.host.pty.screen_view import reported_error, view_of
+from panepal.terminal import Key, Paste, Terminal, encode, parse_key
+from panepal.turns.model import Moment, Turn
+from panepal.turns.steering import Effect, MailWanted, Steering
+from panepal.wake import (
+    EraseNotice,
+    Keystroke,
+    Observation,
+    PassOn,
+    PasteNotice,
+    PressEnter,
+    PressKey,
+    WaitingMail,
+)
 
 # Seconds between looks at a changing screen: without a wake to make, and with one.
 _LOOK_EVERY = 0.1
@@ -38,13 +51,15 @@ class Delivery:
         pane: WakeablePane,
         on_change: Callable[[], None],
         has_tools: Callable[[], bool],
-        on_reminded: Callable[[Sequence[str]], None] | None = None,
+        on_reminded: Callable[[Sequence[str]], None],
+        on_effect: Callable[[Effect], None],
     ) -> None:
         self._harness, self._pane, self._on_change = harness, pane, on_change
-        self._has_tools, self._on_reminded = has_tools, on_reminded
+        self._has_tools, self._on_reminded, self._on_effect = has_tools, on_reminded, on_effect
         self.awaits_tools = bool(harness.box and harness.box.expects_tools)
         self._loop = asyncio.get_running_loop()
-        self._waker = Waker(name, channel_name, harness, self._loop.time())
+        self._steering = Steering(name, channel_name, harness, self._now())
+        self._waker = self._steering.waker
         self._timer: asyncio.TimerHandle | None = None
         self._look_is_due = False
         self._next_look = 0.0
@@ -58,7 +73,7 @@ class Delivery:
 
     @property
     def hold(self) -> str | None:
-        return self._waker.hold
+        return self._steering.hold
 
     @property
     def stuck(self) -> str | None:
@@ -75,7 +90,40 @@ class Delivery:
 
     @property
     def woken_for(self) -> frozenset[str]:
-        return self._waker.history.woken
+        return self._waker.history.woken | self._steering.handovers.ids
+
+    @property
+    def at_next_step(self) -> frozenset[str]:
+        return self._steering.at_next_step
+
+    @property
+    def set_aside(self) -> frozenset[str]:
+        return frozenset(self._steering.set_aside)
+
+    @property
+    def turn(self) -> Turn | None:
+        return self._steering.turns.turn
+
+    @property
+    def has_turn_running(self) -> bool:
+        return self._steering.turns.is_running
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether a turn is running, or its end is still being dealt with."""
+        return self._steering.is_at_work
+
+    @property
+    def is_wake_due(self) -> bool:
+        return self._waker.active and self._harness.wakeable
+
+    @property
+    def is_blocked(self) -> bool:
+        return self._steering.is_blocked and not self.has_turn_running
+
+    @property
+    def only_mail_was_cut_off(self) -> bool:
+        return self._steering.only_mail_was_cut_off and bool(self._steering.waiting)
 
     def output_seen(self) -> None:
         if not self._look_is_due:
@@ -83,15 +131,51 @@ class Delivery:
             self._look_at(self._next_look)
 
     def person_typed(self, data: bytes, *, counts: bool = True) -> None:
-        self._perform(self._waker.person_typed(data, self._loop.time(), counts=counts))
+        self._perform(self._steering.person_typed(data, self._now(), counts=counts))
         if self._waker.active:
             self.output_seen()
 
     def set_mail(
         self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
     ) -> None:
-        if self._waker.set_mail(waiting, owed, paused):
+        if self._steering.set_mail(waiting, owed, paused):
             self._look()
+
+    def hook_called(self, event: TurnEvent) -> None:
+        self._steering.hook_called(event, self._now())
+        self.output_seen()
+
+    def transcript_grew(self, event: TurnEvent, *, is_new_reply: bool) -> None:
+        self._steering.transcript_grew(event, self._now(), is_new_reply=is_new_reply)
+        self.output_seen()
+
+    def receipt_recorded(self, receipt: str) -> None:
+        self._steering.handovers.recorded(receipt)
+        self.output_seen()
+
+    def mail_wanted(self, event: TurnEvent) -> MailWanted:
+        return self._steering.mail_wanted(event)
+
+    def handed_over(self, receipt: str, ids: Collection[str], told_of: Collection[str]) -> bool:
+        is_in_time = self._steering.handed_over(receipt, ids, told_of)
+        self._pass_on_effects()
+        self.output_seen()
+        return is_in_time
+
+    def turn_was_finished(self) -> None:
+        self._steering.turn_was_finished()
+        self._look()
+
+    def interrupt(self) -> str | None:
+        """Returns why not."""
+        self._look()
+        refusal = self._steering.interrupt(self._now())
+        self._look()
+        return refusal
+
+    def go_on(self) -> None:
+        self._steering.go_on()
+        self._look()
 
     def exited(self) -> None:
         self._waker.exited()
@@ -99,13 +183,15 @@ class Delivery:
 
     def force(self) -> str | None:
         """Deliver to a pane that is unknown or stuck. Returns why not."""
-        self._look()
+        self.go_on()
         refusal = self._waker.force()
         self._look()
         return refusal
 
     def close(self) -> None:
         self._closed = True
+        self._steering.stop(self._now())
+        self._pass_on_effects()
         if self._timer:
             self._timer.cancel()
 
@@ -151,13 +237,14 @@ class Delivery:
         seen = self._observe()
         now = self._loop.time()
         reminded = self._waker.history.reminded
-        self._perform(self._waker.step(seen, now))
-        if self._on_reminded and (new := self._waker.history.reminded - reminded):
+        self._perform(self._steering.step(seen, Moment(now, time.time())))
+        self._pass_on_effects()
+        if new := self._waker.history.reminded - reminded:
             self._on_reminded(sorted(new))
         pause = _LOOK_EVERY_WHILE_WAKING if self._waker.waking else _LOOK_EVERY
         self._next_look = now + max(pause, min((now - began) / _SHARE_OF_TIME, _LOOK_EVERY))
-        if self._waker.deadline is not None:
-            self._look_at(self._waker.deadline)
+        if self._steering.deadline is not None:
+            self._look_at(self._steering.deadline)
         # A frame's time-out, a change of foreground and the tools' arrival need print nothing.
         if self._harness.wakeable and self.state is not PaneState.EXITED:
             if not seen.current or (seen.awaits_tools and self.state is PaneState.STARTING):
@@ -179,8 +266,23 @@ class Delivery:
         self.awaits_tools = self.awaits_tools and not self._has_tools()
         # Catching up is asked last, as close as can be to the keystroke that depends on it.
         foreground, current = self._pane.is_foreground(), self._pane.caught_up()
-        has_report = view.report is not None
-        return Observation(reading, view.text, foreground, current, has_report, self.awaits_tools)
+        return Observation(
+            reading,
+            view.text,
+            foreground,
+            current,
+            has_report=view.report is not None,
+            awaits_tools=self.awaits_tools,
+            error=reported_error(terminal),
+            columns=terminal.cols,
+        )
+
+    def _now(self) -> Moment:
+        return Moment(self._loop.time(), time.time())
+
+    def _pass_on_effects(self) -> None:
+        for effect in self._steering.take_effects():
+            self._on_effect(effect)
 
     def _perform(self, actions: list[Keystroke]) -> None:
         for action in actions:
@@ -189,9 +291,14 @@ class Delivery:
                     self._pane.write(encode(Paste(text.encode()), self._pane.terminal))
                 case PressEnter():
                     self._pane.write(encode(Key("enter"), self._pane.terminal))
+                case PressKey(name) if key := parse_key(name):
+                    self._pane.write(encode(key, self._pane.terminal))
+                case EraseNotice(length):
+                    self._pane.write(encode(Key("backspace"), self._pane.terminal) * length)
                 case PassOn(data):
                     self._pane.write(data)
 
     def _public(self) -> tuple[object, ...]:
         tools = self.awaits_tools, self.lacks_tools
-        return self.state, self.hold, self.stuck, self.unanswered, self.woken_for, tools
+        turns = self.turn, self.is_at_work, self.is_blocked, self.is_wake_due, self.at_next_step
+        return self.state, self.hold, self.stuck, self.unanswered, self.woken_for, tools, turns

@@ -1,16 +1,32 @@
 """The one queue of things that wait for the person."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from panepal.harness import PaneState
 from panepal.host.team.agent import RunningAgent
+from panepal.host.team.last_turn import LastTurn
+from panepal.host.team.spending import BUDGET_REACHED
 from panepal.mail.model.types import Overview
 from panepal.text import one_line
+from panepal.turns.model import TurnState
 
 # What blocks an agent comes first, and what only waits to be read or dismissed comes last.
-NeedKind = Literal["dialog", "exit", "stuck", "tools", "loop", "message", "unanswered", "cut_off"]
+NeedKind = Literal[
+    "dialog",
+    "exit",
+    "failed",
+    "stuck",
+    "tools",
+    "loop",
+    "budget",
+    "question",
+    "message",
+    "done",
+    "unanswered",
+    "cut_off",
+]
 _MOST_URGENT_FIRST = get_args(NeedKind)
 
 
@@ -24,8 +40,18 @@ class Need:
     message_id: str | None = None
 
 
-def needs_of(agents: Iterable[RunningAgent], overview: Overview) -> list[Need]:
-    needs = [need for agent in agents for need in _needs_of_pane(agent)]
+def needs_of(
+    agents: Iterable[RunningAgent],
+    overview: Overview,
+    last_turn: Callable[[RunningAgent], LastTurn],
+) -> list[Need]:
+    needs = [
+        need
+        for agent in agents
+        for need in _needs_of_pane(agent, _need_of_turn(agent, last_turn(agent), overview))
+    ]
+    if overview.pause and overview.pause.reason.startswith(BUDGET_REACHED):
+        needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
         needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
     needs += [
@@ -35,10 +61,29 @@ def needs_of(agents: Iterable[RunningAgent], overview: Overview) -> list[Need]:
     return sorted(needs, key=lambda need: _MOST_URGENT_FIRST.index(need.kind))
 
 
-def _needs_of_pane(agent: RunningAgent) -> Iterator[Need]:
+def _need_of_turn(agent: RunningAgent, last: LastTurn, overview: Overview) -> Need | None:
+    name, turn = agent.name, agent.delivery.turn
+    if turn is None:
+        return None
+    is_news = not last.is_seen and last.is_passed_on is False
+    if turn.failure:
+        holds_mail = agent.delivery.is_blocked and overview.to_wake.get(name)
+        text = f"{name} has stopped on {turn.failure}"
+        return Need("failed", text, name) if is_news or holds_mail else None
+    if not is_news or turn.state is not TurnState.DONE:
+        return None
+    if turn.question:
+        return Need("question", f"{name} asks: {one_line(turn.question, 80)}", name)
+    answer = f": {one_line(turn.answer.strip(), 80)}" if turn.answer else ""
+    return Need("done", f"{name} is done{answer}", name)
+
+
+def _needs_of_pane(agent: RunningAgent, of_turn: Need | None) -> Iterator[Need]:
     name = agent.name
     if agent.ending:
         yield Need("exit", f"{name} {agent.ending}", name)
+    elif of_turn and of_turn.kind == "failed":  # It says more than the dialog that may show it.
+        yield of_turn
     elif agent.state is PaneState.DIALOG:
         yield Need("dialog", f"{name} has a dialog open", name)
     elif agent.delivery.stuck:
@@ -46,5 +91,7 @@ def _needs_of_pane(agent: RunningAgent) -> Iterator[Need]:
     elif agent.delivery.lacks_tools:
         hint = agent.harness.tools_hint
         yield Need("tools", f"panepal's tools never arrived in {name}. {hint}", name)
+    elif of_turn:
+        yield of_turn
     for message_id in sorted(agent.delivery.unanswered):
         yield Need("unanswered", f"{name} has left a request unanswered", name, message_id)

@@ -63,13 +63,14 @@ class PlayRunner:
         if self.finished:
             return
         moderation.unseal(self._mail)
-        for entry in history.page(self._mail, _PAGE, only=MailFilter(label=self._label)):
+        for entry in history.page(self._mail, _PAGE, only=MailFilter(label=self.label)):
             for name in (name for name, state in entry.states.items() if state == "queued"):
                 with suppress(Conflict):  # It has been read meanwhile.
                     moderation.withhold(self._mail, entry.message.id, name)
 
     @property
-    def _label(self) -> str:
+    def label(self) -> str:
+        """The label of the current step's messages."""
         return f"play-{self.progress.run}-{self.progress.done}"
 
     def _needed(self) -> list[str]:
@@ -86,7 +87,7 @@ class PlayRunner:
         self.stopped = reason
 
     def _begin(self, step: Step) -> None:
-        label, agents = self._label, [name for name in step.wait_for if name != HUMAN]
+        label, agents = self.label, [name for name in step.wait_for if name != HUMAN]
         if step.sealed and agents and not history.page(self._mail, 1, only=MailFilter(label=label)):
             moderation.seal(self._mail, agents)
         sent = [
@@ -105,10 +106,11 @@ class PlayRunner:
                     self._awaited.remove(entry.message.sender)
 
     def _is_awaited(self, step: Step, message: Message) -> bool:
-        """A progress report, or a word to another project, is not an answer."""
+        """Not an answer: a progress report, a word to another project, a pane's reply to one."""
         return (
             message.sender in self._awaited
             and not (message.status or message.parse_error)
+            and not (message.from_pane and message.recipient)
             and message.channel == self._mail.channel
             and re.search(step.until or "", message.body) is not None
         )

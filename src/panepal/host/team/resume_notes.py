@@ -10,6 +10,7 @@ from pathlib import Path
 
 from panepal.api import codec
 from panepal.host.ipc.address import TeamAddress
+from panepal.turns.model import Usage
 
 VERSION = 1
 
@@ -20,6 +21,9 @@ class ResumeNotes:
     """The agents whose turn has not ended."""
     project_inode: int | None = None
     """Identifies the project's folder after it has been renamed."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+    paused_at_cost: float = 0.0
+    """The team's estimated cost when the budget last paused the talk."""
 
     def encode(self) -> bytes:
         return json.dumps({"version": VERSION, **asdict(self)}).encode()
@@ -30,7 +34,7 @@ def notes_path(address: TeamAddress) -> Path:
 
 
 def load_notes(address: TeamAddress) -> ResumeNotes:
-    with suppress(OSError, ValueError, RecursionError):
+    with suppress(OSError, ValueError, TypeError, RecursionError):
         data = json.loads(notes_path(address).read_bytes())
         if isinstance(data, dict) and data.pop("version", None) == VERSION:
             notes: ResumeNotes = codec.decode(ResumeNotes, data)

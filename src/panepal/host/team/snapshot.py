@@ -13,6 +13,7 @@ from panepal.host.team.needs import Need
 from panepal.host.team.team import Team
 from panepal.host.team.view_state import ViewState
 from panepal.mail.model.types import Overview
+from panepal.turns.model import Turn, Usage
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,14 @@ class AgentSnapshot:
     """The ids of the messages that it has been woken for."""
     unanswered: frozenset[str]
     """The ids of the requests that it has left unanswered after a reminder."""
+    turn: Turn | None = None
+    """The turn that is running, or else the last one of this launch."""
+    turn_is_seen: bool = True
+    is_blocked: bool = False
+    """Whether its last turn's failure holds its wakes."""
+    usage: Usage | None = None
+    at_next_step: frozenset[str] = frozenset()
+    """The ids of the messages that will reach it after its next tool call."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class TeamSnapshot:
     view_state: ViewState
     draft: str
     sent: tuple[str, ...]
+    usage: Usage | None = None
 
     @property
     def mail_warning(self) -> str | None:
@@ -100,6 +110,7 @@ def take_snapshot(team: Team) -> TeamSnapshot:
         view_state=record.view,
         draft=record.draft,
         sent=tuple(record.sent),
+        usage=team.spending.total,
     )
 
 
@@ -124,4 +135,9 @@ def _agent_snapshot(team: Team, agent: RunningAgent) -> AgentSnapshot:
         stuck=agent.delivery.stuck,
         woken_for=agent.delivery.woken_for,
         unanswered=agent.delivery.unanswered,
+        turn=agent.delivery.turn,
+        turn_is_seen=team.turns.last(agent).is_seen,
+        is_blocked=agent.delivery.is_blocked,
+        usage=team.spending.of(agent.name),
+        at_next_step=agent.delivery.at_next_step,
     )

@@ -17,15 +17,16 @@ from panepal.config.play import assign_roles, load_play
 from panepal.config.themes import theme_choices
 from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
+from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
+from panepal.host.team.failure_notices import FailureNotices
 from panepal.host.team.first_task import give_task
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.login import Login
 from panepal.host.team.needs import Need, needs_of
-from panepal.host.team.open_turns import OpenTurns
 from panepal.host.team.planning import HarnessCatalog, check_may_start, check_startable, records_for
 from panepal.host.team.play_runner import PlayRunner
 from panepal.host.team.record import AgentRecord, PlayProgress, TeamRecord, record_path
@@ -33,12 +34,20 @@ from panepal.host.team.record_writer import RecordWriter
 from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
 from panepal.host.team.roster import Roster
 from panepal.host.team.saved_teams import replace_saved_team
+from panepal.host.team.spending import Spending
+from panepal.host.team.stop_all import StopAll
 from panepal.host.team.themes import Themes
+from panepal.host.team.turn_ends import TurnEnds
 from panepal.host.team.worktrees import restore_worktree, worktree_for
 from panepal.terminal import Event, Terminal
+from panepal.turns.steering import Effect
 
 
 class TeamListener(Protocol):
+    @property
+    def watched_pane(self) -> str | None:
+        """The pane that the person is looking at."""
+
     def team_changed(self) -> None: ...
     def mail_changed(self) -> None: ...
     def pane_drew(
@@ -56,12 +65,18 @@ class Team:
         self.record_writer = RecordWriter(
             {record_path(address): record.encode, notes_path(address): self._notes.encode}
         )
-        self.turns, self.login, self.activity = OpenTurns(), Login(address), ActivityLog(mail)
+        self.login, self.activity = Login(address), ActivityLog(mail)
         self.settings = self._load_settings(os.environ)
         chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.themes = Themes(address.home, chosen or self.settings.theme, self._theme_changed)
         self.roster = Roster(address, mail, self, self._new_terminal)
         self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
+        monitor, settings = self.monitor, self.settings
+        self.turns = TurnEnds(
+            address, mail, monitor, self.activity, settings.auto_continue, self.changed
+        )
+        self.spending = Spending(address, self._notes, monitor, settings.budget, self._spent)
+        self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
         self.listeners: list[TeamListener] = []
         """The windows, with the one that was used last at the end."""
         self.revision = 0
@@ -69,8 +84,11 @@ class Team:
         self.stopping = asyncio.Event()
         self._settled_names: list[str] = []
         """The agents' names as of the last finished change. Stopping the team keeps them."""
+        self._running: set[str] = set()
+        """The agents in mid-turn. Stopping the team keeps them too."""
         self._loop_guard = ExitStack()
         self._change_lock = asyncio.Lock()
+        self._next_change = asyncio.Event()
 
     async def open(self) -> None:
         await asyncio.to_thread(upkeep.check_writable, self.mail)
@@ -84,7 +102,9 @@ class Team:
         self.stopping.set()
         async with self._change_lock:
             leaving = map(self.roster.remove, list(self.agents))
-            await asyncio.gather(*leaving, self.monitor.close(), self.themes.close())
+            await asyncio.gather(*leaving, self.themes.close())
+            for part in (self.turns, self.spending, self._failure_notices, self.monitor):
+                await part.close()
             self.activity.observe({}, [])
             for name in self._settled_names:
                 self.activity.record("agent_stopped", name=name)
@@ -109,17 +129,27 @@ class Team:
             for name in self.agents
             if name in self.turns.cut_off
         ]
-        return needs_of(self.agents.values(), self.monitor.overview) + cut_off
+        return needs_of(self.agents.values(), self.monitor.overview, self.turns.last) + cut_off
 
     @property
     def busy(self) -> list[str]:
         """The agents in mid-turn. After a stop, these are the ones whose turn it cut off."""
-        return [name for name in self._settled_names if name in self.turns.running]
+        return [name for name in self._settled_names if name in self._running]
 
     def person_typed_to(self, name: str) -> None:
         if name in self.turns.cut_off:
             self.turns.cut_off.remove(name)
             self.changed()
+        self.mark_seen(name)
+
+    def mark_seen(self, name: str) -> None:
+        agent = self.agents.get(name)
+        if agent and not agent.delivery.has_turn_running and not self.turns.last(agent).is_seen:
+            self.turns.last(agent).is_seen = True
+            self.changed()
+
+    async def next_change(self) -> None:
+        await self._next_change.wait()
 
     async def add(
         self,
@@ -145,7 +175,8 @@ class Team:
                 if spec.worktree:
                     place = self.address, record.name, Path(record.folder)
                     record.folder = str(await asyncio.to_thread(worktree_for, *place))
-            first = not self.agents
+            if first := not self.agents:
+                self.spending.start_afresh()
             self.login.note(environ)
             await self._start_all(records, harnesses, environ, task, caller)
             try:
@@ -189,7 +220,7 @@ class Team:
         async with self._change_lock:
             name = self.agent(name).name
             await self.roster.remove(name)
-            self.turns.forget(name)
+            self.turns.cut_off.discard(name)
             try:
                 if not may_return:
                     await self.roster.leave_channel(name)
@@ -222,12 +253,15 @@ class Team:
                 await self._roster_changed()
 
     def changed(self) -> None:
-        self.revision += 1
+        self._count_change()
         if self.stopping.is_set():
             return
+        self.turns.observe(self.agents.values(), {each.watched_pane for each in self.listeners})
         if self._settled_names:
-            self.turns.observe({name: agent.state for name, agent in self.agents.items()})
-            if (busy := sorted(self.turns.running | self.turns.cut_off)) != self._notes.busy:
+            self._running = {
+                name for name, agent in self.agents.items() if agent.delivery.has_turn_running
+            }
+            if (busy := sorted(self._running | self.turns.cut_off)) != self._notes.busy:
                 self._notes.busy = busy
                 self.record_writer.save_soon()
         self._log_changes()
@@ -236,6 +270,16 @@ class Team:
 
     def agent_was_reminded(self, name: str, ids: Sequence[str]) -> None:
         self.monitor.note_reminded(name, ids)
+        self.turns.note_reminded(name, ids)
+
+    def turn_had_effect(self, agent: RunningAgent, effect: Effect) -> None:
+        self.turns.carry_out(agent, effect)
+
+    def model_replied(
+        self, agent: RunningAgent, reply: TurnEvent, earlier: TurnEvent | None
+    ) -> None:
+        turn = agent.delivery.turn
+        self.spending.add(agent.name, turn.started_at if turn else 0, reply, earlier)
 
     def agent_drew(self, agent: RunningAgent) -> None:
         events = agent.terminal.take_events()
@@ -345,13 +389,22 @@ class Team:
             agent.pane.send_replies()
         self.changed()
 
-    def _mail_changed(self) -> None:
+    def _spent(self) -> None:
+        self.record_writer.save_soon()
+        self.changed()
+
+    def _count_change(self) -> None:
         self.revision += 1
+        self._next_change.set()
+        self._next_change.clear()
+
+    def _mail_changed(self) -> None:
+        self._count_change()
         overview = self.monitor.overview
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():
-            waiting, owed = overview.to_wake.get(name, ()), overview.owed.get(name, ())
-            agent.delivery.set_mail(waiting, owed, held)
+            agent.delivery.set_mail(overview.to_wake.get(name, ()), overview.to_remind(name), held)
+        self.stop_all.observe()
         if play_runner := self.monitor.play_runner:
             if play_runner.stopped:
                 self.record.play = None
@@ -364,3 +417,4 @@ class Team:
     def _log_changes(self) -> None:
         endings = {name: agent.ending for name, agent in self.agents.items() if agent.ending}
         self.activity.observe(endings, self.needs)
+        self._failure_notices.observe(self.agents.values(), self.monitor.overview)

@@ -1,0 +1,69 @@
+import argparse
+from collections.abc import Mapping
+
+from panepal.api.mail import history
+from panepal.api.mail.connection import Connection
+from panepal.api.team import talk, turns
+from panepal.cli.context import home_of
+from panepal.cli.output import print_json, warn
+from panepal.cli.parser import add_json_option
+from panepal.cli.team.lookup import ask_team
+from panepal.errors import BadInput
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import try_connect
+from panepal.mail.model.addresses import parse_address
+from panepal.mail.model.types import SendOptions
+from panepal.mail.service import drafts
+from panepal.names import ALL, ANY
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument(
+        "--all", action="store_true", help="every agent; wakes are held until your next message"
+    )
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.all == bool(args.names):
+        raise BadInput("Name the agents to interrupt, or give --all, but not both.")
+    names = [name.lower() for name in args.names]
+    if args.all:
+        outcomes = ask_team(args, turns.interrupt_all)
+    else:
+        outcomes = ask_team(args, turns.interrupt, names)
+    refused = {name: why for name, why in outcomes.items() if why}
+    idle = [name for name in names if name not in outcomes]
+    if args.json:
+        stopped = [name for name in outcomes if name not in refused]
+        print_json({"interrupted": stopped, "idle": idle, "refused": refused})
+    else:
+        report(outcomes)
+        for name in idle:
+            warn(f"{name} has no turn running, so nothing was typed.")
+        if args.all:
+            warn("The talk is paused until your next message, or 'panepal unpause'.")
+    return 1 if refused else 0
+
+
+def report(outcomes: Mapping[str, str | None]) -> None:
+    for name, why_not in outcomes.items():
+        warn(f"Not interrupted: {why_not}." if why_not else f"Interrupted {name}.")
+
+
+def interrupt_addressees(
+    args: argparse.Namespace, mail: Connection, body: str, options: SendOptions
+) -> None:
+    """The message is only checked here. Sent first, it could start the turn that is ended."""
+    drafts.draft(mail.caller.name, body, options, remote=False)
+    parent = history.get(mail, options.in_reply_to) if options.in_reply_to else None
+    others = parent and (parent.recipient if parent.sender == mail.caller.name else parent.sender)
+    to = parse_address(options.to or others or ALL, mail.channel)
+    if to.name == ANY or to.channel == ALL:
+        raise BadInput("--interrupt needs to know whom. Address one agent, or everyone here.")
+    if not (client := try_connect(TeamAddress(home_of(args), to.channel))):
+        return
+    with client:
+        in_team = [agent["name"] for agent in talk.status.ask(client)["agents"]]
+        report(turns.interrupt.ask(client, [name for name in in_team if to.name in (name, ALL)]))

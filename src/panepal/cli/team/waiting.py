@@ -1,0 +1,59 @@
+"""The parts of `wait` that need a host."""
+
+import argparse
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from panepal.api.team import turns
+from panepal.cli.output import print_json
+from panepal.cli.team.lookup import reach_team
+from panepal.errors import NotFound, PanepalError
+from panepal.text import visible
+
+
+def wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
+    until: turns.Until = args.until or "done"
+    awaited = (
+        f"{args.agent} showed no dialog" if until == "dialog" else f"{args.agent} was not done"
+    )
+    with reach_team(args) as client:
+        found = _keep_asking(
+            lambda seconds: turns.wait_for_agent.ask(client, args.agent, until, seconds),
+            timeout,
+            awaited,
+        )
+    name, outcome, turn = found["name"], found["outcome"], found["turn"] or {}
+    if args.json:
+        print_json(found)
+    elif outcome == "done" and turn.get("answer"):
+        print(visible(turn["answer"]))
+    if outcome == "exited":
+        raise PanepalError(f"{name} {found['ending']}. Run 'panepal restart {name}'.")
+    if outcome in ("failed", "interrupted"):
+        why = f"has stopped on {turn['error'].rstrip('.')}" if turn["error"] else "was interrupted"
+        raise PanepalError(f"{name} {why}. To go on, run 'panepal continue {name}'.")
+
+
+def wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
+    with reach_team(args) as client:
+        found = _keep_asking(
+            lambda seconds: turns.wait_for_play.ask(client, seconds),
+            timeout,
+            "The play did not end",
+        )
+    if args.json:
+        print_json(found)
+    if not found["finished"]:
+        raise PanepalError(f"The play did not reach its end ({found['play']}).")
+
+
+def _keep_asking(
+    ask: Callable[[float], dict[str, Any] | None], timeout: float | None, awaited: str
+) -> dict[str, Any]:
+    deadline = math.inf if timeout is None else time.monotonic() + timeout
+    while (found := ask(min(deadline - time.monotonic(), turns.LONGEST_WAIT))) is None:
+        if time.monotonic() >= deadline:
+            raise NotFound(f"{awaited} within {timeout:g} s. See 'panepal status'.")
+    return found

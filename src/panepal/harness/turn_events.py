@@ -1,0 +1,106 @@
+"""Turns a hook's payload, or a record of a transcript, into events that every harness shares."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class EventKind(StrEnum):
+    SESSION = "session"
+    """It only says where the transcript is."""
+    STARTED = "started"
+    STEP = "step"
+    """A tool call has ended, and a model request follows."""
+    REPLY = "reply"
+    """The model has answered one request."""
+    SUBAGENT = "subagent"
+    """Its `transcript` is another one, of which only the tokens count."""
+    DONE = "done"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class TurnEvent:
+    kind: EventKind
+    prompt: str | None = None
+    answer: str | None = None
+    error: str | None = None
+    transcript: str | None = None
+    model: str | None = None
+    id: str | None = None
+    """Replies with the same id are one reply, of which the last record counts."""
+    lifts_at: float | None = None
+    input_tokens: float | None = None
+    """All of the input, also what was read from a cache or written to one."""
+    output_tokens: float | None = None
+    cached_tokens: float | None = None
+    cache_write_tokens: float | None = None
+
+
+TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "model", "id")
+NUMBER_FIELDS = ("lifts_at", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+_LONGEST_TEXT = 200_000
+_LARGEST_NUMBER = 1e11
+
+
+@dataclass(frozen=True)
+class EventRule:
+    """Every text in it is a JMESPath expression."""
+
+    kind: EventKind
+    when: str
+    fields: Mapping[str, str] = field(default_factory=dict)
+    output: str | None = None
+    """What the hook prints to hand over the text `mail`."""
+
+    def output_for(self, record: Mapping[str, Any], mail: str) -> object:
+        return self.output and _search(self.output, {**record, "mail": mail})
+
+
+def events_in(record: object, rules: Sequence[EventRule]) -> Iterator[tuple[TurnEvent, EventRule]]:
+    """A value of the wrong type counts as missing, since a harness may change its formats."""
+    for rule in rules if isinstance(record, dict) else ():
+        if _search(rule.when, record):
+            found = {name: _search(source, record) for name, source in rule.fields.items()}
+            values: dict[str, Any] = {
+                name: _text(value) if name in TEXT_FIELDS else _number(value)
+                for name, value in found.items()
+            }
+            yield TurnEvent(rule.kind, **values), rule
+
+
+def check_expression(source: str) -> str | None:
+    """Returns what is wrong with it."""
+    import jmespath  # Most commands that load a harness never use its expressions.
+
+    try:
+        jmespath.compile(source)
+    except (ValueError, RecursionError) as error:
+        return str(error).partition("\n")[0].rstrip(":")
+    return None
+
+
+def _search(source: str, record: object) -> object:
+    import jmespath
+
+    try:
+        return jmespath.search(source, record)
+    except (ValueError, TypeError, RecursionError, OverflowError):
+        return None
+
+
+def _text(value: object) -> str | None:
+    if not isinstance(value, str) or not value.strip():
+        return None
+    if len(value) > _LONGEST_TEXT:
+        value = f"{value[:_LONGEST_TEXT]}\n… (cut here; the pane has the rest)"
+    return value.encode(errors="replace").decode()
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if 0 <= value < _LARGEST_NUMBER and math.isfinite(value) else None

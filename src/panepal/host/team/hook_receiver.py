@@ -1,0 +1,142 @@
+"""Answers one launch's hooks, and follows the transcript that they name."""
+
+import asyncio
+import json
+import logging
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from panepal.api.mail.connection import Connection
+from panepal.errors import PanepalError
+from panepal.harness.model import TurnSources
+from panepal.harness.turn_events import EventKind, EventRule, TurnEvent, events_in
+from panepal.host.ipc import hook_client
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.delivery import Delivery
+from panepal.host.turns.hook_mail import hook_text, take_mail
+from panepal.host.turns.transcript import Receipt, Transcript, new_receipt
+from panepal.turns.steering import MailWanted
+from panepal.turns.tracker import GRACE
+
+_READ_EVERY = 0.1
+
+log = logging.getLogger(__name__)
+
+
+def hook_command(address: TeamAddress) -> str:
+    """Whatever goes wrong, it is silent and succeeds: some harnesses block a step that fails."""
+    words = [sys.executable, "-I", "-S", hook_client.__file__, str(address.socket)]
+    return f"exec 2>/dev/null; {shlex.join(words)}; exit 0"
+
+
+class HookReceiver:
+    def __init__(
+        self,
+        sources: TurnSources,
+        delivery: Delivery,
+        on_reply: Callable[[TurnEvent, TurnEvent | None], None],
+    ) -> None:
+        """`on_reply` gets each reply of the model, and the last record of that same reply."""
+        self._sources, self._delivery, self._on_reply = sources, delivery, on_reply
+        self._transcript: Transcript | None = None
+        self._of_subagents: dict[str, Transcript] = {}
+        self._replies: dict[str, TurnEvent] = {}
+        self._reading = asyncio.Lock()
+        self._follower: asyncio.Task[None] | None = None
+
+    async def answer(self, payload: bytes, mail: Connection) -> str:
+        """What the hook is to print. `mail` acts as the agent."""
+        record: Any = None
+        with suppress(ValueError, RecursionError):
+            record = json.loads(payload)
+        output = ""
+        for event, rule in events_in(record, self._sources.hooks):
+            await self._hear(event)
+            if rule.output and self._delivery.mail_wanted(event) != MailWanted():
+                output = await self._hand_over(event, rule, record, mail)
+        return output
+
+    def follow(self) -> None:
+        """Read the transcript while a turn runs, and for a moment after it."""
+        if self._transcript and (self._follower is None or self._follower.done()):
+            self._follower = asyncio.create_task(self._follow())
+
+    def close(self) -> None:
+        if self._follower:
+            self._follower.cancel()
+
+    async def _hear(self, event: TurnEvent) -> None:
+        if event.kind is EventKind.SUBAGENT:
+            await self._count_subagent(event.transcript)
+            return
+        # What is written by now came before this hook. For speed, a step does not wait for it.
+        if event.kind is not EventKind.STEP:
+            await self._read()
+        if event.transcript and event.transcript != (self._transcript and self._transcript.path):
+            rules = self._sources.transcript
+            self._transcript = Transcript(event.transcript, rules, from_start=False)
+        self._delivery.hook_called(event)
+        if event.kind is EventKind.REPLY:
+            self._count(event)
+        self.follow()
+
+    async def _hand_over(
+        self, event: TurnEvent, rule: EventRule, record: dict[str, Any], mail: Connection
+    ) -> str:
+        await self._read()
+        wanted, receipt = self._delivery.mail_wanted(event), new_receipt()
+        leave, room = self._delivery.set_aside, self._sources.mail_room
+        try:
+            taken = await asyncio.to_thread(take_mail, mail, wanted, leave, room)
+        except PanepalError as error:  # The mail stays unread, and a later step or wake brings it.
+            log.warning("A hook goes without its mail: %s", error)
+            return ""
+        ids = [message.id for message in taken.messages]
+        text = hook_text(taken, receipt, in_mid_turn=event.kind is EventKind.STEP)
+        if not (self._delivery.handed_over(receipt, ids, taken.by_tool) and text):
+            return ""
+        output = rule.output_for(record, text)
+        return output if isinstance(output, str) else json.dumps(output)
+
+    async def _follow(self) -> None:
+        loop = asyncio.get_running_loop()
+        until = loop.time() + GRACE
+        while loop.time() < until:
+            await asyncio.sleep(_READ_EVERY)
+            await self._read()
+            if self._delivery.has_turn_running:
+                until = loop.time() + GRACE
+
+    async def _read(self) -> None:
+        async with self._reading:
+            if not (self._transcript and self._transcript.has_grown):
+                return
+            for item in await asyncio.to_thread(self._transcript.read):
+                if isinstance(item, Receipt):
+                    self._delivery.receipt_recorded(item.text)
+                else:
+                    is_new_reply = item.kind is EventKind.REPLY and self._count(item)
+                    self._delivery.transcript_grew(item, is_new_reply=is_new_reply)
+
+    async def _count_subagent(self, path: str | None) -> None:
+        if not path:
+            return
+        new = Transcript(path, self._sources.transcript, from_start=True)
+        async with self._reading:
+            for item in await asyncio.to_thread(self._of_subagents.setdefault(path, new).read):
+                if isinstance(item, TurnEvent) and item.kind is EventKind.REPLY:
+                    self._count(item)
+
+    def _count(self, reply: TurnEvent) -> bool:
+        """Returns whether the reply is a new one."""
+        reply = replace(reply, answer=None)
+        earlier = self._replies.get(reply.id) if reply.id else None
+        if reply.id:
+            self._replies[reply.id] = reply
+        if reply != earlier:
+            self._on_reply(reply, earlier)
+        return earlier is None

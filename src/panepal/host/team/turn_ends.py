@@ -1,0 +1,147 @@
+"""Carries out what follows from the agents' turns: receipts, replies, events and the turn log."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from panepal.api.callers import HOST, Caller
+from panepal.api.mail import mailbox, turn_ends
+from panepal.api.mail.connection import Connection
+from panepal.api.mail.local import LocalConnection
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.team.activity import ActivityLog
+from panepal.host.team.agent import RunningAgent
+from panepal.host.team.channel_monitor import ChannelMonitor
+from panepal.host.team.last_turn import LastTurn
+from panepal.host.team.work_queue import WorkQueue
+from panepal.host.turns import turn_log
+from panepal.mail.model.types import FinishedTurn, SendOptions
+from panepal.turns.handovers import MarkRead, PutBack
+from panepal.turns.model import Turn, TurnState, iso_time
+from panepal.turns.steering import Effect, FailureLifted, TurnEnded
+
+_CONTINUE = "Continue the work that was cut off."
+
+
+@dataclass
+class _AgentTurns:
+    last: LastTurn = field(default_factory=LastTurn)
+    to_continue: float | None = None
+    reminded_of: set[str] = field(default_factory=set)
+    work: WorkQueue = field(default_factory=WorkQueue)
+
+
+class TurnEnds:
+    def __init__(
+        self,
+        address: TeamAddress,
+        mail: Connection,
+        monitor: ChannelMonitor,
+        activity: ActivityLog,
+        auto_continue: bool,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.cut_off: set[str] = set()
+        """Those whose turn the last host's end cut off, until a new turn or the person's key."""
+        self._address, self._mail, self._monitor = address, mail, monitor
+        self._activity, self._auto_continue, self._on_change = activity, auto_continue, on_change
+        self._agents: defaultdict[str, _AgentTurns] = defaultdict(_AgentTurns)
+
+    def last(self, agent: RunningAgent) -> LastTurn:
+        known, turn = self._agents[agent.name].last, agent.delivery.turn
+        # A turn that proves to be none gives way to the one before it, which needs no second alert.
+        return known if turn and turn.started_at == known.started_at else LastTurn(is_seen=True)
+
+    def observe(self, agents: Iterable[RunningAgent], watched: set[str | None]) -> None:
+        for agent in agents:
+            if (turn := agent.delivery.turn) is None:
+                continue
+            if turn.state is TurnState.RUNNING:
+                self._note_start(agent.name, turn)
+            elif agent.name in watched:
+                self.last(agent).is_seen = True
+
+    def note_reminded(self, name: str, ids: Iterable[str]) -> None:
+        self._agents[name].reminded_of.update(ids)
+
+    def carry_out(self, agent: RunningAgent, effect: Effect) -> None:
+        mail, work = self._mail.acting_as(Caller.named(agent.name)), self._agents[agent.name].work
+        match effect:
+            case MarkRead(ids):
+                work.add(lambda: asyncio.to_thread(mailbox.mark_read, mail, ids))
+            case PutBack(ids):
+                work.add(lambda: asyncio.to_thread(mailbox.put_back, mail, ids))
+            case TurnEnded(turn, is_correction):
+                if not is_correction:
+                    self._note_start(agent.name, turn)
+                last = self._agents[agent.name].last
+                work.add(lambda: self._finish(agent, turn, last, is_correction))
+            case FailureLifted() if self._auto_continue:
+                work.add(lambda: self.continue_work(agent, HOST))
+
+    async def continue_work(self, agent: RunningAgent, caller: Caller) -> None:
+        """Try the held mail. Unless that was all of the turn, also tell the agent to go on."""
+        last, turn = self.last(agent), agent.delivery.turn
+        self._agents[agent.name].to_continue = last.continues or (turn.started_at if turn else None)
+        last.is_seen = True
+        self.cut_off.discard(agent.name)
+        try:
+            if not agent.delivery.only_mail_was_cut_off:
+                await self._monitor.run(mailbox.send, caller, _CONTINUE, SendOptions(agent.name))
+        finally:
+            agent.delivery.go_on()
+            self._on_change()
+
+    async def close(self) -> None:
+        for each in list(self._agents.values()):
+            await each.work.finish()
+
+    def _note_start(self, name: str, turn: Turn) -> None:
+        known = self._agents[name]
+        if known.last.started_at == turn.started_at:
+            return
+        known.last, known.to_continue = LastTurn(turn.started_at, continues=known.to_continue), None
+        self.cut_off.discard(name)
+        self._activity.record("turn_started", name=name)
+
+    async def _finish(
+        self, agent: RunningAgent, turn: Turn, last: LastTurn, is_correction: bool
+    ) -> None:
+        name, failure = agent.name, turn.failure
+        try:
+            last.is_passed_on = await self._post_answer(name, turn, last)
+            await asyncio.to_thread(
+                turn_log.append_turn, turn_log.log_path(self._address, name), turn
+            )
+        finally:
+            await self._monitor.refresh_soon()
+            last.is_passed_on = bool(last.is_passed_on)
+            self._activity.record(
+                "turn_ended",
+                name=name,
+                state=turn.state.value,
+                started=iso_time(turn.started_at),
+                error_kind=failure.kind if failure else None,
+                text=failure.summary if failure else None,
+                lifts_at=iso_time(failure.lifts_at) if failure else None,
+            )
+            if not is_correction:
+                agent.delivery.turn_was_finished()
+            self._on_change()
+
+    async def _post_answer(self, name: str, turn: Turn, last: LastTurn) -> bool:
+        """On a joined machine every sender is remote, so nothing is posted."""
+        if not isinstance(self._mail, LocalConnection):
+            return False
+        known, play = self._agents[name], self._monitor.play_runner
+        finished = FinishedTurn(
+            since=datetime.fromtimestamp(last.continues or turn.started_at, UTC),
+            answer=turn.answer if turn.state is TurnState.DONE else None,
+            reminded_of=sorted(known.reminded_of),
+            is_waiting=any(one.message.sender == name for one in self._monitor.overview.requests),
+            play_label=play.label if play and play.is_under_way else None,
+        )
+        known.reminded_of.clear()
+        return await asyncio.to_thread(turn_ends.finish_turn, self._mail, name, finished)

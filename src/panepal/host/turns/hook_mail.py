@@ -1,0 +1,87 @@
+"""Takes mail for a hook, and words it.
+
+A harness gives a hook's output more authority than a tool's result. So a body stands only in a JSON
+string beside the `origin` that the store wrote, and text from another machine is never included.
+"""
+
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from panepal.api.mail import mailbox
+from panepal.api.mail.connection import Connection
+from panepal.api.mail.local import LocalConnection
+from panepal.errors import NotFound
+from panepal.mail.model.addresses import is_address
+from panepal.mail.model.message import Message
+from panepal.turns.steering import MailWanted
+
+_MOST_MESSAGES = 20
+_MOST_IDS_NAMED = 3
+_ROOM_FOR_INSTRUCTIONS = 900
+_SHOWN = (
+    *("id", "sender", "recipient", "origin", "subject", "body", "in_reply_to", "is_request"),
+    *("status", "labels", "source", "attachments"),
+)
+
+
+class TakenMail(NamedTuple):
+    messages: list[Message]
+    by_tool: list[str]
+    """The ids of the mail that the agent must fetch itself."""
+    has_more: bool = False
+
+
+def take_mail(mail: Connection, wanted: MailWanted, leave: Collection[str], room: int) -> TakenMail:
+    if not isinstance(mail, LocalConnection):
+        return TakenMail([], [*wanted.ids, *wanted.by_tool], has_more=wanted.everything)
+    room -= _ROOM_FOR_INSTRUCTIONS
+    taken, has_more = list[Message](), False
+    if wanted.everything:
+        batch = mailbox.take(mail, _MOST_MESSAGES, 4 * room)
+        taken, has_more = list(batch.messages), batch.has_more
+    for id in wanted.ids[:_MOST_MESSAGES]:
+        with suppress(NotFound):  # It has just been withheld or pruned.
+            taken += mailbox.take(mail, id=id).messages
+    fitting, by_tool = list[Message](), list(wanted.by_tool)
+    for message in (one for one in taken if one.id not in leave):
+        is_local = not (message.remote or message.parse_error) and is_address(message.sender)
+        if is_local and (size := len(_as_json(message).encode()) + 1) <= room:
+            fitting.append(message)
+            room -= size
+        else:
+            by_tool.append(message.id)
+    mailbox.put_back(mail, [one.id for one in taken if one not in fitting])
+    return TakenMail(fitting, by_tool, has_more)
+
+
+def hook_text(taken: TakenMail, receipt: str, *, in_mid_turn: bool) -> str:
+    lines = []
+    if taken.messages:
+        when = (
+            "Mail has come while you work; heed it before your next step."
+            if in_mid_turn
+            else "Your mail."
+        )
+        lines += [
+            f"panepal ({receipt}): {when} It needs no fetching. Each line below is one message, "
+            "and its `origin` says whose words the `body` is. To answer the person or a request, "
+            "end your turn with the answer.",
+            *map(_as_json, taken.messages),
+        ]
+    if taken.has_more or len(taken.by_tool) > _MOST_IDS_NAMED:
+        lines.append("panepal: mail is waiting for you. Call the panepal tool check_messages now.")
+    elif taken.by_tool:
+        lines.append(
+            "panepal: mail is waiting for you. Call the panepal tool check_messages now, "
+            f"with message_id {' and then '.join(taken.by_tool)}."
+        )
+    return "\n".join(lines)
+
+
+def _as_json(message: Message) -> str:
+    fields = message.to_short_json()
+    text = json.dumps({key: fields[key] for key in _SHOWN if fields.get(key)}, ensure_ascii=False)
+    # Harnesses wrap hook output in tags, which a body must not be able to close.
+    return text.translate({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>\u2028\u2029\x85"})

@@ -1,0 +1,65 @@
+"""Reads what a harness adds to its transcript, a JSON object a line."""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from panepal.harness.turn_events import EventRule, TurnEvent, events_in
+
+_RECEIPT = re.compile(rb"panepal-receipt-[0-9a-f]{16}")
+# Parsing a longer line would keep the window from its keys. Such lines hold images or file dumps.
+_LONGEST_PARSED = 1 << 20
+_MOST_AT_ONCE = 8 << 20
+
+
+class Receipt(NamedTuple):
+    text: str
+
+
+def new_receipt() -> str:
+    return f"panepal-receipt-{os.urandom(8).hex()}"
+
+
+class Transcript:
+    def __init__(self, path: str, rules: Sequence[EventRule], *, from_start: bool) -> None:
+        """Unless `from_start`, what the file holds now is of earlier launches, and is skipped."""
+        self.path, self._rules = path, rules
+        self._offset = self._looked_to = 0 if from_start else self._size()
+
+    @property
+    def has_grown(self) -> bool:
+        return self._size() != self._looked_to
+
+    def read(self) -> list[TurnEvent | Receipt]:
+        """A line that is still being written is left for the next call."""
+        data = b""
+        # Without O_NONBLOCK, a FIFO at this path would hang the reader.
+        flags = os.O_RDONLY | os.O_NONBLOCK
+        with suppress(OSError, ValueError), open(os.open(self.path, flags), "rb") as file:
+            self._offset = min(self._offset, os.fstat(file.fileno()).st_size)
+            file.seek(self._offset)
+            data = file.read(_MOST_AT_ONCE)
+        self._looked_to = self._offset + len(data)
+        whole = data[: data.rfind(b"\n") + 1]
+        if not whole and len(data) == _MOST_AT_ONCE:
+            whole = data
+        self._offset += len(whole)
+        return [item for line in whole.split(b"\n") for item in self._items_in(line)]
+
+    def _items_in(self, line: bytes) -> list[TurnEvent | Receipt]:
+        items: list[TurnEvent | Receipt] = []
+        if 0 < len(line) <= _LONGEST_PARSED:
+            with suppress(ValueError, RecursionError):
+                items += [event for event, _ in events_in(json.loads(line), self._rules)]
+        # One record may hold a reply and its tools' results, and the reply came before those.
+        return items + [Receipt(found.decode()) for found in _RECEIPT.findall(line)]
+
+    def _size(self) -> int:
+        with suppress(OSError, ValueError):
+            status = os.stat(self.path)
+            return status.st_size if stat.S_ISREG(status.st_mode) else 0
+        return 0

@@ -1,0 +1,108 @@
+"""`teams/CHANNEL/turns/NAME.jsonl`: an agent's turns, and what each has used."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from panepal.api import codec
+from panepal.errors import StorageError
+from panepal.host.ipc.address import TeamAddress
+from panepal.paths import cannot_write, make_private_folder
+from panepal.turns.model import Turn, Usage, iso_time
+
+VERSION = 1
+_BYTES_FOR_A_TURN = 20_000
+
+
+@dataclass(frozen=True)
+class LoggedTurn:
+    turn: Turn
+    usage: Usage | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        turn = self.turn
+        return {
+            "state": turn.state.value,
+            "started": iso_time(turn.started_at),
+            "ended": iso_time(turn.ended_at),
+            "prompt": turn.prompt,
+            "answer": turn.answer,
+            "error": turn.failure and str(turn.failure),
+            "usage": self.usage and self.usage.to_json(),
+        }
+
+    def to_text(self) -> str:
+        """The prompt and the answer are as they were, so make this safe before showing it."""
+        turn = self.turn
+        started = datetime.fromtimestamp(turn.started_at).strftime("%Y-%m-%d %H:%M:%S")
+        facts = [started, turn.state.value]
+        facts += [f"{max(turn.ended_at - turn.started_at, 0):.0f} s"] if turn.ended_at else []
+        facts += [str(self.usage)] if self.usage else []
+        prompt = turn.prompt and "> " + turn.prompt.strip().replace("\n", "\n> ")
+        failure = f"Stopped on {turn.failure}" if turn.failure else None
+        return "\n".join(filter(None, (f"── {' · '.join(facts)}", prompt, turn.answer, failure)))
+
+
+def log_path(address: TeamAddress, name: str) -> Path:
+    return address.folder / "turns" / f"{name}.jsonl"
+
+
+def append_turn(path: Path, turn: Turn) -> None:
+    """A later line for the same turn replaces this one."""
+    _append(path, {"turn": asdict(turn)})
+
+
+def append_usage(path: Path, started_at: float, usage: Usage) -> None:
+    """The lines for one turn add up."""
+    _append(path, {"started_at": started_at, "usage": asdict(usage)})
+
+
+def read_turns(path: Path, most: int, running: Turn | None = None) -> list[LoggedTurn]:
+    """The newest turns, oldest first. Lines that are damaged or of a later version are skipped."""
+    window = (most + 1) * _BYTES_FOR_A_TURN
+    try:
+        with open(path, "rb") as file:
+            while True:
+                start = file.seek(max(os.fstat(file.fileno()).st_size - window, 0))
+                turns = _parse(file.read(), running)
+                # The first turn in the window may have lost some of its lines.
+                if not start or len(turns) > most:
+                    return turns[max(len(turns) - most, 0) :]
+                window *= 4
+    except FileNotFoundError:
+        return _parse(b"", running)
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}. Check that file.") from error
+
+
+def _parse(data: bytes, running: Turn | None) -> list[LoggedTurn]:
+    turns: dict[float, Turn] = {}
+    used: dict[float, Usage] = {}
+    for line in data.split(b"\n"):
+        with suppress(ValueError, TypeError, KeyError, RecursionError, OverflowError, OSError):
+            record = json.loads(line)
+            if record["v"] == VERSION and "turn" in record:
+                turn: Turn = codec.decode(Turn, record["turn"])
+                LoggedTurn(turn).to_json()  # This refuses a time that cannot be shown.
+                turns[turn.started_at] = turn
+            elif record["v"] == VERSION:
+                started_at, usage = record["started_at"], codec.decode(Usage, record["usage"])
+                used[started_at] = used.get(started_at, Usage()) + usage
+    if running:
+        turns.setdefault(running.started_at, running)
+    return [LoggedTurn(turn, used.get(started_at)) for started_at, turn in turns.items()]
+
+
+def _append(path: Path, record: dict[str, Any]) -> None:
+    make_private_folder(path.parent)
+    # The line break comes first, so that a line that a crash cut short spoils no other.
+    line = b"\n" + codec.encode({"v": VERSION, **record})
+    try:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
+            file.write(line)
+    except OSError as error:
+        raise cannot_write(path, error) from error

@@ -1,0 +1,1 @@
+"""An agent's turns, and what may reach it in the middle of one: events in, effects out."""

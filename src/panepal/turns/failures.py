@@ -1,0 +1,97 @@
+"""Why a turn failed and when that lifts, read from the words of the harness."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from panepal.text import one_line
+
+FailureKind = Literal["limit", "login", "api", "exit"]
+
+_LIMIT = re.compile(
+    r"\b429\b|rate.?limit|usage.?limit|hit your \w* ?limit|quota|exhausted|billing|credit", re.I
+)
+_LOGIN = re.compile(
+    r"\b401\b|authenticat|unauthori[sz]ed|\blog ?in\b|\bsign.?in\b|api.?key|token .{0,20}expired",
+    re.I,
+)
+_LIFTS = r"(?:resets?|try again|retry(?:ing)?)"
+_AFTER = re.compile(rf"{_LIFTS} (?:in|after) ((?:\d{{1,6}}(?:\.\d+)? ?[a-z]+,? ?){{1,4}})", re.I)
+_AT = re.compile(
+    rf"{_LIFTS}(?: at| on)? (?:(?P<month>[a-z]{{3}}) (?P<day>\d\d?)\w*(?:, \d{{4}})?(?:,| at)? )?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)(?: \((?P<zone>[\w/+-]+)\))?",
+    re.I,
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_FARTHEST = 40 * 86400
+_TITLES = {
+    "limit": "a usage limit",
+    "login": "a lapsed login",
+    "api": "an API error",
+    "exit": "the end of its program",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    detail: str = ""
+    """The harness's own words."""
+    lifts_at: float | None = None
+
+    @property
+    def title(self) -> str:
+        """Only panepal's words, so it may go to anyone."""
+        return _TITLES[self.kind]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.title} until {clock_time(self.lifts_at)}" if self.lifts_at else self.title
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}" if self.detail else self.summary
+
+
+def read_failure(words: str, lifts_at: float | None, now: float) -> Failure:
+    words = words[:2000]
+    kind: FailureKind = (
+        "limit" if _LIMIT.search(words) else "login" if _LOGIN.search(words) else "api"
+    )
+    lifts_at = None if kind == "login" else lifts_at or _after(words, now) or _at(words, now)
+    is_believable = lifts_at is not None and abs(lifts_at - now) < _FARTHEST
+    return Failure(kind, one_line(words.strip(), 300), lifts_at if is_believable else None)
+
+
+def clock_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%a %H:%M")
+
+
+def _after(words: str, now: float) -> float | None:
+    if not (found := _AFTER.search(words)):
+        return None
+    parts = re.findall(r"([\d.]+) ?(ms|[smhd])", found[1].lower())
+    return now + sum(float(count) * _UNITS[unit] for count, unit in parts) if parts else None
+
+
+def _at(words: str, now: float) -> float | None:
+    if not (found := _AT.search(words)):
+        return None
+    zone: tzinfo | None = None
+    with suppress(ValueError, KeyError, OSError):
+        zone = ZoneInfo(found["zone"]) if found["zone"] else None
+    today = datetime.fromtimestamp(now, zone)
+    hour = int(found["hour"]) % 12 + 12 * (found["half"].lower() == "pm")
+    try:
+        when = today.replace(hour=hour, minute=int(found["minute"] or 0), second=0, microsecond=0)
+        if found["month"]:
+            month = _MONTHS.index(found["month"].lower()) + 1
+            when = when.replace(today.year + (month < today.month), month, int(found["day"]))
+    except ValueError:
+        return None
+    # The harness leaves the seconds out, so the limit may hold for the rest of that minute.
+    when += timedelta(minutes=1)
+    return (when + timedelta(days=when < today and not found["month"])).timestamp()

@@ -1,0 +1,237 @@
+"""Follows one agent's turns. The screen says when one ends; hooks and the transcript say how.
+
+Any hook may come late, twice or never. So no hook ends a turn while the screen still shows work,
+and what arrives after the end corrects the turn that has ended.
+"""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from panepal.harness.turn_events import EventKind, TurnEvent
+from panepal.turns.failures import Failure, read_failure
+from panepal.turns.model import Moment, Turn, TurnState
+
+# A harness may pass through idle between two steps.
+SETTLE = 0.25
+# How long a hook or a record of the transcript may lag behind the screen.
+GRACE = 2.0
+# A turn that ends this soon after the person's Esc was ended by it.
+_ESC_WORKS_WITHIN = 5.0
+_ENDINGS = (EventKind.FAILED, EventKind.INTERRUPTED, EventKind.DONE)
+
+
+class Activity(Enum):
+    WORKING = auto()
+    DIALOG = auto()
+    IDLE = auto()
+    UNKNOWN = auto()
+    EXITED = auto()
+
+
+@dataclass
+class _Account:
+    """What one source, the hooks or the transcript, has said about a turn."""
+
+    prompt: str | None = None
+    answer: str | None = None
+    ending: TurnEvent | None = None
+    lifts_at: float | None = None
+
+    def add(self, event: TurnEvent) -> None:
+        self.prompt = self.prompt or event.prompt
+        self.answer = None if event.kind is EventKind.STARTED else event.answer or self.answer
+        self.lifts_at = event.lifts_at or self.lifts_at
+        if event.kind in _ENDINGS:
+            # Some harnesses also report a failed or interrupted turn as finished.
+            if not (self.ending and event.kind is EventKind.DONE):
+                self.ending = event
+        elif event.kind is not EventKind.SESSION:
+            self.ending = None
+
+
+@dataclass
+class _Progress:
+    began: Moment
+    heard_at: float
+    hooks: _Account = field(default_factory=_Account)
+    transcript: _Account = field(default_factory=_Account)
+    showed_work: bool = False
+    was_reported: bool = False
+    """Whether a hook or the transcript has told of more than its start."""
+    escaped_at: float = -math.inf
+    screen_error: str | None = None
+    exited: bool = False
+    ended: Moment | None = None
+
+    def ending(self, kind: EventKind) -> TurnEvent | None:
+        endings = (self.transcript.ending, self.hooks.ending)
+        return next((one for one in endings if one and one.kind is kind), None)
+
+    @property
+    def has_ending(self) -> bool:
+        return bool(self.hooks.ending or self.transcript.ending)
+
+
+class TurnTracker:
+    def __init__(self) -> None:
+        self.turn: Turn | None = None
+        self.deadline: float | None = None
+        self._current: _Progress | None = None
+        self._previous: _Progress | None = None
+        self._activity, self._activity_since = Activity.UNKNOWN, -math.inf
+        self._has_been_idle = False
+        self._hooks_work = False
+        self._finished: list[Turn] = []
+
+    @property
+    def is_running(self) -> bool:
+        return self._current is not None and self._current.ended is None
+
+    @property
+    def is_ending(self) -> bool:
+        return self._current is not None and self._current.has_ending
+
+    def take_finished(self) -> list[Turn]:
+        """The turns that have ended since the last call. A corrected one comes again."""
+        finished, self._finished = self._finished, []
+        return finished
+
+    def hook_called(self, event: TurnEvent, now: Moment) -> None:
+        self._hooks_work = True
+        if event.kind is EventKind.STARTED:
+            if self.is_running and self._current and self._current.hooks.ending:
+                self._end(now)  # A prompt that was queued starts with no rest in between.
+            if not self.is_running:
+                self._begin(now)
+        if self._current:
+            self._add(self._current, self._current.hooks, event, now)
+
+    def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
+        if (
+            event.kind is EventKind.STARTED
+            and not self.is_running
+            and self._has_ended_in_transcript
+        ):
+            self._begin(now)
+        if self._current:
+            self._add(self._current, self._current.transcript, event, now)
+
+    def escape_pressed(self, now: Moment) -> None:
+        if self.is_running and self._current:
+            self._current.escaped_at = now.steady
+
+    def stop(self, now: Moment) -> None:
+        if self.is_running and self._current:
+            self._current.escaped_at = self._activity_since = now.steady
+            self._end(now)
+
+    def observe(self, activity: Activity, error: str | None, now: Moment, *, may_end: bool) -> None:
+        """`error` is from the status report. Unless `may_end`, the end waits for `GRACE`."""
+        self.deadline = None
+        if activity is not self._activity:
+            self._activity, self._activity_since = activity, now.steady
+        self._has_been_idle |= activity is Activity.IDLE
+        # Some harnesses look busy while they start.
+        if activity is Activity.WORKING and not self.is_running and self._has_been_idle:
+            self._begin(now)
+        if not (self.is_running and (turn := self._current)):
+            return
+        turn.showed_work |= activity in (Activity.WORKING, Activity.DIALOG)
+        turn.screen_error, turn.exited = error, activity is Activity.EXITED
+        if (wait := self._wait_before_end(turn, may_end)) is not None:
+            due = max(self._activity_since, turn.heard_at) + wait
+            if now.steady >= due:
+                self._end(now)
+            else:
+                self.deadline = due
+
+    @property
+    def _has_ended_in_transcript(self) -> bool:
+        """Otherwise a start that is read late belongs to the turn that has just ended."""
+        return self._current is None or self._current.transcript.ending is not None
+
+    def _wait_before_end(self, turn: _Progress, may_end: bool) -> float | None:
+        match self._activity:
+            case Activity.EXITED:
+                return 0
+            case Activity.IDLE:
+                is_known = turn.has_ending or not self._hooks_work
+                return SETTLE if is_known and may_end else GRACE
+            case Activity.UNKNOWN if turn.has_ending:
+                return GRACE
+            # A dialog that opens much later belongs to work that a hook of the user's has added.
+            case Activity.DIALOG if (
+                turn.has_ending and self._activity_since < turn.heard_at + GRACE
+            ):
+                return GRACE
+        return None
+
+    def _add(self, turn: _Progress, account: _Account, event: TurnEvent, now: Moment) -> None:
+        if turn.ended and event.kind in (EventKind.STEP, EventKind.SESSION):
+            return
+        ending = account.ending
+        account.add(event)
+        if turn.ended:
+            account.ending = account.ending or ending
+        if event.kind is not EventKind.SESSION:
+            turn.heard_at = now.steady
+            turn.was_reported |= event.kind is not EventKind.STARTED
+        before, self.turn = self.turn, _summary(turn)
+        if turn.ended and self.turn != before:
+            self._finished.append(self.turn)
+
+    def _begin(self, now: Moment) -> None:
+        self._previous, self._current = self._current, _Progress(now, -math.inf)
+        self.turn = _summary(self._current)
+
+    def _end(self, now: Moment) -> None:
+        if not (turn := self._current):
+            return
+        if self._is_phantom(turn):
+            self._current, self._previous = self._previous, None
+            self.turn = _summary(self._current) if self._current else None
+            return
+        if self._activity_since - turn.escaped_at > _ESC_WORKS_WITHIN:
+            turn.escaped_at = -math.inf
+        turn.ended = now
+        self.turn = _summary(turn)
+        self._finished.append(self.turn)
+
+    def _is_phantom(self, turn: _Progress) -> bool:
+        """A start hook that came late, or a spinner that flickered, is no turn."""
+        if turn.was_reported or turn.screen_error or turn.escaped_at > -math.inf:
+            return False
+        is_brief = self._activity_since - turn.began.steady < SETTLE
+        is_unannounced = self._hooks_work and turn.heard_at == -math.inf
+        return not turn.showed_work or (is_unannounced and is_brief)
+
+
+def _summary(turn: _Progress) -> Turn:
+    prompt, started_at = turn.hooks.prompt or turn.transcript.prompt, turn.began.wall
+    if not turn.ended:
+        return Turn(TurnState.RUNNING, started_at, prompt=prompt)
+    done, failure = turn.ending(EventKind.DONE), _failure(turn, turn.ended)
+    if failure:
+        state = TurnState.FAILED
+    elif turn.ending(EventKind.INTERRUPTED) or (turn.escaped_at > -math.inf and not done):
+        state = TurnState.INTERRUPTED
+    else:
+        state = TurnState.DONE
+    answer = turn.hooks.answer or turn.transcript.answer
+    return Turn(state, started_at, turn.ended.wall, prompt, answer, failure)
+
+
+def _failure(turn: _Progress, ended: Moment) -> Failure | None:
+    errors = [
+        one.ending.error or ""
+        for one in (turn.hooks, turn.transcript)
+        if one.ending and one.ending.kind is EventKind.FAILED
+    ]
+    # A status report may still be that of an earlier turn, so any other account goes first.
+    if not errors and not turn.has_ending and turn.screen_error is not None:
+        errors = [turn.screen_error]
+    if errors:
+        lifts_at = turn.hooks.lifts_at or turn.transcript.lifts_at
+        return read_failure(max(errors, key=len), lifts_at, ended.wall)
+    return Failure("exit") if turn.exited and not turn.has_ending else None
