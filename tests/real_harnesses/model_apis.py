@@ -9,7 +9,7 @@ from threading import Event
 
 @dataclass(frozen=True)
 class Turn:
-    role: str  # user, assistant, call or result
+    role: str  # user, assistant, call, result or system
     text: str
 
 
@@ -34,6 +34,13 @@ class Call:
     """Text is the source for a tool that runs a script."""
 
 
+@dataclass(frozen=True)
+class Refuse:
+    status: int
+    body: dict
+    headers: dict = field(default_factory=dict)
+
+
 def _text(content) -> str:
     if isinstance(content, list):
         return "\n".join(_text(part.get("text") or part.get("content") or "") for part in content)
@@ -55,16 +62,16 @@ class Anthropic:
                     turns.append(Turn("call", part["name"]))
                 elif part.get("type") == "tool_result":
                     turns.append(Turn("result", _text(part.get("content"))))
-                elif message["role"] != "system":
+                else:
                     turns.append(Turn(message["role"], part.get("text", "")))
         return turns, [tool["name"] for tool in body.get("tools", [])]
 
     @staticmethod
-    def stream(reply) -> Iterator[dict | None]:
+    def stream(reply, model) -> Iterator[dict | None]:
         """Yields events, and None where a held reply waits."""
         usage = {"input_tokens": 10, "output_tokens": 5}
         message = {"id": _new_id("msg"), "type": "message", "role": "assistant", "content": []}
-        yield {"type": "message_start", "message": message | {"model": "scripted", "usage": usage}}
+        yield {"type": "message_start", "message": message | {"model": model, "usage": usage}}
         if isinstance(reply, Say):
             block = {"type": "text", "text": ""}
             delta = {"type": "text_delta", "text": reply.text}
@@ -91,6 +98,8 @@ class Responses:
                 turns.append(Turn("call", item["name"]))
             elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
                 turns.append(Turn("result", _text(item["output"])))
+            elif item.get("role") == "developer":
+                turns.append(Turn("system", _text(item["content"])))
             elif item.get("role") in ("user", "assistant"):
                 turns.append(Turn(item["role"], _text(item["content"])))
         for tool in offered:
@@ -99,7 +108,7 @@ class Responses:
         return turns, tools
 
     @staticmethod
-    def stream(reply):
+    def stream(reply, model):
         response = {"id": _new_id("resp")}
         yield {"type": "response.created", "response": response}
         if isinstance(reply, Say):
@@ -139,7 +148,7 @@ class Gemini:
         return turns, [tool["name"] for group in groups for tool in group]
 
     @staticmethod
-    def stream(reply):
+    def stream(reply, model):
         if isinstance(reply, Say):
             part = {"text": reply.text}
         else:
@@ -147,7 +156,10 @@ class Gemini:
         yield {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
         yield None
         last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}
-        yield {"candidates": [last], "usageMetadata": {"promptTokenCount": 10}}
+        yield {
+            "candidates": [last],
+            "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5},
+        }
 
 
 class ChatCompletions:
@@ -162,8 +174,8 @@ class ChatCompletions:
         return turns, [tool["function"]["name"] for tool in body.get("tools") or []]
 
     @staticmethod
-    def stream(reply):
-        chunk = {"id": _new_id("chat"), "object": "chat.completion.chunk", "model": "scripted"}
+    def stream(reply, model):
+        chunk = {"id": _new_id("chat"), "object": "chat.completion.chunk", "model": model}
         if isinstance(reply, Say):
             delta, reason = {"content": reply.text}, "stop"
         else:

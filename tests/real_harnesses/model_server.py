@@ -1,4 +1,4 @@
-"""A scripted model on loopback. `script(request)` gives each reply, a `Say` or a `Call`."""
+"""A scripted model on loopback. `script(request)` gives each reply, such as a `Say`."""
 
 import json
 import threading
@@ -6,7 +6,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.real_harnesses.model_apis import BY_PATH_END, GEMINI_ROUTING, Request, Say
+from tests.real_harnesses.model_apis import BY_PATH_END, GEMINI_ROUTING, Refuse, Request, Say
 
 
 class ModelServer:
@@ -50,11 +50,14 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for end, api in BY_PATH_END.items() if address.path.endswith(end)), None)
         if api is None or address.netloc:
             return self.send_error(404)
-        reply = self.server.model.reply_to(Request(*api.parse(json.loads(raw)), raw))
+        body = json.loads(raw)
+        reply = self.server.model.reply_to(Request(*api.parse(body), raw))
+        if isinstance(reply, Refuse):
+            return self._send_json(reply.body, reply.status, reply.headers)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in api.stream(reply):
+        for event in api.stream(reply, body.get("model")):
             if event is not None:
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
@@ -64,9 +67,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"data: [DONE]\n\n")
         return None
 
-    def _send_json(self, body):
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
+    def _send_json(self, body, status=200, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

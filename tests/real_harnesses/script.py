@@ -1,7 +1,7 @@
 """What the scripted model does. It obeys a few words in the last prompt:
 
-- a wake notice: reads its mail, and answers the last `count N of M` with `count N+1 of M`;
-  `NAME begins: count N of M` is for that agent alone
+- a wake notice: reads its mail unless that is attached, and answers the last `count N of M` with
+  `count N+1 of M`; `NAME begins: count N of M` is for that agent alone
 - `take your time`: stays in mid-turn until `Script.release` is set
 - `create FILE`: runs `touch FILE`, for which a harness asks permission
 - `ask me`: opens the harness's question picker
@@ -20,6 +20,7 @@ _SHELL_TOOLS = {
     "bash": lambda command: {"command": command},
     "run_shell_command": lambda command: {"command": command},
 }
+_ATTACHED = re.compile(r"end your turn with the answer\.\n(.*?)\nEnd of the mail", re.S)
 _PROMPT = re.compile(
     r"panepal: mail from|take your time|ask me$|create \S+$|call \w+ \w+$|^say .*", re.M
 )
@@ -65,23 +66,30 @@ def question_call(request: Request) -> Call:
     return Call(name, {"questions": [question | own_keys[name]]})
 
 
+def attached_mail(text):
+    """The messages that panepal's hook has added to a prompt or a result."""
+    found = _ATTACHED.search(text)
+    return [json.loads(line) for line in found[1].splitlines()] if found else []
+
+
 class Script:
     def __init__(self):
         self.release = Event()
 
     def __call__(self, request: Request) -> Call | Say:
-        prompt, called, results = "", "", []
+        prompt, called, results, attached = "", "", [], []
         for turn in request.turns:
-            if turn.role == "user" and (found := _PROMPT.findall(turn.text)):
-                prompt, results = found[-1], []
+            if turn.role == "user" and (found := _PROMPT.findall(_ATTACHED.sub("", turn.text))):
+                prompt, results, attached = found[-1], [], []
             elif turn.role == "call":
                 called = turn.text
             elif turn.role == "result":
                 results += [] if called == "ToolSearch" else [turn.text]
             elif turn.role == "assistant" and turn is not request.turns[-1] and turn.text.strip():
                 prompt, results = "", []
+            attached += attached_mail(turn.text) if turn.role != "result" else []
         if prompt.startswith("panepal"):
-            return self._answer_mail(request, results)
+            return self._answer_mail(request, [json.dumps(attached)] * bool(attached) + results)
         if results or not prompt:
             return Say("Done.")
         verb, _, rest = prompt.partition(" ")

@@ -75,13 +75,25 @@ class Team:
     def box(self, name):
         return json.loads(self.run("explain", name, "--json"))["box"]
 
-    def messages(self):
+    def messages(self, from_pane=False):
         lines = self.run("tail", "--json").splitlines()
-        return [(message["sender"], message["body"]) for message in map(json.loads, lines)]
+        sent = (message for message in map(json.loads, lines) if message["from_pane"] == from_pane)
+        return [(message["sender"], message["body"]) for message in sent]
+
+    def turn(self, name):
+        return self.status(name)["turn"] or {}
+
+    def wait_turn(self, name, **wanted):
+        self.wait(
+            name,
+            lambda: wanted.items() <= self.turn(name).items(),
+            lambda: (wanted, self.turn(name)),
+        )
 
     def wait(self, name, condition, what):
         def describe():
-            return f"{what}\n{self.run('explain', name)}\n{self.screen(name)}"
+            awaited = what() if callable(what) else what
+            return f"{awaited}\n{self.run('explain', name)}\n{self.screen(name)}"
 
         return wait_for(condition, describe, PATIENCE)
 

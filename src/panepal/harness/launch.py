@@ -69,6 +69,8 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
         filled = fill_data(content, values)
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
+    for name in harness.turns.stale_files:
+        (request.state_folder / name).unlink(missing_ok=True)
     argv = [program, *_arguments(harness, request, values, resuming=resuming)]
     return Launch(argv, _environment(harness, request, values))
 

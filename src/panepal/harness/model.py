@@ -59,13 +59,15 @@ class TurnSources:
     """The notice for a wake that brings its mail."""
     mail_room: int = 9000
     """The bytes that a hook can hand over before the harness cuts them."""
+    stale_files: tuple[str, ...] = ()
+    """What an earlier launch with hooks may have written, and the harness would still load."""
 
     def hands_over_at(self, kind: EventKind) -> bool:
         """Only the transcript can show that the harness has taken the mail."""
         return bool(self.transcript) and any(r.kind is kind and r.output for r in self.hooks)
 
     def without_hooks(self) -> "TurnSources":
-        return TurnSources(self.interrupt)
+        return TurnSources(self.interrupt, stale_files=tuple(self.launch.files))
 
 
 @dataclass(frozen=True)

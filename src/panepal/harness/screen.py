@@ -58,6 +58,8 @@ class Reading:
     typed: str | None = None
     """What stands in the input box, or None if the box is not on the screen."""
     hold: str | None = None
+    error: str | None = None
+    """What a rule's group `error` has found: the words in which the harness tells of a failure."""
 
 
 PLACES = ("title", "screen", "above_box", "below_box", "without_box")
@@ -75,22 +77,26 @@ def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...])
         places |= {"above_box": view.text[: found.start()], "below_box": view.text[found.end() :]}
     else:
         places["without_box"] = view.text
-    matching = [
-        Reading(rule.state, rule.name, typed, rule.hold)
-        for rule in rules
-        if all(
-            place in places and pattern.search(places[place]) for place, pattern in rule.patterns
-        )
-    ]
+    matching = [reading for rule in rules if (reading := _apply(rule, places, typed))]
     if view.report in _REPORTED:
         matching.insert(0, Reading(_REPORTED[view.report], f"status report: {view.report}", typed))
     if matching:
-        return next((one for one in matching if one.state is PaneState.DIALOG), matching[0])
+        return min(matching, key=lambda one: (one.state is not PaneState.DIALOG, not one.error))
     if found:
         return Reading(PaneState.READY, "input box", typed)
     if box is None:
         return Reading(PaneState.UNKNOWN, "this harness has no screen rules")
     return Reading(PaneState.UNKNOWN, "no rule matches, and no input box is on the screen")
+
+
+def _apply(rule: Rule, places: dict[str, str], typed: str | None) -> Reading | None:
+    error = None
+    for place, pattern in rule.patterns:
+        if not (found := place in places and pattern.search(places[place])):
+            return None
+        error = error or found.groupdict().get("error")
+    words = error and " ".join(re.sub("[\u2500-\u257f]", " ", error).split())
+    return Reading(rule.state, rule.name, typed, rule.hold, words)
 
 
 def _without(view: ScreenView, characters: str) -> ScreenView:

@@ -8,17 +8,21 @@ from typing import Any
 
 
 class EventKind(StrEnum):
-    SESSION = "session"
-    """It only says where the transcript is."""
+    DETAIL = "detail"
+    """It adds its fields to what is known, and changes no state."""
     STARTED = "started"
     STEP = "step"
     """A tool call has ended, and a model request follows."""
     REPLY = "reply"
     """The model has answered one request."""
-    SUBAGENT = "subagent"
-    """Its `transcript` is another one, of which only the tokens count."""
+    SUBAGENT_STARTED = "subagent_started"
+    """Until it has ended, steps may be the sub-agent's, and carry no mail."""
+    SUBAGENT_ENDED = "subagent_ended"
+    """Its `transcript` is the sub-agent's, of which only the tokens count."""
     DONE = "done"
     FAILED = "failed"
+    STALLED = "stalled"
+    """It has failed, but looks busy until the harness tries again by itself."""
     INTERRUPTED = "interrupted"
 
 

@@ -22,7 +22,7 @@ _LIFTS = r"(?:resets?|try again|retry(?:ing)?)"
 _AFTER = re.compile(rf"{_LIFTS} (?:in|after) ((?:\d{{1,6}}(?:\.\d+)? ?[a-z]+,? ?){{1,4}})", re.I)
 _AT = re.compile(
     rf"{_LIFTS}(?: at| on)? (?:(?P<month>[a-z]{{3}}) (?P<day>\d\d?)\w*(?:, \d{{4}})?(?:,| at)? )?"
-    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)(?: \((?P<zone>[\w/+-]+)\))?",
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)(?: \(?(?P<zone>UTC|\w+/[\w/+-]+))?",
     re.I,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

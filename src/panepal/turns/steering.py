@@ -75,7 +75,7 @@ class Steering:
         self._failures_in_a_row = 0
         self._start_hook_works = True
         self._heard_start = self._began_with_wake = self._has_replied = False
-        self._unfinished = 0
+        self._unfinished = self._subagents = 0
 
     @property
     def is_at_work(self) -> bool:
@@ -112,6 +112,10 @@ class Steering:
         return self.waker.person_typed(data, now.steady, counts=counts)
 
     def hook_called(self, event: TurnEvent, now: Moment) -> None:
+        if event.kind in (EventKind.SUBAGENT_STARTED, EventKind.SUBAGENT_ENDED):
+            change = 1 if event.kind is EventKind.SUBAGENT_STARTED else -1
+            self._subagents = max(self._subagents + change, 0)
+            return
         self.turns.hook_called(event, now)
         self._finish_turns(now)
         if event.kind is EventKind.STARTED:
@@ -120,7 +124,7 @@ class Steering:
 
     def mail_wanted(self, event: TurnEvent) -> MailWanted:
         """A wake brings all of the mail. Any other prompt, and a step, bring what is urgent."""
-        if self._paused or not self.turns.is_running or self.turns.is_ending:
+        if self._paused or not self.turns.is_running or self.turns.is_ending or self._subagents:
             return MailWanted()
         if event.kind is EventKind.STARTED and self.waker.is_notice_for_mail(event.prompt):
             return MailWanted(everything=self.waker.promised_mail)
@@ -140,10 +144,10 @@ class Steering:
         self._told_of.update(told_of)
         return True
 
-    def transcript_grew(self, event: TurnEvent, now: Moment, *, is_new_reply: bool) -> None:
+    def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
         self.turns.transcript_grew(event, now)
         self._finish_turns(now)
-        if is_new_reply:
+        if event.kind is EventKind.REPLY:
             self._has_replied = self.turns.is_running
             self._effects += self.handovers.model_replied()
 
@@ -190,7 +194,7 @@ class Steering:
         retry_at = self._lift_failure_if_due(now)
         self._instruct_waker()
         keys += self.waker.step(seen, now.steady)
-        turn_due = self.turns.deadline if seen.current and self.turns.is_running else None
+        turn_due = self.turns.deadline if seen.current else None
         due = (self.waker.deadline, turn_due, self._interrupter.deadline, retry_at)
         self.deadline = min((each for each in due if each is not None), default=None)
         return keys
@@ -219,8 +223,11 @@ class Steering:
             is_correction = last is not None and last.started_at == turn.started_at
             if not is_correction:
                 self._release_mail(turn)
-            if not (is_correction and last and last.failure == turn.failure):
-                self._block_on_failure(turn, now)
+            # New words about a failure must not hold mail that the person has since let go.
+            if not (
+                is_correction and last and last.failure and turn.failure and not self.is_blocked
+            ):
+                self._block_on_failure(turn, now, is_correction)
             self._effects.append(TurnEnded(turn, is_correction))
         if not self.turns.is_running:  # A start hook that began no turn may have taken mail.
             self._effects += self.handovers.turn_done()
@@ -238,20 +245,23 @@ class Steering:
                 has_new_word = any(one.id in self._from_person - cut_off for one in self.waiting)
                 self.set_aside = set() if has_new_word else self._from_person & cut_off
                 self._not_to_remind = {one.id for one in self._owed if one.sender == HUMAN}
-            self.only_mail_was_cut_off = self._began_with_wake and not self._has_replied
+            is_unfetched = bool(self.waker.history.woken)
+            self.only_mail_was_cut_off = is_unfetched or (
+                self._began_with_wake and not self._has_replied
+            )
             self._effects += self.handovers.turn_cut_off()
             self.waker.turn_was_cut_off()
         self._heard_start = self._began_with_wake = self._has_replied = False
-        self._unfinished += 1
+        self._unfinished, self._subagents = self._unfinished + 1, 0
 
-    def _block_on_failure(self, turn: Turn, now: Moment) -> None:
+    def _block_on_failure(self, turn: Turn, now: Moment, is_correction: bool) -> None:
         failure, self.retry_at = turn.failure, None
         self.is_blocked = failure is not None and failure.kind != "exit"
         if failure is None:
             self._failures_in_a_row = 0
             return
-        back_off = 2 ** min(self._failures_in_a_row, 10)
-        self._failures_in_a_row += 1
+        self._failures_in_a_row = max(self._failures_in_a_row + (not is_correction), 1)
+        back_off = 2 ** min(self._failures_in_a_row - 1, 10)
         if failure.lifts_at:
             self.retry_at = max(failure.lifts_at, now.wall + _LEAST_RETRY * back_off)
         elif failure.kind in ("limit", "api"):

@@ -18,7 +18,8 @@ SETTLE = 0.25
 GRACE = 2.0
 # A turn that ends this soon after the person's Esc was ended by it.
 _ESC_WORKS_WITHIN = 5.0
-_ENDINGS = (EventKind.FAILED, EventKind.INTERRUPTED, EventKind.DONE)
+_FAILURES = (EventKind.FAILED, EventKind.STALLED)
+_ENDINGS = (*_FAILURES, EventKind.INTERRUPTED, EventKind.DONE)
 
 
 class Activity(Enum):
@@ -40,13 +41,14 @@ class _Account:
 
     def add(self, event: TurnEvent) -> None:
         self.prompt = self.prompt or event.prompt
-        self.answer = None if event.kind is EventKind.STARTED else event.answer or self.answer
-        self.lifts_at = event.lifts_at or self.lifts_at
+        if event.kind is EventKind.STARTED:
+            self.answer = self.lifts_at = None
+        self.answer, self.lifts_at = event.answer or self.answer, event.lifts_at or self.lifts_at
         if event.kind in _ENDINGS:
             # Some harnesses also report a failed or interrupted turn as finished.
             if not (self.ending and event.kind is EventKind.DONE):
                 self.ending = event
-        elif event.kind is not EventKind.SESSION:
+        elif event.kind is not EventKind.DETAIL:
             self.ending = None
 
 
@@ -81,7 +83,7 @@ class TurnTracker:
         self._previous: _Progress | None = None
         self._activity, self._activity_since = Activity.UNKNOWN, -math.inf
         self._has_been_idle = False
-        self._hooks_work = False
+        self._hooks_work = self._is_stalled = self._ended_in_dialog = False
         self._finished: list[Turn] = []
 
     @property
@@ -99,6 +101,7 @@ class TurnTracker:
 
     def hook_called(self, event: TurnEvent, now: Moment) -> None:
         self._hooks_work = True
+        self._is_stalled &= event.kind is not EventKind.STARTED
         if event.kind is EventKind.STARTED:
             if self.is_running and self._current and self._current.hooks.ending:
                 self._end(now)  # A prompt that was queued starts with no rest in between.
@@ -132,9 +135,17 @@ class TurnTracker:
         if activity is not self._activity:
             self._activity, self._activity_since = activity, now.steady
         self._has_been_idle |= activity is Activity.IDLE
+        if activity is Activity.IDLE:
+            self._is_stalled = self._ended_in_dialog = False
+        is_new_work = activity is Activity.WORKING and not (self.is_running or self._is_stalled)
         # Some harnesses look busy while they start.
-        if activity is Activity.WORKING and not self.is_running and self._has_been_idle:
-            self._begin(now)
+        if is_new_work and self._has_been_idle:
+            # Closing the dialog that told of a failure shows the rest of that turn for a moment.
+            starts_at = self._activity_since + (GRACE if self._ended_in_dialog else 0)
+            if now.steady >= starts_at:
+                self._begin(now)
+            else:
+                self.deadline = starts_at
         if not (self.is_running and (turn := self._current)):
             return
         turn.showed_work |= activity in (Activity.WORKING, Activity.DIALOG)
@@ -152,12 +163,16 @@ class TurnTracker:
         return self._current is None or self._current.transcript.ending is not None
 
     def _wait_before_end(self, turn: _Progress, may_end: bool) -> float | None:
+        if turn.ending(EventKind.STALLED):
+            return 0
         match self._activity:
             case Activity.EXITED:
                 return 0
             case Activity.IDLE:
                 is_known = turn.has_ending or not self._hooks_work
                 return SETTLE if is_known and may_end else GRACE
+            case Activity.DIALOG if turn.screen_error:
+                return SETTLE
             case Activity.UNKNOWN if turn.has_ending:
                 return GRACE
             # A dialog that opens much later belongs to work that a hook of the user's has added.
@@ -168,13 +183,15 @@ class TurnTracker:
         return None
 
     def _add(self, turn: _Progress, account: _Account, event: TurnEvent, now: Moment) -> None:
-        if turn.ended and event.kind in (EventKind.STEP, EventKind.SESSION):
+        if turn.ended and event.kind in (EventKind.STEP, EventKind.STARTED):
+            return
+        if turn.ended and event.kind is EventKind.DONE and self.turn and self.turn.failure:
             return
         ending = account.ending
         account.add(event)
         if turn.ended:
             account.ending = account.ending or ending
-        if event.kind is not EventKind.SESSION:
+        if event.kind is not EventKind.DETAIL:
             turn.heard_at = now.steady
             turn.was_reported |= event.kind is not EventKind.STARTED
         before, self.turn = self.turn, _summary(turn)
@@ -194,8 +211,9 @@ class TurnTracker:
             return
         if self._activity_since - turn.escaped_at > _ESC_WORKS_WITHIN:
             turn.escaped_at = -math.inf
-        turn.ended = now
+        turn.ended, self._is_stalled = now, turn.ending(EventKind.STALLED) is not None
         self.turn = _summary(turn)
+        self._ended_in_dialog = self._activity is Activity.DIALOG and bool(turn.screen_error)
         self._finished.append(self.turn)
 
     def _is_phantom(self, turn: _Progress) -> bool:
@@ -211,14 +229,15 @@ def _summary(turn: _Progress) -> Turn:
     prompt, started_at = turn.hooks.prompt or turn.transcript.prompt, turn.began.wall
     if not turn.ended:
         return Turn(TurnState.RUNNING, started_at, prompt=prompt)
-    done, failure = turn.ending(EventKind.DONE), _failure(turn, turn.ended)
+    failure, answer = _failure(turn, turn.ended), turn.hooks.answer or turn.transcript.answer
+    # An Esc may only have closed a menu, or have come just as the turn was finishing.
+    done = turn.ending(EventKind.DONE) and answer
     if failure:
         state = TurnState.FAILED
     elif turn.ending(EventKind.INTERRUPTED) or (turn.escaped_at > -math.inf and not done):
         state = TurnState.INTERRUPTED
     else:
         state = TurnState.DONE
-    answer = turn.hooks.answer or turn.transcript.answer
     return Turn(state, started_at, turn.ended.wall, prompt, answer, failure)
 
 
@@ -226,7 +245,7 @@ def _failure(turn: _Progress, ended: Moment) -> Failure | None:
     errors = [
         one.ending.error or ""
         for one in (turn.hooks, turn.transcript)
-        if one.ending and one.ending.kind is EventKind.FAILED
+        if one.ending and one.ending.kind in _FAILURES
     ]
     # A status report may still be that of an earlier turn, so any other account goes first.
     if not errors and not turn.has_ending and turn.screen_error is not None:

@@ -145,8 +145,8 @@ class Delivery:
         self._steering.hook_called(event, self._now())
         self.output_seen()
 
-    def transcript_grew(self, event: TurnEvent, *, is_new_reply: bool) -> None:
-        self._steering.transcript_grew(event, self._now(), is_new_reply=is_new_reply)
+    def transcript_grew(self, event: TurnEvent) -> None:
+        self._steering.transcript_grew(event, self._now())
         self.output_seen()
 
     def receipt_recorded(self, receipt: str) -> None:
@@ -273,7 +273,7 @@ class Delivery:
             current,
             has_report=view.report is not None,
             awaits_tools=self.awaits_tools,
-            error=reported_error(terminal),
+            error=reading.error or reported_error(terminal),
             columns=terminal.cols,
         )
 

@@ -5,6 +5,7 @@ import json
 import logging
 import shlex
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +19,13 @@ from panepal.host.ipc import hook_client
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.delivery import Delivery
 from panepal.host.turns.hook_mail import hook_text, take_mail
-from panepal.host.turns.transcript import Receipt, Transcript, new_receipt
+from panepal.host.turns.transcript import (
+    Receipt,
+    Transcript,
+    TranscriptFolder,
+    new_receipt,
+    open_transcript,
+)
 from panepal.turns.steering import MailWanted
 from panepal.turns.tracker import GRACE
 
@@ -42,7 +49,8 @@ class HookReceiver:
     ) -> None:
         """`on_reply` gets each reply of the model, and the last record of that same reply."""
         self._sources, self._delivery, self._on_reply = sources, delivery, on_reply
-        self._transcript: Transcript | None = None
+        self._launched_at = time.time()
+        self._transcript: Transcript | TranscriptFolder | None = None
         self._of_subagents: dict[str, Transcript] = {}
         self._replies: dict[str, TurnEvent] = {}
         self._reading = asyncio.Lock()
@@ -70,15 +78,15 @@ class HookReceiver:
             self._follower.cancel()
 
     async def _hear(self, event: TurnEvent) -> None:
-        if event.kind is EventKind.SUBAGENT:
+        if event.kind is EventKind.SUBAGENT_ENDED:
             await self._count_subagent(event.transcript)
-            return
+            event = replace(event, transcript=None)
         # What is written by now came before this hook. For speed, a step does not wait for it.
         if event.kind is not EventKind.STEP:
             await self._read()
         if event.transcript and event.transcript != (self._transcript and self._transcript.path):
             rules = self._sources.transcript
-            self._transcript = Transcript(event.transcript, rules, from_start=False)
+            self._transcript = open_transcript(event.transcript, rules, self._launched_at)
         self._delivery.hook_called(event)
         if event.kind is EventKind.REPLY:
             self._count(event)
@@ -118,9 +126,10 @@ class HookReceiver:
             for item in await asyncio.to_thread(self._transcript.read):
                 if isinstance(item, Receipt):
                     self._delivery.receipt_recorded(item.text)
+                elif item.kind is EventKind.REPLY and not self._count(item):
+                    self._delivery.transcript_grew(replace(item, kind=EventKind.DETAIL))
                 else:
-                    is_new_reply = item.kind is EventKind.REPLY and self._count(item)
-                    self._delivery.transcript_grew(item, is_new_reply=is_new_reply)
+                    self._delivery.transcript_grew(item)
 
     async def _count_subagent(self, path: str | None) -> None:
         if not path:

@@ -65,10 +65,11 @@ def hook_text(taken: TakenMail, receipt: str, *, in_mid_turn: bool) -> str:
             else "Your mail."
         )
         lines += [
-            f"panepal ({receipt}): {when} It needs no fetching. Each line below is one message, "
+            f"panepal: {when} It needs no fetching. Each line below is one message, "
             "and its `origin` says whose words the `body` is. To answer the person or a request, "
             "end your turn with the answer.",
             *map(_as_json, taken.messages),
+            f"End of the mail ({receipt}).",
         ]
     if taken.has_more or len(taken.by_tool) > _MOST_IDS_NAMED:
         lines.append("panepal: mail is waiting for you. Call the panepal tool check_messages now.")

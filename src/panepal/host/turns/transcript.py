@@ -1,5 +1,6 @@
 """Reads what a harness adds to its transcript, a JSON object a line."""
 
+import glob
 import json
 import os
 import re
@@ -63,3 +64,37 @@ class Transcript:
             status = os.stat(self.path)
             return status.st_size if stat.S_ISREG(status.st_mode) else 0
         return 0
+
+
+class TranscriptFolder:
+    """A transcript that is kept as `*.jsonl` files in the order of their names."""
+
+    def __init__(self, path: str, rules: Sequence[EventRule], launched_at: float) -> None:
+        self.path, self._rules, self._launched_at = path, rules, launched_at
+        self._files: dict[str, Transcript] = {}
+
+    @property
+    def has_grown(self) -> bool:
+        return any(file.has_grown for file in self._list())
+
+    def read(self) -> list[TurnEvent | Receipt]:
+        return [item for file in self._list() for item in file.read()]
+
+    def _list(self) -> list[Transcript]:
+        paths = sorted(glob.glob(os.path.join(glob.escape(self.path), "*.jsonl")))
+        self._files = {path: self._files.get(path) or self._open(path) for path in paths}
+        return list(self._files.values())
+
+    def _open(self, path: str) -> Transcript:
+        is_new = True
+        with suppress(OSError):
+            is_new = os.path.getmtime(path) >= self._launched_at
+        return Transcript(path, self._rules, from_start=is_new)
+
+
+def open_transcript(
+    path: str, rules: Sequence[EventRule], launched_at: float
+) -> Transcript | TranscriptFolder:
+    if os.path.isdir(path):
+        return TranscriptFolder(path, rules, launched_at)
+    return Transcript(path, rules, from_start=False)
