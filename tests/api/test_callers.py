@@ -53,6 +53,13 @@ def test_a_task_from_a_pane_is_that_agents_also_on_another_channel(run_in, home)
     assert talk(home)[-1] == ("ada", "Hello")
 
 
+def test_only_the_person_interrupts_and_continues(run_in, home):
+    for words in ("interrupt bob", "interrupt --all", "continue bob", "send --interrupt Stop"):
+        code, said = run_in("ada", words)
+        assert code == 1 and "Only the person" in said
+    assert talk(home) == [] and not status()["paused"]
+
+
 def test_an_agent_can_pause_but_not_unpause_with_or_without_a_host(run_in, home):
     assert run_in("ada", "pause")[0] == 0
     Channel(home, "lab").pause("Lunch")

@@ -356,3 +356,10 @@ def test_the_relay_imports_neither_textual_nor_mcp():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "panepal.cli.team.relay" in loaded.split()
     assert not {"textual", "mcp"} & set(loaded.split())
+
+
+def test_a_harness_of_the_users_own_keeps_the_name_of_a_newer_command(home, probes, start):
+    (home / "harnesses/ask.toml").write_text('command = ["cat"]\naliases = ["continue"]')
+    panepal("ask", "--detach")
+    panepal("continue", "--detach", "--home", home)
+    assert [agent["name"] for agent in status()["agents"]] == ["ask", "ask-2"]

@@ -96,3 +96,16 @@ def test_letterboxs_config_is_honoured_where_ours_is_silent(config, project):
 )
 def test_a_question_is_no_approval(home, answer, approves):
     assert bool(re.search(load_play(home, "review").steps[0].until, answer)) is approves
+
+
+def test_a_project_can_lower_the_budget_but_cannot_raise_it_or_spend_unasked(config, project):
+    config.write_text("budget = 5\nauto_continue = true")
+    for asked, budget in ((2.5, 2.5), (50, 5), (0, 5)):
+        (project / "panepal.toml").write_text(f"budget = {asked}")
+        assert load_settings(config.parent, project).budget == budget
+    got = load_settings(config.parent, project, {}, {"PANEPAL_BUDGET": "7.5", "PANEPAL_HOOKS": "0"})
+    assert (got.budget, got.hooks, got.auto_continue) == (7.5, False, True)
+    for wrong in ("auto_continue = true", "budget = -1", "budget = nan", 'budget = "$5"'):
+        (project / "panepal.toml").write_text(wrong)
+        with pytest.raises(BadInput, match=wrong.split()[0]):
+            load_settings(config.parent, project)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from panepal.errors import BadInput
-from panepal.harness import broken_harness_files, find_harness, load_harnesses
+from panepal.harness import broken_harness_files, find_harness, load_harness_file, load_harnesses
 
 
 @pytest.fixture
@@ -118,3 +118,23 @@ def test_the_examples_in_the_docs_load(home, write):
 )
 def test_each_spelling_of_skipping_permissions_is_known(home, name, words, skips):
     assert find_harness(home, name).skips_permissions(words.split()) is skips
+
+
+def test_every_built_in_expression_is_valid(home, write):
+    for name, harness in load_harnesses(home).items():
+        copy = load_harness_file(write(f"{name}-copy.toml", harness.path.read_text()))
+        assert copy.turns == harness.turns
+
+
+@pytest.mark.parametrize(
+    ("rule", "complaint"),
+    [
+        ('event = "step"\nwhen = "a =="', r"turns.hooks\[1\].when.* is not a JMESPath"),
+        ('event = "stop"\nwhen = "a"', "Did you mean 'step'"),
+        ('event = "done"', "when' is missing"),
+        ('event = "done"\nwhen = "a"\noutput = "mail"', "only for the events"),
+    ],
+)
+def test_a_wrong_rule_for_turns_is_named(write, rule, complaint):
+    with pytest.raises(BadInput, match=complaint):
+        load_harness_file(write("mine.toml", f'command = ["cat"]\n[[turns.hooks]]\n{rule}'))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from panepal.config import Settings
 from panepal.errors import BadInput
 from panepal.harness import LaunchRequest, find_harness, load_harness_file, prepare_launch
 from panepal.mcp_server.tools import TOOLS
@@ -198,3 +199,11 @@ def test_a_corrupt_note_of_the_conversation_starts_fresh(launch, home):
     launch("claude")
     (home / "ada/conversation.json").write_text("[")
     assert "--resume" not in launch("claude", resume=True).argv
+
+
+@pytest.mark.parametrize("name", NAMES[:5])
+def test_switching_hooks_off_leaves_none_of_an_earlier_launch_behind(launch, home, name):
+    harness, command = find_harness(home, name), "our-hook"
+    assert command in everything_given(launch(harness, hook_command=command), home / "ada")
+    without = launch(Settings(hooks=False).applied_to(harness), hook_command=command)
+    assert command not in everything_given(without, home / "ada")

@@ -73,7 +73,7 @@ def _attach_completers(parser: argparse.ArgumentParser, with_commands: bool = Fa
             completer = _from_store(_channels)
         elif action.metavar == "ADDRESS" or action.dest == "address":
             completer = _from_store(_addresses)
-        elif action.dest in ("as_name", "name", "solo"):
+        elif action.dest in ("as_name", "name", "names", "agent", "solo"):
             completer = _from_store(_names)
         elif action.metavar == "AGENT":
             completer = _from_store(

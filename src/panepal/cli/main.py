@@ -74,7 +74,12 @@ def _is_own_harness(name: str, words: Sequence[str]) -> bool:
     parser = Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("--home")
     parser.add_argument("--config")
-    return name in toml_files(home_of(parser.parse_known_args(words)[0]) / "harnesses")
+    home = home_of(parser.parse_known_args(words)[0])
+    if not (own := toml_files(home / "harnesses")):
+        return False
+    from panepal.harness import load_harnesses
+
+    return name in own or any(name in one.aliases for one in load_harnesses(home).values())
 
 
 def _command_position(words: Sequence[str]) -> int:

@@ -141,7 +141,7 @@ def _with_states(ledger: Ledger, entry: Entry, prefix: str) -> Entry:
         (entry.message.id, HUMAN),
     )
     states: dict[str, MessageState] = {
-        prefix + name: "read" if state == "taken" else state for name, state, _ in deliveries
+        prefix + name: "queued" if state == "taken" else state for name, state, _ in deliveries
     }
     statuses = {request for _, _, request in deliveries}
     status: RequestStatus = next(
