@@ -86,7 +86,9 @@ def test_the_users_own_codex_instructions_are_not_overridden(launch, tmp_path):
     argv = launch("codex", env={"CODEX_HOME": str(tmp_path / "[own]")}).argv
     by_flag = launch("codex", extra_args=("-c", "developer_instructions=Mine."))
     for words in (argv, by_flag.argv[:-2]):
-        config = tomllib.loads("\n".join(words[2::2]))
+        last_of_each_key = {setting.partition("=")[0]: setting for setting in words[2::2]}
+        config = tomllib.loads("\n".join(last_of_each_key.values()))
+        assert any(":session_start:" in key for key in config["hooks"]["state"])
         assert "developer_instructions" not in config and "SessionStart" in config["hooks"]
     assert Path(by_flag.env["PANEPAL_BRIEFING"]).read_text().startswith(BRIEFING)
 
@@ -99,8 +101,9 @@ def test_the_users_own_codex_instructions_are_not_overridden(launch, tmp_path):
     ],
 )
 def test_the_users_value_of_a_flag_that_counts_once_is_joined_to_ours(launch, users):
-    *_, flag, value, prompt = argv = launch("claude", extra_args=users).argv
-    assert (flag, prompt, argv.count(flag)) == ("--append-system-prompt", "hi", 1)
+    argv, flag = launch("claude", extra_args=users).argv, "--append-system-prompt"
+    value = argv[argv.index(flag) + 1]
+    assert (argv[-1], argv.count(flag)) == ("hi", 1)
     assert value.startswith(BRIEFING) and value.endswith(")\n\nBe {name}.")
 
 

@@ -105,6 +105,9 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
 def _turns(file: Table, base: TurnSources) -> TurnSources:
     table = file.table("turns")
     table.allow_only("interrupt", "launch", "hooks", "transcript", "notice", "mail_room")
+    # A file that replaces the arguments may be for a program that would refuse those of the hooks.
+    if "args" in file.table("launch") and base.launch.args and "turns" not in file:
+        base = base.without_hooks()
     # Tests check the built-in expressions, which spares most commands the import of their parser.
     check = file.path.parent != BUILTIN
     return TurnSources(

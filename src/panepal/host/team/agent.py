@@ -50,8 +50,9 @@ def launch_for(
     *,
     resume: bool,
 ) -> Launch:
+    has_hooks = bool(harness.turns.hooks)
     identity = ("--home", str(address.home), "--channel", address.channel, "--as", record.name)
-    place = ("--pane", "--project", record.folder)
+    place = ("--pane", "--project", record.folder, *("--has-hooks",) * has_hooks)
     role = (f"--role={record.role}",) if record.role else ()
     request = LaunchRequest(
         home=address.home,
@@ -60,9 +61,7 @@ def launch_for(
         folder=Path(record.folder),
         state_folder=address.folder / "agents" / record.name / harness.name,
         mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
-        briefing=briefing(
-            record.name, address.channel, others, record.role, has_hooks=bool(harness.turns.hooks)
-        ),
+        briefing=briefing(record.name, address.channel, others, record.role, has_hooks=has_hooks),
         extra_args=tuple(record.args),
         yolo=record.yolo,
         resume=resume,
