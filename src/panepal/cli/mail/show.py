@@ -100,5 +100,6 @@ def _row(message: Message) -> tuple[str, ...]:
 
 
 def _marks(message: Message) -> list[str]:
-    marks = (message.is_request and "request", message.status, message.remote and "remote")
+    origins = (message.remote and "remote", message.from_pane and "taken from the pane")
+    marks = (message.is_request and "request", message.status, *origins)
     return [f"[{mark}]" for mark in marks if mark]

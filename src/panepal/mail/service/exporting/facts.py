@@ -13,7 +13,8 @@ def time_of(when: datetime) -> str:
 def marks(entry: Entry) -> list[str]:
     message = entry.message
     request = entry.request and f"request: {entry.request}"
-    return [mark for mark in (request, message.status, message.remote and "remote") if mark]
+    origins = (message.remote and "remote", message.from_pane and "taken from the pane")
+    return [mark for mark in (request, message.status, *origins) if mark]
 
 
 def details(entry: Entry) -> list[tuple[str, str]]:
