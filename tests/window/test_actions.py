@@ -151,7 +151,9 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     await again.resume(os.environ)
     window = await WindowClient.attach(again)
     try:
-        await window.sees("last turn was cut off ━", "ada's last turn was cut off")
+        await window.sees(
+            "last turn was cut off · ctrl+] C continues ━", "ada's last turn was cut off"
+        )
         assert again.turns.cut_off == {"ada"}
         window.type("go on")
         await window.no_longer_sees("cut off")

@@ -1,9 +1,12 @@
 """Pictures of the window around a real team. `make snapshots` renews them; look at each."""
 
+import base64
 import json
 import os
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,9 +17,13 @@ from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
 from panepal.config import LAYOUTS
 from panepal.config.themes import BUILTIN
+from panepal.harness.turn_events import EventKind, TurnEvent
+from panepal.host.team import delivery
+from panepal.host.turns import turn_log
 from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.service import drafts, sending
 from panepal.terminal import capture
+from panepal.turns.model import Turn, TurnState
 from panepal.window import times
 from panepal.window.app import Window
 from tests.support.channel import Channel
@@ -46,6 +53,10 @@ Traceback:
 def fixed_clock(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(times, "now", lambda: NOW)
+        # A turn's start is its id, so this clock must move, though never by a whole minute.
+        began = time.monotonic()
+        slow = SimpleNamespace(time=lambda: NOW.timestamp() + (time.monotonic() - began) / 1000)
+        patch.setattr(delivery, "time", slow)
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield
@@ -140,6 +151,37 @@ async def every_pane_state(scene):
     await until(lambda: scene.team.agents["di"].state == "exited", "the exit")
 
 
+async def every_turn_state(scene):
+    team, names = scene.team, ("ada", "bob", "cy", "di", "eve", "fay")
+    await scene.start_agents(*names)
+    for name in names:
+        await scene.show(name, "\x1b]7501;state=working\a", "busy")
+    team.agents["fay"].delivery.person_typed(b"\x1b")
+    await until(lambda: scene.probes.typed("fay"), "the key")
+    await scene.show("fay", "\x18" + WORK, "busy")
+    errors = {"di": b"Usage limit reached. Try again in 2 hours.", "eve": b"Please log in."}
+    for name in ("ada", "cy", "di", "eve", "fay"):
+        error = name in errors and f"error:msg={base64.b64encode(errors[name]).decode()}"
+        scene.probes.report(name, error or "idle")
+        await until(lambda n=name: not team.agents[n].delivery.is_at_work, "the turn's end")
+    for name, model in (("ada", "gpt-4o"), ("bob", "gpt-4o"), ("cy", "gpt-4o")):
+        reply = TurnEvent(EventKind.REPLY, model=model, input_tokens=48_000, output_tokens=900)
+        team.spending.add(name, 0, reply, None)
+    await until(lambda: team.spending.of("cy"), "the usage")
+    options = SendOptions(to="human", wake=False, sent_at=NOW)
+    answer = replace(drafts.draft("ada", "It keeps accents.", options, False), from_pane=True)
+    sending.send(team.mail.store, "shop", answer, options)
+
+
+async def with_recorded_turns(scene):
+    await scene.start_agents("ada", "bob")
+    answer = "It lowers the title, splits it at each run of other characters, and joins the words."
+    for minutes, prompt in ((9, "What does slug() do?"), (5, "Say it again.")):
+        start = NOW.timestamp() - 60 * minutes
+        turn = Turn(TurnState.DONE, start, start + 12, prompt, answer)
+        turn_log.append_turn(turn_log.log_path(scene.team.address, "ada"), turn)
+
+
 async def formatted(scene):
     await scene.start_agents("ada", "bob")
     scene.say("human", r"See __init__.py, **a*b*c** and `\\server\share`", read_by=["ada", "bob"])
@@ -196,7 +238,8 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 await pilot.pause()
                 views = [frame.view for frame in window.stage.frames.values() if frame.display]
                 loaded = window.sidebar.conversation.is_current or not window.sidebar.display
-                return window.router.idle and loaded and all(view.fits for view in views)
+                are_still = all(view.fits and not view.viewport.is_busy for view in views)
+                return window.router.idle and loaded and are_still
 
             for typed in ("", keys):
                 await team.monitor.refresh()
@@ -268,6 +311,19 @@ def test_formatting(picture):
 
 def test_pane_states(picture):
     assert picture(every_pane_state, size=(200, 36))
+
+
+@pytest.mark.parametrize(
+    ("size", "layout"),
+    [((170, 45), "grid"), ((100, 30), "grid"), ((100, 30), "tabs")],
+    ids=["wide", "narrow", "tabs"],
+)
+def test_turn_states(picture, size, layout):
+    assert picture(every_turn_state, keys=PREFIX + "m", size=size, layout=layout, budget=5.0)
+
+
+def test_recorded_turns(picture):
+    assert picture(with_recorded_turns, keys=PREFIX + "/splits\rn", size=(100, 30))
 
 
 def test_paused(picture):

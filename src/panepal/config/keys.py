@@ -21,6 +21,9 @@ class Action(StrEnum):
     QUOTE = auto()
     DELIVER = auto()
     CANCEL = auto()
+    INTERRUPT = auto()
+    INTERRUPT_ALL = auto()
+    CONTINUE = auto()
     ZOOM = auto()
     LAYOUT = auto()
     SIDEBAR = auto()
@@ -69,11 +72,14 @@ ACTION_GROUPS = {
         Action.SCROLL: ActionInfo("[", "Scroll and copy"),
         Action.SEARCH: ActionInfo("/", "Search"),
         Action.THEME: ActionInfo("t", "Choose a theme"),
+        Action.INTERRUPT: ActionInfo("i", "Interrupt this agent"),
+        Action.CONTINUE: ActionInfo("C", "Continue cut-off work"),
     },
     "Team": {
         Action.ADD: ActionInfo("a", "Add an agent"),
         Action.REMOVE: ActionInfo("x", "Remove this agent"),
         Action.RESTART: ActionInfo("r", "Restart this agent"),
+        Action.INTERRUPT_ALL: ActionInfo("I", "Interrupt everyone"),
         Action.PALETTE: ActionInfo("p", "Command palette"),
         Action.HELP: ActionInfo("?", "Help"),
         Action.DETACH: ActionInfo("d", "Detach"),

@@ -10,6 +10,7 @@ from textual.containers import Horizontal
 from panepal.api.team.connection import TeamConnection
 from panepal.config.keys import Action
 from panepal.host.ipc.protocol import Control
+from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.table import ActionTable
 from panepal.window.alerts import Alerts
 from panepal.window.dialogs.stack import DialogStack
@@ -70,7 +71,8 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.alerts = Alerts(team.snapshot, environ, to_relay)
         self.painter: Painter = Painter(stage, lambda: dialogs.is_open or focus.after_prefix)
         self.key_focus = focus = KeyFocus(services, stage, self.painter)
-        self.actions = actions = ActionTable(services, focus, stage, sidebar)
+        earlier_turns = EarlierTurns(services, self.painter)
+        self.actions = actions = ActionTable(services, focus, stage, sidebar, earlier_turns)
         pointer = Pointer(services, focus, self.painter, stage, sidebar, self.menu, actions)
         self.router = Router(
             services,
@@ -91,6 +93,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
             sidebar,
             self.menu,
             self.status_bar,
+            earlier_turns,
             open_launcher=partial(actions.run, Action.ADD),
         )
         apply_theme(self, team.snapshot.theme)
@@ -114,6 +117,8 @@ class Window(HostedApp[Control], inherit_bindings=False):
         """This may run twice, since a window that has failed is not always unmounted."""
         self.services.team.stop_listening()
         self.stage.show_key_focus(is_in_pane=False, terminal_has_focus=False)
+        for frame in self.stage.frames.values():
+            frame.view.viewport.reset()
         for part in (self.router, self.painter, self.services.note, self.services.updates):
             part.close()
 

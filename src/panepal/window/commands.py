@@ -16,6 +16,7 @@ class SidebarCommand(Enum):
     PAGE_DOWN = auto()
     WRITE = auto()
     SEND = auto()
+    INTERRUPT_AND_SEND = auto()
     OPEN_EDITOR = auto()
     CANCEL_REPLY = auto()
 

@@ -15,6 +15,7 @@ class KeyFocus:
         self.after_prefix = False
         self.scroll_mode: ScrollMode | None = None
         self.terminal_has_focus = True
+        self._terminal_reports_focus = False
         self._services, self._stage, self._painter = services, stage, painter
 
     @property
@@ -26,6 +27,12 @@ class KeyFocus:
     def is_in_pane(self) -> bool:
         covered = self._services.dialogs.is_open or self._stage.cover_view is not None
         return not covered and self._stage.screen.focused is None
+
+    @property
+    def is_window_watched(self) -> bool:
+        """Of the terminals that never report their focus, only the one last used counts."""
+        is_in_use = self._terminal_reports_focus or self._services.team.is_last_used
+        return self.terminal_has_focus and is_in_use
 
     @property
     def is_in_text_field(self) -> bool:
@@ -53,7 +60,7 @@ class KeyFocus:
         self._services.updates.now()
 
     def set_terminal_focus(self, has_focus: bool) -> None:
-        self.terminal_has_focus = has_focus
+        self.terminal_has_focus, self._terminal_reports_focus = has_focus, True
         self._services.updates.now()
 
     def mark_window_used(self) -> None:
@@ -61,3 +68,4 @@ class KeyFocus:
         if self._services.team.mark_used():
             self._services.issue(window_state.note_login, self._services.environ)
             self._stage.resize_panes()
+            self._services.updates.soon()

@@ -37,6 +37,7 @@ class Pointer:
         self._updates, self._focus, self._painter = services.updates, focus, painter
         self._stage, self._sidebar, self._menu = stage, sidebar, menu
         self._navigation, self._pane_text = actions.navigation, actions.pane_text
+        self._earlier_turns = actions.earlier_turns
         self._drag: Callable[[Mouse], None] | None = None
         self._edge_timer: asyncio.TimerHandle | None = None
         self._last_click = (0.0, Offset(), 0)
@@ -91,7 +92,7 @@ class Pointer:
             if not for_window and (modes.wants_mouse or modes.wheel_as_arrows):
                 _report(view, mouse)
             elif mouse.button in _WHEEL_LINES:
-                view.viewport.scroll(_WHEEL_LINES[mouse.button])
+                self._earlier_turns.scroll(frame, _WHEEL_LINES[mouse.button])
                 self._show(view)
         elif not inside:
             if mouse.action == "press" and mouse.y == frame.region.y and self._clicks(mouse) == 2:

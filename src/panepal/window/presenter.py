@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from panepal.api.team import lifecycle
+from panepal.api.team import lifecycle, turns
 from panepal.host.team.snapshot import TeamSnapshot
 from panepal.terminal import Copy, Event, Terminal, capture
 from panepal.text import one_line
+from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.alerts import Alerts
 from panepal.window.focus import KeyFocus
 from panepal.window.menu import Menu
@@ -17,6 +18,7 @@ from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.sidebar.width import shows_sidebar, sidebar_width
 from panepal.window.status_bar import StatusBar
 from panepal.window.theming import apply_theme
+from panepal.window.turn_control import has_turn_running
 
 
 class Presenter:
@@ -30,17 +32,21 @@ class Presenter:
         sidebar: Sidebar,
         menu: Menu,
         status_bar: StatusBar,
+        earlier_turns: EarlierTurns,
         open_launcher: Callable[[], None],
     ) -> None:
         self._services, self._focus, self._painter, self._alerts = services, focus, painter, alerts
         self._stage, self._sidebar, self._menu, self._status_bar = stage, sidebar, menu, status_bar
-        self._open_launcher = open_launcher
+        self._earlier_turns, self._open_launcher = earlier_turns, open_launcher
         self._applied_theme = services.team.snapshot.theme
 
     @property
     def watched_pane(self) -> str | None:
-        focus, frame = self._focus, self._stage.current
-        return frame.agent.name if frame and focus.is_in_pane and focus.terminal_has_focus else None
+        """The host calls this outside the error boundary, so it asks Textual nothing."""
+        frame = self._stage.current
+        if not frame or not frame.view.has_keys or frame.view.viewport.lines_back:
+            return None
+        return frame.agent.name if self._focus.is_window_watched else None
 
     def team_changed(self) -> None:
         self._services.updates.soon()
@@ -61,6 +67,7 @@ class Presenter:
                 self._alerts.pass_on(name, events)
             if frame.display and not terminal.synchronized:
                 self._painter.pane_drew(frame.view, rows)
+                self._earlier_turns.follow_width(frame)
             if frame is self._stage.current:
                 self._alerts.set_pane_title(terminal.title)
 
@@ -71,6 +78,7 @@ class Presenter:
             self._applied_theme = team.theme
             apply_theme(self._stage.app, team.theme)
         self._update_stage()
+        self._mark_watched_turn_seen(team)
         if self._stage.solo:
             self._close_if_solo_agent_ended(team, self._stage.solo)
         elif not team.agents and not self._services.dialogs.is_open:
@@ -90,6 +98,13 @@ class Presenter:
         if stage.cover_view and stage.screen.focused is None:
             focus.return_to_stage()
         stage.show_key_focus(focus.is_in_pane, focus.terminal_has_focus)
+        for frame in stage.frames.values():
+            self._earlier_turns.follow_width(frame)
+
+    def _mark_watched_turn_seen(self, team: TeamSnapshot) -> None:
+        agent = team.agents.get(self.watched_pane or "")
+        if agent and not agent.turn_is_seen and not has_turn_running(agent):
+            self._services.issue(turns.mark_seen, agent.name)
 
     def _update_sidebar(self) -> None:
         view_state, window_width = self._stage.view_state, self._stage.app.size.width
@@ -104,7 +119,11 @@ class Presenter:
         mode, note, solo = self._focus.scroll_mode, self._services.note.text, self._stage.solo
         has_status_bar = not solo or bool(mode) or self._sidebar.display
         self._status_bar.display = has_status_bar
-        self._status_bar.show_status(team, (mode and mode.hint) or note or team.theme_error)
+        self._status_bar.show_status(
+            team,
+            mode.hint_or(note) if mode else note or team.theme_error,
+            self._stage.agent_to_continue,
+        )
         self._alerts.update(team, () if solo else team.needs, None if has_status_bar else note)
 
     def _close_if_solo_agent_ended(self, team: TeamSnapshot, name: str) -> None:

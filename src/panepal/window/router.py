@@ -11,8 +11,9 @@ from panepal.text import one_line
 from panepal.window.actions.table import ActionTable
 from panepal.window.focus import KeyFocus
 from panepal.window.painter import Painter
-from panepal.window.panes.scroll_mode import ScrollMode
+from panepal.window.panes.scroll_mode import ScrollMode, Search
 from panepal.window.panes.stage import Stage
+from panepal.window.panes.view import PaneFrame
 from panepal.window.pointer import Pointer
 from panepal.window.services import Services
 from panepal.window.sidebar.composer import Composer
@@ -71,6 +72,7 @@ class Router:
 
     def close(self) -> None:
         self._pointer.release()
+        self._queue.clear()
         for pending in (self._flush_timer, self._settling):
             if pending:
                 pending.cancel()
@@ -90,11 +92,27 @@ class Router:
 
     def _drain(self) -> None:
         with self._services.error_boundary():
-            while self._queue and not self._settling:
+            while self._queue and not self._settling and not self._waits_for_turns():
                 event, self._arrived_at = self._queue.popleft()
                 if self._route(event):
                     # It may move the focus or open a dialog, which decides where the rest goes.
                     self._settling = asyncio.create_task(self._settle())
+
+    def _waits_for_turns(self) -> bool:
+        """A key in scroll mode acts on what the keys before it found, but leaving never waits."""
+        mode, (event, _) = self._focus.scroll_mode, self._queue[0]
+        if not (mode and mode.viewport.is_busy and (job := mode.viewport.job)):
+            return False
+        if not isinstance(event, Key) or self._focus.after_prefix or not self._focus.is_in_pane:
+            return False
+        prefix = self._services.team.snapshot.settings.prefix
+        if event.name == prefix or not mode.needs_lines_for(event):
+            return False
+        newest, _ = self._queue[-1]
+        if isinstance(newest, Key) and newest.name in ("escape", "ctrl+c"):
+            return False
+        job.add_done_callback(lambda _: self._drain())
+        return True
 
     async def _settle(self) -> None:
         await asyncio.sleep(0)
@@ -167,10 +185,12 @@ class Router:
             typing = isinstance(event, Key) and event.text and event.text.isprintable()
             return not (typing and self._focus.is_in_text_field)
         if self._focus.scroll_mode:
-            return self._scroll(self._focus.scroll_mode, event)
+            return self._scroll(frame, self._focus.scroll_mode, event)
         if not frame.view.viewport.is_live:
             frame.view.viewport.reset()
             self._focus.set_scroll_mode(None)
+        elif frame.view.viewport.turns_read:
+            frame.view.viewport.forget_turns()
         if isinstance(event, Key):
             self._down_in_pane.add(event.key)
         self._painter.expect_echo()
@@ -197,17 +217,23 @@ class Router:
         if frame and is_for_pane and self._focus.is_in_pane and not self._focus.scroll_mode:
             frame.view.pane.send(key)
 
-    def _scroll(self, mode: ScrollMode, event: Key | Paste) -> bool:
+    def _scroll(self, frame: PaneFrame, mode: ScrollMode, event: Key | Paste) -> bool:
+        earlier_turns = self._actions.earlier_turns
         if isinstance(event, Paste):
             mode.paste(one_line(pasted_text(event)))
-        elif (outcome := mode.press(event)) != "stay":
+        elif isinstance(outcome := mode.press(event), Search):
+            earlier_turns.search(frame, mode, outcome)
+        elif outcome == "oldest":
+            earlier_turns.go_to_oldest(frame, mode)
+        elif outcome == "stay":
+            earlier_turns.keep_ahead(frame)
+        else:
             if outcome == "copy":
                 self._actions.pane_text.copy(mode.viewport)
             elif outcome == "quote":
                 self._actions.pane_text.quote()
             self._focus.set_scroll_mode(None)
             return True
-        if frame := self._stage.current:
-            self._painter.repaint(frame.view)
+        self._painter.repaint(frame.view)
         self._services.updates.now()
         return False

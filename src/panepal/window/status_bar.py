@@ -7,6 +7,9 @@ from panepal.host.team.snapshot import TeamSnapshot
 from panepal.text import one_line
 from panepal.window.commands import ToggleMenu
 from panepal.window.links import LinkLabel, link
+from panepal.window.spending import spending_labels
+
+_NARROWEST_SUMMARY = 20
 
 
 def keys_for(team: TeamSnapshot, action: Action) -> str:
@@ -21,7 +24,8 @@ def team_label(team: TeamSnapshot) -> str:
 
 
 class StatusBar(LinkLabel):
-    def show_status(self, team: TeamSnapshot, note: str | None) -> None:
+    def show_status(self, team: TeamSnapshot, note: str | None, to_continue: str | None) -> None:
+        """`to_continue` is the agent that the key for cut-off work would act on."""
         width, needs = self.app.size.width, team.needs
         left = [
             link(f" {team.settings.prefix} menu ", "bold $background on $primary", ToggleMenu())
@@ -33,22 +37,35 @@ class StatusBar(LinkLabel):
             need = "needs" if len(needs) == 1 else "need"
             text = f" ▲ {len(needs)} {need} you · {keys_for(team, Action.NEXT)} "
             left.append(link(text, "bold $background on $accent", Action.NEXT))
+        spent = spending_labels(team.usage, team.settings.budget)
         if note:  # A note may need the whole line.
             left = left if len(note) + sum(map(len, left)) + 4 < width else []
             middle = Content.styled(one_line(note), "bold")
         else:
-            middle = self._summary(team)
+            room = width - sum(part.cell_length + 1 for part in left)
+            beside_spent = room - len(spent[-1]) - 3 if spent else room
+            room = beside_spent if beside_spent >= _NARROWEST_SUMMARY else room
+            middle = self._summary(team, to_continue, room).truncate(max(room, 1), ellipsis=True)
         line = Content(" ").join([*left, middle])
-        right = Content.styled(f"{team_label(team)} ", "$muted")
-        gap = width - line.cell_length - right.cell_length
-        self.show(*([line, " " * gap, right] if gap > 1 else [line.truncate(width, ellipsis=True)]))
+        label = team_label(team)
+        for text in [f"{spent[0]} · {label}", *spent] if spent else [label]:
+            right = Content.styled(f"{text} ", "$muted")
+            if (gap := width - line.cell_length - right.cell_length) > 1:
+                self.show(line, " " * gap, right)
+                return
+        self.show(line.truncate(width, ellipsis=True))
 
     @staticmethod
-    def _summary(team: TeamSnapshot) -> Content:
+    def _summary(team: TeamSnapshot, to_continue: str | None, room: int) -> Content:
         if warning := team.mail_warning:
             return Content.styled(one_line(warning), "bold $error")
         if needs := team.needs:
-            return link(one_line(needs[0].text), "", Action.NEXT)
+            text = link(one_line(needs[0].text), "", Action.NEXT)
+            keys = link(f" · {keys_for(team, Action.CONTINUE)} continues", "bold", Action.CONTINUE)
+            can_continue = needs[0].kind in ("failed", "cut_off") and needs[0].pane == to_continue
+            if can_continue and (rest := room - keys.cell_length) >= _NARROWEST_SUMMARY:
+                return text.truncate(rest, ellipsis=True) + keys
+            return text
         if team.play_status:
             return Content(one_line(team.play_status))
         hints = (Action.WRITE, Action.PAUSE, Action.HELP)

@@ -1,6 +1,6 @@
 """A moment as the window shows it: its time of day, or its age."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 _AGES = ((86400, "d"), (3600, "h"), (60, "m"))
 
@@ -15,6 +15,10 @@ def time_of(moment: datetime) -> str:
     except (OverflowError, ValueError):  # Another program can write any date.
         local = moment
     return f"{local:%H:%M}" if local.date() == now().date() else f"{local:%b %d %H:%M}"
+
+
+def time_at(unix_time: float) -> str:
+    return time_of(datetime.fromtimestamp(unix_time, UTC))
 
 
 def age_of(moment: datetime) -> str:

@@ -1,6 +1,7 @@
 """Scrolling and searching a pane's text, and copying or quoting what is selected in it."""
 
 from panepal.config.keys import Action
+from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.navigation import Navigation
 from panepal.window.focus import KeyFocus
 from panepal.window.panes.scroll_mode import ScrollMode
@@ -19,16 +20,18 @@ class PaneTextActions:
         stage: Stage,
         sidebar: Sidebar,
         navigation: Navigation,
+        earlier_turns: EarlierTurns,
     ) -> None:
         self._services, self._focus, self._stage, self._sidebar = services, focus, stage, sidebar
-        self._navigation = navigation
+        self._navigation, self._earlier_turns = navigation, earlier_turns
         self._last_copied = ("", "")
         """The pane's name and the text."""
 
     def scroll(self) -> None:
         if (frame := self._stage.current) and not self._focus.scroll_mode:
             self._navigation.focus_pane(frame.agent.name)
-            self._focus.set_scroll_mode(ScrollMode(frame.view.viewport))
+            self._focus.set_scroll_mode(ScrollMode(frame.view.viewport, self._services.note.text))
+            self._earlier_turns.keep_ahead(frame)
 
     def search(self) -> None:
         """Search the pane if it has the keys, or else the messages."""

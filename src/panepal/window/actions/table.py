@@ -8,10 +8,12 @@ from textual.geometry import Offset
 
 from panepal.config import LAYOUTS
 from panepal.config.keys import ACTIONS, Action
+from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.navigation import Navigation
 from panepal.window.actions.pane_text import PaneTextActions
 from panepal.window.actions.talk import TalkActions
 from panepal.window.actions.team import TeamActions
+from panepal.window.actions.turns import TurnActions
 from panepal.window.commands import FocusPane, LinkTarget, ToggleMenu
 from panepal.window.dialogs.help import Help
 from panepal.window.dialogs.picker import Choice, Picker
@@ -25,12 +27,23 @@ _CELLS_A_STEP = 2
 
 
 class ActionTable:
-    def __init__(self, services: Services, focus: KeyFocus, stage: Stage, sidebar: Sidebar) -> None:
+    def __init__(
+        self,
+        services: Services,
+        focus: KeyFocus,
+        stage: Stage,
+        sidebar: Sidebar,
+        earlier_turns: EarlierTurns,
+    ) -> None:
         self._services, self._focus, self._stage, self._sidebar = services, focus, stage, sidebar
         self.navigation = Navigation(services, focus, stage, sidebar)
-        self.pane_text = PaneTextActions(services, focus, stage, sidebar, self.navigation)
+        self.earlier_turns = earlier_turns
+        self.pane_text = PaneTextActions(
+            services, focus, stage, sidebar, self.navigation, earlier_turns
+        )
         self._talk = TalkActions(services, stage, sidebar, self.navigation)
         self._team = TeamActions(services, stage)
+        self._turns = TurnActions(services, stage)
 
     def run(self, action: Action) -> None:
         match action:
@@ -50,6 +63,12 @@ class ActionTable:
                 self._talk.deliver_anyway()
             case Action.CANCEL:
                 self._talk.cancel_request()
+            case Action.INTERRUPT:
+                self._turns.interrupt()
+            case Action.INTERRUPT_ALL:
+                self._turns.interrupt_all()
+            case Action.CONTINUE:
+                self._turns.continue_work()
             case Action.ZOOM:
                 self._stage.toggle_zoom()
             case Action.LAYOUT:

@@ -7,6 +7,7 @@ from panepal.api.team import talk
 from panepal.config.keys import ACTIONS, Action
 from panepal.host.team.needs import Need, NeedKind
 from panepal.mail.model.types import MailFilter
+from panepal.text import one_line
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.directory import agent_picker, traffic_picker
 from panepal.window.panes.stage import Stage
@@ -14,10 +15,14 @@ from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.status_bar import keys_for
 
+_SHORTEST_NEED = 20
 _REMEDIES: dict[NeedKind, Action] = {
     "stuck": Action.DELIVER,
     "exit": Action.RESTART,
+    "failed": Action.CONTINUE,
+    "cut_off": Action.CONTINUE,
     "loop": Action.PAUSE,
+    "budget": Action.PAUSE,
     "unanswered": Action.CANCEL,
 }
 
@@ -29,6 +34,7 @@ class TalkActions:
         self._services, self._team, self._note = services, services.team, services.note
         self._stage, self._sidebar, self._navigation = stage, sidebar, navigation
         self._last_need: Need | None = None
+        self._passed: tuple[Need, ...] = ()
 
     def toggle_pause(self) -> None:
         self._services.issue(talk.unpause if self._team.snapshot.mail.pause else talk.pause)
@@ -38,8 +44,12 @@ class TalkActions:
         if not (needs := team.needs):
             self._note.show("Nothing needs you.")
             return
-        after = needs.index(self._last_need) + 1 if self._last_need in needs else 0
-        need = self._last_need = needs[after % len(needs)]
+        if self._last_need in needs:
+            at = (needs.index(self._last_need) + 1) % len(needs)
+        else:  # Going to a need may settle it, and the round then goes on from where it was.
+            at = next((at for at, need in enumerate(needs) if need not in self._passed), 0)
+        need = self._last_need = needs[at]
+        self._passed = needs[:at]
         if need.pane in self._stage.frames:
             self._navigation.focus_pane(need.pane)
         elif need.message_id:
@@ -48,7 +58,8 @@ class TalkActions:
             self._navigation.write()
         remedy = _REMEDIES.get(need.kind)
         hint = f" · {keys_for(team, remedy)}: {ACTIONS[remedy].label.lower()}" if remedy else ""
-        self._note.show(need.text + hint)
+        room = max(self._stage.app.size.width - len(hint), _SHORTEST_NEED)
+        self._note.show(one_line(need.text, room) + hint)
 
     def deliver_anyway(self) -> None:
         """Wake the current pane, unless only other panes' mail is stuck."""

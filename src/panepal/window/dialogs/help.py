@@ -13,6 +13,7 @@ from panepal.window.dialogs.dialog import Dialog
 _OTHER_KEYS = {
     "Writing a message": {
         "enter": "Send: to everyone, or to the @name at the start",
+        "ctrl+s": "Interrupt the addressees, then send",
         "shift+enter": "New line (also alt+enter and ctrl+j)",
         "tab": "Complete a name; otherwise go to the messages",
         "up, down": "Earlier messages of yours",
@@ -32,6 +33,13 @@ _OTHER_KEYS = {
         "v, V": "Select characters; select lines",
         'y, "': "Copy; quote in a message",
         "/, n, N": "Search; the match above; the match below",
+        "further up": "The agent's recorded turns, which search reaches too",
+    },
+    "A pane's last turn": {
+        "◐": "Running",
+        "★, ✓": "Done and not yet seen; done",
+        "✗, ■": "Failed; interrupted",
+        "~$": "An estimate of the cost",
     },
     "Mouse": {
         "drag": "Select and copy in a pane, or move a border",

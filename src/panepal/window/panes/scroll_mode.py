@@ -1,12 +1,13 @@
 """The keys that scroll, search and select in a pane."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 from panepal.terminal import Key, Position, find
-from panepal.window.panes.viewport import Viewport
+from panepal.window.panes.viewport import Span, Viewport
 
-Outcome = Literal["stay", "leave", "copy", "quote"]
+Outcome = Literal["stay", "leave", "copy", "quote", "oldest"]
 
 _STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _STEPS |= dict(zip("kjhl", _STEPS.values(), strict=True))
@@ -15,29 +16,60 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("q", "escape", "ctrl+c"), "leave"),
     **dict.fromkeys(("y", "enter"), "copy"),
     '"': "quote",
+    "g": "oldest",
 }
 _HINT = 'q leave · arrows move · v select · y copy · " quote · / search · n N next'
 
 
+@dataclass(frozen=True)
+class Search:
+    """One that goes into the recorded turns, and so may take a while."""
+
+    query: str
+    start: Position
+    backwards: bool
+    either_way: bool
+
+
 class ScrollMode:
-    def __init__(self, viewport: Viewport) -> None:
-        self.viewport = viewport
+    def __init__(self, viewport: Viewport, earlier_note: str | None) -> None:
+        self.viewport, self._earlier_note = viewport, earlier_note
         self._anchor: Position | None = None
         self._unit = "cell"
         self._typed: str | None = None
         self._query = ""
-        self._missed = False
+        self._missed = self._is_searching = False
         terminal = viewport.terminal
         cursor = terminal.cursor_state
         viewport.pinned = viewport.top
         viewport.caret = Position(terminal.top + cursor.y, cursor.x)
         viewport.scroll(0)
 
-    @property
-    def hint(self) -> str:
+    def hint_or(self, note: str | None) -> str:
+        """A note that comes while the person scrolls goes before the list of keys."""
         if self._typed is not None:
             return f"Search upwards: {self._typed}▏"
-        return f"No more of {self._query!r} · {_HINT}" if self._missed else _HINT
+        if self._is_searching and self.viewport.is_busy:
+            return f"Searching the recorded turns for {self._query!r}… · q leave"
+        if self._missed:
+            return f"No more of {self._query!r} · {_HINT}"
+        return f"{note} · {_HINT}" if note and note != self._earlier_note else _HINT
+
+    def needs_lines_for(self, key: Key) -> bool:
+        """Leaving and typing a query do not depend on what is being read or searched."""
+        if self._typed is not None:
+            return key.name == "enter"
+        return key.name not in ("/", "?") and _OUTCOMES.get(key.name) != "leave"
+
+    def go_to_oldest(self) -> None:
+        self._move(Position(self.viewport.lines.first_line, 0))
+
+    def end_search(self, match: Span | None) -> None:
+        self._missed, self._is_searching = match is None, False
+        if match:
+            self._move(match[0])
+            if not self._anchor:
+                self.viewport.selection = match
 
     def begin_search(self) -> None:
         self._typed = ""
@@ -46,18 +78,18 @@ class ScrollMode:
         if self._typed is not None:
             self._typed += text
 
-    def press(self, key: Key) -> Outcome:
+    def press(self, key: Key) -> Outcome | Search:
         self._missed = False
         if self._typed is not None:
-            self._edit_query(key, self._typed)
-        elif key.name in _OUTCOMES:
+            return self._edit_query(key, self._typed) or "stay"
+        if key.name in _OUTCOMES:
             if not self.viewport.selection and _OUTCOMES[key.name] == "copy":
                 return "leave"
             return _OUTCOMES[key.name]
-        elif key.name in ("/", "?"):
+        if key.name in ("/", "?"):
             self.begin_search()
         elif key.name in ("n", "N"):
-            self._search(backwards=key.name == "n")
+            return self._search(backwards=key.name == "n") or "stay"
         elif key.name in ("v", "space", "V"):
             self._anchor = None if self._anchor else self._caret
             self._unit = "line" if key.name == "V" else "cell"
@@ -75,7 +107,7 @@ class ScrollMode:
         return self.viewport.clamp(self.viewport.caret or Position(0, 0))
 
     def _target(self, name: str) -> Position | None:
-        terminal, (line, col) = self.viewport.terminal, self._caret
+        terminal, (line, col) = self.viewport.lines, self._caret
         if name in _STEPS:
             return Position(line + _STEPS[name][0], col + _STEPS[name][1])
         filled = "".join(" " if cell == " " else "x" for cell in terminal.cells(line))
@@ -90,8 +122,7 @@ class ScrollMode:
         }
         if name in columns:
             return Position(line, columns[name])
-        lines = {"g": terminal.first_line, "G": terminal.top + terminal.rows - 1}
-        return Position(lines[name], 0) if name in lines else None
+        return Position(terminal.top + terminal.rows - 1, 0) if name == "G" else None
 
     def _move(self, target: Position) -> None:
         viewport = self.viewport
@@ -102,26 +133,30 @@ class ScrollMode:
         else:
             viewport.selection = None
 
-    def _edit_query(self, key: Key, typed: str) -> None:
+    def _edit_query(self, key: Key, typed: str) -> Search | None:
         if key.name == "enter":
             self._query, self._typed = typed or self._query, None
-            self._search(backwards=True)
-        elif key.name in ("escape", "ctrl+c"):
+            return self._search(backwards=True)
+        if key.name in ("escape", "ctrl+c"):
             self._typed = None
         elif key.name == "backspace":
             self._typed = typed[:-1]
         elif key.text and key.text.isprintable():
             self._typed = typed + key.text
+        return None
 
-    def _search(self, *, backwards: bool) -> None:
+    def _search(self, *, backwards: bool) -> Search | None:
         terminal, (line, col) = self.viewport.terminal, self._caret
         start = Position(line, col if backwards else col + 1)
-        match = find(terminal, self._query, start, backwards=backwards)
-        if not match and not self.viewport.selection:
-            # A harness's cursor may be above the text, so a first search also looks below it.
-            match = find(terminal, self._query, start, backwards=not backwards)
-        self._missed = match is None
-        if match:
-            self._move(match[0])
-            if not self._anchor:
-                self.viewport.selection = match
+        # A harness's cursor may be above the text, so a first search also looks below it.
+        either_way = not self.viewport.selection
+        if line >= terminal.first_line:
+            match = find(terminal, self._query, start, backwards=backwards)
+            if not match and either_way:
+                match = find(terminal, self._query, start, backwards=not backwards)
+            if match or not self._query or not (backwards or either_way):
+                self.end_search(match)
+                return None
+            start, backwards, either_way = Position(terminal.first_line, 0), True, False
+        self._is_searching = True
+        return Search(self._query, start, backwards, either_way)

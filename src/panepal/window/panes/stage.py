@@ -9,18 +9,16 @@ from textual.widget import Widget
 
 from panepal.api.team import window_state
 from panepal.config import LAYOUTS
-from panepal.config.keys import Action
 from panepal.host.team.view_state import ViewState
 from panepal.terminal import Focus
 from panepal.window.commands import FocusPane
 from panepal.window.links import LinkLabel, link
+from panepal.window.panes.captions import bare_tab, titles
 from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
 from panepal.window.panes.stage_view import StageView
-from panepal.window.panes.view import PaneFrame, PaneView, pane_title
+from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
-from panepal.window.status_bar import keys_for
-
-_NARROWEST_NAMED_TAB = 12
+from panepal.window.turn_control import agent_to_continue
 
 
 class Stage(Widget):
@@ -54,6 +52,13 @@ class Stage(Widget):
     def layout_name(self) -> str:
         chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
         return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self._area)
+
+    @property
+    def agent_to_continue(self) -> str | None:
+        current = self.current
+        return agent_to_continue(
+            self._services.team.snapshot, current.agent.name if current else None
+        )
 
     def frame_at(self, point: Offset) -> PaneFrame | None:
         shown = (frame for frame in self.frames.values() if frame.display)
@@ -94,15 +99,22 @@ class Stage(Widget):
         }
         if not len(kept) == len(panes) == len(self.frames):
             for name in self.frames.keys() - kept.keys():
+                self.frames[name].view.viewport.reset()
                 self.frames[name].remove()
             self.frames = {n: kept.get(n) or PaneFrame(agents[n], panes[n]) for n in panes}
             self._place_frames()
             self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
             self.resize_panes()
-        restart_keys = keys_for(team.snapshot, Action.RESTART)
+        zoomed, to_continue = self.view_state.zoomed, self.agent_to_continue
         for number, (name, frame) in enumerate(self.frames.items(), 1):
-            frame.show(agents[name], number, restart_keys, self.view_state.zoomed)
-        self._tabs.show(*(self._tab(*tab) for tab in enumerate(self.frames.values(), 1)))
+            frame.show(
+                agents[name],
+                number,
+                team.snapshot,
+                zoomed=zoomed,
+                is_next_to_continue=name == to_continue,
+            )
+        self._show_tabs()
 
     def show_key_focus(self, is_in_pane: bool, terminal_has_focus: bool) -> None:
         """Mark the pane that gets the keys, and tell the programs that asked to know."""
@@ -170,17 +182,29 @@ class Stage(Widget):
         if not self.solo:
             self._services.issue(window_state.save_view, view_state)
 
-    def _tab(self, number: int, frame: PaneFrame) -> Content:
-        is_current = frame is self.current
-        if is_current or len(self.frames) * _NARROWEST_NAMED_TAB <= self._area.width:
-            title = pane_title(number, frame.agent, brief=True)
-        else:
-            title = Content(str(number))
-        ends, look = ("[]", "on $panel") if is_current else ("  ", "")
+    def _show_tabs(self) -> None:
+        """The longest titles that all fit. At worst, only the current tab has its name."""
+        if not self._tabs.display:
+            return
+        frames, choices = self.frames.values(), []
+        for number, frame in enumerate(frames, 1):
+            _, *named = titles(number, frame.agent)
+            last = named[-1] if frame is self.current else bare_tab(number, frame.agent)
+            choices.append([*named, last])
+        row = Content()
+        for chosen in zip(*choices, strict=True):
+            row = Content().join(map(self._tab, frames, chosen))
+            if row.cell_length <= self._area.width:
+                break
+        self._tabs.show(row)
+
+    def _tab(self, frame: PaneFrame, title: Content) -> Content:
+        ends, look = ("[]", "on $panel") if frame is self.current else ("  ", "")
         return link(Content.assemble(ends[0], title, ends[1]), look, FocusPane(frame.agent.name))
 
     def _lay_out(self) -> None:
         self._place_frames()
+        self._show_tabs()
         self.resize_panes()
         self._services.updates.soon()
 

@@ -27,14 +27,19 @@ _find_uncertain_width = re.compile("[\u200d\ufe0f\U00010000-\U0001ffff]").search
 
 
 def strip_of(
-    terminal: vt.Terminal, line: int, reverse: tuple[int, int] | None, *, blank_uncertain: bool
+    terminal: vt.Terminal,
+    line: int,
+    palette: vt.Palette,
+    reverse: tuple[int, int] | None,
+    *,
+    blank_uncertain: bool,
 ) -> Strip:
     """`blank_uncertain` leaves out characters of uncertain width, which the painter then adds."""
     segments, x = [], 0
     for text, style, cells in terminal.runs(line):
         if not text.isascii() and (cell_len(text) != cells or _find_uncertain_width(text)):
             text = _fitted([*terminal.cells(line)[x : x + cells], " "], blank_uncertain)
-        segments.append(Segment(text, _rich_style(style, terminal.palette)))
+        segments.append(Segment(text, _rich_style(style, palette)))
         x += cells
     strip = Strip(segments, terminal.cols)
     if not reverse:

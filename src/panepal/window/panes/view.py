@@ -6,34 +6,15 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from panepal.harness import PaneState
 from panepal.host.team.pane_handle import PaneHandle
-from panepal.host.team.snapshot import AgentSnapshot
+from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
 from panepal.terminal import paint
-from panepal.text import one_line
+from panepal.window.panes.captions import fitting, footnotes, titles
 from panepal.window.panes.strips import strip_of
 from panepal.window.panes.viewport import Viewport
 
-_STATE_LOOKS = {
-    PaneState.STARTING: ("◌", "$muted"),
-    PaneState.READY: ("●", "$success"),
-    PaneState.BUSY: ("◐", "$accent"),
-    PaneState.DIALOG: ("▲", "bold $warning"),
-    PaneState.UNKNOWN: ("?", "$warning"),
-    PaneState.EXITED: ("✕", "bold $error"),
-}
-
-
-def pane_title(number: int, agent: AgentSnapshot, *, brief: bool = False) -> Content:
-    glyph, look = _STATE_LOOKS[agent.state]
-    parts = [(f"{number} ", "$muted"), (agent.name, "bold")]
-    if agent.skips_permissions:
-        parts.append((" YOLO", "bold $error"))
-    if agent.is_wakeable or agent.ending:
-        parts.append((f" {glyph}" if brief else f" {glyph} {agent.state}", look))
-    if unread := agent.unread:
-        parts.append((f" ✉ {unread}" if brief else f" ✉ {unread} unread", "$warning"))
-    return Content.assemble(*parts)
+# A frame's corners, and the line and the space on each side of a caption.
+_AROUND_A_CAPTION = 6
 
 
 class PaneView(Widget):
@@ -82,7 +63,9 @@ class PaneView(Widget):
         if not terminal.synchronized:
             for y in (row for row in self.stale if row < terminal.rows):
                 highlight = self.viewport.highlight(first + y)
-                row = paint(terminal, first + y, terminal.palette, highlight, origin=left)
+                row = paint(
+                    self.viewport.lines, first + y, terminal.palette, highlight, origin=left
+                )
                 if row != self._painted.get(y):
                     self._painted[y] = row
                     due.add(y)
@@ -97,7 +80,9 @@ class PaneView(Widget):
             reverse = self.viewport.highlight(first + y)
             if cursor and cursor.y == y and not reverse:
                 reverse = cursor.x, cursor.x + 1
-            strip = strip_of(terminal, first + y, reverse, blank_uncertain=live)
+            strip = strip_of(
+                self.viewport.lines, first + y, terminal.palette, reverse, blank_uncertain=live
+            )
             strips.append(strip.crop_extend(crop.x, crop.right, background))
         # The painter must go over these rows, to add the links, curly underlines and emoji.
         self.stale.update(crop.line_range)
@@ -110,29 +95,41 @@ class PaneFrame(Widget):
         super().__init__()
         self.agent = agent
         self.view = PaneView(pane)
+        self._titles, self._footnotes = [Content()], [Content()]
         self._captions: tuple[Content, Content] | None = None
 
     def compose(self) -> ComposeResult:
         yield self.view
 
-    def show(self, agent: AgentSnapshot, number: int, restart_keys: str, zoomed: bool) -> None:
+    def on_resize(self) -> None:
+        self._fit_captions()
+
+    def show(
+        self,
+        agent: AgentSnapshot,
+        number: int,
+        team: TeamSnapshot,
+        *,
+        zoomed: bool,
+        is_next_to_continue: bool,
+    ) -> None:
         self.agent, self.view.has_ended = agent, bool(agent.ending)
-        title = pane_title(number, agent)
-        if title.cell_length + 6 > self.outer_size.width > 0:
-            title = pane_title(number, agent, brief=True)
-        captions = title, self._footnote(restart_keys, zoomed)
+        self._titles = titles(number, agent)
+        self._footnotes = footnotes(
+            agent, team, place=self._place, zoomed=zoomed, is_next_to_continue=is_next_to_continue
+        )
+        self._fit_captions()
+
+    @property
+    def _place(self) -> str | None:
+        viewport = self.view.viewport
+        if viewport.top < viewport.terminal.first_line:
+            return "↑ recorded turns"
+        return "↑ scrolled back" if viewport.lines_back else None
+
+    def _fit_captions(self) -> None:
+        width = (self.outer_size.width or self.app.size.width) - _AROUND_A_CAPTION
+        captions = fitting(self._titles, width), fitting(self._footnotes, width)
         if not self._captions or not all(map(Content.is_same, captions, self._captions)):
             self._captions = captions
             self.border_title, self.border_subtitle = captions
-
-    def _footnote(self, restart_keys: str, zoomed: bool) -> Content:
-        agent, back = self.agent, self.view.viewport.lines_back
-        if back:
-            return Content.styled("↑ scrolled back", "bold $warning")
-        if agent.ending:
-            return Content.styled(f"{agent.ending} · {restart_keys} restarts", "bold $error")
-        if agent.cut_off:
-            return Content.styled("last turn was cut off", "bold $warning")
-        if agent.hold:
-            return Content.styled(f"waiting: {agent.hold}", "$warning")
-        return Content.styled("zoomed" if zoomed else one_line(agent.harness_title), "$muted")

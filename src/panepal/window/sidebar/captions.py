@@ -15,6 +15,7 @@ from panepal.window.times import age_of
 
 BROWSING_HINT = Content.styled("↑↓ choose · enter fold · esc", "$muted")
 
+_PLAIN_PAUSE = "The person paused the talk."
 _REQUESTS_SHOWN = 4
 _COMPLETIONS_SHOWN = 6
 
@@ -40,7 +41,7 @@ def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
         return Content.styled(one_line(trouble), "$error")
     if not pause:
         return Content()
-    reason = f"{one_line(pause.reason)} " if pause.by_guard else ""
+    reason = f"{one_line(pause.reason)} " if pause.reason != _PLAIN_PAUSE else ""
     return Content.assemble(
         ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", Action.PAUSE)
     )
@@ -70,7 +71,9 @@ def addressing(addresses: Sequence[str], reply_to: Message | None) -> Content:
     return Content(one_line(f"To {', '.join(addresses) or 'everyone'}", 80))
 
 
-def writing_hint(completions: Sequence[str], replying: bool) -> Content:
+def writing_hint(
+    completions: Sequence[str], width: int, *, replying: bool, can_interrupt: bool
+) -> Content:
     if completions:
         names = (
             link(f"@{n}", "$primary", CompleteAddress(n)) for n in completions[:_COMPLETIONS_SHOWN]
@@ -80,7 +83,19 @@ def writing_hint(completions: Sequence[str], replying: bool) -> Content:
         last = "esc", "no reply", SidebarCommand.CANCEL_REPLY
     else:
         last = "^g", "editor", SidebarCommand.OPEN_EDITOR
+    send = "enter", "send", SidebarCommand.SEND
+    if not can_interrupt:
+        return _key_links(send, last)
+    long, short = (
+        ("^s", text, SidebarCommand.INTERRUPT_AND_SEND)
+        for text in ("interrupt and send", "interrupt+send")
+    )
+    hints = (_key_links(send, long, last), _key_links(send, long), _key_links(send, short))
+    return next((hint for hint in hints if hint.cell_length <= width), _key_links(long))
+
+
+def _key_links(*keys: tuple[str, str, SidebarCommand]) -> Content:
     return Content("  ").join(
         link(Content.assemble((key, "$muted"), f" {text}"), "", command)
-        for key, text, command in (("enter", "send", SidebarCommand.SEND), last)
+        for key, text, command in keys
     )

@@ -115,6 +115,7 @@ class Card:
     def _foot(self) -> Iterator[Text]:
         entry, message, quiet = self.entry, self.entry.message, self.looks["quiet"]
         tags = [f"request: {entry.request}"] if entry.request else []
+        tags += ["taken from the pane"] if message.from_pane else []
         tags += filter(None, [message.status, message.source and f"source: {message.source}"])
         if message.sender != PANEPAL:
             tags += [f"#{label}" for label in message.labels]

@@ -14,6 +14,7 @@ from panepal.window.sidebar.folds import Folds
 _NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j", "ctrl+enter")
 _COMMAND_KEYS = {
     "enter": SidebarCommand.SEND,
+    "ctrl+s": SidebarCommand.INTERRUPT_AND_SEND,
     "ctrl+g": SidebarCommand.OPEN_EDITOR,
     "pageup": SidebarCommand.PAGE_UP,
     "pagedown": SidebarCommand.PAGE_DOWN,

@@ -31,6 +31,8 @@ def _state(entry: Entry, name: str, team: TeamSnapshot) -> tuple[str, str]:
     if team.mail.pause and entry.message.sender != HUMAN:
         return f"‖ {name} waiting: the talk is paused", "held"
     if agent and entry.message.wake:
+        if id in agent.at_next_step:
+            return f"→ {name} gets it at its next step", "good"
         if id in agent.woken_for and not agent.stuck:
             return f"→ {name} woken", "good"
         if reason := agent.hold or agent.stuck:

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from panepal.api.mail import directory, history, mailbox, moderation
-from panepal.api.team import talk, window_state
+from panepal.api.team import talk, turns, window_state
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.mail.model.addresses import Address
@@ -27,11 +27,13 @@ from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.links import LinkLabel, link
 from panepal.window.services import Services
 from panepal.window.sidebar import captions
+from panepal.window.sidebar.addressees import addressed_panes
 from panepal.window.sidebar.card import withholdable
 from panepal.window.sidebar.composer import Composer, split_mentions
 from panepal.window.sidebar.conversation import Conversation
 from panepal.window.sidebar.outbox import Outbox
 from panepal.window.status_bar import keys_for
+from panepal.window.turn_control import has_turn_running, interrupt_report
 
 _AGE_SECONDS = 20
 _COMMAND_KEYS = {
@@ -46,6 +48,7 @@ _SIDEBAR_LABELS = {
     SidebarCommand.FILTER: "Filter the messages by agent",
     SidebarCommand.SHOW_ALL: "Show all messages",
     SidebarCommand.OPEN_EDITOR: "Write in $EDITOR",
+    SidebarCommand.INTERRUPT_AND_SEND: "Send the draft now, ending its addressees' turns",
 }
 _MESSAGE_LABELS = {
     MessageCommand.REPLY: "Reply to the message",
@@ -139,7 +142,9 @@ class Sidebar(Widget):
             case SidebarCommand.WRITE:
                 self.focus_composer()
             case SidebarCommand.SEND:
-                self._send()
+                self._send(interrupts=False)
+            case SidebarCommand.INTERRUPT_AND_SEND:
+                self._send(interrupts=True)
             case SidebarCommand.OPEN_EDITOR:
                 self._services.to_relay({"edit": self.composer.draft})
             case SidebarCommand.CANCEL_REPLY:
@@ -238,7 +243,14 @@ class Sidebar(Widget):
         placeholder = "@name for one agent" if writing else f"{write_keys} to write"
         self.composer.placeholder = Content(placeholder)
         if writing:
-            self._hint.show(captions.writing_hint(self.composer.completions, bool(self._reply_to)))
+            names = addressed_panes(addresses, self._reply_to, team)
+            hint = captions.writing_hint(
+                self.composer.completions,
+                width,
+                replying=bool(self._reply_to),
+                can_interrupt=any(has_turn_running(team.agents[name]) for name in names),
+            )
+            self._hint.show(hint)
         else:
             self._hint.show(captions.BROWSING_HINT if conversation.has_focus else "")
 
@@ -251,16 +263,19 @@ class Sidebar(Widget):
         known = [Address(one.channel, one.name).seen_from(here) for one in agents]
         self._known_addresses = sorted(known, key=lambda address: "/" in address)
 
-    def _send(self) -> None:
+    def _send(self, *, interrupts: bool) -> None:
         if split_mentions(self.composer.text)[1].strip():
             reply_to, self._reply_to = self._reply_to, None
-            self._services.tasks.start(self._send_draft(self.composer.take_draft(), reply_to))
+            draft = self.composer.take_draft()
+            self._services.tasks.start(self._send_draft(draft, reply_to, interrupts))
 
-    async def _send_draft(self, draft: str, reply_to: Message | None) -> None:
+    async def _send_draft(self, draft: str, reply_to: Message | None, interrupts: bool) -> None:
         """A draft that is refused goes back into the composer, also if the window has closed."""
         seen = [message.id for message in self._team.snapshot.mail.for_human]
         try:
             async with self._send_lock:
+                # Sent first, the message could start the very turn that is interrupted.
+                report = await self._interrupt_addressees(draft, reply_to) if interrupts else None
                 await asyncio.to_thread(self._outbox.send, draft, reply_to, seen)
         except PanepalError:
             restored = "\n".join(filter(None, [draft, self.composer.draft]))
@@ -268,8 +283,22 @@ class Sidebar(Widget):
             self.call_later(self.composer.set_draft, restored)
             await self._team.run(window_state.save_draft, restored)
             raise
+        if report:
+            self._services.note.show(f"Sent. {report}")
         await self._team.run(window_state.remember_sent, draft)
         self.conversation.action_follow()
+
+    async def _interrupt_addressees(self, draft: str, reply_to: Message | None) -> str:
+        """Returns what happened. No refusal may keep the message from being sent."""
+        names = addressed_panes(split_mentions(draft)[0], reply_to, self._team.snapshot)
+        if not names:
+            return "It names no pane of this team, so nobody was interrupted."
+        self._services.note.show(f"Interrupting {', '.join(names)}, then sending…")
+        try:
+            outcomes = await self._team.run(turns.interrupt, names)
+        except PanepalError as error:
+            return f"Not interrupted: {error}"
+        return interrupt_report(outcomes) or "No turn was running."
 
     async def _copy(self, entry: Entry) -> None:
         whole = await asyncio.to_thread(history.get, self._mail, entry.message.id)
