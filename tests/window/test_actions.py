@@ -54,7 +54,8 @@ async def test_the_menu_and_the_palette_offer_each_action_that_has_a_key(window,
     listed = [action for action in ACTIONS if action is not Action.PALETTE]
     for action in listed:
         await run_action(window, action, "palette")
-    await window.until(lambda: ran == listed, "each action")
+        await window.until(lambda action=action: ran[-1:] == [action], action)
+    assert ran == listed
     for action in (action for action in listed if action not in ACTION_GROUPS["Move"]):
         await run_action(window, action, "mouse")
         await window.until(lambda action=action: ran[-1] is action, action)
