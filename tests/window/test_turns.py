@@ -362,3 +362,18 @@ async def test_an_answer_from_the_pane_is_marked_wherever_it_is_shown(window, te
     ):
         shown = await asyncio.to_thread(panepal, *command, "--channel", "shop")
         assert "taken from the pane" in shown.stdout
+
+
+async def test_a_question_needs_the_person_and_its_turn_can_be_searched(window, agents, team):
+    await agents.work("bob")
+    team.agents["bob"].delivery.hook_called(
+        TurnEvent(EventKind.DONE, answer="Two fit.\nWhich one?")
+    )
+    await agents.finish("bob")
+    await window.sees("1 needs you", "bob asks: Which one?")
+    assert bells(window) == 1
+    await until(lambda: not team.agents["bob"].delivery.is_at_work, "the turn to be recorded")
+    window.command("n")
+    await window.no_longer_sees("needs you")
+    window.command("/two fit\r")
+    await window.sees("┏━ 2 bob", "Two fit.")
