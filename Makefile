@@ -7,13 +7,16 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window parsing wake store hook hub
 
-.PHONY: demo test test-dependencies test-harnesses check bench snapshots picture setup
+.PHONY: demo test simulate test-dependencies test-harnesses check bench snapshots picture setup
 
 demo: setup
 	$(BIN)/panepal demo
 
 test: setup
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+simulate: setup
+	$(BIN)/python -m tests.wake.simulation $(ARGS)
 
 test-dependencies: setup
 	$(BIN)/pytest -m dependencies tests/test_install.py $(ARGS)

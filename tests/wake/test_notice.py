@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panepal.wake.notice import MAX_LENGTH, mail_notice, reminder
-from tests.wake.world import Mail
+from tests.wake.store import Mail
 
 ID = "msg-20260102T030405000006-" + "a" * 32
 

@@ -1,103 +1,104 @@
-import random
-from collections import Counter
 from dataclasses import replace
 
 import pytest
 
-from panepal.wake import Waker
-from panepal.wake.machine import KEEP_KEYS
-from tests.wake.world import Harm, Mail, World
+from panepal.turns import interrupts
+from panepal.turns.blocks import Block
+from panepal.turns.handovers import Handovers, MarkRead, PutBack
+from panepal.turns.steering import Steering
+from panepal.turns.tracker import TurnTracker
+from panepal.wake import EraseNotice, Waker
+from panepal.wake.history import WakeHistory
+from tests.wake.simulation import run_batch
 
-RUNS = 10_000
-PAUSES = (0, 0, 0.001, 0.005, 0.02, 0.1, 0.3, 0.6, 2, 5, 20)
-MODES = ("idle", "idle", "idle", "busy", "dialog", "shell mode", "redesigned", "starting")
-
-
-def disturb(world, rng):
-    if world.mode in ("exited", "left a shell"):
-        return world.send()
-    match rng.choices(range(9), (25, 20, 25, 4, 4, 6, 3, 3, 2))[0]:
-        case 0:
-            world.send(rng.choice((1, 1, 20)))
-        case 1:
-            world.type(rng.choice((b"f", b"fix the par", b"\r", b"\x15", b"\x15")))
-        case 2:
-            world.become(rng.choice(MODES), parsed_after=rng.choice((0, 0, 0.004, 0.2, 1)))
-        case 3:
-            world.paused = not world.paused
-            world.tell()
-        case 4:
-            world.unread = world.unread[1:]
-            world.owed = rng.choice(([], [Mail(f"request-{world.now}")]))
-            world.tell()
-        case 5:
-            fault = rng.choice(("swallows_enters", "drops_pastes", "ignores_notices"))
-            setattr(world, fault, rng.randint(1, 4))
-        case 6:
-            world.lag = rng.choice((0.001, 0.02, 0.3, 0.8, 2.5))
-        case 7:
-            world.become("busy", for_seconds=rng.choice((0.01, 0.2, 4)))
-        case 8:
-            world.exit() if rng.random() < 0.5 else world.become("left a shell")
-    return None
-
-
-def simulate(seed, waker=Waker):
-    rng = random.Random(seed)
-    world = World(enter_delay=rng.choice((0, 0.1)), start_delay=rng.choice((0, 1)), waker=waker)
-    for _ in range(rng.randint(3, 25)):
-        disturb(world, rng)
-        world.run(rng.choice(PAUSES))
-    world.run(10)
-    assert world.longest_kept <= KEEP_KEYS + 0.001
-    if world.mode in ("exited", "left a shell"):
-        assert world.typed.startswith(world.passed)
-        return "ended"
-
-    # The person clears the box and leaves a healthy harness alone.
-    world.swallows_enters = world.drops_pastes = world.ignores_notices = 0
-    world.paused = False
-    world.become("idle")
-    world.tell()
-    world.type(b"\x15")
-    world.run(120)
-    outcome = "delivered"
-    if world.unread:
-        assert world.waker.history.tries >= 3 and world.waker.stuck, "mail is stranded in silence"
-        assert world.force() is None
-        world.run(30)
-        outcome = "told the person"
-    assert world.unread == []
-    assert world.passed == world.typed
-    assert world.waker.deadline is None
-    return outcome
+RUNS = 4000
 
 
 def test_no_interleaving_does_harm_or_strands_mail():
-    outcomes = Counter()
-    for seed in range(RUNS):
-        try:
-            outcomes[simulate(seed)] += 1
-        except AssertionError as error:
-            raise AssertionError(f"seed {seed}: {error}") from error
+    outcomes, failures = run_batch(range(RUNS))
+    assert failures == []
     assert outcomes["delivered"] > RUNS / 2
-    assert outcomes["ended"] and outcomes["told the person"]
+    assert len(outcomes) == 4, "some way for a run to end is never reached"
 
 
-@pytest.mark.parametrize(
-    "blind_spot",
-    [
-        lambda seen: replace(seen, current=True),
-        lambda seen: replace(seen, foreground=True),
-        lambda seen: replace(seen, reading=replace(seen.reading, typed=seen.reading.typed and "")),
-    ],
-    ids=["unparsed output", "the foreground", "a draft"],
-)
-def test_the_simulation_catches_a_waker_that_overlooks(blind_spot):
-    class Careless(Waker):
-        def step(self, seen, now):
-            return super().step(blind_spot(seen), now)
+def seeing(change):
+    step = Steering.step
+    return Steering, "step", lambda self, seen, now: step(self, change(seen), now)
 
-    with pytest.raises(Harm):
-        for seed in range(RUNS):
-            simulate(seed, Careless)
+
+def with_result(owner, name, change):
+    method = getattr(owner, name)
+    return owner, name, lambda self, *args, **named: change(self, method(self, *args, **named))
+
+
+def ignoring(owner, name):
+    return owner, name, lambda *args, **named: None
+
+
+def without_drafts(seen):
+    return replace(seen, reading=replace(seen.reading, typed=seen.reading.typed and ""))
+
+
+def read_instead(_, effects):
+    return [MarkRead(effect.ids) for effect in effects]
+
+
+def never_put_back(_, effects):
+    return [MarkRead(one.ids) if isinstance(one, PutBack) else one for one in effects]
+
+
+def erase_too_much(_, keys):
+    return [EraseNotice(key.length + 1) for key in keys]
+
+
+def press_on_any_screen(self, shows_turn, now, step=interrupts.Interrupter.step):
+    return step(self, True, now)
+
+
+def hand_over_in_any_case(self, receipt, ids, told_of):
+    self.handovers.add(receipt, ids, told_of)
+    return True
+
+
+CARELESS = {
+    "overlooks unparsed output": (seeing(lambda seen: replace(seen, current=True)), "while the"),
+    "overlooks the foreground": (seeing(lambda seen: replace(seen, foreground=True)), "a shell"),
+    "overlooks a draft": (seeing(without_drafts), "a box that holds"),
+    "trusts a turn that looks done": (with_result(Handovers, "turn_done", read_instead), "as read"),
+    "trusts a turn that was cut off": (
+        with_result(Handovers, "turn_cut_off", read_instead),
+        "as read",
+    ),
+    "needs no receipt": (with_result(Handovers, "model_replied", never_put_back), "as read"),
+    "takes all mail for urgent": (
+        (Steering, "_urgent", lambda self: [one.id for one in self.inbox.waiting]),
+        "not urgent",
+    ),
+    "overlooks a pause that begins in a hook": (
+        (Steering, "handed_over", hand_over_in_any_case),
+        "paused",
+    ),
+    "overlooks a failure": (ignoring(Block, "reason"), "a failure held"),
+    "never gives up": ((WakeHistory, "rest_before_wake", lambda self: 3), "without bound"),
+    "hides why it holds mail": ((Steering, "hold", None), "in silence"),
+    "interrupts on any screen": (
+        (interrupts.Interrupter, "step", press_on_any_screen),
+        "an interrupt key was pressed",
+    ),
+    "overlooks the person's Esc": (ignoring(interrupts.Interrupter, "person_pressed"), "made idle"),
+    "interrupts again at once": ((interrupts, "_NOT_AGAIN_WITHIN", 0), "made idle"),
+    "erases too much": (with_result(Waker, "_erase_returned_notice", erase_too_much), "Backspace"),
+    "keeps no order of keys": (with_result(Waker, "step", lambda _, keys: keys[::-1]), "order"),
+    "takes an interrupted turn for done": (ignoring(TurnTracker, "escape_pressed"), "the truth"),
+    "sets a deadline that has passed": (
+        (Block, "deadline", lambda self, now: self.retry_at and now.steady),
+        "to rest",
+    ),
+}
+
+
+@pytest.mark.parametrize(("patch", "complaint"), CARELESS.values(), ids=CARELESS)
+def test_the_simulation_catches_a_machine_that(monkeypatch, patch, complaint):
+    monkeypatch.setattr(*patch)
+    failures = (failure for seed in range(RUNS) for failure in run_batch([seed])[1])
+    assert any(complaint in failure for failure in failures)

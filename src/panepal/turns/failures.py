@@ -12,10 +12,12 @@ from panepal.text import one_line
 FailureKind = Literal["limit", "login", "api", "exit"]
 
 _LIMIT = re.compile(
-    r"\b429\b|rate.?limit|usage.?limit|hit your \w* ?limit|quota|exhausted|billing|credit", re.I
+    r"\b429\b|rate.?limit|usage.?limit|hit your [\w -]{0,20}limit|quota|exhausted|billing|credit",
+    re.I,
 )
 _LOGIN = re.compile(
-    r"\b401\b|authenticat|unauthori[sz]ed|\blog ?in\b|\bsign.?in\b|api.?key|token .{0,20}expired",
+    r"\b401\b|authenticat|unauthori[sz]ed|\blog ?in\b|\bsign.?in\b|api.?key|credential"
+    r"|token .{0,20}expired",
     re.I,
 )
 _LIFTS = r"(?:resets?|try again|retry(?:ing)?)"
@@ -28,6 +30,8 @@ _AT = re.compile(
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _FARTHEST = 40 * 86400
+# A time of day that has only just passed is today's, by a clock that differs from the server's.
+_JUST_PASSED = timedelta(minutes=15)
 _TITLES = {
     "limit": "a usage limit",
     "login": "a lapsed login",
@@ -94,4 +98,5 @@ def _at(words: str, now: float) -> float | None:
         return None
     # The harness leaves the seconds out, so the limit may hold for the rest of that minute.
     when += timedelta(minutes=1)
-    return (when + timedelta(days=when < today and not found["month"])).timestamp()
+    is_tomorrow = when < today - _JUST_PASSED and not found["month"]
+    return (when + timedelta(days=is_tomorrow)).timestamp()

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from panepal.wake import PressKey
-
 # The screen may show a turn a moment after its hook has told of it.
 _WAIT_FOR_SCREEN = 2.0
 # Keys that come closer together are read as one escape sequence.
@@ -18,23 +16,31 @@ class Interrupter:
         self.deadline: float | None = None
         self._keys = tuple(keys)
         self._left: list[str] = []
-        self._give_up_at = self._pressed_at = -math.inf
+        self._asked_at = self._next_key_at = -math.inf
 
     def ask(self, now: float) -> None:
-        if not self._left and now >= self._pressed_at + _NOT_AGAIN_WITHIN:
-            self._left, self._give_up_at = list(self._keys), now + _WAIT_FOR_SCREEN
+        """Soon after another try, this one waits to see whether the turn still runs."""
+        if not self._left:
+            self._left, self._asked_at = list(self._keys), now
 
-    def turn_ended(self) -> None:
-        self._left, self._pressed_at, self.deadline = [], -math.inf, None
+    def person_pressed(self, now: float) -> None:
+        self._next_key_at = now + _NOT_AGAIN_WITHIN
 
-    def step(self, shows_turn: bool, now: float) -> list[PressKey]:
+    def turn_ended(self, *, by_key: bool) -> None:
+        self._left = []
+        if by_key:
+            self._next_key_at = -math.inf
+
+    def step(self, shows_turn: bool, now: float) -> str | None:
+        """Returns the name of the key to press."""
         self.deadline = None
-        if now >= self._give_up_at:
+        if self._left and now >= max(self._asked_at, self._next_key_at) + _WAIT_FOR_SCREEN:
             self._left = []
         if not (self._left and shows_turn):
-            return []
-        keys = []
-        if now >= self._pressed_at + _BETWEEN_KEYS:
-            keys, self._pressed_at = [PressKey(self._left.pop(0))], now
-        self.deadline = self._pressed_at + _BETWEEN_KEYS if self._left else None
-        return keys
+            return None
+        key = None
+        if now >= self._next_key_at:
+            key = self._left.pop(0)
+            self._next_key_at = now + (_BETWEEN_KEYS if self._left else _NOT_AGAIN_WITHIN)
+        self.deadline = self._next_key_at if self._left else None
+        return key

@@ -4,26 +4,19 @@ As with the waker, `step` is to be called after any other method, on new output,
 Keystrokes and effects come only from there.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from panepal.harness import Harness, PaneState
 from panepal.harness.turn_events import EventKind, TurnEvent
-from panepal.names import HUMAN
-from panepal.turns.failures import clock_time
+from panepal.turns.blocks import Block
 from panepal.turns.handovers import Handovers, MarkRead, PutBack
+from panepal.turns.inbox import Inbox
 from panepal.turns.interrupts import Interrupter
 from panepal.turns.model import Moment, Turn, TurnState
 from panepal.turns.tracker import Activity, TurnTracker
-from panepal.wake import Keystroke, Observation, WaitingMail, Waker
-
-# With no time given, held mail is tried after this long, and twice as late after each failure.
-_FIRST_RETRY, _LAST_RETRY = 300.0, 3600.0
-_LEAST_RETRY = 5.0
-# The monotonic clock stands still while the machine sleeps, so long waits are taken in parts.
-_LONGEST_WAIT = 30.0
-_ESCAPE = re.compile(rb"\x1b|\x03|\x1b\[27(?:;1)?u|\x1b\[99;5u|\x1b\[27;5;99~")
+from panepal.wake import Keystroke, Observation, PassOn, PressEnter, PressKey, WaitingMail, Waker
+from panepal.wake.keys import ends_in_enter, may_interrupt
 
 
 @dataclass(frozen=True)
@@ -50,105 +43,105 @@ class MailWanted:
 Effect = MarkRead | PutBack | TurnEnded | FailureLifted
 
 
+@dataclass
+class _ThisTurn:
+    heard_start: bool = False
+    began_with_wake: bool = False
+    has_replied: bool = False
+    subagents: int = 0
+
+
 class Steering:
     def __init__(self, name: str, channel: str, harness: Harness, now: Moment) -> None:
         self.waker = Waker(name, channel, harness, now.steady)
         self.turns, self.handovers = TurnTracker(), Handovers()
+        self.inbox, self.block = Inbox(), Block()
         self.deadline: float | None = None
-        self.set_aside: set[str] = set()
-        """The person's mail whose turn they interrupted. It waits for their next word."""
-        self.is_blocked = False
-        """Whether a failure holds the wakes."""
-        self.retry_at: float | None = None
         self.only_mail_was_cut_off = False
         """Whether the last turn ended before the model had seen the mail of its wake."""
         self._name, self._sources = name, harness.turns
         self._interrupter = Interrupter(harness.turns.interrupt)
         self._effects: list[Effect] = []
-        self.waiting: Sequence[WaitingMail] = ()
-        self._owed: Sequence[WaitingMail] = ()
-        self._paused = False
-        self._from_person: set[str] = set()
-        self._not_to_remind: set[str] = set()
-        self._told_of: set[str] = set()
-        self._last_ended: Turn | None = None
-        self._failures_in_a_row = 0
-        self._start_hook_works = True
-        self._heard_start = self._began_with_wake = self._has_replied = False
-        self._unfinished = self._subagents = 0
+        self._this_turn = _ThisTurn()
+        self._start_brings_mail = harness.turns.hands_over_at(EventKind.STARTED)
+        self._unfinished = 0
+        """The turns that have ended, and whose effects the host is still carrying out."""
 
     @property
     def is_at_work(self) -> bool:
         return self.turns.is_running or self._unfinished > 0
 
     @property
+    def is_blocked(self) -> bool:
+        return self.block.failure is not None and not self.turns.is_running
+
+    @property
     def hold(self) -> str | None:
         """Why waiting mail gets no wake now."""
-        if self.waker.hold is None and any(one.id in self.set_aside for one in self.waiting):
+        hold = self.waker.hold
+        if hold is None and self.inbox.waiting and self.is_blocked:
+            return self.block.reason(self._name)
+        if hold is None and self.inbox.set_aside:
             return f"you interrupted {self._name}, so this goes with your next message"
-        return self.waker.hold
+        return hold
 
     @property
     def at_next_step(self) -> frozenset[str]:
         """The mail that will reach the agent before its turn ends, if it calls another tool."""
-        can = self.turns.is_running and self._sources.hands_over_at(EventKind.STEP)
+        can = self._takes_mail and self._sources.hands_over_at(EventKind.STEP)
         return frozenset(self._urgent()) if can else frozenset()
 
     def set_mail(
         self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
     ) -> bool:
         """Returns whether anything changed."""
-        from_person = {one.id for one in waiting if one.sender.rpartition("/")[2] == HUMAN}
-        if from_person - self._from_person:
-            self.set_aside.clear()
-        self._from_person |= from_person
-        changed = (waiting, owed, paused) != (self.waiting, self._owed, self._paused)
-        self.waiting, self._owed, self._paused = waiting, owed, paused
-        return changed
+        return self.inbox.update(waiting, owed, paused)
 
     def person_typed(self, data: bytes, now: Moment, *, counts: bool = True) -> list[Keystroke]:
-        if _ESCAPE.fullmatch(data):
-            self.turns.escape_pressed(now)
-        return self.waker.person_typed(data, now.steady, counts=counts)
+        return self._note_keys(self.waker.person_typed(data, now.steady, counts=counts), now)
 
     def hook_called(self, event: TurnEvent, now: Moment) -> None:
         if event.kind in (EventKind.SUBAGENT_STARTED, EventKind.SUBAGENT_ENDED):
             change = 1 if event.kind is EventKind.SUBAGENT_STARTED else -1
-            self._subagents = max(self._subagents + change, 0)
+            self._this_turn.subagents = max(self._this_turn.subagents + change, 0)
             return
         self.turns.hook_called(event, now)
         self._finish_turns(now)
         if event.kind is EventKind.STARTED:
-            self._start_hook_works = self._heard_start = True
-            self._began_with_wake |= self.waker.is_notice_for_mail(event.prompt)
+            self._start_brings_mail = self._sources.hands_over_at(EventKind.STARTED)
+            self._this_turn.heard_start = True
+            self._this_turn.began_with_wake |= self.waker.is_notice_for_mail(event.prompt)
 
     def mail_wanted(self, event: TurnEvent) -> MailWanted:
         """A wake brings all of the mail. Any other prompt, and a step, bring what is urgent."""
-        if self._paused or not self.turns.is_running or self.turns.is_ending or self._subagents:
+        if not self._takes_mail or self._this_turn.subagents:
             return MailWanted()
         if event.kind is EventKind.STARTED and self.waker.is_notice_for_mail(event.prompt):
             return MailWanted(everything=self.waker.promised_mail)
-        urgent, dropped = self._urgent(), self.handovers.dropped
-        by_tool = [id for id in urgent if id in dropped or not self.handovers.are_working]
+        urgent = self._urgent()
         return MailWanted(
-            ids=tuple(id for id in urgent if id not in by_tool), by_tool=tuple(by_tool)
+            ids=tuple(id for id in urgent if self.handovers.can_carry(id)),
+            by_tool=tuple(id for id in urgent if not self.handovers.can_carry(id)),
         )
 
     def handed_over(self, receipt: str, ids: Collection[str], told_of: Collection[str]) -> bool:
-        """Returns False if the turn has ended meanwhile. The hook must then print nothing."""
-        if not self.turns.is_running:
-            self._effects += [PutBack(tuple(ids))] if ids else []
+        """Returns whether the hook may print this mail, which took the host a while to take."""
+        # Tools that run side by side call their hooks at the same time.
+        new = tuple(id for id in ids if id not in self.handovers.ids)
+        is_repeat = bool(ids) and not (new or told_of)
+        if is_repeat or not self._takes_mail:
+            self._effects += [PutBack(new)] if new else []
             return False
-        if ids:
-            self.handovers.add(receipt, ids)
-        self._told_of.update(told_of)
+        self.handovers.add(receipt, new, told_of)
         return True
 
     def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
         self.turns.transcript_grew(event, now)
         self._finish_turns(now)
-        if event.kind is EventKind.REPLY:
-            self._has_replied = self.turns.is_running
+        if event.kind is EventKind.STARTED:
+            self._effects += self.handovers.prompt_recorded()
+        elif event.kind is EventKind.REPLY:
+            self._this_turn.has_replied = self.turns.is_running
             self._effects += self.handovers.model_replied()
 
     def interrupt(self, now: Moment) -> str | None:
@@ -164,9 +157,14 @@ class Steering:
 
     def go_on(self) -> None:
         """The person wants the held mail tried now."""
-        self.is_blocked, self.retry_at = False, None
-        self.set_aside.clear()
+        self.block.lift()
+        self.inbox.release()
+
+    def force(self) -> str | None:
+        """As `go_on`, and also into a pane that is unknown or stuck. Returns why not."""
+        self.go_on()
         self._instruct_waker()
+        return self.waker.force()
 
     def turn_was_finished(self) -> None:
         """Call this once for each `TurnEnded` that is no correction, when the store knows of it."""
@@ -182,120 +180,105 @@ class Steering:
         return effects
 
     def step(self, seen: Observation, now: Moment) -> list[Keystroke]:
-        self.waker.pane.observe(seen, now.steady)
-        activity, keys = self._activity(seen), list[Keystroke]()
+        self.waker.observe(seen, now.steady)
+        activity = self._activity(seen)
         if seen.current or activity is Activity.EXITED:
-            self.turns.observe(activity, seen.error, now, may_end=self.handovers.all_recorded)
+            self.turns.observe(activity, seen.error, now, may_end=not self.handovers.ids)
         self._finish_turns(now)
-        shows_turn = seen.current and seen.foreground and activity is Activity.WORKING
-        keys += self._interrupter.step(shows_turn and not self.turns.is_ending, now.steady)
-        if keys:
-            self.turns.escape_pressed(now)
-        retry_at = self._lift_failure_if_due(now)
+        is_running = self.turns.is_running
+        if not is_running and self.block.lift_if_due(now):
+            self._effects.append(FailureLifted())
         self._instruct_waker()
-        keys += self.waker.step(seen, now.steady)
-        turn_due = self.turns.deadline if seen.current else None
-        due = (self.waker.deadline, turn_due, self._interrupter.deadline, retry_at)
-        self.deadline = min((each for each in due if each is not None), default=None)
+        # The person's kept keys go first, since one of them may interrupt the turn already.
+        keys = self._note_keys(self.waker.step(), now)
+        shows_turn = seen.current and seen.foreground and activity is Activity.WORKING
+        if key := self._interrupter.step(shows_turn and not self.turns.is_ending, now.steady):
+            self.turns.escape_pressed(now)
+            keys.append(PressKey(key))
+        due = (
+            self.waker.deadline,
+            self._interrupter.deadline,
+            self.turns.deadline if seen.current else None,
+            None if is_running else self.block.deadline(now),
+        )
+        self.deadline = min([each for each in due if each is not None], default=None)
+        return keys
+
+    @property
+    def _takes_mail(self) -> bool:
+        return self.turns.is_running and not (self.turns.is_ending or self.inbox.paused)
+
+    def _urgent(self) -> list[str]:
+        passed = self.handovers.ids | self.handovers.told_of
+        return [one.id for one in self.inbox.deliverable(but=passed) if one.urgent]
+
+    def _note_keys(self, keys: list[Keystroke], now: Moment) -> list[Keystroke]:
+        """A key counts from when it is written, which for the person's may be after a wake."""
+        shows_box = self.waker.pane.seen.reading.typed is not None
+        for key in keys:
+            match key:
+                case PassOn(data) if may_interrupt(data):
+                    self.turns.escape_pressed(now)
+                    self._interrupter.person_pressed(now.steady)
+                case PassOn(data) if ends_in_enter(data) and shows_box:
+                    self.turns.prompt_sent(now)
+                case PressEnter():
+                    self.turns.prompt_sent(now)
         return keys
 
     def _activity(self, seen: Observation) -> Activity:
         if self.waker.pane.state is PaneState.EXITED:
             return Activity.EXITED
         match seen.reading.state:
+            case PaneState.READY if self.turns.is_running or self.waker.pane.ready:
+                return Activity.IDLE
             # A rule that says why it holds mail is for another mode, such as shell mode.
             case PaneState.BUSY if seen.reading.hold is None:
                 return Activity.WORKING
             case PaneState.DIALOG:
                 return Activity.DIALOG
-            case PaneState.READY if self.turns.is_running or self.waker.pane.ready:
-                return Activity.IDLE
         return Activity.UNKNOWN
 
-    def _urgent(self) -> list[str]:
-        passed = self.handovers.ids | self.set_aside | self._told_of
-        waiting = () if self._paused else self.waiting
-        return [one.id for one in waiting if one.urgent and one.id not in passed]
-
     def _finish_turns(self, now: Moment) -> None:
-        for turn in self.turns.take_finished():
-            last, self._last_ended = self._last_ended, turn
-            is_correction = last is not None and last.started_at == turn.started_at
-            if not is_correction:
+        for turn, is_correction in self.turns.take_finished():
+            if is_correction:
+                self.block.turn_corrected(turn.failure, now)
+                if self.is_blocked:
+                    self.only_mail_was_cut_off |= bool(self.waker.history.woken)
+                    self.waker.turn_was_cut_off()
+            else:
                 self._release_mail(turn)
-            # New words about a failure must not hold mail that the person has since let go.
-            if not (
-                is_correction and last and last.failure and turn.failure and not self.is_blocked
-            ):
-                self._block_on_failure(turn, now, is_correction)
+                self.block.turn_ended(turn.failure, now)
+                self._this_turn, self._unfinished = _ThisTurn(), self._unfinished + 1
+                self._interrupter.turn_ended(by_key=turn.state is TurnState.INTERRUPTED)
             self._effects.append(TurnEnded(turn, is_correction))
-        if not self.turns.is_running:  # A start hook that began no turn may have taken mail.
+        # A start hook that began no turn may have taken mail.
+        if self.handovers.ids and not self.turns.is_running:
             self._effects += self.handovers.turn_done()
 
     def _release_mail(self, turn: Turn) -> None:
-        self._interrupter.turn_ended()
-        self.only_mail_was_cut_off = False
-        if turn.state is TurnState.DONE:
-            self._effects += self.handovers.turn_done()
-            if self.waker.promised_mail and not self._heard_start:
-                self._start_hook_works = False
-        else:
-            if turn.state is TurnState.INTERRUPTED:
-                cut_off = self.handovers.ids | self.waker.history.woken
-                has_new_word = any(one.id in self._from_person - cut_off for one in self.waiting)
-                self.set_aside = set() if has_new_word else self._from_person & cut_off
-                self._not_to_remind = {one.id for one in self._owed if one.sender == HUMAN}
-            is_unfetched = bool(self.waker.history.woken)
-            self.only_mail_was_cut_off = is_unfetched or (
-                self._began_with_wake and not self._has_replied
-            )
+        this, unfetched = self._this_turn, self.waker.history.woken
+        is_unseen = this.began_with_wake and not this.has_replied
+        self.only_mail_was_cut_off = turn.was_cut_off and (is_unseen or bool(unfetched))
+        if turn.state is TurnState.INTERRUPTED:
+            self.inbox.turn_was_interrupted(self.handovers.ids | unfetched)
+        if turn.was_cut_off:
             self._effects += self.handovers.turn_cut_off()
             self.waker.turn_was_cut_off()
-        self._heard_start = self._began_with_wake = self._has_replied = False
-        self._unfinished, self._subagents = self._unfinished + 1, 0
-
-    def _block_on_failure(self, turn: Turn, now: Moment, is_correction: bool) -> None:
-        failure, self.retry_at = turn.failure, None
-        self.is_blocked = failure is not None and failure.kind != "exit"
-        if failure is None:
-            self._failures_in_a_row = 0
-            return
-        self._failures_in_a_row = max(self._failures_in_a_row + (not is_correction), 1)
-        back_off = 2 ** min(self._failures_in_a_row - 1, 10)
-        if failure.lifts_at:
-            self.retry_at = max(failure.lifts_at, now.wall + _LEAST_RETRY * back_off)
-        elif failure.kind in ("limit", "api"):
-            self.retry_at = now.wall + min(_FIRST_RETRY * back_off, _LAST_RETRY)
-
-    def _lift_failure_if_due(self, now: Moment) -> float | None:
-        """Returns when to look again."""
-        if self.retry_at is None or self.turns.is_running:
-            return None
-        if now.wall < self.retry_at:
-            return now.steady + min(self.retry_at - now.wall + 0.001, _LONGEST_WAIT)
-        self.is_blocked, self.retry_at = False, None
-        self._effects.append(FailureLifted())
-        return None
+        else:
+            self._effects += self.handovers.turn_done()
+            if self.waker.promised_mail and not this.heard_start:
+                self._start_brings_mail = False
 
     def _instruct_waker(self) -> None:
-        turn, passed = self.turns.turn, self.set_aside | self.handovers.ids
-        waiting = [one for one in self.waiting if one.id not in passed]
-        was_cut_off = turn is not None and turn.was_cut_off
-        owed = [one for one in self._owed if not (was_cut_off or one.id in self._not_to_remind)]
-        self.waker.set_mail(waiting, owed, self._paused)
-        self.waker.other_hold = self._hold()
-        self.waker.attaches_mail = (
-            self._sources.hands_over_at(EventKind.STARTED)
-            and self._start_hook_works
-            and self.handovers.are_working
-            and self.handovers.dropped.isdisjoint(one.id for one in waiting)
+        turn, waker = self.turns.turn, self.waker
+        if not (self.inbox.has_mail or waker.history.has_mail or waker.active):
+            return
+        waiting = self.inbox.deliverable(but=self.handovers.ids)
+        owed = () if turn and turn.was_cut_off else self.inbox.to_remind
+        waker.set_mail(waiting, owed, self.inbox.paused)
+        is_busy = self.is_at_work
+        waker.other_hold = f"{self._name} is busy" if is_busy else self.block.reason(self._name)
+        waker.attaches_mail = self._start_brings_mail and all(
+            self.handovers.can_carry(one.id) for one in waiting
         )
-
-    def _hold(self) -> str | None:
-        turn = self.turns.turn
-        if self.is_at_work:
-            return f"{self._name} is busy"
-        if not (self.is_blocked and turn and turn.failure):
-            return None
-        retry = f"; its mail is tried again {clock_time(self.retry_at)}" if self.retry_at else ""
-        return f"{self._name} has stopped on {turn.failure.title}{retry}"

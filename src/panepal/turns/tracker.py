@@ -38,11 +38,12 @@ class _Account:
     answer: str | None = None
     ending: TurnEvent | None = None
     lifts_at: float | None = None
+    has_started: bool = False
 
     def add(self, event: TurnEvent) -> None:
         self.prompt = self.prompt or event.prompt
         if event.kind is EventKind.STARTED:
-            self.answer = self.lifts_at = None
+            self.answer, self.lifts_at, self.has_started = None, None, True
         self.answer, self.lifts_at = event.answer or self.answer, event.lifts_at or self.lifts_at
         if event.kind in _ENDINGS:
             # Some harnesses also report a failed or interrupted turn as finished.
@@ -74,28 +75,33 @@ class _Progress:
     def has_ending(self) -> bool:
         return bool(self.hooks.ending or self.transcript.ending)
 
+    def gives_way_to_start(self, source: _Account, now: Moment) -> bool:
+        """Whether a start that `source` tells of is that of the next turn, with no rest between."""
+        if source is self.hooks and source.ending:
+            return True
+        was_escaped = now.steady - self.escaped_at < _ESC_WORKS_WITHIN
+        return source.has_started and (self.has_ending or was_escaped)
+
 
 class TurnTracker:
     def __init__(self) -> None:
         self.turn: Turn | None = None
+        self.is_running = False
         self.deadline: float | None = None
         self._current: _Progress | None = None
         self._previous: _Progress | None = None
         self._activity, self._activity_since = Activity.UNKNOWN, -math.inf
-        self._has_been_idle = False
+        self._has_started = False
         self._hooks_work = self._is_stalled = self._ended_in_dialog = False
-        self._finished: list[Turn] = []
-
-    @property
-    def is_running(self) -> bool:
-        return self._current is not None and self._current.ended is None
+        self._entered_at = self._escaped_at = -math.inf
+        self._finished: list[tuple[Turn, bool]] = []
 
     @property
     def is_ending(self) -> bool:
         return self._current is not None and self._current.has_ending
 
-    def take_finished(self) -> list[Turn]:
-        """The turns that have ended since the last call. A corrected one comes again."""
+    def take_finished(self) -> list[tuple[Turn, bool]]:
+        """The turns that have ended since the last call, each with whether it is a correction."""
         finished, self._finished = self._finished, []
         return finished
 
@@ -103,24 +109,32 @@ class TurnTracker:
         self._hooks_work = True
         self._is_stalled &= event.kind is not EventKind.STARTED
         if event.kind is EventKind.STARTED:
-            if self.is_running and self._current and self._current.hooks.ending:
-                self._end(now)  # A prompt that was queued starts with no rest in between.
+            turn = self._current
+            if self.is_running and turn and turn.gives_way_to_start(turn.hooks, now):
+                self._end(now)
             if not self.is_running:
                 self._begin(now)
         if self._current:
             self._add(self._current, self._current.hooks, event, now)
 
     def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
-        if (
-            event.kind is EventKind.STARTED
-            and not self.is_running
-            and self._has_ended_in_transcript
-        ):
-            self._begin(now)
+        if event.kind is EventKind.STARTED:
+            turn = self._current
+            if self.is_running and turn and turn.gives_way_to_start(turn.transcript, now):
+                self._end(now)
+                self._begin(now)
+            # Otherwise a start that is read late belongs to the turn that has just ended.
+            elif not self.is_running and (turn is None or turn.transcript.ending):
+                self._begin(now)
         if self._current:
             self._add(self._current, self._current.transcript, event, now)
 
+    def prompt_sent(self, now: Moment) -> None:
+        self._has_started = True
+        self._entered_at, self._escaped_at = now.steady, -math.inf
+
     def escape_pressed(self, now: Moment) -> None:
+        self._escaped_at = now.steady
         if self.is_running and self._current:
             self._current.escaped_at = now.steady
 
@@ -134,12 +148,12 @@ class TurnTracker:
         self.deadline = None
         if activity is not self._activity:
             self._activity, self._activity_since = activity, now.steady
-        self._has_been_idle |= activity is Activity.IDLE
+        self._has_started |= activity is Activity.IDLE
         if activity is Activity.IDLE:
             self._is_stalled = self._ended_in_dialog = False
         is_new_work = activity is Activity.WORKING and not (self.is_running or self._is_stalled)
         # Some harnesses look busy while they start.
-        if is_new_work and self._has_been_idle:
+        if is_new_work and self._has_started:
             # Closing the dialog that told of a failure shows the rest of that turn for a moment.
             starts_at = self._activity_since + (GRACE if self._ended_in_dialog else 0)
             if now.steady >= starts_at:
@@ -156,11 +170,6 @@ class TurnTracker:
                 self._end(now)
             else:
                 self.deadline = due
-
-    @property
-    def _has_ended_in_transcript(self) -> bool:
-        """Otherwise a start that is read late belongs to the turn that has just ended."""
-        return self._current is None or self._current.transcript.ending is not None
 
     def _wait_before_end(self, turn: _Progress, may_end: bool) -> float | None:
         if turn.ending(EventKind.STALLED):
@@ -196,15 +205,20 @@ class TurnTracker:
             turn.was_reported |= event.kind is not EventKind.STARTED
         before, self.turn = self.turn, _summary(turn)
         if turn.ended and self.turn != before:
-            self._finished.append(self.turn)
+            self._finished.append((self.turn, True))
 
     def _begin(self, now: Moment) -> None:
         self._previous, self._current = self._current, _Progress(now, -math.inf)
-        self.turn = _summary(self._current)
+        self.turn, self.is_running = _summary(self._current), True
+        # An Esc that follows the prompt's Enter closely may be pressed before the turn shows.
+        if now.steady - self._entered_at < _ESC_WORKS_WITHIN:
+            self._current.escaped_at = self._escaped_at
+        self._entered_at = -math.inf
 
     def _end(self, now: Moment) -> None:
         if not (turn := self._current):
             return
+        self.is_running = False
         if self._is_phantom(turn):
             self._current, self._previous = self._previous, None
             self.turn = _summary(self._current) if self._current else None
@@ -214,7 +228,7 @@ class TurnTracker:
         turn.ended, self._is_stalled = now, turn.ending(EventKind.STALLED) is not None
         self.turn = _summary(turn)
         self._ended_in_dialog = self._activity is Activity.DIALOG and bool(turn.screen_error)
-        self._finished.append(self.turn)
+        self._finished.append((self.turn, False))
 
     def _is_phantom(self, turn: _Progress) -> bool:
         """A start hook that came late, or a spinner that flickered, is no turn."""

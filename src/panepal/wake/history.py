@@ -46,14 +46,15 @@ class WakeHistory:
         self._mail: dict[str, _Record] = {}
         self._owed: dict[str, _Record] = {}
 
-    def update(self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail]) -> bool:
-        """Returns whether anything changed."""
-        before = self._mail.keys(), self._owed.keys()
+    def update(self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail]) -> None:
         self._mail = {one.id: self._mail.get(one.id) or _Record(one) for one in waiting}
         for one in waiting:
             self._mail[one.id].mail = one
         self._owed = {one.id: self._owed.get(one.id) or _new_request(one) for one in owed}
-        return before != (self._mail.keys(), self._owed.keys())
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self._mail or self._owed)
 
     @property
     def waiting(self) -> list[WaitingMail]:

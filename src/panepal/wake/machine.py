@@ -1,7 +1,7 @@
 """The wake state machine of one pane. docs/waking.md gives its rules.
 
 Keystrokes come only from `step`, and only on a current observation. After each call of any
-method, `step` is to be called again: at once, on new output, and at `deadline`.
+method, `observe` and `step` are to be called again: at once, on new output, and at `deadline`.
 """
 
 import math
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from panepal.harness import Harness, PaneState
 from panepal.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
+from panepal.wake.keys import ends_in_enter
 from panepal.wake.notice import (
     DEFAULT_WITH_MAIL,
     mail_notice,
@@ -26,7 +27,7 @@ from panepal.wake.signals import (
     PasteNotice,
     PressEnter,
 )
-from panepal.wake.tracker import ECHO_WAIT, Tracker, ends_in_enter
+from panepal.wake.tracker import ECHO_WAIT, Tracker
 
 # A pane must stay ready this long: a harness may pass through idle between two steps.
 SETTLE = 0.25
@@ -99,11 +100,9 @@ class Waker:
 
     def set_mail(
         self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
-    ) -> bool:
-        """Returns whether anything changed."""
-        changed = self.history.update(waiting, owed) or paused != self._paused
+    ) -> None:
+        self.history.update(waiting, owed)
         self._paused = paused
-        return changed
 
     def is_notice_for_mail(self, prompt: str | None) -> bool:
         last = self._last_notice
@@ -143,13 +142,19 @@ class Waker:
         self._forced = True
         return None
 
-    def step(self, seen: Observation, now: float) -> list[Keystroke]:
+    def observe(self, seen: Observation, now: float) -> None:
         self._now, self.deadline = now, None
         self._step_again_at(self.pane.observe(seen, now))
         if self.pane.state in (PaneState.BUSY, PaneState.DIALOG):
             self._turn_due = -math.inf
+
+    def step(self) -> list[Keystroke]:
+        if not (self._notice or self._kept or self._may_erase or self.history.has_mail):
+            self.stuck = None
+            return []
+        now = self._now
         actions: list[Keystroke] = []
-        if seen.current:
+        if self.pane.seen.current:
             if self._notice:
                 actions += self._follow(self._notice)
             if not actions and not self._kept:
@@ -171,11 +176,14 @@ class Waker:
         is_untouched = pane.edited_at < last.pasted_at
         if not (is_untouched and same_text(pane.seen.reading.typed, last.text)):
             return []
+        # Close behind the person's Esc, a Backspace is read as Alt+Backspace.
+        if not self._reached(pane.typing_until):
+            return []
         self._may_erase = False
         return [EraseNotice(len(last.text))]
 
     def _begin(self) -> list[Keystroke]:
-        if not self._forced and not self._rested():
+        if not self._forced and (self.other_hold or not self._rested()):
             return []
         if self._obstacle(forced=self._forced) or self._box_shows_notice():
             return []

@@ -95,5 +95,7 @@ def _safe_id(mail: WaitingMail) -> str:
 
 def _harmless(text: str) -> str:
     # `@` and `$` open pickers, a backslash escapes the Enter, and leading signs switch modes.
-    plain = "".join(c if c.isprintable() and c not in "@$\\" else " " for c in text)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    plain = re.sub(r"[@$\\]", " ", text)
     return re.sub(r"^[\W_]+", "", " ".join(plain.split()))[:MAX_LENGTH].rstrip()

@@ -1,10 +1,10 @@
 """Follows one pane over time: its state, and what the person has been doing in it."""
 
 import math
-import re
 
 from panepal.harness import PaneState, Reading
 from panepal.harness.screen import InputBox
+from panepal.wake.keys import empties_box, is_escape, types_nothing
 from panepal.wake.signals import Observation
 
 # How long a program may show nothing, or something unknown, and still count as starting.
@@ -19,13 +19,6 @@ REDRAW = 0.3
 TYPING_PAUSE = 0.5
 # A slow program may not have shown the person's last key yet.
 ECHO_WAIT = 3.0
-
-# Keys are in the legacy, the kitty or the modifyOtherKeys encoding.
-_ENTER = re.compile(rb"(?:(?<!\x1b)\r|\x1b\[13(?:;1)?u)\Z")
-_CTRL_C_OR_U = re.compile(rb"(?:[\x03\x15]|\x1b\[(?:99|117);5u|\x1b\[27;5;(?:99|117)~)\Z")
-_ESC = re.compile(rb"\x1b|\x1b\[27(?:;1)?u")
-# Esc, Backspace and the mouse add nothing to it.
-_TYPES_NOTHING = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
 
 
 class Tracker:
@@ -60,18 +53,19 @@ class Tracker:
         """Returns when the state will change by time alone."""
         if self.state is PaneState.EXITED:
             return None
-        if _state_of(seen) is not _state_of(self.seen):
+        state = _state_of(seen)
+        if state is not _state_of(self.seen):
             self.since = now
         if seen.reading.typed and self.seen.reading.typed not in (None, seen.reading.typed):
             self._awaits_echo = False
         self.seen = seen
         if seen.reading.typed is not None and now >= self.typing_until:
             self.may_have_draft = bool(seen.reading.typed)
-        if _state_of(seen) is PaneState.READY and now < (started_at := self._started_at()):
+        if state is PaneState.READY and now < (started_at := self._started_at()):
             self.state = PaneState.STARTING
             return started_at
-        if _state_of(seen) is not PaneState.UNKNOWN:
-            self.state, self._starting_until = _state_of(seen), -math.inf
+        if state is not PaneState.UNKNOWN:
+            self.state, self._starting_until = state, -math.inf
             self._has_started |= self.state is PaneState.READY
             return None
         if seen.screen.strip():
@@ -96,15 +90,11 @@ class Tracker:
     def person_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until
         self.typed_at = now
-        if not _ESC.fullmatch(data):
+        if not is_escape(data):
             self.edited_at = now
-        if not _TYPES_NOTHING.fullmatch(data):
-            self.may_have_draft = not (ends_in_enter(data) or _CTRL_C_OR_U.search(data[-16:]))
+        if not types_nothing(data):
+            self.may_have_draft = not empties_box(data)
             self._awaits_echo |= self.may_have_draft
-
-
-def ends_in_enter(data: bytes) -> bool:
-    return _ENTER.search(data[-16:]) is not None
 
 
 def _state_of(seen: Observation) -> PaneState:

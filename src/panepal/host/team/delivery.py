@@ -98,7 +98,7 @@ class Delivery:
 
     @property
     def set_aside(self) -> frozenset[str]:
-        return frozenset(self._steering.set_aside)
+        return self._steering.inbox.set_aside
 
     @property
     def turn(self) -> Turn | None:
@@ -119,11 +119,11 @@ class Delivery:
 
     @property
     def is_blocked(self) -> bool:
-        return self._steering.is_blocked and not self.has_turn_running
+        return self._steering.is_blocked
 
     @property
     def only_mail_was_cut_off(self) -> bool:
-        return self._steering.only_mail_was_cut_off and bool(self._steering.waiting)
+        return self._steering.only_mail_was_cut_off and bool(self._steering.inbox.waiting)
 
     def output_seen(self) -> None:
         if not self._look_is_due:
@@ -183,8 +183,8 @@ class Delivery:
 
     def force(self) -> str | None:
         """Deliver to a pane that is unknown or stuck. Returns why not."""
-        self.go_on()
-        refusal = self._waker.force()
+        self._look()
+        refusal = self._steering.force()
         self._look()
         return refusal
 
