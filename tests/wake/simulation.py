@@ -159,10 +159,13 @@ def calm_down(world):
 
 
 def wait_for_quiet(world):
+    def progress():
+        return len(world.pastes), world.program.last_turn, world.steering.is_blocked
+
     for _ in range(100):
-        before = len(world.pastes), world.program.last_turn, world.program.turn
+        before, was_at_work = progress(), world.program.turn
         world.run(45)
-        if before == (len(world.pastes), world.program.last_turn, None):
+        if before == progress() and not was_at_work:
             return
     raise Harm("wakes go on without bound")
 

@@ -12,10 +12,11 @@ from panepal.wake.history import WakeHistory
 from tests.wake.simulation import run_batch
 
 RUNS = 4000
+RARE_SEEDS = (245842, 261915, 275481, 318333)
 
 
 def test_no_interleaving_does_harm_or_strands_mail():
-    outcomes, failures = run_batch(range(RUNS))
+    outcomes, failures = run_batch([*range(RUNS), *RARE_SEEDS])
     assert failures == []
     assert outcomes["delivered"] > RUNS / 2
     assert len(outcomes) == 4, "some way for a run to end is never reached"

@@ -250,7 +250,9 @@ class Steering:
                 self._release_mail(turn)
                 self.block.turn_ended(turn.failure, now)
                 self._this_turn, self._unfinished = _ThisTurn(), self._unfinished + 1
-                self._interrupter.turn_ended(by_key=turn.state is TurnState.INTERRUPTED)
+                # Only an idle screen shows that the key is no longer on its way.
+                is_idle = self.waker.pane.ready
+                self._interrupter.turn_ended(by_key=is_idle and turn.state is TurnState.INTERRUPTED)
             self._effects.append(TurnEnded(turn, is_correction))
         # A start hook that began no turn may have taken mail.
         if self.handovers.ids and not self.turns.is_running:
