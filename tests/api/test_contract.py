@@ -8,7 +8,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from panepal.api.callers import Caller, Role
-from panepal.api.mail import directory, events, history, mailbox, moderation, operations, upkeep
+from panepal.api.mail import (
+    directory,
+    events,
+    history,
+    mailbox,
+    moderation,
+    operations,
+    reservations,
+    upkeep,
+)
 from panepal.api.mail.waiting import wait_for_unread
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.hub.client import memberships
@@ -160,6 +169,20 @@ def test_the_events_come_in_order_and_a_cursor_goes_on_after_any_of_them(ada, bo
     ]
     for number, event in enumerate(found, 1):
         assert events.events(ada, event.cursor, 1).events == found[number : number + 1]
+
+
+def test_a_reservation_names_those_that_it_overlaps_and_can_be_released(ada, bob):
+    assert reservations.reserve(ada, ["./src/tax/", "docs/*.md"]) == ()
+    (other,) = reservations.reserve(bob, ["src/tax/rates.py", "README.md"], 60)
+    assert (other.holder, other.pattern) == ("ada", "src/tax")
+    reservations.release_files(ada, ["src/tax", "README.md"])
+    reservations.release_files(bob)
+    assert [(one.holder, one.pattern) for one in reservations.reservations(bob)] == [
+        ("ada", "docs/*.md")
+    ]
+    for wrong in ("../secret", "/etc/passwd", "", "a\x1b"):
+        with pytest.raises(BadInput):
+            reservations.reserve(ada, [wrong])
 
 
 async def test_a_wait_ends_when_mail_comes(ada, bob):

@@ -10,7 +10,7 @@ import pytest
 from panepal.config import Settings
 from panepal.errors import BadInput
 from panepal.harness import LaunchRequest, find_harness, load_harness_file, prepare_launch
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import LEADS_TOOLS
 
 NAMES = ("claude", "codex", "gemini", "opencode", "vibe", "antigravity")
 SERVER = ('/opt/my "tools" é😀/panepal', "mcp", "--as", "ada")
@@ -126,7 +126,9 @@ def test_a_relative_part_of_the_path_starts_at_the_agents_folder(launch, tmp_pat
 
 
 def test_vibe_approves_exactly_the_tools_that_the_server_has(launch):
-    assert set(json.loads(launch("vibe").env["VIBE_TOOLS"])) == {f"panepal_{t}" for t in TOOLS}
+    assert set(json.loads(launch("vibe").env["VIBE_TOOLS"])) == {
+        f"panepal_{t}" for t in LEADS_TOOLS
+    }
 
 
 def test_what_the_user_has_in_a_variable_stays_in_force(launch):

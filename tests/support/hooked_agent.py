@@ -25,6 +25,7 @@ without_box = 'Allow\?\Z'
 [turns]
 interrupt = ["Escape"]
 launch.env.HOOK = "{hook_command}"
+launch.env.SERVER = "{mcp_command}"
 
 [[turns.hooks]]
 event = "started"
@@ -36,6 +37,7 @@ output = "mail"
 [[turns.hooks]]
 event = "step"
 when = "event == 'step'"
+files = "file"
 output = "mail"
 
 [[turns.hooks]]

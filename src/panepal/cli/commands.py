@@ -29,6 +29,19 @@ GROUPS = {
         "keys": Command("team.keys", "Type into a pane."),
         "explain": Command("team.explain", "Show why a pane has its state and a wake is held."),
     },
+    "Tasks": {
+        "assign": Command("tasks.assign", "Give a task to an agent, and print its id."),
+        "tasks": Command("tasks.list_tasks", "List tasks, with their states and changes."),
+        "diff": Command("tasks.diff", "Print a task's whole change as a patch."),
+        "comment": Command(
+            "tasks.comment", "Comment on a line of a change, and send the comments."
+        ),
+        "approve": Command("tasks.approve", "Approve a task's present content."),
+        "check": Command("tasks.check", "Run the project's check on a task."),
+        "merge": Command("tasks.merge", "Land a task, and remove its agent and worktree."),
+        "discard": Command("tasks.discard", "Drop a task; its work is kept under a ref."),
+        "reserve": Command("tasks.reserve", "Reserve files, or list the reservations."),
+    },
     "Mail": {
         "send": Command("mail.send", "Send a message and print its id."),
         "ask": Command("mail.ask", "Send a request, wait, and print the answer."),
@@ -36,8 +49,10 @@ GROUPS = {
         "read": Command("mail.read", "Show mail and mark it read."),
         "ack": Command("mail.ack", "Mark a message read."),
         "reply": Command("mail.reply", "Answer a message."),
-        "cancel": Command("mail.cancel", "Close a request that needs no answer any more."),
-        "wait": Command("mail.wait", "Block until there is mail, or an agent or a play is done."),
+        "cancel": Command("mail.cancel", "Close a request or a task."),
+        "wait": Command(
+            "mail.wait", "Block until there is mail, or an agent, task or play is done."
+        ),
         "tail": Command("mail.tail", "Print the conversation."),
         "events": Command("mail.events", "Print what has happened, one JSON object a line."),
         "search": Command("mail.search", "Search the full text of messages."),
@@ -68,5 +83,5 @@ GROUPS = {
 }
 
 # A harness of the user's own may have had one of these names before the command did.
-YIELD_TO_A_HARNESS = ("ask", "cancel", "continue", "events", "interrupt", "turns")
+YIELD_TO_A_HARNESS = ("ask", "cancel", "continue", "events", "interrupt", "turns", *GROUPS["Tasks"])
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

@@ -29,6 +29,9 @@ class Play:
     name: str
     roles: Mapping[str, str]
     steps: Sequence[Step]
+    lead: str | None = None
+    reviewed: str | None = None
+    """The role whose change is approved when the play ends."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class AssignedPlay:
 
     briefs: Mapping[str, str]
     steps: Sequence[Step]
+    lead: str | None = None
+    reviewed: str | None = None
 
 
 def play_files(home: Path) -> dict[str, Path]:
@@ -54,13 +59,16 @@ def load_play(home: Path, name: str) -> Play:
     if path is None:
         hint = did_you_mean(name, files) or f" Use one of: {', '.join(files)}."
         raise BadInput(f"{name!r} is not a known play.{hint}")
-    file = read_toml(path).allow_only("roles", "steps")
+    file = read_toml(path).allow_only("roles", "steps", "lead", "reviewed")
     written = file.table("roles")
     roles = {role.lower(): written.require(role, str).strip() for role in written}
     if not roles:
         raise file.error("roles", 'is missing. Add a [roles] table, such as writer = "…".')
     steps = [step for table in file.tables("steps") for step in _read_steps(table, roles)]
-    return Play(path.stem.lower(), roles, steps)
+    lead, reviewed = (
+        file.choice(key, roles, "") if key in file else None for key in ("lead", "reviewed")
+    )
+    return Play(path.stem.lower(), roles, steps, lead, reviewed)
 
 
 def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
@@ -85,6 +93,8 @@ def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
             Step(s.title, names(s.to), _fill(s.say, words), names(s.wait_for), s.until, s.sealed)
             for s in play.steps
         ],
+        lead=play.lead and players[play.lead][0],
+        reviewed=play.reviewed and players[play.reviewed][0],
     )
 
 

@@ -1,6 +1,7 @@
 """Settings, strongest first: flags, environment, the project's file, the user's file."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -47,6 +48,14 @@ class HarnessOverride:
 
 
 @dataclass(frozen=True)
+class TaskSettings:
+    copy: tuple[str, ...] = ()
+    setup: str | None = None
+    check: str | None = None
+    workers: int = 4
+
+
+@dataclass(frozen=True)
 class Settings:
     prefix: str = DEFAULT_PREFIX
     keys: Mapping[str, str] = field(default_factory=lambda: DEFAULT_KEYS)
@@ -64,6 +73,7 @@ class Settings:
     budget: float = 0
     """In US dollars. 0 is no budget."""
     auto_continue: bool = False
+    tasks: TaskSettings = TaskSettings()
 
     def override_for(self, harness: "Harness") -> HarnessOverride | None:
         names = (harness.name, *harness.aliases)
@@ -88,7 +98,7 @@ def load_settings(
     for table in of_project:
         if "auto_continue" in table:
             raise table.error("auto_continue", f"spends your money. Move it to {home / USER_FILE}.")
-        table.allow_only(*_SCALARS, "keys", "harness", "channel", "agents")
+        table.allow_only(*_SCALARS, "keys", "harness", "channel", "agents", "tasks")
     for table in of_user:
         table.allow_only(*_SCALARS, "keys", "harness", "auto_continue", *_LETTERBOX_TABLES)
     if letterbox_file:
@@ -107,6 +117,7 @@ def load_settings(
         _read_scalars(layers),
         keys=read_keys(layers),
         agents=tuple(spec for table in of_project for spec in _read_agents(table)),
+        tasks=next(map(_read_tasks, of_project), TaskSettings()),
         harnesses=_read_overrides([*layers, *of_letterbox, *letterbox_users]),
         project_commands={table.path: lines for table in unasked if (lines := _commands(table))},
     )
@@ -184,6 +195,26 @@ def _read_agents(file: Table) -> list[AgentSpec]:
     return specs
 
 
+def _read_tasks(file: Table) -> TaskSettings:
+    table = file.table("tasks").allow_only("copy", "setup", "check", "workers")
+    if any("\0" in pattern for pattern in table.strings("copy")):
+        raise table.error("copy", "holds a NUL character. Remove it.")
+    return TaskSettings(
+        copy=table.strings("copy"),
+        setup=_shell_command(table, "setup"),
+        check=_shell_command(table, "check"),
+        workers=table.number("workers", TaskSettings.workers, 1, 8),
+    )
+
+
+def _shell_command(table: Table, key: str) -> str | None:
+    is_words = isinstance(table.optional(key, object), list)
+    command = shlex.join(table.strings(key)) if is_words else table.get(key, str, "").strip()
+    if "\0" in command:
+        raise table.error(key, "holds a NUL character. Remove it.")
+    return command or None
+
+
 def _read_overrides(layers: Sequence[Table]) -> dict[str, HarnessOverride]:
     """The strongest file that speaks of a harness decides all of it."""
     return {
@@ -221,5 +252,11 @@ def _commands(file: Table) -> tuple[str, ...]:
         f"agent {spec.name or spec.harness}: args = {spec.args!r}"
         for spec in _read_agents(file)
         if spec.args
+    ]
+    tasks = _read_tasks(file)
+    lines += [
+        f"tasks: {key} = {command!r}"
+        for key, command in (("setup", tasks.setup), ("check", tasks.check))
+        if command
     ]
     return tuple(lines)

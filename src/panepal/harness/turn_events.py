@@ -33,6 +33,8 @@ class TurnEvent:
     answer: str | None = None
     error: str | None = None
     transcript: str | None = None
+    files: str | None = None
+    """A path, a command or a patch: text that names the files which a step has used."""
     model: str | None = None
     id: str | None = None
     """Replies with the same id are one reply, of which the last record counts."""
@@ -44,7 +46,7 @@ class TurnEvent:
     cache_write_tokens: float | None = None
 
 
-TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "model", "id")
+TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "files", "model", "id")
 NUMBER_FIELDS = ("lifts_at", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
 _LONGEST_TEXT = 200_000
 _LARGEST_NUMBER = 1e11

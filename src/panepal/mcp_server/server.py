@@ -19,7 +19,7 @@ from panepal.mcp_server.arguments import checked
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
 from panepal.mcp_server.schemas import input_schema
 from panepal.mcp_server.tool import Refusal, ToolCall
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
 
 Context = ServerRequestContext[Any, Any]
 DORMANT = (
@@ -33,16 +33,17 @@ def build_server(
     instructions: str,
     receipts: Receipts | None = None,
     on_listed: Callable[[], None] | None = None,
+    is_lead: bool = False,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    receipts = receipts or Receipts()
+    receipts, offered = receipts or Receipts(), LEADS_TOOLS if is_lead else TOOLS
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         if on_listed:
             on_listed()
         tools = [
             types.Tool(name=name, description=tool.summary, input_schema=input_schema(tool))
-            for name, tool in TOOLS.items()
+            for name, tool in offered.items()
         ]
         return types.ListToolsResult(tools=tools)
 
@@ -50,8 +51,8 @@ def build_server(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         tool, given = params.name, params.arguments or {}
-        if tool not in TOOLS:
-            text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], TOOLS)}"
+        if tool not in offered:
+            text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], offered)}"
             raise MCPError(types.INVALID_PARAMS, text)
         return await answer(lambda: identify(context), receipts, context.request_id, tool, given)
 
@@ -73,12 +74,12 @@ async def answer(
 ) -> types.CallToolResult:
     try:
         client = identify()
-        arguments = checked(tool, TOOLS[tool], given)
+        arguments = checked(tool, LEADS_TOOLS[tool], given)
         if isinstance(client, Dormant):
             return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
         expect = partial(receipts.expect, request_id, client.mail)
         call = ToolCall(client, expect, receipts.run_taking)
-        return _result(tool, await _run(TOOLS[tool], call, arguments))
+        return _result(tool, await _run(LEADS_TOOLS[tool], call, arguments))
     except Refusal as refusal:
         return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
     except PanepalError as error:

@@ -120,10 +120,13 @@ def _settle(pending: _Pending, *, was_read: bool) -> None:
 
 
 def serve(
-    client: ToolClient | Dormant, instructions: str, on_listed: Callable[[], None] | None = None
+    client: ToolClient | Dormant,
+    instructions: str,
+    on_listed: Callable[[], None] | None = None,
+    is_lead: bool = False,
 ) -> None:
     receipts = StdioReceipts()
-    server = build_server(lambda _: client, instructions, receipts, on_listed)
+    server = build_server(lambda _: client, instructions, receipts, on_listed, is_lead)
 
     async def run() -> None:
         stdio = _Stdio(receipts)

@@ -16,11 +16,21 @@ async def add(
     environ: dict[str, str],
     task: str | None = None,
     play: str | None = None,
+    lead: str | None = None,
 ) -> list[str]:
     """Start agents, and post the task as the caller. An agent needs `--yolo` to pass it on."""
-    names = await session.team.add(agents, environ, task=task, play=play, caller=session.caller)
+    team = session.team
+    names = await team.add(agents, environ, task=task, play=play, lead=lead, caller=session.caller)
     await session.team.activity.note_action(session.caller, f"started {', '.join(names)}")
     return names
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def worktree_notes(session: TeamSession, names: list[str]) -> list[str]:
+    """For those agents' own worktrees: whether the branch is behind, or work is uncommitted."""
+    from panepal.host.tasks.own_work import why_not_fresh
+
+    return [note for name in names if (note := await why_not_fresh(session.team.tasks, name))]
 
 
 @operation(Role.PERSON | Role.AGENT)

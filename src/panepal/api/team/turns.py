@@ -1,21 +1,17 @@
 """Steering the agents' turns, and looking at them."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, Literal
 
 from panepal.api.callers import Caller, Role
 from panepal.api.team.session import TeamSession, operation
+from panepal.api.team.waiting import wait_for
 from panepal.errors import BadInput, NotAllowed, NotFound
 
 if TYPE_CHECKING:
-    from panepal.host.team.team import Team
     from panepal.turns.model import Turn
 
 Until = Literal["done", "dialog"]
-# A wait is asked for again after this long, so that none outlives its command for long.
-LONGEST_WAIT = 20.0
 _INTERRUPT_WORKS_WITHIN = 5.0
 
 
@@ -26,7 +22,9 @@ async def hook(session: TeamSession, payload: bytes) -> AsyncIterator[str]:
     if caller.channel != team.address.channel:
         raise NotAllowed(f"{caller.name} is not in this team, so its hook does not belong here.")
     mail = team.mail.acting_as(Caller.named(caller.name))
-    output = await team.agent(caller.name).hooks.answer(payload, mail)
+    output = await team.agent(caller.name).hooks.answer(
+        payload, mail, team.monitor.overview.reservations
+    )
 
     async def in_one_part() -> AsyncIterator[str]:
         yield output
@@ -56,7 +54,7 @@ async def interrupt(session: TeamSession, names: list[str]) -> dict[str, str | N
             and turn.started_at == first.started_at
         ]
 
-    await _wait(team, lambda: not still_at_it(), _INTERRUPT_WORKS_WITHIN)
+    await wait_for(team, lambda: not still_at_it(), _INTERRUPT_WORKS_WITHIN)
     for agent in asked:
         team.mark_seen(agent.name)
     return refusals | {name: f"{name} has not stopped; look at its pane" for name in still_at_it()}
@@ -126,7 +124,7 @@ async def wait_for_agent(
             return None
         return delivery.turn.state.value if delivery.turn else "done"
 
-    if not await _wait(team, lambda: outcome() is not None, seconds):
+    if not await wait_for(team, lambda: outcome() is not None, seconds):
         return None
     agent = team.agent(name)
     turn = agent.delivery.turn
@@ -144,7 +142,7 @@ async def wait_for_play(session: TeamSession, seconds: float) -> dict[str, Any] 
     if not (play := session.team.monitor.play_runner):
         raise NotFound("This team has no play. Start one with --play.")
     monitor = session.team.monitor
-    if not await _wait(
+    if not await wait_for(
         session.team, lambda: not play.is_under_way or monitor.play_runner is not play, seconds
     ):
         return None
@@ -152,13 +150,3 @@ async def wait_for_play(session: TeamSession, seconds: float) -> dict[str, Any] 
         "play": play.status if monitor.play_runner is play else f"{play.progress.name}: replaced",
         "finished": play.finished,
     }
-
-
-async def _wait(team: "Team", condition: Callable[[], bool], seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(max(0, min(seconds, LONGEST_WAIT))):
-            while not (team.stopping.is_set() or condition()):
-                await team.next_change()
-    if team.stopping.is_set():
-        raise NotFound("The team has stopped. Run 'panepal resume'.")
-    return condition()

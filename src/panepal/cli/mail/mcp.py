@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--project", metavar="DIR", help="attachments must be inside this folder")
     parser.add_argument("--pane", action="store_true", help="a host holds this agent's presence")
     parser.add_argument("--has-hooks", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--is-lead", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--instance-id", help="accepted as letterbox's is, and not needed")
 
 
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         others = [other for other in directory.members(mail) if other != name]
         instructions = briefing(name, mail.channel, others, args.role, has_hooks=args.has_hooks)
         on_listed = partial(_tell_host, tools_sign(home, mail.channel, name)) if args.pane else None
-        stdio.serve(ToolClient(mail, project, home), instructions, on_listed)
+        stdio.serve(ToolClient(mail, project, home), instructions, on_listed, args.is_lead)
 
 
 def _tell_host(marker: Path) -> None:

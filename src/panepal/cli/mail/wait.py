@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     awaited.add_argument(
         "--play", action="store_true", help="instead of mail, wait for the play's end"
     )
+    awaited.add_argument("--task", metavar="TASK", help="instead of mail, wait for this task")
     parser.add_argument("--until", choices=("done", "dialog"), help="with --agent; default: done")
     options.add_common(parser)
 
@@ -24,10 +25,10 @@ def run(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout) if args.timeout else None
     if args.until and args.agent is None:
         raise BadInput("--until is about one agent. Add --agent NAME.")
-    if args.play or args.agent is not None:
+    if args.play or args.agent is not None or args.task is not None:
         from panepal.cli.team import waiting
 
-        (waiting.wait_for_play if args.play else waiting.wait_for_agent)(args, timeout)
+        waiting.wait(args, timeout)
         return
     mail = options.joined(args)
     batch = asyncio.run(wait_for_unread(mail, timeout))

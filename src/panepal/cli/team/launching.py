@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,7 @@ from panepal.cli.team.lookup import own_caller
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import LAYOUTS, Settings
 from panepal.config.consent import awaiting_consent, give_consent, require_consent
-from panepal.errors import BadInput, NotAllowed
+from panepal.errors import BadInput, NotAllowed, PanepalError
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.client import Client, connect_or_start
 from panepal.text import one_line
@@ -41,6 +41,10 @@ def add_start_options(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="add no hooks to the harnesses",
     )
+    add_trust_option(parser)
+
+
+def add_trust_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust", action="store_true", help="agree to the commands in the project's panepal.toml"
     )
@@ -94,9 +98,20 @@ def reach_host(
 
 
 def add_agents(
-    client: Client, specs: Sequence[AgentSpec], task: str | None, play: str | None = None
+    client: Client,
+    specs: Sequence[AgentSpec],
+    task: str | None,
+    play: str | None = None,
+    lead: str | None = None,
 ) -> list[str]:
-    return lifecycle.add.ask(client, list(specs), environ_for_host(), task, play)
+    given = list(specs), environ_for_host(), task, play
+    # A host of the first release refuses an argument that it does not know.
+    names = lifecycle.add.ask(client, *given, lead) if lead else lifecycle.add.ask(client, *given)
+    if any(spec.worktree for spec in specs):
+        with suppress(PanepalError):
+            for note in lifecycle.worktree_notes.ask(client, names):
+                warn(note)
+    return names
 
 
 def show(args: argparse.Namespace, client: Client, names: Sequence[str], solo: bool = False) -> int:

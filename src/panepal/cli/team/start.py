@@ -22,7 +22,10 @@ from panepal.paths import project_root
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("agents", nargs="*", metavar="AGENT", help="HARNESS or NAME=HARNESS")
     parser.add_argument("--task", metavar="TEXT", help="the first message, from you to everyone")
-    parser.add_argument("--play", metavar="NAME", help="review, debate, pair, or one of your own")
+    parser.add_argument("--play", metavar="NAME", help="review, debate, pair, lead, or your own")
+    parser.add_argument(
+        "--lead", metavar="NAME", help="this agent may assign tasks and start workers"
+    )
     parser.add_argument("--as", dest="as_name", metavar="NAME", help="the name of a single agent")
     parser.add_argument("--role", metavar="TEXT", help="told to each agent in its briefing")
     parser.add_argument("--solo", action="store_true", help="give one agent the whole terminal")
@@ -43,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     address = TeamAddress(home, channel_of(args))
     if not specs and not is_running(address):
         specs = list(settings.agents)
-    if not specs and (args.task or args.play or args.detach):
+    if not specs and (args.task or args.play or args.lead or args.detach):
         raise BadInput("No agent was named. Name some, as in: panepal claude codex")
     if not args.detach and not relay.has_terminal():
         _check_harnesses(specs, home)
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     specs = _with_hub_names([_with_options(spec, args) for spec in specs], address, args.play)
     with launching.reach_host(args, address, project, "start" if specs else "choose") as client:
         saved = load_record(address) if client.started else None
-        names = launching.add_agents(client, specs, args.task, play) if specs else []
+        names = launching.add_agents(client, specs, args.task, play, args.lead) if specs else []
         if saved and (
             dropped := [seat.name for seat in saved.seats if names and seat.name not in names]
         ):

@@ -6,14 +6,39 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from panepal.api.team import turns
+from panepal.api.team import tasks, turns
+from panepal.api.team.waiting import LONGEST_WAIT
 from panepal.cli.output import print_json
+from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
 from panepal.text import visible
 
 
-def wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
+def wait(args: argparse.Namespace, timeout: float | None) -> None:
+    if args.play:
+        _wait_for_play(args, timeout)
+    elif args.task is not None:
+        _wait_for_task(args, timeout)
+    else:
+        _wait_for_agent(args, timeout)
+
+
+def _wait_for_task(args: argparse.Namespace, timeout: float | None) -> None:
+    with reach_tasks(args) as client:
+        task = _keep_asking(
+            lambda seconds: tasks.wait_for_task.ask(client, args.task, seconds),
+            timeout,
+            f"{args.task} was not done",
+        )
+    if args.json:
+        print_json(task)
+    if task["state"] not in ("done", "merged"):
+        why = f": {task['detail'].rstrip('.')}" if task["detail"] else ""
+        raise PanepalError(f"Task {task['id']} is {task['state']}{why}.")
+
+
+def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
     until: turns.Until = args.until or "done"
     awaited = (
         f"{args.agent} showed no dialog" if until == "dialog" else f"{args.agent} was not done"
@@ -36,7 +61,7 @@ def wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
         raise PanepalError(f"{name} {why}. To go on, run 'panepal continue {name}'.")
 
 
-def wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
+def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
     with reach_team(args) as client:
         found = _keep_asking(
             lambda seconds: turns.wait_for_play.ask(client, seconds),
@@ -53,7 +78,7 @@ def _keep_asking(
     ask: Callable[[float], dict[str, Any] | None], timeout: float | None, awaited: str
 ) -> dict[str, Any]:
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    while (found := ask(min(deadline - time.monotonic(), turns.LONGEST_WAIT))) is None:
+    while (found := ask(min(deadline - time.monotonic(), LONGEST_WAIT))) is None:
         if time.monotonic() >= deadline:
             raise NotFound(f"{awaited} within {timeout:g} s. See 'panepal status'.")
     return found

@@ -48,7 +48,12 @@ class ActivityLog:
         ):
             for need in (need for need in these if need not in not_these):
                 self.record(
-                    kind, need=need.kind, name=need.pane, id=need.message_id, text=need.text
+                    kind,
+                    need=need.kind,
+                    name=need.pane,
+                    id=need.message_id,
+                    task=need.task,
+                    text=need.text,
                 )
         self._needs, self._ended = now, set(endings)
 

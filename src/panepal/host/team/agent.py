@@ -24,6 +24,7 @@ from panepal.host.pty.pane import Pane
 from panepal.host.team.delivery import Delivery
 from panepal.host.team.hook_receiver import HookReceiver, hook_command
 from panepal.host.team.record import AgentRecord
+from panepal.host.turns.reserved_files import ReservedFiles
 from panepal.mail.model.briefing import briefing
 from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
 from panepal.paths import tools_sign
@@ -49,10 +50,17 @@ def launch_for(
     environ: Mapping[str, str],
     *,
     resume: bool,
+    is_lead: bool,
 ) -> Launch:
     has_hooks = bool(harness.turns.hooks)
     identity = ("--home", str(address.home), "--channel", address.channel, "--as", record.name)
-    place = ("--pane", "--project", record.folder, *("--has-hooks",) * has_hooks)
+    place = (
+        "--pane",
+        "--project",
+        record.folder,
+        *("--has-hooks",) * has_hooks,
+        *("--is-lead",) * is_lead,
+    )
     role = (f"--role={record.role}",) if record.role else ()
     request = LaunchRequest(
         home=address.home,
@@ -61,7 +69,9 @@ def launch_for(
         folder=Path(record.folder),
         state_folder=address.folder / "agents" / record.name / harness.name,
         mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
-        briefing=briefing(record.name, address.channel, others, record.role, has_hooks=has_hooks),
+        briefing=briefing(
+            record.name, address.channel, others, record.role, has_hooks=has_hooks, is_lead=is_lead
+        ),
         extra_args=tuple(record.args),
         yolo=record.yolo,
         resume=resume,
@@ -73,6 +83,8 @@ def launch_for(
 
 
 class RunningAgent:
+    is_setup = False
+
     def __init__(
         self,
         record: AgentRecord,
@@ -109,7 +121,10 @@ class RunningAgent:
             partial(listener.turn_had_effect, self),
         )
         self.hooks = HookReceiver(
-            harness.turns, self.delivery, partial(listener.model_replied, self)
+            harness.turns,
+            self.delivery,
+            ReservedFiles(self.name, Path(record.folder)),
+            partial(listener.model_replied, self),
         )
 
     @property
@@ -120,6 +135,11 @@ class RunningAgent:
     def skips_permissions(self) -> bool:
         """True with `--yolo`, and also when the user passed the harness's own flag."""
         return self.harness.skips_permissions(self._launch.argv)
+
+    @property
+    def setup_status(self) -> int | None:
+        """The exit status of a setup that has ended."""
+        return self.pane.program.exit_status if self.is_setup and not self._closing else None
 
     @property
     def ending(self) -> str | None:

@@ -8,7 +8,7 @@ from panepal.api.mail import mailbox
 from panepal.api.mail.connection import Connection
 from panepal.api.mail.local import LocalConnection
 from panepal.host.team.agent import RunningAgent
-from panepal.host.team.work_queue import WorkQueue
+from panepal.host.work_queue import WorkQueue
 from panepal.mail.model.addresses import is_address, is_agent
 from panepal.mail.model.types import Overview, SendOptions
 from panepal.turns.failures import Failure

@@ -6,7 +6,7 @@ import logging
 import shlex
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,11 +14,12 @@ from typing import Any
 from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
 from panepal.harness.model import TurnSources
-from panepal.harness.turn_events import EventKind, EventRule, TurnEvent, events_in
+from panepal.harness.turn_events import EventKind, TurnEvent, events_in
 from panepal.host.ipc import hook_client
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.delivery import Delivery
 from panepal.host.turns.hook_mail import hook_text, take_mail
+from panepal.host.turns.reserved_files import ReservedFiles
 from panepal.host.turns.transcript import (
     Receipt,
     Transcript,
@@ -26,6 +27,7 @@ from panepal.host.turns.transcript import (
     new_receipt,
     open_transcript,
 )
+from panepal.mail.model.types import Reservation
 from panepal.turns.steering import MailWanted
 from panepal.turns.tracker import GRACE
 
@@ -45,10 +47,12 @@ class HookReceiver:
         self,
         sources: TurnSources,
         delivery: Delivery,
+        reserved_files: ReservedFiles,
         on_reply: Callable[[TurnEvent, TurnEvent | None], None],
     ) -> None:
         """`on_reply` gets each reply of the model, and the last record of that same reply."""
         self._sources, self._delivery, self._on_reply = sources, delivery, on_reply
+        self._reserved_files = reserved_files
         self._launched_at = time.time()
         self._transcript: Transcript | TranscriptFolder | None = None
         self._of_subagents: dict[str, Transcript] = {}
@@ -56,7 +60,9 @@ class HookReceiver:
         self._reading = asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
 
-    async def answer(self, payload: bytes, mail: Connection) -> str:
+    async def answer(
+        self, payload: bytes, mail: Connection, reservations: Sequence[Reservation]
+    ) -> str:
         """What the hook is to print. `mail` acts as the agent."""
         record: Any = None
         with suppress(ValueError, RecursionError):
@@ -64,8 +70,16 @@ class HookReceiver:
         output = ""
         for event, rule in events_in(record, self._sources.hooks):
             await self._hear(event)
-            if rule.output and self._delivery.mail_wanted(event) != MailWanted():
-                output = await self._hand_over(event, rule, record, mail)
+            if not rule.output:
+                continue
+            has_mail = self._delivery.mail_wanted(event) != MailWanted()
+            parts = (
+                self._reserved_files.notice(event.files or "", reservations),
+                await self._hand_over(event, mail) if has_mail else "",
+            )
+            if text := "\n".join(filter(None, parts)):
+                shaped = rule.output_for(record, text)
+                output = shaped if isinstance(shaped, str) else json.dumps(shaped)
         return output
 
     def follow(self) -> None:
@@ -92,9 +106,7 @@ class HookReceiver:
             self._count(event)
         self.follow()
 
-    async def _hand_over(
-        self, event: TurnEvent, rule: EventRule, record: dict[str, Any], mail: Connection
-    ) -> str:
+    async def _hand_over(self, event: TurnEvent, mail: Connection) -> str:
         await self._read()
         wanted, receipt = self._delivery.mail_wanted(event), new_receipt()
         leave, room = self._delivery.set_aside, self._sources.mail_room
@@ -105,10 +117,7 @@ class HookReceiver:
             return ""
         ids = [message.id for message in taken.messages]
         text = hook_text(taken, receipt, in_mid_turn=event.kind is EventKind.STEP)
-        if not (self._delivery.handed_over(receipt, ids, taken.by_tool) and text):
-            return ""
-        output = rule.output_for(record, text)
-        return output if isinstance(output, str) else json.dumps(output)
+        return text if self._delivery.handed_over(receipt, ids, taken.by_tool) else ""
 
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from panepal.harness import PaneState
+from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.last_turn import LastTurn
 from panepal.host.team.spending import BUDGET_REACHED
@@ -17,11 +18,13 @@ NeedKind = Literal[
     "dialog",
     "exit",
     "failed",
+    "blocked",
     "stuck",
     "tools",
     "loop",
     "budget",
     "question",
+    "review",
     "message",
     "done",
     "unanswered",
@@ -32,24 +35,28 @@ _MOST_URGENT_FIRST = get_args(NeedKind)
 
 @dataclass(frozen=True)
 class Need:
-    """A need that names neither a pane nor a message is about the paused talk."""
+    """A need that names no pane, message or task is about the paused talk."""
 
     kind: NeedKind
     text: str = field(compare=False)
     pane: str | None = None
     message_id: str | None = None
+    task: str | None = None
 
 
 def needs_of(
     agents: Iterable[RunningAgent],
     overview: Overview,
     last_turn: Callable[[RunningAgent], LastTurn],
+    tasks: Iterable[TaskSnapshot],
 ) -> list[Need]:
     needs = [
         need
         for agent in agents
         for need in _needs_of_pane(agent, _need_of_turn(agent, last_turn(agent), overview))
     ]
+    told_of = {need.pane for need in needs if need.kind in ("exit", "failed")}
+    needs += [need for task in tasks if (need := _need_of_task(task, told_of))]
     if overview.pause and overview.pause.reason.startswith(BUDGET_REACHED):
         needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
@@ -59,6 +66,16 @@ def needs_of(
         for one in overview.for_human
     ]
     return sorted(needs, key=lambda need: _MOST_URGENT_FIRST.index(need.kind))
+
+
+def _need_of_task(task: TaskSnapshot, told_of: set[str | None]) -> Need | None:
+    if task.state is TaskState.BLOCKED and task.agent not in told_of:
+        return Need(
+            "blocked", f"“{task.title}” is blocked: {task.detail}", task.agent, task=task.id
+        )
+    if task.awaits_review:
+        return Need("review", f"“{task.title}” is ready for review", task.agent, task=task.id)
+    return None
 
 
 def _need_of_turn(agent: RunningAgent, last: LastTurn, overview: Overview) -> Need | None:

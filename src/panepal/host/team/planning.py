@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.callers import Caller
+from panepal.api.callers import Caller, Role
 from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed
 from panepal.harness import Harness, find_harness, locate
@@ -28,8 +28,13 @@ class HarnessCatalog:
 
 
 def records_for(
-    specs: Sequence[AgentSpec], harnesses: Sequence[Harness], taken: Collection[str], project: Path
+    specs: Sequence[AgentSpec],
+    harnesses: Sequence[Harness],
+    taken: Collection[str],
+    project: Path,
+    promised: Collection[str] = (),
 ) -> list[AgentRecord]:
+    """The names in `promised` are those of tasks' agents, which may not be running."""
     if len(taken) + len(specs) > MOST_PANES:
         raise BadInput(
             f"A team has at most {MOST_PANES} panes. Remove one, or use another --channel."
@@ -40,9 +45,11 @@ def records_for(
             raise BadInput(
                 f"{name!r} is already in this team. Choose another name, or run 'panepal attach'."
             )
+        if name in promised:
+            raise BadInput(f"{name!r} is the agent of another task. Choose another name.")
         if chosen.count(name) > 1:
             raise BadInput(f"Two agents are named {name!r}. Give each its own name.")
-    used = {*taken, *chosen}
+    used = {*taken, *chosen, *promised}
     records = []
     for spec, harness in zip(specs, harnesses, strict=True):
         name = check_agent_name(spec.name or _free_name(harness.name, used))
@@ -67,6 +74,19 @@ def check_may_start(caller: Caller, harness: Harness, yolo: bool, args: Sequence
             f"{caller.name} has permission prompts, so it cannot start an agent that skips them. "
             "Drop --yolo, or ask the person to do it."
         )
+
+
+def check_lead(name: str | None, starting: Sequence[AgentRecord], caller: Caller) -> str | None:
+    """A lead gets its tools as it starts."""
+    if name is None:
+        return None
+    if caller.role is not Role.PERSON:
+        raise NotAllowed("Only the person can choose a lead. Ask them to do it.")
+    if name.lower() not in (names := [record.name for record in starting]):
+        raise BadInput(
+            f"The lead {name!r} is not among the agents to start. Use one of: {', '.join(names)}."
+        )
+    return name.lower()
 
 
 def _free_name(stem: str, used: Collection[str]) -> str:

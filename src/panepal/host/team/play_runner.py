@@ -23,6 +23,8 @@ class PlayRunner:
         self._mail, self.progress = mail, progress
         self.stopped: str | None = None
         """Why the play ended before its last step."""
+        self.answered_at = 0
+        """The seq of the last message that a step was waiting for."""
         self._read_to: int | str | None = None
         self._awaited: list[str] = []
 
@@ -104,6 +106,7 @@ class PlayRunner:
             for entry in page:
                 if self._is_awaited(step, entry.message):
                     self._awaited.remove(entry.message.sender)
+                    self.answered_at = entry.seq
 
     def _is_awaited(self, step: Step, message: Message) -> bool:
         """Not an answer: a progress report, a word to another project, a pane's reply to one."""

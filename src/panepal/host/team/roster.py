@@ -11,9 +11,11 @@ from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
 from panepal.harness import Harness
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.tasks.board import TaskBoard
 from panepal.host.team.agent import AgentListener, RunningAgent, launch_for
 from panepal.host.team.failed_agent import FailedAgent
 from panepal.host.team.record import AgentRecord
+from panepal.host.team.setup_agent import SetupAgent, setup_harness
 from panepal.mail.model.types import ProfileChanges
 from panepal.terminal import Terminal
 
@@ -27,12 +29,13 @@ class Roster:
         mail: Connection,
         listener: AgentListener,
         new_terminal: Callable[[int, int], Terminal],
+        tasks: TaskBoard,
     ) -> None:
         self.agents: dict[str, RunningAgent] = {}
         self.left_running: list[str] = []
         """The panes' processes that could not be ended."""
         self._address, self._mail, self._listener = address, mail, listener
-        self._new_terminal = new_terminal
+        self._new_terminal, self._tasks = new_terminal, tasks
         self._presence: dict[str, ExitStack] = {}
 
     def is_present(self, name: str) -> bool:
@@ -60,13 +63,23 @@ class Roster:
         *,
         resume: bool,
     ) -> None:
-        """`team` has the names that the agent is told of."""
+        """`team` has the names that the agent is told of. A setup that is due runs in its place."""
+        kind = RunningAgent
+        if setup := self._tasks.setup_for(record):
+            kind, harness = SetupAgent, setup_harness(harness.name, setup)
         others = [name for name in team if name != record.name]
         launch = await asyncio.to_thread(
-            launch_for, self._address, record, harness, others, environ, resume=resume
+            launch_for,
+            self._address,
+            record,
+            harness,
+            others,
+            environ,
+            resume=resume,
+            is_lead=record.name == self._tasks.record.lead,
         )
         terminal = self._new_terminal(*record.size)
-        self.agents[record.name] = RunningAgent(
+        self.agents[record.name] = kind(
             record, harness, launch, environ, terminal, self._address, self._listener
         )
 

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from panepal.config import Settings
 from panepal.config.themes import Theme
 from panepal.harness import PaneState
+from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.needs import Need
 from panepal.host.team.team import Team
@@ -49,6 +50,8 @@ class AgentSnapshot:
     is_blocked: bool = False
     """Whether its last turn's failure holds its wakes."""
     usage: Usage | None = None
+    task: TaskSnapshot | None = None
+    """The task that its name stands for."""
     at_next_step: frozenset[str] = frozenset()
     """The ids of the messages that will reach it after its next tool call."""
 
@@ -79,6 +82,9 @@ class TeamSnapshot:
     draft: str
     sent: tuple[str, ...]
     usage: Usage | None = None
+    tasks: tuple[TaskSnapshot, ...] = ()
+    """Oldest first, with the ended ones and the agents' own work."""
+    lead: str | None = None
 
     @property
     def mail_warning(self) -> str | None:
@@ -111,10 +117,13 @@ def take_snapshot(team: Team) -> TeamSnapshot:
         draft=record.draft,
         sent=tuple(record.sent),
         usage=team.spending.total,
+        tasks=team.tasks.snapshots(),
+        lead=team.tasks.record.lead,
     )
 
 
 def _agent_snapshot(team: Team, agent: RunningAgent) -> AgentSnapshot:
+    task = team.tasks.of_agent(agent.name)
     return AgentSnapshot(
         name=agent.name,
         harness=agent.harness.name,
@@ -139,5 +148,6 @@ def _agent_snapshot(team: Team, agent: RunningAgent) -> AgentSnapshot:
         turn_is_seen=team.turns.last(agent).is_seen,
         is_blocked=agent.delivery.is_blocked,
         usage=team.spending.of(agent.name),
+        task=team.tasks.snapshot(task) if task else None,
         at_next_step=agent.delivery.at_next_step,
     )

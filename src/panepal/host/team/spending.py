@@ -9,9 +9,9 @@ from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.resume_notes import ResumeNotes
-from panepal.host.team.work_queue import WorkQueue
 from panepal.host.turns import turn_log
 from panepal.host.turns.prices import Prices
+from panepal.host.work_queue import WorkQueue
 from panepal.turns.model import Usage
 
 BUDGET_REACHED = "The team has reached its budget"

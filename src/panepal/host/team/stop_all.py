@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from panepal.api.callers import PERSON
 from panepal.api.mail import moderation
 from panepal.host.team.channel_monitor import ChannelMonitor
-from panepal.host.team.work_queue import WorkQueue
+from panepal.host.work_queue import WorkQueue
 from panepal.mail.model.addresses import is_person
 from panepal.mail.model.types import Pause
 from panepal.mail.store.message_file import new_id

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -13,12 +13,14 @@ from panepal.api.mail import directory, upkeep
 from panepal.api.mail.connection import Connection
 from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
-from panepal.config.play import assign_roles, load_play
+from panepal.config.play import AssignedPlay, assign_roles, load_play
 from panepal.config.themes import theme_choices
 from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.tasks import landing, own_work
+from panepal.host.tasks.board import TaskBoard
 from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
@@ -27,7 +29,13 @@ from panepal.host.team.first_task import give_task
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.login import Login
 from panepal.host.team.needs import Need, needs_of
-from panepal.host.team.planning import HarnessCatalog, check_may_start, check_startable, records_for
+from panepal.host.team.planning import (
+    HarnessCatalog,
+    check_lead,
+    check_may_start,
+    check_startable,
+    records_for,
+)
 from panepal.host.team.play_runner import PlayRunner
 from panepal.host.team.record import AgentRecord, PlayProgress, TeamRecord, record_path
 from panepal.host.team.record_writer import RecordWriter
@@ -38,7 +46,6 @@ from panepal.host.team.spending import Spending
 from panepal.host.team.stop_all import StopAll
 from panepal.host.team.themes import Themes
 from panepal.host.team.turn_ends import TurnEnds
-from panepal.host.team.worktrees import restore_worktree, worktree_for
 from panepal.terminal import Event, Terminal
 from panepal.turns.steering import Effect
 
@@ -69,7 +76,8 @@ class Team:
         self.settings = self._load_settings(os.environ)
         chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.themes = Themes(address.home, chosen or self.settings.theme, self._theme_changed)
-        self.roster = Roster(address, mail, self, self._new_terminal)
+        self.tasks = TaskBoard(self)
+        self.roster = Roster(address, mail, self, self._new_terminal, self.tasks)
         self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
         monitor, settings = self.monitor, self.settings
         self.turns = TurnEnds(
@@ -84,6 +92,9 @@ class Team:
         self.stopping = asyncio.Event()
         self._settled_names: list[str] = []
         """The agents' names as of the last finished change. Stopping the team keeps them."""
+        self.has_run = False
+        """Whether this host has had an agent. One that only serves a command has not."""
+        self._wakes_held: set[str] = set()
         self._running: set[str] = set()
         """The agents in mid-turn. Stopping the team keeps them too."""
         self._loop_guard = ExitStack()
@@ -97,9 +108,13 @@ class Team:
         await asyncio.to_thread(self._loop_guard.enter_context, guard)
         self.monitor.open()
         self.themes.open()
+        await own_work.follow_agents(self.tasks, self.record.seats)
+        await landing.recover(self.tasks)
+        self.tasks.open()
 
     async def close(self) -> None:
         self.stopping.set()
+        await self.tasks.close()
         async with self._change_lock:
             leaving = map(self.roster.remove, list(self.agents))
             await asyncio.gather(*leaving, self.themes.close())
@@ -129,7 +144,12 @@ class Team:
             for name in self.agents
             if name in self.turns.cut_off
         ]
-        return needs_of(self.agents.values(), self.monitor.overview, self.turns.last) + cut_off
+        return (
+            needs_of(
+                self.agents.values(), self.monitor.overview, self.turns.last, self.tasks.snapshots()
+            )
+            + cut_off
+        )
 
     @property
     def busy(self) -> list[str]:
@@ -158,11 +178,13 @@ class Team:
         *,
         task: str | None = None,
         play: str | None = None,
+        lead: str | None = None,
         caller: Caller = PERSON,
     ) -> list[str]:
         """Start all of the agents, or none."""
+        self.tasks.check_may_start_agents(caller)
         async with self._change_lock:
-            settings = self._consented_settings(environ)
+            settings = self.consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
             records = records_for(specs, harnesses, self.agents, Path(self.record.project))
             for spec, record, harness in zip(specs, records, harnesses, strict=True):
@@ -170,22 +192,36 @@ class Team:
                 check_startable(record, harness, environ)
             if play:
                 self._check_may_replace_play(caller)
-            progress = self._prepare_play(play, records, task) if play else None
+            progress, cast = self._prepare_play(play, records, task) if play else (None, None)
+            lead = check_lead(lead or (cast.lead if cast else None), records, caller)
             for spec, record in zip(specs, records, strict=True):
                 if spec.worktree:
                     place = self.address, record.name, Path(record.folder)
-                    record.folder = str(await asyncio.to_thread(worktree_for, *place))
-            if first := not self.agents:
+                    record.folder = str(await asyncio.to_thread(own_work.open_own_worktree, *place))
+            first = not self.agents
+            if not self.has_run:
                 self.spending.start_afresh()
-            self.login.note(environ)
-            await self._start_all(records, harnesses, environ, task, caller)
+            self._note_caller(caller, environ)
+            with self.tasks.choosing_lead(lead, is_new_team=not self.has_run):
+                await self._start_all(records, harnesses, environ, task, caller)
             try:
                 if first or progress:
                     await self._abandon_play()
                     self._run_play(progress)
             finally:
                 await self._roster_changed()
+            if progress and cast and cast.reviewed:
+                await own_work.begin_review(self.tasks, cast.reviewed, progress.run)
         return [record.name for record in records]
+
+    def plan_agent(
+        self, spec: AgentSpec, promised: Sequence[str], environ: Mapping[str, str]
+    ) -> str:
+        """Check that the agent could start, and return the name that it would get."""
+        harness = self.catalog.find(spec.harness, self.consented_settings(environ))
+        (record,) = records_for([spec], [harness], self.agents, Path(self.record.project), promised)
+        check_startable(record, harness, environ)
+        return record.name
 
     async def resume(self, environ: Mapping[str, str], *, caller: Caller = PERSON) -> list[str]:
         """An agent that cannot start gets a pane that says why, unless none can start."""
@@ -196,8 +232,8 @@ class Team:
                 raise NotFound(
                     f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
                 )
-            settings, names = self._consented_settings(environ), [record.name for record in records]
-            self.login.note(environ)
+            settings, names = self.consented_settings(environ), [record.name for record in records]
+            self._note_caller(caller, environ)
             environ, failures = self.login.for_pane(environ), []
             for record in records:
                 try:
@@ -231,10 +267,30 @@ class Team:
             finally:
                 await self._roster_changed()
 
+    async def remove_those_in(self, folder: Path) -> None:
+        """The folder is about to go. A stopped team must not bring its agents back either."""
+        for agent in [one for one in self.record.seats if Path(one.folder).is_relative_to(folder)]:
+            if agent.name in self.agents:
+                await self.remove(agent.name)
+            else:
+                self.record.seats.remove(agent)
+                await self.roster.leave_channel_if_possible([agent.name])
+                await self.record_writer.save()
+
+    @contextmanager
+    def holding_wakes(self, name: str) -> Iterator[None]:
+        self._wakes_held.add(name)
+        self._mail_changed()
+        try:
+            yield
+        finally:
+            self._wakes_held.discard(name)
+            self._mail_changed()
+
     async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
         async with self._change_lock:
             old = self.agent(name)
-            settings = self._consented_settings(old.environ)
+            settings = self.consented_settings(old.environ)
             harness = self.catalog.find(old.record.harness, settings)
             if old.start_error:  # Its start may be one that `resume` has refused this caller.
                 check_may_start(caller, harness, old.record.yolo, old.record.args)
@@ -256,6 +312,7 @@ class Team:
         self._count_change()
         if self.stopping.is_set():
             return
+        self.tasks.team_changed()
         self.turns.observe(self.agents.values(), {each.watched_pane for each in self.listeners})
         if self._settled_names:
             self._running = {
@@ -283,6 +340,8 @@ class Team:
 
     def agent_drew(self, agent: RunningAgent) -> None:
         events = agent.terminal.take_events()
+        if not agent.harness.wakeable:
+            self.tasks.watch.pane_drew(agent.name)
         if self.listeners and (events or not agent.terminal.synchronized):
             rows = set() if agent.terminal.synchronized else agent.terminal.take_dirty()
             for listener in self.listeners:
@@ -292,12 +351,17 @@ class Team:
         project = Path(self.record.project)
         return load_settings(self.address.home, project, self.record.flags, environ)
 
-    def _consented_settings(self, environ: Mapping[str, str]) -> Settings:
+    def consented_settings(self, environ: Mapping[str, str]) -> Settings:
         if self.stopping.is_set():
             raise PanepalError("The team is stopping. Try again in a moment.")
         settings = self._load_settings(environ)
         require_consent(self.address.home, settings)
         return settings
+
+    def _note_caller(self, caller: Caller, environ: Mapping[str, str]) -> None:
+        self.login.note(environ)
+        if caller.role is Role.PERSON:
+            self.tasks.environ = environ
 
     def _check_may_replace_play(self, caller: Caller) -> None:
         runner = self.monitor.play_runner
@@ -309,14 +373,14 @@ class Team:
 
     def _prepare_play(
         self, name: str, records: Sequence[AgentRecord], task: str | None
-    ) -> PlayProgress:
+    ) -> tuple[PlayProgress, AssignedPlay]:
         play = load_play(self.address.home, name)
         assigned = assign_roles(play, [record.name for record in records])
         if not task:
             raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
         for record in records:
             record.role = " ".join(filter(None, [assigned.briefs[record.name], record.role]))
-        return PlayProgress(play.name, list(assigned.steps), os.urandom(4).hex())
+        return PlayProgress(play.name, list(assigned.steps), os.urandom(4).hex()), assigned
 
     async def _abandon_play(self) -> None:
         if self.record.play:
@@ -360,8 +424,7 @@ class Team:
         self, record: AgentRecord, harness: Harness, environ: Mapping[str, str]
     ) -> None:
         """Check that an agent that has run before can start, and mark it as present."""
-        place = self.address, record.name, Path(record.folder), Path(self.record.project)
-        await asyncio.to_thread(restore_worktree, *place)
+        await asyncio.to_thread(own_work.restore_worktree, self.tasks, record)
         check_startable(record, harness, environ)
         await self.roster.join(record)
 
@@ -377,10 +440,11 @@ class Team:
         for name, agent in self.agents.items():
             if name not in self._settled_names and not agent.start_error:
                 self.activity.record("agent_started", name=name, harness=agent.harness.name)
-        self._settled_names = list(self.agents)
+        self._settled_names, self.has_run = list(self.agents), True
         self._notes.project_inode = inode_of(Path(self.record.project))
         self.changed()
         await self.record_writer.save()
+        await own_work.follow_agents(self.tasks, self.record.seats)
         await self.monitor.refresh_soon()
 
     def _theme_changed(self) -> None:
@@ -403,8 +467,10 @@ class Team:
         overview = self.monitor.overview
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():
-            agent.delivery.set_mail(overview.to_wake.get(name, ()), overview.to_remind(name), held)
+            waiting, owed = overview.to_wake.get(name, ()), overview.to_remind(name)
+            agent.delivery.set_mail(waiting, owed, held or name in self._wakes_held)
         self.stop_all.observe()
+        self.tasks.team_changed()
         if play_runner := self.monitor.play_runner:
             if play_runner.stopped:
                 self.record.play = None

@@ -15,8 +15,8 @@ from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.last_turn import LastTurn
-from panepal.host.team.work_queue import WorkQueue
 from panepal.host.turns import turn_log
+from panepal.host.work_queue import WorkQueue
 from panepal.mail.model.types import FinishedTurn, SendOptions
 from panepal.turns.handovers import MarkRead, PutBack
 from panepal.turns.model import Turn, TurnState, iso_time

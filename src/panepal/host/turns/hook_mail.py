@@ -19,7 +19,7 @@ from panepal.turns.steering import MailWanted
 
 _MOST_MESSAGES = 20
 _MOST_IDS_NAMED = 3
-_ROOM_FOR_INSTRUCTIONS = 900
+_ROOM_FOR_INSTRUCTIONS = 1400
 _SHOWN = (
     *("id", "sender", "recipient", "origin", "subject", "body", "in_reply_to", "is_request"),
     *("status", "labels", "source", "attachments"),

@@ -17,16 +17,26 @@ _WITH_HOOKS = (
     "in that turn, it is posted as your reply. For anything else, and for a remote sender, use "
     "panepal's send_message, giving `to` and `in_reply_to`; set `request` when you need an answer.",
 )
+_OF_A_LEAD = (
+    "You are the lead: hand out work with panepal's assign_task, and see it with list_tasks."
+)
 
 
 def briefing(
-    name: str, channel: str, others: Sequence[str], role: str | None, *, has_hooks: bool = False
+    name: str,
+    channel: str,
+    others: Sequence[str],
+    role: str | None,
+    *,
+    has_hooks: bool = False,
+    is_lead: bool = False,
 ) -> str:
     company = f"Other agents here: {', '.join(others)}." if others else "Other agents may join."
     lines = [
         f'You are the agent "{name}" on the panepal channel "{channel}". {company} '
         'The person you work for is "human", and sees every message.',
         *([f"Your role: {role}"] if role else []),
+        *([_OF_A_LEAD] if is_lead else []),
         *(_WITH_HOOKS if has_hooks else _BY_TOOL),
         "Then end your turn: you are woken when mail comes, so do not poll.",
         "Write only when you have a result, a question or an objection. Send no thanks, "

@@ -13,6 +13,8 @@ from panepal.names import PANEPAL
 SOURCES = ("human", "ai_summary", "web_fetch_quoted", "tool_output")
 STATUSES = ("progress", "blocked")
 SHORT_ID = slice(26, 34)
+TASK_KEY = "task-"
+"""The key of a task's first request is this and the task's id."""
 _LETTERBOX_FIELDS = frozenset(
     {
         *("id", "channel", "sender", "recipient", "timestamp", "body", "in_reply_to"),

@@ -121,6 +121,23 @@ class OpenRequest:
 
 
 @frozen
+class RequestState:
+    status: RequestStatus
+    holder: str | None
+    is_read: bool
+
+
+@frozen
+class Reservation:
+    holder: str
+    pattern: str
+    until: datetime
+
+    def to_json(self) -> dict[str, object]:
+        return {"holder": self.holder, "pattern": self.pattern, "until": self.until.isoformat()}
+
+
+@frozen
 class Overview:
     latest: int
     pause: Pause | None
@@ -130,6 +147,7 @@ class Overview:
     for_human: tuple[Message, ...]
     requests: tuple[OpenRequest, ...]
     seal_waits_for: tuple[str, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
 
     def to_remind(self, name: str) -> tuple[Waiting, ...]:
         """What the agent owes, unless it is waiting on a request of its own.

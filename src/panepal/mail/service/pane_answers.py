@@ -12,7 +12,7 @@ from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import turn_mail
-from panepal.names import ALL, PANEPAL
+from panepal.names import PANEPAL
 
 
 def post(store: Store, here: str, name: str, turn: FinishedTurn) -> bool:
@@ -20,8 +20,7 @@ def post(store: Store, here: str, name: str, turn: FinishedTurn) -> bool:
     last_sent, questions = store.read(here, lambda ledger: _look(ledger, name, turn))
     has_sent = bool(last_sent)
     for question in questions if turn.answer else ():
-        to = ALL if question.sender == PANEPAL else question.sender
-        options = SendOptions(to=to, in_reply_to=question.id)
+        options = SendOptions(in_reply_to=question.id, reply_to_sender=True)
         draft = drafts.draft(name, turn.answer or "", options, remote=False)
         # A follow-up has come, or the asker has gone. The request then stays open.
         with suppress(Conflict, NotFound):

@@ -9,7 +9,7 @@ from panepal.mail.model.types import Conflict
 from panepal.mail.store import locks, notify, upkeep
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout
-from panepal.mail.store.queries import directory
+from panepal.mail.store.queries import directory, reservations
 from panepal.paths import write_private_file
 
 
@@ -33,6 +33,7 @@ def present(store: Store, channel: str, name: str) -> Iterator[None]:
             held.callback(pid_file.unlink, missing_ok=True)
             directory.join(ledger, name, {})
             upkeep.end_claims_of(ledger, name)
+            reservations.end_live_ones_of(ledger, name)
         yield
 
 

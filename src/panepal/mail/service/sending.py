@@ -70,7 +70,7 @@ def _send(
 
 def _default_addressee(message: Message, parent: Message | None, options: SendOptions) -> str:
     if parent is None or parent.sender == PANEPAL:
-        return ALL
+        return HUMAN if parent and parent.is_request and message.sender != HUMAN else ALL
     other = (parent.recipient or ALL) if parent.sender == message.sender else parent.sender
     # As in letterbox, a plain reply within a channel is for everyone on it.
     is_directed = options.reply_to_sender or parent.is_request or "/" in other
@@ -112,7 +112,7 @@ def post(
     here, there = origin.layout.channel, target.layout.channel
     # Ids are made under the lock, so that letterbox, which reads in their order, misses none.
     when = draft.timestamp if options.sent_at else datetime.now(UTC)
-    id = message_file.new_id(when)
+    id = message_file.new_id(when, short_id=draft.id)
     message = replace(
         draft,
         id=id,

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from panepal.mail.model.addresses import Address, is_agent, reaches
-from panepal.mail.model.message import Message
+from panepal.mail.model.message import TASK_KEY, Message
 from panepal.mail.store import fulltext, loop_guard, message_file
 from panepal.mail.store.layout import Layout
-from panepal.mail.store.schema import State
+from panepal.mail.store.schema import OPEN_REQUEST, State
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
 ANSWERED = "answered"
@@ -106,8 +106,10 @@ def _add(
         _deliver(db, state, message, *_addressees(db, state, message, parent))
     elif message.is_request and elsewhere not in state.asked:
         state.asked.append(elsewhere)
+    finishes_task = False
     if parent:
         outcome = ANSWERED if message.answers(parent[1]) else message.status
+        finishes_task = outcome == ANSWERED and _is_open_task(db, parent[0], sender)
         note_reply(db, parent[0], sender, outcome, at)
         owe_nothing.discard(sender)
     if not damage and sender not in owe_nothing:
@@ -117,9 +119,17 @@ def _add(
             owe_nothing.add(sender)
     if sender in state.seal_waits_for and not message.status:
         state.seal_waits_for.remove(sender)
-    if not damage:
+    if finishes_task:
+        loop_guard.reset(state)
+    elif not damage:
         loop_guard.count(state, message)
     return thread
+
+
+def _is_open_task(db: sqlite3.Connection, seq: int, name: str) -> bool:
+    query = "SELECT 1 FROM messages JOIN deliveries USING (seq) WHERE seq = ? AND name = ?"
+    found = db.execute(f"{query} AND key LIKE ? AND {OPEN_REQUEST}", (seq, name, f"{TASK_KEY}%"))
+    return found.fetchone() is not None
 
 
 def remove(db: sqlite3.Connection, id: str) -> None:

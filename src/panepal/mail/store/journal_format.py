@@ -23,6 +23,10 @@ def _is_id(value: Any) -> bool:
     return isinstance(value, str) and ID.fullmatch(value) is not None
 
 
+def _is_time(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 <= value < _LAST_SECOND
+
+
 def _list_of(check: _Check) -> _Check:
     return lambda value: isinstance(value, list) and all(map(check, value))
 
@@ -61,13 +65,21 @@ _FIELDS: Mapping[str, Mapping[str, _Check]] = {
     "seal": {"names": _list_of(_is_name)},
     "unseal": {},
     "guard": {},
+    "reserve": {
+        "name": _is_name,
+        "patterns": _list_of(_is_text),
+        "until": _is_time,
+        "task": _optional(_is_id),
+        "live": lambda value: isinstance(value, bool),
+    },
+    "unreserve": {"name": _is_name, "patterns": _list_of(_is_text)},
     "team": {"type": _is_name, "fields": _is_table_of_texts},
 }
 
 
 def is_well_formed(event: Mapping[str, Any]) -> bool:
-    op, at = event.get("op"), event.get("at")
+    op = event.get("op")
     if not (isinstance(op, str) and op in _FIELDS):
         return False
-    is_timed = isinstance(at, int | float) and 0 <= at < _LAST_SECOND
+    is_timed = _is_time(event.get("at"))
     return is_timed and all(check(event.get(key)) for key, check in _FIELDS[op].items())

@@ -26,8 +26,9 @@ _LONGEST_ADDRESS = 200
 _parse_json = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
-def new_id(when: datetime) -> str:
-    return f"msg-{when.year:04}{when:%m%dT%H%M%S%f}-{os.urandom(16).hex()}"
+def new_id(when: datetime, short_id: str = "") -> str:
+    digits = short_id + os.urandom(16).hex()[len(short_id) :]
+    return f"msg-{when.year:04}{when:%m%dT%H%M%S%f}-{digits}"
 
 
 def encode(message: Message) -> bytes:

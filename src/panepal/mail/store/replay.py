@@ -45,6 +45,23 @@ class Replay:
     def on_leave(self, event: Event) -> None:
         self._state.members = [name for name in self._state.members if name != event["name"]]
         self._state.left = list({*self._state.left, event["name"]})
+        self.on_unreserve({**event, "patterns": []})
+
+    def on_reserve(self, event: Event) -> None:
+        if patterns := event["patterns"]:
+            self.on_unreserve(event)
+            facts = {key: event.get(key) for key in ("name", "until", "task", "live")}
+            self._state.reservations += [facts | {"pattern": pattern} for pattern in patterns]
+
+    def on_unreserve(self, event: Event) -> None:
+        """No patterns stands for all of that name's."""
+        name, patterns = event["name"], event["patterns"]
+        self._state.reservations = [
+            one
+            for one in self._state.reservations
+            if one["until"] > event["at"]
+            and (one["name"] != name or (patterns and one["pattern"] not in patterns))
+        ]
 
     def on_mark(self, event: Event) -> None:
         """letterbox's read mark. It covers only the files that were there when it was seen."""

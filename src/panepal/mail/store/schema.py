@@ -82,6 +82,7 @@ class State:
     pause: dict[str, Any] | None = None
     sealed: list[str] = field(default_factory=list)
     seal_waits_for: list[str] = field(default_factory=list)
+    reservations: list[dict[str, Any]] = field(default_factory=list)  # Some may have ended.
     streak: int = 0  # Agent messages since the person last spoke.
     idle_streak: int = 0  # Of those, the last ones that said nothing new.
     recent: list[int] = field(default_factory=list)

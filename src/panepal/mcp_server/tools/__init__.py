@@ -2,11 +2,12 @@
 
 from panepal.api.mail import operations
 from panepal.api.operation import Operation
-from panepal.mcp_server.tools import directory, reading, sending
+from panepal.mcp_server.tools import directory, reading, sending, tasks
 
-TOOLS: dict[str, Operation] = {
+LEADS_TOOLS: dict[str, Operation] = {
     name: value
-    for module in (sending, reading, directory)
+    for module in (sending, reading, directory, tasks)
     for name, value in vars(module).items()
     if isinstance(value, Operation)
 } | {each.tool: each for each in operations().values() if each.tool}
+TOOLS = {name: tool for name, tool in LEADS_TOOLS.items() if name not in tasks.LEADS_ONLY}

@@ -29,8 +29,10 @@ _TYPES = {
     "unpause": "unpaused",
     "seal": "sealed",
     "unseal": "unsealed",
+    "reserve": "reserved",
+    "unreserve": "unreserved",
 }
-_COPIED = ("name", "names", "id", "reason", "by_guard")
+_COPIED = ("name", "names", "id", "reason", "by_guard", "patterns")
 
 
 def end(ledger: Ledger) -> str:

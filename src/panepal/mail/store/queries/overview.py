@@ -9,7 +9,7 @@ from panepal.mail.store import fulltext, locks
 from panepal.mail.store.channels import Store
 from panepal.mail.store.indexer import seen_from
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import lookup, sharing, unread_mail
+from panepal.mail.store.queries import lookup, reservations, sharing, unread_mail
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
 from panepal.mail.store.schema import OPEN_REQUEST
@@ -39,6 +39,7 @@ def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
         for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in for_human if message),
         requests=_requests(ledger, Where()),
         seal_waits_for=tuple(ledger.state.seal_waits_for),
+        reservations=reservations.current(ledger),
     )
 
 

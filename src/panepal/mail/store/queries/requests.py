@@ -1,7 +1,9 @@
 """The state of a request, and the rules for answering it."""
 
+from collections.abc import Sequence
+
 from panepal.mail.model.message import Message
-from panepal.mail.model.types import Conflict, UnreadFollowUp
+from panepal.mail.model.types import Conflict, RequestState, UnreadFollowUp
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, unread_mail
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
@@ -15,6 +17,17 @@ def states(ledger: Ledger, id: str, *, only_open: bool = False) -> dict[str, str
     """The message's state for each addressee, or for each that still owes an answer."""
     query = "SELECT name, state FROM messages JOIN deliveries USING (seq) WHERE id = ?"
     return dict(ledger.rows(f"{query} AND {OPEN_REQUEST}" if only_open else query, (id,)))
+
+
+def request_states(ledger: Ledger, ids: Sequence[str]) -> dict[str, RequestState]:
+    query = "SELECT request, name, state FROM messages JOIN deliveries USING (seq) WHERE id = ?"
+    return {
+        id: RequestState(
+            status, None if name == ANY else name, state in ("taken", "read", "answered")
+        )
+        for id in ids
+        for status, name, state in ledger.rows(query, (id,))
+    }
 
 
 def followed_up(ledger: Ledger, id: str) -> set[str]:

@@ -1,0 +1,32 @@
+"""The requests that tasks are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from panepal.api.callers import Role
+from panepal.api.mail.connection import operation
+from panepal.api.mail.local import LocalConnection
+from panepal.mail.model.message import TASK_KEY
+from panepal.mail.model.types import RequestState, SendOptions
+from panepal.mail.service import drafts, sending
+from panepal.mail.store.queries import requests
+
+
+@operation(Role.HOST)
+def send_task(
+    mail: LocalConnection, sender: str, to: str, text: str, task: str, is_first: bool
+) -> str:
+    """Send a request for the person, a lead or panepal, and return its id.
+
+    The first one has the task's id as its short id, and is sent once however often this is called.
+    """
+    options = SendOptions(to=to, request=True, labels=["task"], force=True)
+    options = replace(options, key=TASK_KEY + task) if is_first else replace(options, thread=task)
+    draft = replace(drafts.draft(sender, text, options, remote=False), id=task if is_first else "")
+    return sending.send(mail.store, mail.channel, draft, options).message.id
+
+
+@operation(Role.HOST)
+def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, RequestState]:
+    """For requests with one addressee. Those that have been pruned are left out."""
+    return mail.read(lambda ledger: requests.request_states(ledger, ids))

@@ -1,0 +1,103 @@
+"""Reading a task's change, and judging it."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from panepal.api.callers import Role
+from panepal.api.team.session import TeamSession, operation
+from panepal.errors import BadInput
+from panepal.host.tasks.record import Comment, Verdict
+from panepal.names import HUMAN
+
+if TYPE_CHECKING:
+    from panepal.git.diffs import Diff
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def find_change(session: TeamSession, task: str) -> dict[str, Any]:
+    """Ask git now. Returns the task, with the `base` and the `tree` of its change."""
+    board = session.team.tasks
+    found = board.find(task)
+    change = await board.watch.measure(found)
+    return board.snapshot(found).to_json() | {"base": change.base, "tree": change.tree}
+
+
+@operation(Role.PERSON)
+async def read_diff(session: TeamSession, task: str, since_tree: str | None = None) -> "Diff":
+    """The whole change as it is now, or only what has changed since an earlier content."""
+    from panepal.git.diffs import diff_between
+
+    board = session.team.tasks
+    found = board.find(task)
+    change, git = await board.watch.measure(found), found.git(board.environ)
+    # git collects trees that nothing points to, after two weeks by default.
+    is_kept = await asyncio.to_thread(git.succeeds, "cat-file", "-e", "--", since_tree or "")
+    base = since_tree if since_tree and is_kept else change.base
+    return await asyncio.to_thread(diff_between, git, base, change.tree)
+
+
+@operation(Role.PERSON)
+async def mark_diff_seen(session: TeamSession, task: str, tree: str) -> None:
+    """Note the content that the person has last looked at."""
+    board = session.team.tasks
+    if (record := board.find(task).record).seen_tree != tree:
+        record.seen_tree = tree
+        await board.save()
+
+
+@operation(Role.PERSON)
+async def set_comment(session: TeamSession, task: str, comment: Comment) -> None:
+    """Keep a comment until it is sent. It replaces that line's, which an empty one removes."""
+    board = session.team.tasks
+    found = board.find(task)
+    found.git(board.environ)
+    place = (comment.path, comment.line, comment.is_on_removed_line)
+    kept = [
+        one
+        for one in found.record.comments
+        if (one.path, one.line, one.is_on_removed_line) != place
+    ]
+    found.record.comments = kept + [comment] * bool(comment.text.strip())
+    await board.save()
+
+
+@operation(Role.PERSON)
+async def send_comments(session: TeamSession, task: str) -> int:
+    """Send all of a task's comments to its agent, as one request. Returns how many they were."""
+    from panepal.host.tasks.comments import as_message
+
+    board = session.team.tasks
+    found = board.find(task)
+    await board.stop_check(found)
+    async with found.lock:
+        record = found.record
+        if not (comments := list(record.comments)):
+            raise BadInput(f"{found.name} has no comments to send. Write one first.")
+        await board.send_request(found, HUMAN, as_message(comments))
+        record.comments = [one for one in record.comments if one not in comments]
+        record.failed_checks, record.ending = 0, None
+        await board.save()
+    return len(comments)
+
+
+@operation(Role.PERSON)
+async def approve(session: TeamSession, task: str, tree: str | None = None) -> None:
+    """Approve that content, or else the present one."""
+    board = session.team.tasks
+    found = board.find(task)
+    tree = tree or (await board.watch.measure(found)).tree
+    found.record.approval, found.record.seen_tree = Verdict(tree, True, HUMAN), tree
+    await board.save()
+    board.note_event(found, "approved")
+
+
+@operation(Role.PERSON)
+async def check(session: TeamSession, task: str) -> dict[str, Any]:
+    """Run the project's check on a task now. A failure does not go to the agent."""
+    from panepal.host.tasks import finishing
+
+    board = session.team.tasks
+    found = board.find(task)
+    async with found.lock:
+        await finishing.check(board, found)
+    return board.snapshot(found).to_json()

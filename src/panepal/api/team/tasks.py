@@ -1,0 +1,138 @@
+"""Assigning tasks and landing them. A task is named by the start of its id, or by its agent."""
+
+from typing import Any
+
+from panepal.api.callers import Role
+from panepal.api.team.session import TeamSession, operation
+from panepal.api.team.waiting import wait_for
+from panepal.errors import NotAllowed
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def assign(
+    session: TeamSession,
+    agent: str,
+    text: str,
+    environ: dict[str, str],
+    worktree: bool = False,
+    after: str | None = None,
+) -> dict[str, Any]:
+    """As the person or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS`."""
+    from panepal.host.tasks import assigning
+
+    board = session.team.tasks
+    task = await assigning.assign(board, session.caller, agent, text, worktree, after, environ)
+    if task.record.is_worker:
+        await session.team.activity.note_action(session.caller, f"started {task.record.agent}")
+    return board.snapshot(task).to_json()
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def list_tasks(session: TeamSession) -> list[dict[str, Any]]:
+    """The tasks, oldest first, as the store and git have them now."""
+    board = session.team.tasks
+    await board.read_requests()
+    await board.watch.refresh()
+    return [task.to_json() for task in board.snapshots() if task.is_assigned]
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def wait_for_task(session: TeamSession, task: str, seconds: float) -> dict[str, Any] | None:
+    """Wait until a task is done and checked, blocked or ended. None if the time runs out first."""
+    board = session.team.tasks
+    found = board.find(task)
+    await board.read_requests()
+
+    def has_settled() -> bool:
+        state, record = board.state_of(found)[0], found.record
+        if state == "done":
+            return not session.team.agents or (
+                record.answered == record.request and not found.lock.locked()
+            )
+        return state not in ("queued", "working")
+
+    return (
+        board.snapshot(found).to_json()
+        if await wait_for(session.team, has_settled, seconds)
+        else None
+    )
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def cancel_task(session: TeamSession, task: str) -> tuple[str, ...]:
+    """Close a task, as the person or the lead that assigned it. Returns those who were told."""
+    from panepal.host.tasks import landing
+
+    board, caller = session.team.tasks, session.caller
+    found = board.find(task)
+    if caller.role is not Role.PERSON and caller.name != found.record.owner:
+        raise NotAllowed(
+            f"{found.name} is not yours to cancel. Answer it, or say that you are blocked."
+        )
+    await board.read_requests()
+    return await landing.cancel(board, found)
+
+
+@operation(Role.PERSON)
+async def merge(
+    session: TeamSession,
+    task: str,
+    environ: dict[str, str],
+    squash: bool = False,
+    message: str | None = None,
+    seen_tree: str | None = None,
+) -> str:
+    """Commit what is left, and merge it into the branch that it came from. Returns what happened.
+
+    With `seen_tree`, it refuses if the content is no longer that. After a conflict, the task's
+    snapshot has the paths.
+    """
+    from panepal.host.tasks import landing
+
+    board = session.team.tasks
+    await board.read_requests()
+    return await landing.merge(
+        board, board.find(task), environ, squash=squash, message=message, seen_tree=seen_tree
+    )
+
+
+@operation(Role.PERSON)
+async def open_pull_request(
+    session: TeamSession, task: str, environ: dict[str, str], message: str | None = None
+) -> str:
+    """Commit what is left, push the branch, and have `gh` propose it. Returns the address."""
+    from panepal.host.tasks import landing
+
+    return await landing.propose(
+        session.team.tasks, session.team.tasks.find(task), environ, message
+    )
+
+
+@operation(Role.PERSON)
+async def hand_over_conflict(session: TeamSession, task: str, environ: dict[str, str]) -> str:
+    """Merge the target into the task's worktree, and ask its agent to resolve the conflicts."""
+    from panepal.host.tasks import landing
+
+    return await landing.hand_over_conflict(
+        session.team.tasks, session.team.tasks.find(task), environ
+    )
+
+
+@operation(Role.PERSON)
+async def prepare_discard(session: TeamSession, task: str) -> dict[str, Any]:
+    """Refuse as `discard` would. Returns the task as it is now, to ask the person about."""
+    from panepal.host.tasks import landing
+
+    board = session.team.tasks
+    landing.check_may_discard(found := board.find(task))
+    await board.watch.refresh([found] if found.has_folder else [])
+    return board.snapshot(found).to_json()
+
+
+@operation(Role.PERSON)
+async def discard(session: TeamSession, task: str, environ: dict[str, str]) -> str:
+    """End a task's agent and remove its worktree. Returns how to get the work back. Ask first."""
+    from panepal.host.tasks import landing
+
+    await session.team.tasks.read_requests()
+    return await landing.discard(session.team.tasks, session.team.tasks.find(task), environ)

@@ -1,0 +1,1 @@
+"""A team's tasks, from assigning to merging. docs/tasks.md gives the rules."""

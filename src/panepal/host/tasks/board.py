@@ -1,0 +1,307 @@
+"""Keeps a team's tasks, says what state each is in, and takes each step when it is due."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from panepal.api.callers import Caller, Role
+from panepal.api.mail import mailbox, task_mail
+from panepal.errors import NotAllowed, NotFound, PanepalError, did_you_mean
+from panepal.host.tasks import finishing, own_work, starting
+from panepal.host.tasks.change_watch import ChangeWatch
+from panepal.host.tasks.record import TaskRecord, board_path, load_board
+from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.host.tasks.task import Task
+from panepal.mail.model.types import SendOptions
+from panepal.names import ANY, HUMAN
+from panepal.paths import write_private_file
+
+if TYPE_CHECKING:
+    from panepal.host.team.record import AgentRecord
+    from panepal.host.team.team import Team
+
+Step = Callable[["TaskBoard", Task], Awaitable[None]]
+_MOST_ENDED_KEPT = 100
+
+log = logging.getLogger(__name__)
+
+
+class TaskBoard:
+    def __init__(self, team: "Team") -> None:
+        self.team, self.record = team, load_board(team.address)
+        self.tasks = [Task(record, change=record.final_change) for record in self.record.tasks]
+        self.environ: Mapping[str, str] = os.environ
+        """That of the person's last command, for the steps that nobody asks for."""
+        self.watch = ChangeWatch(self)
+        self._due = asyncio.Event()
+        self._jobs: set[asyncio.Task[None]] = set()
+        self._one_save = asyncio.Lock()
+
+    def open(self) -> None:
+        self.run_in_background(self._take_steps())
+        self.run_in_background(self.watch.run())
+
+    async def close(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+
+    def team_changed(self) -> None:
+        if self.tasks:
+            self._due.set()
+            self.watch.team_changed()
+
+    def find(self, name: str) -> Task:
+        """By the start of its id, or by its agent."""
+        name = name.strip().lower()
+        if task := self.of_agent(name):
+            return task
+        by_id = [task for task in self.tasks if name and task.record.id.startswith(name)]
+        if len(by_id) == 1:
+            return by_id[0]
+        known = [one for task in self.tasks for one in (task.record.id, task.record.agent) if one]
+        hint = did_you_mean(name, known) or " See 'panepal tasks'."
+        raise NotFound(f"There is no one task {name[:64]!r}, by its id or its agent.{hint}")
+
+    def of_agent(self, name: str) -> Task | None:
+        """Its newest open task, but a task with a worktree goes before later ones in that."""
+
+        def rank(task: Task) -> tuple[bool, ...]:
+            record = task.record
+            is_live = task.has_folder and record.owns_worktree
+            is_over = bool(record.ending or record.final_tree)
+            return is_live, not is_over, bool(record.text)
+
+        own = [task for task in reversed(self.tasks) if task.record.agent == name]
+        return max(own, key=rank, default=None)
+
+    def setup_for(self, agent: "AgentRecord") -> str | None:
+        task = self.in_worktree(Path(agent.folder))
+        return task.record.setup if task and task.record.agent == agent.name else None
+
+    def in_worktree(self, folder: Path) -> Task | None:
+        """The task whose own worktree holds that folder."""
+        owners = (task for task in self.tasks if task.has_folder and task.record.owns_worktree)
+        return next((one for one in owners if folder.is_relative_to(one.record.folder or "")), None)
+
+    def check_may_start_agents(self, caller: Caller) -> None:
+        """For a start that does not go through `assign`, and so has none of its limits."""
+        if caller.role is Role.PERSON or caller.channel != self.team.address.channel:
+            return
+        if caller.name == self.record.lead:
+            raise NotAllowed("A lead starts workers only with assign_task. Use that.")
+        if any(
+            task.record.is_worker and task.record.agent == caller.name and not task.record.ending
+            for task in self.tasks
+        ):
+            raise NotAllowed("A worker starts no agents. Tell your lead what else is needed.")
+
+    @contextmanager
+    def choosing_lead(self, name: str | None, *, is_new_team: bool) -> Iterator[None]:
+        """The lead must be known as its agent starts, and only counts if that succeeds."""
+        before = self.record.lead
+        self.record.lead = name or (None if is_new_team else before)
+        try:
+            yield
+        except BaseException:
+            self.record.lead = before
+            raise
+        if self.record.lead != before:
+            self.run_in_background(self.save())
+
+    def add(self, record: TaskRecord) -> Task:
+        self.tasks.append(Task(record))
+        return self.tasks[-1]
+
+    async def save(self) -> None:
+        awaited = {task.record.after for task in self.tasks if not task.record.ending}
+        ended = [
+            task
+            for task in self.tasks
+            if (task.record.ending or task.record.final_tree)
+            and not (task.has_folder and task.record.owns_worktree)
+            and task.record.id not in awaited
+        ]
+        self.tasks = [task for task in self.tasks if task not in ended[:-_MOST_ENDED_KEPT]]
+        self.record.tasks = [task.record for task in self.tasks]
+        self.team.changed()
+        async with self._one_save:
+            path = board_path(self.team.address)
+            await asyncio.to_thread(write_private_file, path, self.record.encode())
+
+    def note_event(self, task: Task, what: str) -> None:
+        self.team.activity.record(f"task_{what}", task=task.record.id, name=task.record.agent)
+
+    async def send_request(self, task: Task, sender: str, text: str) -> None:
+        """The first request has the task's id. Later ones continue its thread."""
+        record = task.record
+        is_first = bool(record.text) and record.request is None
+        record.request = await asyncio.to_thread(
+            task_mail.send_task,
+            self.team.mail,
+            sender,
+            record.agent or ANY,
+            text,
+            record.id,
+            is_first,
+        )
+        task.request = record.trouble = record.final_tree = None
+        await self.save()
+        await self.team.monitor.refresh_soon()
+
+    async def tell(self, name: str | None, text: str) -> None:
+        """The person is told by "Needs you" instead."""
+        if name and name != HUMAN:
+            options = SendOptions(to=name, force=True)
+            await asyncio.to_thread(mailbox.send, self.team.mail, text, options)
+
+    async def block(self, task: Task, why: str) -> None:
+        task.record.trouble = why
+        await self.save()
+        self.note_event(task, "blocked")
+        await self.tell(task.record.owner, f"Task {task.record.id} is blocked. See list_tasks.")
+
+    async def read_requests(self) -> None:
+        asked = {task: task.record.request for task in self.tasks if not task.record.ending}
+        if ids := [id for id in asked.values() if id]:
+            found = await asyncio.to_thread(task_mail.request_states, self.team.mail, ids)
+            before = [task.request for task in asked]
+            for task, id in asked.items():
+                task.request = found.get(id) if id and id == task.record.request else task.request
+            if before != [task.request for task in asked]:
+                self.team.changed()
+
+    def snapshots(self) -> tuple[TaskSnapshot, ...]:
+        return tuple(map(self.snapshot, self.tasks))
+
+    def snapshot(self, task: Task) -> TaskSnapshot:
+        record, (state, detail) = task.record, self.state_of(task)
+        is_finished = state is TaskState.DONE and (record.text or record.approval)
+        is_unseen = task.change and task.change.files and task.change.tree != record.seen_tree
+        return TaskSnapshot(
+            id=record.id,
+            title=record.title,
+            state=state,
+            agent=record.agent,
+            is_assigned=bool(record.text),
+            detail=task.doing or detail,
+            branch=record.branch,
+            target=record.target,
+            folder=record.folder,
+            owns_worktree=record.owns_worktree,
+            change=task.change,
+            behind=task.behind,
+            overlaps=task.overlaps,
+            conflicts=tuple(record.conflicts),
+            check=record.check,
+            approval=record.approval,
+            comments=tuple(record.comments),
+            seen_tree=record.seen_tree,
+            awaits_review=bool(
+                is_finished and is_unseen and not task.doing and record.request == record.answered
+            ),
+            pull_request=record.pull_request,
+        )
+
+    def state_of(self, task: Task) -> tuple[TaskState, str | None]:
+        record, request = task.record, task.request
+        if record.ending:
+            return TaskState(record.ending), None
+        if record.trouble:
+            return TaskState.BLOCKED, record.trouble
+        if task.is_answered or not (record.text or record.request):
+            return TaskState.DONE, None
+        if request and request.status in ("cancelled", "expired"):
+            return TaskState.CANCELLED, None
+        if why := self._why_agent_cannot(task):
+            return TaskState.BLOCKED, why
+        if request and request.status == "blocked":
+            return TaskState.BLOCKED, f"{record.agent} says that it is blocked"
+        if (request and request.is_read) or record.answered:
+            return TaskState.WORKING, None
+        if record.setup:
+            return TaskState.QUEUED, "its setup is running"
+        is_waiting = record.after and not record.request
+        return TaskState.QUEUED, f"after {record.after}" if is_waiting else None
+
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        job = asyncio.create_task(work)
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)
+        return job
+
+    async def stop_check(self, task: Task) -> None:
+        """The person has moved on, and should not wait for a check that began by itself."""
+        if task.is_checking and task.step and task.step.cancel():
+            task.record.answered = task.record.request  # Or the check would begin again.
+            await asyncio.wait([task.step])
+
+    async def take_step(self, task: Task) -> None:
+        async with task.lock:
+            if step := self._next_step(task):
+                try:
+                    await step(self, task)
+                except PanepalError as error:
+                    await self._block_or_log(task, str(error))
+                except Exception as error:  # The step would otherwise be tried without end.
+                    log.exception("A step of task %s failed", task.record.id)
+                    await self._block_or_log(task, f"panepal failed with {error!r}")
+        self.team.changed()
+
+    async def _block_or_log(self, task: Task, why: str) -> None:
+        try:
+            await self.block(task, why)
+        except PanepalError as error:
+            log.warning("Task %s is blocked: %s %s", task.record.id, why, error)
+
+    def _why_agent_cannot(self, task: Task) -> str | None:
+        name = task.record.agent
+        if name is None or task.record.to_start or not self.team.agents or task.doing:
+            return None
+        if (agent := self.team.agents.get(name)) is None:
+            return f"{name} is not in the team"
+        if agent.ending and not agent.is_setup:
+            return f"{name} {agent.ending}"
+        turn = agent.delivery.turn
+        failure = turn.failure if turn and agent.delivery.is_blocked else None
+        return f"{name} has stopped on {failure.summary}" if failure else None
+
+    def _next_step(self, task: Task) -> Step | None:
+        if task.record.ending:
+            return None
+        if (
+            why := self._why_agent_cannot(task)
+        ) != task.told_owner_of and task.record.owner != HUMAN:
+            return partial(_tell_owner, why=why)
+        return (
+            starting.due_step(self, task)
+            or finishing.due_step(self, task)
+            or own_work.due_step(self, task)
+        )
+
+    async def _take_steps(self) -> None:
+        """A host that only serves a command, for a team that is stopped, starts nothing."""
+        read_at = -1
+        while await self._due.wait():
+            self._due.clear()
+            if read_at != self.team.monitor.revision:
+                read_at = self.team.monitor.revision
+                try:
+                    await self.read_requests()
+                except PanepalError as error:
+                    log.warning("The tasks' states are behind: %s", error)
+            for task in self.tasks if self.team.agents else ():
+                is_free = not task.lock.locked() and (task.step is None or task.step.done())
+                if is_free and self._next_step(task):
+                    task.step = self.run_in_background(self.take_step(task))
+
+
+async def _tell_owner(board: TaskBoard, task: Task, why: str | None) -> None:
+    task.told_owner_of = why
+    if why and task.record.request and not task.is_answered:
+        await board.tell(task.record.owner, f"Task {task.record.id} is blocked: {why}.")

@@ -1,0 +1,315 @@
+"""Merges or discards a task, and clears its agent and worktree away."""
+
+import asyncio
+import json
+import shutil
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from panepal.api.callers import PERSON
+from panepal.api.mail import mailbox
+from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.git import changes, merging, worktrees
+from panepal.git.command import Git
+from panepal.host.tasks.board import TaskBoard
+from panepal.host.tasks.record import Ending
+from panepal.host.tasks.task import Task
+from panepal.mail.model.types import Conflict
+from panepal.names import HUMAN
+
+
+async def merge(
+    board: TaskBoard,
+    task: Task,
+    environ: Mapping[str, str],
+    *,
+    squash: bool,
+    message: str | None,
+    seen_tree: str | None,
+) -> str:
+    """Returns what has happened, in words."""
+    record = task.record
+    async with _alone_with(board, task, "it is being merged"):
+        work, branch, target = _branch_of(task, environ)
+        await _commit_rest(board, task, work, message, seen_tree)
+        record.merging = ""
+        try:
+            await board.save()
+            squashed = (message or _message(task)) if squash else None
+            record.merging = await asyncio.to_thread(
+                merging.make_merge, work, branch, target, squashed
+            )
+            await board.save()
+            await asyncio.to_thread(merging.fast_forward, work, target, record.merging)
+        except merging.MergeConflict as conflict:
+            record.merging = None
+            raise await _conflict(board, task, conflict) from conflict
+        except PanepalError:
+            record.merging = None
+            await board.save()
+            raise
+        said = f"Merged {branch} into {target}, at {record.merging[:10]}."
+        said += await _finish_merge(board, task, work)
+    await _start_those_that_waited(board)
+    return said
+
+
+async def propose(
+    board: TaskBoard, task: Task, environ: Mapping[str, str], message: str | None
+) -> str:
+    """The task stays open, so that its agent can answer the review. Returns the address."""
+    if not shutil.which("gh", path=environ.get("PATH")):
+        raise BadInput(
+            "--pr needs gh, which was not found. Install it from https://cli.github.com."
+        )
+    record = task.record
+    async with _alone_with(board, task, "it is being pushed"):
+        work, branch, target = _branch_of(task, environ)
+        await _commit_rest(board, task, work, message, None)
+        await asyncio.to_thread(merging.push, work, branch, target)
+        if record.pull_request is None:
+            title, _, body = (message or _message(task)).partition("\n")
+            record.pull_request = await asyncio.to_thread(
+                merging.open_pull_request, work, branch, target, title, body.strip()
+            )
+            await board.save()
+    return record.pull_request
+
+
+async def hand_over_conflict(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> str:
+    """The merge is begun here, since a sandbox may keep the agent from the repository."""
+    record = task.record
+    async with _alone_with(board, task, "its conflict is being prepared"):
+        work, branch, target = _branch_of(task, environ)
+        try:
+            await asyncio.to_thread(merging.commit_rest, work, branch, _message(task))
+            paths = await asyncio.to_thread(merging.begin_merge, work, target)
+        except merging.MergeConflict as unresolved:
+            paths = unresolved.paths
+        record.conflicts = []
+        await board.watch.measure(task)
+        if not paths:
+            await board.save()
+            return f"{target} was merged into {branch} with no conflict. Merge the task again."
+        await board.send_request(
+            task,
+            HUMAN,
+            f"Your change conflicts with {target}, which has now been merged into your folder. "
+            f"Resolve the conflicts in {json.dumps(paths[:50])}, keeping what both sides meant, "
+            "and remove every conflict marker. You need not commit. Then answer this request.",
+        )
+    return f"{record.agent} has been asked to resolve it. Merge again when it is done."
+
+
+def check_may_discard(task: Task) -> None:
+    record = task.record
+    if record.ending in ("merged", "discarded"):
+        raise BadInput(f"{task.name} has been {record.ending}. See 'panepal tasks'.")
+    if record.folder and not record.owns_worktree:
+        raise BadInput(
+            f"{task.name} has no worktree of its own, and panepal deletes nothing in "
+            f"{record.folder}. To stop it, run 'panepal cancel {record.id}'."
+        )
+
+
+async def discard(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> str:
+    """Returns how to get the work back."""
+    record = task.record
+    check_may_discard(task)
+    await board.stop_check(task)
+    async with task.lock:
+        with _doing(board, task, "it is being discarded"):
+            said = f"Discarded {record.id}." + await _clear_away(board, task, environ, "discarded")
+            await _end(board, task, "discarded")
+    return said
+
+
+async def cancel(board: TaskBoard, task: Task) -> tuple[str, ...]:
+    """Its worktree stays, to be merged or discarded. Returns who was told."""
+    record = task.record
+    if record.ending or not record.text:
+        raise Conflict(f"{task.name} is not an open task. Nothing was changed.")
+    await board.stop_check(task)
+    async with task.lock:
+        return await _end(board, task, "cancelled")
+
+
+async def recover(board: TaskBoard) -> None:
+    """Finish or undo each merge that the end of a host cut short."""
+    for task in [task for task in board.tasks if task.record.merging is not None]:
+        record = task.record
+        project = Git(Path(board.team.record.project), board.environ)
+        with suppress(PanepalError):
+            target, commit = record.target or "", record.merging or ""
+            if await asyncio.to_thread(merging.contains, project, target, commit):
+                await _finish_merge(board, task, project.at(Path(record.folder or "")))
+                continue
+            work, branch, _ = _branch_of(task, board.environ)
+            if await asyncio.to_thread(work.branch) is None:
+                ref = f"refs/panepal/interrupted/{record.id}"
+                await asyncio.to_thread(merging.keep_under, work, ref, "An interrupted merge")
+                await asyncio.to_thread(merging.return_to, work, branch)
+        record.merging = None
+        await board.save()
+
+
+@asynccontextmanager
+async def _alone_with(board: TaskBoard, task: Task, doing: str) -> AsyncIterator[None]:
+    """The agent gets no wake meanwhile, since its files are not its own for that time."""
+    if task.doing:
+        raise Conflict(f"{task.name} is busy: {task.doing}. Try again when that has ended.")
+    async with task.lock:
+        name = task.record.agent or ""
+        if (agent := board.team.agents.get(name)) and agent.delivery.has_turn_running:
+            raise Conflict(
+                f"{name} is still at work. Wait for it, or run 'panepal interrupt {name}'."
+            )
+        with _doing(board, task, doing), board.team.holding_wakes(name):
+            yield
+
+
+@contextmanager
+def _doing(board: TaskBoard, task: Task, doing: str) -> Iterator[None]:
+    task.doing = doing
+    try:
+        yield
+    finally:
+        task.doing = None
+        board.team.changed()
+
+
+def _branch_of(task: Task, environ: Mapping[str, str]) -> tuple[Git, str, str]:
+    record, work = task.record, task.git(environ)
+    if record.branch is None:
+        raise BadInput(
+            f"{task.name} has no branch: its changes are in {record.folder}. Commit them there."
+        )
+    if record.target is None or not work.commit_of(f"refs/heads/{record.target}"):
+        gone = (
+            f"The branch {record.target} is gone"
+            if record.target
+            else "The project had a detached HEAD"
+        )
+        raise BadInput(
+            f"{gone}, so there is nothing to merge into. Merge {record.branch} with git."
+        )
+    return work, record.branch, record.target
+
+
+def _message(task: Task) -> str:
+    title, text = task.record.title, task.record.text.strip()
+    return (
+        title
+        if text in (title, "")
+        else f"{title}\n\n{text.removeprefix(title).strip()}".replace("\0", "")
+    )
+
+
+async def _commit_rest(
+    board: TaskBoard, task: Task, work: Git, message: str | None, seen_tree: str | None
+) -> None:
+    change = await board.watch.measure(task)
+    if seen_tree and seen_tree != change.tree:
+        raise Conflict(f"{task.name} has changed since you looked. Look again, then merge.")
+    if not change.files:
+        raise BadInput(
+            f"{task.name} has no changes to merge. Discard it, or ask its agent for some."
+        )
+    try:
+        await asyncio.to_thread(
+            merging.commit_rest, work, task.record.branch or "", message or _message(task)
+        )
+    except merging.MergeConflict as conflict:
+        raise await _conflict(board, task, conflict) from conflict
+
+
+async def _conflict(board: TaskBoard, task: Task, conflict: merging.MergeConflict) -> Conflict:
+    record = task.record
+    record.conflicts = conflict.paths
+    await board.save()
+    board.note_event(task, "conflict")
+    return Conflict(
+        f"{conflict} Your checkout is as it was. To have {record.agent} resolve that, run "
+        f"'panepal merge {record.id} --ask-agent'."
+    )
+
+
+async def _finish_merge(board: TaskBoard, task: Task, work: Git) -> str:
+    """An agent's own worktree stays, and goes on from the merged commit."""
+    record, said = task.record, ""
+    commit, record.conflicts = record.merging or "", []
+    try:
+        if record.owns_worktree:
+            said = await _clear_away(board, task, work.environ, "merged")
+        else:
+            await asyncio.to_thread(work.run, "reset", "--quiet", "--keep", commit)
+    except PanepalError as error:  # The merge has been made, so this must not read as its failure.
+        said = f" Its worktree is left as it is: {error}"
+    record.merging = None
+    if record.text:
+        await _end(board, task, "merged")
+    else:
+        record.approval = record.check = record.pull_request = None
+        board.note_event(task, "merged")
+        await board.save()
+    board.watch.mark_all()
+    return said
+
+
+async def _clear_away(board: TaskBoard, task: Task, environ: Mapping[str, str], why: Ending) -> str:
+    record = task.record
+    if not (record.owns_worktree and record.folder and record.branch):
+        return ""
+    tree, ref = Path(record.folder), f"refs/panepal/{why}/{record.id}"
+    await board.team.remove_those_in(tree)
+    project = Git(Path(board.team.record.project), environ)
+
+    def clear(branch: str) -> str:
+        work, is_changed = project.at(tree), False
+        if (tree / ".git").exists():
+            merging.keep_under(work, ref, record.title)
+            is_changed = not work.succeeds("diff", "--quiet", f"refs/heads/{branch}", ref)
+            if changes.has_inner_work(work, record.base or "HEAD", ref):
+                return f" {tree} is kept, since a repository inside it has changes."
+        if not project.succeeds("merge-base", "--is-ancestor", f"refs/heads/{branch}", ref):
+            if project.commit_of(ref):
+                return f" {tree} is kept, since it has left its branch."
+            project.attempt("update-ref", ref, f"refs/heads/{branch}")
+        worktrees.remove_worktree(project, tree, branch)
+        if (
+            why == "merged"
+            and not is_changed
+            and merging.contains(project, record.target or "", f"{ref}^")
+        ):
+            project.attempt("update-ref", "-d", ref)
+            return ""
+        whose = (
+            "To get its work back" if why == "discarded" or is_changed else "For its single commits"
+        )
+        return f" {whose}, run: git branch {record.agent}-{record.id} {ref}"
+
+    return await asyncio.to_thread(clear, record.branch)
+
+
+async def _end(board: TaskBoard, task: Task, ending: Ending) -> tuple[str, ...]:
+    record, told = task.record, tuple[str, ...]()
+    record.ending, record.trouble, record.to_start, task.overlaps = ending, None, None, ()
+    record.comments, record.told_of = [], []
+    record.final_change = None if ending == "cancelled" else task.change
+    await board.save()
+    board.note_event(task, ending)
+    if record.request and not task.is_answered:
+        with suppress(Conflict, NotFound):
+            told = await asyncio.to_thread(
+                mailbox.cancel, board.team.mail.acting_as(PERSON), record.request
+            )
+    board.watch.mark_all()
+    return told
+
+
+async def _start_those_that_waited(board: TaskBoard) -> None:
+    """The team may have lost its last agent, and its host would then end before it got to them."""
+    if board.team.has_run:
+        for task in [task for task in board.tasks if task.record.after and not task.record.request]:
+            await board.take_step(task)

@@ -1,0 +1,141 @@
+"""Work that nobody has assigned: an agent's own worktree, and the change that a play reviews."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from panepal.api.mail import history
+from panepal.errors import PanepalError, StorageError
+from panepal.git import worktrees
+from panepal.git.command import Git
+from panepal.host.ipc.address import TeamAddress
+from panepal.host.tasks.record import TaskRecord, Verdict
+from panepal.host.tasks.starting import repository_root
+from panepal.host.tasks.task import Task
+from panepal.mail.model.types import MailFilter
+from panepal.names import HUMAN
+
+if TYPE_CHECKING:
+    from panepal.host.tasks.board import Step, TaskBoard
+    from panepal.host.team.record import AgentRecord
+
+
+def own_worktree(address: TeamAddress, name: str) -> tuple[Path, str]:
+    """Its folder and its branch."""
+    return address.home / "worktrees" / address.channel / name, f"panepal/{address.channel}/{name}"
+
+
+def open_own_worktree(address: TeamAddress, name: str, folder: Path) -> Path:
+    return worktrees.open_worktree(Git(folder), *own_worktree(address, name))
+
+
+def restore_worktree(board: "TaskBoard", agent: "AgentRecord") -> None:
+    """If the agent works in its own worktree or a task's, mend that. This blocks."""
+    tree, branch = own_worktree(board.team.address, agent.name)
+    if (
+        (task := board.in_worktree(Path(agent.folder)))
+        and task.record.folder
+        and task.record.branch
+    ):
+        tree, branch = Path(task.record.folder), task.record.branch
+    if Path(agent.folder).is_relative_to(tree):
+        worktrees.restore_worktree(Git(Path(board.team.record.project)), tree, branch)
+
+
+async def follow_agents(board: "TaskBoard", agents: Sequence["AgentRecord"]) -> None:
+    """Keep one record for each of these agents that is in its own worktree."""
+    names, before = {agent.name for agent in agents}, list(board.tasks)
+    board.tasks = [
+        task
+        for task in board.tasks
+        if task.record.text or task.record.agent in names or task.record.branch
+    ]
+    for agent in agents:
+        tree, branch = own_worktree(board.team.address, agent.name)
+        known = _own(board, agent.name)
+        if not Path(agent.folder).is_relative_to(tree):
+            if known and known.record.branch:
+                board.tasks.remove(known)
+        elif not (known and known.record.branch):
+            board.tasks = [task for task in board.tasks if task is not known]
+            record = TaskRecord(
+                os.urandom(4).hex(), "", agent=agent.name, folder=str(tree), branch=branch
+            )
+            project = Git(Path(board.team.record.project), board.environ)
+            with suppress(PanepalError):
+                record.target = await asyncio.to_thread(project.branch)
+            board.add(record)
+    if board.tasks != before:
+        with suppress(StorageError):  # A full disk must not stop the team, and this is made again.
+            await board.save()
+
+
+async def why_not_fresh(board: "TaskBoard", name: str) -> str | None:
+    """For an agent that has just been started in its own worktree, which may be an old one."""
+    if not ((task := _own(board, name)) and task.record.branch):
+        return None
+    with suppress(PanepalError):
+        await board.watch.measure(task)
+        git, record = task.git(board.environ), task.record
+        is_dirty = await asyncio.to_thread(git.run, "status", "--porcelain")
+        behind = f"is {task.behind} commit{'s' * (task.behind != 1)} behind {record.target}"
+        if facts := [behind] * bool(task.behind) + ["has uncommitted work from before"] * bool(
+            is_dirty
+        ):
+            return f"The worktree of {name} {' and '.join(facts)}. See 'panepal diff {name}'."
+    return None
+
+
+async def begin_review(board: "TaskBoard", name: str, play_run: str) -> None:
+    if not ((task := _own(board, name)) and task.record.branch):
+        board.tasks = [one for one in board.tasks if one is not task]
+        git = Git(Path(board.team.agent(name).record.folder), board.environ)
+        if not (
+            (root := repository_root(git))
+            and (base := await asyncio.to_thread(git.commit_of, "HEAD"))
+        ):
+            return
+        task = board.add(
+            TaskRecord(os.urandom(4).hex(), "", agent=name, folder=str(root), base=base)
+        )
+    task.record.play_run, task.record.approval = play_run, None
+    await board.save()
+
+
+def due_step(board: "TaskBoard", task: Task) -> "Step | None":
+    is_due = task.record.play_run and task.reviewed_at != board.team.monitor.revision
+    return _follow_review if is_due else None
+
+
+def _own(board: "TaskBoard", name: str) -> Task | None:
+    return next((t for t in board.tasks if t.record.agent == name and not t.record.text), None)
+
+
+async def _follow_review(board: "TaskBoard", task: Task) -> None:
+    """The reviewers are taken to have seen the content of the writer's last word to them."""
+    record, monitor = task.record, board.team.monitor
+    task.reviewed_at, play = monitor.revision, monitor.play_runner
+    if play is None or play.progress.run != record.play_run or play.stopped:
+        record.play_run = None
+        await board.save()
+        return
+    is_finished = play.finished
+    said = await asyncio.to_thread(
+        history.page, board.team.mail, 1, only=MailFilter(sender=record.agent)
+    )
+    last_word = said[0].message.id if said else ""
+    if is_finished and task.offered and said and said[0].seq > play.answered_at:
+        last_word = task.offered[0]
+    if task.offered is None or task.offered[0] != last_word:
+        task.offered = last_word, (await board.watch.measure(task)).tree
+    if is_finished:
+        steps = play.progress.steps
+        reviewers = {name for step in steps for name in step.wait_for} - {record.agent, HUMAN}
+        record.approval = Verdict(task.offered[1], True, " and ".join(sorted(reviewers)))
+        record.play_run = record.seen_tree = task.offered = None
+        await board.watch.measure(task)
+        await board.save()
+        board.note_event(task, "approved")

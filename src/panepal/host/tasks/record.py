@@ -1,0 +1,118 @@
+"""`teams/CHANNEL/tasks.json`: what is kept of the tasks, beside their requests and git."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from panepal.agent_spec import AgentSpec
+from panepal.api import codec
+from panepal.errors import PanepalError
+from panepal.git.changes import Change
+from panepal.host.ipc.address import TeamAddress
+from panepal.names import HUMAN
+from panepal.text import one_line
+
+VERSION = 1
+Ending = Literal["merged", "discarded", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Comment:
+    path: str
+    line: int
+    text: str
+    is_on_removed_line: bool = False
+    """Then `line` counts in the old file."""
+    code: str = ""
+    """The line as the person saw it, since the file may change before the agent reads this."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An approval, or the result of a check."""
+
+    tree: str
+    """The exact content that it is about."""
+    passed: bool
+    by: str
+    output: str = ""
+
+
+@dataclass
+class TaskRecord:
+    id: str
+    """Also the short id of its first request."""
+    text: str
+    """Empty for an agent's own work, which nobody has assigned."""
+    owner: str = HUMAN
+    agent: str | None = None
+    """None until someone has claimed a task for `any`."""
+    after: str | None = None
+    to_start: AgentSpec | None = None
+    is_worker: bool = False
+    """Whether a lead has started its agent."""
+    folder: str | None = None
+    """The root of the working folder, if that is in a repository."""
+    owns_worktree: bool = False
+    branch: str | None = None
+    target: str | None = None
+    base: str | None = None
+    setup: str | None = None
+    """The command that has still to succeed before the agent starts."""
+    request: str | None = None
+    """The newest request. Comments, conflicts and failed checks each follow with another."""
+    answered: str | None = None
+    """The last request whose answer has been acted on."""
+    final_tree: str | None = None
+    """With no branch, the folder is shared, so its later changes are not this task's."""
+    ending: Ending | None = None
+    trouble: str | None = None
+    final_change: Change | None = None
+    """What it had changed when it was merged or discarded."""
+    check: Verdict | None = None
+    failed_checks: int = 0
+    approval: Verdict | None = None
+    play_run: str | None = None
+    """The play that is reviewing it."""
+    comments: list[Comment] = field(default_factory=list)
+    seen_tree: str | None = None
+    conflicts: list[str] = field(default_factory=list)
+    told_of: list[str] = field(default_factory=list)
+    """Each overlap that its agent knows of, as the other task's id, a blank and the path."""
+    merging: str | None = None
+    """While a merge is under way: the commit that is to land, or at first an empty text."""
+    pull_request: str | None = None
+
+    @property
+    def title(self) -> str:
+        return one_line(self.text.strip().partition("\n")[0], 72) or f"Changes by {self.agent}"
+
+
+@dataclass
+class BoardRecord:
+    tasks: list[TaskRecord] = field(default_factory=list)
+    lead: str | None = None
+
+    def encode(self) -> bytes:
+        return json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode()
+
+
+def board_path(address: TeamAddress) -> Path:
+    return address.folder / "tasks.json"
+
+
+def load_board(address: TeamAddress) -> BoardRecord:
+    path = board_path(address)
+    try:
+        data = json.loads(path.read_bytes())
+        if data.pop("version") != VERSION:
+            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
+        board: BoardRecord = codec.decode(BoardRecord, data)
+        return board
+    except (FileNotFoundError, NotADirectoryError):
+        return BoardRecord()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise PanepalError(
+            f"Cannot read the tasks in {path} ({error}). Move that file away; their branches stay."
+        ) from error

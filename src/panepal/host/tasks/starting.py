@@ -1,0 +1,172 @@
+"""From a queued task to its request: the worktree, the setup and the agent."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from panepal.errors import BadInput, PanepalError
+from panepal.git import changes, worktrees
+from panepal.git.command import Git
+from panepal.host.tasks.record import TaskRecord
+from panepal.host.tasks.task import Task
+from panepal.paths import project_root
+
+if TYPE_CHECKING:
+    from panepal.host.tasks.board import Step, TaskBoard
+
+
+def due_step(board: "TaskBoard", task: Task) -> "Step | None":
+    record = task.record
+    if record.request:
+        is_claimed = task.request and task.request.holder not in (None, record.agent)
+        return _follow_claim if is_claimed and not record.trouble else None
+    if not record.text:
+        return None
+    if record.setup and not record.to_start:
+        agent = board.team.agents.get(record.agent or "")
+        status = agent.setup_status if agent else None
+        # After a failure, a restart of the pane runs the setup again.
+        has_news = (status == 0 or bool(status) != bool(record.trouble)) and agent is not None
+        return _follow_setup if has_news and agent and agent.is_setup else None
+    if record.trouble:
+        return None
+    return start if may_start(board, task) else _give_up if _waits_in_vain(board, task) else None
+
+
+def may_start(board: "TaskBoard", task: Task) -> bool:
+    """Work on a branch has to be merged first, or the next task would not have its code."""
+    earlier = _earlier(board, task)
+    if earlier is None or earlier.record.ending == "merged":
+        return True
+    record = earlier.record
+    is_settled = record.request is not None and record.request == record.answered
+    return is_settled and not (
+        record.branch or record.ending or record.trouble or earlier.lock.locked()
+    )
+
+
+def target_branch(project: Git) -> str:
+    worktrees.check_repository(project)
+    if (branch := project.branch()) is None:
+        raise BadInput(
+            f"{project.folder} has a detached HEAD, so a task would have no branch to merge into. "
+            "Switch to a branch."
+        )
+    return branch
+
+
+async def start(board: "TaskBoard", task: Task) -> None:
+    record, team = task.record, board.team
+    if spec := record.to_start:
+        if spec.worktree:
+            spec = replace(spec, folder=str(await _make_worktree(board, record)), worktree=False)
+        if record.agent not in team.agents:
+            await team.add([spec], board.environ)
+        record.to_start = None
+    if record.setup:
+        await board.save()
+        return
+    if not record.owns_worktree:
+        await _find_folder(board, record)
+    await board.send_request(task, record.owner, record.text)
+
+
+async def undo(board: "TaskBoard", task: Task) -> None:
+    """Remove what a start that has failed has made. Nobody has worked there."""
+    record = task.record
+    with suppress(PanepalError):
+        if record.owns_worktree and record.folder and record.branch:
+            project = Git(Path(board.team.record.project), board.environ)
+            with suppress(OSError):
+                Path(record.folder).rmdir()
+            await asyncio.to_thread(
+                worktrees.remove_worktree, project, Path(record.folder), record.branch
+            )
+    with suppress(PanepalError):
+        await board.save()
+
+
+def _earlier(board: "TaskBoard", task: Task) -> Task | None:
+    return next((one for one in board.tasks if one.record.id == task.record.after), None)
+
+
+def _waits_in_vain(board: "TaskBoard", task: Task) -> bool:
+    earlier = _earlier(board, task)
+    return earlier is not None and earlier.record.ending in ("cancelled", "discarded")
+
+
+async def _give_up(board: "TaskBoard", task: Task) -> None:
+    await board.block(task, f"it waits for {task.record.after}, which was dropped")
+
+
+async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
+    team = board.team
+    settings, address = team.consented_settings(board.environ).tasks, team.address
+    project = Git(Path(team.record.project), board.environ)
+    record.target = await asyncio.to_thread(target_branch, project)
+    # No agent's name has a dot, so this is never the folder of an agent's own worktree.
+    tree = address.home / "worktrees" / address.channel / f"{record.agent}.{record.id}"
+    record.folder, record.branch = (
+        str(tree),
+        f"panepal/{address.channel}/{record.agent}-{record.id}",
+    )
+    record.owns_worktree, record.setup = True, settings.setup
+    await board.save()
+    inside = await asyncio.to_thread(worktrees.open_worktree, project, tree, record.branch)
+    record.base = await asyncio.to_thread(project.at(tree).run, "rev-parse", "HEAD")
+    await asyncio.to_thread(worktrees.copy_ignored, project, tree, settings.copy)
+    return inside
+
+
+async def _follow_setup(board: "TaskBoard", task: Task) -> None:
+    record = task.record
+    agent = board.team.agent(record.agent or "")
+    if agent.setup_status:
+        await board.block(
+            task, f"its setup failed; mend that and run 'panepal restart {agent.name}'"
+        )
+        return
+    record.trouble = None
+    if agent.setup_status == 0:
+        record.setup = None
+        await board.team.restart(agent.name, fresh=True)
+    await board.save()
+
+
+async def _follow_claim(board: "TaskBoard", task: Task) -> None:
+    """A task for `any` goes to whoever reads it, and to another if that one ends."""
+    record = task.record
+    record.agent = task.request.holder if task.request else None
+    await _find_folder(board, record)
+    await board.save()
+
+
+async def _find_folder(board: "TaskBoard", record: TaskRecord) -> None:
+    """In an agent's own worktree the task has that branch, and elsewhere what changes from now."""
+    agent = board.team.agents.get(record.agent or "")
+    own = next(
+        (
+            t.record
+            for t in board.tasks
+            if t.record.agent == record.agent and t.record.branch and not t.record.text
+        ),
+        None,
+    )
+    if own:
+        record.folder, record.branch, record.target = own.folder, own.branch, own.target
+        record.base = own.base
+        return
+    git = Git(Path(agent.record.folder if agent else board.team.record.project), board.environ)
+    with suppress(PanepalError):  # Without git, a task is still a request.
+        root = await asyncio.to_thread(repository_root, git)
+        if root and (str(root) != record.folder or record.branch):
+            record.base = await asyncio.to_thread(changes.write_tree, git.at(root))
+            record.folder, record.branch, record.target = str(root), None, None
+
+
+def repository_root(git: Git) -> Path | None:
+    """The dotfiles in a home folder do not count as a project's repository."""
+    root = project_root(git.folder)
+    return root if (root / ".git").exists() else None

@@ -1,0 +1,22 @@
+"""The pane of a task's agent while the project's setup command runs in its place."""
+
+from pathlib import Path
+
+from panepal.harness import Harness
+from panepal.host.team.agent import RunningAgent
+
+_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; exec /bin/sh -c "$1"'
+
+
+def setup_harness(name: str, command: str) -> Harness:
+    return Harness(name, "Setup", ("/bin/sh", "-c", _SHOW_AND_RUN, "sh", command), Path("/bin/sh"))
+
+
+class SetupAgent(RunningAgent):
+    is_setup = True
+
+    @property
+    def ending(self) -> str | None:
+        """A setup that succeeds gives way to the agent, and needs nobody."""
+        ending = super().ending
+        return f"has a setup that {ending}" if ending and self.setup_status else None

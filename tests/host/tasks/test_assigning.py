@@ -1,0 +1,202 @@
+import json
+import shutil
+from pathlib import Path
+
+import psutil
+from mcp import Client, StdioServerParameters
+
+from tests.mail.talk import entry, unread
+from tests.support.command import panepal
+from tests.support.hooked_team import bodies
+from tests.support.repository import TAX, commit, git
+from tests.support.teams import shows
+from tests.support.waiting import wait_for
+
+
+def test_a_task_is_a_request_and_its_states_follow_that(shop):
+    shop.mail.pause("Wait")
+    id = shop.assign("ada", "Fix the tax\nIt rounds twice.")
+    assert shop.wait(id, state="queued")["title"] == "Fix the tax"
+    shop.mail.unpause()
+    assert bodies(shop.ada.next("started")["output"]) == ["Fix the tax\nIt rounds twice."]
+    shop.wait(id, state="working", agent="ada", branch=None)
+    shop.mail.send("ada", "Which rate?", in_reply_to=id, status="blocked")
+    shop.wait(id, state="blocked")
+    assert "blocked" in shop.refused("wait", "--task", id, status=1)
+    (shop.folder / "tax.py").write_text(TAX + "more\n")
+    shop.mail.send("ada", "Fixed", in_reply_to=id)
+    shop.ada.finish("Fixed")
+    panepal("wait", "--task", "ada")
+    (shop.folder / "notes.md").write_text("The person's own\n")
+    shop.wait(id, state="done", added=1, removed=0)
+    assert "+more" in panepal("diff", id[:4]).stdout and "own" not in panepal("diff", id).stdout
+    assert "has no branch" in shop.refused("merge", id, status=2)
+    assert "deletes nothing" in shop.refused("discard", id, "--yes", status=2)
+
+
+def test_a_task_for_any_goes_to_its_reader_and_another_waits_for_it(shop):
+    panepal("ada", "--detach")
+    first = shop.assign("any", "One")
+    second = shop.assign("bob", "Two", "--after", first)
+    third = shop.assign("ada", "Three", "--after", second)
+    shop.wait(second, state="queued", agent="bob", detail=f"after {first}")
+    assert [agent["name"] for agent in shop.ada.team["agents"]] == ["ada"]
+    assert shop.work(shop.ada, {}) == ["One"]
+    shop.wait(first, state="done", agent="ada")
+    wait_for(lambda: shop.bob.log, "bob to be woken")
+    shop.wait(second, state="working")
+    assert "told bob" in panepal("cancel", second).stderr
+    shop.wait(second, state="cancelled")
+    shop.wait(third, state="blocked")
+    panepal("cancel", third)
+    shop.wait(third, state="cancelled")
+    assert shop.ada.team["needs_you"] == ["ada: Done."]
+
+
+def test_a_worktree_is_fresh_has_the_named_ignored_files_and_is_set_up_in_view(shop):
+    for name in (".env", "keys.log", "other.log", "untracked.txt"):
+        (shop.folder / name).write_text(name)
+    (shop.folder / ".worktreeinclude").write_text("keys.log\r\n")
+    shop.configure(copy=[".env", "*.txt"], setup=f"echo installing; test -e {shop.home}/mended")
+    assert "not agreed" in shop.refused("assign", "ada", "Fix", "--worktree", status=2)
+    id = shop.assign("ada", "Fix", "--worktree", "--trust")
+    folder = Path(
+        shop.wait(
+            id, state="blocked", detail="its setup failed; mend that and run 'panepal restart ada'"
+        )["folder"]
+    )
+    shows("ada", "installing")
+    assert {path.name for path in folder.iterdir()} == {
+        ".git",
+        ".gitignore",
+        ".env",
+        "keys.log",
+        "tax.py",
+        "notes.md",
+    }
+    assert unread(shop.mail, "ada") == []
+    (shop.home / "mended").touch()
+    panepal("restart", "ada")
+    assert shop.work(shop.ada, {"new.py": "new\n"}) == ["Fix"]
+    shop.wait(id, state="done", added=1)
+
+    commit(shop.folder, {"later.py": "later\n"})
+    second = shop.task(shop.assign("ada", "More", "--worktree"))
+    assert second["agent"] == "ada-2" and second["branch"] != shop.task(id)["branch"]
+    assert (
+        Path(second["folder"], "later.py").exists()
+        and not Path(second["folder"], "new.py").exists()
+    )
+
+
+def test_a_task_that_cannot_start_says_why_and_leaves_nothing(shop, tmp_path):
+    def refused(*words, status=2, **options):
+        said = shop.refused("assign", *words, status=status, **options)
+        assert json.loads(panepal("tasks", "--json").stdout) == []
+        return said
+
+    assert "not a known harness" in refused("nobody", "Fix")
+    assert "empty" in refused("ada", " ")
+    assert "No agent is running" in refused("any", "Fix")
+    assert "no one task" in refused("ada", "Fix", "--after", "abc", status=3)
+    assert "needs git" in refused("ada", "Fix", "--worktree", env={"PATH": str(tmp_path)})
+    git(shop.folder, "branch", "panepal")
+    assert "refs/heads/panepal" in refused("ada", "Fix", "--worktree")
+    assert list(shop.home.glob("worktrees/shop/*")) == []
+    git(shop.folder, "checkout", "-q", "--detach")
+    assert "detached HEAD" in refused("ada", "Fix", "--worktree")
+    shutil.rmtree(shop.folder / ".git")
+    assert "git init" in refused("ada", "Fix", "--worktree")
+    git(shop.folder, "init", "-q")
+    assert "Commit something" in refused("ada", "Fix", "--worktree")
+
+
+def test_overlaps_are_shown_with_their_outcome_and_told_once(shop):
+    one = shop.done(shop.ada, "One", {"tax.py": TAX.replace("line 1\n", "first\n")})
+    two = shop.done(shop.bob, "Two", {"tax.py": TAX.replace("line 30\n", "last\n"), "b.py": "b"})
+    for id, agent in ((one, shop.ada), (two, shop.bob)):
+        shop.wait(id, overlaps=["tax.py"], would_conflict=[])
+        (told,) = shop.work(agent, {})
+        assert '["tax.py"]. They would merge cleanly' in told
+    Path(shop.task(two)["folder"], "tax.py").write_text("All new\n")
+    shop.wait(one, would_conflict=["tax.py"])
+    assert "would conflict in tax.py" in panepal("tasks").stdout
+    assert len(shop.mail.page(99, sender="panepal")) == 2
+    panepal("discard", "bob", "--yes")
+    shop.wait(one, overlaps=[])
+
+
+def test_an_agent_is_told_once_of_a_reserved_file_until_the_holders_task_ends(shop):
+    id = shop.assign("ada", "One", "--worktree")
+    shop.ada.next("started")
+    shop.assign("bob", "Two", "--worktree")
+    shop.bob.next("started")
+    panepal("reserve", "*.py", "--as", "ada")
+    assert "ada has reserved *.py too" in panepal("reserve", "tax.py").stderr
+    panepal("reserve", "--release")
+    folder = shop.bob.status["folder"]
+    assert shop.bob.step(file="cat notes.md") == "" == shop.ada.step(file="tax.py")
+    assert 'ada has reserved "tax.py"' in shop.bob.step(file=f"{folder}/tax.py")
+    assert shop.bob.step(file="*** Update File: tax.py") == ""
+    shop.ada.finish("Done.")
+    shop.wait(id, state="done")
+    panepal("reserve", "notes.md", "--as", "ada")
+    panepal("reserve", "gone.md", "--as", "bob", "--ttl", "0.001")
+    assert [one["pattern"] for one in json.loads(panepal("reserve", "--json").stdout)] == [
+        "notes.md"
+    ]
+    panepal("restart", "bob")
+    panepal("stop")
+    panepal("resume", "--detach")
+    assert json.loads(panepal("reserve", "--json").stdout) == []
+
+
+def server_of(agent):
+    """Its MCP server, with the environment that makes it that agent."""
+    environ = psutil.Process(agent.status["pid"]).environ()
+    program, *args = json.loads(environ["SERVER"])
+    return Client(StdioServerParameters(command=program, args=args, env=environ))
+
+
+async def test_a_lead_starts_a_limited_number_of_workers_and_hears_of_each(shop):
+    shop.configure(workers=1)
+    panepal("ada", "--detach", "--lead", "ada", "--loop-guard", "2")
+    async with server_of(shop.ada) as lead:
+
+        async def assign(agent, **more):
+            result = await lead.call_tool("assign_task", {"agent": agent, "text": "Part", **more})
+            return result.content[0].text if result.is_error else result.structured_content
+
+        assert "cannot start 'shell'" in await assign("shell")
+        assert "not a known harness" in await assign("/bin/sh")
+        task = await assign("bob", worktree=True)
+        assert "which is the limit" in await assign("cy=bob")
+        async with server_of(shop.bob) as worker:
+            names = [tool.name for tool in (await worker.list_tools()).tools]
+        assert "reserve_files" in names and "assign_task" not in names
+        for agent, words, why in (
+            (shop.bob, ("assign", "ada", "More"), "not the lead"),
+            (shop.bob, ("cy=bob", "--detach"), "A worker starts no agents"),
+            (shop.ada, ("cy=bob", "--detach", "--", "--flag"), "only with assign_task"),
+            (shop.ada, ("merge", "bob"), "Only the person"),
+            (shop.ada, ("discard", "bob", "--yes"), "Only the person"),
+        ):
+            assert why in shop.refused(
+                *words, status=1, env=psutil.Process(agent.status["pid"]).environ()
+            )
+        shop.work(shop.bob, {"b.py": "b\n"}, "Part done.")
+        assert bodies(shop.ada.next("started")["output"]) == ["Part done."]
+        assert (
+            not shop.ada.team["paused"]
+            and entry(shop.mail, shop.mail.get(task["id"]).id).message.sender == "ada"
+        )
+        (listed,) = (await lead.call_tool("list_tasks")).structured_content["tasks"]
+        assert (listed["state"], listed["added"]) == ("done", 1)
+
+        await assign("bob")
+        shop.bob.next("started")
+        psutil.Process(shop.bob.status["pid"]).kill()
+        wait_for(
+            lambda: any("is blocked" in body for body in unread(shop.mail, "ada")),
+            "the lead to be told",
+        )

@@ -1,0 +1,173 @@
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.command import PANEPAL, panepal
+from tests.support.repository import TAX, add_hook, commit, git, state_of
+from tests.support.waiting import wait_for
+
+FIXED = TAX.replace("line 5\n", "fixed\n")
+
+
+def listed():
+    return json.loads(panepal("tasks", "--json").stdout)
+
+
+def test_merge_commits_with_the_users_identity_and_hooks_and_leaves_their_work_alone(shop):
+    id = shop.done(shop.ada, "Fix the tax", {"tax.py": FIXED, "new.py": "new\n"})
+    later = shop.assign("bob", "Then this", "--worktree", "--after", "ada")
+    folder = Path(shop.task(id)["folder"])
+    wait_for(lambda: "“Fix the tax” is ready for review" in shop.ada.team["needs_you"], "the need")
+    commit(shop.folder, {"other.py": "other\n"})
+    (shop.folder / "notes.md").write_text("Staged\n")
+    git(shop.folder, "add", "notes.md")
+    (shop.folder / "new.py").write_text("The person's own\n")
+    before = state_of(shop.folder)
+    hook = add_hook(shop.folder, "pre-commit", "echo Not today >&2; exit 1")
+    assert "Not today" in shop.refused("merge", id, status=1)
+    hook.unlink()
+    add_hook(shop.folder, "commit-msg", 'printf "\\nHooked" >> "$1"')
+    assert "new.py" in shop.refused("merge", id, status=1)
+    assert state_of(shop.folder) == before
+
+    (shop.folder / "new.py").unlink()
+    panepal("merge", "ada")
+    assert (shop.folder / "tax.py").read_text() == FIXED and git(
+        shop.folder, "status", "-s"
+    ) == "M  notes.md"
+    for name, subject in (("HEAD", "Merge branch"), ("HEAD^2", "Fix the tax")):
+        said = git(shop.folder, "log", "-1", "--format=%an %B", name)
+        assert said.startswith(f"Test User {subject}") and said.endswith("Hooked")
+    assert not folder.exists() and id not in git(shop.folder, "for-each-ref")
+    assert (listed()[0]["state"], listed()[0]["added"]) == ("merged", 2)
+    assert [agent["name"] for agent in shop.bob.team["agents"]] == ["bob"]
+    assert Path(shop.task(later)["folder"], "tax.py").read_text() == FIXED
+    assert "has been merged" in shop.refused("merge", id, status=2)
+
+
+def test_a_conflict_leaves_the_checkout_as_it_was_and_goes_to_the_agent(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
+    commit(shop.folder, {"tax.py": TAX.replace("line 5\n", "theirs\n"), "other.py": "other\n"})
+    (shop.folder / "notes.md").write_text("Unsaved\n")
+    before = state_of(shop.folder)
+    assert "conflicts in tax.py" in shop.refused("merge", id, status=1)
+    panepal("merge", id, "--ask-agent")
+    shop.wait(id, state="working")
+    assert "still at work" in shop.refused("merge", id, status=1)
+    assert '["tax.py"]' in shop.work(shop.ada, {})[0]
+    assert "conflicts in tax.py" in shop.refused("merge", id, status=1)
+    assert state_of(shop.folder) == before
+    panepal("merge", id, "--ask-agent")
+    shop.work(shop.ada, {"tax.py": TAX.replace("line 5\n", "both\n")})
+    shop.wait(id, state="done", added=1, removed=1)
+    said = panepal("merge", id, "--squash", "-m", "fix: both").stderr
+    assert git(shop.folder, "log", "--format=%s").split("\n") == ["fix: both", "Change", "Begin"]
+    assert "both" in (shop.folder / "tax.py").read_text() and "git branch" in said
+
+
+def test_a_stopped_teams_task_can_be_read_and_merged_into_a_branch_that_is_not_checked_out(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
+    panepal("bob", "--detach")
+    panepal("stop")
+    git(shop.folder, "switch", "-qc", "elsewhere")
+    assert listed()[0]["state"] == "done" and "tax.py | 2" in panepal("diff", id, "--stat").stdout
+    panepal("merge", id)
+    assert (
+        "fixed" in git(shop.folder, "show", "main:tax.py")
+        and (shop.folder / "tax.py").read_text() == TAX
+    )
+    panepal("resume", "--detach")
+    assert [agent["name"] for agent in shop.bob.team["agents"]] == ["bob"]
+
+
+@pytest.mark.parametrize("hook", ["pre-merge-commit", "post-merge"])
+def test_a_kill_in_the_middle_of_a_merge_loses_nothing(shop, hook):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
+    commit(shop.folder, {"other.py": "other\n"})
+    sign = shop.home / "in-hook"
+    only_in_checkout = f'[ "$PWD" = {shop.folder} ] || exit 0' if hook == "post-merge" else ""
+    script = add_hook(
+        shop.folder,
+        hook,
+        f"{only_in_checkout}\necho $$ > {sign}.new; mv {sign}.new {sign}; exec sleep 600",
+    )
+    host = shop.ada.team["host_pid"]
+    with subprocess.Popen([PANEPAL, "merge", id], stderr=subprocess.DEVNULL):
+        wait_for(sign.exists, "the hook")
+        os.kill(host, signal.SIGKILL)
+        os.killpg(os.getpgid(int(sign.read_text())), signal.SIGKILL)
+    script.unlink()
+    assert git(shop.folder, "status", "-s") == ""
+    if hook == "pre-merge-commit":
+        assert listed()[0]["state"] == "done" and (shop.folder / "tax.py").read_text() == TAX
+        panepal("merge", id)
+    assert listed()[0]["state"] == "merged" and (shop.folder / "tax.py").read_text() == FIXED
+    assert list(shop.home.glob("worktrees/shop/*")) == []
+
+
+def test_discard_asks_first_and_prints_how_to_get_the_work_back(shop):
+    id = shop.assign("ada", "Fix", "--worktree")
+    shop.ada.next("started")
+    folder, pane = Path(shop.task(id)["folder"]), psutil.Process(shop.ada.status["pid"])
+    commit(folder, {"tax.py": FIXED})
+    (folder / "untracked.py").write_text("mine\n")
+    assert "--yes" in shop.refused("discard", id, status=2) and folder.exists()
+    command = re.search("git (branch .*)", panepal("discard", id, "--yes").stdout)[1].split()
+    assert not folder.exists() and not pane.is_running() and listed()[0]["state"] == "discarded"
+    git(shop.folder, *command)
+    assert git(shop.folder, "diff", "--name-only", "main", command[1]).split() == [
+        "tax.py",
+        "untracked.py",
+    ]
+
+
+def test_a_worktree_with_a_repository_inside_is_never_deleted(shop):
+    id = shop.done(shop.ada, "Fix", {})
+    inner = Path(shop.task(id)["folder"], "vendor")
+    git(shop.folder, "clone", "-q", ".", str(inner))
+    assert "is kept" in panepal("discard", id, "--yes").stdout and (inner / "tax.py").exists()
+
+
+def test_pr_pushes_the_branch_and_calls_gh_once(shop, tmp_path):
+    id = shop.done(shop.ada, "-Fix $(it)\n\nBecause.", {"tax.py": FIXED})
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    assert "needs gh" in shop.refused(
+        "merge", id, "--pr", status=2, env={"PATH": str(tmp_path / "bin")}
+    )
+    gh = tmp_path / "bin/gh"
+    gh.write_text(
+        f'#!/bin/sh\nprintf "%s\\n" "$@" "$(cat)" >> {tmp_path}/asked; echo https://example.com/pull/1'
+    )
+    gh.chmod(0o755)
+    env = {"PATH": f"{gh.parent}:{os.environ['PATH']}"}
+    assert "origin" in shop.refused("merge", id, "--pr", status=1, env=env)
+    git(tmp_path, "init", "-q", "--bare", "remote")
+    git(shop.folder, "remote", "add", "origin", str(tmp_path / "remote"))
+    for _ in range(2):
+        assert panepal("merge", id, "--pr", env=env).stdout == "https://example.com/pull/1\n"
+    branch = shop.wait(id, state="done")["branch"]
+    assert "fixed" in git(tmp_path / "remote", "show", f"{branch}:tax.py")
+    asked = f"pr|create|--head={branch}|--base=main|--title=-Fix $(it)|--body-file=-|Because.|"
+    assert (tmp_path / "asked").read_text().replace("\n", "|") == asked
+
+
+def test_an_agents_own_worktree_says_what_is_old_and_stays_after_a_merge(shop):
+    assert "worktree of" not in panepal("ada", "--worktree", "--detach").stderr
+    folder = Path(shop.ada.status["folder"])
+    (folder / "tax.py").write_text(FIXED)
+    panepal("stop")
+    commit(shop.folder, {"other.py": "other\n"})
+    said = panepal("ada", "--worktree", "--detach").stderr
+    assert "is 1 commit behind main and has uncommitted work from before" in said
+    assert listed() == [] and "+fixed" in panepal("diff", "ada").stdout
+    panepal("merge", "ada", "--squash")
+    assert (shop.folder / "tax.py").read_text() == FIXED and (folder / "other.py").exists()
+    assert shop.ada.status["exit_status"] is None and panepal("diff", "ada").stdout == ""
