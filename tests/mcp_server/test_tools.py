@@ -19,7 +19,7 @@ async def test_the_tool_list_stays_under_six_kilobytes(channel):
     async with in_process("bob", channel) as bob:
         listed = await bob.list_tools()
     assert len(json.dumps(listed.model_dump(mode="json", by_alias=True, exclude_none=True))) < 6000
-    assert len(listed.tools) == 11
+    assert len(listed.tools) == 12
 
 
 async def test_check_messages_pages_oldest_first_and_clamps_its_limit(channel):

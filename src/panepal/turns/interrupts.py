@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 # The screen may show a turn a moment after its hook has told of it.
-_WAIT_FOR_SCREEN = 2.0
+_WAIT_FOR_SCREEN = 4.0
 # Keys that come closer together are read as one escape sequence.
 _BETWEEN_KEYS = 0.15
 # Once the turn has stopped, the same key again opens a menu in most harnesses.

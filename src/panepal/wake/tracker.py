@@ -14,6 +14,8 @@ UNKNOWN_START = 5.0
 REPORT_WAIT = 10.0
 # One that has not fetched panepal's tools by now may never do so, and is woken without them.
 TOOLS_WAIT = 20.0
+# On a busy machine, a harness offers the tools to its model a moment after it has fetched them.
+TOOLS_OFFERED = 1.0
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
 TYPING_PAUSE = 0.5
@@ -32,6 +34,7 @@ class Tracker:
         self.edited_at = -math.inf
         """When the person last pressed a key other than Esc."""
         self._awaits_echo = False
+        self._tools_offered_at = -math.inf
         self._box, self._has_started = box, False
         self.may_have_draft = False
         """A guess from the person's keys, for when the input box cannot be found."""
@@ -58,6 +61,8 @@ class Tracker:
             self.since = now
         if seen.reading.typed and self.seen.reading.typed not in (None, seen.reading.typed):
             self._awaits_echo = False
+        if self.seen.awaits_tools and not seen.awaits_tools:
+            self._tools_offered_at = now + TOOLS_OFFERED
         self.seen = seen
         if seen.reading.typed is not None and now >= self.typing_until:
             self.may_have_draft = bool(seen.reading.typed)
@@ -81,11 +86,12 @@ class Tracker:
         if self._has_started or self._box is None:
             return -math.inf
         is_silent = self._box.expects_report and not self.seen.has_report
-        return self.since + max(
+        delay = max(
             self._box.start_delay,
             REPORT_WAIT if is_silent else 0,
             TOOLS_WAIT if self.seen.awaits_tools else 0,
         )
+        return max(self.since + delay, self._tools_offered_at)
 
     def person_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until

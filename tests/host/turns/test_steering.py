@@ -184,6 +184,14 @@ def test_stopping_the_team_holds_its_mail_until_the_persons_next_message(shop, a
     assert bodies(ada.next("started")["output"]) == ["Fix the parser", "Lunch?", "Go on"]
 
 
+def test_continue_lifts_the_pause_of_a_stopped_team(shop, ada):
+    give_work(shop, ada, "human")
+    panepal("interrupt", "--all")
+    ada.next("key")
+    panepal("continue", "ada")
+    assert bodies(ada.next("started")["output"]) == ["Fix the parser"]
+
+
 def test_with_hooks_off_the_notice_is_the_plain_one(shop, start_ada):
     ada = start_ada("--no-hooks")
     shop.send("human", "Fix it", to="ada")

@@ -80,6 +80,7 @@ async def continue_work(session: TeamSession, name: str) -> None:
     if not (agent.name in team.turns.cut_off or (turn and turn.was_cut_off)):
         raise BadInput(f"No work of {agent.name} was cut off. Send it a message instead.")
     await team.turns.continue_work(agent, session.caller)
+    await team.stop_all.lift()
 
 
 @operation(Role.PERSON)

@@ -32,7 +32,11 @@ class StopAll:
         # Ids begin with their time. Older mail comes back when the turn that had it is cut off.
         if any(is_person(one.sender) and one.id > since for one in waiting):
             self._stopped_at = new_id(datetime.now(UTC))
-            self._work.add(lambda: self._monitor.run(moderation.unpause, PERSON))
+            self._work.add(self.lift)
+
+    async def lift(self) -> None:
+        if (pause := self._monitor.overview.pause) and self._is_ours(pause):
+            await self._monitor.run(moderation.unpause, PERSON)
 
     @staticmethod
     def _is_ours(pause: Pause) -> bool:
