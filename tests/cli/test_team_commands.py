@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -44,6 +45,18 @@ def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, pro
     assert again.exit_status() == 0
     assert_restored(again)
     assert list(project.iterdir()) == []
+
+
+def test_each_demo_ends_with_a_real_change_for_the_person_to_merge(start, home):
+    blog = home / "teams/demo/demo/blog.py"
+    for _ in range(2):
+        panepal("demo", "--detach")
+        panepal("wait", "--task", "ada", "--channel", "demo")
+        assert "+import re" in panepal("diff", "ada", "--channel", "demo").stdout
+        assert "slugify" not in blog.read_text()
+        panepal("stop", "demo")
+    panepal("merge", "ada", "--channel", "demo")
+    assert runpy.run_path(str(blog))["post_url"]("Hello,  world!") == "/posts/hello-world"
 
 
 def test_status_capture_and_keys_drive_a_detached_team(probes):

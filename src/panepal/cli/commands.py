@@ -12,7 +12,7 @@ START = Command("team.start", "Start agents, or add them to the running team.")
 
 GROUPS = {
     "Teams": {
-        "demo": Command("team.demo", "Watch two scripted agents talk; needs no account."),
+        "demo": Command("team.demo", "Watch two scripted agents do a task; needs no account."),
         "attach": Command("team.attach", "Reopen the window of a running team."),
         "ls": Command("team.ls", "List teams."),
         "stop": Command("team.stop", "End a team and all its processes."),

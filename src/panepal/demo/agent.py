@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import tty
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from panepal.demo.display import Display
-from panepal.demo.script import small_talk, turn_for
+from panepal.demo.script import FILE, small_talk, turn_for
 from panepal.terminal import InputDecoder, Key, Paste
 from panepal.text import one_line
 
@@ -56,12 +57,16 @@ class DemoAgent:
             if turn := turn_for(self._name, sender, body):
                 self._display.say("● ", "yellow", f"{turn.work}…")
                 await asyncio.sleep(_THINKING_SECONDS)
-                reply = {"body": turn.body, "to": turn.to, "in_reply_to": message["id"]}
-                await self._call(client, "send_message", **reply)
+                if turn.code:
+                    Path(FILE).write_text(turn.code)
+                # The thread began with the task. The reviewer may not have started yet.
+                answered = message["thread" if turn.ends_task else "id"]
+                reply = {"body": turn.body, "to": turn.to, "in_reply_to": answered, "force": True}
+                await self._call(client, "send_message", **reply, request=bool(turn.code))
                 self._display.say("  └ sent to ", "cyan", turn.to)
         self._display.say("", "", "")
 
-    async def _call(self, client: "Client", tool: str, **arguments: str) -> dict[str, Any]:
+    async def _call(self, client: "Client", tool: str, **arguments: object) -> dict[str, Any]:
         self._display.say("● ", "green", f"panepal {tool}")
         result = await client.call_tool(tool, arguments)
         text = "".join(getattr(block, "text", "") for block in result.content)

@@ -5,6 +5,26 @@ from dataclasses import dataclass
 from panepal.demo import TASK
 from panepal.names import HUMAN
 
+FILE = "blog.py"
+_CODE = '''"""A tiny blog."""
+{imports}
+{slugify}
+def post_url(title):
+    return f"/posts/{{{part}}}"
+'''
+FIRST_CODE = _CODE.format(imports="", slugify="", part="title")
+_DRAFT_CODE = _CODE.format(
+    imports="",
+    slugify='\ndef slugify(title):\n    s = title.lower()\n    return s.replace(" ", "-")\n\n',
+    part="slugify(title)",
+)
+_FIXED_CODE = _CODE.format(
+    imports="\nimport re\n",
+    slugify='\ndef slugify(title):\n    s = title.lower()\n    w = re.findall(r"\\w+", s)\n'
+    '    return "-".join(w)\n\n',
+    part="slugify(title)",
+)
+
 _DRAFT = """Here is a first draft. Please review it.
 
 ```python
@@ -25,7 +45,7 @@ def slugify(title):
     return "-".join(w)
 ```"""
 _APPROVED = "Approved: all my cases pass."
-_DONE = "`slugify` is written and reviewed. Now you try: write `@ada hello` below."
+_DONE = "`slugify` is reviewed. Now you try: press `ctrl+]` and then `g` to read it and merge it."
 
 
 @dataclass(frozen=True)
@@ -33,12 +53,18 @@ class Turn:
     work: str
     to: str
     body: str
+    code: str | None = None
+    """What the file is to hold."""
+
+    @property
+    def ends_task(self) -> bool:
+        return self.body == _DONE
 
 
 _STORY = {
-    ("ada", TASK): Turn("Writing slugify", "bob", _DRAFT),
+    ("ada", TASK): Turn("Writing slugify", "bob", _DRAFT, _DRAFT_CODE),
     ("bob", _DRAFT): Turn("Trying edge cases", "ada", _FINDINGS),
-    ("ada", _FINDINGS): Turn("Fixing both findings", "bob", _FIXED),
+    ("ada", _FINDINGS): Turn("Fixing both findings", "bob", _FIXED, _FIXED_CODE),
     ("bob", _FIXED): Turn("Trying the cases again", "ada", _APPROVED),
     ("ada", _APPROVED): Turn("Summing up", HUMAN, _DONE),
 }

@@ -1,12 +1,18 @@
 import argparse
+import shutil
+from pathlib import Path
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.team import talk
+from panepal.api.team import talk, tasks
 from panepal.cli.context import home_of
 from panepal.cli.team import launching
+from panepal.cli.team.paths import environ_for_host
 from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
+from panepal.demo.repository import reset_repository
 from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.client import Client
 from panepal.names import check_channel_name
+from panepal.paths import make_private_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +22,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     address = TeamAddress(home_of(args), check_channel_name(args.channel or CHANNEL))
     # The demo has a folder of its own, so that no project's config has a say in it.
-    with launching.reach_host(args, address, address.folder) as client:
+    project, (writer, reviewer) = make_private_folder(address.folder / "demo"), AGENTS
+    with launching.reach_host(args, address, project) as client:
         running = {agent["name"] for agent in talk.status.ask(client)["agents"]}
-        if missing := [AgentSpec(HARNESS, name) for name in AGENTS if name not in running]:
-            launching.add_agents(client, missing, TASK)
+        if writer not in running:
+            _begin(client, project, writer)
+        if reviewer not in running:
+            launching.add_agents(client, [AgentSpec(HARNESS, reviewer)], None)
         return launching.show(args, client, AGENTS)
+
+
+def _begin(client: Client, project: Path, writer: str) -> None:
+    """With no git, there is still the talk."""
+    environ, has_git = environ_for_host(), shutil.which("git") is not None
+    for task in tasks.list_tasks.ask(client):
+        if (
+            task["title"] == TASK
+            and task["branch"]
+            and task["state"] not in ("merged", "discarded")
+        ):
+            tasks.discard.ask(client, task["id"], environ)
+    if has_git:
+        reset_repository(project)
+    tasks.assign.ask(client, f"{writer}={HARNESS}", TASK, environ, worktree=has_git)
