@@ -56,9 +56,13 @@ def make_merge(work: Git, branch: str, target: str, squash_message: str | None) 
             work.run(
                 "commit", "--quiet", "--file=-", input=squash_message, fix="Nothing was merged."
             )
-        return work.run("rev-parse", "HEAD")
-    finally:
+        commit = work.run("rev-parse", "HEAD")
+    except PanepalError:
         return_to(work, branch)
+        raise
+    # With no force, this keeps what someone has saved here while the hooks ran.
+    work.run(*_NO_HOOKS, "checkout", "--quiet", "--merge", branch, "--")
+    return commit
 
 
 def return_to(work: Git, branch: str) -> None:

@@ -44,7 +44,7 @@ async def wait_for_task(session: TeamSession, task: str, seconds: float) -> dict
     await board.read_requests()
 
     def has_settled() -> bool:
-        state, record = board.state_of(found)[0], found.record
+        state, record = board.snapshot(found).state, found.record
         if state == "done":
             return not session.team.agents or (
                 record.answered == record.request and not found.lock.locked()

@@ -12,7 +12,7 @@ from panepal.api.mail.local import LocalConnection
 from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed
 from panepal.git.command import Git
-from panepal.host.tasks import starting
+from panepal.host.tasks import lead, starting
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import TaskRecord
 from panepal.host.tasks.task import Task
@@ -111,7 +111,7 @@ def _new_agent(
         if caller.role is Role.PERSON:
             spec = replace(spec, role=like.record.role, args=tuple(like.record.args))
     if caller.role is not Role.PERSON:
-        _check_lead_may_start(board, spec, settings)
+        lead.check_may_start_worker(board, spec, settings)
     promised = [
         task.record.agent
         for task in board.tasks
@@ -119,25 +119,3 @@ def _new_agent(
         if task.has_folder or not task.record.ending
     ]
     return replace(spec, name=team.plan_agent(spec, promised, board.environ))
-
-
-def _check_lead_may_start(board: TaskBoard, spec: AgentSpec, settings: Settings) -> None:
-    harness = board.team.catalog.find(spec.harness, settings)
-    if (
-        not harness.wakeable
-        or harness.for_person
-        or harness.skips_permissions((*harness.command, *harness.args))
-    ):
-        raise NotAllowed(
-            f"A lead cannot start {harness.name!r}. Name a harness with permission prompts."
-        )
-    at_work = [
-        task
-        for task in board.tasks
-        if task.record.is_worker and not (task.record.ending or task.is_answered)
-    ]
-    if len(at_work) >= settings.tasks.workers:
-        raise NotAllowed(
-            f"{len(at_work)} workers have unfinished tasks, which is the limit. "
-            "End your turn, and assign this when one is done."
-        )

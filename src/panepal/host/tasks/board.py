@@ -1,21 +1,18 @@
-"""Keeps a team's tasks, says what state each is in, and takes each step when it is due."""
+"""Keeps a team's tasks, and takes each step when it is due."""
 
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from panepal.api.callers import Caller, Role
 from panepal.api.mail import mailbox, task_mail
-from panepal.errors import NotAllowed, NotFound, PanepalError, did_you_mean
-from panepal.host.tasks import finishing, own_work, starting
+from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.host.tasks import finishing, lead, own_work, starting, states
 from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
-from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.tasks.task import Task
 from panepal.mail.model.types import SendOptions
 from panepal.names import ANY, HUMAN
@@ -89,31 +86,6 @@ class TaskBoard:
         owners = (task for task in self.tasks if task.has_folder and task.record.owns_worktree)
         return next((one for one in owners if folder.is_relative_to(one.record.folder or "")), None)
 
-    def check_may_start_agents(self, caller: Caller) -> None:
-        """For a start that does not go through `assign`, and so has none of its limits."""
-        if caller.role is Role.PERSON or caller.channel != self.team.address.channel:
-            return
-        if caller.name == self.record.lead:
-            raise NotAllowed("A lead starts workers only with assign_task. Use that.")
-        if any(
-            task.record.is_worker and task.record.agent == caller.name and not task.record.ending
-            for task in self.tasks
-        ):
-            raise NotAllowed("A worker starts no agents. Tell your lead what else is needed.")
-
-    @contextmanager
-    def choosing_lead(self, name: str | None, *, is_new_team: bool) -> Iterator[None]:
-        """The lead must be known as its agent starts, and only counts if that succeeds."""
-        before = self.record.lead
-        self.record.lead = name or (None if is_new_team else before)
-        try:
-            yield
-        except BaseException:
-            self.record.lead = before
-            raise
-        if self.record.lead != before:
-            self.run_in_background(self.save())
-
     def add(self, record: TaskRecord) -> Task:
         self.tasks.append(Task(record))
         return self.tasks[-1]
@@ -180,54 +152,7 @@ class TaskBoard:
         return tuple(map(self.snapshot, self.tasks))
 
     def snapshot(self, task: Task) -> TaskSnapshot:
-        record, (state, detail) = task.record, self.state_of(task)
-        is_finished = state is TaskState.DONE and (record.text or record.approval)
-        is_unseen = task.change and task.change.files and task.change.tree != record.seen_tree
-        return TaskSnapshot(
-            id=record.id,
-            title=record.title,
-            state=state,
-            agent=record.agent,
-            is_assigned=bool(record.text),
-            detail=task.doing or detail,
-            branch=record.branch,
-            target=record.target,
-            folder=record.folder,
-            owns_worktree=record.owns_worktree,
-            change=task.change,
-            behind=task.behind,
-            overlaps=task.overlaps,
-            conflicts=tuple(record.conflicts),
-            check=record.check,
-            approval=record.approval,
-            comments=tuple(record.comments),
-            seen_tree=record.seen_tree,
-            awaits_review=bool(
-                is_finished and is_unseen and not task.doing and record.request == record.answered
-            ),
-            pull_request=record.pull_request,
-        )
-
-    def state_of(self, task: Task) -> tuple[TaskState, str | None]:
-        record, request = task.record, task.request
-        if record.ending:
-            return TaskState(record.ending), None
-        if record.trouble:
-            return TaskState.BLOCKED, record.trouble
-        if task.is_answered or not (record.text or record.request):
-            return TaskState.DONE, None
-        if request and request.status in ("cancelled", "expired"):
-            return TaskState.CANCELLED, None
-        if why := self._why_agent_cannot(task):
-            return TaskState.BLOCKED, why
-        if request and request.status == "blocked":
-            return TaskState.BLOCKED, f"{record.agent} says that it is blocked"
-        if (request and request.is_read) or record.answered:
-            return TaskState.WORKING, None
-        if record.setup:
-            return TaskState.QUEUED, "its setup is running"
-        is_waiting = record.after and not record.request
-        return TaskState.QUEUED, f"after {record.after}" if is_waiting else None
+        return states.snapshot_of(self.team, task)
 
     def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         job = asyncio.create_task(work)
@@ -259,30 +184,11 @@ class TaskBoard:
         except PanepalError as error:
             log.warning("Task %s is blocked: %s %s", task.record.id, why, error)
 
-    def _why_agent_cannot(self, task: Task) -> str | None:
-        name = task.record.agent
-        if name is None or task.record.to_start or not self.team.agents or task.doing:
-            return None
-        if (agent := self.team.agents.get(name)) is None:
-            return f"{name} is not in the team"
-        if agent.ending and not agent.is_setup:
-            return f"{name} {agent.ending}"
-        turn = agent.delivery.turn
-        failure = turn.failure if turn and agent.delivery.is_blocked else None
-        return f"{name} has stopped on {failure.summary}" if failure else None
-
     def _next_step(self, task: Task) -> Step | None:
         if task.record.ending:
             return None
-        if (
-            why := self._why_agent_cannot(task)
-        ) != task.told_owner_of and task.record.owner != HUMAN:
-            return partial(_tell_owner, why=why)
-        return (
-            starting.due_step(self, task)
-            or finishing.due_step(self, task)
-            or own_work.due_step(self, task)
-        )
+        steps = (part.due_step(self, task) for part in (lead, starting, finishing, own_work))
+        return next(filter(None, steps), None)
 
     async def _take_steps(self) -> None:
         """A host that only serves a command, for a team that is stopped, starts nothing."""
@@ -299,9 +205,3 @@ class TaskBoard:
                 is_free = not task.lock.locked() and (task.step is None or task.step.done())
                 if is_free and self._next_step(task):
                     task.step = self.run_in_background(self.take_step(task))
-
-
-async def _tell_owner(board: TaskBoard, task: Task, why: str | None) -> None:
-    task.told_owner_of = why
-    if why and task.record.request and not task.is_answered:
-        await board.tell(task.record.owner, f"Task {task.record.id} is blocked: {why}.")

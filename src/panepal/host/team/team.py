@@ -9,23 +9,22 @@ from typing import Protocol
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.callers import PERSON, Caller, Role
-from panepal.api.mail import directory, upkeep
+from panepal.api.mail import upkeep
 from panepal.api.mail.connection import Connection
 from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
-from panepal.config.play import AssignedPlay, assign_roles, load_play
 from panepal.config.themes import theme_choices
-from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError, did_you_mean
+from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks import landing, own_work
 from panepal.host.tasks.board import TaskBoard
+from panepal.host.tasks.lead import check_may_start_agents, choosing_lead
 from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.failure_notices import FailureNotices
-from panepal.host.team.first_task import give_task
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.login import Login
 from panepal.host.team.needs import Need, needs_of
@@ -36,13 +35,13 @@ from panepal.host.team.planning import (
     check_startable,
     records_for,
 )
-from panepal.host.team.play_runner import PlayRunner
-from panepal.host.team.record import AgentRecord, PlayProgress, TeamRecord, record_path
+from panepal.host.team.plays import Plays
+from panepal.host.team.record import AgentRecord, TeamRecord, record_path
 from panepal.host.team.record_writer import RecordWriter
 from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
 from panepal.host.team.roster import Roster
-from panepal.host.team.saved_teams import replace_saved_team
 from panepal.host.team.spending import Spending
+from panepal.host.team.starting import start_all
 from panepal.host.team.stop_all import StopAll
 from panepal.host.team.themes import Themes
 from panepal.host.team.turn_ends import TurnEnds
@@ -84,6 +83,7 @@ class Team:
             address, mail, monitor, self.activity, settings.auto_continue, self.changed
         )
         self.spending = Spending(address, self._notes, monitor, settings.budget, self._spent)
+        self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
         self.listeners: list[TeamListener] = []
         """The windows, with the one that was used last at the end."""
@@ -144,12 +144,8 @@ class Team:
             for name in self.agents
             if name in self.turns.cut_off
         ]
-        return (
-            needs_of(
-                self.agents.values(), self.monitor.overview, self.turns.last, self.tasks.snapshots()
-            )
-            + cut_off
-        )
+        agents, overview = self.agents.values(), self.monitor.overview
+        return needs_of(agents, overview, self.turns.last, self.tasks.snapshots()) + cut_off
 
     @property
     def busy(self) -> list[str]:
@@ -182,7 +178,7 @@ class Team:
         caller: Caller = PERSON,
     ) -> list[str]:
         """Start all of the agents, or none."""
-        self.tasks.check_may_start_agents(caller)
+        check_may_start_agents(self.tasks, caller)
         async with self._change_lock:
             settings = self.consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
@@ -191,8 +187,8 @@ class Team:
                 check_may_start(caller, harness, spec.yolo, spec.args)
                 check_startable(record, harness, environ)
             if play:
-                self._check_may_replace_play(caller)
-            progress, cast = self._prepare_play(play, records, task) if play else (None, None)
+                self._plays.check_may_replace(caller)
+            progress, cast = self._plays.prepare(play, records, task) if play else (None, None)
             lead = check_lead(lead or (cast.lead if cast else None), records, caller)
             for spec, record in zip(specs, records, strict=True):
                 if spec.worktree:
@@ -202,12 +198,12 @@ class Team:
             if not self.has_run:
                 self.spending.start_afresh()
             self._note_caller(caller, environ)
-            with self.tasks.choosing_lead(lead, is_new_team=not self.has_run):
-                await self._start_all(records, harnesses, environ, task, caller)
+            with choosing_lead(self.tasks, lead, is_new_team=not self.has_run):
+                await start_all(self, records, harnesses, environ, task, caller)
             try:
                 if first or progress:
-                    await self._abandon_play()
-                    self._run_play(progress)
+                    await self._plays.abandon()
+                    self._plays.run(progress)
             finally:
                 await self._roster_changed()
             if progress and cast and cast.reviewed:
@@ -248,7 +244,7 @@ class Team:
                 await asyncio.gather(*map(self.roster.remove, names))
                 raise failures[0]
             self.turns.cut_off = set(self._notes.busy) & set(names)
-            self._run_play(self.record.play)
+            self._plays.run(self.record.play)
             await self._roster_changed()
         return list(self.agents)
 
@@ -362,63 +358,6 @@ class Team:
         self.login.note(environ)
         if caller.role is Role.PERSON:
             self.tasks.environ = environ
-
-    def _check_may_replace_play(self, caller: Caller) -> None:
-        runner = self.monitor.play_runner
-        if runner and runner.is_under_way and caller.role is not Role.PERSON:
-            raise NotAllowed(
-                f"The play {runner.progress.name!r} is under way, and only the person can replace "
-                "it. Start yours on another --channel."
-            )
-
-    def _prepare_play(
-        self, name: str, records: Sequence[AgentRecord], task: str | None
-    ) -> tuple[PlayProgress, AssignedPlay]:
-        play = load_play(self.address.home, name)
-        assigned = assign_roles(play, [record.name for record in records])
-        if not task:
-            raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
-        for record in records:
-            record.role = " ".join(filter(None, [assigned.briefs[record.name], record.role]))
-        return PlayProgress(play.name, list(assigned.steps), os.urandom(4).hex()), assigned
-
-    async def _abandon_play(self) -> None:
-        if self.record.play:
-            self.monitor.play_runner = None
-            await asyncio.to_thread(PlayRunner(self.mail, self.record.play).abandon)
-
-    def _run_play(self, progress: PlayProgress | None) -> None:
-        self.record.play = progress
-        self.monitor.play_runner = PlayRunner(self.mail, progress) if progress else None
-
-    async def _start_all(
-        self,
-        records: Sequence[AgentRecord],
-        harnesses: Sequence[Harness],
-        environ: Mapping[str, str],
-        task: str | None,
-        caller: Caller,
-    ) -> None:
-        first, new = not self.agents, [record.name for record in records]
-        names, roster = [*self.agents, *new], self.roster
-        known = await asyncio.to_thread(directory.members, self.mail)
-        try:
-            for record in records:
-                await roster.join(record)
-            for record, harness in zip(records, harnesses, strict=True):
-                await roster.start(
-                    record, harness, self.login.for_pane(environ), names, resume=False
-                )
-            if first:
-                dropped = await asyncio.to_thread(replace_saved_team, self.address, records)
-                await roster.leave_channel_if_possible(dropped)
-            if task:  # This comes last, so that a start that fails leaves no task behind.
-                await asyncio.to_thread(give_task, self.mail, caller, task, new)
-        except BaseException:
-            newcomers = [name for name in new if roster.is_present(name) and name not in known]
-            await asyncio.gather(*map(roster.remove, new))
-            await roster.leave_channel_if_possible(newcomers)
-            raise
 
     async def _prepare_again(
         self, record: AgentRecord, harness: Harness, environ: Mapping[str, str]
