@@ -99,5 +99,12 @@ def test_a_time_from_the_transcript_goes_before_one_in_the_words():
     assert read_failure("429, try again in 5s", NOW + 99, NOW).lifts_at == NOW + 99
 
 
+@pytest.mark.parametrize(
+    "words", ["API Error: 500 while checking credentials", "retries exhausted"]
+)
+def test_a_servers_own_error_is_neither_a_limit_nor_a_login(words):
+    assert read_failure(words, None, NOW).kind == "api"
+
+
 def test_a_lapsed_login_never_lifts_by_itself():
     assert read_failure("401, try again in 5s", NOW + 99, NOW).lifts_at is None

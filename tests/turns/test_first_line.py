@@ -37,7 +37,7 @@ def test_a_line_with_nothing_left_is_left_out(line):
 
 @pytest.mark.parametrize(
     ("line", "columns", "typed"),
-    [("a" * 100_000, 40, "a" * 39), ("a" * 500, 400, "a" * 119), ("修" * 100, 40, "修" * 19)],
+    [("a" * 100_000, 40, "a" * 39), ("a" * 500, 400, "a" * 121), ("修" * 100, 40, "修" * 19)],
     ids=["narrow", "wide", "double width"],
 )
 def test_a_long_line_takes_one_row_at_most(line, columns, typed):
@@ -45,5 +45,5 @@ def test_a_long_line_takes_one_row_at_most(line, columns, typed):
 
 
 def test_the_line_never_makes_a_notice_too_long():
-    assert len(shown("a" * 100, notice="n" * 280)) == MAX_LENGTH
+    assert len(shown("a" * 100, notice="n" * 130)) == 150
     assert shown("a" * 100, notice="n" * MAX_LENGTH) == "n" * MAX_LENGTH

@@ -1,7 +1,14 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from panepal.wake.notice import MAX_LENGTH, mail_notice, reminder
+from panepal.wake.notice import (
+    DEFAULT_WITH_MAIL,
+    MAX_LENGTH,
+    mail_notice,
+    reminder,
+    with_first_line,
+)
 from tests.wake.store import Mail
 
 ID = "msg-20260102T030405000006-" + "a" * 32
@@ -30,3 +37,12 @@ def test_no_template_or_sender_gives_a_harmful_notice(template, sender):
     assert notice[0].isalnum() and notice.isprintable()
     assert not set(notice) & set("@$\\")
     assert len(notice) <= MAX_LENGTH
+
+
+@pytest.mark.parametrize("sender", ["human", "a" * 36, "a" * 64])
+def test_no_notice_of_ours_is_so_long_that_a_harness_would_fold_it(sender):
+    waiting = [Mail(f"msg-20260101T000000000000-{'f' * 32}", sender, first_line="word " * 40)]
+    notices = [mail_notice(template, "shop", waiting) for template in (None, DEFAULT_WITH_MAIL)]
+    notices += [reminder(waiting), mail_notice(None, "shop", waiting, lacks_tools=True)]
+    assert max(len(with_first_line(notice, waiting, 200)) for notice in notices) <= 150
+    assert reminder(waiting).endswith("in_reply_to ffffffff.")

@@ -10,6 +10,8 @@ from typing import Any
 class EventKind(StrEnum):
     DETAIL = "detail"
     """It adds its fields to what is known, and changes no state."""
+    RECEIPT = "receipt"
+    """A record that holds a hook's text for the model. Without such a rule, any record may."""
     STARTED = "started"
     STEP = "step"
     """A tool call has ended, and a model request follows."""

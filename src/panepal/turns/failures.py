@@ -12,7 +12,8 @@ from panepal.text import one_line
 FailureKind = Literal["limit", "login", "api", "exit"]
 
 _LIMIT = re.compile(
-    r"\b429\b|rate.?limit|usage.?limit|hit your [\w -]{0,20}limit|quota|exhausted|billing|credit",
+    r"\b429\b|rate.?limit|usage.?limit|hit your [\w -]{0,20}limit|quota|billing|credit"
+    r"|resource.{0,12}exhausted",
     re.I,
 )
 _LOGIN = re.compile(
@@ -20,6 +21,7 @@ _LOGIN = re.compile(
     r"|token .{0,20}expired",
     re.I,
 )
+_SERVER_ERROR = re.compile(r"(?:\A|error|status|code|http)\W{0,3}5\d\d\b", re.I)
 _LIFTS = r"(?:resets?|try again|retry(?:ing)?)"
 _AFTER = re.compile(rf"{_LIFTS} (?:in|after) ((?:\d{{1,6}}(?:\.\d+)? ?[a-z]+,? ?){{1,4}})", re.I)
 _AT = re.compile(
@@ -62,12 +64,17 @@ class Failure:
 
 def read_failure(words: str, lifts_at: float | None, now: float) -> Failure:
     words = words[:2000]
-    kind: FailureKind = (
-        "limit" if _LIMIT.search(words) else "login" if _LOGIN.search(words) else "api"
-    )
+    kind = _kind_of(words)
     lifts_at = None if kind == "login" else lifts_at or _after(words, now) or _at(words, now)
     is_believable = lifts_at is not None and abs(lifts_at - now) < _FARTHEST
     return Failure(kind, one_line(words.strip(), 300), lifts_at if is_believable else None)
+
+
+def _kind_of(words: str) -> FailureKind:
+    """A server's own error is one, whatever it was doing."""
+    if _SERVER_ERROR.search(words) and "429" not in words:
+        return "api"
+    return "limit" if _LIMIT.search(words) else "login" if _LOGIN.search(words) else "api"
 
 
 def clock_time(seconds: float) -> str:

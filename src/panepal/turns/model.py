@@ -31,6 +31,8 @@ class Turn:
     prompt: str | None = None
     answer: str | None = None
     failure: Failure | None = None
+    was_prompted_again: bool = False
+    """Whether another prompt was sent into it, so that its answer may be to that one."""
 
     @property
     def since(self) -> float:

@@ -170,6 +170,10 @@ class Steering:
         """Call this once for each `TurnEnded` that is no correction, when the store knows of it."""
         self._unfinished -= 1
 
+    def hold_wakes(self) -> None:
+        """The agent counts as at work until one more `turn_was_finished`."""
+        self._unfinished += 1
+
     def stop(self, now: Moment) -> None:
         """The person is ending or restarting the agent."""
         self.turns.stop(now)
@@ -271,6 +275,8 @@ class Steering:
             self._effects += self.handovers.turn_done()
             if self.waker.promised_mail and not this.heard_start:
                 self._start_brings_mail = False
+            # The next turn may have no notice, such as a command that runs no hook.
+            self.waker.promised_mail &= self.waker.waking
 
     def _instruct_waker(self) -> None:
         turn, waker = self.turns.turn, self.waker

@@ -2,6 +2,18 @@
 
 Any hook may come late, twice or never. So no hook ends a turn while the screen still shows work,
 and what arrives after the end corrects the turn that has ended.
+
+A turn begins at a start hook, at a start in the transcript, or when the screen shows work.
+
+    The screen is    and                               so the turn ends after
+    idle             a source has told how it ended    SETTLE
+    idle             none has, though hooks work       GRACE
+    in a dialog      that tells of a failure           SETTLE
+    dialog, unknown  a source has told how it ended    GRACE
+    anything         the harness has stalled or exited no wait
+
+Its state is the first that holds: failed, by either source or else by the screen; interrupted, by
+either source or by an Esc with no finished answer; done. Hooks are believed before a transcript.
 """
 
 import math
@@ -34,14 +46,15 @@ class Activity(Enum):
 class _Account:
     """What one source, the hooks or the transcript, has said about a turn."""
 
-    prompt: str | None = None
+    prompts: list[str] = field(default_factory=list)
     answer: str | None = None
     ending: TurnEvent | None = None
     lifts_at: float | None = None
     has_started: bool = False
 
     def add(self, event: TurnEvent) -> None:
-        self.prompt = self.prompt or event.prompt
+        if event.prompt and event.prompt not in self.prompts:
+            self.prompts.append(event.prompt)
         if event.kind is EventKind.STARTED:
             self.answer, self.lifts_at, self.has_started = None, None, True
         self.answer, self.lifts_at = event.answer or self.answer, event.lifts_at or self.lifts_at
@@ -240,7 +253,8 @@ class TurnTracker:
 
 
 def _summary(turn: _Progress) -> Turn:
-    prompt, started_at = turn.hooks.prompt or turn.transcript.prompt, turn.began.wall
+    prompts, started_at = turn.hooks.prompts or turn.transcript.prompts, turn.began.wall
+    prompt = "\n".join(prompts) or None
     if not turn.ended:
         return Turn(TurnState.RUNNING, started_at, prompt=prompt)
     failure, answer = _failure(turn, turn.ended), turn.hooks.answer or turn.transcript.answer
@@ -252,7 +266,7 @@ def _summary(turn: _Progress) -> Turn:
         state = TurnState.INTERRUPTED
     else:
         state = TurnState.DONE
-    return Turn(state, started_at, turn.ended.wall, prompt, answer, failure)
+    return Turn(state, started_at, turn.ended.wall, prompt, answer, failure, len(prompts) > 1)
 
 
 def _failure(turn: _Progress, ended: Moment) -> Failure | None:

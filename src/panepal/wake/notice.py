@@ -13,10 +13,12 @@ DEFAULT_WITH_MAIL = (
 )
 _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
 MAX_LENGTH = 300
-_MAX_SENDERS_LENGTH = 70
-_MAX_LINE_LENGTH = 120
+# OpenCode shows a longer paste as a placeholder, which would pass for a draft.
+LONGEST_SHOWN = 150
+_MAX_SENDERS_LENGTH = 36
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
+_SHORT_ID = re.compile(r"msg-\d{8}T\d{12}-([0-9a-f]{8})")
 _ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
 
 
@@ -40,7 +42,7 @@ def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -
     """The line takes one more row of the box at most, since a longer text may scroll there."""
     line = next((one.first_line for one in reversed(waiting) if one.first_line), "")
     line = _harmless(re.sub("…+", "…", "".join(map(_as_typed, unicodedata.normalize("NFC", line)))))
-    room = min(columns, _MAX_LINE_LENGTH, MAX_LENGTH - len(notice) - len(" | "))
+    room = min(columns, LONGEST_SHOWN - len(notice) - len(" | "))
     if not line.isascii():
         room //= 2
     if len(line) > room:
@@ -51,7 +53,7 @@ def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -
 def reminder(waiting: Sequence[WaitingMail]) -> str:
     return _harmless(
         f"panepal: your answer has not reached {_senders(waiting)}. Send it with the panepal "
-        f"tool send_message, with in_reply_to {_safe_id(waiting[0])}."
+        f"tool send_message, with in_reply_to {_short_id(waiting[0])}."
     )
 
 
@@ -91,6 +93,10 @@ def _senders(waiting: Sequence[WaitingMail]) -> str:
 
 def _safe_id(mail: WaitingMail) -> str:
     return mail.id if _ID.fullmatch(mail.id) else "the message id"
+
+
+def _short_id(mail: WaitingMail) -> str:
+    return found[1] if (found := _SHORT_ID.match(mail.id)) else _safe_id(mail)
 
 
 def _harmless(text: str) -> str:

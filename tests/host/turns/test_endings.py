@@ -110,11 +110,11 @@ def test_when_a_limit_lifts_mail_is_tried_but_work_goes_on_only_by_a_setting(
     ada.next("started")
     ada.step()
     ada.fail("429: retry in 1s")
-    shop.send("human", "Hello", to="ada")
+    shop.send("bob", "Hello", to="ada", request=True)
     expected = ["Hello", "Continue the work that was cut off."]
     assert bodies(ada.next("started")["output"]) == expected[: 1 + is_automatic]
     ada.finish("Here I am.")
-    wait_for(lambda: unread(shop, "human") == ["Here I am."], "the answer")
+    wait_for(lambda: unread(shop, "bob").count("Here I am.") == 1 + is_automatic, "the answers")
     assert (entry(shop, task.id).request == "answered") == is_automatic
 
 
@@ -140,6 +140,8 @@ def test_the_budget_pauses_the_talk_again_after_as_much_more_and_outlasts_a_stop
     assert not ada.team["paused"]
     spend(6.0)
     wait_for(lambda: ada.team["paused"], "the second pause")
+    ada.tell("reply")
+    assert "does not count ada" in wait_for(lambda: unread(shop, "human"), "the warning")[0]
 
 
 def test_wait_ends_at_a_dialog_a_time_out_or_a_stop(shop, ada):

@@ -7,6 +7,7 @@ import pytest
 from genai_prices import Usage as TableUsage
 from genai_prices import calc_price
 
+from panepal.harness import find_harness
 from panepal.harness.turn_events import EventKind, EventRule, TurnEvent
 from panepal.host.turns import turn_log
 from panepal.host.turns.prices import priced, rates_of
@@ -90,3 +91,15 @@ def test_a_cost_is_the_one_that_the_price_table_calculates(model, size):
     for name in (model, f"some-gateway/{model}"):
         assert priced(reply, rates_of(name)).known_cost == pytest.approx(expected)
     assert priced(reply, rates_of("unheard-of")).cost_usd is None
+
+
+def test_claude_codes_early_copy_of_a_request_is_no_receipt(home, tmp_path):
+    path, receipt = tmp_path / "t.jsonl", new_receipt()
+    transcript = open_transcript(str(path), find_harness(home, "claude").turns.transcript, 0)
+    for record in (
+        {"type": "api-request-blob", "message": receipt},
+        {"type": "user", "origin": {"kind": "human"}},
+        {"attachment": {"type": "hook_additional_context", "content": [receipt]}},
+    ):
+        add(path, json.dumps(record) + "\n")
+    assert transcript.read() == [TurnEvent(EventKind.STARTED), Receipt(receipt)]

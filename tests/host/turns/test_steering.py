@@ -10,7 +10,7 @@ import pytest
 
 from tests.mail.talk import entry, unread
 from tests.support.channel import Channel
-from tests.support.command import panepal
+from tests.support.command import PANEPAL, panepal
 from tests.support.hooked_team import bodies
 from tests.support.waiting import wait_for
 
@@ -190,6 +190,33 @@ def test_continue_lifts_the_pause_of_a_stopped_team(shop, ada):
     ada.next("key")
     panepal("continue", "ada")
     assert bodies(ada.next("started")["output"]) == ["Fix the parser"]
+
+
+def test_an_interrupted_message_ends_its_ask_and_stays_aside_through_a_restart_and_a_stop(
+    shop, ada
+):
+    with subprocess.Popen([PANEPAL, "ask", "ada", "Drop it"], stderr=subprocess.PIPE) as asking:
+        ada.next("started")
+        panepal("interrupt", "ada")
+        assert asking.wait(60) == 1
+    ada.next("key")
+    for commands in ([("restart", "ada")], [("stop",), ("resume", "--detach")]):
+        for words in commands:
+            panepal(*words)
+        ada.wait(state="ready", hold="you interrupted ada, so this goes with your next message")
+    shop.send("human", "Keep it", to="ada")
+    first, second = (line for line in ada.next("started")["output"].split("\n") if line[0] == "{")
+    assert "interrupted you" in first and "interrupted you" not in second
+
+
+def test_a_follow_up_does_not_come_after_the_cancelling_of_its_request(shop, ada):
+    request = give_work(shop, ada)
+    ada.step()
+    shop.send("bob", "Also this", in_reply_to=request.id)
+    shop.cancel(request.id, "bob")
+    ada.wait(unread=2)
+    follow_up, notice = bodies(ada.step())
+    assert follow_up == "Also this" and "was cancelled" in notice
 
 
 def test_with_hooks_off_the_notice_is_the_plain_one(shop, start_ada):

@@ -68,3 +68,37 @@ def test_a_request_from_another_project_is_answered_there(home, shop):
     lab.send("dee", "Which version?", to="c/ada", request=True)
     assert turn(shop) == [("lab/dee", "Which version?")]
     assert read(lab, "dee") == ["Answer"]
+
+
+def test_an_answer_after_asking_another_goes_to_the_one_who_caused_the_question(shop):
+    shop.send("bob", "Benchmark it", to="ada", request=True)
+    shop.send("human", "Forget bob. Ask cy the time", to="ada")
+    read(shop, "ada")
+    question = shop.send("ada", "What time is it?", to="cy", request=True).message
+    shop.send("cy", "Noon", in_reply_to=question.id)
+    assert turn(shop) == [("human", "Forget bob. Ask cy the time")]
+
+
+def test_once_the_person_has_spoken_the_answer_does_not_go_to_an_agent(shop):
+    shop.send("bob", "Fix it", to="ada", request=True)
+    assert turn(shop, was_prompted_again=True) == []
+    shop.send("cy", "Test it", to="ada", request=True)
+    shop.send("human", "What is in my notes?", to="ada")
+    assert turn(shop) == [("human", "What is in my notes?")]
+
+
+@pytest.mark.parametrize(
+    ("sent", "ending", "is_passed_on"),
+    [
+        ({"to": "bob"}, {}, True),
+        ({"to": "bob", "wake": False}, {}, False),
+        ({"to": "bob"}, {"asks_a_question": True}, False),
+        ({"to": "human"}, {"asks_a_question": True}, True),
+        ({"to": "bob"}, {"has_failed": True}, False),
+        ({"to": "bob", "request": True}, {"has_failed": True}, True),
+    ],
+)
+def test_a_remark_does_not_pass_the_work_on(shop, sent, ending, is_passed_on):
+    finished = FinishedTurn(datetime.now(UTC), None, **ending)
+    shop.send("ada", "By the way", **sent)
+    assert finish_turn(shop.of("panepal"), "ada", finished) == is_passed_on

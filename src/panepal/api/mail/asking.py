@@ -53,7 +53,8 @@ def _check_still_open(request: Entry, happened: list[StreamEvent]) -> None:
             raise NoAnswer(
                 f"{name} has stopped on {event.fields['text']}. {stays}; see 'panepal status'."
             )
-        if state == "interrupted" and request.states[name] == "read":
+        is_set_aside = event.type == "set_aside" and event.fields["id"] == request.message.id
+        if is_set_aside or (state == "interrupted" and request.states[name] == "read"):
             raise NoAnswer(f"{name} was interrupted. {stays}; run 'panepal continue {name}'.")
         if event.type in ("agent_exited", "agent_stopped"):
             raise NoAnswer(f"{name} has ended without answering. {stays}; start it again.")

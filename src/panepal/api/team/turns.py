@@ -1,6 +1,7 @@
 """Steering the agents' turns, and looking at them."""
 
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
 from panepal.api.callers import Caller, Role
@@ -41,23 +42,27 @@ async def interrupt(session: TeamSession, names: list[str]) -> dict[str, str | N
     team = session.team
     agents = [agent for agent in map(team.agent, names) if agent.delivery.has_turn_running]
     refusals = {agent.name: agent.delivery.interrupt() for agent in agents}
-    asked = [agent for agent in agents if refusals[agent.name] is None]
-    turns = {agent.name: agent.delivery.turn for agent in asked}
+    asked = {agent: agent.delivery.turn for agent in agents if refusals[agent.name] is None}
 
-    def still_at_it() -> list[str]:
+    def still_running() -> list[str]:
         return [
             agent.name
-            for agent in asked
-            if agent.delivery.is_at_work
-            and (turn := agent.delivery.turn)
-            and (first := turns[agent.name])
-            and turn.started_at == first.started_at
+            for agent, first in asked.items()
+            if agent.delivery.has_turn_running and (turn := agent.delivery.turn) and first
+            if turn.started_at == first.started_at
         ]
 
-    await wait_for(team, lambda: not still_at_it(), _INTERRUPT_WORKS_WITHIN)
+    with ExitStack() as holds:
+        for agent in asked:
+            holds.enter_context(agent.delivery.holding_wakes())
+        await wait_for(team, lambda: not still_running(), _INTERRUPT_WORKS_WITHIN)
+        await team.turns.finish(agent.name for agent in asked)
+        team.stop_all.release_at_next_word(holds.pop_all())
     for agent in asked:
         team.mark_seen(agent.name)
-    return refusals | {name: f"{name} has not stopped; look at its pane" for name in still_at_it()}
+    return refusals | {
+        name: f"{name} has not stopped; look at its pane" for name in still_running()
+    }
 
 
 @operation(Role.PERSON)

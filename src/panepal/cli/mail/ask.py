@@ -6,7 +6,7 @@ from panepal.api.mail.asking import NoAnswer, wait_for_answer
 from panepal.api.team import talk
 from panepal.cli import context
 from panepal.cli.mail import options, show
-from panepal.cli.output import print_json
+from panepal.cli.output import print_json, warn
 from panepal.cli.team.lookup import named_address
 from panepal.errors import BadInput, NotFound
 from panepal.host.ipc.client import try_connect
@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
     cursor = events.events(mail, events.NOW).cursor
     sent = mailbox.send(mail, body, SendOptions(to=args.agent, request=True))
     show.warn_if_paused(sent.pause)
+    if not sent.notified:
+        warn(f"{args.agent} is not running, so the answer waits for its start. See 'panepal ls'.")
     _check_not_stopped(args, sent.message.recipient)
     answer = asyncio.run(wait_for_answer(mail, sent.message, cursor, timeout))
     if answer is None:

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 
 from panepal.api.mail import history
 from panepal.api.mail.connection import Connection
-from panepal.api.team import talk, turns
+from panepal.api.team import panes, talk, turns
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         for name in idle:
             warn(f"{name} has no turn running, so nothing was typed.")
         if args.all:
-            warn("The talk is paused until your next message, or 'panepal unpause'.")
+            warn(f"The talk is paused: {ask_team(args, talk.status)['pause_reason']}")
     return 1 if refused else 0
 
 
@@ -66,4 +66,9 @@ def interrupt_addressees(
         return
     with client:
         in_team = [agent["name"] for agent in talk.status.ask(client)["agents"]]
-        report(turns.interrupt.ask(client, [name for name in in_team if to.name in (name, ALL)]))
+        outcomes = turns.interrupt.ask(client, [one for one in in_team if to.name in (one, ALL)])
+        report(outcomes)
+        for name in outcomes:
+            # A harness may put an interrupted prompt back. Only panepal's own notice is erased.
+            if (box := str(panes.explain.ask(client, name)["box"] or "")) and "panepal:" not in box:
+                warn(f"The message is held until you send or clear the draft in {name}.")

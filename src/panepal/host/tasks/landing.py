@@ -4,7 +4,7 @@ import asyncio
 import json
 import shutil
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from panepal.api.callers import PERSON
@@ -165,7 +165,8 @@ async def _alone_with(board: TaskBoard, task: Task, doing: str) -> AsyncIterator
             raise Conflict(
                 f"{name} is still at work. Wait for it, or run 'panepal interrupt {name}'."
             )
-        with _doing(board, task, doing), board.team.holding_wakes(name):
+        holding_wakes = agent.delivery.holding_wakes() if agent else nullcontext()
+        with _doing(board, task, doing), holding_wakes:
             yield
 
 

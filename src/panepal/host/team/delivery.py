@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
@@ -63,7 +64,8 @@ class Delivery:
         self._timer: asyncio.TimerHandle | None = None
         self._look_is_due = False
         self._next_look = 0.0
-        self._closed = False
+        self._closed = self.knows_mail = False
+        self.ever_set_aside: set[str] = set()
         self._published = self._public()
         self.output_seen()
 
@@ -138,7 +140,10 @@ class Delivery:
     def set_mail(
         self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
     ) -> None:
-        if self._steering.set_mail(waiting, owed, paused):
+        self.knows_mail = True
+        has_changed = self._steering.set_mail(waiting, owed, paused)
+        self.ever_set_aside |= self.set_aside
+        if has_changed:
             self._look()
 
     def hook_called(self, event: TurnEvent) -> None:
@@ -165,6 +170,18 @@ class Delivery:
     def turn_was_finished(self) -> None:
         self._steering.turn_was_finished()
         self._look()
+
+    @contextmanager
+    def holding_wakes(self) -> Iterator[None]:
+        self._steering.hold_wakes()
+        try:
+            yield
+        finally:
+            self.turn_was_finished()
+
+    def keep_aside(self, ids: Collection[str]) -> None:
+        """For mail that an earlier launch had set aside."""
+        self._steering.inbox.turn_was_interrupted(set(ids))
 
     def interrupt(self) -> str | None:
         """Returns why not."""
@@ -300,5 +317,12 @@ class Delivery:
 
     def _public(self) -> tuple[object, ...]:
         tools = self.awaits_tools, self.lacks_tools
-        turns = self.turn, self.is_at_work, self.is_blocked, self.is_wake_due, self.at_next_step
+        turns = (
+            self.turn,
+            self.is_at_work,
+            self.is_blocked,
+            self.is_wake_due,
+            self.at_next_step,
+            self.set_aside,
+        )
         return self.state, self.hold, self.stuck, self.unanswered, self.woken_for, tools, turns

@@ -116,7 +116,9 @@ class HookReceiver:
             log.warning("A hook goes without its mail: %s", error)
             return ""
         ids = [message.id for message in taken.messages]
-        text = hook_text(taken, receipt, in_mid_turn=event.kind is EventKind.STEP)
+        text = hook_text(
+            taken, receipt, self._delivery.ever_set_aside, in_mid_turn=event.kind is EventKind.STEP
+        )
         return text if self._delivery.handed_over(receipt, ids, taken.by_tool) else ""
 
     async def _follow(self) -> None:

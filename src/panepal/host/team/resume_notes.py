@@ -21,6 +21,8 @@ class ResumeNotes:
     """The agents whose turn has not ended."""
     project_inode: int | None = None
     """Identifies the project's folder after it has been renamed."""
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
+    """For each agent, the person's messages whose turn they interrupted."""
     usage: dict[str, Usage] = field(default_factory=dict)
     paused_at_cost: float = 0.0
     """The team's estimated cost when the budget last paused the talk."""

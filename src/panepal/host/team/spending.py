@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 
 from panepal.api.callers import HOST
-from panepal.api.mail import moderation
+from panepal.api.mail import mailbox, moderation
+from panepal.api.mail.connection import Connection
 from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.channel_monitor import ChannelMonitor
@@ -12,6 +13,8 @@ from panepal.host.team.resume_notes import ResumeNotes
 from panepal.host.turns import turn_log
 from panepal.host.turns.prices import Prices
 from panepal.host.work_queue import WorkQueue
+from panepal.mail.model.types import SendOptions
+from panepal.names import HUMAN
 from panepal.turns.model import Usage
 
 BUDGET_REACHED = "The team has reached its budget"
@@ -21,6 +24,7 @@ class Spending:
     def __init__(
         self,
         address: TeamAddress,
+        mail: Connection,
         notes: ResumeNotes,
         monitor: ChannelMonitor,
         budget: float,
@@ -28,6 +32,7 @@ class Spending:
     ) -> None:
         self._address, self._notes, self._monitor = address, notes, monitor
         self._budget, self._on_change = budget, on_change
+        self._mail, self._told_unpriced = mail, set[str]()
         self._prices, self._work = Prices(), WorkQueue()
 
     @property
@@ -62,6 +67,10 @@ class Spending:
         try:
             await self._pause_at_budget()
             await asyncio.to_thread(turn_log.append_usage, path, started_at, usage)
+            if self._budget and usage.lacks_prices and name not in self._told_unpriced:
+                self._told_unpriced.add(name)
+                text = f"The budget does not count {name}: the price of its model is not known."
+                await asyncio.to_thread(mailbox.send, self._mail, text, SendOptions(to=HUMAN))
         finally:
             self._on_change()
 

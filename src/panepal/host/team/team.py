@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -80,9 +80,16 @@ class Team:
         self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
         monitor, settings = self.monitor, self.settings
         self.turns = TurnEnds(
-            address, mail, monitor, self.activity, settings.auto_continue, self.changed
+            address,
+            mail,
+            monitor,
+            self.activity,
+            self._notes,
+            self.record_writer.save_soon,
+            settings.auto_continue,
+            self.changed,
         )
-        self.spending = Spending(address, self._notes, monitor, settings.budget, self._spent)
+        self.spending = Spending(address, mail, self._notes, monitor, settings.budget, self._spent)
         self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
         self.listeners: list[TeamListener] = []
@@ -94,7 +101,6 @@ class Team:
         """The agents' names as of the last finished change. Stopping the team keeps them."""
         self.has_run = False
         """Whether this host has had an agent. One that only serves a command has not."""
-        self._wakes_held: set[str] = set()
         self._running: set[str] = set()
         """The agents in mid-turn. Stopping the team keeps them too."""
         self._loop_guard = ExitStack()
@@ -273,16 +279,6 @@ class Team:
                 await self.roster.leave_channel_if_possible([agent.name])
                 await self.record_writer.save()
 
-    @contextmanager
-    def holding_wakes(self, name: str) -> Iterator[None]:
-        self._wakes_held.add(name)
-        self._mail_changed()
-        try:
-            yield
-        finally:
-            self._wakes_held.discard(name)
-            self._mail_changed()
-
     async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
         async with self._change_lock:
             old = self.agent(name)
@@ -407,7 +403,7 @@ class Team:
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():
             waiting, owed = overview.to_wake.get(name, ()), overview.to_remind(name)
-            agent.delivery.set_mail(waiting, owed, held or name in self._wakes_held)
+            agent.delivery.set_mail(waiting, owed, held)
         self.stop_all.observe()
         self.tasks.team_changed()
         if play_runner := self.monitor.play_runner:

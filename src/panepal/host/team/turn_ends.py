@@ -15,8 +15,10 @@ from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.last_turn import LastTurn
+from panepal.host.team.resume_notes import ResumeNotes
 from panepal.host.turns import turn_log
 from panepal.host.work_queue import WorkQueue
+from panepal.mail.model.message import CONTINUE_LABEL
 from panepal.mail.model.types import FinishedTurn, SendOptions
 from panepal.turns.handovers import MarkRead, PutBack
 from panepal.turns.model import Turn, TurnState, iso_time
@@ -28,6 +30,7 @@ _CONTINUE = "Continue the work that was cut off."
 @dataclass
 class _AgentTurns:
     last: LastTurn = field(default_factory=LastTurn)
+    launch: RunningAgent | None = None
     to_continue: float | None = None
     reminded_of: set[str] = field(default_factory=set)
     work: WorkQueue = field(default_factory=WorkQueue)
@@ -40,6 +43,8 @@ class TurnEnds:
         mail: Connection,
         monitor: ChannelMonitor,
         activity: ActivityLog,
+        notes: ResumeNotes,
+        save_notes: Callable[[], None],
         auto_continue: bool,
         on_change: Callable[[], None],
     ) -> None:
@@ -47,6 +52,7 @@ class TurnEnds:
         """Those whose turn the last host's end cut off, until a new turn or the person's key."""
         self._address, self._mail, self._monitor = address, mail, monitor
         self._activity, self._auto_continue, self._on_change = activity, auto_continue, on_change
+        self._notes, self._save_notes = notes, save_notes
         self._agents: defaultdict[str, _AgentTurns] = defaultdict(_AgentTurns)
 
     def last(self, agent: RunningAgent) -> LastTurn:
@@ -56,6 +62,7 @@ class TurnEnds:
 
     def observe(self, agents: Iterable[RunningAgent], watched: set[str | None]) -> None:
         for agent in agents:
+            self._keep_set_aside(agent)
             if (turn := agent.delivery.turn) is None:
                 continue
             if turn.state is TurnState.RUNNING:
@@ -89,14 +96,31 @@ class TurnEnds:
         self.cut_off.discard(agent.name)
         try:
             if not agent.delivery.only_mail_was_cut_off:
-                await self._monitor.run(mailbox.send, caller, _CONTINUE, SendOptions(agent.name))
+                options = SendOptions(agent.name, labels=[CONTINUE_LABEL])
+                await self._monitor.run(mailbox.send, caller, _CONTINUE, options)
         finally:
             agent.delivery.go_on()
             self._on_change()
 
+    async def finish(self, names: Iterable[str]) -> None:
+        """Wait until all that follows from these agents' turns so far has been done."""
+        for name in list(names):
+            await self._agents[name].work.finish()
+
     async def close(self) -> None:
-        for each in list(self._agents.values()):
-            await each.work.finish()
+        await self.finish(self._agents)
+
+    def _keep_set_aside(self, agent: RunningAgent) -> None:
+        """A restart must not turn what the person has interrupted into an order again."""
+        kept, known = self._notes.set_aside.get(agent.name, []), self._agents[agent.name]
+        if known.launch is not agent:
+            known.launch = agent
+            agent.delivery.keep_aside(kept)
+        elif (ids := sorted(agent.delivery.set_aside)) != kept and agent.delivery.knows_mail:
+            self._notes.set_aside[agent.name] = ids
+            self._save_notes()
+            for id in set(ids).difference(kept):
+                self._activity.record("set_aside", name=agent.name, id=id)
 
     def _note_start(self, name: str, turn: Turn) -> None:
         known = self._agents[name]
@@ -111,10 +135,11 @@ class TurnEnds:
     ) -> None:
         name, failure = agent.name, turn.failure
         try:
-            last.is_passed_on = await self._post_answer(name, turn, last)
-            await asyncio.to_thread(
-                turn_log.append_turn, turn_log.log_path(self._address, name), turn
-            )
+            path = turn_log.log_path(self._address, name)
+            try:
+                await asyncio.to_thread(turn_log.append_turn, path, turn)
+            finally:
+                last.is_passed_on = await self._post_answer(name, turn, last)
         finally:
             await self._monitor.refresh_soon()
             last.is_passed_on = bool(last.is_passed_on)
@@ -142,6 +167,9 @@ class TurnEnds:
             reminded_of=sorted(known.reminded_of),
             is_waiting=any(one.message.sender == name for one in self._monitor.overview.requests),
             play_label=play.label if play and play.is_under_way else None,
+            was_prompted_again=turn.was_prompted_again,
+            has_failed=turn.failure is not None,
+            asks_a_question=turn.question is not None,
         )
         known.reminded_of.clear()
         return await asyncio.to_thread(turn_ends.finish_turn, self._mail, name, finished)

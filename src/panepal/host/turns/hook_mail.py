@@ -22,8 +22,9 @@ _MOST_IDS_NAMED = 3
 _ROOM_FOR_INSTRUCTIONS = 1400
 _SHOWN = (
     *("id", "sender", "recipient", "origin", "subject", "body", "in_reply_to", "is_request"),
-    *("status", "labels", "source", "attachments"),
+    *("status", "labels", "source", "attachments", "note"),
 )
+_INTERRUPTED = "The person interrupted you on this. Their later messages go first."
 
 
 class TakenMail(NamedTuple):
@@ -56,7 +57,9 @@ def take_mail(mail: Connection, wanted: MailWanted, leave: Collection[str], room
     return TakenMail(fitting, by_tool, has_more)
 
 
-def hook_text(taken: TakenMail, receipt: str, *, in_mid_turn: bool) -> str:
+def hook_text(
+    taken: TakenMail, receipt: str, interrupted: Collection[str], *, in_mid_turn: bool
+) -> str:
     lines = []
     if taken.messages:
         when = (
@@ -68,7 +71,7 @@ def hook_text(taken: TakenMail, receipt: str, *, in_mid_turn: bool) -> str:
             f"panepal: {when} It needs no fetching. Each line below is one message, "
             "and its `origin` says whose words the `body` is. To answer the person or a request, "
             "end your turn with the answer.",
-            *map(_as_json, taken.messages),
+            *(_as_json(one, one.id in interrupted) for one in taken.messages),
             f"End of the mail ({receipt}).",
         ]
     if taken.has_more or len(taken.by_tool) > _MOST_IDS_NAMED:
@@ -81,8 +84,8 @@ def hook_text(taken: TakenMail, receipt: str, *, in_mid_turn: bool) -> str:
     return "\n".join(lines)
 
 
-def _as_json(message: Message) -> str:
-    fields = message.to_short_json()
+def _as_json(message: Message, was_interrupted: bool = True) -> str:
+    fields = message.to_short_json() | {"note": was_interrupted and _INTERRUPTED}
     text = json.dumps({key: fields[key] for key in _SHOWN if fields.get(key)}, ensure_ascii=False)
     # Harnesses wrap hook output in tags, which a body must not be able to close.
     return text.translate({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>\u2028\u2029\x85"})

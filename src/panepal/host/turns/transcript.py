@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from panepal.harness.turn_events import EventRule, TurnEvent, events_in
+from panepal.harness.turn_events import EventKind, EventRule, TurnEvent, events_in
 
 _RECEIPT = re.compile(rb"panepal-receipt-[0-9a-f]{16}")
 # Parsing a longer line would keep the window from its keys. Such lines hold images or file dumps.
@@ -52,12 +52,15 @@ class Transcript:
         return [item for line in whole.split(b"\n") for item in self._items_in(line)]
 
     def _items_in(self, line: bytes) -> list[TurnEvent | Receipt]:
-        items: list[TurnEvent | Receipt] = []
+        found: list[TurnEvent] = []
         if 0 < len(line) <= _LONGEST_PARSED:
             with suppress(ValueError, RecursionError):
-                items += [event for event, _ in events_in(json.loads(line), self._rules)]
+                found = [event for event, _ in events_in(json.loads(line), self._rules)]
+        events = [event for event in found if event.kind is not EventKind.RECEIPT]
+        is_choosy = any(rule.kind is EventKind.RECEIPT for rule in self._rules)
+        receipts = [] if is_choosy and events == found else _RECEIPT.findall(line)
         # One record may hold a reply and its tools' results, and the reply came before those.
-        return items + [Receipt(found.decode()) for found in _RECEIPT.findall(line)]
+        return [*events, *(Receipt(one.decode()) for one in receipts)]
 
     def _size(self) -> int:
         with suppress(OSError, ValueError):

@@ -13,6 +13,7 @@ from panepal.names import PANEPAL
 SOURCES = ("human", "ai_summary", "web_fetch_quoted", "tool_output")
 STATUSES = ("progress", "blocked")
 SHORT_ID = slice(26, 34)
+CONTINUE_LABEL = "continue"
 TASK_KEY = "task-"
 """The key of a task's first request is this and the task's id."""
 _LETTERBOX_FIELDS = frozenset(

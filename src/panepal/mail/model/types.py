@@ -172,6 +172,9 @@ class FinishedTurn:
     """Whether the agent has an open request of its own."""
     play_label: str | None = None
     """The label of the current step's messages, while a play is under way."""
+    was_prompted_again: bool = False
+    has_failed: bool = False
+    asks_a_question: bool = False
 
 
 @frozen

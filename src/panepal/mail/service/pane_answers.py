@@ -5,47 +5,58 @@ from contextlib import suppress
 from dataclasses import replace
 
 from panepal.errors import NotFound
-from panepal.mail.model.addresses import is_address, is_person
-from panepal.mail.model.message import Message
+from panepal.mail.model.addresses import is_address, is_agent, is_person
+from panepal.mail.model.message import CONTINUE_LABEL, Message
 from panepal.mail.model.types import Conflict, FinishedTurn, SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import turn_mail
-from panepal.names import PANEPAL
+from panepal.names import HUMAN, PANEPAL
 
 
 def post(store: Store, here: str, name: str, turn: FinishedTurn) -> bool:
-    """Returns whether the agent has sent mail in that turn, by itself or through this."""
-    last_sent, questions = store.read(here, lambda ledger: _look(ledger, name, turn))
-    has_sent = bool(last_sent)
+    """Returns whether the agent has passed its work on, by itself or through this."""
+    is_passed_on, questions = store.read(here, lambda ledger: _look(ledger, name, turn))
     for question in questions if turn.answer else ():
         options = SendOptions(in_reply_to=question.id, reply_to_sender=True)
         draft = drafts.draft(name, turn.answer or "", options, remote=False)
         # A follow-up has come, or the asker has gone. The request then stays open.
         with suppress(Conflict, NotFound):
             sending.send(store, here, replace(draft, from_pane=True), options)
-            has_sent = True
-    return has_sent
+            is_passed_on = True
+    return is_passed_on
 
 
-def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[int, list[Message]]:
+def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[bool, list[Message]]:
     since = turn.since.timestamp()
-    last_sent = turn_mail.last_sent(ledger, name, since)
+    sent, owed = turn_mail.last_sent(ledger, name, since), turn_mail.open_requests(ledger, name)
     read = turn_mail.read_and_unanswered(ledger, name, since)
+    # An agent that has the answers to its own questions goes on with what made it ask them.
+    for message in [] if turn.is_waiting else list(read.values()):
+        read |= turn_mail.cause_of(ledger, name, message.in_reply_to)
     threads = {message.thread for message in read.values()}
-    has_its_answers = not turn.is_waiting and any(
-        turn_mail.asked_by(ledger, name, message.in_reply_to) for message in read.values()
-    )
+    last_sent = max(sent, default=0)
+    # What the person has said since a request may have turned the agent to something else.
+    spoken = (seq for seq, one in read.items() if is_person(one.sender) and one.wake)
+    persons_last = max((seq for seq in spoken if CONTINUE_LABEL not in read[seq].labels), default=0)
     requests = [
         request
-        for seq, request in turn_mail.open_requests(ledger, name).items()
-        if seq > last_sent
-        and (request.thread in threads or request.id in turn.reminded_of or has_its_answers)
+        for seq, request in owed.items()
+        if seq > last_sent and (request.thread in threads or request.id in turn.reminded_of)
+        if not is_agent(request.sender) or (seq > persons_last and not turn.was_prompted_again)
     ]
-    unanswered = [message for seq, message in read.items() if seq > last_sent and message.wake]
+    unanswered = [one for seq, one in sorted(read.items()) if seq > last_sent and one.wake]
     questions = _one_for_each(requests, unanswered, turn.play_label)
-    return last_sent, [one for one in questions if not one.remote and is_address(one.sender)]
+    is_passed_on = any(_passes_work_on(one, turn, bool(owed)) for one in sent.values())
+    return is_passed_on, [one for one in questions if not one.remote and is_address(one.sender)]
+
+
+def _passes_work_on(sent: Message, turn: FinishedTurn, owes_an_answer: bool) -> bool:
+    """A remark to another agent does not settle a failure, or a question for the person."""
+    if turn.has_failed:
+        return not owes_an_answer and (sent.is_request or sent.in_reply_to is not None)
+    return sent.recipient == HUMAN or (sent.wake and not turn.asks_a_question)
 
 
 def _one_for_each(

@@ -13,7 +13,7 @@ from panepal.mail.store.queries import lookup, reservations, sharing, unread_mai
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
 from panepal.mail.store.schema import OPEN_REQUEST
-from panepal.names import ANY, HUMAN, PANEPAL
+from panepal.names import ANY, HUMAN
 
 MOST = 50
 _FIRST_LINE_LENGTH = 200
@@ -91,7 +91,11 @@ def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
         Waiting(
             id,
             _checked(sender),
-            urgent=queue == name and _is_urgent(ledger, name, sender, thread, at_work_on),
+            urgent=queue == name
+            and (
+                is_person(sender)
+                or (thread != id and _follows_up(ledger, name, sender, thread, at_work_on))
+            ),
             first_line=_first_line(ledger, id) if id == persons_last else None,
         )
         for _, id, sender, thread, queue, _ in rows
@@ -104,12 +108,12 @@ def _threads_at_work(ledger: Ledger, name: str) -> set[tuple[str, str]]:
     return set(ledger.rows(query, (name,)))
 
 
-def _is_urgent(
+def _follows_up(
     ledger: Ledger, name: str, sender: str, thread: str, at_work_on: set[tuple[str, str]]
 ) -> bool:
-    """The person's word, a follow-up to a request that is being worked on, or its cancelling."""
-    if sender != PANEPAL:
-        return is_person(sender) or (sender, thread) in at_work_on
+    """Whether it is about a request that is being worked on, or that has been cancelled."""
+    if (sender, thread) in at_work_on:
+        return True
     cancelled = (
         "SELECT 1 FROM messages m JOIN deliveries d USING (seq) WHERE d.name = ?"
         " AND d.request = 'cancelled' AND m.seq IN (SELECT rowid FROM words WHERE words MATCH ?)"
