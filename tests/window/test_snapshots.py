@@ -3,21 +3,26 @@
 import base64
 import json
 import os
+import shutil
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.callers import PERSON
-from panepal.api.team import talk
+from panepal.api.team import review, talk
 from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
 from panepal.config import LAYOUTS
 from panepal.config.themes import BUILTIN
 from panepal.harness.turn_events import EventKind, TurnEvent
+from panepal.host.tasks import assigning
+from panepal.host.tasks.record import Comment
 from panepal.host.team import delivery
 from panepal.host.turns import turn_log
 from panepal.mail.model.types import SendOptions, Upload
@@ -26,12 +31,18 @@ from panepal.terminal import capture
 from panepal.turns.model import Turn, TurnState
 from panepal.window import times
 from panepal.window.app import Window
+from panepal.window.sidebar import captions, card
 from tests.support.channel import Channel
+from tests.support.repository import commit
 from tests.support.screen import PREFIX
 from tests.support.waiting import until
 from tests.support.window import make_team, start_agents
+from tests.window.shop import Shop
 
+PAUSE = "\0"
+"""Among the keys, this waits until the window is still."""
 NOW = datetime(2026, 3, 4, 14, 30, tzinfo=UTC)
+GIT = shutil.which("git")
 COLOURS = "".join(f"\x1b[{n}m██" for n in (*range(30, 38), *range(90, 98))) + "\x1b[0m"
 WORK = (
     "\x1b[H\x1b[2J\x1b[1m● Update(slug.py)\x1b[0m\r\n"
@@ -211,6 +222,60 @@ async def looping(scene):
             scene.say(sender, "Thanks!", to=reader, read_by=[reader])
 
 
+CART = """from decimal import Decimal
+
+
+def total(items, rate):
+    # Prices are in cents.
+    net = sum(item.price for item in items)
+    return int(net * (1 + rate))
+
+
+def label(item):
+    return f"{item.name}: {item.price}"
+"""
+ROUNDED_CART = CART.replace(
+    "    return int(net * (1 + rate))",
+    "    gross = Decimal(net) * (1 + Decimal(str(rate)))\n"
+    '    return int(gross.quantize(Decimal("1"), rounding="ROUND_HALF_EVEN"))'
+    "  # As the tax office does it, to the nearest even cent.",
+)
+
+
+async def with_tasks(scene):
+    team = scene.team
+    shop = Shop(team, Path(team.record.project))
+    commit(shop.folder, {"cart.py": CART})
+    shop.set_check("echo FAILED test_cart.py::test_total; echo 1 failed, 11 passed; false")
+    await shop.assign("ada", "Round the total to the even cent", {"cart.py": ROUNDED_CART})
+    await shop.assign("bob", "Add discounts", {"cart.py": CART.replace("(1 + rate)", "rate")})
+    commit(shop.folder, {"README": "Shop\n"})
+    folder = Path(shop.task("ada").folder)
+    (folder / "notes.md").rename(folder / "résumé [new].md")
+    await review.approve(shop.session, "ada")
+    await shop.edit("ada", {"logo.png": "\0", "prices.csv": "日本茶\t450\r\n\x1b[31m\t0\r\n"})
+    await review.check(shop.session, "ada")
+    code = "    gross = Decimal(net) * (1 + Decimal(str(rate)))"
+    await review.set_comment(shop.session, "ada", Comment("cart.py", 7, "Why str?", code=code))
+    await team.tasks.watch.refresh()
+    for name in team.agents:
+        scene.channel.mark_read(name, [message.id for message in shop.mail_to(name)])
+
+
+@pytest.fixture
+def tasks_picture(picture, monkeypatch, tmp_path_factory):
+    """Ids and the times of real requests would differ from run to run."""
+    ids = iter(range(0xA1, 0xFF, 0x11))
+    random = SimpleNamespace(urandom=lambda size: bytes([next(ids)]) * size)
+    monkeypatch.setattr(assigning, "os", random)
+    monkeypatch.setattr(card, "time_of", lambda _: "14:30")
+    monkeypatch.setattr(captions, "age_of", lambda _: "now")
+    tools = tmp_path_factory.mktemp("tools")
+    (tools / "git").symlink_to(GIT)
+    monkeypatch.setenv("PATH", str(tools))
+    return partial(picture, with_tasks)
+
+
 @pytest.fixture
 def picture(snap_compare, home, project, probes, monkeypatch):
     mute = json.dumps(["/bin/sh", "-c", "echo Loading; read line"])
@@ -239,9 +304,11 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 views = [frame.view for frame in window.stage.frames.values() if frame.display]
                 loaded = window.sidebar.conversation.is_current or not window.sidebar.display
                 are_still = all(view.fits and not view.viewport.is_busy for view in views)
-                return window.router.idle and loaded and are_still
+                diff = window.actions.tasks.view
+                is_read = not diff or diff.follower.reading
+                return window.router.idle and loaded and are_still and is_read
 
-            for typed in ("", keys):
+            for typed in ("", *keys.split(PAUSE)):
                 await team.monitor.refresh()
                 window.router.feed(typed.encode())
                 while not await still():
@@ -336,3 +403,22 @@ def test_withhold(picture):
 
 def test_loop_guard(picture):
     assert picture(looping)
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+@pytest.mark.parametrize("size", [(170, 45), (100, 30)], ids=["wide", "narrow"])
+@pytest.mark.parametrize("keys", ["", f"{PREFIX}g{PAUSE}njjjj"], ids=["frames", "diff"])
+def test_tasks(tasks_picture, keys, size, theme):
+    assert tasks_picture(keys=keys, size=size, theme=theme)
+
+
+@pytest.mark.parametrize(
+    ("size", "theme"), [((170, 45), "light"), ((100, 30), "dark")], ids=["wide", "narrow"]
+)
+@pytest.mark.parametrize(
+    "keys",
+    ["TAdd coupons", "G", f"g{PAUSE}njjjjjcToo long", f"g{PAUSE}m", f"g{PAUSE}R"],
+    ids=["assign", "list", "comment", "merge", "check"],
+)
+def test_task_dialogs(tasks_picture, keys, size, theme):
+    assert tasks_picture(keys=PREFIX + keys, size=size, theme=theme)

@@ -33,6 +33,9 @@ class Action(StrEnum):
     ADD = auto()
     REMOVE = auto()
     RESTART = auto()
+    ASSIGN = auto()
+    CHANGES = auto()
+    TASKS = auto()
     PALETTE = auto()
     HELP = auto()
     DETACH = auto()
@@ -84,6 +87,11 @@ ACTION_GROUPS = {
         Action.HELP: ActionInfo("?", "Help"),
         Action.DETACH: ActionInfo("d", "Detach"),
         Action.STOP: ActionInfo("q", "Stop the team"),
+    },
+    "Tasks": {
+        Action.ASSIGN: ActionInfo("T", "Assign a task"),
+        Action.CHANGES: ActionInfo("g", "This agent's changes"),
+        Action.TASKS: ActionInfo("G", "List the tasks"),
     },
     "Move": {
         Action.FOCUS_LEFT: ActionInfo("left", "Focus to the left"),

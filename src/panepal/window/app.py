@@ -94,6 +94,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
             self.menu,
             self.status_bar,
             earlier_turns,
+            actions.tasks,
             open_launcher=partial(actions.run, Action.ADD),
         )
         apply_theme(self, team.snapshot.theme)

@@ -33,6 +33,32 @@ class MessageCommand(Enum):
     CANCEL = auto()
 
 
+class ReviewCommand(Enum):
+    """Each of these acts in the diff view."""
+
+    COMMENT = auto()
+    SAVE_COMMENT = auto()
+    REMOVE_COMMENT = auto()
+    LIST_COMMENTS = auto()
+    SEND_COMMENTS = auto()
+    APPROVE = auto()
+    RUN_CHECK = auto()
+    SHOW_CHECK = auto()
+    MERGE = auto()
+    HAND_OVER = auto()
+    DISCARD = auto()
+    FIND_FILE = auto()
+    TOGGLE_UNSEEN = auto()
+    TOGGLE_SIDES = auto()
+    COPY_OUTCOME = auto()
+    BACK = auto()
+
+
+@dataclass(frozen=True)
+class ShowChange:
+    task: str
+
+
 @dataclass(frozen=True)
 class ShowMessage:
     id: str
@@ -53,4 +79,13 @@ class ToggleMenu:
     pass
 
 
-LinkTarget = Action | ToggleMenu | FocusPane | SidebarCommand | ShowMessage | CompleteAddress
+LinkTarget = (
+    Action
+    | ToggleMenu
+    | FocusPane
+    | SidebarCommand
+    | ShowMessage
+    | CompleteAddress
+    | ShowChange
+    | ReviewCommand
+)

@@ -8,6 +8,7 @@ from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode
 from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
+from panepal.window.typing_watch import TypingWatch
 
 
 class KeyFocus:
@@ -15,6 +16,7 @@ class KeyFocus:
         self.after_prefix = False
         self.scroll_mode: ScrollMode | None = None
         self.terminal_has_focus = True
+        self.typing = TypingWatch()
         self._terminal_reports_focus = False
         self._services, self._stage, self._painter = services, stage, painter
 

@@ -25,7 +25,7 @@ _LAST_ROW = {
 class Menu(LinkLabel):
     def list_keys(self, settings: Settings) -> None:
         keys = {action: _GLYPHS.get(key, key) for action, key in settings.keys.items()}
-        *listed, _ = ACTION_GROUPS.items()  # The last group is shown as one row.
+        *listed, (_, of_tasks), _ = ACTION_GROUPS.items()  # The last two groups are rows.
         columns = [
             [
                 Content.styled(heading, "bold $muted"),
@@ -33,9 +33,11 @@ class Menu(LinkLabel):
             ]
             for heading, group in listed
         ]
+        tasks = [_item(keys.get(name, ""), one.label, name) for name, one in of_tasks.items()]
+        heading = [Content.styled("Tasks", "bold $muted")]
         rows = [
             Content().join(cell.truncate(_COLUMN, pad=True) for cell in row)
-            for row in zip_longest(*columns, fillvalue=Content())
+            for row in (*zip_longest(*columns, fillvalue=Content()), heading, tasks)
         ]
         last = [Content.assemble(("1-9 ", "bold $primary"))]
         for label, actions in _LAST_ROW.items():

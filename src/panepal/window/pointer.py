@@ -37,7 +37,7 @@ class Pointer:
         self._updates, self._focus, self._painter = services.updates, focus, painter
         self._stage, self._sidebar, self._menu = stage, sidebar, menu
         self._navigation, self._pane_text = actions.navigation, actions.pane_text
-        self._earlier_turns = actions.earlier_turns
+        self._earlier_turns, self._tasks = actions.earlier_turns, actions.tasks
         self._drag: Callable[[Mouse], None] | None = None
         self._edge_timer: asyncio.TimerHandle | None = None
         self._last_click = (0.0, Offset(), 0)
@@ -97,6 +97,9 @@ class Pointer:
         elif not inside:
             if mouse.action == "press" and mouse.y == frame.region.y and self._clicks(mouse) == 2:
                 self._stage.toggle_zoom()
+            elif mouse.action == "press" and frame.shows_change_at(mouse.x, mouse.y):
+                self.release()
+                self._tasks.toggle_change()
         elif modes.wants_mouse and not for_window and not frame.agent.ending:
             _report(view, mouse)
             if mouse.action == "press":

@@ -7,6 +7,7 @@ from panepal.host.team.snapshot import TeamSnapshot
 from panepal.terminal import Copy, Event, Terminal, capture
 from panepal.text import one_line
 from panepal.window.actions.earlier_turns import EarlierTurns
+from panepal.window.actions.tasks import TaskActions
 from panepal.window.alerts import Alerts
 from panepal.window.focus import KeyFocus
 from panepal.window.menu import Menu
@@ -33,11 +34,13 @@ class Presenter:
         menu: Menu,
         status_bar: StatusBar,
         earlier_turns: EarlierTurns,
+        tasks: TaskActions,
         open_launcher: Callable[[], None],
     ) -> None:
         self._services, self._focus, self._painter, self._alerts = services, focus, painter, alerts
         self._stage, self._sidebar, self._menu, self._status_bar = stage, sidebar, menu, status_bar
         self._earlier_turns, self._open_launcher = earlier_turns, open_launcher
+        self._tasks = tasks
         self._applied_theme = services.team.snapshot.theme
 
     @property
@@ -79,15 +82,22 @@ class Presenter:
             apply_theme(self._stage.app, team.theme)
         self._update_stage()
         self._mark_watched_turn_seen(team)
-        if self._stage.solo:
-            self._close_if_solo_agent_ended(team, self._stage.solo)
-        elif not team.agents and not self._services.dialogs.is_open:
-            self._open_launcher()
+        self._tasks.follow_team()
+        if self._stage.cover_view:
+            self._stage.cover_view.follow_team()
+        if not self._tasks.needs_window:
+            self._follow_ended_agents(team)
         self._update_sidebar()
         if self._focus.after_prefix:
             self._menu.list_keys(team.settings)
         self._menu.display = self._focus.after_prefix
         self._update_status(team)
+
+    def _follow_ended_agents(self, team: TeamSnapshot) -> None:
+        if self._stage.solo:
+            self._close_if_solo_agent_ended(team, self._stage.solo)
+        elif not team.agents and not self._services.dialogs.is_open:
+            self._open_launcher()
 
     def _update_stage(self) -> None:
         stage, focus = self._stage, self._focus
@@ -117,7 +127,7 @@ class Presenter:
 
     def _update_status(self, team: TeamSnapshot) -> None:
         mode, note, solo = self._focus.scroll_mode, self._services.note.text, self._stage.solo
-        has_status_bar = not solo or bool(mode) or self._sidebar.display
+        has_status_bar = not solo or bool(mode or self._stage.cover_view) or self._sidebar.display
         self._status_bar.display = has_status_bar
         self._status_bar.show_status(
             team,
@@ -129,7 +139,7 @@ class Presenter:
     def _close_if_solo_agent_ended(self, team: TeamSnapshot, name: str) -> None:
         agent = team.agents.get(name)
         if agent is None:
-            self._services.close_window(f"{name} was removed.")
+            self._services.close_window(self._tasks.farewell or f"{name} was removed.")
         elif agent.ending:
             status = agent.exit_status or 0
             self._services.issue(lifecycle.remove, name, may_return=True)

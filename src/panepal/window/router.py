@@ -139,6 +139,7 @@ class Router:
             self._pass_on_release(event)
             return False
         self._focus.mark_window_used()
+        self._focus.typing.note_key()
         if isinstance(event, Key) and self._run_as_command(event):
             return True
         return self._deliver(event)
@@ -193,6 +194,7 @@ class Router:
             frame.view.viewport.forget_turns()
         if isinstance(event, Key):
             self._down_in_pane.add(event.key)
+        self._focus.typing.note_sent(frame.agent.name, event)
         self._painter.expect_echo()
         frame.view.pane.send(event)
         return False

@@ -12,9 +12,10 @@ from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.navigation import Navigation
 from panepal.window.actions.pane_text import PaneTextActions
 from panepal.window.actions.talk import TalkActions
+from panepal.window.actions.tasks import TaskActions
 from panepal.window.actions.team import TeamActions
 from panepal.window.actions.turns import TurnActions
-from panepal.window.commands import FocusPane, LinkTarget, ToggleMenu
+from panepal.window.commands import FocusPane, LinkTarget, ReviewCommand, ShowChange, ToggleMenu
 from panepal.window.dialogs.help import Help
 from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.focus import KeyFocus
@@ -41,8 +42,9 @@ class ActionTable:
         self.pane_text = PaneTextActions(
             services, focus, stage, sidebar, self.navigation, earlier_turns
         )
-        self._talk = TalkActions(services, stage, sidebar, self.navigation)
-        self._team = TeamActions(services, stage)
+        self.tasks = TaskActions(services, focus, stage, self.navigation)
+        self._talk = TalkActions(services, stage, sidebar, self.navigation, self.tasks.show_change)
+        self._team = TeamActions(services, stage, lambda: self.tasks.farewell)
         self._turns = TurnActions(services, stage)
 
     def run(self, action: Action) -> None:
@@ -87,6 +89,12 @@ class ActionTable:
                 self._team.remove()
             case Action.RESTART:
                 self._team.restart()
+            case Action.ASSIGN:
+                self.tasks.assign()
+            case Action.CHANGES:
+                self.tasks.toggle_change()
+            case Action.TASKS:
+                self.tasks.list_tasks()
             case Action.PALETTE:
                 self._open_palette()
             case Action.HELP:
@@ -127,6 +135,11 @@ class ActionTable:
             self.run(target)
         elif isinstance(target, FocusPane):
             self.navigation.focus_pane(target.name)
+        elif isinstance(target, ShowChange):
+            self.tasks.show_change(target.task)
+        elif isinstance(target, ReviewCommand):
+            if view := self.tasks.view:
+                view.run(target)
         else:
             self._sidebar.run(target)
 

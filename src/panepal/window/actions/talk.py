@@ -1,5 +1,6 @@
 """Steering the talk, and going to what needs the person."""
 
+from collections.abc import Callable
 from functools import partial
 
 from panepal.api.mail import directory, history
@@ -29,10 +30,16 @@ _REMEDIES: dict[NeedKind, Action] = {
 
 class TalkActions:
     def __init__(
-        self, services: Services, stage: Stage, sidebar: Sidebar, navigation: Navigation
+        self,
+        services: Services,
+        stage: Stage,
+        sidebar: Sidebar,
+        navigation: Navigation,
+        show_change: Callable[[str], None],
     ) -> None:
         self._services, self._team, self._note = services, services.team, services.note
         self._stage, self._sidebar, self._navigation = stage, sidebar, navigation
+        self._show_change = show_change
         self._last_need: Need | None = None
         self._passed: tuple[Need, ...] = ()
 
@@ -50,7 +57,9 @@ class TalkActions:
             at = next((at for at, need in enumerate(needs) if need not in self._passed), 0)
         need = self._last_need = needs[at]
         self._passed = needs[:at]
-        if need.pane in self._stage.frames:
+        if need.task:
+            self._show_change(need.task)
+        elif need.pane in self._stage.frames:
             self._navigation.focus_pane(need.pane)
         elif need.message_id:
             self._navigation.browse(need.message_id)

@@ -14,7 +14,8 @@ from panepal.window.services import Services
 
 
 class TeamActions:
-    def __init__(self, services: Services, stage: Stage) -> None:
+    def __init__(self, services: Services, stage: Stage, farewell: Callable[[], str]) -> None:
+        self._farewell = farewell
         self._services, self._team, self._stage = services, services.team, stage
 
     def add(self) -> None:
@@ -69,7 +70,9 @@ class TeamActions:
 
     async def _start(self, form: LauncherForm) -> None:
         agents = [AgentSpec(one, form.name, worktree=form.worktree) for one in form.harnesses]
-        adding = self._team.run(lifecycle.add, agents, self._services.environ, form.task, form.play)
+        adding = self._team.run(
+            lifecycle.add, agents, self._services.environ, form.task, form.play, form.lead
+        )
         names = await self._services.tasks.result_of(adding)
         self._stage.choose(names[0])
 
@@ -79,4 +82,4 @@ class TeamActions:
 
     def _close_window_if_empty(self, _: None) -> None:
         if not self._team.snapshot.agents:
-            self._services.close_window()
+            self._services.close_window(self._farewell())

@@ -35,6 +35,14 @@ _OTHER_KEYS = {
         "/, n, N": "Search; the match above; the match below",
         "further up": "The agent's recorded turns, which search reaches too",
     },
+    "Reviewing a change": {
+        "arrows, hjkl": "Move; also page up and down, g G",
+        "n N, ] [, f": "Next or last hunk; next or last file; find a file",
+        "u, v": "Only what is new since you looked; side by side",
+        "c, x, C, s": "Comment; remove it; list the comments; send them",
+        "A, r, R": "Approve; run the check; read its output",
+        "m, H, D": "Merge; hand a conflict to the agent; discard",
+    },
     "A pane's last turn": {
         "◐": "Running",
         "★, ✓": "Done and not yet seen; done",

@@ -23,6 +23,7 @@ class LauncherForm:
     task: str | None
     play: str | None
     worktree: bool
+    lead: str | None
 
 
 class HarnessList(SelectionList[str]):
@@ -61,6 +62,7 @@ class Launcher(Dialog):
         plays = [(Content(f"Play: {one_line(name)}"), name) for name in play_files(team.home)]
         self._play = Select(plays, prompt="No play: free talk", compact=True)
         self._worktree = Checkbox("Own git worktree: no", compact=True)
+        self._lead = Checkbox(_lead_label(False), compact=True)
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
@@ -73,7 +75,7 @@ class Launcher(Dialog):
                 note = f"Not installed: {', '.join(self._missing)}. To look around: panepal demo"
                 yield Static(one_line(note), markup=False, classes="note")
             yield from (self._agent_name,) if adding else (self._first_task, self._play)
-            yield from (self._worktree, self._problem)
+            yield from (self._worktree, self._lead, self._problem)
             with Horizontal(classes="buttons"):
                 yield Button("Add" if adding else "Start", "primary", id="start", compact=True)
                 if saved and not adding:
@@ -85,7 +87,10 @@ class Launcher(Dialog):
         self._list.show_ticks()
 
     def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
-        self._worktree.label = f"Own git worktree: {'yes' if event.value else 'no'}"
+        if event.checkbox is self._lead:
+            self._lead.label = _lead_label(event.value)
+        else:
+            self._worktree.label = f"Own git worktree: {'yes' if event.value else 'no'}"
 
     async def on_input_submitted(self) -> None:
         await self.action_start()
@@ -104,8 +109,13 @@ class Launcher(Dialog):
             chosen = [self._list.get_option_at_index(self._list.highlighted or 0).value]
         name, task = self._agent_name.value.strip(), self._first_task.value.strip()
         play = self._play.selection
-        form = LauncherForm(chosen, name or None, task or None, play, self._worktree.value)
+        lead = (name or self._free_name(chosen[0])) if self._lead.value and chosen else None
+        form = LauncherForm(chosen, name or None, task or None, play, self._worktree.value, lead)
         await self._close_if_done(self._start(form))
+
+    def _free_name(self, harness: str) -> str:
+        names = (harness, *(f"{harness}-{number}" for number in range(2, 100)))
+        return next(name for name in names if name not in self._team.agents)
 
     async def _close_if_done(self, starting: Awaitable[None]) -> None:
         try:
@@ -115,6 +125,10 @@ class Launcher(Dialog):
             self._problem.display = True
         else:
             self.action_close()
+
+
+def _lead_label(is_chosen: bool) -> str:
+    return f"The first one leads, and starts workers: {'yes' if is_chosen else 'no'}"
 
 
 def _field(placeholder: str) -> Input:

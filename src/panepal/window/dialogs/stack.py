@@ -1,7 +1,7 @@
 """Opens dialogs over the window, and knows whether one is open or about to be."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -26,12 +26,17 @@ class DialogStack:
 
     def load_and_open(self, load: Callable[[], T], dialog_for: Callable[[T], Dialog]) -> None:
         """`load` runs off the event loop, so it may read the store."""
+        self.await_and_open(asyncio.to_thread(load), dialog_for)
 
+    def await_and_open(
+        self, loading: Awaitable[T], dialog_for: Callable[[T], Dialog | None]
+    ) -> None:
         def show(loaded: T) -> None:
-            self.open(dialog_for(loaded))
+            if dialog := dialog_for(loaded):
+                self.open(dialog)
 
         async def work() -> None:
-            self._app.call_later(show, await asyncio.to_thread(load))
+            self._app.call_later(show, await loading)
 
         self._loading = self._tasks.start(work())
 

@@ -79,7 +79,7 @@ def footnotes(
 ) -> list[Content]:
     """`place` says where the pane is scrolled to, if it is."""
     used = [Content.styled(one, "$muted") for one in usage_labels(agent.usage)]
-    notes = _warnings(agent, team, is_next_to_continue)
+    notes = warnings(agent, team, is_next_to_continue)
     if place:
         notes = [Content.styled(place, "bold $warning")]
     plain = Content.styled("zoomed" if zoomed else one_line(agent.harness_title), "$muted")
@@ -89,7 +89,7 @@ def footnotes(
     return [*both, plain] if zoomed or not used else [both[0], *used]
 
 
-def _warnings(agent: AgentSnapshot, team: TeamSnapshot, is_next_to_continue: bool) -> list[Content]:
+def warnings(agent: AgentSnapshot, team: TeamSnapshot, is_next_to_continue: bool) -> list[Content]:
     """Only the frame that the key would act on names the key that continues."""
     continues = f"{keys_for(team, Action.CONTINUE)} continues"
     if agent.ending:

@@ -15,5 +15,8 @@ class StageView(Widget, can_focus=True):
     class CloseRequested(Message):
         pass
 
+    def follow_team(self) -> None:
+        """The window calls this whenever the team may have changed."""
+
     def action_close(self) -> None:
         self.post_message(self.CloseRequested())

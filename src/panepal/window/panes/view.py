@@ -9,8 +9,9 @@ from textual.widget import Widget
 from panepal.host.team.pane_handle import PaneHandle
 from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
 from panepal.terminal import paint
-from panepal.window.panes.captions import fitting, footnotes, titles
+from panepal.window.panes.captions import footnotes, titles, warnings
 from panepal.window.panes.strips import strip_of
+from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from panepal.window.panes.viewport import Viewport
 
 # A frame's corners, and the line and the space on each side of a caption.
@@ -96,6 +97,7 @@ class PaneFrame(Widget):
         self.agent = agent
         self.view = PaneView(pane)
         self._titles, self._footnotes = [Content()], [Content()]
+        self._has_pressing_note, self._change_columns = False, range(0)
         self._captions: tuple[Content, Content] | None = None
 
     def compose(self) -> ComposeResult:
@@ -118,7 +120,16 @@ class PaneFrame(Widget):
         self._footnotes = footnotes(
             agent, team, place=self._place, zoomed=zoomed, is_next_to_continue=is_next_to_continue
         )
+        self._has_pressing_note = bool(
+            warnings(agent, team, is_next_to_continue) or self._place or zoomed
+        )
         self._fit_captions()
+
+    def shows_change_at(self, x: int, y: int) -> bool:
+        """Whether that cell of the screen is in the caption about the task's change."""
+        region = self.region
+        is_on_border = y == region.bottom - 1 and y >= self.view.region.bottom
+        return is_on_border and x - region.x in self._change_columns
 
     @property
     def _place(self) -> str | None:
@@ -129,7 +140,12 @@ class PaneFrame(Widget):
 
     def _fit_captions(self) -> None:
         width = (self.outer_size.width or self.app.size.width) - _AROUND_A_CAPTION
-        captions = fitting(self._titles, width), fitting(self._footnotes, width)
+        change, footnote = footnote_with_task(
+            self._footnotes, self.agent.task, width, is_pressing=self._has_pressing_note
+        )
+        start = width + _AROUND_A_CAPTION // 2 - footnote.cell_length
+        self._change_columns = range(start, start + change.cell_length)
+        captions = title_with_task(self._titles, self.agent.task, width), footnote
         if not self._captions or not all(map(Content.is_same, captions, self._captions)):
             self._captions = captions
             self.border_title, self.border_subtitle = captions

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from panepal.config.keys import Action
+from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.text import one_line
-from panepal.window.commands import CompleteAddress, ShowMessage, SidebarCommand
+from panepal.window import task_labels as labels
+from panepal.window.commands import CompleteAddress, ShowChange, ShowMessage, SidebarCommand
 from panepal.window.links import link
 from panepal.window.times import age_of
 
 BROWSING_HINT = Content.styled("↑↓ choose · enter fold · esc", "$muted")
 
 _PLAIN_PAUSE = "The person paused the talk."
-_REQUESTS_SHOWN = 4
+_REQUESTS_SHOWN = _TASKS_SHOWN = 4
 _COMPLETIONS_SHOWN = 6
+_NARROWEST_WITH_OVERLAPS = 40
 
 
 def heading(only: MailFilter, width: int) -> Content:
@@ -45,6 +48,30 @@ def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
     return Content.assemble(
         ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", Action.PAUSE)
     )
+
+
+def open_tasks(tasks: Sequence[TaskSnapshot], reservations: int, width: int) -> Content:
+    title = f"Tasks ({len(tasks)})" if tasks[_TASKS_SHOWN:] else "Tasks"
+    reserved = labels.counted(reservations, "reservation") if reservations else ""
+    heading = labels.joined(
+        Content.styled(title, "bold $muted"), Content.styled(reserved, "$muted")
+    )
+    lines = [_task(one, width) for one in tasks[:_TASKS_SHOWN]]
+    return Content("\n").join([link(heading, "", Action.TASKS), *lines])
+
+
+def _task(task: TaskSnapshot, width: int) -> Content:
+    overlap = labels.overlap_label(task)
+    if overlap and width < _NARROWEST_WITH_OVERLAPS:
+        overlap = Content.styled("!", overlap.spans[0].style)
+    parts = (
+        Content(task.agent or ANY),
+        labels.state_label(task),
+        overlap,
+        Content.styled(task.title, "$muted"),
+    )
+    line = Content(" ").join(filter(None, parts))
+    return link(line.truncate(width, ellipsis=True), "", ShowChange(task.id))
 
 
 def open_requests(requests: Sequence[OpenRequest], width: int) -> Content:

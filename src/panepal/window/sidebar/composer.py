@@ -9,9 +9,9 @@ from textual.widgets import TextArea
 
 from panepal.text import visible
 from panepal.window.commands import SidebarCommand
+from panepal.window.dialogs.text_box import NEW_LINE_KEYS
 from panepal.window.sidebar.folds import Folds
 
-_NEW_LINE_KEYS = ("shift+enter", "alt+enter", "ctrl+j", "ctrl+enter")
 _COMMAND_KEYS = {
     "enter": SidebarCommand.SEND,
     "ctrl+s": SidebarCommand.INTERRUPT_AND_SEND,
@@ -101,7 +101,7 @@ class Composer(TextArea):
         completions = self.completions
         if command := _COMMAND_KEYS.get(event.key):
             self.post_message(self.CommandKey(command))
-        elif event.key in _NEW_LINE_KEYS:
+        elif event.key in NEW_LINE_KEYS:
             self.replace("\n", *self.selection, maintain_selection_offset=False)
         elif event.key == "tab" and completions:
             self.complete(completions[0])

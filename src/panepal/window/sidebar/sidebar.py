@@ -33,6 +33,7 @@ from panepal.window.sidebar.composer import Composer, split_mentions
 from panepal.window.sidebar.conversation import Conversation
 from panepal.window.sidebar.outbox import Outbox
 from panepal.window.status_bar import keys_for
+from panepal.window.task_labels import current_tasks
 from panepal.window.turn_control import has_turn_running, interrupt_report
 
 _AGE_SECONDS = 20
@@ -69,7 +70,7 @@ class Sidebar(Widget):
         self.composer = Composer(team.snapshot.draft, lambda: team.snapshot.sent, self._addresses)
         self._heading, self._requests = LinkLabel(id="heading"), LinkLabel(id="requests")
         self._newer, self._hint = LinkLabel(id="newer"), LinkLabel(id="hint")
-        self._hold_reason = LinkLabel(id="hold-reason")
+        self._hold_reason, self._tasks = LinkLabel(id="hold-reason"), LinkLabel(id="tasks")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
         self._saved_draft = team.snapshot.draft
@@ -80,7 +81,7 @@ class Sidebar(Widget):
         self._age_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._search, self._requests, self.conversation)
+        yield from (self._heading, self._search, self._tasks, self._requests, self.conversation)
         yield from (self._newer, self._hold_reason, self.composer, self._hint)
 
     def follow_team(self) -> None:
@@ -224,6 +225,9 @@ class Sidebar(Widget):
         team, conversation = self._team.snapshot, self.conversation
         width = conversation.size.width
         self._heading.show(captions.heading(conversation.feed.only, width))
+        tasks = current_tasks(team)
+        self._tasks.display = bool(tasks or team.mail.reservations)
+        self._tasks.show(captions.open_tasks(tasks, len(team.mail.reservations), width))
         requests = team.mail.requests
         self._requests.display = bool(requests)
         self._requests.show(captions.open_requests(requests, width))

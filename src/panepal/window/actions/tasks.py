@@ -1,0 +1,153 @@
+"""Assigning tasks, listing them, and opening the view of a task's change."""
+
+from functools import partial
+
+from panepal.api.team import tasks
+from panepal.config.keys import Action
+from panepal.errors import PanepalError
+from panepal.harness import PaneState
+from panepal.host.tasks.record import Verdict
+from panepal.names import ANY, HUMAN
+from panepal.window.actions.navigation import Navigation
+from panepal.window.dialogs.assign import AssignDialog, AssignForm
+from panepal.window.dialogs.task_list import TaskList
+from panepal.window.focus import KeyFocus
+from panepal.window.panes.stage import Stage
+from panepal.window.review.landing import Landing, Outcome
+from panepal.window.review.view import DiffView
+from panepal.window.services import Services
+from panepal.window.status_bar import keys_for
+from panepal.window.task_labels import current_tasks, has_landed
+
+
+class TaskActions:
+    def __init__(
+        self, services: Services, focus: KeyFocus, stage: Stage, navigation: Navigation
+    ) -> None:
+        self._services, self._team, self._note = services, services.team, services.note
+        self._focus, self._stage, self._navigation = focus, stage, navigation
+        self._landing = Landing(services, self._announce)
+        self._unassigned_text = ""
+        self._known_approvals = set(self._approvals().values())
+        self._to_show: str | None = None
+
+    @property
+    def view(self) -> DiffView | None:
+        view = self._stage.cover_view
+        return view if isinstance(view, DiffView) else None
+
+    @property
+    def needs_window(self) -> bool:
+        """Landing a task may end the last agent, and the person must still see how it went."""
+        return bool(self.view or self._landing.under_way)
+
+    @property
+    def farewell(self) -> str:
+        """What has been merged or discarded here, for a window that closes with its last agent."""
+        landed = {task.id for task in self._team.snapshot.tasks if has_landed(task)}
+        return " ".join(one.text for id, one in self._landing.outcomes.items() if id in landed)
+
+    def assign(self) -> None:
+        def refuse(why: str) -> None:
+            if dialog.is_active:
+                dialog.show_refusal(why)
+            else:
+                self._note.show(f"Not assigned: {why}")
+
+        def finish(agent: str | None) -> None:
+            self._unassigned_text = ""
+            if dialog.is_active:
+                dialog.close_and(partial(self._show_agent, agent))
+            self._note.show(f"Assigned to {agent or ANY}.")
+
+        async def assign(form: AssignForm) -> None:
+            environ, later = self._services.environ, self._stage.call_later
+            try:
+                task = await self._team.run(
+                    tasks.assign, form.agent, form.text, environ, form.worktree, form.after
+                )
+            except PanepalError as error:
+                later(refuse, str(error))
+            else:
+                assigned.append(form)
+                later(finish, task["agent"])
+
+        def start(form: AssignForm) -> None:
+            self._services.tasks.start(assign(form))
+
+        def keep_text(_: None) -> None:
+            self._unassigned_text = "" if assigned else dialog.text
+
+        assigned: list[AssignForm] = []
+        team, frame = self._team.snapshot, self._stage.current
+        agent = frame.agent.name if frame and frame.agent.name in team.agents else None
+        dialog = AssignDialog(team, self._services.environ, agent, self._unassigned_text, start)
+        self._services.dialogs.open(dialog, keep_text)
+
+    def list_tasks(self) -> None:
+        """Those that were landed in this window are listed too, for what was said about them."""
+        team = self._team.snapshot
+        landed = [one for one in team.tasks if has_landed(one) and one.id in self._landing.outcomes]
+        listed = [*current_tasks(team), *landed]
+        self._services.dialogs.open(TaskList(team, listed, self.show_change, self.assign))
+
+    def toggle_change(self) -> None:
+        """Open the change of the focused agent, or else offer those of the others."""
+        team, frame = self._team.snapshot, self._stage.current
+        task = frame and frame.agent.task
+        if self.view:
+            self._stage.close_view()
+        elif task and not has_landed(task):
+            self.show_change(task.id)
+        elif current_tasks(team):
+            self.list_tasks()
+        else:
+            keys = keys_for(team, Action.ASSIGN)
+            self._note.show(f"No agent has a task or a worktree of its own. Assign one: {keys}")
+
+    def show_change(self, id: str) -> None:
+        task = next((one for one in self._team.snapshot.tasks if one.id == id), None)
+        if self.view and self.view.task_id == id:
+            self._focus.return_to_stage()
+        elif task:
+            self._show_agent(task.agent)
+            view = DiffView(
+                self._services, task, self._landing, lambda: self._focus.is_window_watched
+            )
+            self._navigation.open_view(view)
+
+    def follow_team(self) -> None:
+        """A play's approval opens its change, unless that could take keys meant for elsewhere."""
+        approvals = self._approvals()
+        new = [id for id, one in approvals.items() if one not in self._known_approvals]
+        self._known_approvals |= set(approvals.values())
+        id, self._to_show = self._to_show, None
+        if id or (new and self._is_person_at_rest):
+            self.show_change(id or new[0])
+
+    def _approvals(self) -> dict[str, Verdict]:
+        return {
+            task.id: task.approval
+            for task in self._team.snapshot.tasks
+            if task.awaits_review and task.approval and task.approval.by != HUMAN
+        }
+
+    @property
+    def _is_person_at_rest(self) -> bool:
+        frame, focus = self._stage.current, self._focus
+        if not (frame and focus.is_in_pane and self._team.is_last_used) or self._stage.solo:
+            return False
+        is_busy = focus.after_prefix or focus.scroll_mode or frame.agent.state is PaneState.DIALOG
+        has_draft = self._team.snapshot.draft.strip() or focus.typing.has_draft(frame.agent.name)
+        return not (is_busy or has_draft or focus.typing.is_recent)
+
+    def _show_agent(self, name: str | None) -> None:
+        if name and name in self._stage.frames:
+            self._navigation.focus_pane(name)
+
+    def _announce(self, id: str, outcome: Outcome) -> None:
+        team = self._team.snapshot
+        if not (self.view or team.agents):
+            self._to_show = id
+        elif not (self.view and self.view.task_id == id):
+            self._note.show(f"{outcome.text} · {keys_for(team, Action.TASKS)} has it")

@@ -1,0 +1,55 @@
+"""Fits an agent's task into the captions of its frame."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.text import one_line
+from panepal.window import task_labels as labels
+from panepal.window.panes.captions import fitting
+
+_SHORTEST_TITLE, _TITLE_WORTH_A_SHORTER_STATE = 8, 20
+_SHORTEST_NOTE = 32
+
+
+def title_with_task(titles: Sequence[Content], task: TaskSnapshot | None, width: int) -> Content:
+    """The pane's state gives up its time for the task's title, but not its words."""
+    if not (task and task.is_assigned and task.is_open):
+        return fitting(titles, width)
+    gap = labels.DOT.cell_length
+    wanted = min(Content(task.title).cell_length, _TITLE_WORTH_A_SHORTER_STATE)
+    state = fitting(titles[:-1], width - wanted - gap)
+    if (room := width - state.cell_length - gap) < min(_SHORTEST_TITLE, wanted):
+        return fitting(titles, width)
+    return labels.joined(state, Content(task.title).truncate(room, ellipsis=True))
+
+
+def footnote_with_task(
+    footnotes: Sequence[Content], task: TaskSnapshot | None, width: int, *, is_pressing: bool
+) -> tuple[Content, Content]:
+    """The part about the change, and the whole footnote. A pressing note is fitted first."""
+    if not (task and task.change) or labels.has_landed(task):
+        return Content(), fitting(footnotes, width)
+    changes, gap = _changes(task), labels.DOT.cell_length
+    if is_pressing:
+        note = fitting(footnotes, room := width - changes[-2].cell_length - gap)
+        if room >= _SHORTEST_NOTE:
+            note = note.truncate(room, ellipsis=True)
+        change = fitting([*changes, Content()], width - note.cell_length - gap)
+    else:
+        change = fitting(changes, width)
+        note = fitting([*footnotes, Content()], width - change.cell_length - gap)
+    return change, labels.joined(change, note)
+
+
+def _changes(task: TaskSnapshot) -> list[Content]:
+    counts, behind = labels.counts_label(task), labels.behind_label(task)
+    overlap, branch = labels.overlap_label(task), one_line(task.branch or "")
+    branches = (branch, f"…/{branch.rpartition('/')[2]}" if "/" in branch else branch, "")
+    marks = Content.styled(f" ↓{task.behind}" * bool(behind) + " !" * bool(overlap), "$warning")
+    return [
+        *(labels.joined(Content.styled(b, "$muted"), counts, behind, overlap) for b in branches),
+        counts + marks,
+        counts,
+    ]

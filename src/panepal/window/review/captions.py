@@ -1,0 +1,129 @@
+"""The lines above and below the diff: how the task stands, and what the person can do."""
+
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.text import one_line
+from panepal.window import task_labels as labels
+from panepal.window.commands import ReviewCommand as Command
+from panepal.window.links import link
+from panepal.window.review.follower import Reading
+from panepal.window.review.landing import Outcome
+
+KEYS = {
+    Command.COMMENT: "c",
+    Command.REMOVE_COMMENT: "x",
+    Command.LIST_COMMENTS: "C",
+    Command.SEND_COMMENTS: "s",
+    Command.APPROVE: "A",
+    Command.RUN_CHECK: "r",
+    Command.SHOW_CHECK: "R",
+    Command.MERGE: "m",
+    Command.HAND_OVER: "H",
+    Command.DISCARD: "D",
+    Command.FIND_FILE: "f",
+    Command.TOGGLE_UNSEEN: "u",
+    Command.TOGGLE_SIDES: "v",
+    Command.COPY_OUTCOME: "y",
+    Command.SAVE_COMMENT: "enter",
+    Command.BACK: "esc",
+}
+_OVERLAPS_SHOWN = 3
+
+
+def heading(task: TaskSnapshot, reading: Reading | None, width: int) -> Content:
+    title = Content.styled(task.title, "bold")
+    facts = labels.joined(Content(task.agent or ""), labels.state_label(task))
+    title = title.truncate(max(width - facts.cell_length - 3, 10), ellipsis=True)
+    branch = " → ".join(one_line(one) for one in (task.branch, task.target) if one)
+    files = reading and labels.counted(len(reading.unified.files), "file")
+    if reading and reading.is_partial:
+        size = Content.styled(f"{files} changed since you last looked", "bold $warning")
+    else:
+        size = Content(" ").join(filter(None, [Content(files or ""), labels.counts_label(task)]))
+    unsent = labels.counted(len(task.comments), "unsent comment") if task.comments else ""
+    parts = [
+        size,
+        Content.styled(branch, "$muted"),
+        labels.behind_label(task),
+        labels.approval_label(task),
+        link(labels.check_label(task), "", Command.SHOW_CHECK),
+        link(unsent, "$warning", Command.LIST_COMMENTS),
+    ]
+    return Content("\n").join([labels.joined(title, facts), *_flowed(parts, labels.DOT, width)])
+
+
+def notices(
+    task: TaskSnapshot, doing: str | None, outcome: Outcome | None, trouble: str | None
+) -> list[Content]:
+    lines = [labels.overlap_line(one) for one in task.overlaps[:_OVERLAPS_SHOWN]]
+    if task.pull_request and not (outcome and outcome.text == task.pull_request):
+        lines.append(Content(f"Pull request: {one_line(task.pull_request)}"))
+    if detail := doing or task.detail:
+        lines.append(Content.styled(one_line(detail[0].upper() + detail[1:], 400), "$accent"))
+    if labels.has_landed(task):
+        trouble = None
+    elif task.conflicts:
+        text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is as it was. "
+        key = _key(Command.HAND_OVER, f"hands it to {task.agent}")
+        lines.append(Content.assemble((text, "bold $error"), key))
+    # The refusal says the same as the line above, but names a command in place of the key.
+    if outcome and not (task.conflicts and "--ask-agent" in outcome.text):
+        look = "bold $error" if outcome.has_failed else "bold"
+        before = one_line(outcome.text.removesuffix(outcome.to_copy)).strip()
+        texts = filter(None, (before, one_line(outcome.to_copy)))
+        lines += [link(text, look, Command.COPY_OUTCOME) for text in texts]
+    if trouble and not doing:
+        lines.append(Content.styled(one_line(trouble), "$error"))
+    return lines
+
+
+def hints(
+    task: TaskSnapshot,
+    width: int,
+    *,
+    on_comment: bool,
+    only_unseen: bool,
+    side_by_side: bool,
+    can_copy: bool,
+) -> Content:
+    live = not labels.has_landed(task)
+    offered = {
+        Command.COMMENT: live and ("edit" if on_comment else "comment"),
+        Command.REMOVE_COMMENT: live and on_comment and "remove",
+        Command.SEND_COMMENTS: bool(task.comments) and f"send {len(task.comments)}",
+        Command.APPROVE: live and "approve",
+        Command.RUN_CHECK: live and "run check",
+        Command.SHOW_CHECK: bool(task.check) and "output",
+        Command.MERGE: live and bool(task.branch) and "merge",
+        Command.DISCARD: live and (task.owns_worktree or not task.folder) and "discard",
+        Command.FIND_FILE: "files",
+        Command.TOGGLE_UNSEEN: live and ("whole change" if only_unseen else "since last look"),
+        Command.TOGGLE_SIDES: "unified" if side_by_side else "side by side",
+        Command.COPY_OUTCOME: can_copy and "copy",
+        Command.BACK: "close",
+    }
+    keys = [_key(command, text) for command, text in offered.items() if text]
+    return Content("\n").join(_flowed(keys, Content("  "), width))
+
+
+def writing_hints() -> Content:
+    keys = _key(Command.SAVE_COMMENT, "keep"), _key(Command.BACK, "cancel")
+    return Content("  ").join([*keys, Content.styled("alt+enter new line", "$muted")])
+
+
+def _key(command: Command, text: str) -> Content:
+    return link(Content.assemble((KEYS[command], "bold $primary"), f" {text}"), "", command)
+
+
+def _flowed(parts: list[Content], between: Content, width: int) -> Iterator[Content]:
+    """Lines that break only between the parts."""
+    line = Content()
+    for part in filter(None, parts):
+        if line and line.cell_length + between.cell_length + part.cell_length > width:
+            yield line
+            line = Content()
+        line = line + between + part if line else part
+    yield line

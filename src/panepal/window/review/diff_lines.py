@@ -1,0 +1,206 @@
+"""The scrolling text of a diff, with a cursor. Only the rows on the screen are ever drawn."""
+
+from collections.abc import Mapping, Sequence
+
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from panepal.git.diffs import DiffLine
+from panepal.host.tasks.record import Comment
+from panepal.window.review.comments import by_row
+from panepal.window.review.document import Document, Row
+from panepal.window.review.drawing import COMMENT_BAR, Pen, RowDrawer
+
+_WHEEL_LINES = 3
+_MOST_ROWS_KEPT = 1000
+
+_Position = tuple[int, int]
+"""A row, and one of the lines that it takes on the screen."""
+
+
+class DiffLines(Widget):
+    ALLOW_SELECT = False
+
+    class Moved(Message):
+        pass
+
+    class Chosen(Message):
+        """The person has clicked on a line's number or its comment, or twice on the line."""
+
+    def __init__(self, pen: Pen) -> None:
+        super().__init__()
+        self.document, self.cursor, self.on_old_side = Document(), 0, False
+        self._pen, self._last_words = pen, ""
+        self._comments: Sequence[Comment] = ()
+        self._comments_by_row: Mapping[int, Sequence[Comment]] = {}
+        self._top: _Position = (0, 0)
+        self._drawn: dict[tuple[int, bool | None], list[Strip]] = {}
+        self._on_screen: list[_Position] | None = None
+        self._drawn_width = 0
+
+    @property
+    def row(self) -> Row:
+        return self.document.rows[self.cursor]
+
+    @property
+    def line(self) -> DiffLine | None:
+        return self.row.line(prefer_old=self.on_old_side)
+
+    @property
+    def comments_here(self) -> Sequence[Comment]:
+        comments, line = self._comments_by_row.get(self.cursor, ()), self.line
+        return [one for one in comments if not line or one.is_on_removed_line == (line.sign == "-")]
+
+    def show(
+        self, document: Document, comments: Sequence[Comment], pen: Pen, last_words: str
+    ) -> None:
+        """The line with the cursor stays where it is on the screen."""
+        is_same = document is self.document and pen is self._pen
+        if is_same and (comments, last_words) == (self._comments, self._last_words):
+            return
+        top = self._positions[0]
+        above = next((y for y, at in enumerate(self._positions) if at[0] == self.cursor), 0)
+        into_row = top[1] if top[0] == self.cursor else 0
+        if document is not self.document:
+            self.on_old_side = old_side = self.line is not None and self.line.sign == "-"
+            self.cursor = document.find_again(self.document, self.cursor, prefer_old=old_side)
+        self.document, self._comments, self._pen = document, comments, pen
+        self._comments_by_row, self._last_words = by_row(document, comments), last_words
+        self._drawn.clear()
+        self._set_top(self._moved((self.cursor, 0), into_row - above), may_pass_end=True)
+
+    def step(self, rows: int) -> None:
+        """A row that is taller than the screen is scrolled through before the cursor leaves it."""
+        edge = self._positions[-1 if rows > 0 else 0]
+        beyond = self._moved(edge, rows)
+        if edge[0] == self.cursor == beyond[0] and beyond != edge:
+            self._set_top(self._moved(self._top, rows))
+        else:
+            self.go_to(self.cursor + rows)
+
+    def go_to(self, index: int, *, at_top: bool = False) -> None:
+        self.cursor = index = max(min(index, len(self.document.rows) - 1), 0)
+        last = index, len(self._strips(index)) - 1
+        if at_top or (index, 0) < self._top:
+            self._set_top((index, 0))
+        elif last > self._positions[-1]:
+            self._set_top(min((index, 0), self._moved(last, 1 - self._height)))
+        else:
+            self._set_top(self._top, may_pass_end=True)
+
+    def go_to_comment(self, comment: Comment) -> None:
+        self.on_old_side = comment.is_on_removed_line
+        rows = self._comments_by_row.items()
+        self.go_to(next((index for index, here in rows if comment in here), self.cursor))
+
+    def go_to_next(self, kind: str, step: int) -> None:
+        rows = self.document.rows
+        indexes = range(self.cursor + step, len(rows) if step > 0 else -1, step)
+        if (found := next((at for at in indexes if rows[at].kind == kind), None)) is not None:
+            self.go_to(found, at_top=True)
+
+    def choose_side(self, *, old: bool) -> None:
+        self.on_old_side = old
+        self.go_to(self.cursor)
+
+    def turn_page(self, step: int) -> None:
+        before = self._top
+        self._slide(step * max(self._height - 1, 1))
+        if self._top == before:
+            self.go_to(0 if step < 0 else len(self.document.rows))
+
+    def render_line(self, y: int) -> Strip:
+        positions, pen = self._positions, self._pen
+        if y < len(positions):
+            strip = self._strips(positions[y][0])[positions[y][1]]
+        else:
+            strip = pen.strip([], "background", self._text_width)
+        count = len(self.document.rows)
+        first, last = (positions[at][0] * self._height // count for at in (0, -1))
+        is_all = positions[0] == (0, 0) and positions[-1][0] == count - 1
+        thumb = "▐" if first <= y <= last and not is_all else " "
+        return strip + pen.strip([(thumb, "border")], "background")
+
+    def on_resize(self) -> None:
+        self._set_top(self._moved((self._top[0], 0), self._top[1]))
+        self.go_to(self.cursor)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._slide(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._slide(-_WHEEL_LINES)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.x >= self._text_width:
+            self.go_to(event.y * len(self.document.rows) // max(self._height - 1, 1), at_top=True)
+        elif event.y < len(self._positions):
+            self.cursor, within = self._positions[event.y]
+            text, half = self._strips(self.cursor)[within].text, (self._text_width + 1) // 2
+            is_pair, is_comment = (
+                self.row.kind == "pair",
+                text.lstrip().startswith(COMMENT_BAR.lstrip()),
+            )
+            self.on_old_side = is_pair and event.x < half
+            if is_comment and not self.comments_here:
+                self.on_old_side = not self.on_old_side
+            self._set_top(self._top, may_pass_end=True)
+            is_on_number = self.line and (event.x % half if is_pair else event.x) < 6
+            if is_comment or is_on_number or (event.chain == 2 and self.line):
+                self.post_message(self.Chosen())
+
+    @property
+    def _height(self) -> int:
+        return max(self.size.height, 1)
+
+    @property
+    def _text_width(self) -> int:
+        return max(self.size.width - 1, 20)
+
+    @property
+    def _positions(self) -> list[_Position]:
+        """What each line of the screen shows."""
+        if self._on_screen is None or self._drawn_width != self._text_width:
+            index, first = self._top
+            first, found = min(first, len(self._strips(index)) - 1), list[_Position]()
+            while len(found) < self._height and index < len(self.document.rows):
+                found += [(index, at) for at in range(first, len(self._strips(index)))]
+                index, first = index + 1, 0
+            self._on_screen = found[: self._height]
+        return self._on_screen
+
+    def _strips(self, index: int) -> list[Strip]:
+        if self._drawn_width != self._text_width or len(self._drawn) > _MOST_ROWS_KEPT:
+            self._drawn, self._drawn_width, self._on_screen = {}, self._text_width, None
+        cursor = self.on_old_side if index == self.cursor and self.document.files else None
+        if (key := (index, cursor)) not in self._drawn:
+            drawer = RowDrawer(self._pen, self.document, self._text_width, self._last_words)
+            comments = self._comments_by_row.get(index, ())
+            self._drawn[key] = drawer.draw(self.document.rows[index], comments, cursor)
+        return self._drawn[key]
+
+    def _moved(self, start: _Position, lines: int) -> _Position:
+        index, within = start[0], start[1] + lines
+        while within < 0 and index > 0:
+            index -= 1
+            within += len(self._strips(index))
+        while within >= (height := len(self._strips(index))):
+            if index == len(self.document.rows) - 1:
+                return index, height - 1
+            index, within = index + 1, within - height
+        return index, max(within, 0)
+
+    def _slide(self, lines: int) -> None:
+        """The cursor is taken along, so that a key never acts on a line that is out of sight."""
+        self._set_top(self._moved(self._top, lines))
+        self.cursor = max(min(self.cursor, self._positions[-1][0]), self._top[0])
+
+    def _set_top(self, top: _Position, *, may_pass_end: bool = False) -> None:
+        last = len(self.document.rows) - 1
+        if not may_pass_end and top[0] + self._height > last:
+            top = min(top, self._moved((last, len(self._strips(last)) - 1), 1 - self._height))
+        self._top, self._on_screen = top, None
+        self.refresh()
+        self.post_message(self.Moved())

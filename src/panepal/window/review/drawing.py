@@ -1,0 +1,188 @@
+"""Turns one row of a diff into lines of the screen. Paths and code go in only as text."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.cells import cell_len, chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.strip import Strip
+
+from panepal.git.diffs import DiffLine, FileDiff
+from panepal.host.tasks.record import Comment
+from panepal.text import visible
+from panepal.window.review.document import Document, Row, number_of
+from panepal.window.review.syntax import coloured, lexer_of
+
+Parts = Sequence[tuple[str, str]]
+"""Texts, each with the name of a theme's colour."""
+
+COMMENT_BAR = "  ┃ "
+_TAB_CELLS = 4
+_TINT = 0.14
+_STATUSES = {"A": "new", "D": "deleted", "R": "renamed", "T": "type changed"}
+_SIGN_COLOURS = {"+": "success", "-": "error", " ": "muted"}
+
+
+def shown_path(path: str) -> str:
+    return visible(path.replace("\n", "␊").replace("\t", "␉"))
+
+
+def file_name(file: FileDiff) -> str:
+    return " → ".join(shown_path(one) for one in (file.stat.old_path, file.stat.path) if one)
+
+
+def file_facts(file: FileDiff) -> Parts:
+    stat = file.stat
+    words = (
+        _STATUSES.get(stat.status),
+        "binary" if stat.added is None else None,
+        file.new_mode and f"mode {file.new_mode}",
+    )
+    return [
+        *((f" {word}", "muted") for word in words if word),
+        (f" +{stat.added:,}" if stat.added else "", "success"),
+        (f" −{stat.removed:,}" if stat.removed else "", "error"),
+    ]
+
+
+class Pen:
+    """Draws in one theme's colours."""
+
+    def __init__(self, colors: Mapping[str, str]) -> None:
+        background = Color.parse(colors["background"])
+        self.colors = colors
+        self._colors = dict(colors) | {
+            sign: background.blend(Color.parse(colors[_SIGN_COLOURS[sign]]), _TINT).hex
+            for sign in "+-"
+        }
+        self._colors[" "] = colors["background"]
+        self._styles: dict[tuple[str, str], Style] = {}
+
+    def style(self, colour: str, ground: str) -> Style:
+        if (key := (colour, ground)) not in self._styles:
+            self._styles[key] = Style(color=self._colors[colour], bgcolor=self._colors[ground])
+        return self._styles[key]
+
+    def strip(self, parts: Parts, ground: str, width: int | None = None) -> Strip:
+        strip = Strip(Segment(text, self.style(colour, ground)) for text, colour in parts if text)
+        fill = self.style("foreground", ground)
+        return strip if width is None else strip.adjust_cell_length(width, fill)
+
+    def wrapped(self, parts: Parts, ground: str, width: int) -> list[Strip]:
+        lines: list[list[tuple[str, str]]] = []
+        left = list(reversed(parts))
+        for piece in chop_cells("".join(text for text, _ in parts), max(width, 2)) or [""]:
+            lines.append([])
+            room = len(piece)
+            while room:
+                text, colour = left.pop()
+                lines[-1].append((text[:room], colour))
+                if len(text) > room:
+                    left.append((text[room:], colour))
+                room -= min(room, len(text))
+        return [self.strip(line, ground, max(width, 0)) for line in lines]
+
+
+class RowDrawer:
+    def __init__(self, pen: Pen, document: Document, width: int, last_words: str) -> None:
+        self._pen, self._document, self._width = pen, document, width
+        self._last_words = last_words
+
+    def draw(self, row: Row, comments: Iterable[Comment], cursor: bool | None) -> list[Strip]:
+        """`cursor` is None on other rows, and else says whether it is on the old side."""
+        strips = self._code(row, cursor) if row.line() else self._heading(row, cursor is not None)
+        return strips + [line for one in comments for line in self._comment(row, one)]
+
+    def _heading(self, row: Row, has_cursor: bool) -> list[Strip]:
+        if row.kind != "file":
+            text = (row.new.text if row.new else self._last_words).replace("\t", " ")
+            ground = "surface" if row.kind == "hunk" else "background"
+            return self._marked([(visible(text).strip(), "muted")], ground, has_cursor)
+        file = self._document.files[row.file]
+        parts = [(file_name(file), "foreground"), (" ", "muted"), *file_facts(file)]
+        strips = [
+            one.apply_style(Style(bold=True)) for one in self._marked(parts, "panel", has_cursor)
+        ]
+        if file.is_too_long:
+            why = "Too long to show here. 'panepal diff' prints it."
+            strips += self._marked([(why, "warning")], "background", False)
+        return strips
+
+    def _marked(self, parts: Parts, ground: str, has_cursor: bool) -> list[Strip]:
+        pen = self._pen
+        return [
+            pen.strip([("▶ " if has_cursor and not number else "  ", "primary")], ground) + line
+            for number, line in enumerate(pen.wrapped(parts, ground, self._width - 2))
+        ]
+
+    def _code(self, row: Row, cursor: bool | None) -> list[Strip]:
+        if row.kind == "line":
+            return self._side(row, row.old is not None, self._width, cursor is not None)
+        left = (self._width - 1) // 2
+        on_old = cursor is not None and (row.new is None or (cursor and row.old is not None))
+        sides = [
+            self._side(row, True, left, on_old),
+            self._side(row, False, self._width - left - 1, cursor is not None and not on_old),
+        ]
+        height = max(map(len, sides))
+        for side, line in zip(sides, (row.old, row.new), strict=True):
+            blank = self._pen.strip([], line.sign if line else "surface", side[0].cell_length)
+            side += [blank] * (height - len(side))
+        border = self._pen.strip([("│", "border")], "background")
+        return [Strip.join([old, border, new]) for old, new in zip(*sides, strict=True)]
+
+    def _side(self, row: Row, is_old: bool, width: int, has_cursor: bool) -> list[Strip]:
+        pen, file = self._pen, self._document.files[row.file]
+        if (line := row.old if is_old else row.new) is None:
+            return [pen.strip([], "surface", width)]
+        number = f"{line.old if is_old else line.new:>{_digits(file)}}"
+        if has_cursor:
+            first = pen.strip([(f"▶{number} ", "background")], "primary")
+        else:
+            first = pen.strip([(f" {number} ", "muted")], line.sign)
+        first += pen.strip([(f"{line.sign} ", _SIGN_COLOURS[line.sign])], line.sign)
+        later = pen.strip([(f" {'↪':>{len(number)}}   ", "muted")], line.sign)
+        code = pen.wrapped(_code_parts(file, line), line.sign, width - first.cell_length)
+        return [(later if at else first) + part for at, part in enumerate(code)]
+
+    def _comment(self, row: Row, comment: Comment) -> list[Strip]:
+        """Side by side, it stands under the side that it is about."""
+        pen, text, indent, width = self._pen, comment.text, 0, self._width
+        if not row.line():
+            text = f"({shown_path(comment.path)}:{comment.line}, not shown now) {text}"
+        elif row.kind == "pair":
+            left = (width - 1) // 2
+            indent, width = (
+                (0, left) if comment.is_on_removed_line else (left + 1, width - left - 1)
+            )
+        start = pen.strip([], "background", indent) + pen.strip(
+            [(COMMENT_BAR, "warning")], "surface"
+        )
+        room = width - len(COMMENT_BAR)
+        return [
+            (start + line).adjust_cell_length(self._width, pen.style("muted", "background"))
+            for paragraph in visible(text).split("\n")
+            for words in textwrap.wrap(paragraph, room, tabsize=_TAB_CELLS) or [""]
+            for line in pen.wrapped([(words, "warning")], "surface", room)
+        ]
+
+
+def _digits(file: FileDiff) -> int:
+    numbers = (max(line.old or 0, number_of(line)) for line in file.lines[-2:])
+    return max(len(str(max(numbers))), 3)
+
+
+def _code_parts(file: FileDiff, line: DiffLine) -> Parts:
+    """Tabs and carriage returns are marked, or a change to them could not be seen."""
+    parts, column = [], 0
+    code = line.text.removesuffix("\r")
+    for text, colour in coloured(visible(code), lexer_of(file.stat.path)):
+        for at, piece in enumerate(text.split("\t")):
+            if at:
+                parts.append(("→".ljust(_TAB_CELLS - column % _TAB_CELLS), "border"))
+                column += len(parts[-1][0])
+            parts.append((piece, colour))
+            column += cell_len(piece)
+    return parts if code == line.text else [*parts, ("␍", "muted")]

@@ -1,0 +1,91 @@
+"""Reads a task's diff, and reads it again whenever its content has changed."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from typing import NamedTuple
+
+from panepal.api.team import review
+from panepal.errors import PanepalError
+from panepal.git.diffs import Diff
+from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.window.review.document import Document, document_of
+from panepal.window.review.syntax import lexer_of
+from panepal.window.services import Services
+from panepal.window.task_labels import has_landed
+
+_LOOK_EVERY = 2.0
+_SHARE_OF_TIME = 0.1
+
+
+class Reading(NamedTuple):
+    tree: str
+    is_partial: bool
+    """Whether it has only what has changed since the person last looked."""
+    unified: Document
+    side_by_side: Document
+
+
+class Follower:
+    def __init__(
+        self, services: Services, task: TaskSnapshot, may_look: Callable[[], bool]
+    ) -> None:
+        self.task = task
+        self.reading: Reading | None = None
+        self.trouble: str | None = None
+        self.since: str | None = None
+        self._services, self._may_look = services, may_look
+        self._asked_for = self._wanted
+        self._read_for: tuple[str | None, ...] | None = None
+        self._due = asyncio.Event()
+
+    def follow_team(self) -> None:
+        tasks = self._services.team.snapshot.tasks
+        self.task = next((one for one in tasks if one.id == self.task.id), self.task)
+        if self._asked_for != self._wanted:
+            self._asked_for = self._wanted
+            self._due.set()
+
+    async def run(self) -> None:
+        """The host asks git only while the agent works, so edits by others are looked for here."""
+        while not has_landed(self.task):
+            began = monotonic()
+            try:
+                if self._read_for != self._wanted:
+                    await self._read()
+                elif not self._due.is_set() and self._may_look():
+                    finding = self._services.team.run(review.find_change, self.task.id)
+                    await self._services.tasks.result_of(finding)
+                self.trouble = None
+            except PanepalError as error:
+                self.trouble, self._read_for = str(error), None
+            self._services.updates.now()
+            self._due.clear()
+            if self._read_for != self._wanted and not self.trouble:
+                await asyncio.sleep(monotonic() - began)
+                continue
+            with suppress(TimeoutError):
+                rest = max(_LOOK_EVERY, (monotonic() - began) / _SHARE_OF_TIME)
+                await asyncio.wait_for(self._due.wait(), rest)
+
+    @property
+    def _wanted(self) -> tuple[str | None, ...]:
+        change = self.task.change
+        return (change.base, change.tree, self.since) if change else (None, None, self.since)
+
+    async def _read(self) -> None:
+        since, team = self.since, self._services.team
+        diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
+        self.follow_team()
+        base = self._wanted[0] if since else diff.base
+        self.reading = await asyncio.to_thread(_prepare, diff, since)
+        self._read_for = base, diff.tree, since
+
+
+def _prepare(diff: Diff, since: str | None) -> Reading:
+    for file in diff.files:
+        if file.lines:
+            lexer_of(file.stat.path)
+    unified, paired = (document_of(diff, side_by_side=two) for two in (False, True))
+    return Reading(diff.tree, diff.base == since, unified, paired)

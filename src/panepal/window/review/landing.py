@@ -1,0 +1,132 @@
+"""What the person decides about a task. It goes on, and is remembered, when the view closes."""
+
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any, NamedTuple
+
+from textual.content import Content
+
+from panepal.api.team import review, tasks
+from panepal.errors import PanepalError
+from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.text import one_line
+from panepal.window import task_labels as labels
+from panepal.window.dialogs.confirm import Confirm
+from panepal.window.dialogs.merge import MergeDialog, MergeWay
+from panepal.window.services import Services
+
+_COMMAND_FOLLOWS = "run: "
+
+
+class Outcome(NamedTuple):
+    text: str
+    has_failed: bool = False
+
+    @property
+    def to_copy(self) -> str:
+        """The command that it names, or else all of it."""
+        return self.text.rpartition(_COMMAND_FOLLOWS)[2]
+
+
+class Landing:
+    def __init__(self, services: Services, announce: Callable[[str, Outcome], None]) -> None:
+        self.outcomes: dict[str, Outcome] = {}
+        self.under_way: dict[str, str] = {}
+        """For each task that this window is waiting on, what is being done, in words."""
+        self._services, self._run, self._announce = services, services.team.run, announce
+
+    def forget_passing_outcome(self, task: TaskSnapshot) -> None:
+        """What is said of a task that goes on is soon out of date."""
+        outcome = self.outcomes.get(task.id)
+        if outcome and (outcome.has_failed or not labels.has_landed(task)):
+            del self.outcomes[task.id]
+
+    def check(self, task: TaskSnapshot) -> None:
+        async def check() -> None:
+            verdict = (await self._run(review.check, task.id))["check"]
+            result = "passed" if verdict["passed"] else "failed"
+            self._services.note.show(f"The check of “{task.title}” has {result}.")
+
+        self._start(task, "Running the check…", check)
+
+    def hand_over_conflict(self, task: TaskSnapshot) -> None:
+        work = partial(self._run, tasks.hand_over_conflict, task.id, self._services.environ)
+        self._start(task, "Handing the conflict over…", work)
+
+    def ask_to_merge(self, task: TaskSnapshot, tree: str) -> None:
+        """`tree` is the content that is shown now. Nothing newer is merged."""
+        environ = self._services.environ
+
+        async def propose() -> str:
+            if (await self._run(review.find_change, task.id))["tree"] != tree:
+                raise PanepalError("It has changed since you looked. Look again, then push it.")
+            return await self._run(tasks.open_pull_request, task.id, environ)
+
+        def merge(way: MergeWay) -> None:
+            if way == "pull_request":
+                self._start(task, "Pushing…", propose)
+            else:
+                work = partial(
+                    self._run, tasks.merge, task.id, environ, way == "squash", None, tree
+                )
+                self._start(task, "Merging…", work)
+
+        self._services.dialogs.open(MergeDialog(_merge_question(task), merge))
+
+    def ask_to_discard(self, task: TaskSnapshot, is_still_wanted: Callable[[], bool]) -> None:
+        def ask(now: dict[str, Any]) -> Confirm | None:
+            if not is_still_wanted():  # git was slow, and the person may be typing in a pane.
+                return None
+            question = f"Discard “{task.title}”?"
+            if task.owns_worktree:
+                question += (
+                    f"\n\n{task.agent} is ended, and its worktree is removed, with "
+                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, and "
+                    "you are shown how to get it back."
+                )
+            work = partial(self._run, tasks.discard, task.id, self._services.environ)
+            return Confirm(question, "Discard", partial(self._start, task, "Discarding…", work))
+
+        self._services.dialogs.await_and_open(self._run(tasks.prepare_discard, task.id), ask)
+
+    def _start(
+        self, task: TaskSnapshot, doing: str, work: Callable[[], Coroutine[Any, Any, str | None]]
+    ) -> None:
+        async def run() -> None:
+            try:
+                outcome = Outcome(await work() or "")
+            except PanepalError as error:
+                outcome = Outcome(str(error), has_failed=True)
+            finally:
+                del self.under_way[task.id]
+            if outcome.text:
+                self.outcomes[task.id] = outcome
+                self._announce(task.id, outcome)
+            self._services.updates.now()
+
+        if task.id in self.under_way:
+            self._services.note.show(f"Wait until this has ended: {self.under_way[task.id]}")
+            return
+        self.under_way[task.id] = doing
+        self.outcomes.pop(task.id, None)
+        self._services.tasks.start(run())
+        self._services.updates.now()
+
+
+def _merge_question(task: TaskSnapshot) -> Content:
+    unsent = task.comments and f"Not sent: {labels.counted(len(task.comments), 'comment')}"
+    facts = (
+        labels.joined(
+            labels.counts_label(task), labels.approval_label(task), labels.check_label(task)
+        ),
+        Content.styled(unsent or "", "$warning"),
+        *map(labels.overlap_line, task.overlaps),
+    )
+    after = f" Merging ends {task.agent} and removes its worktree." * task.owns_worktree
+    return Content("\n").join(
+        [
+            Content.styled(f"Merge “{task.title}” into {one_line(task.target or '')}?\n", "bold"),
+            *filter(None, facts),
+            Content(f"\nUncommitted work is committed first.{after} A pull request pushes it."),
+        ]
+    )

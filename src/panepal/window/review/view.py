@@ -1,0 +1,284 @@
+"""Joins the parts of the diff view, and gives its keys and links their meaning."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import assert_never
+
+from textual import events
+from textual.app import ComposeResult
+from textual.content import Content
+
+from panepal.api.team import review
+from panepal.host.tasks.record import Comment
+from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.text import one_line
+from panepal.window.commands import ReviewCommand as Command
+from panepal.window.dialogs.check_output import CheckOutput
+from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
+from panepal.window.links import LinkLabel
+from panepal.window.panes.stage_view import StageView
+from panepal.window.review import captions
+from panepal.window.review.comment_box import CommentBox
+from panepal.window.review.comments import blank_comment
+from panepal.window.review.diff_lines import DiffLines
+from panepal.window.review.document import Document
+from panepal.window.review.drawing import Pen, file_facts, file_name, shown_path
+from panepal.window.review.file_list import FileList
+from panepal.window.review.follower import Follower
+from panepal.window.review.landing import Landing
+from panepal.window.services import Services
+from panepal.window.task_labels import check_label, has_landed
+
+_NARROWEST_SIDE_BY_SIDE = 120
+_SHARE_FOR_FILES = 6
+_COMMANDS = {key: command for command, key in captions.KEYS.items()} | {
+    "enter": Command.COMMENT,
+    "q": Command.BACK,
+}
+_MOVES: dict[tuple[str, ...], Callable[[DiffLines], None]] = {
+    ("up", "k"): lambda lines: lines.step(-1),
+    ("down", "j"): lambda lines: lines.step(1),
+    ("left", "h"): lambda lines: lines.choose_side(old=True),
+    ("right", "l"): lambda lines: lines.choose_side(old=False),
+    ("pageup", "b"): lambda lines: lines.turn_page(-1),
+    ("pagedown", "space"): lambda lines: lines.turn_page(1),
+    ("home", "g"): lambda lines: lines.go_to(0),
+    ("end", "G"): lambda lines: lines.go_to(len(lines.document.rows)),
+    ("n",): lambda lines: lines.go_to_next("hunk", 1),
+    ("N",): lambda lines: lines.go_to_next("hunk", -1),
+    ("right_square_bracket",): lambda lines: lines.go_to_next("file", 1),
+    ("left_square_bracket",): lambda lines: lines.go_to_next("file", -1),
+}
+
+
+class DiffView(StageView):
+    def __init__(
+        self,
+        services: Services,
+        task: TaskSnapshot,
+        landing: Landing,
+        is_watched: Callable[[], bool],
+    ) -> None:
+        super().__init__()
+        self.task_id, self._services, self._landing = task.id, services, landing
+        self._is_watched = is_watched
+        self.follower = Follower(
+            services, task, lambda: is_watched() and task.id not in landing.under_way
+        )
+        self._last_look = task.seen_tree
+        self._marked_seen = task.seen_tree, task.approval
+        self._wants_two_sides: bool | None = None
+        self._pen = Pen(services.team.snapshot.theme.colors)
+        self._heading, self._hints = LinkLabel(id="task"), LinkLabel(id="task-keys")
+        self._files, self._lines = FileList(self._pen, self._go_to_file), DiffLines(self._pen)
+        self._box = CommentBox(services, task.id, self._whole_change)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._files, self._lines, self._box, self._hints)
+
+    def on_mount(self) -> None:
+        self.run_worker(self.follower.run())
+
+    def on_unmount(self) -> None:
+        self._box.keep()
+        self._landing.forget_passing_outcome(self.follower.task)
+
+    def on_resize(self) -> None:
+        self.follow_team()
+
+    def on_focus(self) -> None:
+        if self._box.editing:
+            self.screen.set_focus(self._box)
+
+    def on_key(self, event: events.Key) -> None:
+        if self._box.editing:
+            return
+        if command := _COMMANDS.get(event.key):
+            self.run(command)
+        elif move := next((do for keys, do in _MOVES.items() if event.key in keys), None):
+            move(self._lines)
+
+    def on_diff_lines_moved(self) -> None:
+        self._show_place()
+
+    def on_diff_lines_chosen(self) -> None:
+        self.run(Command.COMMENT)
+
+    def on_text_box_submitted(self) -> None:
+        self.run(Command.SAVE_COMMENT)
+
+    def action_close(self) -> None:
+        self.run(Command.BACK)
+
+    def follow_team(self) -> None:
+        follower, colors = self.follower, self._services.team.snapshot.theme.colors
+        follower.follow_team()
+        if not self.size:
+            return
+        task, reading = follower.task, follower.reading
+        if self._pen.colors != colors:
+            self._pen = Pen(colors)
+        doing, outcome = self._landing.under_way.get(task.id), self._landing.outcomes.get(task.id)
+        lines = [
+            captions.heading(task, reading, self.size.width - 2),
+            *captions.notices(task, doing, outcome, follower.trouble),
+        ]
+        self._heading.show(Content("\n").join(lines))
+        document = self._lines.document
+        if reading:
+            document = reading.side_by_side if self._has_two_sides else reading.unified
+            seen = reading.tree, task.approval  # A play's approval asks for a new look.
+            if seen != self._marked_seen and self._is_watched() and not has_landed(task):
+                self._marked_seen = seen
+                self._services.issue(review.mark_diff_seen, task.id, reading.tree)
+        self._lines.show(document, task.comments, self._pen, self._last_words)
+        self._show_place()
+
+    def run(self, command: Command) -> None:
+        task, note = self.follower.task, self._services.note.show
+        match command:
+            case Command.BACK if not self._box.editing:
+                super().action_close()
+            case Command.BACK | Command.SAVE_COMMENT:
+                self._stop_writing(keep=command is Command.SAVE_COMMENT)
+            case Command.FIND_FILE:
+                self._pick_file()
+            case Command.TOGGLE_SIDES:
+                self._wants_two_sides = not self._has_two_sides
+            case Command.SHOW_CHECK:
+                self._show_check()
+            case Command.COPY_OUTCOME:
+                if outcome := self._landing.outcomes.get(task.id):
+                    self._services.copy(outcome.to_copy)
+                    note("Copied.")
+            case _ if has_landed(task):
+                note(f"This task has been {task.state}.")
+            case Command.COMMENT:
+                self._with_comment(self._box.begin, may_be_new=True)
+            case Command.REMOVE_COMMENT:
+                self._with_comment(partial(self._box.change, text=""), may_be_new=False)
+            case Command.LIST_COMMENTS:
+                self._pick_comment(task.comments, self._lines.go_to_comment)
+            case Command.SEND_COMMENTS:
+                self._box.send_all(task.agent)
+            case Command.TOGGLE_UNSEEN:
+                if not self._last_look:
+                    note("This is your first look at this change, so all of it is new.")
+                self.follower.since = None if self.follower.since else self._last_look
+            case Command.RUN_CHECK:
+                self._landing.check(task)
+            case Command.HAND_OVER:
+                if task.conflicts:
+                    self._landing.hand_over_conflict(task)
+                else:
+                    note("No merge of this task has stopped at a conflict.")
+            case Command.DISCARD:
+                self._landing.ask_to_discard(task, lambda: self.has_focus_within)
+            case Command.APPROVE | Command.MERGE:
+                self._judge(merges=command is Command.MERGE)
+            case _:
+                assert_never(command)
+        self.follow_team()
+
+    @property
+    def _has_two_sides(self) -> bool:
+        is_wide = self.size.width >= _NARROWEST_SIDE_BY_SIDE
+        return is_wide if self._wants_two_sides is None else self._wants_two_sides
+
+    @property
+    def _last_words(self) -> str:
+        follower = self.follower
+        if not (reading := follower.reading):
+            return "" if follower.trouble or has_landed(follower.task) else "Reading the change…"
+        if reading.unified.files:
+            return "End of the change"
+        return "Nothing has changed since you last looked." if reading.is_partial else "No changes."
+
+    def _whole_change(self) -> Document:
+        reading = self.follower.reading
+        return reading.unified if reading and not reading.is_partial else Document()
+
+    def _show_place(self) -> None:
+        lines, most_files = self._lines, max(self.size.height // _SHARE_FOR_FILES, 1)
+        self._files.show(lines.document.files, lines.row.file, self._pen, most_files)
+        if self._box.editing:
+            self._hints.show(captions.writing_hints())
+            return
+        outcome = self._landing.outcomes.get(self.task_id)
+        hints = captions.hints(
+            self.follower.task,
+            self.size.width - 2,
+            on_comment=bool(lines.comments_here),
+            only_unseen=bool(self.follower.since),
+            side_by_side=self._has_two_sides,
+            can_copy=outcome is not None,
+        )
+        self._hints.show(hints)
+
+    def _judge(self, *, merges: bool) -> None:
+        task, reading, note = self.follower.task, self.follower.reading, self._services.note.show
+        if not reading:
+            note("The change has not been read yet.")
+        elif not merges:
+            self._services.issue(review.approve, task.id, reading.tree)
+        elif task.branch and task.target:
+            self._landing.ask_to_merge(task, reading.tree)
+        elif task.branch:
+            note(f"The project had a detached HEAD. Merge {task.branch} with git.")
+        else:
+            note(f"This work has no branch. Commit it in {task.folder}.")
+
+    def _show_check(self) -> None:
+        task = self.follower.task
+        if task.check:
+            dialog = CheckOutput(task.check, check_label(task), self._services.copy)
+            self._services.dialogs.open(dialog)
+        else:
+            self._services.note.show("The check has not been run.")
+
+    def _stop_writing(self, *, keep: bool) -> None:
+        if keep:
+            self._box.keep()
+        self._box.editing = None
+        self.screen.set_focus(self)
+        self._box.display = False
+
+    def _with_comment(self, do: Callable[[Comment], None], *, may_be_new: bool) -> None:
+        lines = self._lines
+        if len(comments := tuple(lines.comments_here)) == 1:
+            do(comments[0])
+        elif comments:
+            self._pick_comment(comments, do)
+        elif may_be_new and lines.line:
+            do(blank_comment(lines.document.files[lines.row.file].stat.path, lines.line))
+        else:
+            what = "a line of code" if may_be_new else "a line with a comment"
+            self._services.note.show(f"Move to {what} first.")
+
+    def _pick_comment(self, comments: tuple[Comment, ...], do: Callable[[Comment], None]) -> None:
+        choices = [
+            Choice(
+                one_line(f"{shown_path(one.path)}:{one.line} {one.text}", LABEL_WIDTH + 12),
+                partial(do, one),
+            )
+            for one in comments
+        ]
+        if choices:
+            self._services.dialogs.open(Picker("Unsent comments", choices))
+        else:
+            self._services.note.show("There are no unsent comments.")
+
+    def _pick_file(self) -> None:
+        def go_to(path: str) -> None:
+            if (index := self._lines.document.file_named(path)) is not None:
+                self._go_to_file(index)
+
+        choices = []
+        for file in self._lines.document.files:
+            name, facts = file_name(file), "".join(text for text, _ in file_facts(file))
+            label = name if len(name) < LABEL_WIDTH else f"…{name[2 - LABEL_WIDTH :]}"
+            choices.append(Choice(label, partial(go_to, file.stat.path), facts.strip(), name))
+        self._services.dialogs.open(Picker("Go to a file", choices))
+
+    def _go_to_file(self, index: int) -> None:
+        self._lines.go_to(self._lines.document.starts[index], at_top=True)

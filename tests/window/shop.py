@@ -1,0 +1,51 @@
+"""A team in a real repository, whose agents the test plays."""
+
+import os
+from pathlib import Path
+
+from panepal.api.callers import PERSON
+from panepal.api.team import review, tasks
+from panepal.api.team.session import TeamSession
+from panepal.config import load_settings
+from panepal.config.consent import awaiting_consent, give_consent
+from tests.support.repository import make_repository
+from tests.support.waiting import until
+
+
+class Shop:
+    def __init__(self, team, folder):
+        self.team, self.folder = team, make_repository(folder)
+        self.session = TeamSession(team, PERSON)
+
+    def task(self, name):
+        return self.team.tasks.snapshot(self.team.tasks.find(name))
+
+    def mail_to(self, name):
+        page = self.team.channel.page(limit=50, agent=name)
+        return [entry.message for entry in page if entry.message.recipient == name]
+
+    def set_check(self, command, *, consent=True):
+        (self.folder / "panepal.toml").write_text(f"[tasks]\ncheck = '''{command}'''\n")
+        if consent:
+            home = self.team.address.home
+            for file, commands in awaiting_consent(home, load_settings(home, self.folder)).items():
+                give_consent(home, file, commands)
+
+    async def assign(self, name, text, files):
+        await tasks.assign(self.session, f"{name}=probe", text, dict(os.environ), worktree=True)
+        self.team.channel.mark_read(name, [self.mail_to(name)[0].id])
+        await self.edit(name, files)
+
+    def write(self, name, files):
+        for path, text in files.items():
+            file = Path(self.task(name).folder, path)
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(text.encode())
+
+    async def edit(self, name, files):
+        self.write(name, files)
+        await review.find_change(self.session, name)
+
+    async def finish(self, name):
+        self.team.channel.send(name, "Done.", in_reply_to=self.mail_to(name)[0].id, wake=False)
+        await until(lambda: self.task(name).awaits_review, "the task to be done")

@@ -1,0 +1,302 @@
+"""Assigning, reviewing and landing tasks in the window."""
+
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from textual.content import Content
+
+from panepal.agent_spec import AgentSpec
+from panepal.api.callers import PERSON
+from panepal.api.mail import reservations
+from panepal.git.changes import Change, FileStat
+from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.window import typing_watch
+from panepal.window.panes.task_captions import footnote_with_task, title_with_task
+from tests.support.repository import TAX, add_hook, commit, git, state_of
+from tests.support.screen import PREFIX, click_at, mouse
+from tests.support.waiting import until
+from tests.support.window import start_agents
+from tests.window.shop import Shop
+
+ESCAPE, DOWN = "\x1b[27u", "\x1b[B"
+ROUNDED = TAX.replace("line 5\n", "rounded = 5\n")
+
+
+@pytest.fixture
+def shop(team, project):
+    return Shop(team, project)
+
+
+@pytest.fixture
+async def view(shop, attach):
+    """A window that shows the change of `ada`, the only agent."""
+    await shop.assign("ada", "Fix the rounding", {"tax.py": ROUNDED})
+    window = await attach()
+    await window.sees("Fix the rounding", "+1 −1")
+    window.command("g")
+    await window.sees("rounded = 5", "End of the change")
+    return window
+
+
+async def click_number_of(window, text):
+    await window.sees(text)
+    window.type(click_at(3, window.screen.place_of(text)[1]))
+    await window.sees("Comment on")
+
+
+def copied(window):
+    return [control["copy"] for control in window.controls if "copy" in control]
+
+
+async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, attach):
+    await start_agents(shop.team, "ada=probe")
+    window = await attach()
+    shop.set_check("true", consent=False)
+    window.command("TFix the [b]tax\r")
+    await window.sees("agreed", "Fix the [b]tax")
+    window.type(ESCAPE)
+    await window.no_longer_sees("Assign a task")
+    shop.set_check("true")
+    window.command("T")
+    await window.click("own worktree: no")
+    await window.sees("own worktree: yes")
+    await window.click(" Assign  ")
+    await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
+    assert shop.task("probe").owns_worktree
+    window.command(f"TNext\t\t\t\r{DOWN}\r\t\r")
+    await window.sees("probe queued Next")
+    assert shop.team.tasks.tasks[-1].record.after == shop.task("probe").id
+
+
+async def test_the_launcher_can_choose_a_lead(team, attach):
+    await start_agents(team, "ada=probe")
+    window = await attach(environ={"PATH": "/nowhere"})
+    window.command("a")
+    await window.click("starts workers: no")
+    await window.sees("starts workers: yes")
+    await window.click(" Add  ")
+    await window.until(lambda: team.tasks.record.lead == "agent", "the lead")
+
+
+async def test_the_frame_the_sidebar_the_list_and_a_need_lead_to_the_change(shop, attach):
+    await shop.assign("ada", "Round up", {"tax.py": ROUNDED})
+    await shop.assign("bob", "Round down", {"tax.py": TAX.replace("line 5\n", "down\nmore\n")})
+    commit(shop.folder, {"notes.md": "More\n"})
+    reservations.reserve(shop.team.mail.acting_as(PERSON), ["docs/*"])
+    await shop.team.tasks.watch.refresh()
+    window = await attach(size=(170, 45))
+    await window.sees("+2 −1 ↓1 !", "bob working would conflict", "1 reservation")
+    for place, line in (("+2 −1", "+ down"), ("ada working", "+ rounded")):
+        await window.click(place)
+        await window.sees(line)
+        window.type("q")
+        await window.sees("2 bob")
+    window.command("G")
+    await window.sees("Would conflict with bob in tax.py", "docs/* · human")
+    window.type(f"{DOWN}\r")
+    await window.sees("+ down")
+    window.command("g")
+    await window.sees("┏━ 2 bob")
+    await shop.edit("ada", {"new.py": "later\n"})
+    await shop.finish("ada")
+    window.command("n")
+    await window.sees("+ later")
+    await window.until(lambda: not shop.task("ada").awaits_review, "the change to be seen")
+
+
+def test_a_narrow_frame_keeps_the_counts_and_its_warning():
+    change = Change("a", "b", (FileStat("tax.py", None, "M", 12, 3),))
+    task = TaskSnapshot("1", "Fix the rounding", TaskState.WORKING, "ada", change=change, behind=2)
+    task = replace(task, branch="panepal/shop/ada-1")
+
+    def note(width, is_pressing=False):
+        return footnote_with_task([Content("a note")], task, width, is_pressing=is_pressing)[
+            1
+        ].plain
+
+    assert [note(width) for width in (60, 30, 17, 9)] == [
+        "panepal/shop/ada-1 · +12 −3 · 2 behind · a note",
+        "…/ada-1 · +12 −3 · 2 behind",
+        "+12 −3 · 2 behind",
+        "+12 −3 ↓2",
+    ]
+    assert [note(width, True) for width in (17, 9)] == ["+12 −3 · a note", "a note"]
+    states = [Content("1 ada ready"), Content("1 ada")]
+    titles = [title_with_task(states, task, width).plain for width in (24, 15)]
+    assert titles == ["1 ada ready · Fix the r…", "1 ada ready"]
+
+
+async def test_comments_are_written_edited_removed_and_sent(view, shop):
+    view.type("njjjjcWhy?\x1b\rTell me\r")
+    await view.sees("┃ Why?", "┃ Tell me", "1 unsent comment")
+    await click_number_of(view, "rounded = 5")
+    view.type("Name it\r")
+    await view.click("┃ Name it")
+    await view.sees("Comment on tax.py:5 ")
+    view.type(f" better\rjcNo{ESCAPE}cWrong\r")
+    await view.sees("3 unsent comments", "Name it better")
+    await view.click("x remove")
+    await view.click("s send 2")
+    await view.sees("Sent 2 comments to ada.")
+    body = shop.mail_to("ada")[-1].body
+    assert "tax.py:5 (a line that you removed)\n> line 5\nWhy?\nTell me" in body
+    assert "tax.py:5\n> rounded = 5\nName it better" in body
+
+
+async def test_an_edit_by_anyone_shows_and_keeps_the_place_and_the_comment(view, shop):
+    await click_number_of(view, "rounded = 5")
+    view.type("Half")
+    await view.sees("Half")
+    place = view.screen.place_of("rounded = 5")
+    shop.write("ada", {"tax.py": f"import math\n{ROUNDED}", "a.py": "first\n" * 80})
+    await view.sees("2 files", "▶  6 + rounded = 5", "Half")
+    assert view.screen.place_of("rounded = 5")[1] == place[1] + 1  # The list has another file.
+    view.type(f" written{PREFIX}1")
+    (comment,) = await view.until(lambda: shop.task("ada").comments, "the comment")
+    assert (comment.line, comment.text) == (6, "Half written")
+
+
+async def test_it_can_show_only_what_is_new_since_the_last_look(view, shop):
+    view.type("u")
+    await view.sees("first look")
+    view.type("q")
+    await view.sees("┏━ 1 ada")
+    await shop.edit("ada", {"new.py": "later\n"})
+    view.command("g")
+    await view.sees("+ later", "+ rounded")
+    await view.click("since last look")
+    await view.sees("1 file changed since you last looked", "+ later")
+    await view.no_longer_sees("+ rounded")
+    view.type("uv")
+    await view.sees("│   5 + rounded")
+    await view.click("5 + rounded")
+    view.type("New side\rhcOld side\r")
+    await view.sees("┃ New side", "┃ Old side")
+    assert view.screen.place_of("Old side")[0] < 10 < view.screen.place_of("New side")[0]
+
+
+async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, shop):
+    numbers = "".join(f"row {number}.\n" for number in range(1, 300))
+    await shop.edit("ada", {"a.txt": numbers, "b.txt": "日" * 1990 + "END\n"})
+    await view.sees("3 files")
+    view.type("g")
+    await view.sees("+ row 1.")
+    view.type(mouse(20, 20, 65) * 2)
+    await view.sees("▶  5 + row 5.")
+    view.type(" ")
+    await view.sees("row 60.")
+    view.type("]" + "j" * 20)
+    await view.sees("END")
+    view.type("fa.txt\r")
+    await view.sees("+ row 1.")
+    await view.click("tax.py  +1")
+    await view.sees("rounded = 5")
+
+
+async def test_an_approval_and_a_check_go_stale(view, shop):
+    shop.set_check("echo [b]Two failed; false")
+    view.type("Ar")
+    await view.sees("✓ approved by you", "“Fix the rounding” has failed.")
+    await view.click("✗ check failed")
+    await view.sees("$ echo", "│  [b]Two failed")
+    view.type(ESCAPE)
+    await shop.edit("ada", {"new.py": "later\n"})
+    await view.sees("stale: approved by you", "stale: check failed")
+
+
+async def test_merging_the_last_agent_leaves_the_result_to_be_read(view, shop):
+    view.type("m")
+    await view.sees("Merge “Fix the rounding” into main?")
+    await shop.edit("ada", {"new.py": "later\n"})
+    view.type("1")
+    await view.sees("has changed since you looked", "+ later")
+    await view.click("m merge")
+    await view.click("Squash (2)")
+    await view.sees("Merged panepal/", "ada · merged")
+    assert git(shop.folder, "log", "--format=%s") == "Fix the rounding\nBegin"
+    assert not shop.team.agents
+    view.type("q")
+    await view.sees("Start a team")
+    view.type(ESCAPE)
+    assert (await view.session)["farewell"].startswith("Merged panepal/")
+
+
+async def test_a_slow_merge_holds_up_no_key_and_its_result_is_kept(view, shop, probes, tmp_path):
+    await start_agents(shop.team, "bob=probe")
+    add_hook(shop.folder, "pre-commit", f"until [ -e {tmp_path}/go ]; do sleep 0.1; done")
+    try:
+        view.type("m1")
+        await view.sees("Merging…")
+        view.command("2hello")
+        await view.until(lambda: probes.typed("bob") == b"hello", "the keys")
+    finally:
+        (tmp_path / "go").touch()
+    await view.sees("Merged panepal/", "┏━ 1 bob")
+    await view.no_longer_sees("Merged panepal/")
+    view.command("G\r")
+    await view.sees("Merged panepal/", "y copy")
+
+
+async def test_one_key_hands_a_conflict_to_the_agent(view, shop):
+    commit(shop.folder, {"tax.py": TAX.replace("line 5\n", "theirs\n")})
+    before = state_of(shop.folder)
+    view.type("m1")
+    await view.sees("Conflicts in tax.py", "H hands it to ada")
+    await view.no_longer_sees("Merging…")
+    assert "--ask-agent" not in view.screen.text
+    view.type("H")
+    await view.sees("ada has been asked to resolve it", "<<<<<<<")
+    assert state_of(shop.folder) == before
+
+
+async def test_a_pull_request_is_opened_and_its_address_can_be_copied(shop, attach, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "remote")
+    git(shop.folder, "remote", "add", "origin", tmp_path / "remote")
+    (tmp_path / "gh").write_text("#!/bin/sh\necho https://example.com/pull/7\n")
+    (tmp_path / "gh").chmod(0o755)
+    await shop.assign("ada", "Fix", {"tax.py": ROUNDED})
+    window = await attach(environ={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    window.command("g")
+    await window.sees("rounded = 5")
+    window.type("m3")
+    await window.sees("y copy")
+    await window.click("https://example.com/pull/7")
+    assert await window.until(lambda: copied(window), "the copy") == ["https://example.com/pull/7"]
+
+
+async def test_discard_asks_first_and_offers_the_way_back(view, shop):
+    view.type("D")
+    await view.sees("Discard “Fix the rounding”?")
+    view.type("\rDy")
+    await view.sees("To get its work back")
+    view.type("y")
+    (command,) = await view.until(lambda: copied(view), "the copy")
+    subprocess.run(command.split(), check=True)
+    assert "rounded = 5" in git(shop.folder, "show", f"{command.split()[2]}:tax.py")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["", "ls\r", "half a prompt", f"{PREFIX}mdraft{ESCAPE}", f"{PREFIX}?"],
+    ids=["at rest", "typing", "a draft in the pane", "a draft message", "a dialog"],
+)
+async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, monkeypatch, keys):
+    monkeypatch.setattr(typing_watch, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
+    team = shop.team
+    agents = [AgentSpec("agent", name) for name in ("ada", "bob")]
+    await team.add(agents, os.environ, task="Fix", play="review")
+    window = await attach()
+    await window.sees("┏━ 1 ada")
+    window.type(keys)
+    Path(shop.folder, "tax.py").write_text(ROUNDED)
+    await until(lambda: shop.mail_to("ada"), "the play to begin")
+    request = team.channel.send("ada", "Please review", to="bob", request=True).message
+    team.channel.send("bob", "APPROVED", in_reply_to=request.id)
+    if keys:
+        await window.sees("to review" if keys[-1] != "?" else "2 need you")
+        assert "rounded" not in window.screen.text
+        window.type(ESCAPE * keys.endswith("?") + PREFIX + "n")
+    await window.sees("✓ approved by bob", "rounded = 5")
