@@ -10,6 +10,8 @@ from textual.widgets import Input, OptionList
 from panepal.window.dialogs.dialog import Dialog
 
 LABEL_WIDTH = 44
+# Laying out a list of thousands, such as the files of a large change, would stall every pane.
+_MOST_SHOWN = 300
 
 
 class Choice(NamedTuple):
@@ -66,7 +68,7 @@ class Picker(Dialog):
     def _narrow(self, typed: str) -> None:
         typed = typed.lower()
         found = [one for one in self._choices if one.matches(typed)]
-        self._shown = sorted(found, key=lambda one: one.rank(typed))
+        self._shown = sorted(found, key=lambda one: one.rank(typed))[:_MOST_SHOWN]
         self._list.set_options(
             Content.assemble(one.label.ljust(LABEL_WIDTH), (one.note, "italic"))
             for one in self._shown

@@ -10,13 +10,16 @@ from panepal.api.team import review
 from panepal.errors import PanepalError
 from panepal.git.diffs import Diff
 from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.text import visible
 from panepal.window.review.document import Document, document_of
-from panepal.window.review.syntax import lexer_of
+from panepal.window.review.syntax import coloured, lexer_of
 from panepal.window.services import Services
 from panepal.window.task_labels import has_landed
 
 _LOOK_EVERY = 2.0
 _SHARE_OF_TIME = 0.1
+# The first screen is coloured off the event loop, where it would hold up the panes.
+_ROWS_COLOURED_AHEAD = 80
 
 
 class Reading(NamedTuple):
@@ -88,4 +91,9 @@ def _prepare(diff: Diff, since: str | None) -> Reading:
         if file.lines:
             lexer_of(file.stat.path)
     unified, paired = (document_of(diff, side_by_side=two) for two in (False, True))
+    for row in unified.rows[:_ROWS_COLOURED_AHEAD]:
+        if line := row.line():
+            coloured(
+                visible(line.text.removesuffix("\r")), lexer_of(diff.files[row.file].stat.path)
+            )
     return Reading(diff.tree, diff.base == since, unified, paired)

@@ -32,7 +32,8 @@ def lexer_of(path: str) -> Lexer | None:
     return _lexer_named(file.name if file.name in _KNOWN_BY_NAME else f"file{file.suffix}")
 
 
-def coloured(text: str, lexer: Lexer | None) -> list[tuple[str, str]]:
+@lru_cache(maxsize=1024)
+def coloured(text: str, lexer: Lexer | None) -> Sequence[tuple[str, str]]:
     """The line in parts, each with the name of a theme's colour."""
     if lexer is None or len(text) > _LONGEST_COLOURED_LINE:
         return [(text, "foreground")]
