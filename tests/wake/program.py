@@ -75,6 +75,7 @@ class Program:
         self.swallows_enters = self.drops_pastes = self.ignores_notices = 0
         self.input = []
         self._queued, self._parked, self._transcript = [], None, Lane(clock)
+        self._covered_at = -math.inf
 
     @property
     def mode(self):
@@ -88,7 +89,10 @@ class Program:
         if last := self.last_turn:
             has_just_ended = not self.turn and self.clock.now < last.ended_at + 3
             hides_turn = not {mode, self.cover} <= {None, "idle", "dialog"}
-            last.is_blurred |= has_just_ended or hides_turn
+            never_showed = not self.kind.hooks and self.clock.now < last.began_at + 0.15
+            last.is_blurred |= has_just_ended or hides_turn or never_showed
+        if self.cover:
+            self._covered_at = self.clock.now
         self.cover = None if mode == "idle" else mode
         if self.has_ended:
             self.turn = None
@@ -155,7 +159,7 @@ class Program:
         if self.turn or not self._queued:
             return
         turn, last = TrueTurn(self._queued.pop(0), self.plan, self.clock.now), self.last_turn
-        has_rested = not last or self.clock.now > last.ended_at + 0.4
+        has_rested = self.clock.now > max(last.ended_at if last else -1, self._covered_at) + 0.4
         turn.is_blurred = bool(self.cover) or not (has_rested or self.kind.hooks)
         self.turn, self.last_turn, self.error = turn, turn, None
         self._advance(turn, self._work(turn))

@@ -12,7 +12,7 @@ _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@")
 # A generated file can have millions of lines, which nobody reads and all would have to wait for.
 MOST_LINES_IN_A_FILE = 20_000
 _MOST_LINES = 200_000
-_LONGEST_LINE = 2000
+_LONGEST_LINE = 20_000
 
 
 class DiffLine(NamedTuple):

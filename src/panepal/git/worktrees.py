@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from panepal.paths import cannot_write, make_private_folder
 
 INCLUDE_FILE = ".worktreeinclude"
 SUBMODULE_MODE = "160000"
+_LARGE_CHECKOUT_SECONDS = 0.5
 
 
 def open_worktree(project: Git, tree: Path, branch: str) -> Path:
@@ -88,7 +90,12 @@ def _add(repository: Git, tree: Path, *target: str) -> None:
     if tree.is_dir():
         tree.rmdir()
     repository.attempt("worktree", "remove", str(tree))
+    began = time.monotonic()
     added = repository.attempt("worktree", "add", "--quiet", *target)
+    if not added.returncode and time.monotonic() - began > _LARGE_CHECKOUT_SECONDS:
+        # git reads again each file that is not a second older than its index, on every look.
+        time.sleep(1)
+        repository.at(tree).attempt("update-index", "-q", "--refresh")
     if added.returncode:
         tree.mkdir(exist_ok=True)  # Or git would take a submodule for deleted.
         raise BadInput(

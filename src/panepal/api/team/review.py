@@ -24,12 +24,13 @@ async def find_change(session: TeamSession, task: str) -> dict[str, Any]:
 
 @operation(Role.PERSON)
 async def read_diff(session: TeamSession, task: str, since_tree: str | None = None) -> "Diff":
-    """The whole change as it is now, or only what has changed since an earlier content."""
+    """The whole change as it was last found, or only what has changed since an earlier content."""
     from panepal.git.diffs import diff_between
 
     board = session.team.tasks
     found = board.find(task)
-    change, git = await board.watch.measure(found), found.git(board.environ)
+    git = found.git(board.environ)
+    change = found.change or await board.watch.measure(found)
     # git collects trees that nothing points to, after two weeks by default.
     is_kept = await asyncio.to_thread(git.succeeds, "cat-file", "-e", "--", since_tree or "")
     base = since_tree if since_tree and is_kept else change.base
