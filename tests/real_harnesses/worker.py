@@ -44,7 +44,7 @@ class Worker:
     - `think WORD`: says nothing until `go_on` is set, and then the word
     - `talk WORD`: begins an answer, and ends it when `go_on` is set
     - `work WORD`: waits for `go_on`, reads a file, and says the word
-    - `toil WORD`: the same, but reads the file five times
+    - `toil WORD`: the same, but reads the file three times
     - `send WORD`: sends the word to the agent `bob` with the tool
     """
 
@@ -71,7 +71,7 @@ class Worker:
     def _obey(self, request, verb, word, steps):
         if verb in ("think", "work", "toil") and not steps:
             self.go_on.wait(300)
-        if steps < {"work": 1, "toil": 5}.get(verb, 0):
+        if steps < {"work": 1, "toil": 3}.get(verb, 0):
             return self._read_file(request)
         if verb == "send" and not steps:
             return mcp_call(request, "panepal", "send_message", body=word, to="bob")

@@ -8,6 +8,7 @@ import sys
 from _signal import alarm  # type: ignore[import-not-found]
 from _socket import AF_UNIX, socket
 from binascii import b2a_base64
+from posix import _exit
 
 _GIVE_UP_AFTER = 2
 _LARGEST_PAYLOAD = 2 << 20
@@ -35,3 +36,5 @@ def main(path: str) -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1])
+    sys.stdout.buffer.flush()
+    _exit(0)  # An orderly exit takes a tenth of the whole time.
