@@ -40,7 +40,7 @@ def test_a_sound_set_up_has_no_fault_and_the_doctor_leaves_nothing_behind(home, 
     programs("codex", "echo codex-cli 9.0.0")
     found = doctor()
     assert {found[check][0] for check in ("config", "store", "file watching", "host")} == {"ok"}
-    assert has(found["MCP"], "ok", "11 tools")
+    assert has(found["MCP"], "ok", "12 tools")
     assert has(found["claude"], "ok", "2.1.358")
     assert has(found["codex"], "note", "tested with 0.177.3")
     assert has(found["gemini"], "note", "npm install -g @google/gemini-cli")

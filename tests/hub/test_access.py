@@ -24,6 +24,7 @@ def every_request(id="0", address="local"):
         "ids": [id],
         "seqs": [1, 2, 3],
         "seq": 0,
+        "patterns": ["src"],
         "limit": 50,
         "options": {"to": address},
         "body": "Hi",

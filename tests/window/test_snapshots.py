@@ -88,7 +88,8 @@ class Scene:
         self.probes.print(name, text + "\x1b]2;drawn\a")
         await until(lambda: agent.terminal.title == "drawn" and agent.state == state, state)
         self.probes.print(name, "\x1b]2;\a")
-        await until(lambda: not agent.terminal.title, "the title")
+        await until(lambda: not agent.terminal.title and agent.pane.caught_up(), "the title")
+        agent.delivery.explain()  # Only a look at a finished screen begins or ends a turn.
 
     def say(self, sender, body, *, read_by=(), minutes_ago=5, **options):
         when = NOW - timedelta(minutes=minutes_ago)
