@@ -55,7 +55,14 @@ def test_each_demo_ends_with_a_real_change_for_the_person_to_merge(start, home):
         assert "+import re" in panepal("diff", "ada", "--channel", "demo").stdout
         assert "slugify" not in blog.read_text()
         panepal("stop", "demo")
-    panepal("merge", "ada", "--channel", "demo")
+    user = start("demo", size=(160, 45))
+    user.sees("ready for review")
+    user.type(f"{PREFIX}1{PREFIX}g")
+    user.sees("import re", "blog.py")
+    user.type("m")
+    user.sees("quash")
+    user.type("1")
+    user.sees("Merged ")
     assert runpy.run_path(str(blog))["post_url"]("Hello,  world!") == "/posts/hello-world"
 
 

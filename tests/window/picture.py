@@ -22,7 +22,7 @@ def main(target):
         os.environ.update(PANEPAL_HOME=home, COLORTERM="truecolor")
         user = User("demo", size=SIZE)
         try:
-            user.sees("Now you try", "1 needs you", "ada ● ready", "bob ● ready")
+            user.sees("Now you try", "ready for review")
             user.type(f"{PREFIX}m@bob does it keep accents?")
             user.sees("To bob", "keep accents?")
             screen = capture(user.screen.terminal, ansi=True)

@@ -63,7 +63,7 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     window.command("T")
     await window.click("own worktree: no")
     await window.sees("own worktree: yes")
-    await window.click(" Assign  ")
+    window.type("\r")
     await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
     assert shop.task("probe").owns_worktree
     window.command(f"TNext\t\t\t\r{DOWN}\r\t\r")

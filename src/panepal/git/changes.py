@@ -65,7 +65,12 @@ def write_tree(git: Git) -> str:
                 shutil.copy2(index, copy)  # git tells by its time which files to read again.
             private = git.with_variables(GIT_INDEX_FILE=str(copy))
             private.run(
-                "-c", "core.safecrlf=false", "add", "--all", fix="Correct that to see the change."
+                "-c",
+                "core.safecrlf=false",
+                "add",
+                "--all",
+                "--sparse",
+                fix="Correct that, or remove what it names.",
             )
             return private.run("write-tree")
     except OSError as error:
@@ -123,6 +128,17 @@ def has_inner_work(git: Git, base: str, tree: str) -> bool:
         "diff-index", "--ignore-submodules=none", "HEAD"
     )
     return f" {SUBMODULE_MODE} " in raw
+
+
+def unlisted_repositories(git: Git, base: str, tree: str) -> list[str]:
+    """New nested repositories that are no submodules. A commit would hold none of their files."""
+    words = git.paths("diff-tree", "-r", "--raw", "-z", "--diff-filter=AT", base, tree)
+    listed = git.find("config", "--file=.gitmodules", "-z", "--get-regexp", r"\.path$") or ""
+    return [
+        path
+        for facts, path in zip(words[::2], words[1::2], strict=True)
+        if facts.split()[1] == SUBMODULE_MODE and f"\n{path}\0" not in listed
+    ]
 
 
 def _heads(git: Git) -> list[str]:

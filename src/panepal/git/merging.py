@@ -7,6 +7,7 @@ conflict, a refusing hook or a crash leaves their files, index and branch as the
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from panepal.errors import BadInput, PanepalError
 from panepal.git import changes
 from panepal.git.command import Git, GitError, complaint
 
-_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+_CHECKOUT = ("-c", "core.hooksPath=/dev/null", "checkout", "--quiet")
+_MERGE = ("merge", "--quiet", "--no-edit", "--no-overwrite-ignore")
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -24,49 +26,60 @@ class MergeConflict(PanepalError):
         self.paths = paths
 
 
-def commit_rest(work: Git, branch: str, message: str) -> None:
+def commit_rest(work: Git, branch: str, message: str, were_in_conflict: Sequence[str]) -> None:
     """This also concludes a merge that was left to the agent."""
     if work.branch() != branch:
         raise BadInput(f"{work.folder} is not on its branch. There, run 'git switch {branch}'.")
-    if is_merging := work.commit_of("MERGE_HEAD"):
-        changed = work.paths("diff", "--name-only", "-z", "HEAD")
-        if marked := [path for path in dict.fromkeys(changed) if _has_markers(work.folder / path)]:
-            raise MergeConflict(marked)
-    work.run("add", "--all")
+    is_merging = work.commit_of("MERGE_HEAD")
+    changed = work.paths("diff", "--name-only", "-z", "HEAD") if is_merging else []
+    if marked := with_markers(work, [*were_in_conflict, *changed]):
+        raise MergeConflict(marked)
+    work.run("add", "--all", "--sparse")
     if is_merging or not work.succeeds("diff", "--cached", "--quiet"):
         fix = "Nothing was merged. Correct that, or give another --message."
         work.run("commit", "--quiet", "--file=-", input=message, fix=fix)
 
 
-def make_merge(work: Git, branch: str, target: str, squash_message: str | None) -> str:
-    """Returns a commit that follows the target and has the branch's work. No branch is moved."""
-    work.run(*_NO_HOOKS, "checkout", "--quiet", "--detach", f"refs/heads/{target}")
-    try:
-        how = (
-            ("--squash", "--ff")
-            if squash_message
-            else ("-m", f"Merge branch '{branch}' into {target}")
-        )
-        merged = work.attempt("merge", "--quiet", "--no-edit", *how, f"refs/heads/{branch}")
-        if merged.returncode:
-            if paths := unmerged(work):
-                raise MergeConflict(paths)
-            raise GitError(f"git merge failed: {complaint(merged)} Nothing was merged.")
-        if squash_message:
-            work.run(
-                "commit", "--quiet", "--file=-", input=squash_message, fix="Nothing was merged."
-            )
-        commit = work.run("rev-parse", "HEAD")
-    except PanepalError:
+def with_markers(work: Git, paths: Sequence[str]) -> list[str]:
+    return [path for path in dict.fromkeys(paths) if _has_markers(work.folder / path)]
+
+
+def make_merge(work: Git, branch: str, target: str, squash_message: str | None, ref: str) -> str:
+    """Returns a commit that follows the target and has the branch's work. No branch is moved.
+
+    If a hook refuses, what the worktree holds by then is kept under `ref`.
+    """
+    wants_commit = squash_message or work.find("config", "merge.ff") == "false"
+    if not wants_commit and contains(work, branch, f"refs/heads/{target}"):
+        return work.run("rev-parse", "HEAD")
+    fix = "Nothing was merged. Move those files out of the worktree, and merge again."
+    work.run(*_CHECKOUT, "--no-overwrite-ignore", "--detach", f"refs/heads/{target}", fix=fix)
+    if squash_message:
+        done = work.attempt(*_MERGE, "--squash", "--ff", f"refs/heads/{branch}")
+        if not done.returncode:
+            done = work.attempt("commit", "--quiet", "--file=-", input=squash_message)
+    else:
+        title = f"Merge branch '{branch}' into {target}"
+        done = work.attempt(*_MERGE, "-m", title, f"refs/heads/{branch}")
+    if done.returncode:
+        if paths := unmerged(work):
+            return_to(work, branch)
+            raise MergeConflict(paths)
+        keep_under(work, ref, "A merge that failed")
         return_to(work, branch)
-        raise
+        way_out = " Try --squash." * (b"fast-forward" in done.stderr)
+        raise GitError(
+            f"The merge failed: {complaint(done)} Nothing was merged.{way_out} "
+            f"Anything saved in the worktree meanwhile is under {ref}."
+        )
+    commit = work.run("rev-parse", "HEAD")
     # With no force, this keeps what someone has saved here while the hooks ran.
-    work.run(*_NO_HOOKS, "checkout", "--quiet", "--merge", branch, "--")
+    work.run(*_CHECKOUT, "--merge", branch, "--")
     return commit
 
 
 def return_to(work: Git, branch: str) -> None:
-    work.run(*_NO_HOOKS, "checkout", "--quiet", "--force", branch, "--")
+    work.run(*_CHECKOUT, "--force", branch, "--")
 
 
 def fast_forward(project: Git, target: str, commit: str) -> None:
@@ -74,6 +87,12 @@ def fast_forward(project: Git, target: str, commit: str) -> None:
     fix = "Nothing was merged. Commit or move your own changes to those files, and merge again."
     if checkout := _checkout_of(project, target):
         safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "--quiet")
+        # git would bring back a file that the person has deleted and not committed.
+        deleted = set(project.at(checkout).paths("ls-files", "-z", "--deleted"))
+        for path in deleted.intersection(
+            project.paths("diff-tree", "-r", "-z", "--name-only", f"refs/heads/{target}", commit)
+        ):
+            raise GitError(f"You have deleted {path} in {checkout}, which the merge changes. {fix}")
         project.at(checkout).run("merge", *safely, commit, fix=fix)
     else:
         project.run(
@@ -87,7 +106,7 @@ def contains(git: Git, branch: str, commit: str) -> bool:
 
 def begin_merge(work: Git, target: str) -> list[str]:
     """Merge the target into the worktree, and leave its conflicts there. Returns their paths."""
-    merged = work.attempt("merge", "--quiet", "--no-edit", "--ff", f"refs/heads/{target}")
+    merged = work.attempt(*_MERGE, "--ff", f"refs/heads/{target}")
     paths = unmerged(work)
     if merged.returncode and not paths:
         raise GitError(f"git merge failed in {work.folder}: {complaint(merged)} Correct that.")

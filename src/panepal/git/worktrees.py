@@ -15,13 +15,17 @@ SUBMODULE_MODE = "160000"
 _LARGE_CHECKOUT_SECONDS = 0.5
 
 
-def open_worktree(project: Git, tree: Path, branch: str) -> Path:
+def open_worktree(project: Git, tree: Path, branch: str, start: str = "HEAD") -> Path:
     """The counterpart of the project's folder in `tree`. An earlier one, or its branch, is kept."""
     check_repository(project)
     if _is_missing(tree):
         make_private_folder(tree.parent)
         is_known = project.commit_of(f"refs/heads/{branch}")
-        _add(project, tree, *([str(tree), branch] if is_known else ["-b", branch, str(tree)]))
+        _add(
+            project,
+            tree,
+            *([str(tree), branch] if is_known else ["--no-track", "-b", branch, str(tree), start]),
+        )
     elif _repository(project.at(tree)) != _repository(project):
         raise BadInput(
             f"{tree} is not a worktree of {project.folder}. Move it, or choose another name."
@@ -60,17 +64,23 @@ def check_repository(project: Git) -> None:
     )
 
 
-def copy_ignored(project: Git, tree: Path, patterns: Sequence[str]) -> None:
+def copy_ignored(project: Git, tree: Path, patterns: Sequence[str]) -> list[str]:
     """Copy the ignored files that the patterns or the project's `.worktreeinclude` name."""
     wanted = [f"--exclude={pattern}" for pattern in patterns]
     if (project.folder / INCLUDE_FILE).is_file():
         wanted.append(f"--exclude-from={INCLUDE_FILE}")
     if not wanted:
-        return
+        return []
     named = project.run("ls-files", "-z", "--others", "--ignored", *wanted)
-    ignored = project.attempt("check-ignore", "-z", "--stdin", input=named).stdout
     # A name that ends in a slash is a repository inside this one.
-    for name in (name for name in os.fsdecode(ignored).split("\0")[:-1] if name[-1] != "/"):
+    names = [name for name in _ignored(project, named) if name[-1] != "/"]
+    also_there = set(_ignored(project.at(tree), "".join(f"{name}\0" for name in names)))
+    for name in (name for name in names if name not in also_there):
+        raise BadInput(
+            f"{name} is to be copied, but the worktree does not ignore it and would commit it. "
+            "Commit its line in .gitignore first."
+        )
+    for name in names:
         copy = tree / name
         if os.path.lexists(copy) or not copy.resolve().is_relative_to(tree.resolve()):
             continue
@@ -79,6 +89,12 @@ def copy_ignored(project: Git, tree: Path, patterns: Sequence[str]) -> None:
             shutil.copy2(project.folder / name, copy, follow_symlinks=False)
         except OSError as error:
             raise cannot_write(copy, error) from error
+    return names
+
+
+def _ignored(git: Git, names: str) -> list[str]:
+    found = git.attempt("check-ignore", "-z", "--stdin", input=names).stdout
+    return os.fsdecode(found).split("\0")[:-1]
 
 
 def _is_missing(tree: Path) -> bool:

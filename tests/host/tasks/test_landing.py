@@ -132,6 +132,7 @@ def test_a_worktree_with_a_repository_inside_is_never_deleted(shop):
     id = shop.done(shop.ada, "Fix", {})
     inner = Path(shop.task(id)["folder"], "vendor")
     git(shop.folder, "clone", "-q", ".", str(inner))
+    assert "repository of its own" in shop.refused("merge", id, status=2)
     assert "is kept" in panepal("discard", id, "--yes").stdout and (inner / "tax.py").exists()
 
 
@@ -168,6 +169,60 @@ def test_an_agents_own_worktree_says_what_is_old_and_stays_after_a_merge(shop):
     said = panepal("ada", "--worktree", "--detach").stderr
     assert "is 1 commit behind main and has uncommitted work from before" in said
     assert listed() == [] and "+fixed" in panepal("diff", "ada").stdout
-    panepal("merge", "ada", "--squash")
+    assert "refs/panepal/merged" in panepal("merge", "ada", "--squash").stderr
     assert (shop.folder / "tax.py").read_text() == FIXED and (folder / "other.py").exists()
     assert shop.ada.status["exit_status"] is None and panepal("diff", "ada").stdout == ""
+
+
+def test_a_copied_file_is_never_committed(shop):
+    (shop.folder / ".worktreeinclude").write_text("secret\n")
+    (shop.folder / "secret").write_text("key")
+    (shop.folder / ".gitignore").write_text("secret\n")
+    assert "would commit it" in shop.refused("assign", "ada", "Fix", "--worktree", status=2)
+    git(shop.folder, "commit", "-qam", "Ignore it")
+    id = shop.done(shop.ada, "Fix", {".gitignore": ""})
+    assert "secret was copied" in shop.refused("merge", id, status=2)
+
+
+def test_a_conflict_is_not_merged_unresolved_though_it_has_no_markers_or_is_committed(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED, "notes.md": "Changed\n"})
+    folder = Path(shop.task(id)["folder"])
+    git(shop.folder, "rm", "-q", "notes.md")
+    commit(shop.folder, {"tax.py": "Theirs\n"})
+    shop.mail.pause("Wait")
+    panepal("merge", id, "--ask-agent")
+    assert "has not said" in shop.refused("merge", id, status=1)
+    git(folder, "commit", "-qam", "With markers")
+    shop.mail.unpause()
+    assert 'is to hold: ["notes.md"]' in shop.work(shop.ada, {})[0]
+    assert "conflicts in tax.py" in shop.refused("merge", id, status=1)
+
+
+def test_hooks_in_an_ignored_folder_run_and_what_they_leave_running_is_not_waited_for(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
+    hook = add_hook(
+        shop.folder, "pre-commit", f"sleep 600 & echo $! > {shop.home}/pid; echo Husky; exit 1"
+    )
+    (shop.folder / "hooks.log").mkdir()
+    hook.rename(shop.folder / "hooks.log/pre-commit")
+    git(shop.folder, "config", "core.hooksPath", "hooks.log")
+    assert "Husky" in shop.refused("merge", id, status=1)
+    os.kill(int((shop.home / "pid").read_text()), signal.SIGKILL)
+
+
+def test_a_merge_that_fails_loses_nothing_in_the_worktree_or_the_checkout(shop):
+    id = shop.done(
+        shop.ada, "Fix", {"tax.py": FIXED, ".gitignore": "notes.md\n", "notes.md": "Local"}
+    )
+    folder = Path(shop.task(id)["folder"])
+    git(folder, "rm", "-q", "--cached", "notes.md")
+    commit(shop.folder, {"other.py": "other\n"})
+    assert "notes.md" in shop.refused("merge", id, status=1)
+    assert (folder / "notes.md").read_text() == "Local"
+    (folder / "notes.md").unlink()
+    hook = add_hook(shop.folder, "pre-merge-commit", "echo saved >> tax.py; exit 1")
+    ref = re.search(r"refs/\S+\w", shop.refused("merge", id, status=1))[0]
+    assert git(shop.folder, "show", f"{ref}:tax.py").endswith("saved")
+    hook.unlink()
+    (shop.folder / "tax.py").unlink()
+    assert "You have deleted tax.py" in shop.refused("merge", id, status=1)

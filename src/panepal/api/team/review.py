@@ -1,6 +1,7 @@
 """Reading a task's change, and judging it."""
 
 import asyncio
+import os
 from typing import TYPE_CHECKING, Any
 
 from panepal.api.callers import Role
@@ -51,7 +52,14 @@ async def set_comment(session: TeamSession, task: str, comment: Comment) -> None
     """Keep a comment until it is sent. It replaces that line's, which an empty one removes."""
     board = session.team.tasks
     found = board.find(task)
-    found.git(board.environ)
+    folder = found.git(board.environ).folder
+    is_known = (found.change and comment.path in found.change.paths) or os.path.lexists(
+        folder / comment.path
+    )
+    if comment.text.strip() and not (is_known and comment.line > 0):
+        raise BadInput(
+            f"{comment.path}:{comment.line} is no line in {folder}. Give the path from there."
+        )
     place = (comment.path, comment.line, comment.is_on_removed_line)
     kept = [
         one

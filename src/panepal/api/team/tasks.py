@@ -5,7 +5,7 @@ from typing import Any
 from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.api.team.waiting import wait_for
-from panepal.errors import NotAllowed
+from panepal.errors import NotAllowed, NotFound
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -48,6 +48,10 @@ async def wait_for_task(session: TeamSession, task: str, seconds: float) -> dict
         if state == "done":
             return not session.team.agents or (
                 record.answered == record.request and not found.lock.locked()
+            )
+        if state in ("queued", "working") and not session.team.has_run:
+            raise NotFound(
+                f"{found.name} is {state}, and its team is stopped. Run 'panepal resume'."
             )
         return state not in ("queued", "working")
 

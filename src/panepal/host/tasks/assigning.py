@@ -56,7 +56,7 @@ async def assign(
         raise BadInput(f"{to!r} is your own name. Name a harness, or another agent.")
     await _start_team_if_needed(board, to, settings)
     if worktree:
-        await asyncio.to_thread(
+        record.target = await asyncio.to_thread(
             starting.target_branch, Git(Path(team.record.project), board.environ)
         )
     if worktree or not (to == ANY or to in team.agents):

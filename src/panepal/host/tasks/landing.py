@@ -11,6 +11,7 @@ from panepal.api.callers import PERSON
 from panepal.api.mail import mailbox
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git import changes, merging, worktrees
+from panepal.git.changes import Change
 from panepal.git.command import Git
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import Ending
@@ -31,14 +32,15 @@ async def merge(
     """Returns what has happened, in words."""
     record = task.record
     async with _alone_with(board, task, "it is being merged"):
-        work, branch, target = _branch_of(task, environ)
+        work, branch, target = _branch_of(board, task, environ)
+        _check_no_other_task(board, task)
         await _commit_rest(board, task, work, message, seen_tree)
         record.merging = ""
         try:
             await board.save()
             squashed = (message or _message(task)) if squash else None
             record.merging = await asyncio.to_thread(
-                merging.make_merge, work, branch, target, squashed
+                merging.make_merge, work, branch, target, squashed, _interrupted_ref(task)
             )
             await board.save()
             await asyncio.to_thread(merging.fast_forward, work, target, record.merging)
@@ -65,7 +67,7 @@ async def propose(
         )
     record = task.record
     async with _alone_with(board, task, "it is being pushed"):
-        work, branch, target = _branch_of(task, environ)
+        work, branch, target = _branch_of(board, task, environ)
         await _commit_rest(board, task, work, message, None)
         await asyncio.to_thread(merging.push, work, branch, target)
         if record.pull_request is None:
@@ -81,13 +83,23 @@ async def hand_over_conflict(board: TaskBoard, task: Task, environ: Mapping[str,
     """The merge is begun here, since a sandbox may keep the agent from the repository."""
     record = task.record
     async with _alone_with(board, task, "its conflict is being prepared"):
-        work, branch, target = _branch_of(task, environ)
+        work, branch, target = _branch_of(board, task, environ)
+        await _check_content(board, task, work)
         try:
-            await asyncio.to_thread(merging.commit_rest, work, branch, _message(task))
+            await asyncio.to_thread(
+                merging.commit_rest, work, branch, _message(task), record.handed_over
+            )
             paths = await asyncio.to_thread(merging.begin_merge, work, target)
         except merging.MergeConflict as unresolved:
             paths = unresolved.paths
-        record.conflicts = []
+        marked = await asyncio.to_thread(merging.with_markers, work, paths)
+        unmarked = [path for path in paths if path not in marked]
+        record.conflicts, record.handed_over = [], list({*record.handed_over, *paths})
+        record.needs_answer |= bool(unmarked)
+        decide = (
+            f" These have no markers, as they are binary or one side has deleted them, so decide "
+            f"what each is to hold: {json.dumps(unmarked[:50])}."
+        )
         await board.watch.measure(task)
         if not paths:
             await board.save()
@@ -97,7 +109,8 @@ async def hand_over_conflict(board: TaskBoard, task: Task, environ: Mapping[str,
             HUMAN,
             f"Your change conflicts with {target}, which has now been merged into your folder. "
             f"Resolve the conflicts in {json.dumps(paths[:50])}, keeping what both sides meant, "
-            "and remove every conflict marker. You need not commit. Then answer this request.",
+            f"and remove every conflict marker.{decide * bool(unmarked)} You need not commit. "
+            "Then answer this request.",
         )
     return f"{record.agent} has been asked to resolve it. Merge again when it is done."
 
@@ -119,6 +132,9 @@ async def discard(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> s
     check_may_discard(task)
     await board.stop_check(task)
     async with task.lock:
+        check_may_discard(task)  # A merge may have had the lock.
+        if task.has_folder and Path(record.folder or "", ".git").exists():
+            await board.watch.measure(task)  # If its work cannot be kept, its agent stays too.
         with _doing(board, task, "it is being discarded"):
             said = f"Discarded {record.id}." + await _clear_away(board, task, environ, "discarded")
             await _end(board, task, "discarded")
@@ -128,10 +144,10 @@ async def discard(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> s
 async def cancel(board: TaskBoard, task: Task) -> tuple[str, ...]:
     """Its worktree stays, to be merged or discarded. Returns who was told."""
     record = task.record
-    if record.ending or not record.text:
-        raise Conflict(f"{task.name} is not an open task. Nothing was changed.")
     await board.stop_check(task)
     async with task.lock:
+        if record.ending or not record.text:
+            raise Conflict(f"{task.name} is not an open task. Nothing was changed.")
         return await _end(board, task, "cancelled")
 
 
@@ -145,9 +161,9 @@ async def recover(board: TaskBoard) -> None:
             if await asyncio.to_thread(merging.contains, project, target, commit):
                 await _finish_merge(board, task, project.at(Path(record.folder or "")))
                 continue
-            work, branch, _ = _branch_of(task, board.environ)
+            work, branch, _ = _branch_of(board, task, board.environ)
             if await asyncio.to_thread(work.branch) is None:
-                ref = f"refs/panepal/interrupted/{record.id}"
+                ref = _interrupted_ref(task)
                 await asyncio.to_thread(merging.keep_under, work, ref, "An interrupted merge")
                 await asyncio.to_thread(merging.return_to, work, branch)
         record.merging = None
@@ -180,7 +196,7 @@ def _doing(board: TaskBoard, task: Task, doing: str) -> Iterator[None]:
         board.team.changed()
 
 
-def _branch_of(task: Task, environ: Mapping[str, str]) -> tuple[Git, str, str]:
+def _branch_of(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> tuple[Git, str, str]:
     record, work = task.record, task.git(environ)
     if record.branch is None:
         raise BadInput(
@@ -195,7 +211,7 @@ def _branch_of(task: Task, environ: Mapping[str, str]) -> tuple[Git, str, str]:
         raise BadInput(
             f"{gone}, so there is nothing to merge into. Merge {record.branch} with git."
         )
-    return work, record.branch, record.target
+    return work.with_hooks_of(Path(board.team.record.project)), record.branch, record.target
 
 
 def _message(task: Task) -> str:
@@ -210,7 +226,11 @@ def _message(task: Task) -> str:
 async def _commit_rest(
     board: TaskBoard, task: Task, work: Git, message: str | None, seen_tree: str | None
 ) -> None:
-    change = await board.watch.measure(task)
+    change = await _check_content(board, task, work)
+    if task.record.needs_answer and not (task.is_answered or task.record.ending):
+        raise Conflict(
+            f"{task.record.agent} has not said that the conflict is resolved. Wait for that."
+        )
     if seen_tree and seen_tree != change.tree:
         raise Conflict(f"{task.name} has changed since you looked. Look again, then merge.")
     if not change.files:
@@ -219,10 +239,43 @@ async def _commit_rest(
         )
     try:
         await asyncio.to_thread(
-            merging.commit_rest, work, task.record.branch or "", message or _message(task)
+            merging.commit_rest,
+            work,
+            task.record.branch or "",
+            message or _message(task),
+            task.record.handed_over,
         )
     except merging.MergeConflict as conflict:
         raise await _conflict(board, task, conflict) from conflict
+
+
+async def _check_content(board: TaskBoard, task: Task, work: Git) -> Change:
+    change = await board.watch.measure(task)
+    for path in change.paths.intersection(task.record.copied):
+        raise BadInput(
+            f"{path} was copied in as an ignored file, and would be committed. Ignore it again."
+        )
+    for path in await asyncio.to_thread(
+        changes.unlisted_repositories, work, change.base, change.tree
+    ):
+        raise BadInput(
+            f"{path} is a repository of its own, so its files would be left out. Remove its .git."
+        )
+    return change
+
+
+def _check_no_other_task(board: TaskBoard, task: Task) -> None:
+    for other in board.tasks if task.record.owns_worktree else ():
+        record = other.record
+        is_open = record.text and not (record.ending or other.is_answered)
+        if other is not task and is_open and record.agent == task.record.agent:
+            raise Conflict(
+                f"Merging ends {record.agent}, which still has {record.id}. Finish or cancel that."
+            )
+
+
+def _interrupted_ref(task: Task) -> str:
+    return f"refs/panepal/interrupted/{task.record.id}"
 
 
 async def _conflict(board: TaskBoard, task: Task, conflict: merging.MergeConflict) -> Conflict:
@@ -240,10 +293,15 @@ async def _finish_merge(board: TaskBoard, task: Task, work: Git) -> str:
     """An agent's own worktree stays, and goes on from the merged commit."""
     record, said = task.record, ""
     commit, record.conflicts = record.merging or "", []
+    record.handed_over, record.needs_answer = [], False
     try:
         if record.owns_worktree:
             said = await _clear_away(board, task, work.environ, "merged")
         else:
+            if not await asyncio.to_thread(merging.contains, work, record.target or "", "HEAD"):
+                ref = f"refs/panepal/merged/{record.id}-{commit[:8]}"
+                await asyncio.to_thread(work.run, "update-ref", ref, "HEAD")
+                said = f" Its single commits are under {ref}."
             await asyncio.to_thread(work.run, "reset", "--quiet", "--keep", commit)
     except PanepalError as error:  # The merge has been made, so this must not read as its failure.
         said = f" Its worktree is left as it is: {error}"

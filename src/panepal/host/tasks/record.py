@@ -78,6 +78,12 @@ class TaskRecord:
     comments: list[Comment] = field(default_factory=list)
     seen_tree: str | None = None
     conflicts: list[str] = field(default_factory=list)
+    handed_over: list[str] = field(default_factory=list)
+    """The paths whose conflicts were left to the agent."""
+    needs_answer: bool = False
+    """Whether one of those has no markers, so that only the agent can say that it is resolved."""
+    copied: list[str] = field(default_factory=list)
+    """Ignored files from the project, which must never be committed."""
     told_of: list[str] = field(default_factory=list)
     """Each overlap that its agent knows of, as the other task's id, a blank and the path."""
     merging: str | None = None

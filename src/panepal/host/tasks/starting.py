@@ -105,7 +105,7 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     team = board.team
     settings, address = team.consented_settings(board.environ).tasks, team.address
     project = Git(Path(team.record.project), board.environ)
-    record.target = await asyncio.to_thread(target_branch, project)
+    record.target = record.target or await asyncio.to_thread(target_branch, project)
     # No agent's name has a dot, so this is never the folder of an agent's own worktree.
     tree = address.home / "worktrees" / address.channel / f"{record.agent}.{record.id}"
     record.folder, record.branch = (
@@ -114,9 +114,11 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     )
     record.owns_worktree, record.setup = True, settings.setup
     await board.save()
-    inside = await asyncio.to_thread(worktrees.open_worktree, project, tree, record.branch)
+    inside = await asyncio.to_thread(
+        worktrees.open_worktree, project, tree, record.branch, f"refs/heads/{record.target}"
+    )
     record.base = await asyncio.to_thread(project.at(tree).run, "rev-parse", "HEAD")
-    await asyncio.to_thread(worktrees.copy_ignored, project, tree, settings.copy)
+    record.copied = await asyncio.to_thread(worktrees.copy_ignored, project, tree, settings.copy)
     return inside
 
 

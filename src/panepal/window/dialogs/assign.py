@@ -1,7 +1,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, Checkbox, Select, Static
@@ -23,6 +25,12 @@ class AssignForm:
     after: str | None
 
 
+class _WorktreeBox(Checkbox):
+    """Enter would otherwise take the tick away again, where the person means to assign."""
+
+    BINDINGS: ClassVar = [Binding("enter", "screen.submit", show=False)]
+
+
 class AssignDialog(Dialog):
     """It stays open until the task is assigned, so that a refusal loses nothing."""
 
@@ -41,7 +49,7 @@ class AssignDialog(Dialog):
         self._text = TextBox(text, "What is to be done? The first line is its title.")
         takers = _takers(team, environ)
         self._agent = Select(takers, value=agent or takers[0][1], allow_blank=False, compact=True)
-        self._worktree = Checkbox(_worktree_label(False), compact=True)
+        self._worktree = _WorktreeBox(_worktree_label(False), compact=True)
         earlier = [
             (Content(f"After: {one_line(task.title, 36)} ({task.agent or ANY})"), task.id)
             for task in current_tasks(team)
@@ -72,6 +80,9 @@ class AssignDialog(Dialog):
         self._worktree.label = _worktree_label(event.value)
 
     def on_text_box_submitted(self) -> None:
+        self.action_submit()
+
+    def action_submit(self) -> None:
         if not self.text.strip():
             self.show_refusal("Say what is to be done.")
         elif not self._is_waiting:
@@ -81,7 +92,7 @@ class AssignDialog(Dialog):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button is self._button:
-            self.on_text_box_submitted()
+            self.action_submit()
         else:
             self.action_close()
 

@@ -81,8 +81,8 @@ class Landing:
             if task.owns_worktree:
                 question += (
                     f"\n\n{task.agent} is ended, and its worktree is removed, with "
-                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, and "
-                    "you are shown how to get it back."
+                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, but "
+                    "not ignored files, and you are shown how to get it back."
                 )
             work = partial(self._run, tasks.discard, task.id, self._services.environ)
             return Confirm(question, "Discard", partial(self._start, task, "Discarding…", work))
