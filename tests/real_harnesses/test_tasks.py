@@ -78,12 +78,9 @@ def test_two_tasks_go_through_a_comment_an_overlap_and_a_conflict_to_being_merge
         comes_to_rest(name, f"by {name}")
         assert task(name)["added"] == 1
     assert task("claude")["overlaps"] == task("codex")["would_conflict"] == ["tax.py"]
-    for name, other in (("claude", "codex"), ("codex", "claude")):
-        team.wait(
-            name,
-            lambda other=other: team.asked(f"{other} is changing some of the same"),
-            "the overlap",
-        )
+    team.wait(
+        "claude", lambda: [who for who, _ in team.messages()].count("panepal") == 2, "notices"
+    )
     assert {"functions.exec" in one.tools for one in team.asked("human has reserved")} == {
         True,
         False,
@@ -101,6 +98,7 @@ def test_two_tasks_go_through_a_comment_an_overlap_and_a_conflict_to_being_merge
     team.run("merge", "codex", "--ask-agent")
     comes_to_rest("codex", "by codex\nby claude")
     team.run("merge", "codex")
+    assert team.asked("codex is changing some") and team.asked("claude is changing some")
 
     both = TAX.replace("line 5\n", "by codex\nby claude\n").replace("line 20\n", "as asked\n")
     assert (team.project / "tax.py").read_text() == both

@@ -66,8 +66,8 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     window.type("\r")
     await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
     assert shop.task("probe").owns_worktree
-    window.command(f"TNext\t\t\t\r{DOWN}\r\t\r")
-    await window.sees("probe queued Next")
+    window.command(f"TNext\t\t \t\r{DOWN}\r\t\r")
+    await window.sees("probe-2 queued Next")
     assert shop.team.tasks.tasks[-1].record.after == shop.task("probe").id
 
 

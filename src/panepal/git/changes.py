@@ -127,7 +127,9 @@ def has_inner_work(git: Git, base: str, tree: str) -> bool:
     raw = git.run(*DIFF, "--raw", base, tree) + git.run(
         "diff-index", "--ignore-submodules=none", "HEAD"
     )
-    return f" {SUBMODULE_MODE} " in raw
+    # git lists a repository among the ignored files as a folder, and nothing else so.
+    ignored = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
+    return f" {SUBMODULE_MODE} " in raw or any(path.endswith("/") for path in ignored)
 
 
 def unlisted_repositories(git: Git, base: str, tree: str) -> list[str]:

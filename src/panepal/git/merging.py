@@ -13,6 +13,7 @@ from pathlib import Path
 
 from panepal.errors import BadInput, PanepalError
 from panepal.git import changes
+from panepal.git.checkout import update_checkout
 from panepal.git.command import Git, GitError, complaint
 
 _CHECKOUT = ("-c", "core.hooksPath=/dev/null", "checkout", "--quiet")
@@ -83,21 +84,11 @@ def return_to(work: Git, branch: str) -> None:
 
 
 def fast_forward(project: Git, target: str, commit: str) -> None:
-    """git refuses this wherever it would overwrite a file that is not committed."""
-    fix = "Nothing was merged. Commit or move your own changes to those files, and merge again."
     if checkout := _checkout_of(project, target):
-        safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "--quiet")
-        # git would bring back a file that the person has deleted and not committed.
-        deleted = set(project.at(checkout).paths("ls-files", "-z", "--deleted"))
-        for path in deleted.intersection(
-            project.paths("diff-tree", "-r", "-z", "--name-only", f"refs/heads/{target}", commit)
-        ):
-            raise GitError(f"You have deleted {path} in {checkout}, which the merge changes. {fix}")
-        project.at(checkout).run("merge", *safely, commit, fix=fix)
+        update_checkout(project.at(checkout), commit)
     else:
-        project.run(
-            "fetch", "--quiet", "--no-write-fetch-head", ".", f"{commit}:refs/heads/{target}"
-        )
+        refspec = f"{commit}:refs/heads/{target}"
+        project.run("fetch", "--quiet", "--no-write-fetch-head", ".", refspec)
 
 
 def contains(git: Git, branch: str, commit: str) -> bool:

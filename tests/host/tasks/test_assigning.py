@@ -116,7 +116,7 @@ def test_overlaps_are_shown_with_their_outcome_and_told_once(shop):
     two = shop.done(shop.bob, "Two", {"tax.py": TAX.replace("line 30\n", "last\n"), "b.py": "b"})
     for id, agent in ((one, shop.ada), (two, shop.bob)):
         shop.wait(id, overlaps=["tax.py"], would_conflict=[])
-        (told,) = shop.work(agent, {})
+        (told,) = wait_for(lambda agent=agent: unread(shop.mail, agent.name), "the notice")
         assert '["tax.py"]. They would merge cleanly' in told
     Path(shop.task(two)["folder"], "tax.py").write_text("All new\n")
     shop.wait(one, would_conflict=["tax.py"])

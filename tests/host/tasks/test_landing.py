@@ -133,6 +133,7 @@ def test_a_worktree_with_a_repository_inside_is_never_deleted(shop):
     inner = Path(shop.task(id)["folder"], "vendor")
     git(shop.folder, "clone", "-q", ".", str(inner))
     assert "repository of its own" in shop.refused("merge", id, status=2)
+    (inner.parent / ".gitignore").write_text("vendor\n")
     assert "is kept" in panepal("discard", id, "--yes").stdout and (inner / "tax.py").exists()
 
 
@@ -225,4 +226,4 @@ def test_a_merge_that_fails_loses_nothing_in_the_worktree_or_the_checkout(shop):
     assert git(shop.folder, "show", f"{ref}:tax.py").endswith("saved")
     hook.unlink()
     (shop.folder / "tax.py").unlink()
-    assert "You have deleted tax.py" in shop.refused("merge", id, status=1)
+    assert "uncommitted changes to tax.py" in shop.refused("merge", id, status=1)

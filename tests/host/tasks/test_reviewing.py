@@ -55,6 +55,9 @@ def test_comments_go_as_one_request_and_an_approval_goes_stale(shop):
     assert shop.wait(id, state="done")["approval"]["stale"]
     Path(shop.task(id)["folder"], "tax.py").write_text(TAX + "more\n")
     assert not shop.task(id)["approval"]["stale"]
+    panepal("cancel", id)
+    Path(shop.task(id)["folder"], "tax.py").write_text("Unseen\n")
+    assert shop.task(id)["approval"]["stale"]
 
 
 def test_a_failed_check_goes_back_three_times_at_most_and_a_pass_goes_stale(shop):

@@ -1,18 +1,26 @@
 import argparse
+from pathlib import Path
 
 from panepal.api.team import review
+from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
+from panepal.cli.team import launching
+from panepal.config import load_settings
+from panepal.paths import project_root
 from panepal.text import visible
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser)
+    launching.add_trust_option(parser)
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    home = home_of(args)
+    launching.ask_consent(args, home, load_settings(home, project_root(Path.cwd())))
     check = ask_tasks(args, review.check, args.task)["check"]
     if args.json:
         print_json(check)

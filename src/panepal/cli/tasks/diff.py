@@ -24,7 +24,13 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(task | {"files": [vars(one) for one in change_between(git, *span).files]})
         return
-    text = git.run(*DIFF, *(["--stat"] if args.stat else ["--patch", "--binary"]), *span)
+    text = git.run(
+        "-c",
+        "core.quotePath=false",
+        *DIFF,
+        *(["--stat"] if args.stat else ["--patch", "--binary"]),
+        *span,
+    )
     if text and sys.stdout.isatty():
         print(visible(text))
     elif text:

@@ -50,6 +50,8 @@ async def assign(
         if earlier.ending in ("cancelled", "discarded"):
             raise BadInput(f"Task {earlier.id} was {earlier.ending}. Leave out --after.")
         record.after = earlier.id
+        if earlier.owns_worktree and earlier.agent == to and not worktree and not earlier.ending:
+            raise BadInput(f"Merging {earlier.id} ends {to}. Add --worktree for a fresh agent.")
     if to == ANY and worktree:
         raise BadInput("--worktree starts a fresh agent. Name a harness instead of 'any'.")
     if to == caller.name and not worktree:

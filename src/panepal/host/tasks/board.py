@@ -72,7 +72,7 @@ class TaskBoard:
             record = task.record
             is_live = task.has_folder and record.owns_worktree
             is_over = bool(record.ending or record.final_tree)
-            return is_live, not is_over, bool(record.text)
+            return is_live, not is_over, task.has_folder, bool(record.text)
 
         own = [task for task in reversed(self.tasks) if task.record.agent == name]
         return max(own, key=rank, default=None)
@@ -126,10 +126,10 @@ class TaskBoard:
         await self.save()
         await self.team.monitor.refresh_soon()
 
-    async def tell(self, name: str | None, text: str) -> None:
+    async def tell(self, name: str | None, text: str, *, wake: bool = True) -> None:
         """The person is told by "Needs you" instead."""
         if name and name != HUMAN:
-            options = SendOptions(to=name, force=True)
+            options = SendOptions(to=name, force=True, wake=wake)
             await asyncio.to_thread(mailbox.send, self.team.mail, text, options)
 
     async def block(self, task: Task, why: str) -> None:

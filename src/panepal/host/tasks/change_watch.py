@@ -171,4 +171,5 @@ class ChangeWatch:
             f"{json.dumps(new[:_MOST_PATHS_TOLD])}."
             f"{outcome[None if overlap.conflicts is None else bool(overlap.conflicts)]} "
             "Keep your edits there small. This needs no answer.",
+            wake=not task.is_answered,
         )

@@ -14,7 +14,7 @@ from panepal.git import changes, merging, worktrees
 from panepal.git.changes import Change
 from panepal.git.command import Git
 from panepal.host.tasks.board import TaskBoard
-from panepal.host.tasks.record import Ending
+from panepal.host.tasks.record import Ending, TaskRecord
 from panepal.host.tasks.task import Task
 from panepal.mail.model.types import Conflict
 from panepal.names import HUMAN
@@ -52,6 +52,7 @@ async def merge(
             await board.save()
             raise
         said = f"Merged {branch} into {target}, at {record.merging[:10]}."
+        said += " Its comments were never sent." * bool(record.comments)
         said += await _finish_merge(board, task, work)
     await _start_those_that_waited(board)
     return said
@@ -146,7 +147,7 @@ async def cancel(board: TaskBoard, task: Task) -> tuple[str, ...]:
     record = task.record
     await board.stop_check(task)
     async with task.lock:
-        if record.ending or not record.text:
+        if record.ending or record.final_tree or not record.text:
             raise Conflict(f"{task.name} is not an open task. Nothing was changed.")
         return await _end(board, task, "cancelled")
 
@@ -281,6 +282,7 @@ def _interrupted_ref(task: Task) -> str:
 async def _conflict(board: TaskBoard, task: Task, conflict: merging.MergeConflict) -> Conflict:
     record = task.record
     record.conflicts = conflict.paths
+    record.conflict_tree = task.change.tree if task.change else None
     await board.save()
     board.note_event(task, "conflict")
     return Conflict(
@@ -306,6 +308,10 @@ async def _finish_merge(board: TaskBoard, task: Task, work: Git) -> str:
     except PanepalError as error:  # The merge has been made, so this must not read as its failure.
         said = f" Its worktree is left as it is: {error}"
     record.merging = None
+    for other in board.tasks:  # Earlier tasks on an agent's own branch have landed with this one.
+        is_with_it = other is not task and other.record.branch == record.branch
+        if is_with_it and other.record.text and other.is_answered and not other.record.ending:
+            await _end(board, other, "merged")
     if record.text:
         await _end(board, task, "merged")
     else:
@@ -320,35 +326,33 @@ async def _clear_away(board: TaskBoard, task: Task, environ: Mapping[str, str], 
     record = task.record
     if not (record.owns_worktree and record.folder and record.branch):
         return ""
-    tree, ref = Path(record.folder), f"refs/panepal/{why}/{record.id}"
-    await board.team.remove_those_in(tree)
+    await board.team.remove_those_in(Path(record.folder))
     project = Git(Path(board.team.record.project), environ)
 
-    def clear(branch: str) -> str:
-        work, is_changed = project.at(tree), False
-        if (tree / ".git").exists():
-            merging.keep_under(work, ref, record.title)
-            is_changed = not work.succeeds("diff", "--quiet", f"refs/heads/{branch}", ref)
-            if changes.has_inner_work(work, record.base or "HEAD", ref):
-                return f" {tree} is kept, since a repository inside it has changes."
-        if not project.succeeds("merge-base", "--is-ancestor", f"refs/heads/{branch}", ref):
-            if project.commit_of(ref):
-                return f" {tree} is kept, since it has left its branch."
-            project.attempt("update-ref", ref, f"refs/heads/{branch}")
-        worktrees.remove_worktree(project, tree, branch)
-        if (
-            why == "merged"
-            and not is_changed
-            and merging.contains(project, record.target or "", f"{ref}^")
-        ):
-            project.attempt("update-ref", "-d", ref)
-            return ""
-        whose = (
-            "To get its work back" if why == "discarded" or is_changed else "For its single commits"
-        )
-        return f" {whose}, run: git branch {record.agent}-{record.id} {ref}"
+    return await asyncio.to_thread(_keep_and_remove, project, record, why)
 
-    return await asyncio.to_thread(clear, record.branch)
+
+def _keep_and_remove(project: Git, record: TaskRecord, why: Ending) -> str:
+    """Remove the worktree and its branch, unless they hold what a ref cannot keep."""
+    tree, branch = Path(record.folder or ""), record.branch or ""
+    work, ref, has_more = project.at(tree), f"refs/panepal/{why}/{record.id}", False
+    if (tree / ".git").exists():
+        merging.keep_under(work, ref, record.title)
+        has_more = not work.succeeds("diff", "--quiet", f"refs/heads/{branch}", ref)
+        if changes.has_inner_work(work, record.base or "HEAD", ref):
+            return f" {tree} is kept, since a repository inside it has changes."
+        if not project.succeeds("merge-base", "--is-ancestor", f"refs/heads/{branch}", ref):
+            return f" {tree} is kept, since it has left its branch."
+    else:
+        project.attempt("update-ref", ref, f"refs/heads/{branch}")
+    worktrees.remove_worktree(project, tree, branch)
+    recover = f"run: git branch {record.agent}-{record.id} {ref}"
+    if why == "discarded" or has_more:
+        return f" To get its work back, {recover}"
+    if not merging.contains(project, record.target or "", f"{ref}^"):
+        return f" For its single commits, {recover}"
+    project.attempt("update-ref", "-d", ref)
+    return ""
 
 
 async def _end(board: TaskBoard, task: Task, ending: Ending) -> tuple[str, ...]:

@@ -22,10 +22,7 @@ def check_may_start_agents(board: "TaskBoard", caller: Caller) -> None:
         return
     if caller.name == board.record.lead:
         raise NotAllowed("A lead starts workers only with assign_task. Use that.")
-    if any(
-        task.record.is_worker and task.record.agent == caller.name and not task.record.ending
-        for task in board.tasks
-    ):
+    if any(one.record.is_worker and one.record.agent == caller.name for one in board.tasks):
         raise NotAllowed("A worker starts no agents. Tell your lead what else is needed.")
 
 
@@ -60,7 +57,7 @@ def check_may_start_worker(board: "TaskBoard", spec: AgentSpec, settings: Settin
     ]
     if len(at_work) >= settings.tasks.workers:
         raise NotAllowed(
-            f"{len(at_work)} workers have unfinished tasks, which is the limit. "
+            f"The unfinished tasks of workers number {len(at_work)}, which is the limit. "
             "End your turn, and assign this when one is done."
         )
 

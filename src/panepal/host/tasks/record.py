@@ -78,6 +78,8 @@ class TaskRecord:
     comments: list[Comment] = field(default_factory=list)
     seen_tree: str | None = None
     conflicts: list[str] = field(default_factory=list)
+    conflict_tree: str | None = None
+    """The content that had those conflicts."""
     handed_over: list[str] = field(default_factory=list)
     """The paths whose conflicts were left to the agent."""
     needs_answer: bool = False

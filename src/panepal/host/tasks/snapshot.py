@@ -63,7 +63,7 @@ class TaskSnapshot:
         return self.state not in (TaskState.MERGED, TaskState.DISCARDED, TaskState.CANCELLED)
 
     def is_stale(self, verdict: Verdict) -> bool:
-        return self.is_open and (self.change is None or verdict.tree != self.change.tree)
+        return self.change is None or verdict.tree != self.change.tree
 
     def to_json(self) -> dict[str, object]:
         change, overlaps = self.change, self.overlaps

@@ -25,11 +25,7 @@ def due_step(board: "TaskBoard", task: Task) -> "Step | None":
     if not record.text:
         return None
     if record.setup and not record.to_start:
-        agent = board.team.agents.get(record.agent or "")
-        status = agent.setup_status if agent else None
-        # After a failure, a restart of the pane runs the setup again.
-        has_news = (status == 0 or bool(status) != bool(record.trouble)) and agent is not None
-        return _follow_setup if has_news and agent and agent.is_setup else None
+        return _follow_setup if _has_news_of_setup(board, record) else None
     if record.trouble:
         return None
     return start if may_start(board, task) else _give_up if _waits_in_vain(board, task) else None
@@ -42,8 +38,9 @@ def may_start(board: "TaskBoard", task: Task) -> bool:
         return True
     record = earlier.record
     is_settled = record.request is not None and record.request == record.answered
+    awaits_merge = record.branch and (earlier.change is None or earlier.change.files)
     return is_settled and not (
-        record.branch or record.ending or record.trouble or earlier.lock.locked()
+        awaits_merge or record.ending or record.trouble or earlier.lock.locked()
     )
 
 
@@ -120,6 +117,15 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     record.base = await asyncio.to_thread(project.at(tree).run, "rev-parse", "HEAD")
     record.copied = await asyncio.to_thread(worktrees.copy_ignored, project, tree, settings.copy)
     return inside
+
+
+def _has_news_of_setup(board: "TaskBoard", record: TaskRecord) -> bool:
+    agent = board.team.agents.get(record.agent or "")
+    if agent is None or not agent.is_setup:
+        return False
+    if agent.setup_status is None:  # After a failure, a restart of the pane runs it again.
+        return record.trouble is not None
+    return agent.setup_status == 0 or record.trouble is None
 
 
 async def _follow_setup(board: "TaskBoard", task: Task) -> None:

@@ -27,7 +27,9 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
         change=task.change,
         behind=task.behind,
         overlaps=task.overlaps,
-        conflicts=tuple(record.conflicts),
+        conflicts=tuple(
+            record.conflicts if task.change and task.change.tree == record.conflict_tree else ()
+        ),
         check=record.check,
         approval=record.approval,
         comments=tuple(record.comments),
