@@ -17,9 +17,8 @@ def run(args: argparse.Namespace) -> None:
     with reach_tasks(args) as client:
         task = tasks.prepare_discard.ask(client, args.task)
         if not args.yes:
-            _ask(
-                f'Discard {task["id"]}, "{task["title"]}" (+{task["added"]} -{task["removed"]}) and its ignored files?'
-            )
+            lines = f"+{task['added']} -{task['removed']}"
+            _ask(f"Discard {task['id']}, {task['title']!r} ({lines}), and its ignored files?")
         print(one_line(tasks.discard.ask(client, task["id"], environ_for_host())))
 
 
