@@ -48,12 +48,13 @@ class _Tail:
         """An agent's cursor stays put during a pause or a seal, which hide mail for a time."""
         cursor, could_hide = self._cursor, self._could_hide()
         while found := history.page(self._mail, _PAGE, after=cursor, whole=True, only=self._only):
-            cursor = found[-1].seq
+            # Printing may block, and a seal that hid part of this page may be gone by then.
+            cursor, could_hide = found[-1].seq, could_hide or self._could_hide()
             for entry in found:
                 if entry.seq not in self._printed:
                     self._printed.add(entry.seq)
                     self._print(entry.message)
-        if not (could_hide or self._could_hide()):
+        if not could_hide:
             self._cursor, self._printed = cursor, set()
         sys.stdout.flush()
 
