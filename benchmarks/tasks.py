@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.window import LETTERS, ROWS, TYPING_PAUSE, Panepal
+from benchmarks.window import Panepal, time_keys
 from tests.support.command import PANEPAL
 from tests.support.repository import git
 
@@ -52,7 +52,7 @@ def open_and_close(outer):
 
 def echo_times(typist, reader):
     """The view covers its own window's panes, so a second window opens it again and again."""
-    times, is_done = [], threading.Event()
+    is_done = threading.Event()
 
     def keep_opening():
         while not is_done.is_set():
@@ -61,17 +61,10 @@ def echo_times(typist, reader):
     opener = threading.Thread(target=keep_opening)
     opener.start()
     try:
-        for number in range(KEYS):
-            letter = LETTERS[number % len(LETTERS)]
-            if letter == LETTERS[0]:
-                typist.type("\r" * 2 * ROWS)  # Scrolls the used letters away.
-                typist.read_for(0.2)
-            times.append(typist.round_trip(letter, letter))
-            typist.read_for(TYPING_PAUSE)
+        return time_keys(typist, KEYS)
     finally:
         is_done.set()
         opener.join()
-    return times
 
 
 def idle_share(host, outer):

@@ -139,17 +139,21 @@ def session(multiplexer, programs, ready):
         multiplexer.stop()
 
 
-def echo_times(multiplexer, neighbour):
+def time_keys(outer, count):
     times = []
-    with session(multiplexer, ["echo", neighbour], "Ready") as outer:
-        for number in range(KEYS):
-            letter = LETTERS[number % len(LETTERS)]
-            if letter == LETTERS[0]:
-                outer.type("\r" * 2 * ROWS)  # Scrolls the used letters away.
-                outer.read_for(0.2)
-            times.append(outer.round_trip(letter, letter))
-            outer.read_for(TYPING_PAUSE)
+    for number in range(count):
+        letter = LETTERS[number % len(LETTERS)]
+        if letter == LETTERS[0]:
+            outer.type("\r" * 2 * ROWS)  # Scrolls the used letters away.
+            outer.read_for(0.2)
+        times.append(outer.round_trip(letter, letter))
+        outer.read_for(TYPING_PAUSE)
     return times
+
+
+def echo_times(multiplexer, neighbour):
+    with session(multiplexer, ["echo", neighbour], "Ready") as outer:
+        return time_keys(outer, KEYS)
 
 
 def interrupt_times(multiplexer):

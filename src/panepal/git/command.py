@@ -86,9 +86,9 @@ class Git:
             raise GitError(f"git {verb} failed in {self.folder}: {complaint(done)} {fix}")
         return _text(done.stdout)
 
-    def paths(self, *words: str, input: str = "") -> list[str]:
+    def paths(self, *words: str) -> list[str]:
         """For a command with `-z`."""
-        return self.run(*words, input=input).split("\0")[:-1]
+        return self.run(*words).split("\0")[:-1]
 
     def commit_of(self, name: str) -> str | None:
         return self.find("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
