@@ -7,7 +7,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window parsing wake turns tasks store hook hub
 
-.PHONY: demo test simulate test-dependencies test-harnesses check bench snapshots picture setup
+.PHONY: demo test simulate test-dependencies test-harnesses test-browser check bench snapshots picture setup
 
 demo: setup
 	$(BIN)/panepal demo
@@ -24,6 +24,10 @@ test-dependencies: setup
 test-harnesses: setup
 	$(BIN)/python -m tests.real_harnesses.install
 	$(BIN)/pytest -m real_harness tests/real_harnesses $(ARGS)
+
+test-browser: setup
+	$(BIN)/python -m tests.browser.install
+	$(BIN)/pytest -m browser tests/browser $(ARGS)
 
 check: setup
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ GROUPS = {
         "pause": Command("team.pause", "Hold all wakes."),
         "unpause": Command("team.unpause", "Let the talk go on."),
         "status": Command("team.status", "Show each agent's state, last turn and tokens."),
+        "recap": Command("team.recap", "Show what happened since you last looked."),
         "interrupt": Command("team.interrupt", "End an agent's running turn, or everyone's."),
         "continue": Command("team.continue_work", "Have an agent go on with cut-off work."),
         "turns": Command("team.turns", "List an agent's turns, with answers and tokens."),
@@ -59,6 +60,7 @@ GROUPS = {
         "export": Command("mail.export", "Write the conversation as Markdown, JSON or HTML."),
         "list-channels": Command("mail.list_channels", "List channels with their last activity."),
         "prune": Command("mail.prune", "Archive or delete old messages."),
+        "delete": Command("mail.delete", "Remove one message for good."),
         "import": Command("mail.import_mail", "Bring in other tools' mail."),
         "hook": Command("mail.hook", "Print a digest of unread mail for a start-up hook."),
         "mcp": Command("mail.mcp", "Run the stdio MCP server that harnesses talk to."),
@@ -72,6 +74,8 @@ GROUPS = {
     },
     "Other machines": {
         "serve": Command("hub.serve", "Run the HTTP hub."),
+        "web": Command("hub.web", "Serve the console for a browser or a phone."),
+        "workspace": Command("hub.workspace", "Add, connect and remove a shared hub's workspaces."),
         "token": Command("hub.token", "Add, invite, list and revoke the hub's tokens."),
         "join": Command("hub.join", "Connect this machine to a hub."),
     },
@@ -83,5 +87,17 @@ GROUPS = {
 }
 
 # A harness of the user's own may have had one of these names before the command did.
-YIELD_TO_A_HARNESS = ("ask", "cancel", "continue", "events", "interrupt", "turns", *GROUPS["Tasks"])
+YIELD_TO_A_HARNESS = (
+    "ask",
+    "cancel",
+    "continue",
+    "events",
+    "interrupt",
+    "turns",
+    "recap",
+    "web",
+    "delete",
+    "workspace",
+    *GROUPS["Tasks"],
+)
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

@@ -33,6 +33,11 @@ _SCALARS = (
     "hooks",
     "budget",
 )
+_ONLY_THE_USERS = {
+    "auto_continue": "spends your money",
+    "alert_command": "runs a program",
+    "retention_days": "deletes mail",
+}
 _NUMBERS = ("scrollback", "loop_guard")
 _TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _LARGEST_BUDGET = 1_000_000
@@ -73,6 +78,9 @@ class Settings:
     budget: float = 0
     """In US dollars. 0 is no budget."""
     auto_continue: bool = False
+    alert_command: tuple[str, ...] = ()
+    retention_days: int = 0
+    """0 keeps mail for ever."""
     tasks: TaskSettings = TaskSettings()
 
     def override_for(self, harness: "Harness") -> HarnessOverride | None:
@@ -96,11 +104,12 @@ def load_settings(
     of_project = _read_present(project / PROJECT_FILE)
     of_user = _read_present(home / USER_FILE)
     for table in of_project:
-        if "auto_continue" in table:
-            raise table.error("auto_continue", f"spends your money. Move it to {home / USER_FILE}.")
+        for key, why in _ONLY_THE_USERS.items():
+            if key in table:
+                raise table.error(key, f"{why}. Move it to {home / USER_FILE}.")
         table.allow_only(*_SCALARS, "keys", "harness", "channel", "agents", "tasks")
     for table in of_user:
-        table.allow_only(*_SCALARS, "keys", "harness", "auto_continue", *_LETTERBOX_TABLES)
+        table.allow_only(*_SCALARS, "keys", "harness", *_ONLY_THE_USERS, *_LETTERBOX_TABLES)
     if letterbox_file:
         of_letterbox = [read_toml(Path(letterbox_file).expanduser())]
     else:
@@ -160,8 +169,21 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             hooks=table.get("hooks", bool, settings.hooks),
             budget=_read_budget(table, settings.budget),
             auto_continue=table.get("auto_continue", bool, settings.auto_continue),
+            alert_command=_read_alert_command(table) or settings.alert_command,
+            retention_days=table.number("retention_days", settings.retention_days, 0, 36_500),
         )
     return settings
+
+
+def _read_alert_command(table: Table) -> tuple[str, ...]:
+    if isinstance(table.optional("alert_command", object), str):
+        raise table.error(
+            "alert_command", 'runs with no shell. Give a list of words, such as ["notify", "-u"].'
+        )
+    words = table.strings("alert_command")
+    if words and (not words[0] or any("\0" in word for word in words)):
+        raise table.error("alert_command", "names no program, or holds a NUL. Correct it.")
+    return words
 
 
 def _read_budget(table: Table, weaker: float) -> float:

@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from panepal.api import codec
 from panepal.api.mail import directory
@@ -52,7 +52,14 @@ class _NeedsToken:
 
 
 class Hub:
-    def __init__(self, home: Path, site: Site, limits: Limits) -> None:
+    def __init__(
+        self,
+        home: Path,
+        site: Site,
+        limits: Limits,
+        make_console: Callable[[Waits], ASGIApp] | None = None,
+    ) -> None:
+        """The console, if there is one, gets every path that is not one of the hub's own."""
         self._home, self._site, self._limits = home, site, limits
         self._tokens = Tokens(home)
         self._allowances: dict[Token, Allowance] = defaultdict(lambda: Allowance(limits))
@@ -70,7 +77,8 @@ class Hub:
                 for path, each in endpoints.items()
             ),
         ]
-        self._router = Router(routes, redirect_slashes=False, default=_no_such_route)
+        other_paths = make_console(self.waits) if make_console else _no_such_route
+        self._router = Router(routes, redirect_slashes=False, default=other_paths)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -88,7 +96,7 @@ class Hub:
             if not self._is_stopping:
                 raise
 
-    async def end_lapsed_calls(self) -> None:
+    async def run_upkeep(self) -> None:
         """End what is still running under a token that has been revoked or has expired."""
         while True:
             await asyncio.sleep(_CHECK_TOKENS_SECONDS)

@@ -28,7 +28,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._token_checks = asyncio.create_task(self._hub.end_lapsed_calls())
+        self._upkeep = asyncio.create_task(self._hub.run_upkeep())
         # A full collection would otherwise go through every loaded module while calls wait.
         gc.collect()
         gc.freeze()
@@ -38,7 +38,7 @@ class _Server(uvicorn.Server):
         self._hub.stop_receiving()
         self._hub.waits.end_all()
         await super().shutdown(sockets)
-        self._token_checks.cancel()
+        self._upkeep.cancel()
         self._hub.leases.end_lapsed(all_of_them=True)
 
 
