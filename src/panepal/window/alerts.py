@@ -4,8 +4,8 @@ import base64
 from collections.abc import Callable, Mapping, Sequence
 
 from panepal.host.ipc.protocol import Control
-from panepal.host.team.needs import Need
 from panepal.host.team.snapshot import TeamSnapshot
+from panepal.host.team.summary import Need
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
 from panepal.window.status_bar import team_label

@@ -14,6 +14,7 @@ from panepal.api.operation import Operation
 from panepal.errors import BadInput
 
 if TYPE_CHECKING:
+    from panepal.host.ipc.address import TeamAddress
     from panepal.host.ipc.client import Client
     from panepal.host.team.team import Team
 
@@ -37,6 +38,15 @@ class TeamOperation(Operation, Generic[P, R]):
     def ask(self, client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Only the arguments that are given are sent, since an older host knows fewer."""
         return cast(R, client.request(self.name, self.given(*args, **kwargs))["result"])
+
+    async def ask_async(
+        self, address: "TeamAddress", within: float | None, /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """The result has its declared type. A host that takes longer counts as frozen."""
+        from panepal.host.ipc import async_client  # asyncio is slow to import.
+
+        answer = await async_client.request(address, self.name, self.given(*args, **kwargs), within)
+        return cast(R, codec.decode(self.result_type, answer["result"]))
 
     async def answer(self, session: TeamSession, given: object) -> R:
         """Run it with the arguments of a request on the socket."""

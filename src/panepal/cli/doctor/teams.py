@@ -5,9 +5,8 @@ from pathlib import Path
 
 from panepal.api.team import talk
 from panepal.cli.doctor.finding import Finding, Level, fault_from
-from panepal.cli.team.lookup import all_addresses
 from panepal.errors import NotFound, PanepalError
-from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.ipc.client import connect
 from panepal.host.ipc.live_hosts import live_hosts
 from panepal.host.team.record import load_record

@@ -8,9 +8,8 @@ from panepal.api.callers import Caller
 from panepal.api.team.session import P, R, TeamOperation
 from panepal.cli.context import channel_of, home_of
 from panepal.errors import NotFound
-from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.ipc.client import Client, HostUnresponsive, connect, try_connect
-from panepal.names import is_name
 
 
 def add_team_argument(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +19,6 @@ def add_team_argument(parser: argparse.ArgumentParser) -> None:
 def named_address(args: argparse.Namespace) -> TeamAddress:
     args.channel = getattr(args, "team", None) or args.channel
     return TeamAddress(home_of(args), channel_of(args, claim=False))
-
-
-def all_addresses(home: Path) -> list[TeamAddress]:
-    folders = sorted((home / "teams").glob("*"))
-    return [TeamAddress(home, folder.name) for folder in folders if is_name(folder.name)]
 
 
 def is_running(address: TeamAddress) -> bool:

@@ -6,8 +6,9 @@ from panepal.api.team import talk
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.lookup import all_addresses, is_running
+from panepal.cli.team.lookup import is_running
 from panepal.errors import PanepalError
+from panepal.host.ipc.address import all_addresses
 from panepal.host.ipc.client import connect
 from panepal.host.ipc.live_hosts import LiveHost, live_hosts
 from panepal.host.team.record import load_record

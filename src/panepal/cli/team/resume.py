@@ -7,11 +7,11 @@ from panepal.api.mail import directory
 from panepal.api.team import lifecycle, talk
 from panepal.cli.output import warn
 from panepal.cli.team import launching
-from panepal.cli.team.lookup import add_team_argument, all_addresses, is_running, named_address
+from panepal.cli.team.lookup import add_team_argument, is_running, named_address
 from panepal.cli.team.paths import absolute, environ_for_host
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.team.record import TeamRecord, load_record
 from panepal.host.team.saved_teams import has_moved_to, restore_previous
 from panepal.mail.service.defaults import named_channel

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from panepal.errors import PanepalError
+from panepal.names import is_name
 from panepal.paths import cannot_write, make_private_folder, team_folder
 
 # A host is known in the process table by this word of its command line.
@@ -49,6 +50,16 @@ class TeamAddress:
             os.close(descriptor)
             return None
         return descriptor
+
+
+def all_addresses(home: Path) -> list[TeamAddress]:
+    folders = sorted((home / "teams").glob("*"))
+    return [TeamAddress(home, folder.name) for folder in folders if is_name(folder.name)]
+
+
+def watchers_folder(home: Path) -> Path:
+    """Whoever follows all teams has a FIFO here, which a host wakes when its agents change."""
+    return home / "watchers"
 
 
 def _socket_folder() -> Path:

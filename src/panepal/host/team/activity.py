@@ -10,7 +10,7 @@ from panepal.api.callers import PERSON, Caller, Role
 from panepal.api.mail import events, mailbox
 from panepal.api.mail.connection import Connection
 from panepal.errors import NotAllowed, PanepalError
-from panepal.host.team.needs import Need
+from panepal.host.team.summary import Need
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.events import TeamEvent
 from panepal.mail.model.types import SendOptions

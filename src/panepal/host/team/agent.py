@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -104,6 +105,8 @@ class RunningAgent:
         self._closing = False
         self._noted_tools_missing: bool | None = None
         self.start_error: str | None = None
+        self.started_at = self.state_since = time.time()
+        self._noted_state = PaneState.STARTING
         kind: Kind = "yolo" if self.skips_permissions else "agent"
         owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.name)
         env = launch.env | {PANE_MARK: new_mark(owner)}
@@ -191,6 +194,7 @@ class RunningAgent:
         return left
 
     def _delivery_changed(self) -> None:
+        self._note_state()
         missing = self.delivery.lacks_tools
         is_known = missing or not self.delivery.awaits_tools
         if is_known and missing != self._noted_tools_missing:
@@ -202,6 +206,10 @@ class RunningAgent:
             self.hooks.follow()
         self._listener.changed()
 
+    def _note_state(self) -> None:
+        if self._noted_state is not self.state:
+            self._noted_state, self.state_since = self.state, time.time()
+
     def _drew(self) -> None:
         self.delivery.output_seen()
         self._listener.agent_drew(self)
@@ -209,4 +217,5 @@ class RunningAgent:
     def _exited(self) -> None:
         if not self._closing:
             self.delivery.exited()
+            self._note_state()
             self._listener.changed()

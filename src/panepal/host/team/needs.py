@@ -1,47 +1,40 @@
 """The one queue of things that wait for the person."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from panepal.harness import PaneState
 from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.last_turn import LastTurn
 from panepal.host.team.spending import BUDGET_REACHED
+from panepal.host.team.summary import Need
+from panepal.mail.model.message import Message
 from panepal.mail.model.types import Overview
 from panepal.text import one_line
 from panepal.turns.model import TurnState
 
-# What blocks an agent comes first, and what only waits to be read or dismissed comes last.
-NeedKind = Literal[
-    "dialog",
-    "exit",
-    "failed",
-    "blocked",
-    "stuck",
-    "tools",
-    "loop",
-    "budget",
-    "question",
-    "review",
-    "message",
-    "done",
-    "unanswered",
-    "cut_off",
-]
-_MOST_URGENT_FIRST = get_args(NeedKind)
 
+class NeedQueue:
+    """Remembers when each need arose, and which ones the person has dismissed."""
 
-@dataclass(frozen=True)
-class Need:
-    """A need that names no pane, message or task is about the paused talk."""
+    def __init__(self) -> None:
+        self._since: dict[Need, float] = {}
+        self._dismissed: set[Need] = set()
 
-    kind: NeedKind
-    text: str = field(compare=False)
-    pane: str | None = None
-    message_id: str | None = None
-    task: str | None = None
+    def arrange(self, needs: Sequence[Need]) -> list[Need]:
+        """Those of all present needs that are not dismissed, the most pressing first."""
+        since = {need: need.since or self._since.get(need) or time.time() for need in needs}
+        # One that has a new time is a new need, though the old one was never seen to end.
+        self._dismissed = {one for one in self._dismissed if since.get(one) == self._since.get(one)}
+        self._dismissed &= since.keys()
+        self._since = since
+        shown = (replace(need, since=since[need]) for need in needs if need not in self._dismissed)
+        return sorted(shown, key=lambda need: need.urgency)
+
+    def dismiss(self, need: Need) -> None:
+        self._dismissed.add(need)
 
 
 def needs_of(
@@ -61,11 +54,16 @@ def needs_of(
         needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
         needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
-    needs += [
-        Need("message", f"{one.sender}: {one_line(one.subject or one.body, 80)}", None, one.id)
-        for one in overview.for_human
-    ]
-    return sorted(needs, key=lambda need: _MOST_URGENT_FIRST.index(need.kind))
+    return [*needs, *map(_need_of_message, overview.for_human)]
+
+
+def _need_of_message(message: Message) -> Need:
+    text = f"{message.sender}: {one_line(message.subject or message.body, 80)}"
+    # Another program can write any date, and the time of a need must be one that can be shown.
+    sent_at = message.timestamp.timestamp()
+    return Need(
+        "message", text, None, message.id, since=sent_at if 0 < sent_at < time.time() else 0
+    )
 
 
 def _need_of_task(task: TaskSnapshot, told_of: set[str | None]) -> Need | None:
@@ -86,13 +84,15 @@ def _need_of_turn(agent: RunningAgent, last: LastTurn, overview: Overview) -> Ne
     if turn.failure:
         holds_mail = agent.delivery.is_blocked and overview.to_wake.get(name)
         text = f"{name} has stopped on {turn.failure}"
-        return Need("failed", text, name) if is_news or holds_mail else None
+        return Need("failed", text, name, since=turn.since) if is_news or holds_mail else None
     if not is_news or turn.state is not TurnState.DONE:
         return None
     if turn.question:
-        return Need("question", f"{name} asks: {one_line(turn.question, 80)}", name)
+        return Need(
+            "question", f"{name} asks: {one_line(turn.question, 80)}", name, since=turn.since
+        )
     answer = f": {one_line(turn.answer.strip(), 80)}" if turn.answer else ""
-    return Need("done", f"{name} is done{answer}", name)
+    return Need("done", f"{name} is done{answer}", name, since=turn.since)
 
 
 def _needs_of_pane(agent: RunningAgent, of_turn: Need | None) -> Iterator[Need]:
@@ -102,7 +102,7 @@ def _needs_of_pane(agent: RunningAgent, of_turn: Need | None) -> Iterator[Need]:
     elif of_turn and of_turn.kind == "failed":  # It says more than the dialog that may show it.
         yield of_turn
     elif agent.state is PaneState.DIALOG:
-        yield Need("dialog", f"{name} has a dialog open", name)
+        yield Need("dialog", f"{name} has a dialog open", name, since=agent.state_since)
     elif agent.delivery.stuck:
         yield Need("stuck", f"Mail for {name} is stuck: {agent.delivery.stuck}", name)
     elif agent.delivery.lacks_tools:

@@ -10,7 +10,7 @@ from panepal.config.themes import Theme
 from panepal.harness import PaneState
 from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.team.agent import RunningAgent
-from panepal.host.team.needs import Need
+from panepal.host.team.summary import Need
 from panepal.host.team.team import Team
 from panepal.host.team.view_state import ViewState
 from panepal.mail.model.types import Overview

@@ -17,7 +17,7 @@ from panepal.config.themes import theme_choices
 from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
 from panepal.harness.turn_events import TurnEvent
-from panepal.host.ipc.address import TeamAddress
+from panepal.host.ipc.address import TeamAddress, watchers_folder
 from panepal.host.tasks import landing, own_work
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.lead import check_may_start_agents, choosing_lead
@@ -27,7 +27,7 @@ from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.failure_notices import FailureNotices
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.login import Login
-from panepal.host.team.needs import Need, needs_of
+from panepal.host.team.needs import NeedQueue, needs_of
 from panepal.host.team.planning import (
     HarnessCatalog,
     check_lead,
@@ -43,8 +43,10 @@ from panepal.host.team.roster import Roster
 from panepal.host.team.spending import Spending
 from panepal.host.team.starting import start_all
 from panepal.host.team.stop_all import StopAll
+from panepal.host.team.summary import Need
 from panepal.host.team.themes import Themes
 from panepal.host.team.turn_ends import TurnEnds
+from panepal.mail.store.notify import notify_all
 from panepal.terminal import Event, Terminal
 from panepal.turns.steering import Effect
 
@@ -92,6 +94,7 @@ class Team:
         self.spending = Spending(address, mail, self._notes, monitor, settings.budget, self._spent)
         self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
+        self.need_queue = NeedQueue()
         self.listeners: list[TeamListener] = []
         """The windows, with the one that was used last at the end."""
         self.revision = 0
@@ -120,6 +123,7 @@ class Team:
 
     async def close(self) -> None:
         self.stopping.set()
+        self._count_change()
         await self.tasks.close()
         async with self._change_lock:
             leaving = map(self.roster.remove, list(self.agents))
@@ -151,7 +155,8 @@ class Team:
             if name in self.turns.cut_off
         ]
         agents, overview = self.agents.values(), self.monitor.overview
-        return needs_of(agents, overview, self.turns.last, self.tasks.snapshots()) + cut_off
+        needs = needs_of(agents, overview, self.turns.last, self.tasks.snapshots())
+        return self.need_queue.arrange(needs + cut_off)
 
     @property
     def busy(self) -> list[str]:
@@ -379,6 +384,7 @@ class Team:
         self._notes.project_inode = inode_of(Path(self.record.project))
         self.changed()
         await self.record_writer.save()
+        notify_all(watchers_folder(self.address.home))
         await own_work.follow_agents(self.tasks, self.record.seats)
         await self.monitor.refresh_soon()
 

@@ -3,13 +3,17 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
 from panepal.api.callers import HOST, Caller
 from panepal.api.mail import mailbox, turn_ends
 from panepal.api.mail.connection import Connection
 from panepal.api.mail.local import LocalConnection
+from panepal.errors import PanepalError
+from panepal.git.command import Git
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
@@ -32,6 +36,8 @@ class _AgentTurns:
     last: LastTurn = field(default_factory=LastTurn)
     launch: RunningAgent | None = None
     to_continue: float | None = None
+    answer: str | None = None
+    branch: str | None = None
     reminded_of: set[str] = field(default_factory=set)
     work: WorkQueue = field(default_factory=WorkQueue)
 
@@ -60,6 +66,14 @@ class TurnEnds:
         # A turn that proves to be none gives way to the one before it, which needs no second alert.
         return known if turn and turn.started_at == known.started_at else LastTurn(is_seen=True)
 
+    def last_answer(self, name: str) -> str | None:
+        """It stays while the next turn runs."""
+        return self._agents[name].answer
+
+    def branch_of(self, name: str) -> str | None:
+        """The branch in the agent's folder, as of its launch or the end of its last turn."""
+        return self._agents[name].branch
+
     def observe(self, agents: Iterable[RunningAgent], watched: set[str | None]) -> None:
         for agent in agents:
             self._keep_set_aside(agent)
@@ -83,8 +97,10 @@ class TurnEnds:
             case TurnEnded(turn, is_correction):
                 if not is_correction:
                     self._note_start(agent.name, turn)
-                last = self._agents[agent.name].last
+                known = self._agents[agent.name]
+                last, known.answer = known.last, turn.answer or known.answer
                 work.add(lambda: self._finish(agent, turn, last, is_correction))
+                work.add(lambda: self._read_branch(agent))
             case FailureLifted() if self._auto_continue:
                 work.add(lambda: self.continue_work(agent, HOST))
 
@@ -115,12 +131,21 @@ class TurnEnds:
         kept, known = self._notes.set_aside.get(agent.name, []), self._agents[agent.name]
         if known.launch is not agent:
             known.launch = agent
+            known.work.add(lambda: self._read_branch(agent))
             agent.delivery.keep_aside(kept)
         elif (ids := sorted(agent.delivery.set_aside)) != kept and agent.delivery.knows_mail:
             self._notes.set_aside[agent.name] = ids
             self._save_notes()
             for id in set(ids).difference(kept):
                 self._activity.record("set_aside", name=agent.name, id=id)
+
+    async def _read_branch(self, agent: RunningAgent) -> None:
+        known, branch = self._agents[agent.name], None
+        with suppress(PanepalError):  # Without git there is no branch.
+            branch = await asyncio.to_thread(Git(Path(agent.record.folder), agent.environ).branch)
+        if branch != known.branch:
+            known.branch = branch
+            self._on_change()
 
     def _note_start(self, name: str, turn: Turn) -> None:
         known = self._agents[name]

@@ -6,7 +6,7 @@ from functools import partial
 from panepal.api.mail import directory, history
 from panepal.api.team import talk
 from panepal.config.keys import ACTIONS, Action
-from panepal.host.team.needs import Need, NeedKind
+from panepal.host.team.summary import Need, NeedKind
 from panepal.mail.model.types import MailFilter
 from panepal.text import one_line
 from panepal.window.actions.navigation import Navigation
