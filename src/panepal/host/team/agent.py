@@ -107,6 +107,7 @@ class RunningAgent:
         self.start_error: str | None = None
         self.started_at = self.state_since = time.time()
         self._noted_state = PaneState.STARTING
+        self._next_output = asyncio.Event()
         kind: Kind = "yolo" if self.skips_permissions else "agent"
         owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.name)
         env = launch.env | {PANE_MARK: new_mark(owner)}
@@ -177,6 +178,9 @@ class RunningAgent:
 
         return read()
 
+    async def next_output(self) -> None:
+        await self._next_output.wait()
+
     def resize(self, cols: int, rows: int) -> None:
         self.record.size = [cols, rows]
         self.pane.resize(cols, rows)
@@ -213,6 +217,8 @@ class RunningAgent:
     def _drew(self) -> None:
         self.delivery.output_seen()
         self._listener.agent_drew(self)
+        self._next_output.set()
+        self._next_output.clear()
 
     def _exited(self) -> None:
         if not self._closing:

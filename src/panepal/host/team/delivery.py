@@ -64,6 +64,8 @@ class Delivery:
         self._timer: asyncio.TimerHandle | None = None
         self._look_is_due = False
         self._next_look = 0.0
+        self.last_key_at = 0.0
+        """The loop's time when the person last typed here."""
         self._closed = self.knows_mail = False
         self.ever_set_aside: set[str] = set()
         self._published = self._public()
@@ -133,6 +135,8 @@ class Delivery:
             self._look_at(self._next_look)
 
     def person_typed(self, data: bytes, *, counts: bool = True) -> None:
+        if counts:
+            self.last_key_at = self._loop.time()
         self._perform(self._steering.person_typed(data, self._now(), counts=counts))
         if self._waker.active:
             self.output_seen()

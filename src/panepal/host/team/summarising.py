@@ -49,6 +49,8 @@ def _of_agent(team: Team, agent: RunningAgent) -> AgentSummary:
         answer=answer
         and one_line(" ".join(answer[: 4 * _LONGEST_ANSWER].split()), _LONGEST_ANSWER),
         usage=team.spending.of(agent.name),
+        unread=team.monitor.overview.unread.get(agent.name, 0),
+        hold=agent.delivery.hold,
     )
 
 

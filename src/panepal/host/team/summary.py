@@ -83,6 +83,9 @@ class AgentSummary:
     answer: str | None = None
     """The start of its last answer, on one line."""
     usage: Usage | None = None
+    unread: int = 0
+    hold: str | None = None
+    """Why its wake has to wait."""
 
     def to_json(self) -> dict[str, object]:
         usage = self.usage and self.usage.to_json()
