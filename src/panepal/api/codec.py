@@ -51,6 +51,8 @@ def decode(kind: Any, value: Any, *, strict: bool = False) -> Any:
         return {key: decode(inner[1], item, strict=strict) for key, item in pairs}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return kind(**decode_fields(_field_types(kind), value, strict=strict))
+    if hasattr(kind, "_fields"):  # JSON has a named tuple as a list.
+        return kind(*map(decode, _field_types(kind).values(), _checked(list, value)))
     return _scalar(kind, value)
 
 
