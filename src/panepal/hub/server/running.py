@@ -1,4 +1,4 @@
-"""Runs the hub on uvicorn until it is told to stop."""
+"""Runs the hub, or the console alone, on uvicorn until it is told to stop."""
 
 import asyncio
 import gc
@@ -9,11 +9,15 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import uvicorn
 
 from panepal.errors import BadInput
-from panepal.hub.server.app import Hub
+from panepal.hub.web.app import ConsoleServer
+
+if TYPE_CHECKING:
+    from panepal.hub.server.app import Hub  # The console alone need not wait for mcp to load.
 
 _GRACE_SECONDS = 5
 _OPEN_FILES = 8192
@@ -22,35 +26,41 @@ _KEEP_ALIVE_SECONDS = 120
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, hub: Hub, on_ready: Callable[[], None]) -> None:
+    def __init__(
+        self, config: uvicorn.Config, app: "Hub | ConsoleServer", on_ready: Callable[[], None]
+    ) -> None:
         super().__init__(config)
-        self._hub, self._on_ready = hub, on_ready
+        self._waits, self._on_ready = app.waits, on_ready
+        self._hub = None if isinstance(app, ConsoleServer) else app
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._upkeep = asyncio.create_task(self._hub.run_upkeep())
+        if self._hub:
+            self._upkeep = asyncio.create_task(self._hub.run_upkeep())
         # A full collection would otherwise go through every loaded module while calls wait.
         gc.collect()
         gc.freeze()
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._hub.stop_receiving()
-        self._hub.waits.end_all()
+        if self._hub:
+            self._hub.stop_receiving()
+        self._waits.end_all()
         await super().shutdown(sockets)
-        self._upkeep.cancel()
-        self._hub.leases.end_lapsed(all_of_them=True)
+        if self._hub:
+            self._upkeep.cancel()
+            self._hub.leases.end_lapsed(all_of_them=True)
 
 
 def serve(
-    hub: Hub,
+    app: "Hub | ConsoleServer",
     listener: socket.socket,
     cert: str | None,
     key: str | None,
     on_ready: Callable[[], None],
 ) -> None:
     config = uvicorn.Config(
-        hub,
+        app,
         ssl_certfile=cert,
         ssl_keyfile=key,
         lifespan="off",
@@ -75,7 +85,7 @@ def serve(
     # uvicorn raises the signal again once it has shut down, which would be status 143.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
-    _Server(config, hub, on_ready).run([listener])
+    _Server(config, app, on_ready).run([listener])
 
 
 def _allow_many_files() -> None:

@@ -1,0 +1,34 @@
+"""Whole tasks and diffs, for an interface that is not in the host's own process."""
+
+import asyncio
+import re
+
+from panepal.api.callers import Role
+from panepal.api.team.session import TeamSession, operation
+from panepal.errors import NotFound
+from panepal.git.diffs import Diff, diff_between
+from panepal.host.tasks.snapshot import TaskSnapshot
+
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+
+
+@operation(Role.PERSON)
+async def task_snapshots(session: TeamSession, refresh: bool) -> tuple[TaskSnapshot, ...]:
+    """All tasks, oldest first, with the agents' own work. With `refresh`, git is asked first."""
+    board = session.team.tasks
+    if refresh:
+        await board.read_requests()
+        await board.watch.refresh()
+    return board.snapshots()
+
+
+@operation(Role.PERSON)
+async def read_diff_between(session: TeamSession, task: str, base: str, tree: str) -> Diff:
+    """A task's change as it once was, so that it holds still while the person reads it."""
+    board = session.team.tasks
+    git = board.find(task).git(board.environ)
+    for id in (base, tree):
+        is_id = _OBJECT_ID.fullmatch(id) is not None
+        if not (is_id and await asyncio.to_thread(git.succeeds, "cat-file", "-e", id)):
+            raise NotFound("git no longer has that version of the change. Open the task again.")
+    return await asyncio.to_thread(diff_between, git, base, tree)

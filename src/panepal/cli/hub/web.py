@@ -1,0 +1,95 @@
+import argparse
+from datetime import datetime
+from pathlib import Path
+
+from panepal.cli.context import home_of
+from panepal.cli.hub.links import add_console_options, login_lifetime, print_link, require_person
+from panepal.cli.hub.listening import add_address_options, listening
+from panepal.cli.output import print_json, print_table, warn
+from panepal.cli.parser import add_json_option
+from panepal.cli.team.paths import environ_for_host
+from panepal.errors import BadInput, NotFound
+from panepal.hub.urls import DEFAULT_PORT, check_url
+from panepal.hub.web.logins import Logins
+from panepal.turns.model import iso_time
+
+_IF_TAKEN = " If the console is running already, 'panepal web link' prints a new link."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=("link", "list", "revoke"),
+        help="print another link, list the logins, or end one; with none, serve the console",
+    )
+    parser.add_argument("login", nargs="?", metavar="ID", help="the login to revoke, or 'all'")
+    add_console_options(parser)
+    add_address_options(parser, DEFAULT_PORT + 1)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    home = home_of(args)
+    require_person(home)
+    if (args.action == "revoke") != bool(args.login):
+        raise BadInput("Only 'revoke' takes a login, and needs one: panepal web revoke ID|all")
+    if args.action and args.control:
+        raise BadInput("--control is for the console as a whole. Start it again with that flag.")
+    logins = Logins(home)
+    if args.action == "list":
+        _list(logins, args.json)
+    elif args.action == "revoke":
+        _revoke(logins, args.login, args.json)
+    elif args.action == "link":
+        if not (url := check_url(args.url) if args.url else logins.console_url()):
+            raise NotFound("No console has been served from this home. Run 'panepal web'.")
+        print_link(home, url, args)
+    else:
+        _serve(home, args)
+
+
+def _serve(home: Path, args: argparse.Namespace) -> None:
+    login_lifetime(args)
+    with listening(args, _IF_TAKEN) as (listener, site, url):
+        from panepal.hub.server.running import serve
+        from panepal.hub.web.app import ConsoleServer
+        from panepal.hub.web.visit import Options
+
+        Logins(home).remember_console_url(url)
+        console = ConsoleServer(home, Options(url, args.control, False, environ_for_host()), site)
+        serve(console, listener, args.cert, args.key, lambda: print_link(home, url, args))
+    warn("The console has stopped.")
+
+
+def _list(logins: Logins, as_json: bool) -> None:
+    found = [(one.id, one.access) for one in logins.current()]
+    if as_json:
+        print_json(
+            [
+                {
+                    "id": id,
+                    "browser": access.browser,
+                    "created_at": iso_time(access.created),
+                    "expires_at": iso_time(access.expires),
+                }
+                for id, access in found
+            ]
+        )
+    elif found:
+        rows = [(id, one.browser, *map(_local, (one.created, one.expires))) for id, one in found]
+        print_table(("ID", "BROWSER", "MADE", "EXPIRES"), rows)
+    else:
+        warn("Nobody is logged in.")
+
+
+def _local(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
+
+
+def _revoke(logins: Logins, id: str, as_json: bool) -> None:
+    count = logins.revoke_all() if id == "all" else logins.revoke(id)
+    if as_json:
+        print_json({"revoked": count})
+    else:
+        warn(f"Ended {count} login{'s' * (count != 1)}{' and every open link' * (id == 'all')}.")

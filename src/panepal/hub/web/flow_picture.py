@@ -1,0 +1,95 @@
+"""Places the busiest names on a circle, with a curved arrow for each pair that has talked."""
+
+import cmath
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from panepal.mail.model.types import Traffic
+
+MOST_NAMES = 8
+_CENTRE, _RADIUS, _NODE = 200 + 180j, 128, 24
+_BEND, _HEAD = 46, 11
+
+
+class Node(NamedTuple):
+    name: str
+    x: int
+    y: int
+    label_y: int
+
+
+class Arrow(NamedTuple):
+    pair: Traffic
+    line: str
+    head: str
+    width: float
+    x: int
+    y: int
+    """`x` and `y` are where its count stands."""
+
+
+class Picture(NamedTuple):
+    nodes: list[Node]
+    arrows: list[Arrow]
+    left_out: int
+    top: int
+    height: int
+
+
+def picture_of(traffic: Sequence[Traffic]) -> Picture:
+    totals: Counter[str] = Counter()
+    for pair in traffic:
+        totals[pair.sender] += pair.count
+        totals[pair.recipient] += pair.count
+    # Sorted by name, so that nobody moves as the counts grow.
+    names = sorted(name for name, _ in totals.most_common(MOST_NAMES))
+    first = math.pi if len(names) == 2 else -math.pi / 2
+    places = {
+        name: _CENTRE + cmath.rect(_RADIUS, first + math.tau * number / len(names))
+        for number, name in enumerate(names)
+    }
+    most = max(pair.count for pair in traffic)
+    arrows = [
+        _arrow(pair, places[pair.sender], places[pair.recipient], most)
+        for pair in traffic
+        if pair.sender != pair.recipient and {pair.sender, pair.recipient} <= places.keys()
+    ]
+    nodes = [_node(name, at) for name, at in places.items()]
+    top = min(node.y for node in nodes) - 2 * _NODE - 4
+    height = max(node.y for node in nodes) + 2 * _NODE + 4 - top
+    return Picture(nodes, arrows, len(totals) - len(names), top, height)
+
+
+def _node(name: str, at: complex) -> Node:
+    is_above = at.imag < _CENTRE.imag - 1
+    label_y = at.imag + (-_NODE - 9 if is_above else _NODE + 19)
+    return Node(name, round(at.real), round(at.imag), round(label_y))
+
+
+def _arrow(pair: Traffic, start: complex, end: complex, most: int) -> Arrow:
+    """It bends to its left, so that the answers' arrow lies beside it."""
+    bend = (start + end) / 2 - _towards(start, end) * 1j * _BEND * min(1, abs(end - start) / 200)
+    tail = start + _towards(start, bend) * (_NODE + 3)
+    back = _towards(end, bend)
+    tip, width = end + back * (_NODE + 3), 1.5 + 4 * math.sqrt(pair.count / most)
+    neck, side = tip + back * _HEAD, back * 1j * (width / 2 + 4)
+    # Off the middle, where the arrows across the circle would all put their counts.
+    label = 0.36 * tail + 0.48 * bend + 0.16 * neck
+    return Arrow(
+        pair,
+        f"M{_point(tail)}Q{_point(bend)} {_point(neck)}",
+        f"M{_point(tip)}L{_point(neck + side)} {_point(neck - side)}Z",
+        round(width, 1),
+        round(label.real),
+        round(label.imag),
+    )
+
+
+def _towards(start: complex, end: complex) -> complex:
+    return (end - start) / abs(end - start)
+
+
+def _point(at: complex) -> str:
+    return f"{at.real:.1f} {at.imag:.1f}"

@@ -1,0 +1,187 @@
+"""A channel's messages, one thread of them, and writing as the person."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+from urllib.parse import quote
+
+from starlette.datastructures import UploadFile
+from starlette.responses import RedirectResponse, Response
+
+from panepal.api.mail import browsing, directory, history, mailbox, moderation
+from panepal.api.mail.connection import Connection
+from panepal.api.team import talk
+from panepal.errors import NotFound
+from panepal.hub.web.visit import Done, Route, View, Visit, number
+from panepal.mail.model.times import parse_time
+from panepal.mail.model.types import Entry, MailFilter, SendOptions, Upload
+from panepal.mail.service.exporting.markdown import LONGEST_PARSED
+from panepal.names import HUMAN
+
+PAGE_SIZE = 30
+_MOST_ON_A_LIVE_PAGE = 200
+_LONGEST_IN_A_LIST = 1200
+
+
+async def first_channel(visit: Visit) -> View | Response:
+    """Also serves the other pages that show one channel at a time."""
+    section = visit.request.scope["path"].strip("/")
+    if not (channels := visit.home.channels):
+        return View("no_channels.html", section.capitalize(), {"section": section})
+    if visit.is_stream:
+        return View("no_channels.html", "", {"section": section, "first": channels[0]})
+    return RedirectResponse(visit.link(section, channels[0]), 303)
+
+
+async def page(visit: Visit, channel: str) -> View:
+    mail = visit.home.mail(channel)
+    before, start = visit.query_number("before"), visit.query_number("start")
+    only = {name: visit.query(name) for name in ("q", "from", "to", "since")}
+
+    def read() -> dict[str, Any]:
+        # An open page keeps what it has, so that nothing moves under someone who has scrolled up.
+        kept = 0 if start is None else history.count_after(mail, max(start - 1, 0))
+        size = min(max(kept, PAGE_SIZE), _MOST_ON_A_LIVE_PAGE)
+        found = _messages(mail, only, size + 1, before)
+        shown = [entry for entry in found[-size:] if entry.seq >= (start or 0)]
+        return _talk(mail) | {"entries": shortened(shown), "has_earlier": len(found) > len(shown)}
+
+    values = await asyncio.to_thread(read)
+    values.update(only=only, before=before)
+    pinned = {"start": values["entries"][0].seq if values["entries"] else 0}
+    return View("conversation.html", f"Conversation · {channel}", values, (channel,), pinned=pinned)
+
+
+def _messages(mail: Connection, only: dict[str, str], most: int, before: int | None) -> list[Entry]:
+    since = parse_time(only["since"]) if only["since"] else None
+    if only["from"] and only["to"]:
+        return browsing.pair_page(mail, only["from"], only["to"], since, most, before)
+    wanted = MailFilter(query=only["q"] or None, sender=only["from"] or None, since=since)
+    return history.page(mail, most, before, only=wanted)
+
+
+def _talk(mail: Connection) -> dict[str, Any]:
+    overview = history.overview(mail)
+    return {
+        "channel": mail.channel,
+        "pause": overview.pause,
+        "members": [name for name in directory.members(mail) if name != HUMAN],
+    }
+
+
+def shortened(entries: Sequence[Entry]) -> list[Entry]:
+    return [
+        replace(entry, message=entry.message.cut(_LONGEST_IN_A_LIST), is_cut=True)
+        if len(entry.message.body) > _LONGEST_IN_A_LIST
+        else entry
+        for entry in entries
+    ]
+
+
+async def thread(visit: Visit, channel: str, id: str) -> View:
+    """The thread that a message is in, with that message whole."""
+    mail, before = visit.home.mail(channel), visit.query_number("before")
+
+    def read() -> dict[str, Any]:
+        chosen = history.get(mail, id)
+        only = MailFilter(thread=chosen.thread or chosen.id)
+        found = history.page(mail, _MOST_ON_A_LIVE_PAGE + 1, before, only=only)
+        shown = shortened(found[-_MOST_ON_A_LIVE_PAGE:])
+        whole = chosen.cut(LONGEST_PARSED)
+        entries = [
+            replace(entry, message=whole, is_cut=whole is not chosen)
+            if entry.message.id == chosen.id
+            else entry
+            for entry in shown
+        ]
+        has_earlier = len(found) > len(shown)
+        return _talk(mail) | {"entries": entries, "chosen": whole, "has_earlier": has_earlier}
+
+    return View("thread.html", f"Thread · {channel}", await asyncio.to_thread(read), (channel,))
+
+
+async def attachment(visit: Visit, channel: str, id: str, place: str) -> Response:
+    mail = visit.home.mail(channel)
+    attached = (await asyncio.to_thread(history.get, mail, id)).attachments
+    if (index := number(place, "the attachment")) >= len(attached):
+        raise NotFound("That message has no such attachment. Open the message to see its own.")
+    name = attached[index].name
+    return _download(name, await asyncio.to_thread(history.attachment, mail, id, name))
+
+
+async def body(visit: Visit, channel: str, id: str) -> Response:
+    message = await asyncio.to_thread(history.get, visit.home.mail(channel), id)
+    return _download(f"{message.short_id}.txt", message.body.encode(errors="replace"))
+
+
+def _download(name: str, content: bytes) -> Response:
+    """Whatever the file is, a browser saves it and does not show or run it."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, '', errors='replace')}",
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+    }
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+async def send(visit: Visit, channel: str) -> Done:
+    mail, text = visit.home.mail(channel), visit.field("body")
+    uploads = [
+        Upload(file.filename, await file.read())
+        for file in visit.form.getlist("files")
+        if isinstance(file, UploadFile) and file.filename
+    ]
+    parent = visit.field("reply_to") or None
+    options = SendOptions(
+        to=visit.field("to") or None,
+        in_reply_to=parent,
+        reply_to_sender=parent is not None,
+        request=bool(visit.field("request")),
+        attachments=uploads,
+    )
+    # The same form with the same content is one message, however often it arrives.
+    attempt = visit.field("key") or visit.send_key
+    key = f"web-{sha256(ascii((attempt, text, options)).encode()).hexdigest()[:32]}"
+    sent = await asyncio.to_thread(mailbox.send, mail, text, replace(options, key=key))
+    if parent:
+        await asyncio.to_thread(mailbox.mark_read, mail, [parent])
+    back = visit.link("conversation", channel)
+    if sent.addressees and not sent.notified:
+        return Done(back, "Sent. It waits, as none of its addressees is running.")
+    return Done(back, "Sent.")
+
+
+async def mark_read(visit: Visit, channel: str) -> Done:
+    await asyncio.to_thread(mailbox.mark_read, visit.home.mail(channel), [visit.field("id")])
+    return Done(visit.link("conversation", channel))
+
+
+async def pause(visit: Visit, channel: str) -> Done:
+    if channel in visit.home.teams:
+        await visit.home.ask(channel, talk.pause)
+    else:
+        mail = visit.home.mail(channel)
+        await asyncio.to_thread(moderation.pause, mail, "The person paused the talk.")
+    return Done(visit.link("conversation", channel))
+
+
+async def unpause(visit: Visit, channel: str) -> Done:
+    if channel in visit.home.teams:
+        await visit.home.ask(channel, talk.unpause)
+    else:
+        await asyncio.to_thread(moderation.unpause, visit.home.mail(channel))
+    return Done(visit.link("conversation", channel), "The talk goes on.")
+
+
+ROUTES = [
+    Route("GET", "/conversation", first_channel),
+    Route("GET", "/conversation/{channel}", page),
+    Route("GET", "/conversation/{channel}/{id}", thread),
+    Route("GET", "/conversation/{channel}/{id}/body", body),
+    Route("GET", "/conversation/{channel}/{id}/attachments/{place}", attachment),
+    Route("POST", "/conversation/{channel}/send", send),
+    Route("POST", "/conversation/{channel}/read", mark_read),
+    Route("POST", "/conversation/{channel}/pause", pause),
+    Route("POST", "/conversation/{channel}/unpause", unpause),
+]

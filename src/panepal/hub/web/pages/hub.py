@@ -1,0 +1,105 @@
+"""Who may get in: the hub's tokens and invitations, and the console's logins."""
+
+import asyncio
+import shlex
+import time
+from dataclasses import replace
+from typing import Any
+
+from panepal.api.mail import directory
+from panepal.api.mail.local import LocalConnection
+from panepal.errors import BadInput, NotFound
+from panepal.hub.setup import last_url, setup_lines
+from panepal.hub.tokens import Grant, Tokens, check_token_name
+from panepal.hub.urls import is_in_the_clear
+from panepal.hub.web.visit import Done, Route, View, Visit
+from panepal.mail.model.times import parse_duration
+from panepal.names import ALL, check_channel_name
+
+_LIFETIMES = {"8h": "8 hours", "7d": "7 days", "30d": "30 days", "365d": "A year", "": "Never"}
+_INVITATION_SECONDS = 600
+
+
+async def page(visit: Visit) -> View:
+    def read() -> dict[str, Any]:
+        tokens = Tokens(visit.home.path)
+        grants = [("token", one.grant) for one in tokens.tokens()]
+        grants += [("invitation", one.grant) for one in tokens.invitations()]
+        return {
+            "grants": sorted(grants, key=lambda pair: (pair[1].address, pair[1].created)),
+            "logins": visit.logins.current(visit.login.access.workspace),
+            "url": _hub_url(visit),
+            "lifetimes": _LIFETIMES,
+        }
+
+    return View("hub.html", "Hub", await asyncio.to_thread(read))
+
+
+async def add(visit: Visit) -> Done:
+    make = _invite if visit.field("kind") == "invitation" else _add_token
+    if (expires := visit.field("expires")) not in _LIFETIMES:
+        raise BadInput(f"{expires[:40]!r} is not a lifetime on offer. Choose one of the list.")
+    grant = _grant(visit)
+    values = await asyncio.to_thread(make, visit, grant, parse_duration(expires or "0") or None)
+    return Done(visit.link("hub"), result=View("secret.html", grant.address, values))
+
+
+def _grant(visit: Visit) -> Grant:
+    allowed = set(visit.field("allow").lower().replace(",", " ").split())
+    return Grant(
+        check_channel_name(visit.field("channel").strip()),
+        check_token_name(visit.field("name").strip()),
+        None if {ALL, "*"} & allowed else tuple(sorted(map(check_channel_name, allowed))),
+        time.time(),
+        None,
+    )
+
+
+def _add_token(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
+    grant = replace(grant, expires=lifetime and grant.created + lifetime)
+    warning = _warning(visit, grant)
+    directory.register(LocalConnection(visit.home.path, grant.channel, grant.caller))
+    token = Tokens(visit.home.path).add(grant)
+    lines = {"token": token, **setup_lines(_hub_url(visit), token)}
+    return {"grant": grant, "is_invitation": False, "lines": lines, "warning": warning}
+
+
+def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
+    grant = replace(grant, expires=grant.created + _INVITATION_SECONDS, token_lifetime=lifetime)
+    url, code = _hub_url(visit), Tokens(visit.home.path).invite(grant)
+    line = shlex.join(["panepal", "join", url, code, *["--insecure-http"] * is_in_the_clear(url)])
+    warning = _warning(visit, grant)
+    return {"grant": grant, "is_invitation": True, "lines": {"join": line}, "warning": warning}
+
+
+def _warning(visit: Visit, grant: Grant) -> str | None:
+    if grant.channel not in visit.home.channels:
+        return f"The channel {grant.channel} is new."
+    found = directory.agents(visit.home.any_mail(), grant.address)
+    if any(one.present and one.address == grant.address for one in found):
+        return f"{grant.address} is running now. This will share its name and its mail."
+    return None
+
+
+def _hub_url(visit: Visit) -> str:
+    return visit.options.url if visit.options.has_hub else last_url(visit.home.path)
+
+
+async def revoke(visit: Visit) -> Done:
+    address = visit.field("address")
+    if not await asyncio.to_thread(Tokens(visit.home.path).revoke, address):
+        raise NotFound(f"{address[:130]} has no token. It may have been revoked already.")
+    return Done(visit.link("hub"), f"{address} can no longer get in.")
+
+
+async def revoke_login(visit: Visit) -> Done:
+    await asyncio.to_thread(visit.logins.revoke, visit.field("id"), visit.login.access.workspace)
+    return Done(visit.link("hub"), "That login has ended.")
+
+
+ROUTES = [
+    Route("GET", "/hub", page),
+    Route("POST", "/hub/add", add),
+    Route("POST", "/hub/revoke", revoke),
+    Route("POST", "/hub/logins/revoke", revoke_login),
+]

@@ -1,0 +1,99 @@
+"""Needs you: one queue across all teams, with the means to answer each thing in place."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from panepal.api.mail import history, mailbox
+from panepal.api.team import overview, talk
+from panepal.api.team.screens import Screen
+from panepal.errors import PanepalError
+from panepal.host.team.summary import Need
+from panepal.hub.web.pages import conversation
+from panepal.hub.web.screen_rows import show
+from panepal.hub.web.visit import Done, Pane, Route, View, Visit
+from panepal.mail.model.message import Message
+
+_SHOWN = 15
+_LONGEST_TEXT = 1500
+
+
+@dataclass(frozen=True)
+class Card:
+    channel: str
+    need: Need
+    message: Message | None = None
+    is_cut: bool = False
+    answer: str | None = None
+    """The end of the agent's last answer, where its question is."""
+    screen: Screen | None = None
+
+
+async def page(visit: Visit) -> View:
+    home = visit.home
+    if not visit.is_stream:
+        home.check_hosts()
+    needs, most = home.needs, visit.query_number("most") or _SHOWN
+    cards = await asyncio.gather(*(_card(visit, *one) for one in needs[:most]))
+    values = {
+        "cards": cards,
+        "more": len(needs) - len(cards),
+        "next_most": most + _SHOWN,
+        "teams": home.teams,
+        "troubles": home.troubles,
+        "show": show,
+    }
+    screens = {Pane(one.channel, one.need.pane or ""): one.screen for one in cards if one.screen}
+    return View("needs.html", "Needs you", values, screens=screens)
+
+
+async def _card(visit: Visit, channel: str, need: Need) -> Card:
+    home, card = visit.home, Card(channel, need)
+    if channel in home.troubles:
+        return card
+    # A need may end while it is looked at. Its own text stands in until the page hears of that.
+    with suppress(PanepalError):
+        if id := need.message_id:
+            mail = home.mail(channel)
+            whole = await visit.once(id, lambda: asyncio.to_thread(history.get, mail, id))
+            shown = whole.cut(_LONGEST_TEXT)
+            return replace(card, message=shown, is_cut=shown is not whole)
+        if need.pane and need.kind == "dialog":
+            return replace(card, screen=await visit.screen(Pane(channel, need.pane)))
+        if need.kind in ("question", "done"):
+            key = channel, need, need.since
+            return replace(card, answer=await visit.once(key, lambda: _answer(visit, card)))
+    return card
+
+
+async def _answer(visit: Visit, card: Card) -> str | None:
+    agents = (await visit.home.ask(card.channel, talk.status))["agents"]
+    turn = next((one["turn"] for one in agents if one["name"] == card.need.pane), None)
+    answer: str = (turn or {}).get("answer") or ""
+    return "…" * (len(answer) > _LONGEST_TEXT) + answer[-_LONGEST_TEXT:] or None
+
+
+async def answer(visit: Visit, channel: str) -> Done:
+    done = await conversation.send(visit, channel)
+    # The message is sent. A need that stays for now is no reason to say otherwise.
+    with suppress(PanepalError):
+        await dismiss(visit, channel)
+    return Done(visit.link(), done.notice)
+
+
+async def dismiss(visit: Visit, channel: str) -> Done:
+    home, key = visit.home, visit.field("need")
+    if channel in home.teams:
+        await home.ask(channel, overview.dismiss, key)
+    else:
+        needs = (one.need for one in home.needs if (one.channel, one.need.key) == (channel, key))
+        ids = [need.message_id for need in needs if need.message_id]
+        await asyncio.to_thread(mailbox.mark_read, home.mail(channel), ids)
+    return Done(visit.link())
+
+
+ROUTES = [
+    Route("GET", "/", page),
+    Route("POST", "/needs/{channel}/answer", answer),
+    Route("POST", "/needs/{channel}/dismiss", dismiss),
+]

@@ -1,0 +1,386 @@
+// Keeps a page live, sends its forms without leaving it, and keeps drafts.
+"use strict";
+
+const SILENCE_MS = 15000;
+const RETRY_MS = 1000;
+const ANSWER_MS = 30000;
+const SETTLE_MS = 600;
+const NOTICE_MS = 5000;
+const DRAFT = "panepal-draft:";
+
+const main = document.querySelector("main");
+const baseTitle = document.title;
+const byId = (id) => document.getElementById(id);
+const all = (root, selector) => [...root.querySelectorAll(selector)];
+
+// Storage may be full or switched off, and the page must work without it.
+function stored(key, value) {
+  try {
+    if (value === undefined) return JSON.parse(localStorage.getItem(key));
+    if (value === null) localStorage.removeItem(key);
+    else localStorage.setItem(key, JSON.stringify(value));
+  } catch {}
+  return null;
+}
+
+// ---- What the server leaves to the browser: local times, and a screen's colours.
+
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+function timeText(when, style) {
+  if (style !== "ago") {
+    return (when.toDateString() === new Date().toDateString() ? clock : dated).format(when);
+  }
+  const minutes = (when - Date.now()) / 60000;
+  if (Math.abs(minutes) < 1) return "just now";
+  if (Math.abs(minutes) < 90) return relative.format(Math.round(minutes), "minute");
+  if (Math.abs(minutes) < 2880) return relative.format(Math.round(minutes / 60), "hour");
+  return relative.format(Math.round(minutes / 1440), "day");
+}
+
+function finish(root) {
+  for (const time of all(root, "time")) {
+    const when = new Date(time.dateTime);
+    time.textContent = timeText(when, time.dataset.style);
+    time.title = dated.format(when);
+  }
+  for (const { style, dataset } of all(root, "[data-fg], [data-bg]")) {
+    style.color = dataset.fg ?? "";
+    style.backgroundColor = dataset.bg ?? "";
+    if (dataset.cols) style.setProperty("--cols", dataset.cols);
+  }
+  return root;
+}
+
+function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return finish(template.content);
+}
+
+// ---- Updates change the page in place, so that focus, selection and typed text stay.
+
+const OWN_ATTRIBUTES = ["open", "style", "aria-busy"];
+
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.matches("[data-keep], textarea, input:not([type=hidden])")) return;
+  if (old.isEqualNode(fresh)) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (OWN_ATTRIBUTES.includes(name) || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  if (old.style.cssText !== fresh.style.cssText) old.style.cssText = fresh.style.cssText;
+  const chosen = old.value;
+  morphChildren(old, fresh);
+  if (old.matches("select") && [...old.options].some((one) => one.value === chosen)) {
+    old.value = chosen;
+  }
+}
+
+// An id is read as an attribute, since a form's field of that name would hide the property.
+const idOf = (node) => node?.getAttribute?.("id");
+
+function morphChildren(parent, freshParent) {
+  const wanted = new Set([...freshParent.children].map(idOf));
+  const kept = new Map();
+  for (const child of [...parent.children].filter(idOf)) {
+    if (wanted.has(idOf(child))) kept.set(idOf(child), child);
+    else child.remove();
+  }
+  let at = parent.firstChild;
+  const dropNext = () => {
+    const gone = at;
+    at = at.nextSibling;
+    gone.remove();
+  };
+  for (const fresh of [...freshParent.childNodes]) {
+    let old = kept.get(idOf(fresh));
+    // Moving an element would take the focus from it, so what stands before it goes instead.
+    while (old && at && !idOf(at)) dropNext();
+    if (!idOf(fresh) && !idOf(at) && at?.nodeName === fresh.nodeName) old = at;
+    if (old && old === at) at = at.nextSibling;
+    else parent.insertBefore(old ?? fresh, at);
+    if (old) morph(old, fresh);
+  }
+  while (at) dropNext();
+}
+
+const page = document.scrollingElement;
+const isAtEnd = () => page.scrollHeight - page.scrollTop - page.clientHeight < 80;
+const goToEnd = () => scrollTo(0, page.scrollHeight);
+const lastMessage = () => all(main, "[data-follow] > article").pop()?.id;
+
+function update(html) {
+  const wasAtEnd = isAtEnd();
+  const last = lastMessage();
+  morphChildren(main, parse(html));
+  prepareForms();
+  if (!main.querySelector("[data-follow]")) return;
+  if (wasAtEnd) goToEnd();
+  else if (lastMessage() !== last && byId("to-end")) byId("to-end").hidden = false;
+}
+
+function showCount(count) {
+  Object.assign(byId("needs-count"), { textContent: count, hidden: !count });
+  document.title = count ? `(${count}) ${baseTitle}` : baseTitle;
+}
+
+// ---- The link to the console.
+
+let source = null;
+let linkTimer = 0;
+
+function disconnect() {
+  source?.close();
+  clearTimeout(linkTimer);
+}
+
+function showLink(state, text = "") {
+  document.body.dataset.link = state;
+  if (byId("link-state").textContent !== text) byId("link-state").textContent = text;
+}
+
+function connect() {
+  disconnect();
+  // A browser has few connections to one server, so of the hidden pages only the first keeps one.
+  const isWanted = !document.hidden || main.querySelector("[data-stays-live]");
+  if (!main.dataset.live || !isWanted) return;
+  let lines = [];
+  const expectMore = () => {
+    clearTimeout(linkTimer);
+    linkTimer = setTimeout(linkLost, SILENCE_MS);
+  };
+  const on = (name, handle) =>
+    source.addEventListener(name, (event) => {
+      expectMore();
+      handle(JSON.parse(event.data));
+    });
+  source = new EventSource(main.dataset.live);
+  source.onerror = linkLost;
+  expectMore();
+  on("ping", () => {});
+  on("trouble", (text) => showLink("trouble", `This page is out of date. ${text}`));
+  on("logged-out", () => location.reload());
+  on("main", ({ parts, needs }) => {
+    lines = parts.flatMap((part) => (Array.isArray(part) ? lines.slice(...part) : part));
+    update(lines.join("\n"));
+    showCount(needs);
+    showLink("live");
+  });
+}
+
+function linkLost() {
+  const wasRefused = source.readyState === EventSource.CLOSED;
+  disconnect();
+  showLink("lost", "No connection. This page is out of date, and is trying again. Drafts are kept.");
+  linkTimer = setTimeout(connect, RETRY_MS);
+  // An EventSource does not tell why it was refused.
+  if (!wasRefused) return;
+  fetch(main.dataset.live, { method: "HEAD" }).then(
+    (response) => response.status === 401 && location.reload(),
+    () => {},
+  );
+}
+
+// ---- Forms.
+
+const prepared = new WeakSet();
+const field = (form, name) => form.elements.namedItem(name);
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+function fitText(area) {
+  area.style.height = "";
+  if (area.value) area.style.height = `${area.scrollHeight + 2}px`;
+}
+
+// The key stays with the draft, so that a send whose answer was lost can be repeated safely.
+function saveDraft(form) {
+  const [text, key, to] = ["body", "key", "to"].map((name) => field(form, name)?.value);
+  const isRequest = field(form, "request")?.checked;
+  stored(DRAFT + form.dataset.draft, text ? { text, key, to, isRequest } : null);
+  fitText(field(form, "body"));
+}
+
+function loadDraft(form, text = "") {
+  const draft = stored(DRAFT + form.dataset.draft) ?? { text };
+  const [body, key, to, request] = ["body", "key", "to", "request"].map((n) => field(form, n));
+  body.value = draft.text;
+  if (key) key.value = draft.key ?? newKey();
+  if (request) request.checked = Boolean(draft.isRequest);
+  if ([...(to?.options ?? [])].some((one) => one.value === draft.to)) to.value = draft.to;
+  fitText(body);
+}
+
+function prepareForms() {
+  for (const element of all(main, "form, [data-remember]").filter((one) => !prepared.has(one))) {
+    prepared.add(element);
+    const { draft, settle, automatic, remember } = element.dataset;
+    if (remember) element.checked = stored(`panepal-${remember}`) ?? innerWidth < 700;
+    if (draft && !field(element, "body").value) loadDraft(element);
+    if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
+    if (settle === undefined) continue;
+    const buttons = all(element, "button");
+    for (const button of buttons) button.disabled = true;
+    element.dataset.keep = "";
+    setTimeout(() => buttons.forEach((button) => (button.disabled = false)), SETTLE_MS);
+  }
+}
+
+let noticeTimer = 0;
+
+function notify(text, isError = false) {
+  clearTimeout(noticeTimer);
+  Object.assign(byId("notice"), { textContent: text, className: isError ? "bad" : "" });
+  if (!isError) noticeTimer = setTimeout(() => notify("", true), NOTICE_MS);
+}
+
+async function post(form, data) {
+  const isSlow = "slow" in form.dataset || data.get("files")?.size;
+  let response, answer;
+  try {
+    response = await fetch(form.getAttribute("action"), {
+      method: "POST",
+      body: data,
+      headers: { Accept: "application/json" },
+      signal: isSlow ? null : AbortSignal.timeout(ANSWER_MS),
+    });
+    answer = await response.json();
+  } catch {
+    throw new Error(
+      data.has("key")
+        ? "No answer from the console. Your text is kept, and sending again will not double it."
+        : "No answer from the console, so this may not have happened. Look before you try again.",
+    );
+  }
+  if (!response.ok) throw new Error(answer.error);
+  return answer;
+}
+
+function clearSent(form, sent) {
+  const body = field(form, "body");
+  // Whatever was typed while the message was on its way is the start of the next one.
+  if (body.value.startsWith(sent)) body.value = body.value.slice(sent.length);
+  if (field(form, "key")) field(form, "key").value = newKey();
+  if (field(form, "request")) field(form, "request").checked = false;
+  if (field(form, "files")) field(form, "files").value = "";
+  showFiles(form);
+  saveDraft(form);
+}
+
+function showFiles(form) {
+  const files = field(form, "files")?.files;
+  if (!files) return;
+  const several = files.length > 1 ? `${files.length} files` : files[0]?.name;
+  form.querySelector(".attach span").textContent = several ?? "Attach";
+}
+
+async function submit(form, submitter) {
+  const data = new FormData(form);
+  const text = field(form, "body")?.value;
+  if (submitter?.name) data.set(submitter.name, submitter.value);
+  if (form.ariaBusy || (data.has("key") && !text.trim() && !data.get("files")?.name)) return;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const errorLine = form.querySelector(".error");
+  if (errorLine) errorLine.textContent = "";
+  notify("");
+  form.ariaBusy = "true";
+  try {
+    const { notice, result } = await post(form, data);
+    if (form.dataset.draft) clearSent(form, text);
+    if ("reset" in form.dataset) form.reset();
+    if ("toEnd" in form.dataset) goToEnd();
+    form.closest("dialog")?.close();
+    notify(notice);
+    if (result) {
+      byId("result").replaceChildren(parse(result));
+      byId("result").focus();
+      scrollTo(0, 0);
+    }
+  } catch (error) {
+    if (errorLine?.isConnected) errorLine.textContent = error.message;
+    else notify(error.message, true);
+  }
+  form.ariaBusy = null;
+  connect();
+}
+
+function openComment(row) {
+  const form = byId("comment").querySelector("form");
+  const { path } = row.closest("[data-path]").dataset;
+  const { line, side = "" } = row.dataset;
+  const code = row.querySelector("code").textContent;
+  for (const [name, value] of Object.entries({ path, line, side, code })) {
+    field(form, name).value = value;
+  }
+  const file = row.closest("details")?.querySelector("summary code").textContent;
+  byId("comment-place").textContent = file ? `${file}:${line}` : `Line ${line}`;
+  form.querySelector("pre").textContent = code.trim();
+  form.querySelector(".error").textContent = "";
+  form.dataset.draft = [form.dataset.task, path, line, side].join(":");
+  const remark = [row, row.nextElementSibling].find((one) => one?.matches(".remark"));
+  byId("comment").showModal();
+  loadDraft(form, remark?.querySelector(".text").textContent);
+}
+
+// A page that is reached over plain HTTP on a private network has no clipboard interface.
+async function copy(code) {
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    notify("Copied.");
+  } catch {
+    notify(document.execCommand("copy") ? "Copied." : "It is selected. Copy it from there.");
+  }
+}
+
+// ---- Events.
+
+main.addEventListener("submit", (event) => {
+  if (event.target.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  submit(event.target, event.submitter);
+});
+
+main.addEventListener("input", ({ target }) => {
+  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, target.checked);
+  if (!target.form?.dataset.draft) return;
+  saveDraft(target.form);
+  showFiles(target.form);
+});
+
+main.addEventListener("keydown", (event) => {
+  const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey);
+  if (isSend && event.target.matches("textarea")) event.target.form.requestSubmit();
+});
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of all(main, ".menu[open]")) if (!menu.contains(target)) menu.open = false;
+  const row = target.closest("[data-line]");
+  if (row && (target.matches("button") || getSelection().isCollapsed)) openComment(row);
+  if (target.matches("[data-close]")) target.closest("dialog").close();
+  if (target.matches("[data-copy]")) copy(target.previousElementSibling);
+  if (target.closest("#to-end")) goToEnd();
+  if (target.matches("#notice")) notify("");
+});
+
+addEventListener("scroll", () => byId("to-end") && isAtEnd() && (byId("to-end").hidden = true));
+addEventListener("offline", () => source && linkLost());
+addEventListener("online", connect);
+addEventListener("pagehide", disconnect);
+addEventListener("pageshow", (event) => event.persisted && connect());
+document.addEventListener("visibilitychange", connect);
+setInterval(() => document.hidden || finish(main), 30000);
+
+finish(main);
+prepareForms();
+showCount(Number(byId("needs-count").textContent));
+if (main.querySelector("[data-follow]") && !location.hash) goToEnd();
+connect();

@@ -1,0 +1,120 @@
+"""One request of someone who is logged in, and what a page or an action makes of it."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, cast
+from urllib.parse import quote, urlencode, urlsplit
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import Response
+
+from panepal.api.team.screens import Screen, read_screen
+from panepal.errors import BadInput
+from panepal.hub.web.home import ConsoleHome
+from panepal.hub.web.logins import Login, Logins
+
+T = TypeVar("T")
+_LONGEST_NUMBER = 18
+
+
+@dataclass(frozen=True)
+class Options:
+    url: str
+    """The console as a browser reaches it."""
+    control: bool = False
+    """Whether the person may answer dialogs, interrupt and merge."""
+    has_hub: bool = False
+    environ: Mapping[str, str] = field(default_factory=dict)
+
+    def link(self, *parts: object, **query: object) -> str:
+        """A path below the console's own. Empty values are left out of the query."""
+        path = "/".join(quote(str(part), safe="") for part in parts)
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        words = urlencode(given, errors="surrogateescape")
+        return f"{urlsplit(self.url).path}/{path}{'?' * bool(words)}{words}"
+
+
+class Pane(NamedTuple):
+    channel: str
+    name: str
+
+
+@dataclass(frozen=True)
+class View:
+    """An open page is rendered again when a team, or one of these channels or screens, changes."""
+
+    template: str
+    title: str
+    values: Mapping[str, Any]
+    channels: tuple[str, ...] = ()
+    screens: Mapping[Pane, Screen] = field(default_factory=dict)
+    pinned: Mapping[str, object] = field(default_factory=dict)
+    """Added to the query for those later renderings."""
+
+
+@dataclass(frozen=True)
+class Done:
+    """An action has worked. A browser with no script is sent to `back`."""
+
+    back: str
+    notice: str = ""
+    result: View | None = None
+    """Shown this once, and kept nowhere."""
+
+
+class Visit:
+    def __init__(
+        self,
+        request: Request,
+        options: Options,
+        logins: Logins,
+        login: Login,
+        csrf: str,
+        home: ConsoleHome,
+    ) -> None:
+        self.request, self.options, self.home = request, options, home
+        self.logins, self.login, self.csrf = logins, login, csrf
+        self.link = options.link
+        self.form = FormData()
+        self.is_stream = "text/event-stream" in request.headers.get("accept", "")
+        self.send_key = secrets.token_hex(8)
+        self.screens: dict[Pane, Screen] = {}
+        """A stream keeps these current, so that rendering need not ask the host."""
+        self._remembered: dict[Hashable, object] = {}
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def query_number(self, name: str) -> int | None:
+        return number(self.query(name), name) if self.query(name) else None
+
+    def field(self, name: str) -> str:
+        value = self.form.get(name, "")
+        return value.replace("\r\n", "\n") if isinstance(value, str) else ""
+
+    async def screen(self, pane: Pane) -> Screen:
+        known = self.screens.get(pane)
+        return known or await self.home.ask(pane.channel, read_screen, pane.name)
+
+    async def once(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
+        """For what does not change, so that a stream fetches it only for its first rendering."""
+        if key not in self._remembered:
+            self._remembered[key] = await fetch()
+        return cast(T, self._remembered[key])
+
+
+class Route(NamedTuple):
+    """The handler gets the visit, and each `{part}` of the path by its name."""
+
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[View | Done | Response]]
+    needs_control: bool = False
+
+
+def number(text: str, what: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) <= _LONGEST_NUMBER):
+        raise BadInput(f"{text[:40]!r} is not a number, which {what!r} must be. Correct it.")
+    return int(text)
