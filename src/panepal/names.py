@@ -9,6 +9,7 @@ PANEPAL = "panepal"
 ALL = "all"
 ANY = "any"
 RESERVED = frozenset({HUMAN, PANEPAL, ALL, ANY})
+DEFAULT_WORKSPACE = "default"
 MAX_LENGTH = 64
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")

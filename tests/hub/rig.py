@@ -18,7 +18,7 @@ from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
 
 # httpx2 would load the system's certificates again for each request.
-_TLS = ssl.create_default_context()
+TLS = ssl.create_default_context()
 
 
 class RunningHub:
@@ -66,8 +66,25 @@ class RunningHub:
         headers = {"Accept": "application/json, text/event-stream", **(headers or {})}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        options = {"trust_env": False, "timeout": 60, "verify": _TLS, **options}
+        options = {"trust_env": False, "timeout": 60, "verify": TLS, **options}
         return httpx2.post(self.url + path, json=body, headers=headers, **options)
+
+    def request(self, method, path, token=None, headers=None, **options):
+        headers = {**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})}
+        options = {"trust_env": False, "timeout": 60, "verify": TLS, **options}
+        return httpx2.request(method, self.url + path, headers=headers, **options)
+
+    def session(self, token, headers):
+        """For many requests over one connection."""
+        usual = {"Accept": "application/json", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {token}", **usual, **headers}
+        options = {"trust_env": False, "timeout": 60, "verify": TLS}
+        return httpx2.Client(base_url=self.url, headers=headers, **options)
+
+    def a2a(self, token, address, method, **params):
+        """The JSON-RPC response."""
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return self.post(f"/a2a/{address}", token, body, {"A2A-Version": "1.0"}).json()
 
     def api(self, token, operation, **arguments):
         return self.post(f"/api/v1/{operation}", token, arguments)

@@ -62,3 +62,30 @@ def kill(process):
     process.kill()
     with process:
         return process.stdout.read().split("\n")[:-1]
+
+
+def files_with(home, text):
+    """Every file of the home that holds the text, the indexes too."""
+    files = (path for path in home.rglob("*") if path.is_file())
+    return [str(path.relative_to(home)) for path in files if text.encode() in path.read_bytes()]
+
+
+KILLED_AT_A_STEP = """
+    import signal
+    steps_left = int(args[0])
+    def count_step(event, arguments):
+        global steps_left
+        if event in ("os.remove", "os.rename") and os.path.lexists(arguments[0]):
+            steps_left -= 1
+            if steps_left < 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+    sys.addaudithook(count_step)
+"""
+
+
+def survives_until_step(code, step):
+    """Runs the code, and `kill -9`s it before its nth removal or renaming of a file."""
+    process = script(textwrap.dedent(KILLED_AT_A_STEP) + textwrap.dedent(code), step)
+    process.communicate(timeout=280)
+    assert process.returncode in (0, -9)
+    return process.returncode == 0

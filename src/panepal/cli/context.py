@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from panepal.api.callers import Caller
 from panepal.cli.output import warn
+from panepal.errors import NotAllowed
 from panepal.mail.service import defaults
 from panepal.opening import ChannelSelection
 from panepal.paths import project_root
@@ -19,7 +20,22 @@ if TYPE_CHECKING:
 
 
 def home_of(args: argparse.Namespace) -> Path:
-    return defaults.home_or_default(args.home)
+    """With --workspace, the home of that workspace."""
+    home = defaults.home_or_default(args.home)
+    if (name := getattr(args, "workspace", None)) is None:
+        return home
+    from panepal.mail.store import workspaces  # `attach` and its like need no store.
+
+    own = workspaces.of_home(home)
+    if name.lower() != own.name and (pane := defaults.pane_name()):
+        raise NotAllowed(
+            f"This pane belongs to {pane!r} of the workspace {own.name!r}. Drop --workspace."
+        )
+    return workspaces.named(own.root, name.lower()).home
+
+
+def add_workspace_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workspace", metavar="NAME", help="on a shared hub; default: default")
 
 
 def channel_of(args: argparse.Namespace, *, claim: bool = True) -> str:

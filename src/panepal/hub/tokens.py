@@ -3,22 +3,21 @@
 So checking one reads one file, and removing that file revokes it for every hub on this home.
 """
 
-import base64
 import json
 import os
-import re
 import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from hashlib import sha256
 from pathlib import Path
 
 from panepal.api import codec
 from panepal.api.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
+from panepal.mail.model import codes
+from panepal.mail.store import workspaces
 from panepal.mail.store.journal import sync_folder
-from panepal.names import MAX_LENGTH, check_agent_name
+from panepal.names import DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name
 from panepal.paths import cannot_write, write_private_file
 from panepal.project_homes import trusted_path
 
@@ -78,12 +77,17 @@ def check_token_name(text: str) -> str:
 
 
 class Tokens:
+    """Those of one workspace."""
+
     def __init__(self, home: Path) -> None:
+        self.home = home
         folder = trusted_path(home, "hub")
         self._tokens, self._invitations = folder / "tokens", folder / "invitations"
 
     def add(self, grant: Grant) -> str:
-        secret = f"pp_{secrets.token_hex(24)}"
+        workspace = workspaces.of_home(self.home).name
+        prefix = "" if workspace == DEFAULT_WORKSPACE else f"{workspace}."
+        secret = f"pp_{prefix}{secrets.token_hex(24)}"
         _write(_file(self._tokens, secret), grant)
         return secret
 
@@ -91,9 +95,9 @@ class Tokens:
         for old in _all(self._invitations):
             if old.grant.has_expired:
                 _remove(old.path)
-        code = base64.b32encode(secrets.token_bytes(10)).decode().lower()
-        _write(_file(self._invitations, code), replace(grant, invited=True))
-        return "-".join(re.findall("....", code))
+        code = codes.new_code()
+        _write(_file(self._invitations, codes.normalised(code)), replace(grant, invited=True))
+        return code
 
     def find(self, secret: str) -> Token | None:
         token = _read(_file(self._tokens, secret))
@@ -101,7 +105,7 @@ class Tokens:
 
     def trade(self, code: str) -> tuple[str, Grant] | None:
         """Of two that race with one code, only the one that removes its file gets a token."""
-        found = _read(_file(self._invitations, re.sub(r"[\s-]", "", code.lower())))
+        found = _read(_file(self._invitations, codes.normalised(code)))
         if found is None or not _remove(found.path) or found.grant.has_expired:
             return None
         now, lifetime = time.time(), found.grant.token_lifetime
@@ -120,8 +124,31 @@ class Tokens:
         return sum(_remove(each.path) for each in found if each.grant.address == address)
 
 
+class HubTokens:
+    """Those of every workspace of a home. A token's secret names its workspace."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._default = root, Tokens(root)
+
+    def find(self, secret: str) -> tuple[Path, Token] | None:
+        """The token, with the home of its workspace."""
+        tokens, (name, dot, _) = self._default, secret.removeprefix("pp_").partition(".")
+        if dot:
+            if name not in workspaces.load(self._root):
+                return None
+            tokens = Tokens(workspaces.home_of(self._root, name))
+        token = tokens.find(secret)
+        return (tokens.home, token) if token else None
+
+    def trade(self, code: str) -> tuple[Path, str, Grant] | None:
+        for workspace in workspaces.every(self._root):
+            if traded := Tokens(workspace.home).trade(code):
+                return workspace.home, *traded
+        return None
+
+
 def _file(folder: Path, secret: str) -> Path:
-    return folder / f"{sha256(secret.encode(errors='replace')).hexdigest()}.json"
+    return folder / f"{codes.digest(secret)}.json"
 
 
 def _all(folder: Path) -> Iterator[Token]:

@@ -9,6 +9,10 @@ from panepal.errors import BadInput
 DEFAULT_PORT = 8737
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 API = "/api/v1/"
+A2A = "/a2a"
+AGENT_CARD = "/.well-known/agent-card.json"
+OWN_CHANNEL = "-"
+"""In an A2A path, this stands for the channel of the caller's token."""
 
 _PLAIN = re.compile(r"[A-Za-z0-9:/._~%\[\]-]+")
 

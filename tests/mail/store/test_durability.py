@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from panepal.errors import PanepalError
-from panepal.mail.service import sending
+from panepal.mail.service import writing
 from panepal.mail.store import loop_guard
 from tests.mail.talk import drop_index, kill, output_of, read, script, shown, unread
 from tests.support.command import PANEPAL
@@ -141,7 +141,7 @@ def test_a_clock_set_back_hides_and_reorders_nothing(channel, home, monkeypatch)
 
     channel.send("ada", "first")
     read(channel, "bob")
-    monkeypatch.setattr(sending, "datetime", SetBack)
+    monkeypatch.setattr(writing, "datetime", SetBack)
     monkeypatch.setattr(time, "time", lambda: 978307200.0)
     channel.join("dee")
     assert channel.send("ada", "second").message.timestamp.year == 2001
@@ -169,7 +169,7 @@ def test_a_deleted_or_corrupt_index_loses_nothing(home, damage):
         channel.send("ada", "unread")
     """
     output_of(script(code))
-    DAMAGE[damage](home / "index" / "c.v2.sqlite")
+    DAMAGE[damage](home / "index" / "c.v3.sqlite")
     code = """
         print(*(message.body for message in channel.unread("bob").messages))
         print(*(entry.message.body for entry in channel.page(limit=9, query="read")))

@@ -15,6 +15,8 @@ def register(mail: LocalConnection, profile: ProfileChanges = _NO_CHANGES) -> No
     """Join the channel, and change the fields of the caller's profile that are not None."""
     changes = drafts.check_profile(profile)
     with mail.writing() as ledger:
+        if any(changes.values()):
+            mail.charge(changes)
         directory.join(ledger, mail.caller.name, changes)
 
 

@@ -7,9 +7,11 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from panepal.api import codec
 from panepal.api.callers import PERSON, Caller, Role
 from panepal.api.mail.connection import MOST_CHARACTERS, MOST_MESSAGES, MailOperation, Progress
 from panepal.mail.service import presence
+from panepal.mail.store import quota
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
@@ -96,6 +98,11 @@ class LocalConnection:
     def batch(self) -> AbstractContextManager[None]:
         """In it, all that this thread takes and marks on the channel is stored in one write."""
         return self.store.batch(self.channel)
+
+    def charge(self, value: object) -> None:
+        """Count what a token is about to add to the journal against the workspace's quota."""
+        if self.is_remote:
+            quota.charge(self.store.home, lambda: len(codec.encode(value)))
 
     def record(self, event: Event) -> None:
         with self.writing() as ledger:

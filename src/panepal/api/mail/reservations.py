@@ -37,6 +37,7 @@ def reserve(
             raise BadInput(
                 f"One holder has at most {_MOST_FOR_ONE} patterns. Use folders or globs."
             )
+        mail.charge(wanted)
         queries.reserve(ledger, name, wanted, seconds)
     return tuple(
         one

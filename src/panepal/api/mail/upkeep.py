@@ -3,18 +3,24 @@
 from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
-from panepal.mail.model.pruning import Pruned, PruneRule
-from panepal.mail.service import pruning, sending
+from panepal.mail.model.pruning import Deleted, Pruned, PruneRule
+from panepal.mail.service import deleting, pruning, writing
 
 
 @operation(Role.ANYONE)
 def check_writable(mail: LocalConnection) -> None:
     """Fail now if a send would fail for want of room or permission."""
     with mail.writing() as ledger:
-        sending.check_writable(ledger.layout)
+        writing.check_writable(ledger.layout)
 
 
 @operation(Role.LOCAL)
 def prune(mail: LocalConnection, rule: PruneRule, act: bool, delete: bool = False) -> Pruned:
     """Archive or delete old messages. Without `act`, only say which."""
     return pruning.prune(mail.store, mail.channel, rule, act=act, delete=delete)
+
+
+@operation(Role.PERSON)
+def delete(mail: LocalConnection, id: str) -> Deleted:
+    """Remove one message for good. Its key then says so, and does not send it again."""
+    return deleting.delete(mail.store, mail.channel, id)

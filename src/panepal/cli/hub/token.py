@@ -8,14 +8,15 @@ from pathlib import Path
 
 from panepal.api.mail import directory
 from panepal.api.mail.local import LocalConnection
-from panepal.cli.context import channel_of, home_of
+from panepal.cli.context import add_workspace_option, channel_of, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
-from panepal.hub.urls import check_url, is_in_the_clear
+from panepal.hub.urls import A2A, check_url, is_in_the_clear
 from panepal.mail.model.times import parse_duration
+from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
 
 _LONGEST_TOKEN_DAYS = 3650
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--code-expires", default="10m", metavar="DURATION", help="the invitation's; default: 10m"
     )
     parser.add_argument("--url", help="the hub as the other machine reaches it")
+    add_workspace_option(parser)
     add_json_option(parser)
 
 
@@ -55,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     if args.action == "revoke":
         _revoke(Tokens(home), grant.address, args.json)
         return
-    url = check_url(args.url) if args.url else last_url(home)
+    url = check_url(args.url) if args.url else last_url(workspaces.of_home(home).root)
     lifetime = _lifetime(args.expires, _LONGEST_TOKEN_DAYS) if args.expires else None
     _warn_of_surprises(home, grant)
     (_add if args.action == "add" else _invite)(home, grant, lifetime, url, args)
@@ -69,7 +71,8 @@ def _add(
     token = Tokens(home).add(grant)
     lines = setup_lines(url, token)
     if args.json:
-        print_json({"token": token, "url": f"{url}/mcp", "setup": lines, **_summary(grant)})
+        urls = {"url": f"{url}/mcp", "a2a_url": f"{url}{A2A}"}
+        print_json({"token": token, **urls, "setup": lines, **_summary(grant)})
         return
     warn(f"The token for {grant.address} is shown only this once. Paste its harness's line.")
     print(token, *(f"# {harness}\n{line}" for harness, line in lines.items()), sep="\n\n")

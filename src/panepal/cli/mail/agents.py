@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
             (
                 agent.address,
                 "present" if agent.present else "offline",
-                show.age(agent.last_activity),
+                show.last_active(agent),
                 agent.harness or "",
                 one_line(", ".join(agent.offers), 60),
             )

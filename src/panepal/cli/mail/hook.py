@@ -24,6 +24,7 @@ _LONGEST_TIMEOUT = 3600
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_as_option(parser)
+    context.add_workspace_option(parser)
     parser.add_argument("--json", action="store_true", help="print a SessionStart hook's JSON")
     parser.add_argument(
         "--timeout", type=float, default=5, metavar="S", help="give up after this long; default: 5"
@@ -96,4 +97,6 @@ def _line(message: Message) -> str:
     sender = message.sender if is_address(message.sender) else "someone"
     gist = one_line((message.subject or message.body).strip(), _PREVIEW)
     kind = "request " if message.is_request else ""
+    if message.remote:  # A harness trusts a hook's output too much for a stranger's words.
+        return f"- {message.short_id} {kind}from {sender}, who is remote"
     return f"- {message.short_id} {kind}from {sender}: {json.dumps(gist, ensure_ascii=False)}"

@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="+", type=Path, metavar="PATH", help="a cpmail mailbox, or a Markdown file"
     )
     parser.add_argument("--dry-run", action="store_true", help="list, and write nothing")
+    context.add_workspace_option(parser)
     add_json_option(parser)
 
 

@@ -9,6 +9,7 @@ from panepal.cli.parser import add_json_option
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_format_options(parser, "default: plain, a name and a time with a tab between")
+    context.add_workspace_option(parser)
     add_json_option(parser)
 
 

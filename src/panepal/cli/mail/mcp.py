@@ -23,6 +23,7 @@ from panepal.paths import tools_sign, write_private_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_as_option(parser)
+    context.add_workspace_option(parser)
     parser.add_argument("--role", metavar="TEXT", help="added to the agent's briefing")
     parser.add_argument("--project", metavar="DIR", help="attachments must be inside this folder")
     parser.add_argument("--pane", action="store_true", help="a host holds this agent's presence")

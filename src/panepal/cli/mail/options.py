@@ -20,6 +20,7 @@ from panepal.text import decode
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     add_as_option(parser)
+    context.add_workspace_option(parser)
     add_json_option(parser)
 
 

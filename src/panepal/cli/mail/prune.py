@@ -8,6 +8,7 @@ from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput
 from panepal.mail.model.pruning import PruneRule
+from panepal.mail.model.sizes import show_size
 from panepal.mail.model.times import parse_duration
 
 _LONGEST_AGE_SECONDS = 1000 * 365 * 86400
@@ -23,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--delete", action="store_true", help="instead of moving to cold/")
     parser.add_argument("--yes-i-am-sure", action="store_true", help="without it, a dry run")
+    context.add_workspace_option(parser)
     add_json_option(parser)
 
 
@@ -40,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     rule = PruneRule(before, args.keep_last, args.include_unread)
     pruned = upkeep.prune(mail, rule, act, args.delete)
     if args.json:
-        print_json({"ids": pruned.ids, "spared": pruned.spared, "dry_run": not act})
+        print_json({**vars(pruned), "dry_run": not act})
     else:
         print("".join(f"{id}.json\n" for id in pruned.ids), end="")
     count = f"{len(pruned.ids)} message(s)"
@@ -50,5 +52,7 @@ def run(args: argparse.Namespace) -> None:
         warn(f"This dry run would move {count} to cold/. Add --yes-i-am-sure to do it.")
     else:
         warn(f"Deleted {count}." if args.delete else f"Moved {count} to cold/.")
+    if pruned.freed_bytes:
+        warn(f"Freed {show_size(pruned.freed_bytes)} of attachments that no message has any more.")
     if pruned.spared:
         warn(f"{pruned.spared} unread or open message(s) stay. --include-unread prunes them too.")

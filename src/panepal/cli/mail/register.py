@@ -15,12 +15,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offers", "--offer", action="append", help="may be repeated")
     parser.add_argument("--needs", "--need", action="append", help="may be repeated")
     parser.add_argument("--charter", metavar="TEXT", help="what the agent is there for")
+    parser.add_argument(
+        "--public",
+        action=argparse.BooleanOptionalAction,
+        help="let connected workspaces see this profile and write to the agent",
+    )
     options.add_common(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     name = context.name_of(args)
     profile = {key: vars(args)[key] for key in ("harness", "model", "offers", "needs", "charter")}
+    profile["public"] = args.public
     if name == HUMAN and any(profile.values()):
         raise BadInput("Only an agent has a profile. Name it with --as.")
     mail = context.connect(args)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from panepal.cli.output import print_table, warn
+from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Agent, Pause
 from panepal.mail.store.layout import attachment_path
@@ -36,6 +37,10 @@ def age(when: datetime | None) -> str:
     units = (("d", 86400), ("h", 3600), ("m", 60))
     unit, size = next(((unit, size) for unit, size in units if seconds >= size), ("s", 1))
     return f"{seconds // size:.0f}{unit} ago"
+
+
+def last_active(agent: Agent) -> str:
+    return "unknown" if is_foreign(agent.address) else age(agent.last_activity)
 
 
 def print_message(message: Message, reader: str, home: Path, color: bool) -> None:
@@ -75,12 +80,13 @@ def print_agent(agent: Agent) -> None:
     fields = {
         "Agent": agent.address,
         "Presence": "present" if agent.present else "offline",
-        "Active": age(agent.last_activity),
+        "Active": last_active(agent),
         "Harness": agent.harness,
         "Model": agent.model,
         "Offers": ", ".join(agent.offers),
         "Needs": ", ".join(agent.needs),
         "Charter": agent.charter,
+        "Public": "yes" if agent.public else None,
     }
     print("\n".join(f"{key + ':':<10}{one_line(text)}" for key, text in fields.items() if text))
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -34,18 +35,19 @@ class _Job:
 
 class Batches:
     def __init__(self) -> None:
-        self._queues: dict[str, deque[_Job]] = {}
+        self._queues: dict[tuple[Path, str], deque[_Job]] = {}
         self._workers: set[asyncio.Task[None]] = set()
 
     async def run(self, mail: LocalConnection, work: Callable[[], T]) -> T:
         """Returns once what `work` has recorded is stored. It may use only `mail`'s channel."""
-        if mail.channel not in self._queues:
-            self._queues[mail.channel] = deque()
+        key = mail.store.home, mail.channel
+        if key not in self._queues:
+            self._queues[key] = deque()
             worker = asyncio.create_task(self._work_off(mail))
             self._workers.add(worker)
             worker.add_done_callback(self._workers.discard)
         job = _Job(partial(copy_context().run, work), asyncio.Event())
-        self._queues[mail.channel].append(job)
+        self._queues[key].append(job)
         # A call that is cut short must still learn what was reserved for it, to put that back.
         with anyio.CancelScope(shield=True):
             await job.done.wait()
@@ -55,13 +57,14 @@ class Batches:
         return result
 
     async def _work_off(self, mail: LocalConnection) -> None:
-        queue = self._queues[mail.channel]
+        key = mail.store.home, mail.channel
+        queue = self._queues[key]
         try:
             while queue:
                 for job in await to_thread.run_sync(_run_batch, mail, queue):
                     job.done.set()
         finally:
-            del self._queues[mail.channel]
+            del self._queues[key]
 
 
 def _run_batch(mail: LocalConnection, queue: deque[_Job]) -> list[_Job]:

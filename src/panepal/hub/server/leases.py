@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 from panepal.api.mail.connection import Connection
 from panepal.hub.protocol import HEARTBEAT_SECONDS
@@ -14,6 +15,12 @@ from panepal.mail.model.types import Conflict
 # Long enough that a short drop of the link does not hand the agent's claims to others.
 _LEASE_SECONDS = 4 * HEARTBEAT_SECONDS
 _REMEMBERED_TAKES = 1024
+_Agent = tuple[Path, str]
+
+
+def _agent_of(token: Token) -> _Agent:
+    """Two workspaces may each have an agent with one address."""
+    return token.path.parent, token.grant.address
 
 
 @dataclass
@@ -28,7 +35,7 @@ class Leases:
     """A remote agent is present for as long as its machine keeps saying so."""
 
     def __init__(self) -> None:
-        self._leases: dict[str, _Lease] = {}
+        self._leases: dict[_Agent, _Lease] = {}
         self._mutex = threading.Lock()
 
     def __bool__(self) -> bool:
@@ -38,7 +45,7 @@ class Leases:
         grant, ends = token.grant, time.monotonic() + _LEASE_SECONDS
         self.end_lapsed()
         with self._mutex:
-            if lease := self._leases.get(grant.address):
+            if lease := self._leases.get(_agent_of(token)):
                 if lease.holder != holder:
                     raise Conflict(
                         f"{grant.name!r} is already running on channel {grant.channel!r}. Stop it, "
@@ -48,13 +55,13 @@ class Leases:
                 return
             presence = ExitStack()
             presence.enter_context(mail.present())
-            self._leases[grant.address] = _Lease(token, holder, presence, ends)
+            self._leases[_agent_of(token)] = _Lease(token, holder, presence, ends)
 
     def end(self, token: Token, holder: str) -> None:
         with self._mutex:
-            lease = self._leases.get(token.grant.address)
+            lease = self._leases.get(_agent_of(token))
             if lease and lease.holder == holder:
-                self._leases.pop(token.grant.address).presence.close()
+                self._leases.pop(_agent_of(token)).presence.close()
 
     def end_lapsed(self, *, all_of_them: bool = False) -> None:
         with self._mutex:
@@ -67,15 +74,15 @@ class Takes:
     """The mail that recent `take` calls reserved, for when one comes again for want of a reply."""
 
     def __init__(self) -> None:
-        self._ids: dict[tuple[str, int], Sequence[str]] = {}
+        self._ids: dict[tuple[_Agent, int], Sequence[str]] = {}
         self._mutex = threading.Lock()
 
     def remember(self, token: Token, attempt: str, ids: Sequence[str]) -> None:
         with self._mutex:
-            self._ids[token.grant.address, hash(attempt)] = ids
+            self._ids[_agent_of(token), hash(attempt)] = ids
             if len(self._ids) > _REMEMBERED_TAKES:
                 del self._ids[next(iter(self._ids))]
 
     def recall(self, token: Token, attempt: str) -> Sequence[str]:
         with self._mutex:
-            return self._ids.pop((token.grant.address, hash(attempt)), ())
+            return self._ids.pop((_agent_of(token), hash(attempt)), ())

@@ -11,7 +11,7 @@ from panepal.hub.urls import host_of, ip_of, is_loopback
 
 MIB = 1024 * 1024
 _BURST_SECONDS = 2
-_MOST_WORKING = 16
+MOST_WORKING = 16
 
 
 class Refused(PanepalError):
@@ -56,8 +56,8 @@ class Allowance:
         if self._credit < 1:
             raise _too_many(f"This token may make {rate} requests a second. Slow down.")
         self._credit -= 1
-        if self._calls - self._waits >= _MOST_WORKING:
-            raise _too_many(f"This token has {_MOST_WORKING} calls under way. Let one end first.")
+        if self._calls - self._waits >= MOST_WORKING:
+            raise _too_many(f"This token has {MOST_WORKING} calls under way. Let one end first.")
         self._calls += 1
         try:
             yield

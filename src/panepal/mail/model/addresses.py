@@ -1,12 +1,14 @@
-"""The one address form: `name`, or `channel/name`."""
+"""The one address form: `name`, `channel/name`, or `workspace:channel/name`."""
 
 from typing import NamedTuple
 
+from panepal.errors import BadInput
 from panepal.names import ALL, HUMAN, PANEPAL, check_name, is_name
 
 
 class Address(NamedTuple):
     channel: str
+    """In another workspace, it is `workspace:channel`."""
     name: str
 
     def seen_from(self, channel: str) -> str:
@@ -15,8 +17,12 @@ class Address(NamedTuple):
 
 def parse_address(text: str, here: str) -> Address:
     channel, slash, name = text.strip().removeprefix("@").rpartition("/")
+    if not slash and ":" in name:
+        raise BadInput(f"{text[:60]!r} has no channel. Write it like WORKSPACE:CHANNEL/NAME.")
+    workspace, colon, channel = channel.rpartition(":")
+    prefix = check_name(workspace, "workspace name") + colon if colon else ""
     return Address(
-        check_name(ALL if channel == "*" else channel, "channel name") if slash else here,
+        prefix + check_name(ALL if channel == "*" else channel, "channel name") if slash else here,
         check_name(ALL if name == "*" else name, "agent name"),
     )
 
@@ -28,7 +34,18 @@ def reaches(recipient: str | None, address: str) -> bool:
 
 
 def is_address(text: str) -> bool:
+    """Whether it is a checked address in this workspace."""
     return all(map(is_name, text.split("/", 1)))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it is a checked address in another workspace."""
+    workspace, _, rest = text.partition(":")
+    return "/" in rest and is_name(workspace) and is_address(rest)
+
+
+def workspace_of(address: str) -> str | None:
+    return address.partition(":")[0] if is_foreign(address) else None
 
 
 def is_person(sender: str) -> bool:

@@ -14,6 +14,9 @@ SOURCES = ("human", "ai_summary", "web_fetch_quoted", "tool_output")
 STATUSES = ("progress", "blocked")
 SHORT_ID = slice(26, 34)
 CONTINUE_LABEL = "continue"
+A2A_KEY = "a2a-"
+"""The key of each message that a caller has sent over A2A starts with this."""
+A2A_LABEL = "a2a"
 TASK_KEY = "task-"
 """The key of a task's first request is this and the task's id."""
 _LETTERBOX_FIELDS = frozenset(

@@ -1,4 +1,4 @@
-"""What `prune` takes and returns."""
+"""What `prune` and `delete` take and return."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +11,8 @@ class PruneRule:
     before: datetime | None = None
     keep_last: int | None = None
     include_unread: bool = False
+    whole_exchanges: bool = False
+    """A message and the replies to it go together, or not at all."""
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,14 @@ class Pruned:
     ids: list[str]
     spared: int
     """How many the rule picked that are unread or open requests, and so stay."""
+    freed_bytes: int = 0
+    """Of attachments that no message has any more."""
+
+
+@dataclass(frozen=True)
+class Deleted:
+    id: str
+    kept_attachments: tuple[str, ...] = ()
+    """The names of those that another message has too."""
+    other_workspace: str | None = None
+    """The workspace that has a copy of its own."""

@@ -71,6 +71,7 @@ class ProfileChanges:
     offers: Sequence[str] | None = None
     needs: Sequence[str] | None = None
     charter: str | None = None
+    public: bool | None = None
 
 
 @frozen
@@ -192,6 +193,7 @@ class MailboxStatus:
 @frozen
 class Agent:
     channel: str
+    """In another workspace, it is `workspace:channel`."""
     name: str
     present: bool
     last_activity: datetime | None
@@ -200,6 +202,8 @@ class Agent:
     offers: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     charter: str | None = None
+    public: bool = False
+    """Whether connected workspaces see this profile, and may write to the agent."""
 
     @property
     def address(self) -> str:

@@ -3,10 +3,10 @@
 import os
 
 from panepal.errors import BadInput
-from panepal.mail.model.addresses import is_address, is_agent
+from panepal.mail.model.addresses import is_address, is_agent, is_foreign
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, SendOptions
-from panepal.mail.service import drafts, sending
+from panepal.mail.service import drafts, foreign_mail, sending
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
@@ -25,6 +25,7 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
             f"Only {who} can cancel {request.short_id}. "
             "Answer it, or reply with the status 'blocked'."
         )
+    _close_other_copy(store, request)
     told: list[str] = []
     was_open = False
     # Mail to another project, or to all of them, is answered there.
@@ -44,11 +45,40 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
     return tuple(told)
 
 
+def close_all_with(store: Store, workspace: str) -> None:
+    """After a disconnection no answer can come or go, so nobody should wait or work for one."""
+    for channel in store.channel_names():
+        with store.writing(channel) as ledger:
+            for request in requests.open_with_workspace(ledger, workspace):
+                _close_copy(ledger, request, f"The workspace {workspace!r} is no longer connected")
+
+
+def _close_other_copy(store: Store, request: Message) -> None:
+    """A request between two workspaces is stored in both. Theirs is closed first."""
+    for address in filter(is_foreign, (request.sender, request.recipient or "")):
+        workspace, _, channel = address.partition("/")[0].partition(":")
+        if (other := foreign_mail.store_of(store, workspace)) and other.has(channel):
+            with other.writing(channel) as ledger:
+                if lookup.still_here(ledger, [request.id]):
+                    theirs = lookup.get(ledger, request.id)
+                    _close_copy(ledger, theirs, "The other workspace has cancelled it")
+
+
+def _close_copy(ledger: Ledger, request: Message, why: str) -> None:
+    if states := requests.states(ledger, request.id, only_open=True):
+        if is_address(request.sender):
+            text = f"Expect no answer to your request {request.short_id}. {why}."
+            draft, options = _notice(request, request.sender, text)
+            sending.post(ledger, ledger, request.sender, draft, None, options)
+        _close(ledger, request, states, PANEPAL)
+
+
 def _close(ledger: Ledger, request: Message, states: dict[str, str], by: str) -> list[str]:
     readers = [name for name, state in states.items() if state in ("taken", "read")]
     # A follow-up that came without its request or this notice would read as an order.
     followed_up = requests.followed_up(ledger, request.id)
     told = [name for name in states if name in (*readers, *followed_up) and name not in (by, ANY)]
+    told = [name for name in told if not is_foreign(name)]
     # They are told first, so that a crash leaves the request open and cancelling can be repeated.
     for name in told:
         text = f"The request {request.short_id} was cancelled. Stop work on it, and do not answer."

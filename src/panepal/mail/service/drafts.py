@@ -59,7 +59,9 @@ def check_profile(changes: ProfileChanges) -> dict[str, object]:
     """The fields to change. One that is to be cleared is None or an empty list."""
     profile: dict[str, object] = {}
     for key, value in vars(changes).items():
-        if value is not None and key in _LONGEST_IN_PROFILE:
+        if isinstance(value, bool):  # The journal takes only texts in a profile.
+            profile[key] = "yes" if value else None
+        elif value is not None and key in _LONGEST_IN_PROFILE:
             profile[key] = check_text(value, key, _LONGEST_IN_PROFILE[key])
         elif value is not None:
             kind = key.removesuffix("s")

@@ -1,24 +1,53 @@
-"""Archives or deletes old messages."""
+"""Archives or deletes old messages, and gives back the room that they took."""
 
 import os
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from panepal.mail.model.pruning import Pruned, PruneRule
-from panepal.mail.store import folder_scan
+from panepal.mail.store import compaction, folder_scan, journal, locks, quota, unused_attachments
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import prunable
 from panepal.paths import make_private_folder
 
+# A writer waits only some seconds for the lock.
+_MOST_UNDER_ONE_LOCK = 10_000
+
 
 def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: bool) -> Pruned:
     if not act:
         return store.read(channel, lambda ledger: prunable.select(ledger, rule))
-    with store.writing(channel) as ledger:
-        pruned = prunable.select(ledger, rule)
-        if pruned.ids:
-            _remove(ledger, pruned.ids, delete)
-    return pruned
+    pruned = prune_channel(store, channel, rule, delete=delete)
+    return replace(pruned, freed_bytes=free_room(store.home))
+
+
+def prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
+    """This leaves the attachments, which all channels share. Call `free_room` afterwards."""
+    gone, senders, newest = list[str](), set[str](), 0.0
+    while True:
+        with store.writing(channel) as ledger:
+            pruned = prunable.select(ledger, rule)
+            if ids := pruned.ids[:_MOST_UNDER_ONE_LOCK]:
+                senders |= prunable.sending_channels(ledger, ids)
+                newest = max(newest, prunable.newest_time(ledger, ids))
+                _remove(ledger, ids, delete)
+                gone += ids
+        if ids == pruned.ids:
+            break
+        time.sleep(locks.TURN_SECONDS)
+    forget_before = rule.before.timestamp() if rule.before else newest
+    for each in (channel, *senders.intersection(store.channel_names()) - {channel}):
+        _compact(store, each, forget_before * (each == channel), delete and bool(gone))
+    return Pruned(gone, pruned.spared)
+
+
+def free_room(home: Path) -> int:
+    """Returns the bytes of the attachments that were freed."""
+    freed = unused_attachments.free(home)
+    quota.count_again(home)
+    return freed
 
 
 def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
@@ -28,8 +57,16 @@ def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
             Path(layout.message(id)).unlink(missing_ok=True)
         else:
             os.replace(layout.message(id), make_private_folder(layout.cold) / f"{id}.json")
+    # A file that came back after a power cut would be unread, as its receipts are about to go.
+    journal.sync_folder(layout.messages)
     ledger.record(*folder_scan.events("gone", ids))
-    if delete:  # Or the deleted messages' words would stay in this index, and in older versions'.
-        ledger.discard_index()
-        for path in layout.index.parent.glob(f"{layout.channel}.v*.sqlite*"):
-            path.unlink(missing_ok=True)
+
+
+def _compact(store: Store, channel: str, forget_before: float, must_forget_words: bool) -> None:
+    has_discarded_indexes = False
+    try:
+        has_discarded_indexes = compaction.compact(store, channel, forget_before)
+    finally:
+        if must_forget_words and not has_discarded_indexes:
+            with store.writing(channel) as ledger:
+                ledger.discard_indexes()

@@ -1,28 +1,20 @@
 """Routes a message and writes it. When `send` returns, the message is on disk."""
 
-import errno
 import json
 import os
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.mail.model.addresses import Address, is_address, parse_address
+from panepal.mail.model.addresses import Address, is_address, is_foreign
 from panepal.mail.model.message import Message
-from panepal.mail.model.types import Conflict, SendOptions, Sent
+from panepal.mail.model.types import SendOptions, Sent
+from panepal.mail.service import foreign_mail, writing
 from panepal.mail.store import (
-    attachments,
-    folder_scan,
     indexer,
-    journal,
     locks,
-    message_file,
-    upkeep,
 )
 from panepal.mail.store.channels import Store
-from panepal.mail.store.layout import Layout
-from panepal.mail.store.ledger import STORAGE_FAULTS, Ledger
+from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import directory, lookup, requests
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
@@ -48,9 +40,11 @@ def _send(
     if parent_id := options.in_reply_to:
         with store.sending(here, texts=texts) as (origin,):
             viewer = HUMAN if message.sender == PANEPAL else message.sender
-            parent = lookup.get(origin, parent_id, viewer)
+            parent = requests.meant_by_reply(origin, lookup.get(origin, parent_id, viewer), viewer)
         message = replace(message, in_reply_to=parent.id, thread=message.thread or parent.thread)
-    to = parse_address(options.to or _default_addressee(message, parent, options), here)
+    to = store.parse_address(options.to or _default_addressee(message, parent, options), here)
+    if is_foreign(to.seen_from(here)):
+        return foreign_mail.send(store, here, to, message, parent, options, texts)
     if to.channel == ALL and to.name != ALL:
         raise BadInput(f"'all/{to.name}' is not an address. Name one channel, or use 'all/all'.")
     if to == (here, message.sender):
@@ -74,7 +68,7 @@ def _default_addressee(message: Message, parent: Message | None, options: SendOp
     other = (parent.recipient or ALL) if parent.sender == message.sender else parent.sender
     # As in letterbox, a plain reply within a channel is for everyone on it.
     is_directed = options.reply_to_sender or parent.is_request or "/" in other
-    return other if is_directed and is_address(other) else ALL
+    return other if is_directed and (is_address(other) or is_foreign(other)) else ALL
 
 
 def _send_everywhere(
@@ -87,14 +81,14 @@ def _send_everywhere(
 ) -> Sent:
     """One copy for each channel, all with the same id."""
     with store.sending(here, texts=texts) as (origin,):
-        sent = post(origin, origin, ALL, message, parent, options)
+        sent = post(origin, origin, ALL, message, parent, options, len(store.channel_names()))
     copy = replace(sent.message, sender=f"{here}/{message.sender}")
     for channel in store.channel_names():
         if channel != here:
             with store.sending(channel, texts=()) as (target,):
                 addressees, notified = _audience(target, copy, here)
                 if not os.path.lexists(target.layout.message(copy.id)):
-                    _write(target, target, replace(copy, channel=channel), options)
+                    writing.write(target, target, replace(copy, channel=channel), options)
             sent = replace(
                 sent, addressees=sent.addressees + addressees, notified=sent.notified + notified
             )
@@ -108,105 +102,28 @@ def post(
     draft: Message,
     parent: Message | None,
     options: SendOptions,
+    copies: int = 1,
 ) -> Sent:
     here, there = origin.layout.channel, target.layout.channel
-    # Ids are made under the lock, so that letterbox, which reads in their order, misses none.
-    when = draft.timestamp if options.sent_at else datetime.now(UTC)
-    id = message_file.new_id(when, short_id=draft.id)
     message = replace(
-        draft,
-        id=id,
+        writing.dated(origin, draft, options),
         channel=there,
         sender=Address(here, draft.sender).seen_from(there),
         recipient=None if name == ALL else name,
-        thread=lookup.thread_named(origin, draft.thread) if draft.thread else id,
-        timestamp=when,
-        expires_at=draft.expires_at and when + (draft.expires_at - draft.timestamp),
     )
     shown = indexer.seen_from(message, here)
-    if first := _sent_before(origin, shown):
+    if first := writing.sent_before(origin, shown):
         return Sent(first, *_audience(target, first, here), True, origin.pause)
     if not options.force:
         _check_known(target, name, here)
-    if parent:
-        requests.check_answer(origin, shown, parent)
+    requests.check_answer(origin, shown, parent)
+    writing.charge(target, message, copies)
     if draft.sender != PANEPAL:
         directory.join(origin, draft.sender, {})
     audience = _audience(target, message, here)
     answered = parent.id if parent and shown.answers(parent.sender) else None
-    _write(origin, target, message, options, answered)
+    writing.write(origin, target, message, options, answered)
     return Sent(shown, *audience, False, origin.pause or target.pause)
-
-
-def _write(
-    origin: Ledger,
-    target: Ledger,
-    message: Message,
-    options: SendOptions,
-    answered: str | None = None,
-) -> None:
-    """The rename is the one step that sends. A journal line without its file means nothing."""
-    layout, content = target.layout, message_file.encode(message)
-    attachments.keep(layout.home, message.attachments, options.attachments)
-    descriptor = os.open(layout.draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    try:
-        journal.write_all(descriptor, content)
-        os.fsync(descriptor)
-        target.append({"op": "mail", "ids": [message.id]})
-        if origin is not target:
-            event = {"op": "mail", "ids": [message.id], "channel": layout.channel}
-            origin.append(event, durable=True)
-        is_alone = folder_scan.stamp(layout.messages) == target.state.folder_stamp
-        os.rename(layout.draft, layout.message(message.id))
-    except OSError:
-        layout.draft.unlink(missing_ok=True)
-        raise
-    finally:
-        os.close(descriptor)
-    if is_alone:
-        target.state.folder_stamp = folder_scan.stamp(layout.messages)
-    target.state.may_miss_files = True
-    journal.sync_folder(layout.messages)
-    for ledger in {target, origin}:
-        # The mail is sent. If the disk is too full for the index, a later call catches it up.
-        with suppress(*STORAGE_FAULTS):
-            if ledger is origin and answered:
-                name = indexer.seen_from(message, origin.layout.channel).sender
-                ledger.append({"op": "answered", "name": name, "id": answered})
-            ledger.apply()
-            upkeep.update_seal_and_guard(ledger)
-
-
-def check_writable(layout: Layout) -> None:
-    layout.draft.touch(0o600)
-    layout.draft.write_bytes(b"?")
-    layout.draft.unlink()
-    journal.append(layout.journal, [], durable=False)
-    if not os.access(layout.messages, os.W_OK):
-        raise PermissionError(errno.EACCES, f"{layout.messages} is read-only")
-
-
-def _sent_before(origin: Ledger, message: Message) -> Message | None:
-    if message.key is None:
-        return None
-    for first in lookup.with_key(origin, message.sender, message.key):
-        if _content(first) != _content(message):
-            raise Conflict(
-                f"The key {message.key!r} was used for another message, {first.short_id}. "
-                "Use a new key for new content."
-            )
-        return first
-    return None
-
-
-def _content(message: Message) -> tuple[object, ...]:
-    thread = None if message.thread == message.id else message.thread
-    ttl = message.expires_at and message.expires_at - message.timestamp
-    return (
-        *(message.recipient, message.body, message.in_reply_to, message.subject, thread, ttl),
-        *(sorted(message.labels), message.source, message.attachments, message.is_request),
-        *(message.status, message.wake),
-    )
 
 
 def _check_known(target: Ledger, name: str, here: str) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from panepal.errors import NotFound, StorageError, did_you_mean
-from panepal.mail.store import folder_scan, journal, locks
+from panepal.mail.model.addresses import Address, parse_address
+from panepal.mail.store import folder_scan, journal, locks, workspaces
 from panepal.mail.store.batch import BatchingLedger
 from panepal.mail.store.index import index_error
 from panepal.mail.store.layout import Layout, channel_names
@@ -61,6 +62,13 @@ class Store:
 
     def has(self, channel: str) -> bool:
         return self.reaches(channel) and (self.home / "channels" / channel).is_dir()
+
+    def parse_address(self, text: str, here: str) -> Address:
+        """An address that names this store's own workspace is a plain one."""
+        address = parse_address(text, here)
+        workspace, colon, channel = address.channel.partition(":")
+        is_own = colon and workspace == workspaces.of_home(self.home).name
+        return Address(channel, address.name) if is_own else address
 
     def no_such_channel(self, channel: str, fix: str) -> NotFound:
         hint = did_you_mean(channel, self.channel_names())

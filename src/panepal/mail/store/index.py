@@ -47,6 +47,9 @@ class Index:
             self._inodes = self._current_inodes()
         return self._read_state()
 
+    def was_replaced(self) -> bool:
+        return self._current_inodes()[0] != self._inodes[0]
+
     def save(self, state: State) -> None:
         self.db.execute("UPDATE state SET json = ?", (json.dumps(vars(state)),))
         self.db.commit()

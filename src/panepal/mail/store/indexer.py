@@ -14,6 +14,7 @@ from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
 ANSWERED = "answered"
 _LONG_BODY = 20_000  # A thousand longer ones would be too much to keep in memory.
+_Row = tuple[int, str, str, int]
 
 
 def load(layout: Layout, id: str, elsewhere: str | None) -> Message | None:
@@ -96,9 +97,9 @@ def _add(
         *(state.seq, message.id, message.short_id, elsewhere, sender, is_agent(sender)),
         *(message.recipient, at, thread, message.subject and message.subject.casefold()),
         *(message.expires_at and message.expires_at.timestamp(), message.key),
-        *(sender in state.sealed, damage),
+        *(sender in state.sealed, damage, parent and parent[3]),
     )
-    insert = "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    insert = "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     if not db.execute(insert, row).rowcount:
         remove(db, message.id)  # It has arrived again.
         db.execute(insert, row)
@@ -185,14 +186,14 @@ def move_follow_ups(db: sqlite3.Connection, work: int) -> None:
     )
 
 
-def _row(db: sqlite3.Connection, id: str) -> tuple[int, str, str] | None:
-    found = db.execute("SELECT seq, sender, thread FROM messages WHERE id = ?", (id,))
-    row: tuple[int, str, str] | None = found.fetchone()
+def _row(db: sqlite3.Connection, id: str) -> _Row | None:
+    query = "SELECT seq, sender, thread, coalesce(root, seq) FROM messages WHERE id = ?"
+    row: _Row | None = db.execute(query, (id,)).fetchone()
     return row
 
 
 def _addressees(
-    db: sqlite3.Connection, state: State, message: Message, parent: tuple[int, str, str] | None
+    db: sqlite3.Connection, state: State, message: Message, parent: _Row | None
 ) -> tuple[list[str], int | None]:
     """Returns the names, and the seq of the `any` request that the message follows up, if any."""
     if message.recipient is None:

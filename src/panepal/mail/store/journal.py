@@ -1,6 +1,7 @@
-"""A channel's append-only record of what happened, one JSON object a line.
+"""A channel's record of what happened, one JSON object a line.
 
-Its order, not any clock, decides what came first. Writers hold the channel's lock.
+Its order, not any clock, decides what came first. Writers hold the channel's lock, and only append;
+`compaction` alone replaces the file.
 """
 
 import json
@@ -15,12 +16,19 @@ from panepal.mail.store.journal_format import is_well_formed
 
 VERSION = 1
 Event = dict[str, Any]
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def size(path: Path) -> int:
     try:
         return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def inode(path: Path) -> int:
+    try:
+        return path.stat().st_ino
     except FileNotFoundError:
         return 0
 
@@ -32,7 +40,7 @@ def stamped(events: Sequence[Event]) -> list[Event]:
 
 
 def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
-    lines = "".join(_encode(event) + "\n" for event in stamped(events))
+    lines = "".join(encode(event) + "\n" for event in stamped(events))
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     start = os.fstat(descriptor).st_size
     try:
@@ -58,7 +66,8 @@ def read(path: Path, offset: int, *, is_locked: bool) -> Generator[tuple[Event, 
                     os.truncate(path, offset)
                 return
             offset += len(line)
-            yield _parse(line, path), offset
+            event = parse(line, path)
+            yield event if is_well_formed(event) else {}, offset
 
 
 def is_line_start(path: Path, offset: int) -> bool:
@@ -82,7 +91,8 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _parse(line: bytes, path: Path) -> Event:
+def parse(line: bytes, path: Path) -> Event:
+    """The line's object, whatever its op and fields are. A line that is none gives `{}`."""
     try:
         event = json.loads(line)
     except (ValueError, RecursionError):
@@ -91,4 +101,4 @@ def _parse(line: bytes, path: Path) -> Event:
         return {}
     if event["v"] > VERSION:
         raise PanepalError(f"{path} was written by a newer panepal. Upgrade this one.")
-    return event if is_well_formed(event) else {}
+    return event

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from panepal.mail.model.addresses import is_address
+from panepal.mail.model.addresses import is_address, is_foreign
 from panepal.mail.store.message_file import ID
 from panepal.names import is_name
 
@@ -27,6 +27,14 @@ def _is_time(value: Any) -> bool:
     return isinstance(value, int | float) and 0 <= value < _LAST_SECOND
 
 
+def _is_count(value: Any) -> bool:
+    return isinstance(value, int) and 0 <= value < 2**56
+
+
+def _is_addressee(value: Any) -> bool:
+    return isinstance(value, str) and (is_address(value) or is_foreign(value))
+
+
 def _list_of(check: _Check) -> _Check:
     return lambda value: isinstance(value, list) and all(map(check, value))
 
@@ -46,18 +54,20 @@ _IDS: Mapping[str, _Check] = {"ids": _list_of(_is_id)}
 _DELIVERIES = {"name": _is_name, **_IDS}
 _RECEIPT = {**_DELIVERIES, "claim": _optional(_is_text)}
 _FIELDS: Mapping[str, Mapping[str, _Check]] = {
-    "mail": {**_IDS, "channel": _optional(_is_name)},
+    "mail": {**_IDS, "channel": _optional(_is_name), "skipped": _optional(_is_count)},
     "gone": _IDS,
+    "deleted": {"id": _is_id, "key_hash": _optional(_is_text)},
+    "compacted": {"cursor": _is_count},
     "join": {"name": _is_name, "profile": _optional(_is_table_of_texts)},
     "leave": {"name": _is_name},
     "mark": {"name": _is_name, "mark": _is_text},
     "take": {**_RECEIPT, "reader": lambda value: _is_text(value) and is_name(f"a{value}")},
     "read": _RECEIPT,
     "put_back": _DELIVERIES,
-    "answered": {"name": lambda value: _is_text(value) and is_address(value), "id": _is_id},
+    "answered": {"name": _is_addressee, "id": _is_id},
     "cancel": {"id": _is_id},
     "reminded": _DELIVERIES,
-    "expire": _DELIVERIES,
+    "expire": {"name": _is_addressee, **_IDS},
     "withhold": _DELIVERIES,
     "release": _DELIVERIES,
     "pause": {"reason": _is_text, "by_guard": lambda value: isinstance(value, bool)},
@@ -80,6 +90,8 @@ _FIELDS: Mapping[str, Mapping[str, _Check]] = {
 def is_well_formed(event: Mapping[str, Any]) -> bool:
     op = event.get("op")
     if not (isinstance(op, str) and op in _FIELDS):
+        return False
+    if "was" in event and not (_list_of(_is_count)(event["was"]) and len(event["was"]) == 2):
         return False
     is_timed = _is_time(event.get("at"))
     return is_timed and all(check(event.get(key)) for key, check in _FIELDS[op].items())

@@ -15,13 +15,14 @@ class Layout:
         self.cold = self.messages / "cold"
         self.draft = self.messages / ".drafts" / "message.tmp"
         self.journal = home / "receipts" / f"{channel}.jsonl"
-        # Version 1 passes over the ops that it does not know, so its index cannot be shared.
-        self.index = home / "index" / f"{channel}.v2.sqlite"
+        # An older version passes over the ops that it does not know, so no index is shared with it.
+        self.index = home / "index" / f"{channel}.v3.sqlite"
         self.bells = home / "bells" / channel
         self.locks = home / "locks" / channel
         # No name starts with an underscore, so these cannot clash with an agent's lock.
         self.write_lock = self.locks / "_write.lock"
         self.guard_lock = self.locks / "_guard.lock"
+        self.compaction_lock = self.locks / "_compaction.lock"
         self.folders = (
             self.draft.parent,
             self.journal.parent,

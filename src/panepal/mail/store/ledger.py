@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import indexer, journal, locks, notify
+from panepal.mail.store import indexer, journal, locks, notify, older_indexes
 from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
@@ -114,9 +114,16 @@ class Ledger:
     def save(self) -> None:
         self._retry_if_damaged(lambda: self._index.save(self.state))
 
-    def discard_index(self) -> None:
-        """The next user of the channel makes it again."""
+    def discard_indexes(self) -> None:
+        """Every version's index goes, and the next user of the channel makes its own again."""
         self._index.discard()
+        older_indexes.discard(self.layout)
+        journal.sync_folder(self.layout.index.parent)
+
+    @contextmanager
+    def reading_journal(self) -> Iterator[None]:
+        """What is read of the journal in this block belongs to the index as it is seen."""
+        yield
 
     def close_if_idle(self) -> None:
         """Give back the index's file descriptors. It reopens by itself."""

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from panepal.errors import BadInput
+from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.message import SOURCES, STATUSES, Attachment, Message
 from panepal.names import ALL
 
@@ -32,6 +33,8 @@ def new_id(when: datetime, short_id: str = "") -> str:
 
 
 def encode(message: Message) -> bytes:
+    # An older panepal would try without end to let mail to another workspace expire.
+    expiry = "expires_there_at" if is_foreign(message.recipient or "") else "expires_at"
     added = {
         "subject": message.subject,
         "labels": message.labels,
@@ -41,7 +44,7 @@ def encode(message: Message) -> bytes:
         "request": message.is_request,
         "status": message.status,
         "no_wake": not message.wake,
-        "expires_at": message.expires_at and message.expires_at.isoformat(),
+        expiry: message.expires_at and message.expires_at.isoformat(),
         "key": message.key,
         "remote": message.remote,
         "from_pane": message.from_pane,
@@ -137,7 +140,7 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
         is_request=ours.get("request") is True,
         status=ours["status"] if ours.get("status") in STATUSES else None,
         wake=ours.get("no_wake") is not True,
-        expires_at=_time(ours.get("expires_at")),
+        expires_at=_time(ours.get("expires_at") or ours.get("expires_there_at")),
         key=_field(ours, "key", str),
         remote=ours.get("remote") is True,
         instance_id=_field(document, "instance_id", str) or "",

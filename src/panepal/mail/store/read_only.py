@@ -39,6 +39,17 @@ class Snapshot(Ledger):
                 self._index.close()
                 raise NeedsLock from error
 
+    @contextmanager
+    def reading_journal(self) -> Iterator[None]:
+        before = journal.inode(self.layout.journal)
+        if self._index.was_replaced():  # Compaction discards the index first.
+            raise NeedsLock
+        try:
+            yield
+        finally:
+            if journal.inode(self.layout.journal) != before:
+                raise NeedsLock
+
     def require_lock(self) -> None:
         raise NeedsLock
 

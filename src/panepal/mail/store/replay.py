@@ -24,11 +24,21 @@ class Replay:
             getattr(self, f"on_{event['op']}")(event)
 
     def on_mail(self, event: Event) -> None:
+        self._state.seq += event.get("skipped") or 0
         indexer.add_all(self._db, self._state, self._layout, event["ids"], event.get("channel"))
 
     def on_gone(self, event: Event) -> None:
         for id in event["ids"]:
             indexer.remove(self._db, id)
+
+    def on_deleted(self, event: Event) -> None:
+        """This only remembers. The message leaves the index when that is made again."""
+        query = "INSERT OR REPLACE INTO deleted VALUES (?, ?)"
+        self._db.execute(query, (event["id"], event.get("key_hash")))
+
+    def on_compacted(self, event: Event) -> None:
+        self._state.compacted_at = self._state.offset
+        self._state.cursor_shift = event["cursor"] - self._state.offset
 
     def on_join(self, event: Event) -> None:
         name = event["name"]
@@ -107,7 +117,7 @@ class Replay:
     def on_cancel(self, event: Event) -> None:
         unread = f"state = iif({UNREAD}, 'cancelled', state)"
         self._db.execute(
-            f"UPDATE deliveries SET {unread}, request = 'cancelled'"
+            f"UPDATE deliveries SET {unread}, request = 'cancelled', touched = :at"
             f" WHERE {_OF_ID} AND {OPEN_REQUEST}",
             event,
         )
@@ -122,7 +132,7 @@ class Replay:
 
     def on_expire(self, event: Event) -> None:
         request = "iif(request IS NULL, NULL, 'expired')"
-        self._update(event, f"state = 'expired', request = {request}", UNREAD)
+        self._update(event, f"state = 'expired', request = {request}, touched = :at", UNREAD)
 
     def on_withhold(self, event: Event) -> None:
         self._update(event, "state = 'withheld'", UNREAD)

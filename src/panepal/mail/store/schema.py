@@ -17,8 +17,11 @@ CREATE TABLE messages (
     sender TEXT NOT NULL, by_agent INTEGER NOT NULL, recipient TEXT, at REAL NOT NULL,
     thread TEXT NOT NULL, subject TEXT, expires REAL, key TEXT,
     sealed INTEGER NOT NULL,
-    damage TEXT  -- the size and time of a file that could not be parsed
+    damage TEXT,  -- the size and time of a file that could not be parsed
+    root INTEGER  -- for a reply, the message that began its chain of replies
 );
+CREATE INDEX by_root ON messages (root) WHERE root IS NOT NULL;
+CREATE TABLE deleted (id TEXT PRIMARY KEY, key_hash TEXT) WITHOUT ROWID;
 CREATE INDEX by_short ON messages (short);
 CREATE INDEX by_time ON messages (at);
 CREATE INDEX by_key ON messages (sender, key) WHERE key IS NOT NULL;
@@ -75,6 +78,8 @@ class State:
     """The index's single values."""
 
     offset: int = 0  # How much of the journal has been applied.
+    compacted_at: int = 0  # Where the part of the journal that compaction wrote ends.
+    cursor_shift: int = 0  # From there on, a line's cursor is its offset plus this.
     seq: int = 0
     members: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # These do not join again just by reading.

@@ -77,12 +77,11 @@ def set_profile(
     charter: str | None = None,
 ) -> Result:
     """Tell other agents what you do. Omitted fields stay as they are."""
-    changes = ProfileChanges(harness, model, offers, needs, charter)
-    values = vars(changes)
+    values = (harness, model, offers, needs, charter)
     # An empty value clears its field, unless the model is one that fills in every argument.
-    if None not in values.values() and any(values.values()):
-        changes = ProfileChanges(**{name: value or None for name, value in values.items()})
-    directory.register(call.mail, changes)
+    if None not in values and any(values):
+        values = (harness or None, model or None, offers or None, needs or None, charter or None)
+    directory.register(call.mail, ProfileChanges(*values))
     return directory.whois(call.mail, call.mail.caller.name).to_json()
 
 

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from panepal.errors import NotFound, did_you_mean
-from panepal.mail.model.addresses import parse_address
+from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.types import Agent, ChannelSummary
-from panepal.mail.store import locks
+from panepal.mail.store import locks, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.names import RESERVED, is_name
@@ -32,11 +33,28 @@ def names(ledger: Ledger) -> list[str]:
 def agents(store: Store, query: str | None) -> list[Agent]:
     wanted = (query or "").casefold().split()
     found = [agent for channel in store.channel_names() for agent in store.read(channel, _agents)]
+    found += _of_connected_workspaces(store)
     return [agent for agent in found if all(word in _text_of(agent) for word in wanted)]
 
 
+def is_public(ledger: Ledger, name: str) -> bool:
+    return name not in RESERVED and "public" in _profile(ledger, name)[1]
+
+
+def _of_connected_workspaces(store: Store) -> list[Agent]:
+    own = workspaces.of_home(store.home)
+    stores = {name: Store(workspaces.home_of(own.root, name)) for name in own.record.connected}
+    return [
+        replace(agent, channel=f"{workspace}:{channel}", last_activity=None)
+        for workspace, other in sorted(stores.items())
+        for channel in other.channel_names()
+        for agent in other.read(channel, _agents)
+        if agent.public
+    ]
+
+
 def whois(store: Store, here: str, address: str) -> Agent:
-    channel, name = parse_address(address, here)
+    channel, name = wanted = store.parse_address(address, here)
 
     def find(ledger: Ledger) -> Agent | None:
         return _agent(ledger, name) if name in names(ledger) else None
@@ -45,8 +63,12 @@ def whois(store: Store, here: str, address: str) -> Agent:
         return found
     everyone = agents(store, None)
     namesakes = [agent for agent in everyone if agent.name == name]
-    if len(namesakes) == 1 and "/" not in address:
-        return namesakes[0]
+    if foreign := [agent for agent in namesakes if (agent.channel, name) == wanted]:
+        return foreign[0]
+    # A bare name never leads out of the workspace.
+    local = [agent for agent in namesakes if not is_foreign(agent.address)]
+    if len(local) == 1 and "/" not in address:
+        return local[0]
     spellings = [agent.address.removeprefix(f"{here}/") for agent in everyone]
     hint = did_you_mean(address, spellings)
     if namesakes:
@@ -86,6 +108,7 @@ def _agent(ledger: Ledger, name: str) -> Agent:
         offers=lists.get("offers", ()),
         needs=lists.get("needs", ()),
         charter=texts.get("charter"),
+        public="public" in profile,
     )
 
 

@@ -1,4 +1,7 @@
-"""The journal as events. A position is a line's offset, and how many of its events are behind."""
+"""The journal as events. A position is a line's place, and how many of its events are behind.
+
+A line's place is the offset that it would have if the journal had never been compacted.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,6 +11,7 @@ from typing import Any
 from panepal.errors import BadInput
 from panepal.mail.model.events import EventPage, StreamEvent
 from panepal.mail.store import journal
+from panepal.mail.store.journal_format import is_well_formed
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
 
@@ -15,6 +19,7 @@ from panepal.mail.store.queries import lookup
 _TYPES = {
     "mail": "message",
     "gone": "pruned",
+    "deleted": "deleted",
     "join": "joined",
     "leave": "left",
     "read": "read",
@@ -32,32 +37,67 @@ _TYPES = {
     "reserve": "reserved",
     "unreserve": "unreserved",
 }
+_SEARCHED_TO_BYTES = 4096
 _COPIED = ("name", "names", "id", "reason", "by_guard", "patterns")
 
 
 def end(ledger: Ledger) -> str:
-    return f"{ledger.state.offset}-0"
+    return f"{ledger.state.offset + ledger.state.cursor_shift}-0"
 
 
 def page(ledger: Ledger, after: tuple[int, int], limit: int, viewer: str) -> EventPage:
-    start, skip = after
-    if start > ledger.state.offset or not journal.is_line_start(ledger.layout.journal, start):
+    with ledger.reading_journal():
+        start = _offset_of(ledger, after[0])
+        if start == ledger.state.offset:
+            return EventPage((), end(ledger))
+        return _page_from(ledger, start, after, limit, viewer)
+
+
+def _offset_of(ledger: Ledger, place: int) -> int:
+    """Where to start reading: at the line with that place, or shortly before."""
+    state = ledger.state
+    offset = place - state.cursor_shift
+    if state.cursor_shift and offset < state.compacted_at:
+        return _search_compacted(ledger, place)
+    if offset > state.offset or not journal.is_line_start(ledger.layout.journal, offset):
         raise BadInput("That cursor is not from this channel. Give an event's 'cursor', or 'now'.")
+    return offset
+
+
+def _search_compacted(ledger: Ledger, place: int) -> int:
+    """The lines that compaction wrote say where they were, and are in that order."""
+    path, low, high = ledger.layout.journal, 0, ledger.state.compacted_at
+    with path.open("rb") as file:
+        while high - low > _SEARCHED_TO_BYTES:
+            file.seek(middle := (low + high) // 2)
+            start = middle + len(file.readline())
+            event = journal.parse(file.readline(), path)
+            if is_well_formed(event) and "was" in event and event["was"][0] < place:
+                low = start
+            else:
+                high = middle
+    return low
+
+
+def _page_from(
+    ledger: Ledger, start: int, after: tuple[int, int], limit: int, viewer: str
+) -> EventPage:
     found: list[StreamEvent] = []
-    if start == ledger.state.offset:
-        return EventPage((), end(ledger))
     with closing(journal.read(ledger.layout.journal, start, is_locked=False)) as lines:
         for line, next_start in lines:
             if next_start > ledger.state.offset:
                 break
+            place, behind = line.get("was") or (start + ledger.state.cursor_shift, 0)
+            skip, start = max(0, after[1] - behind) if place == after[0] else 0, next_start
+            if place < after[0]:
+                continue
             if next_start == ledger.state.offset and _may_still_be_sent(ledger, line):
-                return EventPage(tuple(found), f"{start}-{skip}")
+                return EventPage(tuple(found), f"{place}-{skip}")
             for number, kind, fields in _events_in(ledger, line, skip, viewer):
                 time = datetime.fromtimestamp(line["at"], UTC)
-                found.append(StreamEvent(f"{start}-{number}", kind, time, fields))
+                found.append(StreamEvent(f"{place}-{behind + number}", kind, time, fields))
                 if len(found) == limit:
                     return EventPage(tuple(found), found[-1].cursor)
-            start, skip = next_start, 0
     return EventPage(tuple(found), end(ledger))
 
 

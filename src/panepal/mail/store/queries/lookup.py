@@ -99,6 +99,10 @@ def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> MessageRow:
     return rows[0]
 
 
+def ids_like(ledger: Ledger, id: str) -> list[str]:
+    return [row.id for row in _matching(ledger, id, Where())]
+
+
 def still_here(ledger: Ledger, ids: Sequence[str]) -> list[MessageRow]:
     """For whole ids that were handed out earlier, and may have been pruned since."""
     query = f"SELECT {COLUMNS} FROM messages m WHERE id = ?"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from panepal.errors import NotFound
+from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.types import Entry, MailFilter, MessageState, RequestStatus, Traffic
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
@@ -141,7 +142,10 @@ def _with_states(ledger: Ledger, entry: Entry, prefix: str) -> Entry:
         (entry.message.id, HUMAN),
     )
     states: dict[str, MessageState] = {
-        prefix + name: "queued" if state == "taken" else state for name, state, _ in deliveries
+        prefix + name: "queued" if state == "taken" else state
+        for name, state, request in deliveries
+        # Another workspace does not say what it has read.
+        if not (is_foreign(name) and (state == "queued" or (not request and state == "expired")))
     }
     statuses = {request for _, _, request in deliveries}
     status: RequestStatus = next(

@@ -1,27 +1,59 @@
 """Which messages a rule for pruning picks."""
 
+from typing import NamedTuple
+
 from panepal.mail.model.pruning import Pruned, PruneRule
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.schema import OPEN_REQUEST
 
 # Mail to everyone that the person has not marked read does not count: they see it in the window.
+# Nor does mail to another workspace, which has its own copy and sends no receipts.
 _IS_PENDING = f"""EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq
-    AND (state IN ('queued', 'taken', 'withheld', 'sealed') OR {OPEN_REQUEST})
+    AND (state IN ('queued', 'taken', 'withheld', 'sealed') AND NOT instr(name, ':')
+        OR {OPEN_REQUEST})
     AND NOT (name = 'human' AND m.recipient IS NULL))"""
-_IS_RECEIVED = "EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq AND state != 'queued')"
+_IS_RECEIVED = """EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq
+    AND (state != 'queued' OR instr(name, ':')))"""
+
+
+class _Row(NamedTuple):
+    id: str
+    at: float
+    is_pending: bool
+    is_received: bool
+    root: int
 
 
 def select(ledger: Ledger, rule: PruneRule) -> Pruned:
-    rows = ledger.rows(
-        f"SELECT id, at, {_IS_PENDING}, {_IS_RECEIVED} FROM messages m"
+    query = (
+        f"SELECT id, at, {_IS_PENDING}, {_IS_RECEIVED}, coalesce(root, seq) FROM messages m"
         " WHERE elsewhere IS NULL ORDER BY seq"
     )
+    rows = [_Row(*row) for row in ledger.rows(query)]
     if rule.before is not None:
-        rows = [row for row in rows if row[1] < rule.before.timestamp()]
+        picked = [row for row in rows if row.at < rule.before.timestamp()]
     elif rule.keep_last is not None:
-        rows = rows[: max(0, len(rows) - rule.keep_last)]
+        picked = rows[: max(0, len(rows) - rule.keep_last)]
     else:
         marks = ledger.rows("SELECT max(mark) FROM names")[0][0] or ""
-        rows = [row for row in rows if not row[2] and (row[3] or row[0] <= marks)]
-    ids = [id for id, _, is_pending, _ in rows if rule.include_unread or not is_pending]
-    return Pruned(ids, len(rows) - len(ids))
+        picked = [
+            row for row in rows if not row.is_pending and (row.is_received or row.id <= marks)
+        ]
+    going = [row for row in picked if rule.include_unread or not row.is_pending]
+    if rule.whole_exchanges:
+        staying = {row.root for row in set(rows) - set(going)}
+        going = [row for row in going if row.root not in staying]
+    return Pruned([row.id for row in going], len(picked) - len(going))
+
+
+def newest_time(ledger: Ledger, ids: list[str]) -> float:
+    wanted = set(ids)
+    times = (at for id, at in ledger.rows("SELECT id, at FROM messages") if id in wanted)
+    return float(max(times, default=0))
+
+
+def sending_channels(ledger: Ledger, ids: list[str]) -> set[str]:
+    """The other channels that these messages came from, and that index them too."""
+    wanted = set(ids)
+    rows = ledger.rows("SELECT id, sender FROM messages WHERE instr(sender, '/')")
+    return {sender.partition("/")[0] for id, sender in rows if id in wanted}

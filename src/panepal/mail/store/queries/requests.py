@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from panepal.mail.model.message import Message
+from panepal.mail.model.message import A2A_LABEL, Message
 from panepal.mail.model.types import Conflict, RequestState, UnreadFollowUp
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, unread_mail
@@ -11,6 +11,9 @@ from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import ANY, HUMAN
 
 _MOST_FOLLOW_UPS = 20
+_OPEN = (
+    f"deliveries d INDEXED BY open_requests CROSS JOIN messages m USING (seq) WHERE {OPEN_REQUEST}"
+)
 
 
 def states(ledger: Ledger, id: str, *, only_open: bool = False) -> dict[str, str]:
@@ -41,9 +44,46 @@ def followed_up(ledger: Ledger, id: str) -> set[str]:
     return {name for (name,) in rows}
 
 
-def check_answer(ledger: Ledger, answer: Message, request: Message) -> None:
+def meant_by_reply(ledger: Ledger, parent: Message, replier: str) -> Message:
+    """To an A2A caller, a reply to its follow-up is a reply to its request."""
+    is_follow_up = A2A_LABEL in parent.labels and parent.remote and not parent.is_request
+    if is_follow_up and replier != parent.sender:
+        for row in lookup.still_here(ledger, [parent.in_reply_to or ""]):
+            if (request := lookup.load(ledger, row)) and request.sender == parent.sender:
+                return request
+    return parent
+
+
+def open_with_workspace(ledger: Ledger, workspace: str) -> list[Message]:
+    """The open requests from that workspace, and those to it."""
+    rows = ledger.rows(
+        f"SELECT DISTINCT {COLUMNS} FROM {_OPEN} AND (d.name GLOB ?1 OR d.sender GLOB ?1)",
+        (f"{workspace}:*",),
+    )
+    return [message for row in rows if (message := lookup.load(ledger, MessageRow(*row)))]
+
+
+def _check_reaches_caller(ledger: Ledger, message: Message) -> None:
+    """A message that no A2A task shows would leave its caller waiting for ever."""
+    rows = ledger.rows(
+        f"SELECT {COLUMNS} FROM {_OPEN} AND d.name = ? AND d.sender = ? AND d.state = 'read'",
+        (message.sender, message.recipient),
+    )
+    for request in (lookup.load(ledger, MessageRow(*row)) for row in rows):
+        if request and request.remote and A2A_LABEL in request.labels:
+            raise Conflict(
+                f"This was not sent: {request.sender} calls over A2A, and sees only replies to its "
+                f"request. Send it as a reply to {request.short_id}, with the status 'progress' or "
+                "'blocked' if it is not the answer."
+            )
+
+
+def check_answer(ledger: Ledger, answer: Message, request: Message | None) -> None:
     """Call this under the same lock as the answer is written under."""
     name = answer.sender
+    if request is None:
+        _check_reaches_caller(ledger, answer)
+        return
     if not request.is_request or name == request.sender:
         return
     seq = lookup.find(ledger, request.id).seq

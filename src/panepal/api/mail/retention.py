@@ -1,0 +1,77 @@
+"""`retention_days`: a hub, or a team's host, deletes old mail that has been read."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from panepal.errors import PanepalError
+from panepal.mail.model.pruning import PruneRule
+from panepal.mail.service import pruning
+from panepal.mail.store import workspaces
+from panepal.mail.store.channels import Store
+
+_READ_SETTING_SECONDS = 60
+# Each pruning has the channel's index made again, so it is not done more often.
+_PRUNE_SECONDS = 86400
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def pruning_in_background(home: Path) -> Iterator[None]:
+    """Prunes at the start, when the setting changes, and then once a day. This never blocks."""
+    stop = threading.Event()
+    # Pruning is safe to kill, so the process need not wait for it.
+    threading.Thread(target=_keep_pruning, args=(home, stop), name="retention", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def retention_days(home: Path) -> int:
+    from panepal.config.settings import load_settings  # Most users of this package need no config.
+
+    return load_settings(home, home, environ={}).retention_days
+
+
+def prune_old_mail(home: Path, days: int) -> bool:
+    """In every workspace, if the home is a hub's. Returns whether all of it could be done."""
+    own = workspaces.of_home(home)
+    rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
+    is_done = True
+    for workspace in workspaces.every(home) if own.root == home else [own]:
+        store, count = Store(workspace.home), 0
+        # One channel that is locked or damaged must not keep the others growing.
+        for channel in (*store.channel_names(), None):
+            try:
+                if channel is None:
+                    pruning.free_room(workspace.home)
+                else:
+                    count += len(pruning.prune_channel(store, channel, rule, delete=True).ids)
+                    store.read(channel, lambda _: None)  # This makes its index again.
+            except PanepalError as error:
+                log.warning("Old mail was not pruned: %s", error)
+                is_done = False
+        if count:
+            log.info("Deleted %d old message(s) of the workspace %r.", count, workspace.name)
+    return is_done
+
+
+def _keep_pruning(home: Path, stop: threading.Event) -> None:
+    applied_days, due_at, last_error = 0, 0.0, ""
+    while not stop.is_set():
+        try:
+            days = retention_days(home)
+            if days and (days != applied_days or time.time() >= due_at):
+                gap = _PRUNE_SECONDS if prune_old_mail(home, days) else _PRUNE_SECONDS / 24
+                due_at = time.time() + gap
+            applied_days, last_error = days, ""
+        except PanepalError as error:
+            if str(error) != last_error:
+                log.warning("Old mail is not pruned: %s", last_error := str(error))
+        stop.wait(_READ_SETTING_SECONDS)

@@ -1,0 +1,156 @@
+"""One caller's tasks at one address, as requests in the store. All of this runs off the loop."""
+
+from a2a import types
+from a2a.utils import errors
+from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STATES
+from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor
+
+from panepal.api.mail import directory, mailbox
+from panepal.api.mail.connection import MOST_CHARACTERS
+from panepal.api.mail.local import LocalConnection
+from panepal.errors import BadInput, NotFound
+from panepal.hub.a2a import cards, incoming
+from panepal.hub.a2a.outgoing import TaskView, state_of
+from panepal.hub.urls import OWN_CHANNEL
+from panepal.mail.model.addresses import Address
+from panepal.mail.model.exchanges import Exchange
+from panepal.mail.model.message import A2A_LABEL
+from panepal.mail.model.types import Agent, Conflict, SendOptions
+from panepal.mail.store.queries import exchanges, lookup
+from panepal.names import ANY
+
+
+class Endpoint:
+    def __init__(self, mail: LocalConnection, channel: str, name: str) -> None:
+        self.mail, self._caller = mail, Address(mail.channel, mail.caller.name)
+        address = f"{mail.channel if channel == OWN_CHANNEL else channel}/{name}"
+        self._unknown = NotFound(f"There is no agent {address[:140]!r} that your token reaches.")
+        self._handed_over: set[str] = set()
+        try:
+            self._to = mail.store.parse_address(address, mail.channel)
+        except BadInput as error:
+            raise self._unknown from error
+
+    def card(self, base_url: str) -> types.AgentCard:
+        if agent := self._agent():
+            return cards.of_agent(agent, base_url)
+        channel = self._to.channel
+        agents = [one for one in directory.agents(self.mail) if one.channel == channel]
+        return cards.of_any(channel, agents, base_url)
+
+    def send(self, message: types.Message) -> TaskView:
+        body, files = incoming.content_of(message)
+        key, thread = incoming.key_of(message.message_id), incoming.thread_of(message)
+        if message.task_id:
+            self._check_takes_follow_up(self.get(message.task_id), thread, key)
+        elif not self._was_sent(key):
+            self._agent()
+        options = SendOptions(
+            to=self._to.seen_from(self.mail.channel),
+            in_reply_to=message.task_id or None,
+            request=not message.task_id,
+            thread=None if message.task_id else thread,
+            labels=[A2A_LABEL],
+            key=key,
+            attachments=files,
+        )
+        sent = mailbox.send(self.mail, body, options)
+        return self.get(message.task_id or sent.message.id)
+
+    def get(self, id: str) -> TaskView:
+        """Another caller's task, or another endpoint's, is one that does not exist."""
+        for summary in exchanges.summaries(self.mail.store, self._caller, self._to, id):
+            return self._view(summary)
+        raise errors.TaskNotFoundError(f"You have no task {id[:70]!r} at this endpoint.")
+
+    def cancel(self, id: str) -> TaskView:
+        try:
+            if self.get(id).exchange.status != "cancelled":
+                mailbox.cancel(self.mail, id)
+        except Conflict as error:
+            if self.get(id).exchange.status != "cancelled":
+                raise errors.TaskNotCancelableError("The task has already ended.") from error
+        return self.get(id)
+
+    def page(self, asked: types.ListTasksRequest) -> types.ListTasksResponse:
+        """The most recently changed come first. A page ends early rather than grow too large."""
+        size = asked.page_size if asked.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
+        length = asked.history_length if asked.HasField("history_length") else None
+        matching = sorted(self._matching(asked), key=_place, reverse=True)
+        rest = matching
+        if asked.page_token:
+            if (cursor := decode_list_tasks_cursor(asked.page_token)) is None:
+                raise errors.InvalidParamsError("That pageToken is not from this list.")
+            rest = [one for one in rest if _place(one) < (cursor.timestamp_ns or 0, cursor.task_id)]
+        tasks, room = list[types.Task](), MOST_CHARACTERS
+        while len(tasks) < min(size, len(rest)) and room > 0:
+            view = self._view(rest[len(tasks)])
+            tasks.append(view.task(length, with_artifacts=asked.include_artifacts))
+            room -= tasks[-1].ByteSize()
+        last = _place(rest[len(tasks) - 1]) if len(tasks) < len(rest) else None
+        return types.ListTasksResponse(
+            tasks=tasks,
+            next_page_token=encode_list_tasks_cursor(ListTasksCursor(*last)) if last else "",
+            page_size=size,
+            total_size=len(matching),
+        )
+
+    def hand_over(self, view: TaskView) -> None:
+        """The view's replies are about to go to the caller."""
+        self._handed_over.update(one.id for one in view.replies)
+
+    @property
+    def has_handed_over(self) -> bool:
+        return bool(self._handed_over)
+
+    def mark_read(self) -> None:
+        """Call this once what was handed over has been written to the caller."""
+        ids, self._handed_over = sorted(self._handed_over), set()
+        mailbox.mark_read(self.mail, ids)
+
+    def _agent(self) -> Agent | None:
+        """None for `any`."""
+        if self._to.name == ANY and self.mail.store.has(self._to.channel):
+            return None
+        if self._to == self._caller:
+            raise BadInput("That endpoint is your token's own name. Address another agent.")
+        try:
+            return directory.whois(self.mail, "/".join(self._to))
+        except NotFound as error:
+            raise self._unknown from error
+
+    def _was_sent(self, key: str) -> bool:
+        return bool(self.mail.read(lambda ledger: lookup.with_key(ledger, self._caller.name, key)))
+
+    def _check_takes_follow_up(self, task: TaskView, thread: str | None, key: str) -> None:
+        if thread not in (None, task.exchange.thread):
+            raise errors.InvalidParamsError("That contextId is not the task's. Leave it out.")
+        if task.state in TERMINAL_TASK_STATES and not self._was_sent(key):
+            raise errors.UnsupportedOperationError(
+                "The task has ended. Leave out taskId to start another in its context."
+            )
+
+    def _view(self, summary: Exchange) -> TaskView:
+        name = self._caller.name
+        exchange = self.mail.read(lambda ledger: exchanges.with_messages(ledger, summary, name))
+        return TaskView(self.mail.store.home, name, exchange)
+
+    def _matching(self, asked: types.ListTasksRequest) -> list[Exchange]:
+        found = exchanges.summaries(self.mail.store, self._caller, self._to)
+        found = [one for one in found if asked.context_id in ("", one.thread)]
+        # Only its messages tell an open task's state, or whether an answer is still held back.
+        held_back = self.mail.read(lambda ledger: exchanges.held_back(ledger, self._caller.name))
+        found = [
+            self._view(one).exchange
+            if one.status in ("open", "progress", "blocked") or one.id in held_back
+            else one
+            for one in found
+        ]
+        if asked.HasField("status_timestamp_after"):
+            since = asked.status_timestamp_after.ToNanoseconds()
+            found = [one for one in found if _place(one)[0] >= since]
+        return [one for one in found if asked.status in (0, state_of(one))]
+
+
+def _place(exchange: Exchange) -> tuple[int, str]:
+    return round(exchange.updated.timestamp() * 1e6) * 1000, exchange.id

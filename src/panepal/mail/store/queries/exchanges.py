@@ -1,0 +1,83 @@
+"""The requests that one caller has sent to one address over A2A."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from panepal.mail.model.addresses import Address, reaches
+from panepal.mail.model.exchanges import Exchange
+from panepal.mail.model.message import A2A_KEY
+from panepal.mail.store.channels import Store
+from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.queries import lookup
+from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
+
+_SUMMARY = (
+    "SELECT id, thread, request, state, d.name, max(at, coalesce(touched, 0)) FROM messages m"
+    " INDEXED BY {index} CROSS JOIN deliveries d USING (seq) WHERE m.sender = :sender"
+    f" AND key > '{A2A_KEY}' AND key < '{A2A_KEY[:-1]}.' AND recipient = :to"
+    " AND request IS NOT NULL AND root IS NULL"
+)
+
+
+def summaries(store: Store, caller: Address, to: Address, id: str | None = None) -> list[Exchange]:
+    """Their states are in the addressee's channel, unless that is in another workspace."""
+    there = caller.channel if ":" in to.channel else to.channel
+    if not store.has(there):
+        return []
+    values = {"sender": caller.seen_from(there), "to": to.seen_from(there), "id": id}
+    query = _SUMMARY.format(index="by_key")
+    if id is not None:
+        query = _SUMMARY.format(index="by_short") + " AND short = substr(:id, 27, 8) AND id = :id"
+    return [
+        Exchange(
+            id,
+            thread,
+            status,
+            holder=Address(there, holder).seen_from(caller.channel),
+            is_read=state in ("read", "answered"),
+            updated=datetime.fromtimestamp(at, UTC),
+        )
+        for id, thread, status, state, holder, at in store.read(
+            there, lambda ledger: ledger.rows(query, values)
+        )
+    ]
+
+
+def with_messages(ledger: Ledger, summary: Exchange, name: str) -> Exchange:
+    """Read the summary first, so that every reply that it counts is found here."""
+    root = "(SELECT seq FROM messages WHERE id = ?1)"
+    query = f"SELECT {COLUMNS} FROM messages m WHERE seq = {root} OR root = {root} ORDER BY seq"
+    loaded = (lookup.load(ledger, MessageRow(*row)) for row in ledger.rows(query, (summary.id,)))
+    own = [one for one in loaded if one and (one.sender == name or reaches(one.recipient, name))]
+    visible = set(lookup.visible_ids(ledger, [one.id for one in own], name))
+    messages = tuple(one for one in own if one.id in visible)
+    from_holder = [one for one in own if one.sender == summary.holder]
+    answers = (one for one in from_holder if one.in_reply_to == summary.id and one.answers(name))
+    status, answer = summary.status, next(answers, None)
+    if status in ("open", "progress", "blocked", "answered") and from_holder:
+        # The replies may be ahead of the summary, and a pause or a seal may hide some of them.
+        last = answer or from_holder[-1]
+        if last.id not in visible:
+            status = "progress"
+        elif answer:
+            status = "answered"
+        elif status != "answered" and summary.is_read:
+            is_dealt_with = any(one.sender == name for one in own[own.index(last) :])
+            status = "blocked" if last.status == "blocked" and not is_dealt_with else "progress"
+    return replace(
+        summary,
+        status=status,
+        updated=max([summary.updated, *(one.timestamp for one in messages)]),
+        messages=messages,
+        answer=answer if status == "answered" else None,
+    )
+
+
+def held_back(ledger: Ledger, name: str) -> set[str]:
+    """The requests that have a reply which the name may not see yet."""
+    where = lookup.visible_to(ledger, name)
+    query = (
+        "SELECT request.id FROM messages m JOIN messages request ON request.seq = m.root"
+        f" WHERE request.sender = :viewer AND request.key IS NOT NULL AND NOT ({where})"
+    )
+    return {id for (id,) in ledger.rows(query, where.values)}
