@@ -46,7 +46,7 @@ def remove(workspace: Workspace, *, delete: bool = False) -> Path | None:
     """Its tokens and logins end at once. Returns where its files now are, if they stay."""
     if workspace.name == DEFAULT_WORKSPACE:
         raise BadInput("The default workspace is the home itself, and cannot be removed.")
-    folder = make_private_folder(workspace.home.with_name(".removed"))
+    folder = make_private_folder(workspace.home.with_name(workspaces.REMOVED))
     kept = folder / f"{workspace.name}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
     with workspaces.changing(workspace.root) as records:
         connected = _record_of(workspace, records).connected

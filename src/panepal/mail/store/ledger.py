@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import indexer, journal, locks, notify, older_indexes
+from panepal.mail.store import indexer, journal, locks, notify, older_indexes, workspaces
 from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
@@ -62,6 +62,7 @@ class Ledger:
         try:
             for folder in self.layout.folders:
                 if not os.access(folder, os.F_OK):
+                    workspaces.check_not_removed(self.layout.home)
                     make_private_folder(folder)
             with locks.holding(self.layout.write_lock, seconds, self._mutex):
                 try:

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.errors import NotFound, PanepalError, StorageError, did_you_mean
 from panepal.mail.store import journal, locks
 from panepal.names import DEFAULT_WORKSPACE, is_name
 from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
 from panepal.project_homes import trusted_folder
 
-FOLDER = "workspaces"
+FOLDER, REMOVED = "workspaces", ".removed"
 _VERSION = 1
 
 
@@ -55,6 +55,12 @@ def of_home(home: Path) -> Workspace:
         if record := load(root).get(home.name):
             return Workspace(home.name, root, record)
     return Workspace(DEFAULT_WORKSPACE, home, load(home)[DEFAULT_WORKSPACE])
+
+
+def check_not_removed(home: Path) -> None:
+    """A call or a team that outlives its workspace must not make that folder again."""
+    if home.parent.name == FOLDER and not home.exists() and home.with_name(REMOVED).is_dir():
+        raise StorageError(f"There is no workspace {home.name!r} any more. Ask the hub's owner.")
 
 
 def every(root: Path) -> list[Workspace]:
