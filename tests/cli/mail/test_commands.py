@@ -185,7 +185,7 @@ def test_colour_follows_the_flag_and_no_color(channel):
 
 
 def test_first_indexing_shows_a_progress_bar_once(home):
-    for number in range(2500):
+    for number in range(6000):
         letterbox.write(home, str(number), channel="old")
     assert "Indexing old" in in_a_terminal("inbox", "--channel", "old")
     assert "Indexing" not in in_a_terminal("inbox", "--channel", "old")

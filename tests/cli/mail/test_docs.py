@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from panepal.mail.store.replay import Replay
 from panepal.mcp_server.tools import TOOLS
 from tests.support.command import PANEPAL
@@ -15,10 +17,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-def test_every_example_of_the_mail_page_prints_what_it_shows(tmp_path):
-    text = "".join(blocks("mail.md", "console"))
+@pytest.mark.parametrize(("page", "least"), [("mail.md", 20), ("workspaces.md", 8)])
+def test_every_example_of_a_page_prints_what_it_shows(tmp_path, page, least):
+    text = "".join(blocks(page, "console"))
     examples = [each.partition("\n") for each in re.split(r"(?m)^\$ ", text)[1:]]
-    assert len(examples) > 20
+    assert len(examples) > least
     (tmp_path / "shop").mkdir()
     path = f"{Path(PANEPAL).parent}{os.pathsep}{os.environ['PATH']}"
     printed = subprocess.check_output(

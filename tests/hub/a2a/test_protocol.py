@@ -1,6 +1,8 @@
 """Cards, refusals and the hub's limits, as they are on the wire."""
 
+import json
 import socket
+import subprocess
 import sys
 from contextlib import AsyncExitStack, aclosing
 
@@ -11,10 +13,11 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from google.protobuf.json_format import ParseDict
 
 from panepal.hub.tokens import Tokens
+from tests.cli.mail.test_docs import blocks
 from tests.hub import rig
 from tests.hub.a2a.caller import BINDINGS, asking, client_of, first_task
 from tests.mail.talk import shown
-from tests.support.waiting import until
+from tests.support.waiting import until, wait_for
 
 CARD = "/.well-known/agent-card.json"
 VERSION = {"A2A-Version": "1.0"}
@@ -155,6 +158,18 @@ async def test_streams_count_as_waiting_calls_and_end_with_their_token(hub, shop
         for stream in streams:
             assert [event async for event in stream] == []
     await until(lambda: not hub.is_watching(shop.name), "the hub to stop watching")
+
+
+def test_the_example_in_the_docs_prints_the_answer(hub, shop):
+    (code,) = blocks("a2a.md", "python")
+    code = code.replace("http://127.0.0.1:8737/a2a/shop/claude", f"{hub.url}/a2a/{shop.name}/local")
+    added = hub.command("token", "add", f"callers-{shop.name}/crm", "--allow", shop.name, "--json")
+    environment = {"PANEPAL_TOKEN": json.loads(added.stdout)["token"]}
+    argv = [sys.executable, "-c", code]
+    with subprocess.Popen(argv, env=environment, stdout=subprocess.PIPE, text=True) as caller:
+        (request,) = wait_for(lambda: shop.unread("local").messages, "the request")
+        shop.send("local", "It is sound", in_reply_to=request.id)
+        assert caller.stdout.read() == "It is sound\n"
 
 
 def test_capabilities_give_the_version_limits_and_protocols(hub):
