@@ -121,6 +121,6 @@ async def run_action(window, action, way="key"):
     if way == "key":
         window.command(" " if key == "space" else key)
     elif way == "mouse":
-        await window.from_menu(f"{key:<2} {label}")
+        await window.from_menu(f"{key} {label}")
     else:
         window.command(f"p\x1b[200~{label}\x1b[201~\r")

@@ -107,7 +107,7 @@ async def test_the_sidebar_resizes(window, keys):
 async def test_an_agent_is_added_while_the_team_runs(window, team, act):
     await act(window, "add")
     await window.click("probe        ")
-    await window.sees("chosen")
+    await window.sees("▐✓▌ probe", "▐ ▌ shell")
     await window.click("Name (optional")
     window.type("ada\r")
     await window.sees("'ada' is already in this team")

@@ -183,14 +183,16 @@ async def test_arrows_walk_through_the_messages(window, team):
 
 @pytest.mark.parametrize("by_mouse", [False, True])
 async def test_a_long_message_folds(window, team, by_mouse):
-    team.channel.send("ada", "\n".join(f"row {number:02}" for number in range(25)))
+    team.channel.send("ada", "\n".join(f"row {number:02}" for number in range(40)))
     await window.sees("row 09", "show all")
-    assert "row 24" not in window.screen.text
+    assert "row 39" not in window.screen.text
     if by_mouse:
         await window.click("show all")
     else:
         window.command("c\r")
-    await window.sees("row 24")
+    await window.no_longer_sees("show all")
+    window.type("\x1b[F")
+    await window.sees("row 39")
 
 
 async def test_a_reply_goes_to_the_sender_in_the_thread(window, team, choose):

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from panepal import times
 from panepal.agent_spec import AgentSpec
 from panepal.api.callers import PERSON
 from panepal.api.team import review, talk
@@ -21,15 +22,19 @@ from panepal.api.team.session import TeamSession
 from panepal.config import LAYOUTS
 from panepal.config.themes import BUILTIN
 from panepal.harness.turn_events import EventKind, TurnEvent
+from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks import assigning
 from panepal.host.tasks.record import Comment
-from panepal.host.team import delivery
+from panepal.host.team import agent as agent_module
+from panepal.host.team import delivery, last_look, needs
+from panepal.host.team.record import AgentRecord, TeamRecord, save_record
+from panepal.host.team.summary import AgentSummary, Need, TaskSummary, TeamSummary
 from panepal.host.turns import turn_log
 from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.service import drafts, sending
 from panepal.terminal import capture
-from panepal.turns.model import Turn, TurnState
-from panepal.window import times
+from panepal.turns.model import Turn, TurnState, Usage
+from panepal.window.actions import coming_back as coming_back_module
 from panepal.window.app import Window
 from panepal.window.sidebar import captions, card
 from tests.support.channel import Channel
@@ -67,7 +72,8 @@ def fixed_clock(monkeypatch):
         # A turn's start is its id, so this clock must move, though never by a whole minute.
         began = time.monotonic()
         slow = SimpleNamespace(time=lambda: NOW.timestamp() + (time.monotonic() - began) / 1000)
-        patch.setattr(delivery, "time", slow)
+        for module in (delivery, agent_module, needs, last_look):
+            patch.setattr(module, "time", slow)
         patch.setenv("TZ", "UTC")
         time.tzset()
         yield
@@ -283,7 +289,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
     (home / "harnesses/mute.toml").write_text(f"command = {mute}\n[input]\nbox = '^>(?P<text>.*)'")
     monkeypatch.setenv("PATH", "/nowhere")  # So that the launcher lists the same everywhere.
 
-    def picture(story=talking, keys="", size=(120, 40), solo=None, **flags):
+    def picture(story=talking, keys="", size=(120, 40), solo=None, others=(), **flags):
         team = make_team(home, project, **flags)
 
         class Staged(Window):
@@ -298,6 +304,8 @@ def picture(snap_compare, home, project, probes, monkeypatch):
 
         async def settle(pilot):
             window = pilot.app
+            await window.services.others.loaded()
+            window.services.others.teams = {one.channel: one for one in others}
 
             async def still():
                 window.services.updates.now()
@@ -305,8 +313,11 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 views = [frame.view for frame in window.stage.frames.values() if frame.display]
                 loaded = window.sidebar.conversation.is_current or not window.sidebar.display
                 are_still = all(view.fits and not view.viewport.is_busy for view in views)
+                are_still = are_still and all(capture(one.pane.terminal).strip() for one in views)
                 diff = window.actions.tasks.view
                 is_read = not diff or diff.follower.reading
+                overview = window.actions.going.view
+                is_read = is_read and (not overview or overview.has_read_saved_teams)
                 return window.router.idle and loaded and are_still and is_read
 
             for typed in ("", *keys.split(PAUSE)):
@@ -423,3 +434,106 @@ def test_tasks(tasks_picture, keys, size, theme):
 )
 def test_task_dialogs(tasks_picture, keys, size, theme):
     assert tasks_picture(keys=PREFIX + keys, size=size, theme=theme)
+
+
+NEW_VIEW_SIZES = pytest.mark.parametrize("size", [(80, 24), (170, 45)], ids=["small", "large"])
+REVIEW = f"""The rounding is right, but three things stand in the way of an approval.
+
+1. **Overflow** in `total()`: a cart of more than a thousand items passes through a float.
+2. The tax rate is read once at import, so a change of the config needs a restart.
+3. No test covers half a cent.
+
+```python
+{ROUNDED_CART}```
+
+Ask again when they are fixed."""
+
+
+def minutes_ago(minutes):
+    return NOW.timestamp() - 60 * minutes
+
+
+def other_teams():
+    usage, answer = Usage(180_000, 2_400, 0, 0.61), "The feed validates, and has all 40 posts."
+    feed = ("Add an Atom feed", "a1", "panepal/blog/add-an-atom-feed", 212, 18, answer, usage)
+    blog = TeamSummary(
+        "blog",
+        "/home/you/blog",
+        (
+            AgentSummary("claude", "claude", "/", "done", minutes_ago(12), *feed),
+            AgentSummary("codex", "codex", "/", "dialog", minutes_ago(47), branch="main"),
+        ),
+        (TaskSummary("b2", "Link the feed from each page", "queued"),),
+        (
+            Need("dialog", "codex has a dialog open", "codex", since=minutes_ago(47)),
+            Need("review", "“Add an Atom feed” is ready for review", since=minutes_ago(12)),
+        ),
+        usage=usage,
+    )
+    trouble = "The host of 'api' does not answer. End it with 'panepal stop api'."
+    return TeamSummary("api", "/home/you/api", trouble=trouble), blog
+
+
+async def beside_a_stopped_team(scene):
+    await talking(scene)
+    scene.say("ada", "Should slugs keep their accents?", to="human")
+    saved = TeamRecord("/home/you/docs", seats=[AgentRecord("gemini", "gemini", "/")])
+    save_record(TeamAddress(scene.team.address.home, "docs"), saved.encode())
+    scene.team.record.project = "/home/you/shop"
+
+
+async def with_a_review(scene):
+    await scene.start_agents("ada", "bob")
+    scene.say("ada", "Please review the rounding.", to="bob", read_by=["bob"])
+    scene.say("bob", REVIEW, to="ada", read_by=["ada"])
+
+
+async def coming_back(scene):
+    team, names = scene.team, ("ada", "bob", "cy", "di")
+    await scene.start_agents(*names[:2])
+    for name in names[2:]:
+        scene.channel.join(name)
+    scene.say("human", "Round the totals.", read_by=names[:3], minutes_ago=95)
+    team.notes.looked_at, team.notes.seen_message = minutes_ago(90), 1
+    for number in range(6):
+        scene.say("ada", f"Question {number}?", to="cy", request=True, wake=False)
+    await scene.show("bob", "\r\nAllow this? (y/n)\x1b]7501;state=blocked\a", "dialog")
+    log = turn_log.log_path(team.address, "ada")
+    for minutes in (80, 30):
+        start, answer = minutes_ago(minutes), "The totals round to the even cent now."
+        turn_log.append_turn(log, Turn(TurnState.DONE, start, start + 200, "Round.", answer))
+        turn_log.append_usage(log, start, Usage(90_000, 1_200, 0, 0.3))
+
+
+@NEW_VIEW_SIZES
+def test_overview(picture, size):
+    assert picture(beside_a_stopped_team, keys=PREFIX + "o", size=size, others=other_teams())
+
+
+@NEW_VIEW_SIZES
+def test_another_folder(picture, size, project):
+    for name in ("blog", "docs", "docs-old"):
+        project.with_name(name).mkdir()
+    assert picture(keys=f"{PREFIX}o{PAUSE}a{PAUSE}d\t", size=size, others=other_teams()[1:])
+
+
+@NEW_VIEW_SIZES
+@pytest.mark.parametrize("keys", ["", PREFIX + "v"], ids=["sidebar", "wide"])
+def test_reading(picture, keys, size):
+    assert picture(with_a_review, keys=keys, size=size)
+
+
+@NEW_VIEW_SIZES
+@pytest.mark.parametrize("keys", [PREFIX + "R", f"{PREFIX}R{PAUSE}q"], ids=["recap", "new"])
+def test_coming_back(picture, keys, size, monkeypatch):
+    monkeypatch.setattr(coming_back_module, "_LONGER_ABSENCE", float("inf"))
+    assert picture(coming_back, keys=keys, size=size)
+
+
+@NEW_VIEW_SIZES
+def test_quick_shell(picture, size, tmp_path, monkeypatch):
+    shell = tmp_path / "sh"
+    shell.write_text("#!/bin/sh\nprintf '$ '; read line")
+    shell.chmod(0o700)
+    monkeypatch.setenv("SHELL", str(shell))
+    assert picture(keys=PREFIX + "!", size=size)

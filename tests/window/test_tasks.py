@@ -61,8 +61,8 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     await window.no_longer_sees("Assign a task")
     shop.set_check("true")
     window.command("T")
-    await window.click("own worktree: no")
-    await window.sees("own worktree: yes")
+    await window.click("▐ ▌ A fresh agent")
+    await window.sees("▐✓▌ A fresh agent")
     window.type("\r")
     await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
     assert shop.task("probe").owns_worktree
@@ -75,8 +75,8 @@ async def test_the_launcher_can_choose_a_lead(team, attach):
     await start_agents(team, "ada=probe")
     window = await attach(environ={"PATH": "/nowhere"})
     window.command("a")
-    await window.click("starts workers: no")
-    await window.sees("starts workers: yes")
+    await window.click("▐ ▌ The first one")
+    await window.sees("▐✓▌ The first one")
     await window.click(" Add  ")
     await window.until(lambda: team.tasks.record.lead == "agent", "the lead")
 

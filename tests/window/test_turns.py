@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from panepal import times
 from panepal.config import load_settings
 from panepal.config.keys import Action
 from panepal.harness import PaneState
@@ -16,10 +17,9 @@ from panepal.mail.service import drafts, sending
 from panepal.terminal import Bell
 from panepal.turns.failures import Failure
 from panepal.turns.model import Turn, TurnState, Usage
-from panepal.window import times
 from panepal.window.panes.captions import fitting, footnotes, titles
 from panepal.window.sidebar.addressees import addressed_panes
-from panepal.window.sidebar.receipts import states_of
+from panepal.window.sidebar.receipts import receipts_of
 from panepal.window.spending import spending_labels
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, mouse
@@ -273,8 +273,8 @@ async def test_mail_for_the_next_step_is_not_called_held(agents, team):
     message = team.channel.send("human", "Hello", to="bob").message
     snapshot = take_snapshot(team)
     bob = replace(snapshot.agents["bob"], hold="bob is busy", at_next_step={message.id})
-    [(text, _)] = states_of(team.channel.page(50)[0], replace(snapshot, agents={"bob": bob}))
-    assert text == "→ bob gets it at its next step"
+    [receipt] = receipts_of(team.channel.page(50)[0], replace(snapshot, agents={"bob": bob}))
+    assert str(receipt) == "→ bob gets it at its next step"
 
 
 async def test_captions_keep_what_matters_most_as_a_pane_narrows(agents, team, monkeypatch):

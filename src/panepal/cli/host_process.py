@@ -13,6 +13,7 @@ from typing import Any
 
 from panepal.api.callers import HOST, PERSON, Caller
 from panepal.api.team import operations
+from panepal.api.team.away_alerts import send_alerts
 from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
 from panepal.cli.output import warn
@@ -78,7 +79,7 @@ async def serve(options: dict[str, Any]) -> None:
     gc.enable()
     address = TeamAddress(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])
-    host = Host(address, run_operation, open_window)
+    host = Host(address, run_operation, open_window, [send_alerts])
     await host.run(listener, lambda: make_team(address, options))
 
 

@@ -36,6 +36,11 @@ class Action(StrEnum):
     ASSIGN = auto()
     CHANGES = auto()
     TASKS = auto()
+    OVERVIEW = auto()
+    RECAP = auto()
+    DISMISS = auto()
+    READ = auto()
+    SHELL = auto()
     PALETTE = auto()
     HELP = auto()
     DETACH = auto()
@@ -61,8 +66,8 @@ ACTION_GROUPS = {
     "Talk": {
         Action.WRITE: ActionInfo("m", "Write a message"),
         Action.PAUSE: ActionInfo("space", "Pause or unpause"),
-        Action.NEXT: ActionInfo("n", "Next that needs you"),
         Action.CONVERSATION: ActionInfo("c", "Browse messages"),
+        Action.READ: ActionInfo("v", "Read at full width"),
         Action.AGENTS: ActionInfo("@", "Find an agent"),
         Action.QUOTE: ActionInfo('"', "Quote the selection"),
         Action.DELIVER: ActionInfo("w", "Deliver mail anyway"),
@@ -77,12 +82,14 @@ ACTION_GROUPS = {
         Action.THEME: ActionInfo("t", "Choose a theme"),
         Action.INTERRUPT: ActionInfo("i", "Interrupt this agent"),
         Action.CONTINUE: ActionInfo("C", "Continue cut-off work"),
+        Action.SHELL: ActionInfo("!", "Quick shell"),
     },
     "Team": {
         Action.ADD: ActionInfo("a", "Add an agent"),
         Action.REMOVE: ActionInfo("x", "Remove this agent"),
         Action.RESTART: ActionInfo("r", "Restart this agent"),
         Action.INTERRUPT_ALL: ActionInfo("I", "Interrupt everyone"),
+        Action.RECAP: ActionInfo("R", "Recap"),
         Action.PALETTE: ActionInfo("p", "Command palette"),
         Action.HELP: ActionInfo("?", "Help"),
         Action.DETACH: ActionInfo("d", "Detach"),
@@ -92,6 +99,11 @@ ACTION_GROUPS = {
         Action.ASSIGN: ActionInfo("T", "Assign a task"),
         Action.CHANGES: ActionInfo("g", "This agent's changes"),
         Action.TASKS: ActionInfo("G", "List the tasks"),
+    },
+    "All teams": {
+        Action.OVERVIEW: ActionInfo("o", "Overview"),
+        Action.NEXT: ActionInfo("n", "Next that needs you"),
+        Action.DISMISS: ActionInfo("N", "Dismiss that entry"),
     },
     "Move": {
         Action.FOCUS_LEFT: ActionInfo("left", "Focus to the left"),

@@ -36,6 +36,7 @@ _SCALARS = (
 _ONLY_THE_USERS = {
     "auto_continue": "spends your money",
     "alert_command": "runs a program",
+    "alert_after": "is for all projects",
     "retention_days": "deletes mail",
 }
 _NUMBERS = ("scrollback", "loop_guard")
@@ -79,6 +80,8 @@ class Settings:
     """In US dollars. 0 is no budget."""
     auto_continue: bool = False
     alert_command: tuple[str, ...] = ()
+    alert_after: int = 30
+    """In seconds."""
     retention_days: int = 0
     """0 keeps mail for ever."""
     tasks: TaskSettings = TaskSettings()
@@ -170,6 +173,7 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             budget=_read_budget(table, settings.budget),
             auto_continue=table.get("auto_continue", bool, settings.auto_continue),
             alert_command=_read_alert_command(table) or settings.alert_command,
+            alert_after=table.number("alert_after", settings.alert_after, 1, 86_400),
             retention_days=table.number("retention_days", settings.retention_days, 0, 36_500),
         )
     return settings

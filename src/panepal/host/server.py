@@ -5,8 +5,9 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
+from typing import Any
 
 from panepal.api.callers import Caller
 from panepal.errors import PanepalError
@@ -23,6 +24,9 @@ WindowFactory = Callable[[Team, ClientConnection, Control], Awaitable[Control]]
 OperationRunner = Callable[[Team, Caller, str, object], Awaitable[object]]
 """Runs the operation of that name, with the arguments as they came in the request."""
 
+BackgroundJob = Callable[[Team], Coroutine[Any, Any, None]]
+"""Runs beside an open team, and is cancelled when that stops."""
+
 _UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
 _OPERATIONS_THAT_LOAD_CODE = ("attach", "add", "resume", "restart")
@@ -32,8 +36,13 @@ log = logging.getLogger(__name__)
 
 class Host:
     def __init__(
-        self, address: TeamAddress, run_operation: OperationRunner, show_window: WindowFactory
+        self,
+        address: TeamAddress,
+        run_operation: OperationRunner,
+        show_window: WindowFactory,
+        background_jobs: Sequence[BackgroundJob] = (),
     ) -> None:
+        self._background_jobs = background_jobs
         self._address, self._run_operation, self._show_window = address, run_operation, show_window
         self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
         self._clients: dict[ClientConnection, asyncio.Task[None]] = {}
@@ -45,12 +54,13 @@ class Host:
     async def run(self, listener: socket.socket, make_team: Callable[[], Team]) -> None:
         loop = asyncio.get_running_loop()
         server = await self._serve(listener)
-        team = None
+        team, jobs = None, []
         try:
             team = await asyncio.to_thread(make_team)
             self._stop = team.stopping
             await team.open()
             self._team.set_result(team)
+            jobs = [asyncio.create_task(job(team)) for job in self._background_jobs]
         except PanepalError as error:  # The command that started us is waiting to hear it.
             self._team.set_exception(error)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -63,6 +73,8 @@ class Host:
                     team.login.keep_link()
                 self._collect_garbage()
         finally:
+            for job in jobs:
+                job.cancel()
             server.close()
             self._address.socket.unlink(missing_ok=True)
             if self._windows:

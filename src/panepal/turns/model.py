@@ -44,9 +44,7 @@ class Turn:
 
     @property
     def question(self) -> str | None:
-        """The last line of the answer, if that asks something."""
-        last = (self.answer or "").strip().rpartition("\n")[2]
-        return last if last.rstrip("*_` )").endswith(("?", "？")) else None
+        return question_in(self.answer or "")
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -94,6 +92,12 @@ class Usage:
     def to_json(self) -> dict[str, object]:
         keys = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
         return {key: getattr(self, key) for key in keys}
+
+
+def question_in(text: str) -> str | None:
+    """The last line, if that asks something."""
+    last = text.strip().rpartition("\n")[2]
+    return last if last.rstrip("*_` )").endswith(("?", "？")) else None
 
 
 def iso_time(seconds: float | None) -> str | None:

@@ -1,14 +1,15 @@
 """What reaches the person through their terminal: bells, notices, the title, the clipboard."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from panepal.host.ipc.protocol import Control
 from panepal.host.team.snapshot import TeamSnapshot
-from panepal.host.team.summary import Need
+from panepal.host.team.summary import TeamNeed
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
-from panepal.window.status_bar import team_label
+from panepal.window.status_bar import need_text, team_label
 
 
 class Alerts:
@@ -19,18 +20,29 @@ class Alerts:
         send: Callable[[bytes | Control], None],
     ) -> None:
         self._environ, self._send = environ, send
-        self._known_needs, self._label = set(team.needs), team_label(team)
+        self._known_needs = {TeamNeed(team.channel, need) for need in team.needs}
+        self._label, self._opened_at = team_label(team), time.time()
         self._title = self._pane_title = ""
         self._note: str | None = None
 
-    def update(self, team: TeamSnapshot, needs: Sequence[Need], note: str | None) -> None:
-        """Announce new needs. `note` goes into the title, for a window that has no status bar."""
-        new = [need for need in needs if need not in self._known_needs]
+    def update(
+        self, team: TeamSnapshot, needs: Sequence[TeamNeed], quiet: Set[str], note: str | None
+    ) -> None:
+        """Announce new needs, but not those of the `quiet` channels.
+
+        `note` goes into the title, for a window that has no status bar.
+        """
+        new = [
+            one
+            for one in needs
+            if one not in self._known_needs and one.channel not in quiet
+            if one.channel == team.channel or one.need.since > self._opened_at
+        ]
         self._known_needs, self._label, self._note = set(needs), team_label(team), note
         if new and team.settings.alert in ("bell", "both"):
             self._send(b"\a")
         if new and team.settings.alert in ("desktop", "both"):
-            self._notify(new[0].text)
+            self._notify(need_text(new[0], team))
         self.set_pane_title(self._pane_title)
 
     def set_pane_title(self, pane_title: str) -> None:

@@ -7,9 +7,11 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
+from panepal.api.team.all_teams import TeamWatch
 from panepal.api.team.connection import TeamConnection
 from panepal.config.keys import Action
 from panepal.host.ipc.protocol import Control
+from panepal.host.team.switch import Destination
 from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.table import ActionTable
 from panepal.window.alerts import Alerts
@@ -46,15 +48,18 @@ class Window(HostedApp[Control], inherit_bindings=False):
         environ: Mapping[str, str],
         to_relay: Callable[[bytes | Control], None],
         solo: str | None = None,
+        destination: Destination | None = None,
     ) -> None:
         super().__init__()
         self.animation_level = "none"
+        self._destination = destination
         updates = Updates(self._update_widgets, lambda: team.snapshot.mail.latest)
         note = StatusNote(updates.now)
         tasks = BackgroundTasks(note.show, self.error_boundary)
         dialogs = DialogStack(self, tasks)
         self.services = services = Services(
             team=team,
+            others=TeamWatch(team.snapshot.home, updates.soon, without=team.snapshot.channel),
             environ=dict(environ),
             updates=updates,
             note=note,
@@ -107,9 +112,14 @@ class Window(HostedApp[Control], inherit_bindings=False):
         yield self.menu
 
     def on_mount(self) -> None:
+        may_interrupt = not (self._destination or self.stage.solo)
+        self.actions.coming_back.greet(may_interrupt=may_interrupt)
         self.services.team.listen(self.presenter)
+        self.services.others.open()
         self.screen_change_signal.subscribe(self, lambda _: self.services.updates.now())
         self.services.updates.now()
+        if self._destination:
+            self.actions.going.arrive(self._destination)
 
     def on_unmount(self) -> None:
         self.close_parts()
@@ -120,8 +130,11 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.stage.show_key_focus(is_in_pane=False, terminal_has_focus=False)
         for frame in self.stage.frames.values():
             frame.view.viewport.reset()
-        for part in (self.router, self.painter, self.services.note, self.services.updates):
+        services = self.services
+        for part in (self.router, self.painter, self.presenter):
             part.close()
+        for service in (services.others, services.note, services.updates):
+            service.close()
 
     def on_resize(self) -> None:
         self.services.updates.soon()

@@ -19,6 +19,9 @@ class SidebarCommand(Enum):
     INTERRUPT_AND_SEND = auto()
     OPEN_EDITOR = auto()
     CANCEL_REPLY = auto()
+    TO_EVERYONE = auto()
+    LIST_REQUESTS = auto()
+    FIRST_NEW = auto()
 
 
 class MessageCommand(Enum):
@@ -29,6 +32,7 @@ class MessageCommand(Enum):
     SHOW_THREAD = auto()
     TOGGLE_FOLD = auto()
     TOGGLE_SOURCE = auto()
+    TOGGLE_RECEIPTS = auto()
     WITHHOLD = auto()
     CANCEL = auto()
 
@@ -51,6 +55,16 @@ class ReviewCommand(Enum):
     TOGGLE_UNSEEN = auto()
     TOGGLE_SIDES = auto()
     COPY_OUTCOME = auto()
+    BACK = auto()
+
+
+class OverviewCommand(Enum):
+    """Each of these acts on the entry that is chosen in the overview."""
+
+    GO = auto()
+    DISMISS = auto()
+    SHOW_CHANGE = auto()
+    START = auto()
     BACK = auto()
 
 
@@ -88,4 +102,5 @@ LinkTarget = (
     | CompleteAddress
     | ShowChange
     | ReviewCommand
+    | OverviewCommand
 )

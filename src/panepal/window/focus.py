@@ -1,5 +1,9 @@
 """Where the person's keys go just now: to a pane, to scroll mode, to the menu or to a widget."""
 
+import math
+from collections.abc import Callable
+from time import monotonic
+
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
@@ -10,6 +14,8 @@ from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
 from panepal.window.typing_watch import TypingWatch
 
+_ABSENT_AFTER = 5 * 60
+
 
 class KeyFocus:
     def __init__(self, services: Services, stage: Stage, painter: Painter) -> None:
@@ -17,7 +23,12 @@ class KeyFocus:
         self.scroll_mode: ScrollMode | None = None
         self.terminal_has_focus = True
         self.typing = TypingWatch()
-        self._terminal_reports_focus = False
+        self.is_leaving = False
+        """While the terminal is on its way to another team, input is held for that one."""
+        self.on_stay: Callable[[], bool] = lambda: False
+        """Drops the input that was held, and returns whether that had any keys."""
+        self.terminal_reports_focus = False
+        self._used_at = monotonic()
         self._services, self._stage, self._painter = services, stage, painter
 
     @property
@@ -33,8 +44,17 @@ class KeyFocus:
     @property
     def is_window_watched(self) -> bool:
         """Of the terminals that never report their focus, only the one last used counts."""
-        is_in_use = self._terminal_reports_focus or self._services.team.is_last_used
+        is_in_use = self.terminal_reports_focus or self._services.team.is_last_used
         return self.terminal_has_focus and is_in_use
+
+    @property
+    def seconds_of_attention_left(self) -> float:
+        """Where the terminal does not report its focus, a while with no key means absence."""
+        if not self.is_window_watched:
+            return 0
+        if self.terminal_reports_focus:
+            return math.inf
+        return max(self._used_at + _ABSENT_AFTER - monotonic(), 0)
 
     @property
     def is_in_text_field(self) -> bool:
@@ -49,6 +69,11 @@ class KeyFocus:
         """Give the keys to the stage's view if one is open, or else to the current pane."""
         self._stage.screen.set_focus(self._stage.cover_view)
 
+    def stay(self, why: str) -> None:
+        """Keys that were meant for another team's pane must not reach one here."""
+        self.is_leaving = False
+        self._services.note.show(why + " What you typed meanwhile was dropped." * self.on_stay())
+
     def set_after_prefix(self, after_prefix: bool) -> None:
         self.after_prefix = after_prefix
         self._services.updates.now()
@@ -62,11 +87,14 @@ class KeyFocus:
         self._services.updates.now()
 
     def set_terminal_focus(self, has_focus: bool) -> None:
-        self.terminal_has_focus, self._terminal_reports_focus = has_focus, True
+        self.terminal_has_focus, self.terminal_reports_focus = has_focus, True
         self._services.updates.now()
 
     def mark_window_used(self) -> None:
         """Of several windows, the one last used gives the panes their sizes and their login."""
+        if not self.seconds_of_attention_left:
+            self._services.updates.soon()
+        self._used_at = monotonic()
         if self._services.team.mark_used():
             self._services.issue(window_state.note_login, self._services.environ)
             self._stage.resize_panes()

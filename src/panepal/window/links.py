@@ -20,6 +20,13 @@ def link(text: str | Content, look: str, target: LinkTarget) -> Content:
     return content.stylize_before(look).stylize(Style.from_meta({"target": target}))
 
 
+def key_links(*keys: tuple[str, str, LinkTarget]) -> Content:
+    return Content("  ").join(
+        link(Content.assemble((key, "$muted"), f" {text}"), "", command)
+        for key, text, command in keys
+    )
+
+
 class LinkLabel(Static):
     ALLOW_SELECT = False
 

@@ -1,11 +1,11 @@
-"""The mouse over the panes and their borders."""
+"""The mouse over the panes, their borders and the text of the conversation."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
-from textual.geometry import Offset
+from textual.geometry import Offset, Region
 from textual.widget import Widget
 
 from panepal.terminal import Mouse, Position
@@ -15,6 +15,8 @@ from panepal.window.painter import Painter
 from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
+from panepal.window.sidebar.selection import Selection
+from panepal.window.sidebar.sidebar import Sidebar
 
 _LEFT, _NO_BUTTON = 0, 3
 _WHEEL_LINES = {0: -3, 1: 3}
@@ -30,16 +32,19 @@ class Pointer:
         focus: KeyFocus,
         painter: Painter,
         stage: Stage,
-        sidebar: Widget,
+        sidebar: Sidebar,
         menu: Widget,
         actions: ActionTable,
     ) -> None:
+        self._services = services
         self._updates, self._focus, self._painter = services.updates, focus, painter
         self._stage, self._sidebar, self._menu = stage, sidebar, menu
         self._navigation, self._pane_text = actions.navigation, actions.pane_text
         self._earlier_turns, self._tasks = actions.earlier_turns, actions.tasks
         self._drag: Callable[[Mouse], None] | None = None
         self._edge_timer: asyncio.TimerHandle | None = None
+        self._pressed_at, self._is_click = Offset(), False
+        """A press in the conversation that comes up where it went down is Textual's."""
         self._last_click = (0.0, Offset(), 0)
 
     def handle(self, mouse: Mouse) -> bool:
@@ -48,10 +53,11 @@ class Pointer:
         if mouse.action == "move" and mouse.button == _NO_BUTTON:
             self.release()  # The button came up outside the terminal.
         if self._drag and mouse.action in ("move", "release"):
+            is_click = self._is_click = self._is_click and point == self._pressed_at
             self._drag(mouse)
             if mouse.action == "release":
                 self.release()
-            return True
+            return not (is_click and mouse.action == "release")
         if self._focus.after_prefix:
             if mouse.action == "press" and point.y < self._menu.region.y:
                 self._focus.set_after_prefix(False)
@@ -60,21 +66,24 @@ class Pointer:
         if mouse.action == "press":
             self._focus.mark_window_used()
             self._grab_border(point)
+            if not self._drag and mouse.button == _LEFT:
+                self._begin_message_selection(point)
         if frame := self._stage.frame_at(point):
             self._over_pane(frame, mouse)
         return bool(frame or self._drag)
 
     def release(self) -> None:
-        self._drag = None
+        self._drag, self._is_click = None, False
         self._stop_edge_scroll()
 
     def _grab_border(self, point: Offset) -> None:
         stage, sidebar = self._stage, self._sidebar
         edge = sidebar.region.x
-        if sidebar.display and point.x in (edge - 1, edge) and point.y < sidebar.region.bottom:
+        has_edge = sidebar.display and stage.display
+        if has_edge and point.x in (edge - 1, edge) and point.y < sidebar.region.bottom:
             width, resize = sidebar.region.width, self._navigation.set_sidebar_width
             self._drag = _when_moved(point, lambda moved: resize(width - moved.x))
-        elif found := stage.border_at(point):
+        elif found := stage.display and stage.border_at(point):
             split, border = found
             at = split.borders[border]
             self._drag = _when_moved(
@@ -113,13 +122,7 @@ class Pointer:
         viewport.selection = None
 
         def extend(mouse: Mouse) -> None:
-            self._stop_edge_scroll()
-            region = view.region
-            beyond = min(mouse.y - region.y, 0) + max(mouse.y - region.bottom + 1, 0)
-            if beyond and mouse.action == "move":
-                viewport.scroll(beyond)
-                loop = asyncio.get_running_loop()
-                self._edge_timer = loop.call_later(_EDGE_SCROLL_SECONDS, extend, mouse)
+            self._scroll_at_edge(mouse, view.region, viewport.scroll, extend)
             here = _position(view, mouse)
             if here != anchor or unit != "cell" or viewport.selection:
                 viewport.select(anchor, here, unit)
@@ -129,6 +132,39 @@ class Pointer:
 
         self._drag = extend
         extend(press)
+
+    def _begin_message_selection(self, point: Offset) -> None:
+        conversation = self._sidebar.conversation
+        conversation.select(None)
+        if not (self._sidebar.display and conversation.region.contains_point(point)):
+            return
+        anchor = conversation.place_at(*point - conversation.region.offset)
+
+        def extend(mouse: Mouse) -> None:
+            self._scroll_at_edge(mouse, conversation.region, conversation.scroll_lines, extend)
+            here = conversation.place_at(*Offset(mouse.x, mouse.y) - conversation.region.offset)
+            if anchor and here and not self._is_click:
+                conversation.select(Selection(anchor, here))
+            if mouse.action == "release" and (text := conversation.selected_text):
+                self._services.copy(text)
+                self._services.note.show("Copied.")
+
+        self._drag, self._pressed_at, self._is_click = extend, point, True
+
+    def _scroll_at_edge(
+        self,
+        mouse: Mouse,
+        region: Region,
+        scroll: Callable[[int], None],
+        again: Callable[[Mouse], None],
+    ) -> None:
+        self._stop_edge_scroll()
+        beyond = min(mouse.y - region.y, 0) + max(mouse.y - region.bottom + 1, 0)
+        if beyond and mouse.action == "move":
+            scroll(beyond)
+            self._edge_timer = asyncio.get_running_loop().call_later(
+                _EDGE_SCROLL_SECONDS, again, mouse
+            )
 
     def _clicks(self, press: Mouse) -> int:
         (then, where, count), point = self._last_click, Offset(press.x, press.y)

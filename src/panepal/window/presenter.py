@@ -1,5 +1,7 @@
 """Listens to the team, and brings the window's widgets in line with its snapshot."""
 
+import asyncio
+import math
 from collections.abc import Callable, Sequence
 
 from panepal.api.team import lifecycle, turns
@@ -42,6 +44,11 @@ class Presenter:
         self._earlier_turns, self._open_launcher = earlier_turns, open_launcher
         self._tasks = tasks
         self._applied_theme = services.team.snapshot.theme
+        self._attention_timer: asyncio.TimerHandle | None = None
+
+    def close(self) -> None:
+        if self._attention_timer:
+            self._attention_timer.cancel()
 
     @property
     def watched_pane(self) -> str | None:
@@ -76,6 +83,7 @@ class Presenter:
 
     def update(self) -> None:
         """Each widget redraws only if what it shows has changed."""
+        self._note_look()
         team = self._services.team.snapshot
         if self._applied_theme != team.theme:
             self._applied_theme = team.theme
@@ -92,6 +100,14 @@ class Presenter:
             self._menu.list_keys(team.settings)
         self._menu.display = self._focus.after_prefix
         self._update_status(team)
+
+    def _note_look(self) -> None:
+        seconds = self._focus.seconds_of_attention_left
+        self._services.team.note_look(seconds > 0)
+        self.close()
+        if 0 < seconds < math.inf:
+            loop = asyncio.get_running_loop()
+            self._attention_timer = loop.call_later(seconds, self._services.updates.soon)
 
     def _follow_ended_agents(self, team: TeamSnapshot) -> None:
         if self._stage.solo:
@@ -121,20 +137,30 @@ class Presenter:
         # Hiding it while the person writes there would send the rest of their text to a pane.
         shown = shows_sidebar(view_state, window_width) or self._focus.is_in_sidebar
         width = sidebar_width(view_state, window_width)
-        self._sidebar.display, self._sidebar.styles.width = shown, width
+        # Hidden panes keep their sizes, so the stage expects the same width under either view.
         self._stage.expect_width(window_width - width if shown else window_width)
+        view, conversation = self._stage.cover_view, self._sidebar.conversation
+        if conversation.is_reading and not self._focus.is_in_sidebar:
+            conversation.set_reading(False)
+        self._stage.display = not conversation.is_reading
+        self._sidebar.display = shown and not (view and view.HIDES_SIDEBAR)
+        self._sidebar.styles.width = window_width if conversation.is_reading else width
         self._sidebar.follow_team()
 
     def _update_status(self, team: TeamSnapshot) -> None:
         mode, note, solo = self._focus.scroll_mode, self._services.note.text, self._stage.solo
         has_status_bar = not solo or bool(mode or self._stage.cover_view) or self._sidebar.display
         self._status_bar.display = has_status_bar
+        needs = self._services.needs
         self._status_bar.show_status(
             team,
+            needs,
             mode.hint_or(note) if mode else note or team.theme_error,
             self._stage.agent_to_continue,
         )
-        self._alerts.update(team, () if solo else team.needs, None if has_status_bar else note)
+        # Another team's own window rings for it.
+        rung_for = {one.channel for one in self._services.others.teams.values() if one.has_window}
+        self._alerts.update(team, () if solo else needs, rung_for, None if has_status_bar else note)
 
     def _close_if_solo_agent_ended(self, team: TeamSnapshot, name: str) -> None:
         agent = team.agents.get(name)

@@ -23,6 +23,7 @@ _REST_OF_SEQUENCE_WITHIN = 0.05
 _REST_OF_PASTE_WITHIN = 3.0
 _REPEAT_WITHIN = 0.7
 _DIALOG_WITHIN = 5.0
+_FOCUS_GAINED = b"\x1b[I"
 _LONGEST_PASTE_IN_A_FIELD = 20_000
 # These can be repeated without the prefix.
 _REPEATABLE = {
@@ -58,6 +59,7 @@ class Router:
         self._flush_timer: asyncio.TimerHandle | None = None
         self._repeat_until = 0.0
         self._down_in_pane: set[str] = set()
+        focus.on_stay = self._drop_held_keys
 
     @property
     def idle(self) -> bool:
@@ -69,6 +71,20 @@ class Router:
         self._accept(self._decoder.feed(data))
         if self._decoder.pending:
             self._flush_later(_REST_OF_SEQUENCE_WITHIN, force=False)
+
+    def take_held_input(self) -> bytes:
+        """For the window that gets the terminal, which should also know of its focus."""
+        events = [*(event for event, _ in self._queue), *self._decoder.flush(force=True)]
+        self._queue.clear()
+        has_focus = self._focus.terminal_reports_focus and self._focus.terminal_has_focus
+        kept = (event.raw for event in events if not isinstance(event, Mouse))
+        return _FOCUS_GAINED * has_focus + b"".join(kept)
+
+    def _drop_held_keys(self) -> bool:
+        had_keys = any(isinstance(event, Key | Paste) for event, _ in self._queue)
+        self._queue = deque(held for held in self._queue if isinstance(held[0], Focus))
+        self._drain()
+        return had_keys
 
     def close(self) -> None:
         self._pointer.release()
@@ -92,7 +108,9 @@ class Router:
 
     def _drain(self) -> None:
         with self._services.error_boundary():
-            while self._queue and not self._settling and not self._waits_for_turns():
+            while self._queue and not self._settling and not self._focus.is_leaving:
+                if self._waits_for_turns():
+                    return
                 event, self._arrived_at = self._queue.popleft()
                 if self._route(event):
                     # It may move the focus or open a dialog, which decides where the rest goes.

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from panepal.api.team.all_teams import TeamWatch
 from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import P, R, TeamOperation
 from panepal.host.ipc.protocol import Control
+from panepal.host.team.summary import TeamNeed, queue_of
 from panepal.window.dialogs.stack import DialogStack
 from panepal.window.status_note import StatusNote
 from panepal.window.tasks import BackgroundTasks, ErrorBoundary
@@ -15,6 +17,8 @@ from panepal.window.updates import Updates
 @dataclass(frozen=True)
 class Services:
     team: TeamConnection
+    others: TeamWatch
+    """The other running teams."""
     environ: dict[str, str]
     """The environment of the person's terminal, which differs from the host's."""
     updates: Updates
@@ -25,6 +29,12 @@ class Services:
     to_relay: Callable[[bytes | Control], None]
     copy: Callable[[str], None]
     exit: Callable[[Control], None]
+
+    @property
+    def needs(self) -> list[TeamNeed]:
+        """The one queue, of all teams."""
+        team = self.team.snapshot
+        return queue_of([*(TeamNeed(team.channel, one) for one in team.needs), *self.others.needs])
 
     def issue(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Start a team operation without waiting for it. Operations start in the order issued."""

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 
 from textual.geometry import Size
 
+from panepal.api import codec
 from panepal.api.team.connection import TeamConnection
 from panepal.host.ipc.connection import ClientConnection
 from panepal.host.ipc.protocol import Control
+from panepal.host.team.switch import Destination
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color
 from panepal.window.textual_internals import release_drawn_lines
@@ -23,8 +25,9 @@ class AttachedWindow(Window):
         size: Size,
         environ: Mapping[str, str],
         solo: str | None,
+        destination: Destination | None,
     ) -> None:
-        super().__init__(team, environ, self._send_unless_stalled, solo)
+        super().__init__(team, environ, self._send_unless_stalled, solo, destination)
         self._relay = relay
         self._socket = SocketDriver(self, relay, size, has_true_color(environ), self.painter.cursor)
         self.painter.driver = self._socket
@@ -36,7 +39,8 @@ class AttachedWindow(Window):
         self.run_worker(self._close_when_team_stops())
 
     def _send_unless_stalled(self, content: bytes | Control) -> None:
-        if not self._relay.stalled:
+        is_switch = isinstance(content, dict) and "switch" in content  # Input waits for its answer.
+        if is_switch or not self._relay.stalled:
             self._relay.send(content)
 
     def _repaint_all(self) -> None:
@@ -56,6 +60,11 @@ class AttachedWindow(Window):
                 self.sidebar.composer.set_draft(message["edited"])
             elif "not_edited" in message:
                 self.services.note.show(message["not_edited"])
+            elif "not_switched" in message:
+                self.key_focus.stay(message["not_switched"])
+            elif "switched" in message:
+                self._relay.send({"typed_ahead": self.router.take_held_input()})
+                self.services.team.stop_listening()
         self.services.close_window()
 
     async def _close_when_team_stops(self) -> None:
@@ -74,7 +83,8 @@ async def show_window(team: TeamConnection, relay: ClientConnection, terminal: C
 
 async def _run_window(team: TeamConnection, relay: ClientConnection, terminal: Control) -> Control:
     size = Size(*terminal["size"])
-    window = AttachedWindow(team, relay, size, terminal["environ"], terminal["solo"])
+    destination = codec.decode(Destination | None, terminal.get("destination"))
+    window = AttachedWindow(team, relay, size, terminal["environ"], terminal["solo"], destination)
     try:
         exit_message = await asyncio.create_task(window.run_async(size=size))
     finally:

@@ -1,9 +1,12 @@
 """The bottom line: the way into the menu, and whatever the person should know just now."""
 
+from collections.abc import Sequence
+
 from textual.content import Content
 
 from panepal.config.keys import Action
 from panepal.host.team.snapshot import TeamSnapshot
+from panepal.host.team.summary import TeamNeed
 from panepal.text import one_line
 from panepal.window.commands import ToggleMenu
 from panepal.window.links import LinkLabel, link
@@ -23,10 +26,20 @@ def team_label(team: TeamSnapshot) -> str:
     return channel if folder in ("", channel) else f"{folder} ({channel})"
 
 
+def need_text(one: TeamNeed, here: TeamSnapshot) -> str:
+    return one.need.text if one.channel == here.channel else f"In {one.channel}: {one.need.text}"
+
+
 class StatusBar(LinkLabel):
-    def show_status(self, team: TeamSnapshot, note: str | None, to_continue: str | None) -> None:
+    def show_status(
+        self,
+        team: TeamSnapshot,
+        needs: Sequence[TeamNeed],
+        note: str | None,
+        to_continue: str | None,
+    ) -> None:
         """`to_continue` is the agent that the key for cut-off work would act on."""
-        width, needs = self.app.size.width, team.needs
+        width = self.app.size.width
         left = [
             link(f" {team.settings.prefix} menu ", "bold $background on $primary", ToggleMenu())
         ]
@@ -45,7 +58,8 @@ class StatusBar(LinkLabel):
             room = width - sum(part.cell_length + 1 for part in left)
             beside_spent = room - len(spent[-1]) - 3 if spent else room
             room = beside_spent if beside_spent >= _NARROWEST_SUMMARY else room
-            middle = self._summary(team, to_continue, room).truncate(max(room, 1), ellipsis=True)
+            summary = self._summary(team, needs, to_continue, room)
+            middle = summary.truncate(max(room, 1), ellipsis=True)
         line = Content(" ").join([*left, middle])
         label = team_label(team)
         for text in [f"{spent[0]} · {label}", *spent] if spent else [label]:
@@ -56,13 +70,17 @@ class StatusBar(LinkLabel):
         self.show(line.truncate(width, ellipsis=True))
 
     @staticmethod
-    def _summary(team: TeamSnapshot, to_continue: str | None, room: int) -> Content:
+    def _summary(
+        team: TeamSnapshot, needs: Sequence[TeamNeed], to_continue: str | None, room: int
+    ) -> Content:
         if warning := team.mail_warning:
             return Content.styled(one_line(warning), "bold $error")
-        if needs := team.needs:
-            text = link(one_line(needs[0].text), "", Action.NEXT)
+        if needs:
+            channel, first = needs[0]
+            text = link(one_line(need_text(needs[0], team)), "", Action.NEXT)
             keys = link(f" · {keys_for(team, Action.CONTINUE)} continues", "bold", Action.CONTINUE)
-            can_continue = needs[0].kind in ("failed", "cut_off") and needs[0].pane == to_continue
+            is_next = (channel, first.pane) == (team.channel, to_continue)
+            can_continue = is_next and first.kind in ("failed", "cut_off")
             if can_continue and (rest := room - keys.cell_length) >= _NARROWEST_SUMMARY:
                 return text.truncate(rest, ellipsis=True) + keys
             return text

@@ -54,10 +54,13 @@ def state_label(task: TaskSnapshot) -> Content:
 
 
 def counts_label(task: TaskSnapshot) -> Content:
-    if not (change := task.change):
+    return lines_label(task.change.added, task.change.removed) if task.change else Content()
+
+
+def lines_label(added: int | None, removed: int | None) -> Content:
+    if added is None or removed is None:
         return Content()
-    added, removed = f"+{change.added:,}", f"−{change.removed:,}"
-    return Content.assemble((added, "$success"), " ", (removed, "$error"))
+    return Content.assemble((f"+{added:,}", "$success"), " ", (f"−{removed:,}", "$error"))
 
 
 def behind_label(task: TaskSnapshot) -> Content:

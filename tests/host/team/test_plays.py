@@ -45,10 +45,12 @@ async def test_a_review_goes_on_until_the_reviewer_approves(team):
     await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
     assert "bob reviews it" in team.agents["ada"].record.role
     assert "git diff" in team.agents["bob"].record.role
+    await reaches(team, "review: until approved, waiting for ada")
     team.channel.send("ada", "APPROVED by myself", to="bob")
+    await reaches(team, "review: until approved, waiting for bob")
     team.channel.send("bob", "Not APPROVED: 1. a.py:3 leaks.", to="ada")
     await team.monitor.refresh()
-    assert team.monitor.play_runner.status == "review: until approved, waiting for bob"
+    assert team.monitor.play_runner.status == "review: until approved, waiting for ada"
     team.channel.send("bob", "**APPROVED**", to="ada")
     await until(lambda: team.needs, "the person to be told")
     assert "bob approved the change by ada" in team.needs[0].text

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from panepal.api.team.overview import SUMMARY_WAIT, summary
 from panepal.errors import NotFound, PanepalError, StorageError
@@ -21,6 +21,23 @@ from panepal.paths import make_private_folder
 ANSWER_WITHIN = 2.0
 _LOOK_ANYWAY_AFTER = 60.0
 _RETRY_SECONDS = 0.2
+
+
+class SavedTeam(NamedTuple):
+    channel: str
+    project: str
+    agents: list[str]
+
+
+def saved_teams(home: Path) -> list[SavedTeam]:
+    """Both the running ones and those that can be resumed."""
+    teams = []
+    for address in all_addresses(home):
+        with suppress(PanepalError):  # `ls` says what is wrong with a damaged one.
+            if (record := load_record(address)) and record.seats:
+                names = [agent.name for agent in record.seats]
+                teams.append(SavedTeam(address.channel, record.project, names))
+    return teams
 
 
 async def read_teams(home: Path) -> list[TeamSummary]:

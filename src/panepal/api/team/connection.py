@@ -7,6 +7,8 @@ from panepal.api.callers import Caller
 from panepal.api.team.session import P, R, TeamOperation, TeamSession
 from panepal.host.team.pane_handle import PaneHandle
 from panepal.host.team.snapshot import TeamSnapshot, take_snapshot
+from panepal.host.team.summarising import summarise
+from panepal.host.team.summary import TeamSummary
 from panepal.host.team.team import Team, TeamListener
 
 
@@ -29,8 +31,12 @@ class TeamConnection:
         return self._current().snapshot
 
     @property
+    def summary(self) -> TeamSummary:
+        return summarise(self._team)
+
+    @property
     def panes(self) -> Mapping[str, PaneHandle]:
-        """The panes of exactly the agents in `snapshot`."""
+        """The panes of exactly the agents and the shells in `snapshot`."""
         return self._current().panes
 
     @property
@@ -56,13 +62,18 @@ class TeamConnection:
         if self._listener:
             self._team.listeners.remove(self._listener)
             self._listener = None
+            self.note_look(False)
+
+    def note_look(self, is_looking: bool) -> None:
+        """Say whether the person is looking at this connection's window."""
+        self._team.last_look.note(self, is_looking)
 
     def mark_used(self) -> bool:
         """Make this the connection that was used last. Returns whether another one was."""
         if not (listener := self._listener) or self.is_last_used:
             return False
-        self.stop_listening()
-        self.listen(listener)
+        self._team.listeners.remove(listener)
+        self._team.listeners.append(listener)
         return True
 
     async def wait_for_stop(self) -> None:
@@ -71,6 +82,7 @@ class TeamConnection:
     def _current(self) -> _CachedSnapshot:
         team = self._team
         if not self._cached or self._cached.revision != team.revision:
-            panes = {name: PaneHandle(team, agent) for name, agent in team.agents.items()}
+            running = {**team.agents, **team.shells.panes}
+            panes = {name: PaneHandle(team, agent) for name, agent in running.items()}
             self._cached = _CachedSnapshot(team.revision, take_snapshot(team), panes)
         return self._cached

@@ -7,6 +7,7 @@ from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.errors import BadInput
 from panepal.host.ipc.protocol import is_size
+from panepal.host.team.switch import Destination
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -72,7 +73,11 @@ async def stop(session: TeamSession) -> int:
 
 @operation(Role.PERSON)
 async def attach(
-    session: TeamSession, size: list[int], solo: str | None, environ: dict[str, str]
+    session: TeamSession,
+    size: list[int],
+    solo: str | None,
+    environ: dict[str, str],
+    destination: Destination | None = None,
 ) -> None:
     """Check that the caller may open a window, and note its login. The host then opens it."""
     if not is_size(size):

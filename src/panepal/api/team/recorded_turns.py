@@ -15,6 +15,8 @@ async def recorded_turns(session: TeamSession, name: str, most: int) -> "list[Lo
     """An agent's newest turns, oldest first, with the one that is running."""
     from panepal.host.turns.turn_log import log_path, read_turns
 
+    if name in session.team.shells.panes:
+        return []
     agent = session.team.agent(name)
     running = agent.delivery.turn if agent.delivery.has_turn_running else None
     path = log_path(session.team.address, agent.name)

@@ -50,3 +50,13 @@ async def remember_sent(session: TeamSession, text: str) -> None:
 async def note_login(session: TeamSession, environ: dict[str, str]) -> None:
     """Let the panes use the ssh agent and the display of the login that the person now uses."""
     session.team.login.note(environ)
+
+
+@operation(Role.PERSON)
+async def keep_addressees(session: TeamSession, addresses: list[str]) -> None:
+    """Say who gets the person's next message if it names nobody. None at all is everyone."""
+    team = session.team
+    if team.notes.addressees != addresses:
+        team.notes.addressees = addresses
+        team.record_writer.save_soon()
+        team.changed()

@@ -7,6 +7,7 @@ from panepal.cli.mail.options import text_of
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
 from panepal.cli.team import launching
+from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import load_settings
 from panepal.host.ipc.address import TeamAddress
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     home, project, text = home_of(args), project_root(Path.cwd()), text_of(args.text)
-    launching.ask_consent(args, home, load_settings(home, project))
+    ask_consent(home, load_settings(home, project), trust=args.trust)
     options, environ = {"project": str(project), "flags": {}, "aim": "choose"}, environ_for_host()
     with connect_or_start(TeamAddress(home, channel_of(args)), options, environ) as client:
         task = tasks.assign.ask(client, args.agent, text, environ, args.worktree, args.after)

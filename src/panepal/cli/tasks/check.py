@@ -7,6 +7,7 @@ from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
 from panepal.cli.team import launching
+from panepal.cli.team.consent import ask_consent
 from panepal.config import load_settings
 from panepal.paths import project_root
 from panepal.text import visible
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     home = home_of(args)
-    launching.ask_consent(args, home, load_settings(home, project_root(Path.cwd())))
+    ask_consent(home, load_settings(home, project_root(Path.cwd())), trust=args.trust)
     check = ask_tasks(args, review.check, args.task)["check"]
     if args.json:
         print_json(check)

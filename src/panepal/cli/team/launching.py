@@ -1,7 +1,6 @@
 """What the commands that start a team share: their options, the host, and then the window."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,14 +10,11 @@ from panepal.agent_spec import AgentSpec
 from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team import relay
-from panepal.cli.team.lookup import own_caller
 from panepal.cli.team.paths import environ_for_host
-from panepal.config import LAYOUTS, Settings
-from panepal.config.consent import awaiting_consent, give_consent, require_consent
-from panepal.errors import BadInput, NotAllowed, PanepalError
+from panepal.config import LAYOUTS
+from panepal.errors import PanepalError
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.ipc.client import Client, connect_or_start
-from panepal.text import one_line
 
 
 def add_start_options(parser: argparse.ArgumentParser) -> None:
@@ -55,27 +51,6 @@ def flags_of(args: argparse.Namespace) -> dict[str, object]:
         key: getattr(args, key) for key in ("layout", "theme", "loop_guard", "budget", "hooks")
     }
     return {key: value for key, value in given.items() if value is not None}
-
-
-def ask_consent(args: argparse.Namespace, home: Path, settings: Settings) -> None:
-    awaiting = awaiting_consent(home, settings)
-    if (args.trust or awaiting) and not (caller := own_caller(home)).may_grant:
-        raise NotAllowed(
-            "Only the person can agree to a project's commands, and this comes from the agent "
-            f"{caller.name!r}. {'Drop --trust, or ask' if args.trust else 'Ask'} them to do it."
-        )
-    for file, commands in awaiting.items():
-        if args.trust or (sys.stdin.isatty() and _agrees(file, commands)):
-            give_consent(home, file, commands)
-    require_consent(home, settings)
-
-
-def _agrees(file: Path, commands: Sequence[str]) -> bool:
-    lines = [f"{file} asks to run:", *(f"  {command}" for command in commands)]
-    print(*map(one_line, lines), "Allow it? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise BadInput(f"Nothing was started. Take those lines out of {file}, or allow them.")
-    return True
 
 
 @contextmanager

@@ -7,13 +7,18 @@ from pathlib import Path
 from panepal.api.callers import Caller
 from panepal.api.team.session import P, R, TeamOperation
 from panepal.cli.context import channel_of, home_of
-from panepal.errors import NotFound
+from panepal.errors import BadInput, NotFound
 from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.ipc.client import Client, HostUnresponsive, connect, try_connect
 
 
 def add_team_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("team", nargs="?", metavar="CHANNEL", help="the same as --channel")
+
+
+def refuse_channel_with_all(args: argparse.Namespace) -> None:
+    if args.all and (args.team or args.channel):
+        raise BadInput("--all is for every team. Drop it, or drop the channel.")
 
 
 def named_address(args: argparse.Namespace) -> TeamAddress:

@@ -1,26 +1,25 @@
-"""Carries bytes between the user's terminal and the host.
-
-Output has a thread of its own, so keys get through while the terminal is not reading.
-"""
+"""Carries bytes between the user's terminal and the host whose window it shows."""
 
 import os
-import queue
 import select
 import signal
 import socket
 import threading
-import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
+from panepal.api import codec
 from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
+from panepal.cli.team.host_link import HostLink
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.cli.team.paths import environ_for_host
-from panepal.errors import BadInput
+from panepal.errors import BadInput, PanepalError
 from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
-from panepal.host.ipc.protocol import Control, failure, frame, raise_failure
+from panepal.host.ipc.client import Client
+from panepal.host.ipc.protocol import Control, frame, raise_failure
+from panepal.host.team.switch import Switch
 from panepal.pane_mark import PANE_MARK
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
@@ -52,7 +51,7 @@ def suit_terminal(client: Client) -> None:
 def attach(client: Client, solo: str | None = None) -> int:
     terminal = OuterTerminal()
     lifecycle.attach.ask(client, list(terminal.size), solo, environ_for_host())
-    exit_message = _Relay(client, terminal).run()
+    exit_message = _Relay(terminal).run(client)
     raise_failure(exit_message)
     with suppress(OSError):  # The terminal has gone.
         if exit_message.get("last_screen"):
@@ -63,29 +62,35 @@ def attach(client: Client, solo: str | None = None) -> int:
 
 
 class _Relay:
-    def __init__(self, client: Client, terminal: OuterTerminal) -> None:
-        self._client, self._terminal = client, terminal
-        self._from_host: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
+    """It keeps the terminal while that goes from one team's window to another's."""
+
+    _link: HostLink
+
+    def __init__(self, terminal: OuterTerminal) -> None:
+        self._terminal = terminal
         self._wakeups, self._wake = socket.socketpair()
         self._wake.setblocking(False)
         self._drawing = threading.Lock()
-        self._unanswered = threading.Event()
+        self._way_back: Switch | None = None
+        """Where to go if the launcher of a team that was started from here is cancelled."""
 
-    def run(self) -> Control:
+    def run(self, client: Client) -> Control:
         signal.set_wakeup_fd(self._wake.fileno())
         for number in (signal.SIGWINCH, signal.SIGCONT, *_ENDING_SIGNALS):
             signal.signal(number, lambda *_: None)
         self._terminal.enter()
         try:
-            threading.Thread(target=self._relay_output, daemon=True).start()
-            threading.Thread(target=self._watch_host, daemon=True).start()
-            self._send({"size": self._terminal.size, "repaint": False})
+            self._link_to(client)
             while (exit_message := self._relay_input()) is None:
                 pass
             return exit_message
         finally:
             # No frame may follow the restoring, but a stuck terminal must not keep us here.
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
+
+    def _link_to(self, client: Client) -> None:
+        self._link = HostLink(client, self._drawing, self._wake)
+        self._link.send({"size": self._terminal.size, "repaint": False})
 
     def _relay_input(self) -> Control | None:
         ready = select.select([0, self._wakeups.fileno()], [], [])[0]
@@ -96,72 +101,78 @@ class _Relay:
                 data = b""
             if not data:
                 return {"status": 128 + signal.SIGHUP}
-            self._send(data)
+            self._link.send(data)
         if self._wakeups.fileno() in ready:
             for number in self._wakeups.recv(256):
                 if number in _ENDING_SIGNALS:
                     return {"status": 128 + number}
                 if number:
-                    self._send({"size": self._terminal.size, "repaint": True})
-            while not self._from_host.empty():
-                if exit_message := self._handle(self._from_host.get()):
+                    self._link.send({"size": self._terminal.size, "repaint": True})
+            while not self._link.messages.empty():
+                if exit_message := self._handle(self._link.messages.get()):
                     return exit_message
         return None
 
     def _handle(self, message: Control | None) -> Control | None:
         if message is None:
-            raise self._client.lost()
+            raise self._link.client.lost()
         if "copy" in message:
             desktop.copy(message["copy"])
         elif "edit" in message:
-            with self._drawing:
-                self._terminal.leave()
-                try:
-                    self._send(desktop.edit(message["edit"]))
-                finally:
-                    self._terminal.enter()
-            self._forget_signals()
-            self._send({"size": self._terminal.size, "repaint": True})
+            with self._plain_terminal():
+                self._link.send(desktop.edit(message["edit"]))
+        elif "switch" in message:
+            self._switch(codec.decode(Switch, message["switch"]))
+        elif self._way_back and not any(message.values()):
+            client = self._attach_to(self._way_back)
+            self._link.close()
+            self._link_to(client)
+            self._way_back = None
         else:
             return message
         return None
+
+    def _switch(self, switch: Switch) -> None:
+        old = self._link
+        try:
+            client = self._attach_to(switch)
+        except PanepalError as error:
+            old.send({"not_switched": str(error)})
+            return
+        typed_ahead = old.hand_over()
+        self._way_back = Switch(old.client.address.channel) if switch.folder else None
+        self._link_to(client)
+        self._link.send(typed_ahead)
+
+    def _attach_to(self, switch: Switch) -> Client:
+        from panepal.cli.team.switching import reach  # Most windows never need it.
+
+        with ExitStack() as unless_done:
+            home = self._link.client.address.home
+            client = unless_done.enter_context(reach(home, switch, self._plain_terminal))
+            require_terminal(client.address, "")
+            # A host of an earlier release refuses an argument that it does not know.
+            given = {"destination": switch.destination} if switch.destination else {}
+            size = list(self._terminal.size)
+            lifecycle.attach.ask(client, size, None, environ_for_host(), **given)
+            unless_done.pop_all()
+        return client
+
+    @contextmanager
+    def _plain_terminal(self) -> Iterator[None]:
+        try:
+            with self._drawing:
+                self._terminal.leave()
+                try:
+                    yield
+                finally:
+                    self._terminal.enter()
+        finally:
+            self._forget_signals()
+            self._link.send({"size": self._terminal.size, "repaint": True})
 
     def _forget_signals(self) -> None:
         """Ctrl+C in the editor reached us too, and was not meant for us."""
         if select.select([self._wakeups], [], [], 0)[0]:
             meant = set(self._wakeups.recv(4096)) - {signal.SIGINT, signal.SIGQUIT}
             self._wake.send(bytes(meant))
-
-    def _send(self, content: bytes | Control) -> None:
-        self._unanswered.set()
-        with suppress(ConnectionError):  # The output thread reports it, after the exit message.
-            self._client.socket.sendall(frame(content))
-
-    def _watch_host(self) -> None:
-        """Detaching is the host's work, so a frozen host would keep the person here for good."""
-        try:
-            while self._unanswered.wait():
-                time.sleep(CHECK_AFTER_SILENCE)
-                if self._unanswered.is_set():
-                    self._unanswered.clear()
-                    check_responsive(self._client.address)
-        except HostUnresponsive as error:
-            self._queue(failure(error))
-            with suppress(OSError):  # This frees the main thread, if it is stuck in sending.
-                self._client.socket.shutdown(socket.SHUT_RDWR)
-
-    def _relay_output(self) -> None:
-        with suppress(OSError):
-            for content in self._client.frames():
-                self._unanswered.clear()
-                if isinstance(content, bytes):
-                    with self._drawing, suppress(OSError):
-                        write_all(content)
-                else:
-                    self._queue(content)
-        self._queue(None)
-
-    def _queue(self, message: Control | None) -> None:
-        self._from_host.put(message)
-        with suppress(OSError):
-            self._wake.send(b"\0")

@@ -7,6 +7,7 @@ from panepal.api.mail import directory
 from panepal.api.team import lifecycle, talk
 from panepal.cli.output import warn
 from panepal.cli.team import launching
+from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.lookup import add_team_argument, is_running, named_address
 from panepal.cli.team.paths import absolute, environ_for_host
 from panepal.config import load_settings
@@ -55,7 +56,7 @@ def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
     if not record or not record.seats:
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
     project = _project_of(address, record, here, is_meant=bool(args.cwd))
-    launching.ask_consent(args, address.home, load_settings(address.home, project))
+    ask_consent(address.home, load_settings(address.home, project), trust=args.trust)
     with launching.reach_host(args, address, project, "resume") as client:
         names = lifecycle.resume.ask(client, environ_for_host())
         if project != Path(record.project):

@@ -7,6 +7,8 @@ from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
 from panepal.cli.team import launching, relay
+from panepal.cli.team.consent import ask_consent
+from panepal.cli.team.hub_names import with_hub_names
 from panepal.cli.team.lookup import is_running
 from panepal.cli.team.paths import absolute
 from panepal.config import load_settings
@@ -14,7 +16,6 @@ from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.record import load_record
-from panepal.hub.client.joined import joined_name
 from panepal.names import check_agent_name
 from panepal.paths import project_root
 
@@ -51,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.detach and not relay.has_terminal():
         _check_harnesses(specs, home)
     play = absolute(args.play) if args.play and is_path(args.play) else args.play
-    launching.ask_consent(args, home, settings)
-    specs = _with_hub_names([_with_options(spec, args) for spec in specs], address, args.play)
+    ask_consent(home, settings, trust=args.trust)
+    specs = with_hub_names([_with_options(spec, args) for spec in specs], address, args.play)
     with launching.reach_host(args, address, project, "start" if specs else "choose") as client:
         saved = load_record(address) if client.started else None
         names = launching.add_agents(client, specs, args.task, play, args.lead) if specs else []
@@ -102,22 +103,6 @@ def _check_harnesses(specs: list[AgentSpec], home: Path) -> None:
     for spec in specs:
         if spec.harness != HARNESS:
             find_harness(home, spec.harness)
-
-
-def _with_hub_names(
-    specs: list[AgentSpec], address: TeamAddress, play: str | None
-) -> list[AgentSpec]:
-    """On a machine that has joined a hub, the tokens decide which names there are."""
-    if joined_name(address.home, address.channel) is None:
-        return specs
-    if play:
-        raise BadInput("Plays run only on the hub's own machine. Start it there, or drop --play.")
-    named: list[AgentSpec] = []
-    for spec in specs:
-        taken = [one.name for one in (*specs, *named) if one.name]
-        name = spec.name or joined_name(address.home, address.channel, spec.harness, taken)
-        named.append(replace(spec, name=name))
-    return named
 
 
 def _with_options(spec: AgentSpec, args: argparse.Namespace) -> AgentSpec:

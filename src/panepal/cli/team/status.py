@@ -5,7 +5,7 @@ from typing import Any
 from panepal.api.team import talk
 from panepal.cli.output import print_json, print_table
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.lookup import add_team_argument, ask_team
+from panepal.cli.team.lookup import add_team_argument, ask_team, refuse_channel_with_all
 from panepal.text import one_line
 from panepal.turns.model import Usage
 
@@ -14,10 +14,17 @@ _COLUMNS = ("name", "harness", "state", "unread", "pid", "turn", "usage", "hold"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_team_argument(parser)
+    parser.add_argument("--all", action="store_true", help="every agent of every running team")
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    refuse_channel_with_all(args)
+    if args.all:
+        from panepal.cli.team.status_of_all import print_all  # asyncio is slow to import.
+
+        print_all(args)
+        return
     status = ask_team(args, talk.status)
     if args.json:
         print_json(status)

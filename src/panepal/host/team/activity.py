@@ -69,10 +69,14 @@ class ActivityLog:
         }
         if text not in self._noted_at:
             self._noted_at[text] = now
-            try:
-                await asyncio.to_thread(self._post, caller, text)
-            except PanepalError as error:  # It has been done, so this is no reason to fail.
-                log.warning("The sidebar cannot say that %s %s", text, error)
+            await self.post_note(text, caller)
+
+    async def post_note(self, text: str, caller: Caller = PERSON) -> None:
+        """Show it in the sidebar, where it needs nobody."""
+        try:
+            await asyncio.to_thread(self._post, caller, text)
+        except PanepalError as error:  # It has happened, so this is no reason to fail.
+            log.warning("The sidebar cannot say that %s %s", text, error)
 
     async def close(self) -> None:
         if self._writer:

@@ -109,7 +109,7 @@ class RunningAgent:
         self._noted_state = PaneState.STARTING
         self._next_output = asyncio.Event()
         kind: Kind = "yolo" if self.skips_permissions else "agent"
-        owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.name)
+        owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.mail_name)
         env = launch.env | {PANE_MARK: new_mark(owner)}
         self.pane = Pane(launch.argv, env, Path(record.folder), terminal, self._drew, self._exited)
         record.mark = env[PANE_MARK]
@@ -130,6 +130,11 @@ class RunningAgent:
             ReservedFiles(self.name, Path(record.folder)),
             partial(listener.model_replied, self),
         )
+
+    @property
+    def mail_name(self) -> str:
+        """The name under which its processes send mail."""
+        return self.name
 
     @property
     def state(self) -> PaneState:

@@ -13,7 +13,7 @@ from panepal.host.team.summary import Need
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Overview
 from panepal.text import one_line
-from panepal.turns.model import TurnState
+from panepal.turns.model import TurnState, question_in
 
 
 class NeedQueue:
@@ -61,9 +61,9 @@ def _need_of_message(message: Message) -> Need:
     text = f"{message.sender}: {one_line(message.subject or message.body, 80)}"
     # Another program can write any date, and the time of a need must be one that can be shown.
     sent_at = message.timestamp.timestamp()
-    return Need(
-        "message", text, None, message.id, since=sent_at if 0 < sent_at < time.time() else 0
-    )
+    since = sent_at if 0 < sent_at < time.time() else 0
+    asks = message.is_request or question_in(message.body) is not None
+    return Need("message", text, None, message.id, since=since, is_question=asks)
 
 
 def _need_of_task(task: TaskSnapshot, told_of: set[str | None]) -> Need | None:

@@ -13,7 +13,7 @@ from panepal.config.play import Step
 from panepal.host.team.record import PlayProgress
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, MailFilter, SendOptions
-from panepal.names import HUMAN
+from panepal.names import ALL, ANY, HUMAN
 
 _PAGE = 100
 
@@ -27,6 +27,8 @@ class PlayRunner:
         """The seq of the last message that a step was waiting for."""
         self._read_to: int | str | None = None
         self._awaited: list[str] = []
+        self._asked: set[str] = set()
+        """Those who have had a word from the step's workers since they last wrote."""
 
     @property
     def finished(self) -> bool:
@@ -42,8 +44,11 @@ class PlayRunner:
             return f"{self.progress.name}: stopped, as {self.stopped}"
         if self.finished:
             return f"{self.progress.name}: done"
-        waiting = f", waiting for {', '.join(self._awaited)}" if self._awaited else ""
-        return f"{self.progress.name}: {self.progress.steps[self.progress.done].title}{waiting}"
+        step = self.progress.steps[self.progress.done]
+        names = [one for one in self._awaited if one in self._asked or one in step.to]
+        names = names or _workers(step) if self._awaited else []
+        waiting = f", waiting for {', '.join(names)}" if names else ""
+        return f"{self.progress.name}: {step.title}{waiting}"
 
     def advance(self, roster: Collection[str]) -> None:
         """Take every step that is due. Blocks on the store."""
@@ -78,7 +83,7 @@ class PlayRunner:
     def _needed(self) -> list[str]:
         """The agents that still have a part, in this step or a later one."""
         step, *later = self.progress.steps[self.progress.done :]
-        working = [name for name in step.to if self._awaited and name not in step.wait_for]
+        working = _workers(step) if self._awaited else []
         to_come = [name for one in later for name in (*one.to, *one.wait_for)]
         return list(dict.fromkeys([*self._awaited, *working, *to_come]))
 
@@ -99,14 +104,25 @@ class PlayRunner:
             for name in step.to
         ]
         self._read_to, self._awaited = sent[0].message.id, list(step.wait_for)
+        self._asked = set()
 
     def _read_answers(self, step: Step) -> None:
         while self._awaited and (page := history.page(self._mail, _PAGE, after=self._read_to)):
             self._read_to = page[-1].seq
             for entry in page:
+                self._note_whose_move(step, entry.message)
                 if self._is_awaited(step, entry.message):
                     self._awaited.remove(entry.message.sender)
                     self.answered_at = entry.seq
+
+    def _note_whose_move(self, step: Step, message: Message) -> None:
+        if message.status or message.channel != self._mail.channel:
+            return
+        if message.sender in _workers(step):
+            is_for_some = message.recipient not in (None, ALL, ANY)
+            self._asked.update([message.recipient or ""] if is_for_some else step.wait_for)
+        else:
+            self._asked.discard(message.sender)
 
     def _is_awaited(self, step: Step, message: Message) -> bool:
         """Not an answer: a progress report, a word to another project, a pane's reply to one."""
@@ -117,3 +133,8 @@ class PlayRunner:
             and message.channel == self._mail.channel
             and re.search(step.until or "", message.body) is not None
         )
+
+
+def _workers(step: Step) -> list[str]:
+    """Those who are told to act, but whose word does not end the step."""
+    return [name for name in step.to if name not in step.wait_for]

@@ -26,6 +26,12 @@ class ResumeNotes:
     usage: dict[str, Usage] = field(default_factory=dict)
     paused_at_cost: float = 0.0
     """The team's estimated cost when the budget last paused the talk."""
+    looked_at: float | None = None
+    """When the person last stopped looking at a window of the team."""
+    seen_message: int | None = None
+    """The seq of the newest message at that time."""
+    addressees: list[str] = field(default_factory=list)
+    """Those of the person's last message, who also get the next one."""
 
     def encode(self) -> bytes:
         return json.dumps({"version": VERSION, **asdict(self)}).encode()

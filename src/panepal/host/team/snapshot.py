@@ -1,7 +1,7 @@
 """A team at one moment, as immutable data. The window and `status` show nothing else of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
@@ -85,6 +85,12 @@ class TeamSnapshot:
     tasks: tuple[TaskSnapshot, ...] = ()
     """Oldest first, with the ended ones and the agents' own work."""
     lead: str | None = None
+    shells: Mapping[str, AgentSnapshot] = field(default_factory=dict)
+    """The quick shells, which have panes but are not agents."""
+    addressees: tuple[str, ...] = ()
+    """Who gets a draft that names nobody. None at all is everyone."""
+    new_after: int | None = None
+    """The seq of the last message that was there before the person looked away."""
 
     @property
     def mail_warning(self) -> str | None:
@@ -119,6 +125,9 @@ def take_snapshot(team: Team) -> TeamSnapshot:
         usage=team.spending.total,
         tasks=team.tasks.snapshots(),
         lead=team.tasks.record.lead,
+        shells={name: _agent_snapshot(team, shell) for name, shell in team.shells.panes.items()},
+        addressees=tuple(team.notes.addressees),
+        new_after=team.last_look.new_after,
     )
 
 

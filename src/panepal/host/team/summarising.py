@@ -25,6 +25,8 @@ def summarise(team: Team) -> TeamSummary:
         is_paused=team.monitor.overview.pause is not None,
         usage=team.spending.total,
         has_window=bool(team.listeners),
+        is_looked_at=team.last_look.is_looking,
+        looked_at=team.last_look.ended_at,
     )
 
 

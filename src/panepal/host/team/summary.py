@@ -17,8 +17,8 @@ NeedKind = Literal[
     "loop",
     "budget",
     "question",
-    "message",
     "review",
+    "message",
     "done",
     "unanswered",
     "cut_off",
@@ -37,6 +37,8 @@ class Need:
     task: str | None = None
     since: float = field(default=0.0, compare=False)
     """Unix time."""
+    is_question: bool = field(default=False, compare=False)
+    """Whether it is a message that asks the person something."""
 
     @property
     def key(self) -> str:
@@ -46,7 +48,7 @@ class Need:
     @property
     def urgency(self) -> int:
         """Lower is more pressing. A kind from a later release comes last."""
-        return _URGENCY.get(self.kind, len(_URGENCY))
+        return _URGENCY.get("question" if self.is_question else self.kind, len(_URGENCY))
 
     @property
     def blocks(self) -> bool:
@@ -114,8 +116,17 @@ class TeamSummary:
     is_paused: bool = False
     usage: Usage | None = None
     has_window: bool = False
+    is_looked_at: bool = False
+    looked_at: float | None = None
+    """When the person last stopped looking at it."""
     trouble: str | None = None
     """Why its host has not answered. The rest is then what it said last, if anything."""
+
+    @property
+    def unheld_tasks(self) -> list[TaskSummary]:
+        """The open tasks that no agent's own summary names."""
+        held = {agent.task_id for agent in self.agents}
+        return [task for task in self.tasks if task.id not in held]
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -134,10 +145,14 @@ class TeamNeed(NamedTuple):
     channel: str
     need: Need
 
+    @property
+    def place(self) -> tuple[int, float]:
+        """The most pressing comes first, and among equals the one that has waited longest."""
+        return self.need.urgency, self.need.since
+
 
 def queue_of(needs: Iterable[TeamNeed]) -> list[TeamNeed]:
-    """The most pressing first, and among equals the one that has waited longest."""
-    return sorted(needs, key=lambda one: (one.need.urgency, one.need.since))
+    return sorted(needs, key=lambda one: one.place)
 
 
 def needs_in(teams: Iterable[TeamSummary]) -> list[TeamNeed]:

@@ -25,6 +25,7 @@ from panepal.host.team.activity import ActivityLog
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.failure_notices import FailureNotices
+from panepal.host.team.last_look import LastLook
 from panepal.host.team.leftovers import end_marked
 from panepal.host.team.login import Login
 from panepal.host.team.needs import NeedQueue, needs_of
@@ -36,6 +37,7 @@ from panepal.host.team.planning import (
     records_for,
 )
 from panepal.host.team.plays import Plays
+from panepal.host.team.quick_shells import QuickShells
 from panepal.host.team.record import AgentRecord, TeamRecord, record_path
 from panepal.host.team.record_writer import RecordWriter
 from panepal.host.team.resume_notes import inode_of, load_notes, notes_path
@@ -69,9 +71,9 @@ class Team:
     ) -> None:
         """`mail` acts as panepal itself."""
         self.address, self.mail, self.catalog = address, mail, catalog
-        self.record, self._notes = record, load_notes(address)
+        self.record, self.notes = record, load_notes(address)
         self.record_writer = RecordWriter(
-            {record_path(address): record.encode, notes_path(address): self._notes.encode}
+            {record_path(address): record.encode, notes_path(address): self.notes.encode}
         )
         self.login, self.activity = Login(address), ActivityLog(mail)
         self.settings = self._load_settings(os.environ)
@@ -86,15 +88,19 @@ class Team:
             mail,
             monitor,
             self.activity,
-            self._notes,
+            self.notes,
             self.record_writer.save_soon,
             settings.auto_continue,
             self.changed,
         )
-        self.spending = Spending(address, mail, self._notes, monitor, settings.budget, self._spent)
+        self.spending = Spending(
+            address, mail, self.notes, monitor, settings.budget, self._notes_changed
+        )
         self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
         self.need_queue = NeedQueue()
+        self.last_look = LastLook(self.notes, lambda: monitor.overview.latest, self._notes_changed)
+        self.shells = QuickShells(address, self, self._new_terminal)
         self.listeners: list[TeamListener] = []
         """The windows, with the one that was used last at the end."""
         self.revision = 0
@@ -127,7 +133,7 @@ class Team:
         await self.tasks.close()
         async with self._change_lock:
             leaving = map(self.roster.remove, list(self.agents))
-            await asyncio.gather(*leaving, self.themes.close())
+            await asyncio.gather(*leaving, self.themes.close(), self.shells.close())
             for part in (self.turns, self.spending, self._failure_notices, self.monitor):
                 await part.close()
             self.activity.observe({}, [])
@@ -208,6 +214,7 @@ class Team:
             first = not self.agents
             if not self.has_run:
                 self.spending.start_afresh()
+                self.notes.addressees = []
             self._note_caller(caller, environ)
             with choosing_lead(self.tasks, lead, is_new_team=not self.has_run):
                 await start_all(self, records, harnesses, environ, task, caller)
@@ -254,7 +261,7 @@ class Team:
             if len(failures) == len(records):
                 await asyncio.gather(*map(self.roster.remove, names))
                 raise failures[0]
-            self.turns.cut_off = set(self._notes.busy) & set(names)
+            self.turns.cut_off = set(self.notes.busy) & set(names)
             self._plays.run(self.record.play)
             await self._roster_changed()
         return list(self.agents)
@@ -306,6 +313,7 @@ class Team:
                 await self._roster_changed()
 
     def changed(self) -> None:
+        self.shells.remove_ended()
         self._count_change()
         if self.stopping.is_set():
             return
@@ -315,8 +323,8 @@ class Team:
             self._running = {
                 name for name, agent in self.agents.items() if agent.delivery.has_turn_running
             }
-            if (busy := sorted(self._running | self.turns.cut_off)) != self._notes.busy:
-                self._notes.busy = busy
+            if (busy := sorted(self._running | self.turns.cut_off)) != self.notes.busy:
+                self.notes.busy = busy
                 self.record_writer.save_soon()
         self._log_changes()
         for listener in self.listeners:
@@ -381,7 +389,7 @@ class Team:
             if name not in self._settled_names and not agent.start_error:
                 self.activity.record("agent_started", name=name, harness=agent.harness.name)
         self._settled_names, self.has_run = list(self.agents), True
-        self._notes.project_inode = inode_of(Path(self.record.project))
+        self.notes.project_inode = inode_of(Path(self.record.project))
         self.changed()
         await self.record_writer.save()
         notify_all(watchers_folder(self.address.home))
@@ -389,12 +397,12 @@ class Team:
         await self.monitor.refresh_soon()
 
     def _theme_changed(self) -> None:
-        for agent in self.agents.values():
+        for agent in (*self.agents.values(), *self.shells.panes.values()):
             agent.terminal.palette = self.themes.theme.palette
             agent.pane.send_replies()
         self.changed()
 
-    def _spent(self) -> None:
+    def _notes_changed(self) -> None:
         self.record_writer.save_soon()
         self.changed()
 

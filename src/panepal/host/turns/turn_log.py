@@ -2,6 +2,8 @@
 
 import json
 import os
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -16,6 +18,7 @@ from panepal.turns.model import Turn, Usage, iso_time
 
 VERSION = 1
 _BYTES_FOR_A_TURN = 20_000
+_TURNS_IN_A_FIRST_READ = 16
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,17 @@ class LoggedTurn:
         return "\n".join(filter(None, (f"── {' · '.join(facts)}", prompt, turn.answer, failure)))
 
 
+@dataclass(frozen=True)
+class _UsageLine:
+    started_at: float
+    usage: Usage
+    at: float | None = None
+
+
+def log_paths(address: TeamAddress) -> list[Path]:
+    return sorted((address.folder / "turns").glob("*.jsonl"))
+
+
 def log_path(address: TeamAddress, name: str) -> Path:
     return address.folder / "turns" / f"{name}.jsonl"
 
@@ -58,30 +72,53 @@ def append_turn(path: Path, turn: Turn) -> None:
 
 def append_usage(path: Path, started_at: float, usage: Usage) -> None:
     """The lines for one turn add up."""
-    _append(path, {"started_at": started_at, "usage": asdict(usage)})
+    _append(path, asdict(_UsageLine(started_at, usage, time.time())))
 
 
 def read_turns(path: Path, most: int, running: Turn | None = None) -> list[LoggedTurn]:
     """The newest turns, oldest first. Lines that are damaged or of a later version are skipped."""
-    window = (most + 1) * _BYTES_FOR_A_TURN
+    # The first turn in the part that is read may have lost some of its lines.
+    turns, used = _read_end(path, most + 1, lambda turns: len(turns) > most)
+    if running:
+        turns.setdefault(running.started_at, running)
+    by_turn: dict[float, Usage] = {}
+    for line in used:
+        by_turn[line.started_at] = by_turn.get(line.started_at, Usage()) + line.usage
+    logged = [LoggedTurn(turn, by_turn.get(started_at)) for started_at, turn in turns.items()]
+    return logged[max(len(logged) - most, 0) :]
+
+
+def read_since(path: Path, since: float) -> tuple[list[Turn], Usage | None]:
+    """The turns that have ended since that Unix time, and all that has been used since."""
+    turns, used = _read_end(
+        path, _TURNS_IN_A_FIRST_READ, lambda turns: any(t.since < since for t in turns.values())
+    )
+    usages = [line.usage for line in used if (line.at or line.started_at) >= since]
+    ended = [turn for turn in turns.values() if turn.since >= since]
+    return ended, sum(usages, Usage()) if usages else None
+
+
+def _read_end(
+    path: Path, turns_at_first: int, is_enough: Callable[[dict[float, Turn]], bool]
+) -> tuple[dict[float, Turn], list[_UsageLine]]:
+    window = turns_at_first * _BYTES_FOR_A_TURN
     try:
         with open(path, "rb") as file:
             while True:
                 start = file.seek(max(os.fstat(file.fileno()).st_size - window, 0))
-                turns = _parse(file.read(), running)
-                # The first turn in the window may have lost some of its lines.
-                if not start or len(turns) > most:
-                    return turns[max(len(turns) - most, 0) :]
+                turns, used = _parse(file.read())
+                if not start or is_enough(turns):
+                    return turns, used
                 window *= 4
     except FileNotFoundError:
-        return _parse(b"", running)
+        return {}, []
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}. Check that file.") from error
 
 
-def _parse(data: bytes, running: Turn | None) -> list[LoggedTurn]:
+def _parse(data: bytes) -> tuple[dict[float, Turn], list[_UsageLine]]:
     turns: dict[float, Turn] = {}
-    used: dict[float, Usage] = {}
+    used: list[_UsageLine] = []
     for line in data.split(b"\n"):
         with suppress(ValueError, TypeError, KeyError, RecursionError, OverflowError, OSError):
             record = json.loads(line)
@@ -90,11 +127,8 @@ def _parse(data: bytes, running: Turn | None) -> list[LoggedTurn]:
                 LoggedTurn(turn).to_json()  # This refuses a time that cannot be shown.
                 turns[turn.started_at] = turn
             elif record["v"] == VERSION:
-                started_at, usage = record["started_at"], codec.decode(Usage, record["usage"])
-                used[started_at] = used.get(started_at, Usage()) + usage
-    if running:
-        turns.setdefault(running.started_at, running)
-    return [LoggedTurn(turn, used.get(started_at)) for started_at, turn in turns.items()]
+                used.append(codec.decode(_UsageLine, record))
+    return turns, used
 
 
 def _append(path: Path, record: dict[str, Any]) -> None:

@@ -63,16 +63,30 @@ class Navigation:
         self.show_sidebar()
         self._sidebar.browse(message_id)
 
+    def toggle_reading(self) -> None:
+        """The conversation takes the whole width, until the focus leaves it."""
+        conversation = self._sidebar.conversation
+        if not self._focus.is_in_sidebar:
+            self.browse()
+        conversation.set_reading(not conversation.is_reading)
+        self._services.updates.now()
+
     def next_layout(self) -> None:
         following = LAYOUTS[(LAYOUTS.index(self._stage.layout_name) + 1) % len(LAYOUTS)]
         self._stage.use_layout(following)
         self._services.note.show(f"Layout: {following}")
 
     def show_sidebar(self) -> None:
+        if (view := self._stage.cover_view) and view.HIDES_SIDEBAR:
+            self._stage.close_view()
+            self._services.updates.now()
         if not self._sidebar.display:
             self.toggle_sidebar()
 
     def toggle_sidebar(self) -> None:
+        if (view := self._stage.cover_view) and view.HIDES_SIDEBAR:
+            self.show_sidebar()
+            return
         shown = not self._sidebar.display
         if not shown:
             self._focus.return_to_stage()

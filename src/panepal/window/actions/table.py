@@ -8,14 +8,23 @@ from textual.geometry import Offset
 
 from panepal.config import LAYOUTS
 from panepal.config.keys import ACTIONS, Action
+from panepal.window.actions.coming_back import ComingBack
 from panepal.window.actions.earlier_turns import EarlierTurns
+from panepal.window.actions.going import Going
 from panepal.window.actions.navigation import Navigation
 from panepal.window.actions.pane_text import PaneTextActions
 from panepal.window.actions.talk import TalkActions
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.actions.team import TeamActions
 from panepal.window.actions.turns import TurnActions
-from panepal.window.commands import FocusPane, LinkTarget, ReviewCommand, ShowChange, ToggleMenu
+from panepal.window.commands import (
+    FocusPane,
+    LinkTarget,
+    OverviewCommand,
+    ReviewCommand,
+    ShowChange,
+    ToggleMenu,
+)
 from panepal.window.dialogs.help import Help
 from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.focus import KeyFocus
@@ -43,8 +52,10 @@ class ActionTable:
             services, focus, stage, sidebar, self.navigation, earlier_turns
         )
         self.tasks = TaskActions(services, focus, stage, self.navigation)
-        self._talk = TalkActions(services, stage, sidebar, self.navigation, self.tasks.show_change)
-        self._team = TeamActions(services, stage, lambda: self.tasks.farewell)
+        self.going = Going(services, focus, stage, self.navigation, self.tasks.show_change)
+        self.coming_back = ComingBack(services, focus)
+        self._talk = TalkActions(services, stage, sidebar, self.navigation, self.going)
+        self._team = TeamActions(services, stage, self.navigation, lambda: self.tasks.farewell)
         self._turns = TurnActions(services, stage)
 
     def run(self, action: Action) -> None:
@@ -54,7 +65,17 @@ class ActionTable:
             case Action.PAUSE:
                 self._talk.toggle_pause()
             case Action.NEXT:
-                self._talk.go_to_next_need()
+                self.going.go_to_next_need()
+            case Action.DISMISS:
+                self.going.dismiss_next_need()
+            case Action.OVERVIEW:
+                self.going.toggle_overview()
+            case Action.RECAP:
+                self.coming_back.show_recap()
+            case Action.READ:
+                self.navigation.toggle_reading()
+            case Action.SHELL:
+                self._team.open_shell()
             case Action.CONVERSATION:
                 self.navigation.browse()
             case Action.AGENTS:
@@ -140,6 +161,9 @@ class ActionTable:
         elif isinstance(target, ReviewCommand):
             if view := self.tasks.view:
                 view.run(target)
+        elif isinstance(target, OverviewCommand):
+            if overview := self.going.view:
+                overview.run(target)
         else:
             self._sidebar.run(target)
 

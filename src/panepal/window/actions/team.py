@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.team import lifecycle, window_state
+from panepal.api.team import lifecycle, quick_shell, window_state
 from panepal.config.themes import theme_choices
+from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.launcher import Launcher, LauncherForm
 from panepal.window.dialogs.picker import Choice, Picker
@@ -14,15 +15,39 @@ from panepal.window.services import Services
 
 
 class TeamActions:
-    def __init__(self, services: Services, stage: Stage, farewell: Callable[[], str]) -> None:
-        self._farewell = farewell
+    def __init__(
+        self, services: Services, stage: Stage, navigation: Navigation, farewell: Callable[[], str]
+    ) -> None:
+        self._navigation, self._farewell = navigation, farewell
         self._services, self._team, self._stage = services, services.team, stage
 
     def add(self) -> None:
         launcher = Launcher(self._team.snapshot, self._services.environ, self._start, self._resume)
         self._services.dialogs.open(launcher, self._close_window_if_empty)
 
+    def open_shell(self) -> None:
+        team, frame = self._team.snapshot, self._stage.current
+        if self._stage.solo:
+            self._services.note.show(
+                "A solo window has no room for a shell. Attach without --solo."
+            )
+            return
+        folder = frame.agent.folder if frame else str(team.project)
+        opening = self._team.run(quick_shell.open_shell, folder, self._services.environ)
+        # What is typed meanwhile is meant for the shell.
+        self._services.dialogs.await_and_open(opening, self._show_shell)
+
+    def _show_shell(self, name: str) -> None:
+        self._services.updates.now()
+        self._navigation.focus_pane(name)
+
     def remove(self) -> None:
+        if (frame := self._stage.current) and frame.agent.name in self._team.snapshot.shells:
+            close = partial(self._services.issue, quick_shell.close_shell, frame.agent.name)
+            question = "Close this shell? Whatever it has started ends."
+            self._services.dialogs.open(Confirm(question, "Close", close))
+            return
+
         def remove(name: str) -> None:
             self._services.issue(lifecycle.remove, name)
 

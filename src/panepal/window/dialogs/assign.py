@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Checkbox, Select, Static
+from textual.widgets import Button, Select, Static
 
 from panepal.harness import load_harnesses, locate
 from panepal.host.team.snapshot import TeamSnapshot
@@ -14,6 +14,7 @@ from panepal.names import ANY
 from panepal.text import one_line
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.dialogs.text_box import TextBox
+from panepal.window.dialogs.ticks import TickBox
 from panepal.window.task_labels import current_tasks
 
 
@@ -25,7 +26,7 @@ class AssignForm:
     after: str | None
 
 
-class _WorktreeBox(Checkbox):
+class _WorktreeBox(TickBox):
     """Enter would otherwise take the tick away again, where the person means to assign."""
 
     BINDINGS: ClassVar = [Binding("enter", "screen.submit", show=False)]
@@ -49,7 +50,7 @@ class AssignDialog(Dialog):
         self._text = TextBox(text, "What is to be done? The first line is its title.")
         takers = _takers(team, environ)
         self._agent = Select(takers, value=agent or takers[0][1], allow_blank=False, compact=True)
-        self._worktree = _WorktreeBox(_worktree_label(False), compact=True)
+        self._worktree = _WorktreeBox("A fresh agent in its own worktree", compact=True)
         earlier = [
             (Content(f"After: {one_line(task.title, 36)} ({task.agent or ANY})"), task.id)
             for task in current_tasks(team)
@@ -76,9 +77,6 @@ class AssignDialog(Dialog):
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
 
-    def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
-        self._worktree.label = _worktree_label(event.value)
-
     def on_text_box_submitted(self) -> None:
         self.action_submit()
 
@@ -100,10 +98,6 @@ class AssignDialog(Dialog):
         self._is_waiting, self._button.label = False, "Assign"
         self._problem.update(one_line(why))
         self._problem.display = True
-
-
-def _worktree_label(is_chosen: bool) -> str:
-    return f"A fresh agent in its own worktree: {'yes' if is_chosen else 'no'}"
 
 
 def _takers(team: TeamSnapshot, environ: Mapping[str, str]) -> list[tuple[Content, str]]:

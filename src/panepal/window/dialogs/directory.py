@@ -6,8 +6,8 @@ from functools import partial
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.types import Agent, Traffic
 from panepal.text import one_line
+from panepal.times import age_of
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
-from panepal.window.times import age_of
 
 
 def agent_picker(agents: Sequence[Agent], here: str, write_to: Callable[[str], object]) -> Picker:

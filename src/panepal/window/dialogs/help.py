@@ -12,7 +12,7 @@ from panepal.window.dialogs.dialog import Dialog
 
 _OTHER_KEYS = {
     "Writing a message": {
-        "enter": "Send: to everyone, or to the @name at the start",
+        "enter": "Send. An @name at the start stays the addressee, until @all",
         "ctrl+s": "Interrupt the addressees, then send",
         "shift+enter": "New line (also alt+enter and ctrl+j)",
         "tab": "Complete a name; otherwise go to the messages",
@@ -23,10 +23,15 @@ _OTHER_KEYS = {
     "Browsing messages": {
         "up, down": "Choose a message; end follows the newest again",
         "enter": "Fold or unfold",
+        "v, d": "Read at full width; open or close its receipts",
         "r, c, s": "Reply; copy; show its source",
         "/, f, t": "Search; filter by agent; show its thread",
         "x": "Cancel the request",
         "w": "While paused: withhold it, or release it",
+    },
+    "The overview": {
+        "enter": "Go there, or resume a stopped team",
+        "x, g, a": "Dismiss the entry; its changes; start in another folder",
     },
     "Scrolling a pane": {
         "arrows, hjkl": "Move; also page up and down, g G, w b e, 0 $",
@@ -50,7 +55,7 @@ _OTHER_KEYS = {
         "~$": "An estimate of the cost",
     },
     "Mouse": {
-        "drag": "Select and copy in a pane, or move a border",
+        "drag": "Select and copy in a pane or a message, or move a border",
         "alt+drag": "Select while the program has the mouse",
         "double click": "Select a word; on a pane's title, zoom",
     },
@@ -69,9 +74,9 @@ class Help(Dialog):
         lines = [
             Content(f"Every key goes to the pane with the heavy frame, except {prefix}."),
             Content("Agents are woken for new mail when they are ready and you have no draft."),
-            _heading(f"After {prefix} (with each action's name in the config)"),
+            _heading(f"After {prefix}"),
             _row("1-9", "Focus a pane"),
-            *(_row(keys.get(name, ""), one.label.ljust(26), name) for name, one in ACTIONS.items()),
+            *(_row(keys.get(name, ""), one.label) for name, one in ACTIONS.items()),
         ]
         for heading, rows in _OTHER_KEYS.items():
             lines += [_heading(heading), *(_row(key, text) for key, text in rows.items())]
@@ -84,5 +89,5 @@ def _heading(text: str) -> Content:
     return Content.styled(f"\n{text}", "bold")
 
 
-def _row(key: str, text: str, note: str = "") -> Content:
-    return Content.assemble((f"  {key:<14}", "bold $primary"), text, (note, "$muted"))
+def _row(key: str, text: str) -> Content:
+    return Content.assemble((f"  {key:<14}", "bold $primary"), text)

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Static
+from textual.widgets import Button, Input, Select, Static
 
 from panepal.config.play import play_files
 from panepal.errors import PanepalError
@@ -14,6 +14,7 @@ from panepal.harness import load_harnesses, locate
 from panepal.host.team.snapshot import TeamSnapshot
 from panepal.text import one_line
 from panepal.window.dialogs.dialog import Dialog
+from panepal.window.dialogs.ticks import TickBox, TickList
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,8 @@ class LauncherForm:
     lead: str | None
 
 
-class HarnessList(SelectionList[str]):
+class HarnessList(TickList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start")]
-
-    def show_ticks(self) -> None:
-        """Textual tells a ticked box by colour alone, so a word says it too."""
-        for index, option in enumerate(self.options):
-            label = str(option.prompt).removesuffix("  chosen")
-            ticked = self.get_option_at_index(index).value in self.selected
-            self.replace_option_prompt_at_index(index, Content(label + "  chosen" * ticked))
 
 
 class Launcher(Dialog):
@@ -61,8 +55,8 @@ class Launcher(Dialog):
         self._first_task = _field("Task (optional): your first message, to everyone")
         plays = [(Content(f"Play: {one_line(name)}"), name) for name in play_files(team.home)]
         self._play = Select(plays, prompt="No play: free talk", compact=True)
-        self._worktree = Checkbox("Own git worktree: no", compact=True)
-        self._lead = Checkbox(_lead_label(False), compact=True)
+        self._worktree = TickBox("Own git worktree", compact=True)
+        self._lead = TickBox("The first one leads, and starts workers", compact=True)
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
@@ -82,15 +76,6 @@ class Launcher(Dialog):
                     names = one_line(", ".join(saved), 24)
                     yield Button(f"Resume {names}", id="resume", compact=True)
                 yield Button("Cancel", id="cancel", compact=True)
-
-    def on_selection_list_selected_changed(self) -> None:
-        self._list.show_ticks()
-
-    def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
-        if event.checkbox is self._lead:
-            self._lead.label = _lead_label(event.value)
-        else:
-            self._worktree.label = f"Own git worktree: {'yes' if event.value else 'no'}"
 
     async def on_input_submitted(self) -> None:
         await self.action_start()
@@ -125,10 +110,6 @@ class Launcher(Dialog):
             self._problem.display = True
         else:
             self.action_close()
-
-
-def _lead_label(is_chosen: bool) -> str:
-    return f"The first one leads, and starts workers: {'yes' if is_chosen else 'no'}"
 
 
 def _field(placeholder: str) -> Input:

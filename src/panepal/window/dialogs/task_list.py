@@ -10,9 +10,9 @@ from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.team.snapshot import TeamSnapshot
 from panepal.names import ANY
 from panepal.text import one_line
+from panepal.times import time_of
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.dialog import Dialog
-from panepal.window.times import time_of
 
 
 class TaskList(Dialog):

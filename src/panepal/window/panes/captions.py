@@ -9,11 +9,11 @@ from panepal.config.keys import Action
 from panepal.harness import PaneState
 from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
 from panepal.text import one_line
+from panepal.times import time_at
 from panepal.turns.failures import FailureKind
 from panepal.turns.model import Turn, TurnState
 from panepal.window.spending import usage_labels
 from panepal.window.status_bar import keys_for
-from panepal.window.times import time_at
 
 _STATE_LOOKS = {
     PaneState.STARTING: ("◌", "$muted"),

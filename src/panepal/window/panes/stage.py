@@ -32,13 +32,17 @@ class Stage(Widget):
         self._area, self._arrangement = Size(), Arrangement({})
         self._tabs = LinkLabel(id="tabs")
         self._told_of_focus: PaneView | None = None
+        self._focused_before: str | None = None
+        """Gets the keys back when the focused pane has gone, as a quick shell does."""
 
     def compose(self) -> ComposeResult:
         yield self._tabs
 
     def on_resize(self) -> None:
-        self._area = self.size
-        self._lay_out()
+        """While a view has the sidebar's room too, the panes keep their sizes."""
+        if self.size and not (self.cover_view and self.cover_view.HIDES_SIDEBAR):
+            self._area = self.size
+            self._lay_out()
 
     def on_stage_view_close_requested(self) -> None:
         self.close_view()
@@ -46,7 +50,8 @@ class Stage(Widget):
     @property
     def current(self) -> PaneFrame | None:
         first = next(iter(self.frames.values()), None)
-        return self.frames.get(self.view_state.focused or "", first)
+        earlier = self.frames.get(self._focused_before or "", first)
+        return self.frames.get(self.view_state.focused or "", earlier)
 
     @property
     def layout_name(self) -> str:
@@ -61,7 +66,7 @@ class Stage(Widget):
         )
 
     def frame_at(self, point: Offset) -> PaneFrame | None:
-        shown = (frame for frame in self.frames.values() if frame.display)
+        shown = (frame for frame in self.frames.values() if self.display and frame.display)
         return next((frame for frame in shown if frame.region.contains_point(point)), None)
 
     def border_at(self, point: Offset) -> tuple[Split, int] | None:
@@ -90,7 +95,7 @@ class Stage(Widget):
     def update_frames(self) -> None:
         """Give each running agent a frame, and each frame its agent's state."""
         team = self._services.team
-        agents = team.snapshot.agents
+        agents = {**team.snapshot.agents, **team.snapshot.shells}
         panes = {name: pane for name, pane in team.panes.items() if self.solo in (None, name)}
         kept = {
             name: frame
@@ -144,6 +149,7 @@ class Stage(Widget):
     def choose(self, name: str) -> None:
         self.close_view()
         if name != self.view_state.focused:
+            self._focused_before = current.agent.name if (current := self.current) else None
             self.set_view_state(replace(self.view_state, focused=name))
 
     def choose_neighbour(self, direction: Offset) -> None:

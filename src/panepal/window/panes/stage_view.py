@@ -10,6 +10,7 @@ from textual.widget import Widget
 class StageView(Widget, can_focus=True):
     """It gets every key but the prefix. The hidden panes keep running, and keep their sizes."""
 
+    HIDES_SIDEBAR: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
 
     class CloseRequested(Message):

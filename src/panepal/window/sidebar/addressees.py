@@ -15,7 +15,7 @@ def addressed_panes(
 ) -> list[str]:
     """Mail to `any` is for no pane in particular, so it names none."""
     names = set()
-    for text in addresses or [_default_address(reply_to)]:
+    for text in addresses or [default_address(reply_to)]:
         with suppress(BadInput):  # Sending says what is wrong with it.
             address = parse_address(text, team.channel)
             if address.channel == team.channel or address == (ALL, ALL):
@@ -23,7 +23,7 @@ def addressed_panes(
     return [name for name in team.agents if name in names or ALL in names]
 
 
-def _default_address(reply_to: Message | None) -> str:
+def default_address(reply_to: Message | None) -> str:
     if reply_to is None or reply_to.sender == PANEPAL:
         return ALL
     return (reply_to.recipient or ALL) if reply_to.sender == HUMAN else reply_to.sender

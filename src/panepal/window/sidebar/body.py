@@ -9,11 +9,13 @@ from rich.style import Style
 from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 
 from panepal.mail.model.bodies import Code, Line, Markup, Span, Table, lexer_for, parse_body
+from panepal.window.sidebar.selection import DECORATION, continuing, joint_of
 
 Lines = Sequence[Sequence[Segment]]
 
 _BOLD, _CODE, _LINK = Style(bold=True), Style(color="cyan"), Style(color="blue")
 _FAINT = Style(color="bright_black")
+_BAR, _WRAPPED = (Segment(sign, _FAINT + DECORATION) for sign in ("│ ", "↪ "))
 _SYNTAX = ANSISyntaxTheme(ANSI_DARK)
 _WORD = re.compile(r" +|[^ ]+")
 _LEAD = re.compile(r" *(?:(?:[-*+>•]|\d{1,3}[.)]) +)?")
@@ -30,9 +32,8 @@ def body_lines(body: str, markup: Markup, width: int) -> Lines:
             case Line(spans):
                 lines += _wrap(_segments(spans), width)
             case Code():
-                bar = Segment("│ ", _FAINT)
                 rows = (row for line in _highlight(block) for row in _wrap(line, width - 2))
-                lines += ([bar, *row] for row in rows)
+                lines += ([_BAR if joint_of(row) is None else _WRAPPED, *row] for row in rows)
             case Table():
                 lines += _table(block, width)
     return lines
@@ -63,7 +64,7 @@ def _wrap(segments: Sequence[Segment], width: int) -> Lines:
     for word in _words(segments):
         size, is_space = _width(word), word[0].text.startswith(" ")
         if has_word and used + size > width and (is_space or size <= width - hang):
-            rows.append([Segment(" " * hang)])
+            rows.append([Segment(" " * hang, continuing(" " * size * is_space))])
             used, has_word = hang, False
             if is_space:
                 continue
@@ -73,7 +74,7 @@ def _wrap(segments: Sequence[Segment], width: int) -> Lines:
                 if not fitting and used <= hang:
                     fitting = text[0]
                 rows[-1].append(Segment(fitting, style))
-                rows.append([Segment(" " * hang)])
+                rows.append([Segment(" " * hang, continuing(""))])
                 text, used = text[len(fitting) :], hang
             rows[-1].append(Segment(text, style))
             used += cell_len(text)

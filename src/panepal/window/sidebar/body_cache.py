@@ -9,7 +9,7 @@ from panepal.mail.model.bodies import Markup, markup_of
 from panepal.mail.model.message import Message
 from panepal.window.sidebar.body import Lines, body_lines
 
-FOLDED_CHARACTERS = 2000
+FOLDED_CHARACTERS = 3000
 
 _MOST_KEPT = 400
 _NOT_YET: Lines = [[Segment("…")]]

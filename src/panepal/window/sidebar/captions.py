@@ -10,20 +10,27 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.text import one_line
+from panepal.times import age_of
 from panepal.window import task_labels as labels
-from panepal.window.commands import CompleteAddress, ShowChange, ShowMessage, SidebarCommand
-from panepal.window.links import link
-from panepal.window.times import age_of
+from panepal.window.commands import (
+    CompleteAddress,
+    LinkTarget,
+    ShowChange,
+    ShowMessage,
+    SidebarCommand,
+)
+from panepal.window.links import key_links, link
 
-BROWSING_HINT = Content.styled("↑↓ choose · enter fold · esc", "$muted")
+BROWSING_HINT = Content.styled("↑↓ · enter fold · v wide · esc", "$muted")
+READING_HINT = Content.styled("↑↓ scroll · r reply · c copy · v narrow · esc back", "$muted")
 
 _PLAIN_PAUSE = "The person paused the talk."
-_REQUESTS_SHOWN = _TASKS_SHOWN = 4
+_MOST_LISTED = 4
 _COMPLETIONS_SHOWN = 6
-_NARROWEST_WITH_OVERLAPS = 40
+_NARROWEST_WITH_OVERLAPS, _NARROWEST_WITH_WIDE = 40, 36
 
 
-def heading(only: MailFilter, width: int) -> Content:
+def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
     parts = [
         only.thread and "One thread",
         only.agent and f"With {only.agent}",
@@ -31,8 +38,12 @@ def heading(only: MailFilter, width: int) -> Content:
     ]
     title = Content.styled(one_line(" ".join(filter(None, parts))) or "Conversation", "bold")
     clear, narrow = ("clear", SidebarCommand.SHOW_ALL), ("filter", SidebarCommand.FILTER)
-    commands = (("search", SidebarCommand.SEARCH), narrow if only == ALL_MAIL else clear)
-    links = Content(" ").join(link(text, "$primary", command) for text, command in commands)
+    commands: list[tuple[str, LinkTarget]] = [("search", SidebarCommand.SEARCH)]
+    commands += [narrow if only == ALL_MAIL else clear]
+    commands += [("narrow" if is_reading else "wide", Action.READ)] * (
+        width >= _NARROWEST_WITH_WIDE
+    )
+    links = labels.joined(*(link(text, "$primary", command) for text, command in commands))
     return (
         title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
     )
@@ -51,12 +62,12 @@ def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
 
 
 def open_tasks(tasks: Sequence[TaskSnapshot], reservations: int, width: int) -> Content:
-    title = f"Tasks ({len(tasks)})" if tasks[_TASKS_SHOWN:] else "Tasks"
+    title = f"Tasks ({len(tasks)})" if tasks[_MOST_LISTED:] else "Tasks"
     reserved = labels.counted(reservations, "reservation") if reservations else ""
     heading = labels.joined(
         Content.styled(title, "bold $muted"), Content.styled(reserved, "$muted")
     )
-    lines = [_task(one, width) for one in tasks[:_TASKS_SHOWN]]
+    lines = _first([_task(one, width) for one in tasks], Action.TASKS)
     return Content("\n").join([link(heading, "", Action.TASKS), *lines])
 
 
@@ -75,13 +86,20 @@ def _task(task: TaskSnapshot, width: int) -> Content:
 
 
 def open_requests(requests: Sequence[OpenRequest], width: int) -> Content:
-    lines = [_request(one, width) for one in requests[:_REQUESTS_SHOWN]]
-    more = len(requests) - len(lines)
-    title = f"Open requests ({len(requests)})" if more else "Open requests"
+    lines = _first([request_line(one, width) for one in requests], SidebarCommand.LIST_REQUESTS)
+    title = f"Open requests ({len(requests)})" if requests[_MOST_LISTED:] else "Open requests"
     return Content("\n").join([Content.styled(title, "bold $muted"), *lines])
 
 
-def _request(request: OpenRequest, width: int) -> Content:
+def _first(lines: list[Content], show_all: LinkTarget) -> list[Content]:
+    """One more line is shown as it is, since saying so would take its room."""
+    if len(lines) <= _MOST_LISTED + 1:
+        return lines
+    more = link(f"and {len(lines) - _MOST_LISTED} more…", "$primary", show_all)
+    return [*lines[:_MOST_LISTED], more]
+
+
+def request_line(request: OpenRequest, width: int) -> Content:
     message = request.message
     line = Content.assemble(
         (f"{age_of(message.timestamp):>3} ", "$warning"),
@@ -99,7 +117,7 @@ def addressing(addresses: Sequence[str], reply_to: Message | None) -> Content:
 
 
 def writing_hint(
-    completions: Sequence[str], width: int, *, replying: bool, can_interrupt: bool
+    completions: Sequence[str], width: int, *, replying: bool, is_kept: bool, can_interrupt: bool
 ) -> Content:
     if completions:
         names = (
@@ -108,21 +126,16 @@ def writing_hint(
         return Content(" ").join([Content.styled("tab", "$muted"), *names])
     if replying:
         last = "esc", "no reply", SidebarCommand.CANCEL_REPLY
+    elif is_kept:
+        last = "@all", "everyone", SidebarCommand.TO_EVERYONE
     else:
         last = "^g", "editor", SidebarCommand.OPEN_EDITOR
     send = "enter", "send", SidebarCommand.SEND
     if not can_interrupt:
-        return _key_links(send, last)
+        return key_links(send, last)
     long, short = (
         ("^s", text, SidebarCommand.INTERRUPT_AND_SEND)
         for text in ("interrupt and send", "interrupt+send")
     )
-    hints = (_key_links(send, long, last), _key_links(send, long), _key_links(send, short))
-    return next((hint for hint in hints if hint.cell_length <= width), _key_links(long))
-
-
-def _key_links(*keys: tuple[str, str, SidebarCommand]) -> Content:
-    return Content("  ").join(
-        link(Content.assemble((key, "$muted"), f" {text}"), "", command)
-        for key, text, command in keys
-    )
+    hints = (key_links(send, long, last), key_links(send, long), key_links(send, short))
+    return next((hint for hint in hints if hint.cell_length <= width), key_links(long))

@@ -15,15 +15,17 @@ from panepal.host.team.snapshot import TeamSnapshot
 from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
+from panepal.times import time_of
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import Lines
 from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS, BodyCache, view_of
-from panepal.window.sidebar.receipts import states_of
-from panepal.window.times import time_of
+from panepal.window.sidebar.receipts import Receipt, counted, receipts_of
+from panepal.window.sidebar.selection import DECORATION
 
 GUTTER = 2
 
 _FOLD_ABOVE, _FOLD_TO = 16, 10
+_GUTTER_LOOK = Style(bold=False) + DECORATION
 _OPEN = ("open", "progress", "blocked")
 _AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
 
@@ -49,6 +51,10 @@ class Card:
     chosen: bool
     unfolded: bool
     as_source: bool
+    shows_all_receipts: bool
+    is_first_new: bool
+    spare_lines: int = 0
+    """How many more lines of a folded body it has room for."""
 
     @property
     def height(self) -> int:
@@ -58,13 +64,16 @@ class Card:
     def strip(self, line: int) -> Strip:
         if line == len(self._lines):
             return Strip([])
+        if self.is_first_new and not line:
+            return Strip([Segment(" new ".center(self.width, "─"), self.looks["new"] + DECORATION)])
         color = self._color(self.entry.message.sender)
-        gutter = Segment("█ " if self.chosen else "▎ ", color + Style(bold=False))
+        gutter = Segment("█ " if self.chosen else "▎ ", color + _GUTTER_LOOK)
         return Strip([gutter, *self._lines[line]])
 
     @cached_property
     def _lines(self) -> Lines:
-        return [*self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
+        above: Lines = [[]] * self.is_first_new
+        return [*above, *self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
 
     def _color(self, name: str) -> Style:
         if name in (HUMAN, PANEPAL):
@@ -98,9 +107,10 @@ class Card:
             yield from self._wrap(Text(one_line(message.subject, 200), "bold"))
         width, whole = body_width(self.width), self.unfolded or self.as_source
         lines = self.bodies.get(view_of(message, width, whole=whole, source=self.as_source))
-        is_long = len(lines) > _FOLD_ABOVE or len(message.body) > FOLDED_CHARACTERS
+        shown = _FOLD_TO + self.spare_lines
+        is_long = len(lines) > max(_FOLD_ABOVE, shown + 1) or len(message.body) > FOLDED_CHARACTERS
         if is_long and not whole:
-            yield from lines[:_FOLD_TO]
+            yield from lines[:shown]
             yield from self._wrap(self._link("▸ show all", MessageCommand.TOGGLE_FOLD))
             return
         yield from lines
@@ -121,8 +131,7 @@ class Card:
             tags += [f"#{label}" for label in message.labels]
         tags += [f"file: {one.name} ({one.size:,} B)" for one in message.attachments]
         yield from self._flow([Text(one_line(tag, 80), quiet) for tag in tags])
-        states = states_of(entry, self.team)
-        yield from self._flow([Text(one_line(text), self.looks[look]) for text, look in states])
+        yield from self._receipts()
         if self.chosen:
             links = [
                 ("reply", MessageCommand.REPLY, "r"),
@@ -137,6 +146,27 @@ class Card:
                 label = "release (w)" if released else "withhold"
                 links.append((label, MessageCommand.WITHHOLD, "w"))
             yield from self._flow([self._key_link(*link) for link in links])
+
+    def _receipts(self) -> Iterator[Text]:
+        """One line, unless the person has opened it."""
+        receipts, width = receipts_of(self.entry, self.team), body_width(self.width)
+        whole = [
+            self._receipt(one) for one in receipts[: None if self.shows_all_receipts else width]
+        ]
+        if sum(one.cell_len + 2 for one in whole) - 2 <= width:
+            yield from self._flow(whole)
+            return
+        toggle = MessageCommand.TOGGLE_RECEIPTS
+        if self.shows_all_receipts:
+            yield from self._flow([*whole, self._link("▴ less", toggle)])
+            return
+        line = Text("  ").join(map(self._receipt, counted(receipts)) if whole[1:] else whole)
+        line.truncate(width - 2, overflow="ellipsis")
+        line.stylize(Style.from_meta({"command": toggle}))
+        yield Text.assemble(line, self._link(" ▸", toggle))
+
+    def _receipt(self, receipt: Receipt) -> Text:
+        return Text(one_line(str(receipt)), self.looks[receipt.look])
 
     def _key_link(self, label: str, command: MessageCommand, key: str) -> Text:
         link = self._link(label, command)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.segment import Segment
@@ -20,9 +21,11 @@ from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body_cache import BodyCache, view_of
 from panepal.window.sidebar.card import Card, body_width
 from panepal.window.sidebar.feed import Feed
+from panepal.window.sidebar.selection import Place, Selection
 
-_LOOKS = ("own", "quiet", "good", "held", "bad")
+_LOOKS = ("own", "quiet", "good", "held", "bad", "new")
 _WHEEL_LINES = 3
+_PADDING = 2
 _LOAD_WITHIN = 15
 _REPAINT_STARTS_WITHIN = 0.04
 _COMMAND_KEYS = {
@@ -33,6 +36,7 @@ _COMMAND_KEYS = {
     "y": MessageCommand.COPY,
     "t": MessageCommand.SHOW_THREAD,
     "s": MessageCommand.TOGGLE_SOURCE,
+    "d": MessageCommand.TOGGLE_RECEIPTS,
     "x": MessageCommand.CANCEL,
     "w": MessageCommand.WITHHOLD,
 }
@@ -77,6 +81,11 @@ class Conversation(Widget, can_focus=True):
         self._chosen: int | None = None
         self._unfolded: set[int] = set()
         self._as_source: set[int] = set()
+        self._with_all_receipts: set[int] = set()
+        self.is_reading = False
+        """Whether it has the whole window, where messages are unfolded unless folded by hand."""
+        self._selection: Selection | None = None
+        self._new_line_seen: int | None = None
         self._bodies = BodyCache()
         self._rows: list[_Row] = []
         self._cards: dict[int, Card] = {}
@@ -104,6 +113,14 @@ class Conversation(Widget, can_focus=True):
     def chosen(self) -> Entry | None:
         return next((one for one in self.feed.entries if one.seq == self._chosen), None)
 
+    @property
+    def has_new_above(self) -> bool:
+        """Whether the line that marks what is new is above the view, and has not been in it."""
+        new_after = self._team.snapshot.new_after
+        if new_after in (None, self._new_line_seen) or self.feed.is_filtered or not self._rows:
+            return False
+        return new_after is not None and self._rows[0].entry.seq > new_after
+
     def on_mount(self) -> None:
         self.run_worker(self._work())
 
@@ -112,6 +129,7 @@ class Conversation(Widget, can_focus=True):
         self.follow_team()
 
     def on_blur(self) -> None:
+        self._selection = None
         self.redraw()
 
     def on_focus(self) -> None:
@@ -146,8 +164,14 @@ class Conversation(Widget, can_focus=True):
         self._jobs.put_nowait(job)
 
     def action_oldest(self) -> None:
+        self._go_after(0)
+
+    def go_to_first_new(self) -> None:
+        self._go_after(self._team.snapshot.new_after or 0)
+
+    def _go_after(self, seq: int) -> None:
         async def job() -> None:
-            await self.feed.show_oldest()
+            await self.feed.show_after(seq)
             if self.feed.entries:
                 self._chosen = self.feed.entries[0].seq
                 self._top = (self._chosen, 0)
@@ -191,7 +215,44 @@ class Conversation(Widget, can_focus=True):
         self._as_source ^= {entry.seq}
         self._redraw_in_place(entry)
 
+    def toggle_receipts(self, entry: Entry) -> None:
+        self._with_all_receipts ^= {entry.seq}
+        self._redraw_in_place(entry)
+
+    def set_reading(self, is_reading: bool) -> None:
+        """Reading begins at the top of the chosen message. Afterwards it follows the newest."""
+        self.is_reading, self._selection = is_reading, None
+        self._unfolded.clear()
+        if not is_reading:
+            self.action_follow()
+        elif first := self.chosen or (self.feed.entries[-1] if self.feed.entries else None):
+            self._top = (first.seq, 0)
+
+    def place_at(self, x: int, y: int) -> Place | None:
+        """The nearest place to a cell of this widget."""
+        if not self._rows:
+            return None
+        _, entry, line = self._rows[max(0, min(y, len(self._rows) - 1))]
+        return Place(entry.seq, line, self.size.width if y >= len(self._rows) else max(x, 0))
+
+    def select(self, selection: Selection | None) -> None:
+        if selection != self._selection:
+            self._selection = selection
+            self.refresh()
+
+    @property
+    def selected_text(self) -> str:
+        if not (selection := self._selection):
+            return ""
+        cards = [self._card(one) for one in self.feed.entries if one.seq in selection.seqs]
+        return selection.text(
+            (card.entry.seq, line, card.strip(line))
+            for card in cards
+            for line in range(card.height)
+        )
+
     def on_key(self, event: events.Key) -> None:
+        self.select(None)
         if command := _COMMAND_KEYS.get(event.key):
             event.stop()
             self._run_on_chosen(command)
@@ -204,7 +265,8 @@ class Conversation(Widget, can_focus=True):
         event.stop()
         self.scroll_lines(_WHEEL_LINES)
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        """Choosing a card moves its text, so that waits until the press has proved no drag."""
         if event.y < len(self._rows):
             self._choose(self._rows[event.y].entry)
             if command := event.style.meta.get("command"):
@@ -229,6 +291,8 @@ class Conversation(Widget, can_focus=True):
         rows = self._lay_out() if self.size else []
         changed = [row.strip for row in rows] != [row.strip for row in self._rows]
         self._rows = rows
+        if any(not line and self._card(entry).is_first_new for _, entry, line in rows):
+            self._new_line_seen = self._team.snapshot.new_after
         if changed or not rows:
             self.refresh()
         self._after_redraw()
@@ -241,7 +305,9 @@ class Conversation(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if y < len(self._rows):
-            strip = self._rows[y].strip
+            strip, entry, line = self._rows[y]
+            if self._selection:
+                strip = self._selection.highlight(entry.seq, line, strip)
         elif y == 0 and self._loaded:
             text = "Nothing matches." if self.feed.is_filtered else "No messages yet."
             strip = Strip([Segment(text, self._look("quiet"))])
@@ -255,6 +321,7 @@ class Conversation(Widget, can_focus=True):
         if not entries:
             self._top = None
             return []
+        self._share_spare_lines()
         if self._top:
             seq, above = self._top
             index = next((n for n, one in enumerate(entries) if one.seq >= seq), len(entries) - 1)
@@ -265,11 +332,37 @@ class Conversation(Widget, can_focus=True):
                 self._top = (rows[0].entry.seq, rows[0].line)
                 return rows[:height]
         rows = self._last_rows()
+        if self._top and self.is_reading and (self._bodies.missing or not self._is_wide):
+            return rows
         if self._top and not self.feed.has_newer:
             self._top, self._revision = None, None
         elif self._top:
             self._top = (rows[0].entry.seq, rows[0].line)
         return rows
+
+    @property
+    def _is_wide(self) -> bool:
+        return self.outer_size.width >= self.app.size.width - _PADDING
+
+    def _share_spare_lines(self) -> None:
+        """No message is folded while part of the sidebar is empty. The newest is served first."""
+        spare = self.size.height + 1
+        for entry in self.feed.entries[::-1]:
+            if (spare := spare - self._card(entry).height) <= 0:
+                return
+        for entry in self.feed.entries[::-1]:
+            folded = self._card(entry)
+            self._cards[entry.seq] = roomy = replace(folded, spare_lines=spare)
+            if (spare := spare - (roomy.height - folded.height)) <= 0:
+                return
+
+    def _is_first_new(self, entry: Entry) -> bool:
+        new_after, feed = self._team.snapshot.new_after, self.feed
+        if new_after is None or entry.seq <= new_after:
+            return False
+        first = next((one for one in feed.entries if one.seq > new_after), None)
+        follows_old = not feed.has_older or feed.entries[0].seq <= new_after + 1
+        return entry is first and follows_old
 
     def _last_rows(self) -> list[_Row]:
         entries, height = self.feed.entries, self.size.height
@@ -303,8 +396,10 @@ class Conversation(Widget, can_focus=True):
                 self.app.console,
                 self._bodies,
                 chosen=self.has_focus and entry.seq == self._chosen,
-                unfolded=entry.seq in self._unfolded,
+                unfolded=(entry.seq in self._unfolded) != self.is_reading,
                 as_source=entry.seq in self._as_source,
+                shows_all_receipts=entry.seq in self._with_all_receipts,
+                is_first_new=self._is_first_new(entry),
             )
         return self._cards[entry.seq]
 

@@ -34,9 +34,9 @@ class Feed:
         following = await asyncio.to_thread(history.page, self._mail, 1, after=message_id)
         await self._show_before(following[0].seq if following else None)
 
-    async def show_oldest(self) -> None:
-        self.entries = await self._page(after=0)
-        self.has_older, self.has_newer = False, len(self.entries) == _PAGE
+    async def show_after(self, seq: int) -> None:
+        self.entries = await self._page(after=seq)
+        self.has_older, self.has_newer = seq > 0, len(self.entries) == _PAGE
 
     async def add_older(self) -> None:
         older = await self._page(before=self.entries[0].seq)

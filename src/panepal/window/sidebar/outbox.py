@@ -8,7 +8,6 @@ from panepal.api.mail import mailbox
 from panepal.api.mail.connection import Connection
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions
-from panepal.window.sidebar.composer import split_mentions
 
 
 class Outbox:
@@ -16,9 +15,10 @@ class Outbox:
         self._mail = mail
         self._attempt = os.urandom(8).hex()
 
-    def send(self, draft: str, reply_to: Message | None, seen: Sequence[str]) -> None:
+    def send(
+        self, addresses: Sequence[str], body: str, reply_to: Message | None, seen: Sequence[str]
+    ) -> None:
         """If one of several addressees is refused, sending again doubles nothing."""
-        addresses, body = split_mentions(draft)
         recipients: Sequence[str | None] = addresses or (None,)
         for to in recipients:
             content = repr((to, body, reply_to and reply_to.id)).encode()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from textual import events
 from textual.app import ComposeResult
@@ -24,10 +24,10 @@ from panepal.names import ALL, ANY, HUMAN
 from panepal.text import one_line
 from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
 from panepal.window.dialogs.picker import Choice, Picker
-from panepal.window.links import LinkLabel, link
+from panepal.window.links import LinkClicked, LinkLabel, link
 from panepal.window.services import Services
 from panepal.window.sidebar import captions
-from panepal.window.sidebar.addressees import addressed_panes
+from panepal.window.sidebar.addressees import addressed_panes, default_address
 from panepal.window.sidebar.card import withholdable
 from panepal.window.sidebar.composer import Composer, split_mentions
 from panepal.window.sidebar.conversation import Conversation
@@ -48,6 +48,8 @@ _SIDEBAR_LABELS = {
     SidebarCommand.SEARCH: "Search the messages",
     SidebarCommand.FILTER: "Filter the messages by agent",
     SidebarCommand.SHOW_ALL: "Show all messages",
+    SidebarCommand.LIST_REQUESTS: "List the open requests",
+    SidebarCommand.FIRST_NEW: "Go to the first new message",
     SidebarCommand.OPEN_EDITOR: "Write in $EDITOR",
     SidebarCommand.INTERRUPT_AND_SEND: "Send the draft now, ending its addressees' turns",
 }
@@ -57,8 +59,16 @@ _MESSAGE_LABELS = {
     MessageCommand.SHOW_THREAD: "Show the message's thread",
     MessageCommand.TOGGLE_FOLD: "Fold or unfold the message",
     MessageCommand.TOGGLE_SOURCE: "Show or hide the message's source",
+    MessageCommand.TOGGLE_RECEIPTS: "Open or close the message's receipts",
     MessageCommand.WITHHOLD: "Withhold or release the message",
 }
+
+
+class _Outgoing(NamedTuple):
+    draft: str
+    addresses: list[str]
+    body: str
+    reply_to: Message | None
 
 
 class Sidebar(Widget):
@@ -150,6 +160,12 @@ class Sidebar(Widget):
                 self._services.to_relay({"edit": self.composer.draft})
             case SidebarCommand.CANCEL_REPLY:
                 self._reply_to = None
+            case SidebarCommand.TO_EVERYONE:
+                self._services.issue(window_state.keep_addressees, [])
+            case SidebarCommand.LIST_REQUESTS:
+                self._pick_request()
+            case SidebarCommand.FIRST_NEW:
+                self.conversation.go_to_first_new()
             case _:
                 assert_never(command)
         self._update_captions()
@@ -158,6 +174,8 @@ class Sidebar(Widget):
         if command := _COMMAND_KEYS.get(event.key):
             event.stop()
             self.run(command)
+        elif event.key == "v":
+            self.post_message(LinkClicked(Action.READ))
 
     def on_composer_command_key(self, key: Composer.CommandKey) -> None:
         self.run(key.command)
@@ -200,6 +218,8 @@ class Sidebar(Widget):
                 self.conversation.toggle_fold(entry)
             case MessageCommand.TOGGLE_SOURCE:
                 self.conversation.toggle_source(entry)
+            case MessageCommand.TOGGLE_RECEIPTS:
+                self.conversation.toggle_receipts(entry)
             case MessageCommand.WITHHOLD:
                 self._pick_withheld(entry)
             case MessageCommand.CANCEL:
@@ -224,7 +244,9 @@ class Sidebar(Widget):
     def _update_captions(self) -> None:
         team, conversation = self._team.snapshot, self.conversation
         width = conversation.size.width
-        self._heading.show(captions.heading(conversation.feed.only, width))
+        self._heading.show(
+            captions.heading(conversation.feed.only, width, is_reading=conversation.is_reading)
+        )
         tasks = current_tasks(team)
         self._tasks.display = bool(tasks or team.mail.reservations)
         self._tasks.show(captions.open_tasks(tasks, len(team.mail.reservations), width))
@@ -239,12 +261,16 @@ class Sidebar(Widget):
         unseen = conversation.feed.unseen
         text = f" ↓ {unseen} new " if unseen else " ↓ newest "
         follow = link(text, "bold reverse", SidebarCommand.FOLLOW)
-        self._newer.show("" if conversation.following else follow)
-        addresses, _ = split_mentions(self.composer.text[:1000])
+        first_new = link(" ↑ more that is new ", "bold reverse", SidebarCommand.FIRST_NEW)
+        jump = first_new if conversation.has_new_above else ""
+        self._newer.show(jump if conversation.following else follow)
+        addresses, _ = self._addressed(self.composer.text[:1000])
+        self.composer.set_class(bool(addresses) and addresses != [ALL], "-is-private")
         self.composer.border_title = captions.addressing(addresses, self._reply_to)
         writing = self.composer.has_focus
         write_keys = keys_for(team, Action.WRITE)
-        placeholder = "@name for one agent" if writing else f"{write_keys} to write"
+        usage = "@name or @all changes that" if team.addressees else "@name for one agent"
+        placeholder = usage if writing else f"{write_keys} to write"
         self.composer.placeholder = Content(placeholder)
         if writing:
             names = addressed_panes(addresses, self._reply_to, team)
@@ -252,11 +278,13 @@ class Sidebar(Widget):
                 self.composer.completions,
                 width,
                 replying=bool(self._reply_to),
+                is_kept=bool(team.addressees),
                 can_interrupt=any(has_turn_running(team.agents[name]) for name in names),
             )
             self._hint.show(hint)
         else:
-            self._hint.show(captions.BROWSING_HINT if conversation.has_focus else "")
+            keys = captions.READING_HINT if conversation.is_reading else captions.BROWSING_HINT
+            self._hint.show(keys if conversation.has_focus else "")
 
     def _addresses(self) -> list[str]:
         return list(dict.fromkeys([*self._team.snapshot.agents, ALL, ANY, *self._known_addresses]))
@@ -267,24 +295,35 @@ class Sidebar(Widget):
         known = [Address(one.channel, one.name).seen_from(here) for one in agents]
         self._known_addresses = sorted(known, key=lambda address: "/" in address)
 
-    def _send(self, *, interrupts: bool) -> None:
-        if split_mentions(self.composer.text)[1].strip():
-            reply_to, self._reply_to = self._reply_to, None
-            draft = self.composer.take_draft()
-            self._services.tasks.start(self._send_draft(draft, reply_to, interrupts))
+    def _addressed(self, text: str) -> tuple[list[str], str]:
+        """The addressees and the body. With none named, a message follows the one before."""
+        addresses, body = split_mentions(text)
+        return addresses or ([] if self._reply_to else list(self._team.snapshot.addressees)), body
 
-    async def _send_draft(self, draft: str, reply_to: Message | None, interrupts: bool) -> None:
+    def _send(self, *, interrupts: bool) -> None:
+        addresses, body = self._addressed(self.composer.draft)
+        if body.strip():
+            outgoing = _Outgoing(self.composer.take_draft(), addresses, body, self._reply_to)
+            self._reply_to = None
+            self._services.tasks.start(self._send_draft(outgoing, interrupts))
+
+    async def _send_draft(self, outgoing: _Outgoing, interrupts: bool) -> None:
         """A draft that is refused goes back into the composer, also if the window has closed."""
-        seen = [message.id for message in self._team.snapshot.mail.for_human]
+        draft, addresses, body, reply_to = outgoing
+        team = self._team.snapshot
+        seen = [message.id for message in team.mail.for_human]
+        kept = addresses or [default_address(reply_to)]
+        await self._team.run(window_state.keep_addressees, [] if kept == [ALL] else kept)
         try:
             async with self._send_lock:
                 # Sent first, the message could start the very turn that is interrupted.
-                report = await self._interrupt_addressees(draft, reply_to) if interrupts else None
-                await asyncio.to_thread(self._outbox.send, draft, reply_to, seen)
+                report = await self._interrupt_addressees(outgoing) if interrupts else None
+                await asyncio.to_thread(self._outbox.send, addresses, body, reply_to, seen)
         except PanepalError:
             restored = "\n".join(filter(None, [draft, self.composer.draft]))
             self._reply_to = reply_to
             self.call_later(self.composer.set_draft, restored)
+            await self._team.run(window_state.keep_addressees, list(team.addressees))
             await self._team.run(window_state.save_draft, restored)
             raise
         if report:
@@ -292,9 +331,9 @@ class Sidebar(Widget):
         await self._team.run(window_state.remember_sent, draft)
         self.conversation.action_follow()
 
-    async def _interrupt_addressees(self, draft: str, reply_to: Message | None) -> str:
+    async def _interrupt_addressees(self, outgoing: _Outgoing) -> str:
         """Returns what happened. No refusal may keep the message from being sent."""
-        names = addressed_panes(split_mentions(draft)[0], reply_to, self._team.snapshot)
+        names = addressed_panes(outgoing.addresses, outgoing.reply_to, self._team.snapshot)
         if not names:
             return "It names no pane of this team, so nobody was interrupted."
         self._services.note.show(f"Interrupting {', '.join(names)}, then sending…")
@@ -308,6 +347,13 @@ class Sidebar(Widget):
         whole = await asyncio.to_thread(history.get, self._mail, entry.message.id)
         self._services.copy(whole.body)
         self._services.note.show("Copied the message.")
+
+    def _pick_request(self) -> None:
+        choices = [
+            Choice(captions.request_line(one, 56).plain, partial(self.browse, one.message.id))
+            for one in self._team.snapshot.mail.requests
+        ]
+        self._services.dialogs.open(Picker("Open requests", choices))
 
     def _pick_agent(self) -> None:
         shown = [entry.message.sender for entry in self.conversation.feed.entries]

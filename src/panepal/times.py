@@ -1,4 +1,4 @@
-"""A moment as the window shows it: its time of day, or its age."""
+"""A moment as it is shown to the person: its time of day, or its age."""
 
 from datetime import UTC, datetime
 
@@ -24,3 +24,7 @@ def time_at(unix_time: float) -> str:
 def age_of(moment: datetime) -> str:
     seconds = int((now() - moment).total_seconds())
     return next((f"{seconds // size}{unit}" for size, unit in _AGES if seconds >= size), "now")
+
+
+def age_at(unix_time: float) -> str:
+    return age_of(datetime.fromtimestamp(unix_time, UTC))

@@ -1,0 +1,40 @@
+"""`status --all`: what the window's overview shows."""
+
+import argparse
+import asyncio
+
+from panepal.api.team.all_teams import read_teams
+from panepal.cli.context import home_of
+from panepal.cli.output import print_json, print_table, warn
+from panepal.host.team.summary import AgentSummary, needs_in
+from panepal.text import one_line
+from panepal.times import age_at
+
+_HEADINGS = ("CHANNEL", "NAME", "STATE", "FOR", "TASK", "BRANCH", "LINES", "USAGE", "LAST ANSWER")
+
+
+def print_all(args: argparse.Namespace) -> None:
+    teams = asyncio.run(read_teams(home_of(args)))
+    if args.json:
+        print_json([team.to_json() for team in teams])
+        return
+    if not teams:
+        warn("No team is running. See 'panepal ls'.")
+    if rows := [_row(team.channel, agent) for team in teams for agent in team.agents]:
+        print_table(_HEADINGS, rows)
+    for team in teams:
+        if team.trouble:
+            print(f"Trouble: {team.channel}: {one_line(team.trouble)}")
+        if team.is_paused:
+            print(f"Paused: {team.channel}")
+        for task in team.unheld_tasks:
+            print(f"Task: {team.channel}: {one_line(task.title)} ({task.state})")
+    for channel, need in needs_in(teams):
+        print(f"Needs you: {channel}: {one_line(need.text)} ({age_at(need.since)})")
+
+
+def _row(channel: str, agent: AgentSummary) -> list[object]:
+    lines = None if agent.added is None else f"+{agent.added} -{agent.removed}"
+    task, answer = (text and one_line(text, 40) for text in (agent.task, agent.answer))
+    facts = (task, agent.branch, lines, agent.usage, answer)
+    return [channel, agent.name, agent.state, age_at(agent.since), *(one or "-" for one in facts)]

@@ -1,0 +1,51 @@
+"""The recap: when the person asks for it, and when they attach after a longer absence."""
+
+import asyncio
+import time
+
+from panepal.api.team.recap import Recap, read_recap
+from panepal.config.keys import Action
+from panepal.host.ipc.address import TeamAddress
+from panepal.window.dialogs.recap import RecapDialog
+from panepal.window.focus import KeyFocus
+from panepal.window.services import Services
+from panepal.window.status_bar import keys_for
+
+_LONGER_ABSENCE = 10 * 60
+
+
+class ComingBack:
+    def __init__(self, services: Services, focus: KeyFocus) -> None:
+        self._services, self._focus = services, focus
+
+    def show_recap(self) -> None:
+        self._services.dialogs.await_and_open(self._read(), RecapDialog)
+
+    def greet(self, *, may_interrupt: bool) -> None:
+        """Call this before the new window counts as a look."""
+        team = self._services.team.summary
+        if team.is_looked_at or time.time() - (team.looked_at or time.time()) < _LONGER_ABSENCE:
+            return
+
+        async def greet() -> None:
+            recap = await self._read()
+            with self._services.error_boundary():
+                if recap.sections and self._services.team.is_live:
+                    self._offer(recap, may_interrupt)
+
+        if team.agents:
+            self._services.tasks.start(greet())
+
+    def _offer(self, recap: Recap, may_interrupt: bool) -> None:
+        """A dialog that opened under the person's hands would take keys meant for a pane."""
+        services = self._services
+        if may_interrupt and not (self._focus.typing.is_recent or services.dialogs.is_open):
+            services.dialogs.open(RecapDialog(recap))
+        elif not services.note.text:
+            keys = keys_for(services.team.snapshot, Action.RECAP)
+            services.note.show(f"{keys} has a recap of {recap.title}.")
+
+    async def _read(self) -> Recap:
+        team = self._services.team
+        address = TeamAddress(team.snapshot.home, team.snapshot.channel)
+        return await asyncio.to_thread(read_recap, address, team.summary, None)
