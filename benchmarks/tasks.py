@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.window import Panepal, time_keys
+from benchmarks.window import Panepal, print_figures, time_keys
 from tests.support.command import PANEPAL
 from tests.support.repository import git
 
@@ -99,18 +99,14 @@ def remove_worktrees(home):
         removal.wait()
 
 
-def print_table(figures):
+def print_table(first, median, echo, idle):
     lines = CHANGED_FILES * LINES_IN_A_CHANGED_FILE
-    measures = [
-        (f"Open a change of {lines:,} lines, the first time", "s", 1),
-        (f"The same, median of {OPENINGS}", "s", 1),
-        ("Key to echo while another window opens it, p99", "ms", 25),
-        (f"Idle, {TASKS} tasks, with git", "% of a core", 1),
-    ]
-    print("| Measure | panepal | Target | |\n|---|---|---|---|")
-    for (name, unit, target), figure in zip(measures, figures, strict=True):
-        verdict = "met" if figure <= target else "missed"
-        print(f"| {name} | {figure:.3g} {unit} | {target} | {verdict} |")
+    print_figures(
+        (f"Open a change of {lines:,} lines, the first time", first, "s", 1),
+        (f"The same, median of {OPENINGS}", median, "s", 1),
+        ("Key to echo while another window opens it, p99", echo, "ms", 25),
+        (f"Idle, {TASKS} tasks, with git", idle, "% of a core", 1),
+    )
 
 
 def main():
@@ -118,7 +114,7 @@ def main():
         make_repository(project)
         panepal = Panepal(Path(home))
         try:
-            print_table(measure(panepal, project))
+            print_table(*measure(panepal, project))
         finally:
             panepal.stop()
             remove_worktrees(Path(home))

@@ -139,6 +139,15 @@ def session(multiplexer, programs, ready):
         multiplexer.stop()
 
 
+def print_figures(*measures):
+    """Each measure is a name, a figure, its unit, and the most that it should be."""
+    print("| Measure | panepal | Target | |\n|---|---|---|---|")
+    for name, figure, unit, target in measures:
+        print(
+            f"| {name} | {figure:.3g} {unit} | {target} | {'met' if figure <= target else 'missed'} |"
+        )
+
+
 def time_keys(outer, count):
     times = []
     for number in range(count):

@@ -68,6 +68,7 @@ async def test_a_follow_up_goes_where_the_last_message_went(team, window, attach
     window.type("@nobody lost\r")
     await window.sees("@nobody lost", "'nobody'")
     window.type("\x15")
+    await window.sees("To bob")
     other = await attach()
     await other.sees("To bob")
     await other.close()

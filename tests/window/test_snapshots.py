@@ -311,6 +311,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 window.services.updates.now()
                 await pilot.pause()
                 views = [frame.view for frame in window.stage.frames.values() if frame.display]
+                views = views if window.stage.display else []
                 loaded = window.sidebar.conversation.is_current or not window.sidebar.display
                 are_still = all(view.fits and not view.viewport.is_busy for view in views)
                 are_still = are_still and all(capture(one.pane.terminal).strip() for one in views)
@@ -511,10 +512,19 @@ def test_overview(picture, size):
 
 
 @NEW_VIEW_SIZES
-def test_another_folder(picture, size, project):
-    for name in ("blog", "docs", "docs-old"):
-        project.with_name(name).mkdir()
-    assert picture(keys=f"{PREFIX}o{PAUSE}a{PAUSE}d\t", size=size, others=other_teams()[1:])
+def test_another_folder(picture, size):
+    async def among_other_projects(scene):
+        await talking(scene)
+        for name in ("shop", "blog", "docs", "docs-old"):
+            (Path.home() / name).mkdir()
+        scene.team.record.project = str(Path.home() / "shop")
+
+    assert picture(
+        among_other_projects,
+        keys=f"{PREFIX}o{PAUSE}a{PAUSE}d\t",
+        size=size,
+        others=other_teams()[1:],
+    )
 
 
 @NEW_VIEW_SIZES
