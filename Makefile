@@ -43,6 +43,7 @@ snapshots: setup
 
 picture: setup
 	$(BIN)/python -m tests.window.picture docs/window.svg
+	$(BIN)/python -m tests.browser.picture docs/web.png
 
 setup: $(UV)
 	@$(UV) sync --quiet --frozen --compile-bytecode

@@ -143,9 +143,8 @@ def print_figures(*measures):
     """Each measure is a name, a figure, its unit, and the most that it should be."""
     print("| Measure | panepal | Target | |\n|---|---|---|---|")
     for name, figure, unit, target in measures:
-        print(
-            f"| {name} | {figure:.3g} {unit} | {target} | {'met' if figure <= target else 'missed'} |"
-        )
+        verdict = "met" if figure <= target else "missed"
+        print(f"| {name} | {figure:.3g} {unit} | {target} | {verdict} |")
 
 
 def time_keys(outer, count):

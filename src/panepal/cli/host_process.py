@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from panepal.api.callers import HOST, PERSON, Caller
+from panepal.api.mail.retention import pruning_in_background
 from panepal.api.team import operations
 from panepal.api.team.away_alerts import send_alerts
 from panepal.api.team.connection import TeamConnection
@@ -80,7 +81,8 @@ async def serve(options: dict[str, Any]) -> None:
     address = TeamAddress(Path(options["home"]), options["channel"])
     listener = socket.socket(fileno=options["socket"])
     host = Host(address, run_operation, open_window, [send_alerts])
-    await host.run(listener, lambda: make_team(address, options))
+    with pruning_in_background(address.home):
+        await host.run(listener, lambda: make_team(address, options))
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from panepal.cli.output import warn
 from panepal.cli.parser import Parser, add_command, load, overview
 from panepal.errors import PanepalError
 
-_COMMON_OPTIONS = ("--home", "--channel", "--as", "--config")
+_COMMON_OPTIONS = ("--workspace", "--home", "--channel", "--as", "--config")
 
 
 def main() -> NoReturn:

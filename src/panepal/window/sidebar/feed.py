@@ -59,7 +59,8 @@ class Feed:
 
     async def reload_states(self, seqs: Sequence[int]) -> None:
         fresh = {one.seq: one for one in await asyncio.to_thread(history.entries, self._mail, seqs)}
-        self.entries = [fresh.get(one.seq, one) for one in self.entries]
+        gone = set(seqs) - fresh.keys()
+        self.entries = [fresh.get(one.seq, one) for one in self.entries if one.seq not in gone]
 
     async def _show_before(self, seq: int | None) -> None:
         self.entries = await self._page(before=seq)
