@@ -2,14 +2,17 @@
 
 import html
 import re
+import ssl
 import subprocess
 from contextlib import contextmanager
 
 import httpx2
 
 from panepal.hub.web.logins import Logins
-from tests.hub.rig import _TLS
 from tests.support.command import PANEPAL
+
+# httpx2 would load the system's certificates again for each client.
+_TLS = ssl.create_default_context()
 
 
 class RunningConsole:

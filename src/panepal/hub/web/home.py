@@ -17,7 +17,7 @@ from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.ipc.client import connect_or_start
 from panepal.host.tasks.record import board_path
 from panepal.host.team.record import load_record
-from panepal.host.team.summary import Need, TeamNeed, TeamSummary, queue_of
+from panepal.host.team.summary import Need, TeamNeed, TeamSummary, needs_in, queue_of
 from panepal.hub.client import joined
 from panepal.mail.model.message import Message
 from panepal.mail.store.layout import channel_names
@@ -33,10 +33,11 @@ log = logging.getLogger(__name__)
 class ConsoleHome:
     def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
         self.path, self.environ = path, dict(environ)
+        self.teams: Mapping[str, TeamSummary] = {}
+        """The running teams. It is replaced and never changed, as pages render in threads."""
         self._listeners: set[asyncio.Event] = set()
         self._team_watch = TeamWatch(path, self._teams_changed)
         self._team_watch.open()
-        self._running: set[str] = set()
         self._last_used: list[str] = []
         self._needs_without_team: list[TeamNeed] = []
         self._troubles: dict[str, str] = {}
@@ -44,14 +45,9 @@ class ConsoleHome:
         self._follower: asyncio.Task[None] | None = None
 
     @property
-    def teams(self) -> Mapping[str, TeamSummary]:
-        """The running teams."""
-        return self._team_watch.teams
-
-    @property
     def needs(self) -> list[TeamNeed]:
         others = (one for one in self._needs_without_team if one.channel not in self.teams)
-        return queue_of([*self._team_watch.needs, *others])
+        return queue_of([*needs_in(self.teams.values()), *others])
 
     @property
     def troubles(self) -> dict[str, str]:
@@ -132,9 +128,9 @@ class ConsoleHome:
             changed.set()
 
     def _teams_changed(self) -> None:
-        if self._running != set(self.teams):
-            self._running = set(self.teams)
+        if self.teams.keys() != self._team_watch.teams.keys():
             self._scan_is_due.set()
+        self.teams = dict(self._team_watch.teams)
         self.notify()
 
     async def _follow_channels(self) -> None:

@@ -28,7 +28,7 @@ async def all_tasks(visit: Visit) -> View:
     home = visit.home
     teams = await asyncio.gather(*(_listed(visit, channel) for channel in home.teams))
     stopped = [channel for channel in home.channels_with_tasks() if channel not in home.teams]
-    return View("tasks.html", "Tasks", {"teams": teams, "stopped": stopped})
+    return View("tasks.html", "Tasks", {"teams": teams, "stopped": stopped}, tuple(home.teams))
 
 
 async def team_tasks(visit: Visit, channel: str) -> View:

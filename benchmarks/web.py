@@ -1,0 +1,153 @@
+"""The console in a real Chromium at a phone's size, beside a running team with a long history.
+
+A page counts as usable once it is drawn and its stream has delivered. Each load has an empty
+cache, and its weight is all that came over the link until then, with the headers.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import sync_playwright
+
+from benchmarks.store import write_history
+from tests.browser import install
+from tests.browser.person import SIZES
+from tests.hub.web.rig import RunningConsole
+from tests.support.channel import Channel
+from tests.support.command import panepal
+from tests.support.probes import Probes
+from tests.support.teams import status
+
+LOADS = 11
+SENDS = 41
+QUESTIONS = 50
+IDLE_SECONDS = 30
+PAGES = {"Needs you": "/", "Conversation": "/conversation/c", "Flow": "/flow/c"}
+
+# Notes when the page is live, and when a frame has been drawn with the text that is awaited.
+WATCHER = """
+const afterPaint = (note) => requestAnimationFrame(() => setTimeout(note));
+new MutationObserver(() => {
+  if (document.body?.dataset.link === "live" && !window.isLive) {
+    window.isLive = true;
+    afterPaint(() => (window.liveAfter = performance.now()));
+  }
+  if (window.awaited && document.body.textContent.includes(window.awaited)) {
+    window.awaited = null;
+    afterPaint(() => (window.shownAt = Date.now()));
+  }
+}).observe(document, { subtree: true, childList: true, attributes: true });
+"""
+
+
+class Phone:
+    def __init__(self, browser, console):
+        self._url, self._context = console.url, browser.new_context(**SIZES["phone"])
+        self._context.add_init_script(WATCHER)
+        self._context.request.get(console.link(), max_redirects=0)
+
+    def load(self, path):
+        """Returns the page, the milliseconds until it was usable, and its bytes."""
+        page, sizes = self._context.new_page(), []
+        network = self._context.new_cdp_session(page)
+        network.send("Network.enable")
+        network.send("Network.setCacheDisabled", {"cacheDisabled": True})
+        network.on("Network.dataReceived", lambda data: sizes.append(data["dataLength"]))
+        network.on(
+            "Network.responseReceived",
+            lambda data: sizes.append(data["response"]["encodedDataLength"]),
+        )
+        page.goto(self._url + path)
+        return page, page.wait_for_function("window.liveAfter").json_value(), sum(sizes)
+
+
+def measure_loads(phone):
+    print("| Page | First load | Median | Slowest of the rest | Weight |\n|---|---|---|---|---|")
+    for title, path in PAGES.items():
+        times, weights = [], []
+        for _ in range(LOADS):
+            page, milliseconds, weight = phone.load(path)
+            page.close()
+            times.append(milliseconds)
+            weights.append(weight)
+        figures = (times[0], statistics.median(times), max(times[1:]))
+        shown = " | ".join(f"{one:.0f} ms" for one in figures)
+        print(f"| {title} | {shown} | {max(weights) / 1000:.0f} KB |")
+
+
+def measure_delay(phone, mail, title):
+    page, delays = phone.load(PAGES[title])[0], []
+    for number in range(SENDS):
+        text = f"{title} {number}."
+        page.evaluate("text => { window.awaited = text; window.shownAt = 0 }", text)
+        began = time.time()
+        sent = mail.send("agent1", text, to="human")
+        delays.append(page.wait_for_function("window.shownAt").json_value() - began * 1000)
+        mail.mark_read("human", [sent.message.id])
+        page.wait_for_timeout(200)
+    page.close()
+    median, slowest = statistics.median(delays), max(delays)
+    print(
+        f"From the start of a send until {title} shows it: {median:.0f} ms, at most {slowest:.0f}"
+    )
+
+
+def measure_idle(phone, console, paths):
+    processes = psutil.Process(status()["host_pid"]), psutil.Process(console.process.pid)
+    pages = [phone.load(path)[0] for path in paths]
+    time.sleep(2)
+    before = [sum(process.cpu_times()[:2]) for process in processes]
+    time.sleep(IDLE_SECONDS)
+    host, server = (
+        100 * (sum(process.cpu_times()[:2]) - earlier) / IDLE_SECONDS
+        for process, earlier in zip(processes, before, strict=True)
+    )
+    print(f"Idle with {len(pages)} pages open: host {host:.2f}% of a core, console {server:.2f}%")
+    for page in pages:
+        page.close()
+
+
+def run(browser, home, size):
+    write_history(home, size)
+    Probes(home, home.parent)
+    mail = Channel(home, "c")
+    mail.catch_up()
+    panepal("one=probe", "two=probe", "--detach", "--loop-guard", 0)
+    asked = [
+        mail.send("agent1", f"Question {number}: " + "word " * 40, to="human").message.id
+        for number in range(QUESTIONS)
+    ]
+    print(f"{size:,} messages, of which {QUESTIONS} wait for the person")
+    with RunningConsole(home) as console:
+        phone = Phone(browser, console)
+        measure_loads(phone)
+        mail.mark_read("human", asked[5:])
+        for title in ("Needs you", "Conversation"):
+            measure_delay(phone, mail, title)
+        measure_idle(phone, console, [])
+        measure_idle(phone, console, ["/", "/conversation/c", "/agents/c/one"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--messages", type=int, default=100_000)
+    size = parser.parse_args().messages
+    install.main()
+    install.use_own_folder()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright, chdir(folder):
+        browser, home = install.launch(playwright), Path(folder, "home")
+        os.environ.update(HOME=folder, PANEPAL_HOME=str(home), PANEPAL_CHANNEL="c")
+        try:
+            run(browser, home, size)
+        finally:
+            panepal("stop", check=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Someone at the console, with a phone or a desktop."""
+
+from playwright.sync_api import expect
+
+SIZES = {
+    "phone": {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True},
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+}
+
+
+class Person:
+    def __init__(self, browser, size, console, **options):
+        self.console, self._faults = console, []
+        self.context = browser.new_context(**SIZES[size], **options)
+        self.page = self.context.new_page()
+        self.page.on("pageerror", self._faults.append)
+        self.page.on("console", self._note_policy_breach)
+        self.page.on("dialog", lambda question: question.accept())
+        self.main = self.page.locator("main")
+
+    def __enter__(self):
+        self.page.goto(self.console.link())
+        self.wait_until_live()
+        return self
+
+    def __exit__(self, *_):
+        self.context.close()
+        assert self._faults == []
+
+    def _note_policy_breach(self, message):
+        if "Content Security Policy" in message.text:
+            self._faults.append(message.text)
+
+    def wait_until_live(self):
+        expect(self.page.locator("body")).to_have_attribute("data-link", "live")
+
+    def open(self, path):
+        self.page.goto(self.console.url + path)
+        self.wait_until_live()
+
+    def follow(self, name, within=None):
+        with self.page.expect_navigation():
+            (within or self.page).get_by_role("link", name=name, exact=True).click()
+        self.wait_until_live()
+
+    def press(self, name, within=None):
+        (within or self.page).get_by_role("button", name=name, exact=True).click()
+
+    def write(self, text, within=None):
+        box = (within or self.main).locator("textarea")
+        box.fill(text)
+        self.press("Send", within)
+        return box
+
+    def card(self, text):
+        return self.main.locator("article", has_text=text)
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def sees_messages(self, *bodies):
+        expect(self.main.locator(".message .body")).to_have_text(list(bodies))

@@ -1,0 +1,82 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.person import Person
+from tests.hub.web.rig import RunningConsole
+from tests.real_harnesses.conftest import team  # noqa: F401
+from tests.support.command import panepal
+from tests.support.hooked_team import bodies
+from tests.support.repository import git
+
+pytestmark = pytest.mark.browser
+
+
+def test_an_agents_question_is_answered_and_its_turn_watched_and_interrupted(shop, person):
+    ada = shop.ada
+    panepal("ada", "--detach")
+    ada.wait(state="ready")
+    panepal("keys", "ada", "Paint it", "Enter")
+    ada.next("started")
+    ada.finish("The wall is ready.\nWhich colour?")
+    expect(person.card("Which colour?")).to_contain_text("The wall is ready.")
+    person.write("Teal", person.card("Which colour?"))
+    assert bodies(ada.next("started")["output"]) == ["Teal"]
+    person.sees("Nothing needs you")
+
+    person.follow("Agents")
+    expect(person.card("ada")).to_contain_text("busy")
+    person.follow("ada")
+    screen = person.page.get_by_label("The screen of ada")
+    panepal("keys", "ada", "<b>typed</b>")
+    expect(screen).to_have_text("you> <b>typed</b>")
+    person.press("Interrupt")
+    person.sees("Interrupted ada.")
+    assert ada.status["turn"]["state"] == "interrupted"
+
+
+def test_a_task_is_read_commented_on_approved_and_merged(shop, person):
+    id = shop.done(shop.ada, "Add the rate", {"rate.py": "RATE = 19\n", "notes.md": "New\n"})
+    person.follow("Review")
+    shop.wait(id, state="done")
+    person.press("Comment on line 1", person.main.locator("details", has_text="rate.py"))
+    person.page.get_by_role("textbox", name="Comment").fill("Use a fraction")
+    person.press("Keep comment")
+    person.press("Comment on removed line 1")
+    person.page.get_by_role("textbox", name="Comment").fill("Keep this")
+    person.press("Keep comment")
+    person.sees("2 comments not sent yet")
+    person.press("Send to ada")
+    (request,) = shop.work(shop.ada, {"rate.py": "RATE = 0.19\n"})
+    assert "rate.py:1\n> RATE = 19\nUse a fraction" in request
+    assert "notes.md:1 (a line that you removed)\n> Notes\nKeep this" in request
+
+    person.sees("The work has changed since you opened it.")
+    person.sees("RATE = 19")
+    expect(person.page.get_by_role("button", name="Merge")).to_be_hidden()
+    panepal("wait", "--task", id)
+    person.follow("Show it")
+    person.sees("RATE = 0.19")
+    person.press("Approve")
+    person.sees("approved by you")
+    person.press("Merge into main")
+    person.sees("What it changed")
+    assert git(shop.folder, "show", "HEAD:rate.py") == "RATE = 0.19"
+
+
+def test_the_real_claude_codes_permission_prompt_is_answered(browser, size, team):  # noqa: F811
+    team.set_up("claude")
+    # By default Claude Code lets a model decide, and shows no prompt.
+    team.run("claude", "--detach", "--", "--permission-mode", "manual")
+    home, made = team.home / ".panepal", team.project.parent / "made.txt"
+    with (
+        RunningConsole(home, "web", "--control", env=team.env) as console,
+        Person(browser, size, console) as person,
+    ):
+        team.prompt("claude", "create ../made.txt")
+        card = person.card("Do you want to proceed?")
+        expect(card).to_contain_text("touch ../made.txt")
+        assert not made.exists()
+        person.press("1 Yes", card)
+        team.wait("claude", made.exists, "the file")
+        expect(card).to_be_hidden()
+        expect(person.card("Done.")).to_be_visible()

@@ -1,0 +1,171 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from panepal.mail.model.types import Upload
+from tests.support.channel import Channel
+from tests.support.command import panepal
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.browser
+
+
+def from_the_person(mail):
+    return [entry.message for entry in mail.page(99, sender="human")]
+
+
+def test_questions_from_all_channels_come_live_and_are_answered_in_place(home, mail, person):
+    person.sees("Nothing needs you")
+    docs = Channel(home, "docs")
+    docs.join("writer")
+    person.open("/")
+    asked = mail.send("ada", "Teal or amber?", to="human", request=True).message
+    box = person.card("Teal or amber?").locator("textarea")
+    box.fill("Te")
+    docs.send("writer", "The draft is ready", to="human")
+    expect(person.page).to_have_title("(2) Needs you · panepal")
+    expect(box).to_be_focused()
+    person.page.keyboard.type("al")
+    person.press("Send", person.card("Teal or amber?"))
+    person.press("Dismiss", person.card("The draft is ready"))
+    person.sees("Nothing needs you")
+    (answer,) = from_the_person(mail)
+    assert (answer.body, answer.recipient, answer.in_reply_to) == ("Teal", "ada", asked.id)
+    assert mail.page(9)[0].request == "answered"
+
+
+def test_the_conversation_is_live_with_states_threads_search_files_and_pause(mail, person):
+    person.follow("Conversation")
+    mail.send("ada", "The export is slow", attachments=[Upload("trace.html", b"<b>trace</b>")])
+    with person.page.expect_download() as download:
+        person.page.get_by_role("link", name="trace.html").click()
+    assert download.value.suggested_filename == "trace.html"
+    assert download.value.path().read_bytes() == b"<b>trace</b>"
+
+    person.page.get_by_role("combobox").select_option("bob")
+    person.page.get_by_label("Request").check()
+    file = {"name": "plan.txt", "mimeType": "text/plain", "buffer": b"Step one"}
+    person.page.get_by_label("Attach").set_input_files(file)
+    expect(person.write("Please profile it")).to_have_value("")
+    expect(person.card("Please profile it")).to_contain_text("waiting for bob")
+    (sent,) = from_the_person(mail)
+    assert (sent.recipient, sent.is_request) == ("bob", True)
+    assert mail.attachment(sent.id, "plan.txt") == b"Step one"
+    mail.mark_read("bob", [sent.id])
+    expect(person.card("Please profile it")).to_contain_text("read by bob")
+
+    person.press("Pause")
+    person.sees("Paused.")
+    assert mail.overview().pause
+    person.press("Unpause")
+    expect(person.page.get_by_text("Paused.")).to_be_hidden()
+    assert not mail.overview().pause
+
+    person.follow("Reply", person.card("The export is slow"))
+    person.write("Since when?")
+    person.sees_messages("The export is slow", "Since when?")
+    assert from_the_person(mail)[-1].recipient == "ada"
+
+    person.follow("Back to the conversation")
+    person.page.get_by_role("searchbox").fill("profile")
+    person.page.keyboard.press("Enter")
+    person.sees_messages("Please profile it")
+
+
+def test_new_messages_move_the_page_only_for_someone_at_its_end(mail, person):
+    for number in range(30):
+        mail.send("ada", f"Note {number}.")
+    person.open("/conversation/shop")
+    mail.send("ada", "The newest")
+    expect(person.card("The newest")).to_be_in_viewport(ratio=1)
+    person.page.evaluate("scrollTo(0, 0)")
+    mail.send("ada", "A later one")
+    expect(person.card("A later one")).to_be_attached()
+    expect(person.card("Note 0.")).to_be_in_viewport()
+    person.press("New messages")
+    expect(person.card("A later one")).to_be_in_viewport(ratio=1)
+
+
+def test_a_page_that_loses_its_link_says_so_catches_up_and_keeps_the_draft(console, mail, person):
+    person.open("/conversation/shop")
+    console.kill()
+    person.sees("No connection")
+    mail.send("ada", "While you were away")
+    box = person.write("My draft")
+    person.sees("Your text is kept")
+    console.start()
+    person.sees_messages("While you were away")
+    expect(person.page.get_by_text("No connection")).to_be_hidden()
+    expect(box).to_have_value("My draft")
+
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    person.page.route("**/send", lose_the_answer, times=1)
+    person.press("Send")
+    person.sees_messages("While you were away", "My draft")
+    person.page.reload()
+    expect(box).to_have_value("My draft")
+    person.page.get_by_role("button", name="Send").dblclick()
+    expect(box).to_have_value("")
+    assert [one.body for one in from_the_person(mail)] == ["My draft"]
+
+    # The same words, written again, are a message of their own.
+    person.write("My draft")
+    wait_for(lambda: len(from_the_person(mail)) == 2, "the second message")
+
+
+def test_flow_and_the_directory_lead_to_mailboxes_and_messages(mail, person):
+    mail.join("bob", offers=["SQL"], charter="Keeps the database.")
+    mail.send("ada", "To bob", to="bob")
+    person.follow("Flow")
+    person.follow("Hour")
+    mail.send("bob", "To ada", to="ada")
+    person.follow("1 message from bob to ada")
+    person.sees_messages("To ada")
+    person.page.go_back()
+    with person.page.expect_navigation():
+        person.page.get_by_label("Mailbox: bob").locator("circle").click(force=True)
+    person.sees_messages("To bob")
+    assert [one.body for one in mail.unread("bob").messages] == ["To bob"]
+
+    person.follow("Agents")
+    person.follow("Directory")
+    person.page.get_by_role("searchbox").fill("sql")
+    person.page.keyboard.press("Enter")
+    expect(person.main.locator("article")).to_have_text([re.compile("Keeps the database")])
+
+
+def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person):
+    person.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    person.follow("Hub")
+
+    def make(name, button):
+        person.page.get_by_label("Agent's name").fill(name)
+        person.press(button)
+
+    def copied(name):
+        person.press(f"Copy {name}")
+        person.sees("Copied.")
+        return person.page.evaluate("navigator.clipboard.readText()")
+
+    make("human", "Make a token")
+    person.sees("'human' is reserved")
+    make("far", "Make a token")
+    assert re.match(r"claude mcp add-json .*8737/mcp.*Bearer pp_\w+", copied("claude"))
+    make("laptop", "Make an invitation")
+    assert re.fullmatch(r"panepal join http://127.0.0.1:8737 [\w-]+", copied("join"))
+    listed = person.page.locator("#tokens li")
+    person.press("Revoke", listed.filter(has_text="shop/far"))
+    expect(listed).to_have_text([re.compile("shop/laptop invitation")])
+    assert "shop/far" not in panepal("token", "list").stdout
+
+    person.main.get_by_role("link", name="Guide").click()
+    person.page.get_by_role("link", name="The console").click()
+    person.sees("Whoever is logged in can direct agents")
+    person.follow("Hub")
+    person.press("Log out")
+    person.sees("Log in with a link")
+    assert person.context.cookies() == []

@@ -1,0 +1,115 @@
+"""The console with a real host behind it."""
+
+import json
+import os
+import signal
+from contextlib import closing
+from html import unescape
+from pathlib import Path
+
+import pytest
+
+from panepal.hub.web.screen_rows import choices_in
+from tests.host.tasks.conftest import Shop
+from tests.hub.web.rig import RunningConsole, hidden
+from tests.support.command import panepal
+from tests.support.repository import git
+from tests.support.teams import shows, status
+from tests.support.waiting import wait_for
+
+SCREENS = Path(__file__).parents[2] / "harness/screens"
+
+
+@pytest.fixture
+def person(home, project):
+    with RunningConsole(home, "web", "--control") as console, closing(console.log_in()) as client:
+        yield client
+    panepal("stop", check=False)
+
+
+def test_a_key_is_sent_only_while_the_pane_shows_the_dialog_that_was_seen(person, probes):
+    def show(text):
+        probes.print("agent", f"\x1b[H\x1b[2J{text}\r\n1. Yes\r\n2. No")
+        shows("agent", text)
+        return wait_for(lambda: hidden(person.get("/agents/shop/agent").text, "dialog"), "a dialog")
+
+    def press(dialog, key):
+        return person.act("/agents/shop/agent/dialog", dialog=dialog, press=key)
+
+    panepal("agent", "--detach")
+    shows("agent", ">")
+    assert press("", "9").status_code == 409
+    probes.report("agent", "blocked")
+    first, second = show("Run sleep 5s?"), show("Run sleep 500s?")
+    assert "no longer shows that dialog" in press(first, "1").json()["error"]
+
+    # Someone at the desk has moved the choice, which changes no word.
+    panepal("keys", "agent", "C-g")
+    assert press(second, "Enter").status_code == 409
+
+    # A spinner and a clock go on beside the dialog. Of two presses, the second is too late.
+    third = show("⠋ Waiting (9s) Run ls?")
+    show("⠙ Waiting (10s) Run ls?")
+    assert [press(third, "2").status_code for _ in range(2)] == [200, 409]
+
+    fourth = show("Run pwd?")
+    probes.report("agent", "idle")
+    wait_for(lambda: status()["agents"][0]["state"] != "dialog", "the dialog to close")
+    assert press(fourth, "1").status_code == 409
+    panepal("keys", "agent", "x")
+    wait_for(lambda: probes.typed("agent").endswith(b"x"), "the last key")
+    assert probes.typed("agent") == b"\x072x"
+
+
+def test_a_frozen_host_is_named_and_stalls_no_page(person, probes):
+    panepal("agent", "--detach")
+    wait_for(lambda: "1 team running" in person.get("/").text, "the team")
+    host = status()["host_pid"]
+    os.kill(host, signal.SIGSTOP)
+    try:
+        wait_for(lambda: "does not answer" in person.get("/").text, "the trouble")
+        assert "Nothing needs you" not in person.get("/").text
+        for path in ("/agents", "/agents/shop/agent", "/tasks"):
+            assert "does not answer" in person.get(path).text
+        assert person.act("/conversation/shop/send", body="Hello").status_code == 200
+    finally:
+        os.kill(host, signal.SIGCONT)
+
+
+def test_a_stopped_teams_task_is_merged_only_with_the_content_that_was_seen(home, project, person):
+    shop = Shop(home, project)
+    id = shop.done(shop.ada, "Add notes", {"new.txt": "seen\n"})
+    folder, path = Path(shop.task(id)["folder"]), f"/tasks/shop/{id}"
+    panepal("stop")
+    wait_for(lambda: 'href="/tasks/shop"' in person.get("/tasks").text, "the stopped team")
+    seen = hidden(person.get(path).text, "tree")
+    (folder / "new.txt").write_text("not seen\n")
+    assert person.act(f"{path}/merge", tree=seen).status_code >= 400
+    assert person.act(f"{path}/merge").status_code == 400
+    assert not (project / "new.txt").exists()
+    page = person.get(path).text
+    assert "not seen" in unescape(page)
+    assert person.act(f"{path}/merge", tree=hidden(page, "tree")).status_code == 200
+    assert git(project, "show", "HEAD:new.txt") == "not seen"
+
+
+@pytest.mark.parametrize(
+    ("harness", "count", "first"),
+    [
+        ("claude", 4, "Yes"),
+        ("codex", 3, "Yes, proceed (y)"),
+        ("gemini", 3, "Allow once"),
+        ("vibe", 4, "Allow once"),
+    ],
+)
+def test_a_real_permission_dialogs_choices_are_found(harness, count, first):
+    screens = json.loads((SCREENS / f"{harness}-80.json").read_text())["screens"]
+    rows = ["1. A step of a plan", "2. Another", *screens["permission dialog"]["rows"]]
+    choices = choices_in(rows)
+    assert [one.key for one in choices] == list("1234"[:count])
+    assert choices[0].label == first
+
+
+def test_a_numbered_list_above_a_dialog_is_not_taken_for_its_choices():
+    screens = json.loads((SCREENS / "opencode-80.json").read_text())["screens"]
+    assert choices_in(["1. Yes", "2. No", *screens["permission dialog"]["rows"]]) == []
