@@ -98,9 +98,9 @@ class RunningHub:
             result["content"][0]["text"] if result.get("isError") else result["structuredContent"]
         )
 
-    def start_wait(self, token):
+    def start_wait(self, token, **arguments):
         """Returns the socket of a `wait_for_message` call."""
-        body = json.dumps(tool_call("wait_for_message"))
+        body = json.dumps(tool_call("wait_for_message", **arguments))
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
         connection.sendall(
             f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"

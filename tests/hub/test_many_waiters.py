@@ -45,6 +45,21 @@ def test_each_waiter_gets_every_message_once_and_in_order(hub, shop, tokens):
     wait_for(lambda: len(hub.receipts(shop.name)) == sum(map(len, got)), "the receipts")
 
 
+def test_waiters_share_a_message_but_each_keeps_its_own_mail_and_limit(hub, shop, tokens):
+    shop.pause("Wait.")
+    for body, to in (("One", None), ("Only yours", "far0"), ("Two", None)):
+        shop.send("local", body, to=to)
+    waits = {name: hub.start_wait(token) for name, token in tokens.items() if name != "far1"}
+    waits["far1"] = hub.start_wait(tokens["far1"], limit=1)
+    assert hub.tool(tokens["far2"], "wait_for_message", timeout=0)["timed_out"]
+    shop.unpause()
+    got = {name: bodies_on(connection) for name, connection in waits.items()}
+    assert (got.pop("far0"), got.pop("far1")) == (["One", "Only yours", "Two"], ["One"])
+    assert list(got.values()) == [["One", "Two"]] * 28
+    wait_for(lambda: len(hub.receipts(shop.name)) == 60, "the receipts")
+    assert [one.body for name in NAMES for one in shop.unread(name).messages] == ["Two"]
+
+
 def test_two_waits_under_one_name_do_not_get_the_same_message(hub, shop, token):
     shop.pause("Wait.")
     shop.send("local", "First", to="far")

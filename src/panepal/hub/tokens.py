@@ -15,7 +15,7 @@ from panepal.api import codec
 from panepal.api.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model import codes
-from panepal.mail.store import workspaces
+from panepal.mail.store import indexer, workspaces
 from panepal.mail.store.journal import sync_folder
 from panepal.names import DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name
 from panepal.paths import cannot_write, write_private_file
@@ -58,7 +58,7 @@ class Token:
 
     @property
     def is_valid(self) -> bool:
-        return not self.grant.has_expired and os.path.exists(self.path)
+        return not self.grant.has_expired and os.access(self.path, os.F_OK)
 
 
 def person_at(name: str) -> str:
@@ -81,6 +81,7 @@ class Tokens:
 
     def __init__(self, home: Path) -> None:
         self.home = home
+        self._found: dict[str, tuple[Token, str]] = {}
         folder = trusted_path(home, "hub")
         self._tokens, self._invitations = folder / "tokens", folder / "invitations"
 
@@ -100,8 +101,14 @@ class Tokens:
         return code
 
     def find(self, secret: str) -> Token | None:
-        token = _read(_file(self._tokens, secret))
-        return None if token is None or token.grant.has_expired else token
+        """A token's file is read again only if it has changed."""
+        known, stamp = self._found.get(digest := codes.digest(secret), (None, None))
+        path = known.path if known else _file(self._tokens, secret)
+        if (now := indexer.fingerprint(os.fspath(path))) != stamp:
+            self._found.pop(digest, None)
+            if known := _read(path):
+                self._found[digest] = known, now
+        return None if known is None or known.grant.has_expired else known
 
     def trade(self, code: str) -> tuple[str, Grant] | None:
         """Of two that race with one code, only the one that removes its file gets a token."""
@@ -128,15 +135,16 @@ class HubTokens:
     """Those of every workspace of a home. A token's secret names its workspace."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._default = root, Tokens(root)
+        self._root, self._by_name = root, {DEFAULT_WORKSPACE: Tokens(root)}
 
     def find(self, secret: str) -> tuple[Path, Token] | None:
         """The token, with the home of its workspace."""
-        tokens, (name, dot, _) = self._default, secret.removeprefix("pp_").partition(".")
-        if dot:
-            if name not in workspaces.load(self._root):
-                return None
-            tokens = Tokens(workspaces.home_of(self._root, name))
+        name, dot, _ = secret.removeprefix("pp_").partition(".")
+        if dot and name not in workspaces.load(self._root):
+            return None
+        if dot and name not in self._by_name:
+            self._by_name[name] = Tokens(workspaces.home_of(self._root, name))
+        tokens = self._by_name[name if dot else DEFAULT_WORKSPACE]
         token = tokens.find(secret)
         return (tokens.home, token) if token else None
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from anyio import to_thread
 
-from panepal.api.mail import mailbox
+from panepal.api.mail import mailbox, waiting
 from panepal.api.mail.connection import Connection
 from panepal.mail.model.types import ChannelSummary
+
+Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,16 @@ class Receipts:
         """The call's result is about to hold these messages. Runs in a worker thread."""
         mailbox.mark_read(mail, ids)
 
-    async def run_taking(self, take: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """Runs a waiting call's try for mail, off the loop."""
-        return await to_thread.run_sync(take)
+    async def wait_for_mail(
+        self, mail: Connection, take: Callable[[], Result], limit: int, seconds: float
+    ) -> Result:
+        """The result of the last `take`, which has no messages if the time has run out."""
+        last: Result = {}
+
+        async def attempt() -> Result | None:
+            nonlocal last
+            last = await to_thread.run_sync(take)
+            return last if last["messages"] else None
+
+        await waiting.wait_until(mail, attempt, seconds, only_own_mail=True)
+        return last

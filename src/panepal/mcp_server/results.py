@@ -8,15 +8,14 @@ import base64
 import json
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from panepal.errors import BadInput
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Entry, Pause, Sent
 from panepal.mail.store.layout import attachment_path
+from panepal.mcp_server.client import Result as Result
 from panepal.mcp_server.client import ToolClient
 
-Result = dict[str, Any]
 # Harnesses cut the middle out of a result of much over 10 KB. This leaves room for its notices.
 ROOM = 9400
 EXCERPT = 500

@@ -76,14 +76,18 @@ async def answer(
         client = identify()
         arguments = checked(tool, LEADS_TOOLS[tool], given)
         if isinstance(client, Dormant):
-            return _result(tool, await to_thread.run_sync(_while_dormant, client, tool))
+            return success(tool, await to_thread.run_sync(_while_dormant, client, tool))
         expect = partial(receipts.expect, request_id, client.mail)
-        call = ToolCall(client, expect, receipts.run_taking)
-        return _result(tool, await _run(LEADS_TOOLS[tool], call, arguments))
+        call = ToolCall(client, expect, receipts)
+        return success(tool, await _run(LEADS_TOOLS[tool], call, arguments))
     except Refusal as refusal:
         return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
     except PanepalError as error:
-        return types.CallToolResult(content=[_text(str(error))], is_error=True)
+        return failure(error)
+
+
+def failure(error: PanepalError) -> types.CallToolResult:
+    return types.CallToolResult(content=[_text(str(error))], is_error=True)
 
 
 async def _run(tool: Operation, call: ToolCall, arguments: dict[str, Any]) -> object:
@@ -102,7 +106,7 @@ def _while_dormant(dormant: Dormant, tool: str) -> object:
     raise PanepalError(DORMANT)
 
 
-def _result(tool: str, value: object) -> types.CallToolResult:
+def success(tool: str, value: object) -> types.CallToolResult:
     """In letterbox's shapes: a list is one block an item, and what may be no object is wrapped."""
     data = value if isinstance(value, dict) else json.loads(codec.encode(value))
     is_wrapped = tool == "check_latest_message" or not isinstance(data, dict)

@@ -1,6 +1,6 @@
 """A tool is declared as an operation is. It is shaped for a model, and may use several."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -13,7 +13,7 @@ from panepal.api.operation import Operation
 from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
 from panepal.mcp_server import results
-from panepal.mcp_server.client import ToolClient
+from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result
 
 DEFAULT_LIMIT, HIGHEST_LIMIT = 20, 100
@@ -41,7 +41,7 @@ class ToolCall:
     client: ToolClient
     expect_receipt: Callable[[Sequence[str]], None]
     """Is told the ids of the mail that the result will hold."""
-    run_taking: Callable[[Callable[[], Result]], Awaitable[Result]]
+    receipts: Receipts
 
     @property
     def mail(self) -> Connection:

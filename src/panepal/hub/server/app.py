@@ -2,12 +2,10 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-import anyio
 from anyio import to_thread
 from pydantic import BaseModel
 from starlette.datastructures import Headers
@@ -24,6 +22,7 @@ from panepal.errors import PanepalError
 from panepal.hub import protocol
 from panepal.hub.server import a2a_routes, api_routes, capabilities
 from panepal.hub.server.api_routes import Endpoint
+from panepal.hub.server.bodies import Bodies
 from panepal.hub.server.calls import Call, TokenConnection, Waits
 from panepal.hub.server.leases import Leases
 from panepal.hub.server.limits import MIB, Allowance, Limits, Refused, Site, bad_token
@@ -32,7 +31,6 @@ from panepal.hub.tokens import HubTokens, Token
 from panepal.hub.urls import A2A, AGENT_CARD, API
 
 _CHECK_TOKENS_SECONDS = 0.2
-_SILENCE_SECONDS = 30
 _LARGEST_JOIN = 1024
 
 log = logging.getLogger(__name__)
@@ -63,9 +61,9 @@ class Hub:
         """The console, if there is one, gets every path that is not one of the hub's own."""
         self._home, self._site, self._limits = home, site, limits
         self._tokens = HubTokens(home)
-        self._allowances: dict[Token, Allowance] = defaultdict(lambda: Allowance(limits))
+        self._connections: dict[Token, TokenConnection] = {}
         self._calls: set[Call] = set()
-        self._receiving: set[anyio.CancelScope] = set()
+        self._bodies = Bodies()
         self._is_stopping = False
         self.waits, self.leases = Waits(), Leases()
         endpoints: dict[str, Endpoint] = {"/mcp": McpRoute(self._calls).serve}
@@ -135,14 +133,15 @@ class Hub:
         if found is None:
             raise bad_token()
         home, token = found
-        allowance = self._allowances[token]
-        with allowance.call():
+        if (mail := self._connections.get(token)) is None:
+            mail = TokenConnection(home, token, Allowance(self._limits), self.waits)
+            self._connections[token] = mail
+        with mail.allowance.call():
             if only_post and request.method != "POST":
                 raise Refused(405, "Use POST.", {"Allow": "POST"})
-            body = await self._body(request, self._limits.body_mib * MIB)
+            body = await self._bodies.read(request, self._limits.body_mib * MIB)
             if not token.is_valid:
                 raise bad_token()
-            mail = TokenConnection(home, token, allowance, self.waits)
             call = Call(token, mail, request.scope, body, send)
             self._calls.add(call)
             try:
@@ -153,21 +152,10 @@ class Hub:
     def stop_receiving(self) -> None:
         """Refuse the requests that are still coming in, as the hub is shutting down."""
         self._is_stopping = True
-        for scope in self._receiving:
-            scope.cancel()
-
-    async def _body(self, request: Request, most: int) -> bytes:
-        with anyio.CancelScope() as scope:
-            self._receiving.add(scope)
-            try:
-                if not self._is_stopping:
-                    return await _read_body(request, most)
-            finally:
-                self._receiving.discard(scope)
-        raise Refused(503, "The hub is shutting down.", {"Connection": "close"})
+        self._bodies.stop()
 
     async def _join(self, request: Request) -> Response:
-        invitation = api_routes.parse(_Invitation, await self._body(request, _LARGEST_JOIN))
+        invitation = api_routes.parse(_Invitation, await self._bodies.read(request, _LARGEST_JOIN))
         return _json({"result": await to_thread.run_sync(self._trade, invitation.code)})
 
     def _trade(self, code: str) -> protocol.Admission:
@@ -185,25 +173,6 @@ async def _health(request: Request) -> Response:
 
 async def _no_such_route(scope: Scope, receive: Receive, send: Send) -> None:
     raise Refused(404, "There is no such route. MCP is at /mcp.")
-
-
-async def _read_body(request: Request, most: int) -> bytes:
-    size = f"{most // MIB} MiB" if most >= MIB else f"{most} bytes"
-    too_large = Refused(413, f"The request is over the hub's limit of {size}. Send less at a time.")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    body = bytearray()
-    while True:
-        message: Mapping[str, object] = {}
-        with anyio.move_on_after(_SILENCE_SECONDS):
-            message = await request.receive()
-        if not isinstance(chunk := message.get("body"), bytes):
-            raise Refused(408, "The request broke off. Send it again.", {"Connection": "close"})
-        body += chunk
-        if len(body) > most:
-            raise too_large
-        if not message.get("more_body"):
-            return bytes(body)
 
 
 def _refusal(error: PanepalError, path: str) -> Response:

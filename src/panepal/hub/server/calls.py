@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import AbstractContextManager, aclosing, contextmanager
 from pathlib import Path
 
 import anyio
@@ -17,23 +17,26 @@ class Waits:
     """Every call that waits for mail, so that shutting down can end them as if time were up."""
 
     def __init__(self) -> None:
-        self._stops: set[asyncio.Event] = set()
+        self._stops: set[Callable[[], None]] = set()
         self._has_ended = False
 
+    def including(self, stop: asyncio.Event) -> AbstractContextManager[None]:
+        return self.ended_by(stop.set)
+
     @contextmanager
-    def including(self, stop: asyncio.Event) -> Iterator[None]:
-        self._stops.add(stop)
+    def ended_by(self, end: Callable[[], None]) -> Iterator[None]:
+        self._stops.add(end)
         if self._has_ended:
-            stop.set()
+            end()
         try:
             yield
         finally:
-            self._stops.discard(stop)
+            self._stops.discard(end)
 
     def end_all(self) -> None:
         self._has_ended = True
-        for stop in self._stops:
-            stop.set()
+        for end in self._stops:
+            end()
 
 
 class TokenConnection(LocalConnection):
@@ -41,12 +44,12 @@ class TokenConnection(LocalConnection):
 
     def __init__(self, home: Path, token: Token, allowance: Allowance, waits: Waits) -> None:
         super().__init__(home, token.grant.channel, token.grant.caller, reach=token.grant.reach)
-        self._allowance, self._waits = allowance, waits
+        self.allowance, self.waits = allowance, waits
 
     async def changes(
         self, stop: asyncio.Event, *, only_own_mail: bool = False
     ) -> AsyncGenerator[str | None, None]:
-        with self._allowance.wait(), self._waits.including(stop):
+        with self.allowance.wait(), self.waits.including(stop):
             async with aclosing(super().changes(stop, only_own_mail=only_own_mail)) as changes:
                 async for trouble in changes:
                     yield trouble

@@ -1,11 +1,14 @@
 """`/mcp`: the stdio server's tools over Streamable HTTP, with no session to lose in a restart."""
 
+import asyncio
 import json
 import logging
 import threading
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -17,14 +20,14 @@ from panepal.api.mail import directory, mailbox
 from panepal.api.mail.connection import Connection
 from panepal.api.mail.local import LocalConnection
 from panepal.errors import PanepalError
-from panepal.hub.server.batches import Batches
-from panepal.hub.server.calls import Call
+from panepal.hub.server.calls import Call, TokenConnection
 from panepal.hub.server.limits import Refused
-from panepal.hub.server.plain_wait import TOOL, PlainWait
+from panepal.hub.server.plain_wait import PlainWait
+from panepal.hub.server.waiters import Handout, Waiter, Waiters
 from panepal.mail.model.briefing import briefing
 from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result
-from panepal.mcp_server.server import answer, build_server
+from panepal.mcp_server.server import build_server
 
 _GREETINGS = ("initialize", "server/discover")
 _LARGEST_PEEKED = 64 * 1024
@@ -39,34 +42,48 @@ log = logging.getLogger(__name__)
 class _Receipt:
     """Mail counts as read only once its response has gone to a caller that was still there."""
 
-    def __init__(self, mail: LocalConnection, batches: Batches) -> None:
-        self.mail, self._batches = mail, batches
-        self.ids: list[str] = []
+    def __init__(
+        self, mail: TokenConnection, waiters_of: Callable[[LocalConnection], Waiters]
+    ) -> None:
+        self.mail, self._waiters_of = mail, waiters_of
+        self._ids: list[str] = []
+        self._wait: tuple[Waiters, Waiter] | None = None
         self._is_settled = False
         self._mutex = threading.Lock()
 
     def add(self, ids: Sequence[str]) -> None:
         with self._mutex:
             if not self._is_settled:
-                self.ids += ids
+                self._ids += ids
                 return
         mailbox.put_back(self.mail, ids)
 
-    async def run_taking(self, take: Callable[[], Result]) -> Result:
-        try:
-            return await self._batches.run(self.mail, take)
-        except Exception:
-            # The response will hold the error, and none of the mail.
-            self.ids.clear()
-            raise
+    async def wait(self, limit: int, seconds: float) -> Handout:
+        loop = asyncio.get_running_loop()
+        with self.mail.allowance.wait() if seconds else nullcontext():
+            waiters, waiter = (
+                self._waiters_of(self.mail),
+                Waiter(self.mail, limit, loop.create_future()),
+            )
+            self._wait, time_out = (waiters, waiter), partial(waiters.time_out, waiter)
+            waiters.add(waiter)
+            timer = loop.call_later(seconds, time_out)
+            try:
+                with self.mail.waits.ended_by(time_out):
+                    return await waiter.done
+            finally:
+                timer.cancel()
 
     async def settle(self, was_answered: bool) -> None:
         with self._mutex:
             self._is_settled = True
+        if self._wait:
+            await self._wait[0].settle(self._wait[1], was_answered)
         try:
-            if self.ids:
+            if self._ids:
                 settle = mailbox.mark_read if was_answered else mailbox.put_back
-                await self._batches.run(self.mail, lambda: settle(self.mail, self.ids))
+                with anyio.CancelScope(shield=True):
+                    await to_thread.run_sync(settle, self.mail, self._ids)
         except PanepalError as error:  # The mail becomes unread again by itself.
             log.warning("%s", error)
 
@@ -78,8 +95,10 @@ class _HttpReceipts(Receipts):
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         _receipt.get().add(ids)
 
-    async def run_taking(self, take: Callable[[], Result]) -> Result:
-        return await _receipt.get().run_taking(take)
+    async def wait_for_mail(
+        self, mail: Connection, take: Callable[[], Result], limit: int, seconds: float
+    ) -> Result:
+        return (await _receipt.get().wait(limit, seconds)).result
 
 
 def _client() -> ToolClient:
@@ -106,34 +125,42 @@ class McpRoute:
     def __init__(self, calls: Collection[Call]) -> None:
         self._calls = calls
         self._shared = _server("")
-        self._batches = Batches()
+        self._waiters: dict[tuple[Path, str], Waiters] = {}
 
     async def serve(self, call: Call) -> None:
-        name = call.token.grant.name
-        method = self._peek(call)
-        server = self._shared
-        if method in _GREETINGS:
-            await to_thread.run_sync(directory.register, call.mail)
-            members = await to_thread.run_sync(directory.members, call.mail)
-            others = [each for each in members if each != name]
-            server = _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
-        receipt = _Receipt(call.mail, self._batches)
-        _receipt.set(receipt)
+        request = self._peek(call)
+        receipt = _Receipt(call.mail, self._waiters_of)
         try:
-            if call.request_id is not None and (wait := PlainWait.asked_by(call)):
-                result = await answer(_client, _HttpReceipts(), wait.id, TOOL, wait.arguments)
-                await wait.response(result)(call.scope, call.receive, call.send)
+            if wait := PlainWait.asked_in(request, call):
+                await wait.answer(receipt.wait, call)
             else:
-                await _serve_in_session(server, call)
+                _receipt.set(receipt)
+                await _serve_in_session(await self._server_for(request.get("method"), call), call)
         finally:
-            with anyio.CancelScope(shield=True):
-                await receipt.settle(call.was_answered)
+            await receipt.settle(call.was_answered)
 
-    def _peek(self, call: Call) -> object:
-        """The request's method. Older clients cancel by a second request: that is done here."""
+    async def _server_for(self, method: object, call: Call) -> Server[Any]:
+        if method not in _GREETINGS:
+            return self._shared
+        name = call.token.grant.name
+        await to_thread.run_sync(directory.register, call.mail)
+        members = await to_thread.run_sync(directory.members, call.mail)
+        others = [each for each in members if each != name]
+        return _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
+
+    def _waiters_of(self, mail: LocalConnection) -> Waiters:
+        key = mail.store.home, mail.channel
+        if (waiters := self._waiters.get(key)) is None:
+            waiters = self._waiters[key] = Waiters(mail, partial(self._waiters.__delitem__, key))
+        return waiters
+
+    def _peek(self, call: Call) -> dict[str, Any]:
+        """The request, if it is small. Older clients cancel by a second one: that is done here."""
         # What is malformed is the server's to answer.
         with suppress(ValueError, RecursionError, LookupError, TypeError):
-            request = json.loads(call.body if len(call.body) <= _LARGEST_PEEKED else b"")
+            request: dict[str, Any] = json.loads(
+                call.body if len(call.body) <= _LARGEST_PEEKED else b""
+            )
             if request["method"] == "notifications/cancelled":
                 cancelled = call.token, str(request["params"]["requestId"])
                 for other in self._calls:
@@ -141,5 +168,5 @@ class McpRoute:
                         other.cut_short(Refused(409, "The call was cancelled."))
             elif request["method"] == "tools/call":
                 call.request_id = str(request["id"])
-            return request["method"]
-        return None
+            return request
+        return {}

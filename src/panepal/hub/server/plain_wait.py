@@ -4,50 +4,77 @@ For the protocol versions that have a handshake, the package sets up a whole ses
 request, which costs more than all else that a wait does. It still gets whatever is unusual.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 from mcp import types
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from pydantic import ValidationError
-from starlette.datastructures import Headers
-from starlette.responses import Response
 
+from panepal.errors import PanepalError
 from panepal.hub.server.calls import Call
+from panepal.hub.server.waiters import Handout
+from panepal.mcp_server import server
+from panepal.mcp_server.tool import DEFAULT_LIMIT, LONGEST_WAIT_SECONDS
 
-TOOL = "wait_for_message"
-_JSON = "application/json"
+_TOOL = "wait_for_message"
+_JSON = b"application/json"
+_VERSIONS = (None, *(version.encode() for version in HANDSHAKE_PROTOCOL_VERSIONS))
 _USUAL_PARAMS = {"name", "arguments", "_meta"}
 _RESULT_FIELDS = {"content", "structured_content", "is_error"}
 
 
-@dataclass(frozen=True)
-class PlainWait:
+class PlainWait(NamedTuple):
     id: str | int
-    arguments: dict[str, Any]
+    limit: int
+    seconds: float
 
     @classmethod
-    def asked_by(cls, call: Call) -> Self | None:
-        if TOOL.encode() not in call.body or not _has_usual_headers(Headers(scope=call.scope)):
+    def asked_in(cls, request: Mapping[str, Any], call: Call) -> Self | None:
+        match request:
+            case {"jsonrpc": "2.0", "method": "tools/call", "id": id, "params": dict(params)}:
+                if params.get("name") != _TOOL or type(id) not in (str, int):
+                    return None
+            case _:
+                return None
+        arguments, meta = params.get("arguments", {}), params.get("_meta", {})
+        if not (isinstance(arguments, dict) and isinstance(meta, dict)):
             return None
+        limit = arguments.get("limit", DEFAULT_LIMIT)
+        seconds = arguments.get("timeout", LONGEST_WAIT_SECONDS)
+        is_usual = (
+            params.keys() <= _USUAL_PARAMS
+            and arguments.keys() <= {"limit", "timeout"}
+            and type(limit) is int
+            and type(seconds) in (int, float)
+            and 0 <= seconds <= LONGEST_WAIT_SECONDS
+            and _has_usual_headers(dict(call.scope["headers"]))
+        )
+        return cls(id, limit, seconds) if is_usual else None
+
+    async def answer(self, wait: Callable[[int, float], Awaitable[Handout]], call: Call) -> None:
         try:
-            request = types.JSONRPCRequest.model_validate_json(call.body)
-            params = types.CallToolRequestParams.model_validate(request.params, by_name=False)
-        except ValidationError:
-            return None
-        is_wait = (request.method, params.name) == ("tools/call", TOOL)
-        is_usual = _USUAL_PARAMS.issuperset(request.params or ())
-        return cls(request.id, params.arguments or {}) if is_wait and is_usual else None
+            handout = await wait(self.limit, self.seconds)
+        except PanepalError as error:
+            result = _encoded(server.failure(error))
+        else:
+            if handout.encoded is None:
+                value = handout.result | {"timed_out": not handout.ids}
+                handout.encoded = _encoded(server.success(_TOOL, value))
+            result = handout.encoded
+        body = b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (json.dumps(self.id).encode(), result)
+        headers = [(b"content-type", _JSON), (b"content-length", b"%d" % len(body))]
+        await call.send({"type": "http.response.start", "status": 200, "headers": headers})
+        await call.send({"type": "http.response.body", "body": body})
 
-    def response(self, result: types.CallToolResult) -> Response:
-        fields = result.model_dump(include=_RESULT_FIELDS, by_alias=True, exclude_none=True)
-        answer = types.JSONRPCResponse(jsonrpc="2.0", id=self.id, result=fields)
-        return Response(answer.model_dump_json(by_alias=True), media_type=_JSON)
+
+def _encoded(result: types.CallToolResult) -> bytes:
+    return result.model_dump_json(include=_RESULT_FIELDS, by_alias=True, exclude_none=True).encode()
 
 
-def _has_usual_headers(headers: Headers) -> bool:
+def _has_usual_headers(headers: Mapping[bytes, bytes]) -> bool:
     return (
-        headers.get("mcp-protocol-version") in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
-        and headers.get("content-type") == _JSON
-        and _JSON in headers.get("accept", "").replace(" ", "").split(",")
+        headers.get(b"mcp-protocol-version") in _VERSIONS
+        and headers.get(b"content-type") == _JSON
+        and _JSON in headers.get(b"accept", b"").replace(b" ", b"").split(b",")
     )

@@ -21,7 +21,7 @@ from panepal.mail.store.channels import Store
 from panepal.mail.store.fifo import Fifo
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import sharing
+from panepal.mail.store.queries import sharing, unread_mail
 from panepal.names import ANY
 
 _POLL_SECONDS = 0.2
@@ -174,10 +174,9 @@ class _Watch:
         listeners = list(self.listeners)
         if not any(listener.mail_for for listener in listeners):
             return listeners
-        query = "SELECT name FROM tally WHERE unread"
         names, is_paused = self._store.read(
             self._channel,
-            lambda ledger: ({name for (name,) in ledger.rows(query)}, ledger.pause is not None),
+            lambda ledger: (unread_mail.names_with_mail(ledger), ledger.pause is not None),
         )
         was_paused, self._was_paused = self._was_paused, is_paused
         if ANY in names or is_paused != was_paused:

@@ -2,7 +2,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from panepal.api.annotations import Doc
-from panepal.api.mail import history, mailbox, waiting
+from panepal.api.mail import history, mailbox
 from panepal.errors import BadInput
 from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import ALL_MAIL, MailFilter
@@ -44,7 +44,7 @@ def check_messages(
         sender=sender, subject=subject, label=label, thread=thread, source=chosen(source)
     )
     if not since_id:
-        return _take(call, limit, only) | _left_by(only, call)
+        return take_mail(call, limit, only) | _left_by(only, call)
     limit, warning = clamped(limit)
     others = replace(only, not_from=call.mail.caller.name)
     found = history.page(call.mail, limit + 1, after=since_id, whole=True, only=others)
@@ -77,18 +77,13 @@ async def wait_for_message(
     """Block until you have mail, then get it as check_messages does.
     Not needed in a panepal pane, where mail wakes you.
     """
-    last: Result = {}
-
-    async def attempt() -> Result | None:
-        nonlocal last
-        last = await call.run_taking(lambda: _take(call, limit, ALL_MAIL))
-        return last if last["messages"] else None
-
     seconds = max(0, min(timeout, LONGEST_WAIT_SECONDS))
-    timed_out = await waiting.wait_until(call.mail, attempt, seconds, only_own_mail=True) is None
+    last = await call.receipts.wait_for_mail(
+        call.mail, lambda: take_mail(call, limit), limit, seconds
+    )
     if seconds != timeout:
-        last["warning"] = f"The timeout was clamped to {seconds} seconds."
-    return last | {"timed_out": timed_out}
+        last = last | {"warning": f"The timeout was clamped to {seconds} seconds."}
+    return last | {"timed_out": not last["messages"]}
 
 
 @tool
@@ -130,7 +125,7 @@ def read_thread(
     return results.history(call.client, found, limit) | warning
 
 
-def _take(call: ToolCall, limit: int, only: MailFilter) -> Result:
+def take_mail(call: ToolCall, limit: int, only: MailFilter = ALL_MAIL) -> Result:
     limit, warning = clamped(limit)
     taken = mailbox.take(call.mail, limit, results.ROOM, only=only)
     shown = call.hand_over(taken.messages)
