@@ -47,6 +47,10 @@ OLDER = {
     for name, version in {"claude": "2.1.81", "codex": "0.130.0", "gemini": "0.36.0"}.items()
 }
 
+A2A_CLIENT = Pin("a2a-js", "npm", "@a2a-js/sdk", "1.3.0")
+"""The official JavaScript client. It is a library, and has no program."""
+_WANTED = {**PINS, A2A_CLIENT.name: A2A_CLIENT}
+
 
 class CannotInstall(Exception):
     pass
@@ -54,12 +58,12 @@ class CannotInstall(Exception):
 
 def why_missing(name: str) -> str | None:
     """None if the harness is installed at its pinned version."""
-    folder = PINS[name].folder
+    folder = _WANTED[name].folder
     if (folder / "installed").exists():
         return None
     failure = folder / "failed"
     reason = failure.read_text() if failure.exists() else "run `make test-harnesses`"
-    return f"{name} {PINS[name].version} IS NOT INSTALLED: {reason}"
+    return f"{name} {_WANTED[name].version} IS NOT INSTALLED: {reason}"
 
 
 def install(pin: Pin) -> None:
@@ -67,7 +71,7 @@ def install(pin: Pin) -> None:
     pin.folder.mkdir(parents=True)
     try:
         (_install_from_npm if pin.registry == "npm" else _install_from_pypi)(pin)
-        if not os.access(pin.bin / pin.name, os.X_OK):
+        if pin is not A2A_CLIENT and not os.access(pin.bin / pin.name, os.X_OK):
             raise CannotInstall(f"{pin.package} left no program named {pin.name}")
     except CannotInstall as error:
         (pin.folder / "failed").write_text(str(error))
@@ -120,12 +124,14 @@ def _run(*argv: str) -> None:
 
 
 def main(names: list[str]) -> None:
-    for name in names or PINS:
+    for name in names or _WANTED:
         if why_missing(name):
-            print(f"Installing {name} {PINS[name].version}…", flush=True)
-            install(PINS[name])
+            print(f"Installing {name} {_WANTED[name].version}…", flush=True)
+            install(_WANTED[name])
         problem = why_missing(name)
-        print(f"*** SKIPPED: {problem}" if problem else f"{name} {PINS[name].version} is installed")
+        print(
+            f"*** SKIPPED: {problem}" if problem else f"{name} {_WANTED[name].version} is installed"
+        )
 
 
 if __name__ == "__main__":
