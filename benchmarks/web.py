@@ -30,20 +30,19 @@ QUESTIONS = 50
 IDLE_SECONDS = 30
 PAGES = {"Needs you": "/", "Conversation": "/conversation/c", "Flow": "/flow/c"}
 
-# Notes when the page is live, and when a frame has been drawn with the text that is awaited.
+# `shown` gives the time of the first frame that is drawn once a condition holds.
 WATCHER = """
-const afterPaint = (note) => requestAnimationFrame(() => setTimeout(note));
-new MutationObserver(() => {
-  if (document.body?.dataset.link === "live" && !window.isLive) {
-    window.isLive = true;
-    afterPaint(() => (window.liveAfter = performance.now()));
-  }
-  if (window.awaited && document.body.textContent.includes(window.awaited)) {
-    window.awaited = null;
-    afterPaint(() => (window.shownAt = Date.now()));
-  }
-}).observe(document, { subtree: true, childList: true, attributes: true });
+window.shown = (holds) => new Promise((resolve) => {
+  const observer = new MutationObserver(() => {
+    if (!holds()) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve([performance.now(), Date.now()])));
+  });
+  observer.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
+});
+window.live = shown(() => document.body?.dataset.link === "live");
 """
+AWAIT_TEXT = "text => { window.text = shown(() => document.body.textContent.includes(text)) }"
 
 
 class Phone:
@@ -64,7 +63,7 @@ class Phone:
             lambda data: sizes.append(data["response"]["encodedDataLength"]),
         )
         page.goto(self._url + path)
-        return page, page.wait_for_function("window.liveAfter").json_value(), sum(sizes)
+        return page, page.evaluate("window.live")[0], sum(sizes)
 
 
 def measure_loads(phone):
@@ -85,10 +84,10 @@ def measure_delay(phone, mail, title):
     page, delays = phone.load(PAGES[title])[0], []
     for number in range(SENDS):
         text = f"{title} {number}."
-        page.evaluate("text => { window.awaited = text; window.shownAt = 0 }", text)
+        page.evaluate(AWAIT_TEXT, text)
         began = time.time()
         sent = mail.send("agent1", text, to="human")
-        delays.append(page.wait_for_function("window.shownAt").json_value() - began * 1000)
+        delays.append(page.evaluate("window.text")[1] - began * 1000)
         mail.mark_read("human", [sent.message.id])
         page.wait_for_timeout(200)
     page.close()

@@ -9,8 +9,8 @@ SIZES = {
 
 
 class Person:
-    def __init__(self, browser, size, console, **options):
-        self.console, self._faults = console, []
+    def __init__(self, browser, size, console, home=None, **options):
+        self.console, self._home, self._faults = console, home, []
         self.context = browser.new_context(**SIZES[size], **options)
         self.page = self.context.new_page()
         self.page.on("pageerror", self._faults.append)
@@ -19,7 +19,7 @@ class Person:
         self.main = self.page.locator("main")
 
     def __enter__(self):
-        self.page.goto(self.console.link())
+        self.page.goto(self.console.link(self._home))
         self.wait_until_live()
         return self
 

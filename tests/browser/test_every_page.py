@@ -36,7 +36,7 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
         last = shop.mail.send("ci", "x" * 300 + "\n| a | b |\n|---|---|\n| 1 | 2 |").message
         paths = (
             *("/", "/conversation/shop", f"/conversation/shop/{last.id}", "/agents", "/directory"),
-            *("/agents/shop/db", "/agents/shop/ci/mailbox", "/tasks", "/flow/shop"),
+            *("/agents/shop/db", "/agents/shop/ci/mailbox", "/tasks", "/flow/shop", "/workspaces"),
         )
         for size in SIZES:
             with Person(browser, size, console) as person:

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from panepal.mail.model.types import Upload
+from tests.browser.person import Person
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
@@ -169,3 +170,26 @@ def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person)
     person.press("Log out")
     person.sees("Log in with a link")
     assert person.context.cookies() == []
+
+
+def test_a_workspace_is_added_connected_and_disconnected(browser, size, home, console, person):
+    person.follow("Hub")
+    person.follow("Workspaces")
+    person.page.get_by_label("New workspace").fill("north")
+    person.press("Add the workspace")
+    person.sees("panepal web link --workspace north")
+    north = home / "workspaces/north"
+    Channel(north, "billing").join("nora", public=True, charter="Knows the taxes.")
+    person.press("Make a code for them")
+    person.sees("A code that connects to default")
+    with Person(browser, size, console, north) as guest:
+        guest.open("/workspaces")
+        guest.page.get_by_label("Their code").fill(person.page.locator(".copy code").inner_text())
+        guest.press("Connect")
+        guest.sees("Connected to default.")
+        person.open("/directory")
+        expect(person.card("Knows the taxes.")).to_contain_text("north:billing")
+        guest.press("Disconnect")
+        guest.sees("There are none.")
+    person.open("/directory")
+    person.sees("No agents yet")

@@ -43,16 +43,16 @@ class RunningConsole:
         self.process.kill()
         self.process.wait()
 
-    def link(self, lifetime=3600):
-        return f"{self.url}/login?code={Logins(self.home).add_link(lifetime)}"
+    def link(self, home=None):
+        return f"{self.url}/login?code={Logins(home or self.home).add_link(3600)}"
 
     def client(self, **headers):
         headers = {"Accept": "text/html", **headers}
         return Client(base_url=self.url, headers=headers, trust_env=False, timeout=60, verify=_TLS)
 
-    def log_in(self):
+    def log_in(self, home=None):
         client = self.client()
-        assert client.get(self.link()).status_code == 303
+        assert client.get(self.link(home)).status_code == 303
         client.csrf = hidden(client.get("/hub").text, "csrf")
         return client
 

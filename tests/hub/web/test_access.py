@@ -217,10 +217,9 @@ def test_a_terminal_gets_a_qr_code_of_the_link(console):
 
 
 def test_a_harnesss_pane_cannot_ask_for_a_link(home, project):
-    Logins(home).remember_console_url("http://127.0.0.1:8738")
-    commands = ("web link", "web --port 0", "serve --web --port 0")
+    commands = ("web link --url http://127.0.0.1:8738", "web --port 0", "serve --web --port 0")
     script = "".join(f"env -u PANEPAL_NAME {PANEPAL} {one}; echo status $?; " for one in commands)
-    (home / "harnesses").mkdir()
+    (home / "harnesses").mkdir(parents=True)
     harness = f"command = {json.dumps(['sh', '-c', script + 'echo over; cat'])}"
     (home / "harnesses/asker.toml").write_text(harness)
     try:

@@ -2,15 +2,20 @@
 
 import argparse
 import io
+import json
 import os
 import sys
 from pathlib import Path
 
 from panepal.api.callers import Role
 from panepal.cli.output import print_json, warn
-from panepal.errors import BadInput, NotAllowed
+from panepal.errors import BadInput, NotAllowed, NotFound
+from panepal.hub.urls import check_url
 from panepal.hub.web.logins import LINK_MINUTES, LONGEST_LOGIN_DAYS, Logins
 from panepal.mail.model.times import parse_duration
+from panepal.mail.store import workspaces
+from panepal.paths import write_private_file
+from panepal.project_homes import trusted_path
 
 _WHITE_ON_BLACK, _PLAIN = "\x1b[97;40m", "\x1b[0m"
 
@@ -24,7 +29,9 @@ def add_console_options(parser: argparse.ArgumentParser) -> None:
 def require_person(home: Path) -> None:
     from panepal.host.callers import caller_of  # psutil is slow to import.
 
-    if (caller := caller_of(os.getpid(), home)).role is not Role.PERSON:
+    homes = (one.home for one in workspaces.every(workspaces.of_home(home).root))
+    callers = (caller_of(os.getpid(), each) for each in homes)
+    if caller := next((one for one in callers if one.role is not Role.PERSON), None):
         raise NotAllowed(
             f"Only the person may open the console, and this comes from the agent {caller.name!r}. "
             "Ask the person to do it."
@@ -38,6 +45,21 @@ def login_lifetime(args: argparse.Namespace) -> float:
             f"Give over 0 seconds and at most {LONGEST_LOGIN_DAYS}d."
         )
     return seconds
+
+
+def remember_console_url(home: Path, url: str) -> None:
+    write_private_file(_url_file(home), json.dumps({"version": 1, "url": url}).encode())
+
+
+def last_console_url(home: Path) -> str:
+    try:
+        return check_url(json.loads(_url_file(home).read_bytes())["url"])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise NotFound("No console has been served from this home. Run 'panepal web'.") from error
+
+
+def _url_file(home: Path) -> Path:
+    return trusted_path(workspaces.of_home(home).root, "hub") / "console.json"
 
 
 def print_link(home: Path, url: str, args: argparse.Namespace) -> None:

@@ -3,7 +3,13 @@ import sys
 from functools import partial
 
 from panepal.cli.context import home_of
-from panepal.cli.hub.links import add_console_options, login_lifetime, print_link, require_person
+from panepal.cli.hub.links import (
+    add_console_options,
+    login_lifetime,
+    print_link,
+    remember_console_url,
+    require_person,
+)
 from panepal.cli.hub.listening import add_address_options, listening
 from panepal.cli.mail.options import count
 from panepal.cli.output import print_json, warn
@@ -13,7 +19,6 @@ from panepal.errors import BadInput
 from panepal.hub.server.limits import Limits
 from panepal.hub.setup import remember_url
 from panepal.hub.urls import DEFAULT_PORT
-from panepal.hub.web.logins import Logins
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         remember_url(home, url)
         limits = Limits(args.max_body, args.max_rate, args.max_waiting)
         if args.web:
-            Logins(home).remember_console_url(url)
+            remember_console_url(home, url)
             options = Options(url, args.control, True, environ_for_host())
             hub = Hub(home, site, limits, partial(Console, home, options))
         else:

@@ -2,13 +2,20 @@ import argparse
 from datetime import datetime
 from pathlib import Path
 
-from panepal.cli.context import home_of
-from panepal.cli.hub.links import add_console_options, login_lifetime, print_link, require_person
+from panepal.cli.context import add_workspace_option, home_of
+from panepal.cli.hub.links import (
+    add_console_options,
+    last_console_url,
+    login_lifetime,
+    print_link,
+    remember_console_url,
+    require_person,
+)
 from panepal.cli.hub.listening import add_address_options, listening
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.paths import environ_for_host
-from panepal.errors import BadInput, NotFound
+from panepal.errors import BadInput
 from panepal.hub.urls import DEFAULT_PORT, check_url
 from panepal.hub.web.logins import Logins
 from panepal.turns.model import iso_time
@@ -26,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("login", nargs="?", metavar="ID", help="the login to revoke, or 'all'")
     add_console_options(parser)
     add_address_options(parser, DEFAULT_PORT + 1)
+    add_workspace_option(parser)
     add_json_option(parser)
 
 
@@ -42,9 +50,7 @@ def run(args: argparse.Namespace) -> None:
     elif args.action == "revoke":
         _revoke(logins, args.login, args.json)
     elif args.action == "link":
-        if not (url := check_url(args.url) if args.url else logins.console_url()):
-            raise NotFound("No console has been served from this home. Run 'panepal web'.")
-        print_link(home, url, args)
+        print_link(home, check_url(args.url) if args.url else last_console_url(home), args)
     else:
         _serve(home, args)
 
@@ -56,7 +62,7 @@ def _serve(home: Path, args: argparse.Namespace) -> None:
         from panepal.hub.web.app import ConsoleServer
         from panepal.hub.web.visit import Options
 
-        Logins(home).remember_console_url(url)
+        remember_console_url(home, url)
         console = ConsoleServer(home, Options(url, args.control, False, environ_for_host()), site)
         serve(console, listener, args.cert, args.key, lambda: print_link(home, url, args))
     warn("The console has stopped.")

@@ -28,10 +28,11 @@ from panepal.hub.server.limits import MIB, Refused, Site
 from panepal.hub.web import responses
 from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.live import Stream
-from panepal.hub.web.logins import LINK_MINUTES, Login, Logins, csrf_token
+from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token
 from panepal.hub.web.pages import ROUTES
 from panepal.hub.web.rendering import render_main, render_page
 from panepal.hub.web.visit import Done, Options, Route, View, Visit
+from panepal.mail.store import workspaces
 from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
 
 _LARGEST_FORM = MAX_ATTACHMENTS * MAX_BYTES + 4 * MIB
@@ -48,8 +49,7 @@ class Console:
     """The hub has checked Host and Origin, and has taken any slash off the end of the path."""
 
     def __init__(self, home: Path, options: Options, waits: Waits) -> None:
-        self._home, self._options, self._waits = home, options, waits
-        self._logins = Logins(home)
+        self._root, self._options, self._waits = workspaces.of_home(home).root, options, waits
         self._opened: dict[Path, ConsoleHome] = {}
         # Cookies know no ports, so two homes' consoles on one machine need a name each.
         self._cookie = f"panepal-{sha256(os.fsencode(home.resolve())).hexdigest()[:8]}"
@@ -87,23 +87,23 @@ class Console:
             return responses.error_response(error, request, self._options, visit)
 
     def _visit(self, request: Request) -> Visit | None:
+        """Where the login is stored alone decides which data it gets."""
         secret = request.cookies.get(self._cookie, "")
-        if not (login := self._logins.find(secret)) or not (path := self._home_of(login)):
+        logins = Logins.named_by(secret, self._root)
+        if not (login := logins.find(secret)):
             return None
-        if path not in self._opened:
-            self._opened[path] = ConsoleHome(path, self._options.environ)
-        home = self._opened[path]
-        return Visit(request, self._options, self._logins, login, csrf_token(secret), home)
-
-    def _home_of(self, login: Login) -> Path | None:
-        """This alone decides which data a login gets."""
-        return self._home if login.access.workspace is None else None
+        for removed in [path for path in self._opened if not path.exists()]:
+            self._opened.pop(removed).close()
+        if logins.home not in self._opened:
+            self._opened[logins.home] = ConsoleHome(logins.home, self._options.environ)
+        return Visit(request, self._options, login, csrf_token(secret), self._opened[logins.home])
 
     async def _log_in(self, request: Request) -> Response:
         code, browser = request.query_params.get("code", ""), _browser_of(request)
-        secret = await asyncio.to_thread(self._logins.trade, code, browser)
+        logins = Logins.named_by(code, self._root)
+        secret = await asyncio.to_thread(logins.trade, code, browser)
         response = RedirectResponse(self._options.link(), 303)
-        if secret and (login := self._logins.find(secret)):
+        if secret and (login := logins.find(secret)):
             response.set_cookie(
                 self._cookie,
                 secret,

@@ -3,28 +3,24 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from panepal.api.callers import PERSON
-from panepal.api.mail import directory, history
 from panepal.api.mail.connection import Connection
 from panepal.api.mail.local import LocalConnection
 from panepal.api.team.all_teams import TeamWatch
 from panepal.api.team.session import P, R, TeamOperation
-from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.errors import NotFound, did_you_mean
 from panepal.host.ipc.address import TeamAddress, all_addresses
 from panepal.host.ipc.client import connect_or_start
 from panepal.host.tasks.record import board_path
 from panepal.host.team.record import load_record
-from panepal.host.team.summary import Need, TeamNeed, TeamSummary, needs_in, queue_of
+from panepal.host.team.summary import TeamNeed, TeamSummary, needs_in, queue_of
 from panepal.hub.client import joined
-from panepal.mail.model.message import Message
-from panepal.mail.store.layout import channel_names
+from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
+from panepal.mail.store import workspaces
 
-# Each watch takes two threads, so only the channels that were used last get one.
-_MOST_WATCHED = 8
-_OTHERS_SECONDS = 10
 _HOST_ANSWERS_WITHIN = 15
 
 log = logging.getLogger(__name__)
@@ -33,32 +29,36 @@ log = logging.getLogger(__name__)
 class ConsoleHome:
     def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
         self.path, self.environ = path, dict(environ)
+        self.workspace = workspaces.of_home(path).name
         self.teams: Mapping[str, TeamSummary] = {}
         """The running teams. It is replaced and never changed, as pages render in threads."""
         self._listeners: set[asyncio.Event] = set()
         self._team_watch = TeamWatch(path, self._teams_changed)
         self._team_watch.open()
-        self._last_used: list[str] = []
-        self._needs_without_team: list[TeamNeed] = []
-        self._troubles: dict[str, str] = {}
-        self._one_scan, self._scan_is_due = asyncio.Lock(), asyncio.Event()
+        self._channel_watch = ChannelWatch(path, lambda: self.teams, self.notify)
         self._follower: asyncio.Task[None] | None = None
 
     @property
     def needs(self) -> list[TeamNeed]:
-        others = (one for one in self._needs_without_team if one.channel not in self.teams)
+        states = self._without_team.items()
+        others = (TeamNeed(name, need) for name, state in states for need in state.needs)
         return queue_of([*needs_in(self.teams.values()), *others])
 
     @property
     def troubles(self) -> dict[str, str]:
         """By channel, why it is not known what needs the person there."""
-        of_teams = {name: team.trouble for name, team in self.teams.items() if team.trouble}
-        return self._troubles | of_teams
+        found = (*self._without_team.items(), *self.teams.items())
+        return {name: one.trouble for name, one in found if one.trouble}
+
+    @property
+    def _without_team(self) -> dict[str, ChannelState]:
+        states = self._channel_watch.states
+        return {name: state for name, state in states.items() if name not in self.teams}
 
     @property
     def channels(self) -> list[str]:
         """Those with a running team come first, and among equals the one that was used last."""
-        known = dict.fromkeys([*self._last_used, *self.teams, *channel_names(self.path)])
+        known = dict.fromkeys([*self._channel_watch.states, *self.teams])
         return sorted(known, key=lambda name: name not in self.teams)
 
     def check_channel(self, channel: str) -> str:
@@ -105,7 +105,10 @@ class ConsoleHome:
 
     async def refresh(self) -> None:
         await self._team_watch.loaded()
-        await self._scan()
+        await self._channel_watch.refresh()
+
+    def close(self) -> None:
+        self._team_watch.close()
 
     def check_hosts(self) -> None:
         self._team_watch.check_hosts()
@@ -114,7 +117,7 @@ class ConsoleHome:
     def listening(self, changed: asyncio.Event) -> Iterator[None]:
         """The event is set whenever `teams` or `needs` has changed."""
         self._listeners.add(changed)
-        self._follower = self._follower or asyncio.create_task(self._follow_channels())
+        self._follower = self._follower or asyncio.create_task(self._channel_watch.follow())
         try:
             yield
         finally:
@@ -129,60 +132,6 @@ class ConsoleHome:
 
     def _teams_changed(self) -> None:
         if self.teams.keys() != self._team_watch.teams.keys():
-            self._scan_is_due.set()
+            self._channel_watch.teams_changed()
         self.teams = dict(self._team_watch.teams)
         self.notify()
-
-    async def _follow_channels(self) -> None:
-        """A channel with no running team has no host to say that a message waits for the person."""
-        watches: dict[str, asyncio.Task[None]] = {}
-        try:
-            while True:
-                self._scan_is_due.clear()
-                await self._scan()
-                wanted = [one for one in self._last_used if one not in self.teams][:_MOST_WATCHED]
-                for channel in watches.keys() - wanted:
-                    watches.pop(channel).cancel()
-                for channel in set(wanted) - watches.keys():
-                    mail = LocalConnection(self.path, channel)
-                    watches[channel] = asyncio.create_task(follow_mail(mail, self._scan_is_due))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._scan_is_due.wait(), _OTHERS_SECONDS)
-        finally:
-            for watch in watches.values():
-                watch.cancel()
-
-    async def _scan(self) -> None:
-        async with self._one_scan:
-            found = await asyncio.to_thread(self._read_channels, set(self.teams))
-            if found != (self._last_used, self._needs_without_team, self._troubles):
-                self._last_used, self._needs_without_team, self._troubles = found
-                self.notify()
-
-    def _read_channels(self, running: set[str]) -> tuple[list[str], list[TeamNeed], dict[str, str]]:
-        used, needs, troubles = {}, [], {}
-        for channel in channel_names(self.path):
-            try:
-                mail = LocalConnection(self.path, channel, reach=())
-                for summary in directory.channels(mail):
-                    used[channel] = (
-                        summary.last_activity.timestamp() if summary.last_activity else 0
-                    )
-                if channel not in running:
-                    waiting = history.overview(mail).for_human
-                    needs += [TeamNeed(channel, _need_of(message)) for message in waiting]
-            except PanepalError as error:
-                troubles[channel] = str(error)
-        return sorted(used, key=used.__getitem__, reverse=True), needs, troubles
-
-
-async def follow_mail(mail: Connection, changed: asyncio.Event) -> None:
-    """Set the event once the watch is live, and at each change of the channel."""
-    with suppress(PanepalError):  # Reading the channel meets the same fault, and shows it.
-        async with aclosing(mail.changes(asyncio.Event())) as changes:
-            async for _ in changes:
-                changed.set()
-
-
-def _need_of(message: Message) -> Need:
-    return Need("message", message.sender, None, message.id, since=message.timestamp.timestamp())

@@ -14,7 +14,7 @@ from panepal.api.team.screens import Screen, read_screen
 from panepal.api.team.waiting import LONGEST_WAIT
 from panepal.errors import PanepalError
 from panepal.hub.server.calls import Waits
-from panepal.hub.web.home import follow_mail
+from panepal.hub.web.channel_watch import follow_mail
 from panepal.hub.web.rendering import render_main
 from panepal.hub.web.visit import Pane, View, Visit
 
@@ -77,7 +77,7 @@ class Stream:
             self._followers.pop(source).cancel()
         for channel in set(view.channels) - self._followers.keys():
             mail = self._visit.home.mail(channel)
-            self._followers[channel] = asyncio.create_task(follow_mail(mail, self._changed))
+            self._followers[channel] = asyncio.create_task(follow_mail(mail, self._changed.set))
         for pane in view.screens.keys() - self._followers.keys():
             following = self._follow_screen(pane, view.screens[pane])
             self._followers[pane] = asyncio.create_task(following)

@@ -1,6 +1,7 @@
 """One-use links, and the logins that they are traded for.
 
 Each is one file, named by the hash of its secret, so removing it ends it for every console here.
+It lies in the home of the workspace that it opens, and goes when that does.
 """
 
 import hmac
@@ -11,10 +12,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Self
 
 from panepal.api import codec
 from panepal.errors import NotFound
+from panepal.mail.store import workspaces
 from panepal.mail.store.journal import sync_folder
+from panepal.names import DEFAULT_WORKSPACE
 from panepal.paths import cannot_read, cannot_write, write_private_file
 from panepal.project_homes import trusted_path
 
@@ -26,9 +30,8 @@ _LAST_SECOND = 2**37  # No later time can be shown as a date.
 
 @dataclass(frozen=True)
 class Access:
-    """What a link or a login opens. With no workspace, that is the home itself."""
+    """What is stored of a link or a login."""
 
-    workspace: str | None
     created: float
     expires: float
     login_lifetime: float
@@ -55,27 +58,27 @@ def csrf_token(secret: str) -> str:
 
 
 class Logins:
+    """Those of one workspace."""
+
     def __init__(self, home: Path) -> None:
+        self.home = home
         folder = trusted_path(home, "hub")
         self._links, self._logins = folder / "links", folder / "logins"
-        self._url = folder / "console.json"
 
-    def remember_console_url(self, url: str) -> None:
-        write_private_file(self._url, json.dumps({"version": _VERSION, "url": url}).encode())
+    @classmethod
+    def named_by(cls, secret: str, root: Path) -> Self:
+        """A secret starts with its workspace's name. A wrong name finds nothing in the default."""
+        name, dot, _ = secret.partition(".")
+        is_known = dot and name in workspaces.load(root)
+        return cls(workspaces.home_of(root, name) if is_known else root)
 
-    def console_url(self) -> str | None:
-        """Where the console was last served, for the links that are made later."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return str(json.loads(self._url.read_bytes())["url"])
-        return None
-
-    def add_link(self, login_lifetime: float, workspace: str | None = None) -> str:
+    def add_link(self, login_lifetime: float) -> str:
         """Returns the link's code."""
         for old in (*_all(self._links), *_all(self._logins)):
             if not old.is_valid:
                 _remove(old)
         now = time.time()
-        return _add(self._links, Access(workspace, now, now + LINK_MINUTES * 60, login_lifetime))
+        return self._add(self._links, Access(now, now + LINK_MINUTES * 60, login_lifetime))
 
     def trade(self, code: str, browser: str) -> str | None:
         """Returns the login's secret. Of two that race, only the one that removes the file wins."""
@@ -84,7 +87,7 @@ class Logins:
             return None
         now = time.time()
         expires = now + link.access.login_lifetime
-        return _add(
+        return self._add(
             self._logins, replace(link.access, created=now, expires=expires, browser=browser)
         )
 
@@ -92,33 +95,32 @@ class Logins:
         login = _read(_file(self._logins, secret))
         return login if login and login.is_valid else None
 
-    def current(self, workspace: str | None = None) -> list[Login]:
-        found = (one for one in _all(self._logins) if one.access.workspace == workspace)
-        return sorted((one for one in found if one.is_valid), key=lambda one: one.access.created)
+    def current(self) -> list[Login]:
+        found = (one for one in _all(self._logins) if one.is_valid)
+        return sorted(found, key=lambda one: one.access.created)
 
-    def revoke(self, id: str, workspace: str | None = None) -> int:
-        count = sum(_remove(one) for one in self.current(workspace) if one.id == id.lower())
+    def revoke(self, id: str) -> int:
+        count = sum(_remove(one) for one in self.current() if one.id == id.lower())
         if not count:
             raise NotFound(f"There is no login {id[:40]!r}. See 'panepal web list'.")
         return count
 
-    def revoke_all(self, workspace: str | None = None) -> int:
+    def revoke_all(self) -> int:
         """Links that have not been used go too. Returns how many logins there were."""
         for link in _all(self._links):
-            if link.access.workspace == workspace:
-                _remove(link)
-        return sum(map(_remove, self.current(workspace)))
+            _remove(link)
+        return sum(map(_remove, self.current()))
+
+    def _add(self, folder: Path, access: Access) -> str:
+        name = workspaces.of_home(self.home).name
+        secret = f"{name}." * (name != DEFAULT_WORKSPACE) + secrets.token_hex(20)
+        content = json.dumps({"version": _VERSION, **asdict(access)})
+        write_private_file(_file(folder, secret), content.encode())
+        return secret
 
 
 def _file(folder: Path, secret: str) -> Path:
     return folder / f"{sha256(secret.encode(errors='replace')).hexdigest()}.json"
-
-
-def _add(folder: Path, access: Access) -> str:
-    secret = secrets.token_hex(20)
-    content = json.dumps({"version": _VERSION, **asdict(access)})
-    write_private_file(_file(folder, secret), content.encode())
-    return secret
 
 
 def _all(folder: Path) -> list[Login]:

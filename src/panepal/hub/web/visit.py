@@ -13,7 +13,7 @@ from starlette.responses import Response
 from panepal.api.team.screens import Screen, read_screen
 from panepal.errors import BadInput
 from panepal.hub.web.home import ConsoleHome
-from panepal.hub.web.logins import Login, Logins
+from panepal.hub.web.logins import Login
 
 T = TypeVar("T")
 _LONGEST_NUMBER = 18
@@ -69,13 +69,12 @@ class Visit:
         self,
         request: Request,
         options: Options,
-        logins: Logins,
         login: Login,
         csrf: str,
         home: ConsoleHome,
     ) -> None:
         self.request, self.options, self.home = request, options, home
-        self.logins, self.login, self.csrf = logins, login, csrf
+        self.login, self.csrf = login, csrf
         self.link = options.link
         self.form = FormData()
         self.is_stream = "text/event-stream" in request.headers.get("accept", "")

@@ -12,12 +12,14 @@ from panepal.errors import BadInput, NotFound
 from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
 from panepal.hub.urls import is_in_the_clear
+from panepal.hub.web.logins import Logins
 from panepal.hub.web.visit import Done, Route, View, Visit
 from panepal.mail.model.times import parse_duration
+from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
 
 _LIFETIMES = {"8h": "8 hours", "7d": "7 days", "30d": "30 days", "365d": "A year", "": "Never"}
-_INVITATION_SECONDS = 600
+_INVITATION_MINUTES = 10
 
 
 async def page(visit: Visit) -> View:
@@ -27,7 +29,7 @@ async def page(visit: Visit) -> View:
         grants += [("invitation", one.grant) for one in tokens.invitations()]
         return {
             "grants": sorted(grants, key=lambda pair: (pair[1].address, pair[1].created)),
-            "logins": visit.logins.current(visit.login.access.workspace),
+            "logins": Logins(visit.home.path).current(),
             "url": _hub_url(visit),
             "lifetimes": _LIFETIMES,
         }
@@ -36,12 +38,15 @@ async def page(visit: Visit) -> View:
 
 
 async def add(visit: Visit) -> Done:
-    make = _invite if visit.field("kind") == "invitation" else _add_token
+    is_invitation = visit.field("kind") == "invitation"
+    kind, make = ("invitation", _invite) if is_invitation else ("token", _add_token)
     if (expires := visit.field("expires")) not in _LIFETIMES:
         raise BadInput(f"{expires[:40]!r} is not a lifetime on offer. Choose one of the list.")
     grant = _grant(visit)
+    warning = await asyncio.to_thread(_warning, visit, grant)
     values = await asyncio.to_thread(make, visit, grant, parse_duration(expires or "0") or None)
-    return Done(visit.link("hub"), result=View("secret.html", grant.address, values))
+    shown = View("secret.html", f"The {kind} for {grant.address}", values | {"warning": warning})
+    return Done(visit.link("hub"), result=shown)
 
 
 def _grant(visit: Visit) -> Grant:
@@ -57,19 +62,21 @@ def _grant(visit: Visit) -> Grant:
 
 def _add_token(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
     grant = replace(grant, expires=lifetime and grant.created + lifetime)
-    warning = _warning(visit, grant)
     directory.register(LocalConnection(visit.home.path, grant.channel, grant.caller))
     token = Tokens(visit.home.path).add(grant)
     lines = {"token": token, **setup_lines(_hub_url(visit), token)}
-    return {"grant": grant, "is_invitation": False, "lines": lines, "warning": warning}
+    text = "It is shown only this once. Paste its harness's line on the other machine."
+    return {"text": text, "lines": lines}
 
 
 def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
-    grant = replace(grant, expires=grant.created + _INVITATION_SECONDS, token_lifetime=lifetime)
+    grant = replace(
+        grant, expires=grant.created + _INVITATION_MINUTES * 60, token_lifetime=lifetime
+    )
     url, code = _hub_url(visit), Tokens(visit.home.path).invite(grant)
     line = shlex.join(["panepal", "join", url, code, *["--insecure-http"] * is_in_the_clear(url)])
-    warning = _warning(visit, grant)
-    return {"grant": grant, "is_invitation": True, "lines": {"join": line}, "warning": warning}
+    text = f"Run this on the other machine within {_INVITATION_MINUTES} minutes. It works once."
+    return {"text": text, "lines": {"join": line}}
 
 
 def _warning(visit: Visit, grant: Grant) -> str | None:
@@ -82,7 +89,11 @@ def _warning(visit: Visit, grant: Grant) -> str | None:
 
 
 def _hub_url(visit: Visit) -> str:
-    return visit.options.url if visit.options.has_hub else last_url(visit.home.path)
+    return (
+        visit.options.url
+        if visit.options.has_hub
+        else last_url(workspaces.of_home(visit.home.path).root)
+    )
 
 
 async def revoke(visit: Visit) -> Done:
@@ -93,7 +104,7 @@ async def revoke(visit: Visit) -> Done:
 
 
 async def revoke_login(visit: Visit) -> Done:
-    await asyncio.to_thread(visit.logins.revoke, visit.field("id"), visit.login.access.workspace)
+    await asyncio.to_thread(Logins(visit.home.path).revoke, visit.field("id"))
     return Done(visit.link("hub"), "That login has ended.")
 
 

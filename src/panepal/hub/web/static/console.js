@@ -6,7 +6,7 @@ const RETRY_MS = 1000;
 const ANSWER_MS = 30000;
 const SETTLE_MS = 600;
 const NOTICE_MS = 5000;
-const DRAFT = "panepal-draft:";
+const DRAFT = `panepal-draft:${document.body.dataset.workspace}:`;
 
 const main = document.querySelector("main");
 const baseTitle = document.title;
