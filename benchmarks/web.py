@@ -38,7 +38,8 @@ window.shown = (holds) => new Promise((resolve) => {
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => resolve([performance.now(), Date.now()])));
   });
-  observer.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
+  const changes = { subtree: true, childList: true, attributes: true, characterData: true };
+  observer.observe(document, changes);
 });
 window.live = shown(() => document.body?.dataset.link === "live");
 """

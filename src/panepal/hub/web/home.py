@@ -47,8 +47,8 @@ class ConsoleHome:
     @property
     def troubles(self) -> dict[str, str]:
         """By channel, why it is not known what needs the person there."""
-        found = (*self._without_team.items(), *self.teams.items())
-        return {name: one.trouble for name, one in found if one.trouble}
+        found: dict[str, ChannelState | TeamSummary] = {**self._without_team, **self.teams}
+        return {name: one.trouble for name, one in found.items() if one.trouble}
 
     @property
     def _without_team(self) -> dict[str, ChannelState]:
