@@ -135,16 +135,20 @@ class HubTokens:
     """Those of every workspace of a home. A token's secret names its workspace."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._by_name = root, {DEFAULT_WORKSPACE: Tokens(root)}
+        """A workspace's home can be served by itself, too."""
+        self._root, self._own = root, workspaces.of_home(root).name
+        self._by_name = {self._own: Tokens(root)}
 
     def find(self, secret: str) -> tuple[Path, Token] | None:
         """The token, with the home of its workspace."""
         name, dot, _ = secret.removeprefix("pp_").partition(".")
-        if dot and name not in workspaces.load(self._root):
+        if not dot:
+            name = self._own
+        if name != self._own and name not in workspaces.load(self._root):
             return None
-        if dot and name not in self._by_name:
+        if name not in self._by_name:
             self._by_name[name] = Tokens(workspaces.home_of(self._root, name))
-        tokens = self._by_name[name if dot else DEFAULT_WORKSPACE]
+        tokens = self._by_name[name]
         token = tokens.find(secret)
         return (tokens.home, token) if token else None
 

@@ -81,6 +81,14 @@ async def test_a_blocked_task_needs_input_and_a_reply_to_that_input_answers_it(c
         assert (again.id != task.id, again.context_id) == (True, task.context_id)
 
 
+async def test_mail_to_everyone_does_not_spare_the_agent_its_reminder(connect, shop):
+    async with connect() as client:
+        task = await first_task(client, "Work")
+    read(shop, "local")
+    shop.send("local", "Done, everyone")
+    assert [one.id for one in shop.overview(["local"]).to_remind("local")] == [task.id]
+
+
 async def test_cancelling_tells_the_agent_ends_every_stream_and_can_be_repeated(connect, shop):
     async with connect() as client:
         task, done = [await first_task(client, text) for text in ("Work", "Quick")]

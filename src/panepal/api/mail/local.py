@@ -7,7 +7,6 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from panepal.api import codec
 from panepal.api.callers import PERSON, Caller, Role
 from panepal.api.mail.connection import MOST_CHARACTERS, MOST_MESSAGES, MailOperation, Progress
 from panepal.mail.service import presence
@@ -102,7 +101,7 @@ class LocalConnection:
     def charge(self, value: object) -> None:
         """Count what a token is about to add to the journal against the workspace's quota."""
         if self.is_remote:
-            quota.charge(self.store.home, lambda: len(codec.encode(value)))
+            quota.charge(self.store.home, lambda: len(ascii(value)))
 
     def record(self, event: Event) -> None:
         with self.writing() as ledger:

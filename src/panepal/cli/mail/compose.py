@@ -77,7 +77,7 @@ def send(
         print(sent.message.id)
     if not sent.addressees and (sent.message.recipient or "").endswith("/all"):
         warn("No agent has joined that channel, and later ones will not find this unread.")
-    if not args.to and not in_reply_to and (mention := re.match(r"\s*@([\w/-]+)", body)):
+    if not args.to and not in_reply_to and (mention := re.match(r"\s*@([\w:/-]*\w)", body)):
         warn(f"This went to everyone. To write to one agent, use --to {mention[1]}.")
     if name != HUMAN:
         show.warn_if_paused(sent.pause)

@@ -13,7 +13,7 @@ from panepal.mail.store.queries import prunable
 from panepal.paths import make_private_folder
 
 # A writer waits only some seconds for the lock.
-_MOST_UNDER_ONE_LOCK = 10_000
+_MOST_UNDER_ONE_LOCK = 1000
 
 
 def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: bool) -> Pruned:
@@ -25,22 +25,20 @@ def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: boo
 
 def prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
     """This leaves the attachments, which all channels share. Call `free_room` afterwards."""
+    picked = store.read(channel, lambda ledger: prunable.select(ledger, rule))
     gone, senders, newest = list[str](), set[str](), 0.0
-    while True:
+    for start in range(0, len(picked.ids), _MOST_UNDER_ONE_LOCK):
         with store.writing(channel) as ledger:
-            pruned = prunable.select(ledger, rule)
-            if ids := pruned.ids[:_MOST_UNDER_ONE_LOCK]:
-                senders |= prunable.sending_channels(ledger, ids)
-                newest = max(newest, prunable.newest_time(ledger, ids))
-                _remove(ledger, ids, delete)
-                gone += ids
-        if ids == pruned.ids:
-            break
+            rows = prunable.still_prunable(ledger, picked.ids[start:][:_MOST_UNDER_ONE_LOCK], rule)
+            _remove(ledger, [row.id for row in rows], delete)
+        gone += [row.id for row in rows]
+        senders |= {row.sender.partition("/")[0] for row in rows if "/" in row.sender}
+        newest = max([newest, *(row.at for row in rows)])
         time.sleep(locks.TURN_SECONDS)
     forget_before = rule.before.timestamp() if rule.before else newest
     for each in (channel, *senders.intersection(store.channel_names()) - {channel}):
         _compact(store, each, forget_before * (each == channel), delete and bool(gone))
-    return Pruned(gone, pruned.spared)
+    return Pruned(gone, picked.spared)
 
 
 def free_room(home: Path) -> int:
@@ -52,6 +50,7 @@ def free_room(home: Path) -> int:
 
 def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
     layout = ledger.layout
+    is_alone = folder_scan.stamp(layout.messages) == ledger.state.folder_stamp
     for id in ids:
         if delete:
             Path(layout.message(id)).unlink(missing_ok=True)
@@ -59,6 +58,9 @@ def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
             os.replace(layout.message(id), make_private_folder(layout.cold) / f"{id}.json")
     # A file that came back after a power cut would be unread, as its receipts are about to go.
     journal.sync_folder(layout.messages)
+    if is_alone:  # Or the whole folder would be listed again for each part of the work.
+        ledger.state.folder_stamp = folder_scan.stamp(layout.messages)
+        ledger.state.may_miss_files = True
     ledger.record(*folder_scan.events("gone", ids))
 
 

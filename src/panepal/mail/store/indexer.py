@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from panepal.mail.model.addresses import Address, is_agent, reaches
-from panepal.mail.model.message import TASK_KEY, Message
+from panepal.mail.model.message import A2A_KEY, TASK_KEY, Message
 from panepal.mail.store import fulltext, loop_guard, message_file
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.schema import OPEN_REQUEST, State
@@ -159,8 +159,11 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None,
 
 def _owed_by(db: sqlite3.Connection, name: str) -> list[tuple[int, str]]:
     """The requests that the name has read and not acted on, each with its asker."""
-    owed = "deliveries INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
-    return db.execute(f"SELECT seq, sender FROM {owed}", (name,)).fetchall()
+    owed = "deliveries d INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
+    # An A2A caller sees only replies, so other mail must not spare its addressee the reminder.
+    over_a2a = "SELECT 1 FROM messages WHERE seq = d.seq AND key LIKE ?"
+    query = f"SELECT seq, sender FROM {owed} AND NOT EXISTS ({over_a2a})"
+    return db.execute(query, (name, f"{A2A_KEY}%")).fetchall()
 
 
 def _note_writing_back(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from panepal.errors import NotFound, PanepalError, StorageError, did_you_mean
 from panepal.mail.store import journal, locks
@@ -29,12 +30,11 @@ class Record:
     """When each ends, by the hash of its code."""
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(NamedTuple):
     name: str
     root: Path
     """The home of the default workspace."""
-    record: Record = field(compare=False)
+    record: Record
 
     @property
     def home(self) -> Path:

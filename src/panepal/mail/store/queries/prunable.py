@@ -14,10 +14,15 @@ _IS_PENDING = f"""EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq
     AND NOT (name = 'human' AND m.recipient IS NULL))"""
 _IS_RECEIVED = """EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq
     AND (state != 'queued' OR instr(name, ':')))"""
+_ROWS = (
+    f"SELECT id, sender, at, {_IS_PENDING}, {_IS_RECEIVED}, coalesce(root, seq) FROM messages m"
+    " WHERE elsewhere IS NULL"
+)
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     id: str
+    sender: str
     at: float
     is_pending: bool
     is_received: bool
@@ -25,11 +30,7 @@ class _Row(NamedTuple):
 
 
 def select(ledger: Ledger, rule: PruneRule) -> Pruned:
-    query = (
-        f"SELECT id, at, {_IS_PENDING}, {_IS_RECEIVED}, coalesce(root, seq) FROM messages m"
-        " WHERE elsewhere IS NULL ORDER BY seq"
-    )
-    rows = [_Row(*row) for row in ledger.rows(query)]
+    rows = [Row(*row) for row in ledger.rows(f"{_ROWS} ORDER BY seq")]
     if rule.before is not None:
         picked = [row for row in rows if row.at < rule.before.timestamp()]
     elif rule.keep_last is not None:
@@ -46,14 +47,7 @@ def select(ledger: Ledger, rule: PruneRule) -> Pruned:
     return Pruned([row.id for row in going], len(picked) - len(going))
 
 
-def newest_time(ledger: Ledger, ids: list[str]) -> float:
-    wanted = set(ids)
-    times = (at for id, at in ledger.rows("SELECT id, at FROM messages") if id in wanted)
-    return float(max(times, default=0))
-
-
-def sending_channels(ledger: Ledger, ids: list[str]) -> set[str]:
-    """The other channels that these messages came from, and that index them too."""
-    wanted = set(ids)
-    rows = ledger.rows("SELECT id, sender FROM messages WHERE instr(sender, '/')")
-    return {sender.partition("/")[0] for id, sender in rows if id in wanted}
+def still_prunable(ledger: Ledger, ids: list[str], rule: PruneRule) -> list[Row]:
+    """Of those that `select` has picked without the lock."""
+    rows = (Row(*row) for id in ids for row in ledger.rows(f"{_ROWS} AND id = ?", (id,)))
+    return [row for row in rows if rule.include_unread or not row.is_pending]
