@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from panepal.errors import NotFound, PanepalError, StorageError, did_you_mean
 from panepal.mail.store import journal, locks
@@ -30,11 +29,12 @@ class Record:
     """When each ends, by the hash of its code."""
 
 
-class Workspace(NamedTuple):
+@dataclass(frozen=True)
+class Workspace:
     name: str
     root: Path
     """The home of the default workspace."""
-    record: Record
+    record: Record = field(compare=False)
 
     @property
     def home(self) -> Path:
