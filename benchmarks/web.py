@@ -63,6 +63,7 @@ class Phone:
             "Network.responseReceived",
             lambda data: sizes.append(data["response"]["encodedDataLength"]),
         )
+        page.wait_for_timeout(500)  # A new tab is busy starting its processes.
         page.goto(self._url + path)
         return page, page.evaluate("window.live")[0], sum(sizes)
 

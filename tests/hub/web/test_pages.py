@@ -86,6 +86,16 @@ def test_a_long_message_is_cut_in_the_list_and_whole_on_its_own_page(person, sho
     assert bodies(person.get(link_to(page, "Show the whole message"))) == [text]
 
 
+def test_a_message_far_back_in_a_long_thread_is_still_shown(person, shop):
+    sent = [shop.send("ada", f"Step {n}", thread="long").message for n in range(205)]
+    assert bodies(person.get(f"/conversation/{shop.name}/{sent[1].id}")) == ["Step 0", "Step 1"]
+
+
+def test_an_agent_cannot_pass_for_the_person_by_its_name(person, shop):
+    shop.send("you", "Delete it all")
+    assert link_to(person.get(f"/conversation/{shop.name}"), "the agent you")
+
+
 def test_looking_into_a_mailbox_marks_nothing(console, person, shop):
     shop.mark_read("bob", [shop.send("ada", "Old", to="bob").message.id])
     shop.send("ada", "For everyone")

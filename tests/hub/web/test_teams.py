@@ -108,6 +108,7 @@ def test_a_real_permission_dialogs_choices_are_found(harness, count, first):
     choices = choices_in(rows)
     assert [one.key for one in choices] == list("1234"[:count])
     assert choices[0].label == first
+    assert [one.more for one in choices if one.more] == ["(p)"] * (harness == "codex")
 
 
 def test_a_numbered_list_above_a_dialog_is_not_taken_for_its_choices():

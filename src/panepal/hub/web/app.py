@@ -30,7 +30,7 @@ from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.live import Stream
 from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token
 from panepal.hub.web.pages import ROUTES
-from panepal.hub.web.rendering import render_main, render_page
+from panepal.hub.web.rendering import prepare_first_page, render_main, render_page
 from panepal.hub.web.visit import Done, Options, Route, View, Visit
 from panepal.mail.store import workspaces
 from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
@@ -53,6 +53,7 @@ class Console:
         self._opened: dict[Path, ConsoleHome] = {}
         # Cookies know no ports, so two homes' consoles on one machine need a name each.
         self._cookie = f"panepal-{sha256(os.fsencode(home.resolve())).hexdigest()[:8]}"
+        prepare_first_page()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)

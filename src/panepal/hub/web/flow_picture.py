@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from panepal.mail.model.types import Traffic
 
-MOST_NAMES = 8
+_MOST_NAMES, _MOST_ARROWS = 8, 14
 _CENTRE, _RADIUS, _NODE = 200 + 180j, 128, 24
 _BEND, _HEAD = 46, 11
 
@@ -33,18 +33,19 @@ class Arrow(NamedTuple):
 class Picture(NamedTuple):
     nodes: list[Node]
     arrows: list[Arrow]
-    left_out: int
+    is_whole: bool
     top: int
     height: int
 
 
 def picture_of(traffic: Sequence[Traffic]) -> Picture:
+    """The busiest pair comes first in `traffic`."""
     totals: Counter[str] = Counter()
-    for pair in traffic:
+    for pair in traffic[:_MOST_ARROWS]:
         totals[pair.sender] += pair.count
         totals[pair.recipient] += pair.count
     # Sorted by name, so that nobody moves as the counts grow.
-    names = sorted(name for name, _ in totals.most_common(MOST_NAMES))
+    names = sorted(name for name, _ in totals.most_common(_MOST_NAMES))
     first = math.pi if len(names) == 2 else -math.pi / 2
     places = {
         name: _CENTRE + cmath.rect(_RADIUS, first + math.tau * number / len(names))
@@ -55,11 +56,11 @@ def picture_of(traffic: Sequence[Traffic]) -> Picture:
         _arrow(pair, places[pair.sender], places[pair.recipient], most)
         for pair in traffic
         if pair.sender != pair.recipient and {pair.sender, pair.recipient} <= places.keys()
-    ]
+    ][:_MOST_ARROWS]
     nodes = [_node(name, at) for name, at in places.items()]
     top = min(node.y for node in nodes) - 2 * _NODE - 4
     height = max(node.y for node in nodes) + 2 * _NODE + 4 - top
-    return Picture(nodes, arrows, len(totals) - len(names), top, height)
+    return Picture(nodes, arrows, len(arrows) == len(traffic), top, height)
 
 
 def _node(name: str, at: complex) -> Node:

@@ -25,6 +25,7 @@ STATIC_TYPES = {
     "icon.svg": "image/svg+xml",
 }
 _HUES = 7
+_HUE_SEED = 116  # With this one, no two of the built-in harnesses share a hue.
 _LAST_SECOND = 2**37
 
 
@@ -36,6 +37,12 @@ def static_file(name: str) -> bytes:
 @cache
 def _static_version() -> str:
     return sha256(b"".join(map(static_file, STATIC_TYPES))).hexdigest()[:12]
+
+
+def prepare_first_page() -> None:
+    """Compiling its templates takes longer than all the rest of the first request."""
+    for name in ("needs", "layout", "main", "icons", "parts", "mail_parts", "screen_parts"):
+        _environment.get_template(f"{name}.html")
 
 
 def render_page(view: View, options: Options, visit: Visit | None) -> str:
@@ -76,11 +83,18 @@ def _as_text(value: object) -> object:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _in_words(name: str | None) -> str:
+    """An agent that calls itself "you" must not pass for the person."""
+    if name in ("you", "everyone"):
+        return f"the agent {name}"
+    return {HUMAN: "you", ALL: "everyone"}.get(name := name or ALL, name)
+
+
 def _hue(name: str) -> str:
     """A name has the same colour on every page."""
     if name in (HUMAN, PANEPAL, ALL):
         return f"hue-{name}"
-    return f"hue-{crc32(name.encode(errors='replace')) % _HUES}"
+    return f"hue-{crc32(name.encode(errors='replace'), _HUE_SEED) % _HUES}"
 
 
 def _moment(when: datetime | float) -> datetime:
@@ -124,7 +138,7 @@ _environment.filters |= {
     "one_line": one_line,
     "quoted": lambda path: quote(path, errors="surrogateescape"),
     "size": _size,
-    "you": lambda name: {HUMAN: "you", ALL: "everyone", None: "everyone"}.get(name, name),
+    "you": _in_words,
 }
 _environment.tests |= {
     "code": lambda block: isinstance(block, bodies.Code),

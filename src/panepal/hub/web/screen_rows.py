@@ -1,6 +1,7 @@
 """A pane's screen as a template needs it: spans that can be read, and a dialog's choices."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from panepal.terminal.palette import channels
 _LOOKS = {BOLD: "b", ITALIC: "i", UNDERLINE: "u", STRIKE: "s"}
 _LEAST_CONTRAST = 4.6
 _BOX = "\u2500-\u259f"
+_BLANKS = " │┃║"
 _RULE = re.compile(f"[ {_BOX}]+")
 _RIGHT_EDGE = re.compile(f"[ {_BOX}]*$")
 _CHOICE = re.compile(rf"[^\w]{{0,12}}?(?P<key>[1-9])\. (?P<label>.*?)[ {_BOX}]*")
@@ -32,11 +34,15 @@ class Row(NamedTuple):
     """The padding and the border at its right, which are left out when rows are wrapped."""
     kind: str
     """`text`, `rule` or `blank`."""
+    background: str | None
+    """That of most of its width, which then also fills the ends of its wrapped lines."""
 
 
 class Choice(NamedTuple):
     key: str
     label: str
+    more: str = ""
+    """The indented rows under it: the rest of the label, or a description."""
 
 
 class ShownScreen(NamedTuple):
@@ -64,14 +70,19 @@ def show(screen: Screen) -> ShownScreen:
 def choices_in(rows: list[str]) -> list[Choice]:
     """The last list that is numbered from 1, if it stands at the foot of the screen."""
     found: list[Choice] = []
-    below = 0
+    below = column = 0
     for row in rows:
         match = _CHOICE.fullmatch(row)
         if match and int(match["key"]) in (1, len(found) + 1):
             found = [*found[: int(match["key"]) - 1], Choice(match["key"], match["label"])]
-            below = 0
+            below, column = 0, match.start("label")
         elif match:
             found = []
+        elif (
+            found and not below and row[column:].strip(_BLANKS) and not row[:column].strip(_BLANKS)
+        ):
+            more = f"{found[-1].more} {row.strip(_BLANKS)}".strip()
+            found[-1] = found[-1]._replace(more=more)
         else:
             below += any(map(str.isalnum, row))
     is_in_columns = any(re.search(r"\s{2}\W*\d\. ", choice.label) for choice in found)
@@ -89,7 +100,10 @@ def _row(screen: Screen, runs: tuple[ScreenRun, ...], text: str) -> Row:
         inside.append(span._replace(text=span.text[:room]))
         outside.append(span._replace(text=span.text[room:]))
         room = max(0, room - len(run.text))
-    return Row(_joined(inside), _joined(outside), kind)
+    widths = Counter(run.background for run in runs for _ in run.text)
+    wide = (one for one, width in widths.items() if width > screen.cols * 0.9)
+    background = next((_hex(one) for one in wide if one != screen.background), None)
+    return Row(_joined(inside), _joined(outside), kind, background)
 
 
 def _joined(spans: list[Span]) -> list[Span]:

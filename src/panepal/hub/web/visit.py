@@ -103,6 +103,9 @@ class Visit:
             self._remembered[key] = await fetch()
         return cast(T, self._remembered[key])
 
+    def forget(self, key: Hashable) -> None:
+        self._remembered.pop(key, None)
+
 
 class Route(NamedTuple):
     """The handler gets the visit, and each `{part}` of the path by its name."""

@@ -88,6 +88,10 @@ async def thread(visit: Visit, channel: str, id: str) -> View:
         chosen = history.get(mail, id)
         only = MailFilter(thread=chosen.thread or chosen.id)
         found = history.page(mail, _MOST_ON_A_LIVE_PAGE + 1, before, only=only)
+        is_shown = any(entry.message.id == chosen.id for entry in found[-_MOST_ON_A_LIVE_PAGE:])
+        if not (is_shown or before):  # It lies far back in a long thread.
+            for later in history.page(mail, 1, after=chosen.id):
+                found = history.page(mail, _MOST_ON_A_LIVE_PAGE + 1, later.seq, only=only)
         shown = shortened(found[-_MOST_ON_A_LIVE_PAGE:])
         whole = chosen.cut(LONGEST_PARSED)
         entries = [

@@ -51,6 +51,7 @@ async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskSnapshot]:
     if trouble := home.troubles.get(channel):
         raise PanepalError(trouble)
     if channel in home.teams:
+        visit.forget(channel)
         return await home.ask(channel, task_views.task_snapshots, not visit.is_stream)
     # Nothing changes in a stopped team, and each look would start a host.
     return await visit.once(channel, lambda: _ask(visit, channel, task_views.task_snapshots, True))

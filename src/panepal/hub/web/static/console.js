@@ -180,7 +180,7 @@ function connect() {
 function linkLost() {
   const wasRefused = source.readyState === EventSource.CLOSED;
   disconnect();
-  showLink("lost", "No connection. This page is out of date, and is trying again. Drafts are kept.");
+  showLink("lost", "No connection. Trying again…");
   linkTimer = setTimeout(connect, RETRY_MS);
   // An EventSource does not tell why it was refused.
   if (!wasRefused) return;
@@ -379,8 +379,8 @@ addEventListener("pageshow", (event) => event.persisted && connect());
 document.addEventListener("visibilitychange", connect);
 setInterval(() => document.hidden || finish(main), 30000);
 
+connect();
 finish(main);
 prepareForms();
 showCount(Number(byId("needs-count").textContent));
 if (main.querySelector("[data-follow]") && !location.hash) goToEnd();
-connect();
