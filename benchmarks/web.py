@@ -131,8 +131,9 @@ def run(browser, home, size):
         mail.mark_read("human", asked[5:])
         for title in ("Needs you", "Conversation"):
             measure_delay(phone, mail, title)
-        measure_idle(phone, console, [])
+        time.sleep(IDLE_SECONDS)  # After sends, the store looks through its folder once more.
         measure_idle(phone, console, ["/", "/conversation/c", "/agents/c/one"])
+        measure_idle(phone, console, [])
 
 
 def main():

@@ -193,3 +193,16 @@ def test_a_workspace_is_added_connected_and_disconnected(browser, size, home, co
         guest.sees("There are none.")
     person.open("/directory")
     person.sees("No agents yet")
+
+
+def test_many_tabs_in_the_background_do_not_use_up_the_browsers_connections(browser, console, mail):
+    hide = """Object.defineProperty(document, "hidden", { value: true });
+        document.dispatchEvent(new Event("visibilitychange"))"""
+    with Person(browser, "desktop", console) as person:
+        for _ in range(7):
+            person.page.evaluate(hide)
+            person.page = person.context.new_page()
+            person.open("/")
+        person.page.evaluate(hide)
+        mail.send("ada", "Still there?", to="human")
+        expect(person.page).to_have_title("(1) Needs you · panepal")

@@ -28,7 +28,7 @@ class Options:
     has_hub: bool = False
     environ: Mapping[str, str] = field(default_factory=dict)
 
-    def link(self, *parts: object, **query: object) -> str:
+    def link(self, /, *parts: object, **query: object) -> str:
         """A path below the console's own. Empty values are left out of the query."""
         path = "/".join(quote(str(part), safe="") for part in parts)
         given = {key: value for key, value in query.items() if value not in (None, "")}

@@ -138,6 +138,24 @@ function showCount(count) {
 let source = null;
 let linkTimer = 0;
 
+// A browser has six connections to a server, so a hidden page gives its own up. Only the
+// "Needs you" that was looked at last stays live, for the count in its title.
+const otherPages = new BroadcastChannel("panepal");
+let staysLive = false;
+
+function visibilityChanged() {
+  if (!document.hidden && main.querySelector("[data-stays-live]")) {
+    staysLive = true;
+    otherPages.postMessage("stays-live");
+  }
+  connect();
+}
+
+otherPages.onmessage = () => {
+  staysLive = false;
+  if (document.hidden) disconnect();
+};
+
 function disconnect() {
   source?.close();
   clearTimeout(linkTimer);
@@ -150,9 +168,7 @@ function showLink(state, text = "") {
 
 function connect() {
   disconnect();
-  // A browser has few connections to one server, so of the hidden pages only the first keeps one.
-  const isWanted = !document.hidden || main.querySelector("[data-stays-live]");
-  if (!main.dataset.live || !isWanted) return;
+  if (!main.dataset.live || (document.hidden && !staysLive)) return;
   let lines = [];
   const expectMore = () => {
     clearTimeout(linkTimer);
@@ -376,10 +392,10 @@ addEventListener("offline", () => source && linkLost());
 addEventListener("online", connect);
 addEventListener("pagehide", disconnect);
 addEventListener("pageshow", (event) => event.persisted && connect());
-document.addEventListener("visibilitychange", connect);
+document.addEventListener("visibilitychange", visibilityChanged);
 setInterval(() => document.hidden || finish(main), 30000);
 
-connect();
+visibilityChanged();
 finish(main);
 prepareForms();
 showCount(Number(byId("needs-count").textContent));
