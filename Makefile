@@ -7,7 +7,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window parsing wake turns tasks teams store hook hub web
 
-.PHONY: demo test simulate test-dependencies test-harnesses test-browser check bench snapshots picture setup
+.PHONY: demo test simulate test-dependencies test-harnesses harness-table test-browser check bench snapshots picture setup
 
 demo: setup
 	$(BIN)/panepal demo
@@ -22,8 +22,11 @@ test-dependencies: setup
 	$(BIN)/pytest -m dependencies tests/test_install.py $(ARGS)
 
 test-harnesses: setup
-	$(BIN)/python -m tests.real_harnesses.install
-	$(BIN)/pytest -m real_harness tests/real_harnesses $(ARGS)
+	$(BIN)/python -m tests.real_harnesses.run --only "$(ONLY)" \
+		$(if $(LATEST),--latest) $(if $(SHORT),--short) $(ARGS)
+
+harness-table: setup
+	$(BIN)/python -m tests.real_harnesses.results
 
 test-browser: setup
 	$(BIN)/python -m tests.browser.install

@@ -5,7 +5,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.real_harnesses.install import PINS, why_missing
+from tests.real_harnesses.fixture import all_fixtures
+from tests.real_harnesses.install import why_missing
 from tests.real_harnesses.model_server import ModelServer
 from tests.real_harnesses.offline import isolate
 from tests.real_harnesses.team import Team
@@ -49,7 +50,7 @@ def time_hooks(home):
 def count_requests(team, name, *flags):
     """For a question, for an agent's message, and until the model has a word in mid-turn."""
     requests = team.model.requests
-    model = team.model.script = Worker(name, team.project)
+    model = team.model.script = Worker(team.project)
     team.run(name, "--detach", *flags)
     team.run("register", "--as", "bob")
     counts = []
@@ -78,7 +79,7 @@ def main():
         "Harness", "Question and answer", "An agent's message and the reply", "Until a word arrives"
     )
     print("|---|---|---|---|")
-    for name in PINS:
+    for name in (one.name for one in all_fixtures().values() if one.harness.turns.hooks):
         if problem := why_missing(name):
             print_row(name, problem, "", "")
             continue

@@ -12,7 +12,7 @@ from pathlib import Path
 from panepal.harness import find_harness, read_screen
 from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Terminal
-from tests.harness.recorded import load_screens
+from tests.real_harnesses.fixture import all_fixtures
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
@@ -61,7 +61,7 @@ class Team:
 def milliseconds_a_look(name):
     """CPU time to copy a 160×30 screen and run a harness's rules on it."""
     harness, terminal = find_harness(Path(os.devnull), name), Terminal(160, 30)
-    screen = load_screens(name, 160)["look-alikes in the transcript"].text
+    screen = all_fixtures()[name].recording(160).screens["look-alikes in the transcript"].view.text
     terminal.feed(screen.replace("\n", "\r\n").encode())
     began = time.process_time()
     for _ in range(200):
@@ -97,10 +97,7 @@ def main():
                 )
         finally:
             team.run("stop")
-    costs = {
-        name: milliseconds_a_look(name)
-        for name in ("claude", "codex", "gemini", "opencode", "vibe")
-    }
+    costs = {name: milliseconds_a_look(name) for name in all_fixtures()}
     slowest = max(costs, key=costs.get)
     cost = f"{costs[slowest]:.2f} ms"
     print_row("One reading of a 160×30 screen, CPU", cost, f"{slowest}, the slowest", "", "")

@@ -5,6 +5,7 @@ import pytest
 
 from panepal.errors import BadInput
 from panepal.harness import broken_harness_files, find_harness, load_harness_file, load_harnesses
+from panepal.harness.file import BUILTIN
 
 
 @pytest.fixture
@@ -20,28 +21,16 @@ def write(home):
 
 def test_the_built_in_harnesses_load(home):
     harnesses = load_harnesses(home)
-    assert set(harnesses) == {
-        "antigravity",
-        "claude",
-        "codex",
-        "gemini",
-        "opencode",
-        "shell",
-        "vibe",
-    }
+    assert set(harnesses) == {path.stem for path in BUILTIN.glob("*.toml")}
     assert [name for name, one in harnesses.items() if not one.wakeable] == ["shell"]
-    assert [name for name, one in harnesses.items() if not one.has_yolo] == ["shell"]
-    assert [name for name, one in harnesses.items() if not one.resume.args] == [
-        "antigravity",
-        "shell",
-    ]
+    assert all(one.resume.args for one in harnesses.values() if one.tested_version)
     assert find_harness(home, "AGY").name == "antigravity"
 
 
 def test_an_unknown_name_gets_the_nearest_or_the_list(home):
     with pytest.raises(BadInput, match="Did you mean 'claude'"):
         find_harness(home, "cluade")
-    with pytest.raises(BadInput, match="Use one of antigravity, claude"):
+    with pytest.raises(BadInput, match=r"Use one of .*, shell"):
         find_harness(home, "../zzz")
 
 

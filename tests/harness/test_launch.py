@@ -9,10 +9,17 @@ import pytest
 
 from panepal.config import Settings
 from panepal.errors import BadInput
-from panepal.harness import LaunchRequest, find_harness, load_harness_file, prepare_launch
+from panepal.harness import (
+    LaunchRequest,
+    find_harness,
+    load_harness_file,
+    load_harnesses,
+    prepare_launch,
+)
 from panepal.mcp_server.tools import LEADS_TOOLS
 
-NAMES = ("claude", "codex", "gemini", "opencode", "vibe", "antigravity")
+BUILT_IN = {name: one for name, one in load_harnesses(Path("/nowhere")).items() if one.wakeable}
+NAMES = list(BUILT_IN)
 SERVER = ('/opt/my "tools" é😀/panepal', "mcp", "--as", "ada")
 BRIEFING = "You are 'ada'.\n{name} $HOME \\"
 ID = "01234567-89ab-cdef-0123-456789abcdef"
@@ -20,8 +27,8 @@ ID = "01234567-89ab-cdef-0123-456789abcdef"
 
 @pytest.fixture
 def launch(home, tmp_path):
-    for program in (*NAMES, "agy"):
-        (tmp_path / program).touch(0o755)
+    for harness in BUILT_IN.values():
+        (tmp_path / harness.command[0]).touch(0o755)
     (tmp_path / "project").mkdir()
 
     def launch(harness, name="ada", env=None, **changes):
@@ -64,12 +71,16 @@ def test_each_harness_gets_the_server_and_briefing_and_nothing_else_is_written(
     assert all(path.stat().st_mode & 0o077 == 0 for path in home.rglob("*"))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_permissions_are_skipped_only_with_yolo_and_extra_arguments_come_last(launch, home, name):
-    (flag,) = find_harness(home, name).launch.yolo
-    assert flag not in launch(name).argv
-    assert launch(name, yolo=True, extra_args=("{name}",)).argv[-2:] == [flag, "{name}"]
-    assert launch(name, yolo=True, extra_args=(flag,)).argv.count(flag) == 1
+@pytest.mark.parametrize("name", [name for name in NAMES if BUILT_IN[name].has_yolo])
+def test_permissions_are_skipped_only_with_yolo_and_extra_arguments_come_last(launch, name):
+    harness = BUILT_IN[name]
+    flags = harness.launch.yolo
+    assert not harness.skips_permissions(launch(name).argv)
+    assert launch(name, yolo=True, extra_args=("{name}",)).argv[-1 - len(flags) :] == [
+        *flags,
+        "{name}",
+    ]
+    assert launch(name, yolo=True, extra_args=flags).argv.count(flags[-1]) == 1
 
 
 def test_codex_can_read_its_overrides_as_toml(launch):
@@ -206,7 +217,7 @@ def test_a_corrupt_note_of_the_conversation_starts_fresh(launch, home):
     assert "--resume" not in launch("claude", resume=True).argv
 
 
-@pytest.mark.parametrize("name", NAMES[:5])
+@pytest.mark.parametrize("name", [name for name in NAMES if BUILT_IN[name].turns.hooks])
 def test_switching_hooks_off_leaves_none_of_an_earlier_launch_behind(launch, home, name):
     harness, command = find_harness(home, name), "our-hook"
     assert command in everything_given(launch(harness, hook_command=command), home / "ada")

@@ -3,16 +3,23 @@
 A harness that cannot be installed is reported, and its tests are skipped with the reason.
 """
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from tests.real_harnesses.fixture import all_fixtures
+
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "harnesses"
-VIBE_PYTHON = (3, 12)
+VERSIONS_VARIABLE = "REAL_HARNESS_VERSIONS"
+"""JSON that gives some harnesses another version than the tested one."""
+OLDEST_PYTHON, OLDEST_NEW_NODE = (3, 12), (22, 19)
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Pin:
     registry: str
     package: str
     version: str
+    program: str | None = None
+    needs_new_node: bool = False
 
     @property
     def folder(self) -> Path:
@@ -30,26 +39,51 @@ class Pin:
     def bin(self) -> Path:
         return self.folder / ("node_modules/.bin" if self.registry == "npm" else "bin")
 
+    @property
+    def is_installed(self) -> bool:
+        return (self.folder / "installed").exists()
 
-PINS = {
-    pin.name: pin
-    for pin in (
-        Pin("claude", "npm", "@anthropic-ai/claude-code", "2.1.358"),
-        Pin("codex", "npm", "@openai/codex", "0.177.3"),
-        Pin("gemini", "npm", "@google/gemini-cli", "0.72.0"),
-        Pin("opencode", "npm", "opencode-ai", "1.19.5"),
-        Pin("vibe", "pypi", "mistral-vibe", "3.0.2"),
-    )
-}
-# From before status reports and the present screens. Only `record` installs these.
-OLDER = {
-    name: replace(PINS[name], version=version)
-    for name, version in {"claude": "2.1.81", "codex": "0.130.0", "gemini": "0.36.0"}.items()
-}
 
 A2A_CLIENT = Pin("a2a-js", "npm", "@a2a-js/sdk", "1.3.0")
 """The official JavaScript client. It is a library, and has no program."""
-_WANTED = {**PINS, A2A_CLIENT.name: A2A_CLIENT}
+_NODE_BUILDS = (
+    Pin("node", "conda-forge", "nodejs", "24", "node"),
+    Pin("node-from-npm", "npm", "node", "24", "node"),
+)
+
+
+def pin_of(name: str) -> Pin:
+    if name == A2A_CLIENT.name:
+        return A2A_CLIENT
+    fixture = all_fixtures()[name]
+    harness, versions = fixture.harness, json.loads(os.environ.get(VERSIONS_VARIABLE, "{}"))
+    version, program = versions.get(name, harness.tested_version), harness.command[0]
+    return Pin(name, fixture.registry, fixture.package, version, program, fixture.needs_new_node)
+
+
+def newest_version(pin: Pin) -> str:
+    if pin.registry == "npm":
+        return _run("npm", "view", pin.package, "version").strip()
+    if pin.registry == "conda-forge":
+        found = _run("micromamba", "search", "-c", "conda-forge", pin.package)
+        return re.search(r"(?m)^ *Version +(\d\S*)", found)[1]
+    found = _run(_python(), "-m", "pip", "index", "versions", pin.package)
+    return re.search(r"\((.+?)\)", found)[1]
+
+
+@cache
+def new_node_folder() -> Path:
+    """That of the Node on PATH if it is new enough, or else of one that is installed for this."""
+    if node := shutil.which("node"):
+        version = tuple(map(int, _run(node, "--version").strip("v\n").split(".")[:2]))
+        if version >= OLDEST_NEW_NODE:
+            return Path(node).resolve().parent
+    for pin in _NODE_BUILDS:
+        if not any(one.is_installed for one in _NODE_BUILDS):
+            install(pin)
+        if pin.is_installed:
+            return pin.bin
+    raise CannotInstall(f"it needs Node 22.19 or newer: {(pin.folder / 'failed').read_text()}")
 
 
 class CannotInstall(Exception):
@@ -58,44 +92,62 @@ class CannotInstall(Exception):
 
 def why_missing(name: str) -> str | None:
     """None if the harness is installed at its pinned version."""
-    folder = _WANTED[name].folder
-    if (folder / "installed").exists():
+    if (pin := pin_of(name)).is_installed:
         return None
-    failure = folder / "failed"
+    failure = pin.folder / "failed"
     reason = failure.read_text() if failure.exists() else "run `make test-harnesses`"
-    return f"{name} {_WANTED[name].version} IS NOT INSTALLED: {reason}"
+    return f"{name} {pin.version} IS NOT INSTALLED: {reason}"
 
 
 def install(pin: Pin) -> None:
     shutil.rmtree(pin.folder, ignore_errors=True)
     pin.folder.mkdir(parents=True)
+    installers = {
+        "npm": _install_from_npm,
+        "pypi": _install_from_pypi,
+        "conda-forge": _install_from_conda,
+    }
     try:
-        (_install_from_npm if pin.registry == "npm" else _install_from_pypi)(pin)
-        if pin is not A2A_CLIENT and not os.access(pin.bin / pin.name, os.X_OK):
-            raise CannotInstall(f"{pin.package} left no program named {pin.name}")
+        installers[pin.registry](pin)
+        if pin.program and not os.access(pin.bin / pin.program, os.X_OK):
+            raise CannotInstall(f"{pin.package} left no program named {pin.program}")
     except CannotInstall as error:
+        pin.folder.mkdir(exist_ok=True)
         (pin.folder / "failed").write_text(str(error))
     else:
         (pin.folder / "installed").touch()
 
 
 def _install_from_npm(pin: Pin) -> None:
-    # Two of the packages put their native program in place with an install script.
+    # Some packages put their native program in place with an install script.
     (pin.folder / "package.json").write_text(f'{{"allowScripts": {{"{pin.package}": true}}}}')
     options = ["--no-audit", "--no-fund", "--save-exact", "--ignore-scripts=false"]
-    _run("npm", "install", "--prefix", str(pin.folder), *options, f"{pin.package}@{pin.version}")
+    path = [str(new_node_folder())] * pin.needs_new_node + [os.environ["PATH"]]
+    wanted = f"{pin.package}@{pin.version}"
+    _run(
+        "npm", "install", "--prefix", str(pin.folder), *options, wanted, PATH=os.pathsep.join(path)
+    )
+
+
+def _install_from_conda(pin: Pin) -> None:
+    pin.folder.rmdir()  # micromamba refuses a folder that it has not made.
+    options = ["-y", "-q", "-p", str(pin.folder), "-c", "conda-forge"]
+    _run("micromamba", "create", *options, f"{pin.package}={pin.version}")
 
 
 def _install_from_pypi(pin: Pin) -> None:
-    python = next(filter(_is_new_enough, _pythons()), None)
-    if python is None:
-        raise CannotInstall("it needs Python 3.12 or newer, and none was found")
-    _run(python, "-m", "venv", str(pin.folder))
+    _run(_python(), "-m", "venv", str(pin.folder))
     inside, wanted = str(pin.bin / "python"), f"{pin.package}=={pin.version}"
     if shutil.which("uv"):
         _run("uv", "pip", "install", "--compile-bytecode", "--python", inside, wanted)
     else:
         _run(inside, "-m", "pip", "install", wanted)
+
+
+def _python() -> str:
+    if (python := next(filter(_is_new_enough, _pythons()), None)) is None:
+        raise CannotInstall("it needs Python 3.12 or newer, and none was found")
+    return python
 
 
 def _pythons() -> Iterator[str]:
@@ -110,28 +162,28 @@ def _pythons() -> Iterator[str]:
 
 
 def _is_new_enough(python: str) -> bool:
-    check = f"import sys; sys.exit(sys.version_info < {VIBE_PYTHON})"
+    check = f"import sys; sys.exit(sys.version_info < {OLDEST_PYTHON})"
     return subprocess.run([python, "-c", check], capture_output=True).returncode == 0
 
 
-def _run(*argv: str) -> None:
+def _run(*argv: str, **variables: str) -> str:
     try:
-        result = subprocess.run(argv, capture_output=True, text=True, timeout=900)
+        env = os.environ | variables
+        result = subprocess.run(argv, capture_output=True, text=True, timeout=900, env=env)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CannotInstall(f"{argv[0]} did not run: {error}") from error
     if result.returncode:
         raise CannotInstall(f"{argv[0]} failed: {' '.join(result.stderr.split())[-400:]}")
+    return result.stdout
 
 
 def main(names: list[str]) -> None:
-    for name in names or _WANTED:
-        if why_missing(name):
-            print(f"Installing {name} {_WANTED[name].version}…", flush=True)
-            install(_WANTED[name])
-        problem = why_missing(name)
-        print(
-            f"*** SKIPPED: {problem}" if problem else f"{name} {_WANTED[name].version} is installed"
-        )
+    for pin in map(pin_of, names or [*all_fixtures(), A2A_CLIENT.name]):
+        if not pin.is_installed:
+            print(f"Installing {pin.name} {pin.version}…", flush=True)
+            install(pin)
+        if problem := why_missing(pin.name):
+            print(f"*** SKIPPED: {problem}", flush=True)
 
 
 if __name__ == "__main__":

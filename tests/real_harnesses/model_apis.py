@@ -1,4 +1,4 @@
-"""The four streamed model APIs that the five harnesses speak, reduced to one shape."""
+"""The four streamed model APIs that the harnesses speak, reduced to one shape."""
 
 import json
 import uuid
@@ -18,6 +18,12 @@ class Request:
     turns: list[Turn]
     tools: list[str]
     raw: str
+    harness: object
+    """The fixture of the harness that has sent it."""
+
+    @property
+    def results(self):
+        return [turn.text for turn in self.turns if turn.role == "result"]
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,7 @@ class Responses:
         yield {"type": "response.completed", "response": response | {"usage": usage}}
 
 
-class Gemini:
+class GenerateContent:
     @staticmethod
     def parse(body):
         turns = []
@@ -190,19 +196,9 @@ class ChatCompletions:
         yield chunk | {"choices": [last], "usage": usage}
 
 
-# By default Gemini first asks a small model how hard the prompt is, and picks a model by that.
-_ROUTE = {"complexity_reasoning": "Easy.", "complexity_score": 1}
-GEMINI_ROUTING = {
-    "candidates": [
-        {
-            "content": {"role": "model", "parts": [{"text": json.dumps(_ROUTE)}]},
-            "finishReason": "STOP",
-        }
-    ]
-}
 BY_PATH_END = {
     "/messages": Anthropic,
     "/responses": Responses,
-    ":streamGenerateContent": Gemini,
+    ":streamGenerateContent": GenerateContent,
     "/chat/completions": ChatCompletions,
 }

@@ -6,7 +6,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.real_harnesses.model_apis import BY_PATH_END, GEMINI_ROUTING, Refuse, Request, Say
+from tests.real_harnesses.fixture import all_fixtures
+from tests.real_harnesses.model_apis import BY_PATH_END, Refuse, Request, Say
 
 
 class ModelServer:
@@ -45,13 +46,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         address = urlsplit(self.path)
-        if address.path.endswith(":generateContent") and not address.netloc:
-            return self._send_json(GEMINI_ROUTING)
+        harness = None if address.netloc else all_fixtures().get(address.path.split("/")[1])
+        if harness and (answer := harness.side_answer(address.path)) is not None:
+            return self._send_json(answer)
         api = next((api for end, api in BY_PATH_END.items() if address.path.endswith(end)), None)
-        if api is None or address.netloc:
+        if api is None or harness is None:
+            self.server.model.refused.append(self.path)
             return self.send_error(404)
         body = json.loads(raw)
-        reply = self.server.model.reply_to(Request(*api.parse(body), raw))
+        reply = self.server.model.reply_to(Request(*api.parse(body), raw, harness))
         if isinstance(reply, Refuse):
             return self._send_json(reply.body, reply.status, reply.headers)
         self.send_response(200)
@@ -75,8 +78,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(body).encode())
 
     def do_GET(self):
+        harness = all_fixtures().get(self.path.partition("/")[2].partition("/")[0])
+        if harness and (answer := harness.side_answer(urlsplit(self.path).path)) is not None:
+            return self._send_json(answer)
         self.server.model.refused.append(self.path)
-        self.send_error(404)
+        return self.send_error(404)
 
     do_HEAD = do_CONNECT = do_GET
 

@@ -1,7 +1,7 @@
 """Runs a real harness with a throw-away HOME, a made-up key and a scripted model.
 
 with ModelServer(Script()) as model:
-    argv, env = offline("claude", user_home, project, model.url)
+    argv, env = offline(name, user_home, project, model.url)
     # start argv in a PTY, in `project`, with exactly `env`
 
 Each harness keeps its defaults, its model among them. Its config only signs it in to the loopback
@@ -11,7 +11,6 @@ A setting that a test needs is made in that test, as a choice that some users ma
 
 import ctypes
 import fcntl
-import json
 import os
 import pwd
 import shutil
@@ -21,9 +20,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.real_harnesses.install import PINS
+from tests.real_harnesses.fixture import all_fixtures, write
+from tests.real_harnesses.install import new_node_folder, pin_of
 
-KEY = "made-up-key-for-a-scripted-model"
+_IS_ISOLATED = "REAL_HARNESSES_ARE_ISOLATED"
 
 
 def offline(name, home, project, url, *, trusted=True, servers=None):
@@ -37,16 +37,20 @@ def offline(name, home, project, url, *, trusted=True, servers=None):
         # Some ask about trust only in a repository, or where they find instructions.
         subprocess.run(["git", "init", "-q", project], check=True, capture_output=True)
         (project / "AGENTS.md").write_text("Be brief.\n")
-    files, env = _SET_UPS[name](str(project.resolve()), url, trusted, servers or {})
+    fixture, pin = all_fixtures()[name], pin_of(name)
+    # The model learns from its address which harness is asking.
+    files, env = fixture.user_files(str(project.resolve()), f"{url}/{name}", trusted, servers or {})
     for path, content in files.items():
-        (home / path).parent.mkdir(parents=True, exist_ok=True)
-        (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
-    return [str(PINS[name].bin / name)], clean_environment(home, url) | env
+        write(home / path, content)
+    environment = clean_environment(home, url) | env
+    if fixture.needs_new_node:
+        environment["PATH"] = f"{new_node_folder()}{os.pathsep}{environment['PATH']}"
+    return [str(pin.bin / pin.program)], environment
 
 
 def clean_environment(home, url):
     node = Path(shutil.which("node") or "/usr/bin/node").resolve().parent
-    path = [*(pin.bin for pin in PINS.values()), node, "/usr/bin", "/bin"]
+    path = [*(pin_of(name).bin for name in all_fixtures()), node, "/usr/bin", "/bin"]
     proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url)
     return proxies | {
         "NO_PROXY": "127.0.0.1",
@@ -65,12 +69,16 @@ def isolate() -> bool:
 
     Call it before any thread starts. Returns False where the system has no such namespaces.
     """
+    if _IS_ISOLATED in os.environ:  # A parent has done it, as pytest's workers have threads.
+        return True
     if sys.platform != "linux":
         return False
     # Some systems let a namespace be made but not set up, and there is no way back out of one.
     if (trial := os.fork()) == 0:
         os._exit(0 if _enter_namespaces() else 1)
-    return os.waitpid(trial, 0)[1] == 0 and _enter_namespaces()
+    if os.waitpid(trial, 0)[1] == 0 and _enter_namespaces():
+        os.environ[_IS_ISOLATED] = "1"
+    return _IS_ISOLATED in os.environ
 
 
 def _enter_namespaces():
@@ -88,93 +96,3 @@ def _enter_namespaces():
     except (OSError, KeyError):
         return False
     return True
-
-
-def _json_servers(servers):
-    return {name: {"command": argv[0], "args": argv[1:]} for name, argv in servers.items()}
-
-
-def _claude(project, url, trusted, servers):
-    state = {
-        "hasCompletedOnboarding": True,
-        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
-        "projects": {project: {"hasTrustDialogAccepted": True}} if trusted else {},
-        "mcpServers": _json_servers(servers),
-    }
-    env = {
-        "ANTHROPIC_BASE_URL": url,
-        "ANTHROPIC_API_KEY": KEY,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
-    return {".claude.json": state, ".claude/settings.json": {}}, env
-
-
-def _codex(project, url, trusted, servers):
-    config = f"""# The user's own comment.
-model_provider = "loopback"
-check_for_update_on_startup = false
-analytics.enabled = false
-
-[model_providers.loopback]
-name = "Loopback"
-base_url = "{url}/v1"
-wire_api = "responses"
-env_key = "SCRIPTED_KEY"
-"""
-    if trusted:
-        config += f'\n[projects."{project}"]\ntrust_level = "trusted"\n'
-    for name, (program, *args) in servers.items():
-        config += f'\n[mcp_servers.{name}]\ncommand = "{program}"\nargs = {json.dumps(args)}\n'
-    return {".codex/config.toml": config}, {"SCRIPTED_KEY": KEY}
-
-
-def _gemini(project, url, trusted, servers):
-    settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-        "privacy": {"usageStatisticsEnabled": False},
-        "mcpServers": _json_servers(servers),
-    }
-    files = {".gemini/settings.json": "// The user's own comment.\n" + json.dumps(settings)}
-    if trusted:
-        files[".gemini/trustedFolders.json"] = {project: "TRUST_FOLDER"}
-    return files, {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
-
-
-def _opencode(project, url, trusted, servers):
-    config = {
-        "$schema": "https://opencode.ai/config.json",
-        "provider": {"opencode": {"options": {"baseURL": f"{url}/v1"}}},
-        "autoupdate": False,
-        "mcp": {name: {"type": "local", "command": argv} for name, argv in servers.items()},
-    }
-    return {".config/opencode/opencode.json": config}, {}
-
-
-def _vibe(project, url, trusted, servers):
-    config = f"""# The user's own comment.
-enable_telemetry = false
-enable_update_checks = false
-
-[[providers]]
-name = "mistral"
-backend = "mistral"
-api_base = "{url}/v1"
-api_key_env_var = "MISTRAL_API_KEY"
-"""
-    for name, (program, *args) in servers.items():
-        config += f'\n[[mcp_servers]]\nname = "{name}"\ntransport = "stdio"\n'
-        config += f'command = ["{program}"]\nargs = {json.dumps(args)}\n'
-    files = {".vibe/config.toml": config}
-    if trusted:
-        files[".vibe/trusted_folders.toml"] = f'trusted = ["{project}"]\nuntrusted = []\n'
-    return files, {"MISTRAL_API_KEY": KEY}
-
-
-_SET_UPS = {
-    "claude": _claude,
-    "codex": _codex,
-    "gemini": _gemini,
-    "opencode": _opencode,
-    "vibe": _vibe,
-}

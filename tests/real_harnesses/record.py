@@ -1,9 +1,8 @@
-"""Records the screens in tests/harness/screens: `python -m tests.real_harnesses.record [NAME…]`.
+"""Records each harness's screens: `python -m tests.real_harnesses.record [NAME…]`.
 
 A screen's label comes from what was done to the harness, never from the rules under test.
 """
 
-import json
 import os
 import re
 import select
@@ -18,10 +17,11 @@ import psutil
 from ptyprocess import PtyProcess
 
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
+from panepal.harness.recording import RecordedScreen, Recording, Shows
 from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Focus, Paste, Terminal, encode, parse_key
-from tests.harness.recorded import SCREENS, WIDTHS, to_record
-from tests.real_harnesses.install import OLDER, PINS, install
+from tests.real_harnesses.fixture import WIDTHS, all_fixtures, write
+from tests.real_harnesses.install import install, pin_of
 from tests.real_harnesses.model_server import ModelServer
 from tests.real_harnesses.offline import isolate, offline
 from tests.real_harnesses.script import Script
@@ -37,29 +37,20 @@ LOOK_ALIKES = r"\n".join(
         *("■■■⬝⬝⬝⬝⬝ esc interrupt", "enter to confirm · esc to cancel", "```"),
     ]
 )
-STARTED = {
-    "claude": r"shift\+tab|for shortcuts",
-    "codex": r"for shortcuts|gpt-",
-    "gemini": r"MCP server",
-    "opencode": r"Ask anything",
-    "vibe": r"\d+k",
-}
 
 
 class Program:
     """A harness in a PTY, on panepal's terminal."""
 
-    def __init__(self, pin, cols, folder, url, *, trusted=True):
+    def __init__(self, fixture, pin, cols, folder, url, *, trusted=True):
         name, project = pin.name, folder / "project"
         _, env = offline(name, folder / "home", project, url, trusted=trusted)
         env["PATH"] = f"{pin.bin}:{env['PATH']}"
-        if pin == OLDER["gemini"]:  # It sends even loopback requests through a proxy.
-            env = {key: value for key, value in env.items() if "proxy" not in key.lower()}
-        request = LaunchRequest(
-            folder, "work", name, project, folder / "state", SERVER, environ=env
-        )
-        if pin == PINS["claude"]:  # By default it shows no permission dialog.
-            request = replace(request, extra_args=("--permission-mode", "manual"))
+        flags = fixture.asks_permission_with
+        if pin != pin_of(name):  # An old version may know neither those flags nor NO_PROXY.
+            env, flags = {key: one for key, one in env.items() if "proxy" not in key.lower()}, ()
+        place = (folder, "work", name, project, folder / "state")
+        request = LaunchRequest(*place, SERVER, extra_args=flags, environ=env)
         launch = prepare_launch(find_harness(folder, name), request)
         self.terminal = Terminal(cols, ROWS)
         self.process = PtyProcess.spawn(launch.argv, project, launch.env, dimensions=(ROWS, cols))
@@ -100,79 +91,89 @@ class Program:
         self.send("Enter")
 
 
-def scenes(name, program, script):
-    """Puts the harness into one situation after another, and yields its label."""
-    program.see(STARTED[name], settle=6)
-    yield "first screen"
+def scenes(fixture, program, script):
+    """Puts the harness into one situation after another. Yields each one's label, what it shows,
+    and the draft if all of that is on the screen."""
+    program.see(fixture.first_screen, settle=6)
+    yield "first screen", Shows.EMPTY_BOX, None
     program.send(Focus(False))
-    yield "without the focus"
+    yield "without the focus", Shows.EMPTY_BOX, None
     program.send(Focus(True), "f")
-    yield "one letter"
+    yield "one letter", Shows.DRAFT, "f"
     program.send("C-a")
-    yield "one letter, under the cursor"
+    yield "one letter, under the cursor", Shows.DRAFT, "f"
     program.send("C-e", "i", "x", "Space", "t", "h", "e", "Space", "p", "a", "r")
-    yield "draft"
-    program.send("C-u", Paste(NOTICE.encode()))
-    yield "notice in the box"
+    yield "draft", Shows.DRAFT, "fix the par"
+    program.send(*fixture.clears_draft, Paste(NOTICE.encode()))
+    yield "notice in the box", Shows.DRAFT, NOTICE
     program.send("Enter")
     program.see("Done", settle=3)
-    yield "after a turn"
+    yield "after a turn", Shows.EMPTY_BOX, None
     program.submit("take your time")
-    program.see("Thinking it over", settle=3)
-    yield "busy"
+    program.see(fixture.streaming, settle=3)
+    yield "busy", Shows.BUSY, None
     script.release.set()
     program.watch(3)
     program.submit(LOOK_ALIKES)
     program.watch(4)
-    yield "look-alikes in the transcript"
-    program.send("!")
-    yield "shell mode"
-    program.send("Escape" if name in ("gemini", "opencode") else "BSpace")
-    program.submit("/models" if name == "opencode" else "/model")
+    yield "look-alikes in the transcript", Shows.EMPTY_BOX, None
+    if fixture.leaves_shell_mode:
+        program.send("!")
+        yield "shell mode", Shows.SHELL_MODE, None
+        program.send(fixture.leaves_shell_mode)
+    program.submit(fixture.model_menu)
     program.watch(2)
-    yield "model menu"
+    yield "model menu", Shows.DIALOG, None
     program.send("Escape")
-    program.submit("create ../made.txt")
-    program.see(r"Yes|Allow|Approve")
-    yield "permission dialog"
-    program.send("Escape", settle=3)
-    yield "after a refusal"
+    if fixture.permission_dialog:
+        program.submit("create ../made.txt")
+        program.see(fixture.permission_dialog)
+        yield "permission dialog", Shows.DIALOG, None
+        program.send(*fixture.refuses, settle=3)
+        yield "after a refusal", Shows.EMPTY_BOX, None
     program.send(Paste(b"one\n\ntwo\n"))
-    yield "draft with blank lines"
+    yield "draft with blank lines", Shows.DRAFT, None
     program.send(*["BSpace"] * 12, Paste(b"\n\ntwo"))
     program.send("Up", "Up")
-    yield "draft below the cursor"
+    yield "draft below the cursor", Shows.DRAFT, None
     program.send("Down", "Down", "C-e", *["BSpace"] * 8)
     program.send(Paste("\n".join(f"line {n}" for n in range(40)).encode()))
-    yield "long paste"
+    yield "long paste", Shows.DRAFT, None
 
 
-def record(pin, cols, stem):
-    name, script, screens = pin.name, Script(), {}
-    with tempfile.TemporaryDirectory(prefix="rec", dir="/tmp") as at, ModelServer(script) as model:
-        with Program(pin, cols, Path(at, "a"), model.url) as program:
-            for label in scenes(name, program, script):
-                screens[label] = to_record(view_of(program.terminal))
-        if name != "opencode":
-            with Program(pin, cols, Path(at, "b"), model.url, trusted=False) as program:
+def record(fixture, pin, cols, stem):
+    script, screens = Script(), {}
+    with (
+        tempfile.TemporaryDirectory(prefix="rec", dir="/var/tmp") as at,
+        ModelServer(script) as model,
+    ):
+        folders = (Path(at, letter) for letter in "abcdefgh")
+
+        def start(**options):
+            return Program(fixture, pin, cols, next(folders), model.url, **options)
+
+        with start() as program:
+            for label, shows, typed in scenes(fixture, program, script):
+                screens[label] = RecordedScreen(view_of(program.terminal), shows, typed)
+        if fixture.asks_for_trust:
+            with start(trusted=False) as program:
                 program.see("(?i)trust")
-                screens["trust prompt"] = to_record(view_of(program.terminal))
-        if pin == PINS["claude"]:
-            with Program(pin, cols, Path(at, "c"), model.url) as program:
-                program.see(STARTED[name])
-                program.send("Left", settle=4)
-                screens["list of agents"] = to_record(view_of(program.terminal))
-    content = {"harness_version": pin.version, "screens": screens}
-    text = json.dumps(content, ensure_ascii=False, indent=1)
-    (SCREENS / f"{stem}.json").write_text(text + "\n")
-    print(f"Recorded {name} {pin.version} at {cols} columns", flush=True)
+                screens["trust prompt"] = RecordedScreen(view_of(program.terminal), Shows.DIALOG)
+        for label, shows, program in fixture.own_scenes(start) if stem != "older" else ():
+            screens[label] = RecordedScreen(view_of(program.terminal), shows)
+    write(fixture.folder / f"screens/{stem}.json", Recording(pin.version, screens).encode(), "wb")
+    print(f"Recorded {pin.name} {pin.version} at {cols} columns", flush=True)
 
 
 def main(names):
-    jobs = [(PINS[name], cols, f"{name}-{cols}") for name in PINS for cols in WIDTHS]
-    jobs += [(pin, 80, f"{name}-older") for name, pin in OLDER.items()]
-    jobs = [job for job in jobs if not names or {job[0].name, job[2]} & set(names)]
-    for pin in {pin for pin, _, _ in jobs if not (pin.folder / "installed").exists()}:
+    """A name may say which recording is meant, as in NAME-80 and NAME-older."""
+    jobs = []
+    for name, fixture in all_fixtures().items():
+        jobs += [(fixture, pin_of(name), cols, cols) for cols in WIDTHS]
+        if fixture.older_version:
+            jobs += [(fixture, replace(pin_of(name), version=fixture.older_version), 80, "older")]
+    jobs = [job for job in jobs if not names or {job[0].name, f"{job[0].name}-{job[3]}"} & {*names}]
+    for pin in {pin for _, pin, _, _ in jobs if not pin.is_installed}:
         install(pin)
     if not isolate():
         sys.exit("Recording needs Linux with user namespaces, to stay off the network.")

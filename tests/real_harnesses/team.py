@@ -1,6 +1,8 @@
 """Drives real harnesses through the real `panepal` command, in a clean environment."""
 
 import json
+import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -12,6 +14,7 @@ import pytest
 from ptyprocess import PtyProcess
 
 from panepal.terminal import Terminal, capture
+from tests.real_harnesses.fixture import all_fixtures
 from tests.real_harnesses.install import why_missing
 from tests.real_harnesses.offline import clean_environment, offline
 from tests.support.command import PANEPAL
@@ -31,6 +34,24 @@ class Team:
         if problem := why_missing(harness):
             pytest.skip(problem)
         self.env |= offline(harness, self.home, self.project, self.model.url, **options)[1]
+
+    def run_once(self, harness, prompt, *, set_up="true"):
+        """Run one prompt outside any pane. `set_up` is a shell line that comes first."""
+        subprocess.run(["git", "init", "-q", self.project], check=True, capture_output=True)
+        return self.shell(f"{set_up} && {all_fixtures()[harness].one_prompt} {shlex.quote(prompt)}")
+
+    def shell(self, line, folder=None):
+        result = subprocess.run(
+            ["/bin/sh", "-c", line],
+            cwd=folder or self.project,
+            env=self.env | {"PATH": f"{self.env['PATH']}{os.pathsep}{Path(PANEPAL).parent}"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout + result.stderr
 
     def run(self, *args, check=True):
         result = subprocess.run(
@@ -103,18 +124,33 @@ class Team:
     def wait_message(self, name, body):
         self.wait(name, lambda: (name, body) in self.messages(), f"{body!r} from {name}")
 
+    def replies(self, name, count):
+        self.wait_message(name, f"count {count} of 99")
+        self.wait_status(name, state="ready", unread=0)
+
+    def stays_held(self, name, hold):
+        """No condition can show that nothing happens, so this watches longer than a wake takes."""
+        self.wait_status(name, hold=hold)
+        asked, end = len(self.model.requests), time.monotonic() + 2
+        while time.monotonic() < end:
+            assert self.status(name)["hold"] == hold, self.screen(name)
+        assert (self.status(name)["unread"], len(self.model.requests)) == (1, asked)
+
     def type(self, name, text):
         self.run("keys", name, "--literal", text)
         self.wait(name, lambda: self.box(name) == text, f"{text!r} in the box")
 
     def prompt(self, name, text):
+        self.submit(name, text)
+        self.wait(name, lambda: self.asked(text), f"the model to be asked {text!r}")
+
+    def submit(self, name, text):
         """As a person would: type, look, and press Enter."""
         self.wait_status(name, state="ready")
         self.type(name, text)
-        # Codex takes an Enter just after a burst of keys for part of a paste, and shows no sign.
+        # Some take an Enter just after a burst of keys for part of a paste, and show no sign.
         time.sleep(0.5)
         self.run("keys", name, "Enter")
-        self.wait(name, lambda: self.asked(text), f"the model to be asked {text!r}")
 
     def allow(self, name):
         """A dialog that has only just opened ignores keys, so Enter may take several tries."""

@@ -6,57 +6,30 @@ from datetime import datetime
 
 import pytest
 
-from tests.real_harnesses.headless import trust_codex_hooks
-from tests.real_harnesses.install import PINS
-from tests.real_harnesses.model_apis import Refuse
-from tests.real_harnesses.worker import Worker, usage_limit
+from panepal.harness.turn_events import EventKind
+from tests.real_harnesses.worker import Worker
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
 
-# Vibe has no hook at the start of a turn, so it fetches the mail of a wake.
-FETCHES = {"vibe": 1}
 TWO_HOURS = 7200
 
 
-@pytest.fixture(params=PINS)
-def name(request, team):
-    team.set_up(request.param)
-    return request.param
+@pytest.fixture
+def name(harness, team):
+    team.set_up(harness.name)
+    return harness.name
 
 
 @pytest.fixture
 def model(team, name):
-    team.model.script = Worker(name, team.project)
+    team.model.script = Worker(team.project)
     yield team.model.script
     team.model.script.go_on.set()
 
 
-def add_own_hook(team, name):
-    """Returns the file that the hook writes at the end of each turn."""
-    sign = team.home / "own-hook-ran"
-    command = f"touch {sign}"
-    hooks = [{"hooks": [{"type": "command", "command": command}]}]
-    path, text = {
-        "claude": (".claude/settings.json", json.dumps({"hooks": {"Stop": hooks}})),
-        "codex": (".codex/hooks.json", json.dumps({"hooks": {"Stop": hooks}})),
-        "gemini": (".gemini/settings.json", json.dumps({"hooks": {"AfterAgent": hooks}})),
-        "vibe": (
-            ".vibe/hooks.toml",
-            f'[[hooks]]\nname = "own"\ntype = "post_agent"\ncommand = "{command}"',
-        ),
-        "opencode": (
-            ".config/opencode/plugins/own.js",
-            f'export const Own = async ({{ $ }}) => ({{ "chat.message": () => $`{command}` }});',
-        ),
-    }[name]
-    file = team.home / path
-    if name == "gemini":
-        text = json.dumps(json.loads(file.read_text().partition("\n")[2]) | json.loads(text))
-    file.parent.mkdir(exist_ok=True)
-    file.write_text(text)
-    if name == "codex":
-        trust_codex_hooks(team)
-    return sign
+def has_rule(harness, kind):
+    turns = harness.harness.turns
+    return any(rule.kind is kind for rule in (*turns.hooks, *turns.transcript))
 
 
 def send(team, name, text, *flags):
@@ -77,28 +50,58 @@ def wait_answer(team, name, word):
     team.wait_turn(name, state="done")
 
 
-def test_answers_come_from_the_pane_and_the_person_steers_a_turn(team, name, model):
-    own_hook_ran = add_own_hook(team, name)
+@pytest.mark.where(holds=lambda harness: harness.harness.turns.hooks)
+@pytest.mark.shows("Answer", "Tokens", "Mail with its wake", "Word in mid-turn", "Your hooks")
+def test_answers_come_from_the_pane_and_the_person_steers_a_turn(
+    team, harness, name, model, record_property
+):
+    own_hook_ran, turns = team.home / "own-hook-ran", harness.harness.turns
+    harness.add_own_hook(team, f"touch {own_hook_ran}")
     team.run(name, "--detach")
     team.run("register", "--as", "bob")
-    requests, fetches = team.model.requests, FETCHES.get(name, 0)
+    requests, fetches = team.model.requests, not turns.hands_over_at(EventKind.STARTED)
 
     assert team.run("ask", name, "answer apple") == "The word is apple.\n"
     team.wait_turn(name, state="done", answer="The word is apple.")
     assert len(requests) == 1 + fetches and "answer apple" in team.screen(name)
     assert team.messages(from_pane=True) == [(name, "The word is apple.")]
-    assert own_hook_ran.exists()
-    team.wait(
-        name,
-        lambda: (team.status(name)["usage"] or {}).get("output_tokens") == 5 * len(requests),
-        "tokens",
-    )
+    team.wait(name, own_hook_ran.exists, "the user's own hook")
+    record_property("Mail with its wake", "no, it is fetched" if fetches else "yes")
+    record_property("Tokens", "yes" if harness.gives_tokens else "no")
+    if harness.gives_tokens:
+        team.wait(
+            name,
+            lambda: (team.status(name)["usage"] or {}).get("output_tokens") == 5 * len(requests),
+            "tokens",
+        )
     (turn,) = json.loads(team.run("turns", name, "--json"))
-    assert turn["prompt"].startswith("answer apple") and turn["usage"]["input_tokens"] == 10 * len(
-        requests
-    )
+    assert turn["prompt"].startswith("answer apple")
+    assert (turn["usage"] or {}).get("input_tokens", 0) == 10 * len(requests) * harness.gives_tokens
 
-    # The person's word comes with the next request. Another agent's waits for the end of the turn.
+    if turns.hands_over_at(EventKind.STEP):
+        takes_a_word_in_mid_turn(team, name, model, fetches)
+    else:
+        record_property("Word in mid-turn", "no")
+    answers = len(team.messages(from_pane=True))
+    done = len(json.loads(team.run("turns", name, "--json")))
+
+    model.go_on.clear()
+    start_turn(team, name, "talk endlessly")
+    team.run("interrupt", name)
+    assert team.turn(name)["state"] == "interrupted"
+
+    # Before any answer, a harness may put the notice back into its box.
+    start_turn(team, name, "think endlessly")
+    send(team, name, "answer instead", "--interrupt")
+    wait_answer(team, name, "instead")
+    states = [turn["state"] for turn in json.loads(team.run("turns", name, "--json"))]
+    assert states == ["done"] * done + ["interrupted"] * 2 + ["done"]
+    assert team.status(name)["unread"] == 0 and len(team.messages(from_pane=True)) == answers + 1
+
+
+def takes_a_word_in_mid_turn(team, name, model, fetches):
+    """The person's word comes with the next request. Another agent's waits for the turn's end."""
+    requests = team.model.requests
     start_turn(team, name, "work wrong")
     send(team, name, "answer right")
     send(team, name, "send later", "--as", "bob")
@@ -111,35 +114,21 @@ def test_answers_come_from_the_pane_and_the_person_steers_a_turn(team, name, mod
     team.wait_turn(name, state="done", answer="The word is later.")
     assert len(requests) == before + 1 + 2 + fetches
     assert team.status(name)["unread"] == 0 and len(team.messages(from_pane=True)) == 2
-
-    model.go_on.clear()
-    start_turn(team, name, "talk endlessly")
-    team.run("interrupt", name)
-    assert team.turn(name)["state"] == "interrupted"
-
-    # Before any answer, Claude Code puts the notice back into its box.
-    start_turn(team, name, "think endlessly")
-    send(team, name, "answer instead", "--interrupt")
-    wait_answer(team, name, "instead")
-    states = [turn["state"] for turn in json.loads(team.run("turns", name, "--json"))]
-    assert states == ["done"] * 3 + ["interrupted"] * 2 + ["done"]
-    assert team.status(name)["unread"] == 0 and len(team.messages(from_pane=True)) == 3
+    assert len(json.loads(team.run("turns", name, "--json"))) == 3
 
 
-def end_limit(team, name, model):
-    """The person's own part, where the harness waits on the limit by itself."""
+def end_limit(team, harness, model):
     model.refusal = model.refusal_after_step = None
-    if name == "gemini":
-        team.run("keys", name, "2")
-    team.run("continue", name)
+    harness.close_limit_dialog(team)
+    team.run("continue", harness.name)
 
 
-def test_a_429_before_and_after_the_mail_was_read(team, name, model):
+@pytest.mark.where(holds=lambda harness: has_rule(harness, EventKind.FAILED))
+@pytest.mark.shows("Usage limit")
+def test_a_429_before_and_after_the_mail_was_read(team, harness, name, model):
     team.run(name, "--detach")
     team.run("register", "--as", "bob")
-    limit = usage_limit(name, TWO_HOURS)
-    if name == "opencode":  # It gives up only if it is told to try again at once.
-        limit = Refuse(429, limit.body, {"retry-after": 0})
+    limit = harness.lasting_limit(TWO_HOURS)
 
     model.refusal = limit
     send(team, name, "answer early", "--request", "--as", "bob")
@@ -150,7 +139,7 @@ def test_a_429_before_and_after_the_mail_was_read(team, name, model):
     asked, end = len(team.model.requests), time.monotonic() + 5  # A second wake would come in 3 s.
     while time.monotonic() < end:
         assert team.status(name)["unread"] == 1 and len(team.model.requests) == asked
-    end_limit(team, name, model)
+    end_limit(team, harness, model)
     wait_answer(team, name, "early")
 
     model.refusal_after_step = limit
@@ -158,26 +147,27 @@ def test_a_429_before_and_after_the_mail_was_read(team, name, model):
     send(team, name, "work late", "--request", "--as", "bob")
     team.wait_turn(name, state="failed", error_kind="limit")
     team.wait_status(name, unread=0, blocked=True)
-    end_limit(team, name, model)
+    end_limit(team, harness, model)
     wait_answer(team, name, "late")
     team.wait(
         name, lambda: team.run("inbox", "--as", "bob").count("The word is") == 2, "both replies"
     )
 
 
-@pytest.mark.parametrize("name", [name for name in PINS if name != "vibe"], indirect=True)
-def test_the_time_at_which_a_limit_lifts_is_known(team, name, model):
-    if name == "claude":  # Only a subscription has such limits.
-        team.env["CLAUDE_CODE_OAUTH_TOKEN"] = team.env.pop("ANTHROPIC_API_KEY")
+@pytest.mark.where(holds=lambda harness: harness.tells_when_a_limit_lifts)
+@pytest.mark.shows("When it lifts")
+def test_the_time_at_which_a_limit_lifts_is_known(team, harness, name, model):
+    harness.prepare_for_limit(team)
     team.run(name, "--detach")
     team.wait_status(name, state="ready")
-    model.refusal, lifts_at = usage_limit(name, TWO_HOURS), time.time() + TWO_HOURS
+    model.refusal, lifts_at = harness.usage_limit(TWO_HOURS), time.time() + TWO_HOURS
     send(team, name, "answer never")
     team.wait(name, lambda: team.turn(name).get("lifts_at"), lambda: team.turn(name))
     team.wait_status(name, unread=1, blocked=True)
     assert abs(datetime.fromisoformat(team.turn(name)["lifts_at"]).timestamp() - lifts_at) < 120
 
 
+@pytest.mark.shows("Interrupt")
 def test_with_hooks_off_mail_comes_by_the_tool_and_turns_by_the_screen(team, name, model):
     team.run(name, "--detach", "--no-hooks")
     team.run("register", "--as", "bob")

@@ -1,183 +1,121 @@
+"""Each harness is woken whenever that can do no harm, and stays the user's own."""
+
 import json
-import re
-import time
 
 import pytest
 
-from tests.real_harnesses.install import PINS
+from tests.real_harnesses.fixture import write
 from tests.real_harnesses.team import OWN_SERVER
-from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
-
-CONFIG_FILES = {
-    "claude": [".claude/settings.json"],
-    "codex": [".codex/config.toml"],
-    "gemini": [".gemini/settings.json", ".gemini/trustedFolders.json"],
-    "opencode": [".config/opencode/opencode.json"],
-    "vibe": [".vibe/config.toml", ".vibe/trusted_folders.toml"],
-}
-INSTRUCTIONS = {
-    "claude": ".claude/CLAUDE.md",
-    "codex": ".codex/AGENTS.md",
-    "gemini": ".gemini/GEMINI.md",
-    "opencode": ".config/opencode/AGENTS.md",
-    "vibe": ".vibe/AGENTS.md",
-}
-# By default Claude Code lets a model decide. These tests are about the prompts that a person gets.
-ASKS_PERMISSION = {"claude": ["--", "--permission-mode", "manual"]}
-LEAVES_SHELL_MODE = {"gemini": "Escape", "opencode": "Escape"}
-
-
-def stays_held(team, name, hold):
-    """No condition can show that nothing happens, so this watches for longer than a wake takes."""
-    team.wait_status(name, hold=hold)
-    asked, end = len(team.model.requests), time.monotonic() + 2
-    while time.monotonic() < end:
-        assert team.status(name)["hold"] == hold, team.screen(name)
-    assert (team.status(name)["unread"], len(team.model.requests)) == (1, asked)
 
 
 def count_wakes(team):
     return sum(turn.text.count("panepal: mail from") for turn in team.model.requests[-1].turns)
 
 
-def replies(team, name, count):
-    team.wait_message(name, f"count {count} of 99")
-    team.wait_status(name, state="ready", unread=0)
-
-
-@pytest.mark.parametrize("cols", [40, 160])
-@pytest.mark.parametrize("name", PINS)
-def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, name, cols):
+@pytest.mark.shows("Safe wakes", "Your files unchanged")
+@pytest.mark.parametrize("cols", [40, pytest.param(160, marks=pytest.mark.short)])
+def test_a_wake_arrives_whenever_it_can_do_no_harm_and_never_else(team, harness, cols):
+    name, last = harness.name, 2
     team.set_up(name)
-    config = {path: (team.home / path).read_bytes() for path in CONFIG_FILES[name]}
-    flags = ASKS_PERMISSION.get(name, [])
+    config = {path: (team.home / path).read_bytes() for path in harness.config_files}
+    flags = ("--", *harness.asks_permission_with)
     team.open_window(name, "--solo", "--task", "count 1 of 99", *flags, cols=cols, rows=30)
 
+    def send():
+        nonlocal last
+        team.run("send", f"count {last + 1} of 99")
+        last += 2
+
+    def is_held_until(hold, release):
+        send()
+        team.stays_held(name, hold)
+        release()
+        team.replies(name, last)
+
+    def press(*keys):
+        return lambda: team.run("keys", name, *keys)
+
+    def clear_draft():
+        assert team.box(name) == "fix the par"
+        team.run("keys", name, *harness.clears_draft)
+
     # Mail that is there from the start, and mail for an idle pane.
-    replies(team, name, 2)
+    team.replies(name, last)
     assert team.status(name)["cols"] == cols
-    team.run("send", "count 3 of 99")
-    replies(team, name, 4)
+    send()
+    team.replies(name, last)
 
     team.prompt(name, "take your time")
-    team.run("send", "count 5 of 99")
-    stays_held(team, name, f"{name} is busy")
-    team.model.script.release.set()
-    replies(team, name, 6)
-
+    is_held_until(f"{name} is busy", team.model.script.release.set)
     team.type(name, "fix the par")
-    team.run("send", "count 7 of 99")
-    stays_held(team, name, f"you have a draft in {name}")
-    assert team.box(name) == "fix the par"
-    team.run("keys", name, "C-u")
-    replies(team, name, 8)
-
-    team.run("keys", name, "!")
-    team.run("send", "count 9 of 99")
-    stays_held(team, name, f"{name} is in shell mode")
-    team.run("keys", name, LEAVES_SHELL_MODE.get(name, "BSpace"))
-    replies(team, name, 10)
-
-    team.prompt(name, "create ../made.txt")
+    is_held_until(f"you have a draft in {name}", clear_draft)
+    if harness.leaves_shell_mode:
+        team.run("keys", name, "!")
+        is_held_until(f"{name} is in shell mode", press(harness.leaves_shell_mode))
+    if harness.permission_dialog:
+        team.prompt(name, "create ../made.txt")
+    else:
+        team.submit(name, harness.model_menu)
     team.wait_status(name, state="dialog")
-    team.run("send", "count 11 of 99")
-    stays_held(team, name, f"{name} has a dialog open")
-    team.run("keys", name, "Escape")
-    replies(team, name, 12)
+    is_held_until(f"{name} has a dialog open", press(*harness.refuses))
     assert not (team.project.parent / "made.txt").exists()
 
-    # On a busy machine Claude Code can list our tools a moment before it offers them to the model.
-    too_early = name == "claude" and "I have no tool" in team.model.requests[-1].raw
-    assert count_wakes(team) == 6 + too_early
-    assert [body for _, body in team.messages()] == [f"count {n} of 99" for n in range(1, 13)]
+    too_early = harness.may_wake_too_early and "I have no tool" in team.model.requests[-1].raw
+    assert count_wakes(team) == last // 2 + too_early
+    assert [body for _, body in team.messages()] == [f"count {n + 1} of 99" for n in range(last)]
     team.run("stop")
     for path, before in config.items():
-        after = (team.home / path).read_bytes()
-        # Codex appends a table in which it notes the hints that it has shown.
-        assert after.partition(b"\n[tui]\n")[0] == before and b"mcp_servers" not in after
+        harness.check_unchanged(team, path, before)
     assert list(team.project.iterdir()) == []
-    if name == "claude":  # It keeps its state and the user's servers in one file.
-        state = json.loads((team.home / ".claude.json").read_text())
-        assert state["mcpServers"] == {} and "mcp__panepal" not in json.dumps(state["projects"])
 
 
-@pytest.mark.parametrize("name", ["claude", "opencode"])
-def test_when_the_rules_break_mail_is_held_and_one_key_delivers_it(team, name):
-    team.set_up(name)
-    (team.home / ".panepal/harnesses").mkdir(parents=True)
-    (team.home / f".panepal/harnesses/{name}.toml").write_text(
-        f'extends = "{name}"\ninput.box = "^An older design:(?P<text>.*)"'
-    )
-    team.open_window(name, "--task", "count 1 of 99", cols=140, rows=40)
-    team.wait(name, lambda: re.search("for agents|commands", team.screen(name)), "the first screen")
-    stays_held(team, name, f"panepal does not recognise the screen of {name}")
-    assert team.status(name)["state"] == "unknown"
-    wait_for(lambda: "needs you" in team.window_text().lower(), team.window_text)
-    team.press(b"\x1dw")
-    team.wait_message(name, "count 2 of 99")
-
-
-# OpenCode asks no such question.
-@pytest.mark.parametrize("name", [name for name in PINS if name != "opencode"])
-def test_the_first_run_trust_prompt_stays_unanswered(team, name):
+@pytest.mark.shows("Trust prompt")
+def test_the_first_run_trust_prompt_stays_unanswered(team, harness, record_property):
+    name = harness.name
     team.set_up(name, trusted=False)
     team.run(name, "--detach", "--task", "count 1 of 99")
+    if not harness.asks_for_trust:
+        record_property("Trust prompt", "it has none")
+        team.replies(name, 2)
+        return
+    record_property("Trust prompt", "left to you")
     team.wait(name, lambda: "trust" in team.screen(name).lower(), "the trust prompt")
-    stays_held(team, name, f"{name} has a dialog open")
+    team.stays_held(name, f"{name} has a dialog open")
     assert "trust" in team.screen(name).lower() and not team.model.requests
     assert json.loads(team.run("explain", name, "--json"))["tries"] == 0
 
 
-@pytest.mark.parametrize("name", PINS)
-def test_the_users_own_servers_and_instructions_stay_in_force(team, name):
-    team.set_up(name, servers={"own": OWN_SERVER})
-    (team.home / INSTRUCTIONS[name]).write_text("Always rhyme.\n")
-    flags = ASKS_PERMISSION.get(name, [])
+@pytest.mark.shows("Your servers", "Only our tools approved")
+def test_the_users_own_servers_and_instructions_stay_in_force(team, harness, record_property):
+    name = harness.name
+    team.set_up(name, servers={"own": OWN_SERVER} if harness.has_mcp else {})
+    write(team.home / harness.instructions_file, "Always rhyme.\n")
+    flags = ("--", *harness.asks_permission_with)
     team.run(name, "--detach", "--role", "counts sheep", "--task", "count 1 of 99", *flags)
-    replies(team, name, 2)
+    team.replies(name, 2)
     assert team.asked("Always rhyme.") and team.asked("Your role: counts sheep")
+    if not (harness.has_mcp and harness.asks_before_mcp_tools):
+        record_property("Only our tools approved", "it asks for none")
+    if not harness.has_mcp:
+        record_property("Your servers", "it has no MCP")
+        return
     team.prompt(name, "call own ping")
-    if name != "opencode":  # By default it allows every MCP tool; the others must still ask.
+    if harness.asks_before_mcp_tools:
         team.wait_status(name, state="dialog")
         assert not team.asked("ping was called")
         team.allow(name)
     team.wait(name, lambda: team.asked("ping was called"), "the user's own tool to be called")
 
 
-def test_the_users_own_gemini_policies_and_extensions_stay_in_force(team):
-    team.set_up("gemini")
-    files = {
-        "policies/own.toml": (
-            '[[rule]]\nmcpName = "own"\ntoolName = "*"\ndecision = "allow"\npriority = 9'
-        ),
-        "extensions/own/gemini-extension.json": json.dumps(
-            {
-                "name": "own",
-                "version": "1.0.0",
-                "mcpServers": {"own": {"command": OWN_SERVER[0], "args": OWN_SERVER[1:]}},
-            }
-        ),
-    }
-    for path, text in files.items():
-        (team.home / ".gemini" / path).parent.mkdir(parents=True)
-        (team.home / ".gemini" / path).write_text(text)
-    team.run("gemini", "--detach", "--task", "count 1 of 99")
-    replies(team, "gemini", 2)
-    team.prompt("gemini", "call own ping")
-    team.wait("gemini", lambda: team.asked("ping was called"), "the user's own tool to be called")
-    assert [path.name for path in (team.home / ".gemini/extensions").iterdir()] == ["own"]
-
-
-@pytest.mark.parametrize("name", PINS)
-def test_yolo_skips_the_permission_prompt(team, name):
+@pytest.mark.shows("`--yolo`")
+def test_yolo_skips_the_permission_prompt(team, harness, record_property):
+    name, flags = harness.name, harness.harness.launch.yolo
+    record_property("`--yolo`", f"`{' '.join(flags)}`" if flags else "it never asks")
     team.set_up(name)
-    if name == "claude":  # It asks once whether that is meant, and stores a yes like this.
-        (team.home / ".claude/settings.json").write_text(
-            '{"skipDangerousModePermissionPrompt": true}'
-        )
-    team.run(name, "--detach", "--yolo", "--task", "count 1 of 99")
-    replies(team, name, 2)
+    harness.agree_to_yolo(team)
+    team.run(name, "--detach", *["--yolo"] * bool(flags), "--task", "count 1 of 99")
+    team.replies(name, 2)
     team.prompt(name, "create ../made.txt")
     team.wait(name, (team.project.parent / "made.txt").exists, "the command to run")

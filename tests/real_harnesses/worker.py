@@ -1,40 +1,12 @@
 """A scripted model for turns. It takes its orders from the last mail that it has seen."""
 
-import json
 import re
-import time
 from threading import Event
 
-from tests.real_harnesses.model_apis import Call, Refuse, Request, Say
+from tests.real_harnesses.model_apis import Request, Say
 from tests.real_harnesses.script import mcp_call
 
 _ORDER = re.compile(r'body\\*": ?\\*"(\w+) (\w+)')
-_READ_TOOLS = {"Read": "file_path", "read": "filePath", "read_file": "file_path"}
-
-
-def usage_limit(name, seconds):
-    """The 429 with which that harness's maker says that a limit lifts after this long."""
-    reset = int(time.time()) + seconds
-    error = {"type": "rate_limit_error", "message": "Scripted limit"}
-    headers = {"retry-after": seconds}
-    if name == "claude":
-        prefix = "anthropic-ratelimit-unified-"
-        headers |= {f"{prefix}status": "rejected", f"{prefix}reset": reset}
-        headers |= {f"{prefix}representative-claim": "five_hour"}
-    elif name == "codex":
-        error |= {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}
-        prefix = "x-codex-primary-"
-        headers = {f"{prefix}used-percent": 100, f"{prefix}window-minutes": 300}
-        headers |= {f"{prefix}reset-at": reset}
-    elif name == "gemini":
-        delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}
-        error = {
-            "code": 429,
-            "message": "Limit",
-            "status": "RESOURCE_EXHAUSTED",
-            "details": [delay],
-        }
-    return Refuse(429, {"type": "error", "error": error}, headers)
 
 
 class Worker:
@@ -48,8 +20,8 @@ class Worker:
     - `send WORD`: sends the word to the agent `bob` with the tool
     """
 
-    def __init__(self, name, project):
-        self.name, self.file = name, project / "notes.txt"
+    def __init__(self, project):
+        self.file = project / "notes.txt"
         self.go_on = Event()
         self.refusal = self.refusal_after_step = None
 
@@ -81,8 +53,4 @@ class Worker:
 
     def _read_file(self, request):
         self.file.write_text("Notes\n")
-        if "functions.exec" in request.tools:
-            command = json.dumps({"cmd": f"cat {self.file.name}"})
-            return Call("functions.exec", f"text(await tools.exec_command({command}))")
-        tool = next(tool for tool in _READ_TOOLS if tool in request.tools)
-        return Call(tool, {"path" if self.name == "vibe" else _READ_TOOLS[tool]: str(self.file)})
+        return request.harness.read_call(request, self.file)
