@@ -39,6 +39,12 @@ def test_it_listens_on_loopback_and_reports_its_health(hub):
     assert httpx2.get(f"{hub.url}/health", trust_env=False).json() == {"status": "ok"}
 
 
+def test_a_head_that_never_ends_is_refused(hub):
+    with socket.create_connection(("127.0.0.1", hub.port), timeout=60) as connection:
+        connection.sendall(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * 66_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", ""])
 def test_plain_http_on_another_address_needs_its_flag(monkeypatch, host):
     monkeypatch.setattr(listening, "_listen", lambda *_: pytest.fail("it went on to listen"))

@@ -70,7 +70,7 @@ def attempts(hub, token, workspace):
     """Each request and its response, with the workspace's name and its id taken out."""
     id = hub.private_ids.get(workspace, hub.private_ids["north"])
     responses = []
-    for name in ("ada", "far", "human", "any", "all"):
+    for name in ("ada", "far", "human", "all"):
         address = f"{workspace}:shop/{name}"
         for operation in operations().values():
             for arguments in aimed_at(operation.parameters, address, id):

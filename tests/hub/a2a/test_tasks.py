@@ -137,7 +137,7 @@ async def test_a_repeated_message_id_sends_once_also_after_a_deletion(connect, s
         upkeep.delete(shop.mail, first.id)
         with pytest.raises(errors.InvalidParamsError, match="was deleted"):
             await first_task(client, id, message_id=id)
-    assert shown(shop) == ["m1"]
+    assert shown(shop, sender="far") == ["m1"]
 
 
 async def test_a_list_is_newest_change_first_and_is_filtered_and_paged(connect, shop):

@@ -57,6 +57,15 @@ def test_deleting_leaves_the_other_messages_their_places_states_and_files(channe
     assert [(one.type, one.fields) for one in happened] == [("deleted", {"id": answer.id})]
 
 
+def test_deleting_an_open_request_tells_those_who_wait_for_it_or_work_on_it(channel, home):
+    id = channel.send("ada", SECRET, to="bob", request=True).message.id
+    read(channel, "bob")
+    upkeep.delete(channel.mail, id)
+    assert "Expect no answer" in unread(channel, "ada")[0]
+    assert "Stop work" in unread(channel, "bob")[0]
+    assert files_with(home, SECRET) == []
+
+
 def test_only_the_person_deletes_and_only_by_a_full_short_id(channel):
     message = channel.send("ada", "Mine").message
     with pytest.raises(NotAllowed):

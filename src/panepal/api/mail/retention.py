@@ -5,14 +5,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from panepal.errors import PanepalError
-from panepal.mail.model.pruning import PruneRule
 from panepal.mail.service import pruning
 from panepal.mail.store import workspaces
-from panepal.mail.store.channels import Store
 
 _READ_SETTING_SECONDS = 60
 # Each pruning has the channel's index made again, so it is not done more often.
@@ -41,24 +38,14 @@ def retention_days(home: Path) -> int:
 
 def prune_old_mail(home: Path, days: int) -> bool:
     """In every workspace, if the home is a hub's. Returns whether all of it could be done."""
-    own = workspaces.of_home(home)
-    rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
-    is_done = True
+    own, is_done = workspaces.of_home(home), True
     for workspace in workspaces.every(home) if own.root == home else [own]:
-        store, count = Store(workspace.home), 0
-        # One channel that is locked or damaged must not keep the others growing.
-        for channel in (*store.channel_names(), None):
-            try:
-                if channel is None:
-                    pruning.free_room(workspace.home)
-                else:
-                    count += len(pruning.prune_channel(store, channel, rule, delete=True).ids)
-                    store.read(channel, lambda _: None)  # This makes its index again.
-            except PanepalError as error:
-                log.warning("Old mail was not pruned: %s", error)
-                is_done = False
+        count, errors = pruning.delete_old_mail(workspace.home, days)
         if count:
             log.info("Deleted %d old message(s) of the workspace %r.", count, workspace.name)
+        for error in errors:
+            log.warning("Old mail was not pruned: %s", error)
+            is_done = False
     return is_done
 
 

@@ -13,6 +13,8 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from anyio import to_thread
+
 from panepal.api.mail import mailbox
 from panepal.api.mail.local import LocalConnection
 from panepal.errors import PanepalError
@@ -146,7 +148,7 @@ class Waiters:
             self._queues = _Queues(set(), set())  # They may have changed unseen.
             return
         try:
-            self._queues, handouts = await asyncio.to_thread(_round, self._mail, waiters, settled)
+            self._queues, handouts = await to_thread.run_sync(_round, self._mail, waiters, settled)
         except Exception as error:  # Whatever it is, each call must end, and the next round run.
             self._fail(waiters, error, had_receipts=bool(settled))
         else:

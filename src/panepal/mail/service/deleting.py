@@ -1,19 +1,21 @@
 """Removes one message for good: its files, its words in every index, and its attachments."""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.addresses import workspace_of
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.mail.model.pruning import Deleted
-from panepal.mail.service import pruning
+from panepal.mail.model.types import Conflict
+from panepal.mail.service import cancelling, pruning
 from panepal.mail.store import journal, message_file
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import deleted, lookup
+from panepal.names import HUMAN
 
 _SHORT = re.compile(r"[0-9a-f]{8,32}")
 
@@ -22,6 +24,9 @@ def delete(store: Store, here: str, id: str) -> Deleted:
     """If this is killed, calling it again finishes the work."""
     id = _whole_id(store, here, id.strip().removesuffix(".json"))
     copies = _copies(store, id)
+    if any(copy.is_request for copy in copies.values()):
+        with suppress(Conflict, NotFound):  # It is closed already, or archived.
+            cancelling.cancel(store, here, id, HUMAN)
     senders = {copy.sender.partition("/")[0] for copy in copies.values() if "/" in copy.sender}
     channels = {here, *(copy.channel for copy in copies.values()), *senders}
     with ExitStack() as held:

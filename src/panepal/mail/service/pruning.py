@@ -3,8 +3,10 @@
 import os
 import time
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from panepal.errors import PanepalError
 from panepal.mail.model.pruning import Pruned, PruneRule
 from panepal.mail.store import compaction, folder_scan, journal, locks, quota, unused_attachments
 from panepal.mail.store.channels import Store
@@ -19,11 +21,11 @@ _MOST_UNDER_ONE_LOCK = 1000
 def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: bool) -> Pruned:
     if not act:
         return store.read(channel, lambda ledger: prunable.select(ledger, rule))
-    pruned = prune_channel(store, channel, rule, delete=delete)
+    pruned = _prune_channel(store, channel, rule, delete=delete)
     return replace(pruned, freed_bytes=free_room(store.home))
 
 
-def prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
+def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
     """This leaves the attachments, which all channels share. Call `free_room` afterwards."""
     picked = store.read(channel, lambda ledger: prunable.select(ledger, rule))
     gone, senders, newest = list[str](), set[str](), 0.0
@@ -39,6 +41,23 @@ def prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) 
     for each in (channel, *senders.intersection(store.channel_names()) - {channel}):
         _compact(store, each, forget_before * (each == channel), delete and bool(gone))
     return Pruned(gone, picked.spared)
+
+
+def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
+    """What has been read, on every channel. One that is locked or damaged stops no other."""
+    rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
+    store, count, errors = Store(home), 0, []
+    for channel in store.channel_names():
+        try:
+            count += len(_prune_channel(store, channel, rule, delete=True).ids)
+            store.read(channel, lambda _: None)  # This makes its index again.
+        except PanepalError as error:
+            errors.append(error)
+    try:
+        free_room(home)
+    except PanepalError as error:
+        errors.append(error)
+    return count, errors
 
 
 def free_room(home: Path) -> int:
