@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +9,8 @@ from tests.real_harnesses.conftest import team  # noqa: F401
 from tests.support.command import panepal
 from tests.support.hooked_team import bodies
 from tests.support.repository import git
+from tests.support.teams import shows, status
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -32,6 +36,32 @@ def test_an_agents_question_is_answered_and_its_turn_watched_and_interrupted(sho
     person.press("Interrupt")
     person.sees("Interrupted ada.")
     assert ada.status["turn"]["state"] == "interrupted"
+
+
+def test_a_dialog_that_takes_anothers_place_ignores_a_hasty_tap(browser, console, shop, probes):
+    panepal("one=agent", "two=agent", "--detach")
+    for name in ("one", "two"):
+        shows(name, ">")
+        probes.print(name, f"\r\nMay {name} go on?\r\n1. Yes\r\n2. No")
+        probes.report(name, "blocked")
+        wait_for(lambda name=name: f"{name} has a dialog open" in status()["needs_you"], name)
+    with Person(browser, "desktop", console) as person:
+        page = person.page
+        first, second = (
+            person.card(f"May {name} go on?").get_by_role("button", name="1 Yes")
+            for name in ("one", "two")
+        )
+        expect(second).to_be_enabled()
+        page.clock.install(time=(now := time.time()))
+        page.clock.pause_at(now + 10)
+        first.click()
+        wait_for(lambda: probes.typed("one") == b"1", "the key")
+        probes.report("one", "idle")
+        expect(first).to_be_hidden()
+        expect(second).to_be_disabled()
+        page.clock.resume()
+        second.click()
+        wait_for(lambda: probes.typed("two") == b"1", "the key")
 
 
 def test_a_task_is_read_commented_on_approved_and_merged(shop, person):

@@ -121,8 +121,11 @@ const lastMessage = () => all(main, "[data-follow] > article").pop()?.id;
 function update(html) {
   const wasAtEnd = isAtEnd();
   const last = lastMessage();
+  const topOf = (form) => form.getBoundingClientRect().top;
+  const keys = all(main, "[data-settle]").map((form) => [form, topOf(form)]);
   morphChildren(main, parse(html));
   prepareForms();
+  for (const [form, top] of keys) if (Math.abs(topOf(form) - top) > 4) settle(form);
   if (!main.querySelector("[data-follow]")) return;
   if (wasAtEnd) goToEnd();
   else if (lastMessage() !== last && byId("to-end")) byId("to-end").hidden = false;
@@ -238,16 +241,22 @@ function loadDraft(form, text = "") {
 function prepareForms() {
   for (const element of all(main, "form, [data-remember]").filter((one) => !prepared.has(one))) {
     prepared.add(element);
-    const { draft, settle, automatic, remember } = element.dataset;
+    const { draft, automatic, remember } = element.dataset;
     if (remember) element.checked = stored(`panepal-${remember}`) ?? innerWidth < 700;
     if (draft && !field(element, "body").value) loadDraft(element);
     if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
-    if (settle === undefined) continue;
-    const buttons = all(element, "button");
-    for (const button of buttons) button.disabled = true;
-    element.dataset.keep = "";
-    setTimeout(() => buttons.forEach((button) => (button.disabled = false)), SETTLE_MS);
+    if ("settle" in element.dataset) settle(element);
   }
+}
+
+const settleTimers = new WeakMap();
+
+// A tap that was aimed at what stood here a moment ago must not answer this dialog.
+function settle(form) {
+  const disable = (value) => all(form, "button").forEach((button) => (button.disabled = value));
+  disable(true);
+  clearTimeout(settleTimers.get(form));
+  settleTimers.set(form, setTimeout(disable, SETTLE_MS, false));
 }
 
 let noticeTimer = 0;
