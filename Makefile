@@ -5,7 +5,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/uv/bin
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
-BENCHMARKS := window parsing wake turns tasks teams store hook hub web
+BENCHMARKS := window parsing wake turns tasks teams store mcp hook hub web
 
 .PHONY: demo test simulate test-dependencies test-harnesses harness-table test-browser check bench snapshots picture setup
 

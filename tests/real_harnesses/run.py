@@ -30,7 +30,9 @@ def main():
     if args.latest:
         newest = {name: install.newest_version(install.pin_of(name)) for name in names}
         os.environ[install.VERSIONS_VARIABLE] = json.dumps(newest)
-    install.main([*names, install.A2A_CLIENT.name])
+    # Some of a harness's tests run it beside another.
+    beside = [name for name, one in all_fixtures().items() if one.is_whole_in_ci]
+    install.main([*dict.fromkeys([*names, *beside]), install.A2A_CLIENT.name])
     missing = list(filter(None, map(install.why_missing, names)))
     isolate()
     # Codex's sandbox puts a `.git` into /tmp for a moment, which other tests would take for theirs.

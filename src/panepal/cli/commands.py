@@ -81,6 +81,7 @@ GROUPS = {
     },
     "Set-up": {
         "doctor": Command("doctor", "Check the set-up and name each fix."),
+        "harness": Command("harness", "List harnesses, or fit a new one: new, record, check."),
         "init": Command("init", "Write a commented config."),
         "completion": Command("completion", "Print the shell completion script."),
     },
@@ -95,6 +96,7 @@ YIELD_TO_A_HARNESS = (
     "interrupt",
     "turns",
     "recap",
+    "harness",
     "web",
     "delete",
     "workspace",

@@ -75,6 +75,8 @@ def _attach_completers(parser: argparse.ArgumentParser, with_commands: bool = Fa
             completer = _from_store(_addresses)
         elif action.dest in ("as_name", "name", "names", "agent", "solo"):
             completer = _from_store(_names)
+        elif action.metavar == "HARNESS":
+            completer = _from_store(_harnesses)
         elif action.metavar == "AGENT":
             completer = _from_store(
                 lambda args: [*(COMMANDS if with_commands else ()), *_harnesses(args)]

@@ -4,25 +4,22 @@ import json
 from collections.abc import Collection, Mapping
 
 from panepal.errors import BadInput
+from panepal.harness.file import builtin_values
 from panepal.harness.placeholders import to_json
 
-# These describe the terminal or the harness that panepal itself was started in.
+# These describe the terminal or the bridge that panepal itself was started in.
 _OUTER_NAMES = frozenset(
     {"TMUX", "TMUX_PANE", "STY", "WINDOW", "TERMCAP", "COLUMNS", "LINES", "COLORFGBG"}
     | {"TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID", "TERMINAL_EMULATOR"}
     | {"LC_TERMINAL", "LC_TERMINAL_VERSION", "VTE_VERSION", "WT_SESSION", "WT_PROFILE_ID"}
-    | {"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID"}
-    | {"CLAUDE_CODE_CHILD_SESSION", "CODEX_THREAD_ID", "CODEX_CI", "CODEX_SANDBOX"}
-    | {"CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID"}
-    | {"CLAUDE_BG_BACKEND", "CLAUDE_JOB_DIR"}
     | {"LETTERBOX_CHANNEL", "LETTERBOX_SENDER", "LETTERBOX_INSTANCE_ID"}
 )
 _OUTER_PREFIXES = ("ZELLIJ", "KITTY_", "ITERM_", "WEZTERM_", "GHOSTTY_", "ALACRITTY_", "KONSOLE_")
 
 
-def pane_environment(outer: Mapping[str, str], job_variables: Collection[str]) -> dict[str, str]:
-    """With one of `job_variables`, what the pane starts would pass for a shared service's job."""
-    dropped = _OUTER_NAMES.union(job_variables)
+def pane_environment(outer: Mapping[str, str], own_variables: Collection[str]) -> dict[str, str]:
+    """With one of a harness's own variables, the pane would pass for its child or its job."""
+    dropped = _OUTER_NAMES.union(own_variables, builtin_values("child_variables"))
     kept = {
         name: value
         for name, value in outer.items()

@@ -1,7 +1,9 @@
 """Parses one harness file. docs/harnesses.md describes the format."""
 
 import re
+import tomllib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ def load_harness_file(path: Path) -> Harness:
     table = read_toml(path).allow_only(
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
         *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
-        *("for_person", "turns"),
+        *("for_person", "turns", "child_variables", "cancelling_mcp_clients"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -55,7 +57,19 @@ def load_harness_file(path: Path) -> Harness:
         # A harness that only borrows from the shell's file may well run an agent.
         for_person=table.get("for_person", bool, base.for_person and base.name == name),
         turns=_turns(table, base.turns),
+        child_variables=base.child_variables + table.strings("child_variables"),
     )
+
+
+@cache
+def builtin_values(key: str) -> frozenset[str]:
+    """All that the built-in files list under a key. It is much quicker than loading them."""
+    lists = (
+        tomllib.loads(text).get(key, ())
+        for path in toml_files(BUILTIN).values()
+        if key in (text := path.read_text("utf-8"))
+    )
+    return frozenset(value for values in lists for value in values)
 
 
 def _base(table: Table, name: str) -> Harness:

@@ -147,7 +147,7 @@ def _glob(template: str, values: Values) -> str:
 
 
 def _environment(harness: Harness, request: LaunchRequest, values: Values) -> dict[str, str]:
-    env = pane_environment(request.environ, harness.shared.variables) | {
+    env = pane_environment(request.environ, harness.shared.variables + harness.child_variables) | {
         "PANEPAL_HOME": str(request.home),
         "PANEPAL_CHANNEL": request.channel,
         "PANEPAL_NAME": request.name,

@@ -103,6 +103,8 @@ class Harness:
     for_person: bool = False
     """Whether the person works in its pane, so that commands from there are theirs."""
     turns: TurnSources = field(default_factory=TurnSources)
+    child_variables: tuple[str, ...] = ()
+    """What it sets for the programs that it runs, as it would for a panepal started from it."""
 
     def skips_permissions(self, argv: Sequence[str]) -> bool:
         given = {

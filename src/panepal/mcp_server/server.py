@@ -8,8 +8,10 @@ from importlib.metadata import version
 from typing import Any
 
 from anyio import to_thread
-from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
 
 from panepal.api import codec
 from panepal.api.mail.connection import MailOperation

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import anyio
@@ -21,9 +22,6 @@ from panepal.mcp_server.server import build_server
 
 # A cancellation can cross the result on its way, and then the mail is unread again.
 _CROSSING_SECONDS = 1.0
-# But some clients cancel every call once they have its result. These are known by the name that
-# they give, since not only panes run them; any other shows it by doing so twice for the same mail.
-_CANCEL_EVERY_CALL = ("opencode",)
 _REMEMBERED = 256
 
 
@@ -41,6 +39,7 @@ class StdioReceipts(Receipts):
         self._cancelled: list[object] = []
         self._repeated: set[str] = set()
         self._cancels_every_call = False
+        self._client_name = ""
 
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         if not ids:
@@ -78,7 +77,7 @@ class StdioReceipts(Receipts):
                     case {"method": "notifications/cancelled", "params": {"requestId": id}}:
                         self.cancel(str(id))
                     case {"method": "initialize", "params": {"clientInfo": {"name": name}}}:
-                        self._cancels_every_call = name in _CANCEL_EVERY_CALL
+                        self._client_name = str(name)
         return line
 
     def cancel(self, request_id: str) -> None:
@@ -90,10 +89,19 @@ class StdioReceipts(Receipts):
                 if time.monotonic() - pending.written_at >= _CROSSING_SECONDS:
                     return
                 self._cancels_every_call |= not self._repeated.isdisjoint(pending.ids)
-                if self._cancels_every_call:
+                if self._cancels_every_call or _is_known_to_cancel(self._client_name):
                     return
                 self._repeated.update(pending.ids)
             _settle(pending, was_read=False)
+
+
+@cache
+def _is_known_to_cancel(client_name: str) -> bool:
+    """Some clients cancel every call once they have its result. They are known by the name that
+    they give, since not only panes run them. Any other shows it by doing so twice for one mail."""
+    from panepal.harness.file import builtin_values  # Most clients never cancel.
+
+    return client_name in builtin_values("cancelling_mcp_clients")
 
 
 class _Stdio(anyio.AsyncFile[str]):

@@ -13,7 +13,7 @@ DEFAULT_WITH_MAIL = (
 )
 _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
 MAX_LENGTH = 300
-# OpenCode shows a longer paste as a placeholder, which would pass for a draft.
+# A harness may show a longer paste as a placeholder, which would pass for a draft.
 LONGEST_SHOWN = 150
 _MAX_SENDERS_LENGTH = 36
 _RIGHT_TO_LEFT = ("R", "AL", "AN")

@@ -1,8 +1,6 @@
 """The files that users edit, and the harnesses that they describe."""
 
 import os
-import re
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +22,7 @@ from panepal.harness import (
     locate,
     prepare_launch,
 )
+from panepal.harness.version import installed_version
 
 _PATIENCE_SECONDS = 60
 
@@ -88,28 +87,16 @@ def _check(harness: Harness, settings: Settings, home: Path, project: Path) -> F
 
 
 def _check_version(harness: Harness, program: str) -> Finding:
-    argv, name = [program, *harness.command[1:], "--version"], harness.name
+    name = harness.name
     try:
-        result = subprocess.run(
-            argv,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PATIENCE_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Finding(name, Level.FAULT, f"{program} does not run: {error}", harness.install_hint)
-    if result.returncode:
-        said = result.stderr.strip()[-200:] or f"status {result.returncode}"
-        return Finding(name, Level.FAULT, f"{program} does not run: {said}", harness.install_hint)
-    found = re.search(r"\d+(?:\.\d+)+", result.stdout)
-    version = found[0] if found else "An unknown version"
+        version = installed_version(harness, program, _PATIENCE_SECONDS) or "An unknown version"
+    except PanepalError as error:
+        return Finding(name, Level.FAULT, str(error), harness.install_hint)
     if version == harness.tested_version:
         return Finding(name, Level.OK, f"{version} at {program}.")
     return Finding(
         name,
         Level.NOTE,
         f"{version} at {program}; its rules were tested with {harness.tested_version}.",
-        f"If its pane shows as unknown, see 'panepal explain {name}' and upgrade both programs.",
+        f"If its pane shows as unknown, upgrade both, or run 'panepal harness record {name}'.",
     )

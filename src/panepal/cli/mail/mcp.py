@@ -17,6 +17,7 @@ from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.queries.directory import channels
 from panepal.mcp_server.client import Dormant, ToolClient
+from panepal.mcp_server.lean_import import lean_mcp_import
 from panepal.names import check_agent_name
 from panepal.paths import tools_sign, write_private_file
 
@@ -40,7 +41,8 @@ def run(args: argparse.Namespace) -> None:
         )
     home, name = context.home_of(args), named_agent(args.as_name)
     if not (name and named_channel(args.channel)):
-        from panepal.mcp_server import server, stdio
+        with lean_mcp_import():
+            from panepal.mcp_server import server, stdio
 
         stdio.serve(Dormant(lambda: channels(Store(home))), server.DORMANT)
         return
@@ -52,8 +54,9 @@ def run(args: argparse.Namespace) -> None:
             held.enter_context(mail.present())
         directory.register(mail)
         _leave_on_signals(held)
-        # Importing mcp takes a second, which a refusal should not have to wait for.
-        from panepal.mcp_server import stdio
+        # Importing mcp is slow, which a refusal should not have to wait for.
+        with lean_mcp_import():
+            from panepal.mcp_server import stdio
 
         project = Path(args.project or context.project_of_agent()).absolute()
         others = [other for other in directory.members(mail) if other != name]

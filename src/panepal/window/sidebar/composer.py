@@ -20,8 +20,8 @@ _COMMAND_KEYS = {
     "pagedown": SidebarCommand.PAGE_DOWN,
 }
 _LONGEST_ADDRESSING = 1000
-_MENTION = re.compile(r"\s*@([\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
-_PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w/*-]*)\Z")
+_MENTION = re.compile(r"\s*@((?:[\w-]+:(?=[\w*-]+/))?[\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
+_PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w:/*-]*)\Z")
 
 
 def split_mentions(text: str) -> tuple[list[str], str]:
