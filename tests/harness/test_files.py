@@ -86,11 +86,11 @@ def test_a_broken_file_gets_one_line_and_hides_no_other(home, write, text, words
 
 
 def test_the_examples_in_the_docs_load(home, write):
-    page = Path(__file__).parents[2] / "docs/harnesses.md"
+    page = Path(__file__).parents[2] / "docs/harness-files.md"
     for number, text in enumerate(re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)):
         write(f"example{number}.toml", text)
     harnesses = load_harnesses(home)
-    assert [harnesses[f"example{number}"].wakeable for number in range(3)] == [False, True, True]
+    assert [harnesses[f"example{number}"].wakeable for number in range(2)] == [True, True]
 
 
 @pytest.mark.parametrize(

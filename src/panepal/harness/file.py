@@ -1,4 +1,4 @@
-"""Parses one harness file. docs/harnesses.md describes the format."""
+"""Parses one harness file. docs/harness-files.md describes the format."""
 
 import re
 import tomllib
