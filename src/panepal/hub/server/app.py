@@ -66,14 +66,15 @@ class Hub:
         self._bodies = Bodies()
         self._is_stopping = False
         self.waits, self.leases = Waits(), Leases()
-        endpoints: dict[str, Endpoint] = {"/mcp": McpRoute(self._calls).serve}
-        endpoints |= {API + name: each for name, each in api_routes.endpoints(self.leases).items()}
+        endpoints = {API + name: each for name, each in api_routes.endpoints(self.leases).items()}
         a2a = a2a_routes.A2aRoutes(home)
         self._has_a2a = a2a.is_installed
         self._capabilities = capabilities.describe(
             limits, has_a2a=a2a.is_installed, has_console=make_console is not None
         )
         routes = [
+            # Routes are tried in order, and this one gets the most requests.
+            Route("/mcp", _NeedsToken(partial(self._admit, McpRoute(self._calls).serve))),
             Route("/health", _health, methods=["GET", "POST"]),
             Route("/capabilities", self._describe),
             Route(AGENT_CARD, a2a.serve_hubs_card),

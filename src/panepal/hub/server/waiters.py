@@ -139,7 +139,7 @@ class Waiters:
         self._is_due.set()
 
     async def _do_round(self) -> None:
-        waiters = [one for one in self._unserved() if one.looked_at != self._changes]
+        waiters = self._not_looked_at()
         settled, self._receipts = self._receipts, []
         stored, self._stored = self._stored, asyncio.Event()
         for waiter in waiters:
@@ -163,8 +163,7 @@ class Waiters:
                 waiter.done.set_result(handout)
             elif handout.ids:  # Its caller has left during the round.
                 self._receipts.append(_Receipt(waiter.mail, handout.ids, False))
-        newcomers = (one for one in self._unserved() if one.looked_at != self._changes)
-        if self._receipts or any(map(self._queues.need_a_look, newcomers)):
+        if self._receipts or any(map(self._queues.need_a_look, self._not_looked_at())):
             self._is_due.set()
 
     def _fail(self, waiters: list[Waiter], error: Exception, had_receipts: bool) -> None:
@@ -175,8 +174,9 @@ class Waiters:
             if not waiter.done.done():
                 waiter.done.set_exception(error)
 
-    def _unserved(self) -> list[Waiter]:
-        return [one for one in self._waiting if not one.done.done()]
+    def _not_looked_at(self) -> list[Waiter]:
+        changes = self._changes
+        return [one for one in self._waiting if one.looked_at != changes and not one.done.done()]
 
 
 def _round(
