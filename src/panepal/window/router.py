@@ -167,9 +167,8 @@ class Router:
         if self._services.dialogs.is_open:
             return False
         settings = self._services.team.snapshot.settings
-        action = next(
-            (Action(name) for name, bound in settings.keys.items() if bound == key.name), None
-        )
+        pressed = key.name
+        action = next((Action(name) for name, one in settings.keys.items() if one == pressed), None)
         repeats = action in _REPEATABLE
         if not self._focus.after_prefix:
             if key.name == settings.prefix:

@@ -50,10 +50,10 @@ class Navigation:
         self._services.updates.now()
 
     def open_view(self, view: StageView) -> None:
-        self._focus.set_scroll_mode(None)
+        if self._focus.scroll_mode:
+            self._focus.set_scroll_mode(None)
         self._stage.open_view(view)
         self._focus.return_to_stage()
-        self._services.updates.now()
 
     def write(self) -> None:
         self.show_sidebar()

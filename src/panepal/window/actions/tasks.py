@@ -110,7 +110,8 @@ class TaskActions:
         if self.view and self.view.task_id == id:
             self._focus.return_to_stage()
         elif task:
-            self._show_agent(task.agent)
+            if task.agent and task.agent in self._stage.frames:
+                self._stage.choose(task.agent)
             view = DiffView(
                 self._services, task, self._landing, lambda: self._focus.is_window_watched
             )

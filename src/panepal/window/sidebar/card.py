@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 
 from rich.console import Console
@@ -18,8 +19,8 @@ from panepal.text import one_line
 from panepal.times import time_of
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import Lines
-from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS, BodyCache, view_of
-from panepal.window.sidebar.receipts import Receipt, counted, receipts_of
+from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS
+from panepal.window.sidebar.receipts import Receipt, counted
 from panepal.window.sidebar.selection import DECORATION
 
 GUTTER = 2
@@ -42,19 +43,36 @@ def withholdable(entry: Entry, team: TeamSnapshot) -> list[str]:
 
 @dataclass(frozen=True)
 class Card:
+    """Equal cards look the same, so one that has been laid out can stand for the other."""
+
     entry: Entry
-    team: TeamSnapshot
+    body: Lines
+    receipts: Sequence[Receipt]
+    withholdable: Sequence[str]
+    channel: str
+    agents: Sequence[str]
     width: int
     looks: Mapping[str, Style]
     console: Console
-    bodies: BodyCache
     chosen: bool
     unfolded: bool
     as_source: bool
     shows_all_receipts: bool
     is_first_new: bool
+    today: date
+    """A time has its date once the day is over."""
     spare_lines: int = 0
     """How many more lines of a folded body it has room for."""
+    _strips: dict[int, Strip] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def is_folded(self) -> bool:
+        return self._is_long and not (self.unfolded or self.as_source)
+
+    @property
+    def _is_long(self) -> bool:
+        most = max(_FOLD_ABOVE, _FOLD_TO + self.spare_lines + 1)
+        return len(self.body) > most or len(self.entry.message.body) > FOLDED_CHARACTERS
 
     @property
     def height(self) -> int:
@@ -62,6 +80,11 @@ class Card:
         return len(self._lines) + 1
 
     def strip(self, line: int) -> Strip:
+        if line not in self._strips:
+            self._strips[line] = self._strip(line)
+        return self._strips[line]
+
+    def _strip(self, line: int) -> Strip:
         if line == len(self._lines):
             return Strip([])
         if self.is_first_new and not line:
@@ -78,14 +101,14 @@ class Card:
     def _color(self, name: str) -> Style:
         if name in (HUMAN, PANEPAL):
             return self.looks["own" if name == HUMAN else "quiet"] + Style(bold=True)
-        names = list(self.team.agents)
+        names = self.agents
         place = names.index(name) if name in names else zlib.crc32(name.encode(errors="replace"))
         return Style(color=_AGENT_COLORS[place % len(_AGENT_COLORS)], bold=True)
 
     def _head(self) -> Text:
         message, quiet = self.entry.message, self.looks["quiet"]
         to = one_line(message.recipient or ALL, 80)
-        if message.channel != self.team.channel and "/" not in to:
+        if message.channel != self.channel and "/" not in to:
             to = f"{one_line(message.channel, 80)}/{to}"
         head = Text.assemble(
             (one_line(message.sender, 80), self._color(message.sender)),
@@ -105,21 +128,17 @@ class Card:
             return
         if message.subject:
             yield from self._wrap(Text(one_line(message.subject, 200), "bold"))
-        width, whole = body_width(self.width), self.unfolded or self.as_source
-        lines = self.bodies.get(view_of(message, width, whole=whole, source=self.as_source))
-        shown = _FOLD_TO + self.spare_lines
-        is_long = len(lines) > max(_FOLD_ABOVE, shown + 1) or len(message.body) > FOLDED_CHARACTERS
-        if is_long and not whole:
-            yield from lines[:shown]
+        if self.is_folded:
+            yield from self.body[: _FOLD_TO + self.spare_lines]
             yield from self._wrap(self._link("▸ show all", MessageCommand.TOGGLE_FOLD))
             return
-        yield from lines
+        yield from self.body
         if self.entry.is_cut:
             rest = "Too long to show whole. Copy takes all of it."
             yield from self._wrap(Text(rest, self.looks["held"]))
         if self.as_source:
             yield from self._wrap(self._link("▴ hide source", MessageCommand.TOGGLE_SOURCE))
-        elif is_long:
+        elif self._is_long:
             yield from self._wrap(self._link("▴ fold", MessageCommand.TOGGLE_FOLD))
 
     def _foot(self) -> Iterator[Text]:
@@ -141,7 +160,7 @@ class Card:
             ]
             if entry.request in _OPEN:
                 links.append(("cancel (x)", MessageCommand.CANCEL, "x"))
-            if names := withholdable(entry, self.team):
+            if names := self.withholdable:
                 released = all(entry.states[name] == "withheld" for name in names)
                 label = "release (w)" if released else "withhold"
                 links.append((label, MessageCommand.WITHHOLD, "w"))
@@ -149,7 +168,7 @@ class Card:
 
     def _receipts(self) -> Iterator[Text]:
         """One line, unless the person has opened it."""
-        receipts, width = receipts_of(self.entry, self.team), body_width(self.width)
+        receipts, width = self.receipts, body_width(self.width)
         whole = [
             self._receipt(one) for one in receipts[: None if self.shows_all_receipts else width]
         ]

@@ -14,13 +14,15 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from panepal import times
 from panepal.api.team.connection import TeamConnection
 from panepal.errors import PanepalError
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body_cache import BodyCache, view_of
-from panepal.window.sidebar.card import Card, body_width
+from panepal.window.sidebar.card import Card, body_width, withholdable
 from panepal.window.sidebar.feed import Feed
+from panepal.window.sidebar.receipts import receipts_of
 from panepal.window.sidebar.selection import Place, Selection
 
 _LOOKS = ("own", "quiet", "good", "held", "bad", "new")
@@ -89,6 +91,8 @@ class Conversation(Widget, can_focus=True):
         self._bodies = BodyCache()
         self._rows: list[_Row] = []
         self._cards: dict[int, Card] = {}
+        self._laid_out: dict[tuple[int, int], Card] = {}
+        self._laid_out_before = self._laid_out
         self._body_width = 0
         self._background = Style()
         self._looks: dict[str, Style] = {}
@@ -285,7 +289,7 @@ class Conversation(Widget, can_focus=True):
             self.redraw()
 
     def redraw(self) -> None:
-        self._cards.clear()
+        self._cards, self._laid_out, self._laid_out_before = {}, {}, self._laid_out
         self._looks = {look: self._look(look) for look in _LOOKS} if self.size else {}
         self._bodies.missing.clear()
         rows = self._lay_out() if self.size else []
@@ -351,10 +355,8 @@ class Conversation(Widget, can_focus=True):
             if (spare := spare - self._card(entry).height) <= 0:
                 return
         for entry in self.feed.entries[::-1]:
-            folded = self._card(entry)
-            self._cards[entry.seq] = roomy = replace(folded, spare_lines=spare)
-            if (spare := spare - (roomy.height - folded.height)) <= 0:
-                return
+            if spare > 0 and (folded := self._card(entry)).is_folded:
+                spare -= self._use(replace(folded, spare_lines=spare)).height - folded.height
 
     def _is_first_new(self, entry: Entry) -> bool:
         new_after, feed = self._team.snapshot.new_after, self.feed
@@ -387,21 +389,37 @@ class Conversation(Widget, can_focus=True):
         return rows
 
     def _card(self, entry: Entry) -> Card:
-        if entry.seq not in self._cards:
-            self._cards[entry.seq] = Card(
-                entry,
-                self._team.snapshot,
-                self.size.width,
-                self._looks,
-                self.app.console,
-                self._bodies,
-                chosen=self.has_focus and entry.seq == self._chosen,
-                unfolded=(entry.seq in self._unfolded) != self.is_reading,
-                as_source=entry.seq in self._as_source,
-                shows_all_receipts=entry.seq in self._with_all_receipts,
-                is_first_new=self._is_first_new(entry),
-            )
-        return self._cards[entry.seq]
+        if (seq := entry.seq) in self._cards:
+            return self._cards[seq]
+        team, width, as_source = self._team.snapshot, self.size.width, seq in self._as_source
+        unfolded = (seq in self._unfolded) != self.is_reading
+        view = view_of(entry.message, body_width(width), whole=unfolded, source=as_source)
+        card = Card(
+            entry,
+            self._bodies.get(view),
+            receipts_of(entry, team),
+            withholdable(entry, team),
+            team.channel,
+            list(team.agents),
+            width,
+            self._looks,
+            self.app.console,
+            chosen=self.has_focus and seq == self._chosen,
+            unfolded=unfolded,
+            as_source=as_source,
+            shows_all_receipts=seq in self._with_all_receipts,
+            is_first_new=self._is_first_new(entry),
+            today=times.now().date(),
+        )
+        return self._use(card)
+
+    def _use(self, card: Card) -> Card:
+        """Laying a card out is slow, and most are as they were at the last redraw."""
+        key = card.entry.seq, card.spare_lines
+        earlier = self._laid_out_before.get(key)
+        card = earlier if earlier and earlier == card else card
+        self._cards[card.entry.seq] = self._laid_out[key] = card
+        return card
 
     def _look(self, name: str) -> Style:
         return self.get_component_rich_style(f"conversation--{name}", partial=True)
