@@ -68,7 +68,12 @@ class Phone:
         return page, page.evaluate("window.live")[0], sum(sizes)
 
 
+def verdict(target, is_met):
+    print(f"Target, {target}: {'met' if is_met else 'MISSED'}")
+
+
 def measure_loads(phone):
+    found = {}
     print("| Page | First load | Median | Slowest of the rest | Weight |\n|---|---|---|---|---|")
     for title, path in PAGES.items():
         times, weights = [], []
@@ -80,6 +85,9 @@ def measure_loads(phone):
         figures = (times[0], statistics.median(times), max(times[1:]))
         shown = " | ".join(f"{one:.0f} ms" for one in figures)
         print(f"| {title} | {shown} | {max(weights) / 1000:.0f} KB |")
+        found[path] = statistics.median(times), max(weights)
+    verdict("the first page usable in 500 ms", found["/"][0] < 500)
+    verdict("the first page under 150 KB", found["/"][1] < 150_000)
 
 
 def measure_delay(phone, mail, title):
@@ -97,6 +105,7 @@ def measure_delay(phone, mail, title):
     print(
         f"From the start of a send until {title} shows it: {median:.0f} ms, at most {slowest:.0f}"
     )
+    verdict("within 200 ms", median < 200)
 
 
 def measure_idle(phone, console, paths):
@@ -112,6 +121,7 @@ def measure_idle(phone, console, paths):
     print(f"Idle with {len(pages)} pages open: host {host:.2f}% of a core, console {server:.2f}%")
     for page in pages:
         page.close()
+    return host
 
 
 def run(browser, home, size):
@@ -132,8 +142,10 @@ def run(browser, home, size):
         for title in ("Needs you", "Conversation"):
             measure_delay(phone, mail, title)
         time.sleep(IDLE_SECONDS)  # After sends, the store looks through its folder once more.
-        measure_idle(phone, console, ["/", "/conversation/c", "/agents/c/one"])
-        measure_idle(phone, console, [])
+        watched = measure_idle(phone, console, ["/", "/conversation/c", "/agents/c/one"])
+        alone = measure_idle(phone, console, [])
+    # CPU time is counted in ticks of 10 ms, and two runs differ by a few of them.
+    verdict("open pages add under 0.1% of a core to the host", watched - alone < 0.1)
 
 
 def main():

@@ -25,26 +25,30 @@ function stored(key, value) {
 
 // ---- What the server leaves to the browser: local times, and a screen's colours.
 
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
-const dated = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+// A formatter takes tens of milliseconds to make, so a page makes only those that it uses.
+function lazy(make) {
+  let made;
+  return (...values) => (made ??= make()).format(...values);
+}
+
+const relative = lazy(() => new Intl.RelativeTimeFormat("en", { style: "short" }));
+const clock = lazy(() => new Intl.DateTimeFormat([], { timeStyle: "short" }));
+const dated = lazy(() => new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" }));
 
 function timeText(when, style) {
   if (style !== "ago") {
-    return (when.toDateString() === new Date().toDateString() ? clock : dated).format(when);
+    return (when.toDateString() === new Date().toDateString() ? clock : dated)(when);
   }
   const minutes = (when - Date.now()) / 60000;
   if (Math.abs(minutes) < 1) return "just now";
-  if (Math.abs(minutes) < 90) return relative.format(Math.round(minutes), "minute");
-  if (Math.abs(minutes) < 2880) return relative.format(Math.round(minutes / 60), "hour");
-  return relative.format(Math.round(minutes / 1440), "day");
+  if (Math.abs(minutes) < 90) return relative(Math.round(minutes), "minute");
+  if (Math.abs(minutes) < 2880) return relative(Math.round(minutes / 60), "hour");
+  return relative(Math.round(minutes / 1440), "day");
 }
 
 function finish(root) {
   for (const time of all(root, "time")) {
-    const when = new Date(time.dateTime);
-    time.textContent = timeText(when, time.dataset.style);
-    time.title = dated.format(when);
+    time.textContent = timeText(new Date(time.dateTime), time.dataset.style);
   }
   for (const { style, dataset } of all(root, "[data-fg], [data-bg]")) {
     style.color = dataset.fg ?? "";
@@ -379,6 +383,10 @@ main.addEventListener("input", ({ target }) => {
   if (!target.form?.dataset.draft) return;
   saveDraft(target.form);
   showFiles(target.form);
+});
+
+main.addEventListener("mouseover", ({ target }) => {
+  if (target.matches("time")) target.title = dated(new Date(target.dateTime));
 });
 
 main.addEventListener("keydown", (event) => {
