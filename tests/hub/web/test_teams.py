@@ -17,7 +17,7 @@ from tests.support.repository import git
 from tests.support.teams import shows, status
 from tests.support.waiting import wait_for
 
-SCREENS = Path(__file__).parents[2] / "harness/screens"
+FIXTURES = Path(__file__).parents[2] / "real_harnesses/fixtures"
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_a_stopped_teams_task_is_merged_only_with_the_content_that_was_seen(home
     ],
 )
 def test_a_real_permission_dialogs_choices_are_found(harness, count, first):
-    screens = json.loads((SCREENS / f"{harness}-80.json").read_text())["screens"]
+    screens = json.loads((FIXTURES / harness / "screens/80.json").read_text())["screens"]
     rows = ["1. A step of a plan", "2. Another", *screens["permission dialog"]["rows"]]
     choices = choices_in(rows)
     assert [one.key for one in choices] == list("1234"[:count])
@@ -112,5 +112,5 @@ def test_a_real_permission_dialogs_choices_are_found(harness, count, first):
 
 
 def test_a_numbered_list_above_a_dialog_is_not_taken_for_its_choices():
-    screens = json.loads((SCREENS / "opencode-80.json").read_text())["screens"]
+    screens = json.loads((FIXTURES / "opencode/screens/80.json").read_text())["screens"]
     assert choices_in(["1. Yes", "2. No", *screens["permission dialog"]["rows"]]) == []
