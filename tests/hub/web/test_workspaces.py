@@ -1,7 +1,9 @@
 import re
+from datetime import UTC, datetime
 
 from panepal.hub.web.pages import ROUTES
 from panepal.mail.service import workspaces
+from tests.mail.talk import shown
 from tests.support.channel import Channel
 from tests.support.command import panepal
 
@@ -41,3 +43,30 @@ def test_removing_a_workspace_ends_its_logins_for_good(console, person):
     assert guest.get("/").status_code == 401
     assert person.act("/workspaces/add", name="south", quota="none").status_code == 200
     assert guest.get("/").status_code == 401
+
+
+def test_a_login_deletes_a_message_and_old_mail_of_its_own_workspace_only(console, person, shop):
+    theirs = Channel(workspaces.add(console.home, "east").home, shop.name)
+    for channel in (shop, theirs):
+        old = channel.send("nora", "Old", to="human", sent_at=datetime(2020, 1, 1, tzinfo=UTC))
+        channel.mark_read("human", [old.message.id])
+    secret = theirs.send("nora", "A secret", to="human").message.id
+    theirs.send("nora", "Unread", to="human")
+    guest, path = console.log_in(theirs.store.home), f"/conversation/{shop.name}"
+    assert f"{path}/delete" in guest.get(f"{path}/{secret}").text
+    assert person.act(f"{path}/delete", id=secret).status_code == 404
+    assert guest.act(f"{path}/delete", id=secret).json()["notice"] == "Deleted."
+    assert guest.act("/workspaces/prune", days="soon").status_code == 400
+    assert "Deleted 1 message" in guest.act("/workspaces/prune", days="0").json()["notice"]
+    assert (shown(theirs), shown(shop)) == (["Unread"], ["Old"])
+
+
+def test_the_composer_offers_a_connected_workspaces_public_agents(console, person, shop):
+    west = workspaces.add(console.home, "west")
+    Channel(west.home, "lab").join("cy", public=True)
+    Channel(west.home, "lab").join("dan")
+    person.act("/workspaces/connect", code=workspaces.invite(west))
+    offered = re.findall(
+        r'<option value="(west:.*?)"', person.get(f"/conversation/{shop.name}").text
+    )
+    assert offered == ["west:lab/cy"]

@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
         if args.web:
             remember_console_url(home, url)
             options = Options(url, args.control, True, environ_for_host())
-            hub = Hub(home, site, limits, partial(Console, home, options))
+            hub = Hub(home, site, limits, partial(Console, home, options), has_console=True)
         else:
             hub = Hub(home, site, limits, lambda _: NoConsole(url))
         serve(hub, listener, args.cert, args.key, announce)

@@ -17,7 +17,5 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(vars(deleted))
     warn(f"Deleted {deleted.id}. Whoever has read it still knows it, so change any secret in it.")
-    for name in deleted.kept_attachments:
-        warn(f"The attachment {name} stays, as another message has the same file. Delete that too.")
-    if deleted.other_workspace:
-        warn(f"The workspace {deleted.other_workspace!r} has its own copy. Ask them to delete it.")
+    for sentence in deleted.remains:
+        warn(sentence)

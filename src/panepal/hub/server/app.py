@@ -57,6 +57,8 @@ class Hub:
         site: Site,
         limits: Limits,
         make_console: Callable[[Waits], ASGIApp] | None = None,
+        *,
+        has_console: bool = False,
     ) -> None:
         """The console, if there is one, gets every path that is not one of the hub's own."""
         self._home, self._site, self._limits = home, site, limits
@@ -70,7 +72,7 @@ class Hub:
         a2a = a2a_routes.A2aRoutes(home)
         self._has_a2a = a2a.is_installed
         self._capabilities = capabilities.describe(
-            limits, has_a2a=a2a.is_installed, has_console=make_console is not None
+            limits, has_a2a=a2a.is_installed, has_console=has_console
         )
         routes = [
             # Routes are tried in order, and this one gets the most requests.

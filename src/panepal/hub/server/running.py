@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from panepal.errors import BadInput
+from panepal.hub.server.http_protocol import HttpProtocol
 from panepal.hub.web.app import ConsoleServer
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def serve(
         ssl_certfile=cert,
         ssl_keyfile=key,
         lifespan="off",
+        http=HttpProtocol,
         ws="none",
         log_config=None,
         access_log=False,  # It would show a token that someone has put in a URL.

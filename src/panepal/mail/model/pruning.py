@@ -31,3 +31,19 @@ class Deleted:
     """The names of those that another message has too."""
     other_workspace: str | None = None
     """The workspace that has a copy of its own."""
+
+    @property
+    def remains(self) -> list[str]:
+        """A sentence for each thing that could not be removed."""
+        other = self.other_workspace
+        return [
+            *(
+                f"The attachment {name} stays, as another message has the same file."
+                for name in self.kept_attachments
+            ),
+            *(
+                [f"The workspace {other!r} has its own copy. Ask them to delete it."]
+                if other
+                else []
+            ),
+        ]

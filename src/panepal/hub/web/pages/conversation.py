@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
@@ -10,14 +11,17 @@ from urllib.parse import quote
 from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
-from panepal.api.mail import browsing, directory, history, mailbox, moderation
+from panepal.api.mail import browsing, directory, history, mailbox, moderation, upkeep
 from panepal.api.mail.connection import Connection
+from panepal.api.mail.local import LocalConnection
 from panepal.api.team import talk
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
+from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import Entry, MailFilter, SendOptions, Upload
 from panepal.mail.service.exporting.markdown import LONGEST_PARSED
+from panepal.mail.store import workspaces
 from panepal.names import HUMAN
 
 PAGE_SIZE = 30
@@ -49,6 +53,10 @@ async def page(visit: Visit, channel: str) -> View:
         return _talk(mail) | {"entries": shortened(shown), "has_earlier": len(found) > len(shown)}
 
     values = await asyncio.to_thread(read)
+    # Finding them reads every channel, so an open page does not do it again.
+    values["members"] += await visit.once(
+        "public", partial(asyncio.to_thread, _public_agents, mail)
+    )
     values.update(only=only, before=before)
     pinned = {"start": values["entries"][0].seq if values["entries"] else 0}
     return View("conversation.html", f"Conversation · {channel}", values, (channel,), pinned=pinned)
@@ -69,6 +77,15 @@ def _talk(mail: Connection) -> dict[str, Any]:
         "pause": overview.pause,
         "members": [name for name in directory.members(mail) if name != HUMAN],
     }
+
+
+def _public_agents(mail: Connection) -> list[str]:
+    """Those of the connected workspaces."""
+    if not (
+        isinstance(mail, LocalConnection) and workspaces.of_home(mail.store.home).record.connected
+    ):
+        return []
+    return [one.address for one in directory.agents(mail) if is_foreign(one.address)]
 
 
 def shortened(entries: Sequence[Entry]) -> list[Entry]:
@@ -161,6 +178,11 @@ async def mark_read(visit: Visit, channel: str) -> Done:
     return Done(visit.link("conversation", channel))
 
 
+async def delete(visit: Visit, channel: str) -> Done:
+    deleted = await asyncio.to_thread(upkeep.delete, visit.home.mail(channel), visit.field("id"))
+    return Done(visit.link("conversation", channel), " ".join(("Deleted.", *deleted.remains)))
+
+
 async def pause(visit: Visit, channel: str) -> Done:
     if channel in visit.home.teams:
         await visit.home.ask(channel, talk.pause)
@@ -186,6 +208,7 @@ ROUTES = [
     Route("GET", "/conversation/{channel}/{id}/attachments/{place}", attachment),
     Route("POST", "/conversation/{channel}/send", send),
     Route("POST", "/conversation/{channel}/read", mark_read),
+    Route("POST", "/conversation/{channel}/delete", delete),
     Route("POST", "/conversation/{channel}/pause", pause),
     Route("POST", "/conversation/{channel}/unpause", unpause),
 ]

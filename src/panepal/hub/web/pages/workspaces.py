@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any
 
 from panepal.errors import NotAllowed
-from panepal.hub.web.visit import Done, Route, View, Visit
+from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.sizes import parse_size, show_size
+from panepal.mail.service import pruning
 from panepal.mail.service import workspaces as managing
 from panepal.mail.store import quota, workspaces
 from panepal.mail.store.workspaces import Workspace
 from panepal.names import DEFAULT_WORKSPACE
+
+_MOST_DAYS = 36_500
 
 
 async def page(visit: Visit) -> View:
@@ -48,6 +51,16 @@ async def connect(visit: Visit) -> Done:
 async def disconnect(visit: Visit) -> Done:
     await asyncio.to_thread(managing.disconnect, _own(visit), visit.field("name"))
     return _done(visit, "Disconnected. The open requests between the two are cancelled.")
+
+
+async def prune(visit: Visit) -> Done:
+    """Someone with only a login has no other way to make room under a quota."""
+    days = min(number(visit.field("days"), "days"), _MOST_DAYS)
+    count, errors = await asyncio.to_thread(pruning.delete_old_mail, visit.home.path, days)
+    if errors:
+        raise errors[0]
+    used = await asyncio.to_thread(quota.measure, visit.home.path)
+    return _done(visit, f"Deleted {count} message(s). This workspace now uses {show_size(used)}.")
 
 
 async def add(visit: Visit) -> Done:
@@ -94,6 +107,7 @@ ROUTES = [
     Route("POST", "/workspaces/invite", invite),
     Route("POST", "/workspaces/connect", connect),
     Route("POST", "/workspaces/disconnect", disconnect),
+    Route("POST", "/workspaces/prune", prune),
     Route("POST", "/workspaces/add", add),
     Route("POST", "/workspaces/quota", set_quota),
     Route("POST", "/workspaces/remove", remove),
