@@ -206,3 +206,14 @@ def test_many_tabs_in_the_background_do_not_use_up_the_browsers_connections(brow
         person.page.evaluate(hide)
         mail.send("ada", "Still there?", to="human")
         expect(person.page).to_have_title("(1) Needs you · panepal")
+
+
+def test_a_deleted_message_leaves_the_open_page(mail, person):
+    asked = mail.send("ada", "Which password?", to="human").message
+    pasted = mail.send("human", "It is hunter2", in_reply_to=asked.id).message
+    for gone, left in ((pasted, "Which password?"), (asked, "has been deleted")):
+        person.open(f"/conversation/{mail.name}/{asked.id}")
+        person.press("Delete", person.card(gone.body))
+        expect(person.card(gone.body)).to_have_count(0)
+        person.sees(left)
+    assert mail.page(9) == []

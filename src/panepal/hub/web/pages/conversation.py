@@ -120,7 +120,13 @@ async def thread(visit: Visit, channel: str, id: str) -> View:
         has_earlier = len(found) > len(shown)
         return _talk(mail) | {"entries": entries, "chosen": whole, "has_earlier": has_earlier}
 
-    return View("thread.html", f"Thread · {channel}", await asyncio.to_thread(read), (channel,))
+    try:
+        return View("thread.html", f"Thread · {channel}", await asyncio.to_thread(read), (channel,))
+    except NotFound:
+        if not visit.is_stream:
+            raise
+    # An error would leave the message's text on the open page.
+    return View("message_gone.html", "", {"channel": channel}, (channel,))
 
 
 async def attachment(visit: Visit, channel: str, id: str, place: str) -> Response:
