@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import TAX, add_hook, commit, git, state_of
+from tests.support.teams import running
 from tests.support.waiting import wait_for
 
 FIXED = TAX.replace("line 5\n", "fixed\n")
@@ -112,6 +113,37 @@ def test_a_kill_in_the_middle_of_a_merge_loses_nothing(shop, hook):
     assert list(shop.home.glob("worktrees/shop/*")) == []
 
 
+def test_the_next_host_waits_for_the_git_of_a_killed_one(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
+    sign, go_on = shop.home / "in-hook", shop.home / "go-on"
+    os.mkfifo(go_on)
+    in_checkout = f'[ "$1 $PWD" = "prepared {shop.folder}" ] && grep -q heads/main || exit 0'
+    add_hook(shop.folder, "reference-transaction", f"{in_checkout}\ntouch {sign}; cat {go_on}")
+    host = shop.ada.team["host_pid"]
+    with subprocess.Popen([PANEPAL, "merge", id], stderr=subprocess.DEVNULL):
+        wait_for(sign.exists, "the hook")
+        os.kill(host, signal.SIGKILL)
+    with subprocess.Popen([PANEPAL, "tasks", "--json"], stdout=subprocess.PIPE) as listing:
+        # `ls` shows a question mark for a host that has kept it waiting for two seconds.
+        wait_for(lambda: panepal("ls").stdout.endswith("?\n"), "the next host to wait")
+        go_on.write_text("")
+        assert json.load(listing.stdout)[0]["state"] == "merged"
+    assert (shop.folder / "tax.py").read_text() == FIXED and git(shop.folder, "status", "-s") == ""
+
+
+def test_the_next_host_ends_the_check_of_a_killed_one(shop):
+    pid_file = shop.home / "check"
+    shop.configure(check=f"echo $$ > {pid_file}.new; mv {pid_file}.new {pid_file}; exec sleep 600")
+    shop.assign("ada", "Fix", "--worktree", "--trust")
+    shop.work(shop.ada, {"tax.py": FIXED})
+    wait_for(pid_file.exists, "the check")
+    check = psutil.Process(int(pid_file.read_text()))
+    os.kill(shop.ada.team["host_pid"], signal.SIGKILL)
+    assert running([check])
+    panepal("resume", "--detach")
+    assert not running([check])
+
+
 def test_discard_asks_first_and_prints_how_to_get_the_work_back(shop):
     id = shop.assign("ada", "Fix", "--worktree")
     shop.ada.next("started")
@@ -152,7 +184,7 @@ def test_pr_pushes_the_branch_and_calls_gh_once(shop, tmp_path):
     env = {"PATH": f"{gh.parent}:{os.environ['PATH']}"}
     assert "origin" in shop.refused("merge", id, "--pr", status=1, env=env)
     git(tmp_path, "init", "-q", "--bare", "remote")
-    git(shop.folder, "remote", "add", "origin", str(tmp_path / "remote"))
+    git(shop.folder, "remote", "add", "origin", "../remote")
     for _ in range(2):
         assert panepal("merge", id, "--pr", env=env).stdout == "https://example.com/pull/1\n"
     branch = shop.wait(id, state="done")["branch"]

@@ -20,12 +20,15 @@ _BYTES_KEPT = 4000
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
+def new_check_mark(address: TeamAddress, agent: str | None) -> str:
+    """A check runs the agent's code, so it has the agent's rights, and not the person's."""
+    return new_mark(PaneOwner("agent", address.channel, agent or "check"))
+
+
 async def run_check(
-    command: str, folder: Path, address: TeamAddress, agent: str | None, environ: Mapping[str, str]
+    command: str, folder: Path, address: TeamAddress, mark: str, environ: Mapping[str, str]
 ) -> tuple[bool, str]:
     """Returns whether it passed, and the end of its output."""
-    # It runs the agent's code, so it has the agent's rights in the team, and not the person's.
-    mark = new_mark(PaneOwner("agent", address.channel, agent or "check"))
     env = {**environ, PANE_MARK: mark, "PANEPAL_HOME": str(address.home), "PWD": str(folder)}
     try:
         with tempfile.TemporaryFile() as output:

@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 from panepal.errors import BadInput
-from panepal.host.tasks.check import run_check
+from panepal.host.tasks.check import new_check_mark, run_check
 from panepal.host.tasks.record import Verdict
 from panepal.host.tasks.task import Task
 from panepal.names import PANEPAL
@@ -38,11 +38,11 @@ async def check(board: "TaskBoard", task: Task) -> Verdict:
     team.changed()
     try:
         folder = task.git(board.environ).folder
-        passed, output = await run_check(
-            command, folder, team.address, task.record.agent, board.environ
-        )
+        task.record.check_mark = mark = new_check_mark(team.address, task.record.agent)
+        await board.save()
+        passed, output = await run_check(command, folder, team.address, mark, board.environ)
     finally:
-        task.doing, task.is_checking = None, False
+        task.doing, task.is_checking, task.record.check_mark = None, False, None
         team.changed()
     task.record.check = Verdict(change.tree, passed, command, output)
     if passed and task.is_answered:

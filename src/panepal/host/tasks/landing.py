@@ -13,6 +13,7 @@ from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git import changes, merging, worktrees
 from panepal.git.changes import Change
 from panepal.git.command import Git
+from panepal.host.tasks import leftovers
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import Ending, TaskRecord
 from panepal.host.tasks.task import Task
@@ -33,6 +34,7 @@ async def merge(
     record = task.record
     async with _alone_with(board, task, "it is being merged"):
         work, branch, target = _branch_of(board, task, environ)
+        work = work.with_variables(**{leftovers.MERGE_MARK: record.id})
         _check_no_other_task(board, task)
         await _commit_rest(board, task, work, message, seen_tree)
         record.merging = ""
@@ -70,7 +72,9 @@ async def propose(
     async with _alone_with(board, task, "it is being pushed"):
         work, branch, target = _branch_of(board, task, environ)
         await _commit_rest(board, task, work, message, None)
-        await asyncio.to_thread(merging.push, work, branch, target)
+        # A remote may be named by a path that is relative to the project.
+        project = work.at(Path(board.team.record.project))
+        await asyncio.to_thread(merging.push, project, branch, target)
         if record.pull_request is None:
             title, _, body = (message or _message(task)).partition("\n")
             record.pull_request = await asyncio.to_thread(
@@ -153,10 +157,13 @@ async def cancel(board: TaskBoard, task: Task) -> tuple[str, ...]:
 
 
 async def recover(board: TaskBoard) -> None:
-    """Finish or undo each merge that the end of a host cut short."""
+    """Finish or undo each merge that the end of a host cut short, and end its checks."""
+    for task in [task for task in board.tasks if task.record.check_mark]:
+        await asyncio.to_thread(leftovers.end_check, task.record, board.team.address.home)
     for task in [task for task in board.tasks if task.record.merging is not None]:
         record = task.record
         project = Git(Path(board.team.record.project), board.environ)
+        await asyncio.to_thread(leftovers.wait_for_git, record)
         with suppress(PanepalError):
             target, commit = record.target or "", record.merging or ""
             if await asyncio.to_thread(merging.contains, project, target, commit):

@@ -50,10 +50,12 @@ def check_may_start_worker(board: "TaskBoard", spec: AgentSpec, settings: Settin
         raise NotAllowed(
             f"A lead cannot start {harness.name!r}. Name a harness with permission prompts."
         )
+    # A cancelled task counts while its worker runs, or cancelling would be a way round the limit.
     at_work = [
         task
         for task in board.tasks
-        if task.record.is_worker and not (task.record.ending or task.is_answered)
+        if (record := task.record).is_worker and not task.is_answered
+        if not record.ending or (record.ending == "cancelled" and record.agent in board.team.agents)
     ]
     if len(at_work) >= settings.tasks.workers:
         raise NotAllowed(

@@ -91,6 +91,8 @@ class TaskRecord:
     merging: str | None = None
     """While a merge is under way: the commit that is to land, or at first an empty text."""
     pull_request: str | None = None
+    check_mark: str | None = None
+    """Identifies the processes of a check that is running, should a host die and leave them."""
 
     @property
     def title(self) -> str:

@@ -19,7 +19,18 @@ _PACKAGE = Path(panepal.__file__).parent
 # A wheel carries the docs inside the package; a checkout has them at its top level.
 _DOCS = _PACKAGE / "docs" if (_PACKAGE / "docs").is_dir() else _PACKAGE.parents[1] / "docs"
 _PICTURES = {".png": "image/png", ".svg": "image/svg+xml"}
-_FIRST = ("web", "window", "tasks", "turns", "mail", "hub", "configuration", "harnesses")
+_FIRST = (
+    "first-day",
+    "web",
+    "window",
+    "tasks",
+    "projects",
+    "turns",
+    "mail",
+    "hub",
+    "configuration",
+    "harnesses",
+)
 _markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
