@@ -193,12 +193,12 @@ async def test_a_lead_starts_a_limited_number_of_workers_and_hears_of_each(shop)
         (listed,) = (await lead.call_tool("list_tasks")).structured_content["tasks"]
         assert (listed["state"], listed["added"]) == ("done", 1)
 
-        second = await assign("bob")
+        await assign("bob")
         shop.bob.next("started")
         psutil.Process(shop.bob.status["pid"]).kill()
         wait_for(
             lambda: any("is blocked" in body for body in unread(shop.mail, "ada")),
             "the lead to be told",
         )
-        panepal("cancel", second["id"])
-        assert "which is the limit" in await assign("cy=bob")
+        panepal("cancel", (await assign("cy=bob"))["id"])
+        assert "which is the limit" in await assign("di=bob")

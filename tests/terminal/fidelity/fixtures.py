@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "fixtures"
-HARNESSES = ("claude", "codex", "gemini", "opencode", "vibe")
 TOOLS = ("vim", "less", "htop")
+HARNESSES = tuple(
+    sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.recording.*")} - {*TOOLS})
+)
 VERSION = 1
 
 

@@ -38,13 +38,6 @@ _ANSWER = "\\n".join(
         "\\nThe answer is &#52;2, and that is **the** end.",
     ]
 )
-_READY = {
-    "claude": "❯",
-    "codex": "›",
-    "gemini": "Type your message",
-    "opencode": "Ask anything",
-    "vibe": "scripted",
-}
 
 
 class Session:
@@ -145,7 +138,7 @@ def _harness(name, home, project):
     with ModelServer(Script()) as model:
         argv, env = offline(name, home, project, model.url)
         with _running(argv, env, project) as harness:
-            harness.pause(_READY[name], seconds=10)
+            harness.pause(seconds=30)
             harness.type("say Hello from the script")
             harness.pause()
             harness.press("Enter")
@@ -165,7 +158,7 @@ def record(name):
         home = Path(folder).resolve()
         project = home / "project"
         project.mkdir()
-        if name in fixtures.HARNESSES:
+        if name not in fixtures.TOOLS:
             session = _harness(name, home, project)
         else:
             (project / "steps.py").write_text(_SOURCE)
