@@ -6,6 +6,7 @@ import pytest
 from panepal.errors import BadInput
 from panepal.harness import broken_harness_files, find_harness, load_harness_file, load_harnesses
 from panepal.harness.file import BUILTIN
+from tests.real_harnesses import results
 
 
 @pytest.fixture
@@ -127,3 +128,8 @@ def test_every_built_in_expression_is_valid(home, write):
 def test_a_wrong_rule_for_turns_is_named(write, rule, complaint):
     with pytest.raises(BadInput, match=complaint):
         load_harness_file(write("mine.toml", f'command = ["cat"]\n[[turns.hooks]]\n{rule}'))
+
+
+def test_the_manuals_tables_are_those_of_the_suites_results():
+    page = results.PAGE.read_text()
+    assert results.with_tables(page) == page, "Run `make harness-table`."

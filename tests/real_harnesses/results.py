@@ -9,7 +9,7 @@ from tests.real_harnesses.fixture import all_fixtures
 from tests.real_harnesses.install import pin_of
 
 PAGE = Path(__file__).parents[2] / "docs/harnesses.md"
-FAILS = "**fails**"
+FAILS, NOT_RUN = "**fails**", "–"
 TABLES = (
     (
         "Safe wakes",
@@ -62,9 +62,8 @@ def tables():
         rows = [["Harness", *["Version"] * (not number), *columns]]
         rows.append(["---"] * len(rows[0]))
         for name, fixture in all_fixtures().items():
-            assert load(name), f"Run `make test-harnesses ONLY={name}` first."
             version = [fixture.harness.tested_version] * (not number)
-            rows.append([f"`{name}`", *version, *(load(name).get(one, "no") for one in columns)])
+            rows.append([f"`{name}`", *version, *(load(name).get(one, NOT_RUN) for one in columns)])
         blocks.append("".join(f"| {' | '.join(row)} |\n" for row in rows))
     return "\n" + "\n".join(blocks) + "\n"
 

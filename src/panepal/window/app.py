@@ -112,14 +112,15 @@ class Window(HostedApp[Control], inherit_bindings=False):
         yield self.menu
 
     def on_mount(self) -> None:
-        may_interrupt = not (self._destination or self.stage.solo)
-        self.actions.coming_back.greet(may_interrupt=may_interrupt)
         self.services.team.listen(self.presenter)
         self.services.others.open()
         self.screen_change_signal.subscribe(self, lambda _: self.services.updates.now())
         self.services.updates.now()
         if self._destination:
             self.actions.going.arrive(self._destination)
+
+    def on_ready(self) -> None:
+        self.actions.coming_back.greet(may_interrupt=not (self._destination or self.stage.solo))
 
     def on_unmount(self) -> None:
         self.close_parts()

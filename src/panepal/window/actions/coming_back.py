@@ -17,15 +17,15 @@ _LONGER_ABSENCE = 10 * 60
 class ComingBack:
     def __init__(self, services: Services, focus: KeyFocus) -> None:
         self._services, self._focus = services, focus
+        team = services.team.summary  # This window does not count as a look yet.
+        away = time.time() - (team.looked_at or time.time())
+        self._was_away = bool(team.agents) and not team.is_looked_at and away >= _LONGER_ABSENCE
 
     def show_recap(self) -> None:
         self._services.dialogs.await_and_open(self._read(), RecapDialog)
 
     def greet(self, *, may_interrupt: bool) -> None:
-        """Call this before the new window counts as a look."""
-        team = self._services.team.summary
-        if team.is_looked_at or time.time() - (team.looked_at or time.time()) < _LONGER_ABSENCE:
-            return
+        """Call this once the window has had what was typed ahead."""
 
         async def greet() -> None:
             recap = await self._read()
@@ -33,7 +33,7 @@ class ComingBack:
                 if recap.sections and self._services.team.is_live:
                     self._offer(recap, may_interrupt)
 
-        if team.agents:
+        if self._was_away:
             self._services.tasks.start(greet())
 
     def _offer(self, recap: Recap, may_interrupt: bool) -> None:
