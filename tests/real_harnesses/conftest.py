@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.hub.rig import RunningHub
-from tests.real_harnesses.fixture import FOLDER, all_fixtures
+from tests.real_harnesses.fixture import FOLDER, Fixture, all_fixtures
 from tests.real_harnesses.model_server import ModelServer
 from tests.real_harnesses.offline import isolate
 from tests.real_harnesses.results import FAILS
@@ -30,7 +30,8 @@ def pytest_generate_tests(metafunc):
 
 
 def harnesses_of(item):
-    if harness := getattr(item, "callspec", None) and item.callspec.params.get("harness"):
+    harness = item.callspec.params.get("harness") if hasattr(item, "callspec") else None
+    if isinstance(harness, Fixture):
         return [harness.name]
     return [item.path.parent.name] if item.path.parent.parent == FOLDER else []
 
