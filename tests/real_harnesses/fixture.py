@@ -25,6 +25,8 @@ class Fixture:
     package: str
     registry = "npm"
     needs_new_node = False
+    helper_programs = ()
+    """Patterns for programs in its package that come without the right to run."""
     older_version = None
     """A version whose screens are recorded too."""
     is_whole_in_ci = False
@@ -54,6 +56,8 @@ class Fixture:
     long_message_fillers = ("abcdefg",)
     may_wake_too_early = False
     """Whether it can list our tools a moment before it offers them to the model."""
+    searches_for_our_tools = False
+    """Whether the first use of our tools in a conversation takes one more request, to load them."""
     tells_when_a_limit_lifts = False
     gives_tokens = True
 
@@ -135,6 +139,9 @@ class Fixture:
 
     def side_answer(self, path):
         """The JSON answer to a request that is not for the next reply, or None if it is."""
+
+    def side_reply(self, request):
+        """The reply to a request that offers tools but is no step of a turn, or None if it is."""
 
     def usage_limit(self, seconds):
         """The 429 with which its maker says that a limit lifts after this long."""

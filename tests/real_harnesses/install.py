@@ -30,6 +30,7 @@ class Pin:
     version: str
     program: str | None = None
     needs_new_node: bool = False
+    helper_programs: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -58,7 +59,8 @@ def pin_of(name: str) -> Pin:
     fixture = all_fixtures()[name]
     harness, versions = fixture.harness, json.loads(os.environ.get(VERSIONS_VARIABLE, "{}"))
     version, program = versions.get(name, harness.tested_version), harness.command[0]
-    return Pin(name, fixture.registry, fixture.package, version, program, fixture.needs_new_node)
+    needs = fixture.needs_new_node, fixture.helper_programs
+    return Pin(name, fixture.registry, fixture.package, version, program, *needs)
 
 
 def newest_version(pin: Pin) -> str:
@@ -109,6 +111,9 @@ def install(pin: Pin) -> None:
     }
     try:
         installers[pin.registry](pin)
+        for pattern in pin.helper_programs:
+            for path in pin.folder.glob(pattern):
+                path.chmod(0o755)
         if pin.program and not os.access(pin.bin / pin.program, os.X_OK):
             raise CannotInstall(f"{pin.package} left no program named {pin.program}")
     except CannotInstall as error:

@@ -23,7 +23,17 @@ class Request:
 
     @property
     def results(self):
-        return [turn.text for turn in self.turns if turn.role == "result"]
+        return [turn.text for turn in self.without_searches if turn.role == "result"]
+
+    @property
+    def without_searches(self):
+        """The turns, but for each call that only loads a tool, and its result."""
+        kept, is_search = [], False
+        for turn in self.turns:
+            if turn.role == "call":
+                is_search = self.harness.is_tool_search(turn.text)
+            kept += [] if is_search and turn.role in ("call", "result") else [turn]
+        return kept
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class ModelServer:
         # A request with no tools only asks for a title or a summary.
         if not request.tools:
             return Say("Scripted talk")
+        if reply := request.harness.side_reply(request):
+            return reply
         self.requests.append(request)
         return self.script(request)
 

@@ -10,11 +10,13 @@
 
 import json
 import re
+from itertools import pairwise
 from threading import Event
 
 from tests.real_harnesses.model_apis import Call, Request, Say
 
 _ATTACHED = re.compile(r"end your turn with the answer\.\n(.*?)\nEnd of the mail", re.S)
+_NOTICE = "panepal: mail from"
 _PROMPT = re.compile(r"panepal: mail from|take your time|create \S+$|call \w+ \w+$|^say .*", re.M)
 
 
@@ -29,13 +31,24 @@ def attached_mail(text):
     return [json.loads(line) for line in found[1].splitlines()] if found else []
 
 
+def with_mail_after_its_prompt(turns):
+    """Some harnesses put what a hook has attached before the prompt."""
+    turns = list(turns)
+    for at, (first, second) in enumerate(pairwise(tuple(turns))):
+        is_only_mail = attached_mail(first.text) and _NOTICE not in first.text
+        follows_prompt = at and _NOTICE in turns[at - 1].text
+        if first.role == second.role == "user" and is_only_mail and not follows_prompt:
+            turns[at : at + 2] = (second, first) if _NOTICE in second.text else (first, second)
+    return turns
+
+
 class Script:
     def __init__(self):
         self.release = Event()
 
     def __call__(self, request: Request) -> Call | Say:
         prompt, called, results, attached = "", "", [], []
-        for turn in request.turns:
+        for turn in with_mail_after_its_prompt(request.turns):
             if turn.role == "user" and (found := _PROMPT.findall(_ATTACHED.sub("", turn.text))):
                 prompt, results, attached = found[-1], [], []
             elif turn.role == "call":

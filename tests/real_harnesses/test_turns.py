@@ -63,7 +63,8 @@ def test_answers_come_from_the_pane_and_the_person_steers_a_turn(
 
     assert team.run("ask", name, "answer apple") == "The word is apple.\n"
     team.wait_turn(name, state="done", answer="The word is apple.")
-    assert len(requests) == 1 + fetches and "answer apple" in team.screen(name)
+    searches = fetches and harness.searches_for_our_tools
+    assert len(requests) == 1 + fetches + searches and "answer apple" in team.screen(name)
     assert team.messages(from_pane=True) == [(name, "The word is apple.")]
     team.wait(name, own_hook_ran.exists, "the user's own hook")
     record_property("Mail with its wake", "no, it is fetched" if fetches else "yes")
@@ -168,13 +169,14 @@ def test_the_time_at_which_a_limit_lifts_is_known(team, harness, name, model):
 
 
 @pytest.mark.shows("Interrupt")
-def test_with_hooks_off_mail_comes_by_the_tool_and_turns_by_the_screen(team, name, model):
+def test_with_hooks_off_mail_comes_by_the_tool_and_turns_by_the_screen(team, harness, name, model):
     team.run(name, "--detach", "--no-hooks")
     team.run("register", "--as", "bob")
     send(team, name, "send plain")
     team.wait_message(name, "plain")
     team.wait_turn(name, state="done", answer=None)
-    assert len(team.model.requests) == 3 and team.status(name)["usage"] is None
+    assert len(team.model.requests) == 3 + harness.searches_for_our_tools
+    assert team.status(name)["usage"] is None
     start_turn(team, name, "talk endlessly")
     team.run("interrupt", name)
     assert team.turn(name)["state"] == "interrupted"

@@ -4,7 +4,7 @@ import re
 from threading import Event
 
 from tests.real_harnesses.model_apis import Request, Say
-from tests.real_harnesses.script import mcp_call
+from tests.real_harnesses.script import mcp_call, with_mail_after_its_prompt
 
 _ORDER = re.compile(r'body\\*": ?\\*"(\w+) (\w+)')
 
@@ -29,7 +29,7 @@ class Worker:
         if self.refusal:
             return self.refusal
         order, steps, must_fetch = ("answer", "nothing"), 0, False
-        for turn in request.turns:
+        for turn in with_mail_after_its_prompt(request.without_searches):
             must_fetch |= turn.role == "user" and "panepal: mail from" in turn.text
             if found := _ORDER.findall(turn.text):
                 order = next((one for one in reversed(found) if one[0] != "Continue"), order)
