@@ -20,14 +20,22 @@ def update_checkout(checkout: Git, commit: str) -> None:
     done = checkout.attempt("merge", *_SAFELY, commit)
     if not done.returncode:
         return
-    # git stops where it is if it cannot write a file. Each of these was unchanged a moment ago.
-    if b"unable to" in done.stderr.lower() and checkout.commit_of("HEAD") == before:
-        for path in added:
-            with suppress(OSError):
-                (checkout.folder / path).unlink()
-        old = "".join(f"{path}\0" for path in changed.keys() - added)
-        checkout.attempt("checkout-index", "--force", "-z", "--stdin", input=old)
+    if checkout.commit_of("HEAD") == before:
+        if changed.keys() & checkout.paths("diff", "--cached", "--name-only", "--no-renames", "-z"):
+            # Only the branch could not be moved. This keeps whatever has been saved meanwhile.
+            checkout.attempt("read-tree", "-m", "-u", commit, before)
+        elif b"unable to" in done.stderr.lower():
+            _restore_files(checkout, set(changed), added)
     raise GitError(f"{checkout.folder} cannot be updated: {complaint(done)} Nothing was merged.")
+
+
+def _restore_files(checkout: Git, paths: set[str], added: set[str]) -> None:
+    """git stops where it is if it cannot write a file. Each of these was unchanged a moment ago."""
+    for path in added:
+        with suppress(OSError):
+            (checkout.folder / path).unlink()
+    old = "".join(f"{path}\0" for path in paths - added)
+    checkout.attempt("checkout-index", "--force", "-z", "--stdin", input=old)
 
 
 def _check_unchanged(checkout: Git, paths: set[str], added: set[str]) -> None:

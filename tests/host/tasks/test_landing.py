@@ -113,6 +113,28 @@ def test_a_kill_in_the_middle_of_a_merge_loses_nothing(shop, hook):
     assert list(shop.home.glob("worktrees/shop/*")) == []
 
 
+def test_a_branch_that_cannot_be_moved_leaves_the_checkout_as_it_was(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED, "new.py": "new\n"})
+    (shop.folder / "mine.py").write_text("mine\n")
+    git(shop.folder, "add", "mine.py")
+    (lock := shop.folder / ".git/refs/heads/main.lock").touch()
+    assert "Nothing was merged" in shop.refused("merge", id, status=1)
+    assert git(shop.folder, "status", "-s") == "A  mine.py"
+    lock.unlink()
+    panepal("merge", id)
+    assert (shop.folder / "tax.py").read_text() == FIXED
+
+
+def test_deleting_a_tasks_request_cancels_it_and_takes_its_text_away(shop):
+    id = shop.assign("ada", "The password is swordfish", "--worktree")
+    shop.ada.next("started")
+    panepal("stop")
+    panepal("delete", id)
+    panepal("resume", "--detach")
+    shop.wait(id, state="cancelled", title="(deleted)")
+    assert "swordfish" not in (shop.home / "teams/shop/tasks.json").read_text()
+
+
 def test_the_next_host_waits_for_the_git_of_a_killed_one(shop):
     id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
     sign, go_on = shop.home / "in-hook", shop.home / "go-on"

@@ -9,7 +9,7 @@ from panepal.api.mail.local import LocalConnection
 from panepal.mail.model.message import TASK_KEY
 from panepal.mail.model.types import RequestState, SendOptions
 from panepal.mail.service import drafts, sending
-from panepal.mail.store.queries import requests
+from panepal.mail.store.queries import deleted, requests
 
 
 @operation(Role.HOST)
@@ -30,3 +30,9 @@ def send_task(
 def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, RequestState]:
     """For requests with one addressee. Those that have been pruned are left out."""
     return mail.read(lambda ledger: requests.request_states(ledger, ids))
+
+
+@operation(Role.HOST)
+def deleted_ids(mail: LocalConnection) -> list[str]:
+    """The messages that have been deleted for good."""
+    return mail.read(deleted.ids)

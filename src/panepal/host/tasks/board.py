@@ -14,7 +14,8 @@ from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
 from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.tasks.task import Task
-from panepal.mail.model.types import SendOptions
+from panepal.mail.model.types import RequestState, SendOptions
+from panepal.mail.model.message import SHORT_ID
 from panepal.names import ANY, HUMAN
 from panepal.paths import write_private_file
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from panepal.host.team.team import Team
 
 Step = Callable[["TaskBoard", Task], Awaitable[None]]
+_DELETED_TEXT = "(deleted)"
 _MOST_ENDED_KEPT = 100
 
 log = logging.getLogger(__name__)
@@ -140,13 +142,28 @@ class TaskBoard:
 
     async def read_requests(self) -> None:
         asked = {task: task.record.request for task in self.tasks if not task.record.ending}
+        deleted = await self._forget_deleted_texts()
         if ids := [id for id in asked.values() if id]:
             found = await asyncio.to_thread(task_mail.request_states, self.team.mail, ids)
+            answered = {task.record.answered for task in asked}
+            found |= dict.fromkeys(deleted - answered, RequestState("cancelled", None, False))
             before = [task.request for task in asked]
             for task, id in asked.items():
                 task.request = found.get(id) if id and id == task.record.request else task.request
             if before != [task.request for task in asked]:
                 self.team.changed()
+
+    async def _forget_deleted_texts(self) -> set[str]:
+        """A task's text is its first request's, and goes with that. Returns all deleted ids."""
+        if not any(task.record.request for task in self.tasks):
+            return set()
+        deleted = set(await asyncio.to_thread(task_mail.deleted_ids, self.team.mail))
+        short_ids = {id[SHORT_ID] for id in deleted}
+        for record in [task.record for task in self.tasks if task.record.id in short_ids]:
+            if record.text not in ("", _DELETED_TEXT):
+                record.text = _DELETED_TEXT
+                await self.save()
+        return deleted
 
     def snapshots(self) -> tuple[TaskSnapshot, ...]:
         return tuple(map(self.snapshot, self.tasks))
