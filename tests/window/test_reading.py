@@ -78,6 +78,15 @@ async def test_a_follow_up_goes_where_the_last_message_went(team, window, attach
     await window.sees("To everyone")
 
 
+async def test_a_follow_up_for_an_agent_that_has_left_is_not_sent(team, window):
+    window.command("m@bob first\r")
+    await window.sees("human → bob")
+    await team.remove("bob")
+    window.type("second\r")
+    await window.sees("bob has left the team", "second")
+    assert sent(team) == [("bob", "first")]
+
+
 async def test_a_follow_up_to_a_reply_goes_to_the_same_agent(team, window):
     team.channel.send("ada", "Which one?")
     await window.sees("Which one?")

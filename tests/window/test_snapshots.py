@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from textual.widgets import Static
 
 from panepal import times
 from panepal.agent_spec import AgentSpec
@@ -289,7 +290,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
     (home / "harnesses/mute.toml").write_text(f"command = {mute}\n[input]\nbox = '^>(?P<text>.*)'")
     monkeypatch.setenv("PATH", "/nowhere")  # So that the launcher lists the same everywhere.
 
-    def picture(story=talking, keys="", size=(120, 40), solo=None, others=(), **flags):
+    def picture(story=talking, keys="", size=(120, 40), solo=None, others=(), shown=None, **flags):
         team = make_team(home, project, **flags)
 
         class Staged(Window):
@@ -326,6 +327,8 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 window.router.feed(typed.encode())
                 while not await still():
                     pass
+            while shown and shown not in map(str, (s.content for s in window.screen.query(Static))):
+                await pilot.pause()
             window.screen.refresh()
 
         window = Staged(TeamConnection(team, PERSON), os.environ, lambda _: None, solo)
@@ -524,6 +527,7 @@ def test_another_folder(picture, size):
         keys=f"{PREFIX}o{PAUSE}a{PAUSE}d\t",
         size=size,
         others=other_teams()[1:],
+        shown="docs-old/  docs/",
     )
 
 

@@ -32,7 +32,12 @@ def commit_rest(work: Git, branch: str, message: str, were_in_conflict: Sequence
     if work.branch() != branch:
         raise BadInput(f"{work.folder} is not on its branch. There, run 'git switch {branch}'.")
     is_merging = work.commit_of("MERGE_HEAD")
-    changed = work.paths("diff", "--name-only", "-z", "HEAD") if is_merging else []
+    changed: list[str] = []
+    if is_merging:  # A file that is just as one side has it may hold such a line of its own.
+        ours, theirs = (
+            work.paths("diff", "--name-only", "-z", one) for one in ("HEAD", is_merging)
+        )
+        changed = sorted(set(ours) & set(theirs))
     if marked := with_markers(work, [*were_in_conflict, *changed]):
         raise MergeConflict(marked)
     work.run("add", "--all", "--sparse")

@@ -103,8 +103,9 @@ def masked(view: ScreenView, folder: str) -> ScreenView:
     """Every letter and digit of that folder's path becomes an x, so that the columns stay."""
     if not (name := Path(folder).name):
         return view
-    # A narrow screen may cut the path or wrap it, so its last part is also masked by itself.
-    found = re.compile(rf"{re.escape(folder)}(?!\w)|(?<!\w){re.escape(name)}(?!\w)")
+    # A narrow screen may cut the path, so its last part is masked wherever it is one of a path's.
+    whole, last = re.escape(folder), re.escape(name)
+    found = re.compile(rf"{whole}(?!\w)|(?<=/){last}(?!\w)|(?<!\w){last}(?=[/@])")
 
     def mask(text: str) -> str:
         return found.sub(lambda match: re.sub(r"\w", "x", match[0]), text)

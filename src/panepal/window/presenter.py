@@ -1,6 +1,7 @@
 """Listens to the team, and brings the window's widgets in line with its snapshot."""
 
 import asyncio
+import contextvars
 import math
 from collections.abc import Callable, Sequence
 
@@ -107,7 +108,10 @@ class Presenter:
         self.close()
         if 0 < seconds < math.inf:
             loop = asyncio.get_running_loop()
-            self._attention_timer = loop.call_later(seconds, self._services.updates.soon)
+            # Even a cancelled timer keeps its context until it is due, and with that the window.
+            self._attention_timer = loop.call_later(
+                seconds, self._services.updates.soon, context=contextvars.Context()
+            )
 
     def _follow_ended_agents(self, team: TeamSnapshot) -> None:
         if self._stage.solo:

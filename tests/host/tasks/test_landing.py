@@ -125,6 +125,24 @@ def test_a_branch_that_cannot_be_moved_leaves_the_checkout_as_it_was(shop):
     assert (shop.folder / "tax.py").read_text() == FIXED
 
 
+def test_ending_a_task_closes_all_of_its_requests(shop):
+    id = shop.assign("ada", "Fix", "--worktree")
+    shop.ada.next("started")
+    Path(shop.task(id)["folder"], "tax.py").write_text(FIXED)
+    panepal("comment", id, "tax.py:1", "Why?", "--send")
+    assert len(shop.mail.overview([]).requests) == 2
+    panepal("discard", id, "--yes")
+    assert shop.mail.overview([]).requests == ()
+
+
+def test_a_cancelled_task_with_no_worktree_is_not_credited_with_later_changes(shop):
+    id = shop.assign("ada", "Fix")
+    shop.ada.next("started")
+    panepal("cancel", id)
+    (shop.folder / "tax.py").write_text(FIXED)
+    assert panepal("diff", id).stdout == ""
+
+
 def test_deleting_a_tasks_request_cancels_it_and_takes_its_text_away(shop):
     id = shop.assign("ada", "The password is swordfish", "--worktree")
     shop.ada.next("started")

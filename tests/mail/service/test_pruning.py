@@ -24,6 +24,7 @@ from tests.mail.talk import (
     survives_until_step,
     unread,
 )
+from tests.support.channel import Channel
 from tests.support.waiting import wait_for
 
 NAMES = ("ada", "bob", "cy")
@@ -187,6 +188,20 @@ def test_retention_takes_only_old_exchanges_that_are_read_and_closed(channel, ho
     assert retention.prune_old_mail(home, 30)
     assert shown(channel) == ["b", "c", "Progress of b", "Late answer to c", "Unread"]
     assert not (home / "channels/c/cold").exists()
+
+
+def test_retention_keeps_a_request_until_its_answer_on_another_channel_has_gone(channel, home):
+    callers = Channel(home, "callers")
+    callers.join("crm")
+    asked = callers.send("crm", "Job", to="c/bob", request=True, sent_at=LONG_AGO).message.id
+    read(channel, "bob")
+    channel.send("bob", "Answer", in_reply_to=asked, sent_at=LONG_AGO)
+    pruning.delete_old_mail(home, 30)
+    assert shown(channel) == ["Job", "Answer"]
+    read(callers, "crm")
+    for _ in range(2):
+        pruning.delete_old_mail(home, 30)
+    assert list(home.glob("channels/*/msg-*")) == []
 
 
 def test_a_hub_applies_retention_to_every_workspace(channel, home):

@@ -14,8 +14,8 @@ from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
 from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.tasks.task import Task
-from panepal.mail.model.types import RequestState, SendOptions
 from panepal.mail.model.message import SHORT_ID
+from panepal.mail.model.types import RequestState, SendOptions
 from panepal.names import ANY, HUMAN
 from panepal.paths import write_private_file
 

@@ -60,6 +60,7 @@ async def _note_cancelled(board: "TaskBoard", task: Task) -> None:
         record.request, task.request = record.answered, None
     else:
         record.ending = "cancelled"
+        task.freeze_shared_folder()
         board.note_event(task, "cancelled")
     await board.save()
 
@@ -72,8 +73,7 @@ async def _finish(board: "TaskBoard", task: Task) -> None:
         if board.team.consented_settings(board.environ).tasks.check and change.files:
             is_known = record.check and record.check.passed and record.check.tree == change.tree
             verdict = None if is_known else await check(board, task)
-        if record.text and not record.branch:
-            record.final_tree = task.change.tree if task.change else None
+        task.freeze_shared_folder()
     record.answered = record.request
     if verdict and not verdict.passed:
         await _return_failure(board, task, verdict)

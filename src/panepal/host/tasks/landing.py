@@ -17,6 +17,7 @@ from panepal.host.tasks import leftovers
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import Ending, TaskRecord
 from panepal.host.tasks.task import Task
+from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import Conflict
 from panepal.names import HUMAN
 
@@ -366,14 +367,23 @@ async def _end(board: TaskBoard, task: Task, ending: Ending) -> tuple[str, ...]:
     record, told = task.record, tuple[str, ...]()
     record.ending, record.trouble, record.to_start, task.overlaps = ending, None, None, ()
     record.comments, record.told_of = [], []
+    if ending == "cancelled":
+        task.freeze_shared_folder()
     record.final_change = None if ending == "cancelled" else task.change
     await board.save()
     board.note_event(task, ending)
-    if record.request and not task.is_answered:
+    # Comments that were sent before the first answer leave two requests open.
+    still_open = [
+        one.message.id
+        for one in board.team.monitor.overview.requests
+        if record.id in (one.message.id[SHORT_ID], (one.message.thread or "")[SHORT_ID])
+        if one.holder in (None, record.agent)
+    ]
+    newest = [record.request] if record.request and not task.is_answered else []
+    for id in dict.fromkeys([*newest, *still_open]):
         with suppress(Conflict, NotFound):
-            told = await asyncio.to_thread(
-                mailbox.cancel, board.team.mail.acting_as(PERSON), record.request
-            )
+            names = await asyncio.to_thread(mailbox.cancel, board.team.mail.acting_as(PERSON), id)
+            told = tuple(dict.fromkeys([*told, *names]))
     board.watch.mark_all()
     return told
 

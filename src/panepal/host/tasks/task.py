@@ -48,6 +48,12 @@ class Task:
     def has_folder(self) -> bool:
         return self.record.folder is not None and self.record.ending in (None, "cancelled")
 
+    def freeze_shared_folder(self) -> None:
+        """With no branch, what changes in its folder from now on is not this task's."""
+        record = self.record
+        if record.text and not record.branch:
+            record.final_tree = self.change.tree if self.change else record.base
+
     def git(self, environ: Mapping[str, str]) -> Git:
         record = self.record
         if record.ending in ("merged", "discarded"):

@@ -31,7 +31,7 @@ class NeedQueue:
         self._dismissed &= since.keys()
         self._since = since
         shown = (replace(need, since=since[need]) for need in needs if need not in self._dismissed)
-        return sorted(shown, key=lambda need: need.urgency)
+        return sorted(shown, key=lambda need: (need.urgency, need.since))
 
     def dismiss(self, need: Need) -> None:
         self._dismissed.add(need)

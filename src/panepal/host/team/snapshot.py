@@ -89,6 +89,8 @@ class TeamSnapshot:
     """The quick shells, which have panes but are not agents."""
     addressees: tuple[str, ...] = ()
     """Who gets a draft that names nobody. None at all is everyone."""
+    removed: frozenset[str] = frozenset()
+    """The agents that have left the team, and have not come back."""
     new_after: int | None = None
     """The seq of the last message that was there before the person looked away."""
 
@@ -127,6 +129,7 @@ def take_snapshot(team: Team) -> TeamSnapshot:
         lead=team.tasks.record.lead,
         shells={name: _agent_snapshot(team, shell) for name, shell in team.shells.panes.items()},
         addressees=tuple(team.notes.addressees),
+        removed=frozenset(team.removed - agents.keys()),
         new_after=team.last_look.new_after,
     )
 

@@ -98,6 +98,7 @@ class Team:
         )
         self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
+        self.removed: set[str] = set()
         self.need_queue = NeedQueue()
         self.last_look = LastLook(self.notes, lambda: monitor.overview.latest, self._notes_changed)
         self.shells = QuickShells(address, self, self._new_terminal)
@@ -271,6 +272,7 @@ class Team:
             name = self.agent(name).name
             await self.roster.remove(name)
             self.turns.cut_off.discard(name)
+            self.removed.add(name)
             try:
                 if not may_return:
                     await self.roster.leave_channel(name)

@@ -302,7 +302,10 @@ class Sidebar(Widget):
 
     def _send(self, *, interrupts: bool) -> None:
         addresses, body = self._addressed(self.composer.draft)
-        if body.strip():
+        is_kept = not split_mentions(self.composer.text)[0]
+        if is_kept and (gone := self._team.snapshot.removed.intersection(addresses)):
+            self._services.note.show(f"{min(gone)} has left the team. Begin with @name or @all.")
+        elif body.strip():
             outgoing = _Outgoing(self.composer.take_draft(), addresses, body, self._reply_to)
             self._reply_to = None
             self._services.tasks.start(self._send_draft(outgoing, interrupts))

@@ -1,5 +1,6 @@
 """Which messages a rule for pruning picks."""
 
+import os
 from typing import NamedTuple
 
 from panepal.mail.model.pruning import Pruned, PruneRule
@@ -43,8 +44,21 @@ def select(ledger: Ledger, rule: PruneRule) -> Pruned:
     going = [row for row in picked if rule.include_unread or not row.is_pending]
     if rule.whole_exchanges:
         staying = {row.root for row in set(rows) - set(going)}
+        staying |= _answered_elsewhere(ledger)
         going = [row for row in going if row.root not in staying]
     return Pruned([row.id for row in going], len(picked) - len(going))
+
+
+def _answered_elsewhere(ledger: Ledger) -> set[int]:
+    """The exchanges that began here, and of which another channel still holds a part.
+
+    That channel does not wait for this one in turn, so its part goes first, once it is read.
+    """
+    rows = ledger.rows(
+        "SELECT m.root, m.id, m.elsewhere FROM messages m JOIN messages first ON first.seq = m.root"
+        " WHERE m.elsewhere IS NOT NULL AND first.elsewhere IS NULL"
+    )
+    return {root for root, id, there in rows if os.path.lexists(ledger.layout.message(id, there))}
 
 
 def still_prunable(ledger: Ledger, ids: list[str], rule: PruneRule) -> list[Row]:
