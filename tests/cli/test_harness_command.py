@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from panepal.harness import find_harness
+from panepal.harness import ScreenView, find_harness
+from panepal.harness.recording import masked
 from tests.real_harnesses.fixture import all_fixtures
 from tests.support.command import panepal
 from tests.support.screen import PREFIX
@@ -133,3 +134,8 @@ def test_bad_input_gets_its_cause_and_its_fix(mycli, words, status, fix):
     printed = panepal("harness", *words, check=False)
     assert (printed.returncode, printed.stderr.count("\n")) == (status, 1)
     assert fix in printed.stderr
+
+
+def test_the_home_folders_name_is_masked_in_a_path_and_not_as_a_word():
+    view = masked(ScreenView("pi is in /home/pi, …me/pi/shop and pi@host"), "/home/pi")
+    assert view.text == "pi is in /xxxx/xx, …me/xx/shop and xx@host"
