@@ -20,7 +20,8 @@ _MOST_NAMED = 12
 class FolderDialog(Dialog):
     """Asks for a folder, and completes its name as a shell does."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", priority=True)]
+    # With priority, a Tab would overtake the letters typed just before it.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete")]
 
     def __init__(self, project: Path, choose: Callable[[Path], None]) -> None:
         super().__init__()
