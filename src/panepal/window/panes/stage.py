@@ -30,6 +30,7 @@ class Stage(Widget):
         self.cover_view: StageView | None = None
         self._services, self.solo = services, solo
         self._area, self._arrangement = Size(), Arrangement({})
+        self._expected_width = 0
         self._tabs = LinkLabel(id="tabs")
         self._told_of_focus: PaneView | None = None
         self._focused_before: str | None = None
@@ -41,7 +42,8 @@ class Stage(Widget):
     def on_resize(self) -> None:
         """While a view has the sidebar's room too, the panes keep their sizes."""
         if self.size and not (self.cover_view and self.cover_view.HIDES_SIDEBAR):
-            self._area = self.size
+            # A resize may still arrive with the width of a view that has just closed.
+            self._area = self.size.with_width(self._expected_width or self.size.width)
             self._lay_out()
 
     def on_stage_view_close_requested(self) -> None:
@@ -74,6 +76,7 @@ class Stage(Widget):
 
     def expect_width(self, width: int) -> None:
         """Place the panes before Textual resizes the stage, which saves it a second repaint."""
+        self._expected_width = width
         if self._area and width != self._area.width:
             self._area = self._area.with_width(width)
             self._lay_out()
