@@ -4,7 +4,6 @@ import json
 import select
 import socket
 import ssl
-import subprocess
 import threading
 import time
 from contextlib import asynccontextmanager, suppress
@@ -15,38 +14,16 @@ from mcp.client.streamable_http import streamable_http_client
 
 from panepal.hub.tokens import Grant, Tokens
 from tests.support.channel import Channel
-from tests.support.command import PANEPAL, panepal
+from tests.support.command import panepal
+from tests.support.server_process import ServerProcess
 
 # httpx2 would load the system's certificates again for each request.
 TLS = ssl.create_default_context()
 
 
-class RunningHub:
+class RunningHub(ServerProcess):
     def __init__(self, home, *flags):
-        self.home, self.flags, self.port = home, flags, 0
-        self.log = home.with_name(f"{home.name}.log")
-
-    def __enter__(self):
-        argv = [PANEPAL, "serve", "--home", self.home, "--port", self.port, *self.flags]
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                list(map(str, argv)), stdout=subprocess.PIPE, stderr=log, text=True
-            )
-        with self.process.stdout as printed:
-            self.url = printed.readline().strip()
-        assert self.url, self.log.read_text()
-        self.port = int(self.url.rpartition(":")[2])
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
-
-    start = __enter__
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+        super().__init__(home, ("serve", *flags), ".log")
 
     def channel(self, name):
         return Channel(self.home, name)

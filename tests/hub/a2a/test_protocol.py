@@ -17,6 +17,7 @@ from tests.cli.mail.test_docs import blocks
 from tests.hub import rig
 from tests.hub.a2a.caller import BINDINGS, asking, client_of, first_task
 from tests.mail.talk import shown
+from tests.support import server_process
 from tests.support.waiting import until, wait_for
 
 CARD = "/.well-known/agent-card.json"
@@ -186,7 +187,7 @@ def test_without_the_extra_the_hub_runs_and_says_how_to_get_it(tmp_path, monkeyp
         "from panepal.cli.main import main\nmain()\n"
     )
     program.chmod(0o700)
-    monkeypatch.setattr(rig, "PANEPAL", program)
+    monkeypatch.setattr(server_process, "PANEPAL", program)
     with rig.RunningHub(tmp_path / "hub") as hub:
         token = hub.token("shop/far")
         assert hub.tool(token, "channel_info")["sender"] == "far"

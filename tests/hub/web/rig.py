@@ -3,45 +3,20 @@
 import html
 import re
 import ssl
-import subprocess
 from contextlib import contextmanager
 
 import httpx2
 
 from panepal.hub.web.logins import Logins
-from tests.support.command import PANEPAL
+from tests.support.server_process import ServerProcess
 
 # httpx2 would load the system's certificates again for each client.
 _TLS = ssl.create_default_context()
 
 
-class RunningConsole:
+class RunningConsole(ServerProcess):
     def __init__(self, home, *words, env=None):
-        self.home, self.words, self.env, self.port = home, words or ("web",), env, 0
-        self.log = home.with_name(f"{home.name}.console.log")
-
-    def __enter__(self):
-        argv = [PANEPAL, *self.words, "--home", self.home, "--port", self.port]
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                list(map(str, argv)), stdout=subprocess.PIPE, stderr=log, text=True, env=self.env
-            )
-        with self.process.stdout as printed:
-            self.first_link = printed.readline().strip()
-        assert self.first_link, self.log.read_text()
-        self.url = self.first_link.partition("/login")[0]
-        self.port = self.url.rpartition(":")[2]
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
-
-    start = __enter__
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+        super().__init__(home, words or ("web",), ".console.log", env)
 
     def link(self, home=None):
         return f"{self.url}/login?code={Logins(home or self.home).add_link(3600)}"
