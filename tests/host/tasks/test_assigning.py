@@ -53,6 +53,29 @@ def test_a_task_for_any_goes_to_its_reader_and_another_waits_for_it(shop):
     assert shop.ada.team["needs_you"] == ["ada: Done."]
 
 
+def test_a_task_that_fails_to_start_when_it_is_due_is_started_by_a_restart(shop):
+    (shop.folder / ".env").write_text("KEY=1")
+    (shop.folder / ".worktreeinclude").write_text(".env")
+    program = shop.home / "late-program"
+    (shop.home / "harnesses/late.toml").write_text(f'command = ["{program}"]')
+
+    def install():
+        program.write_text("#!/bin/sh\nexec cat")
+        program.chmod(0o755)
+
+    install()
+    first = shop.assign("ada", "One")
+    second = shop.assign("late", "Two", "--worktree", "--after", first)
+    program.unlink()
+    shop.work(shop.ada, {})
+    assert "panepal restart late" in shop.wait(second, state="blocked")["detail"]
+    assert "was not found" in shop.refused("restart", "late", status=1)
+    install()
+    panepal("restart", "late")
+    assert Path(shop.wait(second, state="queued")["folder"], ".env").read_text() == "KEY=1"
+    assert [agent["name"] for agent in shop.ada.team["agents"]] == ["ada", "late"]
+
+
 def test_a_worktree_is_fresh_has_the_named_ignored_files_and_is_set_up_in_view(shop):
     for name in (".env", "keys.log", "other.log", "untracked.txt"):
         (shop.folder / name).write_text(name)

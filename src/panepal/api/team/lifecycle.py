@@ -7,6 +7,7 @@ from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.errors import BadInput
 from panepal.host.ipc.protocol import is_size
+from panepal.host.tasks import starting
 from panepal.host.team.switch import Destination
 
 
@@ -58,8 +59,10 @@ async def remove(session: TeamSession, name: str, may_return: bool = False) -> N
 
 @operation(Role.PERSON | Role.AGENT)
 async def restart(session: TeamSession, name: str, fresh: bool = False) -> None:
-    """Start an agent again."""
-    await session.team.restart(name, fresh=fresh, caller=session.caller)
+    """Start an agent again, also one that has failed to start for a task."""
+    is_person = session.caller.role is Role.PERSON
+    if not (is_person and await starting.try_again(session.team.tasks, name)):
+        await session.team.restart(name, fresh=fresh, caller=session.caller)
     await session.team.activity.note_action(session.caller, f"restarted {name.lower()}")
 
 

@@ -28,7 +28,13 @@ def due_step(board: "TaskBoard", task: Task) -> "Step | None":
         return _follow_setup if _has_news_of_setup(board, record) else None
     if record.trouble:
         return None
-    return start if may_start(board, task) else _give_up if _waits_in_vain(board, task) else None
+    return (
+        _start_when_due
+        if may_start(board, task)
+        else _give_up
+        if _waits_in_vain(board, task)
+        else None
+    )
 
 
 def may_start(board: "TaskBoard", task: Task) -> bool:
@@ -68,6 +74,30 @@ async def start(board: "TaskBoard", task: Task) -> None:
     if not record.owns_worktree:
         await _find_folder(board, record)
     await board.send_request(task, record.owner, record.text)
+
+
+async def _start_when_due(board: "TaskBoard", task: Task) -> None:
+    """Nobody waits for this start, so a failure keeps the task, to be tried again."""
+    try:
+        await start(board, task)
+    except PanepalError as error:
+        if not task.record.to_start:
+            raise
+        raise PanepalError(f"{error} Then run 'panepal restart {task.record.agent}'.") from error
+
+
+async def try_again(board: "TaskBoard", name: str) -> bool:
+    """Returns whether that agent's task had failed to start once it was due."""
+    task = board.of_agent(name.lower())
+    if not (task and task.record.to_start and task.record.trouble and not task.record.ending):
+        return False
+    if not may_start(board, task):
+        return False
+    task.record.trouble = None
+    await board.take_step(task)
+    if task.record.trouble:
+        raise PanepalError(task.record.trouble)
+    return True
 
 
 async def undo(board: "TaskBoard", task: Task) -> None:
