@@ -62,7 +62,8 @@ def overview() -> str:
         "Coding agents side by side in one window, talking to each other and to you.",
         "",
         "  panepal                             Open this project's team, or the launcher.",
-        "  panepal claude codex --task TEXT    Start agents. More: panepal claude --help",
+        "  panepal HARNESS… --task TEXT        Start agents. 'panepal harness list' names them.",
+        "  panepal HARNESS --help",
         "  panepal COMMAND --help",
     ]
     for heading, commands in GROUPS.items():

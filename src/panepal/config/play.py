@@ -77,7 +77,7 @@ def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
     if len(agents) < len(roles):
         raise BadInput(
             f"The play {play.name!r} needs {len(roles)} agents ({', '.join(roles)}). "
-            f"Name that many, as in: panepal claude codex --play {play.name}"
+            f"Name that many, as in: panepal {'HARNESS ' * len(roles)}--play {play.name}"
         )
     players = {role: [agent] for role, agent in zip(roles, agents, strict=False)}
     players[roles[-1]] = list(agents[len(roles) - 1 :])

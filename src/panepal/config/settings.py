@@ -257,7 +257,7 @@ def _read_override(table: Table) -> HarnessOverride:
         one_word = isinstance(table.optional("command", object), str)
         command = (table.require("command", str),) if one_word else table.strings("command")
         if not command or not command[0]:
-            raise table.error("command", 'is empty. Name a program, such as ["claude"].')
+            raise table.error("command", 'is empty. Name a program, such as ["mycli"].')
     args_key = "args" if "args" in table else "default_args"
     return HarnessOverride(
         command=command,

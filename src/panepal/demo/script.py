@@ -83,5 +83,5 @@ def small_talk(name: str, heard: str) -> str:
     quote = " ".join(words[:20]) + ("…" if len(words) > 20 else "")
     return (
         f"You said “{quote}”. I am {name}, a script with no model, so that is all I can make of "
-        "it. For real agents, run `panepal claude codex`."
+        "it. For real agents, run `panepal` in your project."
     )

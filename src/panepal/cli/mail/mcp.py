@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     if sys.stdin.isatty():
         raise BadInput(
             "'panepal mcp' is the MCP server that a harness starts and talks to on stdin. "
-            "To start agents, run 'panepal claude codex'; to write to one, 'panepal send'."
+            "To start agents, run 'panepal'; to write to one, 'panepal send'."
         )
     home, name = context.home_of(args), named_agent(args.as_name)
     if not (name and named_channel(args.channel)):

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if not specs and not is_running(address):
         specs = list(settings.agents)
     if not specs and (args.task or args.play or args.lead or args.detach):
-        raise BadInput("No agent was named. Name some, as in: panepal claude codex")
+        raise BadInput("No agent was named. Name some from 'panepal harness list'.")
     if not args.detach and not relay.has_terminal():
         _check_harnesses(specs, home)
     play = absolute(args.play) if args.play and is_path(args.play) else args.play
