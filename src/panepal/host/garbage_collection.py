@@ -2,9 +2,9 @@
 
 import gc
 
-_YOUNG, _MIDDLE, _NEVER = 5000, 5, 2**30
+_YOUNG, _MIDDLE, _NEVER = 2500, 3, 2**30
 # These count collections of the middle generation since the last full one.
-_DUE, _OVERDUE = 6, 120
+_DUE, _OVERDUE = 20, 400
 
 
 def take_over_full_collections() -> None:

@@ -24,7 +24,12 @@ _LAST_ROW = {
 
 
 class Menu(LinkLabel):
+    _listed: Settings | None = None
+
     def list_keys(self, settings: Settings) -> None:
+        if settings == self._listed:
+            return
+        self._listed = settings
         keys = {action: _GLYPHS.get(key, key) for action, key in settings.keys.items()}
         groups = list(ACTION_GROUPS.items())[:-1]  # The last group is the last row.
         columns: list[list[Content]] = []

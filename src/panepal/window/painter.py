@@ -55,8 +55,8 @@ class Painter:
         if self.driver and not self._is_covered():
             for frame in self._stage.frames.values():
                 view = frame.view
-                if view.stale and frame.display and view.fits:
-                    self.driver.write(view.changes())
+                if frame.display and view.fits and (rows := view.changes(over_textual=True)):
+                    self.driver.write(rows)
 
     def forget_modes(self) -> None:
         self._modes = ""

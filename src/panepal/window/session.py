@@ -14,7 +14,7 @@ from panepal.host.ipc.protocol import Control
 from panepal.host.team.switch import Destination
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color
-from panepal.window.textual_internals import release_drawn_lines
+from panepal.window.textual_internals.hosting import release_drawn_lines
 
 
 class AttachedWindow(Window):

@@ -9,7 +9,7 @@ from textual.message_pump import MessagePump
 
 from panepal.terminal import InputEvent, Key, Mouse, Paste
 from panepal.text import visible
-from panepal.window.textual_internals import MouseParser, key_name_of
+from panepal.window.textual_internals.hosting import MouseParser, key_name_of
 
 # A widget that closes meanwhile never answers.
 _ANSWER_WITHIN = 0.5

@@ -19,5 +19,8 @@ class StageView(Widget, can_focus=True):
     def follow_team(self) -> None:
         """The window calls this whenever the team may have changed."""
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style depends on it, and Textual would work out those of all its parts again."""
+
     def action_close(self) -> None:
         self.post_message(self.CloseRequested())

@@ -6,6 +6,7 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from panepal import times
 from panepal.host.team.pane_handle import PaneHandle
 from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
 from panepal.terminal import paint
@@ -53,14 +54,15 @@ class PaneView(Widget):
     def mark_all_stale(self) -> None:
         self.stale.update(range(self.pane.terminal.rows))
 
-    def changes(self) -> str:
+    def changes(self, *, over_textual: bool = False) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
         terminal, (left, top), first = self.pane.terminal, self.region.offset, self.viewport.top
         if self._painted_in != self.region:
             self._painted_in, self._painted = self.region, {}
         # Textual may have drawn half of a program's frame, so the last whole frame goes over it.
-        due = self._overdrawn & self._painted.keys()
-        self._overdrawn.clear()
+        due: set[int] = set()
+        if over_textual:
+            due, self._overdrawn = self._overdrawn & self._painted.keys(), set()
         if not terminal.synchronized:
             for y in (row for row in self.stale if row < terminal.rows):
                 highlight = self.viewport.highlight(first + y)
@@ -99,6 +101,7 @@ class PaneFrame(Widget):
         self._titles, self._footnotes = [Content()], [Content()]
         self._has_pressing_note, self._change_columns = False, range(0)
         self._captions: tuple[Content, Content] | None = None
+        self._shown_for: object = None
 
     def compose(self) -> ComposeResult:
         yield self.view
@@ -115,6 +118,11 @@ class PaneFrame(Widget):
         zoomed: bool,
         is_next_to_continue: bool,
     ) -> None:
+        # Making the captions is slow, and most updates of the window change nothing here.
+        facts = agent, number, team.settings, self._place, zoomed, is_next_to_continue
+        if (facts, today := times.now().date()) == self._shown_for:
+            return
+        self._shown_for = facts, today
         self.agent, self.view.has_ended = agent, bool(agent.ending)
         self._titles = titles(number, agent)
         self._footnotes = footnotes(

@@ -117,11 +117,12 @@ class DiffLines(Widget):
             strip = self._strips(positions[y][0])[positions[y][1]]
         else:
             strip = pen.strip([], "background", self._text_width)
-        count = len(self.document.rows)
-        first, last = (positions[at][0] * self._height // count for at in (0, -1))
+        count, height = len(self.document.rows), self._height
+        first, last = (positions[at][0] * height // count for at in (0, -1))
         is_all = positions[0] == (0, 0) and positions[-1][0] == count - 1
         thumb = "▐" if first <= y <= last and not is_all else " "
-        return strip + pen.strip([(thumb, "border")], "background")
+        edge = pen.segments([(thumb, "border")], "background")
+        return Strip([*strip, *edge], strip.cell_length + 1)
 
     def on_resize(self) -> None:
         self._set_top(self._moved((self._top[0], 0), self._top[1]))
@@ -165,18 +166,20 @@ class DiffLines(Widget):
         if self._on_screen is None or self._drawn_width != self._text_width:
             index, first = self._top
             first, found = min(first, len(self._strips(index)) - 1), list[_Position]()
-            while len(found) < self._height and index < len(self.document.rows):
+            height = self._height
+            while len(found) < height and index < len(self.document.rows):
                 found += [(index, at) for at in range(first, len(self._strips(index)))]
                 index, first = index + 1, 0
-            self._on_screen = found[: self._height]
+            self._on_screen = found[:height]
         return self._on_screen
 
     def _strips(self, index: int) -> list[Strip]:
-        if self._drawn_width != self._text_width or len(self._drawn) > _MOST_ROWS_KEPT:
-            self._drawn, self._drawn_width, self._on_screen = {}, self._text_width, None
+        width = self._text_width
+        if self._drawn_width != width or len(self._drawn) > _MOST_ROWS_KEPT:
+            self._drawn, self._drawn_width, self._on_screen = {}, width, None
         cursor = self.on_old_side if index == self.cursor and self.document.files else None
         if (key := (index, cursor)) not in self._drawn:
-            drawer = RowDrawer(self._pen, self.document, self._text_width, self._last_words)
+            drawer = RowDrawer(self._pen, self.document, width, self._last_words)
             comments = self._comments_by_row.get(index, ())
             self._drawn[key] = drawer.draw(self.document.rows[index], comments, cursor)
         return self._drawn[key]

@@ -65,24 +65,36 @@ class Pen:
             self._styles[key] = Style(color=self._colors[colour], bgcolor=self._colors[ground])
         return self._styles[key]
 
+    def segments(self, parts: Parts, ground: str, width: int | None = None) -> list[Segment]:
+        """A strip is slow to make, so a line of code is put together from these."""
+        line = [Segment(text, self.style(colour, ground)) for text, colour in parts if text]
+        if width is None:
+            return line
+        return Segment.adjust_line_length(line, max(width, 0), self.style("foreground", ground))
+
     def strip(self, parts: Parts, ground: str, width: int | None = None) -> Strip:
-        strip = Strip(Segment(text, self.style(colour, ground)) for text, colour in parts if text)
-        fill = self.style("foreground", ground)
-        return strip if width is None else strip.adjust_cell_length(width, fill)
+        return Strip(self.segments(parts, ground, width))
 
     def wrapped(self, parts: Parts, ground: str, width: int) -> list[Strip]:
-        lines: list[list[tuple[str, str]]] = []
-        left = list(reversed(parts))
-        for piece in chop_cells("".join(text for text, _ in parts), max(width, 2)) or [""]:
-            lines.append([])
-            room = len(piece)
-            while room:
-                text, colour = left.pop()
-                lines[-1].append((text[:room], colour))
-                if len(text) > room:
-                    left.append((text[room:], colour))
-                room -= min(room, len(text))
-        return [self.strip(line, ground, max(width, 0)) for line in lines]
+        return [self.strip(line, ground, width) for line in _wrap(parts, width)]
+
+
+def _wrap(parts: Parts, width: int) -> list[Parts]:
+    whole = "".join(text for text, _ in parts)
+    if cell_len(whole) <= width:
+        return [parts]
+    lines: list[Parts] = []
+    left = list(reversed(parts))
+    for piece in chop_cells(whole, max(width, 2)) or [""]:
+        line, room = [], len(piece)
+        while room:
+            text, colour = left.pop()
+            line.append((text[:room], colour))
+            if len(text) > room:
+                left.append((text[room:], colour))
+            room -= min(room, len(text))
+        lines.append(line)
+    return lines
 
 
 class RowDrawer:
@@ -118,34 +130,39 @@ class RowDrawer:
         ]
 
     def _code(self, row: Row, cursor: bool | None) -> list[Strip]:
+        pen, width = self._pen, self._width
         if row.kind == "line":
-            return self._side(row, row.old is not None, self._width, cursor is not None)
-        left = (self._width - 1) // 2
+            lines = self._side(row, row.old is not None, width, cursor is not None)
+            return [Strip(line, width) for line in lines]
+        left, right = (width - 1) // 2, width // 2
         on_old = cursor is not None and (row.new is None or (cursor and row.old is not None))
         sides = [
             self._side(row, True, left, on_old),
-            self._side(row, False, self._width - left - 1, cursor is not None and not on_old),
+            self._side(row, False, right, cursor is not None and not on_old),
         ]
         height = max(map(len, sides))
-        for side, line in zip(sides, (row.old, row.new), strict=True):
-            blank = self._pen.strip([], line.sign if line else "surface", side[0].cell_length)
+        for side, line, cells in zip(sides, (row.old, row.new), (left, right), strict=True):
+            blank = pen.segments([], line.sign if line else "surface", cells)
             side += [blank] * (height - len(side))
-        border = self._pen.strip([("│", "border")], "background")
-        return [Strip.join([old, border, new]) for old, new in zip(*sides, strict=True)]
+        border = pen.segments([("│", "border")], "background")
+        return [Strip([*old, *border, *new], width) for old, new in zip(*sides, strict=True)]
 
-    def _side(self, row: Row, is_old: bool, width: int, has_cursor: bool) -> list[Strip]:
+    def _side(self, row: Row, is_old: bool, width: int, has_cursor: bool) -> list[list[Segment]]:
         pen, file = self._pen, self._document.files[row.file]
         if (line := row.old if is_old else row.new) is None:
-            return [pen.strip([], "surface", width)]
+            return [pen.segments([], "surface", width)]
         number = f"{line.old if is_old else line.new:>{_digits(file)}}"
         if has_cursor:
-            first = pen.strip([(f"▶{number} ", "background")], "primary")
+            first = pen.segments([(f"▶{number} ", "background")], "primary")
         else:
-            first = pen.strip([(f" {number} ", "muted")], line.sign)
-        first += pen.strip([(f"{line.sign} ", _SIGN_COLOURS[line.sign])], line.sign)
-        later = pen.strip([(f" {'↪':>{len(number)}}   ", "muted")], line.sign)
-        code = pen.wrapped(_code_parts(file, line), line.sign, width - first.cell_length)
-        return [(later if at else first) + part for at, part in enumerate(code)]
+            first = pen.segments([(f" {number} ", "muted")], line.sign)
+        first += pen.segments([(f"{line.sign} ", _SIGN_COLOURS[line.sign])], line.sign)
+        later = pen.segments([(f" {'↪':>{len(number)}}   ", "muted")], line.sign)
+        room = width - Segment.get_line_length(first)
+        return [
+            (later if at else first) + pen.segments(part, line.sign, room)
+            for at, part in enumerate(_wrap(_code_parts(file, line), room))
+        ]
 
     def _comment(self, row: Row, comment: Comment) -> list[Strip]:
         """Side by side, it stands under the side that it is about."""

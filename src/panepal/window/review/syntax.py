@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from pygments.lexer import Lexer
@@ -26,6 +27,7 @@ _COLOURS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def lexer_of(path: str) -> Lexer | None:
     """The first call for a language is slow, and should be made off the event loop."""
     file = PurePosixPath(path)
@@ -37,9 +39,10 @@ def coloured(text: str, lexer: Lexer | None) -> Sequence[tuple[str, str]]:
     """The line in parts, each with the name of a theme's colour."""
     if lexer is None or len(text) > _LONGEST_COLOURED_LINE:
         return [(text, "foreground")]
+    tokens = lexer.get_tokens_unprocessed(f"{text}\n")
     parts = [
-        (part.replace("\n", ""), _colour_of(token.split()))
-        for _, token, part in lexer.get_tokens_unprocessed(f"{text}\n")
+        ("".join(part for _, _, part in run).replace("\n", ""), colour)
+        for colour, run in groupby(tokens, lambda token: _colour_of(token[1].split()))
     ]
     # Some lexers drop what they do not expect, and the person must see all of the line.
     return parts if "".join(part for part, _ in parts) == text else [(text, "foreground")]

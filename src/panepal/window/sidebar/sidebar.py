@@ -89,6 +89,7 @@ class Sidebar(Widget):
         self._reply_to: Message | None = None
         self._known_addresses: list[str] = []
         self._age_timer: Timer | None = None
+        self._title = Content()
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._search, self._tasks, self._requests, self.conversation)
@@ -266,7 +267,8 @@ class Sidebar(Widget):
         self._newer.show(jump if conversation.following else follow)
         addresses, _ = self._addressed(self.composer.text[:1000])
         self.composer.set_class(bool(addresses) and addresses != [ALL], "-is-private")
-        self.composer.border_title = captions.addressing(addresses, self._reply_to)
+        if not (title := captions.addressing(addresses, self._reply_to)).is_same(self._title):
+            self.composer.border_title = self._title = title
         writing = self.composer.has_focus
         write_keys = keys_for(team, Action.WRITE)
         usage = "@name or @all changes that" if team.addressees else "@name for one agent"

@@ -1,4 +1,4 @@
-"""Every use of Textual's private parts. Check this module when Textual is upgraded."""
+"""Runs a Textual app inside the host, beside other apps and away from its terminal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,0 +1,131 @@
+"""Draws a repaint a few rows at a time, so that keys are served in between.
+
+Textual draws a whole window in one step, which takes tens of milliseconds. The terminal still
+gets each repaint in one piece.
+"""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from time import monotonic
+
+from rich.console import Console
+from textual._compositor import Compositor, CompositorUpdate
+from textual._context import visible_screen_stack
+from textual.geometry import Region
+from textual.screen import Screen
+from textual.strip import Strip
+
+_ROWS_IN_A_BAND = 4
+_SLICE_SECONDS = 0.002
+
+
+class BandedScreen(Screen[None]):
+    def __init__(self) -> None:
+        super().__init__(id="_default")
+        self._compositor = self._bands = _BandCompositor()
+        self._undrawn: set[Region] = set()
+        self._drawn: list[str] = []
+        self._next_slice: asyncio.Handle | None = None
+
+    def _on_timer_update(self) -> None:
+        """What changes during a repaint waits for the next one. The timer goes on until then."""
+        if not self._next_slice:
+            super()._on_timer_update()
+
+    def _compositor_refresh(self) -> None:
+        if self._next_slice:
+            self._next_slice.cancel()
+            self._next_slice = None
+        if self is self.app.screen:
+            self._undrawn |= self._bands.take_dirty_regions()
+            self._dirty_widgets.clear()
+            self._draw_slice()
+        else:
+            self._give_up()
+            super()._compositor_refresh()
+
+    def _draw_slice(self) -> None:
+        self._next_slice = None
+        if not self.is_running or not self.is_active:
+            self._give_up()
+            return
+        rest_at = monotonic() + _SLICE_SECONDS
+        while self._undrawn:
+            self._draw_band()
+            # With no terminal there are no keys to serve, and a test expects one step.
+            if self._undrawn and monotonic() >= rest_at and not self.app.is_headless:
+                self._next_slice = asyncio.get_running_loop().call_soon(self._go_on)
+                return
+        drawn, self._drawn = self._drawn, []
+        self.app._display(self, _Drawn(drawn) if drawn else None)
+        self.app._update_mouse_over(self)
+
+    def _go_on(self) -> None:
+        try:
+            self._draw_slice()
+        except Exception as error:
+            self.app._handle_exception(error)
+
+    def _draw_band(self) -> None:
+        end = min(region.y for region in self._undrawn) + _ROWS_IN_A_BAND
+        band = [one.crop_size((one.width, end - one.y)) for one in self._undrawn if one.y < end]
+        self._undrawn = {
+            Region.from_corners(one.x, max(one.y, end), one.right, one.bottom)
+            for one in self._undrawn
+            if one.bottom > end
+        }
+        self._drawn.append(self._bands.draw(band, self.app.console))
+
+    def _give_up(self) -> None:
+        """A dialog has opened or the window has closed. Textual repaints all after a dialog."""
+        self._undrawn, self._drawn = set(), []
+
+
+class _Drawn(CompositorUpdate):
+    def __init__(self, bands: list[str]) -> None:
+        self._bands = bands
+
+    def render_segments(self, console: Console) -> str:
+        return "".join(self._bands)
+
+    def __rich__(self) -> str:
+        return ""
+
+
+class _BandCompositor(Compositor):
+    def take_dirty_regions(self) -> set[Region]:
+        dirty, self._dirty_regions = self._dirty_regions, set()
+        return dirty
+
+    def draw(self, regions: Iterable[Region], console: Console) -> str:
+        """The terminal's codes for these regions."""
+        later = self._dirty_regions
+        self._dirty_regions = set(filter(None, map(self.size.region.intersection, regions)))
+        visible_screen_stack.set([])
+        update = self.render_partial_update()
+        self._dirty_regions = later
+        return update.render_segments(console) if update else ""
+
+    def _get_renders(
+        self, crop: Region | None = None
+    ) -> Iterator[tuple[Region, Region, list[Strip]]]:
+        """Textual draws each widget whole, also where it is outside the crop or under another."""
+        crop = crop or self.size.region
+        uncovered = dict.fromkeys(crop.line_range, _columns(crop))
+        for widget, (region, clip) in self.visible_widgets.items():
+            # A widget may have been removed since the repaint began.
+            if not crop.overlaps(region) or not widget.is_attached:
+                continue
+            shown = region.intersection(clip)
+            columns = _columns(shown)
+            rows = [y for y in uncovered if uncovered[y] & columns and shown.y <= y < shown.bottom]
+            for y in rows:
+                uncovered[y] &= ~columns
+            if rows:
+                part = Region(shown.x, rows[0], shown.width, rows[-1] + 1 - rows[0])
+                yield region, part, widget.render_lines(part.translate(-region.offset))
+
+
+def _columns(region: Region) -> int:
+    """One bit for each column that it covers."""
+    return ((1 << region.width) - 1) << region.x
