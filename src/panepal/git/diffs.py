@@ -42,7 +42,8 @@ class Diff:
 
 def diff_between(git: Git, base: str, tree: str) -> Diff:
     stats = change_between(git, base, tree).files
-    sections = iter(re.split(r"(?:\A|\n)diff --git ", git.run(*DIFF, "--patch", base, tree))[1:])
+    patch = git.run(*DIFF, "--patch", base, tree)
+    sections = iter(f"\n{patch}".split("\ndiff --git ")[1:])
     files, room = [], _MOST_LINES
     for stat in stats:
         # A file that becomes a link is shown as deleted, and then as added.

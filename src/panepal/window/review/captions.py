@@ -1,6 +1,7 @@
 """The lines above and below the diff: how the task stands, and what the person can do."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from textual.content import Content
 
@@ -114,6 +115,7 @@ def writing_hints() -> Content:
     return Content("  ").join([*keys, Content.styled("alt+enter new line", "$muted")])
 
 
+@cache
 def _key(command: Command, text: str) -> Content:
     return link(Content.assemble((KEYS[command], "bold $primary"), f" {text}"), "", command)
 

@@ -5,6 +5,7 @@ gets each repaint in one piece.
 """
 
 import asyncio
+import math
 from collections.abc import Iterable, Iterator
 from time import monotonic
 
@@ -16,7 +17,7 @@ from textual.screen import Screen
 from textual.strip import Strip
 
 _ROWS_IN_A_BAND = 4
-_SLICE_SECONDS = 0.002
+_SLICE_SECONDS = 0.001
 
 
 class BandedScreen(Screen[None]):
@@ -39,32 +40,38 @@ class BandedScreen(Screen[None]):
         if self is self.app.screen:
             self._undrawn |= self._bands.take_dirty_regions()
             self._dirty_widgets.clear()
-            self._draw_slice()
+            # With no terminal there are no keys to serve, and a test expects one step.
+            if self.app.is_headless:
+                self._draw_until(math.inf)
+            else:
+                self._draw_later()
         else:
             self._give_up()
             super()._compositor_refresh()
 
+    def _draw_later(self) -> None:
+        """Unlike `call_soon`, a timer runs after the input that has come in meanwhile."""
+        self._next_slice = asyncio.get_running_loop().call_later(0, self._draw_slice)
+
     def _draw_slice(self) -> None:
         self._next_slice = None
-        if not self.is_running or not self.is_active:
+        if not (self.is_running and self.is_active):
             self._give_up()
             return
-        rest_at = monotonic() + _SLICE_SECONDS
+        try:
+            self._draw_until(monotonic() + _SLICE_SECONDS)
+        except Exception as error:
+            self.app._handle_exception(error)
+
+    def _draw_until(self, deadline: float) -> None:
         while self._undrawn:
             self._draw_band()
-            # With no terminal there are no keys to serve, and a test expects one step.
-            if self._undrawn and monotonic() >= rest_at and not self.app.is_headless:
-                self._next_slice = asyncio.get_running_loop().call_soon(self._go_on)
+            if self._undrawn and monotonic() >= deadline:
+                self._draw_later()
                 return
         drawn, self._drawn = self._drawn, []
         self.app._display(self, _Drawn(drawn) if drawn else None)
         self.app._update_mouse_over(self)
-
-    def _go_on(self) -> None:
-        try:
-            self._draw_slice()
-        except Exception as error:
-            self.app._handle_exception(error)
 
     def _draw_band(self) -> None:
         end = min(region.y for region in self._undrawn) + _ROWS_IN_A_BAND
