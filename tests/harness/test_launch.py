@@ -223,3 +223,14 @@ def test_switching_hooks_off_leaves_none_of_an_earlier_launch_behind(launch, hom
     assert command in everything_given(launch(harness, hook_command=command), home / "ada")
     without = launch(Settings(hooks=False).applied_to(harness), hook_command=command)
     assert command not in everything_given(without, home / "ada")
+
+
+def test_with_hooks_off_a_file_that_the_hooks_would_replace_is_written(launch, home, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        'command = ["sh"]\nlaunch.files.settings = "plain"\nturns.launch.files.settings = "hooks"'
+    )
+    harness = load_harness_file(path)
+    for hooks, text in [(True, "hooks"), (False, "plain")]:
+        launch(Settings(hooks=hooks).applied_to(harness))
+        assert (home / "ada/settings").read_text() == text

@@ -65,12 +65,13 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
     resuming, conversation = _conversation(harness, request, users, values)
     values = {**values, **conversation}
     values = {**values, "briefing": fill(recipe.briefing, values)}
+    # These go first, as `[launch]` may have a file of the same name.
+    for name in harness.turns.stale_files:
+        (request.state_folder / name).unlink(missing_ok=True)
     for name, content in {**recipe.files, **harness.turns.launch.files}.items():
         filled = fill_data(content, values)
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
-    for name in harness.turns.stale_files:
-        (request.state_folder / name).unlink(missing_ok=True)
     argv = [program, *_arguments(harness, request, values, resuming=resuming)]
     return Launch(argv, _environment(harness, request, values))
 
