@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from panepal.harness import ScreenView, load_harnesses, read_screen
-from panepal.harness.recording import judge
+from panepal.harness import ScreenView, load_harness_file, load_harnesses, read_screen
+from panepal.harness.recording import RecordedScreen, Shows, judge
 from panepal.wake.notice import same_text
 from tests.real_harnesses.fixture import WIDTHS, all_fixtures
 
@@ -83,3 +83,18 @@ def test_a_half_drawn_screen_never_shows_a_past_notice_as_waiting_for_its_enter(
     for count in range(len(rows)):
         reading = read(name, replace(view, text="\n".join(rows[:count])))
         assert not same_text(reading.typed, notice), "\n".join(rows[:count])
+
+
+@pytest.mark.parametrize(
+    ("box", "advice"),
+    [("^  >", "Remove input.needs_cursor"), ("^│ >", "input.box matches nothing")],
+)
+def test_the_advice_is_about_the_screen_without_its_decoration(tmp_path, box, advice):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        f'command = ["sh"]\n[input]\nbox = "{box}(?P<text>.*)"\n'
+        'decoration = "│"\nneeds_cursor = true',
+        "utf-8",
+    )
+    screen = RecordedScreen(ScreenView("│ >   │"), Shows.EMPTY_BOX)
+    assert advice in judge(load_harness_file(path), screen).fault

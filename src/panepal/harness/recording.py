@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from panepal.errors import BadInput
 from panepal.harness.model import Harness
-from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
+from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen, without_decoration
 from panepal.paths import cannot_read
 from panepal.text import decode
 
@@ -90,7 +90,7 @@ def _why_not(wanted: PaneState, reading: Reading, harness: Harness, view: Screen
         return f"No '{wanted}' rule matches.{tried} Add one for what only this screen has."
     if harness.box is None:
         return "The file has no input.box. Add a pattern for the box."
-    if not harness.box.pattern.search(view.text):
+    if not harness.box.pattern.search(without_decoration(view, harness.box).text):
         return "input.box matches nothing on this screen. Correct it."
     if view.cursor_row is None:
         return "input.box matches, but the cursor is hidden. Remove input.needs_cursor."

@@ -68,8 +68,7 @@ _REPORTED = {"working": PaneState.BUSY, "blocked": PaneState.DIALOG}
 
 
 def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...]) -> Reading:
-    if box and any(character in view.text for character in box.decoration):
-        view = _without(view, box.decoration)
+    view = without_decoration(view, box) if box else view
     found = _find_box(view, box) if box else None
     typed = _typed(view, box, found) if box and found else None
     places = {"title": view.title, "screen": view.text}
@@ -99,8 +98,11 @@ def _apply(rule: Rule, places: dict[str, str], typed: str | None) -> Reading | N
     return Reading(rule.state, rule.name, typed, rule.hold, words)
 
 
-def _without(view: ScreenView, characters: str) -> ScreenView:
-    blanked = view.text.translate(dict.fromkeys(map(ord, characters), " "))
+def without_decoration(view: ScreenView, box: InputBox) -> ScreenView:
+    """The screen as the patterns see it."""
+    if not any(character in view.text for character in box.decoration):
+        return view
+    blanked = view.text.translate(dict.fromkeys(map(ord, box.decoration), " "))
     rows = [row.rstrip(" ") for row in blanked.rstrip(" \n").split("\n")]
     looks = [marks[: len(row)] for row, marks in zip(rows, view.looks.split("\n"), strict=False)]
     return replace(view, text="\n".join(rows), looks="\n".join(looks))
