@@ -40,13 +40,23 @@ async def bodies(client, tool="check_messages", /, **arguments):
 
 
 class Raw:
-    def __init__(self, name, client_name="test"):
+    def __init__(self, name, client_name="test", probes=False):
         command = [PANEPAL, "mcp", "--channel", "c", "--as", name]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
         client = {"name": client_name, "version": "1"}
+        if probes:
+            meta = {
+                "protocolVersion": "2026-07-28",
+                "clientInfo": client,
+                "clientCapabilities": {},
+            }
+            meta = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
+            self.send("server/discover", "probe", _meta=meta)
         self.send("initialize", 0, protocolVersion="2025-03-26", capabilities={}, clientInfo=client)
-        self.receive()
+        while (answer := self.receive())["id"] != 0:
+            pass
+        assert "result" in answer, answer
         self.send("notifications/initialized")
 
     def __enter__(self):

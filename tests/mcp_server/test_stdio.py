@@ -169,6 +169,15 @@ def test_malformed_and_deep_requests_are_answered_and_end_nothing(channel):
     assert shown(channel) == ["still here"]
 
 
+def test_a_client_that_gives_up_on_its_probe_is_served_after_a_handshake(channel):
+    with Raw("bob", probes=True) as bob:
+        bob.start(1, "send_message", body="hello")
+        bob.result(1)
+        bob.process.stdin.close()
+        assert bob.process.wait(30) == 0
+    assert shown(channel) == ["hello"]
+
+
 def test_sigterm_ends_it_and_removes_its_pid_file(channel, home):
     with Raw("bob") as bob:
         assert (home / "locks" / "c" / "bob.pid").exists()

@@ -18,6 +18,7 @@ from panepal.api.mail import mailbox
 from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
+from panepal.mcp_server.late_handshake import serve_sessions
 from panepal.mcp_server.server import build_server
 
 # A cancellation can cross the result on its way, and then the mail is unread again.
@@ -138,7 +139,7 @@ def serve(
 
     async def run() -> None:
         stdio = _Stdio(receipts)
-        async with stdio_server(stdio, stdio) as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
+        async with stdio_server(stdio, stdio) as (reader, writer), writer:
+            await serve_sessions(server, reader, writer.clone)
 
     anyio.run(run)
