@@ -7,6 +7,7 @@ from panepal.errors import BadInput
 from panepal.harness import broken_harness_files, find_harness, load_harness_file, load_harnesses
 from panepal.harness.file import BUILTIN
 from tests.real_harnesses import results
+from tests.real_harnesses.fixture import all_fixtures
 
 
 @pytest.fixture
@@ -94,20 +95,18 @@ def test_the_examples_in_the_docs_load(home, write):
     assert [harnesses[f"example{number}"].wakeable for number in range(2)] == [True, True]
 
 
-@pytest.mark.parametrize(
-    ("name", "words", "skips"),
-    [
-        ("claude", "--permission-mode bypassPermissions", True),
-        ("claude", "--permission-mode=bypassPermissions", True),
-        ("claude", "--permission-mode plan bypassPermissions", False),
-        ("codex", "--yolo", True),
-        ("gemini", "-y", True),
-        ("vibe", "--agent auto-approve", True),
-        ("shell", "--yolo", False),
-    ],
-)
-def test_each_spelling_of_skipping_permissions_is_known(home, name, words, skips):
-    assert find_harness(home, name).skips_permissions(words.split()) is skips
+@pytest.mark.parametrize("fixture", all_fixtures().values(), ids=lambda one: one.name)
+def test_each_spelling_of_skipping_permissions_is_known(home, fixture):
+    for words in (" ".join(fixture.harness.launch.yolo), *fixture.other_yolo_flags):
+        assert fixture.harness.skips_permissions(words.split()) is bool(words)
+        assert not find_harness(home, "shell").skips_permissions(words.split())
+
+
+def test_the_value_of_a_flag_that_skips_permissions_must_follow_it(home, write):
+    write("mine.toml", 'command = ["a"]\nlaunch.yolo_aliases = ["--mode all"]')
+    skips = find_harness(home, "mine").skips_permissions
+    assert skips(["--mode", "all"]) and skips(["--mode=all"])
+    assert not skips(["--mode", "plan", "all"])
 
 
 def test_every_built_in_expression_is_valid(home, write):

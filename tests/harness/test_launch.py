@@ -1,45 +1,24 @@
 import json
 import os
 import re
-import tomllib
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from panepal.config import Settings
 from panepal.errors import BadInput
 from panepal.harness import (
-    LaunchRequest,
     find_harness,
     load_harness_file,
-    load_harnesses,
-    prepare_launch,
 )
-from panepal.mcp_server.tools import LEADS_TOOLS
+from tests.harness.launching import BRIEFING, BUILT_IN, SERVER, launcher
 
-BUILT_IN = {name: one for name, one in load_harnesses(Path("/nowhere")).items() if one.wakeable}
 NAMES = list(BUILT_IN)
-SERVER = ('/opt/my "tools" é😀/panepal', "mcp", "--as", "ada")
-BRIEFING = "You are 'ada'.\n{name} $HOME \\"
 ID = "01234567-89ab-cdef-0123-456789abcdef"
 
 
 @pytest.fixture
 def launch(home, tmp_path):
-    for harness in BUILT_IN.values():
-        (tmp_path / harness.command[0]).touch(0o755)
-    (tmp_path / "project").mkdir()
-
-    def launch(harness, name="ada", env=None, **changes):
-        environ = {"PATH": f"{tmp_path}:/bin", "HOME": str(home.parent), **(env or {})}
-        request = LaunchRequest(
-            home, "work", name, tmp_path / "project", home / name, SERVER, BRIEFING, environ=environ
-        )
-        found = find_harness(home, harness) if isinstance(harness, str) else harness
-        return prepare_launch(found, replace(request, **changes))
-
-    return launch
+    return launcher(home, tmp_path)
 
 
 def everything_given(launch, folder):
@@ -83,27 +62,6 @@ def test_permissions_are_skipped_only_with_yolo_and_extra_arguments_come_last(la
     assert launch(name, yolo=True, extra_args=flags).argv.count(flags[-1]) == 1
 
 
-def test_codex_can_read_its_overrides_as_toml(launch):
-    argv = launch("codex").argv
-    config = tomllib.loads("\n".join(argv[2::2]))
-    server = config["mcp_servers"]["panepal"]
-    assert (server["command"], *server["args"]) == SERVER
-    assert config["developer_instructions"].startswith(BRIEFING)
-
-
-def test_the_users_own_codex_instructions_are_not_overridden(launch, tmp_path):
-    (tmp_path / "[own]").mkdir()
-    (tmp_path / "[own]/config.toml").write_text('developer_instructions = "Mine."\nbroken = [')
-    argv = launch("codex", env={"CODEX_HOME": str(tmp_path / "[own]")}).argv
-    by_flag = launch("codex", extra_args=("-c", "developer_instructions=Mine."))
-    for words in (argv, by_flag.argv[:-2]):
-        last_of_each_key = {setting.partition("=")[0]: setting for setting in words[2::2]}
-        config = tomllib.loads("\n".join(last_of_each_key.values()))
-        assert any(":session_start:" in key for key in config["hooks"]["state"])
-        assert "developer_instructions" not in config and "SessionStart" in config["hooks"]
-    assert Path(by_flag.env["PANEPAL_BRIEFING"]).read_text().startswith(BRIEFING)
-
-
 @pytest.mark.parametrize(
     "users",
     [
@@ -134,22 +92,6 @@ def test_a_flag_that_a_managed_config_forbids_is_left_out(launch, tmp_path):
 
 def test_a_relative_part_of_the_path_starts_at_the_agents_folder(launch, tmp_path):
     assert launch("codex", env={"PATH": ".."}).argv[0] == str(tmp_path / "codex")
-
-
-def test_vibe_approves_exactly_the_tools_that_the_server_has(launch):
-    assert set(json.loads(launch("vibe").env["VIBE_TOOLS"])) == {
-        f"panepal_{t}" for t in LEADS_TOOLS
-    }
-
-
-def test_what_the_user_has_in_a_variable_stays_in_force(launch):
-    own = json.dumps({"mcp": {"own": {"type": "remote"}}, "instructions": ["a.md"]})
-    env = launch("opencode", env={"OPENCODE_CONFIG_CONTENT": own}).env
-    config = json.loads(env["OPENCODE_CONFIG_CONTENT"])
-    assert (list(config["mcp"]), config["instructions"][0]) == (["own", "panepal"], "a.md")
-    assert launch("gemini", env={"NODE_OPTIONS": "-r x"}).env["NODE_OPTIONS"].startswith("-r x ")
-    with pytest.raises(BadInput, match=r"\$VIBE_TOOLS is not plain JSON"):
-        launch("vibe", env={"VIBE_TOOLS": "{oops"})
 
 
 def test_the_environment_describes_the_pane_and_not_the_outer_terminal(launch, home):

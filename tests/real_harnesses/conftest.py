@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.harness.launching import launcher
 from tests.hub.rig import RunningHub
 from tests.real_harnesses.fixture import FOLDER, Fixture, all_fixtures
 from tests.real_harnesses.model_server import ModelServer
@@ -67,13 +68,19 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def isolated():
-    if not isolate():
+def isolated(request):
+    runs_harnesses = any(item.get_closest_marker("real_harness") for item in request.session.items)
+    if runs_harnesses and not isolate():
         warnings.warn(
             "No namespaces here: the harnesses run as you, and only a proxy setting keeps them "
             "off the network.",
             stacklevel=1,
         )
+
+
+@pytest.fixture
+def launch(home, tmp_path):
+    return launcher(home, tmp_path)
 
 
 @pytest.fixture

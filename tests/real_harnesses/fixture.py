@@ -39,6 +39,8 @@ class Fixture:
     own_flags: tuple[str, str]
     """A flag of the user's, with a value that then shows on the screen."""
 
+    other_yolo_flags = ()
+    """Other ways to tell it to skip permission prompts."""
     asks_permission_with = ()
     """The flags with which it asks before a command, if it does not by default."""
     permission_dialog = r"Yes|Allow|Approve"

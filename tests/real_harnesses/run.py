@@ -35,7 +35,7 @@ def main():
     install.main([*dict.fromkeys([*names, *beside]), install.A2A_CLIENT.name])
     missing = list(filter(None, map(install.why_missing, names)))
     isolate()
-    # Codex's sandbox puts a `.git` into /tmp for a moment, which other tests would take for theirs.
+    # A harness's sandbox puts a `.git` into /tmp for a moment, which misleads other tests.
     with tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as folder:
         outcomes = Path(folder, "outcomes.jsonl")
         outcomes.touch()

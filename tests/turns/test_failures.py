@@ -1,9 +1,11 @@
+import json
 import time
 from datetime import UTC, datetime
 
 import pytest
 
 from panepal.turns.failures import read_failure
+from tests.real_harnesses.fixture import FOLDER
 
 NOW = datetime(2026, 12, 25, 16, 20, 30, tzinfo=UTC).timestamp()
 
@@ -21,55 +23,16 @@ def local_time_is_utc():
     time.tzset()
 
 
-WORDINGS = {
-    "claude": [
-        ("API Error: Request rejected (429) · slow down", "limit", None),
-        ("You've hit your 5-hour limit · resets 6:21pm (UTC)", "limit", at(18, 22)),
-        ("Please run /login · API Error: 401 bad token", "login", None),
-        ("authentication_failed", "login", None),
-        ("API Error: 500 boom. This is a server-side issue", "api", None),
-    ],
-    "codex": [
-        ("exceeded retry limit, last status: 429 Too Many Requests", "limit", None),
-        (
-            "You’ve hit your usage limit. Upgrade to Pro (https://chatgpt.com/explore/pro), visit "
-            "https://chatgpt.com/settings/usage to purchase more credits or try again at 6:17 PM.",
-            "limit",
-            at(18, 18),
-        ),
-        ("Quota exceeded. Check your plan and billing details.", "limit", None),
-        ("unexpected status 401 Unauthorized: no, url: http://127.0.0.1:8000/v1", "login", None),
-        ("We’re currently experiencing high demand", "api", None),
-    ],
-    "gemini": [
-        (
-            "Usage limit reached for gemini-3.8-flash.\nAccess resets at 6:29 PM UTC.",
-            "limit",
-            at(18, 30),
-        ),
-        ("[API Error: Quota exceeded. Suggested retry after 7200s.]", "limit", NOW + 7200),
-        ('[API Error: {"error":{"code":401,"message":"no"}}]', "login", None),
-    ],
-    "opencode": [
-        ("5 hour usage limit reached. It will reset in 2 hours.", "limit", NOW + 7200),
-        ("401 no", "login", None),
-    ],
-    "vibe": [
-        ("Rate limits exceeded. Please wait a moment before trying again.", "limit", None),
-        ("API error occurred: Status 500. Body: boom", "api", None),
-        ("Invalid API key (from env var MISTRAL_API_KEY). Please try again.", "login", None),
-        ("The mistral credential was rejected", "login", None),
-    ],
-}
-
-
 @pytest.mark.parametrize(
-    ("words", "kind", "lifts_at"),
-    [pytest.param(*row, id=name) for name, rows in WORDINGS.items() for row in rows],
+    "path", sorted(FOLDER.glob("*/failures.json")), ids=lambda p: p.parent.name
 )
-def test_each_harness_s_wording_gives_its_kind_and_time(words, kind, lifts_at):
-    failure = read_failure(words, None, NOW)
-    assert (failure.kind, failure.lifts_at) == (kind, lifts_at)
+def test_each_harness_s_wording_gives_its_kind_and_time(path):
+    sample = json.loads(path.read_text())
+    now = datetime.fromisoformat(sample["shown_at"]).timestamp()
+    for one in sample["failures"]:
+        failure = read_failure(one["words"], None, now)
+        lifts_at = one["lifts_at"] and datetime.fromisoformat(one["lifts_at"]).timestamp()
+        assert (failure.kind, failure.lifts_at) == (one["kind"], lifts_at), one["words"]
 
 
 @pytest.mark.parametrize(
