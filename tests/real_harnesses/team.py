@@ -114,6 +114,8 @@ class Team:
     def wait(self, name, condition, what):
         def describe():
             awaited = what() if callable(what) else what
+            if self._window and not self._agents():
+                return f"{awaited}\nThe team has ended.\n{self.window_text()}"
             return f"{awaited}\n{self.run('explain', name)}\n{self.screen(name)}"
 
         return wait_for(condition, describe, PATIENCE)
