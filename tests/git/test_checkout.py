@@ -39,3 +39,33 @@ def test_a_marker_that_one_side_has_of_its_own_is_no_conflict(tmp_path):
     (folder / "a.txt").write_text("both\n")
     merging.commit_rest(Git(folder), "task", "Merge", conflicts)
     assert git(folder, "status", "-s") == ""
+
+
+def test_a_locked_index_costs_no_change_that_git_was_told_to_overlook(project):
+    make_repository(project)
+    git(project, "switch", "-qc", "task")
+    commit(project, {"notes.md": "Changed\n"})
+    git(project, "switch", "-q", "main")
+    git(project, "update-index", "--assume-unchanged", "notes.md")
+    (project / "notes.md").write_text("Mine\n")
+    (project / ".git/index.lock").touch()
+    with pytest.raises(GitError, match="Nothing was merged"):
+        update_checkout(Git(project), "task")
+    assert (project / "notes.md").read_text() == "Mine\n"
+
+
+def test_a_link_to_a_folder_can_become_a_folder(project):
+    make_repository(project)
+    (project / "vendor").mkdir()
+    (project / "lib").symlink_to("vendor")
+    commit(project, {"vendor/a.py": "theirs\n"})
+    git(project, "switch", "-qc", "task")
+    (project / "lib").unlink()
+    (project / "lib").mkdir()
+    commit(project, {"lib/a.py": "ours\n"})
+    git(project, "switch", "-q", "main")
+    update_checkout(Git(project), "task")
+    assert [(project / one / "a.py").read_text() for one in ("lib", "vendor")] == [
+        "ours\n",
+        "theirs\n",
+    ]

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from panepal.git.command import Git, GitError, complaint
 
@@ -17,6 +18,7 @@ def update_checkout(checkout: Git, commit: str) -> None:
     added = {path for path, facts in changed.items() if facts[-1] == "A"}
     _check_unchanged(checkout, set(changed), added)
     _check_room(checkout, [facts[3] for facts in changed.values()])
+    stamps = {path: _stamp(checkout.folder / path) for path in changed}
     done = checkout.attempt("merge", *_SAFELY, commit)
     if not done.returncode:
         return
@@ -25,8 +27,18 @@ def update_checkout(checkout: Git, commit: str) -> None:
             # Only the branch could not be moved. This keeps whatever has been saved meanwhile.
             checkout.attempt("read-tree", "-m", "-u", commit, before)
         elif b"unable to" in done.stderr.lower():
-            _restore_files(checkout, set(changed), added)
+            # git hides some changes of the person's, so only what it has written is put back.
+            written = {path for path in changed if _stamp(checkout.folder / path) != stamps[path]}
+            _restore_files(checkout, written, added & written)
     raise GitError(f"{checkout.folder} cannot be updated: {complaint(done)} Nothing was merged.")
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.lstat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _restore_files(checkout: Git, paths: set[str], added: set[str]) -> None:
@@ -41,7 +53,13 @@ def _restore_files(checkout: Git, paths: set[str], added: set[str]) -> None:
 def _check_unchanged(checkout: Git, paths: set[str], added: set[str]) -> None:
     """git checks most of this too, but would bring back a file that the person has deleted."""
     own = paths.intersection(checkout.paths("diff", "--name-only", "--no-renames", "-z", "HEAD"))
-    own |= {path for path in added if os.path.isfile(checkout.folder / path)}
+    own |= {
+        path
+        for path in added
+        # What lies behind a link that becomes a folder is not in the way.
+        if os.path.isfile(checkout.folder / path)
+        and paths.isdisjoint(map(str, PurePosixPath(path).parents))
+    }
     if own:
         raise GitError(
             f"Nothing was merged, as you have uncommitted changes to {', '.join(sorted(own)[:5])} "
