@@ -1,6 +1,7 @@
 """A repaint that is drawn over many turns of the loop, as the terminal sees it."""
 
 import asyncio
+import itertools
 from contextlib import asynccontextmanager
 
 import pytest
@@ -114,11 +115,21 @@ async def test_other_work_runs_during_a_repaint_which_arrives_whole_and_skips_co
         assert not set(app.back.asked) & set(range(16, 20))
 
 
-async def test_a_change_to_rows_that_are_already_drawn_follows_in_the_next_repaint():
+async def test_a_change_during_a_repaint_never_shows_half():
     async with running() as app:
         await app.begin_repaint("new")
         app.back.say("newer")
         await app.shows(screenful("newer"))
+        assert all(frame == screenful("newer") for frame in app.relay.frames)
+
+
+async def test_a_widget_that_never_stops_changing_is_still_shown_and_whole():
+    async with running() as app:
+        await app.begin_repaint("new")
+        numbers = itertools.count()
+        await until(lambda: app.relay.frames or app.back.say(f"n{next(numbers)}"))
+        (frame,) = app.relay.frames
+        assert frame == screenful(frame[0])
 
 
 async def test_a_widget_may_go_during_a_repaint():
@@ -133,4 +144,13 @@ async def test_a_repaint_that_a_dialog_cuts_short_is_made_up_for():
         await app.begin_repaint("new")
         await app.push_screen(ModalScreen())
         await app.pop_screen()
+        await app.shows(screenful("new"))
+
+
+async def test_a_repaint_that_would_end_in_a_batch_of_updates_arrives_after_it():
+    async with running() as app:
+        await app.begin_repaint("new")
+        with app.batch_update():
+            for _ in range(100):
+                await asyncio.sleep(0)
         await app.shows(screenful("new"))

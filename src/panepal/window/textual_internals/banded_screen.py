@@ -15,9 +15,12 @@ from textual._context import visible_screen_stack
 from textual.geometry import Region
 from textual.screen import Screen
 from textual.strip import Strip
+from textual.widget import Widget
 
 _ROWS_IN_A_BAND = 4
 _SLICE_SECONDS = 0.001
+_MOST_HELD_BACK = 2
+_BATCH_SECONDS = 0.005
 
 
 class BandedScreen(Screen[None]):
@@ -26,6 +29,7 @@ class BandedScreen(Screen[None]):
         self._compositor = self._bands = _BandCompositor()
         self._undrawn: set[Region] = set()
         self._drawn: list[str] = []
+        self._held_back = 0
         self._next_slice: asyncio.Handle | None = None
 
     def _on_timer_update(self) -> None:
@@ -49,17 +53,21 @@ class BandedScreen(Screen[None]):
             self._give_up()
             super()._compositor_refresh()
 
-    def _draw_later(self) -> None:
+    def _draw_later(self, seconds: float = 0) -> None:
         """Unlike `call_soon`, a timer runs after the input that has come in meanwhile."""
-        self._next_slice = asyncio.get_running_loop().call_later(0, self._draw_slice)
+        self._next_slice = asyncio.get_running_loop().call_later(seconds, self._draw_slice)
 
     def _draw_slice(self) -> None:
         self._next_slice = None
         if not (self.is_running and self.is_active):
             self._give_up()
             return
+        if self.app._batch_count:  # Textual drops whatever is displayed during a batch of updates.
+            self._draw_later(_BATCH_SECONDS)
+            return
         try:
-            self._draw_until(monotonic() + _SLICE_SECONDS)
+            is_late = self._held_back >= _MOST_HELD_BACK
+            self._draw_until(math.inf if is_late else monotonic() + _SLICE_SECONDS)
         except Exception as error:
             self.app._handle_exception(error)
 
@@ -69,6 +77,13 @@ class BandedScreen(Screen[None]):
             if self._undrawn and monotonic() >= deadline:
                 self._draw_later()
                 return
+        # Rows from before and after a change must not show together, so the next repaint joins.
+        if deadline < math.inf and (changed := self._bands.changed_widgets()):
+            self._held_back += 1
+            self._dirty_widgets |= changed
+            self._update_timer.resume()
+            return
+        self._held_back = 0
         drawn, self._drawn = self._drawn, []
         self.app._display(self, _Drawn(drawn) if drawn else None)
         self.app._update_mouse_over(self)
@@ -85,7 +100,7 @@ class BandedScreen(Screen[None]):
 
     def _give_up(self) -> None:
         """A dialog has opened or the window has closed. Textual repaints all after a dialog."""
-        self._undrawn, self._drawn = set(), []
+        self._undrawn, self._drawn, self._held_back = set(), [], 0
 
 
 class _Drawn(CompositorUpdate):
@@ -100,7 +115,12 @@ class _Drawn(CompositorUpdate):
 
 
 class _BandCompositor(Compositor):
+    def changed_widgets(self) -> set[Widget]:
+        """These include the ones that have not yet told the screen."""
+        return {widget for widget in self.visible_widgets if widget._repaint_regions}
+
     def take_dirty_regions(self) -> set[Region]:
+        self.update_widgets(self.changed_widgets())
         dirty, self._dirty_regions = self._dirty_regions, set()
         return dirty
 
