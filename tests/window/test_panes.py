@@ -1,5 +1,6 @@
 import pytest
 
+from panepal.host.ipc.protocol import frame
 from panepal.host.pty import pane
 from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
 from tests.support.screen import click_at, drag, mouse
@@ -173,6 +174,14 @@ async def test_a_dragged_corner_gives_few_resizes_and_the_last_is_right(window, 
         window.tell({"size": (cols, 50)})
     await window.until(lambda: probes.sizes("ada")[-1:] == ["70x47"], "the last size")
     assert len(probes.sizes("ada")) - before <= 6
+
+
+async def test_a_resize_that_is_undone_at_once_leaves_the_first_size(window):
+    window.transport.write(frame({"size": (100, 20)}) + frame({"size": (140, 40)}))
+    await window.until(lambda: window.link.messages.empty(), "both sizes to be read")
+    window.command("mstill tall")
+    await window.sees("still tall")
+    assert window.screen.place_of("still tall")[1] > 30
 
 
 async def test_with_two_windows_the_one_last_used_sets_the_size(window, attach, probes, team):

@@ -45,7 +45,7 @@ class SocketDriver(Driver):
     ) -> None:
         super().__init__(app, size=size)
         self._relay, self._true_color, self._cursor = relay, true_color, cursor
-        self._window, self._first_size = app, size
+        self._window, self.last_size = app, size
         self._frame: list[str] = []
         self._open = True
 
@@ -63,12 +63,12 @@ class SocketDriver(Driver):
             self._relay.send(text.encode(errors="replace"))
 
     def resize(self, cols: int, rows: int) -> None:
-        size = Size(cols, rows)
+        self.last_size = size = Size(cols, rows)
         self._window.post_message(events.Resize(size, size))
 
     def start_application_mode(self) -> None:
         """The relay has set the terminal up, and will restore it."""
-        self.resize(*self._first_size)
+        self.resize(*self.last_size)
 
     def disable_input(self) -> None:
         self._relay.listen(None, None)

@@ -51,7 +51,8 @@ class AttachedWindow(Window):
     async def _read_relay_messages(self) -> None:
         while message := await self._relay.messages.get():
             if "size" in message:
-                if Size(*message["size"]) != self.size:
+                # The window's own size lags behind a resize, so it would hide a quick way back.
+                if Size(*message["size"]) != self._socket.last_size:
                     self._socket.resize(*message["size"])
                     self.key_focus.mark_window_used()
                 if message.get("repaint"):
