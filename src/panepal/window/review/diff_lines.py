@@ -125,7 +125,7 @@ class DiffLines(Widget):
         return Strip([*strip, *edge], strip.cell_length + 1)
 
     def on_resize(self) -> None:
-        self._set_top(self._moved((self._top[0], 0), self._top[1]))
+        self._set_top(self._moved((self._top[0], 0), self._top[1]), may_pass_end=True)
         self.go_to(self.cursor)
 
     def on_mouse_scroll_down(self) -> None:
@@ -201,9 +201,12 @@ class DiffLines(Widget):
         self.cursor = max(min(self.cursor, self._positions[-1][0]), self._top[0])
 
     def _set_top(self, top: _Position, *, may_pass_end: bool = False) -> None:
+        """A change that fits on the screen is always shown whole."""
         last = len(self.document.rows) - 1
-        if not may_pass_end and top[0] + self._height > last:
-            top = min(top, self._moved((last, len(self._strips(last)) - 1), 1 - self._height))
+        if top[0] + self._height > last:
+            at_end = self._moved((last, len(self._strips(last)) - 1), 1 - self._height)
+            if at_end == (0, 0) or not may_pass_end:
+                top = min(top, at_end)
         self._top, self._on_screen = top, None
         self.refresh()
         self.post_message(self.Moved())
