@@ -123,8 +123,9 @@ def load_recording(path: Path) -> Recording:
     except OSError as error:
         raise cannot_read(path, error) from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        why = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise BadInput(
-            f"{path} is not a recording ({error!r:.80}). Make one with 'panepal harness record'."
+            f"{path} is not a recording ({why:.80}). Make one with 'panepal harness record'."
         ) from error
 
 
