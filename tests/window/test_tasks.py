@@ -56,6 +56,8 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     window = await attach()
     shop.set_check("true", consent=False)
     window.command("TFix the [b]tax\r")
+    await window.sees("asks to run", "Allow (y)")
+    window.type("\r")
     await window.sees("agreed", "Fix the [b]tax")
     window.type(ESCAPE)
     await window.no_longer_sees("Assign a task")
@@ -205,6 +207,21 @@ async def test_an_approval_and_a_check_go_stale(view, shop):
     view.type(ESCAPE)
     await shop.edit("ada", {"new.py": "later\n"})
     await view.sees("stale: approved by you", "stale: check failed")
+
+
+async def test_a_check_that_is_new_is_shown_and_runs_once_it_is_allowed(view, shop):
+    shop.set_check("echo [b]new > ../ran", consent=False)
+    ran = Path(shop.task("ada").folder, "../ran")
+    view.type("r")
+    await view.sees("echo [b]new > ../ran")
+    view.type(ESCAPE)
+    await view.sees("You have not agreed")
+    assert not ran.exists()
+    view.type("r")
+    await view.sees("Allow (y)")
+    view.type("y")
+    await view.sees("✓ check passed")
+    assert ran.exists()
 
 
 async def test_merging_the_last_agent_leaves_the_result_to_be_read(view, shop):

@@ -15,6 +15,15 @@ from panepal.tomlfile import read_toml, toml_files
 _SHOWN_KEYS = ("command", "args", "launch", "harness")
 
 
+class ConsentNeeded(BadInput):
+    def __init__(self, file: Path, commands: Sequence[str]) -> None:
+        super().__init__(
+            f"{file} names commands that you have not agreed to run. "
+            "Start panepal in a terminal to see them, or pass --trust."
+        )
+        self.file, self.commands = file, commands
+
+
 def awaiting_consent(home: Path, settings: Settings) -> Mapping[Path, Sequence[str]]:
     asked: dict[Path, Sequence[str]] = dict(settings.project_commands)
     if is_marked(home):
@@ -32,11 +41,8 @@ def give_consent(home: Path, file: Path, commands: Sequence[str]) -> None:
 
 
 def require_consent(home: Path, settings: Settings) -> None:
-    for file in awaiting_consent(home, settings):
-        raise BadInput(
-            f"{file} names commands that you have not agreed to run. "
-            "Start panepal in a terminal to see them, or pass --trust."
-        )
+    for file, commands in awaiting_consent(home, settings).items():
+        raise ConsentNeeded(file, commands)
 
 
 def _what_a_home_can_run(home: Path) -> list[str]:

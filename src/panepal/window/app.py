@@ -58,6 +58,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
         note = StatusNote(updates.now)
         tasks = BackgroundTasks(note.show, self.error_boundary)
         dialogs = DialogStack(self, tasks)
+        team.ask_consent = dialogs.ask_consent
         self.services = services = Services(
             team=team,
             others=TeamWatch(team.snapshot.home, updates.soon, without=team.snapshot.channel),

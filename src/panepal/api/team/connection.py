@@ -1,10 +1,14 @@
 """All that a window has of a team: snapshots to show, operations to call, and its panes."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from panepal.api.callers import Caller
 from panepal.api.team.session import P, R, TeamOperation, TeamSession
+from panepal.config.consent import ConsentNeeded, give_consent
+from panepal.errors import BadInput
 from panepal.host.team.pane_handle import PaneHandle
 from panepal.host.team.snapshot import TeamSnapshot, take_snapshot
 from panepal.host.team.summarising import summarise
@@ -21,6 +25,7 @@ class _CachedSnapshot(NamedTuple):
 class TeamConnection:
     def __init__(self, team: Team, caller: Caller) -> None:
         self.mail = team.mail.acting_as(caller)
+        self.ask_consent: Callable[[Path, Sequence[str]], Awaitable[bool]] | None = None
         self._team, self._session = team, TeamSession(team, caller)
         self._listener: TeamListener | None = None
         self._cached: _CachedSnapshot | None = None
@@ -49,10 +54,20 @@ class TeamConnection:
         return self._team.listeners[-1:] == [self._listener]
 
     async def run(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return await operation(self._session, *args, **kwargs)
-        finally:
-            self._cached = None
+        """An operation needs consent before it changes anything, so it can then be run again."""
+        while True:
+            try:
+                return await operation(self._session, *args, **kwargs)
+            except ConsentNeeded as needed:
+                if not (self.ask_consent and await self.ask_consent(needed.file, needed.commands)):
+                    raise BadInput(
+                        f"You have not agreed to the commands in {needed.file}. "
+                        "Allow them, or take them out."
+                    ) from needed
+                home = self._team.address.home
+                await asyncio.to_thread(give_consent, home, needed.file, needed.commands)
+            finally:
+                self._cached = None
 
     def listen(self, listener: TeamListener) -> None:
         self._listener = listener

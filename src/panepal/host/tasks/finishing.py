@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from panepal.config.consent import ConsentNeeded
 from panepal.errors import BadInput
 from panepal.host.tasks.check import new_check_mark, run_check
 from panepal.host.tasks.record import Verdict
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from panepal.host.tasks.board import Step, TaskBoard
 
 MOST_RETURNS = 3
+_NEEDS_CONSENT = "the project's commands have changed; run its check to see them and agree"
 
 
 def due_step(board: "TaskBoard", task: Task) -> "Step | None":
@@ -31,7 +33,11 @@ def due_step(board: "TaskBoard", task: Task) -> "Step | None":
 async def check(board: "TaskBoard", task: Task) -> Verdict:
     """The caller holds the task's lock."""
     team = board.team
-    if not (command := team.consented_settings(board.environ).tasks.check):
+    command = team.consented_settings(board.environ).tasks.check
+    for waiting in [one for one in board.tasks if one.record.trouble == _NEEDS_CONSENT]:
+        waiting.record.trouble = None
+        team.changed()
+    if not command:
         raise BadInput('This project has no check. Add check = "…" under [tasks] in panepal.toml.')
     change = await board.watch.measure(task)
     task.doing, task.is_checking = "its check is running", True
@@ -70,7 +76,12 @@ async def _finish(board: "TaskBoard", task: Task) -> None:
     verdict = None
     if task.has_folder:
         change = await board.watch.measure(task)
-        if board.team.consented_settings(board.environ).tasks.check and change.files:
+        try:
+            is_due = change.files and board.team.consented_settings(board.environ).tasks.check
+        except ConsentNeeded:
+            await board.block(task, _NEEDS_CONSENT)
+            return
+        if is_due:
             is_known = record.check and record.check.passed and record.check.tree == change.tree
             verdict = None if is_known else await check(board, task)
         task.freeze_shared_folder()

@@ -1,11 +1,13 @@
 """Opens dialogs over the window, and knows whether one is open or about to be."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.app import App
 
+from panepal.window.dialogs.consent import ConsentDialog
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.tasks import BackgroundTasks
 
@@ -23,6 +25,10 @@ class DialogStack:
 
     def open(self, dialog: Dialog, on_close: Callable[[None], None] | None = None) -> None:
         self._app.push_screen(dialog, on_close)
+
+    async def ask_consent(self, file: Path, commands: Sequence[str]) -> bool:
+        dialog = ConsentDialog(file, commands)
+        return self._app.call_later(self.open, dialog) and await dialog.is_allowed
 
     def load_and_open(self, load: Callable[[], T], dialog_for: Callable[[T], Dialog]) -> None:
         """`load` runs off the event loop, so it may read the store."""

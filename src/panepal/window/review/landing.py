@@ -50,8 +50,11 @@ class Landing:
         self._start(task, "Running the check…", check)
 
     def hand_over_conflict(self, task: TaskSnapshot) -> None:
-        work = partial(self._run, tasks.hand_over_conflict, task.id, self._services.environ)
-        self._start(task, "Handing the conflict over…", work)
+        async def hand_over() -> None:
+            said = await self._run(tasks.hand_over_conflict, task.id, self._services.environ)
+            self._services.note.show(said)
+
+        self._start(task, "Handing the conflict over…", hand_over)
 
     def ask_to_merge(self, task: TaskSnapshot, tree: str) -> None:
         """`tree` is the content that is shown now. Nothing newer is merged."""
