@@ -331,7 +331,7 @@ class Waker:
         if not self.history.waiting or self.pane.state is PaneState.EXITED:
             return None
         if self.history.given_up and self.pane.lacks_tools:
-            return f"panepal's tools never arrived in {name}. {self._harness.tools_hint}"
+            return f"panepal's tools have not arrived in {name}. {self._harness.tools_hint}"
         if self.history.given_up:
             return f"{name} has not read its mail after {MAX_TRIES} wakes"
         if notice and notice.enters >= MAX_ENTERS and self._box_shows_notice():

@@ -3,8 +3,11 @@ import shutil
 from pathlib import Path
 
 import psutil
+import pytest
 from mcp import Client, StdioServerParameters
 
+from panepal.cli.team.lookup import is_running
+from panepal.host.ipc.address import TeamAddress
 from tests.mail.talk import entry, unread
 from tests.support.command import panepal
 from tests.support.hooked_team import bodies
@@ -53,27 +56,68 @@ def test_a_task_for_any_goes_to_its_reader_and_another_waits_for_it(shop):
     assert shop.ada.team["needs_you"] == ["ada: Done."]
 
 
-def test_a_task_that_fails_to_start_when_it_is_due_is_started_by_a_restart(shop):
-    (shop.folder / ".env").write_text("KEY=1")
-    (shop.folder / ".worktreeinclude").write_text(".env")
+@pytest.fixture
+def program(shop):
+    """That of the harness `late`."""
     program = shop.home / "late-program"
     (shop.home / "harnesses/late.toml").write_text(f'command = ["{program}"]')
+    install(program)
+    return program
 
-    def install():
-        program.write_text("#!/bin/sh\nexec cat")
-        program.chmod(0o755)
 
-    install()
+def install(program):
+    program.write_text("#!/bin/sh\nexec cat")
+    program.chmod(0o755)
+
+
+def test_a_task_that_fails_to_start_when_it_is_due_is_started_by_a_restart(shop, program):
+    (shop.folder / ".env").write_text("KEY=1")
+    (shop.folder / ".worktreeinclude").write_text(".env")
     first = shop.assign("ada", "One")
     second = shop.assign("late", "Two", "--worktree", "--after", first)
     program.unlink()
     shop.work(shop.ada, {})
     assert "panepal restart late" in shop.wait(second, state="blocked")["detail"]
     assert "was not found" in shop.refused("restart", "late", status=1)
-    install()
+    install(program)
     panepal("restart", "late")
     assert Path(shop.wait(second, state="queued")["folder"], ".env").read_text() == "KEY=1"
     assert [agent["name"] for agent in shop.ada.team["agents"]] == ["ada", "late"]
+
+
+def test_a_restart_starts_such_a_task_after_the_host_has_ended(shop, program):
+    first = shop.done(shop.ada, "One", {"a.py": "a\n"})
+    second = shop.assign("late", "Two", "--worktree", "--after", first)
+    program.unlink()
+    panepal("merge", first)
+    wait_for(lambda: not is_running(TeamAddress(shop.home, "shop")), "the host to end")
+    install(program)
+    panepal("restart", "late")
+    assert Path(shop.wait(second, state="queued")["folder"], "a.py").exists()
+
+
+def test_no_other_agent_gets_the_name_of_a_waiting_task(shop):
+    first = shop.assign("ada", "One")
+    second = shop.assign("bob", "Two", "--worktree", "--after", first)
+    assert "another task" in shop.refused("bob=bob", "--detach", status=2)
+    panepal("bob", "--detach")
+    shop.work(shop.ada, {})
+    assert shop.work(shop.bob, {"b.py": "b\n"}) == ["Two"]
+    assert shop.wait(second, state="done")["folder"] == shop.bob.status["folder"]
+    assert [agent["name"] for agent in shop.ada.team["agents"]] == ["ada", "bob-2", "bob"]
+
+
+def test_a_fresh_agent_gets_no_mail_that_was_for_an_earlier_one(shop):
+    shop.assign("bob", "Keep the team running")
+    first = shop.assign("ada", "One", "--worktree")
+    shop.ada.next("started")
+    panepal("discard", first, "--yes")
+    second = shop.assign("ada", "Two", "--worktree")
+    assert shop.work(shop.ada, {}) == ["Two"]
+    panepal("discard", second, "--yes")
+    shop.mail.send("human", "Also undo the second part", to="ada")
+    assert shop.task(shop.assign("ada", "Three", "--worktree"))["agent"] == "ada-2"
+    assert unread(shop.mail, "ada") == ["Also undo the second part"]
 
 
 def test_a_worktree_is_fresh_has_the_named_ignored_files_and_is_set_up_in_view(shop):

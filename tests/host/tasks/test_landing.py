@@ -25,7 +25,9 @@ def test_merge_commits_with_the_users_identity_and_hooks_and_leaves_their_work_a
     id = shop.done(shop.ada, "Fix the tax", {"tax.py": FIXED, "new.py": "new\n"})
     later = shop.assign("bob", "Then this", "--worktree", "--after", "ada")
     folder = Path(shop.task(id)["folder"])
-    wait_for(lambda: "“Fix the tax” is ready for review" in shop.ada.team["needs_you"], "the need")
+    wait_for(
+        lambda: "“Fix the tax” is ready for review: Done." in shop.ada.team["needs_you"], "the need"
+    )
     commit(shop.folder, {"other.py": "other\n"})
     (shop.folder / "notes.md").write_text("Staged\n")
     git(shop.folder, "add", "notes.md")

@@ -108,3 +108,27 @@ def test_the_review_play_approves_the_content_that_the_writer_offered(shop):
     assert "“Changes by ada” is ready for review" in shop.ada.team["needs_you"]
     tax.write_text("Changed since\n")
     assert change()["approval"]["stale"]
+
+
+def test_a_check_that_is_added_later_waits_for_consent_and_then_runs_for_every_task(shop):
+    ids = [shop.assign(name, "Fix", "--worktree") for name in ("ada", "bob")]
+    shop.configure(check="test -e a.py")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    shop.work(shop.bob, {"b.py": "b\n"})
+    for id in ids:
+        assert "run its check" in shop.wait(id, state="blocked")["detail"]
+    panepal("check", "ada", "--trust")
+    assert shop.wait(ids[0], state="done")["check"]["passed"]
+    assert "failed on your change" in shop.work(shop.bob, {"a.py": "a\n"})[0]
+
+
+def test_a_tasks_answer_is_part_of_its_entry_to_review_and_goes_with_it(shop):
+    def needs():
+        return shop.bob.team["needs_you"]
+
+    shop.assign("bob", "Keep the team running")
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    wait_for(lambda: needs() == ["“Fix” is ready for review: Done."], needs)
+    shop.mail.send("ada", "Shall I add a test?", to="human", thread=id)
+    panepal("merge", id)
+    wait_for(lambda: needs() == ["ada: Shall I add a test?"], needs)

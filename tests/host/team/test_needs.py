@@ -30,7 +30,7 @@ async def test_tools_that_never_arrive_are_told_of_until_they_do(team, home, pro
     path.write_text(f'tools_hint = "Plug it in."\n{path.read_text()}expects_tools = true\n')
     await start_agents(team, "ada=agent")
     (need,) = await until(lambda: team.needs, "the need")
-    assert need.text == "panepal's tools never arrived in ada. Plug it in."
+    assert need.text == "panepal's tools have not arrived in ada. Plug it in."
     assert (doctor().level, doctor().fix) == ("fault", "Plug it in.")
     tools_sign(home, "shop", "ada").parent.mkdir(parents=True, exist_ok=True)
     tools_sign(home, "shop", "ada").touch()

@@ -7,9 +7,10 @@ from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
 from panepal.mail.model.message import TASK_KEY
-from panepal.mail.model.types import RequestState, SendOptions
+from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
 from panepal.mail.service import drafts, sending
-from panepal.mail.store.queries import deleted, requests
+from panepal.mail.store.queries import deleted, receipts, requests, unread_mail
+from panepal.names import PANEPAL
 
 
 @operation(Role.HOST)
@@ -36,3 +37,12 @@ def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, Reque
 def deleted_ids(mail: LocalConnection) -> list[str]:
     """The messages that have been deleted for good."""
     return mail.read(deleted.ids)
+
+
+@operation(Role.HOST)
+def drop_notices(mail: LocalConnection, name: str) -> None:
+    """Take panepal's own unread messages out of the mailbox of an agent that has left."""
+    with mail.writing() as ledger:
+        waiting = unread_mail.batch(ledger, name, ALL_MAIL, None).messages
+        if ids := [one.id for one in waiting if one.sender == PANEPAL]:
+            receipts.mark_read(ledger, name, ids, and_earlier=False, may_claim=False)

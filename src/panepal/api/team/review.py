@@ -12,6 +12,8 @@ from panepal.names import HUMAN
 
 if TYPE_CHECKING:
     from panepal.git.diffs import Diff
+    from panepal.host.tasks.board import TaskBoard
+    from panepal.host.tasks.task import Task
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -42,9 +44,8 @@ async def read_diff(session: TeamSession, task: str, since_tree: str | None = No
 async def mark_diff_seen(session: TeamSession, task: str, tree: str) -> None:
     """Note the content that the person has last looked at."""
     board = session.team.tasks
-    if (record := board.find(task).record).seen_tree != tree:
-        record.seen_tree = tree
-        await board.save()
+    if (found := board.find(task)).record.seen_tree != tree:
+        await _note_look(board, found, tree)
 
 
 @operation(Role.PERSON)
@@ -73,6 +74,7 @@ async def set_comment(session: TeamSession, task: str, comment: Comment) -> None
 @operation(Role.PERSON)
 async def send_comments(session: TeamSession, task: str) -> int:
     """Send all of a task's comments to its agent, as one request. Returns how many they were."""
+    from panepal.host.tasks import old_mail
     from panepal.host.tasks.comments import as_message
 
     board = session.team.tasks
@@ -82,6 +84,7 @@ async def send_comments(session: TeamSession, task: str) -> int:
         record = found.record
         if not (comments := list(record.comments)):
             raise BadInput(f"{found.name} has no comments to send. Write one first.")
+        await old_mail.mark_answers_read(board, found)
         await board.send_request(found, HUMAN, as_message(comments))
         record.comments = [one for one in record.comments if one not in comments]
         record.failed_checks, record.ending = 0, None
@@ -95,8 +98,8 @@ async def approve(session: TeamSession, task: str, tree: str | None = None) -> N
     board = session.team.tasks
     found = board.find(task)
     tree = tree or (await board.watch.measure(found)).tree
-    found.record.approval, found.record.seen_tree = Verdict(tree, True, HUMAN), tree
-    await board.save()
+    found.record.approval = Verdict(tree, True, HUMAN)
+    await _note_look(board, found, tree)
     board.note_event(found, "approved")
 
 
@@ -110,3 +113,12 @@ async def check(session: TeamSession, task: str) -> dict[str, Any]:
     async with found.lock:
         await finishing.check(board, found)
     return board.snapshot(found).to_json()
+
+
+async def _note_look(board: "TaskBoard", task: "Task", tree: str) -> None:
+    from panepal.host.tasks import old_mail
+
+    if board.snapshot(task).awaits_review:
+        await old_mail.mark_answers_read(board, task)
+    task.record.seen_tree = tree
+    await board.save()

@@ -12,7 +12,7 @@ from panepal.api.mail.local import LocalConnection
 from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed
 from panepal.git.command import Git
-from panepal.host.tasks import lead, starting
+from panepal.host.tasks import lead, old_mail, starting
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import TaskRecord
 from panepal.host.tasks.task import Task
@@ -62,7 +62,7 @@ async def assign(
             starting.target_branch, Git(Path(team.record.project), board.environ)
         )
     if worktree or not (to == ANY or to in team.agents):
-        record.to_start = _new_agent(board, caller, to, worktree, settings)
+        record.to_start = await _new_agent(board, caller, to, worktree, settings)
         record.is_worker = caller.role is not Role.PERSON
     record.agent = record.to_start.name if record.to_start else None if to == ANY else to
     task = board.add(record)
@@ -101,7 +101,7 @@ async def _start_team_if_needed(board: TaskBoard, to: str, settings: Settings) -
         await team.add(settings.agents, board.environ)
 
 
-def _new_agent(
+async def _new_agent(
     board: TaskBoard, caller: Caller, to: str, worktree: bool, settings: Settings
 ) -> AgentSpec:
     """For a running agent's name, it is another agent like that one."""
@@ -114,10 +114,7 @@ def _new_agent(
             spec = replace(spec, role=like.record.role, args=tuple(like.record.args))
     if caller.role is not Role.PERSON:
         lead.check_may_start_worker(board, spec, settings)
-    promised = [
-        task.record.agent
-        for task in board.tasks
-        if task.record.agent and (task.record.to_start or task.record.owns_worktree)
-        if task.has_folder or not task.record.ending
-    ]
+    promised = board.promised_names()
+    if spec.name is None:
+        promised += await asyncio.to_thread(old_mail.names_with_mail, board)
     return replace(spec, name=team.plan_agent(spec, promised, board.environ))

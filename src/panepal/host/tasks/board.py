@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from panepal.agent_spec import AgentSpec
 from panepal.api.mail import mailbox, task_mail
 from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.host.tasks import finishing, lead, own_work, starting, states
@@ -78,6 +79,17 @@ class TaskBoard:
 
         own = [task for task in reversed(self.tasks) if task.record.agent == name]
         return max(own, key=rank, default=None)
+
+    def promised_names(self, starting: Sequence[AgentSpec] = ()) -> list[str]:
+        """Those of the tasks' own agents, but for the tasks that `starting` has the agent of."""
+        resumed = [self.in_worktree(Path(spec.folder)) for spec in starting if spec.folder]
+        return [
+            task.record.agent
+            for task in self.tasks
+            if task.record.agent and (task.record.to_start or task.record.owns_worktree)
+            if task.has_folder or not task.record.ending
+            if task not in resumed and not any(task.record.to_start is spec for spec in starting)
+        ]
 
     def setup_for(self, agent: "AgentRecord") -> str | None:
         task = self.in_worktree(Path(agent.folder))

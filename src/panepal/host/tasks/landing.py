@@ -13,7 +13,7 @@ from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git import changes, merging, worktrees
 from panepal.git.changes import Change
 from panepal.git.command import Git
-from panepal.host.tasks import leftovers
+from panepal.host.tasks import leftovers, old_mail
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import Ending, TaskRecord
 from panepal.host.tasks.task import Task
@@ -384,6 +384,11 @@ async def _end(board: TaskBoard, task: Task, ending: Ending) -> tuple[str, ...]:
         with suppress(Conflict, NotFound):
             names = await asyncio.to_thread(mailbox.cancel, board.team.mail.acting_as(PERSON), id)
             told = tuple(dict.fromkeys([*told, *names]))
+    if ending != "cancelled":
+        with suppress(PanepalError):  # The task has ended, so this must not read as a failure.
+            await old_mail.mark_answers_read(board, task)
+            if record.owns_worktree:
+                await old_mail.drop_notices(board, task)
     board.watch.mark_all()
     return told
 

@@ -231,7 +231,7 @@ class Delivery:
             else seen.reading.rule,
             "hold": self.hold,
             "stuck": self.stuck,
-            "tools": f"never arrived. {self._harness.tools_hint}" if self.lacks_tools else None,
+            "tools": f"have not arrived. {self._harness.tools_hint}" if self.lacks_tools else None,
             "box": seen.reading.typed,
             "report": (terminal.report or {}).get("state"),
             "title": terminal.title.strip(),

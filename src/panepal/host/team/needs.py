@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from panepal.harness import PaneState
+from panepal.host.tasks.old_mail import asks_something, is_plain_answer
 from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.last_turn import LastTurn
@@ -13,7 +14,7 @@ from panepal.host.team.summary import Need
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Overview
 from panepal.text import one_line
-from panepal.turns.model import TurnState, question_in
+from panepal.turns.model import TurnState
 
 
 class NeedQueue:
@@ -41,7 +42,7 @@ def needs_of(
     agents: Iterable[RunningAgent],
     overview: Overview,
     last_turn: Callable[[RunningAgent], LastTurn],
-    tasks: Iterable[TaskSnapshot],
+    tasks: Sequence[TaskSnapshot],
 ) -> list[Need]:
     needs = [
         need
@@ -49,12 +50,20 @@ def needs_of(
         for need in _needs_of_pane(agent, _need_of_turn(agent, last_turn(agent), overview))
     ]
     told_of = {need.pane for need in needs if need.kind in ("exit", "failed")}
-    needs += [need for task in tasks if (need := _need_of_task(task, told_of))]
+    answers = {
+        message.id: (task.id, message)
+        for task in tasks
+        if task.awaits_review
+        for message in overview.for_human
+        if is_plain_answer(message, task.id)
+    }
+    newest = dict(answers.values())
+    needs += [need for task in tasks if (need := _need_of_task(task, told_of, newest.get(task.id)))]
     if overview.pause and overview.pause.reason.startswith(BUDGET_REACHED):
         needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
         needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
-    return [*needs, *map(_need_of_message, overview.for_human)]
+    return [*needs, *(_need_of_message(one) for one in overview.for_human if one.id not in answers)]
 
 
 def _need_of_message(message: Message) -> Need:
@@ -62,17 +71,19 @@ def _need_of_message(message: Message) -> Need:
     # Another program can write any date, and the time of a need must be one that can be shown.
     sent_at = message.timestamp.timestamp()
     since = sent_at if 0 < sent_at < time.time() else 0
-    asks = message.is_request or question_in(message.body) is not None
-    return Need("message", text, None, message.id, since=since, is_question=asks)
+    return Need("message", text, None, message.id, since=since, is_question=asks_something(message))
 
 
-def _need_of_task(task: TaskSnapshot, told_of: set[str | None]) -> Need | None:
+def _need_of_task(
+    task: TaskSnapshot, told_of: set[str | None], answer: Message | None
+) -> Need | None:
     if task.state is TaskState.BLOCKED and task.agent not in told_of:
         return Need(
             "blocked", f"“{task.title}” is blocked: {task.detail}", task.agent, task=task.id
         )
     if task.awaits_review:
-        return Need("review", f"“{task.title}” is ready for review", task.agent, task=task.id)
+        said = f": {one_line(answer.body, 80)}" if answer else ""
+        return Need("review", f"“{task.title}” is ready for review{said}", task.agent, task=task.id)
     return None
 
 
@@ -107,7 +118,7 @@ def _needs_of_pane(agent: RunningAgent, of_turn: Need | None) -> Iterator[Need]:
         yield Need("stuck", f"Mail for {name} is stuck: {agent.delivery.stuck}", name)
     elif agent.delivery.lacks_tools:
         hint = agent.harness.tools_hint
-        yield Need("tools", f"panepal's tools never arrived in {name}. {hint}", name)
+        yield Need("tools", f"panepal's tools have not arrived in {name}. {hint}", name)
     elif of_turn:
         yield of_turn
     for message_id in sorted(agent.delivery.unanswered):

@@ -46,7 +46,9 @@ def records_for(
                 f"{name!r} is already in this team. Choose another name, or run 'panepal attach'."
             )
         if name in promised:
-            raise BadInput(f"{name!r} is the agent of another task. Choose another name.")
+            raise BadInput(
+                f"{name!r} is the agent of another task. Choose another name, or end that task."
+            )
         if chosen.count(name) > 1:
             raise BadInput(f"Two agents are named {name!r}. Give each its own name.")
     used = {*taken, *chosen, *promised}

@@ -200,7 +200,8 @@ class Team:
         async with self._change_lock:
             settings = self.consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
-            records = records_for(specs, harnesses, self.agents, Path(self.record.project))
+            project, promised = Path(self.record.project), self.tasks.promised_names(specs)
+            records = records_for(specs, harnesses, self.agents, project, promised)
             for spec, record, harness in zip(specs, records, harnesses, strict=True):
                 check_may_start(caller, harness, spec.yolo, spec.args)
                 check_startable(record, harness, environ)

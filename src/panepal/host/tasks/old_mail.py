@@ -1,0 +1,44 @@
+"""Keeps the unread mail of a task from outliving it, since a later agent may get the same name."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from panepal.api.callers import PERSON
+from panepal.api.mail import history, mailbox, task_mail
+from panepal.host.tasks.task import Task
+from panepal.mail.model.message import SHORT_ID, Message
+from panepal.turns.model import question_in
+
+if TYPE_CHECKING:
+    from panepal.host.tasks.board import TaskBoard
+
+
+def names_with_mail(board: "TaskBoard") -> list[str]:
+    """The agents that were cleared away with their tasks, and that mail still waits for."""
+    records = [task.record for task in board.tasks if not task.has_folder]
+    names = {one.agent for one in records if one.agent and one.owns_worktree}
+    unread = history.overview(board.team.mail, sorted(names)).unread
+    return [name for name, count in unread.items() if count]
+
+
+async def drop_notices(board: "TaskBoard", task: Task) -> None:
+    """Its agent has gone, so panepal's own notices about the task have no reader."""
+    if (name := task.record.agent) and name not in board.team.agents:
+        await asyncio.to_thread(task_mail.drop_notices, board.team.mail, name)
+
+
+async def mark_answers_read(board: "TaskBoard", task: Task) -> None:
+    """The person has seen the work itself, so the word that it is done no longer needs them."""
+    monitor = board.team.monitor
+    if ids := [
+        one.id for one in monitor.overview.for_human if is_plain_answer(one, task.record.id)
+    ]:
+        await monitor.run(mailbox.mark_read, PERSON, ids)
+
+
+def is_plain_answer(message: Message, task_id: str) -> bool:
+    return (message.thread or "")[SHORT_ID] == task_id and not asks_something(message)
+
+
+def asks_something(message: Message) -> bool:
+    return message.is_request or question_in(message.body) is not None
