@@ -37,6 +37,7 @@ from panepal.terminal import capture
 from panepal.turns.model import Turn, TurnState, Usage
 from panepal.window.actions import coming_back as coming_back_module
 from panepal.window.app import Window
+from panepal.window.dialogs.consent import ConsentDialog
 from panepal.window.sidebar import captions, card
 from tests.support.channel import Channel
 from tests.support.repository import commit
@@ -290,7 +291,16 @@ def picture(snap_compare, home, project, probes, monkeypatch):
     (home / "harnesses/mute.toml").write_text(f"command = {mute}\n[input]\nbox = '^>(?P<text>.*)'")
     monkeypatch.setenv("PATH", "/nowhere")  # So that the launcher lists the same everywhere.
 
-    def picture(story=talking, keys="", size=(120, 40), solo=None, others=(), shown=None, **flags):
+    def picture(
+        story=talking,
+        keys="",
+        size=(120, 40),
+        solo=None,
+        others=(),
+        shown=None,
+        dialog=None,
+        **flags,
+    ):
         team = make_team(home, project, **flags)
 
         class Staged(Window):
@@ -327,6 +337,9 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 window.router.feed(typed.encode())
                 while not await still():
                     pass
+            if dialog:
+                await window.push_screen(dialog())
+                await pilot.pause()
             while shown and shown not in map(str, (s.content for s in window.screen.query(Static))):
                 await pilot.pause()
             window.screen.refresh()
@@ -551,3 +564,9 @@ def test_quick_shell(picture, size, tmp_path, monkeypatch):
     shell.chmod(0o700)
     monkeypatch.setenv("SHELL", str(shell))
     assert picture(keys=PREFIX + "!", size=size)
+
+
+@NEW_VIEW_SIZES
+def test_consent(picture, size):
+    commands = ["setup: npm ci", f"check: npm test -- {'--project [b]shop ' * 6}"]
+    assert picture(size=size, dialog=lambda: ConsentDialog(Path("/shop/panepal.toml"), commands))
