@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from panepal.host.ipc.protocol import frame
@@ -182,6 +184,18 @@ async def test_a_resize_that_is_undone_at_once_leaves_the_first_size(window):
     window.command("mstill tall")
     await window.sees("still tall")
     assert window.screen.place_of("still tall")[1] > 30
+
+
+async def test_a_pane_that_is_drawn_before_it_has_its_size_is_put_right(window, probes, team):
+    terminal = team.agents["ada"].terminal
+    probes.print("ada", LINES)
+    await window.sees("line 199")
+    for _ in range(5):
+        window.tell({"size": (70, 20)})
+        await window.until(lambda: terminal.rows < 20, "the small size")
+        window.tell({"size": (140, 40)})
+        await window.until(lambda: terminal.rows > 30, "the first size")
+        await window.sees(*re.findall(r"line \d+", capture(terminal)))
 
 
 async def test_with_two_windows_the_one_last_used_sets_the_size(window, attach, probes, team):

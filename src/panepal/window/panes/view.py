@@ -90,6 +90,8 @@ class PaneView(Widget):
         # The painter must go over these rows, to add the links, curly underlines and emoji.
         self.stale.update(crop.line_range)
         self._overdrawn.update(crop.line_range)
+        if not self.fits:  # The painter cannot follow, so it no longer knows what is on screen.
+            self._painted.clear()
         return strips
 
 
