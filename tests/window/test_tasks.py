@@ -57,7 +57,7 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     shop.set_check("true", consent=False)
     window.command("TFix the [b]tax\r")
     await window.sees("asks to run", "Allow (y)")
-    window.type("\r")
+    window.type("n")
     await window.sees("agreed", "Fix the [b]tax")
     window.type(ESCAPE)
     await window.no_longer_sees("Assign a task")
@@ -222,6 +222,15 @@ async def test_a_check_that_is_new_is_shown_and_runs_once_it_is_allowed(view, sh
     view.type("y")
     await view.sees("✓ check passed")
     assert ran.exists()
+
+
+async def test_a_long_command_is_read_from_its_start_before_it_is_allowed(view, shop):
+    shop.set_check(f"echo first {'word ' * 900} final", consent=False)
+    view.type("r")
+    await view.sees("asks to run", "echo first", "Allow (y)")
+    view.type("\x1b[F")
+    await view.sees("final", "Allow (y)")
+    await view.no_longer_sees("echo first")
 
 
 async def test_merging_the_last_agent_leaves_the_result_to_be_read(view, shop):

@@ -25,10 +25,13 @@ class Confirm(Dialog):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):
-            yield Static(self._question, markup=False)
+            yield from self.compose_question()
             with Horizontal(classes="buttons"):
                 yield Button(f"{self._label} (y)", "error", id="agree", compact=True)
                 yield Button("Cancel (n)", id="cancel", compact=True)
+
+    def compose_question(self) -> ComposeResult:
+        yield Static(self._question, markup=False)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button.id == "agree":
