@@ -96,15 +96,24 @@ def test_a_restart_starts_such_a_task_after_the_host_has_ended(shop, program):
     assert Path(shop.wait(second, state="queued")["folder"], "a.py").exists()
 
 
-def test_no_other_agent_gets_the_name_of_a_waiting_task(shop):
+def test_no_other_agent_gets_the_name_of_a_waiting_task(shop, program):
     first = shop.assign("ada", "One")
-    second = shop.assign("bob", "Two", "--worktree", "--after", first)
-    assert "another task" in shop.refused("bob=bob", "--detach", status=2)
-    panepal("bob", "--detach")
+    second = shop.assign("late", "Two", "--worktree", "--after", first)
+    assert "another task" in shop.refused("late=late", "--detach", status=2)
+    panepal("late", "--detach")
     shop.work(shop.ada, {})
-    assert shop.work(shop.bob, {"b.py": "b\n"}) == ["Two"]
-    assert shop.wait(second, state="done")["folder"] == shop.bob.status["folder"]
-    assert [agent["name"] for agent in shop.ada.team["agents"]] == ["ada", "bob-2", "bob"]
+    wait_for(lambda: unread(shop.mail, "late") == ["Two"], "the request")
+    folders = {agent["name"]: agent["folder"] for agent in shop.ada.team["agents"]}
+    assert (folders["late-2"], folders["late"]) == (str(shop.folder), shop.task(second)["folder"])
+
+
+def test_a_task_goes_on_after_its_agent_has_failed_to_start_behind_the_setup(shop, program):
+    shop.configure(setup=f"rm {program}")
+    id = shop.assign("late", "One", "--worktree", "--trust")
+    assert "was not found" in shop.wait(id, state="blocked")["detail"]
+    install(program)
+    panepal("restart", "late")
+    wait_for(lambda: unread(shop.mail, "late") == ["One"], "the request")
 
 
 def test_a_fresh_agent_gets_no_mail_that_was_for_an_earlier_one(shop):
@@ -117,7 +126,36 @@ def test_a_fresh_agent_gets_no_mail_that_was_for_an_earlier_one(shop):
     panepal("discard", second, "--yes")
     shop.mail.send("human", "Also undo the second part", to="ada")
     assert shop.task(shop.assign("ada", "Three", "--worktree"))["agent"] == "ada-2"
+    panepal("ada", "--detach")
+    assert [agent["name"] for agent in shop.bob.team["agents"]] == ["bob", "ada-2", "ada-3"]
     assert unread(shop.mail, "ada") == ["Also undo the second part"]
+
+
+def test_a_restart_brings_a_tasks_agent_back_after_another_team_has_replaced_it(shop):
+    id = shop.assign("ada", "One", "--worktree")
+    panepal("stop")
+    panepal("bob", "--detach")
+    assert "panepal restart ada" in shop.wait(id, state="blocked")["detail"]
+    assert "panepal restart ada" in shop.refused("ada=ada", "--detach", status=2)
+    panepal("restart", "ada")
+    assert shop.ada.status["folder"] == shop.task(id)["folder"]
+
+
+def test_commands_that_change_hold_each_task_only_until_they_are_agreed_to(shop, program):
+    (shop.folder / ".git/info/exclude").write_text("panepal.toml")
+    shop.assign("bob", "One")
+    setup = f"until test -e {shop.home}/go; do sleep 0.05; done"
+    shop.configure(setup=setup)
+    first = shop.assign("ada", "Two", "--worktree", "--trust")
+    second = shop.assign("cy=late", "Three", "--after", "bob")
+    shop.configure(setup=setup, check="true")
+    (shop.home / "go").touch()
+    shop.work(shop.bob, {})
+    for id in (first, second):
+        assert "commands have changed" in shop.wait(id, state="blocked")["detail"]
+    panepal("restart", "bob", "--trust")
+    assert shop.work(shop.ada, {}) == ["Two"]
+    wait_for(lambda: unread(shop.mail, "cy") == ["Three"], "the request")
 
 
 def test_a_worktree_is_fresh_has_the_named_ignored_files_and_is_set_up_in_view(shop):

@@ -132,3 +132,14 @@ def test_a_tasks_answer_is_part_of_its_entry_to_review_and_goes_with_it(shop):
     shop.mail.send("ada", "Shall I add a test?", to="human", thread=id)
     panepal("merge", id)
     wait_for(lambda: needs() == ["ada: Shall I add a test?"], needs)
+
+
+def test_an_answer_needs_nobody_while_it_is_checked_or_once_it_is_sent_back(shop):
+    shop.configure(check=f"until test -e {shop.home}/go; do sleep 0.05; done; false")
+    id = shop.assign("ada", "Fix", "--worktree", "--trust")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    shop.wait(id, detail="its check is running")
+    assert shop.ada.team["needs_you"] == []
+    (shop.home / "go").touch()
+    shop.wait(id, state="working")
+    assert shop.ada.team["needs_you"] == []

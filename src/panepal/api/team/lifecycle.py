@@ -59,10 +59,11 @@ async def remove(session: TeamSession, name: str, may_return: bool = False) -> N
 
 @operation(Role.PERSON | Role.AGENT)
 async def restart(session: TeamSession, name: str, fresh: bool = False) -> None:
-    """Start an agent again, also one that has failed to start for a task."""
+    """Start an agent again, also a task's agent that has failed to start or was removed."""
     is_person = session.caller.role is Role.PERSON
-    if not (is_person and await starting.try_again(session.team.tasks, name)):
+    if not (is_person and await starting.start_missing_agent(session.team.tasks, name)):
         await session.team.restart(name, fresh=fresh, caller=session.caller)
+        starting.note_restart(session.team.tasks, name.lower())
     await session.team.activity.note_action(session.caller, f"restarted {name.lower()}")
 
 

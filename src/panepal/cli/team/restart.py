@@ -1,8 +1,12 @@
 import argparse
+from pathlib import Path
 
 from panepal.api.team import lifecycle
 from panepal.cli.tasks.reaching import ask_tasks
+from panepal.cli.team.consent import ask_consent
+from panepal.cli.team.launching import add_trust_option
 from panepal.cli.team.lookup import ask_team, is_running, named_address
+from panepal.config import load_settings
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks.record import load_board
 from panepal.host.team.record import load_record
@@ -11,15 +15,20 @@ from panepal.host.team.record import load_record
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME")
     parser.add_argument("--fresh", action="store_true", help="do not resume its own conversation")
+    add_trust_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    ask = ask_tasks if _is_all_that_is_left(named_address(args), args.name.lower()) else ask_team
+    address = named_address(args)
+    if saved := load_record(address):
+        settings = load_settings(address.home, Path(saved.project), saved.flags)
+        ask_consent(address.home, settings, trust=args.trust)
+    has_ended = not (is_running(address) or (saved and saved.seats))
+    ask = ask_tasks if has_ended and _has_task(address, args.name.lower()) else ask_team
     ask(args, lifecycle.restart, name=args.name, fresh=args.fresh)
 
 
-def _is_all_that_is_left(address: TeamAddress, name: str) -> bool:
-    """A host ends with its last agent, though a task's agent may have failed to start."""
-    if is_running(address) or ((saved := load_record(address)) and saved.seats):
-        return False
-    return any(task.to_start and task.agent == name for task in load_board(address).tasks)
+def _has_task(address: TeamAddress, name: str) -> bool:
+    """A host ends with its last agent, though a task may still need its own."""
+    tasks = [task for task in load_board(address).tasks if task.agent == name and not task.ending]
+    return any(task.to_start or task.started_as for task in tasks)

@@ -12,7 +12,7 @@ from panepal.api.mail.local import LocalConnection
 from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed
 from panepal.git.command import Git
-from panepal.host.tasks import lead, old_mail, starting
+from panepal.host.tasks import lead, starting
 from panepal.host.tasks.board import TaskBoard
 from panepal.host.tasks.record import TaskRecord
 from panepal.host.tasks.task import Task
@@ -114,7 +114,5 @@ async def _new_agent(
             spec = replace(spec, role=like.record.role, args=tuple(like.record.args))
     if caller.role is not Role.PERSON:
         lead.check_may_start_worker(board, spec, settings)
-    promised = board.promised_names()
-    if spec.name is None:
-        promised += await asyncio.to_thread(old_mail.names_with_mail, board)
+    promised = await board.names_to_avoid([spec])
     return replace(spec, name=team.plan_agent(spec, promised, board.environ))

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.mail import mailbox, task_mail
+from panepal.config.consent import ConsentNeeded
 from panepal.errors import NotFound, PanepalError, did_you_mean
-from panepal.host.tasks import finishing, lead, own_work, starting, states
+from panepal.host.tasks import finishing, lead, old_mail, own_work, starting, states
 from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
 from panepal.host.tasks.snapshot import TaskSnapshot
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Step = Callable[["TaskBoard", Task], Awaitable[None]]
 _DELETED_TEXT = "(deleted)"
 _MOST_ENDED_KEPT = 100
+_NEEDS_CONSENT = "the project's commands have changed; run its check to see them and agree"
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,11 @@ class TaskBoard:
             self._due.set()
             self.watch.team_changed()
 
+    def note_consent(self) -> None:
+        for task in [task for task in self.tasks if task.record.trouble == _NEEDS_CONSENT]:
+            task.record.trouble = None
+            self.team.changed()
+
     def find(self, name: str) -> Task:
         """By the start of its id, or by its agent."""
         name = name.strip().lower()
@@ -80,16 +87,19 @@ class TaskBoard:
         own = [task for task in reversed(self.tasks) if task.record.agent == name]
         return max(own, key=rank, default=None)
 
-    def promised_names(self, starting: Sequence[AgentSpec] = ()) -> list[str]:
-        """Those of the tasks' own agents, but for the tasks that `starting` has the agent of."""
+    async def names_to_avoid(self, starting: Sequence[AgentSpec]) -> list[str]:
+        """Those of other tasks' agents. A name that only has old mail may still be asked for."""
+        with_mail = await asyncio.to_thread(old_mail.names_with_mail, self)
         resumed = [self.in_worktree(Path(spec.folder)) for spec in starting if spec.folder]
-        return [
+        promised = [
             task.record.agent
             for task in self.tasks
             if task.record.agent and (task.record.to_start or task.record.owns_worktree)
             if task.has_folder or not task.record.ending
             if task not in resumed and not any(task.record.to_start is spec for spec in starting)
         ]
+        asked_for = {spec.name.lower() for spec in starting if spec.name}
+        return promised + [name for name in with_mail if name not in asked_for]
 
     def setup_for(self, agent: "AgentRecord") -> str | None:
         task = self.in_worktree(Path(agent.folder))
@@ -200,6 +210,8 @@ class TaskBoard:
             if step := self._next_step(task):
                 try:
                     await step(self, task)
+                except ConsentNeeded:
+                    await self._block_or_log(task, _NEEDS_CONSENT)
                 except PanepalError as error:
                     await self._block_or_log(task, str(error))
                 except Exception as error:  # The step would otherwise be tried without end.
@@ -214,7 +226,7 @@ class TaskBoard:
             log.warning("Task %s is blocked: %s %s", task.record.id, why, error)
 
     def _next_step(self, task: Task) -> Step | None:
-        if task.record.ending:
+        if task.record.ending or task.record.trouble == _NEEDS_CONSENT:
             return None
         steps = (part.due_step(self, task) for part in (lead, starting, finishing, own_work))
         return next(filter(None, steps), None)

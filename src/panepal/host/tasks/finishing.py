@@ -3,8 +3,8 @@
 import json
 from typing import TYPE_CHECKING
 
-from panepal.config.consent import ConsentNeeded
 from panepal.errors import BadInput
+from panepal.host.tasks import old_mail
 from panepal.host.tasks.check import new_check_mark, run_check
 from panepal.host.tasks.record import Verdict
 from panepal.host.tasks.task import Task
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from panepal.host.tasks.board import Step, TaskBoard
 
 MOST_RETURNS = 3
-_NEEDS_CONSENT = "the project's commands have changed; run its check to see them and agree"
 
 
 def due_step(board: "TaskBoard", task: Task) -> "Step | None":
@@ -33,11 +32,7 @@ def due_step(board: "TaskBoard", task: Task) -> "Step | None":
 async def check(board: "TaskBoard", task: Task) -> Verdict:
     """The caller holds the task's lock."""
     team = board.team
-    command = team.consented_settings(board.environ).tasks.check
-    for waiting in [one for one in board.tasks if one.record.trouble == _NEEDS_CONSENT]:
-        waiting.record.trouble = None
-        team.changed()
-    if not command:
+    if not (command := team.consented_settings(board.environ).tasks.check):
         raise BadInput('This project has no check. Add check = "…" under [tasks] in panepal.toml.')
     change = await board.watch.measure(task)
     task.doing, task.is_checking = "its check is running", True
@@ -76,19 +71,14 @@ async def _finish(board: "TaskBoard", task: Task) -> None:
     verdict = None
     if task.has_folder:
         change = await board.watch.measure(task)
-        try:
-            is_due = change.files and board.team.consented_settings(board.environ).tasks.check
-        except ConsentNeeded:
-            await board.block(task, _NEEDS_CONSENT)
-            return
-        if is_due:
+        if change.files and board.team.consented_settings(board.environ).tasks.check:
             is_known = record.check and record.check.passed and record.check.tree == change.tree
             verdict = None if is_known else await check(board, task)
         task.freeze_shared_folder()
-    record.answered = record.request
     if verdict and not verdict.passed:
         await _return_failure(board, task, verdict)
         return
+    record.answered = record.request
     await board.save()
     board.note_event(task, "done")
     if not is_first:  # The first answer has gone to the owner itself.
@@ -97,6 +87,8 @@ async def _finish(board: "TaskBoard", task: Task) -> None:
 
 async def _return_failure(board: "TaskBoard", task: Task, verdict: Verdict) -> None:
     record = task.record
+    await old_mail.mark_answers_read(board, task)
+    record.answered = record.request
     record.failed_checks += 1
     if record.failed_checks > MOST_RETURNS:
         await board.block(task, f"its check still fails after {MOST_RETURNS} tries to fix it")

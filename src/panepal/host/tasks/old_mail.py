@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from panepal.api.callers import PERSON
-from panepal.api.mail import history, mailbox, task_mail
+from panepal.api.mail import directory, history, mailbox, task_mail
 from panepal.host.tasks.task import Task
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.turns.model import question_in
@@ -17,6 +17,9 @@ def names_with_mail(board: "TaskBoard") -> list[str]:
     """The agents that were cleared away with their tasks, and that mail still waits for."""
     records = [task.record for task in board.tasks if not task.has_folder]
     names = {one.agent for one in records if one.agent and one.owns_worktree}
+    if not names:
+        return []
+    names -= set(directory.members(board.team.mail))
     unread = history.overview(board.team.mail, sorted(names)).unread
     return [name for name, count in unread.items() if count]
 
@@ -28,7 +31,7 @@ async def drop_notices(board: "TaskBoard", task: Task) -> None:
 
 
 async def mark_answers_read(board: "TaskBoard", task: Task) -> None:
-    """The person has seen the work itself, so the word that it is done no longer needs them."""
+    """The work has been seen or sent back, so the word that it is done needs nobody."""
     monitor = board.team.monitor
     if ids := [
         one.id for one in monitor.overview.for_human if is_plain_answer(one, task.record.id)

@@ -50,6 +50,8 @@ class TaskRecord:
     """None until someone has claimed a task for `any`."""
     after: str | None = None
     to_start: AgentSpec | None = None
+    started_as: AgentSpec | None = None
+    """How its agent was started in its worktree, should that agent have to be brought back."""
     is_worker: bool = False
     """Whether a lead has started its agent."""
     folder: str | None = None

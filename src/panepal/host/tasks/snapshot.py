@@ -56,6 +56,8 @@ class TaskSnapshot:
     seen_tree: str | None = None
     awaits_review: bool = False
     """Whether it is finished, and the person has not looked at this content."""
+    awaited_request: str | None = None
+    """Its request, until the answer to that has been checked."""
     pull_request: str | None = None
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from panepal.config.consent import ConsentNeeded
 from panepal.errors import BadInput, PanepalError
 from panepal.git import changes, worktrees
 from panepal.git.command import Git
@@ -65,6 +66,7 @@ async def start(board: "TaskBoard", task: Task) -> None:
     if spec := record.to_start:
         if spec.worktree:
             spec = replace(spec, folder=str(await _make_worktree(board, record)), worktree=False)
+            record.started_as = spec
         if record.agent not in team.agents:
             await team.add([spec], board.environ)
         record.to_start = None
@@ -81,23 +83,36 @@ async def _start_when_due(board: "TaskBoard", task: Task) -> None:
     try:
         await start(board, task)
     except PanepalError as error:
-        if not task.record.to_start:
+        if isinstance(error, ConsentNeeded) or not task.record.to_start:
             raise
         raise PanepalError(f"{error} Then run 'panepal restart {task.record.agent}'.") from error
 
 
-async def try_again(board: "TaskBoard", name: str) -> bool:
-    """Returns whether that agent's task had failed to start once it was due."""
-    task = board.of_agent(name.lower())
-    if not (task and task.record.to_start and task.record.trouble and not task.record.ending):
+async def start_missing_agent(board: "TaskBoard", name: str) -> bool:
+    """Returns whether a task's agent of that name had failed to start, or had been removed."""
+    name = name.lower()
+    if name in board.team.agents or not (task := board.of_agent(name)):
         return False
-    if not may_start(board, task):
-        return False
-    task.record.trouble = None
-    await board.take_step(task)
-    if task.record.trouble:
-        raise PanepalError(task.record.trouble)
-    return True
+    record, has_failed = task.record, task.record.trouble is not None
+    if record.to_start and has_failed and may_start(board, task):
+        board.team.consented_settings(board.environ)
+        record.trouble = None
+        await board.take_step(task)
+        if record.trouble:
+            raise PanepalError(record.trouble)
+        return True
+    if record.started_as and task.has_folder and not record.to_start:
+        await board.team.add([record.started_as], board.environ)
+        return True
+    return False
+
+
+def note_restart(board: "TaskBoard", name: str) -> None:
+    """If the agent had failed to start after its setup, its task can now be sent."""
+    for record in (task.record for task in board.tasks if task.record.agent == name):
+        if record.owns_worktree and not (record.request or record.setup or record.to_start):
+            record.trouble = None
+            board.team.changed()
 
 
 async def undo(board: "TaskBoard", task: Task) -> None:
@@ -168,6 +183,7 @@ async def _follow_setup(board: "TaskBoard", task: Task) -> None:
         return
     record.trouble = None
     if agent.setup_status == 0:
+        board.team.consented_settings(board.environ)  # Without it, this step is taken again later.
         record.setup = None
         await board.team.restart(agent.name, fresh=True)
     await board.save()

@@ -13,6 +13,7 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
     record, (state, detail) = task.record, state_of(team, task)
     is_finished = state is TaskState.DONE and (record.text or record.approval)
     is_unseen = task.change and task.change.files and task.change.tree != record.seen_tree
+    is_settled = record.ending or record.trouble or record.request == record.answered
     return TaskSnapshot(
         id=record.id,
         title=record.title,
@@ -37,6 +38,7 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
         awaits_review=bool(
             is_finished and is_unseen and not task.doing and record.request == record.answered
         ),
+        awaited_request=None if is_settled else record.request,
         pull_request=record.pull_request,
     )
 
@@ -68,7 +70,8 @@ def why_agent_cannot(team: "Team", task: Task) -> str | None:
     if name is None or task.record.to_start or not team.agents or task.doing:
         return None
     if (agent := team.agents.get(name)) is None:
-        return f"{name} is not in the team"
+        way_back = f"; run 'panepal restart {name}'" if task.record.started_as else ""
+        return f"{name} is not in the team{way_back}"
     if agent.ending and not agent.is_setup:
         return f"{name} {agent.ending}"
     turn = agent.delivery.turn

@@ -53,8 +53,10 @@ def needs_of(
     answers = {
         message.id: (task.id, message)
         for task in tasks
-        if task.awaits_review
+        if task.awaits_review or task.awaited_request
         for message in overview.for_human
+        if task.awaits_review
+        or (message.in_reply_to == task.awaited_request and not message.status)
         if is_plain_answer(message, task.id)
     }
     newest = dict(answers.values())

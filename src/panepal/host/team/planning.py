@@ -47,7 +47,8 @@ def records_for(
             )
         if name in promised:
             raise BadInput(
-                f"{name!r} is the agent of another task. Choose another name, or end that task."
+                f"{name!r} is the agent of another task. Choose another name, or bring that agent "
+                f"back with 'panepal resume' or 'panepal restart {name}'."
             )
         if chosen.count(name) > 1:
             raise BadInput(f"Two agents are named {name!r}. Give each its own name.")

@@ -200,7 +200,7 @@ class Team:
         async with self._change_lock:
             settings = self.consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
-            project, promised = Path(self.record.project), self.tasks.promised_names(specs)
+            project, promised = Path(self.record.project), await self.tasks.names_to_avoid(specs)
             records = records_for(specs, harnesses, self.agents, project, promised)
             for spec, record, harness in zip(specs, records, harnesses, strict=True):
                 check_may_start(caller, harness, spec.yolo, spec.args)
@@ -364,6 +364,7 @@ class Team:
             raise PanepalError("The team is stopping. Try again in a moment.")
         settings = self._load_settings(environ)
         require_consent(self.address.home, settings)
+        self.tasks.note_consent()
         return settings
 
     def _note_caller(self, caller: Caller, environ: Mapping[str, str]) -> None:
