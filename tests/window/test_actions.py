@@ -6,6 +6,7 @@ import pytest
 
 from panepal.agent_spec import AgentSpec
 from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
+from panepal.host.team.pane_handle import PaneHandle
 from panepal.host.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
 from panepal.window.actions.table import ActionTable
@@ -142,6 +143,7 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
 ):
     await start_agents(team, "ada=agent", "bob=agent")
     window = await attach()
+    await window.until(lambda: team.agents["ada"].state.value == "ready", "ada to be ready")
     probes.report("ada", "working")
     await window.sees("ada ◐ busy")
     window.command("q")
@@ -332,8 +334,12 @@ async def test_a_solo_agent_fills_the_terminal_and_its_end_is_the_windows(team, 
     await window.until(lambda: list(team.agents) == ["ada"], "bob to leave the team")
 
 
-async def test_an_exception_in_the_window_ends_no_agent(window, team, attach, probes, monkeypatch):
+@pytest.mark.parametrize("is_deferred", [False, True])
+async def test_an_exception_in_the_window_ends_no_agent(
+    window, team, attach, probes, monkeypatch, is_deferred
+):
     with monkeypatch.context() as patch:
+        patch.setattr(PaneHandle, "caught_up", lambda _: not is_deferred)
         patch.setattr(PaneView, "changes", lambda _: 1 / 0)
         probes.print("ada", "survivor")
         with pytest.raises(ZeroDivisionError):

@@ -76,7 +76,9 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.sidebar = sidebar = Sidebar(services)
         self.menu, self.status_bar = Menu(id="menu"), StatusBar(id="status")
         self.alerts = Alerts(team.snapshot, environ, to_relay)
-        self.painter: Painter = Painter(stage, lambda: dialogs.is_open or focus.after_prefix)
+        self.painter: Painter = Painter(
+            stage, lambda: dialogs.is_open or focus.after_prefix, self.error_boundary
+        )
         self.key_focus = focus = KeyFocus(services, stage, self.painter)
         earlier_turns = EarlierTurns(services, self.painter)
         self.actions = actions = ActionTable(services, focus, stage, sidebar, earlier_turns)

@@ -11,6 +11,7 @@ from time import monotonic
 from panepal.window.driver import SocketDriver
 from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneView
+from panepal.window.tasks import ErrorBoundary
 
 _FRAME_SECONDS = 1 / 40
 _COVERED_FRAME_SECONDS = 1 / 10
@@ -21,9 +22,12 @@ _BASE_KITTY_FLAGS = 5
 
 
 class Painter:
-    def __init__(self, stage: Stage, is_covered: Callable[[], bool]) -> None:
+    def __init__(
+        self, stage: Stage, is_covered: Callable[[], bool], error_boundary: ErrorBoundary
+    ) -> None:
         self.driver: SocketDriver | None = None
         self._stage, self._is_covered = stage, is_covered
+        self._error_boundary = error_boundary
         self._waiting: set[PaneView] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._next_frame = 0.0
@@ -85,7 +89,8 @@ class Painter:
 
     def _paint_waiting(self) -> None:
         self._timer = None
-        self._paint([view for view in self._waiting if not view.pane.terminal.synchronized])
+        with self._error_boundary():
+            self._paint([view for view in self._waiting if not view.pane.terminal.synchronized])
         self._waiting.clear()
 
     def _paint(self, views: list[PaneView]) -> None:

@@ -158,13 +158,15 @@ class Pointer:
         scroll: Callable[[int], None],
         again: Callable[[Mouse], None],
     ) -> None:
+        def repeat() -> None:
+            with self._services.error_boundary():
+                again(mouse)
+
         self._stop_edge_scroll()
         beyond = min(mouse.y - region.y, 0) + max(mouse.y - region.bottom + 1, 0)
         if beyond and mouse.action == "move":
             scroll(beyond)
-            self._edge_timer = asyncio.get_running_loop().call_later(
-                _EDGE_SCROLL_SECONDS, again, mouse
-            )
+            self._edge_timer = asyncio.get_running_loop().call_later(_EDGE_SCROLL_SECONDS, repeat)
 
     def _clicks(self, press: Mouse) -> int:
         (then, where, count), point = self._last_click, Offset(press.x, press.y)
