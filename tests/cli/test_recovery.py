@@ -196,7 +196,7 @@ def test_doctor_names_a_truncated_team_file_and_its_team_can_still_be_stopped(ho
 
 def test_a_turn_that_a_killed_host_cut_off_is_named_too(home, probes):
     panepal("a=agent", "-d")
-    shows("a", ">")
+    wait_for(lambda: status()["agents"][0]["state"] == "ready", "the agent to have started")
     probes.report("a", "working")
     wait_for(lambda: '"a"' in (home / "teams/shop/resume.json").read_text(), "the note")
     host = family_of(status())[0]
