@@ -340,7 +340,7 @@ async def test_an_exception_in_the_window_ends_no_agent(
 ):
     with monkeypatch.context() as patch:
         patch.setattr(PaneHandle, "caught_up", lambda _: not is_deferred)
-        patch.setattr(PaneView, "changes", lambda _: 1 / 0)
+        patch.setattr(PaneView, "changes", lambda _, **__: 1 / 0)
         probes.print("ada", "survivor")
         with pytest.raises(ZeroDivisionError):
             await window.session

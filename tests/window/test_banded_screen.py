@@ -154,3 +154,11 @@ async def test_a_repaint_that_would_end_in_a_batch_of_updates_arrives_after_it()
             for _ in range(100):
                 await asyncio.sleep(0)
         await app.shows(screenful("new"))
+
+
+async def test_a_repaint_waits_for_a_layout_that_has_become_due():
+    async with running() as app:
+        await app.begin_repaint("new")
+        app.front.styles.height = 2
+        await until(lambda: app.relay.frames)
+        assert app.relay.frames[0] == ["new"] * 16 + ["front"] * 2 + ["new"] * 6

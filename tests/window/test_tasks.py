@@ -174,6 +174,7 @@ async def test_it_can_show_only_what_is_new_since_the_last_look(view, shop):
     await view.no_longer_sees("+ rounded")
     view.type("uv")
     await view.sees("│   5 + rounded")
+    await view.until(lambda: view.screen.text.count("tax.py  +1") == 2, "the list to grow")
     await view.click("5 + rounded")
     view.type("New side\rhcOld side\r")
     await view.sees("┃ New side", "┃ Old side")

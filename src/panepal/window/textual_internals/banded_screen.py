@@ -78,7 +78,8 @@ class BandedScreen(Screen[None]):
                 self._draw_later()
                 return
         # Rows from before and after a change must not show together, so the next repaint joins.
-        if deadline < math.inf and (changed := self._bands.changed_widgets()):
+        changed = self._bands.changed_widgets()
+        if deadline < math.inf and (changed or self._layout_required):
             self._held_back += 1
             self._dirty_widgets |= changed
             self._update_timer.resume()
@@ -117,7 +118,11 @@ class _Drawn(CompositorUpdate):
 class _BandCompositor(Compositor):
     def changed_widgets(self) -> set[Widget]:
         """These include the ones that have not yet told the screen."""
-        return {widget for widget in self.visible_widgets if widget._repaint_regions}
+        return {
+            widget
+            for widget in self.visible_widgets
+            if widget._repaint_regions or widget._layout_required
+        }
 
     def take_dirty_regions(self) -> set[Region]:
         self.update_widgets(self.changed_widgets())
