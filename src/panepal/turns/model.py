@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from panepal.turns.failures import Failure
+
+if TYPE_CHECKING:
+    from panepal.mail.model.message import Message
 
 
 class Moment(NamedTuple):
@@ -92,6 +95,10 @@ class Usage:
     def to_json(self) -> dict[str, object]:
         keys = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
         return {key: getattr(self, key) for key in keys}
+
+
+def asks_something(message: "Message") -> bool:
+    return message.is_request or question_in(message.body) is not None
 
 
 def question_in(text: str) -> str | None:

@@ -5,7 +5,7 @@ from panepal.api.team import lifecycle
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
-from panepal.cli.team.lookup import ask_team, is_running, named_address
+from panepal.cli.team.lookup import ask_team, named_address
 from panepal.config import load_settings
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks.record import load_board
@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> None:
     if saved := load_record(address):
         settings = load_settings(address.home, Path(saved.project), saved.flags)
         ask_consent(address.home, settings, trust=args.trust)
-    has_ended = not (is_running(address) or (saved and saved.seats))
-    ask = ask_tasks if has_ended and _has_task(address, args.name.lower()) else ask_team
+    has_seats = saved is not None and bool(saved.seats)
+    ask = ask_tasks if not has_seats and _has_task(address, args.name.lower()) else ask_team
     ask(args, lifecycle.restart, name=args.name, fresh=args.fresh)
 
 

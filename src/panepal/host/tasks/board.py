@@ -89,7 +89,7 @@ class TaskBoard:
 
     async def names_to_avoid(self, starting: Sequence[AgentSpec]) -> list[str]:
         """Those of other tasks' agents. A name that only has old mail may still be asked for."""
-        with_mail = await asyncio.to_thread(old_mail.names_with_mail, self)
+        with_mail = await old_mail.names_with_mail(self)
         resumed = [self.in_worktree(Path(spec.folder)) for spec in starting if spec.folder]
         promised = [
             task.record.agent

@@ -7,21 +7,21 @@ from panepal.api.callers import PERSON
 from panepal.api.mail import directory, history, mailbox, task_mail
 from panepal.host.tasks.task import Task
 from panepal.mail.model.message import SHORT_ID, Message
-from panepal.turns.model import question_in
+from panepal.turns.model import asks_something
 
 if TYPE_CHECKING:
     from panepal.host.tasks.board import TaskBoard
 
 
-def names_with_mail(board: "TaskBoard") -> list[str]:
+async def names_with_mail(board: "TaskBoard") -> list[str]:
     """The agents that were cleared away with their tasks, and that mail still waits for."""
-    records = [task.record for task in board.tasks if not task.has_folder]
+    records, mail = [task.record for task in board.tasks if not task.has_folder], board.team.mail
     names = {one.agent for one in records if one.agent and one.owns_worktree}
     if not names:
         return []
-    names -= set(directory.members(board.team.mail))
-    unread = history.overview(board.team.mail, sorted(names)).unread
-    return [name for name, count in unread.items() if count]
+    names -= set(await asyncio.to_thread(directory.members, mail))
+    overview = await asyncio.to_thread(history.overview, mail, sorted(names))
+    return [name for name, count in overview.unread.items() if count]
 
 
 async def drop_notices(board: "TaskBoard", task: Task) -> None:
@@ -41,7 +41,3 @@ async def mark_answers_read(board: "TaskBoard", task: Task) -> None:
 
 def is_plain_answer(message: Message, task_id: str) -> bool:
     return (message.thread or "")[SHORT_ID] == task_id and not asks_something(message)
-
-
-def asks_something(message: Message) -> bool:
-    return message.is_request or question_in(message.body) is not None

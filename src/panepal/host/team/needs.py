@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from panepal.harness import PaneState
-from panepal.host.tasks.old_mail import asks_something, is_plain_answer
+from panepal.host.tasks.old_mail import is_plain_answer
 from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.host.team.agent import RunningAgent
 from panepal.host.team.last_turn import LastTurn
@@ -14,7 +14,7 @@ from panepal.host.team.summary import Need
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Overview
 from panepal.text import one_line
-from panepal.turns.model import TurnState
+from panepal.turns.model import TurnState, asks_something
 
 
 class NeedQueue:
@@ -42,7 +42,7 @@ def needs_of(
     agents: Iterable[RunningAgent],
     overview: Overview,
     last_turn: Callable[[RunningAgent], LastTurn],
-    tasks: Sequence[TaskSnapshot],
+    tasks: Iterable[TaskSnapshot],
 ) -> list[Need]:
     needs = [
         need
@@ -50,22 +50,27 @@ def needs_of(
         for need in _needs_of_pane(agent, _need_of_turn(agent, last_turn(agent), overview))
     ]
     told_of = {need.pane for need in needs if need.kind in ("exit", "failed")}
-    answers = {
-        message.id: (task.id, message)
-        for task in tasks
-        if task.awaits_review or task.awaited_request
-        for message in overview.for_human
-        if task.awaits_review
-        or (message.in_reply_to == task.awaited_request and not message.status)
-        if is_plain_answer(message, task.id)
-    }
-    newest = dict(answers.values())
-    needs += [need for task in tasks if (need := _need_of_task(task, told_of, newest.get(task.id)))]
+    covered: set[str] = set()
+    for task in tasks:
+        answers = _answers_covered_by(task, overview.for_human)
+        covered.update(answer.id for answer in answers)
+        if need := _need_of_task(task, told_of, answers):
+            needs.append(need)
     if overview.pause and overview.pause.reason.startswith(BUDGET_REACHED):
         needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
         needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
-    return [*needs, *(_need_of_message(one) for one in overview.for_human if one.id not in answers)]
+    return [*needs, *(_need_of_message(one) for one in overview.for_human if one.id not in covered)]
+
+
+def _answers_covered_by(task: TaskSnapshot, messages: Sequence[Message]) -> list[Message]:
+    """These get no entry of their own: the task's entry to review has them, or soon will."""
+    if task.awaits_review:
+        return [one for one in messages if is_plain_answer(one, task.id)]
+    if not task.awaited_request:
+        return []
+    replies = (one for one in messages if one.in_reply_to == task.awaited_request)
+    return [one for one in replies if not one.status and is_plain_answer(one, task.id)]
 
 
 def _need_of_message(message: Message) -> Need:
@@ -77,14 +82,14 @@ def _need_of_message(message: Message) -> Need:
 
 
 def _need_of_task(
-    task: TaskSnapshot, told_of: set[str | None], answer: Message | None
+    task: TaskSnapshot, told_of: set[str | None], answers: Sequence[Message]
 ) -> Need | None:
     if task.state is TaskState.BLOCKED and task.agent not in told_of:
         return Need(
             "blocked", f"“{task.title}” is blocked: {task.detail}", task.agent, task=task.id
         )
     if task.awaits_review:
-        said = f": {one_line(answer.body, 80)}" if answer else ""
+        said = f": {one_line(answers[-1].body, 80)}" if answers else ""
         return Need("review", f"“{task.title}” is ready for review{said}", task.agent, task=task.id)
     return None
 

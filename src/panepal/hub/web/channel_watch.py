@@ -19,7 +19,7 @@ from panepal.errors import PanepalError
 from panepal.host.team.summary import Need
 from panepal.mail.model.message import Message
 from panepal.mail.store.layout import channel_names
-from panepal.turns.model import question_in
+from panepal.turns.model import asks_something
 
 # Each watch takes two threads, so only the channels that were used last get one.
 _MOST_WATCHED = 8
@@ -129,6 +129,5 @@ def _state_of(home: Path, name: str, has_team: bool) -> ChannelState:
 
 
 def _need_of(message: Message) -> Need:
-    asks = message.is_request or question_in(message.body) is not None
-    since = message.timestamp.timestamp()
+    since, asks = message.timestamp.timestamp(), asks_something(message)
     return Need("message", message.sender, None, message.id, since=since, is_question=asks)
