@@ -141,6 +141,16 @@ def test_a_restart_brings_a_tasks_agent_back_after_another_team_has_replaced_it(
     assert shop.ada.status["folder"] == shop.task(id)["folder"]
 
 
+def test_a_restart_brings_a_cancelled_tasks_agent_back_after_the_host_has_ended(shop):
+    id = shop.assign("ada", "One", "--worktree")
+    panepal("cancel", id)
+    folder = shop.wait(id, state="cancelled")["folder"]
+    panepal("remove", "ada")
+    wait_for(lambda: not is_running(TeamAddress(shop.home, "shop")), "the host to end")
+    panepal("restart", "ada")
+    assert shop.ada.status["folder"] == folder
+
+
 def test_commands_that_change_hold_each_task_only_until_they_are_agreed_to(shop, program):
     (shop.folder / ".git/info/exclude").write_text("panepal.toml")
     shop.assign("bob", "One")

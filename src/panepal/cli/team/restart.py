@@ -30,5 +30,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _has_task(address: TeamAddress, name: str) -> bool:
     """A host ends with its last agent, though a task may still need its own."""
-    tasks = [task for task in load_board(address).tasks if task.agent == name and not task.ending]
-    return any(task.to_start or task.started_as for task in tasks)
+    return any(
+        (task.to_start and not task.ending) or (task.started_as and task.has_folder)
+        for task in load_board(address).tasks
+        if task.agent == name
+    )

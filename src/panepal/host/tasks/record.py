@@ -97,6 +97,10 @@ class TaskRecord:
     """Identifies the processes of a check that is running, should a host die and leave them."""
 
     @property
+    def has_folder(self) -> bool:
+        return self.folder is not None and self.ending in (None, "cancelled")
+
+    @property
     def title(self) -> str:
         return one_line(self.text.strip().partition("\n")[0], 72) or f"Changes by {self.agent}"
 

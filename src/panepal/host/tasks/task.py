@@ -46,7 +46,7 @@ class Task:
 
     @property
     def has_folder(self) -> bool:
-        return self.record.folder is not None and self.record.ending in (None, "cancelled")
+        return self.record.has_folder
 
     def freeze_shared_folder(self) -> None:
         """With no branch, what changes in its folder from now on is not this task's."""
