@@ -166,7 +166,7 @@ def _shared(table: Table, base: SharedServices) -> SharedServices:
 def _box(table: Table, base: InputBox | None) -> InputBox:
     table.allow_only(
         *("box", "placeholder", "needs_cursor", "expects_report", "expects_tools"),
-        *("enter_delay_ms", "start_delay_ms", "decoration"),
+        *("enter_delay_ms", "start_delay_ms", "decoration", "background_report"),
     )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
@@ -176,6 +176,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
         pattern,
         placeholder=_pattern(table, "placeholder") or base.placeholder,
         decoration=table.get("decoration", str, base.decoration),
+        background_report=_pattern(table, "background_report") or base.background_report,
         needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
         expects_report=table.get("expects_report", bool, base.expects_report),
         expects_tools=table.get("expects_tools", bool, base.expects_tools),

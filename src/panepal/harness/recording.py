@@ -110,7 +110,12 @@ def masked(view: ScreenView, folder: str) -> ScreenView:
     def mask(text: str) -> str:
         return found.sub(lambda match: re.sub(r"\w", "x", match[0]), text)
 
-    return replace(view, text=mask(view.text), title=mask(view.title))
+    return replace(
+        view,
+        text=mask(view.text),
+        title=mask(view.title),
+        report_message=mask(view.report_message),
+    )
 
 
 def load_recording(path: Path) -> Recording:
@@ -137,6 +142,7 @@ def _to_json(screen: RecordedScreen) -> dict[str, object]:
         "typed": screen.typed,
         "title": view.title,
         "report": view.report,
+        "report_message": view.report_message,
         "cursor_row": view.cursor_row,
         "rows": view.text.split("\n"),
         "looks": {row: marks for row, marks in looks.items() if marks},
@@ -152,5 +158,6 @@ def _from_json(one: dict[str, Any]) -> RecordedScreen:
         str(one["title"]),
         one["report"] and str(one["report"]),
         None if cursor_row is None else int(cursor_row),
+        str(one.get("report_message", "")),
     )
     return RecordedScreen(view, Shows(one["shows"]), one["typed"] and str(one["typed"]))

@@ -26,6 +26,7 @@ class ScreenView:
     """The state in the program's last status report (OSC 7501)."""
     cursor_row: int | None = None
     """None while the cursor is hidden."""
+    report_message: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class InputBox:
     expects_tools: bool = False
     decoration: str = ""
     """Characters that the harness scatters over its box, and that count as blanks."""
+    background_report: re.Pattern[str] | None = None
+    """Matches the message of a `working` report that is only about jobs in the background."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...])
     else:
         places["without_box"] = view.text
     matching = [reading for rule in rules if (reading := _apply(rule, places, typed))]
-    if view.report in _REPORTED:
+    if view.report in _REPORTED and not _reports_only_background_jobs(view, box):
         matching.insert(0, Reading(_REPORTED[view.report], f"status report: {view.report}", typed))
     if matching:
         return min(matching, key=lambda one: (one.state is not PaneState.DIALOG, not one.error))
@@ -86,6 +89,12 @@ def read_screen(view: ScreenView, box: InputBox | None, rules: tuple[Rule, ...])
     if box is None:
         return Reading(PaneState.UNKNOWN, "this harness has no screen rules")
     return Reading(PaneState.UNKNOWN, "no rule matches, and no input box is on the screen")
+
+
+def _reports_only_background_jobs(view: ScreenView, box: InputBox | None) -> bool:
+    if view.report != "working" or box is None or box.background_report is None:
+        return False
+    return box.background_report.fullmatch(view.report_message) is not None
 
 
 def _apply(rule: Rule, places: dict[str, str], typed: str | None) -> Reading | None:

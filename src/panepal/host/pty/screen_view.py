@@ -23,14 +23,19 @@ def view_of(terminal: Terminal, *, with_screen: bool = True) -> ScreenView:
         title=terminal.title,
         report=(terminal.report or {}).get("state"),
         cursor_row=cursor.y if cursor.visible else None,
+        report_message=_report_message(terminal),
     )
 
 
 def reported_error(terminal: Terminal) -> str | None:
     """The message of a status report that says that the turn has failed, which may be empty."""
-    report = terminal.report or {}
-    if report.get("state") != "error":
+    if (terminal.report or {}).get("state") != "error":
         return None
+    return _report_message(terminal)
+
+
+def _report_message(terminal: Terminal) -> str:
+    report = terminal.report or {}
     try:
         return b64decode(report.get("msg", "") + "==").decode(errors="replace")
     except ValueError:
