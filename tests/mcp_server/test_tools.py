@@ -7,8 +7,9 @@ import pytest
 
 from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import Upload
+from panepal.mcp_server.annotations import ANNOTATIONS
 from panepal.mcp_server.schemas import input_schema
-from panepal.mcp_server.tools import TOOLS, reading
+from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, reading
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread
 from tests.mcp_server.client import bodies, call, in_process, refusal
@@ -18,8 +19,37 @@ from tests.support.waiting import until
 async def test_the_tool_list_stays_under_six_kilobytes(channel):
     async with in_process("bob", channel) as bob:
         listed = await bob.list_tools()
-    assert len(json.dumps(listed.model_dump(mode="json", by_alias=True, exclude_none=True))) < 6000
+    # Annotations are for the harness, and cost the model no tokens.
+    for_the_model = [
+        tool.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"annotations"})
+        for tool in listed.tools
+    ]
+    assert len(json.dumps(for_the_model)) < 6000
     assert len(listed.tools) == 12
+
+
+def test_every_tool_has_annotations():
+    assert ANNOTATIONS.keys() == LEADS_TOOLS.keys()
+
+
+async def test_a_read_only_tool_changes_nothing_that_another_agent_sees(channel):
+    first = channel.send("ada", "one").message.id
+    arguments = {"read_thread": {"thread": first}, "wait_for_message": {"timeout": 0}}
+    async with in_process("bob", channel) as bob, in_process("cy", channel) as cy:
+
+        async def seen_by_cy():
+            found = (await call(cy, "search_messages"))["messages"]
+            unread = (await call(cy, "channel_info"))["unread"]
+            return [one["body"] for one in found], unread, await call(cy, "reserve_files")
+
+        before = await seen_by_cy()
+        listed = (await bob.list_tools()).tools
+        read_only = [tool.name for tool in listed if tool.annotations.read_only_hint]
+        for name in read_only:
+            await call(bob, name, **arguments.get(name, {}))
+        assert await seen_by_cy() == before
+    assert {"check_messages", "wait_for_message", "read_thread"} <= set(read_only)
+    assert not {"send_message", "list_agents", "set_profile", "acknowledge"} & set(read_only)
 
 
 async def test_check_messages_pages_oldest_first_and_clamps_its_limit(channel):

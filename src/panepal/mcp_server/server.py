@@ -17,6 +17,7 @@ from panepal.api import codec
 from panepal.api.mail.connection import MailOperation
 from panepal.api.operation import Operation
 from panepal.errors import PanepalError, did_you_mean
+from panepal.mcp_server.annotations import ANNOTATIONS
 from panepal.mcp_server.arguments import checked
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
 from panepal.mcp_server.schemas import input_schema
@@ -44,7 +45,12 @@ def build_server(
         if on_listed:
             on_listed()
         tools = [
-            types.Tool(name=name, description=tool.summary, input_schema=input_schema(tool))
+            types.Tool(
+                name=name,
+                description=tool.summary,
+                input_schema=input_schema(tool),
+                annotations=ANNOTATIONS.get(name),
+            )
             for name, tool in offered.items()
         ]
         return types.ListToolsResult(tools=tools)
