@@ -42,6 +42,12 @@ def test_a_command_is_enough_however_the_file_is_saved(home, write):
     assert (mine.command, mine.title, mine.wakeable) == (("cat", "-v"), "mine", False)
 
 
+def test_a_secret_is_refused_as_an_account_variable(write):
+    path = write("mine.toml", 'command = ["cat"]\naccount_variables = ["MY_HOME", "MY_API_KEY"]')
+    with pytest.raises(BadInput, match="MY_API_KEY, which looks like a secret"):
+        load_harness_file(path)
+
+
 def test_a_users_file_replaces_the_built_in_one(home, write):
     write("claude.toml", 'command = ["other"]')
     assert not find_harness(home, "claude").wakeable

@@ -34,6 +34,8 @@ class Fixture:
     config_files: tuple[str, ...]
     """The user's files, which must be as they were after a run."""
     instructions_file: str
+    account_folder: tuple[str, str]
+    """The variable that moves its login and conversations, and the folder that is its default."""
     first_screen: str
     """A pattern for the screen once it has started."""
     own_flags: tuple[str, str]

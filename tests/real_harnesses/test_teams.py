@@ -1,8 +1,11 @@
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
 from panepal.paths import tools_sign
+from tests.real_harnesses.fixture import KEY
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
 
@@ -29,6 +32,31 @@ def test_two_agents_in_one_folder_keep_their_identities_and_conversations(team, 
         assert [one for one in words.values() if one in request.raw] == [word]
     team.run("send", "--to", "bob", "bob begins: count 3 of 4")
     team.wait_message("bob", "count 4 of 4")
+
+
+@pytest.mark.shows("Resumes")
+def test_an_agent_keeps_its_account_when_another_shell_resumes_it(team, harness, tmp_path):
+    name = harness.name
+    team.set_up(name)
+    variable, default_folder = harness.account_folder
+    other_home = shutil.copytree(team.home, tmp_path / "other-home")
+    account = other_home / default_folder
+    account.mkdir(parents=True, exist_ok=True)
+    # A file beside the default folder belongs inside a folder that the user has named.
+    for file in filter(Path.is_file, team.home.iterdir()):
+        shutil.copy(file, account)
+    team.env[variable] = str(account)
+    team.run(name, "--detach")
+    team.prompt(name, "say aardvark")
+    team.wait_turn(name, state="done")
+    team.run("stop")
+
+    del team.env[variable]
+    team.run("resume", "--detach")
+    team.prompt(name, "say it is back")
+    assert "aardvark" in team.asked("say it is back")[0].raw
+    stored = [path for path in (team.home / ".panepal").rglob("*") if path.is_file()]
+    assert not [path for path in stored if KEY.encode() in path.read_bytes()]
 
 
 @pytest.mark.shows("Resumes")

@@ -23,6 +23,7 @@ from panepal.tomlfile import Table, read_toml, toml_files
 
 BUILTIN = Path(__file__).with_name("builtin")
 _RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
+_SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)\Z", re.IGNORECASE)
 
 
 def load_harness_file(path: Path) -> Harness:
@@ -30,6 +31,7 @@ def load_harness_file(path: Path) -> Harness:
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
         *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
         *("for_person", "turns", "child_variables", "cancelling_mcp_clients"),
+        "account_variables",
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -58,6 +60,7 @@ def load_harness_file(path: Path) -> Harness:
         for_person=table.get("for_person", bool, base.for_person and base.name == name),
         turns=_turns(table, base.turns),
         child_variables=base.child_variables + table.strings("child_variables"),
+        account_variables=_account_variables(table, base.account_variables),
     )
 
 
@@ -85,6 +88,18 @@ def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...
     if any("\0" in value for value in values):
         raise table.error(key, "holds a NUL character. Remove it.")
     return values
+
+
+def _account_variables(table: Table, base: tuple[str, ...]) -> tuple[str, ...]:
+    names = table.strings("account_variables")
+    for name in names:
+        if _SECRET_VARIABLE.search(name):
+            raise table.error(
+                "account_variables",
+                f"lists {name}, which looks like a secret, and its value would be stored. "
+                "List only variables that name a folder or a profile.",
+            )
+    return base + names
 
 
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:

@@ -105,6 +105,8 @@ class Harness:
     turns: TurnSources = field(default_factory=TurnSources)
     child_variables: tuple[str, ...] = ()
     """What it sets for the programs that it runs, as it would for a panepal started from it."""
+    account_variables: tuple[str, ...] = ()
+    """Those that say where it keeps its login and conversations. Their values are stored."""
 
     def skips_permissions(self, argv: Sequence[str]) -> bool:
         given = {

@@ -43,6 +43,10 @@ class AgentListener(Protocol):
     def changed(self) -> None: ...
 
 
+def state_folder_of(address: TeamAddress, record: AgentRecord) -> Path:
+    return address.folder / "agents" / record.name / record.harness
+
+
 def launch_for(
     address: TeamAddress,
     record: AgentRecord,
@@ -68,7 +72,7 @@ def launch_for(
         channel=address.channel,
         name=record.name,
         folder=Path(record.folder),
-        state_folder=address.folder / "agents" / record.name / harness.name,
+        state_folder=state_folder_of(address, record),
         mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
         briefing=briefing(
             record.name, address.channel, others, record.role, has_hooks=has_hooks, is_lead=is_lead

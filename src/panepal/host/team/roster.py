@@ -3,16 +3,17 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from panepal.api.callers import Caller
 from panepal.api.mail import directory
 from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
 from panepal.harness import Harness
+from panepal.harness.account import save_account, with_saved_account
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks.board import TaskBoard
-from panepal.host.team.agent import AgentListener, RunningAgent, launch_for
+from panepal.host.team.agent import AgentListener, RunningAgent, launch_for, state_folder_of
 from panepal.host.team.failed_agent import FailedAgent
 from panepal.host.team.record import AgentRecord
 from panepal.host.team.setup_agent import SetupAgent, setup_harness
@@ -64,6 +65,10 @@ class Roster:
         resume: bool,
     ) -> None:
         """`team` has the names that the agent is told of. A setup that is due runs in its place."""
+        state_folder = state_folder_of(self._address, record)
+        if resume:
+            environ = await asyncio.to_thread(with_saved_account, state_folder, environ)
+        await asyncio.to_thread(save_account, state_folder, harness, environ)
         kind = RunningAgent
         if setup := self._tasks.setup_for(record):
             kind, harness = SetupAgent, setup_harness(harness.name, setup)
@@ -86,6 +91,9 @@ class Roster:
     def show_failure(
         self, record: AgentRecord, error: PanepalError, environ: Mapping[str, str]
     ) -> None:
+        # A restart takes its environment from this pane. An unreadable account may be the error.
+        with suppress(PanepalError):
+            environ = with_saved_account(state_folder_of(self._address, record), environ)
         terminal = self._new_terminal(*record.size)
         self.agents[record.name] = FailedAgent(
             record, str(error), environ, terminal, self._address, self._listener
