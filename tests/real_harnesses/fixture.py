@@ -64,6 +64,8 @@ class Fixture:
     """Whether the first use of our tools in a conversation takes one more request, to load them."""
     tells_when_a_limit_lifts = False
     gives_tokens = True
+    usage_is_optional = True
+    """Whether the API that it is tested with lets a reply leave its token counts out."""
 
     shell_tool = "bash"
     read_tool = ("read_file", "file_path")

@@ -17,6 +17,8 @@ class ModelServer:
         self.script = script
         self.requests: list[Request] = []
         self.refused: list[str] = []
+        self.usage: dict | None = {}
+        """Counts that each reply reports beside the usual ones. With None, it reports none."""
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.model = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
@@ -37,6 +39,16 @@ class ModelServer:
             return reply
         self.requests.append(request)
         return self.script(request)
+
+
+def _with_usage(event, usage):
+    changed = {}
+    for key, value in event.items():
+        if key not in ("usage", "usageMetadata"):
+            changed[key] = _with_usage(value, usage) if isinstance(value, dict) else value
+        elif usage is not None:
+            changed[key] = value | usage
+    return changed
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -64,6 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for event in api.stream(reply, body.get("model")):
             if event is not None:
+                event = _with_usage(event, self.server.model.usage)
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
             elif isinstance(reply, Say) and reply.until:

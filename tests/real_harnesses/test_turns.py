@@ -118,6 +118,25 @@ def takes_a_word_in_mid_turn(team, name, model, fetches):
     assert len(json.loads(team.run("turns", name, "--json"))) == 3
 
 
+@pytest.mark.where(holds=lambda harness: harness.harness.turns.hooks and harness.usage_is_optional)
+def test_mail_arrives_once_from_a_provider_that_reports_no_tokens(team, harness, name, model):
+    team.model.usage = None
+    team.run(name, "--detach")
+    assert team.run("ask", name, "answer apple") == "The word is apple.\n"
+    words = ["apple"]
+    if harness.harness.turns.hands_over_at(EventKind.STEP):
+        start_turn(team, name, "work wrong")
+        send(team, name, "answer right")
+        team.wait_status(name, unread=1)
+        model.go_on.set()
+        wait_answer(team, name, "right")
+        words.append("right")
+    team.run("wait", "--agent", name)
+    answers = [turn["answer"] for turn in json.loads(team.run("turns", name, "--json"))]
+    assert answers == [f"The word is {word}." for word in words]
+    assert team.status(name)["unread"] == 0
+
+
 def end_limit(team, harness, model):
     model.refusal = model.refusal_after_step = None
     harness.close_limit_dialog(team)
