@@ -109,3 +109,26 @@ def test_a_project_can_lower_the_budget_but_cannot_raise_it_or_spend_unasked(con
         (project / "panepal.toml").write_text(wrong)
         with pytest.raises(BadInput, match=wrong.split()[0]):
             load_settings(config.parent, project)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[prices.gpt-6.3]\ninput = 1\noutput = 2", 'needs quotes: [prices."gpt-6.3"]'),
+        ("prices.mine = 5", "must be a table, such as { input = 5, output = 25 }"),
+        ("prices.mine.input = 1", "'prices.mine.output' is missing"),
+        ('prices.mine = { input = "$1", output = 2 }', "'prices.mine.input' must be a number"),
+        ("prices.mine = { input = 1, output = nan }", "'prices.mine.output' must be from 0"),
+        ("prices.mine = { input = 1, output = 2, cache_red = 1 }", "Did you mean 'cache_read'"),
+    ],
+)
+def test_a_mistake_in_a_price_is_named(config, project, text, expected):
+    config.write_text(text)
+    with pytest.raises(BadInput, match=re.escape(expected)):
+        load_settings(config.parent, project)
+
+
+def test_a_project_cannot_set_prices(config, project):
+    (project / "panepal.toml").write_text("prices.mine = { input = 0, output = 0 }")
+    with pytest.raises(BadInput, match="'prices' decides what your budget counts"):
+        load_settings(config.parent, project)

@@ -309,14 +309,9 @@ async def test_captions_keep_what_matters_most_as_a_pane_narrows(agents, team, m
         (Usage(900, known_cost=1), 5, ["900 tokens, ~$1.00 of $5", "~$1.00 of $5"]),
         (Usage(900, known_cost=1, lacks_prices=True), 0, ["900 tokens"]),
         (
-            Usage(900, known_cost=1, lacks_prices=True),
+            Usage(900, known_cost=1, lacks_prices=True, assumed_cost=2),
             5,
-            ["900 tokens, at least ~$1.00 of $5", "at least ~$1.00 of $5"],
-        ),
-        (
-            Usage(900, lacks_prices=True),
-            5,
-            ["900 tokens, cost unknown, budget $5", "cost unknown, budget $5"],
+            ["900 tokens, counted as $3.00 of $5", "counted as $3.00 of $5"],
         ),
     ],
 )

@@ -38,12 +38,18 @@ _ONLY_THE_USERS = {
     "alert_command": "runs a program",
     "alert_after": "is for all projects",
     "retention_days": "deletes mail",
+    "prices": "decides what your budget counts",
 }
 _NUMBERS = ("scrollback", "loop_guard")
 _TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _LARGEST_BUDGET = 1_000_000
+_REQUIRED_PRICES = ("input", "output")
+_CACHE_PRICES = ("cache_read", "cache_write", "cache_write_1h")
 # A letterbox home has a config.toml too, whose tables may stand beside ours.
 _LETTERBOX_TABLES = ("letterbox", "channels")
+
+ModelPrices = Mapping[str, Mapping[str, float]]
+"""By a model's name in lower case, the US dollars for a million tokens of each kind."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class Settings:
     hooks: bool = True
     budget: float = 0
     """In US dollars. 0 is no budget."""
+    prices: ModelPrices = field(default_factory=dict)
     auto_continue: bool = False
     alert_command: tuple[str, ...] = ()
     alert_after: int = 30
@@ -128,6 +135,7 @@ def load_settings(
     return replace(
         _read_scalars(layers),
         keys=read_keys(layers),
+        prices=next(map(_read_prices, of_user), {}),
         agents=tuple(spec for table in of_project for spec in _read_agents(table)),
         tasks=next(map(_read_tasks, of_project), TaskSettings()),
         harnesses=_read_overrides([*layers, *of_letterbox, *letterbox_users]),
@@ -197,6 +205,29 @@ def _read_budget(table: Table, weaker: float) -> float:
     # A project's file may lower the user's budget, but not raise or remove it.
     is_capped = weaker and table.path.name == PROJECT_FILE
     return min(budget or weaker, weaker) if is_capped else budget
+
+
+def _read_prices(file: Table) -> ModelPrices:
+    models = file.table("prices")
+    return {model.lower(): _read_model_prices(models, model) for model in models}
+
+
+def _read_model_prices(models: Table, model: str) -> dict[str, float]:
+    if not isinstance(models.optional(model, object), dict):
+        raise models.error(model, "must be a table, such as { input = 5, output = 25 }.")
+    table = models.table(model)
+    for key, value in table.as_written.items():
+        if isinstance(value, dict):
+            raise models.error(
+                f"{model}.{key}", f'has a dot, so it needs quotes: [prices."{model}.{key}"].'
+            )
+    table.allow_only(*_REQUIRED_PRICES, *_CACHE_PRICES)
+    kinds = [*_REQUIRED_PRICES, *(kind for kind in _CACHE_PRICES if kind in table)]
+    prices = {kind: table.require(kind, float) for kind in kinds}
+    for kind, price in prices.items():
+        if not 0 <= price <= _LARGEST_BUDGET:
+            raise table.error(kind, f"must be from 0 to {_LARGEST_BUDGET} dollars, not {price:g}.")
+    return prices
 
 
 def _read_agents(file: Table) -> list[AgentSpec]:

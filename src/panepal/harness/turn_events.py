@@ -46,10 +46,21 @@ class TurnEvent:
     output_tokens: float | None = None
     cached_tokens: float | None = None
     cache_write_tokens: float | None = None
+    cache_write_1h_tokens: float | None = None
+    """The part of `cache_write_tokens` that is kept for an hour, which costs more."""
+    output_text: str | None = None
+    """What the model wrote, for a record with no count of it."""
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.input_tokens or self.output_tokens or self.output_text)
 
 
-TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "files", "model", "id")
-NUMBER_FIELDS = ("lifts_at", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "files", "model", "id", "output_text")
+NUMBER_FIELDS = (
+    *("lifts_at", "input_tokens", "output_tokens"),
+    *("cached_tokens", "cache_write_tokens", "cache_write_1h_tokens"),
+)
 _LONGEST_TEXT = 200_000
 _LARGEST_NUMBER = 1e11
 

@@ -69,6 +69,8 @@ class Usage:
     known_cost: float = 0.0
     """An estimate in US dollars, for the models that have a price."""
     lacks_prices: bool = False
+    assumed_cost: float = 0.0
+    """What the budget counts for the other models: their makers' highest known prices."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -77,11 +79,16 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.known_cost + other.known_cost,
             self.lacks_prices or other.lacks_prices,
+            self.assumed_cost + other.assumed_cost,
         )
 
     def __sub__(self, other: "Usage") -> "Usage":
         return self + Usage(
-            -other.input_tokens, -other.output_tokens, -other.cached_tokens, -other.known_cost
+            -other.input_tokens,
+            -other.output_tokens,
+            -other.cached_tokens,
+            -other.known_cost,
+            assumed_cost=-other.assumed_cost,
         )
 
     def __str__(self) -> str:
@@ -91,6 +98,10 @@ class Usage:
     @property
     def cost_usd(self) -> float | None:
         return None if self.lacks_prices else round(self.known_cost, 6)
+
+    @property
+    def budget_cost(self) -> float:
+        return self.known_cost + self.assumed_cost
 
     def to_json(self) -> dict[str, object]:
         keys = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")

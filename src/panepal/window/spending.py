@@ -17,9 +17,5 @@ def spending_labels(usage: Usage | None, budget: float) -> list[str]:
         return [f"budget {limit}"]
     if usage.cost_usd is not None:
         return [f"{label} of {limit}" for label in usage_labels(usage)]
-    # The budget counts only the models that have a price.
-    if usage.known_cost:
-        spent = f"at least ~${usage.known_cost:.2f} of {limit}"
-    else:
-        spent = f"cost unknown, budget {limit}"
+    spent = f"counted as ${usage.budget_cost:.2f} of {limit}"
     return [f"{usage}, {spent}", spent]

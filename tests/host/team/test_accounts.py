@@ -13,7 +13,7 @@ def launches(home, project, monkeypatch):
     script = f'echo "${{WORK_HOME-unset}} ${{WORK_DATA-unset}} $WORK_KEY" >> {log}; exec cat'
     (home / "harnesses").mkdir(parents=True)
     (home / "harnesses/ada.toml").write_text(
-        f'command = {json.dumps(["sh", "-c", script])}\n'
+        f"command = {json.dumps(['sh', '-c', script])}\n"
         'account_variables = ["WORK_HOME", "WORK_DATA"]'
     )
     log.touch()

@@ -140,8 +140,28 @@ def test_the_budget_pauses_the_talk_again_after_as_much_more_and_outlasts_a_stop
     assert not ada.team["paused"]
     spend(6.0)
     wait_for(lambda: ada.team["paused"], "the second pause")
-    ada.tell("reply")
-    assert "does not count ada" in wait_for(lambda: unread(shop, "human"), "the warning")[0]
+
+
+def test_the_budget_counts_an_unknown_model_at_its_makers_highest_price(shop, start_ada):
+    ada = start_ada("--budget", "5")
+    prompt(ada, "work")
+    ada.tell("reply", model="claude-unheard-of", input=0, output=1_000_000)
+    (notice,) = wait_for(lambda: unread(shop, "human"), "the notice")
+    assert "highest known prices of Anthropic" in notice
+    assert '[prices."claude-unheard-of"]' in notice
+    assert "is for models with no known price" in ada.team["pause_reason"]
+    assert ada.status["usage"]["cost_usd"] is None
+
+
+@pytest.mark.parametrize("model", ["gateway/Own-1.5", "gpt-4o"])
+def test_the_users_own_price_goes_before_the_tables(home, shop, start_ada, model):
+    price = "{ input = 1, output = 2 }"
+    (home / "config.toml").write_text(f'[prices]\n"own-1.5" = {price}\ngpt-4o = {price}')
+    ada = start_ada("--budget", "5")
+    prompt(ada, "work")
+    ada.tell("reply", model=model, input=1_000_000, output=1_000_000)
+    assert wait_for(lambda: ada.status["usage"], "the tokens")["cost_usd"] == 3
+    assert not ada.team["paused"]
 
 
 def test_wait_ends_at_a_dialog_a_time_out_or_a_stop(shop, ada):

@@ -93,6 +93,21 @@ def test_a_cost_is_the_one_that_the_price_table_calculates(model, size):
     assert priced(reply, rates_of("unheard-of")).cost_usd is None
 
 
+@pytest.mark.parametrize(
+    ("unknown", "maker", "known"),
+    [
+        ("claude-unheard-of", "Anthropic", "claude-opus-4-1"),
+        ("gateway/gemini-unheard-of", "Google", "gemini-2.5-pro"),
+        ("unheard-of", "any maker", "o1-pro"),
+    ],
+)
+def test_an_unknown_model_is_assumed_to_cost_no_less_than_its_makers_others(unknown, maker, known):
+    reply = TurnEvent(EventKind.REPLY, input_tokens=300_000, output_tokens=70)
+    usage = priced(reply, rates_of(unknown))
+    assert (rates_of(unknown).assumed_from, usage.known_cost) == (maker, 0)
+    assert usage.assumed_cost >= priced(reply, rates_of(known)).known_cost > 0
+
+
 def test_claude_codes_early_copy_of_a_request_is_no_receipt(home, tmp_path):
     path, receipt = tmp_path / "t.jsonl", new_receipt()
     transcript = open_transcript(str(path), find_harness(home, "claude").turns.transcript, 0)

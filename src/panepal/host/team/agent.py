@@ -174,6 +174,8 @@ class RunningAgent:
             or (isinstance(event, Mouse) and event.action == "move")
         )
         self.delivery.person_typed(data, counts=not idle)
+        if not idle:  # A command such as /compact can use tokens with no hook and no visible turn.
+            self.hooks.follow()
         if isinstance(event, Key) and event.name == "ctrl+z":
             self.pane.undo_suspend()
 

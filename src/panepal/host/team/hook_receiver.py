@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import shlex
 import sys
 import time
@@ -32,6 +33,7 @@ from panepal.turns.steering import MailWanted
 from panepal.turns.tracker import GRACE
 
 _READ_EVERY = 0.1
+_CHARACTERS_IN_A_TOKEN = 4
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,8 @@ class HookReceiver:
         self._transcript: Transcript | TranscriptFolder | None = None
         self._of_subagents: dict[str, Transcript] = {}
         self._replies: dict[str, TurnEvent] = {}
+        self._model: str | None = None
+        """The model that was named last, for a record that names none."""
         self._reading = asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
 
@@ -92,6 +96,7 @@ class HookReceiver:
             self._follower.cancel()
 
     async def _hear(self, event: TurnEvent) -> None:
+        self._model = event.model or self._model
         if event.kind is EventKind.SUBAGENT_ENDED:
             await self._count_subagent(event.transcript)
             event = replace(event, transcript=None)
@@ -140,6 +145,8 @@ class HookReceiver:
                 elif item.kind is EventKind.REPLY and not self._count(item):
                     self._delivery.transcript_grew(replace(item, kind=EventKind.DETAIL))
                 else:
+                    if item.kind is EventKind.DETAIL and item.has_tokens:
+                        self._count(item)
                     self._delivery.transcript_grew(item)
 
     async def _count_subagent(self, path: str | None) -> None:
@@ -153,7 +160,15 @@ class HookReceiver:
 
     def _count(self, reply: TurnEvent) -> bool:
         """Returns whether the reply is a new one."""
-        reply = replace(reply, answer=None)
+        self._model = reply.model or self._model
+        estimate = math.ceil(len(reply.output_text or "") / _CHARACTERS_IN_A_TOKEN)
+        reply = replace(
+            reply,
+            answer=None,
+            model=self._model,
+            output_tokens=reply.output_tokens or estimate,
+            output_text=None,
+        )
         earlier = self._replies.get(reply.id) if reply.id else None
         if reply.id:
             self._replies[reply.id] = reply

@@ -1,17 +1,19 @@
 """Adds up the agents' tokens and their estimated cost, and pauses the talk at the budget."""
 
 import asyncio
+import json
 from collections.abc import Callable
 
 from panepal.api.callers import HOST
 from panepal.api.mail import mailbox, moderation
 from panepal.api.mail.connection import Connection
+from panepal.config.settings import USER_FILE, Settings
 from panepal.harness.turn_events import TurnEvent
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.resume_notes import ResumeNotes
 from panepal.host.turns import turn_log
-from panepal.host.turns.prices import Prices
+from panepal.host.turns.prices import UNNAMED_MODEL, Prices, Rates, priced
 from panepal.host.work_queue import WorkQueue
 from panepal.mail.model.types import SendOptions
 from panepal.names import HUMAN
@@ -27,13 +29,16 @@ class Spending:
         mail: Connection,
         notes: ResumeNotes,
         monitor: ChannelMonitor,
-        budget: float,
+        settings: Settings,
         on_change: Callable[[], None],
     ) -> None:
         self._address, self._notes, self._monitor = address, notes, monitor
-        self._budget, self._on_change = budget, on_change
-        self._mail, self._told_unpriced = mail, set[str]()
-        self._prices, self._work = Prices(), WorkQueue()
+        self._budget = settings.budget
+        self._on_change = on_change
+        self._mail = mail
+        self._unpriced_models: set[str] = set()
+        self._prices = Prices(settings.prices)
+        self._work = WorkQueue()
 
     @property
     def total(self) -> Usage | None:
@@ -59,27 +64,44 @@ class Spending:
     async def _add(
         self, name: str, started_at: float, reply: TurnEvent, earlier: TurnEvent | None
     ) -> None:
-        usage = await self._prices.usage_of(reply)
+        model = reply.model or UNNAMED_MODEL
+        rates = await self._prices.rates_for(model)
+        usage = priced(reply, rates)
         if earlier:
-            usage -= await self._prices.usage_of(earlier)
+            usage -= priced(earlier, rates)
         self._notes.usage[name] = self._notes.usage.get(name, Usage()) + usage
         path = turn_log.log_path(self._address, name)
         try:
             await self._pause_at_budget()
             await asyncio.to_thread(turn_log.append_usage, path, started_at, usage)
-            if self._budget and usage.lacks_prices and name not in self._told_unpriced:
-                self._told_unpriced.add(name)
-                text = f"The budget does not count {name}: the price of its model is not known."
+            if self._budget and usage.lacks_prices and model not in self._unpriced_models:
+                self._unpriced_models.add(model)
+                text = self._unpriced_notice(name, model, rates)
                 await asyncio.to_thread(mailbox.send, self._mail, text, SendOptions(to=HUMAN))
         finally:
             self._on_change()
 
+    def _unpriced_notice(self, name: str, model: str, rates: Rates) -> str:
+        if not rates.by_kind:
+            counting = "does not count it"
+        else:
+            counting = f"counts it at the highest known prices of {rates.assumed_from}"
+        return (
+            f"The price of {name}'s model is not known, so the budget {counting}. To set the real "
+            f"price, add [prices.{json.dumps(model[:200])}] with input and output, in dollars per "
+            f"million tokens, to {self._address.home / USER_FILE}. Then stop and resume the team."
+        )
+
     async def _pause_at_budget(self) -> None:
         """Once the person has let the talk go on, it pauses again after as much more."""
-        cost, pause = (self.total or Usage()).known_cost, self._monitor.overview.pause
+        total = self.total or Usage()
+        cost = total.budget_cost
+        pause = self._monitor.overview.pause
         if not self._budget or cost < self._notes.paused_at_cost + self._budget:
             return
         if not (pause and pause.reason.startswith(BUDGET_REACHED)):
             reason = f"{BUDGET_REACHED} of ${self._budget:g}, with an estimated ${cost:.2f} spent."
+            if total.assumed_cost:
+                reason += f" Of that, ${total.assumed_cost:.2f} is for models with no known price."
             await self._monitor.run(moderation.pause, HOST, reason)
         self._notes.paused_at_cost = cost

@@ -93,9 +93,7 @@ class Team:
             settings.auto_continue,
             self.changed,
         )
-        self.spending = Spending(
-            address, mail, self.notes, monitor, settings.budget, self._notes_changed
-        )
+        self.spending = Spending(address, mail, self.notes, monitor, settings, self._notes_changed)
         self._plays = Plays(address.home, mail, record, monitor)
         self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
         self.removed: set[str] = set()
