@@ -27,6 +27,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update -qq && sudo apt-get install -qqy git-crypt git-lfs
+      - if: runner.os == 'macOS'
+        run: brew install git-crypt git-lfs
       - run: make test
       - run: make check
       - run: make test-dependencies

@@ -1,6 +1,6 @@
-from panepal.git import changes
 from panepal.git.command import Git
 from panepal.git.diffs import MOST_LINES_IN_A_FILE, diff_between
+from panepal.tasks.snapshots import write_tree
 from tests.support.repository import TAX, make_repository
 
 
@@ -17,7 +17,7 @@ def test_each_kind_of_file_gets_its_own_lines_and_numbers(project):
     (project / "empty").touch()
     (project / "long").write_text("x\n" * (MOST_LINES_IN_A_FILE + 1))
     (project / ".gitignore").chmod(0o755)
-    files = {one.stat.path: one for one in diff_between(git, "HEAD", changes.write_tree(git)).files}
+    files = {one.stat.path: one for one in diff_between(git, "HEAD", write_tree(git)[0]).files}
 
     renamed = files["tax é\t\x1b.py"]
     assert (renamed.stat.old_path, renamed.stat.added, renamed.stat.removed) == ("tax.py", 2, 1)

@@ -13,9 +13,14 @@ def git(folder, *words, check=True, input=None):
     return os.fsdecode(done.stdout).strip()
 
 
-def commit(folder, files, message="Change"):
+def write(folder, files):
     for name, text in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_text(text)
+
+
+def commit(folder, files, message="Change"):
+    write(folder, files)
     git(folder, "add", *files)
     git(folder, "commit", "-qm", message)
 
@@ -26,6 +31,24 @@ def make_repository(folder):
     git(folder, "config", "user.email", "user@example.com")
     commit(folder, {"tax.py": TAX, "notes.md": "Notes\n", ".gitignore": ".env\n*.log\n"}, "Begin")
     return folder
+
+
+def add_submodule(folder, origin):
+    """It is at `vendor`, and its origin is made at that path."""
+    origin.mkdir()
+    make_repository(origin)
+    git(folder, "config", "--global", "protocol.file.allow", "always")
+    git(folder, "config", "--global", "user.name", "Test User")
+    git(folder, "config", "--global", "user.email", "user@example.com")
+    git(folder, "submodule", "add", "-q", origin, "vendor")
+    git(folder, "commit", "-qm", "Add the submodule")
+
+
+def bump_submodule(folder, files):
+    """Returns the submodule's new commit."""
+    commit(folder / "vendor", files)
+    git(folder, "commit", "-qm", "Bump", "vendor")
+    return git(folder, "rev-parse", "HEAD:vendor")
 
 
 def add_hook(folder, name, script):

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from panepal.config.themes import load_theme
-from panepal.git.changes import write_tree
 from panepal.git.command import Git
 from panepal.git.diffs import diff_between
 from panepal.host.tasks.record import Comment
+from panepal.tasks.snapshots import write_tree
 from panepal.window.review.comments import by_row, edits_for
 from panepal.window.review.document import document_of
 from panepal.window.review.drawing import Pen, RowDrawer
@@ -22,7 +22,7 @@ def change(project):
     def change(files, side_by_side=False):
         for name, text in files.items():
             (project / name).write_bytes(os.fsencode(text))
-        return document_of(diff_between(git, "HEAD", write_tree(git)), side_by_side=side_by_side)
+        return document_of(diff_between(git, "HEAD", write_tree(git)[0]), side_by_side=side_by_side)
 
     return change
 

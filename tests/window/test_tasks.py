@@ -256,7 +256,7 @@ async def test_a_slow_merge_holds_up_no_key_and_its_result_is_kept(view, shop, p
     add_hook(shop.folder, "pre-commit", f"until [ -e {tmp_path}/go ]; do sleep 0.1; done")
     try:
         view.type("m1")
-        await view.sees("Merging…")
+        await view.sees("It is being merged: committing what is left")
         view.command("2hello")
         await view.until(lambda: probes.typed("bob") == b"hello", "the keys")
     finally:
@@ -298,7 +298,7 @@ async def test_discard_asks_first_and_offers_the_way_back(view, shop):
     view.type("D")
     await view.sees("Discard “Fix the rounding”?")
     view.type("\rDy")
-    await view.sees("To get its work back")
+    await view.sees("in the trash", "git branch ada-")
     view.type("y")
     (command,) = await view.until(lambda: copied(view), "the copy")
     subprocess.run(command.split(), check=True)
@@ -327,3 +327,53 @@ async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, 
         assert "rounded" not in window.screen.text
         window.type(ESCAPE * keys.endswith("?") + PREFIX + "n")
     await window.sees("✓ approved by bob", "rounded = 5")
+
+
+async def test_a_merge_shows_its_step_and_its_output_and_ctrl_c_stops_it(view, shop):
+    shop.set_check("echo '[b]first test'; sleep 600")
+    view.type("m1")
+    await view.sees("running the check", "[b]first test", "ctrl+c stop")
+    view.type("\x03")
+    await view.sees("Stopped. Nothing was merged.")
+    assert (shop.folder / "tax.py").read_text() == TAX
+
+
+async def test_a_failed_check_can_go_to_the_agent_or_be_waived(view, shop):
+    shop.set_check("! grep rounded tax.py")
+    view.type("m1")
+    await view.sees("check failed", "H ask agent")
+    view.type("H")
+    await view.until(lambda: "fails" in shop.mail_to("ada")[-1].body, "the request")
+    await view.sees("has been asked")
+    view.type("m")
+    await view.click("▐ ▌ Merge without the check")
+    await view.sees("▐✓▌ Merge without")
+    view.type("1")
+    await view.sees("Merged without its check")
+    assert (shop.folder / "tax.py").read_text() == ROUNDED
+
+
+async def test_held_files_are_chosen_in_the_dialog(view, shop):
+    await shop.edit("ada", {"prod.env": "A=1\n", "test.key": "sample\n"})
+    await view.sees("sample")
+    view.type("m1")
+    await view.sees("m lets you choose here")
+    view.type("m")
+    await view.click("▐ ▌ test.key looks like a secret")
+    await view.sees("▐✓▌ test.key")
+    view.type("1")
+    await view.sees("Merged ")
+    assert (shop.folder / "test.key").exists() and not (shop.folder / "prod.env").exists()
+
+
+async def test_another_branch_is_chosen_for_a_target_that_is_gone(view, shop):
+    git(shop.folder, "switch", "-qc", "trunk")
+    git(shop.folder, "branch", "-qD", "main")
+    await view.sees("main (gone)")
+    view.type("m")
+    await view.sees("Its target is gone", "trunk")
+    view.type("\r")
+    await view.sees("into trunk?")
+    view.type("1")
+    await view.sees("Merged ")
+    assert (shop.folder / "tax.py").read_text() == ROUNDED

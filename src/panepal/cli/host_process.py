@@ -7,6 +7,7 @@ import logging
 import os
 import socket
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -62,10 +63,12 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     return Team(address, mail, HarnessCatalog(address.home, {scripted.name: scripted}), record)
 
 
-async def run_operation(team: Team, caller: Caller, name: str, arguments: object) -> object:
+async def run_operation(
+    team: Team, caller: Caller, name: str, arguments: object, report: Callable[[str], None]
+) -> object:
     if name not in _OPERATIONS:
         raise PanepalError(f"This team's host does not know {name!r}. Stop and resume it.")
-    return await _OPERATIONS[name].answer(TeamSession(team, caller), arguments)
+    return await _OPERATIONS[name].answer(TeamSession(team, caller, report), arguments)
 
 
 async def serve(options: dict[str, Any]) -> None:

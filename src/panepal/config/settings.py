@@ -38,6 +38,7 @@ _ONLY_THE_USERS = {
     "alert_command": "runs a program",
     "alert_after": "is for all projects",
     "retention_days": "deletes mail",
+    "trash_gb": "deletes ended worktrees",
     "prices": "decides what your budget counts",
 }
 _NUMBERS = ("scrollback", "loop_guard")
@@ -91,6 +92,7 @@ class Settings:
     """In seconds."""
     retention_days: int = 0
     """0 keeps mail for ever."""
+    trash_gb: int = 20
     tasks: TaskSettings = TaskSettings()
 
     def override_for(self, harness: "Harness") -> HarnessOverride | None:
@@ -183,6 +185,7 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             alert_command=_read_alert_command(table) or settings.alert_command,
             alert_after=table.number("alert_after", settings.alert_after, 1, 86_400),
             retention_days=table.number("retention_days", settings.retention_days, 0, 36_500),
+            trash_gb=table.number("trash_gb", settings.trash_gb, 0, 1_000_000),
         )
     return settings
 

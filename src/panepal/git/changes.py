@@ -1,27 +1,21 @@
-"""What has changed in a working folder, whether it is committed, uncommitted or untracked.
-
-The folder's content is written as a git tree, through a copy of its index. The id of that tree
-names the exact content, and neither the real index nor any file is touched.
-"""
+"""What differs between two trees, and what a merge of two commits would give."""
 
 import os
-import shutil
-import tempfile
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 from panepal.git.command import Git
-from panepal.git.worktrees import SUBMODULE_MODE
-from panepal.paths import cannot_write
 
 # Plumbing takes no colours, prefixes or diff programs from the user's config.
 DIFF = ("diff-tree", "-r", "--find-renames")
-_NOBODY = {
+SUBMODULE_MODE = "160000"
+NO_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", "panepal"), ("EMAIL", "panepal@localhost"))
 }
+"""For commits that never land, which must not fail for want of the user's name."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,9 @@ class FileStat:
     """git's letter: A, D, M, R or T."""
     added: int | None
     removed: int | None
-    """Both are None for a binary file."""
+    """Both are None for a binary file, and for one that is only named."""
+    is_only_named: bool = False
+    """A large untracked file or a nested repository, which no tree of ours holds."""
 
 
 @dataclass(frozen=True)
@@ -54,44 +50,40 @@ class Change:
     def paths(self) -> frozenset[str]:
         return frozenset(path for one in self.files for path in (one.path, one.old_path) if path)
 
-
-def write_tree(git: Git) -> str:
-    """`git` is at the root of the working folder."""
-    index = git.folder / git.run("rev-parse", "--git-path", "index")
-    try:
-        with tempfile.TemporaryDirectory(prefix="panepal-index-") as folder:
-            copy = Path(folder, "index")
-            with suppress(FileNotFoundError):
-                shutil.copy2(index, copy)  # git tells by its time which files to read again.
-            private = git.with_variables(GIT_INDEX_FILE=str(copy))
-            private.run(
-                "-c",
-                "core.safecrlf=false",
-                "add",
-                "--all",
-                "--sparse",
-                fix="Correct that, or remove what it names.",
-            )
-            return private.run("write-tree")
-    except OSError as error:
-        raise cannot_write(Path(tempfile.gettempdir()), error) from error
+    @property
+    def only_named(self) -> tuple[FileStat, ...]:
+        return tuple(file for file in self.files if file.is_only_named)
 
 
-def commit_tree(git: Git, tree: str, message: str) -> str:
-    """A commit of that content on top of the folder's own, which no branch points to."""
-    parents = [word for head in _heads(git) for word in ("-p", head)]
-    return git.with_variables(**_NOBODY).run(
-        "commit-tree", "--no-gpg-sign", *parents, "-m", message, tree
+class RawEntry(NamedTuple):
+    path: str
+    status: str
+    new_mode: str
+    old_id: str
+    new_id: str
+
+
+class Merged(NamedTuple):
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str = "Snapshot") -> str:
+    """A commit that no branch points to. It has neither the user's name nor their hooks."""
+    options = [word for parent in parents for word in ("-p", parent)]
+    return git.with_variables(**NO_IDENTITY).run(
+        "commit-tree", "--no-gpg-sign", *options, "-m", message, f"{tree}^{{tree}}"
     )
 
 
-def fork_point(git: Git, branch: str) -> str | None:
-    """Where the folder's work parts from the branch. That moves on when it merges the branch."""
-    return git.find("merge-base", f"refs/heads/{branch}", *_heads(git))
-
-
-def commits_behind(git: Git, base: str, branch: str) -> int:
-    return int(git.find("rev-list", "--count", f"{base}..refs/heads/{branch}") or 0)
+def raw_entries(git: Git, command: str, *words: str, input: str = "") -> list[RawEntry]:
+    """The result of one of git's diff commands, with a rename as a deletion and an addition."""
+    fields = git.paths(command, "--raw", "-z", "--no-abbrev", "--no-renames", *words, input=input)
+    entries = []
+    for facts, path in zip(fields[::2], fields[1::2], strict=True):
+        _, new_mode, old_id, new_id, status = facts.split()
+        entries.append(RawEntry(path, status, new_mode, old_id, new_id))
+    return entries
 
 
 def change_between(git: Git, base: str, tree: str) -> Change:
@@ -112,36 +104,17 @@ def change_between(git: Git, base: str, tree: str) -> Change:
     return Change(base, tree, tuple(files))
 
 
-def conflicts_between(git: Git, one: str, other: str) -> list[str] | None:
-    """The paths at which merging two commits would conflict. None if git is too old to say."""
+def merge_tree(git: Git, one: str, other: str) -> Merged | None:
+    """None if git is too old to merge without a checkout."""
     done = git.attempt(
         "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other
     )
     if done.returncode not in (0, 1) or not done.stdout:
         return None
-    return list(dict.fromkeys(os.fsdecode(done.stdout).split("\0")[1:-1]))
+    tree, *paths = os.fsdecode(done.stdout).split("\0")[:-1]
+    return Merged(tree, tuple(dict.fromkeys(paths)))
 
 
-def has_inner_work(git: Git, base: str, tree: str) -> bool:
-    """Whether a submodule or a nested repository has changed. No tree of ours holds its files."""
-    raw = git.run(*DIFF, "--raw", base, tree) + git.run(
-        "diff-index", "--ignore-submodules=none", "HEAD"
-    )
-    # git lists a repository among the ignored files as a folder, and nothing else so.
-    ignored = git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
-    return f" {SUBMODULE_MODE} " in raw or any(path.endswith("/") for path in ignored)
-
-
-def unlisted_repositories(git: Git, base: str, tree: str) -> list[str]:
-    """New nested repositories that are no submodules. A commit would hold none of their files."""
-    words = git.paths("diff-tree", "-r", "--raw", "-z", "--diff-filter=AT", base, tree)
-    listed = git.find("config", "--file=.gitmodules", "-z", "--get-regexp", r"\.path$") or ""
-    return [
-        path
-        for facts, path in zip(words[::2], words[1::2], strict=True)
-        if facts.split()[1] == SUBMODULE_MODE and f"\n{path}\0" not in listed
-    ]
-
-
-def _heads(git: Git) -> list[str]:
-    return [commit for name in ("HEAD", "MERGE_HEAD") if (commit := git.commit_of(name))]
+def unmerged_paths(git: Git) -> list[str]:
+    entries = git.paths("ls-files", "--unmerged", "-z")
+    return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))

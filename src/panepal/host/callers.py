@@ -13,9 +13,9 @@ import psutil
 from panepal.api.callers import PERSON, Caller, Role
 from panepal.errors import NotAllowed
 from panepal.host.ipc.address import HOST_MODULE
-from panepal.host.pty.processes import CANNOT_INSPECT, environment_of
 from panepal.names import RESERVED, is_name
 from panepal.pane_mark import PANE_MARK, owner_of
+from panepal.processes import CANNOT_INSPECT, environment_of
 
 
 def caller_of(pid: int, home: Path) -> Caller:

@@ -21,8 +21,11 @@ from panepal.host.team.team import Team
 
 WindowFactory = Callable[[Team, ClientConnection, Control], Awaitable[Control]]
 """Shows the team to a client until the window closes, and returns the relay's exit message."""
-OperationRunner = Callable[[Team, Caller, str, object], Awaitable[object]]
-"""Runs the operation of that name, with the arguments as they came in the request."""
+OperationRunner = Callable[[Team, Caller, str, object, Callable[[str], None]], Awaitable[object]]
+"""Runs the operation of that name, with the arguments as they came in the request.
+
+The last argument takes what the operation reports while it runs.
+"""
 
 BackgroundJob = Callable[[Team], Coroutine[Any, Any, None]]
 """Runs beside an open team, and is cancelled when that stops."""
@@ -146,7 +149,12 @@ class Host:
             raise PanepalError(PACKAGE_CHANGED)
         caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
         arguments = {} if name == "stop" else request.get("arguments")
-        result = await self._run_operation(team, caller, name, arguments)
+
+        def report(text: str) -> None:
+            if request.get("stream") and not client.stalled:
+                client.send(text.encode(errors="replace"))
+
+        result = await self._run_operation(team, caller, name, arguments, report)
         if name == "stop":
             await self._ended.wait()
             return {"result": result, "cut_off": team.busy, "left": team.roster.left_running}

@@ -50,6 +50,7 @@ class ReviewCommand(Enum):
     SHOW_CHECK = auto()
     MERGE = auto()
     HAND_OVER = auto()
+    STOP = auto()
     DISCARD = auto()
     FIND_FILE = auto()
     TOGGLE_UNSEEN = auto()

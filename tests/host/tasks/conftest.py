@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,7 +8,7 @@ from panepal.host.ipc.client import connect
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.hooked_team import HookedAgent, bodies
-from tests.support.repository import make_repository
+from tests.support.repository import make_repository, write
 from tests.support.waiting import wait_for
 
 
@@ -40,8 +39,7 @@ class Shop:
     def work(self, agent, files, answer="Done."):
         """The agent takes its mail, writes the files and answers. Returns the mail."""
         mail = bodies(agent.next("started")["output"])
-        for name, text in files.items():
-            Path(agent.status["folder"], name).write_text(text)
+        write(agent.status["folder"], files)
         agent.finish(answer)
         agent.wait_turn(state="done")
         return mail

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from panepal.host.ipc.address import TeamAddress
 from tests.mail.talk import entry, unread
 from tests.support.command import panepal
 from tests.support.hooked_team import bodies
-from tests.support.repository import TAX, commit, git
+from tests.support.repository import TAX, add_hook, commit, git
 from tests.support.teams import shows
 from tests.support.waiting import wait_for
 
@@ -215,8 +216,9 @@ def test_a_task_that_cannot_start_says_why_and_leaves_nothing(shop, tmp_path):
     assert "No agent is running" in refused("any", "Fix")
     assert "no one task" in refused("ada", "Fix", "--after", "abc", status=3)
     assert "needs git" in refused("ada", "Fix", "--worktree", env={"PATH": str(tmp_path)})
-    git(shop.folder, "branch", "panepal")
-    assert "refs/heads/panepal" in refused("ada", "Fix", "--worktree")
+    hook = add_hook(shop.folder, "post-checkout", "echo Not here; exit 1")
+    assert "Not here" in refused("ada", "Fix", "--worktree")
+    hook.unlink()
     assert list(shop.home.glob("worktrees/shop/*")) == []
     git(shop.folder, "checkout", "-q", "--detach")
     assert "detached HEAD" in refused("ada", "Fix", "--worktree")
@@ -317,3 +319,63 @@ async def test_a_lead_starts_a_limited_number_of_workers_and_hears_of_each(shop)
         )
         panepal("cancel", (await assign("cy=bob"))["id"])
         assert "which is the limit" in await assign("di=bob")
+
+
+@pytest.mark.parametrize("name", ["panepal", "panepal/shop"])
+def test_a_branch_of_the_users_that_is_in_the_way_gets_the_task_another_name(shop, name):
+    git(shop.folder, "branch", name)
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    assert shop.task(id)["branch"] == f"panepal-shop-ada-{id}"
+    panepal("bob", "--worktree", "--detach")
+    Path(shop.bob.status["folder"], "b.py").touch()
+    panepal("merge", "bob")
+    assert (shop.folder / "b.py").exists()
+
+
+def test_an_agent_starts_in_the_subfolder_and_with_no_path_into_the_users_checkout(shop):
+    commit(shop.folder, {"services/api/main.py": "", ".gitignore": ".venv\nenv.*\n"})
+    (shop.folder / ".venv/bin").mkdir(parents=True)
+    shop.configure(setup="env > env.setup", check="env > env.check")
+    env = {
+        "VIRTUAL_ENV": str(shop.folder / ".venv"),
+        "PATH": f"{shop.folder}/.venv/bin:{os.environ['PATH']}",
+        "PYTHONPATH": str(shop.folder / "services"),
+    }
+    inside = shop.folder / "services/api"
+    id = panepal(
+        "assign", "ada", "Fix", "--worktree", "--trust", cwd=inside, env=env
+    ).stdout.strip()
+    shop.work(shop.ada, {"new.py": ""})
+    panepal("wait", "--task", id)
+    root = Path(shop.task(id)["folder"])
+    agent = psutil.Process(shop.ada.status["pid"])
+    assert agent.cwd() == str(root / "services/api")
+    of_agent = "".join(f"{name}={value}\n" for name, value in agent.environ().items())
+    for seen in (of_agent, (root / "env.setup").read_text(), (root / "env.check").read_text()):
+        assert str(shop.folder) not in seen and f"PYTHONPATH={root}/services\n" in seen
+
+
+def test_many_tasks_on_one_file_bring_each_agent_one_notice(shop, program):
+    for number in range(4):
+        id = shop.assign(f"a{number}=late", "Fix", "--worktree")
+        Path(shop.task(id)["folder"], "tax.py").write_text(f"{number}\n")
+        shop.wait(id, overlaps=["tax.py"] if number else [])
+    told = [one.message.recipient for one in shop.mail.page(99, sender="panepal")]
+    assert sorted(told) == ["a0", "a1", "a2", "a3"]
+
+
+@pytest.mark.parametrize("way", ["mail", "pane"])
+def test_a_task_is_done_after_an_interrupt_and_a_correction(shop, way):
+    id = shop.assign("ada", "Fix", "--worktree")
+    shop.ada.next("started")
+    shop.ada.step()
+    shop.wait(id, state="working")
+    panepal("interrupt", "ada")
+    shop.ada.next("key")
+    shop.ada.wait_turn(state="interrupted")
+    if way == "mail":
+        panepal("send", "--to", "ada", "Use cents")
+    else:
+        panepal("keys", "ada", "Use cents", "Enter")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    shop.wait(id, state="done")

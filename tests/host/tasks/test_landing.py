@@ -1,9 +1,9 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -15,6 +15,10 @@ from tests.support.teams import running
 from tests.support.waiting import wait_for
 
 FIXED = TAX.replace("line 5\n", "fixed\n")
+
+
+def trashed(said):
+    return Path(re.search(r"at (\S+/trash/\S+)\.", said)[1])
 
 
 def listed():
@@ -202,37 +206,14 @@ def test_discard_asks_first_and_prints_how_to_get_the_work_back(shop):
     ]
 
 
-def test_a_worktree_with_a_repository_inside_is_never_deleted(shop):
+def test_a_worktree_with_a_repository_inside_goes_to_the_trash_whole(shop):
     id = shop.done(shop.ada, "Fix", {})
     inner = Path(shop.task(id)["folder"], "vendor")
     git(shop.folder, "clone", "-q", ".", str(inner))
     assert "repository of its own" in shop.refused("merge", id, status=2)
     (inner.parent / ".gitignore").write_text("vendor\n")
-    assert "is kept" in panepal("discard", id, "--yes").stdout and (inner / "tax.py").exists()
-
-
-def test_pr_pushes_the_branch_and_calls_gh_once(shop, tmp_path):
-    id = shop.done(shop.ada, "-Fix $(it)\n\nBecause.", {"tax.py": FIXED})
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
-    assert "needs gh" in shop.refused(
-        "merge", id, "--pr", status=2, env={"PATH": str(tmp_path / "bin")}
-    )
-    gh = tmp_path / "bin/gh"
-    gh.write_text(
-        f'#!/bin/sh\nprintf "%s\\n" "$@" "$(cat)" >> {tmp_path}/asked; echo https://example.com/pull/1'
-    )
-    gh.chmod(0o755)
-    env = {"PATH": f"{gh.parent}:{os.environ['PATH']}"}
-    assert "origin" in shop.refused("merge", id, "--pr", status=1, env=env)
-    git(tmp_path, "init", "-q", "--bare", "remote")
-    git(shop.folder, "remote", "add", "origin", "../remote")
-    for _ in range(2):
-        assert panepal("merge", id, "--pr", env=env).stdout == "https://example.com/pull/1\n"
-    branch = shop.wait(id, state="done")["branch"]
-    assert "fixed" in git(tmp_path / "remote", "show", f"{branch}:tax.py")
-    asked = f"pr|create|--head={branch}|--base=main|--title=-Fix $(it)|--body-file=-|Because.|"
-    assert (tmp_path / "asked").read_text().replace("\n", "|") == asked
+    said = panepal("discard", id, "--yes").stdout
+    assert "vendor" in said and git(trashed(said) / "vendor", "log", "--format=%s") == "Begin"
 
 
 def test_an_agents_own_worktree_says_what_is_old_and_stays_after_a_merge(shop):
@@ -285,19 +266,201 @@ def test_hooks_in_an_ignored_folder_run_and_what_they_leave_running_is_not_waite
     os.kill(int((shop.home / "pid").read_text()), signal.SIGKILL)
 
 
-def test_a_merge_that_fails_loses_nothing_in_the_worktree_or_the_checkout(shop):
-    id = shop.done(
-        shop.ada, "Fix", {"tax.py": FIXED, ".gitignore": "notes.md\n", "notes.md": "Local"}
-    )
-    folder = Path(shop.task(id)["folder"])
-    git(folder, "rm", "-q", "--cached", "notes.md")
-    commit(shop.folder, {"other.py": "other\n"})
-    assert "notes.md" in shop.refused("merge", id, status=1)
-    assert (folder / "notes.md").read_text() == "Local"
-    (folder / "notes.md").unlink()
-    hook = add_hook(shop.folder, "pre-merge-commit", "echo saved >> tax.py; exit 1")
-    ref = re.search(r"refs/\S+\w", shop.refused("merge", id, status=1))[0]
-    assert git(shop.folder, "show", f"{ref}:tax.py").endswith("saved")
-    hook.unlink()
+def test_a_file_that_the_user_has_deleted_is_not_brought_back(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": FIXED})
     (shop.folder / "tax.py").unlink()
     assert "uncommitted changes to tax.py" in shop.refused("merge", id, status=1)
+
+
+def test_two_tasks_that_pass_alone_and_fail_together_never_break_the_target(shop):
+    commit(shop.folder, {"price.py": "rate = 1\n"})
+    shop.configure(check=f"for f in p*.py; do {sys.executable} -B $f || exit; done")
+    one = shop.done(shop.ada, "Rename", {"price.py": "tax_rate = 1\n"}, "--trust")
+    two = shop.done(shop.bob, "Use", {"pay.py": "from price import rate\n"})
+    assert not shop.task(two)["check"]["stale"]
+    panepal("merge", one)
+    assert shop.task(two)["check"]["stale"]
+    before = state_of(shop.folder)
+    refusal = panepal("merge", two, check=False)
+    assert refusal.returncode == 1 and "cannot import name 'rate'" in refusal.stdout
+    assert "cannot import" in refusal.stderr and "--ask-agent" in refusal.stderr
+    assert state_of(shop.folder) == before
+    assert "check failed" in panepal("tasks").stdout and "(stale)" not in panepal("tasks").stdout
+    panepal("merge", two, "--ask-agent")
+    (mail,) = shop.work(shop.bob, {"pay.py": "from price import tax_rate\n"})
+    assert "cannot import name 'rate'" in mail
+    panepal("wait", "--task", two)
+    tip = git(shop.folder, "rev-parse", "HEAD")
+    panepal("merge", two)
+    assert git(shop.folder, "rev-parse", "HEAD^1") == tip
+    assert listed()[1]["commit"] == git(shop.folder, "rev-parse", "HEAD")
+
+
+def test_a_task_that_is_behind_is_checked_as_it_would_land(shop):
+    shop.configure(check="! { grep -q bad a.py && test -e theirs.py; }")
+    id = shop.assign("ada", "Fix", "--worktree", "--trust")
+    commit(shop.folder, {"theirs.py": "theirs\n"})
+    shop.work(shop.ada, {"a.py": "bad\n"})
+    assert "merged with the newer commits of main" in shop.work(shop.ada, {"a.py": "good\n"})[0]
+    panepal("wait", "--task", id)
+    check = shop.task(id)["check"]
+    assert check["passed"] and not check["stale"]
+    assert "Running the check" not in panepal("merge", id).stdout
+
+
+def test_a_target_that_fails_by_itself_is_blamed_and_no_check_lands_on_record(shop):
+    shop.configure(check="! test -e broken")
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"}, "--trust")
+    commit(shop.folder, {"broken": ""})
+    said = shop.refused("merge", id, status=1)
+    assert "also fails on main without this task" in said and "ada" not in said
+    assert "check was skipped" in panepal("merge", id, "--no-check").stderr
+    assert (listed()[0]["state"], listed()[0]["detail"]) == ("merged", "merged without its check")
+
+
+def test_an_ignored_source_file_is_missed_by_the_check_named_and_kept(shop):
+    commit(shop.folder, {".gitignore": "lib/\n"})
+    shop.configure(check="! test -e uses.py || test -e lib/tax.py")
+    id = shop.done(shop.ada, "Fix", {"uses.py": "", "lib/tax.py": "only copy"}, "--trust")
+    assert "ignored files: lib/" in shop.refused("merge", id, status=1)
+    said = panepal("merge", id, "--no-check").stderr
+    assert "only there: lib/" in said and (trashed(said) / "lib/tax.py").read_text() == "only copy"
+
+
+def test_with_no_check_merge_says_so_once_and_suggests_one(shop):
+    commit(shop.folder, {"Cargo.toml": ""})
+    one = shop.done(shop.ada, "One", {"a.py": "a\n"})
+    two = shop.done(shop.bob, "Two", {"b.py": "b\n"})
+    assert 'Nothing was checked. To check every merge, add check = "cargo test"' in (
+        panepal("merge", one).stderr
+    )
+    assert "checked" not in panepal("merge", two).stderr
+
+
+def test_a_check_that_has_changed_needs_consent_before_a_merge_runs_it(shop):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    shop.configure(check=f"touch {shop.home}/ran")
+    assert "not agreed" in shop.refused("merge", id, status=2)
+    assert not (shop.home / "ran").exists()
+    panepal("merge", id, "--trust")
+    assert (shop.home / "ran").exists()
+
+
+def test_a_secret_holds_the_merge_until_it_is_included_or_excluded(shop):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n", "prod.env": "A=1", "test.key": "sample"})
+    said = shop.refused("merge", id, status=2)
+    assert "prod.env looks like a secret; test.key looks" in said
+    assert "no such file holds" in shop.refused("merge", id, "--exclude", "a.py", status=2)
+    said = panepal("merge", id, "--exclude", "./prod.env", "--include", "test.key").stderr
+    assert (shop.folder / "test.key").exists() and (trashed(said) / "prod.env").exists()
+    assert "prod.env" not in git(shop.folder, "log", "--all", "--name-only")
+
+
+def test_after_one_of_two_conflicting_tasks_is_merged_the_other_still_says_so(shop):
+    one = shop.done(shop.ada, "One", {"tax.py": FIXED})
+    two = shop.done(shop.bob, "Two", {"tax.py": TAX.replace("line 5\n", "other\n")})
+    panepal("merge", one)
+    shop.wait(two, overlaps=[], would_conflict=["tax.py"])
+
+
+def test_for_a_lost_target_the_user_names_another(shop):
+    git(shop.folder, "switch", "-qc", "feature")
+    commit(shop.folder, {"dropped.py": "dropped\n"})
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    git(shop.folder, "switch", "-q", "main")
+    git(shop.folder, "branch", "-qD", "feature")
+    assert f"merge {id} --into BRANCH" in shop.refused("merge", id, status=2)
+    assert "no branch" in shop.refused("merge", id, "--into", "mian", status=2)
+    panepal("merge", id, "--into", "main")
+    assert (shop.folder / "a.py").exists() and not (shop.folder / "dropped.py").exists()
+
+
+def merging(id, *words):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([PANEPAL, "merge", id, *words], **pipes)
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stdout), process.stderr.read()
+
+
+def test_a_running_and_a_waiting_merge_show_their_steps_and_ctrl_c_stops_each(shop):
+    one = shop.done(shop.ada, "One", {"a.py": "a\n"})
+    two = shop.done(shop.bob, "Two", {"b.py": "b\n"})
+    shop.configure(check="echo testing in $$; exec sleep 600")
+    before = state_of(shop.folder)
+    with merging(one, "--trust") as first:
+        read_until(first, "Running the check")
+        check = psutil.Process(int(first.stdout.readline().split()[-1]))
+        with merging(two) as second:
+            read_until(second, "Waiting for another merge")
+            assert "waiting for another merge" in shop.task(two)["detail"]
+            for process in (second, first):
+                process.send_signal(signal.SIGINT)
+                assert "Nothing was merged" in process.communicate()[1] and process.returncode
+    assert not running([check]) and state_of(shop.folder) == before
+    assert [task["state"] for task in listed()] == ["done", "done"]
+
+
+@pytest.mark.parametrize("way", ["ctrl+c", "discard", "stop"])
+def test_a_signing_program_that_hangs_can_be_stopped(shop, way):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    sign = shop.home / "signing"
+    signer = add_hook(
+        shop.folder, "signer", f"echo $$ > {sign}.new; mv {sign}.new {sign}; sleep 600"
+    )
+    git(shop.folder, "config", "gpg.program", signer)
+    git(shop.folder, "config", "commit.gpgSign", "true")
+    with merging(id) as merge:
+        wait_for(sign.exists, "the signing program")
+        hanging = psutil.Process(int(sign.read_text()))
+        if way == "ctrl+c":
+            merge.send_signal(signal.SIGINT)
+        else:
+            panepal(*(["stop"] if way == "stop" else ["discard", id, "--yes"]))
+        assert "Nothing was merged" in merge.communicate()[1]
+    assert not running([hanging]) and not (shop.folder / "a.py").exists()
+
+
+def test_ctrl_c_after_the_target_has_moved_says_that_it_had_landed(shop):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    add_hook(shop.folder, "post-merge", f"echo $PWD >> {shop.home}/in-hook; sleep 600")
+    commit(shop.folder, {"other.py": "other\n"})
+    with merging(id) as merge:
+        wait_for((shop.home / "in-hook").exists, "the hook")
+        merge.send_signal(signal.SIGINT)
+        assert "It had landed" in merge.communicate()[1] and merge.returncode == 0
+    assert (shop.home / "in-hook").read_text() == f"{shop.folder}\n"
+    assert listed()[0]["state"] == "merged"
+
+
+def test_merges_at_once_from_several_teams_all_land_in_turn(shop):
+    (shop.home / "harnesses/quiet.toml").write_text('command = ["cat"]')
+    shop.configure(check=f"mkdir {shop.home}/checking && sleep 0.1 && rmdir {shop.home}/checking")
+    teams = [("--channel", name) for name in ("shop", "shop", "two", "two", "three", "four")]
+    try:
+        ids = [shop.assign("quiet", "Add", "--worktree", "--trust", *team) for team in teams]
+        for folder in shop.home.glob("worktrees/*/*"):
+            (folder / f"{folder.suffix[1:]}.py").write_text("new\n")
+        merges = [merging(id, *team) for id, team in zip(ids, teams, strict=True)]
+        said = [merge.communicate()[1] for merge in merges]
+        assert [merge.returncode for merge in merges] == [0] * 6, said
+    finally:
+        for team in set(teams):
+            panepal("stop", *team, check=False)
+    assert all((shop.folder / f"{id}.py").exists() for id in ids)
+    assert git(shop.folder, "status", "-s") == "?? panepal.toml"
+
+
+def test_a_discard_that_cannot_keep_the_work_says_so_and_changes_nothing(shop):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    folder = Path(shop.task(id)["folder"])
+    (blocker := shop.folder / ".git/refs/panepal").touch()
+    assert "Nothing was discarded" in shop.refused("discard", id, "--yes", status=1)
+    assert shop.ada.status["exit_status"] is None
+    blocker.unlink()
+    (shop.home / "trash").touch()
+    assert f"{folder} is as it was" in shop.refused("discard", id, "--yes", status=1)
+    assert (folder / "a.py").exists()
+    (shop.home / "trash").unlink()
+    assert (trashed(panepal("discard", id, "--yes").stdout) / "a.py").exists()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from panepal.api.team import review
+from panepal.api.team import review, task_views
 from panepal.host.ipc.client import connect
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import TAX, commit, git
@@ -143,3 +143,43 @@ def test_an_answer_needs_nobody_while_it_is_checked_or_once_it_is_sent_back(shop
     (shop.home / "go").touch()
     shop.wait(id, state="working")
     assert shop.ada.team["needs_you"] == []
+
+
+def test_a_task_is_not_done_until_it_is_checked_even_if_its_team_stops(shop):
+    shop.configure(check=f"until test -e {shop.home}/go; do sleep 0.05; done")
+    id = shop.assign("ada", "Fix", "--worktree", "--trust")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    shop.wait(id, state="working", detail="its check is running")
+    panepal("stop")
+    assert "panepal resume" in shop.refused("wait", "--task", id, status=3)
+    (shop.home / "go").touch()
+    panepal("resume", "--detach")
+    panepal("wait", "--task", id)
+    assert shop.task(id)["check"]["passed"]
+
+
+def test_a_check_that_clears_its_environment_still_ends_with_its_task(shop):
+    """To macOS, every program of the system's looks like this."""
+    sign = shop.home / "pid"
+    orphan = f"(env -i /bin/sleep 600 & echo $! > {sign}.new); mv {sign}.new {sign}"
+    shop.configure(check=f"{orphan}; exec env -i /bin/sleep 600")
+    id = shop.assign("ada", "Fix", "--worktree", "--trust")
+    shop.work(shop.ada, {"new.py": "new\n"})
+    wait_for(sign.exists, "the check")
+    sleeper = psutil.Process(int(sign.read_text()))
+    panepal("discard", id, "--yes")
+    assert running([sleeper]) == []
+
+
+def test_a_pass_goes_stale_unasked_when_the_user_moves_the_target(shop):
+    shop.configure(check="true")
+    shop.done(shop.ada, "Fix", {"a.py": "a\n"}, "--trust")
+
+    def is_stale():
+        with connect(shop.ada.address) as client:
+            (task,) = task_views.task_snapshots.ask(client, False)
+        return task["tip"] != task["change"]["base"]
+
+    assert not is_stale()
+    commit(shop.folder, {"other.py": "other\n"})
+    wait_for(is_stale, "the host to notice")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
-from panepal.mail.model.message import TASK_KEY
+from panepal.mail.model.message import TASK_KEY, TASK_LABEL
 from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.mail.store.queries import deleted, receipts, requests, unread_mail
@@ -21,7 +21,7 @@ def send_task(
 
     The first one has the task's id as its short id, and is sent once however often this is called.
     """
-    options = SendOptions(to=to, request=True, labels=["task"], force=True)
+    options = SendOptions(to=to, request=True, labels=[TASK_LABEL], force=True)
     options = replace(options, key=TASK_KEY + task) if is_first else replace(options, thread=task)
     draft = replace(drafts.draft(sender, text, options, remote=False), id=task if is_first else "")
     return sending.send(mail.store, mail.channel, draft, options).message.id

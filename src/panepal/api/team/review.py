@@ -18,11 +18,15 @@ if TYPE_CHECKING:
 
 @operation(Role.PERSON | Role.AGENT)
 async def find_change(session: TeamSession, task: str) -> dict[str, Any]:
-    """Ask git now. Returns the task, with the `base` and the `tree` of its change."""
+    """Ask git now. Returns the task, with the `base`, `tree` and `files` of its change."""
     board = session.team.tasks
     found = board.find(task)
-    change = await board.watch.measure(found)
-    return board.snapshot(found).to_json() | {"base": change.base, "tree": change.tree}
+    change = (await board.watch.look_at(found)).change
+    return board.snapshot(found).to_json() | {
+        "base": change.base,
+        "tree": change.tree,
+        "files": [vars(file) for file in change.files],
+    }
 
 
 @operation(Role.PERSON)
@@ -32,12 +36,12 @@ async def read_diff(session: TeamSession, task: str, since_tree: str | None = No
 
     board = session.team.tasks
     found = board.find(task)
-    git = found.git(board.environ)
-    change = found.change or await board.watch.measure(found)
-    # git collects trees that nothing points to, after two weeks by default.
+    git = await found.reader(board.environ)
+    change = found.change or (await board.watch.look_at(found)).change
+    # Old snapshots are dropped to make room.
     is_kept = await asyncio.to_thread(git.succeeds, "cat-file", "-e", "--", since_tree or "")
     base = since_tree if since_tree and is_kept else change.base
-    return await asyncio.to_thread(diff_between, git, base, change.tree)
+    return await asyncio.to_thread(diff_between, git, base, change.tree, change.only_named)
 
 
 @operation(Role.PERSON)
@@ -97,7 +101,7 @@ async def approve(session: TeamSession, task: str, tree: str | None = None) -> N
     """Approve that content, or else the present one."""
     board = session.team.tasks
     found = board.find(task)
-    tree = tree or (await board.watch.measure(found)).tree
+    tree = tree or (await board.watch.look_at(found)).change.tree
     found.record.approval = Verdict(tree, True, HUMAN)
     await _note_look(board, found, tree)
     board.note_event(found, "approved")
@@ -111,7 +115,7 @@ async def check(session: TeamSession, task: str) -> dict[str, Any]:
     board = session.team.tasks
     found = board.find(task)
     async with found.lock:
-        await finishing.check(board, found)
+        await finishing.check(board, found, session.report)
     return board.snapshot(found).to_json()
 
 

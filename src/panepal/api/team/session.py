@@ -26,6 +26,8 @@ R = TypeVar("R")
 class TeamSession:
     team: "Team"
     caller: Caller
+    report: Callable[[str], None] = lambda text: None
+    """Sends the caller text about an operation that is still under way."""
 
 
 class TeamOperation(Operation, Generic[P, R]):
@@ -38,6 +40,12 @@ class TeamOperation(Operation, Generic[P, R]):
     def ask(self, client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Only the arguments that are given are sent, since an older host knows fewer."""
         return cast(R, client.request(self.name, self.given(*args, **kwargs))["result"])
+
+    def follow(
+        self, client: "Client", on_text: Callable[[str], None], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """As `ask`, for an operation that reports how it is getting on."""
+        return cast(R, client.request(self.name, self.given(*args, **kwargs), on_text)["result"])
 
     async def ask_async(
         self, address: "TeamAddress", within: float | None, /, *args: P.args, **kwargs: P.kwargs

@@ -23,12 +23,24 @@ async def task_snapshots(session: TeamSession, refresh: bool) -> tuple[TaskSnaps
 
 
 @operation(Role.PERSON)
+async def possible_targets(session: TeamSession) -> list[str]:
+    """The user's own branches, with the one that was last committed to first."""
+    board = session.team.tasks
+    git = board.repository(board.environ).git
+    options = ("--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads")
+    branches = await asyncio.to_thread(git.lines, "for-each-ref", *options)
+    return [name for name in branches if not name.startswith(("panepal/", "panepal-"))]
+
+
+@operation(Role.PERSON)
 async def read_diff_between(session: TeamSession, task: str, base: str, tree: str) -> Diff:
     """A task's change as it once was, so that it holds still while the person reads it."""
     board = session.team.tasks
-    git = board.find(task).git(board.environ)
+    found = board.find(task)
+    git = await found.reader(board.environ)
     for id in (base, tree):
         is_id = _OBJECT_ID.fullmatch(id) is not None
         if not (is_id and await asyncio.to_thread(git.succeeds, "cat-file", "-e", id)):
-            raise NotFound("git no longer has that version of the change. Open the task again.")
-    return await asyncio.to_thread(diff_between, git, base, tree)
+            raise NotFound("That version of the change is no longer kept. Open the task again.")
+    only_named = found.change.only_named if found.change else ()
+    return await asyncio.to_thread(diff_between, git, base, tree, only_named)

@@ -6,6 +6,7 @@ from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.api.team.waiting import wait_for
 from panepal.errors import NotAllowed, NotFound
+from panepal.tasks.model import MergeOptions
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -16,12 +17,15 @@ async def assign(
     environ: dict[str, str],
     worktree: bool = False,
     after: str | None = None,
+    folder: str | None = None,
 ) -> dict[str, Any]:
     """As the person or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS`."""
     from panepal.host.tasks import assigning
 
     board = session.team.tasks
-    task = await assigning.assign(board, session.caller, agent, text, worktree, after, environ)
+    task = await assigning.assign(
+        board, session.caller, agent, text, worktree, after, environ, folder
+    )
     if task.record.is_worker:
         await session.team.activity.note_action(session.caller, f"started {task.record.agent}")
     return board.snapshot(task).to_json()
@@ -65,7 +69,7 @@ async def wait_for_task(session: TeamSession, task: str, seconds: float) -> dict
 @operation(Role.PERSON | Role.AGENT)
 async def cancel_task(session: TeamSession, task: str) -> tuple[str, ...]:
     """Close a task, as the person or the lead that assigned it. Returns those who were told."""
-    from panepal.host.tasks import landing
+    from panepal.host.tasks import ending
 
     board, caller = session.team.tasks, session.caller
     found = board.find(task)
@@ -74,69 +78,70 @@ async def cancel_task(session: TeamSession, task: str) -> tuple[str, ...]:
             f"{found.name} is not yours to cancel. Answer it, or say that you are blocked."
         )
     await board.read_requests()
-    return await landing.cancel(board, found)
+    return await ending.cancel(board, found)
 
 
 @operation(Role.PERSON)
 async def merge(
-    session: TeamSession,
-    task: str,
-    environ: dict[str, str],
-    squash: bool = False,
-    message: str | None = None,
-    seen_tree: str | None = None,
+    session: TeamSession, task: str, environ: dict[str, str], options: MergeOptions
 ) -> str:
-    """Commit what is left, and merge it into the branch that it came from. Returns what happened.
+    """Commit what is left, check the merged result, and land it. Returns what happened.
 
-    With `seen_tree`, it refuses if the content is no longer that. After a conflict, the task's
-    snapshot has the paths.
+    After a refusal, the task's snapshot has the conflicts, the held files or the failed check.
     """
     from panepal.host.tasks import landing
 
     board = session.team.tasks
     await board.read_requests()
-    return await landing.merge(
-        board, board.find(task), environ, squash=squash, message=message, seen_tree=seen_tree
-    )
+    return await landing.merge(board, board.find(task), environ, options, session.report)
 
 
 @operation(Role.PERSON)
 async def open_pull_request(
-    session: TeamSession, task: str, environ: dict[str, str], message: str | None = None
+    session: TeamSession, task: str, environ: dict[str, str], options: MergeOptions
 ) -> str:
     """Commit what is left, push the branch, and have `gh` propose it. Returns the address."""
     from panepal.host.tasks import landing
 
-    return await landing.propose(
-        session.team.tasks, session.team.tasks.find(task), environ, message
-    )
+    board = session.team.tasks
+    await board.read_requests()
+    return await landing.propose(board, board.find(task), environ, options, session.report)
 
 
 @operation(Role.PERSON)
-async def hand_over_conflict(session: TeamSession, task: str, environ: dict[str, str]) -> str:
-    """Merge the target into the task's worktree, and ask its agent to resolve the conflicts."""
+async def hand_over_conflict(
+    session: TeamSession, task: str, environ: dict[str, str], options: MergeOptions
+) -> str:
+    """Merge the target into the worktree, and ask the agent to fix a conflict or a failed check."""
     from panepal.host.tasks import landing
 
-    return await landing.hand_over_conflict(
-        session.team.tasks, session.team.tasks.find(task), environ
-    )
+    board = session.team.tasks
+    await board.read_requests()
+    return await landing.hand_over(board, board.find(task), environ, options, session.report)
+
+
+@operation(Role.PERSON)
+async def stop_merge(session: TeamSession, task: str) -> None:
+    """Stop a task's merge, push or check. Whoever has asked for that is told how it ended."""
+    board = session.team.tasks
+    board.stop_job(board.find(task))
 
 
 @operation(Role.PERSON)
 async def prepare_discard(session: TeamSession, task: str) -> dict[str, Any]:
     """Refuse as `discard` would. Returns the task as it is now, to ask the person about."""
-    from panepal.host.tasks import landing
+    from panepal.host.tasks import ending
 
     board = session.team.tasks
-    landing.check_may_discard(found := board.find(task))
+    ending.check_may_discard(found := board.find(task))
     await board.watch.refresh([found] if found.has_folder else [])
     return board.snapshot(found).to_json()
 
 
 @operation(Role.PERSON)
 async def discard(session: TeamSession, task: str, environ: dict[str, str]) -> str:
-    """End a task's agent and remove its worktree. Returns how to get the work back. Ask first."""
-    from panepal.host.tasks import landing
+    """End a task's agent and put its worktree in the trash. Returns how to get the work back."""
+    from panepal.host.tasks import ending
 
     await session.team.tasks.read_requests()
-    return await landing.discard(session.team.tasks, session.team.tasks.find(task), environ)
+    return await ending.discard(session.team.tasks, session.team.tasks.find(task), environ)

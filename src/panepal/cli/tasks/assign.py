@@ -31,7 +31,9 @@ def run(args: argparse.Namespace) -> None:
     ask_consent(home, load_settings(home, project), trust=args.trust)
     options, environ = {"project": str(project), "flags": {}, "aim": "choose"}, environ_for_host()
     with connect_or_start(TeamAddress(home, channel_of(args)), options, environ) as client:
-        task = tasks.assign.ask(client, args.agent, text, environ, args.worktree, args.after)
+        task = tasks.assign.ask(
+            client, args.agent, text, environ, args.worktree, args.after, str(Path.cwd())
+        )
     if args.json:
         print_json(task)
     else:

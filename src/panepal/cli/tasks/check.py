@@ -5,7 +5,7 @@ from panepal.api.team import review
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
+from panepal.cli.tasks.reaching import add_task_argument, follow_until_done
 from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
 from panepal.config import load_settings
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     home = home_of(args)
     ask_consent(home, load_settings(home, project_root(Path.cwd())), trust=args.trust)
-    check = ask_tasks(args, review.check, args.task)["check"]
+    check = follow_until_done(args, None, review.check, args.task)["check"]
     if args.json:
         print_json(check)
     else:

@@ -1,14 +1,17 @@
 import argparse
 import os
+import shutil
 import sys
 from pathlib import Path
 
 from panepal.api.team import review
-from panepal.cli.output import print_json
+from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
-from panepal.git.changes import DIFF, change_between
+from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
+from panepal.cli.team.lookup import named_address
+from panepal.git.changes import DIFF
 from panepal.git.command import Git
+from panepal.tasks.snapshots import store_of, with_store
 from panepal.text import visible
 
 
@@ -19,19 +22,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    task = ask_tasks(args, review.find_change, args.task)
-    git, span = Git(Path(task["folder"])), (task["base"], task["tree"])
+    address = named_address(args)
+    with reach_tasks(args) as client:
+        task = review.find_change.ask(client, args.task)
     if args.json:
-        print_json(task | {"files": [vars(one) for one in change_between(git, *span).files]})
+        print_json(task)
         return
-    text = git.run(
-        "-c",
-        "core.quotePath=false",
-        *DIFF,
-        *(["--stat"] if args.stat else ["--patch", "--binary"]),
-        *span,
-    )
-    if text and sys.stdout.isatty():
-        print(visible(text))
-    elif text:
-        sys.stdout.buffer.write(os.fsencode(text) + b"\n")
+    git = with_store(Git(Path(task["folder"])), store_of(address.home, address.channel, task["id"]))
+    form = ["--stat"] if args.stat else ["--patch", "--binary"]
+    span = task["base"], task["tree"]
+    with git.with_config("core.quotePath=false").stream(*DIFF, *form, *span) as patch:
+        if sys.stdout.isatty():
+            sys.stdout.writelines(visible(os.fsdecode(line)) for line in patch)
+        else:
+            shutil.copyfileobj(patch, sys.stdout.buffer)
+    for file in task["files"]:
+        if file["is_only_named"]:
+            warn(f"Not shown, as it is new and over 5 MB, or a repository: {file['path']}")

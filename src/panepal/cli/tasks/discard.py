@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> None:
         task = tasks.prepare_discard.ask(client, args.task)
         if not args.yes:
             lines = f"+{task['added']} -{task['removed']}"
-            _ask(f"Discard {task['id']}, {task['title']!r} ({lines}), and its ignored files?")
+            _ask(f"Discard {task['id']}, {task['title']!r} ({lines})?")
         print(one_line(tasks.discard.ask(client, task["id"], environ_for_host())))
 
 

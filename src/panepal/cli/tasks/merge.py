@@ -1,9 +1,18 @@
 import argparse
+import sys
+from pathlib import Path
 
 from panepal.api.team import tasks
 from panepal.cli.output import warn
-from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
+from panepal.cli.tasks.reaching import add_task_argument, follow_until_done
+from panepal.cli.team.consent import ask_consent
+from panepal.cli.team.launching import add_trust_option
+from panepal.cli.team.lookup import named_address
 from panepal.cli.team.paths import environ_for_host
+from panepal.config import load_settings
+from panepal.errors import BadInput
+from panepal.host.team.record import load_record
+from panepal.tasks.model import MergeOptions
 from panepal.text import one_line
 
 
@@ -12,17 +21,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--squash", action="store_true", help="as one commit")
     how.add_argument("--pr", action="store_true", help="push, and open a pull request with gh")
-    how.add_argument("--ask-agent", action="store_true", help="have the agent resolve a conflict")
+    how.add_argument(
+        "--ask-agent", action="store_true", help="have the agent fix a conflict or a failed check"
+    )
     parser.add_argument(
         "-m", "--message", metavar="TEXT", help="for the commit; default: the task's text"
     )
+    parser.add_argument("--no-check", action="store_true", help="land it without the check")
+    parser.add_argument(
+        "--include", metavar="PATH", action="append", default=[], help="land a file that was held"
+    )
+    parser.add_argument(
+        "--exclude", metavar="PATH", action="append", default=[], help="leave a held file behind"
+    )
+    parser.add_argument("--into", metavar="BRANCH", help="make this the task's target")
+    add_trust_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    environ = environ_for_host()
+    if args.ask_agent and (args.include or args.exclude):
+        raise BadInput("--ask-agent lands nothing. Leave out --include and --exclude.")
+    options = MergeOptions(
+        squash=args.squash,
+        message=args.message,
+        no_check=args.no_check,
+        include=tuple(args.include),
+        exclude=tuple(args.exclude),
+        into=args.into,
+    )
+    given = (args.task, environ_for_host(), options)
     if args.pr:
-        print(one_line(ask_tasks(args, tasks.open_pull_request, args.task, environ, args.message)))
+        # A script may be reading the address, so the steps do not go where it does.
+        progress = sys.stderr if sys.stderr.isatty() else None
+        print(one_line(follow_until_done(args, progress, tasks.open_pull_request, *given)))
     elif args.ask_agent:
-        warn(ask_tasks(args, tasks.hand_over_conflict, args.task, environ))
+        warn(follow_until_done(args, sys.stdout, tasks.hand_over_conflict, *given))
     else:
-        warn(ask_tasks(args, tasks.merge, args.task, environ, args.squash, args.message))
+        address = named_address(args)
+        if (saved := load_record(address)) and Path(saved.project).is_dir():
+            settings = load_settings(address.home, Path(saved.project), saved.flags)
+            ask_consent(address.home, settings, trust=args.trust)
+        warn(follow_until_done(args, sys.stdout, tasks.merge, *given))

@@ -1,16 +1,21 @@
 """Reaches the host for a command about tasks. For a stopped team, one starts and then ends."""
 
 import argparse
+import signal
+from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
+from panepal.api.team import tasks
 from panepal.api.team.session import P, R, TeamOperation
 from panepal.cli.team.lookup import named_address
 from panepal.cli.team.paths import environ_for_host
-from panepal.errors import NotFound
-from panepal.host.ipc.client import Client, connect_or_start, try_connect
+from panepal.errors import NotFound, PanepalError
+from panepal.host.ipc.client import Client, connect, connect_or_start, try_connect
 from panepal.host.tasks.record import board_path
 from panepal.host.team.record import load_record
 from panepal.paths import project_root
+from panepal.text import visible
 
 
 def add_task_argument(parser: argparse.ArgumentParser) -> None:
@@ -36,3 +41,45 @@ def ask_tasks(
 ) -> R:
     with reach_tasks(args) as client:
         return operation.ask(client, *given, **named)
+
+
+def follow_until_done(
+    args: argparse.Namespace,
+    progress: TextIO | None,
+    operation: TeamOperation[P, R],
+    /,
+    *given: P.args,
+    **named: P.kwargs,
+) -> R:
+    """Ctrl+C has the host stop it, and the host's answer then says how far it had got."""
+    has_begun = False
+    is_interrupted = False
+
+    def stop() -> None:
+        with suppress(PanepalError), connect(client.address) as other:
+            tasks.stop_merge.ask(other, args.task)
+
+    def on_text(text: str) -> None:
+        nonlocal has_begun
+        if is_interrupted and not has_begun:
+            stop()
+        has_begun = True
+        if progress:
+            with suppress(BrokenPipeError):  # The answer still has to be heard.
+                print(visible(text), end="", file=progress, flush=True)
+
+    def on_interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        if is_interrupted:
+            raise PanepalError("It is still stopping. See 'panepal tasks' for how it ends.")
+        is_interrupted = True
+        stop()
+
+    with reach_tasks(args) as client:
+        endings = (signal.SIGINT, signal.SIGTERM)
+        before = [signal.signal(number, on_interrupt) for number in endings]
+        try:
+            return operation.follow(client, on_text, *given, **named)
+        finally:
+            for number, handler in zip(endings, before, strict=True):
+                signal.signal(number, handler)

@@ -12,9 +12,9 @@ import psutil
 
 from panepal.errors import BadInput
 from panepal.harness import SharedServices
-from panepal.host.pty.processes import end_processes, session_members
 from panepal.host.pty.spawn import set_size, spawn_on_pty
 from panepal.pane_mark import PANE_MARK
+from panepal.processes import end_processes, session_members
 
 
 class Program:

@@ -29,8 +29,9 @@ async def assign(
     worktree: bool,
     after: str | None,
     environ: Mapping[str, str],
+    folder: str | None = None,
 ) -> Task:
-    """If it is due and cannot start, nothing of it is left."""
+    """If it is due and cannot start, nothing of it is left. `folder` is where the caller is."""
     team = board.team
     if not isinstance(team.mail, LocalConnection):
         raise BadInput("Tasks work only on the hub's own machine. Send a request instead.")
@@ -58,6 +59,8 @@ async def assign(
         raise BadInput(f"{to!r} is your own name. Name a harness, or another agent.")
     await _start_team_if_needed(board, to, settings)
     if worktree:
+        if folder and Path(folder).is_relative_to(team.record.project):
+            record.subfolder = str(Path(folder).relative_to(team.record.project))
         record.target = await asyncio.to_thread(
             starting.target_branch, Git(Path(team.record.project), board.environ)
         )

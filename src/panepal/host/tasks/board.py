@@ -3,14 +3,18 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.mail import mailbox, task_mail
+from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
 from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.folders import remove_folder
+from panepal.git.command import Git, Stopped
 from panepal.host.tasks import finishing, lead, old_mail, own_work, starting, states
 from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
@@ -20,6 +24,10 @@ from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import RequestState, SendOptions
 from panepal.names import ANY, HUMAN
 from panepal.paths import write_private_file
+from panepal.tasks import scratch, trash
+from panepal.tasks.job import Job
+from panepal.tasks.repository import Repository
+from panepal.tasks.snapshots import store_of
 
 if TYPE_CHECKING:
     from panepal.host.team.record import AgentRecord
@@ -28,6 +36,7 @@ if TYPE_CHECKING:
 Step = Callable[["TaskBoard", Task], Awaitable[None]]
 _DELETED_TEXT = "(deleted)"
 _MOST_ENDED_KEPT = 100
+_EMPTY_TRASH_EVERY = 3600
 _NEEDS_CONSENT = "the project's commands have changed; run its check to see them and agree"
 
 log = logging.getLogger(__name__)
@@ -36,7 +45,10 @@ log = logging.getLogger(__name__)
 class TaskBoard:
     def __init__(self, team: "Team") -> None:
         self.team, self.record = team, load_board(team.address)
-        self.tasks = [Task(record, change=record.final_change) for record in self.record.tasks]
+        self.tasks: list[Task] = []
+        for record in self.record.tasks:
+            self.add(record)
+        self.has_check = bool(team.settings.tasks.check)
         self.environ: Mapping[str, str] = os.environ
         """That of the person's last command, for the steps that nobody asks for."""
         self.watch = ChangeWatch(self)
@@ -47,18 +59,53 @@ class TaskBoard:
     def open(self) -> None:
         self.run_in_background(self._take_steps())
         self.run_in_background(self.watch.run())
+        self.run_in_background(self.watch.follow_targets())
+        self.run_in_background(self._empty_trash_regularly())
 
     async def close(self) -> None:
         for job in self._jobs:
             job.cancel()
+        stopped = [task for task in self.tasks if task.job]
+        for task in stopped:
+            self.stop_job(task)
         await asyncio.gather(*self._jobs, return_exceptions=True)
+        for task in stopped:
+            async with task.lock:
+                pass
+
+    def repository(self, environ: Mapping[str, str]) -> Repository:
+        return Repository(self.team.address.home, Git(Path(self.team.record.project), environ))
+
+    def empty_trash(self) -> None:
+        """It goes on in a thread, which the host waits for before it exits."""
+        home = self.team.address.home
+        loop = asyncio.get_running_loop()
+        loop.run_in_executor(None, trash.empty_old, home, self.team.settings.trash_gb * 10**9)
+        loop.run_in_executor(None, scratch.remove_unused, home)
+
+    @contextmanager
+    def doing(self, task: Task, words: str, job: Job | None = None) -> Iterator[None]:
+        task.doing = words
+        task.job = job
+        self.team.changed()
+        try:
+            yield
+        finally:
+            task.doing = task.job = task.job_step = None
+            task.output = ""
+            self.team.changed()
+
+    def stop_job(self, task: Task) -> None:
+        if task.job:
+            task.job.stopping.set()
 
     def team_changed(self) -> None:
         if self.tasks:
             self._due.set()
             self.watch.team_changed()
 
-    def note_consent(self) -> None:
+    def note_consented(self, settings: Settings) -> None:
+        self.has_check = bool(settings.tasks.check)
         for task in [task for task in self.tasks if task.record.trouble == _NEEDS_CONSENT]:
             task.record.trouble = None
             self.team.changed()
@@ -105,13 +152,20 @@ class TaskBoard:
         task = self.in_worktree(Path(agent.folder))
         return task.record.setup if task and task.record.agent == agent.name else None
 
+    def worktree_of(self, agent: "AgentRecord") -> Path | None:
+        """The root of the task's worktree, or the agent's own, that it works in."""
+        all_worktrees = self.team.address.home / "worktrees" / self.team.address.channel
+        folder = Path(agent.folder)
+        return next((one for one in (folder, *folder.parents) if one.parent == all_worktrees), None)
+
     def in_worktree(self, folder: Path) -> Task | None:
         """The task whose own worktree holds that folder."""
         owners = (task for task in self.tasks if task.has_folder and task.record.owns_worktree)
         return next((one for one in owners if folder.is_relative_to(one.record.folder or "")), None)
 
     def add(self, record: TaskRecord) -> Task:
-        self.tasks.append(Task(record))
+        address = self.team.address
+        self.tasks.append(Task(record, store_of(address.home, address.channel, record.id)))
         return self.tasks[-1]
 
     async def save(self) -> None:
@@ -124,11 +178,15 @@ class TaskBoard:
             and task.record.id not in awaited
         ]
         self.tasks = [task for task in self.tasks if task not in ended[:-_MOST_ENDED_KEPT]]
+        kept = {task.record.id for task in self.tasks}
+        dropped = [record.id for record in self.record.tasks if record.id not in kept]
         self.record.tasks = [task.record for task in self.tasks]
         self.team.changed()
         async with self._one_save:
-            path = board_path(self.team.address)
-            await asyncio.to_thread(write_private_file, path, self.record.encode())
+            address = self.team.address
+            await asyncio.to_thread(write_private_file, board_path(address), self.record.encode())
+            for id in dropped:
+                await asyncio.to_thread(remove_folder, store_of(address.home, address.channel, id))
 
     def note_event(self, task: Task, what: str) -> None:
         self.team.activity.record(f"task_{what}", task=task.record.id, name=task.record.agent)
@@ -204,6 +262,8 @@ class TaskBoard:
         if task.is_checking and task.step and task.step.cancel():
             task.record.answered = task.record.request  # Or the check would begin again.
             await asyncio.wait([task.step])
+        elif task.is_checking:
+            self.stop_job(task)
 
     async def take_step(self, task: Task) -> None:
         async with task.lock:
@@ -212,6 +272,8 @@ class TaskBoard:
                     await step(self, task)
                 except ConsentNeeded:
                     await self._block_or_log(task, _NEEDS_CONSENT)
+                except Stopped:
+                    await self._block_or_log(task, "its check was stopped; run 'panepal check'")
                 except PanepalError as error:
                     await self._block_or_log(task, str(error))
                 except Exception as error:  # The step would otherwise be tried without end.
@@ -231,6 +293,11 @@ class TaskBoard:
         steps = (part.due_step(self, task) for part in (lead, starting, finishing, own_work))
         return next(filter(None, steps), None)
 
+    async def _empty_trash_regularly(self) -> None:
+        while True:
+            self.empty_trash()
+            await asyncio.sleep(_EMPTY_TRASH_EVERY)
+
     async def _take_steps(self) -> None:
         """A host that only serves a command, for a team that is stopped, starts nothing."""
         read_at = -1
@@ -242,7 +309,7 @@ class TaskBoard:
                     await self.read_requests()
                 except PanepalError as error:
                     log.warning("The tasks' states are behind: %s", error)
-            for task in self.tasks if self.team.agents else ():
+            for task in self.tasks if self.team.has_run else ():
                 is_free = not task.lock.locked() and (task.step is None or task.step.done())
                 if is_free and self._next_step(task):
                     task.step = self.run_in_background(self.take_step(task))

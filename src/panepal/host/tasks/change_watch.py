@@ -1,26 +1,32 @@
 """Keeps each task's change and its overlaps current.
 
 Nothing watches the files, which would take a watch on every folder of every worktree. git is asked
-while an agent works, once more when it has stopped, and whenever somebody wants to know.
+while an agent works, once more when it has stopped, when a target has moved, and whenever somebody
+wants to know.
 """
 
 import asyncio
 import json
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from panepal.errors import PanepalError
 from panepal.git import changes
-from panepal.git.changes import Change
 from panepal.host.tasks.snapshot import Overlap
 from panepal.host.tasks.task import Task
+from panepal.tasks import snapshots
+from panepal.tasks.snapshots import Look
 
 if TYPE_CHECKING:
     from panepal.host.tasks.board import TaskBoard
 
 _LOOK_EVERY = 1.0
+_TARGETS_EVERY = 2.0
 _SHARE_OF_TIME = 0.2
 _MOST_PATHS_TOLD = 20
 
@@ -35,7 +41,8 @@ class ChangeWatch:
         self._known: set[Task] = set()
         self._one_look: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._one_comparison = asyncio.Lock()
-        self._conflicts: dict[tuple[Change, Change], tuple[str, ...] | None] = {}
+        self._conflicts: dict[tuple[str | None, str | None], tuple[str, ...] | None] = {}
+        self._compared: list[tuple[Task, Look | None]] = []
 
     def team_changed(self) -> None:
         for task in self._live():
@@ -63,26 +70,50 @@ class ChangeWatch:
             await self.refresh([task for task in self._live() if task in due])
             await asyncio.sleep(max(_LOOK_EVERY, (loop.time() - began) / _SHARE_OF_TIME))
 
+    async def follow_targets(self) -> None:
+        """The user, or another team, may move a target at any time."""
+        git_folder = None
+        known = None
+        while True:
+            await asyncio.sleep(_TARGETS_EVERY)
+            targets = sorted({task.record.target for task in self._live() if task.record.target})
+            if targets and not git_folder:
+                with suppress(PanepalError):
+                    project = self._board.repository(self._board.environ).git
+                    git_folder = await asyncio.to_thread(project.common_folder)
+            if git_folder and known != (stamps := _ref_stamps(git_folder, targets)):
+                known = stamps
+                self.mark_all()
+
     async def refresh(self, tasks: list[Task] | None = None) -> None:
         """A folder that git cannot read shows as having no known change."""
         for task in self._live() if tasks is None else tasks:
-            if task.record.merging is None:
-                try:
-                    await self.measure(task)
-                except PanepalError:
-                    task.change = None
+            try:
+                if task.is_checking or not task.doing:
+                    await self.look_at(task)
+            except PanepalError:
+                if not task.doing:
+                    task.look = None
         try:
             await self._compare()
         except PanepalError as error:
             log.warning("Overlaps between tasks are not known: %s", error)
 
-    async def measure(self, task: Task) -> Change:
-        async with self._one_look[task.record.id]:
-            change, behind = await asyncio.to_thread(task.measure, task.git(self._board.environ))
-            if (change, behind) != (task.change, task.behind) and task.record.merging is None:
-                task.change, task.behind = change, behind
-                self._board.team.changed()
-        return change
+    async def look_at(self, task: Task) -> Look:
+        record = task.record
+        async with self._one_look[record.id]:
+            worktree = task.worktree(task.git(self._board.environ))
+            look = await asyncio.to_thread(snapshots.look, worktree, task.look, record.final_tree)
+            if look is task.look or not task.has_folder:
+                return look
+            task.look = look
+            if look.history and look.history.tip:
+                record.target = look.history.target
+            self._board.team.changed()
+            if not task.doing:
+                kept = (look.commit, look.change.base, look.change.tree, record.seen_tree)
+                await asyncio.to_thread(snapshots.drop_old_snapshots, worktree, filter(None, kept))
+        return look
 
     def _mark(self, task: Task) -> None:
         self._stale.add(task)
@@ -103,33 +134,35 @@ class ChangeWatch:
 
     async def _compare(self) -> None:
         async with self._one_comparison:
-            board, found, known = (
-                self._board,
-                defaultdict[Task, list[Overlap]](list),
-                self._conflicts,
-            )
-            self._conflicts = {}
-            for one, other in combinations(self._comparable(), 2):
-                if not (one.change and other.change) or one.record.folder == other.record.folder:
-                    continue
-                if paths := tuple(sorted(one.change.paths & other.change.paths)):
-                    key = one.change, other.change
-                    conflicts = (
-                        known[key]
-                        if key in known
-                        else await asyncio.to_thread(self._predict, one, other)
-                    )
-                    self._conflicts[key] = conflicts
-                    found[one].append(
-                        Overlap(other.record.id, other.record.agent, paths, conflicts)
-                    )
-                    found[other].append(Overlap(one.record.id, one.record.agent, paths, conflicts))
+            board = self._board
+            looks = [(task, task.look) for task in self._comparable()]
+            if looks == self._compared:
+                return
+            found = await asyncio.to_thread(self._find_overlaps, looks)
             for task in list(board.tasks):
-                if task.overlaps != (overlaps := tuple(found[task])):
+                if task.overlaps != (overlaps := tuple(found.get(task, ()))):
                     task.overlaps = overlaps
                     board.team.changed()
-                for overlap in overlaps:
-                    await self._tell_once(task, overlap)
+                await self._tell_once(task)
+            self._compared = looks
+
+    def _find_overlaps(
+        self, looks: Sequence[tuple[Task, Look | None]]
+    ) -> dict[Task, list[Overlap]]:
+        known = self._conflicts
+        self._conflicts = {}
+        found = defaultdict(list)
+        sides = [(task, look, look.change.paths) for task, look in looks if look]
+        for (one, ours, our_paths), (other, theirs, their_paths) in combinations(sides, 2):
+            if one.record.folder == other.record.folder or our_paths.isdisjoint(their_paths):
+                continue
+            paths = tuple(sorted(our_paths & their_paths))
+            key = ours.commit, theirs.commit
+            conflicts = known[key] if key in known else self._predict(one, other, *key)
+            self._conflicts[key] = conflicts
+            found[one].append(Overlap(other.record.id, other.record.agent, paths, conflicts))
+            found[other].append(Overlap(one.record.id, one.record.agent, paths, conflicts))
+        return found
 
     def _comparable(self) -> list[Task]:
         """An agent's own worktree stands back while a task of that agent covers it."""
@@ -143,33 +176,42 @@ class ChangeWatch:
             or (task.record.folder not in covered and task.record.agent in agents)
         ]
 
-    def _predict(self, *tasks: Task) -> tuple[str, ...] | None:
-        gits = [task.git(self._board.environ) for task in tasks]
-        commits = [
-            changes.commit_tree(git, task.change.tree, "Compare")
-            for git, task in zip(gits, tasks, strict=True)
-            if task.change
-        ]
-        paths = changes.conflicts_between(gits[0], *commits) if len(commits) == len(tasks) else None
-        return None if paths is None else tuple(paths)
+    def _predict(
+        self, one: Task, other: Task, ours: str | None, theirs: str | None
+    ) -> tuple[str, ...] | None:
+        git = snapshots.with_store(one.git(self._board.environ), one.store, other.store)
+        merged = changes.merge_tree(git, ours, theirs) if ours and theirs else None
+        return merged.conflicts if merged else None
 
-    async def _tell_once(self, task: Task, overlap: Overlap) -> None:
+    async def _tell_once(self, task: Task) -> None:
+        """Another task on files that the agent already knows to be shared is no news."""
         record = task.record
-        new = [path for path in overlap.paths if f"{overlap.task} {path}" not in record.told_of]
+        new = [one for one in task.overlaps if one.task not in record.told_of]
         if not new:
             return
-        record.told_of += [f"{overlap.task} {path}" for path in new]
+        known = {path for one in task.overlaps if one.task in record.told_of for path in one.paths}
+        paths = sorted({path for one in new for path in one.paths} - known)
+        record.told_of += [one.task for one in new]
         await self._board.save()
-        outcome = {
-            None: "",
-            True: " They would conflict.",
-            False: " They would merge cleanly so far.",
-        }
-        await self._board.tell(
-            record.agent,
-            f"{overlap.agent} is changing some of the same files as you, in another folder: "
-            f"{json.dumps(new[:_MOST_PATHS_TOLD])}."
-            f"{outcome[None if overlap.conflicts is None else bool(overlap.conflicts)]} "
-            "Keep your edits there small. This needs no answer.",
-            wake=not task.is_answered,
-        )
+        if not paths:
+            return
+        names = ", ".join(one.agent or one.task for one in new)
+        said = [
+            f"{names} {'is' if len(new) == 1 else 'are'} changing some of the same files as you, "
+            f"in another folder: {json.dumps(paths[:_MOST_PATHS_TOLD])}."
+        ]
+        if any(one.conflicts for one in new):
+            said.append("They would conflict.")
+        elif all(one.conflicts is not None for one in new):
+            said.append("They would merge cleanly so far.")
+        said.append("Keep your edits there small. This needs no answer.")
+        await self._board.tell(record.agent, " ".join(said), wake=not task.is_answered)
+
+
+def _ref_stamps(git_folder: Path, targets: Sequence[str]) -> list[tuple[int, int]]:
+    stamps = []
+    for name in ("packed-refs", "reftable/tables.list", *(f"refs/heads/{one}" for one in targets)):
+        with suppress(OSError):
+            facts = (git_folder / name).stat()
+            stamps.append((facts.st_ino, facts.st_mtime_ns))
+    return stamps

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from panepal.api.mail import history
 from panepal.errors import PanepalError, StorageError
-from panepal.git import worktrees
 from panepal.git.command import Git
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks.record import TaskRecord, Verdict
@@ -17,32 +16,31 @@ from panepal.host.tasks.starting import repository_root
 from panepal.host.tasks.task import Task
 from panepal.mail.model.types import MailFilter
 from panepal.names import HUMAN
+from panepal.tasks import worktrees
 
 if TYPE_CHECKING:
     from panepal.host.tasks.board import Step, TaskBoard
     from panepal.host.team.record import AgentRecord
 
 
-def own_worktree(address: TeamAddress, name: str) -> tuple[Path, str]:
-    """Its folder and its branch."""
-    return address.home / "worktrees" / address.channel / name, f"panepal/{address.channel}/{name}"
+def own_worktree(address: TeamAddress, name: str) -> Path:
+    return address.home / "worktrees" / address.channel / name
 
 
 def open_own_worktree(address: TeamAddress, name: str, folder: Path) -> Path:
-    return worktrees.open_worktree(Git(folder), *own_worktree(address, name))
+    worktrees.check_repository(project := Git(folder))
+    branch = worktrees.branch_name(project, address.channel, name)
+    return worktrees.open_worktree(project, own_worktree(address, name), branch)
 
 
 def restore_worktree(board: "TaskBoard", agent: "AgentRecord") -> None:
     """If the agent works in its own worktree or a task's, mend that. This blocks."""
-    tree, branch = own_worktree(board.team.address, agent.name)
-    if (
-        (task := board.in_worktree(Path(agent.folder)))
-        and task.record.folder
-        and task.record.branch
-    ):
-        tree, branch = Path(task.record.folder), task.record.branch
-    if Path(agent.folder).is_relative_to(tree):
-        worktrees.restore_worktree(Git(Path(board.team.record.project)), tree, branch)
+    if tree := board.worktree_of(agent):
+        project = Git(Path(board.team.record.project))
+        records = (task.record for task in board.tasks if task.record.folder == str(tree))
+        branch = next((record.branch for record in records if record.branch), None)
+        branch = branch or worktrees.branch_name(project, board.team.address.channel, agent.name)
+        worktrees.restore_worktree(project, tree, branch)
 
 
 async def follow_agents(board: "TaskBoard", agents: Sequence["AgentRecord"]) -> None:
@@ -54,23 +52,32 @@ async def follow_agents(board: "TaskBoard", agents: Sequence["AgentRecord"]) -> 
         if task.record.text or task.record.agent in names or task.record.branch
     ]
     for agent in agents:
-        tree, branch = own_worktree(board.team.address, agent.name)
+        tree = own_worktree(board.team.address, agent.name)
         known = _own(board, agent.name)
         if not Path(agent.folder).is_relative_to(tree):
             if known and known.record.branch:
                 board.tasks.remove(known)
         elif not (known and known.record.branch):
             board.tasks = [task for task in board.tasks if task is not known]
-            record = TaskRecord(
-                os.urandom(4).hex(), "", agent=agent.name, folder=str(tree), branch=branch
-            )
-            project = Git(Path(board.team.record.project), board.environ)
             with suppress(PanepalError):
-                record.target = await asyncio.to_thread(project.branch)
-            board.add(record)
+                board.add(await asyncio.to_thread(_new_record, board, agent.name, tree))
     if board.tasks != before:
         with suppress(StorageError):  # A full disk must not stop the team, and this is made again.
             await board.save()
+
+
+def _new_record(board: "TaskBoard", name: str, tree: Path) -> TaskRecord:
+    project = Git(Path(board.team.record.project), board.environ)
+    branch = worktrees.branch_name(project, board.team.address.channel, name)
+    return TaskRecord(
+        os.urandom(4).hex(),
+        "",
+        agent=name,
+        folder=str(tree),
+        branch=branch,
+        target=project.branch(),
+        base=project.find("merge-base", "HEAD", f"refs/heads/{branch}"),
+    )
 
 
 async def why_not_fresh(board: "TaskBoard", name: str) -> str | None:
@@ -78,7 +85,7 @@ async def why_not_fresh(board: "TaskBoard", name: str) -> str | None:
     if not ((task := _own(board, name)) and task.record.branch):
         return None
     with suppress(PanepalError):
-        await board.watch.measure(task)
+        await board.watch.look_at(task)
         git, record = task.git(board.environ), task.record
         is_dirty = await asyncio.to_thread(git.run, "status", "--porcelain")
         behind = f"is {task.behind} commit{'s' * (task.behind != 1)} behind {record.target}"
@@ -130,12 +137,12 @@ async def _follow_review(board: "TaskBoard", task: Task) -> None:
     if is_finished and task.offered and said and said[0].seq > play.answered_at:
         last_word = task.offered[0]
     if task.offered is None or task.offered[0] != last_word:
-        task.offered = last_word, (await board.watch.measure(task)).tree
+        task.offered = last_word, (await board.watch.look_at(task)).change.tree
     if is_finished:
         steps = play.progress.steps
         reviewers = {name for step in steps for name in step.wait_for} - {record.agent, HUMAN}
         record.approval = Verdict(task.offered[1], True, " and ".join(sorted(reviewers)))
         record.play_run = record.seen_tree = task.offered = None
-        await board.watch.measure(task)
+        await board.watch.look_at(task)
         await board.save()
         board.note_event(task, "approved")

@@ -11,9 +11,10 @@ from panepal.errors import PanepalError
 from panepal.git.changes import Change
 from panepal.host.ipc.address import TeamAddress
 from panepal.names import HUMAN
+from panepal.tasks.model import HeldFile
 from panepal.text import one_line
 
-VERSION = 1
+VERSION = 2
 Ending = Literal["merged", "discarded", "cancelled"]
 
 
@@ -37,6 +38,10 @@ class Verdict:
     passed: bool
     by: str
     output: str = ""
+    tip: str | None = None
+    """The target's commit, if a check ran on the content merged with that."""
+    fails_on_target: bool = False
+    """Whether the check failed on that commit by itself, too."""
 
 
 @dataclass
@@ -56,10 +61,13 @@ class TaskRecord:
     """Whether a lead has started its agent."""
     folder: str | None = None
     """The root of the working folder, if that is in a repository."""
+    subfolder: str = ""
+    """Where in its worktree the agent starts."""
     owns_worktree: bool = False
     branch: str | None = None
     target: str | None = None
     base: str | None = None
+    """What its work began from."""
     setup: str | None = None
     """The command that has still to succeed before the agent starts."""
     request: str | None = None
@@ -89,12 +97,23 @@ class TaskRecord:
     copied: list[str] = field(default_factory=list)
     """Ignored files from the project, which must never be committed."""
     told_of: list[str] = field(default_factory=list)
-    """Each overlap that its agent knows of, as the other task's id, a blank and the path."""
+    """The other tasks whose overlap its agent knows of."""
+    held: list[HeldFile] = field(default_factory=list)
+    """The files that have held its merge."""
+    held_tree: str | None = None
+    """The content that had those files."""
+    left_behind: list[str] = field(default_factory=list)
+    """Those that were excluded."""
     merging: str | None = None
-    """While a merge is under way: the commit that is to land, or at first an empty text."""
+    """The commit that the target is about to move to."""
+    is_left_on_target: bool = False
+    """Whether a merge of version 0.1 was cut short inside the worktree."""
+    commit: str | None = None
+    """What the target moved to."""
+    check_was_waived: bool = False
     pull_request: str | None = None
     check_mark: str | None = None
-    """Identifies the processes of a check that is running, should a host die and leave them."""
+    """Identifies the processes of a check or a merge, should a host die and leave them."""
 
     @property
     def has_folder(self) -> bool:
@@ -103,6 +122,13 @@ class TaskRecord:
     @property
     def title(self) -> str:
         return one_line(self.text.strip().partition("\n")[0], 72) or f"Changes by {self.agent}"
+
+    @property
+    def commit_message(self) -> str:
+        text = self.text.strip()
+        if text in (self.title, ""):
+            return self.title
+        return f"{self.title}\n\n{text.removeprefix(self.title).strip()}".replace("\0", "")
 
 
 @dataclass
@@ -122,9 +148,11 @@ def load_board(address: TeamAddress) -> BoardRecord:
     path = board_path(address)
     try:
         data = json.loads(path.read_bytes())
-        if data.pop("version") != VERSION:
+        if (version := data.pop("version")) not in (1, VERSION):
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
         board: BoardRecord = codec.decode(BoardRecord, data)
+        if version == 1:
+            _migrate_from_version_1(board)
         return board
     except (FileNotFoundError, NotADirectoryError):
         return BoardRecord()
@@ -132,3 +160,12 @@ def load_board(address: TeamAddress) -> BoardRecord:
         raise PanepalError(
             f"Cannot read the tasks in {path} ({error}). Move that file away; their branches stay."
         ) from error
+
+
+def _migrate_from_version_1(board: BoardRecord) -> None:
+    for task in board.tasks:
+        # Each entry was a task's id, a blank and a path.
+        task.told_of = list(dict.fromkeys(entry.partition(" ")[0] for entry in task.told_of))
+        if task.merging == "":
+            task.merging = None
+            task.is_left_on_target = True

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from panepal.git.changes import Change
 from panepal.host.tasks.record import Comment, Verdict
+from panepal.tasks.model import HeldFile
 
 
 class TaskState(StrEnum):
@@ -46,9 +47,18 @@ class TaskSnapshot:
     """None if that is not known, as outside a repository."""
     behind: int = 0
     """How many commits of the target the branch lacks."""
+    tip: str | None = None
+    """The target's commit. None if it is gone, or the task has no branch or has ended."""
     overlaps: tuple[Overlap, ...] = ()
     conflicts: tuple[str, ...] = ()
-    """The paths at which the last merge stopped."""
+    """The paths at which a merge has stopped, or would."""
+    held: tuple[HeldFile, ...] = ()
+    """The files that have held its merge."""
+    can_be_stopped: bool = False
+    """Whether a check, a merge or a push is under way."""
+    output: str = ""
+    """The end of what that has printed so far."""
+    commit: str | None = None
     check: Verdict | None = None
     approval: Verdict | None = None
     comments: tuple[Comment, ...] = ()
@@ -65,7 +75,18 @@ class TaskSnapshot:
         return self.state not in (TaskState.MERGED, TaskState.DISCARDED, TaskState.CANCELLED)
 
     def is_stale(self, verdict: Verdict) -> bool:
-        return self.change is None or verdict.tree != self.change.tree
+        """A check also goes stale when the target moves, since something else would then land."""
+        if self.change is None or verdict.tree != self.change.tree:
+            return True
+        is_check = verdict == self.check
+        return is_check and self.tip not in (None, verdict.tip or self.change.base)
+
+    @property
+    def agent_can_mend(self) -> bool:
+        """Whether a conflict, or a check that fails with the target, keeps it from landing."""
+        check = self.check
+        has_failed = check and check.tip and not (check.passed or self.is_stale(check))
+        return bool(self.conflicts or has_failed)
 
     def to_json(self) -> dict[str, object]:
         change, overlaps = self.change, self.overlaps
@@ -79,12 +100,15 @@ class TaskSnapshot:
             "added": change.added if change else 0,
             "removed": change.removed if change else 0,
             "overlaps": sorted({path for one in overlaps for path in one.paths}),
-            "would_conflict": sorted({path for one in overlaps for path in one.conflicts or ()}),
+            "would_conflict": sorted(
+                {*self.conflicts, *(path for one in overlaps for path in one.conflicts or ())}
+            ),
             "detail": self.detail,
             "check": self._verdict(self.check),
             "approval": self._verdict(self.approval),
             "comments": len(self.comments),
             "pull_request": self.pull_request,
+            "commit": self.commit,
         }
 
     def _verdict(self, verdict: Verdict | None) -> dict[str, object] | None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from panepal.config.consent import ConsentNeeded
 from panepal.errors import BadInput, PanepalError
-from panepal.git import changes, worktrees
 from panepal.git.command import Git
 from panepal.host.tasks.record import TaskRecord
 from panepal.host.tasks.task import Task
 from panepal.paths import project_root
+from panepal.tasks import snapshots, worktrees
 
 if TYPE_CHECKING:
     from panepal.host.tasks.board import Step, TaskBoard
@@ -74,7 +74,7 @@ async def start(board: "TaskBoard", task: Task) -> None:
         await board.save()
         return
     if not record.owns_worktree:
-        await _find_folder(board, record)
+        await _find_folder(board, task)
     await board.send_request(task, record.owner, record.text)
 
 
@@ -150,9 +150,9 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     record.target = record.target or await asyncio.to_thread(target_branch, project)
     # No agent's name has a dot, so this is never the folder of an agent's own worktree.
     tree = address.home / "worktrees" / address.channel / f"{record.agent}.{record.id}"
-    record.folder, record.branch = (
-        str(tree),
-        f"panepal/{address.channel}/{record.agent}-{record.id}",
+    record.folder = str(tree)
+    record.branch = record.branch or await asyncio.to_thread(
+        worktrees.branch_name, project, address.channel, f"{record.agent}-{record.id}"
     )
     record.owns_worktree, record.setup = True, settings.setup
     await board.save()
@@ -160,8 +160,10 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
         worktrees.open_worktree, project, tree, record.branch, f"refs/heads/{record.target}"
     )
     record.base = await asyncio.to_thread(project.at(tree).run, "rev-parse", "HEAD")
-    record.copied = await asyncio.to_thread(worktrees.copy_ignored, project, tree, settings.copy)
-    return inside
+    record.copied = await asyncio.to_thread(worktrees.files_to_copy, project, settings.copy)
+    await asyncio.to_thread(worktrees.check_ignored_in, project.at(tree), record.copied)
+    await asyncio.to_thread(worktrees.copy_files, project.folder, tree, record.copied)
+    return inside / record.subfolder if (inside / record.subfolder).is_dir() else inside
 
 
 def _has_news_of_setup(board: "TaskBoard", record: TaskRecord) -> bool:
@@ -193,12 +195,13 @@ async def _follow_claim(board: "TaskBoard", task: Task) -> None:
     """A task for `any` goes to whoever reads it, and to another if that one ends."""
     record = task.record
     record.agent = task.request.holder if task.request else None
-    await _find_folder(board, record)
+    await _find_folder(board, task)
     await board.save()
 
 
-async def _find_folder(board: "TaskBoard", record: TaskRecord) -> None:
+async def _find_folder(board: "TaskBoard", task: Task) -> None:
     """In an agent's own worktree the task has that branch, and elsewhere what changes from now."""
+    record = task.record
     agent = board.team.agents.get(record.agent or "")
     own = next(
         (
@@ -216,7 +219,8 @@ async def _find_folder(board: "TaskBoard", record: TaskRecord) -> None:
     with suppress(PanepalError):  # Without git, a task is still a request.
         root = await asyncio.to_thread(repository_root, git)
         if root and (str(root) != record.folder or record.branch):
-            record.base = await asyncio.to_thread(changes.write_tree, git.at(root))
+            writer = await asyncio.to_thread(snapshots.with_store, git.at(root), task.store)
+            record.base, _ = await asyncio.to_thread(snapshots.write_tree, writer)
             record.folder, record.branch, record.target = str(root), None, None
 
 

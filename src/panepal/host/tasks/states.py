@@ -14,13 +14,18 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
     is_finished = state is TaskState.DONE and (record.text or record.approval)
     is_unseen = task.change and task.change.files and task.change.tree != record.seen_tree
     is_settled = record.ending or record.trouble or record.request == record.answered
+    look = task.look
+    conflicts = look.conflicts if look else ()
+    if look and look.change.tree == record.conflict_tree and not conflicts:
+        conflicts = tuple(record.conflicts)
+    is_landing = task.job_step and not task.is_checking
     return TaskSnapshot(
         id=record.id,
         title=record.title,
         state=state,
         agent=record.agent,
         is_assigned=bool(record.text),
-        detail=task.doing or detail,
+        detail=f"{task.doing}: {task.job_step}" if is_landing else task.doing or detail,
         branch=record.branch,
         target=record.target,
         folder=record.folder,
@@ -28,9 +33,12 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
         change=task.change,
         behind=task.behind,
         overlaps=task.overlaps,
-        conflicts=tuple(
-            record.conflicts if task.change and task.change.tree == record.conflict_tree else ()
-        ),
+        tip=look.history.tip if look and look.history else None,
+        conflicts=conflicts,
+        held=tuple(record.held) if look and look.change.tree == record.held_tree else (),
+        can_be_stopped=task.job is not None,
+        output=task.output,
+        commit=record.commit,
         check=record.check,
         approval=record.approval,
         comments=tuple(record.comments),
@@ -46,9 +54,13 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
 def state_of(team: "Team", task: Task) -> tuple[TaskState, str | None]:
     record, request = task.record, task.request
     if record.ending:
-        return TaskState(record.ending), None
+        waived = "merged without its check" if record.check_was_waived else None
+        return TaskState(record.ending), waived
     if record.trouble:
         return TaskState.BLOCKED, record.trouble
+    is_unchecked = task.is_answered and record.answered != record.request
+    if is_unchecked and task.has_folder and team.tasks.has_check:
+        return TaskState.WORKING, "its check has not run yet"
     if task.is_answered or not (record.text or record.request):
         return TaskState.DONE, None
     if request and request.status in ("cancelled", "expired"):

@@ -6,24 +6,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.errors import BadInput
-from panepal.git import changes
 from panepal.git.changes import Change
 from panepal.git.command import Git
 from panepal.host.tasks.record import TaskRecord
 from panepal.host.tasks.snapshot import Overlap
 from panepal.mail.model.types import RequestState
+from panepal.tasks.job import Job
+from panepal.tasks.snapshots import Look, with_store
+from panepal.tasks.worktrees import Worktree
 
 
 @dataclass(eq=False)
 class Task:
     record: TaskRecord
+    store: Path
+    """The folder for its snapshots."""
     request: RequestState | None = None
-    change: Change | None = None
-    behind: int = 0
+    look: Look | None = None
     overlaps: tuple[Overlap, ...] = ()
     doing: str | None = None
     """What the host is doing to it just now, in words."""
     step: asyncio.Task[None] | None = None
+    job: Job | None = None
+    """The check, merge or push that is under way."""
+    job_step: str | None = None
+    output: str = ""
+    """The end of what that step has printed so far."""
     is_checking: bool = False
     told_owner_of: str | None = None
     """Why its agent cannot work, as a lead was last told."""
@@ -48,6 +56,14 @@ class Task:
     def has_folder(self) -> bool:
         return self.record.has_folder
 
+    @property
+    def change(self) -> Change | None:
+        return self.look.change if self.look else self.record.final_change
+
+    @property
+    def behind(self) -> int:
+        return self.look.history.behind if self.look and self.look.history else 0
+
     def freeze_shared_folder(self) -> None:
         """With no branch, what changes in its folder from now on is not this task's."""
         record = self.record
@@ -67,13 +83,10 @@ class Task:
             )
         return Git(Path(record.folder), environ)
 
-    def measure(self, git: Git) -> tuple[Change, int]:
-        """The change, and how far its branch is behind. This blocks."""
+    def worktree(self, git: Git) -> Worktree:
         record = self.record
-        fork = record.target and changes.fork_point(git, record.target)
-        base = fork or record.base or git.run("rev-parse", "HEAD")
-        tree = record.final_tree or changes.write_tree(git)
-        known = self.change
-        is_same = known is not None and (known.base, known.tree) == (base, tree)
-        behind = changes.commits_behind(git, fork, record.target) if fork and record.target else 0
-        return known if known and is_same else changes.change_between(git, base, tree), behind
+        return Worktree(record.id, git, record.branch, record.target, record.base, self.store)
+
+    async def reader(self, environ: Mapping[str, str]) -> Git:
+        """A git that can read its snapshots."""
+        return await asyncio.to_thread(with_store, self.git(environ), self.store)

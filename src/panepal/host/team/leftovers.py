@@ -6,8 +6,8 @@ from pathlib import Path
 
 from panepal.harness import shared_services
 from panepal.host.ipc.address import TeamAddress
-from panepal.host.pty.processes import end_processes
 from panepal.host.team.record import TeamRecord, load_record, save_record
+from panepal.processes import end_processes
 
 
 @dataclass(frozen=True)

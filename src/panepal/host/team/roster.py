@@ -4,12 +4,14 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from panepal.api.callers import Caller
 from panepal.api.mail import directory
 from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
-from panepal.harness import Harness
+from panepal.harness import Harness, locate
 from panepal.harness.account import save_account, with_saved_account
 from panepal.host.ipc.address import TeamAddress
 from panepal.host.tasks.board import TaskBoard
@@ -18,6 +20,7 @@ from panepal.host.team.failed_agent import FailedAgent
 from panepal.host.team.record import AgentRecord
 from panepal.host.team.setup_agent import SetupAgent, setup_harness
 from panepal.mail.model.types import ProfileChanges
+from panepal.tasks.environment import task_environment
 from panepal.terminal import Terminal
 
 log = logging.getLogger(__name__)
@@ -70,22 +73,40 @@ class Roster:
             environ = await asyncio.to_thread(with_saved_account, state_folder, environ)
         await asyncio.to_thread(save_account, state_folder, harness, environ)
         kind = RunningAgent
-        if setup := self._tasks.setup_for(record):
-            kind, harness = SetupAgent, setup_harness(harness.name, setup)
+        worktree = self._tasks.worktree_of(record)
+        if worktree and (setup := self._tasks.setup_for(record)):
+            kind, harness = SetupAgent, setup_harness(harness.name, setup, worktree)
+        to_launch, launch_environ = harness, environ
+        if worktree:
+            to_launch, launch_environ = await asyncio.to_thread(
+                self._kept_from_project, record, harness, environ, worktree
+            )
         others = [name for name in team if name != record.name]
         launch = await asyncio.to_thread(
             launch_for,
             self._address,
             record,
-            harness,
+            to_launch,
             others,
-            environ,
+            launch_environ,
             resume=resume,
             is_lead=record.name == self._tasks.record.lead,
         )
         terminal = self._new_terminal(*record.size)
         self.agents[record.name] = kind(
             record, harness, launch, environ, terminal, self._address, self._listener
+        )
+
+    def _kept_from_project(
+        self, record: AgentRecord, harness: Harness, environ: Mapping[str, str], worktree: Path
+    ) -> tuple[Harness, dict[str, str]]:
+        """The harness itself, and its login, may be installed in the project, and stay there."""
+        if program := locate(harness, environ, Path(record.folder)):
+            harness = replace(harness, command=(program, *harness.command[1:]))
+        project = self._tasks.repository(environ).git.folder
+        home = self._address.home
+        return harness, task_environment(
+            environ, project, worktree, home, harness.account_variables
         )
 
     def show_failure(

@@ -5,11 +5,13 @@ from pathlib import Path
 from panepal.harness import Harness
 from panepal.host.team.agent import RunningAgent
 
-_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; exec /bin/sh -c "$1"'
+_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; cd "$2" && exec /bin/sh -c "$1"'
 
 
-def setup_harness(name: str, command: str) -> Harness:
-    return Harness(name, "Setup", ("/bin/sh", "-c", _SHOW_AND_RUN, "sh", command), Path("/bin/sh"))
+def setup_harness(name: str, command: str, folder: Path) -> Harness:
+    """`folder` is the worktree's root, since the agent may be started below that."""
+    words = ("/bin/sh", "-c", _SHOW_AND_RUN, "sh", command, str(folder))
+    return Harness(name, "Setup", words, Path("/bin/sh"))
 
 
 class SetupAgent(RunningAgent):

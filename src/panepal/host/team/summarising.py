@@ -10,6 +10,8 @@ from panepal.turns.model import TurnState
 
 _LONGEST_ANSWER = 300
 
+_OUTPUT_SHOWN = 200
+
 
 def summarise(team: Team) -> TeamSummary:
     tasks = [task for task in team.tasks.snapshots() if task.is_assigned and task.is_open]
@@ -18,7 +20,16 @@ def summarise(team: Team) -> TeamSummary:
         project=team.record.project,
         agents=tuple(_of_agent(team, agent) for agent in team.agents.values()),
         tasks=tuple(
-            TaskSummary(one.id, one.title, one.state.value, one.agent, one.branch, *_lines(one))
+            TaskSummary(
+                one.id,
+                one.title,
+                one.state.value,
+                one.agent,
+                one.branch,
+                *_lines(one),
+                one.detail,
+                one.output[-_OUTPUT_SHOWN:],
+            )
             for one in tasks
         ),
         needs=tuple(team.needs),

@@ -103,6 +103,9 @@ class TaskSummary:
     branch: str | None = None
     added: int | None = None
     removed: int | None = None
+    detail: str | None = None
+    last_output: str = ""
+    """Of the check or the merge that is under way."""
 
 
 @dataclass(frozen=True)

@@ -362,7 +362,7 @@ class Team:
             raise PanepalError("The team is stopping. Try again in a moment.")
         settings = self._load_settings(environ)
         require_consent(self.address.home, settings)
-        self.tasks.note_consent()
+        self.tasks.note_consented(settings)
         return settings
 
     def _note_caller(self, caller: Caller, environ: Mapping[str, str]) -> None:

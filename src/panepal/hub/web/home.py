@@ -92,9 +92,6 @@ class ConsoleHome:
     async def host_for_tasks(self, channel: str) -> AsyncIterator[None]:
         """For a stopped team, a host starts with no agents, and ends when this is left."""
         address = self.address(channel)
-        if channel in self.teams:
-            yield
-            return
         saved = await asyncio.to_thread(load_record, address)
         if saved is None:
             raise NotFound(f"Channel {channel!r} has no tasks. Start one with 'panepal assign'.")

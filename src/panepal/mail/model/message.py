@@ -17,6 +17,7 @@ CONTINUE_LABEL = "continue"
 A2A_KEY = "a2a-"
 """The key of each message that a caller has sent over A2A starts with this."""
 A2A_LABEL = "a2a"
+TASK_LABEL = "task"
 TASK_KEY = "task-"
 """The key of a task's first request is this and the task's id."""
 _LETTERBOX_FIELDS = frozenset(

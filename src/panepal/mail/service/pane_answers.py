@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from panepal.errors import NotFound
 from panepal.mail.model.addresses import is_address, is_agent, is_person
-from panepal.mail.model.message import CONTINUE_LABEL, Message
+from panepal.mail.model.message import CONTINUE_LABEL, TASK_LABEL, Message
 from panepal.mail.model.types import Conflict, FinishedTurn, SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
@@ -40,6 +40,10 @@ def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[bool, list[Mes
     # What the person has said since a request may have turned the agent to something else.
     spoken = (seq for seq, one in read.items() if is_person(one.sender) and one.wake)
     persons_last = max((seq for seq in spoken if CONTINUE_LABEL not in read[seq].labels), default=0)
+    # The user's word to an agent that has a task, in mail or in its pane, is about that task.
+    is_users_turn = not turn.is_waiting and bool(persons_last or not read)
+    if is_users_turn:
+        threads |= {request.thread for request in owed.values() if TASK_LABEL in request.labels}
     requests = [
         request
         for seq, request in owed.items()

@@ -23,6 +23,7 @@ KEYS = {
     Command.SHOW_CHECK: "R",
     Command.MERGE: "m",
     Command.HAND_OVER: "H",
+    Command.STOP: "ctrl+c",
     Command.DISCARD: "D",
     Command.FIND_FILE: "f",
     Command.TOGGLE_UNSEEN: "u",
@@ -32,6 +33,7 @@ KEYS = {
     Command.BACK: "esc",
 }
 _OVERLAPS_SHOWN = 3
+_OUTPUT_LINES_SHOWN = 6
 
 
 def heading(task: TaskSnapshot, reading: Reading | None, width: int) -> Content:
@@ -39,6 +41,8 @@ def heading(task: TaskSnapshot, reading: Reading | None, width: int) -> Content:
     facts = labels.joined(Content(task.agent or ""), labels.state_label(task))
     title = title.truncate(max(width - facts.cell_length - 3, 10), ellipsis=True)
     branch = " → ".join(one_line(one) for one in (task.branch, task.target) if one)
+    if task.branch and task.change and not (task.tip or labels.has_landed(task)):
+        branch += " (gone)"
     files = reading and labels.counted(len(reading.unified.files), "file")
     if reading and reading.is_partial:
         size = Content.styled(f"{files} changed since you last looked", "bold $warning")
@@ -62,11 +66,13 @@ def notices(
     lines = [labels.overlap_line(one) for one in task.overlaps[:_OVERLAPS_SHOWN]]
     if task.pull_request and not (outcome and outcome.text == task.pull_request):
         lines.append(Content(f"Pull request: {one_line(task.pull_request)}"))
-    if detail := doing or task.detail:
+    if detail := task.detail if task.can_be_stopped else doing or task.detail:
         lines.append(Content.styled(one_line(detail[0].upper() + detail[1:], 400), "$accent"))
+    for printed in task.output.rstrip().splitlines()[-_OUTPUT_LINES_SHOWN:]:
+        lines.append(Content.styled(one_line(printed, 120), "$muted"))
     if labels.has_landed(task):
         trouble = None
-    elif task.conflicts:
+    elif task.conflicts and not task.can_be_stopped:
         text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is as it was. "
         key = _key(Command.HAND_OVER, f"hands it to {task.agent}")
         lines.append(Content.assemble((text, "bold $error"), key))
@@ -76,6 +82,8 @@ def notices(
         before = one_line(outcome.text.removesuffix(outcome.to_copy)).strip()
         texts = filter(None, (before, one_line(outcome.to_copy)))
         lines += [link(text, look, Command.COPY_OUTCOME) for text in texts]
+        if outcome.has_failed and "--exclude" in outcome.text:
+            lines.append(_key(Command.MERGE, "lets you choose here"))
     if trouble and not doing:
         lines.append(Content.styled(one_line(trouble), "$error"))
     return lines
@@ -99,6 +107,8 @@ def hints(
         Command.RUN_CHECK: live and "run check",
         Command.SHOW_CHECK: bool(task.check) and "output",
         Command.MERGE: live and bool(task.branch) and "merge",
+        Command.HAND_OVER: live and task.agent_can_mend and not task.conflicts and "ask agent",
+        Command.STOP: task.can_be_stopped and "stop",
         Command.DISCARD: live and (task.owns_worktree or not task.folder) and "discard",
         Command.FIND_FILE: "files",
         Command.TOGGLE_UNSEEN: live and ("whole change" if only_unseen else "since last look"),

@@ -37,7 +37,7 @@ def file_facts(file: FileDiff) -> Parts:
     stat = file.stat
     words = (
         _STATUSES.get(stat.status),
-        "binary" if stat.added is None else None,
+        "not read" if stat.is_only_named else "binary" if stat.added is None else None,
         file.new_mode and f"mode {file.new_mode}",
     )
     return [
@@ -119,6 +119,9 @@ class RowDrawer:
         ]
         if file.is_too_long:
             why = "Too long to show here. 'panepal diff' prints it."
+            strips += self._marked([(why, "warning")], "background", False)
+        if file.stat.is_only_named:
+            why = "It is over 5 MB, or a repository. A merge will ask about it."
             strips += self._marked([(why, "warning")], "background", False)
         return strips
 

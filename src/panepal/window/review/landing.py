@@ -1,18 +1,21 @@
 """What the person decides about a task. It goes on, and is remembered, when the view closes."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from textual.content import Content
 
-from panepal.api.team import review, tasks
+from panepal.api.team import review, task_views, tasks
 from panepal.errors import PanepalError
 from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.tasks.model import MergeOptions
 from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.merge import MergeDialog, MergeWay
+from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
 from panepal.window.services import Services
 
 _COMMAND_FOLLOWS = "run: "
@@ -51,30 +54,34 @@ class Landing:
 
     def hand_over_conflict(self, task: TaskSnapshot) -> None:
         async def hand_over() -> None:
-            said = await self._run(tasks.hand_over_conflict, task.id, self._services.environ)
+            said = await self._run(tasks.hand_over_conflict, task.id, self._environ, MergeOptions())
             self._services.note.show(said)
 
-        self._start(task, "Handing the conflict over…", hand_over)
+        self._start(task, "Handing it to the agent…", hand_over)
 
     def ask_to_merge(self, task: TaskSnapshot, tree: str) -> None:
         """`tree` is the content that is shown now. Nothing newer is merged."""
-        environ = self._services.environ
 
-        async def propose() -> str:
-            if (await self._run(review.find_change, task.id))["tree"] != tree:
-                raise PanepalError("It has changed since you looked. Look again, then push it.")
-            return await self._run(tasks.open_pull_request, task.id, environ)
+        def ask(into: str | None) -> None:
+            def merge(way: MergeWay, chosen: MergeOptions) -> None:
+                options = replace(chosen, seen_tree=tree, into=into)
+                is_push = way == "pull_request"
+                operation = tasks.open_pull_request if is_push else tasks.merge
+                work = partial(self._run, operation, task.id, self._environ, options)
+                self._start(task, "Pushing…" if is_push else "Merging…", work)
 
-        def merge(way: MergeWay) -> None:
-            if way == "pull_request":
-                self._start(task, "Pushing…", propose)
-            else:
-                work = partial(
-                    self._run, tasks.merge, task.id, environ, way == "squash", None, tree
-                )
-                self._start(task, "Merging…", work)
+            has_failed = task.check is not None and not task.check.passed
+            question = _merge_question(task, into or task.target or "")
+            self._services.dialogs.open(MergeDialog(question, task.held, has_failed, merge))
 
-        self._services.dialogs.open(MergeDialog(_merge_question(task), merge))
+        def pick(branches: list[str]) -> Picker:
+            choices = [Choice(one_line(name, LABEL_WIDTH), partial(ask, name)) for name in branches]
+            return Picker("Its target is gone. Merge into", choices)
+
+        if task.tip:
+            ask(None)
+        else:
+            self._services.dialogs.await_and_open(self._run(task_views.possible_targets), pick)
 
     def ask_to_discard(self, task: TaskSnapshot, is_still_wanted: Callable[[], bool]) -> None:
         def ask(now: dict[str, Any]) -> Confirm | None:
@@ -83,14 +90,19 @@ class Landing:
             question = f"Discard “{task.title}”?"
             if task.owns_worktree:
                 question += (
-                    f"\n\n{task.agent} is ended, and its worktree is removed, with "
-                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, but "
-                    "not ignored files, and you are shown how to get it back."
+                    f"\n\n{task.agent} is ended, and its worktree goes to the trash, with "
+                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, and "
+                    "you are shown how to get it back."
                 )
             work = partial(self._run, tasks.discard, task.id, self._services.environ)
             return Confirm(question, "Discard", partial(self._start, task, "Discarding…", work))
 
         self._services.dialogs.await_and_open(self._run(tasks.prepare_discard, task.id), ask)
+
+    @property
+    def _environ(self) -> dict[str, str]:
+        """With GPG_TTY, gpg would ask for a passphrase on the terminal that the window has."""
+        return {name: value for name, value in self._services.environ.items() if name != "GPG_TTY"}
 
     def _start(
         self, task: TaskSnapshot, doing: str, work: Callable[[], Coroutine[Any, Any, str | None]]
@@ -116,7 +128,7 @@ class Landing:
         self._services.updates.now()
 
 
-def _merge_question(task: TaskSnapshot) -> Content:
+def _merge_question(task: TaskSnapshot, target: str) -> Content:
     unsent = task.comments and f"Not sent: {labels.counted(len(task.comments), 'comment')}"
     facts = (
         labels.joined(
@@ -125,10 +137,10 @@ def _merge_question(task: TaskSnapshot) -> Content:
         Content.styled(unsent or "", "$warning"),
         *map(labels.overlap_line, task.overlaps),
     )
-    after = f" Merging ends {task.agent} and removes its worktree." * task.owns_worktree
+    after = f" Merging ends {task.agent} and puts its worktree in the trash." * task.owns_worktree
     return Content("\n").join(
         [
-            Content.styled(f"Merge “{task.title}” into {one_line(task.target or '')}?\n", "bold"),
+            Content.styled(f"Merge “{task.title}” into {one_line(target)}?\n", "bold"),
             *filter(None, facts),
             Content(f"\nUncommitted work is committed first.{after} A pull request pushes it."),
         ]

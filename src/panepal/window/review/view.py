@@ -8,7 +8,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 
-from panepal.api.team import review
+from panepal.api.team import review, tasks
 from panepal.host.tasks.record import Comment
 from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.text import one_line
@@ -168,10 +168,12 @@ class DiffView(StageView):
             case Command.RUN_CHECK:
                 self._landing.check(task)
             case Command.HAND_OVER:
-                if task.conflicts:
+                if task.agent_can_mend:
                     self._landing.hand_over_conflict(task)
                 else:
-                    note("No merge of this task has stopped at a conflict.")
+                    note("No conflict or failed check keeps this task from landing.")
+            case Command.STOP:
+                self._services.issue(tasks.stop_merge, task.id)
             case Command.DISCARD:
                 self._landing.ask_to_discard(task, lambda: self.has_focus_within)
             case Command.APPROVE | Command.MERGE:
@@ -221,10 +223,8 @@ class DiffView(StageView):
             note("The change has not been read yet.")
         elif not merges:
             self._services.issue(review.approve, task.id, reading.tree)
-        elif task.branch and task.target:
-            self._landing.ask_to_merge(task, reading.tree)
         elif task.branch:
-            note(f"The project had a detached HEAD. Merge {task.branch} with git.")
+            self._landing.ask_to_merge(task, reading.tree)
         else:
             note(f"This work has no branch. Commit it in {task.folder}.")
 

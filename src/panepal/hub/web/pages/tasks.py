@@ -12,10 +12,12 @@ from panepal.git.diffs import Diff, FileDiff
 from panepal.host.tasks.record import Comment
 from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.hub.web.visit import Done, Route, View, Visit, number
+from panepal.tasks.model import MergeOptions
 
 # Files beyond this many lines get a page each, so that a phone is not kept waiting.
 _MOST_LINES = 1500
 _MOST_ENDED = 20
+_MOST_HELD = 20
 
 
 class TeamTasks(NamedTuple):
@@ -76,6 +78,7 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     if task is None:
         raise NotFound(f"Channel {channel!r} has no task {id[:40]!r}. Choose one under Tasks.")
     values: dict[str, Any] = {"channel": channel, "task": task, "diff": None, "trouble": None}
+    values["held"] = task.held[:_MOST_HELD]
     pinned = {}
     is_pinned = not visit.is_stream or visit.query("tree")
     if task.change and is_pinned and task.state not in (TaskState.MERGED, TaskState.DISCARDED):
@@ -149,13 +152,33 @@ async def approve(visit: Visit, channel: str, id: str) -> Done:
 
 
 async def merge(visit: Visit, channel: str, id: str) -> Done:
-    environ, squash = visit.home.environ, bool(visit.field("squash"))
-    outcome = await _ask(visit, channel, tasks.merge, id, environ, squash, None, _seen_tree(visit))
+    places = range(number(visit.field("held") or "0", "held"))
+    held = {
+        unquote(visit.field(f"held-{place}"), errors="surrogateescape"): visit.field(
+            f"land-{place}"
+        )
+        for place in places[:_MOST_HELD]
+    }
+    options = MergeOptions(
+        squash=bool(visit.field("squash")),
+        seen_tree=_seen_tree(visit),
+        no_check=bool(visit.field("no-check")),
+        include=tuple(path for path, is_ticked in held.items() if is_ticked),
+        exclude=tuple(path for path, is_ticked in held.items() if not is_ticked),
+        into=visit.field("into").strip() or None,
+    )
+    outcome = await _ask(visit, channel, tasks.merge, id, visit.home.environ, options)
     return Done(visit.link("tasks", channel, id), outcome)
 
 
+async def stop_merge(visit: Visit, channel: str, id: str) -> Done:
+    await _ask(visit, channel, tasks.stop_merge, id)
+    return Done(visit.link("tasks", channel, id))
+
+
 async def hand_over_conflict(visit: Visit, channel: str, id: str) -> Done:
-    outcome = await _ask(visit, channel, tasks.hand_over_conflict, id, visit.home.environ)
+    environ = visit.home.environ
+    outcome = await _ask(visit, channel, tasks.hand_over_conflict, id, environ, MergeOptions())
     return Done(visit.link("tasks", channel, id), outcome)
 
 
@@ -174,5 +197,6 @@ ROUTES = [
     Route("POST", "/tasks/{channel}/{id}/seen", mark_seen),
     Route("POST", "/tasks/{channel}/{id}/approve", approve),
     Route("POST", "/tasks/{channel}/{id}/merge", merge, needs_control=True),
+    Route("POST", "/tasks/{channel}/{id}/stop", stop_merge, needs_control=True),
     Route("POST", "/tasks/{channel}/{id}/hand-over", hand_over_conflict, needs_control=True),
 ]

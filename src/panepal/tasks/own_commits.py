@@ -1,0 +1,192 @@
+"""Tells a task's own commits from those that it only started from.
+
+The target may have been amended, reset or renamed since, and the agent may have rebased. A commit
+that the target once had and has lost must not come back with the task.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from panepal.git import changes
+from panepal.git.command import Git
+from panepal.tasks.worktrees import Worktree
+
+_MOST_REFLOG_ENTRIES = 1000
+# These entries of a reflog moved HEAD to a commit that was there before.
+_VISIT = re.compile(r"$|checkout|reset|Branch|.*\((start|finish|abort)\)|.*: [Ff]ast-forward$")
+
+
+@dataclass(frozen=True)
+class History:
+    heads: tuple[str, ...]
+    """HEAD, and MERGE_HEAD while a merge is under way."""
+    target: str | None
+    """Its present name."""
+    tip: str | None
+    """None if the target is gone."""
+    base: str
+    """The task's own work is what follows this commit."""
+    needs_replay: bool = False
+    """Whether a plain merge would also bring in commits that are not the task's own."""
+    behind: int = 0
+
+    @property
+    def own(self) -> tuple[str, ...]:
+        """The task's own commits, as arguments for `git log`."""
+        return (*self.heads, *(f"^{commit}" for commit in (self.base, self.tip) if commit))
+
+
+class _Move(NamedTuple):
+    commit: str
+    reason: str
+
+
+def find_history(
+    git: Git, worktree: Worktree, known: History | None = None, head: str | None = None
+) -> History:
+    """`git` may write a commit. `head` stands in for the worktree's HEAD."""
+    target = worktree.target
+    *found, tip, start = git.commits_of(
+        "HEAD", "MERGE_HEAD", f"refs/heads/{target or ''}", worktree.start or "HEAD"
+    )
+    heads = (head,) if head else tuple(filter(None, found))
+    if target and not tip and (new_name := _new_name_of(git, target)):
+        target = new_name
+        tip = git.commit_of(f"refs/heads/{target}")
+    if known and (known.heads, known.target, known.tip) == (heads, target, tip):
+        return known
+    if not (heads and tip and target):
+        return History(heads, target, tip, start or tip or git.run("rev-parse", "HEAD"))
+    base, needs_replay = _find_base(git, heads, target, tip, start if worktree.start else None)
+    behind = int(git.run("rev-list", "--count", tip, *(f"^{one}" for one in heads)))
+    return History(heads, target, tip, base, needs_replay, behind)
+
+
+def _find_base(
+    git: Git, heads: Sequence[str], target: str, tip: str, start: str | None
+) -> tuple[str, bool]:
+    ahead = _commits(git, heads, but=[tip])
+    if not ahead:
+        return _merge_base(git, heads, [tip]) or tip, False
+    moves = _reflog(git, "HEAD")
+    inherited = [tip, start] if start else [tip]
+    made_here = {move.commit for move in moves if not _VISIT.match(move.reason)}
+    made_here &= set(_commits(git, heads, but=inherited))
+    earlier_tips = [move.commit for move in _reflog(git, f"refs/heads/{target}")]
+    earlier_tips += _upstream_built_on(git, heads, target, tip)
+    inherited += _without_work_of_the_task(git, earlier_tips, made_here, tip)
+    own = _commits(git, heads, but=inherited)
+    if own and (original := _amended_original(git, own[-1], moves)):
+        return original, True
+    inherited += _rebased_copies(git, own, moves, inherited)
+    base = _merge_base(git, heads, inherited)
+    if base is None:  # The two have no history in common.
+        return start or tip, True
+    return base, _commits(git, heads, but=inherited) != ahead
+
+
+def _commits(git: Git, heads: Sequence[str], but: Sequence[str]) -> list[str]:
+    """Newest first."""
+    asked = "".join(f"{one}\n" for one in (*heads, *(f"^{commit}" for commit in but)))
+    return git.lines("rev-list", "--topo-order", "--ignore-missing", "--stdin", input=asked)
+
+
+def _reflog(git: Git, ref: str) -> list[_Move]:
+    options = ("--walk-reflogs", "--no-show-signature", f"--max-count={_MOST_REFLOG_ENTRIES}")
+    lines = (git.find("log", *options, "--format=%H %gs", ref, "--") or "").split("\n")
+    return [_Move(*line.split(" ", 1)) for line in lines if line]
+
+
+def _new_name_of(git: Git, branch: str) -> str | None:
+    wanted = f"--grep-reflog=renamed refs/heads/{branch} to "
+    options = ("--walk-reflogs", "--no-show-signature", "--branches", "--fixed-strings", wanted)
+    found = git.find("log", *options, "--format=%gD", "--max-count=1")
+    return found.rpartition("@{")[0].removeprefix("refs/heads/") if found else None
+
+
+def _upstream_built_on(git: Git, heads: Sequence[str], target: str, tip: str) -> list[str]:
+    """An agent that rebases onto the target's upstream only moves its start.
+
+    One that merges the upstream means those commits to be part of its work.
+    """
+    upstream = git.commit_of(f"{target}@{{upstream}}")
+    fork = upstream and git.find("merge-base", upstream, heads[0])
+    if fork and fork in git.lines("rev-list", "--first-parent", heads[0], f"^{tip}"):
+        return [fork]
+    return []
+
+
+def _without_work_of_the_task(
+    git: Git, commits: Sequence[str], made_here: set[str], tip: str
+) -> list[str]:
+    """The user may have merged the task by hand, and then undone that."""
+    lost = set(_commits(git, commits, but=[tip]))
+    kept = [commit for commit in dict.fromkeys(commits) if commit in lost]
+    if lost.isdisjoint(made_here):
+        return kept
+    return [one for one in kept if made_here.isdisjoint(_commits(git, [one], but=[tip]))]
+
+
+def _amended_original(git: Git, first: str, moves: Sequence[_Move]) -> str | None:
+    """The commit of the user's that the agent has amended to make its own first one."""
+    made = {move.commit for move in moves if not _VISIT.match(move.reason)}
+    for after, before in pairwise(moves):
+        is_users = after.reason.startswith("commit (amend)") and before.commit not in made
+        if is_users and _parents(git, before.commit) == _parents(git, first):
+            return before.commit
+    return None
+
+
+def _parents(git: Git, commit: str) -> list[str]:
+    return git.lines("rev-parse", f"{commit}^@")
+
+
+def _rebased_copies(
+    git: Git, own: Sequence[str], moves: Sequence[_Move], inherited: Sequence[str]
+) -> list[str]:
+    """`git rebase` copies the commits that the target has lost along with the agent's own."""
+    rebased = {move.commit for move in moves if move.reason.startswith(("rebase", "pull"))}
+    if rebased.isdisjoint(own):
+        return []
+    tip, *earlier = inherited
+    lost = _commits(git, earlier, but=[tip])
+    labels = _labels(git, [*own, *lost])
+    copies = []
+    for commit in reversed(own):
+        originals = [one for one in lost if labels[one] == labels[commit] and commit in rebased]
+        if not any(_paths(git, commit) <= _paths(git, one) for one in originals):
+            break
+        copies.append(commit)
+    return copies
+
+
+def _labels(git: Git, commits: Sequence[str]) -> dict[str, str]:
+    """What a rebase keeps of each commit."""
+    options = ("--no-walk", "--stdin", "--no-show-signature", "--format=%H %at %ae %s")
+    lines = git.lines("log", *options, input="\n".join(commits))
+    return {commit: label for commit, _, label in (line.partition(" ") for line in lines)}
+
+
+def _paths(git: Git, commit: str) -> set[str]:
+    return set(
+        git.paths("diff-tree", "-r", "-z", "--root", "--name-only", "--no-commit-id", commit)
+    )
+
+
+def _merge_base(git: Git, heads: Sequence[str], others: Sequence[str]) -> str | None:
+    """Where there are several, it is a merge of them, as in git's own merges."""
+    bases = {
+        base
+        for head in heads
+        for base in (git.find("merge-base", "--all", head, *others) or "").split()
+    }
+    if len(bases) <= 1:
+        return min(bases, default=None)
+    base, *rest = git.lines("merge-base", "--independent", *sorted(bases))
+    for other in rest:
+        if merged := changes.merge_tree(git, base, other):
+            base = changes.commit_tree(git, merged.tree, [base, other])
+    return base

@@ -1,0 +1,146 @@
+"""Pushes a task's work where `git push` would, and has `gh` propose it."""
+
+import os
+import re
+import shutil
+import subprocess
+from typing import NamedTuple
+
+from panepal.errors import BadInput, PanepalError
+from panepal.git import changes
+from panepal.git.command import Git, complaint, temporary_file, wait_or_stop
+from panepal.tasks import committing
+from panepal.tasks.committing import MergeConflict, Work
+from panepal.tasks.own_commits import find_history
+from panepal.tasks.repository import Repository
+from panepal.tasks.worktrees import Worktree
+
+_ADDRESS = re.compile(
+    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/))?[:/]+(?P<owner>[^/]+)/"
+)
+_EXISTS = re.compile(r"already exists:\s+(https?://\S+)")
+
+
+class Remote(NamedTuple):
+    name: str
+    host: str | None
+    """None for a folder on this machine."""
+    owner: str | None
+
+
+def push_remote(project: Git, branch: str, target: str) -> Remote:
+    """The task's branch follows the settings of its target, unless it has its own."""
+    keys = (
+        f"branch.{branch}.pushRemote",
+        f"branch.{target}.pushRemote",
+        "remote.pushDefault",
+        f"branch.{target}.remote",
+    )
+    named = [name for key in keys if (name := project.find("config", key)) not in (None, ".")]
+    remotes = project.lines("remote")
+    name = named[0] if named else remotes[0] if len(remotes) == 1 else "origin"
+    remote = _remote(project, name or "", "pushurl")
+    could_be_github = remote.host is None or _is_github(project, remote)
+    if could_be_github and not _gh(project):
+        raise BadInput(
+            "--pr needs gh, which was not found. Install it from https://cli.github.com."
+        )
+    return remote
+
+
+def push(
+    repository: Repository, worktree: Worktree, work: Work, remote: Remote, message: str
+) -> None:
+    head = _only_own_work(repository, worktree, work, message)
+    # A remote may be named by a path that is relative to the project.
+    project = worktree.git.at(repository.git.folder)
+    ref = f"refs/heads/{worktree.branch}"
+    done = project.attempt("push", "--quiet", "--", remote.name, f"{head}:{ref}")
+    if done.returncode:
+        fix = f"Check that you can push to the remote {remote.name!r}."
+        if b"[rejected]" in done.stderr:
+            fix = f"Pull its commits into {worktree.git.folder}, or push from there with --force."
+        raise project.error(done, fix)
+    project.attempt("config", f"branch.{worktree.branch}.remote", remote.name)
+    project.attempt("config", f"branch.{worktree.branch}.merge", ref)
+
+
+def open_pull_request(
+    project: Git, remote: Remote, branch: str, target: str, message: str
+) -> str | None:
+    """Returns its address, also if it was open already, or None if the remote is not GitHub."""
+    if not (gh := _gh(project)):
+        return None
+    owners = {_remote(project, name, "url").owner for name in project.lines("remote")}
+    is_fork = remote.owner and owners - {None, remote.owner}
+    head = f"{remote.owner}:{branch}" if is_fork else branch
+    title, _, body = message.partition("\n")
+    options = (f"--head={head}", f"--base={target}", f"--title={title}", "--body-file=-")
+    with temporary_file(os.fsencode(body.strip())) as given, temporary_file() as output:
+        process = subprocess.Popen(
+            [gh, "pr", "create", *options],
+            stdin=given,
+            stdout=output,
+            stderr=output,
+            cwd=project.folder,
+            env=project.whole_environ,
+            start_new_session=True,
+        )
+        status = wait_or_stop(process, project.should_stop)
+        output.seek(0)
+        said = output.read()
+    text = said.decode(errors="replace").strip()
+    if not status:
+        return text.rpartition("\n")[2]
+    if existing := _EXISTS.search(text):
+        return existing[1]
+    if not _is_github(project, remote):
+        return None
+    failure = complaint(subprocess.CompletedProcess((), status, said, b""))
+    raise PanepalError(f"{branch} is pushed, but gh failed: {failure} Correct that and try again.")
+
+
+def _only_own_work(repository: Repository, worktree: Worktree, work: Work, message: str) -> str:
+    """The branch becomes one commit if its history has something that must not be published."""
+    git = worktree.git
+    history = find_history(git, worktree)
+    upstream = git.commit_of(f"{history.target}@{{upstream}}")
+    is_published = upstream is not None and git.is_ancestor(history.base, upstream)
+    if history.needs_replay and not is_published:
+        start = committing.tip_of(history)
+    elif work.must_squash:
+        start = history.base
+    else:
+        return work.head
+    done = committing.start_again_from(worktree, history.base, start)
+    if conflicts := changes.unmerged_paths(git):
+        raise MergeConflict(conflicts)
+    if not done.returncode:
+        hooked = committing.with_users_hooks(git, repository)
+        done = hooked.attempt("commit", "--quiet", "--file=-", input=message)
+    if done.returncode:
+        raise committing.commit_error(git, done)
+    return git.run("rev-parse", "HEAD")
+
+
+def _remote(project: Git, name: str, key: str) -> Remote:
+    """The address as the user has written it, or else as git has rewritten it."""
+    written = project.find("config", f"remote.{name}.{key}")
+    written = written or project.find("config", f"remote.{name}.url") or name
+    for url in (written, project.run("ls-remote", "--get-url", "--", written)):
+        if (
+            ":" in url
+            and not url.startswith(("file:", "/", "."))
+            and (found := _ADDRESS.match(url))
+        ):
+            return Remote(name, found["host"], found["owner"])
+    return Remote(name, None, None)
+
+
+def _is_github(project: Git, remote: Remote) -> bool:
+    host = remote.host or ""
+    return "github" in host.lower() or host == project.environ.get("GH_HOST")
+
+
+def _gh(project: Git) -> str | None:
+    return shutil.which("gh", path=project.environ.get("PATH"))

@@ -1,0 +1,158 @@
+"""Looks at a task's folder: what it has changed, be that committed, uncommitted or untracked.
+
+The folder's content is written as a git tree, whose id names that exact content. The objects go to
+a store in panepal's home that borrows from the repository's, and the index is a copy. So looking
+writes nothing into the user's repository.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from panepal.folders import remove_folder, size_of
+from panepal.git import changes
+from panepal.git.changes import Change, FileStat
+from panepal.git.command import Git, nul_list
+from panepal.paths import cannot_write, make_private_folder
+from panepal.tasks import submodules
+from panepal.tasks.own_commits import History, find_history
+from panepal.tasks.worktrees import Worktree
+
+LARGE_FILE = 5_000_000
+_SPARE_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Look:
+    change: Change
+    history: History | None = None
+    """None for a shared folder."""
+    commit: str | None = None
+    """The whole change as one commit on its base, unless it is empty."""
+    conflicts: tuple[str, ...] = ()
+    """The paths at which it would conflict with the target."""
+
+
+def store_of(home: Path, channel: str, task: str) -> Path:
+    return home / "snapshots" / channel / task
+
+
+def with_store(git: Git, store: Path, *others: Path) -> Git:
+    """A git that writes to the store, and reads from it, the others and the repository."""
+    make_private_folder(store / "objects" / "pack")
+    borrowed = [git.git_path("objects"), *(other / "objects" for other in others)]
+    quoted = (json.dumps(str(folder), ensure_ascii=False) for folder in borrowed if folder.exists())
+    return git.with_variables(
+        GIT_OBJECT_DIRECTORY=str(store / "objects"),
+        GIT_ALTERNATE_OBJECT_DIRECTORIES=os.pathsep.join(quoted),
+    ).with_config(
+        # Above this size git reads a file piece by piece, and a diff treats it as binary.
+        f"core.bigFileThreshold={LARGE_FILE}",
+        f"lfs.storage={store / 'lfs'}",
+    )
+
+
+def look(worktree: Worktree, known: Look | None = None, final_tree: str | None = None) -> Look:
+    """With `final_tree`, that is taken as the folder's content."""
+    git = with_store(worktree.git, worktree.store)
+    if worktree.branch:
+        history = find_history(git, worktree, known.history if known else None)
+        base = history.base
+    else:
+        history = None
+        base = worktree.start or git.run("rev-parse", "HEAD")
+    tree, unread = (final_tree, []) if final_tree else write_tree(git, worktree.start, base)
+    # What is only named in a shared folder may have been there before the task.
+    unread = unread if history else []
+    named = tuple(FileStat(path, None, "A", None, None, is_only_named=True) for path in unread)
+    found = (base, tree, named, history)
+    if known and found == (
+        known.change.base,
+        known.change.tree,
+        known.change.only_named,
+        known.history,
+    ):
+        return known
+    change = changes.change_between(git, base, tree)
+    commit = None
+    if change.files:
+        # A shared folder's base may be a tree, and so its work is put on its HEAD.
+        parents = [base] if history else list(filter(None, [git.commit_of("HEAD")]))
+        commit = changes.commit_tree(git, tree, parents)
+    change = replace(change, files=change.files + named)
+    if commit and history and history.tip not in (None, base):
+        merged = changes.merge_tree(
+            git, changes.commit_tree(git, history.tip or "", [base]), commit
+        )
+        return Look(change, history, commit, merged.conflicts if merged else ())
+    return Look(change, history, commit)
+
+
+def write_tree(
+    git: Git, start: str | None = None, base: str | None = None, leave_out: Collection[str] = ()
+) -> tuple[str, list[str]]:
+    """Returns the tree, and the untracked paths that are too large or are repositories."""
+    with copy_of_index(git) as private:
+        links = submodules.gitlinks(private)
+        fix = "Correct that, or remove what it names."
+        private.run("add", "--update", "--sparse", fix=fix)
+        for path, commit in submodules.gitlinks(private).items() if start and base else ():
+            was_targets = links.get(path) == git.find("rev-parse", f"{base}:{path}")
+            has_moved = was_targets and links.get(path, commit) != commit
+            if has_moved and submodules.is_left_behind(git, path, commit, start or ""):
+                entry = f"{changes.SUBMODULE_MODE},{links[path]},{path}"
+                private.run("update-index", "--cacheinfo", entry)
+        untracked = private.paths("ls-files", "-z", "--others", "--exclude-standard")
+        unread = {path for path in untracked if path.endswith("/") or is_large(git.folder / path)}
+        stage(private, (path for path in untracked if path not in unread and path not in leave_out))
+        return private.run("write-tree"), sorted(path.rstrip("/") for path in unread)
+
+
+def stage(git: Git, paths: Iterable[str]) -> None:
+    """Make the index hold these paths as they are in the folder, which they may have left."""
+    if listed := nul_list(paths):
+        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        git.run(
+            "update-index", *options, input=listed, fix="Correct that, or remove what it names."
+        )
+
+
+@contextmanager
+def copy_of_index(git: Git) -> Iterator[Git]:
+    index = git.git_path("index")
+    try:
+        with tempfile.TemporaryDirectory(prefix="panepal-index-") as folder:
+            copy = Path(folder, "index")
+            with suppress(FileNotFoundError):
+                shutil.copy2(index, copy)  # git tells by its time which files to read again.
+            private = git.with_variables(GIT_INDEX_FILE=str(copy)).without_hooks()
+            yield private.with_config("core.safecrlf=false", "core.splitIndex=false")
+    except OSError as error:
+        raise cannot_write(Path(tempfile.gettempdir()), error) from error
+
+
+def is_large(path: Path) -> bool:
+    with suppress(OSError):
+        return path.lstat().st_size > LARGE_FILE
+    return False
+
+
+def drop_old_snapshots(worktree: Worktree, keep: Iterable[str]) -> None:
+    """Once the store has doubled, leave only these trees and commits in it."""
+    objects = worktree.store / "objects"
+    kept_before = sum(map(size_of, objects.glob("pack/kept-*")))
+    if size_of(worktree.store) < 2 * kept_before + _SPARE_BYTES:
+        return
+    git = with_store(worktree.git, worktree.store)
+    options = ("--objects", "--no-object-names", "--ignore-missing", "--stdin")
+    wanted = git.run("rev-list", *options, "--not", "--all", input="\n".join(keep))
+    name = git.run("pack-objects", "--quiet", "--local", str(objects / "pack/kept"), input=wanted)
+    for path in objects.glob("*/*"):
+        if not path.name.startswith(f"kept-{name}."):
+            path.unlink(missing_ok=True)
+    remove_folder(worktree.store / "lfs")

@@ -1,0 +1,105 @@
+"""Gives a checkout of ours its own clone of each submodule, with nothing fetched from afar.
+
+A clone shares no settings with the user's copy, so `git submodule update` in it cannot break that.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from panepal.git.changes import SUBMODULE_MODE, raw_entries
+from panepal.git.command import Git
+
+
+def gitlinks(git: Git) -> dict[str, str]:
+    """Each submodule's path, and the commit that the index has for it."""
+    if not (git.folder / ".gitmodules").exists():
+        return {}
+    links = {}
+    for entry in git.paths("ls-files", "--stage", "-z"):
+        if entry.startswith(SUBMODULE_MODE):
+            facts, _, path = entry.partition("\t")
+            _, commit, stage = facts.split()
+            if stage == "0":
+                links[path] = commit
+    return links
+
+
+def check_out_all(git: Git, sources: Sequence[Path], *, afresh: bool = False) -> None:
+    """Clone the missing ones from the first of these checkouts that has them.
+
+    With `afresh`, the others are put back to the index's commit and cleaned too.
+    """
+    for path, commit in gitlinks(git).items():
+        copies = [source / path for source in sources if (source / path / ".git").exists()]
+        inner = git.at(git.folder / path)
+        is_new = not (inner.folder / ".git").exists()
+        if is_new and not copies:
+            continue
+        if is_new:
+            _clone(inner, copies[0])
+        if is_new or afresh:
+            _fetch_if_missing(inner, commit, copies)
+            inner.run(
+                *("checkout", "--quiet", "--force", "--detach", commit),
+                fix=f"Run 'git submodule update' in {sources[0]}, and try again.",
+            )
+            inner.run("clean", "-qffdx")
+        check_out_all(inner, copies, afresh=afresh)
+
+
+def follow_merge(git: Git, before: dict[str, str], source: Path) -> None:
+    """A merge moves only the index. Move each submodule that the task had left alone with it."""
+    for path, commit in gitlinks(git).items():
+        inner = git.at(git.folder / path)
+        if (inner.folder / ".git").exists() and inner.commit_of("HEAD") == before.get(path):
+            _fetch_if_missing(inner, commit, [source / path])
+            # If this fails, the submodule only looks out of date. See `is_left_behind`.
+            inner.attempt("checkout", "--quiet", "--detach", commit)
+    check_out_all(git, [source])
+
+
+def is_left_behind(git: Git, path: str, commit: str, start: str) -> bool:
+    """Whether a submodule is at `commit` only because nobody has updated it since a merge."""
+    heads = filter(None, git.commits_of("HEAD", "MERGE_HEAD"))
+    moves = git.lines("rev-list", "--full-history", *heads, f"^{start}", "--", path)
+    return any(git.find("rev-parse", f"{one}:{path}") == commit for one in (start, *moves))
+
+
+def with_uncommitted_work(git: Git) -> list[str]:
+    return [
+        path
+        for path in gitlinks(git)
+        if (git.folder / path / ".git").exists()
+        # This `git` may have been pointed at a store, which is not the submodule's.
+        if Git(git.folder / path, git.environ).run("status", "--porcelain")
+    ]
+
+
+def keep_commits(work: Git, base: str, tree: str, project: Path, ref: str) -> None:
+    """Copy the commits that the task has moved its submodules to into the user's copies."""
+    for entry in raw_entries(work, "diff-tree", "-r", base, tree):
+        theirs = work.at(project / entry.path)
+        if entry.new_mode != SUBMODULE_MODE or not (theirs.folder / ".git").exists():
+            continue
+        if not theirs.commit_of(entry.new_id):
+            _fetch_if_missing(theirs, entry.new_id, [work.folder / entry.path])
+            if theirs.commit_of(entry.new_id):
+                theirs.run("update-ref", f"{ref}-{entry.new_id[:8]}", entry.new_id)
+
+
+def _clone(inner: Git, source: Path) -> None:
+    outer = inner.at(inner.folder.parent)
+    inner.folder.mkdir(parents=True, exist_ok=True)
+    outer.run(
+        "clone", "--quiet", "--no-checkout", "--origin=origin", str(source), inner.folder.name
+    )
+    if url := inner.at(source).find("remote", "get-url", "origin"):
+        inner.run("remote", "set-url", "--", "origin", url)
+
+
+def _fetch_if_missing(inner: Git, commit: str, sources: Sequence[Path]) -> None:
+    for source in sources:
+        if not inner.commit_of(commit):
+            local = inner.with_config("protocol.version=2", "protocol.file.allow=always")
+            options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            local.attempt("fetch", *options, str(source), commit)
