@@ -17,6 +17,7 @@ test: setup
 
 simulate: setup
 	$(BIN)/python -m tests.wake.simulation $(ARGS)
+	$(BIN)/python -m tests.tasks.simulation $(SEEDS)
 
 test-dependencies: setup
 	$(BIN)/pytest -m dependencies tests/test_install.py $(ARGS)
