@@ -1,4 +1,4 @@
-"""Opening a large change, typing meanwhile, and idle tasks, in a repository of 50,000 files."""
+"""Opening a large change, typing meanwhile, idle tasks and merges, among 50,000 files."""
 
 import json
 import statistics
@@ -17,11 +17,11 @@ from tests.support.repository import git
 FOLDERS, FILES_IN_A_FOLDER = 500, 100
 CHANGED_FILES, LINES_IN_A_CHANGED_FILE = 50, 100
 TASKS, OPENINGS, KEYS, IDLE_SECONDS = 4, 5, 200, 10
+FILES_IN_A_MERGE = 10
 PREFIX, FIRST_LINE = "\x1d", "first_changed_line"
 
 
 def make_repository(folder):
-    """Writing files takes most of the time, so only the tasks' worktrees are checked out."""
     git(folder, "init", "-qb", "main")
     stream = ["commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 0\n"]
     for number in range(FOLDERS * FILES_IN_A_FOLDER):
@@ -29,7 +29,9 @@ def make_repository(folder):
         path = f"p{number // FILES_IN_A_FOLDER:03}/m{number % FILES_IN_A_FOLDER:02}.py"
         stream.append(f"M 100644 inline {path}\ndata {len(text)}\n{text}")
     git(folder, "fast-import", "--quiet", input="".join(stream).encode())
-    git(folder, "config", "checkout.workers", "0")
+    for setting in ("checkout.workers=0", "user.name=A", "user.email=a@example.com"):
+        git(folder, "config", *setting.split("="))
+    git(folder, "reset", "-q", "--hard")
 
 
 def make_change(folder):
@@ -94,19 +96,38 @@ def measure(panepal, project):
     return openings[0], statistics.median(openings), statistics.quantiles(echoes, n=100)[98], idle
 
 
+def time_merges(panepal, project):
+    """Each is the whole command, with a setup and a check that do nothing."""
+    Path(project, "panepal.toml").write_text('[tasks]\nsetup = "true"\ncheck = "true"\n')
+    git(project, "status")
+    seconds = []
+    for task in json.loads(panepal.run("tasks", "--json")):
+        for number in range(FILES_IN_A_MERGE):
+            Path(task["folder"], f"p{number:03}/m{len(seconds) + 1:02}.py").write_text("changed\n")
+        Path(task["folder"], f"new-{task['id']}.py").write_text("new\n")
+        began = time.perf_counter()
+        words = [PANEPAL, "merge", task["id"], "--trust"]
+        subprocess.run(words, env=panepal.env, cwd=project, check=True, capture_output=True)
+        seconds.append(time.perf_counter() - began)
+    return seconds
+
+
 def remove_worktrees(home):
-    for removal in [subprocess.Popen(["rm", "-rf", one]) for one in home.glob("worktrees/*/*")]:
+    folders = [*home.glob("worktrees/*/*"), *home.glob("trash/*"), *home.glob("repositories/*")]
+    for removal in [subprocess.Popen(["rm", "-rf", one]) for one in folders]:
         removal.wait()
 
 
-def print_table(first, median, echo, idle):
+def print_table(first, median, echo, idle, merges):
     lines = CHANGED_FILES * LINES_IN_A_CHANGED_FILE
     print_figures(
         (f"Open a change of {lines:,} lines, the first time", first, "s", 1),
         (f"The same, median of {OPENINGS}", median, "s", 1),
         ("Key to echo while another window opens it, p99", echo, "ms", 25),
         (f"Idle, {TASKS} tasks, with git", idle, "% of a core", 1),
+        (f"A merge, median of {len(merges) - 1}", statistics.median(merges[1:]), "s", 2),
     )
+    print(f"The first merge, which makes the scratch checkout, takes {merges[0]:.1f} s.")
 
 
 def main():
@@ -114,7 +135,7 @@ def main():
         make_repository(project)
         panepal = Panepal(Path(home))
         try:
-            print_table(*measure(panepal, project))
+            print_table(*measure(panepal, project), time_merges(panepal, project))
         finally:
             panepal.stop()
             remove_worktrees(Path(home))
