@@ -13,6 +13,7 @@ from tests.real_harnesses.model_apis import Call, Refuse, Say
 
 FOLDER = Path(__file__).with_name("fixtures")
 KEY = "made-up-key-for-a-scripted-model"
+TIDY_COMMAND = "---\ndescription: Tidy\nargument-hint: FILE\n---\nNeaten $ARGUMENTS now"
 WIDTHS = (40, 80, 160)
 
 
@@ -70,6 +71,9 @@ class Fixture:
     shell_tool = "bash"
     read_tool = ("read_file", "file_path")
     """The tool that reads a file, and its argument."""
+
+    own_command = None
+    """The path and text of a slash command `/tidy`, whose prompt is "Neaten" and its arguments."""
 
     one_prompt = None
     """The command that runs a prompt with no pane, if the set-up outside a pane is tested."""

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from panepal.harness.turn_events import EventKind
+from tests.real_harnesses.fixture import write
 from tests.real_harnesses.worker import Worker
 
 pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
@@ -135,6 +136,23 @@ def test_mail_arrives_once_from_a_provider_that_reports_no_tokens(team, harness,
     answers = [turn["answer"] for turn in json.loads(team.run("turns", name, "--json"))]
     assert answers == [f"The word is {word}." for word in words]
     assert team.status(name)["unread"] == 0
+
+
+@pytest.mark.where(holds=lambda harness: harness.own_command)
+def test_your_own_slash_command_runs_and_an_agents_does_not(team, harness, name):
+    path, text = harness.own_command
+    write(team.home / path, text)
+    team.run(name, "--detach")
+    team.run("register", "--as", "bob")
+    send(team, name, "/tidy secrets.py", "--as", "bob")
+    team.wait_status(name, state="ready", unread=0)
+
+    task = json.loads(team.run("assign", name, "/tidy cart.py", "--json"))
+    team.run("wait", "--task", task["id"])
+    assert team.asked("Neaten cart.py now") and not team.asked("Neaten secrets.py")
+    send(team, name, "/tidy")
+    team.wait(name, lambda: team.asked("Neaten  now"), "the command with no arguments")
+    team.wait_status(name, state="ready", unread=0)
 
 
 def end_limit(team, harness, model):

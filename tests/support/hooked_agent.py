@@ -15,6 +15,8 @@ import tty
 from pathlib import Path
 
 HARNESS_FILE = r"""
+command_files = ["{folder}/commands/{command}.md"]
+
 [input]
 box = '^you>(?P<text>.*(?:\n.+)*)\Z'
 

@@ -31,7 +31,7 @@ def load_harness_file(path: Path) -> Harness:
         *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
         *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
         *("for_person", "turns", "child_variables", "cancelling_mcp_clients"),
-        "account_variables",
+        *("account_variables", "command_files"),
     )
     name = path.stem.lower()
     if not is_name(name):
@@ -61,6 +61,7 @@ def load_harness_file(path: Path) -> Harness:
         turns=_turns(table, base.turns),
         child_variables=base.child_variables + table.strings("child_variables"),
         account_variables=_account_variables(table, base.account_variables),
+        command_files=_command_files(table, base.command_files),
     )
 
 
@@ -100,6 +101,13 @@ def _account_variables(table: Table, base: tuple[str, ...]) -> tuple[str, ...]:
                 "List only variables that name a folder or a profile.",
             )
     return base + names
+
+
+def _command_files(table: Table, base: tuple[str, ...]) -> tuple[str, ...]:
+    patterns = _strings(table, "command_files", base)
+    if not all("{command}" in pattern for pattern in patterns):
+        raise table.error("command_files", "must have {command} in each pattern. Add it.")
+    return patterns
 
 
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:

@@ -39,6 +39,7 @@ class LaunchRequest:
 class Launch:
     argv: list[str]
     env: dict[str, str]
+    command_files: tuple[str, ...] = ()
 
 
 def locate(harness: Harness, environ: Mapping[str, str], folder: Path | None = None) -> str | None:
@@ -73,7 +74,8 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
         text = filled if isinstance(filled, str) else to_json(filled)
         write_private_file(request.state_folder / name, os.fsencode(text))
     argv = [program, *_arguments(harness, request, values, resuming=resuming)]
-    return Launch(argv, _environment(harness, request, values))
+    command_files = tuple(_glob(pattern, values) for pattern in harness.command_files)
+    return Launch(argv, _environment(harness, request, values), command_files)
 
 
 def _arguments(

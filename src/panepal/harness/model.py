@@ -107,6 +107,8 @@ class Harness:
     """What it sets for the programs that it runs, as it would for a panepal started from it."""
     account_variables: tuple[str, ...] = ()
     """Those that say where it keeps its login and conversations. Their values are stored."""
+    command_files: tuple[str, ...] = ()
+    """Glob patterns for the file that defines the user's own slash command `{command}`."""
 
     def skips_permissions(self, argv: Sequence[str]) -> bool:
         given = {

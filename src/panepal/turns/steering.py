@@ -213,7 +213,7 @@ class Steering:
         return self.turns.is_running and not (self.turns.is_ending or self.inbox.paused)
 
     def _urgent(self) -> list[str]:
-        passed = self.handovers.ids | self.handovers.told_of
+        passed = self.handovers.ids.union(self.handovers.told_of, self.waker.commands)
         return [one.id for one in self.inbox.deliverable(but=passed) if one.urgent]
 
     def _note_keys(self, keys: list[Keystroke], now: Moment) -> list[Keystroke]:

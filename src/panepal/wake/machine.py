@@ -17,6 +17,7 @@ from panepal.wake.notice import (
     reminder,
     same_text,
     times_shown,
+    typed_command,
     with_first_line,
 )
 from panepal.wake.signals import (
@@ -71,6 +72,11 @@ class Waker:
         """Whether a hook will add the mail to the next notice."""
         self.promised_mail = False
         """Whether the last notice says that it does."""
+        self.commands: dict[str, str] = {}
+        """By its message's id, each of the user's own slash commands that is still to be typed.
+
+        It takes the place of a notice. After that, its message is ordinary mail.
+        """
         self._last_notice: _Notice | None = None
         self._may_erase = False
         self._name, self._channel, self._harness = name, channel, harness
@@ -189,6 +195,9 @@ class Waker:
             return []
         if self._notice and not self._reached(self._notice.pasted_at + KEEP_KEYS):
             return []
+        if command := self._take_command():
+            self.promised_mail = False
+            return self._paste(command, for_mail=False)
         rest = self.history.rest_before_wake()
         if self.history.waiting and (self._forced or (rest is not None and self._rested(rest))):
             self.history.count_try()
@@ -204,6 +213,18 @@ class Waker:
             self.promised_mail = False
             return self._paste(text, for_mail=False)
         return []
+
+    def _take_command(self) -> str | None:
+        seen = self.pane.seen
+        # A paste that a frozen program has not read yet would be joined to the command.
+        if self._notice and not self._notice.heard:
+            return None
+        for mail in self.history.waiting:
+            line = self.commands.pop(mail.id, None)
+            text = line and typed_command(line, seen.columns)
+            if text and seen.reading.typed == "":
+                return text
+        return None
 
     def _mail_notice(self) -> str:
         harness, waiting = self._harness, self.history.waiting
@@ -281,7 +302,16 @@ class Waker:
         if notice.blind and seen.reading.typed is None:
             before = times_shown(notice.screen_before, notice.text)
             return times_shown(seen.screen, notice.text) > before
+        if self._shows_argument_hint(notice):
+            return True
         return same_text(seen.reading.typed, notice.text)
+
+    def _shows_argument_hint(self, notice: _Notice) -> bool:
+        """After a bare command, a harness may describe its arguments in the box."""
+        is_bare_command = notice.text.startswith("/") and len(notice.text.split()) == 1
+        is_untouched = self.pane.edited_at < notice.pasted_at
+        typed = self.pane.seen.reading.typed or ""
+        return is_bare_command and is_untouched and typed.startswith(notice.text)
 
     def _obstacle(self, *, forced: bool = False) -> str | None:
         name, state, reading = self._name, self.pane.state, self.pane.seen.reading

@@ -1,4 +1,4 @@
-"""The text of a wake: a template, checked names and the person's first line. No agent's text."""
+"""The text of a wake: a template, checked names and the user's own words. No agent's text."""
 
 import re
 import unicodedata
@@ -15,6 +15,8 @@ _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
 MAX_LENGTH = 300
 # A harness may show a longer paste as a placeholder, which would pass for a draft.
 LONGEST_SHOWN = 150
+_LONGEST_COMMAND = 480
+_COMMAND_ROWS = 4
 _MAX_SENDERS_LENGTH = 36
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
@@ -48,6 +50,17 @@ def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -
     if len(line) > room:
         line = line[: max(room - 1, 0)].rstrip() + "…"
     return f"{line} | {notice}" if line.strip("…") else notice
+
+
+def typed_command(line: str, columns: int) -> str | None:
+    """The user's own command as it is pasted, or None if a box might not show it as it is."""
+    line = unicodedata.normalize("NFC", line).replace("\t", " ")
+    longest = min(max(LONGEST_SHOWN, _COMMAND_ROWS * columns), _LONGEST_COMMAND)
+    is_plain = line.isprintable() and "".join(map(_as_typed, line)) == line
+    if not is_plain or len(line) > longest:
+        return None
+    # The blank closes the menu of commands or files, in which Enter would pick an entry.
+    return f"{line} "
 
 
 def reminder(waiting: Sequence[WaitingMail]) -> str:

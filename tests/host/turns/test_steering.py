@@ -8,6 +8,8 @@ import subprocess
 import psutil
 import pytest
 
+from panepal.mail.model.types import SendOptions
+from panepal.mail.service import drafts, sending
 from tests.mail.talk import entry, unread
 from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
@@ -40,6 +42,55 @@ def test_a_wake_brings_the_mail_and_shows_only_the_persons_first_line(shop, ada)
     assert state_of(shop, sent) == "queued"
     ada.tell("reply")
     wait_for(lambda: state_of(shop, sent) == "read", "the receipt")
+
+
+@pytest.fixture
+def tidy(project):
+    (project / "commands").mkdir()
+    (project / "commands/tidy.md").touch()
+
+
+def test_your_own_commands_wait_for_the_turn_and_each_is_typed_once(shop, ada, tidy):
+    give_work(shop, ada)
+    shop.send("human", "/tidy @cart.py\nKeep the names.", to="ada")
+    shop.send("human", "/tidy tax.py", to="ada")
+    ada.wait(hold="ada is busy", unread=2)
+    assert ada.step() == ""
+    ada.finish("Fixed.")
+    started = ada.next("started")
+    assert started["prompt"] == "/tidy @cart.py "
+    assert bodies(started["output"]) == ["/tidy @cart.py\nKeep the names."]
+    ada.finish("Tidied.")
+    assert ada.next("started")["prompt"] == "/tidy tax.py "
+    ada.fail("API error")
+    panepal("continue", "ada")
+    again = ada.next("started")
+    assert not again["prompt"].startswith("/") and "/tidy tax.py" in bodies(again["output"])
+
+
+@pytest.mark.parametrize(
+    ("sender", "body", "to"),
+    [
+        ("bob", "/tidy cart.py", "ada"),
+        ("human", "/tidy cart.py", "any"),
+        ("human", "/clear", "ada"),
+        ("human", "/../commands/tidy", "ada"),
+        ("human", "/tidy \x1b[201~\r!ls", "ada"),
+        ("human", "/tidy " + "long " * 100, "ada"),
+    ],
+)
+def test_no_other_text_is_typed_as_a_command(shop, ada, tidy, sender, body, to):
+    shop.send(sender, body, to=to)
+    started = ada.next("started")
+    assert started["prompt"][0] != "/" and "panepal: mail from" in started["prompt"]
+    assert bodies(started["output"]) == [body]
+
+
+def test_a_command_from_another_machine_is_not_typed(shop, ada, tidy):
+    options = SendOptions(to="ada")
+    draft = drafts.draft("human", "/tidy cart.py", options, remote=True)
+    sending.send(shop.store, "shop", draft, options)
+    assert ada.next("started")["prompt"].startswith("panepal: mail from human")
 
 
 def test_a_step_brings_the_persons_word_a_follow_up_and_a_cancelling_but_no_other_mail(shop, ada):

@@ -127,6 +127,7 @@ class RunningAgent:
             has_tools,
             partial(listener.agent_was_reminded, self.name),
             partial(listener.turn_had_effect, self),
+            launch.command_files,
         )
         self.hooks = HookReceiver(
             harness.turns,

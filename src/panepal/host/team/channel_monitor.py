@@ -12,6 +12,7 @@ from panepal.api.mail.connection import Connection, MailOperation, P
 from panepal.errors import PanepalError
 from panepal.host.team.play_runner import PlayRunner
 from panepal.host.team.throttle import Throttle
+from panepal.host.turns.slash_lines import SlashLines, slash_lines
 from panepal.mail.model.types import Overview
 
 _RETRY_SECONDS = 1.0
@@ -28,6 +29,7 @@ class ChannelMonitor:
         self, mail: Connection, names: Callable[[], list[str]], on_change: Callable[[], None]
     ) -> None:
         self.overview = _EMPTY
+        self.slash_lines: SlashLines = {}
         self.revision = 0
         self.trouble: str | None = None
         """Why the store cannot be reached just now."""
@@ -50,7 +52,8 @@ class ChannelMonitor:
 
     async def refresh(self) -> None:
         async with self._refresh_lock:
-            self.overview = await asyncio.to_thread(self._look, self._names(), self.play_runner)
+            found = await asyncio.to_thread(self._look, self._names(), self.play_runner)
+            self.overview, self.slash_lines = found
             self.revision += 1
             self.trouble = None
             self._on_change()
@@ -92,10 +95,13 @@ class ChannelMonitor:
         self._notes.add(task)
         task.add_done_callback(self._notes.discard)
 
-    def _look(self, names: list[str], play_runner: PlayRunner | None) -> Overview:
+    def _look(
+        self, names: list[str], play_runner: PlayRunner | None
+    ) -> tuple[Overview, SlashLines]:
         if play_runner:
             play_runner.advance(names)
-        return history.overview(self._mail, names)
+        overview = history.overview(self._mail, names)
+        return overview, slash_lines(self._mail, overview, self.slash_lines)
 
     async def _watch(self) -> None:
         throttle = Throttle(_LOOKS_AT_ONCE, _LOOKS_A_SECOND)

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import Protocol
 
 from panepal.harness import Harness, PaneState, read_screen
+from panepal.harness.own_commands import is_own_command
 from panepal.harness.turn_events import TurnEvent
 from panepal.host.pty.screen_view import reported_error, view_of
+from panepal.host.turns.slash_lines import SlashLines
 from panepal.terminal import Key, Paste, Terminal, encode, parse_key
 from panepal.turns.model import Moment, Turn
 from panepal.turns.steering import Effect, MailWanted, Steering
@@ -54,7 +56,10 @@ class Delivery:
         has_tools: Callable[[], bool],
         on_reminded: Callable[[Sequence[str]], None],
         on_effect: Callable[[Effect], None],
+        command_files: Sequence[str] = (),
     ) -> None:
+        self._command_files = command_files
+        self._slash_mail: set[str] = set()
         self._harness, self._pane, self._on_change = harness, pane, on_change
         self._has_tools, self._on_reminded, self._on_effect = has_tools, on_reminded, on_effect
         self.awaits_tools = bool(harness.box and harness.box.expects_tools)
@@ -105,6 +110,10 @@ class Delivery:
         return self._steering.inbox.set_aside
 
     @property
+    def kept_from_hooks(self) -> frozenset[str]:
+        return self.set_aside.union(self._waker.commands)
+
+    @property
     def turn(self) -> Turn | None:
         return self._steering.turns.turn
 
@@ -142,13 +151,28 @@ class Delivery:
             self.output_seen()
 
     def set_mail(
-        self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail], paused: bool
+        self,
+        waiting: Sequence[WaitingMail],
+        owed: Sequence[WaitingMail],
+        paused: bool,
+        slash_lines: SlashLines | None = None,
     ) -> None:
         self.knows_mail = True
         has_changed = self._steering.set_mail(waiting, owed, paused)
         self.ever_set_aside |= self.set_aside
+        for mail in waiting:
+            if slash_lines and (line := slash_lines.get(mail.id)):
+                self._note_slash_line(mail.id, line)
         if has_changed:
             self._look()
+
+    def _note_slash_line(self, id: str, line: str) -> None:
+        """A command runs once, also if its message is put back, or was interrupted earlier."""
+        if id in self._slash_mail or id in self.ever_set_aside:
+            return
+        self._slash_mail.add(id)
+        if is_own_command(line, self._command_files):
+            self._waker.commands[id] = line
 
     def hook_called(self, event: TurnEvent) -> None:
         self._steering.hook_called(event, self._now())

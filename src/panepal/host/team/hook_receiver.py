@@ -114,7 +114,8 @@ class HookReceiver:
     async def _hand_over(self, event: TurnEvent, mail: Connection) -> str:
         await self._read()
         wanted, receipt = self._delivery.mail_wanted(event), new_receipt()
-        leave, room = self._delivery.set_aside, self._sources.mail_room
+        leave = self._delivery.kept_from_hooks
+        room = self._sources.mail_room
         try:
             taken = await asyncio.to_thread(take_mail, mail, wanted, leave, room)
         except PanepalError as error:  # The mail stays unread, and a later step or wake brings it.

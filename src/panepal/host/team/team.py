@@ -419,7 +419,7 @@ class Team:
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():
             waiting, owed = overview.to_wake.get(name, ()), overview.to_remind(name)
-            agent.delivery.set_mail(waiting, owed, held)
+            agent.delivery.set_mail(waiting, owed, held, self.monitor.slash_lines)
         self.stop_all.observe()
         self.tasks.team_changed()
         if play_runner := self.monitor.play_runner:
