@@ -6,7 +6,7 @@ import pytest
 
 from panepal.harness import ScreenView, load_harness_file, load_harnesses, read_screen
 from panepal.harness.recording import RecordedScreen, Shows, judge
-from panepal.wake.notice import same_text
+from panepal.wake.notice import is_scrolled, same_text
 from tests.real_harnesses.fixture import WIDTHS, all_fixtures
 
 FIXTURES = all_fixtures()
@@ -18,7 +18,7 @@ SIGNALS = {
 RECORDINGS = [
     (name, stem)
     for name, fixture in FIXTURES.items()
-    for stem in (*WIDTHS, *["older"] * bool(fixture.older_version))
+    for stem in (*WIDTHS, "narrow", *["older"] * bool(fixture.older_version))
 ]
 
 
@@ -82,7 +82,8 @@ def test_a_half_drawn_screen_never_shows_a_past_notice_as_waiting_for_its_enter(
     rows = view.text.split("\n")
     for count in range(len(rows)):
         reading = read(name, replace(view, text="\n".join(rows[:count])))
-        assert not same_text(reading.typed, notice), "\n".join(rows[:count])
+        is_taken = same_text(reading.typed, notice) or is_scrolled(reading.typed, notice)
+        assert not is_taken, "\n".join(rows[:count])
 
 
 @pytest.mark.parametrize(

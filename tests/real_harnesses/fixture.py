@@ -14,6 +14,7 @@ from tests.real_harnesses.model_apis import Call, Refuse, Say
 FOLDER = Path(__file__).with_name("fixtures")
 KEY = "made-up-key-for-a-scripted-model"
 TIDY_COMMAND = "---\ndescription: Tidy\nargument-hint: FILE\n---\nNeaten $ARGUMENTS now"
+LONG_NAME = "a very long name for this conversation about rounding"
 WIDTHS = (40, 80, 160)
 
 
@@ -58,6 +59,11 @@ class Fixture:
     streaming = "Thinking it over"
     """A pattern for the screen while the model is in the middle of an answer."""
     model_menu = "/model"
+    narrowest = 30
+    modes = ()
+    """Commands and keys, taken in order, after each of which the box is empty and takes mail."""
+    panels = ()
+    """Commands and keys that open something which Esc closes. They follow `modes`."""
     long_message_fillers = ("abcdefg",)
     may_wake_too_early = False
     """Whether it can list our tools a moment before it offers them to the model."""

@@ -141,6 +141,27 @@ def scenes(fixture, program, script):
     yield "long paste", Shows.DRAFT, None
 
 
+def narrow_scenes(fixture, program, script):
+    """As `scenes`, for the commands and modes that may write into the box's frame."""
+    program.see(fixture.first_screen, settle=6)
+    program.submit("take your time")
+    script.release.set()
+    program.see("Thinking", settle=3)
+    for number, step in enumerate((*fixture.modes, *fixture.panels), 1):
+        if step.startswith("/"):
+            program.submit(step)
+        else:
+            program.send(step)
+        program.watch(2)
+        if step in fixture.panels:
+            yield f"{number}: {step}", Shows.DIALOG, None
+            program.send("Escape", settle=2)
+        else:
+            yield f"{number}: {step}", Shows.EMPTY_BOX, None
+    program.send(Paste(NOTICE.encode()), settle=2)
+    yield "notice in the box", Shows.DRAFT, NOTICE
+
+
 def record(fixture, pin, cols, stem):
     script, screens = Script(), {}
     with (
@@ -152,10 +173,12 @@ def record(fixture, pin, cols, stem):
         def start(**options):
             return Program(fixture, pin, cols, next(folders), model.url, **options)
 
+        is_narrow = stem == "narrow"
+        chosen_scenes = narrow_scenes if is_narrow else scenes
         with start() as program:
-            for label, shows, typed in scenes(fixture, program, script):
+            for label, shows, typed in chosen_scenes(fixture, program, script):
                 screens[label] = RecordedScreen(view_of(program.terminal), shows, typed)
-        if fixture.asks_for_trust:
+        if fixture.asks_for_trust and not is_narrow:
             with start(trusted=False) as program:
                 program.see("(?i)trust")
                 screens["trust prompt"] = RecordedScreen(view_of(program.terminal), Shows.DIALOG)
@@ -166,10 +189,11 @@ def record(fixture, pin, cols, stem):
 
 
 def main(names):
-    """A name may say which recording is meant, as in NAME-80 and NAME-older."""
+    """A name may say which recording is meant, as in NAME-80, NAME-narrow and NAME-older."""
     jobs = []
     for name, fixture in all_fixtures().items():
         jobs += [(fixture, pin_of(name), cols, cols) for cols in WIDTHS]
+        jobs += [(fixture, pin_of(name), fixture.narrowest, "narrow")]
         if fixture.older_version:
             jobs += [(fixture, replace(pin_of(name), version=fixture.older_version), 80, "older")]
     jobs = [job for job in jobs if not names or {job[0].name, f"{job[0].name}-{job[3]}"} & {*names}]

@@ -119,3 +119,34 @@ def test_yolo_skips_the_permission_prompt(team, harness, record_property):
     team.replies(name, 2)
     team.prompt(name, "create ../made.txt")
     team.wait(name, (team.project.parent / "made.txt").exists, "the command to run")
+
+
+@pytest.mark.shows("Safe wakes")
+def test_mail_arrives_in_a_narrow_pane_after_each_common_command_and_mode(team, harness):
+    name = harness.name
+    team.set_up(name)
+    flags = ("--", *harness.asks_permission_with)
+    team.open_window(name, "--solo", *flags, cols=harness.narrowest, rows=30)
+
+    def take(step):
+        before = team.screen(name)
+        if step.startswith("/"):
+            team.submit(name, step)
+            team.wait(name, lambda: team.box(name) != step, f"{step} to be taken")
+        else:
+            team.run("keys", name, step)
+            team.wait(name, lambda: team.screen(name) != before, f"{step} to show")
+
+    def gets_mail(after):
+        text = f"This first line is longer than the pane is wide, and follows {after}."
+        id = team.run("send", text).strip()
+        if after in harness.panels:
+            team.wait_status(name, hold=f"{name} has a dialog open")
+            team.run("keys", name, "Escape")
+        team.wait(name, lambda: team.asked(id), f"mail after {after}")
+        team.run("wait", "--agent", name)
+
+    gets_mail("the start")
+    for step in (*harness.modes, *harness.panels):
+        take(step)
+        gets_mail(step)

@@ -1,6 +1,8 @@
 import pytest
 
-from panepal.harness import PaneState
+from panepal.harness import PaneState, Reading, find_harness
+from panepal.mail.model.types import Waiting
+from panepal.wake import Observation, PressEnter, Waker
 from tests.wake.store import Mail
 from tests.wake.world import World
 
@@ -305,3 +307,29 @@ def test_an_idle_pane_without_mail_needs_no_timer(world):
     world.send()
     world.run(60)
     assert world.waker.deadline is None
+
+
+@pytest.mark.parametrize(
+    ("shown", "key", "is_sent"),
+    [
+        ("from bob. Call the panepal ↑ tool check_messages.", b"", True),
+        ("from bob. Call the panepal tool check_messages.", b"x", False),
+        ("panepal: mail from bob. Call the panepal tool", b"", False),
+        ("!panepal: mail from bob. Call the panepal tool check_messages.", b"", False),
+        ("messages.", b"", False),
+    ],
+)
+def test_a_notice_that_has_scrolled_in_its_box_is_sent_only_if_untouched(home, shown, key, is_sent):
+    waker = Waker("ada", "shop", find_harness(home, "pi"), 0)
+    waker.set_mail([Waiting("m1", "bob")], [], paused=False)
+
+    def step(typed, now):
+        waker.observe(Observation(Reading(PaneState.READY, "input box", typed), typed), now)
+        return waker.step()
+
+    step("", 0)
+    (paste,) = step("", 1)
+    assert paste.text == NOTICE
+    if key:
+        waker.person_typed(key, 5)
+    assert (step(shown, 10) == [PressEnter()]) == is_sent

@@ -13,6 +13,8 @@ from panepal.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHisto
 from panepal.wake.keys import ends_in_enter
 from panepal.wake.notice import (
     DEFAULT_WITH_MAIL,
+    has_argument_hint,
+    is_scrolled,
     mail_notice,
     reminder,
     same_text,
@@ -180,7 +182,7 @@ class Waker:
         if not (self._may_erase and last and pane.ready) or self._notice:
             return []
         is_untouched = pane.edited_at < last.pasted_at
-        if not (is_untouched and same_text(pane.seen.reading.typed, last.text)):
+        if not (is_untouched and self._box_holds(last)):
             return []
         # Close behind the person's Esc, a Backspace is read as Alt+Backspace.
         if not self._reached(pane.typing_until):
@@ -302,16 +304,16 @@ class Waker:
         if notice.blind and seen.reading.typed is None:
             before = times_shown(notice.screen_before, notice.text)
             return times_shown(seen.screen, notice.text) > before
-        if self._shows_argument_hint(notice):
-            return True
-        return same_text(seen.reading.typed, notice.text)
+        return self._box_holds(notice)
 
-    def _shows_argument_hint(self, notice: _Notice) -> bool:
-        """After a bare command, a harness may describe its arguments in the box."""
-        is_bare_command = notice.text.startswith("/") and len(notice.text.split()) == 1
-        is_untouched = self.pane.edited_at < notice.pasted_at
-        typed = self.pane.seen.reading.typed or ""
-        return is_bare_command and is_untouched and typed.startswith(notice.text)
+    def _box_holds(self, notice: _Notice) -> bool:
+        """A box that shows more or less than the notice holds just that, if no key has followed."""
+        typed = self.pane.seen.reading.typed
+        if same_text(typed, notice.text):
+            return True
+        if notice.blind or self.pane.edited_at >= notice.pasted_at:
+            return False
+        return is_scrolled(typed, notice.text) or has_argument_hint(typed, notice.text)
 
     def _obstacle(self, *, forced: bool = False) -> str | None:
         name, state, reading = self._name, self.pane.state, self.pane.seen.reading

@@ -17,6 +17,7 @@ MAX_LENGTH = 300
 LONGEST_SHOWN = 150
 _LONGEST_COMMAND = 480
 _COMMAND_ROWS = 4
+_SHORTEST_SCROLLED = 20
 _MAX_SENDERS_LENGTH = 36
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
@@ -73,6 +74,19 @@ def reminder(waiting: Sequence[WaitingMail]) -> str:
 def same_text(shown: str | None, notice: str) -> bool:
     """Whether a box shows exactly the notice, however it wraps it."""
     return shown is not None and "".join(shown.split()) == "".join(notice.split())
+
+
+def is_scrolled(shown: str | None, notice: str) -> bool:
+    """Whether a box that is too small for the notice shows its end, with any scroll marks."""
+    end = re.sub(r"\W", "", shown or "")
+    whole = re.sub(r"\W", "", notice)
+    return _SHORTEST_SCROLLED <= len(end) < len(whole) and whole.endswith(end)
+
+
+def has_argument_hint(shown: str | None, command: str) -> bool:
+    """After a command with no arguments, a harness may describe them in the box."""
+    is_bare = command.startswith("/") and len(command.split()) == 1
+    return is_bare and (shown or "").startswith(command)
 
 
 def times_shown(screen: str, notice: str) -> int:
