@@ -13,6 +13,7 @@ from tests.support.teams import shows, status
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
+HIDE_CURSOR = "\x1b[?25l"
 
 
 def test_an_agents_question_is_answered_and_its_turn_watched_and_interrupted(shop, person):
@@ -42,7 +43,7 @@ def test_a_dialog_that_takes_anothers_place_ignores_a_hasty_tap(browser, console
     panepal("one=agent", "two=agent", "--detach")
     for name in ("one", "two"):
         shows(name, ">")
-        probes.print(name, f"\r\nMay {name} go on?\r\n1. Yes\r\n2. No")
+        probes.print(name, f"{HIDE_CURSOR}\r\nMay {name} go on?\r\n1. Yes\r\n2. No")
         probes.report(name, "blocked")
         wait_for(lambda name=name: f"{name} has a dialog open" in status()["needs_you"], name)
     with Person(browser, "desktop", console) as person:
@@ -110,3 +111,60 @@ def test_the_real_claude_codes_permission_prompt_is_answered(browser, size, team
         team.wait("claude", made.exists, "the file")
         expect(card).to_be_hidden()
         expect(person.card("Done.")).to_be_visible()
+
+
+def test_a_card_shows_all_of_a_dialog_that_has_scrolled_out_of_its_pane(shop, probes, person):
+    panepal("agent", "--detach")
+    shows("agent", ">")
+    command = ["rm -rf START", *(f"  part {number}" for number in range(60)), "", "  END"]
+    rows = ["Earlier talk", "─" * 40, *command, "Proceed?", "1. Yes", "2. No"]
+    probes.print("agent", HIDE_CURSOR + "\r\n".join(rows))
+    probes.report("agent", "blocked")
+    card = person.card("Proceed?")
+    expect(card.get_by_role("button", name="1 Yes")).to_be_enabled()
+    expect(card).to_contain_text("rm -rf START")
+    expect(card).not_to_contain_text("Earlier talk")
+    assert card.locator(".screen").evaluate("box => box.scrollHeight <= box.clientHeight")
+
+
+@pytest.fixture
+def at_claudes_console(browser, team):  # noqa: F811
+    team.set_up("claude")
+    team.run("claude", "--detach", "--", "--permission-mode", "manual")
+    with (
+        RunningConsole(team.home / ".panepal", "web", "--control", env=team.env) as console,
+        Person(browser, "phone", console) as person,
+    ):
+        yield person
+
+
+def test_no_choice_is_offered_while_claude_code_has_a_text_field_open(at_claudes_console, team):  # noqa: F811
+    person = at_claudes_console
+    team.prompt("claude", "create ../made.txt")
+    card = person.card("Do you want to proceed?")
+    expect(card.get_by_role("button", name="4 No")).to_be_enabled()
+    person.press("Tab", card)
+    expect(card).to_contain_text("tell Claude what to do next")
+    expect(card.get_by_role("button", name="Down")).to_be_enabled()
+    expect(card.locator(".choices")).to_have_count(0)
+    person.press("Down", card)
+    person.press("4 No", card)
+    expect(card).to_be_hidden()
+    assert not (team.project.parent / "made.txt").exists()
+
+
+def test_yes_is_not_offered_while_claude_code_hides_a_commands_start(at_claudes_console, team):  # noqa: F811
+    person = at_claudes_console
+    team.wait_status("claude", state="ready")
+    parts = ",".join(f"{number:040}" for number in range(36))
+    team.run("keys", "claude", "--literal", f"\x1b[200~create ../START,{parts}\x1b[201~")
+    team.wait("claude", lambda: team.box("claude"), "the prompt")
+    team.run("keys", "claude", "Enter")
+    card = person.card("Dialog")
+    expect(card).to_contain_text("a part of it is hidden")
+    expect(card.locator(".choices")).to_have_count(0)
+    expect(card).not_to_contain_text("touch ../START")
+    person.press("PgUp", card)
+    expect(card).to_contain_text("touch ../START")
+    person.press("PgDn", card)
+    expect(card).to_contain_text("Do you want to proceed?")

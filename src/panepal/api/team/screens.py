@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from panepal.api.callers import Role
@@ -15,11 +16,14 @@ from panepal.errors import BadInput, PanepalError
 if TYPE_CHECKING:
     from panepal.host.team.agent import RunningAgent
     from panepal.host.team.team import Team
+    from panepal.terminal import Terminal
 
 # A program gets this long to show the effect of a key, before its dialog can be answered again.
 _REDRAWS_WITHIN = 0.25
 _FRAME_ENDS_WITHIN = 1.0
 _BETWEEN_LOOKS = 0.1
+_TALLEST_DIALOG = 500
+_TOP_BORDER = re.compile(r" ?[╭┌]?─{9}")
 _SPINNERS = re.compile(r"[\s·•\u2500-\u28ff\u23fa\u2b1d]")
 _IN_BRACKETS = re.compile(r"\([^()]*\)")
 _ELAPSED = re.compile(r"\b\d+(?:\.\d+)?[hms]\b")
@@ -45,6 +49,7 @@ class Screen:
     background: int
     dialog: str | None
     """Names the dialog that is open, for `answer_dialog`."""
+    shows_cursor: bool = False
 
 
 @operation(Role.PERSON)
@@ -117,10 +122,22 @@ async def _settled_screen(agent: "RunningAgent") -> Screen:
     if agent.terminal.synchronized:
         await _wait_for_whole_frame(agent)
     terminal, palette = agent.terminal, agent.terminal.palette
-    rows = tuple(_row(agent, terminal.top + row) for row in range(terminal.rows))
     dialog = _dialog_of(agent) if unsettled_for() <= 0 else None
-    content = (terminal.cols, rows, palette.foreground, palette.background, dialog)
+    first = _first_line_of_dialog(terminal) if dialog else terminal.top
+    rows = tuple(_row(agent, line) for line in range(first, terminal.top + terminal.rows))
+    shows_cursor = terminal.cursor_state.visible
+    content = (terminal.cols, rows, palette.foreground, palette.background, dialog, shows_cursor)
     return Screen(_digest(content), *content)
+
+
+def _first_line_of_dialog(terminal: "Terminal") -> int:
+    """A dialog that is taller than its pane begins in the scrollback, at a border or a gap."""
+    top = terminal.top
+    oldest = top if terminal.alternate else max(terminal.first_line, top - _TALLEST_DIALOG)
+    upwards = range(top + terminal.rows - 1, oldest - 1, -1)
+    borders = (line for line in upwards if _TOP_BORDER.match(terminal.line_text(line)))
+    gaps = (line for line in upwards if line <= top and not terminal.line_text(line).strip())
+    return min(top, next(chain(borders, gaps), oldest))
 
 
 def _row(agent: "RunningAgent", line: int) -> tuple[ScreenRun, ...]:

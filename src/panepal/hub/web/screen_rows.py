@@ -17,6 +17,7 @@ _BLANKS = " │┃║"
 _RULE = re.compile(f"[ {_BOX}]+")
 _RIGHT_EDGE = re.compile(f"[ {_BOX}]*$")
 _CHOICE = re.compile(rf"[^\w]{{0,12}}?(?P<key>[1-9])\. (?P<label>.*?)[ {_BOX}]*")
+_HIDDEN_LINES = re.compile(r"[↑↓] \d+ more lines?|\[… \d+ lines?\]|\d+ lines? hidden")
 # A numbered list that ends further up is a part of the talk, and not the dialog's own.
 _MOST_ROWS_BELOW_CHOICES = 6
 
@@ -52,18 +53,34 @@ class ShownScreen(NamedTuple):
     rows: list[Row]
     dialog: str | None
     choices: list[Choice]
+    hides_lines: bool
+    """Whether the program says that it has no room for a part of its dialog."""
 
 
 def show(screen: Screen) -> ShownScreen:
     texts = ["".join(run.text for run in row) for row in screen.rows]
     used = max((place + 1 for place, text in enumerate(texts) if text.strip()), default=1)
+    hides_lines = bool(screen.dialog) and any(map(_HIDDEN_LINES.search, texts))
+    may_choose = screen.dialog and not hides_lines and not _has_text_field(screen, texts)
     return ShownScreen(
         screen.cols,
         _hex(_readable(screen.foreground, screen.background)),
         _hex(screen.background),
         [_row(screen, runs, text) for runs, text in zip(screen.rows[:used], texts, strict=False)],
         screen.dialog,
-        choices_in(texts) if screen.dialog else [],
+        choices_in(texts) if may_choose else [],
+        hides_lines,
+    )
+
+
+def _has_text_field(screen: Screen, texts: list[str]) -> bool:
+    """A digit would be typed there. Most programs draw its cursor as one cell in reverse."""
+    matches = enumerate(map(_CHOICE.fullmatch, texts))
+    first_choice = max((at for at, match in matches if match and match["key"] == "1"), default=0)
+    return screen.shows_cursor or any(
+        run.flags & REVERSE and len(run.text) == 1
+        for row in screen.rows[first_choice:]
+        for run in row
     )
 
 
