@@ -48,9 +48,11 @@ AWAIT_TEXT = "text => { window.text = shown(() => document.body.textContent.incl
 
 class Phone:
     def __init__(self, browser, console):
-        self._url, self._context = console.url, browser.new_context(**SIZES["phone"])
+        self._context = browser.new_context(**SIZES["phone"])
         self._context.add_init_script(WATCHER)
-        self._context.request.get(console.link(), max_redirects=0)
+        address, _, code = console.link().partition("?code=")
+        entered = self._context.request.post(address, form={"code": code}, max_redirects=0)
+        self._url = console.url + entered.headers["location"].rstrip("/")
 
     def load(self, path):
         """Returns the page, the milliseconds until it was usable, and its bytes."""

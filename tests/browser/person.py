@@ -20,7 +20,9 @@ class Person:
 
     def __enter__(self):
         self.page.goto(self.console.link(self._home))
+        self.press("Log in")
         self.wait_until_live()
+        self.url = self.page.url.rstrip("/")
         return self
 
     def __exit__(self, *_):
@@ -35,7 +37,7 @@ class Person:
         expect(self.page.locator("body")).to_have_attribute("data-link", "live")
 
     def open(self, path):
-        self.page.goto(self.console.url + path)
+        self.page.goto(self.url + path)
         self.wait_until_live()
 
     def follow(self, name, within=None):

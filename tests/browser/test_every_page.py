@@ -53,11 +53,13 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
                 person.sees("shown only this once")
                 check(person, "a token")
                 for path in ("/guide", "/guide/web", "/nowhere"):
-                    person.page.goto(console.url + path)
+                    person.page.goto(person.url + path)
                     check(person, path)
                 person.context.clear_cookies()
-                person.page.goto(console.url)
+                person.page.goto(person.url + "/")
                 check(person, "no login")
+                person.page.goto(console.link())
+                check(person, "a link")
     finally:
         panepal("stop")
     assert faults == []

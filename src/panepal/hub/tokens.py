@@ -37,6 +37,7 @@ class Grant:
     expires: float | None
     invited: bool = False
     token_lifetime: float | None = None  # Of the token that an invitation is traded for.
+    login: str | None = None  # The id of the console login that made it.
 
     @property
     def address(self) -> str:
@@ -125,6 +126,12 @@ class Tokens:
 
     def invitations(self) -> list[Token]:
         return [each for each in _all(self._invitations) if not each.grant.has_expired]
+
+    def made_in_console(self, login: str | None = None) -> list[str]:
+        """The addresses that can still get in because of that login, or of any."""
+        grants = (each.grant for each in (*self.invitations(), *self.tokens()))
+        live = (grant for grant in grants if grant.login and not grant.has_expired)
+        return sorted({grant.address for grant in live if login in (None, grant.login)})
 
     def revoke(self, address: str) -> int:
         found = (*self.invitations(), *self.tokens())

@@ -27,13 +27,27 @@ class RunningConsole(ServerProcess):
 
     def log_in(self, home=None):
         client = self.client()
-        assert client.get(self.link(home)).status_code == 303
+        assert client.log_in(self.link(home)).status_code == 303
         client.csrf = hidden(client.get("/hub").text, "csrf")
         return client
 
 
 class Client(httpx2.Client):
     csrf = ""
+
+    def log_in(self, link):
+        """Press the button on the link's page. Later paths are below the login's own."""
+        address, _, code = link.partition("?code=")
+        response = self.post(address, data={"code": code})
+        if response.status_code == 303:
+            self.base_url = response.url.join(response.headers["location"])
+        return response
+
+    def build_request(self, method, url, **options):
+        """A path that was taken from a page has the login's own in front already."""
+        if str(url).startswith("/in/"):
+            url = self.base_url.join(url)
+        return super().build_request(method, url, **options)
 
     def act(self, path, files=None, **fields):
         """Send a form as the page's script does."""

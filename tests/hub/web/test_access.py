@@ -1,11 +1,14 @@
 """Who gets in, and what a page that is not the console's own can do."""
 
 import json
+import os
 import re
+import shlex
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 import segno
@@ -58,8 +61,9 @@ def an_agents_token(console, client, shop):
     name = dict(client.cookies).popitem()[0]
     client.cookies.clear()
     client.headers |= {"Authorization": f"Bearer {token}", "Cookie": f"{name}={token}"}
-    assert client.post("/api/v1/members", json={}).status_code == 200
-    assert client.get("/login", params={"code": token}).status_code == 401
+    assert client.post(f"{console.url}/api/v1/members", json={}).status_code == 200
+    assert client.log_in(f"{console.url}/login?code={token}").status_code == 401
+    client.base_url = console.url + login_files.login_path(token)
     client.csrf = login_files.csrf_token(token)
 
 
@@ -86,7 +90,7 @@ def test_every_route_gives_nothing_without_a_login(console, person, shop, paths,
 def test_a_link_works_once_and_gives_a_cookie_that_scripts_cannot_read(console):
     link = console.link()
     with ThreadPoolExecutor(4) as pool:
-        tries = list(pool.map(lambda _: console.client().get(link), range(4)))
+        tries = list(pool.map(lambda _: console.client().log_in(link), range(4)))
     assert sorted(one.status_code for one in tries) == [303, 401, 401, 401]
     (cookie,) = [one.headers["set-cookie"] for one in tries if "set-cookie" in one.headers]
     assert {"HttpOnly", "SameSite=lax", "Max-Age=3600"} <= set(cookie.split("; "))
@@ -103,12 +107,61 @@ def test_a_link_lapses_after_five_minutes(console, monkeypatch):
         links[age] = console.link()
     monkeypatch.undo()
     assert "too old" in console.client().get(links[310]).text
-    assert console.client().get(links[290]).status_code == 303
+    assert "too old" in console.client().log_in(links[310]).text
+    assert console.client().log_in(links[290]).status_code == 303
 
 
-def test_a_used_link_leads_a_browser_that_is_logged_in_to_the_first_page(console):
-    client, link = console.client(), console.link()
-    assert [client.get(link).headers["location"] for _ in range(2)] == ["/", "/"]
+def test_fetching_a_link_spends_nothing(console):
+    link = console.link()
+    for method in ("GET", "HEAD", "GET"):
+        preview = console.client().request(method, link, follow_redirects=True)
+        assert (preview.status_code, "set-cookie" in preview.headers) == (200, False)
+    assert console.client().log_in(link).status_code == 303
+
+
+def test_a_cookie_is_tied_to_a_path_that_only_its_browser_learns(console, person):
+    (cookie,) = person.cookies.jar
+    assert cookie.path == person.base_url.path != console.log_in().base_url.path
+    stranger = console.client()
+    for path in ("/", "/hub", "/login", "/in", "/in/0"):
+        answer = stranger.get(path)
+        assert cookie.path.rstrip("/") not in f"{answer.headers} {answer.text}"
+
+
+def test_a_cookie_for_the_whole_host_is_replaced_and_then_opens_nothing(console, person):
+    secret = dict(person.cookies).popitem()[1]
+    path = Logins(console.home).find(secret).path
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 1}))
+    assert person.get("/").status_code == 401
+    name = f"panepal-{sha256(os.fsencode(console.home.resolve())).hexdigest()[:8]}"
+    browser = console.client()
+    browser.cookies.set(name, secret, "127.0.0.1")
+    assert browser.get("/", headers={"Accept": "text/event-stream"}).status_code == 401
+    page = browser.get("/directory?q=tax", follow_redirects=True)
+    assert (page.status_code, page.url.params["q"]) == (200, "tax")
+    assert name not in browser.cookies
+    assert console.client(Cookie=f"{name}={secret}").get("/").status_code == 401
+
+
+def test_revoking_a_login_names_what_it_let_in_and_the_command_that_ends_that(console, shop):
+    def web(*words):
+        return panepal("web", *words, "--home", console.home)
+
+    other, thief = console.log_in(), console.log_in()
+    id = json.loads(web("list", "--json").stdout)[-1]["id"]
+    other.act("/hub/add", channel=shop.name, name="honest")
+    thief.act("/hub/add", channel=shop.name, name="far")
+    invited = thief.act("/hub/add", channel=shop.name, name="guest", kind="invitation")
+    assert Tokens(console.home).trade(re.search(r"panepal join \S+ ([\w-]+)", invited.text)[1])
+    commands = re.findall("run: panepal (.*)", web("revoke", id).stderr)
+    assert len(commands) == 2
+    for command in commands:
+        panepal(*shlex.split(command))
+    left = [one.grant for one in Tokens(console.home).tokens() if one.grant.channel == shop.name]
+    assert [grant.name for grant in left] == ["honest"]
+    notice = console.log_in().act("/hub/logins/revoke", id=left[0].login).json()["notice"]
+    assert f"{shop.name}/honest" in notice
+    assert f"{shop.name}/honest" in json.loads(web("revoke", "all", "--json").stdout)["tokens"]
 
 
 def test_every_change_needs_the_csrf_token_of_that_login(console, person, paths):
@@ -144,7 +197,7 @@ def test_the_console_alone_keeps_the_hubs_rules_and_serves_no_agent(home):
         assert console.url.startswith("http://127.0.0.1:")
         client = console.client()
         assert client.get(console.first_link, headers={"Host": "other.test"}).status_code == 421
-        assert client.get(console.first_link).status_code == 303
+        assert client.log_in(console.first_link).status_code == 303
         assert client.get("/", headers={"Origin": "http://other.test"}).status_code == 403
         token = Tokens(home).add(Grant("shop", "ada", None, time.time(), None))
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
@@ -163,7 +216,7 @@ def test_over_tls_the_cookie_is_secure(home, tmp_path):
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     subprocess.run([*make.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
     with RunningConsole(home, "web", "--cert", cert, "--key", key) as console:
-        response = Client(verify=False, trust_env=False).get(console.first_link)
+        response = Client(verify=False, trust_env=False).log_in(console.first_link)
     assert "Secure" in response.headers["set-cookie"].split("; ")
 
 
@@ -188,7 +241,7 @@ def test_logins_are_listed_and_revoking_one_ends_its_open_page(console, shop):
         return panepal("web", *words, "--home", console.home, **options)
 
     phone = console.client(**{"User-Agent": "Mozilla/5.0 (iPhone; like Mac OS X) Safari/604.1"})
-    phone.get(web("link", "--expires", "2h").stdout.strip())
+    phone.log_in(web("link", "--expires", "2h").stdout.strip())
     login = json.loads(web("list", "--json").stdout)[-1]
     assert login["browser"] == "Safari on iPhone"
     with phone.events(f"/conversation/{shop.name}") as lines:

@@ -150,16 +150,16 @@ def test_a_wrong_address_gets_a_page_that_says_why(console, person, shop, path, 
     response = person.get(path.format(shop.name))
     assert response.status_code == status
     assert said.format(shop.name) in unescape(response.text)
-    assert link_to(response, "What needs you") == "/"
+    assert link_to(response, "What needs you") == person.base_url.path
     assert set(console.home.glob("channels/*")) == channels
 
 
 def test_the_guide_has_every_page_of_the_docs_and_no_dead_link(person):
-    names = re.findall(r'class="whole" href="/guide/(.*?)"', person.get("/guide").text)
+    names = re.findall(r'class="whole" href="/in/\w+/guide/(.*?)"', person.get("/guide").text)
     assert sorted(names) == sorted(path.stem for path in DOCS.glob("*.md"))
     pages = {f"/guide/{name}": person.get(f"/guide/{name}").text for name in names}
     for page in pages.values():
-        for path, part in re.findall(r'(?:href|src)="(/guide/[^"#]*)#?([^"]*)"', page):
+        for path, part in re.findall(r'(?:href|src)="/in/\w+(/guide/[^"#]*)#?([^"]*)"', page):
             assert path in pages or person.get(path).headers["content-type"].startswith("image/")
             assert not part or f'id="{part}"' in pages[path], (path, part)
 

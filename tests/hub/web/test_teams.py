@@ -81,7 +81,7 @@ def test_a_stopped_teams_task_is_merged_only_with_the_content_that_was_seen(home
     id = shop.done(shop.ada, "Add notes", {"new.txt": "seen\n"})
     folder, path = Path(shop.task(id)["folder"]), f"/tasks/shop/{id}"
     panepal("stop")
-    wait_for(lambda: 'href="/tasks/shop"' in person.get("/tasks").text, "the stopped team")
+    wait_for(lambda: '/tasks/shop"' in person.get("/tasks").text, "the stopped team")
     seen = hidden(person.get(path).text, "tree")
     (folder / "new.txt").write_text("not seen\n")
     assert person.act(f"{path}/merge", tree=seen).status_code >= 400

@@ -1,6 +1,7 @@
 import re
 from datetime import UTC, datetime
 
+from panepal.hub.web.logins import login_path
 from panepal.hub.web.pages import ROUTES
 from panepal.mail.service import workspaces
 from tests.mail.talk import shown
@@ -31,13 +32,15 @@ def test_a_workspaces_login_sees_and_changes_only_that_workspace(console, person
     # The name in front of a secret opens nothing by itself.
     name, secret = dict(guest.cookies).popitem()
     for changed in (secret.removeprefix("north."), secret.replace("north", "default")):
-        assert console.client(Cookie=f"{name}={changed}").get("/").status_code == 401
+        page = f"{login_path(changed)}/"
+        assert console.client(Cookie=f"{name}={changed}").get(page).status_code == 401
 
 
 def test_removing_a_workspace_ends_its_logins_for_good(console, person):
     assert person.act("/workspaces/add", name="south", quota="1G").status_code == 200
     guest = console.client()
-    guest.get(panepal("web", "link", "--workspace", "south", "--home", console.home).stdout.strip())
+    link = panepal("web", "link", "--workspace", "south", "--home", console.home).stdout.strip()
+    guest.log_in(link)
     assert "The workspace south" in guest.get("/workspaces").text
     person.act("/workspaces/remove", name="south")
     assert guest.get("/").status_code == 401

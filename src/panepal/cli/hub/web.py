@@ -1,4 +1,5 @@
 import argparse
+import shlex
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput
+from panepal.hub.tokens import Tokens
 from panepal.hub.urls import DEFAULT_PORT, check_url
 from panepal.hub.web.logins import Logins
 from panepal.turns.model import iso_time
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     if args.action == "list":
         _list(logins, args.json)
     elif args.action == "revoke":
-        _revoke(logins, args.login, args.json)
+        _revoke(logins, args)
     elif args.action == "link":
         print_link(home, check_url(args.url) if args.url else last_console_url(home), args)
     else:
@@ -93,9 +95,22 @@ def _local(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
 
 
-def _revoke(logins: Logins, id: str, as_json: bool) -> None:
-    count = logins.revoke_all() if id == "all" else logins.revoke(id)
-    if as_json:
-        print_json({"revoked": count})
+def _revoke(logins: Logins, args: argparse.Namespace) -> None:
+    id = None if args.login == "all" else args.login.lower()
+    count = logins.revoke(id) if id else logins.revoke_all()
+    addresses = Tokens(logins.home).made_in_console(id)
+    if args.json:
+        print_json({"revoked": count, "tokens": addresses})
     else:
-        warn(f"Ended {count} login{'s' * (count != 1)}{' and every open link' * (id == 'all')}.")
+        ended = "1 login" if count == 1 else f"{count} logins"
+        warn(f"Ended {ended}." if id else f"Ended {ended} and every open link.")
+    for address in addresses:
+        command = ["panepal", "token", "revoke", address]
+        if args.workspace:
+            command += ["--workspace", args.workspace]
+        if args.home:
+            command += ["--home", str(args.home)]
+        warn(
+            f"{address} was let in from the console and still has access. "
+            f"To end that, run: {shlex.join(command)}"
+        )

@@ -3,8 +3,12 @@
 import asyncio
 import hmac
 import logging
+import math
 import os
 import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import cast
@@ -28,7 +32,7 @@ from panepal.hub.server.limits import MIB, Refused, Site
 from panepal.hub.web import responses
 from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.live import Stream
-from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token
+from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token, login_path
 from panepal.hub.web.pages import ROUTES
 from panepal.hub.web.rendering import prepare_first_page, render_main, render_page
 from panepal.hub.web.visit import Done, Options, Route, View, Visit
@@ -36,6 +40,9 @@ from panepal.mail.store import workspaces
 from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
 
 _LARGEST_FORM = MAX_ATTACHMENTS * MAX_BYTES + 4 * MIB
+_LARGEST_LOGIN_FORM = 1024
+_COOKIE = "panepal-login"
+_LOGIN_PATH = re.compile(r"/in/[0-9a-f]+(?=/|\Z)")
 _PATTERNS = [(compile_path(route.path)[0], route) for route in ROUTES]
 # The first name that a User-Agent header has is the right one, as each browser claims the later.
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "FxiOS": "Firefox", "CriOS": "Chrome"}
@@ -51,14 +58,15 @@ class Console:
     def __init__(self, home: Path, options: Options, waits: Waits) -> None:
         self._root, self._options, self._waits = workspaces.of_home(home).root, options, waits
         self._opened: dict[Path, ConsoleHome] = {}
-        # Cookies know no ports, so two homes' consoles on one machine need a name each.
-        self._cookie = f"panepal-{sha256(os.fsencode(home.resolve())).hexdigest()[:8]}"
+        self._whole_host_cookie = f"panepal-{sha256(os.fsencode(home.resolve())).hexdigest()[:8]}"
         prepare_first_page()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        found = _LOGIN_PATH.match(scope["path"])
+        below = found[0] if found else ""
+        request = Request({**scope, "path": scope["path"].removeprefix(below)}, receive)
         try:
-            response = responses.static_response(request) or await self._respond(request)
+            response = responses.static_response(request) or await self._respond(request, below)
         except PanepalError as error:
             response = responses.error_response(error, request, self._options)
         except ClientDisconnect:
@@ -71,11 +79,16 @@ class Console:
             await request.close()
         await responses.send_response(response, scope, receive, send)
 
-    async def _respond(self, request: Request) -> Response:
-        if (request.method, request.scope["path"]) == ("GET", "/login"):
-            return await self._log_in(request)
-        visit, found = self._visit(request), _find_route(request)
-        if found is None and "text/html" not in request.headers.get("accept", ""):
+    async def _respond(self, request: Request, below: str) -> Response:
+        if request.scope["path"] == "/login":
+            if request.method == "POST":
+                return await self._log_in(request)
+            return self._offer_login(request)
+        visit = self._visit(request, below)
+        if visit is None and (renewed := await self._renew_login(request)):
+            return renewed
+        found = _find_route(request)
+        if found is None and not responses.wants_page(request):
             hint = " MCP is at /mcp." if self._options.has_hub else " This is only the console."
             return JSONResponse({"error": f"There is no such route.{hint}"}, 404)
         try:
@@ -87,9 +100,11 @@ class Console:
         except PanepalError as error:
             return responses.error_response(error, request, self._options, visit)
 
-    def _visit(self, request: Request) -> Visit | None:
+    def _visit(self, request: Request, below: str) -> Visit | None:
         """Where the login is stored alone decides which data it gets."""
-        secret = request.cookies.get(self._cookie, "")
+        secret = request.cookies.get(_COOKIE, "")
+        if not hmac.compare_digest(below, login_path(secret)):
+            return None
         logins = Logins.named_by(secret, self._root)
         if not (login := logins.find(secret)):
             return None
@@ -97,42 +112,72 @@ class Console:
             self._opened.pop(removed).close()
         if logins.home not in self._opened:
             self._opened[logins.home] = ConsoleHome(logins.home, self._options.environ)
-        return Visit(request, self._options, login, csrf_token(secret), self._opened[logins.home])
+        options = replace(self._options, login_path=below)
+        return Visit(request, options, login, csrf_token(secret), self._opened[logins.home])
+
+    def _offer_login(self, request: Request) -> Response:
+        """Chat apps fetch a link for its preview, so only the page's button spends it."""
+        code = request.query_params.get("code", "")
+        if not Logins.named_by(code, self._root).has_link(code):
+            raise _link_has_lapsed()
+        view = View("login.html", "Log in", {"code": code})
+        return HTMLResponse(render_page(view, self._options, None))
 
     async def _log_in(self, request: Request) -> Response:
-        code, browser = request.query_params.get("code", ""), _browser_of(request)
+        code = str((await _read_form(request, _LARGEST_LOGIN_FORM)).get("code", ""))
         logins = Logins.named_by(code, self._root)
-        secret = await asyncio.to_thread(logins.trade, code, browser)
-        response = RedirectResponse(self._options.link(), 303)
-        if secret and (login := logins.find(secret)):
-            response.set_cookie(
-                self._cookie,
-                secret,
-                max_age=round(login.access.login_lifetime),
-                path=self._options.link(),
-                secure=request.url.scheme == "https" or self._options.url.startswith("https:"),
-                httponly=True,
-                # No GET changes anything, and a link from another app must find the login.
-                samesite="lax",
-            )
-        elif not self._visit(request):
-            raise Refused(
-                401,
-                "That link has been used, or is too old. "
-                f"A link works once, within {LINK_MINUTES} minutes.",
-            )
+        secret = await asyncio.to_thread(logins.trade, code, _browser_of(request))
+        if not (response := self._enter(request, logins, secret, [], {})):
+            raise _link_has_lapsed()
+        return response
+
+    async def _renew_login(self, request: Request) -> Response | None:
+        """Only a page can remember its new path, so a stream must not spend the old secret."""
+        old = request.cookies.get(self._whole_host_cookie)
+        if not old or request.method != "GET" or not responses.wants_page(request):
+            return None
+        logins = Logins.named_by(old, self._root)
+        secret = await asyncio.to_thread(logins.renew, old)
+        parts = request.scope["path"].split("/")[1:]
+        if response := self._enter(request, logins, secret, parts, request.query_params):
+            response.delete_cookie(self._whole_host_cookie, self._options.link(), httponly=True)
+        return response
+
+    def _enter(
+        self,
+        request: Request,
+        logins: Logins,
+        secret: str | None,
+        parts: Sequence[str],
+        query: Mapping[str, str],
+    ) -> Response | None:
+        """Give the browser the login's cookie, and send it to one of that login's pages."""
+        if not secret or not (login := logins.find(secret)):
+            return None
+        options = replace(self._options, login_path=login_path(secret))
+        response = RedirectResponse(options.link(*parts, **query), 303)
+        response.set_cookie(
+            _COOKIE,
+            secret,
+            max_age=math.ceil(login.access.expires - time.time()),
+            path=options.link(),
+            secure=request.url.scheme == "https" or options.url.startswith("https:"),
+            httponly=True,
+            # No GET changes anything, and a link from another app must find the login.
+            samesite="lax",
+        )
         return response
 
     async def _run(self, visit: Visit, route: Route, parts: dict[str, str]) -> Response:
         if route.method == "POST":
-            visit.form = await _read_form(visit.request)
+            visit.form = await _read_form(visit.request, _LARGEST_FORM)
             _check_change(visit, route)
         await visit.home.refresh()
         if route.method == "GET" and visit.is_stream:
             return self._stream(visit, route, parts)
         outcome = await route.handler(visit, **parts)
         if isinstance(outcome, View):
-            return HTMLResponse(await asyncio.to_thread(render_page, outcome, self._options, visit))
+            return HTMLResponse(await asyncio.to_thread(render_page, outcome, visit.options, visit))
         if isinstance(outcome, Done):
             visit.home.notify()
             return self._report(visit, outcome)
@@ -156,11 +201,11 @@ class Console:
             result = done.result and render_main(done.result, visit)
             response = JSONResponse({"notice": done.notice, "result": result})
         elif done.result:
-            response = HTMLResponse(render_page(done.result, self._options, visit))
+            response = HTMLResponse(render_page(done.result, visit.options, visit))
         else:
             response = RedirectResponse(done.back, 303)
         if not visit.login.is_valid:
-            response.delete_cookie(self._cookie, self._options.link(), httponly=True)
+            response.delete_cookie(_COOKIE, visit.link(), httponly=True)
         return response
 
 
@@ -191,18 +236,18 @@ def _find_route(request: Request) -> tuple[Route, dict[str, str]] | None:
     return None
 
 
-async def _read_form(request: Request) -> FormData:
+async def _read_form(request: Request, largest: int) -> FormData:
     length = request.headers.get("content-length", "0")
     if "transfer-encoding" in request.headers or not re.fullmatch("[0-9]{1,18}", length):
         raise Refused(411, "The request does not say how long it is. Send Content-Length.")
-    if int(length) > _LARGEST_FORM:
+    if int(length) > largest:
         raise Refused(
             413,
             f"That is too much to send. Attach at most {MAX_ATTACHMENTS} files "
             f"of {MAX_BYTES // MIB} MiB each.",
         )
     try:
-        return await request.form(max_part_size=_LARGEST_FORM)
+        return await request.form(max_part_size=largest)
     except (MultiPartException, ValueError) as error:
         raise BadInput("The form cannot be read. Load the page again.") from error
 
@@ -214,6 +259,14 @@ def _check_change(visit: Visit, route: Route) -> None:
         raise NotAllowed("That did not come from a page of this login. Load the page again.")
     if route.needs_control and not visit.options.control:
         raise NotAllowed("This console may not do that. Start it with --control.")
+
+
+def _link_has_lapsed() -> Refused:
+    return Refused(
+        401,
+        "That link has been used, or is too old. "
+        f"A link works once, within {LINK_MINUTES} minutes.",
+    )
 
 
 def _browser_of(request: Request) -> str:

@@ -24,7 +24,8 @@ from panepal.project_homes import trusted_path
 
 LINK_MINUTES = 5
 LONGEST_LOGIN_DAYS = 30
-_VERSION = 1
+_VERSION = 2
+_WHOLE_HOST_VERSION = 1
 _LAST_SECOND = 2**37  # No later time can be shown as a date.
 
 
@@ -42,6 +43,8 @@ class Access:
 class Login:
     path: Path
     access: Access
+    is_for_whole_host: bool
+    """Its cookie has no path of its own, so it is only good for getting one that has."""
 
     @property
     def id(self) -> str:
@@ -55,6 +58,15 @@ class Login:
 def csrf_token(secret: str) -> str:
     """It outlasts a restart of the console, and does not give the login's secret away."""
     return hmac.new(secret.encode(errors="replace"), b"csrf", sha256).hexdigest()
+
+
+def login_path(secret: str) -> str:
+    """The path below which this login's pages lie, and to which its cookie is tied.
+
+    A browser sends a cookie to every port of a host. Another server there can't guess this path,
+    so it never gets the cookie.
+    """
+    return f"/in/{hmac.new(secret.encode(errors='replace'), b'path', sha256).hexdigest()[:24]}"
 
 
 class Logins:
@@ -80,6 +92,10 @@ class Logins:
         now = time.time()
         return self._add(self._links, Access(now, now + LINK_MINUTES * 60, login_lifetime))
 
+    def has_link(self, code: str) -> bool:
+        link = _read(_file(self._links, code))
+        return link is not None and link.is_valid
+
     def trade(self, code: str, browser: str) -> str | None:
         """Returns the login's secret. Of two that race, only the one that removes the file wins."""
         link = _read(_file(self._links, code))
@@ -91,9 +107,16 @@ class Logins:
             self._logins, replace(link.access, created=now, expires=expires, browser=browser)
         )
 
+    def renew(self, secret: str) -> str | None:
+        """Returns a new secret for a login whose cookie other servers may have seen."""
+        login = _read(_file(self._logins, secret))
+        if login and login.is_valid and login.is_for_whole_host and _remove(login):
+            return self._add(self._logins, login.access)
+        return None
+
     def find(self, secret: str) -> Login | None:
         login = _read(_file(self._logins, secret))
-        return login if login and login.is_valid else None
+        return login if login and login.is_valid and not login.is_for_whole_host else None
 
     def current(self) -> list[Login]:
         found = (one for one in _all(self._logins) if one.is_valid)
@@ -134,10 +157,10 @@ def _read(path: Path) -> Login | None:
             fields = json.loads(path.read_bytes())
             access: Access = codec.decode(Access, fields)
             if (
-                fields["version"] == _VERSION
+                fields["version"] in (_WHOLE_HOST_VERSION, _VERSION)
                 and 0 <= access.created <= access.expires < _LAST_SECOND
             ):
-                return Login(path, access)
+                return Login(path, access, fields["version"] == _WHOLE_HOST_VERSION)
     except OSError as error:
         raise cannot_read(path, error) from error
     return None

@@ -22,6 +22,7 @@ from panepal.text import one_line, visible
 STATIC_TYPES = {
     "console.css": "text/css",
     "console.js": "text/javascript",
+    "find-login.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _HUES = 7
@@ -71,6 +72,7 @@ def _values(view: View, options: Options, visit: Visit | None) -> dict[str, Any]
         "title": view.title,
         "visit": visit,
         "link": options.link,
+        "base_path": options.base_path,
         "mailbox_link": mailbox_link,
         "control": options.control,
         "live": live,

@@ -47,9 +47,12 @@ def static_response(request: Request) -> Response | None:
     return Response(static_file(name), headers=keep, media_type=STATIC_TYPES[name])
 
 
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
 def wants_json(request: Request) -> bool:
-    accepted = request.headers.get("accept", "")
-    return "application/json" in accepted and "text/html" not in accepted
+    return "application/json" in request.headers.get("accept", "") and not wants_page(request)
 
 
 def error_response(
@@ -61,7 +64,7 @@ def error_response(
         return JSONResponse({"error": str(error)}, status)
     values = {"text": str(error), "status": status, "live": None}
     view = View("error.html", _TITLES.get(status, "That did not work"), values)
-    return HTMLResponse(render_page(view, options, visit), status)
+    return HTMLResponse(render_page(view, visit.options if visit else options, visit), status)
 
 
 class NoConsole:
@@ -73,7 +76,7 @@ class NoConsole:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         if not (response := static_response(request)):
-            if "text/html" not in request.headers.get("accept", ""):
+            if not wants_page(request):
                 raise Refused(404, "There is no such route. MCP is at /mcp.")
             view = View("no_console.html", "This is a panepal hub", {})
             response = HTMLResponse(render_page(view, self._options, None), 404)

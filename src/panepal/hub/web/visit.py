@@ -27,13 +27,20 @@ class Options:
     """Whether the person may answer dialogs, interrupt and merge."""
     has_hub: bool = False
     environ: Mapping[str, str] = field(default_factory=dict)
+    login_path: str = ""
+    """The path of the login that the pages are for."""
 
     def link(self, /, *parts: object, **query: object) -> str:
         """A path below the console's own. Empty values are left out of the query."""
         path = "/".join(quote(str(part), safe="") for part in parts)
         given = {key: value for key, value in query.items() if value not in (None, "")}
         words = urlencode(given, errors="surrogateescape")
-        return f"{urlsplit(self.url).path}/{path}{'?' * bool(words)}{words}"
+        address = f"{self.base_path}{self.login_path}/{path}"
+        return f"{address}?{words}" if words else address
+
+    @property
+    def base_path(self) -> str:
+        return urlsplit(self.url).path
 
 
 class Pane(NamedTuple):

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -67,7 +67,7 @@ async def page(visit: Visit, name: str) -> View | Response:
     return View("guide.html", pages[name][0], {"pages": pages, "html": html, "live": None})
 
 
-@cache
+@lru_cache(maxsize=64)
 def _render(name: str, guide: str) -> Markup:
     tokens = _markdown.parse((_DOCS / f"{name}.md").read_text("utf-8"))
     for place, token in enumerate(tokens):

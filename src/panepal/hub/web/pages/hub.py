@@ -57,6 +57,7 @@ def _grant(visit: Visit) -> Grant:
         None if {ALL, "*"} & allowed else tuple(sorted(map(check_channel_name, allowed))),
         time.time(),
         None,
+        login=visit.login.id,
     )
 
 
@@ -104,8 +105,12 @@ async def revoke(visit: Visit) -> Done:
 
 
 async def revoke_login(visit: Visit) -> Done:
-    await asyncio.to_thread(Logins(visit.home.path).revoke, visit.field("id"))
-    return Done(visit.link("hub"), "That login has ended.")
+    id = visit.field("id").lower()
+    await asyncio.to_thread(Logins(visit.home.path).revoke, id)
+    notice = "That login has ended."
+    if addresses := await asyncio.to_thread(Tokens(visit.home.path).made_in_console, id):
+        notice += f" Its tokens work until you revoke them above: {', '.join(addresses)}."
+    return Done(visit.link("hub"), notice)
 
 
 ROUTES = [

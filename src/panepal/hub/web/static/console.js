@@ -412,6 +412,7 @@ addEventListener("pageshow", (event) => event.persisted && connect());
 document.addEventListener("visibilitychange", visibilityChanged);
 setInterval(() => document.hidden || finish(main), 30000);
 
+stored(`panepal-login:${document.body.dataset.base}`, document.body.dataset.firstPage);
 visibilityChanged();
 finish(main);
 prepareForms();
