@@ -1,6 +1,7 @@
 """Where things are on disk, and private, atomic ways to put them there."""
 
 import errno
+import fcntl
 import os
 from pathlib import Path
 
@@ -46,12 +47,25 @@ def write_private_file(path: Path, content: bytes) -> None:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            sync_to_disk(file.fileno())
         draft.replace(path)
     except OSError as error:
         if draft.exists():
             draft.unlink()
         raise cannot_write(path, error) from error
+
+
+def sync_to_disk(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache, where a power cut loses it."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            # A network drive has no such call, and fsync is the most that it can do.
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
 
 
 def cannot_write(path: Path, error: OSError) -> StorageError:

@@ -22,6 +22,7 @@ from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import STORAGE_FAULTS, Ledger
 from panepal.mail.store.queries import deleted, lookup
 from panepal.names import PANEPAL
+from panepal.paths import sync_to_disk
 
 
 def dated(origin: Ledger, draft: Message, options: SendOptions) -> Message:
@@ -63,7 +64,7 @@ def write(
     descriptor = os.open(layout.draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         journal.write_all(descriptor, content)
-        os.fsync(descriptor)
+        sync_to_disk(descriptor)
         target.append({"op": "mail", "ids": [message.id]})
         if origin is not target:
             event = {"op": "mail", "ids": [message.id], "channel": layout.channel}

@@ -17,7 +17,7 @@ from panepal.mail.store.journal import Event
 from panepal.mail.store.journal_format import is_well_formed
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.schema import State
-from panepal.paths import cannot_write
+from panepal.paths import cannot_write, sync_to_disk
 
 _LONGEST_RESERVATION_SECONDS = 7 * 86400
 
@@ -61,7 +61,7 @@ def compact(store: Store, channel: str, forget_before: float) -> bool:
 
 def _sync(file: BinaryIO) -> None:
     file.flush()
-    os.fsync(file.fileno())
+    sync_to_disk(file.fileno())
 
 
 class _Rewrite:

@@ -13,6 +13,7 @@ from typing import Any
 
 from panepal.errors import PanepalError
 from panepal.mail.store.journal_format import is_well_formed
+from panepal.paths import sync_to_disk
 
 VERSION = 1
 Event = dict[str, Any]
@@ -46,7 +47,7 @@ def append(path: Path, events: Sequence[Event], *, durable: bool) -> None:
     try:
         write_all(descriptor, lines.encode())
         if durable:
-            os.fsync(descriptor)
+            sync_to_disk(descriptor)
         if start == 0:
             sync_folder(path.parent)
     except OSError:
@@ -86,7 +87,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_to_disk(descriptor)
     finally:
         os.close(descriptor)
 
