@@ -224,3 +224,20 @@ def test_the_commands_add_connect_and_remove_workspaces(home, project):
     workspace("add", "north")
     assert json.loads(workspace("list", "--json").stdout)[1]["connected"] == []
     assert panepal("tail", "--workspace", "north").stdout == ""
+
+
+def test_deleting_takes_back_what_was_sent_but_never_the_senders_own_copy(home, north, south):
+    secret = "zq7hunter2x9"
+    id = north.send("ada", secret, to=CY, attachments=[Upload("a", secret.encode())]).message.id
+    assert upkeep.delete(north.mail, id).other_workspace is None
+    assert files_with(home, secret) == []
+    id = north.send("ada", "Ours", to=CY).message.id
+    assert upkeep.delete(south.mail, id).other_workspace == "north"
+    assert (shown(north), shown(south)) == (["Ours"], [])
+
+
+def test_a_copy_in_a_disconnected_workspace_is_named_and_left(home, north, south):
+    id = north.send("ada", "Sent", to=CY).message.id
+    workspaces.disconnect(stored.named(home, "north"), "south")
+    assert upkeep.delete(north.mail, id).other_workspace == "south"
+    assert shown(south) == ["Sent"]

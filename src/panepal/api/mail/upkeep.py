@@ -3,7 +3,7 @@
 from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
-from panepal.mail.model.pruning import Deleted, Pruned, PruneRule
+from panepal.mail.model.pruning import Deleted, Pruned, PruneRule, Traces
 from panepal.mail.service import deleting, pruning, writing
 
 
@@ -18,6 +18,12 @@ def check_writable(mail: LocalConnection) -> None:
 def prune(mail: LocalConnection, rule: PruneRule, act: bool, delete: bool = False) -> Pruned:
     """Archive or delete old messages. Without `act`, only say which."""
     return pruning.prune(mail.store, mail.channel, rule, act=act, delete=delete)
+
+
+@operation(Role.PERSON)
+def prepare_delete(mail: LocalConnection, id: str) -> Traces:
+    """What the teams must forget before that message is deleted."""
+    return deleting.traces(mail.store, mail.channel, id)
 
 
 @operation(Role.PERSON)

@@ -1,9 +1,10 @@
 import argparse
 
-from panepal.api.mail import upkeep
+from panepal.api.team.deleting import delete_everywhere
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
+from panepal.cli.team.paths import environ_for_host
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.require_channel(args)
-    deleted = upkeep.delete(context.connect(args), args.id)
+    deleted = delete_everywhere(
+        context.connect(args), context.home_of(args), args.id, environ_for_host()
+    )
     if args.json:
         print_json(vars(deleted))
     warn(f"Deleted {deleted.id}. Whoever has read it still knows it, so change any secret in it.")

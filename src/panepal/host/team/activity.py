@@ -11,6 +11,7 @@ from panepal.api.mail import events, mailbox
 from panepal.api.mail.connection import Connection
 from panepal.errors import NotAllowed, PanepalError
 from panepal.host.team.summary import Need
+from panepal.host.turns.deletions import Deletions
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.events import TeamEvent
 from panepal.mail.model.types import SendOptions
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 class ActivityLog:
     def __init__(self, mail: Connection) -> None:
         self._mail = mail
+        self.deletions = Deletions()
         self._unwritten: list[TeamEvent] = []
         self._writer: asyncio.Task[None] | None = None
         self._needs: dict[Need, None] = {}
@@ -47,13 +49,16 @@ class ActivityLog:
             ("needs_you", now, self._needs),
         ):
             for need in (need for need in these if need not in not_these):
+                text = need.text
+                for deleted in self.deletions.since(need.since):
+                    text = deleted.removed_from(text)
                 self.record(
                     kind,
                     need=need.kind,
                     name=need.pane,
                     id=need.message_id,
                     task=need.task,
-                    text=need.text,
+                    text=text,
                 )
         self._needs, self._ended = now, set(endings)
 

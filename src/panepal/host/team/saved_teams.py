@@ -1,6 +1,7 @@
 """Changes to a stopped team: keeping one that is replaced, and following a project that moved."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,9 +17,11 @@ from panepal.host.team.record import (
     save_record,
 )
 from panepal.host.team.resume_notes import load_notes, notes_path
+from panepal.mail.model.deleted_text import DeletedText
 from panepal.paths import write_private_file
 
 _MOST_KEPT = 20
+_MENTIONS = re.compile(r"\A(?:\s*@\S+\s)+")
 
 
 def _same_agents(one: Sequence[AgentRecord], other: Sequence[AgentRecord]) -> bool:
@@ -71,6 +74,21 @@ def restore_previous(address: TeamAddress) -> list[str]:
     finally:
         os.close(lock)
     return _names_lost(current.seats, previous.seats) if current else []
+
+
+def forget_sent(record: TeamRecord, deleted: DeletedText) -> bool:
+    """Take a deleted message out of the composer's history. Returns whether it was there."""
+    before = record.sent
+    record.sent = [text for text in before if not deleted.is_in(_MENTIONS.sub("", text))]
+    return record.sent != before
+
+
+def forget_in_replaced(address: TeamAddress, deleted: DeletedText) -> None:
+    for path in _replaced(address):
+        record = read_record(path)
+        if record and (forget_sent(record, deleted) or deleted.is_in(record.draft)):
+            record.draft = deleted.removed_from(record.draft)
+            write_private_file(path, record.encode())
 
 
 def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool:

@@ -162,7 +162,8 @@ class TurnEnds:
         try:
             path = turn_log.log_path(self._address, name)
             try:
-                await asyncio.to_thread(turn_log.append_turn, path, turn)
+                deleted = self._activity.deletions.since(turn.started_at)
+                await asyncio.to_thread(turn_log.append_turn, path, turn, deleted)
             finally:
                 last.is_passed_on = await self._post_answer(name, turn, last)
         finally:

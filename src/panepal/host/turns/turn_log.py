@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -13,12 +13,15 @@ from typing import Any
 from panepal.api import codec
 from panepal.errors import StorageError
 from panepal.host.ipc.address import TeamAddress
+from panepal.mail.model.deleted_text import DeletedText
+from panepal.mail.store.redaction import redact_lines
 from panepal.paths import cannot_write, make_private_folder
 from panepal.turns.model import Turn, Usage, iso_time
 
 VERSION = 1
 _BYTES_FOR_A_TURN = 20_000
 _TURNS_IN_A_FIRST_READ = 16
+_TEXTS = ("prompt", "answer", "detail")
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,16 @@ def log_path(address: TeamAddress, name: str) -> Path:
     return address.folder / "turns" / f"{name}.jsonl"
 
 
-def append_turn(path: Path, turn: Turn) -> None:
+def append_turn(path: Path, turn: Turn, without: Sequence[DeletedText] = ()) -> None:
     """A later line for the same turn replaces this one."""
-    _append(path, {"turn": asdict(turn)})
+    fields = asdict(turn)
+    for deleted in without:
+        fields = deleted.removed_from_json(fields, _TEXTS)
+    _append(path, {"turn": fields})
+
+
+def redact(path: Path, deleted: DeletedText) -> None:
+    redact_lines(path, deleted, _TEXTS)
 
 
 def append_usage(path: Path, started_at: float, usage: Usage) -> None:

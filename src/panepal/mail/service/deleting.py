@@ -1,58 +1,108 @@
 """Removes one message for good: its files, its words in every index, and its attachments."""
 
 import re
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.addresses import workspace_of
+from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.message import SHORT_ID, Message
-from panepal.mail.model.pruning import Deleted
+from panepal.mail.model.pruning import Deleted, Traces
 from panepal.mail.model.types import Conflict
-from panepal.mail.service import cancelling, pruning
-from panepal.mail.store import journal, message_file
+from panepal.mail.service import cancelling, foreign_mail, pruning
+from panepal.mail.store import journal, message_file, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import deleted, lookup
+from panepal.mail.store.redaction import redact_lines
 from panepal.names import HUMAN
 
 _SHORT = re.compile(r"[0-9a-f]{8,32}")
+_TEXTS_OF_EVENTS = ("text",)
+
+
+def traces(store: Store, here: str, id: str) -> Traces:
+    """A message that is deleted already has no texts."""
+    id = _whole_id(store, here, id)
+    copies = list(_copies(store, id).values())
+    texts = {text for copy in copies for text in (copy.subject, copy.body) if text}
+    senders = {copy.sender.partition("/")[0] for copy in copies if "/" in copy.sender}
+    involved = {here, *(copy.channel for copy in copies), *senders}
+    return Traces(id, sorted(texts), [one for one in store.channel_names() if one in involved])
 
 
 def delete(store: Store, here: str, id: str) -> Deleted:
     """If this is killed, calling it again finishes the work."""
-    id = _whole_id(store, here, id.strip().removesuffix(".json"))
-    copies = _copies(store, id)
-    if any(copy.is_request for copy in copies.values()):
+    found = traces(store, here, id)
+    id = found.id
+    message = next(iter(_copies(store, id).values()), None)
+    if message is None:
+        pruning.free_room(store.home)
+        return Deleted(id)
+    if message.is_request:
         with suppress(Conflict, NotFound):  # It is closed already, or archived.
             cancelling.cancel(store, here, id, HUMAN)
-    senders = {copy.sender.partition("/")[0] for copy in copies.values() if "/" in copy.sender}
-    channels = {here, *(copy.channel for copy in copies.values()), *senders}
+    sent_to = workspace_of(message.recipient or "")
+    is_taken_back = sent_to is not None and _take_back(store, message, sent_to)
+    text = DeletedText(found.texts)
+    _remove_copies(store, id, found.channels, text)
+    kept = [one for one in message.attachments if attachment_path(store.home, one.sha256).exists()]
+    deleted = Deleted(
+        id,
+        kept_attachments=tuple(one.name for one in kept),
+        other_workspace=workspace_of(message.sender) or sent_to,
+        quoted_in=tuple(_quotes(store, found.channels, text)),
+    )
+    if not is_taken_back:
+        return deleted
+    notice = f"Its copy in the workspace {sent_to!r} is deleted, but not what was quoted there."
+    return replace(deleted, other_workspace=None, kept_elsewhere=(notice,))
+
+
+def _take_back(store: Store, message: Message, workspace: str) -> bool:
+    """Only that copy is touched: the sender must not get to edit or search their other files."""
+    other = foreign_mail.store_of(store, workspace)
+    if other is None:
+        return False
+    ours = workspaces.of_home(store.home).name
+    copies = _copies(other, message.id).values()
+    if any(workspace_of(copy.sender) != ours for copy in copies):
+        return False
+    _remove_copies(other, message.id, sorted({copy.channel for copy in copies}), None)
+    return True
+
+
+def _remove_copies(store: Store, id: str, channels: list[str], text: DeletedText | None) -> None:
     with ExitStack() as held:
-        ledgers = [
-            held.enter_context(store.writing(channel))
-            for channel in store.channel_names()
-            if channel in channels
-        ]
+        ledgers = [held.enter_context(store.writing(channel)) for channel in channels]
         copies = _copies(store, id)  # It may have been pruned since.
         # The files go last, since they are what a second call finds its work by.
         for ledger in ledgers if copies else ():
+            if text:
+                redact_lines(ledger.layout.journal, text, _TEXTS_OF_EVENTS)
             _forget(ledger, next(iter(copies.values())))
         for path in copies:
             path.unlink(missing_ok=True)
             journal.sync_folder(path.parent)
     pruning.free_room(store.home)
-    if not copies:
-        return Deleted(id)
-    message = next(iter(copies.values()))
-    kept = [one for one in message.attachments if attachment_path(store.home, one.sha256).exists()]
-    other = workspace_of(message.sender) or workspace_of(message.recipient or "")
-    return Deleted(id, tuple(one.name for one in kept), other)
+
+
+def _quotes(store: Store, channels: list[str], text: DeletedText) -> Iterator[str]:
+    for channel in channels:
+        layout = Layout(store.home, channel)
+        for path in sorted([*layout.messages.glob("msg-*.json"), *layout.cold.glob("msg-*.json")]):
+            message = message_file.load(str(path), path.stem, channel)
+            if message and (text.is_in(message.body) or text.is_in(message.subject or "")):
+                yield f"{channel}/{message.short_id}"
 
 
 def _whole_id(store: Store, here: str, id: str) -> str:
     """A slip must not take another message, so the start of a short id is not enough."""
+    id = id.strip().removesuffix(".json")
     if not (message_file.ID.fullmatch(id) or _SHORT.fullmatch(id := id.lower())):
         raise BadInput(
             f"{id[:70]!r} is not an id. Give a message's whole id, or all 8 of its digits."

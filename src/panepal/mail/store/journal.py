@@ -1,7 +1,7 @@
 """A channel's record of what happened, one JSON object a line.
 
 Its order, not any clock, decides what came first. Writers hold the channel's lock, and only append;
-`compaction` alone replaces the file.
+`compaction` alone replaces the file, and `redaction` alone writes over a line.
 """
 
 import json

@@ -11,10 +11,11 @@ from urllib.parse import quote
 from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
-from panepal.api.mail import browsing, directory, history, mailbox, moderation, upkeep
+from panepal.api.mail import browsing, directory, history, mailbox, moderation
 from panepal.api.mail.connection import Connection
 from panepal.api.mail.local import LocalConnection
 from panepal.api.team import talk
+from panepal.api.team.deleting import delete_everywhere
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
@@ -185,7 +186,10 @@ async def mark_read(visit: Visit, channel: str) -> Done:
 
 
 async def delete(visit: Visit, channel: str) -> Done:
-    deleted = await asyncio.to_thread(upkeep.delete, visit.home.mail(channel), visit.field("id"))
+    home = visit.home
+    deleted = await asyncio.to_thread(
+        delete_everywhere, home.mail(channel), home.path, visit.field("id"), home.environ
+    )
     return Done(visit.link("conversation", channel), " ".join(("Deleted.", *deleted.remains)))
 
 
