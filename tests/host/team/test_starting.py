@@ -8,7 +8,7 @@ import pytest
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.callers import Caller
-from panepal.errors import BadInput, NotAllowed, PanepalError
+from panepal.errors import BadInput, PanepalError
 from panepal.host.team.record import load_record
 from panepal.host.team.throttle import Throttle
 from panepal.mail.store.layout import Layout
@@ -125,10 +125,13 @@ async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(team, 
     assert list(team.agents) == ["ada"]
 
 
-async def test_an_agent_replaces_no_play_that_is_under_way(team):
+async def test_a_second_play_is_refused_until_the_first_has_ended(team):
     await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
     more = [AgentSpec("probe", "cy"), AgentSpec("probe", "di")]
-    with pytest.raises(NotAllowed, match="'review' is under way"):
-        await team.add(more, os.environ, task="Why?", play="debate", caller=Caller.named("ada"))
+    for caller in (Caller.named("ada"), Caller.named("human")):
+        with pytest.raises(PanepalError, match="'review' is under way"):
+            await team.add(more, os.environ, task="Why?", play="debate", caller=caller)
+    assert (list(team.agents), team.record.play.name) == (["ada", "bob"], "review")
+    await team.remove("bob")
     await team.add(more, os.environ, task="Why?", play="debate")
     assert team.record.play.name == "debate"

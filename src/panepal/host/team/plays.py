@@ -1,17 +1,17 @@
-"""Starts and replaces a team's play."""
+"""Starts and ends a team's play."""
 
 import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from panepal.api.callers import Caller, Role
 from panepal.api.mail.connection import Connection
 from panepal.config.play import AssignedPlay, assign_roles, load_play
-from panepal.errors import BadInput, NotAllowed
+from panepal.errors import BadInput
 from panepal.host.team.channel_monitor import ChannelMonitor
 from panepal.host.team.play_runner import PlayRunner
 from panepal.host.team.record import AgentRecord, PlayProgress, TeamRecord
+from panepal.mail.model.types import Conflict
 
 
 class Plays:
@@ -20,12 +20,12 @@ class Plays:
     ) -> None:
         self._home, self._mail, self._record, self._monitor = home, mail, record, monitor
 
-    def check_may_replace(self, caller: Caller) -> None:
+    def check_none_is_under_way(self) -> None:
         runner = self._monitor.play_runner
-        if runner and runner.is_under_way and caller.role is not Role.PERSON:
-            raise NotAllowed(
-                f"The play {runner.progress.name!r} is under way, and only the person can replace "
-                "it. Start yours on another --channel."
+        if runner and runner.is_under_way:
+            raise Conflict(
+                f"The play {runner.progress.name!r} is under way. Wait for it with "
+                "'panepal wait --play', end it by removing its agents, or use another --channel."
             )
 
     def prepare(

@@ -204,7 +204,7 @@ class Team:
                 check_may_start(caller, harness, spec.yolo, spec.args)
                 check_startable(record, harness, environ)
             if play:
-                self._plays.check_may_replace(caller)
+                self._plays.check_none_is_under_way()
             progress, cast = self._plays.prepare(play, records, task) if play else (None, None)
             lead = check_lead(lead or (cast.lead if cast else None), records, caller)
             for spec, record in zip(specs, records, strict=True):
