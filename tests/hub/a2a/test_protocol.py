@@ -196,3 +196,20 @@ def test_without_the_extra_the_hub_runs_and_says_how_to_get_it(tmp_path, monkeyp
             assert (refused.status_code, "panepal[a2a]" in refused.text) == (501, True)
         assert "a2a" not in hub.request("GET", "/capabilities").json()["protocols"]
         assert hub.log.read_text().count("panepal[a2a]") == 1
+
+
+def test_a_body_of_another_type_is_refused_and_sends_nothing(hub, shop, token):
+    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}
+    params = {"message": message, "configuration": {"returnImmediately": True}}
+    call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": params})
+
+    def post(path, content, kind):
+        headers = {**VERSION, "Content-Type": kind}
+        return hub.request("POST", f"/a2a/{shop.name}/local{path}", token, headers, content=content)
+
+    for content in (call, "not JSON"):
+        assert post("", content, "text/plain").json()["error"]["code"] == -32005
+    rest = post("/message:send", json.dumps(params), "text/plain")
+    assert rest.json()["error"]["details"][0]["reason"] == "CONTENT_TYPE_NOT_SUPPORTED"
+    assert shown(shop) == []
+    assert "result" in post("", call, "Application/A2A+JSON; charset=utf-8").json()

@@ -4,7 +4,7 @@ from panepal.api.callers import Role
 from panepal.api.mail.connection import operation
 from panepal.api.mail.local import LocalConnection
 from panepal.mail.model.types import FinishedTurn
-from panepal.mail.service import pane_answers
+from panepal.mail.service import cancelling, pane_answers
 
 
 @operation(Role.HOST)
@@ -14,3 +14,9 @@ def finish_turn(mail: LocalConnection, name: str, turn: FinishedTurn) -> bool:
     Returns whether the agent has passed its work on, in either way.
     """
     return pane_answers.post(mail.store, mail.channel, name, turn)
+
+
+@operation(Role.HOST)
+def fail_request(mail: LocalConnection, id: str, why: str) -> None:
+    """Close a request whose addressee has failed, and tell its sender why."""
+    cancelling.fail(mail.store, mail.channel, id, why)

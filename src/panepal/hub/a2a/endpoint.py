@@ -64,6 +64,8 @@ class Endpoint:
         raise errors.TaskNotFoundError(f"You have no task {id[:70]!r} at this endpoint.")
 
     def cancel(self, id: str) -> TaskView:
+        if self.get(id).exchange.failure:
+            raise errors.TaskNotCancelableError("The task has already failed.")
         try:
             if self.get(id).exchange.status != "cancelled":
                 mailbox.cancel(self.mail, id)
@@ -138,11 +140,11 @@ class Endpoint:
     def _matching(self, asked: types.ListTasksRequest) -> list[Exchange]:
         found = exchanges.summaries(self.mail.store, self._caller, self._to)
         found = [one for one in found if asked.context_id in ("", one.thread)]
-        # Only its messages tell an open task's state, or whether an answer is still held back.
+        # Only its messages tell an open task's state, a failure, or whether an answer is held back.
         held_back = self.mail.read(lambda ledger: exchanges.held_back(ledger, self._caller.name))
         found = [
             self._view(one).exchange
-            if one.status in ("open", "progress", "blocked") or one.id in held_back
+            if one.status in ("open", "progress", "blocked", "cancelled") or one.id in held_back
             else one
             for one in found
         ]

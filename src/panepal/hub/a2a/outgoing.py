@@ -25,6 +25,8 @@ _STATES: dict[RequestStatus, TaskState] = {
 
 
 def state_of(exchange: Exchange) -> TaskState:
+    if exchange.failure:
+        return TaskState.TASK_STATE_FAILED
     is_waiting = exchange.status == "open" and not exchange.is_read
     return TaskState.TASK_STATE_SUBMITTED if is_waiting else _STATES[exchange.status]
 
@@ -76,6 +78,8 @@ class TaskView:
 
     def _current_note(self) -> Message | None:
         """The reply that the present state is about."""
+        if self.exchange.failure:
+            return self.exchange.failure
         if self.exchange.status == "blocked":
             return next((one for one in self.replies[::-1] if one.status == "blocked"), None)
         is_last = self.replies and self.replies[-1] is self.exchange.messages[-1]

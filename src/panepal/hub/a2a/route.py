@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 
 import anyio
 from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.server.routes import ServerCallContextBuilder, create_jsonrpc_routes, create_rest_routes
 from a2a.utils.constants import VERSION_HEADER
-from a2a.utils.errors import A2AError, InternalError
+from a2a.utils.error_handlers import build_rest_error_payload
+from a2a.utils.errors import A2AError, ContentTypeNotSupportedError, InternalError
 from anyio import to_thread
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 
 from panepal.errors import PanepalError
@@ -23,6 +25,8 @@ from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
 from panepal.hub.setup import last_url
 from panepal.hub.urls import AGENT_CARD
+
+_JSON_TYPES = ("application/json", "application/a2a+json")
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +76,8 @@ class A2aRoute:
         for route in self._routes:
             match, found = route.matches(scope)
             if match is Match.FULL:
-                await route.handle({**scope, **found}, call.receive, call.send)
+                respond = route.handle if _is_json(call) else _wrong_type(is_rpc=route.path == "/")
+                await respond({**scope, **found}, call.receive, call.send)
                 return
             allowed.update(route.methods or () if match is Match.PARTIAL else ())
         if methods := ", ".join(sorted(allowed)):
@@ -90,6 +95,20 @@ class A2aRoute:
         if is_proxied or urlsplit(served).netloc.lower() == host.lower():
             return served
         return f"{request.scope['scheme']}://{host}"
+
+
+def _is_json(call: Call) -> bool:
+    """A call with no body, or no Content-Type, has none that is wrong."""
+    given = Request(call.scope).headers.get("content-type", _JSON_TYPES[0])
+    return not call.body or given.partition(";")[0].strip().lower() in _JSON_TYPES
+
+
+def _wrong_type(*, is_rpc: bool) -> Response:
+    error = ContentTypeNotSupportedError("Send the request with Content-Type: application/json.")
+    if is_rpc:
+        return JSONResponse(build_error_response(None, error))
+    payload = build_rest_error_payload(error)
+    return JSONResponse(payload, payload["error"]["code"])
 
 
 def _mark_read(endpoint: Endpoint) -> None:

@@ -18,3 +18,5 @@ class Exchange:
     messages: tuple[Message, ...] = ()
     """The request, its follow-ups and the replies to its sender, oldest first. A list has none."""
     answer: Message | None = None
+    failure: Message | None = None
+    """panepal's reply that says why no answer will come."""

@@ -1,10 +1,11 @@
 """Closes a request that no longer needs an answer."""
 
 import os
+from dataclasses import replace
 
 from panepal.errors import BadInput
 from panepal.mail.model.addresses import is_address, is_agent, is_foreign
-from panepal.mail.model.message import Message
+from panepal.mail.model.message import A2A_LABEL, Message
 from panepal.mail.model.types import Conflict, SendOptions
 from panepal.mail.service import drafts, foreign_mail, sending
 from panepal.mail.store.channels import Store
@@ -25,7 +26,7 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
             f"Only {who} can cancel {request.short_id}. "
             "Answer it, or reply with the status 'blocked'."
         )
-    _close_other_copy(store, request)
+    _close_other_copy(store, request, "The other workspace has cancelled it")
     told: list[str] = []
     was_open = False
     # Mail to another project, or to all of them, is answered there.
@@ -45,6 +46,20 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
     return tuple(told)
 
 
+def fail(store: Store, here: str, id: str, why: str) -> None:
+    """Close a request that its addressee can't answer. An agent that sent it is told why."""
+    with store.writing(here) as ledger:
+        if not requests.states(ledger, id, only_open=True):
+            return
+        request = lookup.get(ledger, id)
+    _close_other_copy(store, request, why, has_failed=True)
+    if is_agent(request.sender) and is_address(request.sender):
+        sending.send(store, here, *_no_answer(request, why, has_failed=True))
+    with store.writing(here) as ledger:
+        if states := requests.states(ledger, id, only_open=True):
+            _close(ledger, request, states, PANEPAL)
+
+
 def close_all_with(store: Store, workspace: str) -> None:
     """After a disconnection no answer can come or go, so nobody should wait or work for one."""
     for channel in store.channel_names():
@@ -53,7 +68,9 @@ def close_all_with(store: Store, workspace: str) -> None:
                 _close_copy(ledger, request, f"The workspace {workspace!r} is no longer connected")
 
 
-def _close_other_copy(store: Store, request: Message) -> None:
+def _close_other_copy(
+    store: Store, request: Message, why: str, *, has_failed: bool = False
+) -> None:
     """A request between two workspaces is stored in both. Theirs is closed first."""
     for address in filter(is_foreign, (request.sender, request.recipient or "")):
         workspace, _, channel = address.partition("/")[0].partition(":")
@@ -61,14 +78,13 @@ def _close_other_copy(store: Store, request: Message) -> None:
             with other.writing(channel) as ledger:
                 if lookup.still_here(ledger, [request.id]):
                     theirs = lookup.get(ledger, request.id)
-                    _close_copy(ledger, theirs, "The other workspace has cancelled it")
+                    _close_copy(ledger, theirs, why, has_failed=has_failed)
 
 
-def _close_copy(ledger: Ledger, request: Message, why: str) -> None:
+def _close_copy(ledger: Ledger, request: Message, why: str, *, has_failed: bool = False) -> None:
     if states := requests.states(ledger, request.id, only_open=True):
         if is_address(request.sender):
-            text = f"Expect no answer to your request {request.short_id}. {why}."
-            draft, options = _notice(request, request.sender, text)
+            draft, options = _no_answer(request, why, has_failed=has_failed)
             sending.post(ledger, ledger, request.sender, draft, None, options)
         _close(ledger, request, states, PANEPAL)
 
@@ -93,6 +109,15 @@ def _close(ledger: Ledger, request: Message, states: dict[str, str], by: str) ->
     ]
     ledger.record({"op": "cancel", "id": request.id}, *for_older, durable=True)
     return told
+
+
+def _no_answer(request: Message, why: str, *, has_failed: bool) -> tuple[Message, SendOptions]:
+    """An A2A caller sees only replies, and takes one from panepal as its task's failure."""
+    text = f"Expect no answer to your request {request.short_id}. {why}."
+    draft, options = _notice(request, request.sender, text)
+    if has_failed and A2A_LABEL in request.labels:
+        return replace(draft, in_reply_to=request.id), replace(options, in_reply_to=request.id)
+    return draft, options
 
 
 def _notice(request: Message, to: str, text: str) -> tuple[Message, SendOptions]:

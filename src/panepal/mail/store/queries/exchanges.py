@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 from panepal.mail.model.addresses import Address, reaches
 from panepal.mail.model.exchanges import Exchange
-from panepal.mail.model.message import A2A_KEY
+from panepal.mail.model.message import A2A_KEY, Message
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
+from panepal.names import PANEPAL
 
 _SUMMARY = (
     "SELECT id, thread, request, state, d.name, max(at, coalesce(touched, 0)) FROM messages m"
@@ -64,13 +65,19 @@ def with_messages(ledger: Ledger, summary: Exchange, name: str) -> Exchange:
         elif status != "answered" and summary.is_read:
             is_dealt_with = any(one.sender == name for one in own[own.index(last) :])
             status = "blocked" if last.status == "blocked" and not is_dealt_with else "progress"
+    failure = None if status == "answered" else next(filter(_is_from_panepal, own), None)
     return replace(
         summary,
+        failure=failure,
         status=status,
         updated=max([summary.updated, *(one.timestamp for one in messages)]),
         messages=messages,
         answer=answer if status == "answered" else None,
     )
+
+
+def _is_from_panepal(message: Message) -> bool:
+    return message.sender.rpartition("/")[2] == PANEPAL
 
 
 def held_back(ledger: Ledger, name: str) -> set[str]:
