@@ -65,6 +65,13 @@ class QuickShells:
         for name in [name for name, shell in self.panes.items() if shell.ending]:
             self.remove(name)
 
+    async def remove_those_in(self, folder: Path) -> None:
+        """Returns once all that they have started has ended."""
+        for name, shell in list(self.panes.items()):
+            if Path(shell.record.folder).is_relative_to(folder):
+                self.remove(name)
+        await asyncio.gather(*self._closing)
+
     async def close(self) -> None:
         for name in list(self.panes):
             self.remove(name)

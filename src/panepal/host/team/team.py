@@ -1,6 +1,7 @@
 """A team's state, and the changes to it that take several steps. `api.team` decides who may."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ from typing import Protocol
 
 from panepal.agent_spec import AgentSpec
 from panepal.api.callers import PERSON, Caller, Role
-from panepal.api.mail import upkeep
+from panepal.api.mail import task_mail, upkeep
 from panepal.api.mail.connection import Connection
 from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
@@ -51,6 +52,8 @@ from panepal.host.team.turn_ends import TurnEnds
 from panepal.mail.store.notify import notify_all
 from panepal.terminal import Event, Terminal
 from panepal.turns.steering import Effect
+
+log = logging.getLogger(__name__)
 
 
 class TeamListener(Protocol):
@@ -282,15 +285,32 @@ class Team:
             finally:
                 await self._roster_changed()
 
-    async def remove_those_in(self, folder: Path) -> None:
-        """The folder is about to go. A stopped team must not bring its agents back either."""
-        for agent in [one for one in self.record.seats if Path(one.folder).is_relative_to(folder)]:
+    async def remove_those_in(self, folder: Path, owner: str | None = None) -> None:
+        """The folder is about to go. A stopped team must not bring its agents back either.
+
+        `owner` is the task's own agent, which may have been removed from the team before.
+        """
+        await self.shells.remove_those_in(folder)
+        inside = [one for one in self.record.seats if Path(one.folder).is_relative_to(folder)]
+        names = [agent.name for agent in inside]
+        if owner and all(agent.name != owner for agent in self.record.seats):
+            names.append(owner)
+        for agent in inside:
             if agent.name in self.agents:
-                await self.remove(agent.name)
+                await self.remove(agent.name, may_return=True)
             else:
                 self.record.seats.remove(agent)
-                await self.roster.leave_channel_if_possible([agent.name])
-                await self.record_writer.save()
+        # A draft that was begun for one of them must not go to everyone instead.
+        if not self.record.draft.strip():
+            self.notes.addressees = [one for one in self.notes.addressees if one not in names]
+        await self.record_writer.save()
+        for name in names:
+            try:
+                await asyncio.to_thread(task_mail.end_agent, self.mail, name)
+            except PanepalError as error:  # It has ended, so its folder can still go.
+                log.warning("%s may still be listed and get mail: %s", name, error)
+        await self.monitor.refresh_soon()
+        self.changed()
 
     async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
         async with self._change_lock:

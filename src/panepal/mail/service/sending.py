@@ -129,12 +129,17 @@ def post(
 def _check_known(target: Ledger, name: str, here: str) -> None:
     if name in (ALL, ANY, HUMAN) or name in target.state.members:
         return
-    known = directory.names(target)
+    channel = target.layout.channel
+    address = Address(channel, name).seen_from(here)
+    ended = directory.ended(target)
+    if name in ended:
+        raise NotFound(
+            f"{address!r} has ended with its task, so nothing was sent. Write to another agent."
+        )
+    known = [one for one in directory.names(target) if one not in ended]
     if name not in known:
-        channel = target.layout.channel
         near = did_you_mean(name, [*known, HUMAN, ALL, ANY])
         hint = near or f" Known there: {', '.join(known[:20]) or 'nobody yet'}."
-        address = Address(channel, name).seen_from(here)
         raise NotFound(f"There is no agent {address!r} on channel {channel!r}.{hint} {_IF_MEANT}")
 
 

@@ -59,7 +59,7 @@ _FIELDS: Mapping[str, Mapping[str, _Check]] = {
     "deleted": {"id": _is_id, "key_hash": _optional(_is_text)},
     "compacted": {"cursor": _is_count},
     "join": {"name": _is_name, "profile": _optional(_is_table_of_texts)},
-    "leave": {"name": _is_name},
+    "leave": {"name": _is_name, "ended": _optional(lambda value: isinstance(value, bool))},
     "mark": {"name": _is_name, "mark": _is_text},
     "take": {**_RECEIPT, "reader": lambda value: _is_text(value) and is_name(f"a{value}")},
     "read": _RECEIPT,

@@ -56,6 +56,8 @@ class Replay:
         self._state.members = [name for name in self._state.members if name != event["name"]]
         self._state.left = list({*self._state.left, event["name"]})
         self.on_unreserve({**event, "patterns": []})
+        if event.get("ended"):
+            self._db.execute("UPDATE names SET joined = 0 WHERE name = :name", event)
 
     def on_reserve(self, event: Event) -> None:
         if patterns := event["patterns"]:

@@ -33,7 +33,9 @@ CREATE VIRTUAL TABLE words USING fts5 (
 INSERT INTO words (words, rank) VALUES ('automerge', 16);
 INSERT INTO words (words, rank) VALUES ('crisismerge', 64);
 CREATE TABLE names (
-    name TEXT PRIMARY KEY, joined INTEGER, active REAL, mark TEXT, profile TEXT,
+    name TEXT PRIMARY KEY,
+    joined INTEGER,  -- 0 once the agent has ended with its task
+    active REAL, mark TEXT, profile TEXT,
     spoke INTEGER, spoke_at REAL
 );
 CREATE TABLE deliveries (

@@ -30,6 +30,12 @@ def names(ledger: Ledger) -> list[str]:
     return sorted(known.union(locks.present_names(ledger.layout)) - RESERVED)
 
 
+def ended(ledger: Ledger) -> set[str]:
+    """The agents that went with their tasks, and whose names nobody has taken since."""
+    found = {name for (name,) in ledger.rows("SELECT name FROM names WHERE joined = 0")}
+    return found.difference(locks.present_names(ledger.layout)) if found else found
+
+
 def agents(store: Store, query: str | None) -> list[Agent]:
     wanted = (query or "").casefold().split()
     found = [agent for channel in store.channel_names() for agent in store.read(channel, _agents)]
@@ -38,7 +44,8 @@ def agents(store: Store, query: str | None) -> list[Agent]:
 
 
 def is_public(ledger: Ledger, name: str) -> bool:
-    return name not in RESERVED and "public" in _profile(ledger, name)[1]
+    is_listed = name not in RESERVED and "public" in _profile(ledger, name)[1]
+    return is_listed and name not in ended(ledger)
 
 
 def _of_connected_workspaces(store: Store) -> list[Agent]:
@@ -86,7 +93,8 @@ def _summary(ledger: Ledger) -> ChannelSummary:
 
 
 def _agents(ledger: Ledger) -> list[Agent]:
-    return [_agent(ledger, name) for name in names(ledger)]
+    gone = ended(ledger)
+    return [_agent(ledger, name) for name in names(ledger) if name not in gone]
 
 
 def _profile(ledger: Ledger, name: str) -> tuple[float | None, dict[str, object]]:

@@ -54,12 +54,22 @@ def meant_by_reply(ledger: Ledger, parent: Message, replier: str) -> Message:
     return parent
 
 
+def open_to(ledger: Ledger, name: str) -> list[Message]:
+    """The open requests that were addressed to this name alone."""
+    return _open_where(ledger, "d.name = ?1 AND m.recipient = ?1", name)
+
+
+def open_from(ledger: Ledger, sender: str) -> list[Message]:
+    return _open_where(ledger, "d.sender = ?1", sender)
+
+
 def open_with_workspace(ledger: Ledger, workspace: str) -> list[Message]:
     """The open requests from that workspace, and those to it."""
-    rows = ledger.rows(
-        f"SELECT DISTINCT {COLUMNS} FROM {_OPEN} AND (d.name GLOB ?1 OR d.sender GLOB ?1)",
-        (f"{workspace}:*",),
-    )
+    return _open_where(ledger, "d.name GLOB ?1 OR d.sender GLOB ?1", f"{workspace}:*")
+
+
+def _open_where(ledger: Ledger, condition: str, value: str) -> list[Message]:
+    rows = ledger.rows(f"SELECT DISTINCT {COLUMNS} FROM {_OPEN} AND ({condition})", (value,))
     return [message for row in rows if (message := lookup.load(ledger, MessageRow(*row)))]
 
 
