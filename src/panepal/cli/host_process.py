@@ -18,6 +18,7 @@ from panepal.api.team import operations
 from panepal.api.team.away_alerts import send_alerts
 from panepal.api.team.connection import TeamConnection
 from panepal.api.team.session import TeamSession
+from panepal.cli.encoding import restart_in_utf8_if_ascii
 from panepal.cli.output import warn
 from panepal.demo import scripted_harness
 from panepal.errors import PanepalError
@@ -89,6 +90,7 @@ async def serve(options: dict[str, Any]) -> None:
 
 
 def main() -> None:
+    restart_in_utf8_if_ascii()
     options = json.loads(sys.argv[1])
     for descriptor in (options["lock"], options["socket"]):
         os.set_inheritable(descriptor, False)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from panepal.cli.commands import COMMANDS, START, YIELD_TO_A_HARNESS
+from panepal.cli.encoding import restart_in_utf8_if_ascii
 from panepal.cli.output import warn
 from panepal.cli.parser import Parser, add_command, load, overview
 from panepal.errors import PanepalError
@@ -17,6 +18,7 @@ _COMMON_OPTIONS = ("--workspace", "--home", "--channel", "--as", "--config")
 
 
 def main() -> NoReturn:
+    restart_in_utf8_if_ascii()
     # Collecting garbage during imports and at the exit is an eighth of a short command's time.
     gc.set_threshold(20_000)
     if "_ARGCOMPLETE" in os.environ:

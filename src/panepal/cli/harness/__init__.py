@@ -80,7 +80,7 @@ def _new(home: Path, name: str, as_json: bool) -> None:
     if existing := toml_files(home / "harnesses").get(name):
         raise BadInput(f"{existing} is there already. Edit it, or choose another name.")
     template = "extending_template" if name in toml_files(BUILTIN) else "template"
-    text = BUILTIN.with_name(f"{template}.toml").read_text().replace("NAME", name)
+    text = BUILTIN.with_name(f"{template}.toml").read_text("utf-8").replace("NAME", name)
     path = home / "harnesses" / f"{name}.toml"
     write_private_file(path, text.encode())
     print_json({"file": str(path)}) if as_json else print(path)

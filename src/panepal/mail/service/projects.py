@@ -53,7 +53,8 @@ def channel_of_project_named(home: Path, name: str) -> str:
     if not name.isascii():
         earlier = ascii_slug(name, "")
         for record in sorted((home / "projects").glob("[!.]*")):
-            with suppress(OSError):
+            # No folder can have a name that the locale's encoding lacks.
+            with suppress(OSError, UnicodeEncodeError):
                 if record.read_bytes().endswith(os.fsencode(f"/{name}")):
                     return record.name
         is_imported = earlier and (home / "channels" / earlier).is_dir()
