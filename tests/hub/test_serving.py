@@ -77,7 +77,9 @@ def test_a_large_body_is_refused_before_it_is_sent(strict):
 
 def test_the_rate_is_limited_for_each_token(strict):
     eager, calm = strict.token("a/eager"), strict.token("a/calm")
-    replies = (strict.api(eager, "members") for _ in range(200))
+    # Sent together, they come faster than the limit however long each one takes.
+    with ThreadPoolExecutor(12) as pool:
+        replies = list(pool.map(lambda _: strict.api(eager, "members"), range(36)))
     refused = next(reply for reply in replies if reply.status_code != 200)
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
     assert "3 requests a second" in refused.json()["error"]

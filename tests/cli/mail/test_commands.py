@@ -184,8 +184,12 @@ def test_colour_follows_the_flag_and_no_color(channel):
     assert ("\x1b[" in plain, "ada → all" in plain) == (False, True)
 
 
-def test_first_indexing_shows_a_progress_bar_once(home):
-    for number in range(6000):
+def test_first_indexing_shows_a_progress_bar_once(home, tmp_path, monkeypatch):
+    # The bar shows after a fifth of a second, in which a fast machine would be done.
+    patch = "from panepal.mail.store import ledger; ledger._INDEXING_SECONDS = 0"
+    (tmp_path / "sitecustomize.py").write_text(patch)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    for number in range(2000):
         letterbox.write(home, str(number), channel="old")
     assert "Indexing old" in in_a_terminal("inbox", "--channel", "old")
     assert "Indexing" not in in_a_terminal("inbox", "--channel", "old")

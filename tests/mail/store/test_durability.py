@@ -53,6 +53,8 @@ def kill_at_random(code, rounds):
     for round in range(rounds):
         process = script(code, round)
         assert process.stdout.readline() == "ready\n"
+        if round == 0:  # On a slow machine, every round could end before its first line.
+            lines.append(process.stdout.readline().removesuffix("\n"))
         time.sleep(chance.uniform(0, 0.04))
         lines += kill(process)
     return lines
