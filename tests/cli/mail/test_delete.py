@@ -6,6 +6,7 @@ import pytest
 
 from panepal.api.team import window_state
 from panepal.host.ipc.client import connect
+from tests.host.tasks.conftest import Shop
 from tests.mail.talk import files_with
 from tests.support.channel import Channel
 from tests.support.command import panepal
@@ -107,3 +108,19 @@ def test_a_team_whose_files_cannot_be_changed_is_named_and_the_message_still_goe
     (home / "teams/shop/team.json").write_text(f"damaged {KEY}")
     assert str(home / "teams/shop") in panepal("delete", id).stderr
     assert written_by_panepal(home) == ["teams/shop/team.json"]
+
+
+@pytest.mark.parametrize("is_discarded", [False, True])
+def test_a_tasks_text_goes_from_its_events_and_its_agents_turns(home, project, is_discarded):
+    shop = Shop(home, project)
+    text = f"Have the nightly export of all the open orders sign in with the key {KEY}, and log it"
+    try:
+        id = shop.done(shop.ada, text, {"new.py": "new\n"})
+        wait_for(lambda: "receipts/shop.jsonl" in files_with(home, "nightly"), "the event")
+        if is_discarded:
+            panepal("discard", id, "--yes")
+        panepal("delete", id)
+    finally:
+        panepal("stop", check=False)
+    left = {*files_with(home, "nightly"), *files_with(home, KEY[:3])}
+    assert {name for name in left if not name.startswith("ada-pane/")} <= {"teams/shop/tasks.json"}

@@ -5,7 +5,8 @@ const SILENCE_MS = 15000;
 const RETRY_MS = 1000;
 const ANSWER_MS = 30000;
 const SETTLE_MS = 600;
-const NOTICE_MS = 5000;
+const NOTICE_MS = 3000;
+const READ_MS = 80;
 const DRAFT = `panepal-draft:${document.body.dataset.workspace}:`;
 
 const main = document.querySelector("main");
@@ -268,7 +269,7 @@ let noticeTimer = 0;
 function notify(text, isError = false) {
   clearTimeout(noticeTimer);
   Object.assign(byId("notice"), { textContent: text, className: isError ? "bad" : "" });
-  if (!isError) noticeTimer = setTimeout(() => notify("", true), NOTICE_MS);
+  if (!isError) noticeTimer = setTimeout(() => notify("", true), NOTICE_MS + text.length * READ_MS);
 }
 
 async function post(form, data) {
