@@ -464,3 +464,30 @@ def test_a_discard_that_cannot_keep_the_work_says_so_and_changes_nothing(shop):
     assert (folder / "a.py").exists()
     (shop.home / "trash").unlink()
     assert (trashed(panepal("discard", id, "--yes").stdout) / "a.py").exists()
+
+
+def everything_in(shop):
+    git(shop.folder, "gc", "-q", "--prune=now")
+    objects = git(shop.folder, "cat-file", "--batch-all-objects", "--batch")
+    places = (shop.home / "teams", shop.home / "repositories", shop.home / "trash", shop.folder)
+    files = [path for place in places for path in place.rglob("*") if path.is_file()]
+    return objects + "".join(os.fsdecode(path.read_bytes()) for path in files)
+
+
+@pytest.mark.parametrize("then", ["discard", "nothing"])
+def test_delete_takes_a_tasks_text_out_of_the_commits_that_have_not_landed(shop, then):
+    id = shop.done(shop.ada, "Use the key swordfish-42", {"tax.py": FIXED})
+    commit(shop.folder, {"tax.py": "theirs\n"})
+    assert "conflicts" in shop.refused("merge", id, status=1)
+    if then == "discard":
+        panepal("discard", id, "--yes")
+    assert "swordfish" in git(shop.folder, "log", "--all")
+    assert "git gc" in panepal("delete", id).stderr
+    assert "swordfish" not in everything_in(shop)
+    assert "+fixed" in git(shop.folder, "log", "--all", "--patch")
+
+
+def test_delete_names_the_commit_that_has_landed(shop):
+    id = shop.done(shop.ada, "Use the key swordfish-42", {"tax.py": FIXED})
+    panepal("merge", id)
+    assert git(shop.folder, "rev-parse", "--short", "main") in panepal("delete", id).stderr

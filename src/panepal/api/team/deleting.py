@@ -51,9 +51,11 @@ def _ask_team_to_forget(
 @operation(Role.PERSON)
 async def forget_message(session: TeamSession, id: str, texts: list[str]) -> list[str]:
     """Remove a message's text from all that the team keeps. Returns a sentence for each remnant."""
+    from panepal.host.tasks import forgetting
+
     team = session.team
     deleted = await asyncio.to_thread(DeletedText, texts)
-    kept: list[str] = []
+    kept = await forgetting.forget(team.tasks, id, deleted)
 
     team.activity.deletions.add(deleted)
     await team.turns.finish(team.agents)

@@ -20,6 +20,7 @@ from panepal.host.tasks.change_watch import ChangeWatch
 from panepal.host.tasks.record import TaskRecord, board_path, load_board
 from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.host.tasks.task import Task
+from panepal.mail.model.deleted_text import MARK
 from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import RequestState, SendOptions
 from panepal.names import ANY, HUMAN
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from panepal.host.team.team import Team
 
 Step = Callable[["TaskBoard", Task], Awaitable[None]]
-_DELETED_TEXT = "(deleted)"
 _MOST_ENDED_KEPT = 100
 _EMPTY_TRASH_EVERY = 3600
 _NEEDS_CONSENT = "the project's commands have changed; run its check to see them and agree"
@@ -240,8 +240,8 @@ class TaskBoard:
         deleted = set(await asyncio.to_thread(task_mail.deleted_ids, self.team.mail))
         short_ids = {id[SHORT_ID] for id in deleted}
         for record in [task.record for task in self.tasks if task.record.id in short_ids]:
-            if record.text not in ("", _DELETED_TEXT):
-                record.text = _DELETED_TEXT
+            if record.text not in ("", MARK):
+                record.text = MARK
                 await self.save()
         return deleted
 

@@ -31,7 +31,7 @@ async def finish_merge(board: TaskBoard, task: Task, environ: Mapping[str, str])
     commit = record.merging or ""
     try:
         if record.owns_worktree:
-            await board.team.remove_those_in(worktree.git.folder)
+            await board.team.remove_those_in(worktree.git.folder, record.agent)
             said = await asyncio.to_thread(_put_away, repository, worktree, record, commit)
             board.empty_trash()
         else:
@@ -159,7 +159,7 @@ async def _discard_worktree(board: TaskBoard, task: Task, environ: Mapping[str, 
         # If its work cannot be kept, its agent stays too.
         await asyncio.to_thread(trash.keep_work, repository, worktree, "discarded")
         what_happened = f"{task.record.agent} may have ended, but {folder} is as it was"
-        await board.team.remove_those_in(folder)
+        await board.team.remove_those_in(folder, task.record.agent)
         not_kept = await asyncio.to_thread(trash.keep_work, repository, worktree, "discarded")
         left = await asyncio.to_thread(trash.leftovers_of, repository, worktree.git)
         place = await asyncio.to_thread(trash.move_to_trash, repository, worktree)

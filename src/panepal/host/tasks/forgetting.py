@@ -1,0 +1,51 @@
+"""Takes a deleted message's text out of the tasks, and out of the commits made from it."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from panepal.errors import PanepalError
+from panepal.git.command import Git
+from panepal.host.tasks.board import TaskBoard
+from panepal.host.tasks.record import TaskRecord
+from panepal.mail.model.deleted_text import MARK, DeletedText
+from panepal.mail.model.message import SHORT_ID
+from panepal.tasks import redacting
+
+
+async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
+    """Returns a sentence for each place that still has the text."""
+    kept: list[str] = []
+    project = board.repository(board.environ).git
+    for task in list(board.tasks):
+        record = task.record
+        if record.id == id[SHORT_ID] and record.text:
+            record.text = MARK
+            if record.branch:
+                board.stop_job(task)  # A merge that is under way would land the text.
+                async with task.lock:
+                    kept += await asyncio.to_thread(_forget_in_git, project, record, deleted)
+        if record.check:
+            record.check = replace(record.check, output=deleted.removed_from(record.check.output))
+    if board.tasks:
+        await board.save()
+    return kept
+
+
+def _forget_in_git(project: Git, record: TaskRecord, deleted: DeletedText) -> list[str]:
+    kept = []
+    try:
+        if redacting.redact_commits(project, record.id, record.branch, deleted.removed_from):
+            if Path(record.folder or "", ".git").exists():
+                redacting.forget_last_message(project.at(Path(record.folder or "")))
+            kept.append(
+                f"Commits that had its text were replaced. To delete the old ones now, run "
+                f"'git gc --prune=now' in {project.folder}."
+            )
+    except (PanepalError, OSError) as error:
+        kept.append(f"The commits of task {record.id} may still have its text. {error}")
+    if landed := redacting.landed_with(project, record.target or "", deleted.is_in):
+        kept.append(f"Its text has landed on {record.target}, in the commit {', '.join(landed)}.")
+    if record.pull_request:
+        kept.append(f"Its text was pushed, and is in {record.pull_request}.")
+    return kept

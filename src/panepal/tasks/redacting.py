@@ -1,0 +1,58 @@
+"""Takes a deleted text out of the messages of a task's commits that have not landed."""
+
+from collections.abc import Callable
+
+from panepal.git.command import Git
+
+_MOST_SEARCHED = 1000
+
+
+def redact_commits(
+    project: Git, task: str, branch: str | None, redact: Callable[[str], str]
+) -> bool:
+    """Returns whether any had it. Their files stay as they are."""
+    patterns = [f"refs/panepal/**/{task}*", *([f"refs/heads/{branch}"] if branch else [])]
+    own = ("--exclude", branch) if branch else ()
+    published = ("--not", *own, "--branches", "--remotes", "--tags")
+    has_changed = False
+    for line in project.lines("for-each-ref", "--format=%(objectname) %(refname)", *patterns):
+        old, ref = line.split()
+        copies: dict[str, str] = {}
+        for commit in project.lines("rev-list", "--reverse", "--topo-order", old, *published):
+            if copy := _redacted_copy(project, commit, copies, redact):
+                copies[commit] = copy
+        if old in copies:
+            project.without_hooks().run("update-ref", ref, copies[old], old)
+            project.attempt("reflog", "expire", "--expire=now", ref)
+            has_changed = True
+    return has_changed
+
+
+def forget_last_message(work: Git) -> None:
+    """A worktree keeps each commit's subject in its reflog, and the last message in a file."""
+    work.attempt("reflog", "expire", "--expire=now", "HEAD")
+    work.git_path("COMMIT_EDITMSG").unlink(missing_ok=True)
+
+
+def landed_with(project: Git, target: str, has_text: Callable[[str], bool]) -> list[str]:
+    options = ("-z", "--no-show-signature", f"--max-count={_MOST_SEARCHED}", "--format=%h %B")
+    found = (project.find("log", *options, f"refs/heads/{target}", "--") or "").split("\0")
+    return [one.partition(" ")[0] for one in found if has_text(one.partition(" ")[2])]
+
+
+def _redacted_copy(
+    git: Git, commit: str, copies: dict[str, str], redact: Callable[[str], str]
+) -> str | None:
+    headers, _, message = git.run("cat-file", "commit", commit).partition("\n\n")
+    fields = [line.split(" ", 1) for line in headers.split("\n")]
+    has_new_parent = any(name == "parent" and value in copies for name, value in fields)
+    if redact(message) == message and not has_new_parent:
+        return None
+    # A signature would no longer fit, and so is left out.
+    kept = "".join(
+        f"{name} {copies.get(value, value)}\n"
+        for name, value in fields
+        if name in ("tree", "parent", "author", "committer", "encoding")
+    )
+    content = f"{kept}\n{redact(message)}\n"
+    return git.run("hash-object", "-t", "commit", "-w", "--stdin", input=content)
