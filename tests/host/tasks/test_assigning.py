@@ -124,8 +124,9 @@ def test_a_fresh_agent_gets_no_mail_that_was_for_an_earlier_one(shop):
     panepal("discard", first, "--yes")
     second = shop.assign("ada", "Two", "--worktree")
     assert shop.work(shop.ada, {}) == ["Two"]
-    panepal("discard", second, "--yes")
+    shop.mail.pause("Wait")
     shop.mail.send("human", "Also undo the second part", to="ada")
+    panepal("discard", second, "--yes")
     assert shop.task(shop.assign("ada", "Three", "--worktree"))["agent"] == "ada-2"
     panepal("ada", "--detach")
     assert [agent["name"] for agent in shop.bob.team["agents"]] == ["bob", "ada-2", "ada-3"]

@@ -130,8 +130,9 @@ def test_a_tasks_answer_is_part_of_its_entry_to_review_and_goes_with_it(shop):
     id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
     wait_for(lambda: needs() == ["“Fix” is ready for review: Done."], needs)
     shop.mail.send("ada", "Shall I add a test?", to="human", thread=id)
+    wait_for(lambda: "ada: Shall I add a test?" in needs(), needs)
     panepal("merge", id)
-    wait_for(lambda: needs() == ["ada: Shall I add a test?"], needs)
+    wait_for(lambda: needs() == [], needs)
 
 
 def test_an_answer_needs_nobody_while_it_is_checked_or_once_it_is_sent_back(shop):
