@@ -17,6 +17,7 @@ from tests.support.repository import (
     bump_submodule,
     commit,
     git,
+    make_repository,
     state_of,
     write,
 )
@@ -251,3 +252,14 @@ def test_a_shallow_clone_can_be_merged_into(shop, new_task):
     commit(shop, {"other.py": "other\n"})
     task.merge(check="git log")
     assert parents(shop) == 2
+
+
+def test_a_setup_that_deletes_the_git_folder_harms_no_repository_around_the_home(home, shop, task):
+    dotfiles = make_repository(home.parent)
+    write(dotfiles, {"notes.md": "Unsaved\n"})
+    work = task.commit()
+    git(dotfiles, "fetch", "-q", shop, work.head)
+    with pytest.raises(GitError, match="not a git repository"):
+        task.merge(work=work, setup="rm -rf .git", check="true")
+    assert (dotfiles / "notes.md").read_text() == "Unsaved\n"
+    task.merge(check="true")

@@ -12,6 +12,7 @@ class Mail(NamedTuple):
     urgent: bool = False
     first_line: str | None = None
     is_remote: bool = False
+    is_task: bool = False
 
 
 class Store:

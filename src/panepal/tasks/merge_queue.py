@@ -157,7 +157,7 @@ def _check(scratch: Scratch, commit: str, history: History, job: Job) -> Checked
     if outcome.passed:
         return Checked(tip, outcome)
     job.step(f"checking whether {history.target} fails by itself")
-    return Checked(tip, outcome, fails_on_target=not scratch.check(tip).passed)
+    return Checked(tip, outcome, fails_on_target=not scratch.check_in_silence(tip).passed)
 
 
 def _build(git: Git, merge: Merge, history: History) -> str:

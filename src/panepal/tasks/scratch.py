@@ -15,6 +15,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from panepal.config.settings import TaskSettings
@@ -55,7 +56,9 @@ class Scratch:
         worktree: Path,
         stores: Sequence[Path],
     ) -> None:
-        self.git = job.own(repository.git.at(folder))
+        # Should a check delete `.git`, git must not go on to reset a repository further up.
+        self._ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+        self.git = job.own(repository.git.at(folder)).with_variables(**self._ceiling)
         self._repository = repository
         self._settings = settings
         self._job = job
@@ -74,6 +77,15 @@ class Scratch:
             remove_folder(self.git.folder)
             self._write_repository(target, tip)
             self._clean(tip)
+
+    def check_in_silence(self, commit: str) -> Outcome:
+        """Its output would push that of the failure, which the user is reading, out of view."""
+        job = self._job
+        self._job = replace(job, on_step=lambda step: None, on_output=lambda text: None)
+        try:
+            return self.check(commit)
+        finally:
+            self._job = job
 
     def check(self, commit: str) -> Outcome:
         """A tree that has passed here before is not checked again."""
@@ -151,7 +163,9 @@ class Scratch:
         project = self._repository.git
         folder = self.git.folder
         environ = task_environment(project.environ, project.folder, folder, self._repository.home)
-        return self._job.run(command, folder, environ)
+        passed, output = self._job.run(command, folder, environ | self._ceiling)
+        # An agent that is given the output should look for these files in its own folder.
+        return Outcome(passed, output.replace(f"{folder}/", ""))
 
     def _clean(self, commit: str) -> None:
         self.git.run("reset", "--quiet", "--hard", commit)

@@ -66,10 +66,12 @@ def look(worktree: Worktree, known: Look | None = None, final_tree: str | None =
     else:
         history = None
         base = worktree.start or git.run("rev-parse", "HEAD")
-    tree, unread = (final_tree, []) if final_tree else write_tree(git, worktree.start, base)
-    # What is only named in a shared folder may have been there before the task.
-    unread = unread if history else []
-    named = tuple(FileStat(path, None, "A", None, None, is_only_named=True) for path in unread)
+    if final_tree:
+        tree = final_tree
+        named = known.change.only_named if known else ()
+    else:
+        tree, unread = write_tree(git, worktree.start, base, foreign_files(worktree))
+        named = tuple(FileStat(path, None, "A", None, None, is_only_named=True) for path in unread)
     found = (base, tree, named, history)
     if known and found == (
         known.change.base,
@@ -107,10 +109,28 @@ def write_tree(
             if has_moved and submodules.is_left_behind(git, path, commit, start or ""):
                 entry = f"{changes.SUBMODULE_MODE},{links[path]},{path}"
                 private.run("update-index", "--cacheinfo", entry)
-        untracked = private.paths("ls-files", "-z", "--others", "--exclude-standard")
+        untracked = [path for path in untracked_paths(private) if path.rstrip("/") not in leave_out]
         unread = {path for path in untracked if path.endswith("/") or is_large(git.folder / path)}
-        stage(private, (path for path in untracked if path not in unread and path not in leave_out))
+        stage(private, (path for path in untracked if path not in unread))
         return private.run("write-tree"), sorted(path.rstrip("/") for path in unread)
+
+
+def untracked_paths(git: Git) -> list[str]:
+    """That of a nested repository ends in a slash."""
+    return git.paths("ls-files", "-z", "--others", "--exclude-standard")
+
+
+def times_of(folder: Path, paths: Iterable[str]) -> dict[str, int]:
+    times = {}
+    for path in paths:
+        with suppress(OSError):
+            times[path.rstrip("/")] = (folder / path).lstat().st_mtime_ns
+    return times
+
+
+def foreign_files(worktree: Worktree) -> set[str]:
+    now = times_of(worktree.git.folder, worktree.not_its_own)
+    return {path for path, time in now.items() if time == worktree.not_its_own[path]}
 
 
 def stage(git: Git, paths: Iterable[str]) -> None:

@@ -35,7 +35,9 @@ def leftovers_of(repository: Repository, work: Git) -> Leftovers:
     if not (work.folder / ".git").exists():
         return Leftovers()
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-    entries = [(entry[:2], entry[3:]) for entry in work.paths("status", *options)]
+    entries = [
+        (entry[:2], entry[3:]) for entry in work.paths("status", *options, "--ignore-submodules")
+    ]
     ignored = [path for status, path in entries if status == "!!"]
     ignored.sort(key=lambda path: ((repository.git.folder / path).exists(), "cache" in path))
     uncommitted = (path.rstrip("/") for status, path in entries if status != "!!")

@@ -3,8 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from panepal.errors import BadInput
@@ -30,6 +30,8 @@ class Worktree:
     """The commit that the work began from. In a shared folder it may be a tree."""
     store: Path
     """The folder that holds its snapshots."""
+    not_its_own: Mapping[str, int] = field(default_factory=dict)
+    """Untracked files, such as a check's. Each is left out while it has this time."""
 
     def ref(self, kind: str) -> str:
         return f"refs/panepal/{kind}/{self.id}"

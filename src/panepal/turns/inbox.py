@@ -39,7 +39,9 @@ class Inbox:
     def turn_was_interrupted(self, ids: Set[str]) -> None:
         """`ids` is the mail that the turn was given, or was woken for, and has not read."""
         self._interrupted |= ids
-        self._not_to_remind = {one.id for one in self._owed if _is_from_person(one)}
+        # A task stays wanted until it is cancelled, so the turn after a correction must answer it.
+        stopped = (one for one in self._owed if _is_from_person(one) and not one.is_task)
+        self._not_to_remind = {one.id for one in stopped}
         self._set_aside()
 
     def release(self) -> None:

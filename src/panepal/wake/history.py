@@ -21,6 +21,8 @@ class WaitingMail(Protocol):
         """Whether the store knows of a reminder for this request, perhaps from an earlier team."""
 
     @property
+    def is_task(self) -> bool: ...
+    @property
     def urgent(self) -> bool: ...
     @property
     def first_line(self) -> str | None:

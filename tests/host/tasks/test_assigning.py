@@ -365,7 +365,7 @@ def test_many_tasks_on_one_file_bring_each_agent_one_notice(shop, program):
     assert sorted(told) == ["a0", "a1", "a2", "a3"]
 
 
-@pytest.mark.parametrize("way", ["mail", "pane"])
+@pytest.mark.parametrize("way", ["mail", "pane", "tool"])
 def test_a_task_is_done_after_an_interrupt_and_a_correction(shop, way):
     id = shop.assign("ada", "Fix", "--worktree")
     shop.ada.next("started")
@@ -374,9 +374,14 @@ def test_a_task_is_done_after_an_interrupt_and_a_correction(shop, way):
     panepal("interrupt", "ada")
     shop.ada.next("key")
     shop.ada.wait_turn(state="interrupted")
-    if way == "mail":
-        panepal("send", "--to", "ada", "Use cents")
-    else:
+    if way == "pane":
         panepal("keys", "ada", "Use cents", "Enter")
+    else:
+        panepal("send", "--to", "ada", "Use cents")
+    if way == "tool":
+        shop.ada.next("started")
+        correction = shop.mail.page(1, sender="human")[0].message.id
+        shop.mail.send("ada", "It uses cents now.", in_reply_to=correction)
+        shop.ada.finish("Sent.")
     shop.work(shop.ada, {"a.py": "a\n"})
     shop.wait(id, state="done")

@@ -184,3 +184,24 @@ def test_a_pass_goes_stale_unasked_when_the_user_moves_the_target(shop):
     assert not is_stale()
     commit(shop.folder, {"other.py": "other\n"})
     wait_for(is_stale, "the host to notice")
+
+
+def test_files_that_the_check_writes_do_not_make_it_stale_and_do_not_land(shop):
+    shop.configure(check="mkdir -p out; date +%N > out/report; date +%N > coverage")
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"}, "--trust")
+    panepal("check", id)
+    assert (shop.task(id)["added"], shop.task(id)["check"]["stale"]) == (1, False)
+    Path(shop.task(id)["folder"], "coverage").write_text("The agent's own\n")
+    said = panepal("merge", id).stderr
+    assert "Written by the check, and so only there: out/report." in said
+    assert "has not landed" not in said
+    assert git(shop.folder, "diff", "--name-only", "HEAD~").split() == ["a.py", "coverage"]
+
+
+def test_in_a_shared_folder_a_large_file_is_named_only_if_the_task_has_written_it(shop):
+    large = "x" * 6_000_000
+    (shop.folder / "old.csv").write_text(large)
+    id = shop.assign("ada", "Fix")
+    shop.work(shop.ada, {"new.csv": large})
+    said = panepal("diff", id).stderr
+    assert "new.csv" in said and "old.csv" not in said

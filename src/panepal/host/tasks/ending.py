@@ -15,7 +15,7 @@ from panepal.host.tasks.record import Ending, TaskRecord
 from panepal.host.tasks.task import Task
 from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import Conflict
-from panepal.tasks import submodules, trash
+from panepal.tasks import snapshots, submodules, trash
 from panepal.tasks.committing import path_list
 from panepal.tasks.repository import Repository
 from panepal.tasks.worktrees import Worktree
@@ -182,16 +182,20 @@ def _put_away(
     left = trash.leftovers_of(repository, worktree.git)
     ref = worktree.ref("merged")
     advice = []
-    if set(left.uncommitted) - set(record.left_behind):
-        trash.keep_work(repository, worktree, "merged", leave_out=record.left_behind)
+    of_check = sorted(snapshots.foreign_files(worktree).intersection(left.uncommitted))
+    unwanted = {*record.left_behind, *of_check}
+    if set(left.uncommitted) - unwanted:
+        trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
         advice.append(f"Some of its work has not landed. To get it back, {_recovery(record, ref)}")
     elif not trash.has_landed_whole(repository, worktree, commit):
-        trash.keep_work(repository, worktree, "merged", leave_out=record.left_behind)
+        trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
         advice.append(f"For its single commits, {_recovery(record, ref)}")
     place = trash.move_to_trash(repository, worktree)
     said = [_place_in_trash(place)] if place else []
     if record.left_behind:
         said.append(f"Excluded, and so only there: {path_list(record.left_behind)}.")
+    if of_check:
+        said.append(f"Written by the check, and so only there: {path_list(of_check)}.")
     return [*said, *_note_of_ignored(left, record), *advice]
 
 

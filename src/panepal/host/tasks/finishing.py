@@ -1,6 +1,7 @@
 """What follows when a task's request is answered or cancelled: the check, and telling its owner."""
 
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from panepal.errors import BadInput
@@ -9,8 +10,9 @@ from panepal.host.tasks.jobs import Report, new_job, run_job
 from panepal.host.tasks.record import Verdict
 from panepal.host.tasks.task import Task
 from panepal.names import PANEPAL
-from panepal.tasks import merge_queue
+from panepal.tasks import merge_queue, snapshots
 from panepal.tasks.environment import task_environment
+from panepal.turns.model import TurnState
 
 if TYPE_CHECKING:
     from panepal.host.tasks.board import Step, TaskBoard
@@ -45,6 +47,7 @@ async def check(board: "TaskBoard", task: Task, report: Report = lambda text: No
     repository = board.repository(board.environ)
     worktree = task.worktree(job.own(task.git(board.environ)))
     tree = look.change.tree
+    rested_since = _rests_since(board, task)
 
     def run() -> Verdict:
         if merged := merge_queue.check_merged(repository, worktree, look, settings, job):
@@ -54,7 +57,15 @@ async def check(board: "TaskBoard", task: Task, report: Report = lambda text: No
         environ = dict(board.environ)
         if worktree.branch:
             environ = task_environment(environ, repository.git.folder, folder, repository.home)
-        passed, output = job.run(command, folder, environ)
+        git = replace(worktree.git, should_stop=lambda: False)
+        own = set(snapshots.untracked_paths(git)) - snapshots.foreign_files(worktree)
+        try:
+            passed, output = job.run(command, folder, environ)
+        finally:
+            made = set(snapshots.untracked_paths(git)) - own
+            # An agent that has worked meanwhile may have written any of them.
+            if rested_since is not None and _rests_since(board, task) == rested_since:
+                record.not_its_own = snapshots.times_of(folder, made)
         return Verdict(tree, passed, command, output)
 
     task.is_checking = True
@@ -70,6 +81,14 @@ async def check(board: "TaskBoard", task: Task, report: Report = lambda text: No
     await board.save()
     board.note_event(task, "check_passed" if record.check.passed else "check_failed")
     return record.check
+
+
+def _rests_since(board: "TaskBoard", task: Task) -> float | None:
+    """When its agent's last turn began, or 0 if it has had none. None while one is running."""
+    agent = board.team.agents.get(task.record.agent or "")
+    if not (turn := agent.delivery.turn if agent else None):
+        return 0
+    return None if turn.state is TurnState.RUNNING else turn.started_at
 
 
 def request_to_fix(task: Task, verdict: Verdict) -> str:

@@ -132,7 +132,9 @@ async def hand_over(
     record = task.record
     doing = "its target is being merged into it"
     async with _landing(board, task, environ, doing, options, report) as landing:
-        failure = record.check if record.check and not record.check.passed else None
+        check = record.check
+        is_failing = check and not (check.passed or board.snapshot(task).is_stale(check))
+        failure = check if is_failing else None
         choices = _choices(task, options)
 
         def bring_in_target() -> list[str]:
@@ -314,7 +316,8 @@ async def _check_failure(
         f"Nothing was merged, as the check fails on the result of merging into {record.target}."
     ]
     if output:
-        said.append(f"Its output ends: {one_line(output[-300:])}.")
+        last_line = output.rpartition("\n")[2].rstrip(".")
+        said.append(f"Its output ends: {one_line(last_line, 200)}.")
     left = await asyncio.to_thread(trash.leftovers_of, landing.repository, task.git(board.environ))
     if ignored := [path for path in left.ignored if path not in record.copied]:
         said.append(f"A clean checkout lacks the task's ignored files: {path_list(ignored)}.")

@@ -96,6 +96,8 @@ class TaskRecord:
     """Whether one of those has no markers, so that only the agent can say that it is resolved."""
     copied: list[str] = field(default_factory=list)
     """Ignored files from the project, which must never be committed."""
+    not_its_own: dict[str, int] = field(default_factory=dict)
+    """The time of each untracked file that its check has written, or that was there before it."""
     told_of: list[str] = field(default_factory=list)
     """The other tasks whose overlap its agent knows of."""
     held: list[HeldFile] = field(default_factory=list)

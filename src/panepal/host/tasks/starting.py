@@ -220,7 +220,8 @@ async def _find_folder(board: "TaskBoard", task: Task) -> None:
         root = await asyncio.to_thread(repository_root, git)
         if root and (str(root) != record.folder or record.branch):
             writer = await asyncio.to_thread(snapshots.with_store, git.at(root), task.store)
-            record.base, _ = await asyncio.to_thread(snapshots.write_tree, writer)
+            record.base, unread = await asyncio.to_thread(snapshots.write_tree, writer)
+            record.not_its_own = snapshots.times_of(root, unread)
             record.folder, record.branch, record.target = str(root), None, None
 
 

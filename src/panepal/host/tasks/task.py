@@ -85,7 +85,15 @@ class Task:
 
     def worktree(self, git: Git) -> Worktree:
         record = self.record
-        return Worktree(record.id, git, record.branch, record.target, record.base, self.store)
+        return Worktree(
+            record.id,
+            git,
+            record.branch,
+            record.target,
+            record.base,
+            self.store,
+            record.not_its_own,
+        )
 
     async def reader(self, environ: Mapping[str, str]) -> Git:
         """A git that can read its snapshots."""

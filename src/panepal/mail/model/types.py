@@ -112,6 +112,7 @@ class Waiting:
     reminded: bool = False
     urgent: bool = False  # It should reach the agent in mid-turn.
     first_line: str | None = None  # Only for the person's newest message. It is not cleaned.
+    is_task: bool = False  # Only known for a request that is owed an answer.
 
 
 @frozen

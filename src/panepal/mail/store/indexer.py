@@ -171,11 +171,17 @@ def _note_writing_back(
 ) -> None:
     """Mark a request as in progress when its recipient writes to the asker without replying."""
     about_another = "SELECT 1 FROM deliveries WHERE seq = ? AND name = ? AND request IS NOT NULL"
-    if not db.execute(about_another, (parent, message.sender)).fetchone():
-        db.executemany(
-            "UPDATE deliveries SET request = 'progress' WHERE seq = ? AND name = ?",
-            ((seq, message.sender) for seq, asker in owed if reaches(message.recipient, asker)),
-        )
+    if db.execute(about_another, (parent, message.sender)).fetchone():
+        return
+    is_task = "SELECT 1 FROM messages WHERE seq = ? AND key LIKE ?"
+    for seq, asker in owed:
+        # A reply to a correction must not spare the agent the reminder, or its task never ends.
+        stays_open = parent is not None and db.execute(is_task, (seq, f"{TASK_KEY}%")).fetchone()
+        if reaches(message.recipient, asker) and not stays_open:
+            db.execute(
+                "UPDATE deliveries SET request = 'progress' WHERE seq = ? AND name = ?",
+                (seq, message.sender),
+            )
 
 
 def move_follow_ups(db: sqlite3.Connection, work: int) -> None:

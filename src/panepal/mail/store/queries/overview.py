@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from panepal.mail.model.addresses import is_address, is_person
+from panepal.mail.model.message import TASK_LABEL
 from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
 from panepal.mail.store import fulltext, locks
 from panepal.mail.store.channels import Store
@@ -30,14 +31,16 @@ _REQUESTS = (
 def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
     rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
     for_human = (lookup.load(ledger, MessageRow(*row)) for row in rows)
+    requests = _requests(ledger, Where())
+    tasks = {one.message.id for one in requests if TASK_LABEL in one.message.labels}
     return Overview(
         latest=ledger.rows("SELECT coalesce(max(seq), 0) FROM messages")[0][0],
         pause=ledger.pause,
         unread={name: sum(unread_mail.unread_by_sender(ledger, name).values()) for name in names},
         to_wake={name: _to_wake(ledger, name) for name in names},
-        owed={name: _owed(ledger, name) for name in names},
+        owed={name: _owed(ledger, name, tasks) for name in names},
         for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in for_human if message),
-        requests=_requests(ledger, Where()),
+        requests=requests,
         seal_waits_for=tuple(ledger.state.seal_waits_for),
         reservations=reservations.current(ledger),
     )
@@ -129,10 +132,13 @@ def _first_line(ledger: Ledger, id: str) -> str | None:
     return text.partition("\n")[0][:_FIRST_LINE_LENGTH]
 
 
-def _owed(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
+def _owed(ledger: Ledger, name: str, tasks: set[str]) -> tuple[Waiting, ...]:
     query = f"SELECT m.id, m.sender, d.reminded {_REQUESTS} AND d.name = ? AND d.request = 'open'"
     rows = ledger.rows(f"{query} AND d.state = 'read' ORDER BY d.seq LIMIT {MOST}", (name,))
-    return tuple(Waiting(id, _checked(sender), bool(reminded)) for id, sender, reminded in rows)
+    return tuple(
+        Waiting(id, _checked(sender), bool(reminded), is_task=id in tasks)
+        for id, sender, reminded in rows
+    )
 
 
 def _checked(sender: str) -> str:
