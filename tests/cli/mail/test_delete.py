@@ -123,4 +123,4 @@ def test_a_tasks_text_goes_from_its_events_and_its_agents_turns(home, project, i
     finally:
         panepal("stop", check=False)
     left = {*files_with(home, "nightly"), *files_with(home, KEY[:3])}
-    assert {name for name in left if not name.startswith("ada-pane/")} <= {"teams/shop/tasks.json"}
+    assert {name for name in left if not name.startswith("ada-pane/")} == set()
