@@ -1,9 +1,18 @@
 import pytest
 
+from panepal.tasks import trash
 from panepal.tasks.committing import FilesHeld, MergeConflict
 from panepal.tasks.held_files import has_secret_name
 from panepal.tasks.snapshots import LARGE_FILE
-from tests.support.repository import TAX, commit, git, write
+from tests.support.repository import (
+    TAX,
+    add_hook,
+    add_submodule,
+    bump_submodule,
+    commit,
+    git,
+    write,
+)
 
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n"
 MARKED = "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"
@@ -113,3 +122,22 @@ def test_markers_that_are_meant_can_land(shop, new_task):
         task.commit()
     task.merge(work=task.commit(include=["new.txt"]))
     assert (shop / "new.txt").read_text() == MARKED
+
+
+def test_a_hook_that_stages_everything_does_not_land_an_excluded_file(shop, new_task):
+    task = new_task()
+    add_hook(shop, "pre-commit", "git add --all")
+    write(task.folder, {"a.py": "a\n", "dev.env": "A=1"})
+    task.merge(work=task.commit(exclude=["dev.env"]))
+    assert "dev.env" not in git(shop, "log", "--name-only", "main") and (shop / "a.py").exists()
+
+
+def test_a_new_submodule_at_a_commit_that_only_the_task_has_is_held_and_kept(new_task, tmp_path):
+    task = new_task()
+    add_submodule(task.folder, tmp_path / "origin")
+    task.commit()
+    bumped = bump_submodule(task.folder, {"new.py": "new\n"})
+    assert held(task) == {"vendor": "UNPUSHED"}
+    place = trash.move_to_trash(task.repository, task.worktree)
+    kept = ("--git-dir", place / ".git-modules/vendor", "--work-tree", place / "vendor")
+    assert git(tmp_path, *kept, "show", f"{bumped}:new.py") == "new"

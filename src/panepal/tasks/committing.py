@@ -15,6 +15,7 @@ from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look
 from panepal.tasks.worktrees import Worktree
 
+_LEFT_UNCOMMITTED = (Reason.SECRET, Reason.LARGE, Reason.COPIED)
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
 
@@ -61,11 +62,12 @@ def commit_work(
     """Commits exactly the content of `look`, or refuses."""
     reader = snapshots.with_store(worktree.git, worktree.store)
     _check_no_operation(worktree.git)
-    held = held_files.find_held(reader, look, choices.copied)
+    held = held_files.find_held(reader, look, choices.copied, repository.git.folder)
     unresolved = held_files.find_unresolved(reader, look, choices.resolved)
     includable = [file.path for file in held if file.may_be_included]
     included = held_files.named_by("--include", choices.include, [*includable, *unresolved])
-    excluded = held_files.named_by("--exclude", choices.exclude, [file.path for file in held])
+    excludable = [file.path for file in held if file.may_be_excluded]
+    excluded = held_files.named_by("--exclude", choices.exclude, excludable)
     if both := included & excluded:
         raise BadInput(f"{min(both)} is both included and excluded. Choose one.")
     if conflicts := [path for path in unresolved if path not in included]:
@@ -73,9 +75,7 @@ def commit_work(
     if undecided := [file for file in held if file.path not in included | excluded]:
         raise FilesHeld(undecided)
     # A submodule's own changes are in no commit of ours, and its commit may still land.
-    left_out = {
-        file.path for file in held if file.path in excluded and file.reason is not Reason.SUBMODULE
-    }
+    left_out = excluded - {file.path for file in held if file.reason is Reason.SUBMODULE}
     head = _commit(repository, worktree, look, message, included, left_out)
     must_squash = any(file.is_committed for file in held if file.path in excluded)
     return Work(head, tuple(sorted(excluded)), must_squash)
@@ -93,8 +93,10 @@ def bring_in_target(
     _check_no_operation(git)
     if unresolved := held_files.find_unresolved(reader, look, choices.resolved):
         return unresolved
-    held = held_files.find_held(reader, look, choices.copied)
-    left_out = {file.path for file in held if not file.is_committed and file.may_be_included}
+    held = held_files.find_held(reader, look, choices.copied, repository.git.folder)
+    left_out = {
+        file.path for file in held if not file.is_committed and file.reason in _LEFT_UNCOMMITTED
+    }
     _commit(repository, worktree, look, message, (), left_out)
     history = find_history(git, worktree)
     tip = tip_of(history)
@@ -189,7 +191,7 @@ def _commit(
 
     snapshots.stage(git, differing().union(included).difference(left_out))
     if left_out:
-        git.run("update-index", "--force-remove", "-z", "--stdin", input=nul_list(left_out))
+        _unstage(git, left_out)
     large = {file.path for file in look.change.only_named}
     if changed := differing().difference(left_out, large):
         raise PanepalError(f"{min(changed)} has just changed. Look again, then merge.")
@@ -203,7 +205,16 @@ def _commit(
         done = hooked.attempt("commit", "--quiet", "--file=-", input=message)
     if done.returncode:
         raise commit_error(git, done)
+    # A hook may have staged every file.
+    if left_out and _unstage(git, left_out):
+        git.without_hooks().run("commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
     return git.run("rev-parse", "HEAD")
+
+
+def _unstage(git: Git, paths: Collection[str]) -> bool:
+    """Returns whether the index now differs from HEAD."""
+    git.run("update-index", "--force-remove", "-z", "--stdin", input=nul_list(paths))
+    return not git.succeeds("diff-index", "--cached", "--quiet", "HEAD", "--")
 
 
 def _leave_other_branch(worktree: Worktree) -> None:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from panepal.errors import BadInput
 from panepal.git.changes import DIFF, SUBMODULE_MODE, Change, RawEntry, raw_entries
@@ -27,7 +28,7 @@ _SECRET_TEXT = (
 _MARKER = "^(<{7,}|>{7,}) "
 
 
-def find_held(git: Git, look: Look, copied: Collection[str]) -> list[HeldFile]:
+def find_held(git: Git, look: Look, copied: Collection[str], project: Path) -> list[HeldFile]:
     """Also those that a commit of the task has added and a later one has removed."""
     change = look.change
     span = (change.base, change.tree)
@@ -39,7 +40,8 @@ def find_held(git: Git, look: Look, copied: Collection[str]) -> list[HeldFile]:
     by_text = (f"-G{_SECRET_TEXT}", "--diff-filter=A")
     with_keys = set(git.paths(*DIFF, "-z", "--name-only", *by_text, *span))
     with_keys |= {entry.path for entry in _added_by_commits(git, look, by_text[0])}
-    reasons = dict.fromkeys(submodules.with_uncommitted_work(git), Reason.SUBMODULE)
+    reasons = dict.fromkeys(submodules.only_here(git, *span, project), Reason.UNPUSHED)
+    reasons |= dict.fromkeys(submodules.with_uncommitted_work(git), Reason.SUBMODULE)
     for file in change.only_named:
         is_folder = (git.folder / file.path).is_dir()
         reasons[file.path] = Reason.REPOSITORY if is_folder else Reason.LARGE

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     COPIED = "was copied in as an ignored file"
     REPOSITORY = "is a repository of its own"
     SUBMODULE = "is a submodule with uncommitted changes"
+    UNPUSHED = "is a submodule at a commit that nobody else has, so push that first"
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,7 @@ class HeldFile:
     def may_be_included(self) -> bool:
         """A commit would hold none of the files in a nested repository or a submodule."""
         return self.reason not in (Reason.REPOSITORY, Reason.SUBMODULE)
+
+    @property
+    def may_be_excluded(self) -> bool:
+        return self.reason is not Reason.UNPUSHED

@@ -134,6 +134,8 @@ class Scratch:
 
     def forget(self) -> None:
         """The copy of the user's settings may hold a token, and a commit has the task's text."""
+        if self._git_folder.is_symlink() or self._git_folder.is_file():
+            self._git_folder.unlink()
         for path in self._git_folder.glob("*"):
             if path.is_dir() and not path.is_symlink():
                 remove_folder(path)

@@ -75,6 +75,19 @@ def with_uncommitted_work(git: Git) -> list[str]:
     ]
 
 
+def only_here(git: Git, base: str, tree: str, project: Path) -> list[str]:
+    """The submodules at a commit that is not pushed, and that the user has no copy to keep in."""
+    found = []
+    for entry in raw_entries(git, "diff-tree", "-r", base, tree):
+        inner = Git(git.folder / entry.path, git.environ)
+        if entry.new_mode != SUBMODULE_MODE or (project / entry.path / ".git").exists():
+            continue
+        unpushed = ("rev-list", "--max-count=1", entry.new_id, "--not", "--remotes")
+        if (inner.folder / ".git").exists() and inner.find(*unpushed):
+            found.append(entry.path)
+    return found
+
+
 def keep_commits(work: Git, base: str, tree: str, project: Path, ref: str) -> None:
     """Copy the commits that the task has moved its submodules to into the user's copies."""
     for entry in raw_entries(work, "diff-tree", "-r", base, tree):

@@ -95,6 +95,10 @@ def move_to_trash(repository: Repository, worktree: Worktree) -> Path | None:
     if folder.exists():
         entry = make_private_folder(trash) / f"{datetime.now(UTC):{_TIME}}-{name}"
         try:
+            # The submodules that the agent has cloned keep their commits outside its folder.
+            modules = worktree.git.git_path("modules") if (folder / ".git").exists() else None
+            if modules and modules.is_dir():
+                shutil.copytree(modules, folder / ".git-modules", symlinks=True, dirs_exist_ok=True)
             shutil.move(folder, entry)
         except OSError as error:
             raise cannot_write(entry, error) from error

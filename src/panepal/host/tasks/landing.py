@@ -291,11 +291,12 @@ def _refusal(board: TaskBoard, task: Task, error: PanepalError) -> PanepalError:
         case FilesHeld(files=files):
             record.held = files
             record.held_tree = task.change.tree if task.change else None
-            can_land = any(file.may_be_included for file in files)
-            choice = "--include PATH to land one, or " if can_land else ""
-            return BadInput(
-                f"Nothing was merged: {error}. Add {choice}--exclude PATH to leave one behind."
-            )
+            ways = []
+            if any(file.may_be_included for file in files):
+                ways.append("--include PATH to land one")
+            if any(file.may_be_excluded for file in files):
+                ways.append("--exclude PATH to leave one behind")
+            return BadInput(f"Nothing was merged: {error}. Add {', or '.join(ways)}.")
         case TargetLost():
             return BadInput(f"{error} Name another with '{command} --into BRANCH'.")
         case Stopped():

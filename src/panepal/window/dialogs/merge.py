@@ -67,7 +67,9 @@ class MergeDialog(Dialog):
             squash=way == "squash",
             no_check=any(box.value for box in self.query(TickBox)),
             include=tuple(ticked),
-            exclude=tuple(file.path for file in self._held if file.path not in ticked),
+            exclude=tuple(
+                file.path for file in self._held if file.may_be_excluded and file.path not in ticked
+            ),
         )
         self.close_and(partial(self._merge, way, options))
 

@@ -82,7 +82,7 @@ def notices(
         before = one_line(outcome.text.removesuffix(outcome.to_copy)).strip()
         texts = filter(None, (before, one_line(outcome.to_copy)))
         lines += [link(text, look, Command.COPY_OUTCOME) for text in texts]
-        if outcome.has_failed and "--exclude" in outcome.text:
+        if outcome.has_failed and task.held and " PATH to " in outcome.text:
             lines.append(_key(Command.MERGE, "lets you choose here"))
     if trouble and not doing:
         lines.append(Content.styled(one_line(trouble), "$error"))
