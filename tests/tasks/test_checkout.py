@@ -86,6 +86,12 @@ def test_a_checkout_that_a_killed_git_has_half_written_is_finished(project):
     branch_off(project, {"new.py": "new\n", "notes.md": "Changed\n", "tax.py": "Changed\n"})
     (project / "new.py").write_text("new\n")
     (project / "notes.md").write_text("Changed\n")
+    before = state_of(project)
+    (lock := project / ".git/refs/heads/main.lock").touch()
+    with pytest.raises(GitError):
+        move_to_task(project)
+    assert state_of(project) == before
+    lock.unlink()
     assert move_to_task(project) and git(project, "status", "-s") == ""
 
 

@@ -141,3 +141,39 @@ def test_a_new_submodule_at_a_commit_that_only_the_task_has_is_held_and_kept(new
     place = trash.move_to_trash(task.repository, task.worktree)
     kept = ("--git-dir", place / ".git-modules/vendor", "--work-tree", place / "vendor")
     assert git(tmp_path, *kept, "show", f"{bumped}:new.py") == "new"
+
+
+def test_a_key_that_came_and_went_in_a_new_files_history_is_held(new_task):
+    task = new_task()
+    for text in ("one\n", KEY, "two\n"):
+        commit(task.folder, {"a.py": text})
+    assert held(task) == {"a.py": "SECRET"}
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_excluding_what_has_replaced_a_link_keeps_the_link(shop, new_task, is_committed):
+    (shop / "dev.env").symlink_to("notes.md")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Link")
+    task = new_task()
+    (task.folder / "dev.env").unlink()
+    (commit if is_committed else write)(task.folder, {"dev.env": "swordfish", "a.py": "a\n"})
+    task.merge(work=task.commit(exclude=["dev.env"]))
+    assert (shop / "dev.env").is_symlink() and "swordfish" not in git(shop, "log", "-p", "main")
+
+
+def test_a_large_file_that_is_only_moved_is_not_held(shop, new_task):
+    commit(shop, {"big": "x" * (LARGE_FILE + 1)})
+    task = new_task()
+    (task.folder / "big").rename(task.folder / "moved")
+    task.merge()
+    assert (shop / "moved").exists()
+
+
+def test_a_file_that_a_hook_adds_does_not_land_unseen(shop, new_task):
+    task = new_task()
+    add_hook(shop, "pre-commit", "touch generated; git add generated")
+    write(task.folder, {"a.py": "a\n"})
+    with pytest.raises(Exception, match="A hook has added generated"):
+        task.commit()
+    assert task.paths() == ["a.py", "generated"]

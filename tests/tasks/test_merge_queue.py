@@ -1,14 +1,17 @@
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from panepal.git.command import GitError
+from panepal.git.diffs import diff_between
 from panepal.tasks import merge_queue, trash
-from panepal.tasks.committing import FilesHeld
+from panepal.tasks.committing import FilesHeld, MergeConflict
 from panepal.tasks.merge_queue import CheckFailed
+from panepal.tasks.snapshots import with_store
 from tests.support.programs import needs
 from tests.support.repository import (
     TAX,
@@ -212,14 +215,22 @@ def test_a_tasks_work_in_a_submodule_lands_only_committed_and_outlives_it(shop, 
 
 @needs("git-crypt")
 def test_git_crypt_files_are_clear_in_the_worktree_and_encrypted_in_commits(shop, new_task):
+    secret = "swordfish, in a file that is longer than the header of git-crypt"
     git(shop, "crypt", "init")
     commit(shop, {".gitattributes": "*.vault filter=git-crypt diff=git-crypt\n", "a.vault": "one"})
     task = new_task()
     assert (task.folder / "a.vault").read_text() == "one" and task.paths() == []
-    write(task.folder, {"b.vault": "swordfish"})
+    write(task.folder, {"b.vault": secret})
     commit(shop, {"other.py": "other\n"})
+    write(task.folder, {"a.vault": f"<<<<<<< ours\n{secret}"})
+    change = task.look().change
+    reader = with_store(task.worktree.git, task.worktree.store)
+    assert diff_between(reader, change.base, change.tree).files[1].lines[1].text == secret
+    with pytest.raises(MergeConflict, match=r"a\.vault"):
+        task.commit()
+    write(task.folder, {"a.vault": "two"})
     task.merge(check="grep swordfish b.vault")
-    assert (shop / "b.vault").read_text() == "swordfish"
+    assert (shop / "b.vault").read_text() == secret
     assert git(shop, "cat-file", "blob", "main:b.vault").startswith("\0GITCRYPT")
 
 
@@ -263,3 +274,46 @@ def test_a_setup_that_deletes_the_git_folder_harms_no_repository_around_the_home
         task.merge(work=work, setup="rm -rf .git", check="true")
     assert (dotfiles / "notes.md").read_text() == "Unsaved\n"
     task.merge(check="true")
+
+
+def test_a_hook_that_stages_everything_lands_nothing_of_the_checks(shop, task):
+    commit(shop, {"other.py": "other\n"})
+    add_hook(shop, "pre-commit", "git add --all")
+    task.merge(squash=True, check="touch coverage")
+    assert (shop / "a.py").exists() and not (shop / "coverage").exists()
+
+
+def test_files_folders_and_links_can_take_each_others_place(shop, new_task):
+    names = [f"n{number}" for number in range(6)]
+    commit(shop, {"HEAD": "", **dict.fromkeys(names, ""), "folder/a": "a", "plain/a": "b"})
+    task = new_task()
+    for name in names:
+        (task.folder / name).unlink()
+    for name in ("folder", "plain"):
+        shutil.rmtree(task.folder / name)
+    (task.folder / "folder").symlink_to("n0")
+    write(task.folder, {**{f"{name}/a": name for name in names}, "plain": "A file"})
+    tree = task.look().change.tree
+    task.merge()
+    assert git(shop, "rev-parse", "main^{tree}") == tree and git(shop, "status", "-s") == ""
+
+
+def test_a_target_whose_worktree_is_gone_is_refused_with_the_fix(shop, task):
+    git(shop, "switch", "-qc", "other")
+    git(shop, "worktree", "add", "-q", "linked", "main")
+    (shop / "linked/.git").unlink()
+    with pytest.raises(GitError, match="git worktree prune"):
+        task.merge()
+    git(shop, "worktree", "prune")
+    task.merge()
+
+
+def test_a_commit_in_a_nested_submodule_outlives_the_task(shop, new_task, tmp_path):
+    add_submodule(shop, tmp_path / "outer")
+    add_submodule(shop / "vendor", tmp_path / "inner")
+    git(shop, "commit", "-qam", "Nest")
+    task = new_task()
+    bump_submodule(task.folder / "vendor", {"new.py": "new\n"})
+    task.merge(check="test -e vendor/vendor/new.py")
+    git(shop, "submodule", "update", "--recursive", "--no-fetch")
+    assert (shop / "vendor/vendor/new.py").exists()

@@ -142,3 +142,29 @@ def test_half_of_a_rebase_is_not_landed(shop, new_task):
     git(task.folder, "rebase", "--exec", "false", "main", check=False)
     with pytest.raises(Exception, match="middle of a rebase"):
         task.commit()
+
+
+def test_amending_its_own_commit_loses_nothing_though_the_reflog_has_gone(shop, new_task):
+    task = new_task()
+    commit(task.folder, {"a.py": "a\n"})
+    git(shop, "reflog", "expire", "--expire=now", "--all")
+    git(task.folder, "reset", "-q", "--hard")
+    write(task.folder, {"b.py": "b\n"})
+    git(task.folder, "add", ".")
+    git(task.folder, "commit", "-q", "--amend", "--no-edit")
+    assert task.paths() == ["a.py", "b.py"]
+
+
+@pytest.mark.parametrize(
+    ("move", "is_its_work"),
+    [("rebase", False), ("switch", False), ("reset --hard", False), ("merge --ff-only", True)],
+)
+def test_another_branch_is_its_work_only_if_it_has_merged_that(shop, new_task, move, is_its_work):
+    git(shop, "switch", "-qc", "wip")
+    commit(shop, {"wip.py": "wip\n"})
+    git(shop, "switch", "-q", "main")
+    task = new_task()
+    git(task.folder, *move.split(), "-q", "wip")
+    commit(task.folder, {"a.py": "a\n"})
+    task.merge()
+    assert (shop / "a.py").exists() and (shop / "wip.py").exists() is is_its_work

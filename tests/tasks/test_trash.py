@@ -29,13 +29,16 @@ def test_putting_a_worktree_away_again_after_a_crash_keeps_what_was_kept(shop, n
     task = new_task()
     commit(task.folder, {"on-branch.py": ""})
     git(task.folder, "switch", "-q", "--detach", "HEAD~")
+    commit(task.folder, {"abandoned.py": ""})
+    git(task.folder, "switch", "-q", "--detach", "HEAD~")
     commit(task.folder, {"detached.py": ""})
     write(task.folder, {"uncommitted.py": "", "ignored.log": ""})
+    trash.keep_work(task.repository, task.worktree, "discarded")
     places = []
     for _ in range(2):
         trash.keep_work(task.repository, task.worktree, "discarded")
         places.append(trash.move_to_trash(task.repository, task.worktree))
     kept = git(shop, "log", "-m", "--name-only", task.worktree.ref("discarded"))
-    assert all(name in kept for name in ("on-branch.py", "detached.py", "uncommitted.py"))
+    assert all(name in kept for name in ("on-branch", "abandoned", "detached", "uncommitted"))
     assert places[0] == places[1] and (places[0] / "ignored.log").exists()
     assert git(shop, "branch") == "* main" and "\n" not in git(shop, "worktree", "list")

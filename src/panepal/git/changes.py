@@ -118,3 +118,14 @@ def merge_tree(git: Git, one: str, other: str) -> Merged | None:
 def unmerged_paths(git: Git) -> list[str]:
     entries = git.paths("ls-files", "--unmerged", "-z")
     return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
+
+
+def decrypting(git: Git) -> tuple[Git, tuple[str, ...]]:
+    """A git and its options for a diff that shows git-crypt's files in the clear."""
+    found = git.find("config", "--name-only", "--get-regexp", r"^diff\..*\.textconv$") or ""
+    drivers = [key.removesuffix(".textconv") for key in found.split("\n")]
+    if not any(driver.startswith("diff.git-crypt") for driver in drivers):
+        return git, ()
+    # git keeps that cache under a ref of the repository.
+    uncached = git.with_config(*(f"{driver}.cacheTextconv=false" for driver in drivers))
+    return uncached, ("--textconv",)

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, NamedTuple
 
-from panepal.git.changes import DIFF, FileStat, change_between
+from panepal.git.changes import DIFF, FileStat, change_between, decrypting
 from panepal.git.command import Git
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@")
@@ -47,7 +47,8 @@ def diff_between(git: Git, base: str, tree: str, only_named: Sequence[FileStat] 
     files = []
     room = _MOST_LINES
     characters_left = _MOST_CHARACTERS
-    with git.stream(*DIFF, "--patch", base, tree) as patch:
+    git, decrypt = decrypting(git)
+    with git.stream(*DIFF, "--patch", *decrypt, base, tree) as patch:
         _next_line(patch)
         for stat in stats:
             # A file that becomes a link is shown as deleted, and then as added.
@@ -86,6 +87,9 @@ def _read_file(
                 new_mode = line.removeprefix("new mode ")
             most_characters -= len(line)
             is_too_long = len(lines) > most_lines or most_characters < 0
+    if stat.added is None and lines:  # git counts no lines in a file that it has decrypted.
+        signs = [line.sign for line in lines]
+        stat = replace(stat, added=signs.count("+"), removed=signs.count("-"))
     return FileDiff(stat, () if is_too_long else tuple(lines), is_too_long, new_mode)
 
 

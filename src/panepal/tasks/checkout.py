@@ -47,7 +47,14 @@ def move_target(
     except (GitError, Stopped):
         if project.commit_of(ref) == tip:
             raise
-    return has_landed()
+    if has_landed():
+        return True
+    if project.commit_of(ref) == tip:
+        raise GitError(
+            f"Nothing was merged, as {target} is not checked out where git says that it is. "
+            "Run 'git worktree prune', and merge again."
+        )
+    return False
 
 
 def wait_for_earlier_move(repository: Repository, should_stop: Callable[[], bool]) -> None:
@@ -85,11 +92,12 @@ def _checkout_of(project: Git, ref: str) -> Path | None:
 
 def _update_checkout(checkout: Git, ref: str, tip: str, commit: str) -> None:
     changed = {one.path: one for one in raw_entries(checkout, "diff-tree", "-r", tip, commit)}
-    _check_unchanged(checkout, changed, commit)
+    already_written = _check_unchanged(checkout, changed, commit)
     _check_room(checkout, [entry.new_id for entry in changed.values()])
     stamps = {path: _stamp(checkout.folder / path) for path in changed}
-    if checkout.lines("rev-parse", "HEAD", "--symbolic-full-name", "HEAD") != [tip, ref]:
+    if (checkout.find("symbolic-ref", "HEAD"), checkout.commit_of("HEAD")) != (ref, tip):
         return
+    snapshots.stage(checkout, already_written)
     # The merge has been made with the branch's own options. This only moves to it.
     options = f"branch.{ref.removeprefix('refs/heads/')}.mergeOptions="
     plain = checkout.with_config(options, "merge.verifySignatures=false")
@@ -100,11 +108,27 @@ def _update_checkout(checkout: Git, ref: str, tip: str, commit: str) -> None:
         written = {path for path in changed if _stamp(checkout.folder / path) != stamps[path]}
         if written and not changed.keys() & _staged_paths(checkout, commit):
             # Only the branch could not be moved. This keeps whatever has been saved meanwhile.
-            checkout.attempt("read-tree", "-m", "-u", commit, tip)
+            checkout.attempt(
+                "read-tree", "-m", "-u", commit, _tree_with(checkout, tip, already_written)
+            )
         elif b"unable to" in done.stderr.lower():
             # git hides some changes of the user's, so only what it has written is put back.
             _restore_files(checkout, [changed[path] for path in written])
+        if already_written:
+            listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            unstaging = ("--literal-pathspecs", "reset", "--quiet", *listed, tip)
+            checkout.attempt(*unstaging, input=nul_list(already_written))
     raise GitError(f"{checkout.folder} cannot be updated: {complaint(done)} Nothing was merged.")
+
+
+def _tree_with(checkout: Git, commit: str, paths: Collection[str]) -> str:
+    """That commit's tree, but with these paths as they are in the folder."""
+    if not paths:
+        return commit
+    with snapshots.copy_of_index(checkout) as private:
+        private.run("read-tree", commit)
+        snapshots.stage(private, paths)
+        return private.run("write-tree")
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -125,15 +149,18 @@ def _restore_files(checkout: Git, written: Collection[RawEntry]) -> None:
     checkout.attempt("checkout-index", "--force", "-z", "--stdin", input=old)
 
 
-def _check_unchanged(checkout: Git, changed: dict[str, RawEntry], commit: str) -> None:
-    """git checks most of this too, but would bring back a file that the user has deleted."""
+def _check_unchanged(checkout: Git, changed: dict[str, RawEntry], commit: str) -> set[str]:
+    """git checks most of this too, but would bring back a file that the user has deleted.
+
+    Returns the unstaged files that are what they are to become, as after a merge that was killed.
+    """
     options = ("--name-only", "--no-renames", "-z", "--ignore-submodules")
     # `git diff` would otherwise write the index.
     reader = checkout.with_config("diff.autoRefreshIndex=false")
-    touched = changed.keys() & reader.paths("diff", *options, "HEAD")
+    touched = changed.keys() & reader.paths("diff", *options, "HEAD", "--")
     touched |= files_in_the_way(checkout.folder, changed)
     if not touched:
-        return
+        return set()
     with snapshots.copy_of_index(checkout) as private:
         listed = nul_list(touched)
         private.attempt(
@@ -141,14 +168,14 @@ def _check_unchanged(checkout: Git, changed: dict[str, RawEntry], commit: str) -
         )
         edited = touched & _staged_paths(private, "HEAD")
         own = edited & _staged_paths(private, commit)
-    own |= touched & _staged_paths(checkout, "HEAD") & _staged_paths(checkout, commit)
+    staged = _staged_paths(checkout, "HEAD")
+    own |= touched & staged & _staged_paths(checkout, commit)
     if own:
         raise GitError(
             f"Nothing was merged, as you have uncommitted changes to {', '.join(sorted(own)[:5])} "
             f"in {checkout.folder}. Commit or move them, and merge again."
         )
-    # These already are what they are to become, as after a merge that was killed halfway.
-    snapshots.stage(checkout, edited)
+    return edited - staged
 
 
 def files_in_the_way(folder: Path, changed: dict[str, RawEntry]) -> set[str]:

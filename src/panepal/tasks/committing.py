@@ -182,21 +182,18 @@ def _commit(
     left_out: Collection[str],
 ) -> str:
     git = worktree.git.with_config("core.safecrlf=false")
-    reader = snapshots.with_store(git, worktree.store)
     _leave_other_branch(worktree)
-
-    def differing() -> set[str]:
-        options = ("--cached", "--name-only", "-z", "--ignore-submodules=none")
-        return set(reader.paths("diff-index", *options, look.change.tree, "--"))
-
-    snapshots.stage(git, differing().union(included).difference(left_out))
-    if left_out:
-        _unstage(git, left_out)
-    large = {file.path for file in look.change.only_named}
-    if changed := differing().difference(left_out, large):
+    unstaged = _unlike_look(worktree, look)
+    # The old paths go first, since a folder or a link may have taken the place of one.
+    _unstage(git, [entry.path for entry in unstaged if entry.status == "A"])
+    paths = {entry.path for entry in unstaged if entry.status != "A"}.union(included)
+    snapshots.stage(git, paths.difference(left_out))
+    _leave_out(worktree, look, left_out)
+    decided = {*left_out, *(file.path for file in look.change.only_named)}
+    if changed := {entry.path for entry in _unlike_look(worktree, look)} - decided:
         raise PanepalError(f"{min(changed)} has just changed. Look again, then merge.")
     head, other_head = git.commits_of("HEAD", "MERGE_HEAD")
-    if head and not other_head and git.succeeds("diff-index", "--cached", "--quiet", "HEAD", "--"):
+    if head and not (other_head or _has_staged(git)):
         return head
     hooked = with_users_hooks(git, repository)
     if other_head:
@@ -205,15 +202,43 @@ def _commit(
         done = hooked.attempt("commit", "--quiet", "--file=-", input=message)
     if done.returncode:
         raise commit_error(git, done)
-    # A hook may have staged every file.
-    if left_out and _unstage(git, left_out):
-        git.without_hooks().run("commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
+    # A hook may rewrite files, as a formatter does, but some also stage all that they find.
+    unwanted = {*left_out, *snapshots.foreign_files(worktree).difference(look.change.paths)}
+    if unwanted:
+        _leave_out(worktree, look, unwanted)
+        if _has_staged(git):
+            git.without_hooks().run("commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
+    if added := {one.path for one in _unlike_look(worktree, look) if one.status == "A"} - decided:
+        raise PanepalError(f"A hook has added {min(added)} to the commit. Look again, then merge.")
     return git.run("rev-parse", "HEAD")
 
 
-def _unstage(git: Git, paths: Collection[str]) -> bool:
-    """Returns whether the index now differs from HEAD."""
-    git.run("update-index", "--force-remove", "-z", "--stdin", input=nul_list(paths))
+def _unlike_look(worktree: Worktree, look: Look) -> list[changes.RawEntry]:
+    """What the index has in place of the content that was looked at."""
+    reader = snapshots.with_store(worktree.git, worktree.store)
+    options = ("--cached", "--ignore-submodules=none", look.change.tree, "--")
+    return changes.raw_entries(reader, "diff-index", *options)
+
+
+def _leave_out(worktree: Worktree, look: Look, paths: Collection[str]) -> None:
+    """Stage these paths as the base has them, which for most is not at all."""
+    _unstage(worktree.git, paths)
+    if replaced := [
+        one.path for one in look.change.files if one.status == "T" and one.path in paths
+    ]:
+        reader = snapshots.with_store(worktree.git, worktree.store)
+        entries = reader.run(
+            "--literal-pathspecs", "ls-tree", "-z", look.change.base, "--", *replaced
+        )
+        worktree.git.run("update-index", "-z", "--index-info", input=entries)
+
+
+def _unstage(git: Git, paths: Collection[str]) -> None:
+    if paths:
+        git.run("update-index", "--force-remove", "-z", "--stdin", input=nul_list(paths))
+
+
+def _has_staged(git: Git) -> bool:
     return not git.succeeds("diff-index", "--cached", "--quiet", "HEAD", "--")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from panepal.errors import BadInput
-from panepal.git.changes import DIFF, SUBMODULE_MODE, Change, RawEntry, raw_entries
+from panepal.git.changes import DIFF, SUBMODULE_MODE, Change, RawEntry, decrypting, raw_entries
 from panepal.git.command import Git
 from panepal.tasks import submodules
 from panepal.tasks.model import HeldFile, Reason
@@ -32,14 +32,14 @@ def find_held(git: Git, look: Look, copied: Collection[str], project: Path) -> l
     """Also those that a commit of the task has added and a later one has removed."""
     change = look.change
     span = (change.base, change.tree)
-    committed = _added_by_commits(git, look)
+    committed = _in_commits(git, look, "--diff-filter=AT")
     new = [*raw_entries(git, "diff-tree", "-r", "--diff-filter=AT", *span), *committed]
     # A file that was only moved is not new to the repository.
     moved = {one.path for one in change.files if one.old_path and not (one.added or one.removed)}
     new = [entry for entry in new if entry.path not in moved]
     by_text = (f"-G{_SECRET_TEXT}", "--diff-filter=A")
     with_keys = set(git.paths(*DIFF, "-z", "--name-only", *by_text, *span))
-    with_keys |= {entry.path for entry in _added_by_commits(git, look, by_text[0])}
+    with_keys |= {entry.path for entry in _in_commits(git, look, by_text[0])}
     reasons = dict.fromkeys(submodules.only_here(git, *span, project), Reason.UNPUSHED)
     reasons |= dict.fromkeys(submodules.with_uncommitted_work(git), Reason.SUBMODULE)
     for file in change.only_named:
@@ -83,12 +83,20 @@ def find_unresolved(git: Git, look: Look, decided: Collection[str]) -> list[str]
 
 def with_new_markers(git: Git, change: Change) -> list[str]:
     """A file may have had such lines of its own, as a test's sample does."""
+    git, decrypt = decrypting(git)
     span = (change.base, change.tree)
     old_paths = {file.path: file.old_path or file.path for file in change.files}
+
+    def markers(tree: str, path: str) -> int:
+        options = ("--count", "-h", "--text", "--no-color", "--extended-regexp", *decrypt)
+        return int(
+            git.find("--literal-pathspecs", "grep", *options, _MARKER, tree, "--", path) or 0
+        )
+
     return [
         path
-        for path in git.paths(*DIFF, "-z", "--name-only", "--text", f"-G{_MARKER}", *span)
-        if _markers(git, change.tree, path) > _markers(git, change.base, old_paths.get(path, path))
+        for path in git.paths(*DIFF, "-z", "--name-only", "--text", *decrypt, f"-G{_MARKER}", *span)
+        if markers(change.tree, path) > markers(change.base, old_paths.get(path, path))
     ]
 
 
@@ -106,13 +114,13 @@ def named_by(option: str, given: Iterable[str], paths: Collection[str]) -> set[s
     return named
 
 
-def _added_by_commits(git: Git, look: Look, *options: str) -> list[RawEntry]:
+def _in_commits(git: Git, look: Look, *options: str) -> list[RawEntry]:
     if not (look.history and look.history.heads):
         return []
     commits = git.run("rev-list", "--no-merges", *look.history.own)
     if not commits:
         return []
-    wanted = ("-r", "--root", "--stdin", "--no-commit-id", "--diff-filter=A", *options)
+    wanted = ("-r", "--root", "--stdin", "--no-commit-id", *options)
     return raw_entries(git, "diff-tree", *wanted, input=f"{commits}\n")
 
 
@@ -127,8 +135,3 @@ def _sizes(git: Git, entries: Sequence[RawEntry]) -> list[int]:
 def _is_listed_submodule(git: Git, path: str) -> bool:
     listed = git.find("config", "--file=.gitmodules", "-z", "--get-regexp", r"\.path$") or ""
     return f"\n{path}\0" in listed
-
-
-def _markers(git: Git, tree: str, path: str) -> int:
-    options = ("--count", "-h", "--text", "--no-color", "--extended-regexp")
-    return int(git.find("--literal-pathspecs", "grep", *options, _MARKER, tree, "--", path) or 0)

@@ -14,7 +14,7 @@ from panepal.errors import PanepalError
 from panepal.git import changes
 from panepal.git.command import Git
 from panepal.tasks import checkout, submodules
-from panepal.tasks.committing import MergeConflict, Work, commit_error, tip_of
+from panepal.tasks.committing import MergeConflict, Work, commit_error, path_list, tip_of
 from panepal.tasks.job import Job, Outcome
 from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.repository import Repository, try_lock
@@ -146,7 +146,13 @@ def _build_and_check(scratch: Scratch, merge: Merge, history: History, job: Job)
         trial = commit
         job.step("committing with your hooks")
         commit = _build(scratch.with_hooks(hooks, trial, tip), merge, history)
-        if not scratch.git.succeeds("diff-tree", "--quiet", trial, commit):
+        by_hooks = changes.raw_entries(scratch.git, "diff-tree", "-r", trial, commit)
+        if added := [entry.path for entry in by_hooks if entry.status == "A"]:
+            raise PanepalError(
+                f"Nothing was merged, as a hook has added {path_list(added)} to the merge. "
+                "Ignore that, or add it to the task."
+            )
+        if by_hooks:
             checked = check(commit)
     return Landed(target, commit, checked)
 
@@ -165,9 +171,10 @@ def _build(git: Git, merge: Merge, history: History) -> str:
     tip = tip_of(history)
     head = merge.work.head
     squash = merge.squash or merge.work.must_squash
+    options = ["--quiet", "--no-edit"]
     if history.needs_replay:
         head = _replay(git, merge, history, as_one=squash)
-    options = ["--quiet", "--no-edit"]
+        options.append("--no-verify-signatures")  # These copies have just been made here.
     if squash:
         options += ["--squash", "--ff"]
     else:

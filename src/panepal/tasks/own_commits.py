@@ -17,6 +17,7 @@ from panepal.tasks.worktrees import Worktree
 _MOST_REFLOG_ENTRIES = 1000
 # These entries of a reflog moved HEAD to a commit that was there before.
 _VISIT = re.compile(r"$|checkout|reset|Branch|.*\((start|finish|abort)\)|.*: [Ff]ast-forward$")
+_NEW_START = re.compile(r"checkout|reset|.*\(start\)")
 
 
 @dataclass(frozen=True)
@@ -60,28 +61,48 @@ def find_history(
         return known
     if not (heads and tip and target):
         return History(heads, target, tip, start or tip or git.run("rev-parse", "HEAD"))
-    base, needs_replay = _find_base(git, heads, target, tip, start if worktree.start else None)
+    # The reflog may have expired, as it is made to after a secret was committed.
+    earlier_tips = [move.commit for move in _reflog(git, f"refs/heads/{target}")]
+    earlier_tips += filter(None, [worktree.last_fork])
+    start = start if worktree.start else None
+    base, needs_replay = _find_base(git, worktree.branch or "", heads, tip, start, earlier_tips)
     behind = int(git.run("rev-list", "--count", tip, *(f"^{one}" for one in heads)))
     return History(heads, target, tip, base, needs_replay, behind)
 
 
+def abandoned_commits(git: Git) -> list[str]:
+    """Those that were made on a detached HEAD which was then left, and that no ref has."""
+    moves = _reflog(git, "HEAD")
+    left = [
+        before.commit for after, before in pairwise(moves) if after.reason.startswith("checkout")
+    ]
+    unreferenced = git.lines("rev-list", "--stdin", "--not", "--all", input="\n".join(left))
+    return [commit for commit in dict.fromkeys(left) if commit in unreferenced]
+
+
 def _find_base(
-    git: Git, heads: Sequence[str], target: str, tip: str, start: str | None
+    git: Git,
+    branch: str,
+    heads: Sequence[str],
+    tip: str,
+    start: str | None,
+    earlier_tips: Sequence[str],
 ) -> tuple[str, bool]:
     ahead = _commits(git, heads, but=[tip])
     if not ahead:
         return _merge_base(git, heads, [tip]) or tip, False
     moves = _reflog(git, "HEAD")
-    inherited = [tip, start] if start else [tip]
-    made_here = {move.commit for move in moves if not _VISIT.match(move.reason)}
-    made_here &= set(_commits(git, heads, but=inherited))
-    earlier_tips = [move.commit for move in _reflog(git, f"refs/heads/{target}")]
-    earlier_tips += _upstream_built_on(git, heads, target, tip)
-    inherited += _without_work_of_the_task(git, earlier_tips, made_here, tip)
+    of_target = [tip, start] if start else [tip]
+    all_moves = [*moves, *_reflog(git, f"refs/heads/{branch}")]
+    made_here = {move.commit for move in all_moves if not _VISIT.match(move.reason)}
+    made_here &= set(_commits(git, heads, but=of_target))
+    of_target += _without_work_of_the_task(git, earlier_tips, made_here, tip)
+    new_starts = _new_starts(git, branch, heads[0], moves, tip)
+    inherited = [*of_target, *_without_work_of_the_task(git, new_starts, made_here, tip)]
     own = _commits(git, heads, but=inherited)
-    if own and (original := _amended_original(git, own[-1], moves)):
+    if own and (original := _amended_original(git, own[-1], moves, inherited)):
         return original, True
-    inherited += _rebased_copies(git, own, moves, inherited)
+    inherited += _rebased_copies(git, own, moves, of_target)
     base = _merge_base(git, heads, inherited)
     if base is None:  # The two have no history in common.
         return start or tip, True
@@ -107,16 +128,19 @@ def _new_name_of(git: Git, branch: str) -> str | None:
     return found.rpartition("@{")[0].removeprefix("refs/heads/") if found else None
 
 
-def _upstream_built_on(git: Git, heads: Sequence[str], target: str, tip: str) -> list[str]:
-    """An agent that rebases onto the target's upstream only moves its start.
+def _new_starts(git: Git, branch: str, head: str, moves: Sequence[_Move], tip: str) -> list[str]:
+    """An agent that rebases onto another branch, or switches to one, only moves its start.
 
-    One that merges the upstream means those commits to be part of its work.
+    One that merges a branch means those commits to be part of its work.
     """
-    upstream = git.commit_of(f"{target}@{{upstream}}")
-    fork = upstream and git.find("merge-base", upstream, heads[0])
-    if fork and fork in git.lines("rev-list", "--first-parent", heads[0], f"^{tip}"):
-        return [fork]
-    return []
+    line = set(git.lines("rev-list", "--first-parent", head, f"^{tip}"))
+    return [
+        after.commit
+        for after, before in pairwise(moves)
+        if after.commit in line and _NEW_START.match(after.reason)
+        if not after.reason.endswith(f" to {branch}")
+        if not git.is_ancestor(after.commit, before.commit)
+    ]
 
 
 def _without_work_of_the_task(
@@ -130,11 +154,14 @@ def _without_work_of_the_task(
     return [one for one in kept if made_here.isdisjoint(_commits(git, [one], but=[tip]))]
 
 
-def _amended_original(git: Git, first: str, moves: Sequence[_Move]) -> str | None:
+def _amended_original(
+    git: Git, first: str, moves: Sequence[_Move], inherited: Sequence[str]
+) -> str | None:
     """The commit of the user's that the agent has amended to make its own first one."""
-    made = {move.commit for move in moves if not _VISIT.match(move.reason)}
     for after, before in pairwise(moves):
-        is_users = after.reason.startswith("commit (amend)") and before.commit not in made
+        if not after.reason.startswith("commit (amend)"):
+            continue
+        is_users = not _commits(git, [before.commit], but=inherited)
         if is_users and _parents(git, before.commit) == _parents(git, first):
             return before.commit
     return None
@@ -145,13 +172,13 @@ def _parents(git: Git, commit: str) -> list[str]:
 
 
 def _rebased_copies(
-    git: Git, own: Sequence[str], moves: Sequence[_Move], inherited: Sequence[str]
+    git: Git, own: Sequence[str], moves: Sequence[_Move], of_target: Sequence[str]
 ) -> list[str]:
     """`git rebase` copies the commits that the target has lost along with the agent's own."""
     rebased = {move.commit for move in moves if move.reason.startswith(("rebase", "pull"))}
     if rebased.isdisjoint(own):
         return []
-    tip, *earlier = inherited
+    tip, *earlier = of_target
     lost = _commits(git, earlier, but=[tip])
     labels = _labels(git, [*own, *lost])
     copies = []

@@ -8,35 +8,36 @@ _MOST_SEARCHED = 1000
 
 
 def redact_commits(
-    project: Git, task: str, branch: str | None, redact: Callable[[str], str]
+    project: Git, work: Git | None, task: str, branch: str, redact: Callable[[str], str]
 ) -> bool:
     """Returns whether any had it. Their files stay as they are."""
-    patterns = [f"refs/panepal/**/{task}*", *([f"refs/heads/{branch}"] if branch else [])]
-    own = ("--exclude", branch) if branch else ()
-    published = ("--not", *own, "--branches", "--remotes", "--tags")
+    patterns = (f"refs/panepal/**/{task}*", f"refs/heads/{branch}")
+    refs = project.lines("for-each-ref", "--format=%(refname)", *patterns)
+    if work and not work.branch():
+        refs.append("HEAD")
+    git = (work or project).without_hooks()
+    published = ("--not", "--exclude", branch, "--branches", "--remotes", "--tags")
     has_changed = False
-    for line in project.lines("for-each-ref", "--format=%(objectname) %(refname)", *patterns):
-        old, ref = line.split()
+    for ref in refs:
+        old = git.run("rev-parse", "--verify", ref)
         copies: dict[str, str] = {}
-        for commit in project.lines("rev-list", "--reverse", "--topo-order", old, *published):
-            if copy := _redacted_copy(project, commit, copies, redact):
+        for commit in git.lines("rev-list", "--reverse", "--topo-order", old, *published):
+            if copy := _redacted_copy(git, commit, copies, redact):
                 copies[commit] = copy
         if old in copies:
-            project.without_hooks().run("update-ref", ref, copies[old], old)
-            project.attempt("reflog", "expire", "--expire=now", ref)
+            git.run("update-ref", ref, copies[old], old)
+            git.attempt("reflog", "expire", "--expire=now", ref)
             has_changed = True
+    if work and has_changed:
+        # A worktree keeps each commit's subject in its reflog, and the last message in a file.
+        work.attempt("reflog", "expire", "--expire=now", "HEAD")
+        work.git_path("COMMIT_EDITMSG").unlink(missing_ok=True)
     return has_changed
 
 
-def forget_last_message(work: Git) -> None:
-    """A worktree keeps each commit's subject in its reflog, and the last message in a file."""
-    work.attempt("reflog", "expire", "--expire=now", "HEAD")
-    work.git_path("COMMIT_EDITMSG").unlink(missing_ok=True)
-
-
-def landed_with(project: Git, target: str, has_text: Callable[[str], bool]) -> list[str]:
+def commits_with(project: Git, has_text: Callable[[str], bool]) -> list[str]:
     options = ("-z", "--no-show-signature", f"--max-count={_MOST_SEARCHED}", "--format=%h %B")
-    found = (project.find("log", *options, f"refs/heads/{target}", "--") or "").split("\0")
+    found = (project.find("log", *options, "--all") or "").split("\0")
     return [one.partition(" ")[0] for one in found if has_text(one.partition(" ")[2])]
 
 

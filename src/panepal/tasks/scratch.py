@@ -112,6 +112,8 @@ class Scratch:
         """Go back to `tip`, keeping what the setup makes for `trial`, which the hooks may need."""
         if not self._is_set_up:
             self._set_up(trial)
+        # A hook that stages everything must not find what the check has written.
+        self.git.run("clean", "-qffd")
         self.git.run("reset", "--quiet", "--hard", tip)
         # `post-merge` and its like are left out, since they are for the user's own checkout.
         folder = make_private_folder(self._git_folder / "commit-hooks")

@@ -103,16 +103,27 @@ def write_tree(
         links = submodules.gitlinks(private)
         fix = "Correct that, or remove what it names."
         private.run("add", "--update", "--sparse", fix=fix)
-        for path, commit in submodules.gitlinks(private).items() if start and base else ():
-            was_targets = links.get(path) == git.find("rev-parse", f"{base}:{path}")
-            has_moved = was_targets and links.get(path, commit) != commit
-            if has_moved and submodules.is_left_behind(git, path, commit, start or ""):
-                entry = f"{changes.SUBMODULE_MODE},{links[path]},{path}"
-                private.run("update-index", "--cacheinfo", entry)
+        if links and start and base:
+            submodules.unstage_those_left_behind(private, links, start, base)
         untracked = [path for path in untracked_paths(private) if path.rstrip("/") not in leave_out]
-        unread = {path for path in untracked if path.endswith("/") or is_large(git.folder / path)}
+        unread = {
+            path
+            for path in untracked
+            if path.endswith("/") or _size(git.folder / path) > LARGE_FILE
+        }
+        if unread and base:
+            unread -= _maybe_moved(private, base, unread)
         stage(private, (path for path in untracked if path not in unread))
         return private.run("write-tree"), sorted(path.rstrip("/") for path in unread)
+
+
+def _maybe_moved(git: Git, base: str, paths: Collection[str]) -> set[str]:
+    """Those of the size of a file that has gone. They are read, so that a rename shows as one."""
+    gone = changes.raw_entries(git, "diff-index", "--cached", "--diff-filter=D", base, "--")
+    asked = "".join(f"{entry.old_id}\n" for entry in gone)
+    sizes = set(git.lines("cat-file", "--batch-check=%(objectsize)", input=asked))
+    files = (path for path in paths if not path.endswith("/"))
+    return {path for path in files if str(_size(git.folder / path)) in sizes}
 
 
 def untracked_paths(git: Git) -> list[str]:
@@ -156,10 +167,10 @@ def copy_of_index(git: Git) -> Iterator[Git]:
         raise cannot_write(Path(tempfile.gettempdir()), error) from error
 
 
-def is_large(path: Path) -> bool:
+def _size(path: Path) -> int:
     with suppress(OSError):
-        return path.lstat().st_size > LARGE_FILE
-    return False
+        return path.lstat().st_size
+    return 0
 
 
 def drop_old_snapshots(worktree: Worktree, keep: Iterable[str]) -> None:

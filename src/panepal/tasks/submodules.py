@@ -3,7 +3,7 @@
 A clone shares no settings with the user's copy, so `git submodule update` in it cannot break that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from panepal.git.changes import SUBMODULE_MODE, raw_entries
@@ -53,13 +53,22 @@ def follow_merge(git: Git, before: dict[str, str], source: Path) -> None:
         inner = git.at(git.folder / path)
         if (inner.folder / ".git").exists() and inner.commit_of("HEAD") == before.get(path):
             _fetch_if_missing(inner, commit, [source / path])
-            # If this fails, the submodule only looks out of date. See `is_left_behind`.
+            # If this fails, the submodule only looks out of date. See the next function.
             inner.attempt("checkout", "--quiet", "--detach", commit)
     check_out_all(git, [source])
 
 
-def is_left_behind(git: Git, path: str, commit: str, start: str) -> bool:
-    """Whether a submodule is at `commit` only because nobody has updated it since a merge."""
+def unstage_those_left_behind(git: Git, before: dict[str, str], start: str, base: str) -> None:
+    """`git add` takes a submodule that nobody has updated since a merge for a step back."""
+    for path, commit in gitlinks(git).items():
+        if before.get(path, commit) == commit:
+            continue
+        was_targets = before[path] == git.find("rev-parse", f"{base}:{path}")
+        if was_targets and _was_at(git, path, commit, start):
+            git.run("update-index", "--cacheinfo", f"{SUBMODULE_MODE},{before[path]},{path}")
+
+
+def _was_at(git: Git, path: str, commit: str, start: str) -> bool:
     heads = filter(None, git.commits_of("HEAD", "MERGE_HEAD"))
     moves = git.lines("rev-list", "--full-history", *heads, f"^{start}", "--", path)
     return any(git.find("rev-parse", f"{one}:{path}") == commit for one in (start, *moves))
@@ -70,34 +79,46 @@ def with_uncommitted_work(git: Git) -> list[str]:
         path
         for path in gitlinks(git)
         if (git.folder / path / ".git").exists()
-        # This `git` may have been pointed at a store, which is not the submodule's.
-        if Git(git.folder / path, git.environ).run("status", "--porcelain")
+        if _inner(git, path).run("status", "--porcelain")
     ]
 
 
 def only_here(git: Git, base: str, tree: str, project: Path) -> list[str]:
     """The submodules at a commit that is not pushed, and that the user has no copy to keep in."""
     found = []
-    for entry in raw_entries(git, "diff-tree", "-r", base, tree):
-        inner = Git(git.folder / entry.path, git.environ)
-        if entry.new_mode != SUBMODULE_MODE or (project / entry.path / ".git").exists():
-            continue
-        unpushed = ("rev-list", "--max-count=1", entry.new_id, "--not", "--remotes")
-        if (inner.folder / ".git").exists() and inner.find(*unpushed):
-            found.append(entry.path)
+    for path, commit in _moved(git, base, tree):
+        unpushed = ("rev-list", "--max-count=1", commit, "--not", "--remotes")
+        if not (project / path / ".git").exists() and _inner(git, path).find(*unpushed):
+            found.append(path)
     return found
 
 
 def keep_commits(work: Git, base: str, tree: str, project: Path, ref: str) -> None:
     """Copy the commits that the task has moved its submodules to into the user's copies."""
-    for entry in raw_entries(work, "diff-tree", "-r", base, tree):
-        theirs = work.at(project / entry.path)
-        if entry.new_mode != SUBMODULE_MODE or not (theirs.folder / ".git").exists():
+    for path, commit in _moved(work, base, tree):
+        theirs = work.at(project / path)
+        if (theirs.folder / ".git").exists() and not theirs.commit_of(commit):
+            _fetch_if_missing(theirs, commit, [work.folder / path])
+            if theirs.commit_of(commit):
+                theirs.run("update-ref", f"{ref}-{commit[:8]}", commit)
+
+
+def _moved(git: Git, base: str, tree: str) -> Iterator[tuple[str, str]]:
+    """Each submodule that is checked out and differs, at any depth, with its new commit."""
+    for entry in raw_entries(git, "diff-tree", "-r", base, tree):
+        inner = _inner(git, entry.path)
+        if entry.new_mode != SUBMODULE_MODE or not (inner.folder / ".git").exists():
             continue
-        if not theirs.commit_of(entry.new_id):
-            _fetch_if_missing(theirs, entry.new_id, [work.folder / entry.path])
-            if theirs.commit_of(entry.new_id):
-                theirs.run("update-ref", f"{ref}-{entry.new_id[:8]}", entry.new_id)
+        yield entry.path, entry.new_id
+        if inner.commit_of(entry.new_id):
+            old = inner.commit_of(entry.old_id) or inner.run("hash-object", "-t", "tree", "--stdin")
+            for path, commit in _moved(inner, old, entry.new_id):
+                yield f"{entry.path}/{path}", commit
+
+
+def _inner(git: Git, path: str) -> Git:
+    """`git` may have been pointed at a store, which is not the submodule's."""
+    return Git(git.folder / path, git.environ)
 
 
 def _clone(inner: Git, source: Path) -> None:

@@ -1,5 +1,6 @@
 """Puts an ended task's worktree in the trash, and keeps what has not landed under a ref."""
 
+import filecmp
 import shutil
 import time
 from collections.abc import Collection
@@ -14,6 +15,7 @@ from panepal.git import changes
 from panepal.git.command import Git
 from panepal.paths import cannot_write, make_private_folder
 from panepal.tasks import snapshots, submodules, worktrees
+from panepal.tasks.own_commits import abandoned_commits
 from panepal.tasks.repository import Repository
 from panepal.tasks.worktrees import Worktree
 
@@ -30,7 +32,7 @@ class Leftovers:
     ignored: tuple[str, ...] = ()
 
 
-def leftovers_of(repository: Repository, work: Git) -> Leftovers:
+def leftovers_of(repository: Repository, work: Git, copied: Collection[str]) -> Leftovers:
     """The ignored files that the user's checkout lacks come first, as they may be the only copy."""
     if not (work.folder / ".git").exists():
         return Leftovers()
@@ -39,9 +41,20 @@ def leftovers_of(repository: Repository, work: Git) -> Leftovers:
         (entry[:2], entry[3:]) for entry in work.paths("status", *options, "--ignore-submodules")
     ]
     ignored = [path for status, path in entries if status == "!!"]
+    ignored = [
+        path
+        for path in ignored
+        if path not in copied or not _is_same(work.folder / path, repository.git.folder / path)
+    ]
     ignored.sort(key=lambda path: ((repository.git.folder / path).exists(), "cache" in path))
     uncommitted = (path.rstrip("/") for status, path in entries if status != "!!")
     return Leftovers(tuple(uncommitted), tuple(ignored))
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return filecmp.cmp(one, other, shallow=False)
+    return False
 
 
 def keep_work(
@@ -59,6 +72,7 @@ def keep_work(
     keep_commits(worktree, kind, tree)
     if worktree.start and git.commit_of(worktree.start):
         submodules.keep_commits(git, worktree.start, tree, repository.git.folder, ref)
+        unread += submodules.only_here(git, worktree.start, tree, repository.git.folder)
     return [*unread, *submodules.with_uncommitted_work(git)]
 
 
@@ -66,7 +80,10 @@ def keep_commits(worktree: Worktree, kind: str, tree: str = "HEAD") -> None:
     """The agent may have left its branch, so there can be more than one line of commits."""
     git = worktree.git
     heads = git.commits_of("HEAD", "MERGE_HEAD", f"refs/heads/{worktree.branch}")
-    parents = list(dict.fromkeys(filter(None, heads)))
+    earlier = git.commit_of(worktree.ref(kind))
+    # Once the ref has the abandoned commits, they no longer show as such.
+    kept = git.lines("rev-parse", f"{earlier}^@") if earlier else []
+    parents = list(dict.fromkeys(filter(None, [*heads, *abandoned_commits(git), *kept])))
     commit = changes.commit_tree(git, tree, parents, f"Work of task {worktree.id}")
     git.run("update-ref", worktree.ref(kind), commit)
 
@@ -76,6 +93,15 @@ def return_to_branch(repository: Repository, worktree: Worktree) -> None:
     if worktree.git.branch() is None:
         keep_work(repository, worktree, "interrupted")
         worktree.git.without_hooks().run("checkout", "-q", "--force", worktree.branch or "", "--")
+
+
+def has_other_commits(worktree: Worktree) -> bool:
+    """Whether the agent has left commits that its HEAD lacks, on its branch or on none."""
+    git = worktree.git
+    if not (git.folder / ".git").exists():
+        return False
+    branch = git.commit_of(f"refs/heads/{worktree.branch}")
+    return bool((branch and not git.is_ancestor(branch, "HEAD")) or abandoned_commits(git))
 
 
 def has_landed_whole(repository: Repository, worktree: Worktree, commit: str) -> bool:

@@ -30,6 +30,8 @@ class Worktree:
     """The commit that the work began from. In a shared folder it may be a tree."""
     store: Path
     """The folder that holds its snapshots."""
+    last_fork: str | None = None
+    """The newest commit of the target that it was seen to have."""
     not_its_own: Mapping[str, int] = field(default_factory=dict)
     """Untracked files, such as a check's. Each is left out while it has this time."""
 

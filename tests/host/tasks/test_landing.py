@@ -474,10 +474,12 @@ def everything_in(shop):
     return objects + "".join(os.fsdecode(path.read_bytes()) for path in files)
 
 
-@pytest.mark.parametrize("then", ["discard", "nothing"])
+@pytest.mark.parametrize("then", ["discard", "nothing", "detached"])
 def test_delete_takes_a_tasks_text_out_of_the_commits_that_have_not_landed(shop, then):
     id = shop.done(shop.ada, "Use the key swordfish-42", {"tax.py": FIXED})
     commit(shop.folder, {"tax.py": "theirs\n"})
+    if then == "detached":
+        git(shop.task(id)["folder"], "switch", "-q", "--detach")
     assert "conflicts" in shop.refused("merge", id, status=1)
     if then == "discard":
         panepal("discard", id, "--yes")
@@ -491,3 +493,43 @@ def test_delete_names_the_commit_that_has_landed(shop):
     id = shop.done(shop.ada, "Use the key swordfish-42", {"tax.py": FIXED})
     panepal("merge", id)
     assert git(shop.folder, "rev-parse", "--short", "main") in panepal("delete", id).stderr
+
+
+def test_the_targets_check_holds_while_the_user_is_on_a_branch_without_it(shop):
+    git(shop.folder, "branch", "old")
+    shop.configure(check="! test -e bad")
+    commit(shop.folder, {"panepal.toml": (shop.folder / "panepal.toml").read_text()})
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"}, "--trust")
+    Path(shop.task(id)["folder"], "bad").touch()
+    git(shop.folder, "switch", "-q", "old")
+    assert "the check fails" in shop.refused("merge", id, status=1)
+    git(shop.folder, "switch", "-q", "main")
+    commit(shop.folder, {"panepal.toml": '[tasks]\ncheck = "true"'})
+    git(shop.folder, "switch", "-q", "old")
+    assert "Switch to main" in shop.refused("merge", id, status=2)
+
+
+def test_a_key_that_was_brought_in_stays_away_though_the_reflog_is_expired(shop):
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    commit(shop.folder, {"key.txt": "swordfish\n"})
+    panepal("merge", id, "--ask-agent")
+    panepal("stop")
+    git(shop.folder, "reset", "-q", "--hard", "HEAD~")
+    git(shop.folder, "reflog", "expire", "--expire=now", "--all")
+    panepal("merge", id)
+    assert (shop.folder / "a.py").exists()
+    assert "swordfish" not in git(shop.folder, "log", "--patch", "-m", "main")
+
+
+def test_a_merge_names_an_edited_copy_and_commits_that_the_agent_has_left(shop):
+    (shop.folder / ".env").write_text("A=1")
+    (shop.folder / "same.log").write_text("A=1")
+    shop.configure(copy=[".env", "same.log"])
+    id = shop.done(shop.ada, "Fix", {".env": "A=2"})
+    folder = shop.task(id)["folder"]
+    commit(folder, {"first.py": ""})
+    git(folder, "switch", "-qc", "try", "main")
+    commit(folder, {"second.py": ""})
+    said = panepal("merge", id).stderr
+    assert "only there: .env." in said and "Some of its work has not landed" in said
+    assert "first.py" in git(shop.folder, "log", "--name-only", said.split()[-1])

@@ -9,7 +9,7 @@ from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.cli.team.lookup import named_address
-from panepal.git.changes import DIFF
+from panepal.git.changes import DIFF, decrypting
 from panepal.git.command import Git
 from panepal.tasks.snapshots import store_of, with_store
 from panepal.text import visible
@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> None:
         print_json(task)
         return
     git = with_store(Git(Path(task["folder"])), store_of(address.home, address.channel, task["id"]))
-    form = ["--stat"] if args.stat else ["--patch", "--binary"]
+    # What goes to a pipe must stay a patch that applies.
+    git, decrypt = decrypting(git) if sys.stdout.isatty() else (git, ())
+    form = ["--stat"] if args.stat else ["--patch", "--binary", *decrypt]
     span = task["base"], task["tree"]
     with git.with_config("core.quotePath=false").stream(*DIFF, *form, *span) as patch:
         if sys.stdout.isatty():

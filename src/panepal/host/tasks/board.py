@@ -12,6 +12,7 @@ from panepal.agent_spec import AgentSpec
 from panepal.api.mail import mailbox, task_mail
 from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
+from panepal.config.settings import TaskSettings
 from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.folders import remove_folder
 from panepal.git.command import Git, Stopped
@@ -27,6 +28,7 @@ from panepal.names import ANY, HUMAN
 from panepal.paths import write_private_file
 from panepal.tasks import scratch, trash
 from panepal.tasks.job import Job
+from panepal.tasks.project_check import settings_of_target
 from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import store_of
 
@@ -75,6 +77,15 @@ class TaskBoard:
 
     def repository(self, environ: Mapping[str, str]) -> Repository:
         return Repository(self.team.address.home, Git(Path(self.team.record.project), environ))
+
+    async def settings_for(self, target: str | None, environ: Mapping[str, str]) -> TaskSettings:
+        """The user may be on a branch whose `panepal.toml` is not the target's."""
+        settings = self.team.consented_settings(environ).tasks
+        if target:
+            own = await asyncio.to_thread(settings_of_target, self.repository(environ), target)
+            settings = own or settings
+        self.has_check = bool(settings.check)
+        return settings
 
     def empty_trash(self) -> None:
         """It goes on in a thread, which the host waits for before it exits."""

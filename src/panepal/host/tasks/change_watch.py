@@ -15,11 +15,12 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.errors import PanepalError
+from panepal.errors import PanepalError, StorageError
 from panepal.git import changes
 from panepal.host.tasks.snapshot import Overlap
 from panepal.host.tasks.task import Task
 from panepal.tasks import snapshots
+from panepal.tasks.own_commits import History
 from panepal.tasks.snapshots import Look
 
 if TYPE_CHECKING:
@@ -107,13 +108,22 @@ class ChangeWatch:
             if look is task.look or not task.has_folder:
                 return look
             task.look = look
-            if look.history and look.history.tip:
-                record.target = look.history.target
             self._board.team.changed()
+            if look.history and look.history.tip:
+                await self._note_target(task, look.history)
             if not task.doing:
                 kept = (look.commit, look.change.base, look.change.tree, record.seen_tree)
                 await asyncio.to_thread(snapshots.drop_old_snapshots, worktree, filter(None, kept))
         return look
+
+    async def _note_target(self, task: Task, history: History) -> None:
+        record = task.record
+        fork = record.last_fork if history.needs_replay else history.base
+        if (history.target, fork) != (record.target, record.last_fork):
+            record.target = history.target
+            record.last_fork = fork
+            with suppress(StorageError):  # A full disk must not keep the change from being read.
+                await self._board.save()
 
     def _mark(self, task: Task) -> None:
         self._stale.add(task)

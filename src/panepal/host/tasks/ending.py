@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from panepal.api.callers import PERSON
@@ -104,7 +105,10 @@ async def end(board: TaskBoard, task: Task, ending: Ending) -> tuple[str, ...]:
     if ending == "cancelled":
         task.freeze_shared_folder()
     else:
-        record.final_change = task.change
+        if change := task.change:
+            left_out = record.left_behind if ending == "merged" else ()
+            files = tuple(file for file in change.files if file.path not in left_out)
+            record.final_change = replace(change, files=files)
         task.look = None
     await board.save()
     board.note_event(task, ending)
@@ -161,7 +165,9 @@ async def _discard_worktree(board: TaskBoard, task: Task, environ: Mapping[str, 
         what_happened = f"{task.record.agent} may have ended, but {folder} is as it was"
         await board.team.remove_those_in(folder, task.record.agent)
         not_kept = await asyncio.to_thread(trash.keep_work, repository, worktree, "discarded")
-        left = await asyncio.to_thread(trash.leftovers_of, repository, worktree.git)
+        left = await asyncio.to_thread(
+            trash.leftovers_of, repository, worktree.git, task.record.copied
+        )
         place = await asyncio.to_thread(trash.move_to_trash, repository, worktree)
     except PanepalError as error:
         raise PanepalError(f"{what_happened}. {error}") from error
@@ -169,7 +175,7 @@ async def _discard_worktree(board: TaskBoard, task: Task, environ: Mapping[str, 
     said = [_place_in_trash(place)] if place else []
     if not_kept:
         said.append(f"Not kept in git, and so only there: {path_list(not_kept)}.")
-    said += _note_of_ignored(left, task.record)
+    said += _note_of_ignored(left)
     if await asyncio.to_thread(repository.git.commit_of, worktree.ref("discarded")):
         said.append(f"To get its work back, {_recovery(task.record, worktree.ref('discarded'))}")
     return said
@@ -179,12 +185,12 @@ def _put_away(
     repository: Repository, worktree: Worktree, record: TaskRecord, commit: str
 ) -> list[str]:
     """This can be repeated after a crash."""
-    left = trash.leftovers_of(repository, worktree.git)
+    left = trash.leftovers_of(repository, worktree.git, record.copied)
     ref = worktree.ref("merged")
     advice = []
     of_check = sorted(snapshots.foreign_files(worktree).intersection(left.uncommitted))
     unwanted = {*record.left_behind, *of_check}
-    if set(left.uncommitted) - unwanted:
+    if set(left.uncommitted) - unwanted or trash.has_other_commits(worktree):
         trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
         advice.append(f"Some of its work has not landed. To get it back, {_recovery(record, ref)}")
     elif not trash.has_landed_whole(repository, worktree, commit):
@@ -196,12 +202,12 @@ def _put_away(
         said.append(f"Excluded, and so only there: {path_list(record.left_behind)}.")
     if of_check:
         said.append(f"Written by the check, and so only there: {path_list(of_check)}.")
-    return [*said, *_note_of_ignored(left, record), *advice]
+    return [*said, *_note_of_ignored(left), *advice]
 
 
-def _note_of_ignored(left: trash.Leftovers, record: TaskRecord) -> list[str]:
-    if ignored := [path for path in left.ignored if path not in record.copied]:
-        return [f"Ignored, and so only there: {path_list(ignored, most=_MOST_IGNORED_NAMED)}."]
+def _note_of_ignored(left: trash.Leftovers) -> list[str]:
+    if left.ignored:
+        return [f"Ignored, and so only there: {path_list(left.ignored, most=_MOST_IGNORED_NAMED)}."]
     return []
 
 

@@ -39,7 +39,7 @@ async def check(board: "TaskBoard", task: Task, report: Report = lambda text: No
     The caller holds the task's lock.
     """
     record = task.record
-    settings = board.team.consented_settings(board.environ).tasks
+    settings = await board.settings_for(record.target, board.environ)
     if not (command := settings.check):
         raise BadInput('This project has no check. Add check = "…" under [tasks] in panepal.toml.')
     look = await board.watch.look_at(task)
@@ -122,7 +122,7 @@ async def _finish(board: "TaskBoard", task: Task) -> None:
     earlier = record.check
     if task.has_folder:
         change = (await board.watch.look_at(task)).change
-        if change.files and board.team.consented_settings(board.environ).tasks.check:
+        if change.files and (await board.settings_for(record.target, board.environ)).check:
             is_known = earlier and earlier.passed and not board.snapshot(task).is_stale(earlier)
             verdict = None if is_known else await check(board, task)
         task.freeze_shared_folder()

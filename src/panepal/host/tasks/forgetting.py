@@ -34,18 +34,20 @@ async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
 
 def _forget_in_git(project: Git, record: TaskRecord, deleted: DeletedText) -> list[str]:
     kept = []
+    folder = Path(record.folder or "")
+    work = project.at(folder) if record.folder and (folder / ".git").exists() else None
     try:
-        if redacting.redact_commits(project, record.id, record.branch, deleted.removed_from):
-            if Path(record.folder or "", ".git").exists():
-                redacting.forget_last_message(project.at(Path(record.folder or "")))
+        if redacting.redact_commits(
+            project, work, record.id, record.branch or "", deleted.removed_from
+        ):
             kept.append(
                 f"Commits that had its text were replaced. To delete the old ones now, run "
                 f"'git gc --prune=now' in {project.folder}."
             )
     except (PanepalError, OSError) as error:
         kept.append(f"The commits of task {record.id} may still have its text. {error}")
-    if landed := redacting.landed_with(project, record.target or "", deleted.is_in):
-        kept.append(f"Its text has landed on {record.target}, in the commit {', '.join(landed)}.")
+    if commits := redacting.commits_with(project, deleted.is_in):
+        kept.append(f"Its text is still in the message of the commit {', '.join(commits)}.")
     if record.pull_request:
         kept.append(f"Its text was pushed, and is in {record.pull_request}.")
     return kept

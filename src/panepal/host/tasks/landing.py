@@ -23,9 +23,9 @@ from panepal.tasks.committing import Choices, FilesHeld, MergeConflict, TargetLo
 from panepal.tasks.job import Job
 from panepal.tasks.merge_queue import CheckFailed, Landed, Merge
 from panepal.tasks.model import MergeOptions
+from panepal.tasks.project_check import usual_check
 from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look, with_store
-from panepal.tasks.usual_check import usual_check
 from panepal.tasks.worktrees import Worktree
 from panepal.text import one_line
 
@@ -44,7 +44,7 @@ async def merge(
     """Returns what has happened, in words."""
     record = task.record
     loop = asyncio.get_running_loop()
-    settings = board.team.consented_settings(environ).tasks
+    settings = await board.settings_for(options.into or record.target, environ)
     async with _landing(board, task, environ, "it is being merged", options, report) as landing:
         _check_no_other_task(board, task)
         work = await _commit(board, task, landing, options)
@@ -319,9 +319,11 @@ async def _check_failure(
     if output:
         last_line = output.rpartition("\n")[2].rstrip(".")
         said.append(f"Its output ends: {one_line(last_line, 200)}.")
-    left = await asyncio.to_thread(trash.leftovers_of, landing.repository, task.git(board.environ))
-    if ignored := [path for path in left.ignored if path not in record.copied]:
-        said.append(f"A clean checkout lacks the task's ignored files: {path_list(ignored)}.")
+    left = await asyncio.to_thread(
+        trash.leftovers_of, landing.repository, task.git(board.environ), record.copied
+    )
+    if left.ignored:
+        said.append(f"A clean checkout lacks the task's ignored files: {path_list(left.ignored)}.")
     if checked.fails_on_target:
         said.append(
             f"The check also fails on {record.target} without this task. Fix that first, or add "

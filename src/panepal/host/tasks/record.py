@@ -68,6 +68,8 @@ class TaskRecord:
     target: str | None = None
     base: str | None = None
     """What its work began from."""
+    last_fork: str | None = None
+    """The newest commit of the target that its work was seen to have."""
     setup: str | None = None
     """The command that has still to succeed before the agent starts."""
     request: str | None = None

@@ -92,6 +92,7 @@ class Task:
             record.target,
             record.base,
             self.store,
+            record.last_fork,
             record.not_its_own,
         )
 
