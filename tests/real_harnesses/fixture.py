@@ -78,6 +78,8 @@ class Fixture:
     read_tool = ("read_file", "file_path")
     """The tool that reads a file, and its argument."""
 
+    subagent_call = None
+    """The call that has a sub-agent `say subword`."""
     own_command = None
     """The path and text of a slash command `/tidy`, whose prompt is "Neaten" and its arguments."""
 

@@ -155,6 +155,24 @@ def test_your_own_slash_command_runs_and_an_agents_does_not(team, harness, name)
     team.wait_status(name, state="ready", unread=0)
 
 
+@pytest.mark.where(holds=lambda harness: harness.subagent_call)
+def test_a_sub_agents_tokens_are_counted(team, harness, name):
+    script = team.model.script
+    calls = [harness.subagent_call]
+    team.model.script = lambda request: calls.pop() if calls else script(request)
+    harness.agree_to_yolo(team)
+    team.run(name, "--detach", "--yolo")
+    team.prompt(name, "Have a sub-agent speak.")
+    team.wait_turn(name, state="done")
+    requests = team.model.requests
+    team.wait(name, lambda: len(team.asked("Have a sub-agent")) < len(requests), "the sub-agent")
+    team.wait(
+        name,
+        lambda: (team.status(name)["usage"] or {}).get("output_tokens") == 5 * len(requests),
+        lambda: (len(requests), team.status(name)["usage"]),
+    )
+
+
 def end_limit(team, harness, model):
     model.refusal = model.refusal_after_step = None
     harness.close_limit_dialog(team)

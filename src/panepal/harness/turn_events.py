@@ -35,6 +35,8 @@ class TurnEvent:
     answer: str | None = None
     error: str | None = None
     transcript: str | None = None
+    subagents: str | None = None
+    """A glob pattern for sub-agents' transcripts, from the folder of the main one."""
     files: str | None = None
     """A path, a command or a patch: text that names the files which a step has used."""
     model: str | None = None
@@ -56,7 +58,10 @@ class TurnEvent:
         return bool(self.input_tokens or self.output_tokens or self.output_text)
 
 
-TEXT_FIELDS = ("prompt", "answer", "error", "transcript", "files", "model", "id", "output_text")
+TEXT_FIELDS = (
+    *("prompt", "answer", "error", "transcript", "subagents"),
+    *("files", "model", "id", "output_text"),
+)
 NUMBER_FIELDS = (
     *("lifts_at", "input_tokens", "output_tokens"),
     *("cached_tokens", "cache_write_tokens", "cache_write_1h_tokens"),

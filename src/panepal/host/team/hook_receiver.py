@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import math
+import os
 import shlex
 import sys
 import time
@@ -33,6 +34,7 @@ from panepal.turns.steering import MailWanted
 from panepal.turns.tracker import GRACE
 
 _READ_EVERY = 0.1
+_READ_SUBAGENTS_EVERY = 1.0
 _CHARACTERS_IN_A_TOKEN = 4
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,7 @@ class HookReceiver:
         self._reserved_files = reserved_files
         self._launched_at = time.time()
         self._transcript: Transcript | TranscriptFolder | None = None
-        self._of_subagents: dict[str, Transcript] = {}
+        self._of_subagents: dict[str, Transcript | TranscriptFolder] = {}
         self._replies: dict[str, TurnEvent] = {}
         self._model: str | None = None
         """The model that was named last, for a record that names none."""
@@ -98,7 +100,10 @@ class HookReceiver:
     async def _hear(self, event: TurnEvent) -> None:
         self._model = event.model or self._model
         if event.kind is EventKind.SUBAGENT_ENDED:
-            await self._count_subagent(event.transcript)
+            if (path := event.transcript) and path not in self._of_subagents:
+                rules = self._sources.transcript
+                self._of_subagents[path] = Transcript(path, rules, from_start=True)
+            await self._count_subagents()
             event = replace(event, transcript=None)
         # What is written by now came before this hook. For speed, a step does not wait for it.
         if event.kind is not EventKind.STEP:
@@ -106,6 +111,8 @@ class HookReceiver:
         if event.transcript and event.transcript != (self._transcript and self._transcript.path):
             rules = self._sources.transcript
             self._transcript = open_transcript(event.transcript, rules, self._launched_at)
+        if event.subagents:
+            await self._find_subagents(event.subagents)
         self._delivery.hook_called(event)
         if event.kind is EventKind.REPLY:
             self._count(event)
@@ -130,9 +137,13 @@ class HookReceiver:
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()
         until = loop.time() + GRACE
+        subagents_due = loop.time()
         while loop.time() < until:
             await asyncio.sleep(_READ_EVERY)
             await self._read()
+            if loop.time() >= subagents_due:
+                await self._count_subagents()
+                subagents_due = loop.time() + _READ_SUBAGENTS_EVERY
             if self._delivery.has_turn_running:
                 until = loop.time() + GRACE
 
@@ -150,12 +161,26 @@ class HookReceiver:
                         self._count(item)
                     self._delivery.transcript_grew(item)
 
-    async def _count_subagent(self, path: str | None) -> None:
-        if not path:
+    async def _find_subagents(self, pattern: str) -> None:
+        if self._transcript is None:
             return
-        new = Transcript(path, self._sources.transcript, from_start=True)
+        folder = os.path.dirname(self._transcript.path)
+        key = os.path.join(folder, pattern)
+        if key not in self._of_subagents:
+            rules = self._sources.transcript
+            self._of_subagents[key] = TranscriptFolder(folder, rules, self._launched_at, pattern)
+            # The files of an earlier launch must be noted before they grow.
+            await self._count_subagents()
+
+    async def _count_subagents(self) -> None:
+        if not self._of_subagents:
+            return
         async with self._reading:
-            for item in await asyncio.to_thread(self._of_subagents.setdefault(path, new).read):
+            transcripts = list(self._of_subagents.values())
+            items = await asyncio.to_thread(
+                lambda: [item for one in transcripts if one.has_grown for item in one.read()]
+            )
+            for item in items:
                 if isinstance(item, TurnEvent) and item.kind is EventKind.REPLY:
                     self._count(item)
 

@@ -70,9 +70,12 @@ class Transcript:
 
 
 class TranscriptFolder:
-    """A transcript that is kept as `*.jsonl` files in the order of their names."""
+    """The files that match a pattern in a folder, read in the order of their names."""
 
-    def __init__(self, path: str, rules: Sequence[EventRule], launched_at: float) -> None:
+    def __init__(
+        self, path: str, rules: Sequence[EventRule], launched_at: float, pattern: str = "*.jsonl"
+    ) -> None:
+        self._pattern = pattern
         self.path, self._rules, self._launched_at = path, rules, launched_at
         self._files: dict[str, Transcript] = {}
 
@@ -84,7 +87,7 @@ class TranscriptFolder:
         return [item for file in self._list() for item in file.read()]
 
     def _list(self) -> list[Transcript]:
-        paths = sorted(glob.glob(os.path.join(glob.escape(self.path), "*.jsonl")))
+        paths = sorted(glob.glob(os.path.join(glob.escape(self.path), self._pattern)))
         self._files = {path: self._files.get(path) or self._open(path) for path in paths}
         return list(self._files.values())
 
