@@ -142,17 +142,20 @@ def test_mail_arrives_once_from_a_provider_that_reports_no_tokens(team, harness,
 def test_your_own_slash_command_runs_and_an_agents_does_not(team, harness, name):
     path, text = harness.own_command
     write(team.home / path, text)
-    team.run(name, "--detach")
-    team.run("register", "--as", "bob")
-    send(team, name, "/tidy secrets.py", "--as", "bob")
-    team.wait_status(name, state="ready", unread=0)
-
+    team.run(name, "--detach", "--task", "/tidy tax.py")
+    team.wait_turn(name, state="done")
+    assert team.asked("Neaten tax.py")
     task = json.loads(team.run("assign", name, "/tidy cart.py", "--json"))
     team.run("wait", "--task", task["id"])
-    assert team.asked("Neaten cart.py now") and not team.asked("Neaten secrets.py")
+    assert team.asked("Neaten cart.py")
     send(team, name, "/tidy")
     team.wait(name, lambda: team.asked("Neaten  now"), "the command with no arguments")
     team.wait_status(name, state="ready", unread=0)
+
+    team.run("register", "--as", "bob")
+    send(team, name, "/tidy secrets.py", "--as", "bob")
+    team.wait(name, lambda: team.asked("/tidy secrets.py"), "the agent's message")
+    assert not team.asked("Neaten secrets.py")
 
 
 @pytest.mark.where(holds=lambda harness: harness.subagent_call)

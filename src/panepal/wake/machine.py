@@ -38,6 +38,8 @@ SETTLE = 0.25
 TURN_START = 2.0
 ENTER_RETRY = 1.0
 MAX_ENTERS = 3
+# A harness may load its slash commands only after it has drawn its box.
+COMMANDS_LOAD = 3.0
 # The person's keys wait for a wake to finish, but never longer than this.
 KEEP_KEYS = 3.0
 TELL_UNKNOWN = 2.0
@@ -197,6 +199,8 @@ class Waker:
             return []
         if self._notice and not self._reached(self._notice.pasted_at + KEEP_KEYS):
             return []
+        if self._awaits_commands():
+            return []
         if command := self._take_command():
             self.promised_mail = False
             return self._paste(command, for_mail=False)
@@ -215,6 +219,12 @@ class Waker:
             self.promised_mail = False
             return self._paste(text, for_mail=False)
         return []
+
+    def _awaits_commands(self) -> bool:
+        has_command = any(mail.id in self.commands for mail in self.history.waiting)
+        if self._forced or not has_command:
+            return False
+        return not self._reached(self.pane.first_ready_at + COMMANDS_LOAD)
 
     def _take_command(self) -> str | None:
         seen = self.pane.seen

@@ -30,12 +30,13 @@ class Tracker:
         """For people: it rides out a redraw. Keystrokes depend on `ready` instead."""
         self.since = now
         """When the reading last changed its state."""
+        self.first_ready_at = math.inf
         self.typed_at = -math.inf
         self.edited_at = -math.inf
         """When the person last pressed a key other than Esc."""
         self._awaits_echo = False
         self._tools_offered_at = -math.inf
-        self._box, self._has_started = box, False
+        self._box = box
         self.may_have_draft = False
         """A guess from the person's keys, for when the input box cannot be found."""
         self._starting_until = now + BLANK_START if box else -math.inf
@@ -43,6 +44,10 @@ class Tracker:
     @property
     def ready(self) -> bool:
         return self.state is self.seen.reading.state is PaneState.READY and self.seen.foreground
+
+    @property
+    def _has_started(self) -> bool:
+        return self.first_ready_at < math.inf
 
     @property
     def lacks_tools(self) -> bool:
@@ -71,7 +76,8 @@ class Tracker:
             return started_at
         if state is not PaneState.UNKNOWN:
             self.state, self._starting_until = state, -math.inf
-            self._has_started |= self.state is PaneState.READY
+            if self.state is PaneState.READY:
+                self.first_ready_at = min(self.first_ready_at, now)
             return None
         if seen.screen.strip():
             self._starting_until = min(self._starting_until, now + UNKNOWN_START)
