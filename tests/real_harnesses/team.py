@@ -150,6 +150,9 @@ class Team:
         """As a person would: type, look, and press Enter."""
         self.wait_status(name, state="ready")
         self.type(name, text)
+        self.press_enter(name)
+
+    def press_enter(self, name):
         # Some take an Enter just after a burst of keys for part of a paste, and show no sign.
         time.sleep(0.5)
         self.run("keys", name, "Enter")

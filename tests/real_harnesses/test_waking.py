@@ -128,11 +128,17 @@ def test_mail_arrives_in_a_narrow_pane_after_each_common_command_and_mode(team, 
     flags = ("--", *harness.asks_permission_with)
     team.open_window(name, "--solo", *flags, cols=harness.narrowest, rows=30)
 
+    def is_taken():
+        return team.box(name) == "" or team.status(name)["state"] == "dialog"
+
     def take(step):
         before = team.screen(name)
         if step.startswith("/"):
-            team.submit(name, step)
-            team.wait(name, lambda: team.box(name) != step, f"{step} to be taken")
+            # While a command is being typed, some show a hint in the box, or another kind of box.
+            team.run("keys", name, "--literal", step)
+            team.wait(name, lambda: team.screen(name) != before, f"{step} to show")
+            team.press_enter(name)
+            team.wait(name, is_taken, f"{step} to be taken")
         else:
             team.run("keys", name, step)
             team.wait(name, lambda: team.screen(name) != before, f"{step} to show")
