@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from panepal.errors import BadInput
 from panepal.git.changes import DIFF, SUBMODULE_MODE, Change, RawEntry, decrypting, raw_entries
-from panepal.git.command import Git
+from panepal.git.command import Git, GitError
 from panepal.tasks import submodules
 from panepal.tasks.model import HeldFile, Reason
 from panepal.tasks.snapshots import LARGE_FILE, Look
@@ -86,18 +87,20 @@ def with_new_markers(git: Git, change: Change) -> list[str]:
     git, decrypt = decrypting(git)
     span = (change.base, change.tree)
     old_paths = {file.path: file.old_path or file.path for file in change.files}
-
-    def markers(tree: str, path: str) -> int:
-        options = ("--count", "-h", "--text", "--no-color", "--extended-regexp", *decrypt)
-        return int(
-            git.find("--literal-pathspecs", "grep", *options, _MARKER, tree, "--", path) or 0
-        )
-
+    options = ("-z", "--name-only", "--text", *decrypt, f"-G{_MARKER}")
     return [
         path
-        for path in git.paths(*DIFF, "-z", "--name-only", "--text", *decrypt, f"-G{_MARKER}", *span)
-        if markers(change.tree, path) > markers(change.base, old_paths.get(path, path))
+        for path in git.paths(*DIFF, *options, *span)
+        if _markers(git, change.tree, path) > _markers(git, change.base, old_paths.get(path, path))
     ]
+
+
+def _markers(git: Git, tree: str, path: str) -> int:
+    """In the file as a checkout has it, and none if that tree lacks it."""
+    marker = re.compile(_MARKER.encode())
+    with suppress(GitError), git.stream("cat-file", "--filters", f"{tree}:{path}") as content:
+        return sum(1 for line in content if marker.match(line))
+    return 0
 
 
 def named_by(option: str, given: Iterable[str], paths: Collection[str]) -> set[str]:
