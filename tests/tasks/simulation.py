@@ -20,7 +20,7 @@ from pathlib import Path
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import add_submodule, commit, git, make_repository, write
 
-STEPS, OPEN_TASKS = 16, 3
+STEPS, OPEN_TASKS = 10, 3
 # Each file in `uses` names a file in `defines`, as one module imports from another.
 CHECK = 'for use in uses/*; do test -e "defines/$(head -n 1 "$use")" || exit 1; done'
 # It counts the host's calls, and kills the host before or after the one that `kill-at` names.
@@ -88,8 +88,8 @@ class World:
             for _ in range(self.random.randint(1, 3)):
                 self.take(self.random.choice(AGENT_MOVES), self.random.choice(self.tasks))
             self.take(self.random.choice(USER_MOVES))
-            if self.random.random() < 0.5:
-                self.land()
+            self.land()
+        self.check_a_new_task_lands()
         self.check_nothing_is_lost()
 
     def take(self, move, *task):
@@ -111,7 +111,7 @@ class World:
         ]
         commands = [[*self.random.choice(ways), task.id] for task in chosen]
         before = self.users_work(), git(self.shop, "reflog", "--format=%H", "main").split()
-        if self.random.random() < 0.5:
+        if self.random.random() < 0.4:
             self.plan_kill(len(chosen))
         options = {"cwd": self.shop, "env": self.environ, "text": True}
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
@@ -133,7 +133,7 @@ class World:
         self.run("resume", "--detach", check=False)
         if (status := self.run("status", "--json", check=False)).returncode:
             return
-        plan = f"{self.random.randint(1, 110 * merges)} {self.random.choice(['during', 'after'])}\n"
+        plan = f"{self.random.randint(1, 90 * merges)} {self.random.choice(['during', 'after'])}\n"
         self.log.append(f"kill at {plan.strip()}")
         host = str(json.loads(status.stdout)["host_pid"])
         write(self.folder, {"host": host, "calls": "", "kill-at": plan})
@@ -146,6 +146,8 @@ class World:
             if not (task.folder / ".git").exists():
                 self.run("discard", "-y", task.id)  # The host was killed as it did this.
             else:
+                if listed["would_conflict"]:
+                    self.run("merge", "--ask-agent", task.id, check=False)
                 resolve_conflicts(task.folder)
                 return
         self.counts[listed["state"]] += 1
@@ -169,6 +171,11 @@ class World:
         assert self.withdrawn.isdisjoint(words_in(history)), "What was amended away is back."
         assert "<<<<<<<" not in git(self.shop, "grep", "-h", "", "main")
         assert self.bump in (None, git(self.shop, "rev-parse", "main:vendor"))
+
+    def check_a_new_task_lands(self):
+        """No lock and no half-made state may be left in its way."""
+        self.assign()
+        self.run("merge", self.tasks[-1].id)
 
     def check_nothing_is_lost(self):
         stashes = git(self.shop, "stash", "list", "--format=%H").split()

@@ -178,7 +178,7 @@ def test_dialogs_interrupts_and_merges_need_control(person, paths):
     answers = {route.path: person.act(paths(route)) for route in CHANGES}
     refused = [path for path, one in answers.items() if "--control" in one.text]
     last_words = {path.rpartition("/")[2] for path in refused}
-    assert last_words == {"dialog", "interrupt", "merge", "hand-over"}
+    assert last_words == {"dialog", "interrupt", "merge", "stop", "hand-over"}
     assert {answers[path].status_code for path in refused} == {403}
 
 

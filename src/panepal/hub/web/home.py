@@ -13,7 +13,7 @@ from panepal.api.team.all_teams import TeamWatch
 from panepal.api.team.session import P, R, TeamOperation
 from panepal.errors import NotFound, did_you_mean
 from panepal.host.ipc.address import TeamAddress, all_addresses
-from panepal.host.ipc.client import connect_or_start
+from panepal.host.ipc.client import check_responsive, connect_or_start
 from panepal.host.tasks.record import board_path
 from panepal.host.team.record import load_record
 from panepal.host.team.summary import TeamNeed, TeamSummary, needs_in, queue_of
@@ -96,9 +96,14 @@ class ConsoleHome:
         if saved is None:
             raise NotFound(f"Channel {channel!r} has no tasks. Start one with 'panepal assign'.")
         options = {"project": saved.project, "flags": {}, "aim": "resume"}
-        client = await asyncio.to_thread(connect_or_start, address, options, self.environ)
-        with client.socket:
-            yield
+        while True:
+            client = await asyncio.to_thread(connect_or_start, address, options, self.environ)
+            with client.socket:
+                # The host of the last request may have been ending, and then has no socket now.
+                await asyncio.to_thread(check_responsive, address)
+                if address.socket.exists():
+                    yield
+                    return
 
     async def refresh(self) -> None:
         await self._team_watch.loaded()
