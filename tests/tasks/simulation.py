@@ -88,6 +88,12 @@ class World:
             for _ in range(self.random.randint(1, 3)):
                 self.take(self.random.choice(AGENT_MOVES), self.random.choice(self.tasks))
             self.take(self.random.choice(USER_MOVES))
+            if self.random.random() < 0.3:  # These two pass alone, and fail together.
+                one, other = self.random.sample(self.tasks, 2)
+                self.take(agent_renames, one)
+                self.take(agent_uses, other)
+            if self.random.random() < 0.2:
+                self.take(user_amends_a_key_away)
             self.land()
         self.check_a_new_task_lands()
         self.check_nothing_is_lost()
@@ -101,6 +107,7 @@ class World:
         task = json.loads(said)
         self.tasks.append(Task(task["id"], Path(task["folder"])))
         self.take(agent_adds, self.tasks[-1])
+        self.take(agent_writes_an_ignored_file, self.tasks[-1])
 
     def land(self):
         chosen = self.random.sample(self.tasks, self.random.randint(1, OPEN_TASKS))
@@ -226,8 +233,9 @@ def agent_edits(world, task):
 
 
 def agent_uses(world, task):
-    word = world.word(task)
-    write(task.folder, {f"uses/{word}": f"{pick_define(world, task.folder).name}\n{word}\n"})
+    for define in sorted(task.folder.glob("defines/*")):
+        word = world.word(task)
+        write(task.folder, {f"uses/{word}": f"{define.name}\n{word}\n"})
 
 
 def agent_renames(world, task):
@@ -328,8 +336,6 @@ def user_stashes(world):
 
 
 AGENT_MOVES = [value for name, value in list(globals().items()) if name.startswith("agent_")]
-# Only these two together make the check fail.
-AGENT_MOVES += [agent_uses, agent_renames] * 3
 USER_MOVES = [value for name, value in list(globals().items()) if name.startswith("user_")]
 
 
