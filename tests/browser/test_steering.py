@@ -127,6 +127,21 @@ def test_a_card_shows_all_of_a_dialog_that_has_scrolled_out_of_its_pane(shop, pr
     assert card.locator(".screen").evaluate("box => box.scrollHeight <= box.clientHeight")
 
 
+def test_a_card_offers_the_dialogs_own_key_for_its_hidden_lines(shop, probes, person):
+    panepal("agent", "--detach")
+    shows("agent", ">")
+    probes.print(
+        "agent", HIDE_CURSOR + "\r\n".join(['$ echo "12 lines hidden"', "1. Yes", "2. No"])
+    )
+    probes.report("agent", "blocked")
+    card = person.card("12 lines hidden")
+    expect(card.get_by_role("button", name="1 Yes")).to_be_enabled()
+    probes.print("agent", "\r\n  [… 68 lines] ^a view all")
+    expect(card.locator(".choices")).to_have_count(0)
+    person.press("View all", card)
+    wait_for(lambda: probes.typed("agent") == b"\x01", "the key")
+
+
 @pytest.fixture
 def at_claudes_console(browser, team):  # noqa: F811
     team.set_up("claude")

@@ -35,6 +35,13 @@ def test_a_short_message_takes_no_word_from_other_texts():
     assert (deleted.removed_from("yes"), deleted.is_in("I said yes")) == ("***", False)
 
 
+def test_a_word_with_a_digit_is_a_key_only_where_the_text_says_so():
+    deleted = DeletedText(["On python3.12, use sha256 for it. The password is hunter2"])
+    other = "Upgrade to python3.12 and sha256, with hunter2"
+    for one in (deleted, deleted.keys_only):
+        assert one.removed_from(other) == "Upgrade to python3.12 and sha256, with *******"
+
+
 @given(st.text(), st.text())
 def test_the_result_fits_where_the_text_stood(secret, around):
     text = f"{around} {secret} {around}"

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,12 @@ def test_paths_into_the_checkout_move_and_all_else_stays(moved, project, tmp_pat
         "DATABASE_URL": f"sqlite:///{task}/db",
         "NODE_OPTIONS": f"--require {task}/src/a.js",
     }
+
+
+def test_an_address_that_only_looks_like_the_checkouts_path_stays(tmp_path):
+    addresses = {"A": "postgres://app:pw@db/app", "B": "http://app:8000", "C": "postgresql:///app"}
+    moved = task_environment(addresses | {"D": "file:///app/x"}, Path("/app"), tmp_path, tmp_path)
+    assert moved == addresses | {"D": f"file://{tmp_path}/x"}
 
 
 def test_an_editable_install_in_an_environment_elsewhere_gives_the_tasks_code(

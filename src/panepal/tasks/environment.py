@@ -9,6 +9,8 @@ from pathlib import Path
 from panepal.git.command import REPOSITORY_VARIABLES
 
 _PYTHON_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
+# For a project at /app, `http://app` has no path, but `sqlite:////app/db` and `file:///app` do.
+_START_OF_A_PATH = r"(?:(?<![\w./])|(?<=///)|(?<=file://))"
 
 
 def task_environment(
@@ -22,7 +24,7 @@ def task_environment(
     # The shell's own name for the folder may lead through a link.
     shown = Path(environ.get("PWD", project))
     roots |= {str(one) for one in (shown, *shown.parents) if os.path.realpath(one) in roots}
-    inside = re.compile(rf"(?<![\w.])(?:{_any_of(roots)})(?![^/:;,\s'\"])")
+    inside = re.compile(rf"{_START_OF_A_PATH}(?:{_any_of(roots)})(?![^/:;,\s'\"])")
     # panepal's home and the user's are no part of the project, even if they lie in its folder.
     homes = [one for one in (str(home), environ.get("HOME", "")) if inside.match(one)]
 

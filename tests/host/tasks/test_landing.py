@@ -533,3 +533,13 @@ def test_a_merge_names_an_edited_copy_and_commits_that_the_agent_has_left(shop):
     said = panepal("merge", id).stderr
     assert "only there: .env." in said and "Some of its work has not landed" in said
     assert "first.py" in git(shop.folder, "log", "--name-only", said.split()[-1])
+
+
+def test_delete_finds_a_later_messages_key_in_comments_and_in_the_agents_commits(shop):
+    id = shop.done(shop.ada, "Fix", {})
+    message = panepal("send", "--to", "ada", "Use the key swordfish-42").stdout.strip()
+    folder = shop.task(id)["folder"]
+    commit(folder, {"a.py": "a\n"}, "Use swordfish-42")
+    panepal("comment", id, "a.py:1", "Not swordfish-42 here")
+    assert git(folder, "rev-parse", "--short", "HEAD") in panepal("delete", message).stderr
+    assert "swordfish" not in (shop.home / "teams/shop/tasks.json").read_text()

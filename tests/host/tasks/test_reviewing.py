@@ -133,6 +133,7 @@ def test_a_tasks_answer_is_part_of_its_entry_to_review_and_goes_with_it(shop):
     wait_for(lambda: "ada: Shall I add a test?" in needs(), needs)
     panepal("merge", id)
     wait_for(lambda: needs() == [], needs)
+    assert "Shall I add a test?" in panepal("inbox").stdout
 
 
 def test_an_answer_needs_nobody_while_it_is_checked_or_once_it_is_sent_back(shop):

@@ -68,6 +68,16 @@ def test_your_own_commands_wait_for_the_turn_and_each_is_typed_once(shop, ada, t
     assert not again["prompt"].startswith("/") and "/tidy tax.py" in bodies(again["output"])
 
 
+def test_a_command_whose_turn_a_stop_has_cut_off_is_not_typed_again(shop, ada, tidy):
+    shop.send("human", "/tidy tax.py", to="ada")
+    assert ada.next("started")["prompt"] == "/tidy tax.py "
+    panepal("stop")
+    panepal("resume", "--detach")
+    panepal("continue", "ada")
+    again = ada.next("started")
+    assert not again["prompt"].startswith("/") and "/tidy tax.py" in bodies(again["output"])
+
+
 @pytest.mark.parametrize(
     ("sender", "body", "to"),
     [

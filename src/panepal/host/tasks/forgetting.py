@@ -1,6 +1,7 @@
 """Takes a deleted message's text out of the tasks, and out of the commits made from it."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,9 +28,21 @@ async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
                     kept += await asyncio.to_thread(_forget_in_git, project, record, deleted)
         if record.check:
             record.check = replace(record.check, output=deleted.removed_from(record.check.output))
+        record.comments = [
+            replace(one, text=deleted.removed_from(one.text), code=deleted.removed_from(one.code))
+            for one in record.comments
+        ]
     if board.tasks:
         await board.save()
+        if commits := await asyncio.to_thread(_commits_with, project, deleted):
+            kept.append(f"Its text is still in the message of the commit {', '.join(commits)}.")
     return kept
+
+
+def _commits_with(project: Git, deleted: DeletedText) -> list[str]:
+    with suppress(PanepalError):  # Without git there are none.
+        return redacting.commits_with(project, deleted.is_in)
+    return []
 
 
 def _forget_in_git(project: Git, record: TaskRecord, deleted: DeletedText) -> list[str]:
@@ -46,8 +59,6 @@ def _forget_in_git(project: Git, record: TaskRecord, deleted: DeletedText) -> li
             )
     except (PanepalError, OSError) as error:
         kept.append(f"The commits of task {record.id} may still have its text. {error}")
-    if commits := redacting.commits_with(project, deleted.is_in):
-        kept.append(f"Its text is still in the message of the commit {', '.join(commits)}.")
     if record.pull_request:
         kept.append(f"Its text was pushed, and is in {record.pull_request}.")
     return kept

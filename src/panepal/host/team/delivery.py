@@ -60,6 +60,7 @@ class Delivery:
     ) -> None:
         self._command_files = command_files
         self._slash_mail: set[str] = set()
+        self._command_mail: set[str] = set()
         self._harness, self._pane, self._on_change = harness, pane, on_change
         self._has_tools, self._on_reminded, self._on_effect = has_tools, on_reminded, on_effect
         self.awaits_tools = bool(harness.box and harness.box.expects_tools)
@@ -173,6 +174,18 @@ class Delivery:
         self._slash_mail.add(id)
         if is_own_command(line, self._command_files):
             self._waker.commands[id] = line
+            self._command_mail.add(id)
+
+    @property
+    def typed_commands(self) -> set[str]:
+        """The messages whose command this launch has typed."""
+        return self._command_mail.difference(self._waker.commands)
+
+    def skip_commands(self, ids: Collection[str]) -> None:
+        """For those that an earlier launch has typed. Their messages are now ordinary mail."""
+        self._slash_mail.update(ids)
+        for id in ids:
+            self._waker.commands.pop(id, None)
 
     def hook_called(self, event: TurnEvent) -> None:
         self._steering.hook_called(event, self._now())

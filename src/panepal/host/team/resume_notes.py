@@ -23,6 +23,8 @@ class ResumeNotes:
     """Identifies the project's folder after it has been renamed."""
     set_aside: dict[str, list[str]] = field(default_factory=dict)
     """For each agent, the person's messages whose turn they interrupted."""
+    typed_commands: dict[str, list[str]] = field(default_factory=dict)
+    """For each agent, the messages whose slash command has been typed."""
     usage: dict[str, Usage] = field(default_factory=dict)
     paused_at_cost: float = 0.0
     """The team's estimated cost when the budget last paused the talk."""

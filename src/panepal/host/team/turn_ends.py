@@ -76,6 +76,7 @@ class TurnEnds:
 
     def observe(self, agents: Iterable[RunningAgent], watched: set[str | None]) -> None:
         for agent in agents:
+            self._keep_typed_commands(agent)
             self._keep_set_aside(agent)
             if (turn := agent.delivery.turn) is None:
                 continue
@@ -125,6 +126,15 @@ class TurnEnds:
 
     async def close(self) -> None:
         await self.finish(self._agents)
+
+    def _keep_typed_commands(self, agent: RunningAgent) -> None:
+        """A command such as `/deploy` must not run again because its turn was cut off."""
+        kept = self._notes.typed_commands.get(agent.name, [])
+        if self._agents[agent.name].launch is not agent:
+            agent.delivery.skip_commands(kept)
+        elif not agent.delivery.typed_commands.issubset(kept):
+            self._notes.typed_commands[agent.name] = sorted({*kept, *agent.delivery.typed_commands})
+            self._save_notes()
 
     def _keep_set_aside(self, agent: RunningAgent) -> None:
         """A restart must not turn what the person has interrupted into an order again."""

@@ -17,7 +17,14 @@ _BLANKS = " │┃║"
 _RULE = re.compile(f"[ {_BOX}]+")
 _RIGHT_EDGE = re.compile(f"[ {_BOX}]*$")
 _CHOICE = re.compile(rf"[^\w]{{0,12}}?(?P<key>[1-9])\. (?P<label>.*?)[ {_BOX}]*")
-_HIDDEN_LINES = re.compile(r"[↑↓] \d+ more lines?|\[… \d+ lines?\]|\d+ lines? hidden")
+_HIDDEN_LINES = re.compile(
+    rf"[ .{_BOX}]*(?:[↑↓] \d+ more lines?|\[… \d+ lines?\]|(?:first |last )?\d+ lines? hidden)"
+)
+# Each is a dialog's own hint, the key that it names, and a label for that.
+_HINTED_KEYS = (
+    (re.compile(r" *\[… \d+ lines?\] \^a view all *"), "C-a", "View all"),
+    (re.compile(r" *q close *"), "q", "Close"),
+)
 # A numbered list that ends further up is a part of the talk, and not the dialog's own.
 _MOST_ROWS_BELOW_CHOICES = 6
 
@@ -55,12 +62,14 @@ class ShownScreen(NamedTuple):
     choices: list[Choice]
     hides_lines: bool
     """Whether the program says that it has no room for a part of its dialog."""
+    hinted_keys: list[tuple[str, str]]
+    """The keys, with their labels, that show that part and come back from it."""
 
 
 def show(screen: Screen) -> ShownScreen:
     texts = ["".join(run.text for run in row) for row in screen.rows]
     used = max((place + 1 for place, text in enumerate(texts) if text.strip()), default=1)
-    hides_lines = bool(screen.dialog) and any(map(_HIDDEN_LINES.search, texts))
+    hides_lines = bool(screen.dialog) and any(map(_HIDDEN_LINES.match, texts))
     may_choose = screen.dialog and not hides_lines and not _has_text_field(screen, texts)
     return ShownScreen(
         screen.cols,
@@ -70,6 +79,7 @@ def show(screen: Screen) -> ShownScreen:
         screen.dialog,
         choices_in(texts) if may_choose else [],
         hides_lines,
+        [(key, label) for hint, key, label in _HINTED_KEYS if any(map(hint.fullmatch, texts))],
     )
 
 

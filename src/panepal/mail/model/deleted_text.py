@@ -14,6 +14,9 @@ _SHORTEST_TEXT = 8
 _SHORTEST_KEY = 6
 _SHORTEST_START_OF_A_KEY = 4
 _LONGEST_PLAIN_WORD = 19
+_CHANGES_IN_A_KEY = 4
+"""From a letter to a digit, or back."""
+_ANNOUNCES_A_KEY = re.compile(r"(?:key|token|secret|password|passphrase|\bpin)\b", re.IGNORECASE)
 
 _Words = tuple[str, ...]
 
@@ -42,7 +45,7 @@ class DeletedText:
 
     @cached_property
     def keys_only(self) -> "DeletedText":
-        return DeletedText([chunk for text in self._whole for chunk in _keys_in(text)])
+        return DeletedText([f"key {key}" for text in self._whole for key in _keys_in(text)])
 
     def is_in(self, text: str) -> bool:
         return self.removed_from(text) != text
@@ -108,13 +111,21 @@ def _words(text: str) -> _Words:
 
 
 def _keys_in(text: str) -> Iterator[str]:
-    return filter(_looks_like_a_key, (*text.split(), *_words(text)))
+    """A short one counts only after a word such as `password`, since `sha256` is none."""
+    chunks = text.split()
+    for at, chunk in enumerate(chunks):
+        is_announced = _ANNOUNCES_A_KEY.search(" ".join(chunks[max(at - 2, 0) : at + 1]))
+        for part in (chunk, *_words(chunk)):
+            has_digit = len(part) >= _SHORTEST_KEY and any(map(str.isdigit, part))
+            if _looks_random(part) or (is_announced and has_digit):
+                yield part
 
 
-def _looks_like_a_key(text: str) -> bool:
+def _looks_random(text: str) -> bool:
     if text.isalpha():
         return len(text) > _LONGEST_PLAIN_WORD
-    return len(text) >= _SHORTEST_KEY and any(map(str.isdigit, text))
+    changes = len(re.findall(r"(?<=\d)[^\W\d]|(?<=[^\W\d])\d", text))
+    return changes >= _CHANGES_IN_A_KEY or (changes > 0 and len(text) > _LONGEST_PLAIN_WORD)
 
 
 def _mark_for(quote: str) -> str:

@@ -60,7 +60,9 @@ class Deleted:
             )
         for place in self.quoted_in[:_MOST_QUOTES_NAMED]:
             channel, _, id = place.partition("/")
-            sentences.append(f"Message {id} on {channel!r} has some of its text. Delete that too.")
+            sentences.append(
+                f"Message {id} on {channel!r} has some of its text. Delete it if that is secret."
+            )
         if more := len(self.quoted_in[_MOST_QUOTES_NAMED:]):
             sentences.append(f"So do {more} more, which 'panepal search' finds.")
         return [*sentences, *self.kept_elsewhere]

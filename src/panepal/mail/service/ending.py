@@ -3,11 +3,10 @@
 from contextlib import suppress
 
 from panepal.mail.model.message import TASK_LABEL
-from panepal.mail.model.types import Conflict, MailFilter
+from panepal.mail.model.types import Conflict
 from panepal.mail.service import cancelling
 from panepal.mail.store.channels import Store
-from panepal.mail.store.queries import receipts, requests, unread_mail
-from panepal.names import HUMAN
+from panepal.mail.store.queries import requests
 
 
 def end_agent(store: Store, here: str, name: str) -> None:
@@ -26,7 +25,3 @@ def end_agent(store: Store, here: str, name: str) -> None:
         if TASK_LABEL not in request.labels:
             with suppress(Conflict):  # It has been answered meanwhile.
                 cancelling.cancel(store, here, request.id, name)
-    with store.writing(here) as ledger:
-        waiting = unread_mail.batch(ledger, HUMAN, MailFilter(sender=name), None).messages
-        ids = [message.id for message in waiting]
-        receipts.mark_read(ledger, HUMAN, ids, and_earlier=False, may_claim=False)

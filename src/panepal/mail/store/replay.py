@@ -58,6 +58,12 @@ class Replay:
         self.on_unreserve({**event, "patterns": []})
         if event.get("ended"):
             self._db.execute("UPDATE names SET joined = 0 WHERE name = :name", event)
+            # Its mail to the user stays unread, but can no longer be answered.
+            self._db.execute(
+                "UPDATE deliveries SET wake = 0"
+                " WHERE name = 'human' AND state = 'queued' AND wake AND sender = :name",
+                event,
+            )
 
     def on_reserve(self, event: Event) -> None:
         if patterns := event["patterns"]:
