@@ -21,6 +21,7 @@ _MOVE_MARK = "PANEPAL_MERGE"
 _MOVE_ENDS_WITHIN = 120
 _SAFELY = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--quiet")
 _BLOCK = 4096
+_MOST_PATHS_NAMED = 100
 
 
 def move_target(
@@ -157,7 +158,10 @@ def _check_unchanged(checkout: Git, changed: dict[str, RawEntry], commit: str) -
     options = ("--name-only", "--no-renames", "-z", "--ignore-submodules")
     # `git diff` would otherwise write the index.
     reader = checkout.with_config("diff.autoRefreshIndex=false")
-    touched = changed.keys() & reader.paths("diff", *options, "HEAD", "--")
+    # With no paths git reads the whole checkout, which is quicker than matching very many.
+    paths = list(changed) if len(changed) <= _MOST_PATHS_NAMED else []
+    differing = reader.paths("--literal-pathspecs", "diff", *options, "HEAD", "--", *paths)
+    touched = changed.keys() & differing
     touched |= files_in_the_way(checkout.folder, changed)
     if not touched:
         return set()

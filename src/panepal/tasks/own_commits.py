@@ -111,6 +111,8 @@ def _find_base(
 
 def _commits(git: Git, heads: Sequence[str], but: Sequence[str]) -> list[str]:
     """Newest first."""
+    if not heads:
+        return []
     asked = "".join(f"{one}\n" for one in (*heads, *(f"^{commit}" for commit in but)))
     return git.lines("rev-list", "--topo-order", "--ignore-missing", "--stdin", input=asked)
 

@@ -114,7 +114,7 @@ class Scratch:
             self._set_up(trial)
         # A hook that stages everything must not find what the check has written.
         self.git.run("clean", "-qffd")
-        self.git.run("reset", "--quiet", "--hard", tip)
+        self._reset(tip)
         # `post-merge` and its like are left out, since they are for the user's own checkout.
         folder = make_private_folder(self._git_folder / "commit-hooks")
         for hook in hooks:
@@ -158,7 +158,7 @@ class Scratch:
         self._job.step(f"running the setup: {setup}")
         outcome = self._run(setup)
         # The check must see the commit's own files, even if the setup has rewritten a lock file.
-        self.git.run("reset", "--quiet", "--hard", commit)
+        self._reset(commit)
         return (
             outcome if outcome.passed else Outcome(False, f"{outcome.output}\n(The setup failed.)")
         )
@@ -171,8 +171,14 @@ class Scratch:
         # An agent that is given the output should look for these files in its own folder.
         return Outcome(passed, output.replace(f"{folder}/", ""))
 
+    def _reset(self, commit: str) -> None:
+        """Mostly nothing has to change, and seeing that takes a third of the time of a reset."""
+        is_there = self.git.commit_of("HEAD") == commit
+        if not (is_there and self.git.succeeds("diff-index", "--quiet", commit, "--")):
+            self.git.run("reset", "--quiet", "--hard", commit)
+
     def _clean(self, commit: str) -> None:
-        self.git.run("reset", "--quiet", "--hard", commit)
+        self._reset(commit)
         self.git.run("clean", "-qffdx")
         self._is_clean = True
         self._is_set_up = False
