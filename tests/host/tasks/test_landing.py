@@ -502,11 +502,13 @@ def test_the_targets_check_holds_while_the_user_is_on_a_branch_without_it(shop):
     id = shop.done(shop.ada, "Fix", {"a.py": "a\n"}, "--trust")
     Path(shop.task(id)["folder"], "bad").touch()
     git(shop.folder, "switch", "-q", "old")
+    panepal("stop")
+    git(shop.folder, "branch", "-m", "main", "trunk")
     assert "the check fails" in shop.refused("merge", id, status=1)
-    git(shop.folder, "switch", "-q", "main")
+    git(shop.folder, "switch", "-q", "trunk")
     commit(shop.folder, {"panepal.toml": '[tasks]\ncheck = "true"'})
     git(shop.folder, "switch", "-q", "old")
-    assert "Switch to main" in shop.refused("merge", id, status=2)
+    assert "Switch to trunk" in shop.refused("merge", id, status=2)
 
 
 def test_a_key_that_was_brought_in_stays_away_though_the_reflog_is_expired(shop):

@@ -15,7 +15,7 @@ from panepal.host.tasks.jobs import Report, new_job, run_job
 from panepal.host.tasks.record import Verdict
 from panepal.host.tasks.task import Task
 from panepal.mail.model.types import Conflict
-from panepal.names import HUMAN
+from panepal.names import HUMAN, PANEPAL
 from panepal.paths import make_private_folder
 from panepal.processes import end_processes
 from panepal.tasks import checkout, committing, held_files, merge_queue, pull_requests, trash
@@ -44,8 +44,8 @@ async def merge(
     """Returns what has happened, in words."""
     record = task.record
     loop = asyncio.get_running_loop()
-    settings = await board.settings_for(options.into or record.target, environ)
     async with _landing(board, task, environ, "it is being merged", options, report) as landing:
+        settings = await board.settings_for(record.target, environ)
         _check_no_other_task(board, task)
         work = await _commit(board, task, landing, options)
         wanted = Merge(
@@ -157,7 +157,7 @@ async def hand_over(
             record.failed_checks = 0
             await board.send_request(
                 task,
-                HUMAN,
+                PANEPAL,  # What a check prints must not have the user's authority.
                 f"{record.target} has now been merged into your folder. With it, the project's "
                 f"check {json.dumps(failure.by)} fails. {finishing.request_to_fix(task, failure)}",
             )
