@@ -41,7 +41,14 @@ class Shop:
         mail = bodies(agent.next("started")["output"])
         write(agent.status["folder"], files)
         agent.finish(answer)
-        agent.wait_turn(state="done")
+        # A failed check may already have begun the next turn.
+        wait_for(
+            lambda: (
+                agent.log[-1]["event"] == "started"
+                or (agent.status["turn"] or {}).get("state") == "done"
+            ),
+            lambda: f"the turn to end: {agent.status}",
+        )
         return mail
 
     def done(self, agent, text, files, *flags):

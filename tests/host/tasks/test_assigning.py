@@ -231,7 +231,9 @@ def test_a_task_that_cannot_start_says_why_and_leaves_nothing(shop, tmp_path):
 
 def test_overlaps_are_shown_with_their_outcome_and_told_once(shop):
     one = shop.done(shop.ada, "One", {"tax.py": TAX.replace("line 1\n", "first\n")})
-    two = shop.done(shop.bob, "Two", {"tax.py": TAX.replace("line 30\n", "last\n"), "b.py": "b"})
+    two = shop.done(shop.bob, "Two", {"b.py": "b"})
+    # An overlap that is found while bob works would wake it.
+    Path(shop.task(two)["folder"], "tax.py").write_text(TAX.replace("line 30\n", "last\n"))
     for id, agent in ((one, shop.ada), (two, shop.bob)):
         shop.wait(id, overlaps=["tax.py"], would_conflict=[])
         (told,) = wait_for(lambda agent=agent: unread(shop.mail, agent.name), "the notice")

@@ -358,7 +358,9 @@ def test_a_secret_holds_the_merge_until_it_is_included_or_excluded(shop):
 
 def test_after_one_of_two_conflicting_tasks_is_merged_the_other_still_says_so(shop):
     one = shop.done(shop.ada, "One", {"tax.py": FIXED})
-    two = shop.done(shop.bob, "Two", {"tax.py": TAX.replace("line 5\n", "other\n")})
+    two = shop.done(shop.bob, "Two", {})
+    Path(shop.task(two)["folder"], "tax.py").write_text(TAX.replace("line 5\n", "other\n"))
+    shop.wait(two, overlaps=["tax.py"])
     panepal("merge", one)
     shop.wait(two, overlaps=[], would_conflict=["tax.py"])
 

@@ -73,7 +73,6 @@ def test_a_command_whose_turn_a_stop_has_cut_off_is_not_typed_again(shop, ada, t
     assert ada.next("started")["prompt"] == "/tidy tax.py "
     panepal("stop")
     panepal("resume", "--detach")
-    panepal("continue", "ada")
     again = ada.next("started")
     assert not again["prompt"].startswith("/") and "/tidy tax.py" in bodies(again["output"])
 
