@@ -168,3 +168,17 @@ def test_another_branch_is_its_work_only_if_it_has_merged_that(shop, new_task, m
     commit(task.folder, {"a.py": "a\n"})
     task.merge()
     assert (shop / "a.py").exists() and (shop / "wip.py").exists() is is_its_work
+
+
+@pytest.mark.parametrize("first", ["merge", "rebase"])
+def test_a_lost_commit_that_a_rebase_has_put_among_the_tasks_own_stays_away(shop, new_task, first):
+    task = new_task()
+    commit(task.folder, {"a.py": "a\n"})
+    for number, how in enumerate((first, "rebase")):
+        commit(shop, {f"key-{number}": "swordfish\n"}, f"Key {number}")
+        git(task.folder, how, "-q", "main")
+        reset_the_key_away(shop)
+    commit(task.folder, {"b.py": "b\n"})
+    assert task.paths() == ["a.py", "b.py"]
+    task.merge()
+    assert "swordfish" not in history_of(shop) and (shop / "a.py").exists()

@@ -7,7 +7,7 @@ that the target once had and has lost must not come back with the task.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from panepal.git import changes
@@ -102,11 +102,24 @@ def _find_base(
     own = _commits(git, heads, but=inherited)
     if own and (original := _amended_original(git, own[-1], moves, inherited)):
         return original, True
-    inherited += _rebased_copies(git, own, moves, of_target)
+    copies = _rebased_copies(git, own, moves, of_target)
+    inherited += takewhile(copies.__contains__, reversed(own))
     base = _merge_base(git, heads, inherited)
     if base is None:  # The two have no history in common.
         return start or tip, True
+    # A rebase after a merge puts the copies between the task's own commits.
+    if among_own := [commit for commit in copies if commit not in inherited]:
+        return _with_commits(git, base, among_own), True
     return base, _commits(git, heads, but=inherited) != ahead
+
+
+def _with_commits(git: Git, base: str, commits: Sequence[str]) -> str:
+    """A commit that adds their changes to the base, so that these are no part of the task's."""
+    for commit in commits:
+        on_same_parent = changes.commit_tree(git, base, _parents(git, commit))
+        if merged := changes.merge_tree(git, on_same_parent, commit):
+            base = changes.commit_tree(git, merged.tree, [base])
+    return base
 
 
 def _commits(git: Git, heads: Sequence[str], but: Sequence[str]) -> list[str]:
@@ -176,7 +189,10 @@ def _parents(git: Git, commit: str) -> list[str]:
 def _rebased_copies(
     git: Git, own: Sequence[str], moves: Sequence[_Move], of_target: Sequence[str]
 ) -> list[str]:
-    """`git rebase` copies the commits that the target has lost along with the agent's own."""
+    """`git rebase` copies the commits that the target has lost along with the agent's own.
+
+    Returns the oldest first.
+    """
     rebased = {move.commit for move in moves if move.reason.startswith(("rebase", "pull"))}
     if rebased.isdisjoint(own):
         return []
@@ -186,9 +202,8 @@ def _rebased_copies(
     copies = []
     for commit in reversed(own):
         originals = [one for one in lost if labels[one] == labels[commit] and commit in rebased]
-        if not any(_paths(git, commit) <= _paths(git, one) for one in originals):
-            break
-        copies.append(commit)
+        if any(_paths(git, commit) <= _paths(git, one) for one in originals):
+            copies.append(commit)
     return copies
 
 
