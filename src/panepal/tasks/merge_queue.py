@@ -5,6 +5,7 @@ fast-forward and from the tip that the merge was built on. So a conflict, a fail
 hook or a crash leaves the user's branch, index and files as they were.
 """
 
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -182,10 +183,7 @@ def _build(git: Git, merge: Merge, history: History) -> str:
         if _would_displace_target(git, head, history):
             options.append("--no-ff")
     done = git.attempt("merge", *options, head)
-    if done.returncode:
-        if conflicts := changes.unmerged_paths(git):
-            raise MergeConflict(conflicts)
-        raise commit_error(git, done)
+    _raise_if_failed(git, done)
     # The branch's own `mergeOptions` may also have asked for a squash, or for no commit.
     result, is_merging = git.commits_of("HEAD", "MERGE_HEAD")
     if is_merging:
@@ -215,6 +213,10 @@ def _replay(git: Git, merge: Merge, history: History, *, as_one: bool) -> str:
 def _pick(git: Git, commits: list[str]) -> None:
     options = ("--allow-empty-message", "--keep-redundant-commits", "--stdin")
     done = git.attempt("cherry-pick", *options, input="".join(f"{one}\n" for one in commits))
+    _raise_if_failed(git, done)
+
+
+def _raise_if_failed(git: Git, done: subprocess.CompletedProcess[bytes]) -> None:
     if done.returncode:
         if conflicts := changes.unmerged_paths(git):
             raise MergeConflict(conflicts)

@@ -71,6 +71,7 @@ class TaskBoard:
         for task in stopped:
             self.stop_job(task)
         await asyncio.gather(*self._jobs, return_exceptions=True)
+        # A merge that a command has asked for is no job of ours, and ends when it frees the lock.
         for task in stopped:
             async with task.lock:
                 pass

@@ -70,8 +70,7 @@ async def discard(board: TaskBoard, task: Task, environ: Mapping[str, str]) -> s
     record = task.record
     check_may_discard(task)
     await board.stop_check(task)
-    if task.job:
-        task.job.stopping.set()
+    board.stop_job(task)
     async with task.lock:
         check_may_discard(task)  # A merge may have had the lock.
         with board.doing(task, "it is being discarded"):
