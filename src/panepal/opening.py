@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 class ChannelSelection:
     def __init__(self, home: Path, channel: str | None = None, name: str | None = None) -> None:
         """The channel and the name are as they were given. None stands for the default."""
-        self.home, self.channel, self.name = home, channel, name
+        self.home = home
+        self.channel = channel
+        self.name = name
 
     def channel_name(self, *, claim: bool = True) -> str:
         """Unless `claim` is false, this takes the project folder's name for this project."""

@@ -58,7 +58,9 @@ def end_processes(
 
 class _Search:
     def __init__(self, mark: str, shared: SharedServices, session: set[psutil.Process]) -> None:
-        self._mark, self._shared, self.session = mark, shared, session
+        self._mark = mark
+        self._shared = shared
+        self.session = session
         self.unreadable: set[psutil.Process] = set()
 
     def family(self, known: set[psutil.Process]) -> set[psutil.Process]:

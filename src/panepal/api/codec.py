@@ -32,7 +32,8 @@ def decode(kind: Any, value: Any, *, strict: bool = False) -> Any:
 
     Unless `strict`, fields that are not known are skipped, so that a later release can add some.
     """
-    origin, inner = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    inner = typing.get_args(kind)
     if kind in (Any, object) or (kind is None and value is None):
         return value
     if origin is typing.Annotated:

@@ -22,7 +22,9 @@ class Parameter(NamedTuple):
 
 class Operation:
     def __init__(self, handler: Callable[..., Any], callers: Role) -> None:
-        self.handler, self.callers, self.name = handler, callers, handler.__name__
+        self.handler = handler
+        self.callers = callers
+        self.name = handler.__name__
 
     @property
     def summary(self) -> str:

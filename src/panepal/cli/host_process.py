@@ -44,7 +44,8 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     if options["aim"] == "resume" or not os.path.isdir(record.project):
         move_folders(record, Path(options["project"]))
     if options["aim"] == "start":
-        record.flags, record.view = {}, ViewState()
+        record.flags = {}
+        record.view = ViewState()
     if options["aim"] != "resume":
         record.project = options["project"]
         for key in (

@@ -55,10 +55,12 @@ def dispatch(words: Sequence[str]) -> int:
         print(f"panepal {version('panepal')}")
         return 0
     if first in COMMANDS and not _is_own_harness(first, words):
-        command, program = COMMANDS[first], f"panepal {first}"
+        command = COMMANDS[first]
+        program = f"panepal {first}"
         words = [*words[:position], *words[position + 1 :]]
     else:
-        command, program = START, "panepal"
+        command = START
+        program = "panepal"
     parser = add_command(Parser(prog=program, description=command.summary), command)
     args = parser.parse_command_line(words)
     if args.config:

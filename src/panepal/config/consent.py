@@ -21,7 +21,8 @@ class ConsentNeeded(BadInput):
             f"{file} names commands that you have not agreed to run. "
             "Start panepal in a terminal to see them, or pass --trust."
         )
-        self.file, self.commands = file, commands
+        self.file = file
+        self.commands = commands
 
 
 def awaiting_consent(home: Path, settings: Settings) -> Mapping[Path, Sequence[str]]:

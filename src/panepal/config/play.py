@@ -110,8 +110,10 @@ def _read_steps(table: Table, roles: Mapping[str, str]) -> list[Step]:
         re.compile(until or "")
     except re.error as error:
         raise table.error("until", f"is not a regular expression: {error}. Correct it.") from error
-    title, say = table.get("title", str, "under way"), table.require("say", str).strip()
-    sealed, rounds = table.get("sealed", bool, False), table.number("rounds", 1, 1, 100)
+    title = table.get("title", str, "under way")
+    say = table.require("say", str).strip()
+    sealed = table.get("sealed", bool, False)
+    rounds = table.number("rounds", 1, 1, 100)
     counts = ({"round": str(n), "rounds": str(rounds)} for n in range(1, rounds + 1))
     return [Step(_fill(title, c), to, _fill(say, c), wait_for, until, sealed) for c in counts]
 

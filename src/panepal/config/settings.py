@@ -237,7 +237,8 @@ def _read_agents(file: Table) -> list[AgentSpec]:
     specs = []
     for table in file.tables("agents"):
         table.allow_only("name", "harness", "role", "folder", "args", "worktree")
-        name, folder = table.optional("name", str), table.optional("folder", str)
+        name = table.optional("name", str)
+        folder = table.optional("folder", str)
         try:
             name = name and check_agent_name(name)
         except BadInput as error:

@@ -40,7 +40,8 @@ def theme_choices(home: Path) -> list[str]:
 
 
 def load_theme(home: Path, name: str, auto: str = "dark") -> Theme:
-    files, name = theme_files(home), auto if name == AUTO else name
+    files = theme_files(home)
+    name = auto if name == AUTO else name
     if name not in files:
         choices = theme_choices(home)
         hint = did_you_mean(name, choices) or f" Use one of: {', '.join(choices)}."

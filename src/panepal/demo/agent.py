@@ -29,7 +29,8 @@ class DemoAgent:
         self._prompts: asyncio.Queue[str | None] = asyncio.Queue()
 
     async def run(self, server_command: list[str]) -> None:
-        loop, display = asyncio.get_running_loop(), self._display
+        loop = asyncio.get_running_loop()
+        display = self._display
         loop.add_reader(0, self._read_keys)
         loop.add_signal_handler(signal.SIGWINCH, display.draw)
         display.report("working", "starting")
@@ -52,7 +53,8 @@ class DemoAgent:
 
     async def _answer_mail(self, client: "Client") -> None:
         for message in (await self._call(client, "check_messages")).get("messages", []):
-            sender, body = message["sender"], message["body"] or ""
+            sender = message["sender"]
+            body = message["body"] or ""
             self._display.say(f"  └ {sender}: ", "cyan", one_line(body.partition("\n")[0], 60))
             if turn := turn_for(self._name, sender, body):
                 self._display.say("● ", "yellow", f"{turn.work}…")

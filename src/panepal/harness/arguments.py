@@ -12,7 +12,8 @@ def join_flag(flag: str, ours: list[str], *users: list[str]) -> None:
 
 def take_flag(flag: str, words: list[str]) -> list[str]:
     """Removes each `flag VALUE` and `flag=VALUE` before any `--`, and returns the values."""
-    values, at = [], 0
+    values = []
+    at = 0
     while at < len(words) and words[at] != "--":
         if words[at].startswith(f"{flag}="):
             values.append(words.pop(at).partition("=")[2])

@@ -31,5 +31,6 @@ def _rule(table: Table, check: bool) -> EventRule:
             raise table.error(key, f"is not a JMESPath expression: {problem}. Fix it.")
     if "output" in sources and kind not in _CAN_CARRY_MAIL:
         raise table.error("output", "is only for the events 'started' and 'step'. Remove it.")
-    when, output = sources.pop("when"), sources.pop("output", None)
+    when = sources.pop("when")
+    output = sources.pop("output", None)
     return EventRule(kind, when, sources, output)

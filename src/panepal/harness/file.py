@@ -116,7 +116,8 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
         *("joined_flags", "forbidden_flags"),
     )
     forbidden = table.table("forbidden_flags")
-    env, files = _contents(table, "env"), _contents(table, "files")
+    env = _contents(table, "env")
+    files = _contents(table, "files")
     for variable in env:
         if not re.fullmatch(r"\w+", variable):
             raise table.error(f"env.{variable}", "is not a variable's name. Rename it.")
@@ -161,7 +162,8 @@ def _turns(file: Table, base: TurnSources) -> TurnSources:
 
 def _unless(table: Table) -> UnlessSet:
     table.allow_only("setting", "files", "args", "otherwise")
-    files, args = _strings(table, "files", ()), _strings(table, "args", ())
+    files = _strings(table, "files", ())
+    args = _strings(table, "args", ())
     return UnlessSet(table.require("setting", str), files, args, _strings(table, "otherwise", ()))
 
 
@@ -171,10 +173,12 @@ def _contents(table: Table, key: str) -> dict[str, Any]:
 
 def _resume(table: Table) -> ResumeRecipe:
     table.allow_only("args", "unless_args", "files", "id")
-    files, id_pattern = table.optional("files", str), _pattern(table, "id")
+    files = table.optional("files", str)
+    id_pattern = _pattern(table, "id")
     if files is not None and (id_pattern is None or "id" not in id_pattern.groupindex):
         raise table.error("id", "must be a pattern with (?P<id>…) around the conversation's id.")
-    args, unless_args = _strings(table, "args", ()), _strings(table, "unless_args", ())
+    args = _strings(table, "args", ())
+    unless_args = _strings(table, "unless_args", ())
     return ResumeRecipe(args, unless_args, files, id_pattern)
 
 

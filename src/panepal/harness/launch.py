@@ -61,7 +61,8 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
     if program is None:
         fix = harness.install_hint or f"Install it, or correct `command` in {harness.path}."
         raise BadInput(f"Cannot start {harness.name}: {harness.command[0]!r} was not found. {fix}")
-    recipe, users = harness.launch, (*harness.args, *request.extra_args)
+    recipe = harness.launch
+    users = (*harness.args, *request.extra_args)
     values = _values(request)
     resuming, conversation = _conversation(harness, request, users, values)
     values = {**values, **conversation}
@@ -81,8 +82,10 @@ def prepare_launch(harness: Harness, request: LaunchRequest) -> Launch:
 def _arguments(
     harness: Harness, request: LaunchRequest, values: Values, *, resuming: bool
 ) -> list[str]:
-    recipe, unless = harness.launch, harness.launch.unless_set
-    first, last = list(harness.command[1:]), [*harness.args, *request.extra_args]
+    recipe = harness.launch
+    unless = harness.launch.unless_set
+    first = list(harness.command[1:])
+    last = [*harness.args, *request.extra_args]
     templates = (
         *(harness.resume.args if resuming else ()),
         *recipe.args,
@@ -122,7 +125,8 @@ def _conversation(
     harness: Harness, request: LaunchRequest, users: tuple[str, ...], values: Values
 ) -> tuple[bool, Values]:
     """Whether to resume, and the values of `mark` and `conversation`."""
-    recipe, state = harness.resume, request.state_folder
+    recipe = harness.resume
+    state = request.state_folder
     chosen_by_user = any(word.partition("=")[0] in recipe.unless_args for word in users)
     wanted = request.resume and not chosen_by_user
     if recipe.files is None or recipe.id is None:

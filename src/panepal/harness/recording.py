@@ -64,7 +64,8 @@ class Verdict(NamedTuple):
 
 def judge(harness: Harness, screen: RecordedScreen) -> Verdict:
     reading = read_screen(screen.view, harness.box, harness.rules)
-    wanted, allows_wake = _STATES[screen.shows], reading.state is PaneState.READY
+    wanted = _STATES[screen.shows]
+    allows_wake = reading.state is PaneState.READY
     if reading.state is not wanted:
         is_harmful = allows_wake and not reading.typed
         return Verdict(reading, _why_not(wanted, reading, harness, screen.view), is_harmful)
@@ -104,7 +105,8 @@ def masked(view: ScreenView, folder: str) -> ScreenView:
     if not (name := Path(folder).name):
         return view
     # A narrow screen may cut the path, so its last part is masked wherever it is one of a path's.
-    whole, last = re.escape(folder), re.escape(name)
+    whole = re.escape(folder)
+    last = re.escape(name)
     found = re.compile(rf"{whole}(?!\w)|(?<=/){last}(?!\w)|(?<!\w){last}(?=[/@])")
 
     def mask(text: str) -> str:
@@ -150,7 +152,8 @@ def _to_json(screen: RecordedScreen) -> dict[str, object]:
 
 
 def _from_json(one: dict[str, Any]) -> RecordedScreen:
-    rows, cursor_row = one["rows"], one["cursor_row"]
+    rows = one["rows"]
+    cursor_row = one["cursor_row"]
     looks = [one["looks"].get(str(n), "").ljust(len(row)) for n, row in enumerate(rows)]
     view = ScreenView(
         "\n".join(rows),

@@ -141,7 +141,8 @@ def _text_span(view: ScreenView, found: re.Match[str]) -> tuple[int, int]:
 
 def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
     """The words in the box, within the columns of the pattern's group `columns` if it has one."""
-    left, right = 0, len(view.text)
+    left = 0
+    right = len(view.text)
     if found.groupdict().get("columns"):
         left = _column(view.text, found.start("columns"))
         right = left + len(found["columns"])
@@ -149,7 +150,8 @@ def _typed(view: ScreenView, box: InputBox, found: re.Match[str]) -> str:
     looks = ""
     for word in _WORD.finditer(view.text, *_text_span(view, found)):
         row_start = word.start() - _column(view.text, word.start())
-        start, end = max(word.start(), row_start + left), min(word.end(), row_start + right)
+        start = max(word.start(), row_start + left)
+        end = min(word.end(), row_start + right)
         if start < end:
             words.append(view.text[start:end])
             looks += view.looks[start:end].ljust(end - start)

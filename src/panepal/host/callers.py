@@ -55,6 +55,7 @@ def _caller_in(environ: Mapping[str, str]) -> Caller:
         if owner.kind == "person":
             return PERSON
         return Caller(Role.AGENT, owner.name, owner.channel, owner.kind == "yolo")
-    name, channel = environ.get("PANEPAL_NAME", ""), environ.get("PANEPAL_CHANNEL", "")
+    name = environ.get("PANEPAL_NAME", "")
+    channel = environ.get("PANEPAL_CHANNEL", "")
     is_known = is_name(name) and name not in RESERVED and is_name(channel)
     return Caller(Role.AGENT, name, channel) if is_known else Caller(Role.AGENT, "unknown")

@@ -2,9 +2,12 @@
 
 import gc
 
-_YOUNG, _MIDDLE, _NEVER = 2500, 3, 2**30
+_YOUNG = 2500
+_MIDDLE = 3
+_NEVER = 2**30
 # These count collections of the middle generation since the last full one.
-_DUE, _OVERDUE = 20, 400
+_DUE = 20
+_OVERDUE = 400
 
 
 def take_over_full_collections() -> None:

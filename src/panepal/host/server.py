@@ -46,7 +46,9 @@ class Host:
         background_jobs: Sequence[BackgroundJob] = (),
     ) -> None:
         self._background_jobs = background_jobs
-        self._address, self._run_operation, self._show_window = address, run_operation, show_window
+        self._address = address
+        self._run_operation = run_operation
+        self._show_window = show_window
         self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
         self._clients: dict[ClientConnection, asyncio.Task[None]] = {}
         self._windows: set[asyncio.Task[None]] = set()
@@ -57,7 +59,8 @@ class Host:
     async def run(self, listener: socket.socket, make_team: Callable[[], Team]) -> None:
         loop = asyncio.get_running_loop()
         server = await self._serve(listener)
-        team, jobs = None, []
+        team = None
+        jobs = []
         try:
             team = await asyncio.to_thread(make_team)
             self._stop = team.stopping

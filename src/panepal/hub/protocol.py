@@ -11,7 +11,9 @@ from panepal.mail.model.types import Conflict, UnreadFollowUp
 
 HEARTBEAT_SECONDS = 5.0
 # The bytes of the `changes` stream. A stream that ends without AGAIN has broken.
-CHANGED, ALIVE, AGAIN = b"!", b"\n", b"."
+CHANGED = b"!"
+ALIVE = b"\n"
+AGAIN = b"."
 _STATUSES: dict[type[PanepalError], int] = {BadInput: 400, NotFound: 404, Conflict: 409}
 _REFUSED = 422
 

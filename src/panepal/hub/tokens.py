@@ -84,7 +84,8 @@ class Tokens:
         self.home = home
         self._found: dict[str, tuple[Token, str]] = {}
         folder = trusted_path(home, "hub")
-        self._tokens, self._invitations = folder / "tokens", folder / "invitations"
+        self._tokens = folder / "tokens"
+        self._invitations = folder / "invitations"
 
     def add(self, grant: Grant) -> str:
         workspace = workspaces.of_home(self.home).name
@@ -116,7 +117,8 @@ class Tokens:
         found = _read(_file(self._invitations, codes.normalised(code)))
         if found is None or not _remove(found.path) or found.grant.has_expired:
             return None
-        now, lifetime = time.time(), found.grant.token_lifetime
+        now = time.time()
+        lifetime = found.grant.token_lifetime
         expires = None if lifetime is None else now + lifetime
         grant = replace(found.grant, created=now, expires=expires, token_lifetime=None)
         return self.add(grant), grant
@@ -143,7 +145,8 @@ class HubTokens:
 
     def __init__(self, root: Path) -> None:
         """A workspace's home can be served by itself, too."""
-        self._root, self._own = root, workspaces.of_home(root).name
+        self._root = root
+        self._own = workspaces.of_home(root).name
         self._by_name = {self._own: Tokens(root)}
 
     def find(self, secret: str) -> tuple[Path, Token] | None:

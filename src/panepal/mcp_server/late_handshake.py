@@ -27,13 +27,15 @@ async def serve_sessions(
             sessions.start_soon(server.run, reader, new_writer(), options)
             return session
 
-        session, has_probed = begin(), False
+        session = begin()
+        has_probed = False
         async for item in incoming:
             method = getattr(getattr(item, "message", None), "method", None)
             if method == "server/discover":
                 has_probed = True
             elif method == "initialize" and has_probed:
                 await session.aclose()
-                session, has_probed = begin(), False
+                session = begin()
+                has_probed = False
             await session.send(item)
         await session.aclose()

@@ -31,7 +31,8 @@ def _import_without_running(name: str) -> None:
     """The package's own code still runs when something asks for a name that it defines."""
     if name in sys.modules or not (spec := importlib.util.find_spec(name)) or not spec.loader:
         return
-    package, loader = importlib.util.module_from_spec(spec), spec.loader
+    package = importlib.util.module_from_spec(spec)
+    loader = spec.loader
 
     def run_and_get(attribute: str) -> object:
         if attribute.startswith("__") or importlib.util.find_spec(f"{name}.{attribute}"):

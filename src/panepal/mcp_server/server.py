@@ -39,7 +39,8 @@ def build_server(
     is_lead: bool = False,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    receipts, offered = receipts or Receipts(), LEADS_TOOLS if is_lead else TOOLS
+    receipts = receipts or Receipts()
+    offered = LEADS_TOOLS if is_lead else TOOLS
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         if on_listed:
@@ -58,7 +59,8 @@ def build_server(
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        tool, given = params.name, params.arguments or {}
+        tool = params.name
+        given = params.arguments or {}
         if tool not in offered:
             text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], offered)}"
             raise MCPError(types.INVALID_PARAMS, text)

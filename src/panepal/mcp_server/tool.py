@@ -16,7 +16,8 @@ from panepal.mcp_server import results
 from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result
 
-DEFAULT_LIMIT, HIGHEST_LIMIT = 20, 100
+DEFAULT_LIMIT = 20
+HIGHEST_LIMIT = 100
 LONGEST_WAIT_SECONDS = 25
 
 # Some models fill in every argument, so each choice has a value that means "not given".

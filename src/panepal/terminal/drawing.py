@@ -52,7 +52,8 @@ class DrawingGrid(Grid):
     def draw(self, data: str) -> None:
         """Draw text that is not empty and holds no control character."""
         cursor = self.cursor
-        x, y = cursor.x, cursor.y
+        x = cursor.x
+        y = cursor.y
         row = self.rows[y]
         end = x + len(data)
         if (
@@ -91,7 +92,9 @@ class DrawingGrid(Grid):
 
     def _scroll_in(self, lines: list[str]) -> None:
         """Add lines in place of the empty last row. Those that scroll off never become rows."""
-        rows, history, above = self.rows, self.history, self.lines - 1
+        rows = self.rows
+        history = self.history
+        above = self.lines - 1
         gone = min(len(lines), above)
         unseen = len(lines) - gone
         history.recent += [row.pack() for row in rows[:gone]]
@@ -107,7 +110,8 @@ class DrawingGrid(Grid):
             self._put(cells[: 1 + cells.endswith(TAIL)] * min(count or 1, self.columns))
 
     def _put(self, cells: str) -> None:
-        cursor, columns = self.cursor, self.columns
+        cursor = self.cursor
+        columns = self.columns
         wraps = DECAWM in self.mode
         start = 0
         while start < len(cells):
@@ -165,7 +169,8 @@ class DrawingGrid(Grid):
         self._put(waiting)
 
     def _previous_cell(self) -> int | None:
-        x, text = self.cursor.x - 1, self.rows[self.cursor.y].text
+        x = self.cursor.x - 1
+        text = self.rows[self.cursor.y].text
         if not 0 <= x < len(text):
             return None
         return x - 1 if text[x] == TAIL else x
@@ -187,10 +192,12 @@ class DrawingGrid(Grid):
             self.cursor.x = x
             if IRM in self.mode:
                 self.delete_characters()
-            pen, self.pen = self.pen, row.pen_at(x)
+            pen = self.pen
+            self.pen = row.pen_at(x)
             self._put(cluster[0] + TAIL)
             self.pen = pen
-            row, x = self.rows[self.cursor.y], self.cursor.x - 2
+            row = self.rows[self.cursor.y]
+            x = self.cursor.x - 2
         row.set_marks(x, cluster[1:])
         self.dirty.add(self.cursor.y)
         return True

@@ -36,13 +36,16 @@ class Grid(pyte.Screen):
         return [Row(text, pen) for _ in range(count)]
 
     def set_margins(self, top: int | None = None, bottom: int | None = None) -> None:
-        top, bottom = (top or 1) - 1, min(bottom or self.lines, self.lines) - 1
+        top = (top or 1) - 1
+        bottom = min(bottom or self.lines, self.lines) - 1
         if top < bottom:
             self.region = Margins(top, bottom)
             self.cursor_position()
 
     def cursor_position(self, line: int | None = None, column: int | None = None) -> None:
-        x, y, last = column or 1, line or 1, self.lines
+        x = column or 1
+        y = line or 1
+        last = self.lines
         if DECOM in self.mode:
             y += self.region.top
             last = self.region.bottom + 1
@@ -58,13 +61,16 @@ class Grid(pyte.Screen):
         self.cursor_position(line, self.cursor.x + 1)
 
     def cursor_up(self, count: int | None = None) -> None:
-        cursor, top = self.cursor, self.region.top
+        cursor = self.cursor
+        top = self.region.top
         cursor.y = max(cursor.y - (count or 1), top if cursor.y >= top else 0)
         self.cancel_wrap()
 
     def cursor_down(self, count: int | None = None) -> None:
-        cursor, bottom = self.cursor, self.region.bottom
-        y, last = cursor.y + (count or 1), bottom if cursor.y <= bottom else self.lines - 1
+        cursor = self.cursor
+        bottom = self.region.bottom
+        y = cursor.y + (count or 1)
+        last = bottom if cursor.y <= bottom else self.lines - 1
         cursor.y = y if y < last else last
         if cursor.x == self.columns:
             cursor.x -= 1
@@ -147,7 +153,8 @@ class Grid(pyte.Screen):
             self.cursor.x = 0
 
     def _pull_rows(self, top: int, count: int | None) -> list[Row]:
-        rows, end = self.rows, self.region.bottom + 1
+        rows = self.rows
+        end = self.region.bottom + 1
         count = min(count or 1, end - top)
         gone = rows[top : top + count]
         rows[end:end] = self.blank_rows(count)
@@ -156,7 +163,8 @@ class Grid(pyte.Screen):
         return gone
 
     def _push_rows(self, top: int, count: int | None) -> None:
-        rows, end = self.rows, self.region.bottom + 1
+        rows = self.rows
+        end = self.region.bottom + 1
         count = min(count or 1, end - top)
         del rows[end - count : end]
         rows[top:top] = self.blank_rows(count)
@@ -175,7 +183,8 @@ class Grid(pyte.Screen):
         self.open_gap(min(count or 1, self.columns - self.cursor.x), self.pen & BACKGROUND)
 
     def open_gap(self, count: int, pen: int) -> None:
-        x, row = self.cursor.x, self.rows[self.cursor.y]
+        x = self.cursor.x
+        row = self.rows[self.cursor.y]
         row.cut(x, pen)
         row.cut(self.columns - count, pen)
         moved = row.slice(x, self.columns - count)
@@ -186,7 +195,8 @@ class Grid(pyte.Screen):
 
     def delete_characters(self, count: int | None = None) -> None:
         self.cancel_wrap()
-        x, row = self.cursor.x, self.rows[self.cursor.y]
+        x = self.cursor.x
+        row = self.rows[self.cursor.y]
         count = min(count or 1, self.columns - x)
         row.cut(x, self.pen & BACKGROUND)
         row.cut(x + count, self.pen & BACKGROUND)
@@ -210,7 +220,8 @@ class Grid(pyte.Screen):
 
     def _erase(self, start: int, end: int) -> None:
         y = self.cursor.y
-        row, pen = self.rows[y], self.pen & BACKGROUND
+        row = self.rows[y]
+        pen = self.pen & BACKGROUND
         if end == self.columns:
             row.wrapped = False
             if not start:

@@ -108,7 +108,8 @@ class History:
     def snapshot(self) -> "History":
         """The blocks' contents never change, so they are shared."""
         other = copy.copy(self)
-        other.recent, other._open = self.recent.copy(), {}
+        other.recent = self.recent.copy()
+        other._open = {}
         other._blocks = [block.copy() for block in self._blocks]
         return other
 
@@ -132,7 +133,8 @@ class History:
 
     def seal(self, *, everything: bool = False) -> None:
         """Move recent rows into blocks, and forget the blocks that are past the limit."""
-        recent, done = self.recent, 0
+        recent = self.recent
+        done = 0
         while len(recent) - done >= (1 if everything else 2 * BLOCK_ROWS):
             # A block ends with a line unless the line is longer than a block.
             end, longest = (min(len(recent), done + n * BLOCK_ROWS) for n in (1, 2))
@@ -147,7 +149,8 @@ class History:
 
     def _forget(self) -> None:
         # Rows are also counted as stored, so that to narrow a pane and widen it loses nothing.
-        blocks, first = self._blocks, self.first
+        blocks = self._blocks
+        first = self.first
         spare = sum(block.stored for block in blocks) + len(self.recent) - self._limit
         while blocks and blocks[0].stored <= spare and blocks[0].start + blocks[0].height <= first:
             spare -= blocks[0].stored

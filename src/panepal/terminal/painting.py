@@ -66,7 +66,8 @@ def paint(
 
     It needs no style to be set before it, and leaves none set.
     """
-    row, cols = terminal.row(line), terminal.cols
+    row = terminal.row(line)
+    cols = terminal.cols
     if highlight:
         row = _highlighted(row, cols, *highlight)
     codes = _codes_for(palette)
@@ -93,14 +94,16 @@ def begin_link(url: str) -> str:
 
 
 def _highlighted(row: Row, cols: int, start: int, end: int) -> Row:
-    start, end = max(start, 0), min(end, cols)
+    start = max(start, 0)
+    end = min(end, cols)
     if start >= end:
         return row
     row = row.slice(0, cols)
     row.pad(cols)
     start -= row.text[start] == TAIL
     end += row.text[end : end + 1] == TAIL
-    shown, middle = row.slice(0, start), row.slice(start, end)
+    shown = row.slice(0, start)
+    middle = row.slice(start, end)
     middle.pens = [pen ^ REVERSE for pen in middle.pens]
     shown.extend(middle)
     shown.extend(row.slice(end, cols))
@@ -109,7 +112,8 @@ def _highlighted(row: Row, cols: int, start: int, end: int) -> Row:
 
 def _anchored(row: Row, start: int, end: int, origin: int, cols: int) -> str:
     """Cells that stay in their columns even if the outer terminal measures some differently."""
-    text, marks = row.text, row.marks or {}
+    text = row.text
+    marks = row.marks or {}
     parts = []
     for x in range(start, end):
         char = text[x]

@@ -63,7 +63,8 @@ class Parser:
             unfinished = parts[-2]
             del parts[-2:]
 
-        screen, known = self._screen, learned.get
+        screen = self._screen
+        known = learned.get
         draw = screen.draw
         last_text = parts.pop()
         pairs = iter(parts)
@@ -116,7 +117,8 @@ class Parser:
     def _hold(self, unfinished: str) -> None:
         if string := _match_string(unfinished):
             self._run_inner_controls(string[1])
-            self._string, self._string_length = [string[2]], 0
+            self._string = [string[2]]
+            self._string_length = 0
             self._collect(unfinished[string.end() :])
         else:
             self._unfinished = self._run_inner_controls(unfinished)[: LONGEST_SEQUENCE + 1]
@@ -138,7 +140,8 @@ class Parser:
             return ""
         cut = end.start() if end[0] == "\x1b" else end.end()
         self._collect(text[:cut])
-        (kind, *parts), self._string = self._string, []
+        (kind, *parts) = self._string
+        self._string = []
         self._run_string(kind, "".join(parts))
         return text[cut:]
 

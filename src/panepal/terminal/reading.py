@@ -30,7 +30,8 @@ class _Line:
 
     def __init__(self, terminal: Terminal, line: int) -> None:
         self.first = self.last = line
-        oldest, newest = terminal.first_line, _last_line(terminal)
+        oldest = terminal.first_line
+        newest = _last_line(terminal)
         while self.first > oldest and terminal.wrapped(self.first - 1):
             self.first -= 1
         while self.last < newest and terminal.wrapped(self.last):
@@ -91,7 +92,8 @@ def find(
 
     A query with no capital letter matches either case.
     """
-    oldest, newest = terminal.first_line, _last_line(terminal)
+    oldest = terminal.first_line
+    newest = _last_line(terminal)
     if not query:
         return None
     start = max(Position(oldest, 0), min(start, Position(newest, terminal.cols)))
@@ -108,9 +110,11 @@ def find(
             match = pattern.search(line.text, line.offset(start) if number == start.line else 0)
         else:
             limit = line.offset(start) if number == start.line else len(line.text)
-            match, later = None, pattern.search(line.text)
+            match = None
+            later = pattern.search(line.text)
             while later and later.start() < limit:
-                match, later = later, pattern.search(line.text, later.start() + 1)
+                match = later
+                later = pattern.search(line.text, later.start() + 1)
         if match:
             return line.span(*match.span())
         number = line.first - 1 if backwards else line.last + 1

@@ -25,10 +25,12 @@ def reflow(
     if extra > 0:
         history.recent += [row.pack() for row in rows[:extra]]
         history.seal()
-        rows, y = rows[extra:], max(0, y - extra)
+        rows = rows[extra:]
+        y = max(0, y - extra)
     elif was_full:
         earlier = history.take(-extra)
-        rows, y = earlier + rows, y + len(earlier)
+        rows = earlier + rows
+        y = y + len(earlier)
     return rows + [Row() for _ in range(lines - len(rows))], (x, y)
 
 

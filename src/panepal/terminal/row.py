@@ -40,7 +40,9 @@ class Row:
 
     def write(self, x: int, cells: str, pen: int) -> None:
         """Put `cells`, which must not be empty, at column `x`."""
-        text, ends, pens = self.text, self.ends, self.pens
+        text = self.text
+        ends = self.ends
+        pens = self.pens
         length = len(text)
         end = x + len(cells)
         if x >= length:
@@ -61,9 +63,11 @@ class Row:
 
         # To overwrite half of a wide character blanks its other half.
         if text[x] == TAIL:
-            x, cells = x - 1, " " + cells
+            x = x - 1
+            cells = " " + cells
         if end < length and text[end] == TAIL:
-            end, cells = end + 1, cells + " "
+            end = end + 1
+            cells = cells + " "
         self.text = text[:x] + cells + text[end:]
         if self.marks:
             self.marks = {at: m for at, m in self.marks.items() if not x <= at < end} or None
@@ -117,7 +121,8 @@ class Row:
             text = text[:-1] + " "
             whole_end -= 1
         part.text = text
-        first, last = bisect_right(self.ends, start), bisect_left(self.ends, end)
+        first = bisect_right(self.ends, start)
+        last = bisect_left(self.ends, end)
         part.ends = [at - start for at in self.ends[first:last]] + [len(text)]
         part.pens = self.pens[first : last + 1]
         if marks := self.marks:

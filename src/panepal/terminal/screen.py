@@ -62,7 +62,8 @@ class Screen(DrawingGrid):
         self.alternate = False
         super().reset()
         self.mode.add(Mode.ALTERNATE_SCROLL)
-        self.side, self._other_side = Side(), Side()
+        self.side = Side()
+        self._other_side = Side()
         self._primary_rows: list[Row] = []
         self._primary_cursor = (0, 0)
         self._titles: deque[str] = deque(maxlen=_STACK_DEPTH)
@@ -181,7 +182,8 @@ class Screen(DrawingGrid):
         self.side.kitty_flags = {2: now | flags, 3: now & ~flags}.get(how, flags) & _KITTY_FLAGS
 
     def resize(self, lines: int | None = None, columns: int | None = None) -> None:
-        lines, columns = lines or self.lines, columns or self.columns
+        lines = lines or self.lines
+        columns = columns or self.columns
         if (lines, columns) == (self.lines, self.columns):
             return
         cursor = self.cursor
@@ -194,12 +196,16 @@ class Screen(DrawingGrid):
             x=x if (saved.x, saved.y) == was else saved.x, y=max(0, saved.y + y - was[1])
         )
         if self.alternate:
-            self._primary_rows, self._primary_cursor = rows, (x, y)
+            self._primary_rows = rows
+            self._primary_cursor = (x, y)
             self.rows, (cursor.x, cursor.y) = crop(self.rows, (cursor.x, cursor.y), columns, lines)
         else:
-            self.rows, cursor.x, cursor.y = rows, x, y
+            self.rows = rows
+            cursor.x = x
+            cursor.y = y
         self.tabstops.update(range((self.columns + 7) // 8 * 8, columns, 8))
-        self.lines, self.columns = lines, columns
+        self.lines = lines
+        self.columns = columns
         self.region = Margins(0, lines - 1)
         self.all_dirty = True
         self._report_size()

@@ -50,7 +50,8 @@ _EFFECTS = {
 
 def read_sgr(parameters: str) -> tuple[int, int]:
     """Return `(keep, add)` such that the new pen is `pen & keep | add`."""
-    keep, add = -1, 0
+    keep = -1
+    add = 0
     fields = iter(parameters.split(";"))
     for field in fields:
         code, *details = map(_number, field.split(":"))

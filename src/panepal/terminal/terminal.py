@@ -47,7 +47,8 @@ class Terminal:
 
     def snapshot(self) -> "Terminal":
         """A copy of the lines as they are now, which another thread may read but not feed."""
-        other, screen = copy.copy(self), copy.copy(self._screen)
+        other = copy.copy(self)
+        screen = copy.copy(self._screen)
         screen.rows = [Row.unpack(row.pack()) for row in screen.rows]
         screen.history = screen.history.snapshot()
         other._screen = screen
@@ -66,7 +67,8 @@ class Terminal:
     def take_dirty(self) -> set[int]:
         screen = self._screen
         dirty = set(range(screen.lines)) if screen.all_dirty else screen.dirty
-        screen.dirty, screen.all_dirty = set(), False
+        screen.dirty = set()
+        screen.all_dirty = False
         return dirty
 
     @property
@@ -85,7 +87,8 @@ class Terminal:
     def palette(self, palette: Palette) -> None:
         screen = self._screen
         if palette != screen.palette:
-            screen.palette, screen.all_dirty = palette, True
+            screen.palette = palette
+            screen.all_dirty = True
             if Mode.COLOR_SCHEME_REPORTS in screen.mode:
                 queries.color_scheme(screen)
 
@@ -118,7 +121,8 @@ class Terminal:
 
     @property
     def modes(self) -> InputModes:
-        screen, mode = self._screen, self._screen.mode
+        screen = self._screen
+        mode = self._screen.mode
         return InputModes(
             application_cursor=Mode.APPLICATION_CURSOR in mode,
             application_keypad=Mode.APPLICATION_KEYPAD in mode,

@@ -4,7 +4,8 @@ from panepal.turns.failures import Failure, clock_time
 from panepal.turns.model import Moment
 
 # With no time given, held mail is tried after this long, and twice as late after each failure.
-_FIRST_RETRY, _LAST_RETRY = 300.0, 3600.0
+_FIRST_RETRY = 300.0
+_LAST_RETRY = 3600.0
 _LEAST_RETRY = 5.0
 # The monotonic clock stands still while the machine sleeps, so long waits are taken in parts.
 _LONGEST_WAIT = 30.0

@@ -52,7 +52,8 @@ class Handovers:
 
     def recorded(self, receipt: str) -> None:
         if handover := self._pending.get(receipt):
-            handover.is_recorded, self._dropped_in_a_row = True, 0
+            handover.is_recorded = True
+            self._dropped_in_a_row = 0
 
     def prompt_recorded(self) -> list[PutBack]:
         """The next reply is to this prompt, and the harness may have forgotten what came before."""

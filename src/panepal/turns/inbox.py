@@ -32,7 +32,9 @@ class Inbox:
     ) -> bool:
         """Returns whether anything changed."""
         changed = (waiting, owed, paused) != (self.waiting, self._owed, self.paused)
-        self.waiting, self._owed, self.paused = waiting, owed, paused
+        self.waiting = waiting
+        self._owed = owed
+        self.paused = paused
         self._set_aside()
         return changed
 
@@ -45,7 +47,8 @@ class Inbox:
         self._set_aside()
 
     def release(self) -> None:
-        self._interrupted, self.set_aside = set(), frozenset()
+        self._interrupted = set()
+        self.set_aside = frozenset()
 
     def _set_aside(self) -> None:
         self.set_aside = frozenset(one.id for one in self.waiting if _is_from_person(one))

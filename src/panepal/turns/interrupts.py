@@ -21,7 +21,8 @@ class Interrupter:
     def ask(self, now: float) -> None:
         """Soon after another try, this one waits to see whether the turn still runs."""
         if not self._left:
-            self._left, self._asked_at = list(self._keys), now
+            self._left = list(self._keys)
+            self._asked_at = now
 
     def person_pressed(self, now: float) -> None:
         self._next_key_at = now + _NOT_AGAIN_WITHIN

@@ -54,12 +54,15 @@ class _ThisTurn:
 class Steering:
     def __init__(self, name: str, channel: str, harness: Harness, now: Moment) -> None:
         self.waker = Waker(name, channel, harness, now.steady)
-        self.turns, self.handovers = TurnTracker(), Handovers()
-        self.inbox, self.block = Inbox(), Block()
+        self.turns = TurnTracker()
+        self.handovers = Handovers()
+        self.inbox = Inbox()
+        self.block = Block()
         self.deadline: float | None = None
         self.only_mail_was_cut_off = False
         """Whether the last turn ended before the model had seen the mail of its wake."""
-        self._name, self._sources = name, harness.turns
+        self._name = name
+        self._sources = harness.turns
         self._interrupter = Interrupter(harness.turns.interrupt)
         self._effects: list[Effect] = []
         self._this_turn = _ThisTurn()
@@ -180,7 +183,8 @@ class Steering:
         self._finish_turns(now)
 
     def take_effects(self) -> list[Effect]:
-        effects, self._effects = self._effects, []
+        effects = self._effects
+        self._effects = []
         return effects
 
     def step(self, seen: Observation, now: Moment) -> list[Keystroke]:
@@ -253,7 +257,8 @@ class Steering:
             else:
                 self._release_mail(turn)
                 self.block.turn_ended(turn.failure, now)
-                self._this_turn, self._unfinished = _ThisTurn(), self._unfinished + 1
+                self._this_turn = _ThisTurn()
+                self._unfinished = self._unfinished + 1
                 # Only an idle screen shows that the key is no longer on its way.
                 is_idle = self.waker.pane.ready
                 self._interrupter.turn_ended(by_key=is_idle and turn.state is TurnState.INTERRUPTED)
@@ -263,7 +268,8 @@ class Steering:
             self._effects += self.handovers.turn_done()
 
     def _release_mail(self, turn: Turn) -> None:
-        this, unfetched = self._this_turn, self.waker.history.woken
+        this = self._this_turn
+        unfetched = self.waker.history.woken
         is_unseen = this.began_with_wake and not this.has_replied
         self.only_mail_was_cut_off = turn.was_cut_off and (is_unseen or bool(unfetched))
         if turn.state is TurnState.INTERRUPTED:
@@ -279,7 +285,8 @@ class Steering:
             self.waker.promised_mail &= self.waker.waking
 
     def _instruct_waker(self) -> None:
-        turn, waker = self.turns.turn, self.waker
+        turn = self.turns.turn
+        waker = self.waker
         if not (self.inbox.has_mail or waker.history.has_mail or waker.active):
             return
         waiting = self.inbox.deliverable(but=self.handovers.ids)

@@ -56,8 +56,11 @@ class _Account:
         if event.prompt and event.prompt not in self.prompts:
             self.prompts.append(event.prompt)
         if event.kind is EventKind.STARTED:
-            self.answer, self.lifts_at, self.has_started = None, None, True
-        self.answer, self.lifts_at = event.answer or self.answer, event.lifts_at or self.lifts_at
+            self.answer = None
+            self.lifts_at = None
+            self.has_started = True
+        self.answer = event.answer or self.answer
+        self.lifts_at = event.lifts_at or self.lifts_at
         if event.kind in _ENDINGS:
             # Some harnesses also report a failed or interrupted turn as finished.
             if not (self.ending and event.kind is EventKind.DONE):
@@ -103,7 +106,8 @@ class TurnTracker:
         self.deadline: float | None = None
         self._current: _Progress | None = None
         self._previous: _Progress | None = None
-        self._activity, self._activity_since = Activity.UNKNOWN, -math.inf
+        self._activity = Activity.UNKNOWN
+        self._activity_since = -math.inf
         self._has_started = False
         self._hooks_work = self._is_stalled = self._ended_in_dialog = False
         self._entered_at = self._escaped_at = -math.inf
@@ -115,7 +119,8 @@ class TurnTracker:
 
     def take_finished(self) -> list[tuple[Turn, bool]]:
         """The turns that have ended since the last call, each with whether it is a correction."""
-        finished, self._finished = self._finished, []
+        finished = self._finished
+        self._finished = []
         return finished
 
     def hook_called(self, event: TurnEvent, now: Moment) -> None:
@@ -144,7 +149,8 @@ class TurnTracker:
 
     def prompt_sent(self, now: Moment) -> None:
         self._has_started = True
-        self._entered_at, self._escaped_at = now.steady, -math.inf
+        self._entered_at = now.steady
+        self._escaped_at = -math.inf
 
     def escape_pressed(self, now: Moment) -> None:
         self._escaped_at = now.steady
@@ -160,7 +166,8 @@ class TurnTracker:
         """`error` is from the status report. Unless `may_end`, the end waits for `GRACE`."""
         self.deadline = None
         if activity is not self._activity:
-            self._activity, self._activity_since = activity, now.steady
+            self._activity = activity
+            self._activity_since = now.steady
         self._has_started |= activity is Activity.IDLE
         if activity is Activity.IDLE:
             self._is_stalled = self._ended_in_dialog = False
@@ -176,7 +183,8 @@ class TurnTracker:
         if not (self.is_running and (turn := self._current)):
             return
         turn.showed_work |= activity in (Activity.WORKING, Activity.DIALOG)
-        turn.screen_error, turn.exited = error, activity is Activity.EXITED
+        turn.screen_error = error
+        turn.exited = activity is Activity.EXITED
         if (wait := self._wait_before_end(turn, may_end)) is not None:
             due = max(self._activity_since, turn.heard_at) + wait
             if now.steady >= due:
@@ -216,13 +224,16 @@ class TurnTracker:
         if event.kind is not EventKind.DETAIL:
             turn.heard_at = now.steady
             turn.was_reported |= event.kind is not EventKind.STARTED
-        before, self.turn = self.turn, _summary(turn)
+        before = self.turn
+        self.turn = _summary(turn)
         if turn.ended and self.turn != before:
             self._finished.append((self.turn, True))
 
     def _begin(self, now: Moment) -> None:
-        self._previous, self._current = self._current, _Progress(now, -math.inf)
-        self.turn, self.is_running = _summary(self._current), True
+        self._previous = self._current
+        self._current = _Progress(now, -math.inf)
+        self.turn = _summary(self._current)
+        self.is_running = True
         # An Esc that follows the prompt's Enter closely may be pressed before the turn shows.
         if now.steady - self._entered_at < _ESC_WORKS_WITHIN:
             self._current.escaped_at = self._escaped_at
@@ -233,7 +244,8 @@ class TurnTracker:
             return
         self.is_running = False
         if self._is_phantom(turn):
-            self._current, self._previous = self._previous, None
+            self._current = self._previous
+            self._previous = None
             self.turn = _summary(self._current) if self._current else None
             return
         if self._activity_since - turn.escaped_at > _ESC_WORKS_WITHIN:
@@ -253,11 +265,13 @@ class TurnTracker:
 
 
 def _summary(turn: _Progress) -> Turn:
-    prompts, started_at = turn.hooks.prompts or turn.transcript.prompts, turn.began.wall
+    prompts = turn.hooks.prompts or turn.transcript.prompts
+    started_at = turn.began.wall
     prompt = "\n".join(prompts) or None
     if not turn.ended:
         return Turn(TurnState.RUNNING, started_at, prompt=prompt)
-    failure, answer = _failure(turn, turn.ended), turn.hooks.answer or turn.transcript.answer
+    failure = _failure(turn, turn.ended)
+    answer = turn.hooks.answer or turn.transcript.answer
     # An Esc may only have closed a menu, or have come just as the turn was finishing.
     done = turn.ending(EventKind.DONE) and answer
     if failure:

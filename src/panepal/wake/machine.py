@@ -83,7 +83,9 @@ class Waker:
         """
         self._last_notice: _Notice | None = None
         self._may_erase = False
-        self._name, self._channel, self._harness = name, channel, harness
+        self._name = name
+        self._channel = channel
+        self._harness = harness
         self._now = now
         self._paused = False
         self._forced = False
@@ -153,7 +155,8 @@ class Waker:
         return None
 
     def observe(self, seen: Observation, now: float) -> None:
-        self._now, self.deadline = now, None
+        self._now = now
+        self.deadline = None
         self._step_again_at(self.pane.observe(seen, now))
         if self.pane.state in (PaneState.BUSY, PaneState.DIALOG):
             self._turn_due = -math.inf
@@ -180,7 +183,8 @@ class Waker:
 
     def _erase_returned_notice(self) -> list[Keystroke]:
         """After an early interrupt, a harness may put the prompt back into its box."""
-        last, pane = self._last_notice, self.pane
+        last = self._last_notice
+        pane = self.pane
         if not (self._may_erase and last and pane.ready) or self._notice:
             return []
         is_untouched = pane.edited_at < last.pasted_at
@@ -239,7 +243,8 @@ class Waker:
         return None
 
     def _mail_notice(self) -> str:
-        harness, waiting = self._harness, self.history.waiting
+        harness = self._harness
+        waiting = self.history.waiting
         template = (
             harness.turns.notice or DEFAULT_WITH_MAIL if self.promised_mail else harness.notice
         )
@@ -249,17 +254,20 @@ class Waker:
         return with_first_line(text, waiting, self.pane.seen.columns)
 
     def _paste(self, text: str, *, for_mail: bool) -> list[Keystroke]:
-        now, seen = self._now, self.pane.seen
+        now = self._now
+        seen = self.pane.seen
         blind = seen.reading.typed is None
         self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
-        self._last_notice, self._may_erase = self._notice, False
+        self._last_notice = self._notice
+        self._may_erase = False
         self._tried_at = now
         self._turn_due = now + KEEP_KEYS
         self._step_again_at(self._turn_due)
         return [PasteNotice(text)]
 
     def _follow(self, notice: _Notice) -> list[Keystroke]:
-        now, reading = self._now, self.pane.seen.reading
+        now = self._now
+        reading = self.pane.seen.reading
         notice.heard |= self.pane.seen.screen != notice.screen_before
         shown = self._box_shows_notice()
         if shown and notice.shown_at is None:
@@ -308,7 +316,8 @@ class Waker:
             self._turn_due = self._now + TURN_START
 
     def _box_shows_notice(self) -> bool:
-        notice, seen = self._notice, self.pane.seen
+        notice = self._notice
+        seen = self.pane.seen
         if notice is None:
             return False
         if notice.blind and seen.reading.typed is None:
@@ -326,7 +335,9 @@ class Waker:
         return is_scrolled(typed, notice.text) or has_argument_hint(typed, notice.text)
 
     def _obstacle(self, *, forced: bool = False) -> str | None:
-        name, state, reading = self._name, self.pane.state, self.pane.seen.reading
+        name = self._name
+        state = self.pane.state
+        reading = self.pane.seen.reading
         draft = f"you have a draft in {name}"
         if state is PaneState.EXITED:
             return f"{name} has exited"
@@ -364,7 +375,8 @@ class Waker:
         return max(self.pane.since, self._tried_at, self._turn_due)
 
     def _why_stuck(self) -> str | None:
-        name, notice = self._name, self._notice
+        name = self._name
+        notice = self._notice
         is_held = self._paused or self.other_hold
         if self.pane.ready and not is_held and not self._box_shows_notice():
             began = self._rest_began()

@@ -75,7 +75,8 @@ class Tracker:
             self.state = PaneState.STARTING
             return started_at
         if state is not PaneState.UNKNOWN:
-            self.state, self._starting_until = state, -math.inf
+            self.state = state
+            self._starting_until = -math.inf
             if self.state is PaneState.READY:
                 self.first_ready_at = min(self.first_ready_at, now)
             return None

@@ -19,9 +19,11 @@ class Alerts:
         environ: Mapping[str, str],
         send: Callable[[bytes | Control], None],
     ) -> None:
-        self._environ, self._send = environ, send
+        self._environ = environ
+        self._send = send
         self._known_needs = {TeamNeed(team.channel, need) for need in team.needs}
-        self._label, self._opened_at = team_label(team), time.time()
+        self._label = team_label(team)
+        self._opened_at = time.time()
         self._title = self._pane_title = ""
         self._note: str | None = None
 
@@ -38,7 +40,9 @@ class Alerts:
             if one not in self._known_needs and one.channel not in quiet
             if one.channel == team.channel or one.need.since > self._opened_at
         ]
-        self._known_needs, self._label, self._note = set(needs), team_label(team), note
+        self._known_needs = set(needs)
+        self._label = team_label(team)
+        self._note = note
         if new and team.settings.alert in ("bell", "both"):
             self._send(b"\a")
         if new and team.settings.alert in ("desktop", "both"):
@@ -67,7 +71,8 @@ class Alerts:
 
     def _notify(self, text: str) -> None:
         """Terminals differ in which sequence they take, and some would show two."""
-        text, term = one_line(text, 200), self._environ.get("TERM", "")
+        text = one_line(text, 200)
+        term = self._environ.get("TERM", "")
         if "kitty" in term:
             self._write(f"\x1b]99;;panepal: {text}\x1b\\")
         elif term.startswith(("foot", "rxvt")) or "VTE_VERSION" in self._environ:

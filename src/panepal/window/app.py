@@ -74,7 +74,8 @@ class Window(HostedApp[Control], inherit_bindings=False):
         )
         self.stage = stage = Stage(services, solo)
         self.sidebar = sidebar = Sidebar(services)
-        self.menu, self.status_bar = Menu(id="menu"), StatusBar(id="status")
+        self.menu = Menu(id="menu")
+        self.status_bar = StatusBar(id="status")
         self.alerts = Alerts(team.snapshot, environ, to_relay)
         self.painter: Painter = Painter(
             stage, lambda: dialogs.is_open or focus.after_prefix, self.error_boundary

@@ -14,7 +14,8 @@ from textual.geometry import Size
 from panepal.host.ipc.connection import ClientConnection
 from panepal.terminal.palette import nearest_indexed
 
-_BEGIN_FRAME, _END_FRAME = "\x1b[?2026h\x1b[?25l", "\x1b[?2026l"
+_BEGIN_FRAME = "\x1b[?2026h\x1b[?25l"
+_END_FRAME = "\x1b[?2026l"
 _SGR = re.compile(r"\x1b\[[0-9;:]*m")
 _TRUE_COLOR = re.compile(r"(?<=[\[;])([34]8);2;(\d+);(\d+);(\d+)")
 # A terminal without true colour is too old to skip the shape and colour of an underline.
@@ -44,8 +45,11 @@ class SocketDriver(Driver):
         cursor: Callable[[], str],
     ) -> None:
         super().__init__(app, size=size)
-        self._relay, self._true_color, self._cursor = relay, true_color, cursor
-        self._window, self.last_size = app, size
+        self._relay = relay
+        self._true_color = true_color
+        self._cursor = cursor
+        self._window = app
+        self.last_size = size
         self._frame: list[str] = []
         self._open = True
 
@@ -55,7 +59,8 @@ class SocketDriver(Driver):
         self._frame.append(data)
 
     def send_frame(self) -> None:
-        parts, self._frame = self._frame, []
+        parts = self._frame
+        self._frame = []
         if parts and self._open and not self._relay.stalled:
             text = "".join([_BEGIN_FRAME, *parts, self._cursor(), _END_FRAME])
             if not self._true_color:

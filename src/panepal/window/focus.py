@@ -29,7 +29,9 @@ class KeyFocus:
         """Drops the input that was held, and returns whether that had any keys."""
         self.terminal_reports_focus = False
         self._used_at = monotonic()
-        self._services, self._stage, self._painter = services, stage, painter
+        self._services = services
+        self._stage = stage
+        self._painter = painter
 
     @property
     def widget(self) -> Widget | None:
@@ -87,7 +89,8 @@ class KeyFocus:
         self._services.updates.now()
 
     def set_terminal_focus(self, has_focus: bool) -> None:
-        self.terminal_has_focus, self.terminal_reports_focus = has_focus, True
+        self.terminal_has_focus = has_focus
+        self.terminal_reports_focus = True
         self._services.updates.now()
 
     def mark_window_used(self) -> None:

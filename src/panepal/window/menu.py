@@ -10,7 +10,8 @@ from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
 from panepal.window.links import LinkLabel, link
 
 _GLYPHS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
-_COLUMNS, _GAP = 3, 2
+_COLUMNS = 3
+_GAP = 2
 _LAST_ROW = {
     "Focus": (Action.FOCUS_LEFT, Action.FOCUS_RIGHT, Action.FOCUS_UP, Action.FOCUS_DOWN),
     "Move a border": (

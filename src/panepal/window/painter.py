@@ -26,7 +26,8 @@ class Painter:
         self, stage: Stage, is_covered: Callable[[], bool], error_boundary: ErrorBoundary
     ) -> None:
         self.driver: SocketDriver | None = None
-        self._stage, self._is_covered = stage, is_covered
+        self._stage = stage
+        self._is_covered = is_covered
         self._error_boundary = error_boundary
         self._waiting: set[PaneView] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -70,7 +71,8 @@ class Painter:
         view = next((f.view for f in self._stage.frames.values() if f.view.has_keys), None)
         flags = _BASE_KITTY_FLAGS | (view.pane.terminal.modes.kitty_flags if view else 0)
         modes = f"\x1b[={flags};1u\x1b[{view.pane.terminal.cursor_state.shape if view else 0} q"
-        code, self._modes = "" if modes == self._modes else modes, modes
+        code = "" if modes == self._modes else modes
+        self._modes = modes
         if view and not self._is_covered() and (cursor := view.cursor) is not None:
             x, y = view.region.offset + cursor
             code += f"\x1b[{y + 1};{x + 1}H\x1b[?25h"

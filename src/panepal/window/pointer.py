@@ -18,7 +18,8 @@ from panepal.window.services import Services
 from panepal.window.sidebar.selection import Selection
 from panepal.window.sidebar.sidebar import Sidebar
 
-_LEFT, _NO_BUTTON = 0, 3
+_LEFT = 0
+_NO_BUTTON = 3
 _WHEEL_LINES = {0: -3, 1: 3}
 _CLICKS_WITHIN = 0.4
 _UNITS = ("cell", "word", "line")
@@ -37,13 +38,20 @@ class Pointer:
         actions: ActionTable,
     ) -> None:
         self._services = services
-        self._updates, self._focus, self._painter = services.updates, focus, painter
-        self._stage, self._sidebar, self._menu = stage, sidebar, menu
-        self._navigation, self._pane_text = actions.navigation, actions.pane_text
-        self._earlier_turns, self._tasks = actions.earlier_turns, actions.tasks
+        self._updates = services.updates
+        self._focus = focus
+        self._painter = painter
+        self._stage = stage
+        self._sidebar = sidebar
+        self._menu = menu
+        self._navigation = actions.navigation
+        self._pane_text = actions.pane_text
+        self._earlier_turns = actions.earlier_turns
+        self._tasks = actions.tasks
         self._drag: Callable[[Mouse], None] | None = None
         self._edge_timer: asyncio.TimerHandle | None = None
-        self._pressed_at, self._is_click = Offset(), False
+        self._pressed_at = Offset()
+        self._is_click = False
         """A press in the conversation that comes up where it went down is Textual's."""
         self._last_click = (0.0, Offset(), 0)
 
@@ -73,15 +81,18 @@ class Pointer:
         return bool(frame or self._drag)
 
     def release(self) -> None:
-        self._drag, self._is_click = None, False
+        self._drag = None
+        self._is_click = False
         self._stop_edge_scroll()
 
     def _grab_border(self, point: Offset) -> None:
-        stage, sidebar = self._stage, self._sidebar
+        stage = self._stage
+        sidebar = self._sidebar
         edge = sidebar.region.x
         has_edge = sidebar.display and stage.display
         if has_edge and point.x in (edge - 1, edge) and point.y < sidebar.region.bottom:
-            width, resize = sidebar.region.width, self._navigation.set_sidebar_width
+            width = sidebar.region.width
+            resize = self._navigation.set_sidebar_width
             self._drag = _when_moved(point, lambda moved: resize(width - moved.x))
         elif found := stage.display and stage.border_at(point):
             split, border = found
@@ -117,7 +128,8 @@ class Pointer:
             self._begin_selection(view, mouse)
 
     def _begin_selection(self, view: PaneView, press: Mouse) -> None:
-        viewport, unit = view.viewport, _UNITS[(self._clicks(press) - 1) % len(_UNITS)]
+        viewport = view.viewport
+        unit = _UNITS[(self._clicks(press) - 1) % len(_UNITS)]
         anchor = _position(view, press)
         viewport.selection = None
 
@@ -149,7 +161,9 @@ class Pointer:
                 self._services.copy(text)
                 self._services.note.show("Copied.")
 
-        self._drag, self._pressed_at, self._is_click = extend, point, True
+        self._drag = extend
+        self._pressed_at = point
+        self._is_click = True
 
     def _scroll_at_edge(
         self,
@@ -169,7 +183,8 @@ class Pointer:
             self._edge_timer = asyncio.get_running_loop().call_later(_EDGE_SCROLL_SECONDS, repeat)
 
     def _clicks(self, press: Mouse) -> int:
-        (then, where, count), point = self._last_click, Offset(press.x, press.y)
+        (then, where, count) = self._last_click
+        point = Offset(press.x, press.y)
         count = count + 1 if where == point and monotonic() - then < _CLICKS_WITHIN else 1
         self._last_click = monotonic(), point, count
         return count

@@ -40,9 +40,16 @@ class Presenter:
         tasks: TaskActions,
         open_launcher: Callable[[], None],
     ) -> None:
-        self._services, self._focus, self._painter, self._alerts = services, focus, painter, alerts
-        self._stage, self._sidebar, self._menu, self._status_bar = stage, sidebar, menu, status_bar
-        self._earlier_turns, self._open_launcher = earlier_turns, open_launcher
+        self._services = services
+        self._focus = focus
+        self._painter = painter
+        self._alerts = alerts
+        self._stage = stage
+        self._sidebar = sidebar
+        self._menu = menu
+        self._status_bar = status_bar
+        self._earlier_turns = earlier_turns
+        self._open_launcher = open_launcher
         self._tasks = tasks
         self._applied_theme = services.team.snapshot.theme
         self._attention_timer: asyncio.TimerHandle | None = None
@@ -120,7 +127,8 @@ class Presenter:
             self._open_launcher()
 
     def _update_stage(self) -> None:
-        stage, focus = self._stage, self._focus
+        stage = self._stage
+        focus = self._focus
         stage.update_frames()
         mode = focus.scroll_mode
         if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
@@ -137,13 +145,15 @@ class Presenter:
             self._services.issue(turns.mark_seen, agent.name)
 
     def _update_sidebar(self) -> None:
-        view_state, window_width = self._stage.view_state, self._stage.app.size.width
+        view_state = self._stage.view_state
+        window_width = self._stage.app.size.width
         # Hiding it while the person writes there would send the rest of their text to a pane.
         shown = shows_sidebar(view_state, window_width) or self._focus.is_in_sidebar
         width = sidebar_width(view_state, window_width)
         # Hidden panes keep their sizes, so the stage expects the same width under either view.
         self._stage.expect_width(window_width - width if shown else window_width)
-        view, conversation = self._stage.cover_view, self._sidebar.conversation
+        view = self._stage.cover_view
+        conversation = self._sidebar.conversation
         if conversation.is_reading and not self._focus.is_in_sidebar:
             conversation.set_reading(False)
         self._stage.display = not conversation.is_reading
@@ -152,7 +162,9 @@ class Presenter:
         self._sidebar.follow_team()
 
     def _update_status(self, team: TeamSnapshot) -> None:
-        mode, note, solo = self._focus.scroll_mode, self._services.note.text, self._stage.solo
+        mode = self._focus.scroll_mode
+        note = self._services.note.text
+        solo = self._stage.solo
         has_status_bar = not solo or bool(mode or self._stage.cover_view) or self._sidebar.display
         self._status_bar.display = has_status_bar
         needs = self._services.needs
@@ -181,7 +193,9 @@ class Presenter:
 
     def _copy_for(self, frame: PaneFrame, text: str) -> None:
         """A program has asked, with OSC 52, to write to the clipboard."""
-        team, note, name = self._services.team, self._services.note, frame.agent.name
+        team = self._services.team
+        note = self._services.note
+        name = frame.agent.name
         has_focus = team.is_last_used and self._focus.is_in_pane and self._focus.terminal_has_focus
         if team.snapshot.settings.pane_copy == "off":
             note.show(f"{name} was not allowed to copy: pane_copy is off.")

@@ -48,9 +48,14 @@ class Router:
         pointer: Pointer,
         textual: TextualInput,
     ) -> None:
-        self._services, self._focus, self._painter = services, focus, painter
-        self._stage, self._composer, self._actions = stage, composer, actions
-        self._pointer, self._textual = pointer, textual
+        self._services = services
+        self._focus = focus
+        self._painter = painter
+        self._stage = stage
+        self._composer = composer
+        self._actions = actions
+        self._pointer = pointer
+        self._textual = textual
         self._decoder = InputDecoder()
         self._queue: deque[tuple[InputEvent, float]] = deque()
         self._arrived_at = 0.0
@@ -118,7 +123,8 @@ class Router:
 
     def _waits_for_turns(self) -> bool:
         """A key in scroll mode acts on what the keys before it found, but leaving never waits."""
-        mode, (event, _) = self._focus.scroll_mode, self._queue[0]
+        mode = self._focus.scroll_mode
+        (event, _) = self._queue[0]
         if not (mode and mode.viewport.is_busy and (job := mode.viewport.job)):
             return False
         if not isinstance(event, Key) or self._focus.after_prefix or not self._focus.is_in_pane:
@@ -219,9 +225,11 @@ class Router:
     def _refuse_if_too_large(self, paste: Paste) -> bool:
         size = len(paste.data)
         if self._composer is self._focus.widget:
-            room, what = MAX_FILE_BYTES - len(self._composer.draft), "a message"
+            room = MAX_FILE_BYTES - len(self._composer.draft)
+            what = "a message"
         else:
-            room, what = _LONGEST_PASTE_IN_A_FIELD, "this field"
+            room = _LONGEST_PASTE_IN_A_FIELD
+            what = "this field"
         if size > room:
             self._services.note.show(
                 f"{size:,} bytes are too many for {what}. Name a file that holds them."

@@ -92,7 +92,8 @@ async def _run_window(team: TeamConnection, relay: ClientConnection, terminal: C
         relay.listen(None, None)
         window.close_parts()
         # Textual redirects these. Windows that overlap in time would restore each other's.
-        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        sys.stdout = sys.__stdout__
+        sys.stderr = sys.__stderr__
     if window.failure:
         raise window.failure
     return exit_message or {"status": 0}

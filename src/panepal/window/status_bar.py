@@ -22,7 +22,8 @@ def keys_for(team: TeamSnapshot, action: Action) -> str:
 
 def team_label(team: TeamSnapshot) -> str:
     """The project folder's own name, and the channel's if that is spelt differently."""
-    folder, channel = one_line(team.project.name, 40), team.channel
+    folder = one_line(team.project.name, 40)
+    channel = team.channel
     return channel if folder in ("", channel) else f"{folder} ({channel})"
 
 

@@ -18,7 +18,8 @@ _running: set[asyncio.Task[Any]] = set()
 
 class BackgroundTasks:
     def __init__(self, show_error: Callable[[str], None], error_boundary: ErrorBoundary) -> None:
-        self._show_error, self._error_boundary = show_error, error_boundary
+        self._show_error = show_error
+        self._error_boundary = error_boundary
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """If the work fails, the person is shown why."""

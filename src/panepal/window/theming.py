@@ -13,7 +13,8 @@ _OWN_VARIABLES = ("muted", "border")
 
 
 def apply_theme(app: App[Any], theme: Theme) -> None:
-    colors, palette = theme.colors, theme.palette
+    colors = theme.colors
+    palette = theme.palette
     ansi = [channels(color) for color in palette.ansi]
     app.ansi_theme_dark = app.ansi_theme_light = TerminalTheme(
         channels(palette.background), channels(palette.foreground), ansi[:8], ansi[8:]

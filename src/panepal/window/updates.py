@@ -5,15 +5,18 @@ from collections.abc import Callable
 
 _GATHER_SECONDS = 0.02
 # Drawing a flood of mail as fast as it comes would take the processor from its senders.
-_REST_FOR_EACH_MESSAGE, _LONGEST_REST = 0.1, 1.0
+_REST_FOR_EACH_MESSAGE = 0.1
+_LONGEST_REST = 1.0
 
 
 class Updates:
     def __init__(self, update: Callable[[], None], newest_message: Callable[[], int]) -> None:
-        self._update, self._newest_message = update, newest_message
+        self._update = update
+        self._newest_message = newest_message
         self._timer: asyncio.TimerHandle | None = None
         self._mail_timer: asyncio.TimerHandle | None = None
-        self._newest_shown, self._rest_until = newest_message(), 0.0
+        self._newest_shown = newest_message()
+        self._rest_until = 0.0
 
     def now(self) -> None:
         if self._timer:
@@ -40,6 +43,7 @@ class Updates:
     def _show_mail(self) -> None:
         newest = self._newest_message()
         rest = min((newest - self._newest_shown - 1) * _REST_FOR_EACH_MESSAGE, _LONGEST_REST)
-        self._newest_shown, self._rest_until = newest, asyncio.get_running_loop().time() + rest
+        self._newest_shown = newest
+        self._rest_until = asyncio.get_running_loop().time() + rest
         self._mail_timer = None
         self.now()

@@ -27,7 +27,8 @@ async def wait_for_answer(
         # The events are read first, since a turn's answer is posted before its end is recorded.
         happened: list[StreamEvent] = []
         while (page := events.events(mail, cursor)).events:
-            happened, cursor = [*happened, *page.events], page.cursor
+            happened = [*happened, *page.events]
+            cursor = page.cursor
         thread = history.page(mail, _LONGEST_THREAD, whole=True, only=MailFilter(thread=request.id))
         for reply in (entry.message for entry in thread):
             is_reply = reply.in_reply_to == request.id and reply.sender != request.sender
@@ -42,7 +43,8 @@ async def wait_for_answer(
 
 
 def _check_still_open(request: Entry, happened: list[StreamEvent]) -> None:
-    id, stays = request.message.short_id, "The request stays open"
+    id = request.message.short_id
+    stays = "The request stays open"
     if request.request in ("cancelled", "expired"):
         raise NoAnswer(f"The request {id} was {request.request} before it was answered.")
     for event in happened:

@@ -16,7 +16,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Progress = Callable[[int, int], None]
 # One response of a hub holds no more than about this much mail, whatever limit is asked for.
-MOST_MESSAGES, MOST_CHARACTERS = 1000, 16_000_000
+MOST_MESSAGES = 1000
+MOST_CHARACTERS = 16_000_000
 
 
 class Connection(Protocol):
@@ -68,7 +69,9 @@ class MailOperation(Operation, Generic[P, R]):
         tool: str | None,
     ) -> None:
         super().__init__(handler, callers)
-        self.writes, self.route, self.tool = writes, route or self.name, tool
+        self.writes = writes
+        self.route = route or self.name
+        self.tool = tool
 
     def __call__(self, connection: Connection, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, connection.run(self, self.bind(*args, **kwargs)))

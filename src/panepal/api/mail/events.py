@@ -15,7 +15,8 @@ from panepal.text import one_line
 _CURSOR = re.compile(r"([0-9]{1,18})-([0-9]{1,9})")
 # A host that is stopping does not wait long for a lock that a stopped process holds.
 _LOCK_SECONDS = 1
-START, NOW = "0-0", "now"
+START = "0-0"
+NOW = "now"
 
 
 @operation(Role.ANYONE)
@@ -25,7 +26,8 @@ def events(mail: LocalConnection, after: str = START, limit: Count = 200) -> Eve
         return EventPage((), mail.read(event_stream.end))
     if not (cursor := _CURSOR.fullmatch(after)):
         raise BadInput(f"{after[:40]!r} is not a cursor. Give an event's 'cursor', or 'now'.")
-    position, most = (int(cursor[1]), int(cursor[2])), mail.bounded(limit, None)[0] or 1
+    position = (int(cursor[1]), int(cursor[2]))
+    most = mail.bounded(limit, None)[0] or 1
     return mail.read(lambda ledger: event_stream.page(ledger, position, most, mail.viewer))
 
 

@@ -36,7 +36,8 @@ class LocalConnection:
         *,
         reach: Collection[str] | None = None,
     ) -> None:
-        self.channel, self.caller = check_channel_name(channel), caller
+        self.channel = check_channel_name(channel)
+        self.caller = caller
         allowed = None if reach is None else frozenset({*reach, self.channel})
         self.store = Store(Path(os.path.abspath(home)), allowed)
 

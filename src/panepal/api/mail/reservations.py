@@ -11,7 +11,8 @@ from panepal.mail.model.types import Reservation
 from panepal.mail.store.queries import reservations as queries
 
 _HOLDERS = Role.PERSON | Role.AGENT | Role.TOKEN
-AN_HOUR, _A_WEEK = 3600, 7 * 86400
+AN_HOUR = 3600
+_A_WEEK = 7 * 86400
 _MOST_FOR_ONE = 50
 
 
@@ -26,7 +27,8 @@ def reserve(
     mail: LocalConnection, patterns: Sequence[str], seconds: float = AN_HOUR
 ) -> tuple[Reservation, ...]:
     """Reserve files, or renew that. Returns the reservations of others that they overlap."""
-    name, wanted = mail.caller.name, list(dict.fromkeys(map(check_pattern, patterns)))
+    name = mail.caller.name
+    wanted = list(dict.fromkeys(map(check_pattern, patterns)))
     if not 0 < seconds <= _A_WEEK:
         raise BadInput(
             "A reservation lasts for over 0 seconds and at most 7 days. Give such a time."

@@ -38,7 +38,8 @@ def retention_days(home: Path) -> int:
 
 def prune_old_mail(home: Path, days: int) -> bool:
     """In every workspace, if the home is a hub's. Returns whether all of it could be done."""
-    own, is_done = workspaces.of_home(home), True
+    own = workspaces.of_home(home)
+    is_done = True
     for workspace in workspaces.every(home) if own.root == home else [own]:
         count, errors = pruning.delete_old_mail(workspace.home, days)
         if count:
@@ -50,14 +51,17 @@ def prune_old_mail(home: Path, days: int) -> bool:
 
 
 def _keep_pruning(home: Path, stop: threading.Event) -> None:
-    applied_days, due_at, last_error = 0, 0.0, ""
+    applied_days = 0
+    due_at = 0.0
+    last_error = ""
     while not stop.is_set():
         try:
             days = retention_days(home)
             if days and (days != applied_days or time.time() >= due_at):
                 gap = _PRUNE_SECONDS if prune_old_mail(home, days) else _PRUNE_SECONDS / 24
                 due_at = time.time() + gap
-            applied_days, last_error = days, ""
+            applied_days = days
+            last_error = ""
         except PanepalError as error:
             if str(error) != last_error:
                 log.warning("Old mail is not pruned: %s", last_error := str(error))

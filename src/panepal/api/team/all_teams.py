@@ -62,7 +62,9 @@ class TeamWatch:
     def __init__(self, home: Path, on_change: Callable[[], None], without: str = "") -> None:
         """`without` is a channel to leave out."""
         self.teams: dict[str, TeamSummary] = {}
-        self._home, self._on_change, self._without = home, on_change, without
+        self._home = home
+        self._on_change = on_change
+        self._without = without
         self._followers: dict[str, asyncio.Task[None]] = {}
         self._first_answers: dict[str, asyncio.Event] = {}
         self._look_again: set[str] = set()
@@ -97,10 +99,12 @@ class TeamWatch:
                 self._followers[channel] = _start(self._follow(TeamAddress(self._home, channel)))
 
     async def _find_teams(self) -> None:
-        folder, loop = watchers_folder(self._home), asyncio.get_running_loop()
+        folder = watchers_folder(self._home)
+        loop = asyncio.get_running_loop()
         with suppress(StorageError):  # In a home that is read-only, new teams are found late.
             make_private_folder(folder)
-        fifo, waiter = Fifo(folder), ThreadPoolExecutor(1)
+        fifo = Fifo(folder)
+        waiter = ThreadPoolExecutor(1)
         try:
             while True:
                 for address in await asyncio.to_thread(all_addresses, self._home):
@@ -123,26 +127,31 @@ class TeamWatch:
             self._followers[channel] = _start(self._follow(address))
 
     async def _follow(self, address: TeamAddress) -> None:
-        channel, digest = address.channel, None
+        channel = address.channel
+        digest = None
         within = ANSWER_WITHIN
         while True:
             self._look_again.discard(channel)
             try:
                 answer = await summary.ask_async(address, within, digest)
                 # A waiting call would keep a host alive that has no agents.
-                team, digest = answer.team if answer.team.agents else None, answer.digest
+                team = answer.team if answer.team.agents else None
+                digest = answer.digest
             except NotFound:
-                team, digest = None, None
+                team = None
+                digest = None
             except PanepalError as error:
                 self._set(channel, await _in_trouble(address, self.teams.get(channel), error))
-                is_frozen, digest = isinstance(error, HostUnresponsive), None
+                is_frozen = isinstance(error, HostUnresponsive)
+                digest = None
                 await asyncio.sleep(_RETRY_SECONDS if is_frozen else ANSWER_WITHIN * 5)
                 within = SUMMARY_WAIT
                 continue
             self._set(channel, team)
             if team is None and channel not in self._look_again:
                 return
-            digest, within = digest if team else None, SUMMARY_WAIT + ANSWER_WITHIN
+            digest = digest if team else None
+            within = SUMMARY_WAIT + ANSWER_WITHIN
 
     def _set(self, channel: str, team: TeamSummary | None) -> None:
         before = self.teams.pop(channel, None)

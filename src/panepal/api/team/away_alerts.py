@@ -33,8 +33,11 @@ log = logging.getLogger(__name__)
 
 async def send_alerts(team: Team) -> None:
     """Runs until it is cancelled."""
-    command, delay = team.settings.alert_command, team.settings.alert_after
-    home, sent, told_of = team.address.home, set[str](), ""
+    command = team.settings.alert_command
+    delay = team.settings.alert_after
+    home = team.address.home
+    sent = set[str]()
+    told_of = ""
     while command:
         own = [TeamNeed(team.address.channel, need) for need in team.needs]
         waiting = [one.need.since for one in own if _id_of(one) not in sent]

@@ -26,7 +26,8 @@ class TeamConnection:
     def __init__(self, team: Team, caller: Caller) -> None:
         self.mail = team.mail.acting_as(caller)
         self.ask_consent: Callable[[Path, Sequence[str]], Awaitable[bool]] | None = None
-        self._team, self._session = team, TeamSession(team, caller)
+        self._team = team
+        self._session = TeamSession(team, caller)
         self._listener: TeamListener | None = None
         self._cached: _CachedSnapshot | None = None
 

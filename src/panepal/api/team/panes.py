@@ -19,7 +19,8 @@ async def keys(session: TeamSession, name: str, words: list[str], literal: bool)
     """Type into a pane. An agent may not while the pane shows a dialog."""
     from panepal.terminal import parse_key
 
-    team, caller = session.team, session.caller
+    team = session.team
+    caller = session.caller
     agent = team.agent(name)
     if agent.ending:
         raise BadInput(f"{agent.name} {agent.ending}. Run 'panepal restart {agent.name}'.")

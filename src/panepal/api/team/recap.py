@@ -19,7 +19,8 @@ from panepal.times import time_at
 from panepal.turns.model import Turn, TurnState, Usage, iso_time
 
 _WITHOUT_A_LOOK = 24 * 3600
-_COMMITS_SHOWN, _LONGEST_ANSWER = 10, 200
+_COMMITS_SHOWN = 10
+_LONGEST_ANSWER = 200
 
 
 class Section(NamedTuple):
@@ -49,7 +50,8 @@ class AgentWork:
         return f"{self.name}: {facts} · last at {time_at(last.since)}: {said}"
 
     def to_json(self) -> dict[str, object]:
-        usage, turns = self.usage and self.usage.to_json(), [one.to_json() for one in self.turns]
+        usage = self.usage and self.usage.to_json()
+        turns = [one.to_json() for one in self.turns]
         return {"name": self.name, "turns": turns, "usage": usage}
 
 

@@ -91,7 +91,8 @@ async def send_comments(session: TeamSession, task: str) -> int:
         await old_mail.mark_answers_read(board, found)
         await board.send_request(found, HUMAN, as_message(comments))
         record.comments = [one for one in record.comments if one not in comments]
-        record.failed_checks, record.ending = 0, None
+        record.failed_checks = 0
+        record.ending = None
         await board.save()
     return len(comments)
 

@@ -121,7 +121,8 @@ async def _settled_screen(agent: "RunningAgent") -> Screen:
     await asyncio.sleep(max(0, unsettled_for()))
     if agent.terminal.synchronized:
         await _wait_for_whole_frame(agent)
-    terminal, palette = agent.terminal, agent.terminal.palette
+    terminal = agent.terminal
+    palette = agent.terminal.palette
     dialog = _dialog_of(agent) if unsettled_for() <= 0 else None
     first = _first_line_of_dialog(terminal) if dialog else terminal.top
     rows = tuple(_row(agent, line) for line in range(first, terminal.top + terminal.rows))

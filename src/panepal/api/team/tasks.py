@@ -48,7 +48,8 @@ async def wait_for_task(session: TeamSession, task: str, seconds: float) -> dict
     await board.read_requests()
 
     def has_settled() -> bool:
-        state, record = board.snapshot(found).state, found.record
+        state = board.snapshot(found).state
+        record = found.record
         if state == "done":
             return not session.team.agents or (
                 record.answered == record.request and not found.lock.locked()
@@ -71,7 +72,8 @@ async def cancel_task(session: TeamSession, task: str) -> tuple[str, ...]:
     """Close a task, as the person or the lead that assigned it. Returns those who were told."""
     from panepal.host.tasks import ending
 
-    board, caller = session.team.tasks, session.caller
+    board = session.team.tasks
+    caller = session.caller
     found = board.find(task)
     if caller.role is not Role.PERSON and caller.name != found.record.owner:
         raise NotAllowed(

@@ -19,7 +19,8 @@ _INTERRUPT_WORKS_WITHIN = 5.0
 @operation(Role.AGENT)
 async def hook(session: TeamSession, payload: bytes) -> AsyncIterator[str]:
     """Tell of a hook of the caller's harness. The text that is sent back is the hook's output."""
-    team, caller = session.team, session.caller
+    team = session.team
+    caller = session.caller
     if caller.channel != team.address.channel:
         raise NotAllowed(f"{caller.name} is not in this team, so its hook does not belong here.")
     mail = team.mail.acting_as(Caller.named(caller.name))
@@ -78,7 +79,8 @@ async def interrupt_all(session: TeamSession) -> dict[str, str | None]:
 @operation(Role.PERSON)
 async def continue_work(session: TeamSession, name: str) -> None:
     """Have an agent go on with the work that a failure, an interrupt or a stop cut off."""
-    team, agent = session.team, session.team.agent(name)
+    team = session.team
+    agent = session.team.agent(name)
     turn = agent.delivery.turn
     if agent.ending:
         raise BadInput(f"{agent.name} {agent.ending}. Run 'panepal restart {agent.name}'.")

@@ -6,7 +6,8 @@ from panepal.api.callers import Role
 from panepal.api.team.session import TeamSession, operation
 from panepal.host.team.view_state import ViewState
 
-_MOST_SENT_KEPT, _LONGEST_SENT_KEPT = 100, 20_000
+_MOST_SENT_KEPT = 100
+_LONGEST_SENT_KEPT = 20_000
 
 
 @operation(Role.PERSON)

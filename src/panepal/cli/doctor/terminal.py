@@ -9,7 +9,8 @@ from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
 from panepal.host.ipc.address import TeamAddress
 
-_LEAST_COLS, _LEAST_ROWS = 80, 24
+_LEAST_COLS = 80
+_LEAST_ROWS = 24
 
 
 def check(home: Path) -> Iterator[Finding]:

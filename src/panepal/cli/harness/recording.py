@@ -68,8 +68,10 @@ def record(home: Path, harness: Harness, args: Sequence[str], path: Path) -> int
 
 class _Session:
     def __init__(self, prefix: str) -> None:
-        self._prefix, self._after_prefix = prefix, False
-        self._outer, self._decoder = OuterTerminal(), InputDecoder()
+        self._prefix = prefix
+        self._after_prefix = False
+        self._outer = OuterTerminal()
+        self._decoder = InputDecoder()
         self._terminal = Terminal(*self._pane_size)
         self._steps = list(_STEPS)
         self._screens: dict[str, RecordedScreen] = {}
@@ -77,7 +79,8 @@ class _Session:
         self._is_frame_due = False
 
     async def run(self, launch: Launch, home: Path) -> dict[str, RecordedScreen]:
-        loop, end = asyncio.get_running_loop(), self._ended.set
+        loop = asyncio.get_running_loop()
+        end = self._ended.set
         self._pane = Pane(launch.argv, launch.env, Path.cwd(), self._terminal, self._draw_soon, end)
         self._outer.enter()
         try:
@@ -127,7 +130,8 @@ class _Session:
 
     def _run_command(self, key: str) -> None:
         if key == "s" and self._steps:
-            shows, view = self._steps[0], masked(view_of(self._terminal), str(Path.home()))
+            shows = self._steps[0]
+            view = masked(view_of(self._terminal), str(Path.home()))
             typed = _DRAFT if shows is Shows.DRAFT and _DRAFT in view.text else None
             self._screens[shows] = RecordedScreen(view, shows, typed)
         if key in ("s", "n"):
@@ -142,7 +146,8 @@ class _Session:
             asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)
 
     def _draw(self) -> None:
-        terminal, self._is_frame_due = self._terminal, False
+        terminal = self._terminal
+        self._is_frame_due = False
         if self._ended.is_set():
             return
         step = f"{len(_STEPS) - len(self._steps) + 1} of {len(_STEPS)}, {self._steps[0]}"

@@ -56,7 +56,8 @@ def _join(home: Path, args: argparse.Namespace) -> None:
     with memberships.changing(home) as joined:
         link = HubLink(url, None, authority, warn)
         granted = link.call("join", Admission, {"code": args.code}, lambda: False)
-        channel, name = check_channel_name(granted.channel), check_agent_name(granted.name)
+        channel = check_channel_name(granted.channel)
+        name = check_agent_name(granted.name)
         project = str(main_project(Path.cwd()))
         new = Membership(url, channel, name, granted.token, project, authority)
         joined[:] = [new, *(each for each in joined if each.address != new.address)]

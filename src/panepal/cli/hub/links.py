@@ -17,7 +17,8 @@ from panepal.mail.store import workspaces
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
 
-_WHITE_ON_BLACK, _PLAIN = "\x1b[97;40m", "\x1b[0m"
+_WHITE_ON_BLACK = "\x1b[97;40m"
+_PLAIN = "\x1b[0m"
 
 
 def add_console_options(parser: argparse.ArgumentParser) -> None:

@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> None:
         raise NotAllowed(
             f"This pane belongs to {name!r}. Manage workspaces from your own terminal."
         )
-    action, words = args.action, args.words
+    action = args.action
+    words = args.words
     if action == "invite" and len(words) == 1 and not args.workspace:
         args.workspace = words.pop()
     if len(words) != len(_USAGE[action].split()):
@@ -93,7 +94,8 @@ def _invite(own: Workspace, args: argparse.Namespace) -> object:
     seconds = parse_duration(args.expires) if args.expires else managing.INVITATION_SECONDS
     if not 0 < seconds <= _LONGEST_INVITATION_DAYS * 86400:
         raise BadInput(f"--expires must be over 0 seconds and at most {_LONGEST_INVITATION_DAYS}d.")
-    code, ends = managing.invite(own, seconds), datetime.fromtimestamp(time.time() + seconds, UTC)
+    code = managing.invite(own, seconds)
+    ends = datetime.fromtimestamp(time.time() + seconds, UTC)
     if not args.json:
         warn(
             f"This code connects one workspace to {own.name!r}, until "

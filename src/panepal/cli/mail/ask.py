@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout) if args.timeout else None
-    body, mail = options.text_of(args.text), context.connect(args)
+    body = options.text_of(args.text)
+    mail = context.connect(args)
     if parse_address(args.agent, mail.channel).name == ALL:
         raise BadInput("'ask' waits for one answer. Name one agent, or 'any'.")
     cursor = events.events(mail, events.NOW).cursor

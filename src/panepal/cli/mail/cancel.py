@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _task_named(args: argparse.Namespace) -> str | None:
     """A task may not have been sent yet, or have gone on in a later request."""
-    id, caller = args.id.strip().lower(), context.name_of(args)
+    id = args.id.strip().lower()
+    caller = context.name_of(args)
     named = [
         task.id
         for task in load_board(named_address(args)).tasks

@@ -19,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.follow:
         options.require_channel(args)
-    mail, cursor = context.connect(args), args.after
+    mail = context.connect(args)
+    cursor = args.after
     context.catch_up(mail)
 
     def print_new() -> None:

@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> None:
             "'panepal mcp' is the MCP server that a harness starts and talks to on stdin. "
             "To start agents, run 'panepal'; to write to one, 'panepal send'."
         )
-    home, name = context.home_of(args), named_agent(args.as_name)
+    home = context.home_of(args)
+    name = named_agent(args.as_name)
     if not (name and named_channel(args.channel)):
         with lean_mcp_import():
             from panepal.mcp_server import server, stdio

@@ -45,7 +45,8 @@ def _print(args: argparse.Namespace, name: str, messages: Sequence[Message]) -> 
     elif not messages:
         warn("No unread mail.")
     else:
-        home, color = context.home_of(args), show.use_color()
+        home = context.home_of(args)
+        color = show.use_color()
         for message in messages:
             show.print_message(message, name, home, color)
     sys.stdout.flush()

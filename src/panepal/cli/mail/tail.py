@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
 
 class _Tail:
     def __init__(self, args: argparse.Namespace, mail: Connection) -> None:
-        self._mail, self._name = mail, mail.caller.name
+        self._mail = mail
+        self._name = mail.caller.name
         self._only = options.filters(args)
         self._home = context.home_of(args)
         self._color = show.use_color(args.color)
@@ -46,16 +47,19 @@ class _Tail:
 
     def print_new(self) -> None:
         """An agent's cursor stays put during a pause or a seal, which hide mail for a time."""
-        cursor, could_hide = self._cursor, self._could_hide()
+        cursor = self._cursor
+        could_hide = self._could_hide()
         while found := history.page(self._mail, _PAGE, after=cursor, whole=True, only=self._only):
             # Printing may block, and a seal that hid part of this page may be gone by then.
-            cursor, could_hide = found[-1].seq, could_hide or self._could_hide()
+            cursor = found[-1].seq
+            could_hide = could_hide or self._could_hide()
             for entry in found:
                 if entry.seq not in self._printed:
                     self._printed.add(entry.seq)
                     self._print(entry.message)
         if not could_hide:
-            self._cursor, self._printed = cursor, set()
+            self._cursor = cursor
+            self._printed = set()
         sys.stdout.flush()
 
     def _could_hide(self) -> bool:

@@ -27,9 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    home, project, text = home_of(args), project_root(Path.cwd()), text_of(args.text)
+    home = home_of(args)
+    project = project_root(Path.cwd())
+    text = text_of(args.text)
     ask_consent(home, load_settings(home, project), trust=args.trust)
-    options, environ = {"project": str(project), "flags": {}, "aim": "choose"}, environ_for_host()
+    options = {"project": str(project), "flags": {}, "aim": "choose"}
+    environ = environ_for_host()
     with connect_or_start(TeamAddress(home, channel_of(args)), options, environ) as client:
         task = tasks.assign.ask(
             client, args.agent, text, environ, args.worktree, args.after, str(Path.cwd())

@@ -22,7 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     address = TeamAddress(home_of(args), check_channel_name(args.channel or CHANNEL))
     # The demo has a folder of its own, so that no project's config has a say in it.
-    project, (writer, reviewer) = make_private_folder(address.folder / "demo"), AGENTS
+    project = make_private_folder(address.folder / "demo")
+    (writer, reviewer) = AGENTS
     with launching.reach_host(args, address, project) as client:
         running = {agent["name"] for agent in talk.status.ask(client)["agents"]}
         if writer not in running:
@@ -34,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _begin(client: Client, project: Path, writer: str) -> None:
     """With no git, there is still the talk."""
-    environ, has_git = environ_for_host(), shutil.which("git") is not None
+    environ = environ_for_host()
+    has_git = shutil.which("git") is not None
     for task in tasks.list_tasks.ask(client):
         if (
             task["title"] == TASK

@@ -23,7 +23,8 @@ class HostLink:
         self.client = client
         self.messages: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
         """Ends with None."""
-        self._drawing, self._wake = drawing, wake
+        self._drawing = drawing
+        self._wake = wake
         self._unanswered = threading.Event()
         self._is_shown = True
         threading.Thread(target=self._relay_output, daemon=True).start()

@@ -8,12 +8,17 @@ import time
 import tty
 from contextlib import suppress
 
-_ALTERNATE_SCREEN, _BRACKETED_PASTE, _FOCUS, _MOUSE = 1049, 2004, 1004, (1000, 1002, 1003, 1006)
+_ALTERNATE_SCREEN = 1049
+_BRACKETED_PASTE = 2004
+_FOCUS = 1004
+_MOUSE = (1000, 1002, 1003, 1006)
 _MODES = (_ALTERNATE_SCREEN, _BRACKETED_PASTE, _FOCUS, *_MOUSE)
 
 # Ask for both keyboard protocols: a terminal ignores the one that it does not know.
-_KEYS_ON, _KEYS_OFF = "\x1b[>4;2m\x1b[>5u", "\x1b[<u\x1b[>4m"
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+_KEYS_ON = "\x1b[>4;2m\x1b[>5u"
+_KEYS_OFF = "\x1b[<u\x1b[>4m"
+_SAVE_TITLE = "\x1b[22;2t"
+_RESTORE_TITLE = "\x1b[23;2t"
 _NO_WRAP_OR_CURSOR = "\x1b[?7l\x1b[?25l"
 # Ends any half-sent sequence, frame, link and style; restores wrapping and the cursor.
 _PLAIN = "\x18\x1b[?2026l\x1b]8;;\x1b\\\x1b[0m\x1b[?7h\x1b[0 q\x1b[?25h"
@@ -53,7 +58,8 @@ class OuterTerminal:
 
     def ask_background(self) -> tuple[int | None, bytes]:
         """The colour if the terminal tells it, and all that was read, keys typed ahead included."""
-        heard, deadline = b"", time.monotonic() + _ANSWERS_WITHIN
+        heard = b""
+        deadline = time.monotonic() + _ANSWERS_WITHIN
         tty.setcbreak(0, termios.TCSANOW)
         try:
             write_all(_ASK_BACKGROUND)

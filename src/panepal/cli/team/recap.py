@@ -39,7 +39,8 @@ def _of_one_team(args: argparse.Namespace, since: float | None) -> Recap:
 
 
 def _of_all_teams(args: argparse.Namespace, since: float | None) -> list[Recap]:
-    home, recaps = home_of(args), []
+    home = home_of(args)
+    recaps = []
     running = {team.channel: team for team in asyncio.run(read_teams(home))}
     for address in all_addresses(home):
         try:

@@ -41,7 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    home, project = home_of(args), project_root(Path.cwd())
+    home = home_of(args)
+    project = project_root(Path.cwd())
     specs = _specs_from_words(args, home)
     settings = load_settings(home, project, launching.flags_of(args))
     address = TeamAddress(home, channel_of(args))

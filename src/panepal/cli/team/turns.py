@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.limit < 1:
         raise BadInput(f"--limit must be at least 1, not {args.limit}.")
-    address, name = named_address(args), check_agent_name(args.name)
+    address = named_address(args)
+    name = check_agent_name(args.name)
     found = turn_log.read_turns(
         turn_log.log_path(address, name), args.limit, _running(address, name)
     )

@@ -49,7 +49,9 @@ def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
             timeout,
             awaited,
         )
-    name, outcome, turn = found["name"], found["outcome"], found["turn"] or {}
+    name = found["name"]
+    outcome = found["outcome"]
+    turn = found["turn"] or {}
     if args.json:
         print_json(found)
     elif outcome == "done" and turn.get("answer"):

@@ -183,7 +183,8 @@ def _hosts(address: TeamAddress) -> "list[LiveHost]":
 
 
 def _unresponsive(address: TeamAddress) -> HostUnresponsive:
-    who, stop = f"The host of {address.channel!r}", f"'panepal stop {address.channel}'"
+    who = f"The host of {address.channel!r}"
+    stop = f"'panepal stop {address.channel}'"
     for host in _hosts(address):
         pid = host.process.pid
         if host.is_suspended:

@@ -11,7 +11,8 @@ from panepal.errors import BadInput
 from panepal.host.ipc.protocol import Control, FrameReader, failure, frame
 
 _MOST_UNSENT = 1 << 18
-_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # These are macOS's, and Python has no names for them.
+_SOL_LOCAL = 0
+_LOCAL_PEERPID = 2  # These are macOS's, and Python has no names for them.
 
 
 class ClientConnection(asyncio.Protocol):
@@ -34,9 +35,11 @@ class ClientConnection(asyncio.Protocol):
         self, on_bytes: Callable[[bytes], None] | None, on_drained: Callable[[], None] | None
     ) -> None:
         """Keys typed before a window was listening are handed over now."""
-        self._on_bytes, self._on_drained = on_bytes, on_drained
+        self._on_bytes = on_bytes
+        self._on_drained = on_drained
         if on_bytes and self._early_bytes:
-            early, self._early_bytes = bytes(self._early_bytes), bytearray()
+            early = bytes(self._early_bytes)
+            self._early_bytes = bytearray()
             on_bytes(early)
 
     def send(self, content: bytes | Control) -> None:

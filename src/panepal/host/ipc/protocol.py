@@ -19,7 +19,8 @@ PACKAGE_CHANGED = (
 Control = dict[str, Any]
 
 _HEADER = struct.Struct("!cI")
-_BYTES, _CONTROL = b"B", b"C"
+_BYTES = b"B"
+_CONTROL = b"C"
 _ERRORS = {kind.exit_status: kind for kind in (PanepalError, BadInput, NotFound)}
 
 

@@ -13,7 +13,8 @@ from panepal.terminal import Terminal
 
 _SECONDS_A_TURN = 0.0005
 _FINAL_OUTPUT_SECONDS = 0.1
-_SMALLEST_SLICE, _LARGEST_SLICE = 128, 4096
+_SMALLEST_SLICE = 128
+_LARGEST_SLICE = 4096
 _SYNCHRONIZED_TIMEOUT = 0.5
 _RESIZE_SETTLES = 0.15
 # A program that asks and never reads must not make us keep its answers for ever.
@@ -33,7 +34,8 @@ class Pane:
     ) -> None:
         self.terminal = terminal
         self.program = Program(argv, env, folder, (terminal.cols, terminal.rows), self._exited)
-        self._on_output, self._on_exit = on_output, on_exit
+        self._on_output = on_output
+        self._on_exit = on_exit
         self._loop = asyncio.get_running_loop()
         self._slice = _LARGEST_SLICE // 4
         self._unwritten = bytearray()

@@ -36,7 +36,8 @@ class Program:
         self.pid = self._process.pid
         os.set_blocking(self.fd, False)
         self._left_behind: set[psutil.Process] = set()
-        self._loop, self._on_exit = asyncio.get_running_loop(), on_exit
+        self._loop = asyncio.get_running_loop()
+        self._on_exit = on_exit
         self._reaper = threading.Thread(target=self._reap, daemon=True)
         self._reaper.start()
 

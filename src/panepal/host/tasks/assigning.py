@@ -43,7 +43,8 @@ async def assign(
             f"Only the person or the team's lead assigns tasks, and {caller.name!r} is not the "
             "lead. Send a request instead."
         )
-    settings, to = team.consented_settings(board.environ), to.strip().removeprefix("@").lower()
+    settings = team.consented_settings(board.environ)
+    to = to.strip().removeprefix("@").lower()
     record = TaskRecord(os.urandom(4).hex(), text, caller.name)
     if after:
         if not (earlier := board.find(after).record).text:

@@ -46,7 +46,8 @@ log = logging.getLogger(__name__)
 
 class TaskBoard:
     def __init__(self, team: "Team") -> None:
-        self.team, self.record = team, load_board(team.address)
+        self.team = team
+        self.record = load_board(team.address)
         self.tasks: list[Task] = []
         for record in self.record.tasks:
             self.add(record)

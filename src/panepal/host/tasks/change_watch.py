@@ -65,7 +65,9 @@ class ChangeWatch:
         loop = asyncio.get_running_loop()
         while await self._due.wait():
             self._due.clear()
-            began, due, self._stale = loop.time(), self._stale, set()
+            began = loop.time()
+            due = self._stale
+            self._stale = set()
             for task in filter(self._is_at_work, due):
                 self._mark(task)
             await self.refresh([task for task in self._live() if task in due])

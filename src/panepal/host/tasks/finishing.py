@@ -21,7 +21,8 @@ MOST_RETURNS = 3
 
 
 def due_step(board: "TaskBoard", task: Task) -> "Step | None":
-    record, request = task.record, task.request
+    record = task.record
+    request = task.request
     if request is None:
         return None
     if request.status in ("cancelled", "expired"):
@@ -108,7 +109,8 @@ async def _note_cancelled(board: "TaskBoard", task: Task) -> None:
     """Cancelling a later request, such as a round of comments, leaves the task as it was done."""
     record = task.record
     if record.answered or not record.text:
-        record.request, task.request = record.answered, None
+        record.request = record.answered
+        task.request = None
     else:
         record.ending = "cancelled"
         task.freeze_shared_folder()
@@ -117,7 +119,8 @@ async def _note_cancelled(board: "TaskBoard", task: Task) -> None:
 
 
 async def _finish(board: "TaskBoard", task: Task) -> None:
-    record, is_first = task.record, task.record.answered is None
+    record = task.record
+    is_first = task.record.answered is None
     verdict = None
     earlier = record.check
     if task.has_folder:

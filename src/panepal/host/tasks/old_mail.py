@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 async def names_with_mail(board: "TaskBoard") -> list[str]:
     """The agents that were cleared away with their tasks, and that mail still waits for."""
-    records, mail = [task.record for task in board.tasks if not task.has_folder], board.team.mail
+    records = [task.record for task in board.tasks if not task.has_folder]
+    mail = board.team.mail
     names = {one.agent for one in records if one.agent and one.owns_worktree}
     if not names:
         return []

@@ -45,7 +45,8 @@ def restore_worktree(board: "TaskBoard", agent: "AgentRecord") -> None:
 
 async def follow_agents(board: "TaskBoard", agents: Sequence["AgentRecord"]) -> None:
     """Keep one record for each of these agents that is in its own worktree."""
-    names, before = {agent.name for agent in agents}, list(board.tasks)
+    names = {agent.name for agent in agents}
+    before = list(board.tasks)
     board.tasks = [
         task
         for task in board.tasks
@@ -86,7 +87,8 @@ async def why_not_fresh(board: "TaskBoard", name: str) -> str | None:
         return None
     with suppress(PanepalError):
         await board.watch.look_at(task)
-        git, record = task.git(board.environ), task.record
+        git = task.git(board.environ)
+        record = task.record
         is_dirty = await asyncio.to_thread(git.run, "status", "--porcelain")
         behind = f"is {task.behind} commit{'s' * (task.behind != 1)} behind {record.target}"
         if facts := [behind] * bool(task.behind) + ["has uncommitted work from before"] * bool(
@@ -108,7 +110,8 @@ async def begin_review(board: "TaskBoard", name: str, play_run: str) -> None:
         task = board.add(
             TaskRecord(os.urandom(4).hex(), "", agent=name, folder=str(root), base=base)
         )
-    task.record.play_run, task.record.approval = play_run, None
+    task.record.play_run = play_run
+    task.record.approval = None
     await board.save()
 
 
@@ -123,8 +126,10 @@ def _own(board: "TaskBoard", name: str) -> Task | None:
 
 async def _follow_review(board: "TaskBoard", task: Task) -> None:
     """The reviewers are taken to have seen the content of the writer's last word to them."""
-    record, monitor = task.record, board.team.monitor
-    task.reviewed_at, play = monitor.revision, monitor.play_runner
+    record = task.record
+    monitor = board.team.monitor
+    task.reviewed_at = monitor.revision
+    play = monitor.play_runner
     if play is None or play.progress.run != record.play_run or play.stopped:
         record.play_run = None
         await board.save()

@@ -89,7 +89,8 @@ class TaskSnapshot:
         return bool(self.conflicts or has_failed)
 
     def to_json(self) -> dict[str, object]:
-        change, overlaps = self.change, self.overlaps
+        change = self.change
+        overlaps = self.overlaps
         return {
             "id": self.id,
             "title": self.title,

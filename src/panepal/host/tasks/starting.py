@@ -62,7 +62,8 @@ def target_branch(project: Git) -> str:
 
 
 async def start(board: "TaskBoard", task: Task) -> None:
-    record, team = task.record, board.team
+    record = task.record
+    team = board.team
     if spec := record.to_start:
         if spec.worktree:
             spec = replace(spec, folder=str(await _make_worktree(board, record)), worktree=False)
@@ -93,7 +94,8 @@ async def start_missing_agent(board: "TaskBoard", name: str) -> bool:
     name = name.lower()
     if name in board.team.agents or not (task := board.of_agent(name)):
         return False
-    record, has_failed = task.record, task.record.trouble is not None
+    record = task.record
+    has_failed = task.record.trouble is not None
     if record.to_start and has_failed and may_start(board, task):
         board.team.consented_settings(board.environ)
         record.trouble = None
@@ -145,7 +147,8 @@ async def _give_up(board: "TaskBoard", task: Task) -> None:
 
 async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     team = board.team
-    settings, address = team.consented_settings(board.environ).tasks, team.address
+    settings = team.consented_settings(board.environ).tasks
+    address = team.address
     project = Git(Path(team.record.project), board.environ)
     record.target = record.target or await asyncio.to_thread(target_branch, project)
     # No agent's name has a dot, so this is never the folder of an agent's own worktree.
@@ -154,7 +157,8 @@ async def _make_worktree(board: "TaskBoard", record: TaskRecord) -> Path:
     record.branch = record.branch or await asyncio.to_thread(
         worktrees.branch_name, project, address.channel, f"{record.agent}-{record.id}"
     )
-    record.owns_worktree, record.setup = True, settings.setup
+    record.owns_worktree = True
+    record.setup = settings.setup
     await board.save()
     inside = await asyncio.to_thread(
         worktrees.open_worktree, project, tree, record.branch, f"refs/heads/{record.target}"
@@ -212,7 +216,9 @@ async def _find_folder(board: "TaskBoard", task: Task) -> None:
         None,
     )
     if own:
-        record.folder, record.branch, record.target = own.folder, own.branch, own.target
+        record.folder = own.folder
+        record.branch = own.branch
+        record.target = own.target
         record.base = own.base
         return
     git = Git(Path(agent.record.folder if agent else board.team.record.project), board.environ)
@@ -222,7 +228,9 @@ async def _find_folder(board: "TaskBoard", task: Task) -> None:
             writer = await asyncio.to_thread(snapshots.with_store, git.at(root), task.store)
             record.base, unread = await asyncio.to_thread(snapshots.write_tree, writer)
             record.not_its_own = snapshots.times_of(root, unread)
-            record.folder, record.branch, record.target = str(root), None, None
+            record.folder = str(root)
+            record.branch = None
+            record.target = None
 
 
 def repository_root(git: Git) -> Path | None:

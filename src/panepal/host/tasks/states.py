@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 
 def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
-    record, (state, detail) = task.record, state_of(team, task)
+    record = task.record
+    (state, detail) = state_of(team, task)
     is_finished = state is TaskState.DONE and (record.text or record.approval)
     is_unseen = task.change and task.change.files and task.change.tree != record.seen_tree
     is_settled = record.ending or record.trouble or record.request == record.answered
@@ -52,7 +53,8 @@ def snapshot_of(team: "Team", task: Task) -> TaskSnapshot:
 
 
 def state_of(team: "Team", task: Task) -> tuple[TaskState, str | None]:
-    record, request = task.record, task.request
+    record = task.record
+    request = task.request
     if record.ending:
         waived = "merged without its check" if record.check_was_waived else None
         return TaskState(record.ending), waived

@@ -60,14 +60,16 @@ class ActivityLog:
                     task=need.task,
                     text=text,
                 )
-        self._needs, self._ended = now, set(endings)
+        self._needs = now
+        self._ended = set(endings)
 
     async def note_action(self, caller: Caller, action: str) -> None:
         """Tell the person, without calling them, what an agent has done to the team."""
         if caller.role is not Role.AGENT:
             return
         who = Address(caller.channel or self._mail.channel, caller.name)
-        text, now = f"{who.seen_from(self._mail.channel)} {action}.", time.monotonic()
+        text = f"{who.seen_from(self._mail.channel)} {action}."
+        now = time.monotonic()
         self.record("agent_acted", name=who.seen_from(self._mail.channel), text=text)
         self._noted_at = {
             note: at for note, at in self._noted_at.items() if now - at < _SAME_NOTE_SECONDS

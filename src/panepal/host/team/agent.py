@@ -101,10 +101,13 @@ class RunningAgent:
         listener: AgentListener,
     ) -> None:
         self.name = record.name
-        self.record, self.harness, self.terminal = record, harness, terminal
+        self.record = record
+        self.harness = harness
+        self.terminal = terminal
         self.environ = environ
         """The environment of the command that started it, which a restart uses again."""
-        self._launch, self._listener = launch, listener
+        self._launch = launch
+        self._listener = listener
         self._home = address.home
         self._closing = False
         self._noted_tools_missing: bool | None = None
@@ -224,7 +227,8 @@ class RunningAgent:
 
     def _note_state(self) -> None:
         if self._noted_state is not self.state:
-            self._noted_state, self.state_since = self.state, time.time()
+            self._noted_state = self.state
+            self.state_since = time.time()
 
     def _drew(self) -> None:
         self.delivery.output_seen()

@@ -18,7 +18,8 @@ from panepal.mail.model.types import Overview
 _RETRY_SECONDS = 1.0
 _QUICK_SECONDS = 2
 # Mail is looked at as it comes, until so much has come that looking would slow its senders.
-_LOOKS_AT_ONCE, _LOOKS_A_SECOND = 20, 5
+_LOOKS_AT_ONCE = 20
+_LOOKS_A_SECOND = 5
 _EMPTY = Overview(0, None, {}, {}, {}, (), ())
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,9 @@ class ChannelMonitor:
         self.watch_trouble: str | None = None
         """Why new mail may be noticed late. Wakes go on."""
         self.play_runner: PlayRunner | None = None
-        self._mail, self._names, self._on_change = mail, names, on_change
+        self._mail = mail
+        self._names = names
+        self._on_change = on_change
         self._notes: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
         self._refresh_lock = asyncio.Lock()

@@ -61,8 +61,12 @@ class Delivery:
         self._command_files = command_files
         self._slash_mail: set[str] = set()
         self._command_mail: set[str] = set()
-        self._harness, self._pane, self._on_change = harness, pane, on_change
-        self._has_tools, self._on_reminded, self._on_effect = has_tools, on_reminded, on_effect
+        self._harness = harness
+        self._pane = pane
+        self._on_change = on_change
+        self._has_tools = has_tools
+        self._on_reminded = on_reminded
+        self._on_effect = on_effect
         self.awaits_tools = bool(harness.box and harness.box.expects_tools)
         self._loop = asyncio.get_running_loop()
         self._steering = Steering(name, channel_name, harness, self._now())
@@ -260,7 +264,8 @@ class Delivery:
 
     def explain(self) -> dict[str, object]:
         self._look()
-        seen, terminal = self._waker.pane.seen, self._pane.terminal
+        seen = self._waker.pane.seen
+        terminal = self._pane.terminal
         return {
             "state": self.state.value,
             "rule": "the program has ended"
@@ -290,7 +295,8 @@ class Delivery:
             return
         if self._timer:
             self._timer.cancel()
-        self._timer, self._look_is_due = None, False
+        self._timer = None
+        self._look_is_due = False
         began = self._loop.time()
         seen = self._observe()
         now = self._loop.time()
@@ -316,14 +322,16 @@ class Delivery:
             self._on_change()
 
     def _observe(self) -> Observation:
-        harness, terminal = self._harness, self._pane.terminal
+        harness = self._harness
+        terminal = self._pane.terminal
         if self.state is PaneState.EXITED or terminal.synchronized:
             return replace(self._waker.pane.seen, current=False)
         view = view_of(terminal, with_screen=harness.wakeable or bool(harness.rules))
         reading = read_screen(view, harness.box, harness.rules)
         self.awaits_tools = self.awaits_tools and not self._has_tools()
         # Catching up is asked last, as close as can be to the keystroke that depends on it.
-        foreground, current = self._pane.is_foreground(), self._pane.caught_up()
+        foreground = self._pane.is_foreground()
+        current = self._pane.caught_up()
         return Observation(
             reading,
             view.text,

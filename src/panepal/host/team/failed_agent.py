@@ -27,9 +27,11 @@ class FailedAgent(RunningAgent):
         terminal.feed(one_line(reason).encode(errors="replace"))
         # The agent's own folder or harness file may be what is missing.
         harness = Harness(record.harness, record.harness, _EXIT_AT_ONCE, Path(_EXIT_AT_ONCE[0]))
-        launch, anywhere = Launch(list(_EXIT_AT_ONCE), {}), replace(record, folder="/")
+        launch = Launch(list(_EXIT_AT_ONCE), {})
+        anywhere = replace(record, folder="/")
         super().__init__(anywhere, harness, launch, environ, terminal, address, listener)
-        self.record, self.start_error = record, reason
+        self.record = record
+        self.start_error = reason
 
     @property
     def ending(self) -> str:

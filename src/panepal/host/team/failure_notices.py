@@ -18,7 +18,8 @@ from panepal.turns.model import TurnState, iso_time
 
 class FailureNotices:
     def __init__(self, mail: Connection) -> None:
-        self._mail, self._work = mail, WorkQueue()
+        self._mail = mail
+        self._work = WorkQueue()
         self._told: dict[str, set[str]] = {}
         self._failed: set[str] = set()
 

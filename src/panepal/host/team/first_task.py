@@ -15,7 +15,8 @@ _LOOK_BACK = 20
 
 def give_task(mail: Connection, caller: Caller, task: str, names: Sequence[str]) -> None:
     """An agent that exited at its last start, before it read the task, has it waiting still."""
-    here, sender = mail.channel, mail.acting_as(caller)
+    here = mail.channel
+    sender = mail.acting_as(caller)
     if caller.channel not in (None, here) and isinstance(mail, LocalConnection):
         sender = LocalConnection(mail.store.home, caller.channel or here, caller)
     from_sender = MailFilter(sender=Address(sender.channel, caller.name).seen_from(here))

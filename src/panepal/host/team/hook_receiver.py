@@ -55,7 +55,9 @@ class HookReceiver:
         on_reply: Callable[[TurnEvent, TurnEvent | None], None],
     ) -> None:
         """`on_reply` gets each reply of the model, and the last record of that same reply."""
-        self._sources, self._delivery, self._on_reply = sources, delivery, on_reply
+        self._sources = sources
+        self._delivery = delivery
+        self._on_reply = on_reply
         self._reserved_files = reserved_files
         self._launched_at = time.time()
         self._transcript: Transcript | TranscriptFolder | None = None
@@ -120,7 +122,8 @@ class HookReceiver:
 
     async def _hand_over(self, event: TurnEvent, mail: Connection) -> str:
         await self._read()
-        wanted, receipt = self._delivery.mail_wanted(event), new_receipt()
+        wanted = self._delivery.mail_wanted(event)
+        receipt = new_receipt()
         leave = self._delivery.kept_from_hooks
         room = self._sources.mail_room
         try:

@@ -10,7 +10,9 @@ class LastLook:
     def __init__(
         self, notes: ResumeNotes, newest_message: Callable[[], int], on_change: Callable[[], None]
     ) -> None:
-        self._notes, self._newest_message, self._on_change = notes, newest_message, on_change
+        self._notes = notes
+        self._newest_message = newest_message
+        self._on_change = on_change
         self._windows: set[object] = set()
         self._newest_at_return = 0
 
@@ -38,5 +40,6 @@ class LastLook:
         if is_looking:
             self._newest_at_return = self._newest_message()
         else:
-            self._notes.looked_at, self._notes.seen_message = time.time(), self._newest_message()
+            self._notes.looked_at = time.time()
+            self._notes.seen_message = self._newest_message()
         self._on_change()

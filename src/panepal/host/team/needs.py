@@ -95,7 +95,8 @@ def _need_of_task(
 
 
 def _need_of_turn(agent: RunningAgent, last: LastTurn, overview: Overview) -> Need | None:
-    name, turn = agent.name, agent.delivery.turn
+    name = agent.name
+    turn = agent.delivery.turn
     if turn is None:
         return None
     is_news = not last.is_seen and last.is_passed_on is False

@@ -10,7 +10,8 @@ class PaneHandle:
 
     def __init__(self, team: Team, agent: RunningAgent) -> None:
         self.terminal = agent.terminal
-        self._team, self._agent = team, agent
+        self._team = team
+        self._agent = agent
 
     def send(self, event: InputEvent) -> None:
         is_press = isinstance(event, Key) and not (event.released or event.is_modifier)

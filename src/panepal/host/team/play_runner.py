@@ -20,7 +20,8 @@ _PAGE = 100
 
 class PlayRunner:
     def __init__(self, mail: Connection, progress: PlayProgress) -> None:
-        self._mail, self.progress = mail, progress
+        self._mail = mail
+        self.progress = progress
         self.stopped: str | None = None
         """Why the play ended before its last step."""
         self.answered_at = 0
@@ -94,7 +95,8 @@ class PlayRunner:
         self.stopped = reason
 
     def _begin(self, step: Step) -> None:
-        label, agents = self.label, [name for name in step.wait_for if name != HUMAN]
+        label = self.label
+        agents = [name for name in step.wait_for if name != HUMAN]
         if step.sealed and agents and not history.page(self._mail, 1, only=MailFilter(label=label)):
             moderation.seal(self._mail, agents)
         sent = [
@@ -103,7 +105,8 @@ class PlayRunner:
             )
             for name in step.to
         ]
-        self._read_to, self._awaited = sent[0].message.id, list(step.wait_for)
+        self._read_to = sent[0].message.id
+        self._awaited = list(step.wait_for)
         self._asked = set()
 
     def _read_answers(self, step: Step) -> None:

@@ -18,7 +18,10 @@ class Plays:
     def __init__(
         self, home: Path, mail: Connection, record: TeamRecord, monitor: ChannelMonitor
     ) -> None:
-        self._home, self._mail, self._record, self._monitor = home, mail, record, monitor
+        self._home = home
+        self._mail = mail
+        self._record = record
+        self._monitor = monitor
 
     def check_none_is_under_way(self) -> None:
         runner = self._monitor.play_runner

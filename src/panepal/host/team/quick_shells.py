@@ -31,7 +31,9 @@ class QuickShells:
         new_terminal: Callable[[int, int], Terminal],
     ) -> None:
         self.panes: dict[str, QuickShell] = {}
-        self._address, self._listener, self._new_terminal = address, listener, new_terminal
+        self._address = address
+        self._listener = listener
+        self._new_terminal = new_terminal
         self._closing: set[asyncio.Task[list[str]]] = set()
 
     def open(self, folder: Path, environ: Mapping[str, str]) -> str:
@@ -49,7 +51,8 @@ class QuickShells:
             "PANEPAL_PROJECT": record.folder,
             "PWD": record.folder,
         }
-        launch, terminal = Launch([program], env), self._new_terminal(*record.size)
+        launch = Launch([program], env)
+        terminal = self._new_terminal(*record.size)
         self.panes[record.name] = QuickShell(
             record, _SHELL, launch, environ, terminal, self._address, self._listener
         )

@@ -38,8 +38,11 @@ class Roster:
         self.agents: dict[str, RunningAgent] = {}
         self.left_running: list[str] = []
         """The panes' processes that could not be ended."""
-        self._address, self._mail, self._listener = address, mail, listener
-        self._new_terminal, self._tasks = new_terminal, tasks
+        self._address = address
+        self._mail = mail
+        self._listener = listener
+        self._new_terminal = new_terminal
+        self._tasks = tasks
         self._presence: dict[str, ExitStack] = {}
 
     def is_present(self, name: str) -> bool:
@@ -75,8 +78,10 @@ class Roster:
         kind = RunningAgent
         worktree = self._tasks.worktree_of(record)
         if worktree and (setup := self._tasks.setup_for(record)):
-            kind, harness = SetupAgent, setup_harness(harness.name, setup, worktree)
-        to_launch, launch_environ = harness, environ
+            kind = SetupAgent
+            harness = setup_harness(harness.name, setup, worktree)
+        to_launch = harness
+        launch_environ = environ
         if worktree:
             to_launch, launch_environ = await asyncio.to_thread(
                 self._kept_from_project, record, harness, environ, worktree

@@ -102,7 +102,8 @@ class TeamSnapshot:
 
 
 def take_snapshot(team: Team) -> TeamSnapshot:
-    record, monitor = team.record, team.monitor
+    record = team.record
+    monitor = team.monitor
     agents = {name: _agent_snapshot(team, agent) for name, agent in team.agents.items()}
     return TeamSnapshot(
         home=team.address.home,

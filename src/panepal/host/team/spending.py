@@ -32,7 +32,9 @@ class Spending:
         settings: Settings,
         on_change: Callable[[], None],
     ) -> None:
-        self._address, self._notes, self._monitor = address, notes, monitor
+        self._address = address
+        self._notes = notes
+        self._monitor = monitor
         self._budget = settings.budget
         self._on_change = on_change
         self._mail = mail
@@ -49,7 +51,8 @@ class Spending:
         return self._notes.usage.get(name)
 
     def start_afresh(self) -> None:
-        self._notes.usage, self._notes.paused_at_cost = {}, 0.0
+        self._notes.usage = {}
+        self._notes.paused_at_cost = 0.0
 
     def add(
         self, name: str, started_at: float, reply: TurnEvent, earlier: TurnEvent | None

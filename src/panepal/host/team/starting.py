@@ -23,8 +23,10 @@ async def start_all(
     task: str | None,
     caller: Caller,
 ) -> None:
-    first, new = not team.agents, [record.name for record in records]
-    names, roster = [*team.agents, *new], team.roster
+    first = not team.agents
+    new = [record.name for record in records]
+    names = [*team.agents, *new]
+    roster = team.roster
     known = await asyncio.to_thread(directory.members, team.mail)
     try:
         for record in records:

@@ -19,7 +19,8 @@ _REASON = "The person stopped the team. Their next message to it lets it go on."
 
 class StopAll:
     def __init__(self, monitor: ChannelMonitor) -> None:
-        self._monitor, self._work = monitor, WorkQueue()
+        self._monitor = monitor
+        self._work = WorkQueue()
         self._holds: deque[tuple[str, ExitStack]] = deque()
         self._stopped_at = new_id(datetime.now(UTC))
 

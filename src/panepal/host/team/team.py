@@ -73,19 +73,24 @@ class Team:
         self, address: TeamAddress, mail: Connection, catalog: HarnessCatalog, record: TeamRecord
     ) -> None:
         """`mail` acts as panepal itself."""
-        self.address, self.mail, self.catalog = address, mail, catalog
-        self.record, self.notes = record, load_notes(address)
+        self.address = address
+        self.mail = mail
+        self.catalog = catalog
+        self.record = record
+        self.notes = load_notes(address)
         self.record_writer = RecordWriter(
             {record_path(address): record.encode, notes_path(address): self.notes.encode}
         )
-        self.login, self.activity = Login(address), ActivityLog(mail)
+        self.login = Login(address)
+        self.activity = ActivityLog(mail)
         self.settings = self._load_settings(os.environ)
         chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.themes = Themes(address.home, chosen or self.settings.theme, self._theme_changed)
         self.tasks = TaskBoard(self)
         self.roster = Roster(address, mail, self, self._new_terminal, self.tasks)
         self.monitor = ChannelMonitor(mail, lambda: self._settled_names, self._mail_changed)
-        monitor, settings = self.monitor, self.settings
+        monitor = self.monitor
+        settings = self.settings
         self.turns = TurnEnds(
             address,
             mail,
@@ -98,7 +103,8 @@ class Team:
         )
         self.spending = Spending(address, mail, self.notes, monitor, settings, self._notes_changed)
         self._plays = Plays(address.home, mail, record, monitor)
-        self.stop_all, self._failure_notices = StopAll(monitor), FailureNotices(mail)
+        self.stop_all = StopAll(monitor)
+        self._failure_notices = FailureNotices(mail)
         self.removed: set[str] = set()
         self.need_queue = NeedQueue()
         self.last_look = LastLook(self.notes, lambda: monitor.overview.latest, self._notes_changed)
@@ -162,7 +168,8 @@ class Team:
             for name in self.agents
             if name in self.turns.cut_off
         ]
-        agents, overview = self.agents.values(), self.monitor.overview
+        agents = self.agents.values()
+        overview = self.monitor.overview
         needs = needs_of(agents, overview, self.turns.last, self.tasks.snapshots())
         return self.need_queue.arrange(needs + cut_off)
 
@@ -201,7 +208,8 @@ class Team:
         async with self._change_lock:
             settings = self.consented_settings(environ)
             harnesses = [self.catalog.find(spec.harness, settings) for spec in specs]
-            project, promised = Path(self.record.project), await self.tasks.names_to_avoid(specs)
+            project = Path(self.record.project)
+            promised = await self.tasks.names_to_avoid(specs)
             records = records_for(specs, harnesses, self.agents, project, promised)
             for spec, record, harness in zip(specs, records, harnesses, strict=True):
                 check_may_start(caller, harness, spec.yolo, spec.args)
@@ -249,9 +257,11 @@ class Team:
                 raise NotFound(
                     f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
                 )
-            settings, names = self.consented_settings(environ), [record.name for record in records]
+            settings = self.consented_settings(environ)
+            names = [record.name for record in records]
             self._note_caller(caller, environ)
-            environ, failures = self.login.for_pane(environ), []
+            environ = self.login.for_pane(environ)
+            failures = []
             for record in records:
                 try:
                     harness = self.catalog.find(record.harness, settings)
@@ -410,7 +420,8 @@ class Team:
         for name, agent in self.agents.items():
             if name not in self._settled_names and not agent.start_error:
                 self.activity.record("agent_started", name=name, harness=agent.harness.name)
-        self._settled_names, self.has_run = list(self.agents), True
+        self._settled_names = list(self.agents)
+        self.has_run = True
         self.notes.project_inode = inode_of(Path(self.record.project))
         self.changed()
         await self.record_writer.save()
@@ -438,7 +449,8 @@ class Team:
         overview = self.monitor.overview
         held = overview.pause is not None or self.monitor.trouble is not None
         for name, agent in self.agents.items():
-            waiting, owed = overview.to_wake.get(name, ()), overview.to_remind(name)
+            waiting = overview.to_wake.get(name, ())
+            owed = overview.to_remind(name)
             agent.delivery.set_mail(waiting, owed, held, self.monitor.slash_lines)
         self.stop_all.observe()
         self.tasks.team_changed()

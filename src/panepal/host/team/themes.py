@@ -19,16 +19,20 @@ log = logging.getLogger(__name__)
 
 class Themes:
     def __init__(self, home: Path, name: str, on_change: Callable[[], None]) -> None:
-        self._home, self._on_change = home, on_change
+        self._home = home
+        self._on_change = on_change
         self._auto_theme = "dark"
-        self.theme, self.chosen = self._load(name), name
+        self.theme = self._load(name)
+        self.chosen = name
         self.error: str | None = None
         """What is wrong with the theme's file as it was last saved."""
         self._stop = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
 
     def apply(self, name: str) -> None:
-        self.theme, self.chosen, self.error = self._load(name), name, None
+        self.theme = self._load(name)
+        self.chosen = name
+        self.error = None
         self._on_change()
 
     def match_background(self, background: int) -> None:

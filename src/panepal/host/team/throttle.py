@@ -7,7 +7,8 @@ class Throttle:
     """A token bucket."""
 
     def __init__(self, burst: int, per_second: float) -> None:
-        self._gap, self._credit = 1 / per_second, (burst - 1) / per_second
+        self._gap = 1 / per_second
+        self._credit = (burst - 1) / per_second
         self._paid_until = 0.0
 
     def next_delay(self) -> float:

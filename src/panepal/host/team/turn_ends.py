@@ -56,13 +56,19 @@ class TurnEnds:
     ) -> None:
         self.cut_off: set[str] = set()
         """Those whose turn the last host's end cut off, until a new turn or the person's key."""
-        self._address, self._mail, self._monitor = address, mail, monitor
-        self._activity, self._auto_continue, self._on_change = activity, auto_continue, on_change
-        self._notes, self._save_notes = notes, save_notes
+        self._address = address
+        self._mail = mail
+        self._monitor = monitor
+        self._activity = activity
+        self._auto_continue = auto_continue
+        self._on_change = on_change
+        self._notes = notes
+        self._save_notes = save_notes
         self._agents: defaultdict[str, _AgentTurns] = defaultdict(_AgentTurns)
 
     def last(self, agent: RunningAgent) -> LastTurn:
-        known, turn = self._agents[agent.name].last, agent.delivery.turn
+        known = self._agents[agent.name].last
+        turn = agent.delivery.turn
         # A turn that proves to be none gives way to the one before it, which needs no second alert.
         return known if turn and turn.started_at == known.started_at else LastTurn(is_seen=True)
 
@@ -89,7 +95,8 @@ class TurnEnds:
         self._agents[name].reminded_of.update(ids)
 
     def carry_out(self, agent: RunningAgent, effect: Effect) -> None:
-        mail, work = self._mail.acting_as(Caller.named(agent.name)), self._agents[agent.name].work
+        mail = self._mail.acting_as(Caller.named(agent.name))
+        work = self._agents[agent.name].work
         match effect:
             case MarkRead(ids):
                 work.add(lambda: asyncio.to_thread(mailbox.mark_read, mail, ids))
@@ -99,7 +106,8 @@ class TurnEnds:
                 if not is_correction:
                     self._note_start(agent.name, turn)
                 known = self._agents[agent.name]
-                last, known.answer = known.last, turn.answer or known.answer
+                last = known.last
+                known.answer = turn.answer or known.answer
                 work.add(lambda: self._finish(agent, turn, last, is_correction))
                 work.add(lambda: self._read_branch(agent))
             case FailureLifted() if self._auto_continue:
@@ -107,7 +115,8 @@ class TurnEnds:
 
     async def continue_work(self, agent: RunningAgent, caller: Caller) -> None:
         """Try the held mail. Unless that was all of the turn, also tell the agent to go on."""
-        last, turn = self.last(agent), agent.delivery.turn
+        last = self.last(agent)
+        turn = agent.delivery.turn
         self._agents[agent.name].to_continue = last.continues or (turn.started_at if turn else None)
         last.is_seen = True
         self.cut_off.discard(agent.name)
@@ -138,7 +147,8 @@ class TurnEnds:
 
     def _keep_set_aside(self, agent: RunningAgent) -> None:
         """A restart must not turn what the person has interrupted into an order again."""
-        kept, known = self._notes.set_aside.get(agent.name, []), self._agents[agent.name]
+        kept = self._notes.set_aside.get(agent.name, [])
+        known = self._agents[agent.name]
         if known.launch is not agent:
             known.launch = agent
             known.work.add(lambda: self._read_branch(agent))
@@ -150,7 +160,8 @@ class TurnEnds:
                 self._activity.record("set_aside", name=agent.name, id=id)
 
     async def _read_branch(self, agent: RunningAgent) -> None:
-        known, branch = self._agents[agent.name], None
+        known = self._agents[agent.name]
+        branch = None
         with suppress(PanepalError):  # Without git there is no branch.
             branch = await asyncio.to_thread(Git(Path(agent.record.folder), agent.environ).branch)
         if branch != known.branch:
@@ -161,14 +172,16 @@ class TurnEnds:
         known = self._agents[name]
         if known.last.started_at == turn.started_at:
             return
-        known.last, known.to_continue = LastTurn(turn.started_at, continues=known.to_continue), None
+        known.last = LastTurn(turn.started_at, continues=known.to_continue)
+        known.to_continue = None
         self.cut_off.discard(name)
         self._activity.record("turn_started", name=name)
 
     async def _finish(
         self, agent: RunningAgent, turn: Turn, last: LastTurn, is_correction: bool
     ) -> None:
-        name, failure = agent.name, turn.failure
+        name = agent.name
+        failure = turn.failure
         try:
             path = turn_log.log_path(self._address, name)
             try:
@@ -196,7 +209,8 @@ class TurnEnds:
         """On a joined machine every sender is remote, so nothing is posted."""
         if not isinstance(self._mail, LocalConnection):
             return False
-        known, play = self._agents[name], self._monitor.play_runner
+        known = self._agents[name]
+        play = self._monitor.play_runner
         finished = FinishedTurn(
             since=datetime.fromtimestamp(last.continues or turn.started_at, UTC),
             answer=turn.answer if turn.state is TurnState.DONE else None,

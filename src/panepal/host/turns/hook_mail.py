@@ -38,14 +38,17 @@ def take_mail(mail: Connection, wanted: MailWanted, leave: Collection[str], room
     if not isinstance(mail, LocalConnection):
         return TakenMail([], [*wanted.ids, *wanted.by_tool], has_more=wanted.everything)
     room -= _ROOM_FOR_INSTRUCTIONS
-    taken, has_more = list[Message](), False
+    taken = list[Message]()
+    has_more = False
     if wanted.everything:
         batch = mailbox.take(mail, _MOST_MESSAGES, 4 * room)
-        taken, has_more = list(batch.messages), batch.has_more
+        taken = list(batch.messages)
+        has_more = batch.has_more
     for id in wanted.ids[:_MOST_MESSAGES]:
         with suppress(NotFound):  # It has just been withheld or pruned.
             taken += mailbox.take(mail, id=id).messages
-    fitting, by_tool = list[Message](), list(wanted.by_tool)
+    fitting = list[Message]()
+    by_tool = list(wanted.by_tool)
     for message in (one for one in taken if one.id not in leave):
         is_local = not (message.remote or message.parse_error) and is_address(message.sender)
         if is_local and (size := len(_as_json(message).encode()) + 1) <= room:

@@ -18,7 +18,8 @@ _MOST_WORDS = 200
 
 class ReservedFiles:
     def __init__(self, name: str, folder: Path) -> None:
-        self._name, self._folder = name, folder
+        self._name = name
+        self._folder = folder
         self._told: set[tuple[Reservation, str]] = set()
 
     def notice(self, mentioned: str, reservations: Iterable[Reservation]) -> str:

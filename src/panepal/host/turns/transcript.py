@@ -28,7 +28,8 @@ def new_receipt() -> str:
 class Transcript:
     def __init__(self, path: str, rules: Sequence[EventRule], *, from_start: bool) -> None:
         """Unless `from_start`, what the file holds now is of earlier launches, and is skipped."""
-        self.path, self._rules = path, rules
+        self.path = path
+        self._rules = rules
         self._offset = self._looked_to = 0 if from_start else self._size()
 
     @property
@@ -76,7 +77,9 @@ class TranscriptFolder:
         self, path: str, rules: Sequence[EventRule], launched_at: float, pattern: str = "*.jsonl"
     ) -> None:
         self._pattern = pattern
-        self.path, self._rules, self._launched_at = path, rules, launched_at
+        self.path = path
+        self._rules = rules
+        self._launched_at = launched_at
         self._files: dict[str, Transcript] = {}
 
     @property

@@ -22,7 +22,8 @@ from panepal.names import ANY
 
 class Endpoint:
     def __init__(self, mail: LocalConnection, channel: str, name: str) -> None:
-        self.mail, self._caller = mail, Address(mail.channel, mail.caller.name)
+        self.mail = mail
+        self._caller = Address(mail.channel, mail.caller.name)
         address = f"{mail.channel if channel == OWN_CHANNEL else channel}/{name}"
         self._unknown = NotFound(f"There is no agent {address[:140]!r} that your token reaches.")
         self._handed_over: set[str] = set()
@@ -40,7 +41,8 @@ class Endpoint:
 
     def send(self, message: types.Message) -> TaskView:
         body, files = incoming.content_of(message)
-        key, thread = incoming.key_of(message.message_id), incoming.thread_of(message)
+        key = incoming.key_of(message.message_id)
+        thread = incoming.thread_of(message)
         if message.task_id:
             self._check_takes_follow_up(self.get(message.task_id), thread, key)
         elif not self._was_sent(key):
@@ -84,7 +86,8 @@ class Endpoint:
             if (cursor := decode_list_tasks_cursor(asked.page_token)) is None:
                 raise errors.InvalidParamsError("That pageToken is not from this list.")
             rest = [one for one in rest if _place(one) < (cursor.timestamp_ns or 0, cursor.task_id)]
-        tasks, room = list[types.Task](), MOST_CHARACTERS
+        tasks = list[types.Task]()
+        room = MOST_CHARACTERS
         while len(tasks) < min(size, len(rest)) and room > 0:
             view = self._view(rest[len(tasks)])
             tasks.append(view.task(length, with_artifacts=asked.include_artifacts))
@@ -107,7 +110,8 @@ class Endpoint:
 
     def mark_read(self) -> None:
         """Call this once what was handed over has been written to the caller."""
-        ids, self._handed_over = sorted(self._handed_over), set()
+        ids = sorted(self._handed_over)
+        self._handed_over = set()
         mailbox.mark_read(self.mail, ids)
 
     def _agent(self) -> Agent | None:

@@ -146,7 +146,8 @@ async def _updates(
             await visit.run(visit.endpoint.mark_read)
         if not await _next_change(changes):
             return
-        earlier, view = view, await visit.run(visit.endpoint.get, view.exchange.id)
+        earlier = view
+        view = await visit.run(visit.endpoint.get, view.exchange.id)
         events = await visit.run(partial(view.updates_since, earlier))
         for event in events:
             yield event

@@ -34,7 +34,8 @@ def content_of(message: types.Message) -> tuple[str, list[Upload]]:
     """Text and data go into the body, unless they have a file's name."""
     if message.role != types.Role.ROLE_USER:
         raise InvalidParamsError("A caller's message has the role ROLE_USER.")
-    texts, files = [], list[Upload]()
+    texts = []
+    files = list[Upload]()
     for part in message.parts:
         kind = part.WhichOneof("content")
         if kind == "url":

@@ -35,7 +35,9 @@ class TaskView:
     """One exchange in A2A's words. Its methods read attachments, so call them off the loop."""
 
     def __init__(self, home: Path, caller: str, exchange: Exchange) -> None:
-        self._home, self._caller, self.exchange = home, caller, exchange
+        self._home = home
+        self._caller = caller
+        self.exchange = exchange
         self.state = state_of(exchange)
         self.replies = [one for one in exchange.messages if one.sender != caller]
 
@@ -56,7 +58,8 @@ class TaskView:
         self, earlier: "TaskView"
     ) -> list[types.TaskStatusUpdateEvent | types.TaskArtifactUpdateEvent]:
         """Each new reply gets an event, also if several have come since the last look."""
-        exchange, seen = self.exchange, {one.id for one in earlier.replies}
+        exchange = self.exchange
+        seen = {one.id for one in earlier.replies}
         ids: dict[str, Any] = {"task_id": exchange.id, "context_id": exchange.thread}
         notes = [one for one in self.replies if one.id not in seen and one is not exchange.answer]
         current = self._current_note()
@@ -97,7 +100,8 @@ class TaskView:
         return [types.Artifact(artifact_id=answer.id, name="answer", parts=parts, metadata=about)]
 
     def _message(self, message: Message, *, with_files: bool) -> types.Message:
-        is_own, key = message.sender == self._caller, message.key or ""
+        is_own = message.sender == self._caller
+        key = message.key or ""
         has_own_id = is_own and key.startswith(A2A_KEY)
         return types.Message(
             message_id=key.removeprefix(A2A_KEY) if has_own_id else message.id,

@@ -41,7 +41,8 @@ class _Contexts(ServerCallContextBuilder):
 class A2aRoute:
     def __init__(self, home: Path) -> None:
         self._home = home
-        handler, contexts = Handler(), _Contexts()
+        handler = Handler()
+        contexts = _Contexts()
         routes = (
             *create_jsonrpc_routes(handler, "/", contexts),
             *create_rest_routes(handler, contexts),
@@ -72,7 +73,8 @@ class A2aRoute:
                     await to_thread.run_sync(_mark_read, endpoint)
 
     async def _dispatch(self, call: Call, changes: dict[str, object]) -> None:
-        scope, allowed = {**call.scope, **changes, "path_params": {}}, set[str]()
+        scope = {**call.scope, **changes, "path_params": {}}
+        allowed = set[str]()
         for route in self._routes:
             match, found = route.matches(scope)
             if match is Match.FULL:
@@ -90,7 +92,8 @@ class A2aRoute:
 
     def _base_url(self, request: Request) -> str:
         """The hub as this caller reaches it. Behind a proxy, only `serve --url` knows that."""
-        served, host = last_url(self._home), request.headers["host"]
+        served = last_url(self._home)
+        host = request.headers["host"]
         is_proxied = any(name.startswith(("x-forwarded-", "forwarded")) for name in request.headers)
         if is_proxied or urlsplit(served).netloc.lower() == host.lower():
             return served

@@ -40,7 +40,8 @@ class RemoteAgent:
 
     def call(self, route: str, kind: Any = None, **arguments: object) -> Any:
         """A call that is made during a wait is tried for as long as that wait lasts."""
-        deadline, watches = time.monotonic() + self._retry.seconds, list(self._watches)
+        deadline = time.monotonic() + self._retry.seconds
+        watches = list(self._watches)
 
         def go_on() -> bool:
             if watches:
@@ -82,7 +83,8 @@ class RemoteAgent:
 
     @contextmanager
     def present(self) -> Iterator[None]:
-        holder, leaving = {"holder": os.urandom(8).hex()}, threading.Event()
+        holder = {"holder": os.urandom(8).hex()}
+        leaving = threading.Event()
 
         def tell(operation: str) -> None:
             # Other calls meet the same fault and report it, and a lease ends by itself.

@@ -36,8 +36,11 @@ class _Machine:
 
 class RemoteConnection:
     def __init__(self, home: Path, channel: str, caller: Caller, retry: RetryPolicy) -> None:
-        self.channel, self.caller = channel, caller
-        self._home, self._retry, self._machine = home, retry, _Machine()
+        self.channel = channel
+        self.caller = caller
+        self._home = home
+        self._retry = retry
+        self._machine = _Machine()
 
     def run(self, operation: MailOperation[..., Any], arguments: Mapping[str, Any]) -> Any:
         operation.check(self.caller)
@@ -75,7 +78,8 @@ class RemoteConnection:
     def _agent(self) -> RemoteAgent:
         """The file is read each time, so a running team follows a `join` or a `join --leave`."""
         name = self.caller.name if self._is_agent else None
-        membership, agents = memberships.find(self._home, self.channel, name), self._machine.agents
+        membership = memberships.find(self._home, self.channel, name)
+        agents = self._machine.agents
         if membership not in agents:
             agents[membership] = RemoteAgent(self._home, membership, self._retry)
         return agents[membership]
@@ -160,7 +164,8 @@ class RemoteConnection:
         self._machine.pause = Pause(f"{reason} That holds only this machine's wakes.", False)
 
     def _unpause(self) -> None:
-        was_paused_here, self._machine.pause = self._machine.pause, None
+        was_paused_here = self._machine.pause
+        self._machine.pause = None
         if not was_paused_here and mailbox.status(self).pause:
             raise NotAllowed("Only the person at the hub can lift its pause. Do it there.")
 

@@ -28,7 +28,8 @@ def joined_name(
 
 def default_channel(home: Path, folder: Path) -> str | None:
     """The hub's channel, unless the project has a conversation of its own here or names one."""
-    joined, project = memberships.load(home), main_project(folder)
+    joined = memberships.load(home)
+    project = main_project(folder)
     if not joined or any(map(_names_a_channel, {project, project_root(folder)})):
         return None
     for membership in joined:

@@ -15,7 +15,8 @@ from panepal.hub.urls import API, host_of, is_loopback
 
 _CONNECT_SECONDS = 5
 _REPLY_SECONDS = 30
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 1.0
 _PASSING = frozenset({408, 429, 502, 503, 504})
 _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
@@ -34,7 +35,8 @@ class _Busy(LinkDown):
 
     def __init__(self, text: str) -> None:
         PanepalError.__init__(self, text)
-        self.state, self.in_doubt = text, False
+        self.state = text
+        self.in_doubt = False
 
 
 class HubLink:
@@ -43,7 +45,8 @@ class HubLink:
     def __init__(
         self, url: str, token: str | None, authority: str | None, say: Callable[[str], None]
     ) -> None:
-        self._url, self._say = url, say
+        self._url = url
+        self._say = say
         self._is_down = False
         is_tls = url.startswith("https:")
         self._settings: dict[str, Any] = {
@@ -61,7 +64,9 @@ class HubLink:
         self, operation: str, kind: Any, arguments: Mapping[str, object], go_on: Callable[[], bool]
     ) -> Any:
         """Try again for as long as `go_on` says so."""
-        content, pause, in_doubt = codec.encode(arguments), _FIRST_PAUSE, False
+        content = codec.encode(arguments)
+        pause = _FIRST_PAUSE
+        in_doubt = False
         while True:
             try:
                 return self._post(operation, kind, content)

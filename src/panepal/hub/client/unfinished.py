@@ -47,7 +47,8 @@ class SendInDoubt:
         self.is_repeat = False
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime < _RESEND_SECONDS:
-                self.key, self.is_repeat = path.read_text(), True
+                self.key = path.read_text()
+                self.is_repeat = True
 
     def keep(self) -> None:
         write_private_file(self._path, self.key.encode())

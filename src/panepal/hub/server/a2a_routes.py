@@ -35,7 +35,8 @@ class A2aRoutes:
     """The SDK is slow to import, so a hub that gets no A2A request never loads it."""
 
     def __init__(self, home: Path) -> None:
-        self._home, self._loading = home, anyio.Lock()
+        self._home = home
+        self._loading = anyio.Lock()
         self._route: A2aRoute | None = None
         self.is_installed = _has_sdk()
 

@@ -79,7 +79,8 @@ async def _answer(handler: Callable[[Call], object], call: Call) -> None:
 
 def _run(operation: MailOperation[..., Any], takes: Takes, call: Call) -> object:
     arguments = dict(parse(arguments_model(operation, _Envelope), call.body))
-    by_person, attempt = arguments.pop("by_person"), arguments.pop("attempt")
+    by_person = arguments.pop("by_person")
+    attempt = arguments.pop("attempt")
     mail = _as_person(call.mail) if by_person and operation.writes else call.mail
     if operation is not mailbox.take:
         return mail.run(operation, arguments)
@@ -114,7 +115,8 @@ async def _stream_changes(call: Call) -> None:
             await write(protocol.ALIVE)
 
     headers = [(b"content-type", b"text/plain"), (b"x-accel-buffering", b"no")]
-    heartbeat, stop = None, asyncio.Event()
+    heartbeat = None
+    stop = asyncio.Event()
     timer = asyncio.get_running_loop().call_later(_STREAM_SECONDS, stop.set)
     try:
         async with aclosing(call.mail.changes(stop)) as changes:

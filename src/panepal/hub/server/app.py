@@ -61,13 +61,16 @@ class Hub:
         has_console: bool = False,
     ) -> None:
         """The console, if there is one, gets every path that is not one of the hub's own."""
-        self._home, self._site, self._limits = home, site, limits
+        self._home = home
+        self._site = site
+        self._limits = limits
         self._tokens = HubTokens(home)
         self._connections: dict[Token, TokenConnection] = {}
         self._calls: set[Call] = set()
         self._bodies = Bodies()
         self._is_stopping = False
-        self.waits, self.leases = Waits(), Leases()
+        self.waits = Waits()
+        self.leases = Leases()
         endpoints = {API + name: each for name, each in api_routes.endpoints(self.leases).items()}
         a2a = a2a_routes.A2aRoutes(home)
         self._has_a2a = a2a.is_installed

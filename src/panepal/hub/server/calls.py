@@ -44,7 +44,8 @@ class TokenConnection(LocalConnection):
 
     def __init__(self, home: Path, token: Token, allowance: Allowance, waits: Waits) -> None:
         super().__init__(home, token.grant.channel, token.grant.caller, reach=token.grant.reach)
-        self.allowance, self.waits = allowance, waits
+        self.allowance = allowance
+        self.waits = waits
 
     async def changes(
         self, stop: asyncio.Event, *, only_own_mail: bool = False
@@ -61,7 +62,10 @@ class Call:
     def __init__(
         self, token: Token, mail: TokenConnection, scope: Scope, body: bytes, send: Send
     ) -> None:
-        self.token, self.mail, self.scope, self.body = token, mail, scope, body
+        self.token = token
+        self.mail = mail
+        self.scope = scope
+        self.body = body
         self.request_id: str | None = None
         self.was_answered = False
         self._send = send

@@ -42,7 +42,8 @@ class Leases:
         return bool(self._leases)
 
     def renew(self, token: Token, mail: Connection, holder: str) -> None:
-        grant, ends = token.grant, time.monotonic() + _LEASE_SECONDS
+        grant = token.grant
+        ends = time.monotonic() + _LEASE_SECONDS
         self.end_lapsed()
         with self._mutex:
             if lease := self._leases.get(_agent_of(token)):

@@ -17,7 +17,8 @@ MOST_WORKING = 16
 class Refused(PanepalError):
     def __init__(self, status: int, text: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(text)
-        self.status, self.headers = status, headers
+        self.status = status
+        self.headers = headers
 
 
 def bad_token() -> Refused:
@@ -45,12 +46,14 @@ class Allowance:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._credit, self._counted_at = float(limits.rate * _BURST_SECONDS), time.monotonic()
+        self._credit = float(limits.rate * _BURST_SECONDS)
+        self._counted_at = time.monotonic()
         self._calls = self._waits = 0
 
     @contextmanager
     def call(self) -> Iterator[None]:
-        now, rate = time.monotonic(), self._limits.rate
+        now = time.monotonic()
+        rate = self._limits.rate
         self._credit = min(self._credit + (now - self._counted_at) * rate, rate * _BURST_SECONDS)
         self._counted_at = now
         if self._credit < 1:

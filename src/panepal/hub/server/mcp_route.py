@@ -45,7 +45,8 @@ class _Receipt:
     def __init__(
         self, mail: TokenConnection, waiters_of: Callable[[LocalConnection], Waiters]
     ) -> None:
-        self.mail, self._waiters_of = mail, waiters_of
+        self.mail = mail
+        self._waiters_of = waiters_of
         self._ids: list[str] = []
         self._wait: tuple[Waiters, Waiter] | None = None
         self._is_settled = False
@@ -61,11 +62,10 @@ class _Receipt:
     async def wait(self, limit: int, seconds: float) -> Handout:
         loop = asyncio.get_running_loop()
         with self.mail.allowance.wait() if seconds else nullcontext():
-            waiters, waiter = (
-                self._waiters_of(self.mail),
-                Waiter(self.mail, limit, loop.create_future()),
-            )
-            self._wait, time_out = (waiters, waiter), partial(waiters.time_out, waiter)
+            waiters = self._waiters_of(self.mail)
+            waiter = Waiter(self.mail, limit, loop.create_future())
+            self._wait = (waiters, waiter)
+            time_out = partial(waiters.time_out, waiter)
             waiters.add(waiter)
             timer = loop.call_later(seconds, time_out)
             try:

@@ -37,7 +37,8 @@ class PlainWait(NamedTuple):
                     return None
             case _:
                 return None
-        arguments, meta = params.get("arguments", {}), params.get("_meta", {})
+        arguments = params.get("arguments", {})
+        meta = params.get("_meta", {})
         if not (isinstance(arguments, dict) and isinstance(meta, dict)):
             return None
         limit = arguments.get("limit", DEFAULT_LIMIT)

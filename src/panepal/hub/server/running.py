@@ -31,7 +31,8 @@ class _Server(uvicorn.Server):
         self, config: uvicorn.Config, app: "Hub | ConsoleServer", on_ready: Callable[[], None]
     ) -> None:
         super().__init__(config)
-        self._waits, self._on_ready = app.waits, on_ready
+        self._waits = app.waits
+        self._on_ready = on_ready
         self._hub = None if isinstance(app, ConsoleServer) else app
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -89,7 +89,8 @@ class Waiters:
 
     def time_out(self, waiter: Waiter) -> None:
         """It gets one last look."""
-        waiter.is_out_of_time, waiter.looked_at = True, -1
+        waiter.is_out_of_time = True
+        waiter.looked_at = -1
         self._is_due.set()
 
     async def settle(self, waiter: Waiter, was_answered: bool) -> None:
@@ -140,8 +141,10 @@ class Waiters:
 
     async def _do_round(self) -> None:
         waiters = self._not_looked_at()
-        settled, self._receipts = self._receipts, []
-        stored, self._stored = self._stored, asyncio.Event()
+        settled = self._receipts
+        self._receipts = []
+        stored = self._stored
+        self._stored = asyncio.Event()
         for waiter in waiters:
             waiter.looked_at = self._changes
         if not (waiters or settled):
@@ -209,7 +212,8 @@ def _with_same_mail(ledger: Ledger, waiters: list[Waiter]) -> list[list[Waiter]]
     queues = _queues(ledger)
     waiters = list(filter(queues.need_a_look, waiters))
     contents = unread_mail.queue_contents(ledger) if len(waiters) > 1 else {}
-    groups, alone = defaultdict(list), []
+    groups = defaultdict(list)
+    alone = []
     for waiter in waiters:
         # A second call under one name gets what the first has left, so it comes after the groups.
         name = waiter.mail.caller.name

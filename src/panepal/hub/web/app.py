@@ -56,7 +56,9 @@ class Console:
     """The hub has checked Host and Origin, and has taken any slash off the end of the path."""
 
     def __init__(self, home: Path, options: Options, waits: Waits) -> None:
-        self._root, self._options, self._waits = workspaces.of_home(home).root, options, waits
+        self._root = workspaces.of_home(home).root
+        self._options = options
+        self._waits = waits
         self._opened: dict[Path, ConsoleHome] = {}
         self._whole_host_cookie = f"panepal-{sha256(os.fsencode(home.resolve())).hexdigest()[:8]}"
         prepare_first_page()
@@ -214,7 +216,8 @@ class ConsoleServer:
 
     def __init__(self, home: Path, options: Options, site: Site) -> None:
         self.waits = Waits()
-        self._site, self._options = site, options
+        self._site = site
+        self._options = options
         self._console = Console(home, options, self.waits)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

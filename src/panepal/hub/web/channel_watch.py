@@ -44,7 +44,9 @@ class ChannelWatch:
     ) -> None:
         self.states: Mapping[str, ChannelState] = {}
         """The one that was used last comes first. It is replaced, and never changed."""
-        self._home, self._running, self._on_change = home, running, on_change
+        self._home = home
+        self._running = running
+        self._on_change = on_change
         self._readers: dict[str, asyncio.Task[None]] = {}
         self._due: set[str] = set()
         self._threads = ThreadPoolExecutor(_READERS)
@@ -72,7 +74,8 @@ class ChannelWatch:
                 for name in watches.keys() - wanted:
                     watches.pop(name).cancel()
                 for name in set(wanted) - watches.keys():
-                    mail, read = LocalConnection(self._home, name), partial(self._read_soon, name)
+                    mail = LocalConnection(self._home, name)
+                    read = partial(self._read_soon, name)
                     watches[name] = asyncio.create_task(follow_mail(mail, read))
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._look_again.wait(), _OTHERS_SECONDS)
@@ -129,5 +132,6 @@ def _state_of(home: Path, name: str, has_team: bool) -> ChannelState:
 
 
 def _need_of(message: Message) -> Need:
-    since, asks = message.timestamp.timestamp(), asks_something(message)
+    since = message.timestamp.timestamp()
+    asks = asks_something(message)
     return Need("message", message.sender, None, message.id, since=since, is_question=asks)

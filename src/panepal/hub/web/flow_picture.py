@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 from panepal.mail.model.types import Traffic
 
-_MOST_NAMES, _MOST_ARROWS = 8, 14
-_CENTRE, _RADIUS, _NODE = 200 + 180j, 128, 24
-_BEND, _HEAD = 46, 11
+_MOST_NAMES = 8
+_MOST_ARROWS = 14
+_CENTRE = 200 + 180j
+_RADIUS = 128
+_NODE = 24
+_BEND = 46
+_HEAD = 11
 
 
 class Node(NamedTuple):
@@ -74,8 +78,10 @@ def _arrow(pair: Traffic, start: complex, end: complex, most: int) -> Arrow:
     bend = (start + end) / 2 - _towards(start, end) * 1j * _BEND * min(1, abs(end - start) / 200)
     tail = start + _towards(start, bend) * (_NODE + 3)
     back = _towards(end, bend)
-    tip, width = end + back * (_NODE + 3), 1.5 + 4 * math.sqrt(pair.count / most)
-    neck, side = tip + back * _HEAD, back * 1j * (width / 2 + 4)
+    tip = end + back * (_NODE + 3)
+    width = 1.5 + 4 * math.sqrt(pair.count / most)
+    neck = tip + back * _HEAD
+    side = back * 1j * (width / 2 + 4)
     # Off the middle, where the arrows across the circle would all put their counts.
     label = 0.36 * tail + 0.48 * bend + 0.16 * neck
     return Arrow(

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 class ConsoleHome:
     def __init__(self, path: Path, environ: Mapping[str, str]) -> None:
-        self.path, self.environ = path, dict(environ)
+        self.path = path
+        self.environ = dict(environ)
         self.workspace = workspaces.of_home(path).name
         self.teams: Mapping[str, TeamSummary] = {}
         """The running teams. It is replaced and never changed, as pages render in threads."""

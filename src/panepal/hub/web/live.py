@@ -28,8 +28,11 @@ class Stream:
     def __init__(
         self, visit: Visit, make_view: Callable[[], Awaitable[View]], waits: Waits
     ) -> None:
-        self._visit, self._make_view, self._waits = visit, make_view, waits
-        self._changed, self._stop = asyncio.Event(), asyncio.Event()
+        self._visit = visit
+        self._make_view = make_view
+        self._waits = waits
+        self._changed = asyncio.Event()
+        self._stop = asyncio.Event()
         self._followers: dict[str | Pane, asyncio.Task[None]] = {}
         self._sent: list[str] = []
         self._needs_sent: int | None = None
@@ -69,7 +72,9 @@ class Stream:
         needs = len(self._visit.home.needs)
         if (lines, needs) == (self._sent, self._needs_sent):
             return None
-        parts, self._sent, self._needs_sent = delta(self._sent, lines), lines, needs
+        parts = delta(self._sent, lines)
+        self._sent = lines
+        self._needs_sent = needs
         return _event("main", {"parts": parts, "needs": needs})
 
     def _follow(self, view: View) -> None:
@@ -83,7 +88,8 @@ class Stream:
             self._followers[pane] = asyncio.create_task(following)
 
     async def _follow_screen(self, pane: Pane, first: Screen) -> None:
-        known, address = self._visit.screens, self._visit.home.address(pane.channel)
+        known = self._visit.screens
+        address = self._visit.home.address(pane.channel)
         known[pane] = first
         try:
             while True:

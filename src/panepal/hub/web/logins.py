@@ -75,7 +75,8 @@ class Logins:
     def __init__(self, home: Path) -> None:
         self.home = home
         folder = trusted_path(home, "hub")
-        self._links, self._logins = folder / "links", folder / "logins"
+        self._links = folder / "links"
+        self._logins = folder / "logins"
 
     @classmethod
     def named_by(cls, secret: str, root: Path) -> Self:

@@ -102,7 +102,8 @@ def choices_in(rows: list[str]) -> list[Choice]:
         match = _CHOICE.fullmatch(row)
         if match and int(match["key"]) in (1, len(found) + 1):
             found = [*found[: int(match["key"]) - 1], Choice(match["key"], match["label"])]
-            below, column = 0, match.start("label")
+            below = 0
+            column = match.start("label")
         elif match:
             found = []
         elif (
@@ -121,7 +122,8 @@ def _row(screen: Screen, runs: tuple[ScreenRun, ...], text: str) -> Row:
     room = len(text)
     if kind == "text" and (edge := _RIGHT_EDGE.search(text)):
         room = edge.start()
-    inside, outside = [], []
+    inside = []
+    outside = []
     for run in runs:
         span = _span(screen, run)
         inside.append(span._replace(text=span.text[:room]))
@@ -139,7 +141,8 @@ def _joined(spans: list[Span]) -> list[Span]:
 
 
 def _span(screen: Screen, run: ScreenRun) -> Span:
-    colour, background = run.foreground, run.background
+    colour = run.foreground
+    background = run.background
     if run.flags & REVERSE:
         colour, background = background, colour
     if run.flags & DIM:

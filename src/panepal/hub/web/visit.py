@@ -80,8 +80,11 @@ class Visit:
         csrf: str,
         home: ConsoleHome,
     ) -> None:
-        self.request, self.options, self.home = request, options, home
-        self.login, self.csrf = login, csrf
+        self.request = request
+        self.options = options
+        self.home = home
+        self.login = login
+        self.csrf = csrf
         self.link = options.link
         self.form = FormData()
         self.is_stream = "text/event-stream" in request.headers.get("accept", "")

@@ -64,7 +64,8 @@ def markup_of(message: Message) -> Markup:
 
 
 def parse_body(body: str, markup: Markup) -> Iterator[Block]:
-    lines, at = visible(body).strip("\n").split("\n"), 0
+    lines = visible(body).strip("\n").split("\n")
+    at = 0
     while at < len(lines):
         block, at = _next_block(lines, at, markup)
         yield block
@@ -101,10 +102,12 @@ def _closes(line: str, fence: str, indent: int) -> bool:
 def _table(lines: list[str], at: int, markup: Markup) -> tuple[Table, int] | None:
     if markup != "all" or "|" not in lines[at] or at + 1 == len(lines):
         return None
-    head, rule = _cells(lines[at]), _cells(lines[at + 1])
+    head = _cells(lines[at])
+    rule = _cells(lines[at + 1])
     if len(head) < 2 or len(head) != len(rule) or not all(map(_TABLE_RULE.fullmatch, rule)):
         return None
-    rows, end = [head], at + 2
+    rows = [head]
+    end = at + 2
     while end < len(lines) and len(row := _cells(lines[end])) == len(head):
         rows.append(row)
         end += 1
@@ -119,7 +122,8 @@ def _cells(line: str) -> list[str]:
 def _spans(text: str, markup: Markup, *, bold: bool = False) -> list[Span]:
     if markup == "none" or len(text) > _LONGEST_MARKED_LINE:
         return [Span(text, bold)]
-    spans, at = [], 0
+    spans = []
+    at = 0
     for found in _INLINE[markup].finditer(text):
         spans.append(Span(text[at : found.start()], bold))
         if found["code"]:

@@ -29,7 +29,8 @@ def draft(sender: str, body: str, options: SendOptions, remote: bool) -> Message
         raise BadInput(TOO_LARGE)
     if not (body.strip() or options.subject or options.attachments):
         raise BadInput("The message is empty. Give it some text.")
-    source, status = options.source, options.status
+    source = options.source
+    status = options.status
     if status and not options.in_reply_to:
         raise BadInput("A status reports on a request. Send it as a reply to that request.")
     when = (options.sent_at or datetime.now(UTC)).astimezone(UTC)

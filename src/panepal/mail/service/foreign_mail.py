@@ -35,7 +35,8 @@ def send(
     options: SendOptions,
     texts: list[str],
 ) -> Sent:
-    address, own = to.seen_from(here), workspaces.of_home(store.home)
+    address = to.seen_from(here)
+    own = workspaces.of_home(store.home)
     workspace, _, there = to.channel.partition(":")
     other = store_of(store, workspace)
     if other is None or not other.has(there) or draft.sender == PANEPAL:

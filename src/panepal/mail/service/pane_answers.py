@@ -30,7 +30,8 @@ def post(store: Store, here: str, name: str, turn: FinishedTurn) -> bool:
 
 def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[bool, list[Message]]:
     since = turn.since.timestamp()
-    sent, owed = turn_mail.last_sent(ledger, name, since), turn_mail.open_requests(ledger, name)
+    sent = turn_mail.last_sent(ledger, name, since)
+    owed = turn_mail.open_requests(ledger, name)
     read = turn_mail.read_and_unanswered(ledger, name, since)
     # An agent that has the answers to its own questions goes on with what made it ask them.
     for message in [] if turn.is_waiting else list(read.values()):

@@ -18,7 +18,8 @@ def present(store: Store, channel: str, name: str) -> Iterator[None]:
     with ExitStack() as held:
         with store.writing(channel) as ledger:
             layout = ledger.layout
-            lock, pid_file = layout.locks / f"{name}.lock", layout.locks / f"{name}.pid"
+            lock = layout.locks / f"{name}.lock"
+            pid_file = layout.locks / f"{name}.pid"
             rival = locks.letterbox_pid(layout, name)
             descriptor = None if rival else locks.acquire(lock, locks.PROBE_SECONDS)
             if descriptor is None:

@@ -37,7 +37,8 @@ def main_project(folder: Path) -> Path:
 
 def move_project(home: Path, channel: str, project: Path) -> None:
     """From now on the channel is the default one of this folder."""
-    project, content = main_project(project), f"1\n{channel}".encode()
+    project = main_project(project)
+    content = f"1\n{channel}".encode()
     record = _moved_record(home, project)
     for earlier in record.parent.glob("*"):
         with suppress(OSError):

@@ -28,7 +28,9 @@ def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: boo
 def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
     """This leaves the attachments, which all channels share. Call `free_room` afterwards."""
     picked = store.read(channel, lambda ledger: prunable.select(ledger, rule))
-    gone, senders, newest = list[str](), set[str](), 0.0
+    gone = list[str]()
+    senders = set[str]()
+    newest = 0.0
     for start in range(0, len(picked.ids), _MOST_UNDER_ONE_LOCK):
         with store.writing(channel) as ledger:
             rows = prunable.still_prunable(ledger, picked.ids[start:][:_MOST_UNDER_ONE_LOCK], rule)
@@ -46,7 +48,9 @@ def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool)
 def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
     """What has been read, on every channel. One that is locked or damaged stops no other."""
     rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
-    store, count, errors = Store(home), 0, []
+    store = Store(home)
+    count = 0
+    errors = []
     for channel in store.channel_names():
         try:
             count += len(_prune_channel(store, channel, rule, delete=True).ids)

@@ -27,7 +27,8 @@ def send(store: Store, here: str, message: Message, options: SendOptions) -> Sen
     try:
         return _send(store, here, message, options, key)
     except NotFound:
-        parent, to = options.in_reply_to or "", options.to or ""
+        parent = options.in_reply_to or ""
+        to = options.to or ""
         named = (parent.strip().removesuffix(".json"), to.strip().lstrip("@").rpartition("/")[2])
         texts = [text if text.startswith("msg-") else text.lower() for text in named if text]
         return _send(store, here, message, options, [*key, *texts])
@@ -104,7 +105,8 @@ def post(
     options: SendOptions,
     copies: int = 1,
 ) -> Sent:
-    here, there = origin.layout.channel, target.layout.channel
+    here = origin.layout.channel
+    there = target.layout.channel
     message = replace(
         writing.dated(origin, draft, options),
         channel=there,
@@ -153,7 +155,8 @@ def _audience(
         everyone = dict.fromkeys([*target.state.members, *present])
         names = [each for each in everyone if each not in (HUMAN, message.sender)]
     else:
-        names, present = [name], [name] if locks.is_present(target.layout, name) else []
+        names = [name]
+        present = [name] if locks.is_present(target.layout, name) else []
     live = [each for each in names if message.wake and each in present]
     prefix = "" if target.layout.channel == here else f"{target.layout.channel}/"
     return tuple(prefix + each for each in names), tuple(prefix + each for each in live)

@@ -59,7 +59,8 @@ def write(
     answered: str | None = None,
 ) -> None:
     """The rename is the one step that sends. A journal line without its file means nothing."""
-    layout, content = target.layout, message_file.encode(message)
+    layout = target.layout
+    content = message_file.encode(message)
     attachments.keep(layout.home, message.attachments, options.attachments)
     descriptor = os.open(layout.draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:

@@ -44,7 +44,10 @@ class BatchingLedger(Ledger):
             self._index.close()  # This drops what was applied.
             raise
         finally:
-            self._thread, self._unwritten, self._must_sync, self._messages = None, [], False, {}
+            self._thread = None
+            self._unwritten = []
+            self._must_sync = False
+            self._messages = {}
 
     def record(self, *events: Event, durable: bool = False) -> None:
         if not self.is_in_batch:
@@ -66,7 +69,8 @@ class BatchingLedger(Ledger):
         self._unwritten.append(event)
 
     def _write(self) -> bool:
-        events, self._unwritten = self._unwritten, []
+        events = self._unwritten
+        self._unwritten = []
         if events:
             self.append(*events, durable=self._must_sync)
         return bool(events)

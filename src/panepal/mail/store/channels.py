@@ -52,7 +52,8 @@ def _close_indexes() -> None:
 
 class Store:
     def __init__(self, home: Path, reach: frozenset[str] | None = None) -> None:
-        self.home, self.reach = home, reach
+        self.home = home
+        self.reach = reach
 
     def channel_names(self) -> list[str]:
         return [name for name in channel_names(self.home) if self.reaches(name)]
@@ -92,13 +93,16 @@ class Store:
         if writer.is_in_batch:
             _join(writer, member)
             return look(writer)
-        seen, give_up_at, was_indexing = None, 0.0, False
+        seen = None
+        give_up_at = 0.0
+        was_indexing = False
         while True:
             with suppress(NeedsLock), reader.taken():
                 _catch_up(reader, hints, member)
                 return look(reader)
             if reader.state.offset != seen:
-                seen, give_up_at = reader.state.offset, time.monotonic() + _READER_WAIT_SECONDS
+                seen = reader.state.offset
+                give_up_at = time.monotonic() + _READER_WAIT_SECONDS
             try:
                 with writer.locked(seconds=0):
                     _catch_up(writer, hints, member)

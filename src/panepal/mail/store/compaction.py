@@ -29,7 +29,8 @@ def compact(store: Store, channel: str, forget_before: float) -> bool:
     """
     with store.writing(channel) as ledger:
         layout = ledger.layout
-        messages, state = ledger.rows("SELECT id, elsewhere FROM messages"), copy(ledger.state)
+        messages = ledger.rows("SELECT id, elsewhere FROM messages")
+        state = copy(ledger.state)
         if not state.offset or (lock := locks.acquire(layout.compaction_lock, 0)) is None:
             return False
     draft = layout.journal.with_name(f".{channel}.compacting")
@@ -74,7 +75,9 @@ class _Rewrite:
         messages: list[tuple[str, str | None]],
         forget_before: float,
     ) -> None:
-        self._layout, self._state, self._forget_before = layout, state, forget_before
+        self._layout = layout
+        self._state = state
+        self._forget_before = forget_before
         self._kept = {
             id
             for id, elsewhere in messages
@@ -125,12 +128,14 @@ class _Rewrite:
             yield 0, event
 
     def _runs_of_kept_ids(self, event: Event) -> Iterator[tuple[int, Event]]:
-        is_arrival, number = event["op"] == "mail", 0
+        is_arrival = event["op"] == "mail"
+        number = 0
         keeps_all = is_arrival and self.keeps_arrivals
         for stays, run in groupby(event["ids"], lambda id: keeps_all or id in self._kept):
             part = event | {"ids": list(run)}
             if stays and is_arrival and self._skipped:
-                part["skipped"], self._skipped = self._skipped, 0
+                part["skipped"] = self._skipped
+                self._skipped = 0
             if stays:
                 yield number, part
             elif is_arrival:

@@ -66,13 +66,16 @@ def _scan(ledger: Ledger) -> None:
     started = time.thread_time()
     known = {name for (name,) in ledger.rows(index.OWN_FILES)}
     found = set(os.listdir(ledger.layout.messages)) if before else set()
-    gone, new = ids_in(known - found), ids_in(found - known)
+    gone = ids_in(known - found)
+    new = ids_in(found - known)
     seconds = time.thread_time() - started
     ledger.record(*events("gone", gone), *events("mail", new))
     _reread_damaged(ledger, -1)
     state = ledger.state
-    state.folder_stamp, state.may_miss_files = before, not is_settled
-    state.scanned_at, state.scan_seconds = time.time(), seconds
+    state.folder_stamp = before
+    state.may_miss_files = not is_settled
+    state.scanned_at = time.time()
+    state.scan_seconds = seconds
     ledger.save()
 
 
@@ -92,7 +95,8 @@ def _scan_aside(ledger: Ledger, seq: int) -> None:
 
 
 def _reconcile(ledger: Ledger, names: Iterable[str]) -> None:
-    gone, new = [], []
+    gone = []
+    new = []
     for id in ids_in(names):
         is_known = bool(ledger.rows("SELECT 1 FROM messages WHERE id = ?", (id,)))
         exists = os.path.lexists(ledger.layout.message(id))

@@ -123,7 +123,8 @@ class MemoryIndex(Index):
     def _copy_into(self, db: sqlite3.Connection) -> None:
         assert self._source
         # SQLite must create a log to read a file that has none, unless told that nobody writes.
-        is_in_use, before = os.path.exists(f"{self._source}-wal"), self._source.stat().st_mtime_ns
+        is_in_use = os.path.exists(f"{self._source}-wal")
+        before = self._source.stat().st_mtime_ns
         uri = f"{self._source.as_uri()}?{'mode=ro' if is_in_use else 'immutable=1'}"
         with closing(sqlite3.connect(uri, timeout=_READER_TIMEOUT_SECONDS, uri=True)) as source:
             source.execute("BEGIN")

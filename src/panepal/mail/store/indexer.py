@@ -41,7 +41,8 @@ def fingerprint(path: str) -> str:
 def add_all(
     db: sqlite3.Connection, state: State, layout: Layout, ids: Iterable[str], elsewhere: str | None
 ) -> None:
-    texts, last_spoke = [], {}
+    texts = []
+    last_spoke = {}
     # Here only a reply can leave its sender owing an answer, so most messages need no query.
     owe_nothing: set[str] = set()
     for id in ids:
@@ -92,7 +93,8 @@ def _add(
     """Return the message's thread."""
     parent = _row(db, message.in_reply_to) if message.in_reply_to else None
     thread = message.thread or (parent[2] if parent else message.in_reply_to) or message.id
-    sender, at = message.sender, message.timestamp.timestamp()
+    sender = message.sender
+    at = message.timestamp.timestamp()
     row = (
         *(state.seq, message.id, message.short_id, elsewhere, sender, is_agent(sender)),
         *(message.recipient, at, thread, message.subject and message.subject.casefold()),

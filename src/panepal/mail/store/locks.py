@@ -66,7 +66,8 @@ def holding(
     path: Path, seconds: float = WAIT_SECONDS, mutex: "threading.Lock | None" = None
 ) -> Iterator[None]:
     """Threads that share a `mutex` queue up on it, and only the first tries the file."""
-    mutex, deadline = mutex or threading.Lock(), time.monotonic() + seconds
+    mutex = mutex or threading.Lock()
+    deadline = time.monotonic() + seconds
     if not mutex.acquire(timeout=seconds):
         raise LockBusy(path)
     try:
@@ -83,7 +84,8 @@ def holding(
 def _describe_holder(path: Path) -> str:
     import psutil  # Only a failing command should pay for this import.
 
-    real, holders = os.path.realpath(path), []
+    real = os.path.realpath(path)
+    holders = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError, SystemError):
             process = psutil.Process(pid)

@@ -116,7 +116,8 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
         raise ValueError("the file does not hold a JSON object")
     if document.get("schema_version") != 1:
         raise ValueError("its schema_version is not 1")
-    sender, body = document.get("sender"), document.get("body")
+    sender = document.get("sender")
+    body = document.get("body")
     if not (sender and isinstance(sender, str) and isinstance(body, str)):
         raise ValueError("it has no sender or no body")
     if not isinstance(document.get("recipient"), str | None):

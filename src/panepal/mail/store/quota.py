@@ -38,7 +38,8 @@ def charge(home: Path, size_of_it: Callable[[], int]) -> None:
         is_full = used + size > quota
         trusted = _TRUSTED_WHEN_FULL_SECONDS if is_full else _TRUSTED_SECONDS
         if abs(time.time() - measured_at) > trusted:
-            used, measured_at = measure(home), time.time()
+            used = measure(home)
+            measured_at = time.time()
         fits = used + size <= quota
         path.write_text(f"{used + size * fits} {measured_at}")
     if not fits:

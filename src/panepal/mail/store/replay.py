@@ -73,7 +73,8 @@ class Replay:
 
     def on_unreserve(self, event: Event) -> None:
         """No patterns stands for all of that name's."""
-        name, patterns = event["name"], event["patterns"]
+        name = event["name"]
+        patterns = event["patterns"]
         self._state.reservations = [
             one
             for one in self._state.reservations
@@ -168,7 +169,8 @@ class Replay:
         self._state.seal_waits_for = list(event["names"])
 
     def on_unseal(self, event: Event) -> None:
-        self._state.sealed, self._state.seal_waits_for = [], []
+        self._state.sealed = []
+        self._state.seal_waits_for = []
         self._db.execute(
             "UPDATE deliveries SET state = 'queued'"
             " WHERE seq IN (SELECT seq FROM messages WHERE sealed) AND state = 'sealed'"

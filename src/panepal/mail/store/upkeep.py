@@ -39,7 +39,8 @@ def update_seal_and_guard(ledger: Ledger) -> None:
     """Open a seal that is complete, and let the loop guard pause the talk."""
     if ledger.state.sealed and not ledger.state.seal_waits_for:
         ledger.record({"op": "unseal"})
-    pause, guard = ledger.pause, ledger.layout.guard_lock
+    pause = ledger.pause
+    guard = ledger.layout.guard_lock
     if pause is None and ledger.state.streak and locks.is_held(guard):
         limit = locks.read_number(guard)
         if limit and (reason := loop_guard.reason_to_pause(ledger.state, limit)):

@@ -58,7 +58,8 @@ async def changes(
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(changed.set)
 
-    key, listener = (store.home, channel), _Listener(tell, mail_for)
+    key = (store.home, channel)
+    listener = _Listener(tell, mail_for)
     seen = _Seen() if key in _watches else await _first_look(store, channel)
     with _mutex:
         watch = _watches[key] = _watches.get(key) or _Watch(store, channel, seen)
@@ -155,7 +156,8 @@ class _Watch:
         exists = self._store.has(self._channel)
         seen, is_timed = self._store.read(self._channel, _see) if exists else (_Seen(), True)
         if was_cut_off or self._last_error or seen != self._seen:
-            self._seen, self._last_error = seen, ""
+            self._seen = seen
+            self._last_error = ""
             self._tell(list(self.listeners))
         return is_timed
 
@@ -178,7 +180,8 @@ class _Watch:
             self._channel,
             lambda ledger: (unread_mail.names_with_mail(ledger), ledger.pause is not None),
         )
-        was_paused, self._was_paused = self._was_paused, is_paused
+        was_paused = self._was_paused
+        self._was_paused = is_paused
         if ANY in names or is_paused != was_paused:
             return listeners
         return [each for each in listeners if each.mail_for is None or each.mail_for in names]
@@ -203,7 +206,8 @@ class _Watch:
         """Returns when the folder has been replaced, since a watch follows the old one."""
         import watchfiles
 
-        folder, is_first = self._layout.messages, True
+        folder = self._layout.messages
+        is_first = True
         inode = folder.stat().st_ino
         for found in watchfiles.watch(
             folder,

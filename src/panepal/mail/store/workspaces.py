@@ -16,7 +16,8 @@ from panepal.names import DEFAULT_WORKSPACE, is_name
 from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
 from panepal.project_homes import trusted_folder
 
-FOLDER, REMOVED = "workspaces", ".removed"
+FOLDER = "workspaces"
+REMOVED = ".removed"
 _VERSION = 1
 
 

@@ -57,7 +57,8 @@ async def list_agents(
     if flow:
         traffic = await to_thread.run_sync(history.traffic, mail)
         result["flow"] = [vars(pair) for pair in traffic[:_MOST_PAIRS]]
-    offset, room = max(offset, 0), results.ROOM - results.size(result)
+    offset = max(offset, 0)
+    room = results.ROOM - results.size(result)
     result["agents"] = results.fitting((agent.to_json() for agent in found[offset:]), room)
     end = offset + len(result["agents"])
     result |= {"has_more": True, "next_offset": end} if end < len(found) else {"has_more": False}

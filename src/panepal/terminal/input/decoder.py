@@ -56,16 +56,19 @@ class InputDecoder:
             return self._decode(b"", wait=False)
         if not force:
             return []
-        data, self._paste = bytes(self._paste), None
+        data = bytes(self._paste)
+        self._paste = None
         return [Paste(data, PASTE_START + data + PASTE_END)]
 
     def _decode(self, data: bytes, *, wait: bool) -> list[InputEvent]:
-        data, self._unfinished = self._unfinished + data, b""
+        data = self._unfinished + data
+        self._unfinished = b""
         events: list[InputEvent] = []
         at = 0
         while at < len(data):
             if self._paste is not None:
-                data, at = self._continue_paste(self._paste, data[at:], events), 0
+                data = self._continue_paste(self._paste, data[at:], events)
+                at = 0
             elif data.startswith(PASTE_START, at):
                 self._paste = bytearray()
                 at += len(PASTE_START)

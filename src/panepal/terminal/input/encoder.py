@@ -51,7 +51,8 @@ def _is_tracked(mouse: Mouse, modes: InputModes) -> bool:
 
 
 def _mouse(mouse: Mouse, x: int, y: int, modes: InputModes) -> bytes:
-    encoding, released = modes.mouse_encoding, mouse.action == "release"
+    encoding = modes.mouse_encoding
+    released = mouse.action == "release"
     sgr = encoding in (Mode.MOUSE_SGR, Mode.MOUSE_PIXELS)
     code = mouse.button & 3 | (128 if mouse.button & 8 else 0)
     if released and not sgr:
@@ -60,7 +61,8 @@ def _mouse(mouse: Mouse, x: int, y: int, modes: InputModes) -> bytes:
     if modes.mouse_tracking is not Mode.MOUSE_PRESSES:
         code |= 4 * mouse.shift | 8 * mouse.alt | 16 * mouse.ctrl
     if encoding is Mode.MOUSE_PIXELS:
-        x, y = x * CELL_WIDTH + CELL_WIDTH // 2, y * CELL_HEIGHT + CELL_HEIGHT // 2
+        x = x * CELL_WIDTH + CELL_WIDTH // 2
+        y = y * CELL_HEIGHT + CELL_HEIGHT // 2
     if sgr:
         return f"\x1b[<{code};{x + 1};{y + 1}{'m' if released else 'M'}".encode()
     if encoding is Mode.MOUSE_URXVT:

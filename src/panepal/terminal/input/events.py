@@ -63,9 +63,11 @@ class Key:
 
     @property
     def name(self) -> str:
-        key, held = self.shortcut_key, self.modifiers & ~LOCKS
+        key = self.shortcut_key
+        held = self.modifiers & ~LOCKS
         if held & SHIFT and self.shifted and (held == SHIFT or not key.isalpha()):
-            key, held = self.shifted, held & ~SHIFT
+            key = self.shifted
+            held = held & ~SHIFT
         prefix = "".join(f"{name}+" for name, bit in MODIFIER_NAMES.items() if held & bit)
         return prefix + ("space" if key == " " else key)
 

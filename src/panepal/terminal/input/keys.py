@@ -90,7 +90,8 @@ def key_for_character(char: str, modifiers: int = 0, raw: bytes = b"") -> Key:
     if code in CONTROL_KEYS:
         return Key(CONTROL_KEYS[code], modifiers, raw=raw)
     if code < 0x20:
-        char, modifiers = chr(code + 0x40).lower() if code else " ", modifiers | CTRL
+        char = chr(code + 0x40).lower() if code else " "
+        modifiers = modifiers | CTRL
     key = _US_UNSHIFTED.get(char) or char.lower()
     if key == char or shifted_of(key) != char:
         return Key(char, modifiers, typed_text(char, char, modifiers), raw=raw)

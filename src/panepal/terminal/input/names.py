@@ -36,7 +36,8 @@ _WORDS = {
 def parse_key(name: str) -> Key | None:
     modifiers = 0
     if len(name) == 2 and name[0] == "^":
-        name, modifiers = name[1], CTRL
+        name = name[1]
+        modifiers = CTRL
     usual_spelling = False
     while match := _match_modifier(name):
         modifiers |= _MODIFIERS[match[1].lower()]

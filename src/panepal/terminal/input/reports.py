@@ -43,7 +43,8 @@ def read_csi(raw: bytes) -> InputEvent:
 
 
 def read_ss3(raw: bytes) -> Key:
-    digits, final = raw[2:-1].rpartition(b";")[2], chr(raw[-1])
+    digits = raw[2:-1].rpartition(b";")[2]
+    final = chr(raw[-1])
     modifiers = max(int(digits or 1) - 1, 0)
     if final in keys.LETTER_KEYS:
         return Key(keys.LETTER_KEYS[final], modifiers, raw=raw)

@@ -16,7 +16,8 @@ _LONGER_ABSENCE = 10 * 60
 
 class ComingBack:
     def __init__(self, services: Services, focus: KeyFocus) -> None:
-        self._services, self._focus = services, focus
+        self._services = services
+        self._focus = focus
         team = services.team.summary  # This window does not count as a look yet.
         away = time.time() - (team.looked_at or time.time())
         self._was_away = bool(team.agents) and not team.is_looked_at and away >= _LONGER_ABSENCE

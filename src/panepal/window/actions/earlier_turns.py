@@ -14,13 +14,15 @@ from panepal.window.panes.view import PaneFrame
 from panepal.window.panes.viewport import Span, Viewport
 from panepal.window.services import Services
 
-_FIRST_TURNS, _GROWTH = 32, 4
+_FIRST_TURNS = 32
+_GROWTH = 4
 _SCREENS_AHEAD = 2
 
 
 class EarlierTurns:
     def __init__(self, services: Services, painter: Painter) -> None:
-        self._services, self._painter = services, painter
+        self._services = services
+        self._painter = painter
 
     def scroll(self, frame: PaneFrame, lines: int) -> None:
         """What goes beyond the oldest line is scrolled once more turns have come."""
@@ -55,7 +57,8 @@ class EarlierTurns:
 
     def search(self, frame: PaneFrame, mode: ScrollMode, search: Search) -> None:
         async def work() -> None:
-            viewport, match = mode.viewport, None
+            viewport = mode.viewport
+            match = None
             try:
                 match = await _find(viewport, search)
                 while not match and search.backwards and viewport.has_older_turns:

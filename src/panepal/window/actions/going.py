@@ -40,8 +40,12 @@ class Going:
         navigation: Navigation,
         show_change: Callable[[str], None],
     ) -> None:
-        self._services, self._team, self._note = services, services.team, services.note
-        self._focus, self._stage, self._navigation = focus, stage, navigation
+        self._services = services
+        self._team = services.team
+        self._note = services.note
+        self._focus = focus
+        self._stage = stage
+        self._navigation = navigation
         self._show_change = show_change
         self.last_need: TeamNeed | None = None
         self._gone_at = 0.0
@@ -128,7 +132,8 @@ class Going:
 
     def _go_to_need(self, need: Need) -> None:
         team = self._team.snapshot
-        self.last_need, self._gone_at = TeamNeed(team.channel, need), time.time()
+        self.last_need = TeamNeed(team.channel, need)
+        self._gone_at = time.time()
         if self.view:
             self._stage.close_view()
         if need.task:

@@ -15,7 +15,10 @@ from panepal.window.sidebar.width import allowed_width, sidebar_width
 
 class Navigation:
     def __init__(self, services: Services, focus: KeyFocus, stage: Stage, sidebar: Sidebar) -> None:
-        self._services, self._focus, self._stage, self._sidebar = services, focus, stage, sidebar
+        self._services = services
+        self._focus = focus
+        self._stage = stage
+        self._sidebar = sidebar
 
     def focus_pane(self, name: str) -> None:
         current = self._stage.current

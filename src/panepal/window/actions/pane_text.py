@@ -22,8 +22,12 @@ class PaneTextActions:
         navigation: Navigation,
         earlier_turns: EarlierTurns,
     ) -> None:
-        self._services, self._focus, self._stage, self._sidebar = services, focus, stage, sidebar
-        self._navigation, self._earlier_turns = navigation, earlier_turns
+        self._services = services
+        self._focus = focus
+        self._stage = stage
+        self._sidebar = sidebar
+        self._navigation = navigation
+        self._earlier_turns = earlier_turns
         self._last_copied = ("", "")
         """The pane's name and the text."""
 
@@ -54,7 +58,8 @@ class PaneTextActions:
     def quote(self) -> None:
         name, text = self._last_copied
         if (frame := self._stage.current) and frame.view.viewport.selection:
-            name, text = frame.agent.name, frame.view.viewport.selected_text
+            name = frame.agent.name
+            text = frame.view.viewport.selected_text
         if not text:
             keys = keys_for(self._services.team.snapshot, Action.SCROLL)
             self._services.note.show(f"Select text in a pane first: drag, Alt+drag, or {keys}.")

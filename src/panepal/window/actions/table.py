@@ -32,7 +32,10 @@ from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
 
-_LEFT, _RIGHT, _UP, _DOWN = Offset(-1, 0), Offset(1, 0), Offset(0, -1), Offset(0, 1)
+_LEFT = Offset(-1, 0)
+_RIGHT = Offset(1, 0)
+_UP = Offset(0, -1)
+_DOWN = Offset(0, 1)
 _CELLS_A_STEP = 2
 
 
@@ -45,7 +48,10 @@ class ActionTable:
         sidebar: Sidebar,
         earlier_turns: EarlierTurns,
     ) -> None:
-        self._services, self._focus, self._stage, self._sidebar = services, focus, stage, sidebar
+        self._services = services
+        self._focus = focus
+        self._stage = stage
+        self._sidebar = sidebar
         self.navigation = Navigation(services, focus, stage, sidebar)
         self.earlier_turns = earlier_turns
         self.pane_text = PaneTextActions(
@@ -168,7 +174,8 @@ class ActionTable:
             self._sidebar.run(target)
 
     def _open_palette(self) -> None:
-        keys, focus_pane = self._services.team.snapshot.settings.keys, self.navigation.focus_pane
+        keys = self._services.team.snapshot.settings.keys
+        focus_pane = self.navigation.focus_pane
         choices = [
             Choice(info.label, partial(self.run, action), keys.get(action, ""))
             for action, info in ACTIONS.items()

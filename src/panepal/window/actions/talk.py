@@ -24,8 +24,12 @@ class TalkActions:
         navigation: Navigation,
         going: Going,
     ) -> None:
-        self._services, self._team, self._note = services, services.team, services.note
-        self._stage, self._sidebar, self._navigation = stage, sidebar, navigation
+        self._services = services
+        self._team = services.team
+        self._note = services.note
+        self._stage = stage
+        self._sidebar = sidebar
+        self._navigation = navigation
         self._going = going
 
     def toggle_pause(self) -> None:
@@ -46,7 +50,8 @@ class TalkActions:
 
     def cancel_request(self) -> None:
         """Cancel the request that is chosen in the sidebar, or else an unanswered one."""
-        team, conversation = self._team.snapshot, self._sidebar.conversation
+        team = self._team.snapshot
+        conversation = self._sidebar.conversation
         if conversation.has_focus and (chosen := conversation.chosen):
             self._sidebar.cancel(chosen.message)
             return

@@ -24,8 +24,12 @@ class TaskActions:
     def __init__(
         self, services: Services, focus: KeyFocus, stage: Stage, navigation: Navigation
     ) -> None:
-        self._services, self._team, self._note = services, services.team, services.note
-        self._focus, self._stage, self._navigation = focus, stage, navigation
+        self._services = services
+        self._team = services.team
+        self._note = services.note
+        self._focus = focus
+        self._stage = stage
+        self._navigation = navigation
         self._landing = Landing(services, self._announce)
         self._unassigned_text = ""
         self._known_approvals = set(self._approvals().values())
@@ -61,7 +65,8 @@ class TaskActions:
             self._note.show(f"Assigned to {agent or ANY}.")
 
         async def assign(form: AssignForm) -> None:
-            environ, later = self._services.environ, self._stage.call_later
+            environ = self._services.environ
+            later = self._stage.call_later
             try:
                 task = await self._team.run(
                     tasks.assign, form.agent, form.text, environ, form.worktree, form.after
@@ -79,7 +84,8 @@ class TaskActions:
             self._unassigned_text = "" if assigned else dialog.text
 
         assigned: list[AssignForm] = []
-        team, frame = self._team.snapshot, self._stage.current
+        team = self._team.snapshot
+        frame = self._stage.current
         agent = frame.agent.name if frame and frame.agent.name in team.agents else None
         dialog = AssignDialog(team, self._services.environ, agent, self._unassigned_text, start)
         self._services.dialogs.open(dialog, keep_text)
@@ -93,7 +99,8 @@ class TaskActions:
 
     def toggle_change(self) -> None:
         """Open the change of the focused agent, or else offer those of the others."""
-        team, frame = self._team.snapshot, self._stage.current
+        team = self._team.snapshot
+        frame = self._stage.current
         task = frame and frame.agent.task
         if self.view:
             self._stage.close_view()
@@ -122,7 +129,8 @@ class TaskActions:
         approvals = self._approvals()
         new = [id for id, one in approvals.items() if one not in self._known_approvals]
         self._known_approvals |= set(approvals.values())
-        id, self._to_show = self._to_show, None
+        id = self._to_show
+        self._to_show = None
         if id or (new and self._is_person_at_rest):
             self.show_change(id or new[0])
 
@@ -135,7 +143,8 @@ class TaskActions:
 
     @property
     def _is_person_at_rest(self) -> bool:
-        frame, focus = self._stage.current, self._focus
+        frame = self._stage.current
+        focus = self._focus
         if not (frame and focus.is_in_pane and self._team.is_last_used) or self._stage.solo:
             return False
         is_busy = focus.after_prefix or focus.scroll_mode or frame.agent.state is PaneState.DIALOG

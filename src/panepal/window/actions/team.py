@@ -18,15 +18,19 @@ class TeamActions:
     def __init__(
         self, services: Services, stage: Stage, navigation: Navigation, farewell: Callable[[], str]
     ) -> None:
-        self._navigation, self._farewell = navigation, farewell
-        self._services, self._team, self._stage = services, services.team, stage
+        self._navigation = navigation
+        self._farewell = farewell
+        self._services = services
+        self._team = services.team
+        self._stage = stage
 
     def add(self) -> None:
         launcher = Launcher(self._team.snapshot, self._services.environ, self._start, self._resume)
         self._services.dialogs.open(launcher, self._close_window_if_empty)
 
     def open_shell(self) -> None:
-        team, frame = self._team.snapshot, self._stage.current
+        team = self._team.snapshot
+        frame = self._stage.current
         if self._stage.solo:
             self._services.note.show(
                 "A solo window has no room for a shell. Attach without --solo."

@@ -10,7 +10,9 @@ from panepal.window.turn_control import interrupt_report
 
 class TurnActions:
     def __init__(self, services: Services, stage: Stage) -> None:
-        self._team, self._note, self._tasks = services.team, services.note, services.tasks
+        self._team = services.team
+        self._note = services.note
+        self._tasks = services.tasks
         self._stage = stage
 
     def interrupt(self) -> None:

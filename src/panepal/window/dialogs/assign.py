@@ -46,7 +46,8 @@ class AssignDialog(Dialog):
         assign: Callable[[AssignForm], None],
     ) -> None:
         super().__init__()
-        self._assign, self._is_waiting = assign, False
+        self._assign = assign
+        self._is_waiting = False
         self._text = TextBox(text, "What is to be done? The first line is its title.")
         takers = _takers(team, environ)
         self._agent = Select(takers, value=agent or takers[0][1], allow_blank=False, compact=True)
@@ -84,8 +85,10 @@ class AssignDialog(Dialog):
         if not self.text.strip():
             self.show_refusal("Say what is to be done.")
         elif not self._is_waiting:
-            self._is_waiting, self._button.label = True, "Assigning…"
-            agent, after = self._agent.selection or ANY, self._after.selection
+            self._is_waiting = True
+            self._button.label = "Assigning…"
+            agent = self._agent.selection or ANY
+            after = self._after.selection
             self._assign(AssignForm(agent, self.text.strip(), self._worktree.value, after))
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
@@ -95,7 +98,8 @@ class AssignDialog(Dialog):
             self.action_close()
 
     def show_refusal(self, why: str) -> None:
-        self._is_waiting, self._button.label = False, "Assign"
+        self._is_waiting = False
+        self._button.label = "Assign"
         self._problem.update(one_line(why))
         self._problem.display = True
 

@@ -18,7 +18,9 @@ class CheckOutput(Dialog):
 
     def __init__(self, check: Verdict, result: Content, copy: Callable[[str], None]) -> None:
         super().__init__()
-        self._check, self._result, self._copy = check, result, copy
+        self._check = check
+        self._result = result
+        self._copy = copy
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box") as box:

@@ -21,7 +21,9 @@ class Confirm(Dialog):
 
     def __init__(self, question: str, label: str, do: Callable[[], object]) -> None:
         super().__init__()
-        self._question, self._label, self._do = question, label, do
+        self._question = question
+        self._label = label
+        self._do = do
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):

@@ -25,7 +25,8 @@ class FolderDialog(Dialog):
 
     def __init__(self, project: Path, choose: Callable[[Path], None]) -> None:
         super().__init__()
-        self._beside, self._choose = project.parent, choose
+        self._beside = project.parent
+        self._choose = choose
         self._field = Input(placeholder="A path, or the name of a folder below", compact=True)
         self._field.cursor_blink = False
         self._matches = Static(markup=False, classes="note")

@@ -70,7 +70,8 @@ class Help(Dialog):
         self._settings = settings
 
     def compose(self) -> ComposeResult:
-        prefix, keys = self._settings.prefix, self._settings.keys
+        prefix = self._settings.prefix
+        keys = self._settings.keys
         lines = [
             Content(f"Every key goes to the pane with the heavy frame, except {prefix}."),
             Content("Agents are woken for new mail when they are ready and you have no draft."),
@@ -81,7 +82,8 @@ class Help(Dialog):
         for heading, rows in _OTHER_KEYS.items():
             lines += [_heading(heading), *(_row(key, text) for key, text in rows.items())]
         with VerticalScroll(classes="box") as box:
-            box.border_title, box.border_subtitle = "Help", "↑ ↓ scroll · esc closes"
+            box.border_title = "Help"
+            box.border_subtitle = "↑ ↓ scroll · esc closes"
             yield Static(Content("\n").join(lines))
 
 

@@ -42,7 +42,9 @@ class Launcher(Dialog):
         resume: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__()
-        self._team, self._start, self._resume = team, start, resume
+        self._team = team
+        self._start = start
+        self._resume = resume
         harnesses = load_harnesses(team.home).values()
         found = [one for one in harnesses if locate(team.settings.applied_to(one), environ)]
         found.sort(key=lambda one: not one.wakeable)
@@ -60,7 +62,8 @@ class Launcher(Dialog):
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
-        adding, saved = bool(self._team.agents), self._team.saved_agents
+        adding = bool(self._team.agents)
+        saved = self._team.saved_agents
         with VerticalScroll(classes="box", can_focus=False) as box:
             box.border_title = "Add agents" if adding else "Start a team"
             box.border_subtitle = "space chooses · tab moves on · enter starts"
@@ -92,7 +95,8 @@ class Launcher(Dialog):
         chosen = self._list.selected
         if not chosen and self._list.option_count:
             chosen = [self._list.get_option_at_index(self._list.highlighted or 0).value]
-        name, task = self._agent_name.value.strip(), self._first_task.value.strip()
+        name = self._agent_name.value.strip()
+        task = self._first_task.value.strip()
         play = self._play.selection
         lead = (name or self._free_name(chosen[0])) if self._lead.value and chosen else None
         form = LauncherForm(chosen, name or None, task or None, play, self._worktree.value, lead)

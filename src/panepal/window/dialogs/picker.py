@@ -36,7 +36,9 @@ class Picker(Dialog):
 
     def __init__(self, title: str, choices: Sequence[Choice]) -> None:
         super().__init__()
-        self._heading, self._choices, self._shown = title, choices, choices
+        self._heading = title
+        self._choices = choices
+        self._shown = choices
         self._list = OptionList(compact=True)
         self._list.can_focus = False
 

@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 class DialogStack:
     def __init__(self, app: App[Any], tasks: BackgroundTasks) -> None:
-        self._app, self._tasks = app, tasks
+        self._app = app
+        self._tasks = tasks
         self._loading: asyncio.Task[object] | None = None
 
     @property
@@ -48,7 +49,8 @@ class DialogStack:
 
     async def wait_while_loading(self, seconds: float) -> bool:
         """Returns whether a dialog was loading."""
-        loading, self._loading = self._loading, None
+        loading = self._loading
+        self._loading = None
         if loading:
             await asyncio.wait([loading], timeout=seconds)
         return loading is not None

@@ -26,7 +26,8 @@ class TaskList(Dialog):
         assign: Callable[[], object],
     ) -> None:
         super().__init__()
-        self._team, self._tasks = team, tasks
+        self._team = team
+        self._tasks = tasks
         self._choices: list[Callable[[], object]] = [
             *(partial(show, task.id) for task in tasks),
             assign,

@@ -16,7 +16,8 @@ class TickBox(Checkbox):
 
 class TickList(SelectionList[str]):
     def render_line(self, y: int) -> Strip:
-        line, index = super().render_line(y), self.scroll_offset.y + y
+        line = super().render_line(y)
+        index = self.scroll_offset.y + y
         if index >= self.option_count:
             return line
         left, box, *rest = line

@@ -19,7 +19,9 @@ START_ID = "start"
 
 _NARROWEST_ON_ONE_LINE = 140
 _NEEDS_SHOWN = 100
-_WIDEST_NAME, _WIDEST_TASK, _WIDEST_BRANCH = 20, 34, 30
+_WIDEST_NAME = 20
+_WIDEST_TASK = 34
+_WIDEST_BRANCH = 30
 _STATE_LOOKS = {
     "starting": ("◌", "$muted"),
     "ready": ("●", "$success"),
@@ -119,7 +121,8 @@ def _cells(agent: AgentSummary) -> list[Content]:
 
 
 def _agent(agent: AgentSummary, widths: Sequence[int], width: int) -> Content:
-    cells, answer = _cells(agent), Content.styled(agent.answer or "", "italic")
+    cells = _cells(agent)
+    answer = Content.styled(agent.answer or "", "italic")
     padded = [cell.truncate(one + 2, pad=True) for cell, one in zip(cells, widths, strict=True)]
     if width >= _NARROWEST_ON_ONE_LINE:
         return Content.assemble("  ", *(one for one in padded if len(one) > 2), answer)
@@ -145,5 +148,6 @@ def _stopped(team: SavedTeam) -> Entry:
 
 
 def _short_path(folder: str) -> str:
-    path, home = Path(folder), Path.home()
+    path = Path(folder)
+    home = Path.home()
     return one_line(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else folder)

@@ -60,8 +60,11 @@ class Overview(StageView):
         dismiss: Callable[[TeamNeed], None],
     ) -> None:
         super().__init__()
-        self._services, self._go, self._dismiss = services, go, dismiss
-        self._list, self._hints = _Entries(compact=True), LinkLabel(id="overview-keys")
+        self._services = services
+        self._go = go
+        self._dismiss = dismiss
+        self._list = _Entries(compact=True)
+        self._hints = LinkLabel(id="overview-keys")
         self._entries: list[Entry] = []
         self._saved: list[SavedTeam] = []
         self._channels: list[str] | None = None
@@ -99,7 +102,8 @@ class Overview(StageView):
         self._show(entries_of(teams, stopped, self.app.size.width - 3))
 
     def run(self, command: Command) -> None:
-        entry, note = self._chosen, self._services.note.show
+        entry = self._chosen
+        note = self._services.note.show
         match command:
             case Command.GO if entry and entry.switch:
                 self._go(entry.switch)
@@ -127,7 +131,8 @@ class Overview(StageView):
 
     def _show(self, entries: list[Entry]) -> None:
         """The choice stays with its entry, wherever that moves. If it goes, the next one has it."""
-        old, at = self._entries, self._list.highlighted or 0
+        old = self._entries
+        at = self._list.highlighted or 0
         self._entries = entries
         if [one.id for one in old] == [one.id for one in entries]:
             for index, (before, now) in enumerate(zip(old, entries, strict=True)):

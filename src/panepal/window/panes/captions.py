@@ -107,7 +107,8 @@ def warnings(agent: AgentSnapshot, team: TeamSnapshot, is_next_to_continue: bool
 
 
 def _statuses(agent: AgentSnapshot) -> list[Content]:
-    state, turn = agent.state, agent.turn
+    state = agent.state
+    turn = agent.turn
     glyph, look = _STATE_LOOKS[state]
     is_known = agent.is_wakeable or agent.ending
     mark = Content.styled(f" {glyph}" if is_known else "", look)

@@ -42,7 +42,8 @@ class Split:
         """The shares that put a border at a place, as far as its neighbours can give way."""
         least = _SMALLEST.width if self.across else _SMALLEST.height
         sizes = [float(size) for size in self.sizes]
-        gives, takes = max(sizes[border] - least, 0), max(sizes[border + 1] - least, 0)
+        gives = max(sizes[border] - least, 0)
+        takes = max(sizes[border + 1] - least, 0)
         moved = max(-gives, min(at - self.borders[border], takes))
         sizes[border] += moved
         sizes[border + 1] -= moved
@@ -88,7 +89,8 @@ def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangemen
         parts = [panes[:1], panes[1:]]
     else:
         parts = [[pane] for pane in panes]
-    key, across = f"{layout}/{count}", layout in ("columns", "main")
+    key = f"{layout}/{count}"
+    across = layout in ("columns", "main")
     usual = [3.0, 2.0] if layout == "main" else None
     outer = _split(key, across, area, parts, shares.get(key, usual))
     splits = [outer]

@@ -10,7 +10,8 @@ class PaneLines(Terminal):
 
     def __init__(self, terminal: Terminal, turns: TurnRows) -> None:
         super().__init__(1, 1, scrollback=0)
-        self._terminal, self._turns = terminal, turns
+        self._terminal = terminal
+        self._turns = turns
 
     @property
     def cols(self) -> int:

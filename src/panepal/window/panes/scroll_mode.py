@@ -33,7 +33,8 @@ class Search:
 
 class ScrollMode:
     def __init__(self, viewport: Viewport, earlier_note: str | None) -> None:
-        self.viewport, self._earlier_note = viewport, earlier_note
+        self.viewport = viewport
+        self._earlier_note = earlier_note
         self._anchor: Position | None = None
         self._unit = "cell"
         self._typed: str | None = None
@@ -65,7 +66,8 @@ class ScrollMode:
         self._move(Position(self.viewport.lines.first_line, 0))
 
     def end_search(self, match: Span | None) -> None:
-        self._missed, self._is_searching = match is None, False
+        self._missed = match is None
+        self._is_searching = False
         if match:
             self._move(match[0])
             if not self._anchor:
@@ -95,7 +97,8 @@ class ScrollMode:
             self._unit = "line" if key.name == "V" else "cell"
             self._move(self._caret)
         elif key.name in _PAGES:
-            lines, caret = int(_PAGES[key.name] * self.viewport.terminal.rows), self._caret
+            lines = int(_PAGES[key.name] * self.viewport.terminal.rows)
+            caret = self._caret
             self.viewport.scroll(lines)
             self._move(Position(caret.line + lines, caret.col))
         elif target := self._target(key.name):
@@ -107,7 +110,8 @@ class ScrollMode:
         return self.viewport.clamp(self.viewport.caret or Position(0, 0))
 
     def _target(self, name: str) -> Position | None:
-        terminal, (line, col) = self.viewport.lines, self._caret
+        terminal = self.viewport.lines
+        (line, col) = self._caret
         if name in _STEPS:
             return Position(line + _STEPS[name][0], col + _STEPS[name][1])
         filled = "".join(" " if cell == " " else "x" for cell in terminal.cells(line))
@@ -135,7 +139,8 @@ class ScrollMode:
 
     def _edit_query(self, key: Key, typed: str) -> Search | None:
         if key.name == "enter":
-            self._query, self._typed = typed or self._query, None
+            self._query = typed or self._query
+            self._typed = None
             return self._search(backwards=True)
         if key.name in ("escape", "ctrl+c"):
             self._typed = None
@@ -146,7 +151,8 @@ class ScrollMode:
         return None
 
     def _search(self, *, backwards: bool) -> Search | None:
-        terminal, (line, col) = self.viewport.terminal, self._caret
+        terminal = self.viewport.terminal
+        (line, col) = self._caret
         start = Position(line, col if backwards else col + 1)
         # A harness's cursor may be above the text, so a first search also looks below it.
         either_way = not self.viewport.selection
@@ -157,6 +163,8 @@ class ScrollMode:
             if match or not self._query or not (backwards or either_way):
                 self.end_search(match)
                 return None
-            start, backwards, either_way = Position(terminal.first_line, 0), True, False
+            start = Position(terminal.first_line, 0)
+            backwards = True
+            either_way = False
         self._is_searching = True
         return Search(self._query, start, backwards, either_way)

@@ -28,8 +28,10 @@ class Stage(Widget):
         self.view_state = replace(saved, sidebar_shown=False) if solo else saved
         self.frames: dict[str, PaneFrame] = {}
         self.cover_view: StageView | None = None
-        self._services, self.solo = services, solo
-        self._area, self._arrangement = Size(), Arrangement({})
+        self._services = services
+        self.solo = solo
+        self._area = Size()
+        self._arrangement = Arrangement({})
         self._expected_width = 0
         self._tabs = LinkLabel(id="tabs")
         self._told_of_focus: PaneView | None = None
@@ -91,7 +93,8 @@ class Stage(Widget):
         if view := self.cover_view:
             if self.screen.focused and view in self.screen.focused.ancestors_with_self:
                 self.screen.set_focus(None)  # Textual would move the focus to the sidebar.
-            self.cover_view, view.display = None, False
+            self.cover_view = None
+            view.display = False
             view.remove()
             self._lay_out()
 
@@ -113,7 +116,8 @@ class Stage(Widget):
             self._place_frames()
             self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
             self.resize_panes()
-        zoomed, to_continue = self.view_state.zoomed, self.agent_to_continue
+        zoomed = self.view_state.zoomed
+        to_continue = self.agent_to_continue
         for number, (name, frame) in enumerate(self.frames.items(), 1):
             frame.show(
                 agents[name],
@@ -142,11 +146,13 @@ class Stage(Widget):
         """Give each pane the size that it has in this window."""
         if not self._area:
             return
-        frame_cells, regions = 0 if self.solo else FRAME, self._arrangement.regions
+        frame_cells = 0 if self.solo else FRAME
+        regions = self._arrangement.regions
         for number, frame in enumerate(self.frames.values()):
             hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()))
             if region := regions.get(number) or hidden_tab:
-                cols, rows = region.width - frame_cells, region.height - frame_cells
+                cols = region.width - frame_cells
+                rows = region.height - frame_cells
                 frame.view.pane.resize(max(cols, 2), max(rows, 1))
 
     def choose(self, name: str) -> None:
@@ -195,7 +201,8 @@ class Stage(Widget):
         """The longest titles that all fit. At worst, only the current tab has its name."""
         if not self._tabs.display:
             return
-        frames, choices = self.frames.values(), []
+        frames = self.frames.values()
+        choices = []
         for number, frame in enumerate(frames, 1):
             _, *named = titles(number, frame.agent)
             last = named[-1] if frame is self.current else bare_tab(number, frame.agent)
@@ -218,7 +225,8 @@ class Stage(Widget):
         self._services.updates.soon()
 
     def _place_frames(self) -> None:
-        current, frames = self.current, list(self.frames.values())
+        current = self.current
+        frames = list(self.frames.values())
         single = self.view_state.zoomed or self.layout_name == "tabs"
         tabbed = single and len(frames) > 1
         self._tabs.display = tabbed and not self.cover_view

@@ -35,7 +35,8 @@ def strip_of(
     blank_uncertain: bool,
 ) -> Strip:
     """`blank_uncertain` leaves out characters of uncertain width, which the painter then adds."""
-    segments, x = [], 0
+    segments = []
+    x = 0
     for text, style, cells in terminal.runs(line):
         if not text.isascii() and (cell_len(text) != cells or _find_uncertain_width(text)):
             text = _fitted([*terminal.cells(line)[x : x + cells], " "], blank_uncertain)

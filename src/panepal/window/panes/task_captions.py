@@ -9,7 +9,8 @@ from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.panes.captions import fitting
 
-_SHORTEST_TITLE, _TITLE_WORTH_A_SHORTER_STATE = 8, 20
+_SHORTEST_TITLE = 8
+_TITLE_WORTH_A_SHORTER_STATE = 20
 _SHORTEST_NOTE = 32
 
 
@@ -31,7 +32,8 @@ def footnote_with_task(
     """The part about the change, and the whole footnote. A pressing note is fitted first."""
     if not (task and task.change) or labels.has_landed(task):
         return Content(), fitting(footnotes, width)
-    changes, gap = _changes(task), labels.DOT.cell_length
+    changes = _changes(task)
+    gap = labels.DOT.cell_length
     if is_pressing:
         note = fitting(footnotes, room := width - changes[-2].cell_length - gap)
         if room >= _SHORTEST_NOTE:
@@ -44,8 +46,10 @@ def footnote_with_task(
 
 
 def _changes(task: TaskSnapshot) -> list[Content]:
-    counts, behind = labels.counts_label(task), labels.behind_label(task)
-    overlap, branch = labels.overlap_label(task), one_line(task.branch or "")
+    counts = labels.counts_label(task)
+    behind = labels.behind_label(task)
+    overlap = labels.overlap_label(task)
+    branch = one_line(task.branch or "")
     branches = (branch, f"…/{branch.rpartition('/')[2]}" if "/" in branch else branch, "")
     marks = Content.styled(f" ↓{task.behind}" * bool(behind) + " !" * bool(overlap), "$warning")
     return [

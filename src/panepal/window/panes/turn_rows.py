@@ -31,7 +31,8 @@ class TurnRows:
 
     def __init__(self, cols: int, turns: Sequence[LoggedTurn] = (), parts: Sequence[_Part] = ()):
         self.cols = cols
-        self._turns, self._parts = turns, parts
+        self._turns = turns
+        self._parts = parts
         """Both have the newest first."""
         self._ends = [0, *accumulate(len(part.rows) for part in parts)]
 
@@ -48,7 +49,9 @@ class TurnRows:
         starts = [one.turn.started_at for one in turns]
         oldest = self._turns[-1].turn.started_at if self._turns else None
         older = turns[: starts.index(oldest)] if oldest in starts else () if self._turns else turns
-        kept, parts, height = list(self._turns), list(self._parts), self.height
+        kept = list(self._turns)
+        parts = list(self._parts)
+        height = self.height
         pace = Pace()
         for one in reversed(older):
             if height >= MOST_ROWS:
@@ -82,7 +85,8 @@ class TurnRows:
         index = bisect_right(self._ends, back - 1) - 1
         text, pen, wrapped, marks = self._parts[index].rows[self._ends[index] - back]
         row = Row(text, pen)
-        row.wrapped, row.marks = wrapped, marks
+        row.wrapped = wrapped
+        row.marks = marks
         return row
 
     def contains(self, pattern: re.Pattern[str]) -> bool:

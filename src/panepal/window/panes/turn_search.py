@@ -12,8 +12,10 @@ async def find_from_turns(
     viewport: Viewport, query: str, start: Position, *, backwards: bool
 ) -> Span | None:
     """As `terminal.find`, from a place in the turns. Forwards it goes on into the pane's lines."""
-    terminal, pace = viewport.terminal, Pace()
-    pattern, blank = re.compile(re.escape(query), re.IGNORECASE), Terminal(viewport.turns.cols, 1)
+    terminal = viewport.terminal
+    pace = Pace()
+    pattern = re.compile(re.escape(query), re.IGNORECASE)
+    blank = Terminal(viewport.turns.cols, 1)
     start = _moved(start, -terminal.first_line)
     for offset, part in viewport.turns.parts_from(start.line, backwards=backwards):
         await pace.give_way()

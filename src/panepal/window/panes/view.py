@@ -37,7 +37,8 @@ class PaneView(Widget):
 
     @property
     def cursor(self) -> Offset | None:
-        viewport, cursor = self.viewport, self.pane.terminal.cursor_state
+        viewport = self.viewport
+        cursor = self.pane.terminal.cursor_state
         if viewport.caret:
             at = Offset(viewport.caret.col, viewport.caret.line - viewport.top)
         elif cursor.visible and not self.has_ended:
@@ -56,13 +57,17 @@ class PaneView(Widget):
 
     def changes(self, *, over_textual: bool = False) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
-        terminal, (left, top), first = self.pane.terminal, self.region.offset, self.viewport.top
+        terminal = self.pane.terminal
+        (left, top) = self.region.offset
+        first = self.viewport.top
         if self._painted_in != self.region:
-            self._painted_in, self._painted = self.region, {}
+            self._painted_in = self.region
+            self._painted = {}
         # Textual may have drawn half of a program's frame, so the last whole frame goes over it.
         due: set[int] = set()
         if over_textual:
-            due, self._overdrawn = self._overdrawn & self._painted.keys(), set()
+            due = self._overdrawn & self._painted.keys()
+            self._overdrawn = set()
         if not terminal.synchronized:
             for y in (row for row in self.stale if row < terminal.rows):
                 highlight = self.viewport.highlight(first + y)
@@ -76,9 +81,12 @@ class PaneView(Widget):
         return "".join(f"\x1b[{top + y + 1};{left + 1}H{self._painted[y]}" for y in sorted(due))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        terminal, first, live = self.pane.terminal, self.viewport.top, not self.app.is_headless
+        terminal = self.pane.terminal
+        first = self.viewport.top
+        live = not self.app.is_headless
         cursor = None if live else self.cursor  # A live window shows the terminal's own cursor.
-        background, strips = self.rich_style, []
+        background = self.rich_style
+        strips = []
         for y in crop.line_range:
             reverse = self.viewport.highlight(first + y)
             if cursor and cursor.y == y and not reverse:
@@ -100,8 +108,10 @@ class PaneFrame(Widget):
         super().__init__()
         self.agent = agent
         self.view = PaneView(pane)
-        self._titles, self._footnotes = [Content()], [Content()]
-        self._has_pressing_note, self._change_columns = False, range(0)
+        self._titles = [Content()]
+        self._footnotes = [Content()]
+        self._has_pressing_note = False
+        self._change_columns = range(0)
         self._captions: tuple[Content, Content] | None = None
         self._shown_for: object = None
 
@@ -125,7 +135,8 @@ class PaneFrame(Widget):
         if (facts, today := times.now().date()) == self._shown_for:
             return
         self._shown_for = facts, today
-        self.agent, self.view.has_ended = agent, bool(agent.ending)
+        self.agent = agent
+        self.view.has_ended = bool(agent.ending)
         self._titles = titles(number, agent)
         self._footnotes = footnotes(
             agent, team, place=self._place, zoomed=zoomed, is_next_to_continue=is_next_to_continue

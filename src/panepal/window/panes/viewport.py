@@ -21,10 +21,12 @@ class Viewport:
         self.lines = terminal
         """All that can be scrolled to: the terminal, and the turns that are shown above it."""
         self.turns = TurnRows(terminal.cols)
-        self.turns_read, self.has_older_turns = 0, True
+        self.turns_read = 0
+        self.has_older_turns = True
         self.job: asyncio.Task[object] | None = None
         """The reading or searching of the recorded turns."""
-        self._numbering, self._turns_end = self._current_numbering(), terminal.first_line
+        self._numbering = self._current_numbering()
+        self._turns_end = terminal.first_line
 
     @property
     def top(self) -> int:
@@ -78,7 +80,8 @@ class Viewport:
 
     def rewrap_turns(self, turns: TurnRows) -> None:
         self.forget_if_renumbered()
-        old, end = self.turns, self._turns_end
+        old = self.turns
+        end = self._turns_end
         self.selection = None
         self._move_in_turns(lambda line: end - old.same_place(min(end - line, old.height), turns))
         self.show_turns(turns)
@@ -88,7 +91,8 @@ class Viewport:
         """They are read again when next needed, with those that have ended since."""
         self.work_on(None)
         self.lines, self.turns = self.terminal, TurnRows(self.terminal.cols)
-        self.turns_read, self.has_older_turns = 0, True
+        self.turns_read = 0
+        self.has_older_turns = True
 
     def forget_if_renumbered(self) -> None:
         """Rewrapping, or a switch of screens, makes a selection point at other text."""
@@ -97,7 +101,8 @@ class Viewport:
                 self._move_in_turns(lambda line: line + shift)
             self._turns_end += shift
         if (numbering := self._current_numbering()) != self._numbering:
-            self._numbering, self.selection = numbering, None
+            self._numbering = numbering
+            self.selection = None
             if self.caret:
                 self.caret = self.clamp(self.caret, self.top, self.top + self.terminal.rows - 1)
 

@@ -22,7 +22,9 @@ class CommentBox(TextBox):
         """`whole` gives the whole change, in which a line that has moved is looked for."""
         super().__init__()
         self.editing: Comment | None = None
-        self._services, self._task_id, self._whole = services, task, whole
+        self._services = services
+        self._task_id = task
+        self._whole = whole
         self._one_change = asyncio.Lock()
         self.display = False
 
@@ -30,7 +32,8 @@ class CommentBox(TextBox):
         if comment == self.editing:
             return
         self.keep()
-        self.editing, self.display = comment, True
+        self.editing = comment
+        self.display = True
         removed = ", removed" * comment.is_on_removed_line
         self.border_title = Content(
             f"Comment on {shown_path(comment.path)}:{comment.line}{removed}"

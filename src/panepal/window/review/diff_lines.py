@@ -31,8 +31,11 @@ class DiffLines(Widget):
 
     def __init__(self, pen: Pen) -> None:
         super().__init__()
-        self.document, self.cursor, self.on_old_side = Document(), 0, False
-        self._pen, self._last_words = pen, ""
+        self.document = Document()
+        self.cursor = 0
+        self.on_old_side = False
+        self._pen = pen
+        self._last_words = ""
         self._comments: Sequence[Comment] = ()
         self._comments_by_row: Mapping[int, Sequence[Comment]] = {}
         self._top: _Position = (0, 0)
@@ -50,7 +53,8 @@ class DiffLines(Widget):
 
     @property
     def comments_here(self) -> Sequence[Comment]:
-        comments, line = self._comments_by_row.get(self.cursor, ()), self.line
+        comments = self._comments_by_row.get(self.cursor, ())
+        line = self.line
         return [one for one in comments if not line or one.is_on_removed_line == (line.sign == "-")]
 
     def show(
@@ -66,8 +70,11 @@ class DiffLines(Widget):
         if document is not self.document:
             self.on_old_side = old_side = self.line is not None and self.line.sign == "-"
             self.cursor = document.find_again(self.document, self.cursor, prefer_old=old_side)
-        self.document, self._comments, self._pen = document, comments, pen
-        self._comments_by_row, self._last_words = by_row(document, comments), last_words
+        self.document = document
+        self._comments = comments
+        self._pen = pen
+        self._comments_by_row = by_row(document, comments)
+        self._last_words = last_words
         self._drawn.clear()
         self._set_top(self._moved((self.cursor, 0), into_row - above), may_pass_end=True)
 
@@ -112,12 +119,14 @@ class DiffLines(Widget):
             self.go_to(0 if step < 0 else len(self.document.rows))
 
     def render_line(self, y: int) -> Strip:
-        positions, pen = self._positions, self._pen
+        positions = self._positions
+        pen = self._pen
         if y < len(positions):
             strip = self._strips(positions[y][0])[positions[y][1]]
         else:
             strip = pen.strip([], "background", self._text_width)
-        count, height = len(self.document.rows), self._height
+        count = len(self.document.rows)
+        height = self._height
         first, last = (positions[at][0] * height // count for at in (0, -1))
         is_all = positions[0] == (0, 0) and positions[-1][0] == count - 1
         thumb = "▐" if first <= y <= last and not is_all else " "
@@ -139,11 +148,10 @@ class DiffLines(Widget):
             self.go_to(event.y * len(self.document.rows) // max(self._height - 1, 1), at_top=True)
         elif event.y < len(self._positions):
             self.cursor, within = self._positions[event.y]
-            text, half = self._strips(self.cursor)[within].text, (self._text_width + 1) // 2
-            is_pair, is_comment = (
-                self.row.kind == "pair",
-                text.lstrip().startswith(COMMENT_BAR.lstrip()),
-            )
+            text = self._strips(self.cursor)[within].text
+            half = (self._text_width + 1) // 2
+            is_pair = self.row.kind == "pair"
+            is_comment = text.lstrip().startswith(COMMENT_BAR.lstrip())
             self.on_old_side = is_pair and event.x < half
             if is_comment and not self.comments_here:
                 self.on_old_side = not self.on_old_side
@@ -165,18 +173,22 @@ class DiffLines(Widget):
         """What each line of the screen shows."""
         if self._on_screen is None or self._drawn_width != self._text_width:
             index, first = self._top
-            first, found = min(first, len(self._strips(index)) - 1), list[_Position]()
+            first = min(first, len(self._strips(index)) - 1)
+            found = list[_Position]()
             height = self._height
             while len(found) < height and index < len(self.document.rows):
                 found += [(index, at) for at in range(first, len(self._strips(index)))]
-                index, first = index + 1, 0
+                index = index + 1
+                first = 0
             self._on_screen = found[:height]
         return self._on_screen
 
     def _strips(self, index: int) -> list[Strip]:
         width = self._text_width
         if self._drawn_width != width or len(self._drawn) > _MOST_ROWS_KEPT:
-            self._drawn, self._drawn_width, self._on_screen = {}, width, None
+            self._drawn = {}
+            self._drawn_width = width
+            self._on_screen = None
         cursor = self.on_old_side if index == self.cursor and self.document.files else None
         if (key := (index, cursor)) not in self._drawn:
             drawer = RowDrawer(self._pen, self.document, width, self._last_words)
@@ -185,14 +197,16 @@ class DiffLines(Widget):
         return self._drawn[key]
 
     def _moved(self, start: _Position, lines: int) -> _Position:
-        index, within = start[0], start[1] + lines
+        index = start[0]
+        within = start[1] + lines
         while within < 0 and index > 0:
             index -= 1
             within += len(self._strips(index))
         while within >= (height := len(self._strips(index))):
             if index == len(self.document.rows) - 1:
                 return index, height - 1
-            index, within = index + 1, within - height
+            index = index + 1
+            within = within - height
         return index, max(within, 0)
 
     def _slide(self, lines: int) -> None:
@@ -207,6 +221,7 @@ class DiffLines(Widget):
             at_end = self._moved((last, len(self._strips(last)) - 1), 1 - self._height)
             if at_end == (0, 0) or not may_pass_end:
                 top = min(top, at_end)
-        self._top, self._on_screen = top, None
+        self._top = top
+        self._on_screen = None
         self.refresh()
         self.post_message(self.Moved())

@@ -86,7 +86,8 @@ def _wrap(parts: Parts, width: int) -> list[Parts]:
     lines: list[Parts] = []
     left = list(reversed(parts))
     for piece in chop_cells(whole, max(width, 2)) or [""]:
-        line, room = [], len(piece)
+        line = []
+        room = len(piece)
         while room:
             text, colour = left.pop()
             line.append((text[:room], colour))
@@ -99,7 +100,9 @@ def _wrap(parts: Parts, width: int) -> list[Parts]:
 
 class RowDrawer:
     def __init__(self, pen: Pen, document: Document, width: int, last_words: str) -> None:
-        self._pen, self._document, self._width = pen, document, width
+        self._pen = pen
+        self._document = document
+        self._width = width
         self._last_words = last_words
 
     def draw(self, row: Row, comments: Iterable[Comment], cursor: bool | None) -> list[Strip]:
@@ -133,11 +136,13 @@ class RowDrawer:
         ]
 
     def _code(self, row: Row, cursor: bool | None) -> list[Strip]:
-        pen, width = self._pen, self._width
+        pen = self._pen
+        width = self._width
         if row.kind == "line":
             lines = self._side(row, row.old is not None, width, cursor is not None)
             return [Strip(line, width) for line in lines]
-        left, right = (width - 1) // 2, width // 2
+        left = (width - 1) // 2
+        right = width // 2
         on_old = cursor is not None and (row.new is None or (cursor and row.old is not None))
         sides = [
             self._side(row, True, left, on_old),
@@ -151,7 +156,8 @@ class RowDrawer:
         return [Strip([*old, *border, *new], width) for old, new in zip(*sides, strict=True)]
 
     def _side(self, row: Row, is_old: bool, width: int, has_cursor: bool) -> list[list[Segment]]:
-        pen, file = self._pen, self._document.files[row.file]
+        pen = self._pen
+        file = self._document.files[row.file]
         if (line := row.old if is_old else row.new) is None:
             return [pen.segments([], "surface", width)]
         number = f"{line.old if is_old else line.new:>{_digits(file)}}"
@@ -169,7 +175,10 @@ class RowDrawer:
 
     def _comment(self, row: Row, comment: Comment) -> list[Strip]:
         """Side by side, it stands under the side that it is about."""
-        pen, text, indent, width = self._pen, comment.text, 0, self._width
+        pen = self._pen
+        text = comment.text
+        indent = 0
+        width = self._width
         if not row.line():
             text = f"({shown_path(comment.path)}:{comment.line}, not shown now) {text}"
         elif row.kind == "pair":
@@ -196,7 +205,8 @@ def _digits(file: FileDiff) -> int:
 
 def _code_parts(file: FileDiff, line: DiffLine) -> Parts:
     """Tabs and carriage returns are marked, or a change to them could not be seen."""
-    parts, column = [], 0
+    parts = []
+    column = 0
     code = line.text.removesuffix("\r")
     for text, colour in coloured(visible(code), lexer_of(file.stat.path)):
         for at, piece in enumerate(text.split("\t")):

@@ -16,27 +16,36 @@ class FileList(Widget):
 
     def __init__(self, pen: Pen, choose: Callable[[int], None]) -> None:
         super().__init__()
-        self._pen, self._choose = pen, choose
+        self._pen = pen
+        self._choose = choose
         self._files: Sequence[FileDiff] = ()
         self._current = self._first = self._rows = 0
 
     def show(self, files: Sequence[FileDiff], current: int, pen: Pen, most_rows: int) -> None:
-        rows, current = min(len(files), most_rows), min(current, len(files) - 1)
+        rows = min(len(files), most_rows)
+        current = min(current, len(files) - 1)
         is_same = files is self._files and pen is self._pen
         if not is_same or (current, rows) != (self._current, self._rows):
-            self._files, self._current, self._pen, self._rows = files, current, pen, rows
+            self._files = files
+            self._current = current
+            self._pen = pen
+            self._rows = rows
             self.styles.height = rows
             self._start_at(current - rows // 2)
 
     def render_line(self, y: int) -> Strip:
-        pen, index, width = self._pen, self._first + y, self.size.width
+        pen = self._pen
+        index = self._first + y
+        width = self.size.width
         if index >= len(self._files):
             return pen.strip([], "surface", width)
-        file, is_current = self._files[index], index == self._current
+        file = self._files[index]
+        is_current = index == self._current
         hidden = {0: self._first, self._rows - 1: len(self._files) - index - 1}.get(y)
         more = f"{'↓' if y == self._rows - 1 else '↑'} {hidden:,} more " if hidden else ""
         facts = pen.strip([*file_facts(file), (" ", "muted")], "surface")
-        name, room = file_name(file), max(width - facts.cell_length - len(more) - 3, 2)
+        name = file_name(file)
+        room = max(width - facts.cell_length - len(more) - 3, 2)
         if cell_len(name) > room:
             name = name[-room:]
             while cell_len(name) >= room:

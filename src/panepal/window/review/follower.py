@@ -38,7 +38,8 @@ class Follower:
         self.reading: Reading | None = None
         self.trouble: str | None = None
         self.since: str | None = None
-        self._services, self._may_look = services, may_look
+        self._services = services
+        self._may_look = may_look
         self._asked_for = self._wanted
         self._read_for: tuple[str | None, ...] | None = None
         self._due = asyncio.Event()
@@ -62,7 +63,8 @@ class Follower:
                     await self._services.tasks.result_of(finding)
                 self.trouble = None
             except PanepalError as error:
-                self.trouble, self._read_for = str(error), None
+                self.trouble = str(error)
+                self._read_for = None
             self._services.updates.now()
             self._due.clear()
             if self._read_for != self._wanted and not self.trouble:
@@ -78,7 +80,8 @@ class Follower:
         return (change.base, change.tree, self.since) if change else (None, None, self.since)
 
     async def _read(self) -> None:
-        since, team = self.since, self._services.team
+        since = self.since
+        team = self._services.team
         diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
         self.follow_team()
         base = self._wanted[0] if since else diff.base

@@ -36,7 +36,9 @@ class Landing:
         self.outcomes: dict[str, Outcome] = {}
         self.under_way: dict[str, str] = {}
         """For each task that this window is waiting on, what is being done, in words."""
-        self._services, self._run, self._announce = services, services.team.run, announce
+        self._services = services
+        self._run = services.team.run
+        self._announce = announce
 
     def forget_passing_outcome(self, task: TaskSnapshot) -> None:
         """What is said of a task that goes on is soon out of date."""

@@ -60,7 +60,9 @@ class DiffView(StageView):
         is_watched: Callable[[], bool],
     ) -> None:
         super().__init__()
-        self.task_id, self._services, self._landing = task.id, services, landing
+        self.task_id = task.id
+        self._services = services
+        self._landing = landing
         self._is_watched = is_watched
         self.follower = Follower(
             services, task, lambda: is_watched() and task.id not in landing.under_way
@@ -69,7 +71,8 @@ class DiffView(StageView):
         self._marked_seen = task.seen_tree, task.approval
         self._wants_two_sides: bool | None = None
         self._pen = Pen(services.team.snapshot.theme.colors)
-        self._heading, self._hints = LinkLabel(id="task"), LinkLabel(id="task-keys")
+        self._heading = LinkLabel(id="task")
+        self._hints = LinkLabel(id="task-keys")
         self._files, self._lines = FileList(self._pen, self._go_to_file), DiffLines(self._pen)
         self._box = CommentBox(services, task.id, self._whole_change)
 
@@ -111,14 +114,17 @@ class DiffView(StageView):
         self.run(Command.BACK)
 
     def follow_team(self) -> None:
-        follower, colors = self.follower, self._services.team.snapshot.theme.colors
+        follower = self.follower
+        colors = self._services.team.snapshot.theme.colors
         follower.follow_team()
         if not self.size:
             return
-        task, reading = follower.task, follower.reading
+        task = follower.task
+        reading = follower.reading
         if self._pen.colors != colors:
             self._pen = Pen(colors)
-        doing, outcome = self._landing.under_way.get(task.id), self._landing.outcomes.get(task.id)
+        doing = self._landing.under_way.get(task.id)
+        outcome = self._landing.outcomes.get(task.id)
         lines = [
             captions.heading(task, reading, self.size.width - 2),
             *captions.notices(task, doing, outcome, follower.trouble),
@@ -135,7 +141,8 @@ class DiffView(StageView):
         self._show_place()
 
     def run(self, command: Command) -> None:
-        task, note = self.follower.task, self._services.note.show
+        task = self.follower.task
+        note = self._services.note.show
         match command:
             case Command.BACK if not self._box.editing:
                 super().action_close()
@@ -201,7 +208,8 @@ class DiffView(StageView):
         return reading.unified if reading and not reading.is_partial else Document()
 
     def _show_place(self) -> None:
-        lines, most_files = self._lines, max(self.size.height // _SHARE_FOR_FILES, 1)
+        lines = self._lines
+        most_files = max(self.size.height // _SHARE_FOR_FILES, 1)
         self._files.show(lines.document.files, lines.row.file, self._pen, most_files)
         if self._box.editing:
             self._hints.show(captions.writing_hints())
@@ -218,7 +226,9 @@ class DiffView(StageView):
         self._hints.show(hints)
 
     def _judge(self, *, merges: bool) -> None:
-        task, reading, note = self.follower.task, self.follower.reading, self._services.note.show
+        task = self.follower.task
+        reading = self.follower.reading
+        note = self._services.note.show
         if not reading:
             note("The change has not been read yet.")
         elif not merges:
@@ -275,7 +285,8 @@ class DiffView(StageView):
 
         choices = []
         for file in self._lines.document.files:
-            name, facts = file_name(file), "".join(text for text, _ in file_facts(file))
+            name = file_name(file)
+            facts = "".join(text for text, _ in file_facts(file))
             label = name if len(name) < LABEL_WIDTH else f"…{name[2 - LABEL_WIDTH :]}"
             choices.append(Choice(label, partial(go_to, file.stat.path), facts.strip(), name))
         self._services.dialogs.open(Picker("Go to a file", choices))

@@ -13,13 +13,17 @@ from panepal.window.sidebar.selection import DECORATION, continuing, joint_of
 
 Lines = Sequence[Sequence[Segment]]
 
-_BOLD, _CODE, _LINK = Style(bold=True), Style(color="cyan"), Style(color="blue")
+_BOLD = Style(bold=True)
+_CODE = Style(color="cyan")
+_LINK = Style(color="blue")
 _FAINT = Style(color="bright_black")
 _BAR, _WRAPPED = (Segment(sign, _FAINT + DECORATION) for sign in ("│ ", "↪ "))
 _SYNTAX = ANSISyntaxTheme(ANSI_DARK)
 _WORD = re.compile(r" +|[^ ]+")
 _LEAD = re.compile(r" *(?:(?:[-*+>•]|\d{1,3}[.)]) +)?")
-_TAB, _COLUMN_GAP, _NARROWEST_COLUMN = 4, 2, 6
+_TAB = 4
+_COLUMN_GAP = 2
+_NARROWEST_COLUMN = 6
 # A lexer's regular expressions keep the whole process waiting while they work on a long line.
 _LONGEST_HIGHLIGHTED_LINE = 300
 
@@ -60,12 +64,15 @@ def _wrap(segments: Sequence[Segment], width: int) -> Lines:
     lead = _LEAD.match(segments[0].text)
     hang = min(lead.end() if lead else 0, width // 3)
     rows: list[list[Segment]] = [[]]
-    used, has_word = 0, False
+    used = 0
+    has_word = False
     for word in _words(segments):
-        size, is_space = _width(word), word[0].text.startswith(" ")
+        size = _width(word)
+        is_space = word[0].text.startswith(" ")
         if has_word and used + size > width and (is_space or size <= width - hang):
             rows.append([Segment(" " * hang, continuing(" " * size * is_space))])
-            used, has_word = hang, False
+            used = hang
+            has_word = False
             if is_space:
                 continue
         for text, style, _ in word:
@@ -75,7 +82,8 @@ def _wrap(segments: Sequence[Segment], width: int) -> Lines:
                     fitting = text[0]
                 rows[-1].append(Segment(fitting, style))
                 rows.append([Segment(" " * hang, continuing(""))])
-                text, used = text[len(fitting) :], hang
+                text = text[len(fitting) :]
+                used = hang
             rows[-1].append(Segment(text, style))
             used += cell_len(text)
         has_word |= not is_space

@@ -27,7 +27,8 @@ READING_HINT = Content.styled("↑↓ scroll · r reply · c copy · v narrow ·
 _PLAIN_PAUSE = "The person paused the talk."
 _MOST_LISTED = 4
 _COMPLETIONS_SHOWN = 6
-_NARROWEST_WITH_OVERLAPS, _NARROWEST_WITH_WIDE = 40, 36
+_NARROWEST_WITH_OVERLAPS = 40
+_NARROWEST_WITH_WIDE = 36
 
 
 def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
@@ -37,7 +38,8 @@ def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
         only.query and f"“{only.query}”",
     ]
     title = Content.styled(one_line(" ".join(filter(None, parts))) or "Conversation", "bold")
-    clear, narrow = ("clear", SidebarCommand.SHOW_ALL), ("filter", SidebarCommand.FILTER)
+    clear = ("clear", SidebarCommand.SHOW_ALL)
+    narrow = ("filter", SidebarCommand.FILTER)
     commands: list[tuple[str, LinkTarget]] = [("search", SidebarCommand.SEARCH)]
     commands += [narrow if only == ALL_MAIL else clear]
     commands += [("narrow" if is_reading else "wide", Action.READ)] * (

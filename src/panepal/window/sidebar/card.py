@@ -25,7 +25,8 @@ from panepal.window.sidebar.selection import DECORATION
 
 GUTTER = 2
 
-_FOLD_ABOVE, _FOLD_TO = 16, 10
+_FOLD_ABOVE = 16
+_FOLD_TO = 10
 _GUTTER_LOOK = Style(bold=False) + DECORATION
 _OPEN = ("open", "progress", "blocked")
 _AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
@@ -106,7 +107,8 @@ class Card:
         return Style(color=_AGENT_COLORS[place % len(_AGENT_COLORS)], bold=True)
 
     def _head(self) -> Text:
-        message, quiet = self.entry.message, self.looks["quiet"]
+        message = self.entry.message
+        quiet = self.looks["quiet"]
         to = one_line(message.recipient or ALL, 80)
         if message.channel != self.channel and "/" not in to:
             to = f"{one_line(message.channel, 80)}/{to}"
@@ -142,7 +144,9 @@ class Card:
             yield from self._wrap(self._link("▴ fold", MessageCommand.TOGGLE_FOLD))
 
     def _foot(self) -> Iterator[Text]:
-        entry, message, quiet = self.entry, self.entry.message, self.looks["quiet"]
+        entry = self.entry
+        message = self.entry.message
+        quiet = self.looks["quiet"]
         tags = [f"request: {entry.request}"] if entry.request else []
         tags += ["taken from the pane"] if message.from_pane else []
         tags += filter(None, [message.status, message.source and f"source: {message.source}"])
@@ -168,7 +172,8 @@ class Card:
 
     def _receipts(self) -> Iterator[Text]:
         """One line, unless the person has opened it."""
-        receipts, width = self.receipts, body_width(self.width)
+        receipts = self.receipts
+        width = body_width(self.width)
         whole = [
             self._receipt(one) for one in receipts[: None if self.shows_all_receipts else width]
         ]

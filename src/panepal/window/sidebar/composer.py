@@ -31,7 +31,8 @@ def split_mentions(text: str) -> tuple[list[str], str]:
 
 
 def _mentions(text: str) -> tuple[list[str], int]:
-    addresses, end = [], 0
+    addresses = []
+    end = 0
     while mention := _MENTION.match(text, end):
         addresses.append(mention[1].lower())
         end = mention.end()
@@ -50,7 +51,8 @@ class Composer(TextArea):
         self._folds = Folds()
         super().__init__(self._folded(draft), highlight_cursor_line=False)
         self.cursor_blink = False
-        self._sent, self._addresses = sent, addresses
+        self._sent = sent
+        self._addresses = addresses
         self._recalled = 0
         self._before_recall = ""
 
@@ -80,7 +82,8 @@ class Composer(TextArea):
         self.move_cursor(self.document.end)
 
     def take_draft(self) -> str:
-        text, self._recalled = self.draft, 0
+        text = self.draft
+        self._recalled = 0
         self.load_text("")
         self._folds.clear()
         return text

@@ -70,14 +70,17 @@ class Conversation(Widget, can_focus=True):
     class CommandGiven(Message):
         def __init__(self, command: MessageCommand, entry: Entry) -> None:
             super().__init__()
-            self.command, self.entry = command, entry
+            self.command = command
+            self.entry = entry
 
     def __init__(
         self, team: TeamConnection, on_redraw: Callable[[], None], warn: Callable[[str], None]
     ) -> None:
         super().__init__()
         self.feed = Feed(team.mail, self._prepare)
-        self._team, self._after_redraw, self._warn = team, on_redraw, warn
+        self._team = team
+        self._after_redraw = on_redraw
+        self._warn = warn
         self._top: tuple[int, int] | None = None
         """The first card's seq and how many of its lines are above the view; None follows."""
         self._chosen: int | None = None
@@ -183,7 +186,8 @@ class Conversation(Widget, can_focus=True):
         self._jobs.put_nowait(job)
 
     def action_step(self, step: int) -> None:
-        entries, chosen = self.feed.entries, self.chosen
+        entries = self.feed.entries
+        chosen = self.chosen
         if not chosen:
             self.on_focus()
             return
@@ -225,7 +229,8 @@ class Conversation(Widget, can_focus=True):
 
     def set_reading(self, is_reading: bool) -> None:
         """Reading begins at the top of the chosen message. Afterwards it follows the newest."""
-        self.is_reading, self._selection = is_reading, None
+        self.is_reading = is_reading
+        self._selection = None
         self._unfolded.clear()
         if not is_reading:
             self.action_follow()
@@ -321,7 +326,8 @@ class Conversation(Widget, can_focus=True):
         return strip.apply_style(background).adjust_cell_length(self.size.width, background)
 
     def _lay_out(self) -> list[_Row]:
-        entries, height = self.feed.entries, self.size.height
+        entries = self.feed.entries
+        height = self.size.height
         if not entries:
             self._top = None
             return []
@@ -339,7 +345,8 @@ class Conversation(Widget, can_focus=True):
         if self._top and self.is_reading and (self._bodies.missing or not self._is_wide):
             return rows
         if self._top and not self.feed.has_newer:
-            self._top, self._revision = None, None
+            self._top = None
+            self._revision = None
         elif self._top:
             self._top = (rows[0].entry.seq, rows[0].line)
         return rows
@@ -359,7 +366,8 @@ class Conversation(Widget, can_focus=True):
                 spare -= self._use(replace(folded, spare_lines=spare)).height - folded.height
 
     def _is_first_new(self, entry: Entry) -> bool:
-        new_after, feed = self._team.snapshot.new_after, self.feed
+        new_after = self._team.snapshot.new_after
+        feed = self.feed
         if new_after is None or entry.seq <= new_after:
             return False
         first = next((one for one in feed.entries if one.seq > new_after), None)
@@ -367,7 +375,8 @@ class Conversation(Widget, can_focus=True):
         return entry is first and follows_old
 
     def _last_rows(self) -> list[_Row]:
-        entries, height = self.feed.entries, self.size.height
+        entries = self.feed.entries
+        height = self.size.height
         return self._rows_from(
             len(entries) - 1, self._card(entries[-1]).height - 1 - height, height
         )
@@ -391,7 +400,9 @@ class Conversation(Widget, can_focus=True):
     def _card(self, entry: Entry) -> Card:
         if (seq := entry.seq) in self._cards:
             return self._cards[seq]
-        team, width, as_source = self._team.snapshot, self.size.width, seq in self._as_source
+        team = self._team.snapshot
+        width = self.size.width
+        as_source = seq in self._as_source
         unfolded = (seq in self._unfolded) != self.is_reading
         view = view_of(entry.message, body_width(width), whole=unfolded, source=as_source)
         card = Card(
@@ -450,7 +461,8 @@ class Conversation(Widget, can_focus=True):
         return None if self.following else self._next_load()
 
     def _next_load(self) -> Callable[[], Awaitable[None]] | None:
-        feed, shown = self.feed, list(dict.fromkeys(entry.seq for _, entry, _ in self._rows))
+        feed = self.feed
+        shown = list(dict.fromkeys(entry.seq for _, entry, _ in self._rows))
         if feed.has_older and any(one.seq in shown for one in feed.entries[:_LOAD_WITHIN]):
             return feed.add_older
         if feed.has_newer and any(one.seq in shown for one in feed.entries[-_LOAD_WITHIN:]):
@@ -470,7 +482,8 @@ class Conversation(Widget, can_focus=True):
         await asyncio.to_thread(self._bodies.lay_out, list(self._bodies.missing))
 
     async def _load_changes(self) -> None:
-        self._revision, self._states_reloaded = self._due_revision, []
+        self._revision = self._due_revision
+        self._states_reloaded = []
         await (self.feed.show_latest if self.following else self.feed.notice_changes)()
 
     async def _do_next_job(self) -> None:
@@ -487,5 +500,6 @@ class Conversation(Widget, can_focus=True):
                 self._warn(str(error))
                 self._working = False
             else:
-                self._loaded, self._working = True, False
+                self._loaded = True
+                self._working = False
                 self.redraw()

@@ -19,7 +19,8 @@ class Feed:
         self.only = ALL_MAIL
         self.has_older = self.has_newer = False
         self.unseen = 0
-        self._mail, self._prepare = mail, prepare
+        self._mail = mail
+        self._prepare = prepare
         self._seen_to = 0
 
     @property
@@ -28,7 +29,8 @@ class Feed:
 
     async def show_latest(self) -> None:
         await self._show_before(None)
-        self._seen_to, self.unseen = self.entries[-1].seq if self.entries else 0, 0
+        self._seen_to = self.entries[-1].seq if self.entries else 0
+        self.unseen = 0
 
     async def show_up_to(self, message_id: str) -> None:
         following = await asyncio.to_thread(history.page, self._mail, 1, after=message_id)
@@ -64,7 +66,8 @@ class Feed:
 
     async def _show_before(self, seq: int | None) -> None:
         self.entries = await self._page(before=seq)
-        self.has_older, self.has_newer = len(self.entries) == _PAGE, seq is not None
+        self.has_older = len(self.entries) == _PAGE
+        self.has_newer = seq is not None
 
     async def _page(self, *, before: int | None = None, after: int | None = None) -> list[Entry]:
         def fetch() -> list[Entry]:

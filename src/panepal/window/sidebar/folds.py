@@ -2,7 +2,8 @@
 
 import re
 
-_LONGEST_SHOWN, _MOST_LINES_SHOWN = 5000, 100
+_LONGEST_SHOWN = 5000
+_MOST_LINES_SHOWN = 100
 _LABEL = re.compile(r"\[Text \d+: [\d,]+ (?:lines|characters)\]")
 
 

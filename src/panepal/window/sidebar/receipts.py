@@ -49,7 +49,9 @@ def counted(receipts: Sequence[Receipt]) -> list[Receipt]:
 
 
 def _receipt(entry: Entry, name: str, team: TeamSnapshot) -> Receipt:
-    state, agent, id = entry.states[name], team.agents.get(name), entry.message.id
+    state = entry.states[name]
+    agent = team.agents.get(name)
+    id = entry.message.id
     if state == "read" and agent and id in agent.unanswered:
         return Receipt("▲", name, "unanswered", "bad", f"{name} read, unanswered")
     if state in _SETTLED:

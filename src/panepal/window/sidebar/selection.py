@@ -83,5 +83,6 @@ def _is_decoration(segment: Segment) -> bool:
 
 def _split(strip: Strip, start: int, end: int) -> tuple[Strip, Strip, Strip]:
     length = strip.cell_length
-    start, end = min(start, length), min(end, length)
+    start = min(start, length)
+    end = min(end, length)
     return strip.crop(0, start), strip.crop(start, end), strip.crop(end, length)

@@ -75,12 +75,17 @@ class Sidebar(Widget):
     def __init__(self, services: Services) -> None:
         super().__init__()
         team = services.team
-        self._services, self._team, self._mail = services, team, team.mail
+        self._services = services
+        self._team = team
+        self._mail = team.mail
         self.conversation = Conversation(team, self._update_captions, services.note.show)
         self.composer = Composer(team.snapshot.draft, lambda: team.snapshot.sent, self._addresses)
-        self._heading, self._requests = LinkLabel(id="heading"), LinkLabel(id="requests")
-        self._newer, self._hint = LinkLabel(id="newer"), LinkLabel(id="hint")
-        self._hold_reason, self._tasks = LinkLabel(id="hold-reason"), LinkLabel(id="tasks")
+        self._heading = LinkLabel(id="heading")
+        self._requests = LinkLabel(id="requests")
+        self._newer = LinkLabel(id="newer")
+        self._hint = LinkLabel(id="hint")
+        self._hold_reason = LinkLabel(id="hold-reason")
+        self._tasks = LinkLabel(id="tasks")
         self._search = Input(placeholder="Search the messages", compact=True)
         self._search.cursor_blink = False
         self._saved_draft = team.snapshot.draft
@@ -238,12 +243,14 @@ class Sidebar(Widget):
             self.screen.set_focus(None)
 
     def _show_all(self) -> None:
-        self._search.display, self._search.value = False, ""
+        self._search.display = False
+        self._search.value = ""
         self.conversation.filter(MailFilter())
         self.browse()
 
     def _update_captions(self) -> None:
-        team, conversation = self._team.snapshot, self.conversation
+        team = self._team.snapshot
+        conversation = self.conversation
         width = conversation.size.width
         self._heading.show(
             captions.heading(conversation.feed.only, width, is_reading=conversation.is_reading)
@@ -256,7 +263,8 @@ class Sidebar(Widget):
         self._requests.show(captions.open_requests(requests, width))
         if requests and not self._age_timer:
             self._age_timer = self.set_interval(_AGE_SECONDS, self._update_captions)
-        pause, trouble = team.mail.pause, team.mail_warning
+        pause = team.mail.pause
+        trouble = team.mail_warning
         self._hold_reason.display = bool(pause or trouble)
         self._hold_reason.show(captions.hold_reason(pause, trouble, keys_for(team, Action.PAUSE)))
         unseen = conversation.feed.unseen

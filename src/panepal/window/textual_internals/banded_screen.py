@@ -85,7 +85,8 @@ class BandedScreen(Screen[None]):
             self._update_timer.resume()
             return
         self._held_back = 0
-        drawn, self._drawn = self._drawn, []
+        drawn = self._drawn
+        self._drawn = []
         self.app._display(self, _Drawn(drawn) if drawn else None)
         self.app._update_mouse_over(self)
 
@@ -101,7 +102,9 @@ class BandedScreen(Screen[None]):
 
     def _give_up(self) -> None:
         """A dialog has opened or the window has closed. Textual repaints all after a dialog."""
-        self._undrawn, self._drawn, self._held_back = set(), [], 0
+        self._undrawn = set()
+        self._drawn = []
+        self._held_back = 0
 
 
 class _Drawn(CompositorUpdate):
@@ -126,7 +129,8 @@ class _BandCompositor(Compositor):
 
     def take_dirty_regions(self) -> set[Region]:
         self.update_widgets(self.changed_widgets())
-        dirty, self._dirty_regions = self._dirty_regions, set()
+        dirty = self._dirty_regions
+        self._dirty_regions = set()
         return dirty
 
     def draw(self, regions: Iterable[Region], console: Console) -> str:

@@ -33,7 +33,8 @@ async def directory_page(visit: Visit) -> View:
 
 
 async def agent_page(visit: Visit, channel: str, name: str) -> View:
-    values, shown = await _agent(visit, channel, name), {}
+    values = await _agent(visit, channel, name)
+    shown = {}
     values["screen"] = values["screen_trouble"] = None
     if values["running"]:
         pane = Pane(channel, name)
@@ -48,8 +49,10 @@ async def agent_page(visit: Visit, channel: str, name: str) -> View:
 
 
 async def mailbox_page(visit: Visit, channel: str, name: str) -> View:
-    values, mail = await _agent(visit, channel, name), visit.home.mail(channel)
-    folder, before = visit.query("folder") or _FOLDERS[0], visit.query_number("before")
+    values = await _agent(visit, channel, name)
+    mail = visit.home.mail(channel)
+    folder = visit.query("folder") or _FOLDERS[0]
+    before = visit.query_number("before")
     if folder not in _FOLDERS:
         raise BadInput(f"A mailbox has no folder {folder[:40]!r}. Use {', '.join(_FOLDERS)}.")
 
@@ -70,7 +73,8 @@ async def mailbox_page(visit: Visit, channel: str, name: str) -> View:
 
 
 async def _agent(visit: Visit, channel: str, name: str) -> dict[str, Any]:
-    mail, team = visit.home.mail(channel), visit.home.teams.get(channel)
+    mail = visit.home.mail(channel)
+    team = visit.home.teams.get(channel)
     running: AgentSummary | None = next(
         (one for one in (team.agents if team else ()) if one.name == name), None
     )

@@ -42,7 +42,8 @@ async def first_channel(visit: Visit) -> View | Response:
 
 async def page(visit: Visit, channel: str) -> View:
     mail = visit.home.mail(channel)
-    before, start = visit.query_number("before"), visit.query_number("start")
+    before = visit.query_number("before")
+    start = visit.query_number("start")
     only = {name: visit.query(name) for name in ("q", "from", "to", "since")}
 
     def read() -> dict[str, Any]:
@@ -100,7 +101,8 @@ def shortened(entries: Sequence[Entry]) -> list[Entry]:
 
 async def thread(visit: Visit, channel: str, id: str) -> View:
     """The thread that a message is in, with that message whole."""
-    mail, before = visit.home.mail(channel), visit.query_number("before")
+    mail = visit.home.mail(channel)
+    before = visit.query_number("before")
 
     def read() -> dict[str, Any]:
         chosen = history.get(mail, id)
@@ -154,7 +156,8 @@ def _download(name: str, content: bytes) -> Response:
 
 
 async def send(visit: Visit, channel: str) -> Done:
-    mail, text = visit.home.mail(channel), visit.field("body")
+    mail = visit.home.mail(channel)
+    text = visit.field("body")
     uploads = [
         Upload(file.filename, await file.read())
         for file in visit.form.getlist("files")

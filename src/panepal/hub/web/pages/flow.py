@@ -13,7 +13,8 @@ _MOST_PAIRS = 200
 
 
 async def page(visit: Visit, channel: str) -> View:
-    mail, since = visit.home.mail(channel), visit.query("since")
+    mail = visit.home.mail(channel)
+    since = visit.query("since")
     if since:
         traffic = await asyncio.to_thread(browsing.traffic_since, mail, parse_time(since))
     else:

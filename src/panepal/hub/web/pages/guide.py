@@ -59,7 +59,8 @@ async def page(visit: Visit, name: str) -> View | Response:
     pictures = {path.name: path for path in _DOCS.iterdir() if path.suffix in _PICTURES}
     if picture := pictures.get(name):
         return Response(picture.read_bytes(), media_type=_PICTURES[picture.suffix])
-    pages, name = await asyncio.to_thread(_contents), name.removesuffix(".md")
+    pages = await asyncio.to_thread(_contents)
+    name = name.removesuffix(".md")
     if name not in pages:
         hint = did_you_mean(name, pages) or " See its contents."
         raise NotFound(f"The guide has no page {name[:40]!r}.{hint}")

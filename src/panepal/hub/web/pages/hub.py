@@ -74,7 +74,8 @@ def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any
     grant = replace(
         grant, expires=grant.created + _INVITATION_MINUTES * 60, token_lifetime=lifetime
     )
-    url, code = _hub_url(visit), Tokens(visit.home.path).invite(grant)
+    url = _hub_url(visit)
+    code = Tokens(visit.home.path).invite(grant)
     line = shlex.join(["panepal", "join", url, code, *["--insecure-http"] * is_in_the_clear(url)])
     text = f"Run this on the other machine within {_INVITATION_MINUTES} minutes. It works once."
     return {"text": text, "lines": {"join": line}}

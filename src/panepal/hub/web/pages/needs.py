@@ -33,7 +33,8 @@ async def page(visit: Visit) -> View:
     home = visit.home
     if not visit.is_stream:
         home.check_hosts()
-    needs, most = home.needs, visit.query_number("most") or _SHOWN
+    needs = home.needs
+    most = visit.query_number("most") or _SHOWN
     cards = await asyncio.gather(*(_card(visit, *one) for one in needs[:most]))
     values = {
         "cards": cards,
@@ -48,7 +49,8 @@ async def page(visit: Visit) -> View:
 
 
 async def _card(visit: Visit, channel: str, need: Need) -> Card:
-    home, card = visit.home, Card(channel, need)
+    home = visit.home
+    card = Card(channel, need)
     if channel in home.troubles:
         return card
     # A need may end while it is looked at. Its own text stands in until the page hears of that.
@@ -82,7 +84,8 @@ async def answer(visit: Visit, channel: str) -> Done:
 
 
 async def dismiss(visit: Visit, channel: str) -> Done:
-    home, key = visit.home, visit.field("need")
+    home = visit.home
+    key = visit.field("need")
     if channel in home.teams:
         await home.ask(channel, overview.dismiss, key)
     else:

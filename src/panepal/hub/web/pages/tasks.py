@@ -82,10 +82,8 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     pinned = {}
     is_pinned = not visit.is_stream or visit.query("tree")
     if task.change and is_pinned and task.state not in (TaskState.MERGED, TaskState.DISCARDED):
-        base, tree = (
-            visit.query("base") or task.change.base,
-            visit.query("tree") or task.change.tree,
-        )
+        base = visit.query("base") or task.change.base
+        tree = visit.query("tree") or task.change.tree
         pinned = {"base": base, "tree": tree}
         try:
             diff = await visit.once(

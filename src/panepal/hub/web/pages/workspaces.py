@@ -64,7 +64,8 @@ async def prune(visit: Visit) -> Done:
 
 
 async def add(visit: Visit) -> Done:
-    root, size = _as_owner(visit).root, parse_size(visit.field("quota"))
+    root = _as_owner(visit).root
+    size = parse_size(visit.field("quota"))
     added = await asyncio.to_thread(managing.add, root, visit.field("name").strip(), size)
     values = {
         "text": "Run this on the hub's machine for a link that logs its user in.",

@@ -13,7 +13,12 @@ _LONGEST_NAME = 28
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _MOST_NODES = 10
 _OTHERS = "(others)"
-_WIDTH, _LEFT, _RIGHT, _BAR, _GAP, _RIBBONS_HEIGHT = 800, 235, 565, 8, 18, 150
+_WIDTH = 800
+_LEFT = 235
+_RIGHT = 565
+_BAR = 8
+_GAP = 18
+_RIBBONS_HEIGHT = 150
 _HUES = (212, 24, 150, 280, 340, 186, 88, 250)
 
 
@@ -55,7 +60,8 @@ def picture(counts: Counter[tuple[str, str]], hues: Hues) -> str:
     senders = _totals((sender, count) for (sender, _), count in counts.items())
     recipients = _totals((recipient, count) for (_, recipient), count in counts.items())
     height = _RIBBONS_HEIGHT + _GAP * max(len(senders), len(recipients))
-    starts, ends = _tops(senders, scale, height), _tops(recipients, scale, height)
+    starts = _tops(senders, scale, height)
+    ends = _tops(recipients, scale, height)
     nodes = [
         *(_node(name, n, starts[name], scale, hues[name], True) for name, n in senders.items()),
         *(_node(name, n, ends[name], scale, hues[name], False) for name, n in recipients.items()),
@@ -63,8 +69,11 @@ def picture(counts: Counter[tuple[str, str]], hues: Hues) -> str:
     ribbons = []
     for sender, recipient in sorted(counts, key=lambda pair: (starts[pair[0]], ends[pair[1]])):
         count = counts[sender, recipient]
-        width, start, end = count * scale, starts[sender], ends[recipient]
-        starts[sender], ends[recipient] = start + width, end + width
+        width = count * scale
+        start = starts[sender]
+        end = ends[recipient]
+        starts[sender] = start + width
+        ends[recipient] = end + width
         ribbons.append(
             f'<path style="--hue:{hues[sender]}" d="{_ribbon(start, end, max(width, 1))}">'
             f"<title>{escape(_name(sender))} → {escape(_name(recipient))}: {count:,}</title></path>"
@@ -99,7 +108,8 @@ def _folded(counts: Counter[tuple[str, str]]) -> Counter[tuple[str, str]]:
 
 
 def _tops(totals: dict[str, int], scale: float, height: int) -> dict[str, float]:
-    tops, top = {}, (height - _RIBBONS_HEIGHT - _GAP * (len(totals) - 1)) / 2
+    tops = {}
+    top = (height - _RIBBONS_HEIGHT - _GAP * (len(totals) - 1)) / 2
     for name, count in totals.items():
         tops[name] = top
         top += count * scale + _GAP
@@ -121,7 +131,9 @@ def _node(name: str, count: int, top: float, scale: float, hue: int, is_sender: 
 
 
 def _ribbon(start: float, end: float, width: float) -> str:
-    middle, low_start, low_end = (_LEFT + _RIGHT) // 2, start + width, end + width
+    middle = (_LEFT + _RIGHT) // 2
+    low_start = start + width
+    low_end = end + width
     return (
         f"M{_LEFT} {start:.1f}C{middle} {start:.1f} {middle} {end:.1f} {_RIGHT} {end:.1f}"
         f"V{low_end:.1f}C{middle} {low_end:.1f} {middle} {low_start:.1f} {_LEFT} {low_start:.1f}Z"

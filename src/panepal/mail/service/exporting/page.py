@@ -72,7 +72,8 @@ def _summary(channel: str, counts: Counter[tuple[str, str]], days: list[str], hu
     title = f'<p class="brand">panepal</p>\n<h1>{channel}</h1>\n'
     if not counts:
         return f'{title}<p class="summary">No messages.</p>\n'
-    total, senders = counts.total(), len({sender for sender, _ in counts})
+    total = counts.total()
+    senders = len({sender for sender, _ in counts})
     span = " to ".join(dict.fromkeys([min(days), max(days)]))
     rows = "".join(
         f"<tr><td>{_text(sender)}</td><td>{_text(recipient)}</td><td>{count:,}</td></tr>"

@@ -47,7 +47,8 @@ def read(path: Path, text: str, home: Path) -> Iterator[ImportedMessage | Proble
     channel, recipient = _party(home, fields, "recipient")
     if not sender or sender in RESERVED or (sender_channel, sender) == (channel, recipient):
         sender = NAMELESS
-    parent, thread = _text(fields, "reply_to"), _text(fields, "thread_id")
+    parent = _text(fields, "reply_to")
+    thread = _text(fields, "thread_id")
     subject, body = fitted(_text(fields, "subject"), match[2].strip("\n").rstrip())
     yield ImportedMessage(
         where=str(path),

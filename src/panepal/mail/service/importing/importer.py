@@ -54,7 +54,9 @@ class _ImportLog:
 
 
 def post(found: Iterable[ImportedMessage | Problem], home: Path, *, dry_run: bool) -> Outcome:
-    outcome, record, messages = Outcome(), _ImportLog(home), []
+    outcome = Outcome()
+    record = _ImportLog(home)
+    messages = []
     for item in found:
         if isinstance(item, Problem):
             outcome.problems.append(item)
@@ -103,7 +105,8 @@ def _options(imported: ImportedMessage, record: _ImportLog) -> SendOptions:
 
 
 def _send(imported: ImportedMessage, options: SendOptions, home: Path) -> str:
-    store, origin = Store(home), imported.sender.channel
+    store = Store(home)
+    origin = imported.sender.channel
 
     def send(options: SendOptions) -> Sent:
         draft = drafts.draft(imported.sender.name, imported.body, options, remote=False)

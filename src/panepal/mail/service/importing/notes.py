@@ -72,11 +72,13 @@ def _parts(text: str) -> tuple[list[_Part], int | None]:
     Its part is left out, since it has swallowed whatever entries follow.
     """
     parts = [_Part(0, 1, "", [])]
-    fence, opened = "", 0
+    fence = ""
+    opened = 0
     for number, line in enumerate(text.split("\n"), 1):
         if found := _FENCE.match(line):
             if not fence:
-                fence, opened = found[1], number
+                fence = found[1]
+                opened = number
             elif found[1].startswith(fence) and not found[2].strip():
                 fence = ""
         heading = None if fence else _HEADING.fullmatch(line)
@@ -123,7 +125,8 @@ def _messages(
         # Without the body, so that correcting an entry does not send it again.
         identity = f"notes {channel} {target} {day:%Y-%m-%d} {entry[4].casefold()}"
         seen[identity] += 1
-        sender, recipient = Address(channel, NAMELESS), Address(target, ANY)
+        sender = Address(channel, NAMELESS)
+        recipient = Address(target, ANY)
         yield ImportedMessage(
             where, f"{identity} {seen[identity]}", sender, recipient, day, subject, body
         )

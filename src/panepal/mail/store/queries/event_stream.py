@@ -66,7 +66,9 @@ def _offset_of(ledger: Ledger, place: int) -> int:
 
 def _search_compacted(ledger: Ledger, place: int) -> int:
     """The lines that compaction wrote say where they were, and are in that order."""
-    path, low, high = ledger.layout.journal, 0, ledger.state.compacted_at
+    path = ledger.layout.journal
+    low = 0
+    high = ledger.state.compacted_at
     with path.open("rb") as file:
         while high - low > _SEARCHED_TO_BYTES:
             file.seek(middle := (low + high) // 2)
@@ -88,7 +90,8 @@ def _page_from(
             if next_start > ledger.state.offset:
                 break
             place, behind = line.get("was") or (start + ledger.state.cursor_shift, 0)
-            skip, start = max(0, after[1] - behind) if place == after[0] else 0, next_start
+            skip = max(0, after[1] - behind) if place == after[0] else 0
+            start = next_start
             if place < after[0]:
                 continue
             if next_start == ledger.state.offset and _may_still_be_sent(ledger, line):
@@ -111,9 +114,11 @@ def _events_in(
     ledger: Ledger, line: journal.Event, skip: int, viewer: str
 ) -> Iterator[tuple[int, str, dict[str, Any]]]:
     if line.get("op") == "team":
-        kind, fields = line["type"], dict(line["fields"])
+        kind = line["type"]
+        fields = dict(line["fields"])
     elif line.get("op") in _TYPES and not line.get("for_older"):
-        kind, fields = _TYPES[line["op"]], {key: line[key] for key in _COPIED if key in line}
+        kind = _TYPES[line["op"]]
+        fields = {key: line[key] for key in _COPIED if key in line}
     else:
         return
     if "ids" not in line:

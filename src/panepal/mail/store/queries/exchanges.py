@@ -54,7 +54,8 @@ def with_messages(ledger: Ledger, summary: Exchange, name: str) -> Exchange:
     messages = tuple(one for one in own if one.id in visible)
     from_holder = [one for one in own if one.sender == summary.holder]
     answers = (one for one in from_holder if one.in_reply_to == summary.id and one.answers(name))
-    status, answer = summary.status, next(answers, None)
+    status = summary.status
+    answer = next(answers, None)
     if status in ("open", "progress", "blocked", "answered") and from_holder:
         # The replies may be ahead of the summary, and a pause or a seal may hide some of them.
         last = answer or from_holder[-1]

@@ -87,7 +87,8 @@ def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
     ]
     if not rows:
         return ()
-    for_others, at_work_on = sharing.held_back(ledger, name), _threads_at_work(ledger, name)
+    for_others = sharing.held_back(ledger, name)
+    at_work_on = _threads_at_work(ledger, name)
     rows = [row for row in sorted(rows) if row[-1] not in for_others][-MOST:]
     persons_last = next((id for _, id, sender, *_ in reversed(rows) if is_person(sender)), None)
     return tuple(

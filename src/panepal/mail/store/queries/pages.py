@@ -38,7 +38,8 @@ def page(
 ) -> list[Entry]:
     while True:
         rows = _select(ledger, before, after, limit, viewer, only)
-        found, length = [], 0
+        found = []
+        length = 0
         for row in rows:
             found += _entries(ledger, [row], whole)
             length += len(found[-1].message.body) if found else 0
@@ -69,10 +70,13 @@ def _select(
         earliest, latest = ledger.rows(query, span)[0]
         if earliest is None:
             return []
-        first, last = max(first, earliest), min(last, latest)
-    source, seq = "messages m", "m.seq"
+        first = max(first, earliest)
+        last = min(last, latest)
+    source = "messages m"
+    seq = "m.seq"
     if where.terms:
-        source, seq = "words CROSS JOIN messages m ON m.seq = words.rowid", "words.rowid"
+        source = "words CROSS JOIN messages m ON m.seq = words.rowid"
+        seq = "words.rowid"
         where.add("words MATCH :match", match=where.match)
     rows = ledger.rows(
         f"SELECT {COLUMNS} FROM {source} WHERE {where} AND {seq} BETWEEN :first AND :last"
@@ -106,7 +110,8 @@ def traffic(ledger: Ledger) -> list[Traffic]:
 
 def _entries(ledger: Ledger, rows: Sequence[MessageRow], whole: bool) -> list[Entry]:
     """A row whose file has gone is dropped for good. No listing here sees another project prune."""
-    found, gone = [], []
+    found = []
+    gone = []
     for row in rows:
         if message := lookup.load(ledger, row):
             shown = message if whole else message.cut(PAGE_BODY_LENGTH)

@@ -74,7 +74,8 @@ def put_back(ledger: Ledger, name: str, ids: Sequence[str]) -> None:
 def mark_read(
     ledger: Ledger, name: str, ids: Sequence[str], and_earlier: bool, *, may_claim: bool
 ) -> None:
-    unread, shared_queue = [], queues_of(name)[-1] if may_claim else name
+    unread = []
+    shared_queue = queues_of(name)[-1] if may_claim else name
     named = (lookup.find(ledger, id, name) for id in ids)
     for row in named if and_earlier else lookup.still_here(ledger, ids):
         if and_earlier:

@@ -80,7 +80,8 @@ def batch(
         where.add(f"coalesce(d.follows, d.seq) NOT IN ({', '.join(map(str, for_others))})")
     rows = queued(ledger, name, where, None if limit is None else limit + 1, newest_first)
     messages: list[Message] = []
-    has_more, length = len(rows) > len(rows[:limit]), 0
+    has_more = len(rows) > len(rows[:limit])
+    length = 0
     for row in rows[:limit]:
         if message := lookup.load(ledger, row):
             length += message.json_size if characters is not None else 0
