@@ -16,7 +16,7 @@ test: setup
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 simulate: setup
-	$(BIN)/python -m tests.wake.simulation $(ARGS)
+	$(BIN)/python -m tests.agents.wake.simulation $(ARGS)
 	$(BIN)/python -m tests.tasks.simulation $(SEEDS)
 
 test-dependencies: setup

@@ -9,14 +9,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from panepal.agents.pty.screen_view import view_of
 from panepal.harness import find_harness, read_screen
-from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Terminal
+from tests.agents.wake import agent
 from tests.real_harnesses.fixture import all_fixtures
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
-from tests.wake import agent
 
 ROUNDS = 30
 TARGET_MS = 100

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.api.callers import Caller
+from panepal.calls.callers import Caller
 from panepal.mail.service import defaults
 from panepal.mail.service.projects import project_channel
 from panepal.names import HUMAN
 from panepal.project_homes import trusted_path
 
 if TYPE_CHECKING:
-    from panepal.api.mail.connection import Connection
+    from panepal.mail.operations.connection import Connection
 
 
 class ChannelSelection:
@@ -50,7 +50,9 @@ class ChannelSelection:
 
             if remote := connect(self.home, self.channel_name(claim=False), caller, say):
                 return remote
-        from panepal.api.mail.local import LocalConnection  # `attach` and its like need no store.
+        from panepal.mail.operations.local import (
+            LocalConnection,  # `attach` and its like need no store.
+        )
 
         return LocalConnection(self.home, self.channel_name(claim=claim), caller)
 

@@ -6,11 +6,11 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from panepal.api.mail import mailbox
-from panepal.api.mail.connection import Connection
-from panepal.api.mail.waiting import wait_for_unread
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.waiting import wait_for_unread
 from panepal.mail.service import defaults
 from panepal.opening import ChannelSelection
 

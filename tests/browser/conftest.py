@@ -3,11 +3,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser import install
 from tests.browser.person import SIZES, Person
-from tests.host.tasks.conftest import Shop
 from tests.hub.web.rig import RunningConsole
 from tests.real_harnesses.conftest import isolated  # noqa: F401
 from tests.support.channel import Channel
 from tests.support.command import panepal
+from tests.team.tasks.conftest import Shop
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,11 @@
 """A team in the middle of its work, with something to show on every page."""
 
 from panepal.mail.model.types import Upload
-from tests.host.tasks.conftest import Shop
 from tests.support.command import panepal
 from tests.support.probes import Probes
 from tests.support.repository import commit
 from tests.support.teams import shows
+from tests.team.tasks.conftest import Shop
 
 _BEFORE = """from decimal import Decimal
 

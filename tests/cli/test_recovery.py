@@ -16,11 +16,11 @@ import psutil
 import pytest
 
 import panepal as package
-from panepal.api.team import lifecycle, talk
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import connect
-from panepal.host.ipc.protocol import frame
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import connect
+from panepal.ipc.protocol import frame
 from panepal.mail.store.layout import Layout
+from panepal.team.operations import lifecycle, talk
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.fuzzing import damaged
@@ -120,7 +120,7 @@ def test_a_slow_verb_of_a_healthy_host_does_not_time_out(home, probes, monkeypat
     (home / "harnesses/stubborn.toml").write_text(f"command = {json.dumps(stubborn)}")
     panepal("stubborn", "-d")
     shows("stubborn", "stubborn")
-    monkeypatch.setattr("panepal.host.ipc.client._ANY_ANSWER_WITHIN", 2)
+    monkeypatch.setattr("panepal.ipc.client._ANY_ANSWER_WITHIN", 2)
     with connect(TeamAddress(home, "shop")) as client:
         lifecycle.remove.ask(client, name="stubborn")  # Ending it takes longer than that.
         assert talk.status.ask(client)["agents"] == []

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from panepal.agents.wake.notice import is_scrolled, same_text
 from panepal.harness import ScreenView, load_harness_file, load_harnesses, read_screen
 from panepal.harness.recording import RecordedScreen, Shows, judge
-from panepal.wake.notice import is_scrolled, same_text
 from tests.real_harnesses.fixture import WIDTHS, all_fixtures
 
 FIXTURES = all_fixtures()

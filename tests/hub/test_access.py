@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from panepal.api.callers import Role
-from panepal.api.mail import operations
+from panepal.calls.callers import Role
 from panepal.mail.model.types import Upload
+from panepal.mail.operations import operations
 from panepal.mcp_server.schemas import input_schema
 from panepal.mcp_server.tools import TOOLS
 from tests.hub.rig import response_on, tool_call

@@ -11,12 +11,12 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from panepal import open_channel as open_mailbox
-from panepal.api import codec
-from panepal.api.callers import HOST, PERSON
-from panepal.api.mail.connection import MOST_MESSAGES
+from panepal.calls import codec
+from panepal.calls.callers import HOST, PERSON
 from panepal.errors import PanepalError
 from panepal.hub.client.joined import joined_name
 from panepal.mail.model.types import Conflict, Entry, Upload
+from panepal.mail.operations.connection import MOST_MESSAGES
 from panepal.opening import ChannelSelection
 from tests.hub.rig import Tunnel
 from tests.mail import letterbox

@@ -9,8 +9,8 @@ from inspect import Parameter
 import pytest
 from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 
-from panepal.api.mail import operations
 from panepal.hub.tokens import Grant, Tokens
+from panepal.mail.operations import operations
 from panepal.mail.service import workspaces
 from panepal.mail.store import workspaces as stored
 from panepal.mcp_server.tools import LEADS_TOOLS

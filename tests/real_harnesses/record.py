@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 from ptyprocess import PtyProcess
 
+from panepal.agents.pty.screen_view import view_of
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
 from panepal.harness.recording import RecordedScreen, Recording, Shows
-from panepal.host.pty.screen_view import view_of
 from panepal.terminal import Focus, Paste, Terminal, encode, parse_key
 from tests.real_harnesses.fixture import WIDTHS, all_fixtures, write
 from tests.real_harnesses.install import install, pin_of

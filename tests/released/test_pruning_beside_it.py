@@ -5,7 +5,7 @@ import subprocess
 
 import mcp
 
-from panepal.api.mail import upkeep
+from panepal.mail.operations import upkeep
 from tests.mail.talk import channel_with, files_with, read
 from tests.mcp_server.client import bodies, call
 from tests.released.install import install

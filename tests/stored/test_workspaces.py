@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from panepal.api.mail import events
 from panepal.hub.tokens import HubTokens
 from panepal.mail.model.types import Conflict
+from panepal.mail.operations import events
 from panepal.mail.store import workspaces
 from tests.support.channel import Channel
 

@@ -1,10 +1,10 @@
 """Calls the mail operations under any name, so that a test reads as a conversation."""
 
-from panepal.api.callers import HOST, Caller, Role
-from panepal.api.mail import directory, history, mailbox, moderation, upkeep
-from panepal.api.mail.local import LocalConnection
+from panepal.calls.callers import HOST, Caller, Role
 from panepal.mail.model.pruning import PruneRule
 from panepal.mail.model.types import MailFilter, ProfileChanges, SendOptions
+from panepal.mail.operations import directory, history, mailbox, moderation, upkeep
+from panepal.mail.operations.local import LocalConnection
 
 _AS_THE_PERSON = {
     each.name: each

@@ -4,9 +4,9 @@ import json
 import os
 import sys
 
-from panepal.api.team import talk
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import connect
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import connect
+from panepal.team.operations import talk
 from tests.support import hooked_agent
 from tests.support.waiting import wait_for
 

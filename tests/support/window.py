@@ -5,18 +5,18 @@ import os
 import socket
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.callers import HOST, PERSON
-from panepal.api.mail.local import LocalConnection
-from panepal.api.team.connection import TeamConnection
+from panepal.agents.planning import HarnessCatalog
+from panepal.calls.callers import HOST, PERSON
 from panepal.config.keys import ACTIONS
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.connection import ClientConnection
-from panepal.host.ipc.protocol import FrameReader, frame
-from panepal.host.team import themes
-from panepal.host.team.planning import HarnessCatalog
-from panepal.host.team.record import TeamRecord
-from panepal.host.team.team import Team
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.connection import ClientConnection
+from panepal.ipc.protocol import FrameReader, frame
+from panepal.mail.operations.local import LocalConnection
+from panepal.team import themes
+from panepal.team.record import TeamRecord
+from panepal.team.team import Team
 from panepal.terminal import capture
+from panepal.views.connection import TeamConnection
 from panepal.window.session import show_window
 from tests.support.channel import Channel
 from tests.support.screen import PREFIX, UserScreen, click_at

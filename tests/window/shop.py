@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from panepal.api.callers import PERSON
-from panepal.api.team import review, tasks
-from panepal.api.team.session import TeamSession
+from panepal.calls.callers import PERSON
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent, give_consent
+from panepal.team.operations import review, tasks
+from panepal.team.operations.session import TeamSession
 from tests.support.repository import make_repository
 from tests.support.waiting import until
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from panepal.agent_spec import AgentSpec
+from panepal.agents.pane_handle import PaneHandle
 from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
-from panepal.host.team.pane_handle import PaneHandle
-from panepal.host.team.record import load_record
+from panepal.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
 from panepal.window.actions.table import ActionTable
 from panepal.window.app import Window

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from panepal.host.ipc.protocol import frame
-from panepal.host.pty import pane
+from panepal.agents.pty import pane
+from panepal.ipc.protocol import frame
 from panepal.terminal import TRUE_COLOR, UNDERLINE, Copy, Style, capture
 from tests.support.screen import click_at, drag, mouse
 from tests.support.window import run_action, start_agents

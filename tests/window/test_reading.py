@@ -1,7 +1,7 @@
 """Reading the conversation: its width, its receipts, what is new, and selecting its text."""
 
-from panepal.api.callers import PERSON
-from panepal.api.team.connection import TeamConnection
+from panepal.calls.callers import PERSON
+from panepal.views.connection import TeamConnection
 from tests.support.screen import drag, mouse
 from tests.support.waiting import until
 from tests.support.window import start_agents

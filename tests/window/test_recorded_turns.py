@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from panepal.host.turns import turn_log
+from panepal.agents import turn_log
+from panepal.agents.turns.model import Turn, TurnState
 from panepal.terminal import Position, Terminal, text_between
-from panepal.turns.model import Turn, TurnState
 from panepal.window.panes import turn_rows
 from panepal.window.panes.pane_lines import PaneLines
 from panepal.window.panes.turn_rows import TurnRows

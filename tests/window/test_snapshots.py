@@ -16,25 +16,26 @@ from textual.widgets import Static
 
 from panepal import times
 from panepal.agent_spec import AgentSpec
-from panepal.api.callers import PERSON
-from panepal.api.team import review, talk
-from panepal.api.team.connection import TeamConnection
-from panepal.api.team.session import TeamSession
+from panepal.agents import agent as agent_module
+from panepal.agents import delivery, turn_log
+from panepal.agents.turns.model import Turn, TurnState, Usage
+from panepal.calls.callers import PERSON
 from panepal.config import LAYOUTS
 from panepal.config.themes import BUILTIN
 from panepal.harness.turn_events import EventKind, TurnEvent
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.tasks import assigning
-from panepal.host.tasks.record import Comment
-from panepal.host.team import agent as agent_module
-from panepal.host.team import delivery, last_look, needs
-from panepal.host.team.record import AgentRecord, TeamRecord, save_record
-from panepal.host.team.summary import AgentSummary, Need, TaskSummary, TeamSummary
-from panepal.host.turns import turn_log
+from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.service import drafts, sending
+from panepal.tasks.record import Comment
+from panepal.team import last_look
+from panepal.team.operations import review, talk
+from panepal.team.operations.session import TeamSession
+from panepal.team.record import AgentRecord, TeamRecord, save_record
+from panepal.team.tasks import assigning
 from panepal.terminal import capture
-from panepal.turns.model import Turn, TurnState, Usage
+from panepal.views import needs
+from panepal.views.connection import TeamConnection
+from panepal.views.summary import AgentSummary, Need, TaskSummary, TeamSummary
 from panepal.window.actions import coming_back as coming_back_module
 from panepal.window.app import Window
 from panepal.window.dialogs.consent import ConsentDialog

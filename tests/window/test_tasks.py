@@ -9,10 +9,10 @@ import pytest
 from textual.content import Content
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.callers import PERSON
-from panepal.api.mail import reservations
+from panepal.calls.callers import PERSON
 from panepal.git.changes import Change, FileStat
-from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.mail.operations import reservations
+from panepal.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.window import typing_watch
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from tests.support.repository import TAX, add_hook, commit, git, state_of

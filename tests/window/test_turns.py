@@ -7,16 +7,16 @@ from dataclasses import replace
 import pytest
 
 from panepal import times
+from panepal.agents.turns.failures import Failure
+from panepal.agents.turns.model import Turn, TurnState, Usage
 from panepal.config import load_settings
 from panepal.config.keys import Action
 from panepal.harness import PaneState
 from panepal.harness.turn_events import EventKind, TurnEvent
-from panepal.host.team.snapshot import take_snapshot
 from panepal.mail.model.types import SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.terminal import Bell
-from panepal.turns.failures import Failure
-from panepal.turns.model import Turn, TurnState, Usage
+from panepal.views.team_view import take_snapshot
 from panepal.window.panes.captions import fitting, footnotes, titles
 from panepal.window.sidebar.addressees import addressed_panes
 from panepal.window.sidebar.receipts import receipts_of

@@ -113,14 +113,14 @@ def _channels(args: argparse.Namespace) -> list[str]:
 
 
 def _names(args: argparse.Namespace) -> list[str]:
-    from panepal.api.mail import directory
+    from panepal.mail.operations import directory
 
     mail = context.connect(args, claim=False)
     return list(directory.members(mail)) if mail.exists() else []
 
 
 def _addresses(args: argparse.Namespace) -> list[str]:
-    from panepal.api.mail import directory
+    from panepal.mail.operations import directory
 
     mail = context.connect(args, claim=False)
     agents = [agent.address.removeprefix(f"{mail.channel}/") for agent in directory.agents(mail)]

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.api.callers import Caller
+from panepal.calls.callers import Caller
 from panepal.cli.output import warn
 from panepal.errors import NotAllowed
 from panepal.mail.service import defaults
@@ -16,7 +16,7 @@ from panepal.opening import ChannelSelection
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
-    from panepal.api.mail.connection import Connection, Progress
+    from panepal.mail.operations.connection import Connection, Progress
 
 
 def home_of(args: argparse.Namespace) -> Path:

@@ -12,27 +12,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from panepal.api.callers import HOST, PERSON, Caller
-from panepal.api.mail.retention import pruning_in_background
-from panepal.api.team import operations
-from panepal.api.team.away_alerts import send_alerts
-from panepal.api.team.connection import TeamConnection
-from panepal.api.team.session import TeamSession
+from panepal.agents.planning import HarnessCatalog
+from panepal.calls.callers import HOST, PERSON, Caller
 from panepal.cli.encoding import restart_in_utf8_if_ascii
 from panepal.cli.output import warn
 from panepal.demo import scripted_harness
 from panepal.errors import PanepalError
-from panepal.host.garbage_collection import take_over_full_collections
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.connection import ClientConnection
-from panepal.host.ipc.protocol import Control
-from panepal.host.server import Host
-from panepal.host.team.planning import HarnessCatalog
-from panepal.host.team.record import TeamRecord, load_record
-from panepal.host.team.saved_teams import move_folders
-from panepal.host.team.team import Team
-from panepal.host.team.view_state import ViewState
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.connection import ClientConnection
+from panepal.ipc.protocol import Control
+from panepal.mail.operations.retention import pruning_in_background
 from panepal.opening import ChannelSelection
+from panepal.team.garbage_collection import take_over_full_collections
+from panepal.team.operations import operations
+from panepal.team.operations.away_alerts import send_alerts
+from panepal.team.operations.session import TeamSession
+from panepal.team.record import TeamRecord, load_record
+from panepal.team.saved_teams import move_folders
+from panepal.team.server import Host
+from panepal.team.team import Team
+from panepal.team.view_state import ViewState
+from panepal.views.connection import TeamConnection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from panepal.api import codec
+from panepal.calls import codec
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, UnreadFollowUp

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from panepal.api import codec
-from panepal.api.callers import Caller, Role
+from panepal.calls import codec
+from panepal.calls.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model import codes
 from panepal.mail.store import indexer, workspaces

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from panepal.api.operation import Operation
-from panepal.api.validation import arguments_model
+from panepal.calls.operation import Operation
+from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, did_you_mean
 from panepal.mcp_server.schemas import Schema, input_schema
 

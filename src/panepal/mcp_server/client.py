@@ -7,9 +7,9 @@ from typing import Any
 
 from anyio import to_thread
 
-from panepal.api.mail import mailbox, waiting
-from panepal.api.mail.connection import Connection
 from panepal.mail.model.types import ChannelSummary
+from panepal.mail.operations import mailbox, waiting
+from panepal.mail.operations.connection import Connection
 
 Result = dict[str, Any]
 

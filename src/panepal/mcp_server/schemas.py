@@ -6,8 +6,8 @@ Every agent pays for the list on every turn, so it stays under 6 KB, in the plai
 from functools import cache
 from typing import Any
 
-from panepal.api.operation import Operation
-from panepal.api.validation import arguments_model
+from panepal.calls.operation import Operation
+from panepal.calls.validation import arguments_model
 
 Schema = dict[str, Any]
 _KEPT = ("type", "description", "enum", "required")

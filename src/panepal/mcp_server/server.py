@@ -13,10 +13,10 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from panepal.api import codec
-from panepal.api.mail.connection import MailOperation
-from panepal.api.operation import Operation
+from panepal.calls import codec
+from panepal.calls.operation import Operation
 from panepal.errors import PanepalError, did_you_mean
+from panepal.mail.operations.connection import MailOperation
 from panepal.mcp_server.annotations import ANNOTATIONS
 from panepal.mcp_server.arguments import checked
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient

@@ -14,9 +14,9 @@ import anyio
 from anyio import to_thread
 from mcp.server.stdio import stdio_server
 
-from panepal.api.mail import mailbox
-from panepal.api.mail.connection import Connection
 from panepal.errors import PanepalError
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.connection import Connection
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
 from panepal.mcp_server.late_handshake import serve_sessions
 from panepal.mcp_server.server import build_server

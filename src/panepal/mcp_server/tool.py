@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from panepal.api.annotations import Doc
-from panepal.api.callers import Role
-from panepal.api.mail.connection import Connection
-from panepal.api.operation import Operation
+from panepal.calls.annotations import Doc
+from panepal.calls.callers import Role
+from panepal.calls.operation import Operation
 from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
+from panepal.mail.operations.connection import Connection
 from panepal.mcp_server import results
 from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result

@@ -4,11 +4,11 @@ import base64
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
 
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.snapshot import TeamSnapshot
-from panepal.host.team.summary import TeamNeed
+from panepal.ipc.protocol import Control
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
+from panepal.views.summary import TeamNeed
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.status_bar import need_text, team_label
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from panepal.api.team.all_teams import TeamWatch
-from panepal.api.team.connection import TeamConnection
 from panepal.config.keys import Action
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.switch import Destination
+from panepal.ipc.protocol import Control
+from panepal.team.switch import Destination
+from panepal.views.all_teams import TeamWatch
+from panepal.views.connection import TeamConnection
 from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.table import ActionTable
 from panepal.window.alerts import Alerts

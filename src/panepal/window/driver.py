@@ -11,7 +11,7 @@ from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
 
-from panepal.host.ipc.connection import ClientConnection
+from panepal.ipc.connection import ClientConnection
 from panepal.terminal.palette import nearest_indexed
 
 _BEGIN_FRAME = "\x1b[?2026h\x1b[?25l"

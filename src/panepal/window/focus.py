@@ -7,7 +7,7 @@ from time import monotonic
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from panepal.api.team import window_state
+from panepal.team.operations import window_state
 from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode
 from panepal.window.panes.stage import Stage

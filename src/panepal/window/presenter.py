@@ -5,10 +5,10 @@ import contextvars
 import math
 from collections.abc import Callable, Sequence
 
-from panepal.api.team import lifecycle, turns
-from panepal.host.team.snapshot import TeamSnapshot
+from panepal.team.operations import lifecycle, turns
 from panepal.terminal import Copy, Event, Terminal, capture
 from panepal.text import one_line
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.alerts import Alerts

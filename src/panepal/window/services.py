@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from panepal.api.team.all_teams import TeamWatch
-from panepal.api.team.connection import TeamConnection
-from panepal.api.team.session import P, R, TeamOperation
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.summary import TeamNeed, queue_of
+from panepal.ipc.protocol import Control
+from panepal.team.operations.session import P, R, TeamOperation
+from panepal.views.all_teams import TeamWatch
+from panepal.views.connection import TeamConnection
+from panepal.views.summary import TeamNeed, queue_of
 from panepal.window.dialogs.stack import DialogStack
 from panepal.window.status_note import StatusNote
 from panepal.window.tasks import BackgroundTasks, ErrorBoundary

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 
 from textual.geometry import Size
 
-from panepal.api import codec
-from panepal.api.team.connection import TeamConnection
-from panepal.host.ipc.connection import ClientConnection
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.switch import Destination
+from panepal.calls import codec
+from panepal.ipc.connection import ClientConnection
+from panepal.ipc.protocol import Control
+from panepal.team.switch import Destination
+from panepal.views.connection import TeamConnection
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color
 from panepal.window.textual_internals.hosting import release_drawn_lines

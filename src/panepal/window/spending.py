@@ -1,6 +1,6 @@
 """Tokens and their estimated cost, in words. Each list has the longest form first."""
 
-from panepal.turns.model import Usage
+from panepal.agents.turns.model import Usage
 
 
 def usage_labels(usage: Usage | None) -> list[str]:

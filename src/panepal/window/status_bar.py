@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from panepal.config.keys import Action
-from panepal.host.team.snapshot import TeamSnapshot
-from panepal.host.team.summary import TeamNeed
 from panepal.text import one_line
+from panepal.views.summary import TeamNeed
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.commands import ToggleMenu
 from panepal.window.links import LinkLabel, link
 from panepal.window.spending import spending_labels

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.host.tasks.snapshot import Overlap, TaskSnapshot, TaskState
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.names import HUMAN
+from panepal.tasks.snapshot import Overlap, TaskSnapshot, TaskState
 from panepal.text import one_line
+from panepal.views.team_view import TeamSnapshot
 
 DOT = Content.styled(" · ", "$muted")
 

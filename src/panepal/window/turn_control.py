@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
-from panepal.turns.model import TurnState
+from panepal.agents.turns.model import TurnState
+from panepal.views.team_view import AgentSnapshot, TeamSnapshot
 
 
 def has_turn_running(agent: AgentSnapshot) -> bool:

@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from panepal.api.team import window_state
-from panepal.host.ipc.client import connect
-from tests.host.tasks.conftest import Shop
+from panepal.ipc.client import connect
+from panepal.team.operations import window_state
 from tests.mail.talk import files_with
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.hooked_team import HookedAgent
 from tests.support.teams import status
 from tests.support.waiting import wait_for
+from tests.team.tasks.conftest import Shop
 
 KEY = "zq7hunter2x9"
 TEXT = f"Log in with {KEY}, please"

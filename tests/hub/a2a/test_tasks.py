@@ -9,8 +9,8 @@ from a2a.utils import errors
 from google.protobuf.json_format import ParseDict
 from google.protobuf.struct_pb2 import Value
 
-from panepal.api.mail import upkeep
 from panepal.mail.model.types import Conflict, Upload
+from panepal.mail.operations import upkeep
 from tests.hub.a2a.caller import BINDINGS, asking, client_of, first_task, gist, state
 from tests.hub.rig import RunningHub
 from tests.mail.talk import read, shown, unread

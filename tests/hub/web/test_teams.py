@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from panepal.hub.web.screen_rows import choices_in
-from tests.host.tasks.conftest import Shop
 from tests.hub.web.rig import RunningConsole, hidden
 from tests.support.command import panepal
 from tests.support.repository import git
 from tests.support.teams import shows, status
 from tests.support.waiting import wait_for
+from tests.team.tasks.conftest import Shop
 
 FIXTURES = Path(__file__).parents[2] / "real_harnesses/fixtures"
 

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from panepal.api.mail import events, upkeep
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.mail.model.types import Conflict, Upload
+from panepal.mail.operations import events, upkeep
 from tests.mail.talk import (
     channel_with,
     drop_index,
@@ -83,7 +83,7 @@ def test_a_deletion_that_is_killed_at_any_step_is_finished_by_repeating_it(chann
     lab = channel_with(home, "dan", channel="lab")
     channel.send("ada", "Kept", to="bob", attachments=[Upload("b", b"kept")])
     id = channel.send("ada", SECRET, to="lab/dan", **PASTED).message.id
-    code = f"from panepal.api.mail import upkeep; upkeep.delete(channel.mail, {id!r})"
+    code = f"from panepal.mail.operations import upkeep; upkeep.delete(channel.mail, {id!r})"
     shutil.copytree(home, tmp_path / "before")
     for step in itertools.count():
         shutil.rmtree(home)

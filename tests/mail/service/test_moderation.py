@@ -1,9 +1,9 @@
 import pytest
 
-from panepal.api.callers import Caller
-from panepal.api.mail import moderation
+from panepal.calls.callers import Caller
 from panepal.errors import NotFound
 from panepal.mail.model.types import Conflict, Pause
+from panepal.mail.operations import moderation
 from tests.mail import letterbox
 from tests.mail.talk import drop_index, entry, kill, read, script, shown, unread
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from panepal.api.mail import events, retention
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Upload
+from panepal.mail.operations import events, retention
 from panepal.mail.service import pruning, workspaces
 from tests.hub.rig import RunningHub
 from tests.mail.talk import (

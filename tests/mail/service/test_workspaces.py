@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from panepal.api.mail import upkeep
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail.model.types import Conflict, UnreadFollowUp, Upload
+from panepal.mail.operations import upkeep
 from panepal.mail.service import workspaces
 from panepal.mail.store import workspaces as stored
 from tests.mail.talk import (

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from panepal.api.mail import events
 from panepal.errors import NotFound, PanepalError
 from panepal.mail.model.types import UnreadFollowUp
+from panepal.mail.operations import events
 from panepal.mail.store import channels, ledger, locks, partial
 from panepal.mail.store.channels import Store
 from tests.mail import letterbox

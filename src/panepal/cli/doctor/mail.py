@@ -11,11 +11,11 @@ from pathlib import Path
 import watchfiles
 from mcp import Client, StdioServerParameters
 
-from panepal.api.mail import mailbox, upkeep
-from panepal.api.mail.local import LocalConnection
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
-from panepal.host.ipc.client import PYTHON
+from panepal.ipc.client import PYTHON
+from panepal.mail.operations import mailbox, upkeep
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.index import has_full_text_search
 from panepal.mail.store.watch import is_polling_forced
 from panepal.paths import cannot_write, make_private_folder

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from panepal.api.team import talk
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import NotFound, PanepalError
-from panepal.host.ipc.address import TeamAddress, all_addresses
-from panepal.host.ipc.client import connect
-from panepal.host.ipc.live_hosts import live_hosts
-from panepal.host.team.record import load_record
+from panepal.ipc.address import TeamAddress, all_addresses
+from panepal.ipc.client import connect
+from panepal.ipc.live_hosts import live_hosts
+from panepal.team.operations import talk
+from panepal.team.record import load_record
 
 
 def check(home: Path) -> Iterator[Finding]:

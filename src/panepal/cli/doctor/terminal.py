@@ -7,7 +7,7 @@ from pathlib import Path
 
 from panepal.cli.doctor.finding import Finding, Level, fault_from
 from panepal.errors import PanepalError
-from panepal.host.ipc.address import TeamAddress
+from panepal.ipc.address import TeamAddress
 
 _LEAST_COLS = 80
 _LEAST_ROWS = 24

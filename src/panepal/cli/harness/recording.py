@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from panepal.agents.agent import launch_for
+from panepal.agents.pty.pane import Pane
+from panepal.agents.pty.screen_view import view_of
 from panepal.cli.harness.checking import numbered
 from panepal.cli.output import warn
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
@@ -17,13 +20,10 @@ from panepal.errors import BadInput, PanepalError
 from panepal.harness import Harness, Launch, shared_services
 from panepal.harness.recording import RecordedScreen, Recording, Shows, masked
 from panepal.harness.version import installed_version
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.pty.pane import Pane
-from panepal.host.pty.screen_view import view_of
-from panepal.host.team.agent import launch_for
-from panepal.host.team.record import AgentRecord
+from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK, PaneOwner, new_mark
 from panepal.paths import write_private_file
+from panepal.team.record import AgentRecord
 from panepal.terminal import InputDecoder, InputEvent, Key, Terminal, encode, paint
 
 _DRAFT = "fix the parser"

@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from panepal.api.callers import Role
+from panepal.calls.callers import Role
 from panepal.cli.output import print_json, warn
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.hub.urls import check_url
@@ -28,7 +28,7 @@ def add_console_options(parser: argparse.ArgumentParser) -> None:
 
 
 def require_person(home: Path) -> None:
-    from panepal.host.callers import caller_of  # psutil is slow to import.
+    from panepal.team.callers import caller_of  # psutil is slow to import.
 
     homes = (one.home for one in workspaces.every(workspaces.of_home(home).root))
     callers = (caller_of(os.getpid(), each) for each in homes)

@@ -6,8 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from panepal.api.mail import directory
-from panepal.api.mail.local import LocalConnection
 from panepal.cli.context import add_workspace_option, channel_of, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
@@ -16,6 +14,8 @@ from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
 from panepal.hub.urls import A2A, check_url, is_in_the_clear
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations import directory
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
 

@@ -3,6 +3,7 @@ import shlex
 from datetime import datetime
 from pathlib import Path
 
+from panepal.agents.turns.model import iso_time
 from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.hub.links import (
     add_console_options,
@@ -20,7 +21,6 @@ from panepal.errors import BadInput
 from panepal.hub.tokens import Tokens
 from panepal.hub.urls import DEFAULT_PORT, check_url
 from panepal.hub.web.logins import Logins
-from panepal.turns.model import iso_time
 
 _IF_TAKEN = " If the console is running already, 'panepal web link' prints a new link."
 

@@ -1,8 +1,8 @@
 import argparse
 
-from panepal.api.mail import history, mailbox
 from panepal.cli.mail import options
 from panepal.cli.output import print_json
+from panepal.mail.operations import history, mailbox
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,9 @@
 import argparse
 
-from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, print_table, warn
+from panepal.mail.operations import directory
 from panepal.text import one_line
 
 

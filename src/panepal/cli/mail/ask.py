@@ -1,19 +1,19 @@
 import argparse
 import asyncio
 
-from panepal.api.mail import events, mailbox
-from panepal.api.mail.asking import NoAnswer, wait_for_answer
-from panepal.api.team import talk
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.cli.team.lookup import named_address
 from panepal.errors import BadInput, NotFound
-from panepal.host.ipc.client import try_connect
+from panepal.ipc.client import try_connect
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.times import parse_duration
 from panepal.mail.model.types import SendOptions
+from panepal.mail.operations import events, mailbox
+from panepal.mail.operations.asking import NoAnswer, wait_for_answer
 from panepal.names import ALL
+from panepal.team.operations import talk
 from panepal.text import visible
 
 

@@ -1,14 +1,14 @@
 import argparse
 
-from panepal.api.mail import mailbox
-from panepal.api.team import tasks
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team.lookup import named_address
-from panepal.host.tasks.record import load_board
+from panepal.mail.operations import mailbox
 from panepal.names import HUMAN
+from panepal.tasks.record import load_board
+from panepal.team.operations import tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,13 +5,13 @@ import os
 import re
 import sys
 
-from panepal.api.mail import mailbox
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.mail.model.message import SOURCES
 from panepal.mail.model.times import parse_duration
 from panepal.mail.model.types import SendOptions, UnreadFollowUp
+from panepal.mail.operations import mailbox
 from panepal.mail.store.attachments import check_count, upload_from
 from panepal.names import HUMAN
 

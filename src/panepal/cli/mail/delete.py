@@ -1,10 +1,10 @@
 import argparse
 
-from panepal.api.team.deleting import delete_everywhere
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.team.paths import environ_for_host
+from panepal.team.operations.deleting import delete_everywhere
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,11 @@
 import argparse
 import sys
 
-from panepal.api.mail import events
-from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json
+from panepal.mail.operations import events
+from panepal.mail.operations.connection import Connection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

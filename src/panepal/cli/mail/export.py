@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from panepal.api.mail import history
-from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import warn
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model.types import Entry, MailFilter
+from panepal.mail.operations import history
+from panepal.mail.operations.connection import Connection
 from panepal.mail.service.exporting import FORMATS, export
 
 # Bodies come whole, and each may have 5 MB.

@@ -1,10 +1,10 @@
 import argparse
 import shutil
 
-from panepal.api.mail import history
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
+from panepal.mail.operations import history
 from panepal.mail.service.exporting.flow import text_rows
 
 _CYAN = 36

@@ -7,13 +7,13 @@ import signal
 import sys
 from typing import NoReturn
 
-from panepal.api.mail import mailbox
 from panepal.cli import context
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_as_option
 from panepal.errors import PanepalError
 from panepal.mail.model.addresses import is_address
 from panepal.mail.model.message import Message
+from panepal.mail.operations import mailbox
 from panepal.mail.service.defaults import pane_name
 from panepal.text import one_line
 

@@ -1,8 +1,8 @@
 import argparse
 
-from panepal.api.mail import mailbox
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
+from panepal.mail.operations import mailbox
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

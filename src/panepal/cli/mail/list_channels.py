@@ -1,10 +1,10 @@
 import argparse
 
-from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
+from panepal.mail.operations import directory
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

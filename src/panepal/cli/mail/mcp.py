@@ -6,11 +6,11 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.parser import add_as_option
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model.briefing import briefing
+from panepal.mail.operations import directory
 from panepal.mail.service.defaults import named_agent, named_channel
 from panepal.mail.service.presence import is_under_letterbox
 from panepal.mail.store.channels import Store

@@ -1,10 +1,10 @@
 import argparse
 import asyncio
 
-from panepal.api.mail.waiting import ping
 from panepal.cli.mail import options
 from panepal.cli.output import print_json
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations.waiting import ping
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

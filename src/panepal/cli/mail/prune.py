@@ -1,7 +1,6 @@
 import argparse
 from datetime import UTC, datetime, timedelta
 
-from panepal.api.mail import upkeep
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
@@ -10,6 +9,7 @@ from panepal.errors import BadInput
 from panepal.mail.model.pruning import PruneRule
 from panepal.mail.model.sizes import show_size
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations import upkeep
 
 _LONGEST_AGE_SECONDS = 1000 * 365 * 86400
 

@@ -2,12 +2,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from panepal.api.mail import history, mailbox
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.errors import BadInput
 from panepal.mail.model.message import Message
+from panepal.mail.operations import history, mailbox
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,11 @@
 import argparse
 
-from panepal.api.mail import directory
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.errors import BadInput
 from panepal.mail.model.types import ProfileChanges
+from panepal.mail.operations import directory
 from panepal.names import HUMAN
 
 

@@ -1,9 +1,9 @@
 import argparse
 from dataclasses import replace
 
-from panepal.api.mail import history
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
+from panepal.mail.operations import history
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

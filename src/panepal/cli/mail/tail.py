@@ -1,12 +1,12 @@
 import argparse
 import sys
 
-from panepal.api.mail import history, mailbox
-from panepal.api.mail.connection import Connection
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.mail.model.message import Message
+from panepal.mail.operations import history, mailbox
+from panepal.mail.operations.connection import Connection
 from panepal.names import HUMAN
 
 _PAGE = 200

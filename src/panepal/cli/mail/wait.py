@@ -1,12 +1,12 @@
 import argparse
 import asyncio
 
-from panepal.api.mail import mailbox
-from panepal.api.mail.waiting import wait_for_unread
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.waiting import wait_for_unread
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 import argparse
 
-from panepal.api.team import review
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
+from panepal.team.operations import review
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

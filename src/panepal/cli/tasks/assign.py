@@ -1,7 +1,6 @@
 import argparse
 from pathlib import Path
 
-from panepal.api.team import tasks
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.mail.options import text_of
 from panepal.cli.output import print_json
@@ -10,9 +9,10 @@ from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import load_settings
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import connect_or_start
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import connect_or_start
 from panepal.paths import project_root
+from panepal.team.operations import tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 import argparse
 from pathlib import Path
 
-from panepal.api.team import review
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
@@ -10,6 +9,7 @@ from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
 from panepal.config import load_settings
 from panepal.paths import project_root
+from panepal.team.operations import review
 from panepal.text import visible
 
 

@@ -1,11 +1,11 @@
 import argparse
 
-from panepal.api.team import review
 from panepal.cli.mail.options import text_of
 from panepal.cli.output import warn
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.errors import BadInput
-from panepal.host.tasks.record import Comment
+from panepal.tasks.record import Comment
+from panepal.team.operations import review
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,6 @@ import shutil
 import sys
 from pathlib import Path
 
-from panepal.api.team import review
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
@@ -12,6 +11,7 @@ from panepal.cli.team.lookup import named_address
 from panepal.git.changes import DIFF, decrypting
 from panepal.git.command import Git
 from panepal.tasks.snapshots import store_of, with_store
+from panepal.team.operations import review
 from panepal.text import visible
 
 

@@ -1,10 +1,10 @@
 import argparse
 import sys
 
-from panepal.api.team import tasks
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput
+from panepal.team.operations import tasks
 from panepal.text import one_line
 
 

@@ -1,12 +1,12 @@
 import argparse
 from typing import Any
 
-from panepal.api.team import tasks
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team.lookup import add_team_argument, named_address
-from panepal.host.tasks.record import board_path
+from panepal.tasks.record import board_path
+from panepal.team.operations import tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

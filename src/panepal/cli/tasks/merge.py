@@ -2,7 +2,6 @@ import argparse
 import sys
 from pathlib import Path
 
-from panepal.api.team import tasks
 from panepal.cli.output import warn
 from panepal.cli.tasks.reaching import add_task_argument, follow_until_done
 from panepal.cli.team.consent import ask_consent
@@ -11,8 +10,9 @@ from panepal.cli.team.lookup import named_address
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import load_settings
 from panepal.errors import BadInput
-from panepal.host.team.record import load_record
 from panepal.tasks.model import MergeOptions
+from panepal.team.operations import tasks
+from panepal.team.record import load_record
 from panepal.text import one_line
 
 

@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from panepal.api.team import tasks
-from panepal.api.team.session import P, R, TeamOperation
 from panepal.cli.team.lookup import named_address
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import NotFound, PanepalError
-from panepal.host.ipc.client import Client, connect, connect_or_start, try_connect
-from panepal.host.tasks.record import board_path
-from panepal.host.team.record import load_record
+from panepal.ipc.client import Client, connect, connect_or_start, try_connect
 from panepal.paths import project_root
+from panepal.tasks.record import board_path
+from panepal.team.operations import tasks
+from panepal.team.operations.session import P, R, TeamOperation
+from panepal.team.record import load_record
 from panepal.text import visible
 
 

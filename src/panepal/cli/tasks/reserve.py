@@ -1,10 +1,10 @@
 import argparse
 
-from panepal.api.mail import reservations
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, print_table, warn
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations import reservations
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

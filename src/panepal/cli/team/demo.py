@@ -3,16 +3,16 @@ import shutil
 from pathlib import Path
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.team import talk, tasks
 from panepal.cli.context import home_of
 from panepal.cli.team import launching
 from panepal.cli.team.paths import environ_for_host
 from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
 from panepal.demo.repository import reset_repository
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import Client
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import Client
 from panepal.names import check_channel_name
 from panepal.paths import make_private_folder
+from panepal.team.operations import talk, tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from panepal.host.ipc.protocol import Control
+from panepal.ipc.protocol import Control
 from panepal.text import decode_lines
 
 # For terminals that ignore OSC 52: a variable that shows the tool can work, and the tool.

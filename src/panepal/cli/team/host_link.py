@@ -9,10 +9,10 @@ import threading
 import time
 from contextlib import suppress
 
-from panepal.api import codec
+from panepal.calls import codec
 from panepal.cli.team.outer_terminal import write_all
-from panepal.host.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
-from panepal.host.ipc.protocol import Control, failure, frame
+from panepal.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
+from panepal.ipc.protocol import Control, failure, frame
 
 _HANDS_OVER_WITHIN = 2
 

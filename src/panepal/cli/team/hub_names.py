@@ -2,8 +2,8 @@ from dataclasses import replace
 
 from panepal.agent_spec import AgentSpec
 from panepal.errors import BadInput
-from panepal.host.ipc.address import TeamAddress
 from panepal.hub.client.joined import joined_name
+from panepal.ipc.address import TeamAddress
 
 
 def with_hub_names(

@@ -1,20 +1,20 @@
 import argparse
 from collections.abc import Mapping
 
-from panepal.api.mail import history
-from panepal.api.mail.connection import Connection
-from panepal.api.team import panes, talk, turns
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import ask_team
 from panepal.errors import BadInput
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import try_connect
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import try_connect
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.types import SendOptions
+from panepal.mail.operations import history
+from panepal.mail.operations.connection import Connection
 from panepal.mail.service import drafts
 from panepal.names import ALL, ANY
+from panepal.team.operations import panes, talk, turns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team import relay
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import LAYOUTS
 from panepal.errors import PanepalError
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import Client, connect_or_start
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import Client, connect_or_start
+from panepal.team.operations import lifecycle
 
 
 def add_start_options(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ import argparse
 import os
 from pathlib import Path
 
-from panepal.api.callers import Caller
-from panepal.api.team.session import P, R, TeamOperation
+from panepal.calls.callers import Caller
 from panepal.cli.context import channel_of, home_of
 from panepal.errors import BadInput, NotFound
-from panepal.host.ipc.address import TeamAddress, all_addresses
-from panepal.host.ipc.client import Client, HostUnresponsive, connect, try_connect
+from panepal.ipc.address import TeamAddress, all_addresses
+from panepal.ipc.client import Client, HostUnresponsive, connect, try_connect
+from panepal.team.operations.session import P, R, TeamOperation
 
 
 def add_team_argument(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +58,6 @@ def ask_team(
 
 def own_caller(home: Path) -> Caller:
     """For what a command does without a host, which would otherwise tell who is calling."""
-    from panepal.host.callers import caller_of  # psutil is slow to import.
+    from panepal.team.callers import caller_of  # psutil is slow to import.
 
     return caller_of(os.getpid(), home)

@@ -3,17 +3,17 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from panepal.api.team import talk
-from panepal.api.team.all_teams import read_teams
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import PanepalError
-from panepal.host.ipc.address import all_addresses
-from panepal.host.ipc.client import connect
-from panepal.host.ipc.live_hosts import LiveHost, live_hosts
-from panepal.host.team.record import load_record
-from panepal.host.team.summary import TeamSummary
+from panepal.ipc.address import all_addresses
+from panepal.ipc.client import connect
+from panepal.ipc.live_hosts import LiveHost, live_hosts
+from panepal.team.operations import talk
+from panepal.team.record import load_record
+from panepal.views.all_teams import read_teams
+from panepal.views.summary import TeamSummary
 
 _HEADINGS = ("CHANNEL", "STATE", "AGENTS", "PROJECT", "NEEDS YOU")
 

@@ -1,15 +1,15 @@
 import argparse
 import asyncio
 
-from panepal.api.team.all_teams import read_team, read_teams
-from panepal.api.team.recap import Recap, read_recap
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import add_team_argument, named_address, refuse_channel_with_all
 from panepal.errors import NotFound, PanepalError
-from panepal.host.ipc.address import all_addresses
+from panepal.ipc.address import all_addresses
 from panepal.mail.model.times import parse_time
+from panepal.team.operations.recap import Recap, read_recap
+from panepal.views.all_teams import read_team, read_teams
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,19 +8,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from panepal.api import codec
-from panepal.api.team import lifecycle
+from panepal.calls import codec
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
 from panepal.cli.team.host_link import HostLink
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput, PanepalError
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import Client
-from panepal.host.ipc.protocol import Control, frame, raise_failure
-from panepal.host.team.switch import Switch
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import Client
+from panepal.ipc.protocol import Control, frame, raise_failure
 from panepal.pane_mark import PANE_MARK
+from panepal.team.operations import lifecycle
+from panepal.team.switch import Switch
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 

@@ -1,7 +1,7 @@
 import argparse
 
-from panepal.api.team import lifecycle
 from panepal.cli.team.lookup import ask_team
+from panepal.team.operations import lifecycle
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,15 +1,15 @@
 import argparse
 from pathlib import Path
 
-from panepal.api.team import lifecycle
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
 from panepal.cli.team.lookup import ask_team, named_address
 from panepal.config import load_settings
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.tasks.record import load_board
-from panepal.host.team.record import load_record
+from panepal.ipc.address import TeamAddress
+from panepal.tasks.record import load_board
+from panepal.team.operations import lifecycle
+from panepal.team.record import load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

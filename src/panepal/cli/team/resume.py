@@ -2,9 +2,7 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from panepal.api.callers import Caller
-from panepal.api.mail import directory
-from panepal.api.team import lifecycle, talk
+from panepal.calls.callers import Caller
 from panepal.cli.output import warn
 from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
@@ -12,13 +10,15 @@ from panepal.cli.team.lookup import add_team_argument, is_running, named_address
 from panepal.cli.team.paths import absolute, environ_for_host
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.host.ipc.address import TeamAddress, all_addresses
-from panepal.host.team.record import TeamRecord, load_record
-from panepal.host.team.saved_teams import has_moved_to, restore_previous
+from panepal.ipc.address import TeamAddress, all_addresses
+from panepal.mail.operations import directory
 from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
 from panepal.opening import ChannelSelection
 from panepal.paths import project_root
+from panepal.team.operations import lifecycle, talk
+from panepal.team.record import TeamRecord, load_record
+from panepal.team.saved_teams import has_moved_to, restore_previous
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

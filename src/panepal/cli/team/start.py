@@ -14,10 +14,10 @@ from panepal.cli.team.paths import absolute
 from panepal.config import load_settings
 from panepal.config.play import is_path
 from panepal.errors import BadInput, did_you_mean
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.team.record import load_record
+from panepal.ipc.address import TeamAddress
 from panepal.names import check_agent_name
 from panepal.paths import project_root
+from panepal.team.record import load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,12 +2,12 @@ import argparse
 from datetime import datetime
 from typing import Any
 
-from panepal.api.team import talk
+from panepal.agents.turns.model import Usage
 from panepal.cli.output import print_json, print_table
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import add_team_argument, ask_team, refuse_channel_with_all
+from panepal.team.operations import talk
 from panepal.text import one_line
-from panepal.turns.model import Usage
 
 _COLUMNS = ("name", "harness", "state", "unread", "pid", "turn", "usage", "hold")
 

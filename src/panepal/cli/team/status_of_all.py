@@ -3,12 +3,12 @@
 import argparse
 import asyncio
 
-from panepal.api.team.all_teams import read_teams
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, print_table, warn
-from panepal.host.team.summary import AgentSummary, needs_in
 from panepal.text import one_line
 from panepal.times import age_at
+from panepal.views.all_teams import read_teams
+from panepal.views.summary import AgentSummary, needs_in
 
 _HEADINGS = ("CHANNEL", "NAME", "STATE", "FOR", "TASK", "BRANCH", "LINES", "USAGE", "LAST ANSWER")
 

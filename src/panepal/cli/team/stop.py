@@ -4,15 +4,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from panepal.api.team import lifecycle
 from panepal.cli.output import warn
 from panepal.cli.team.lookup import add_team_argument, is_running, named_address, reach_team
 from panepal.errors import PanepalError
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import HostUnresponsive, try_connect
-from panepal.host.ipc.live_hosts import LiveHost, live_hosts
-from panepal.host.ipc.protocol import Control
-from panepal.host.team.leftovers import end_leftovers
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import HostUnresponsive, try_connect
+from panepal.ipc.live_hosts import LiveHost, live_hosts
+from panepal.ipc.protocol import Control
+from panepal.team.leftovers import end_leftovers
+from panepal.team.operations import lifecycle
 
 _HOST_ENDS_WITHIN = 20
 

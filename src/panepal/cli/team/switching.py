@@ -4,18 +4,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
-from panepal.api.team import lifecycle
 from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.lookup import is_running
 from panepal.cli.team.paths import environ_for_host
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent
 from panepal.errors import BadInput, NotFound
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import Client, connect, connect_or_start
-from panepal.host.team.record import load_record
-from panepal.host.team.switch import Switch
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import Client, connect, connect_or_start
 from panepal.paths import project_root
+from panepal.team.operations import lifecycle
+from panepal.team.record import load_record
+from panepal.team.switch import Switch
 
 PlainTerminal = Callable[[], AbstractContextManager[None]]
 """Gives the terminal back for a question."""

@@ -1,18 +1,18 @@
 import argparse
 
-from panepal.api import codec
-from panepal.api.team import turns
+from panepal.agents import turn_log
+from panepal.agents.turns.model import Turn
+from panepal.calls import codec
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import named_address
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import try_connect
-from panepal.host.team.record import load_record
-from panepal.host.turns import turn_log
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import try_connect
 from panepal.names import check_agent_name
+from panepal.team.operations import turns
+from panepal.team.record import load_record
 from panepal.text import visible
-from panepal.turns.model import Turn
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

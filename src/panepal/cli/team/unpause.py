@@ -1,7 +1,5 @@
 import argparse
 
-from panepal.api.mail import moderation
-from panepal.api.team import talk
 from panepal.cli.context import connect
 from panepal.cli.team.lookup import (
     add_team_argument,
@@ -10,6 +8,8 @@ from panepal.cli.team.lookup import (
     named_address,
     own_caller,
 )
+from panepal.mail.operations import moderation
+from panepal.team.operations import talk
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

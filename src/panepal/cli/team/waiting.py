@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from panepal.api.team import tasks, turns
-from panepal.api.team.waiting import LONGEST_WAIT
 from panepal.cli.output import print_json
 from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
+from panepal.team.operations import tasks, turns
+from panepal.team.operations.waiting import LONGEST_WAIT
 from panepal.text import visible
 
 

@@ -5,9 +5,6 @@ from a2a.utils import errors
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STATES
 from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor
 
-from panepal.api.mail import directory, mailbox
-from panepal.api.mail.connection import MOST_CHARACTERS
-from panepal.api.mail.local import LocalConnection
 from panepal.errors import BadInput, NotFound
 from panepal.hub.a2a import cards, incoming
 from panepal.hub.a2a.outgoing import TaskView, state_of
@@ -16,6 +13,9 @@ from panepal.mail.model.addresses import Address
 from panepal.mail.model.exchanges import Exchange
 from panepal.mail.model.message import A2A_LABEL
 from panepal.mail.model.types import Agent, Conflict, SendOptions
+from panepal.mail.operations import directory, mailbox
+from panepal.mail.operations.connection import MOST_CHARACTERS
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.queries import exchanges, lookup
 from panepal.names import ANY
 

@@ -13,9 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from panepal.api.callers import Caller, Role
-from panepal.api.mail import directory, events, history, mailbox, moderation
-from panepal.api.mail.connection import MOST_CHARACTERS, MOST_MESSAGES, MailOperation, Progress
+from panepal.calls.callers import Caller, Role
 from panepal.errors import NotAllowed, NotFound
 from panepal.hub.client import memberships
 from panepal.hub.client.agent import RemoteAgent, RetryPolicy
@@ -23,6 +21,13 @@ from panepal.hub.client.link import LinkDown
 from panepal.hub.client.memberships import Membership
 from panepal.hub.tokens import person_at
 from panepal.mail.model.types import Entry, Overview, Pause, ProfileChanges, SendOptions
+from panepal.mail.operations import directory, events, history, mailbox, moderation
+from panepal.mail.operations.connection import (
+    MOST_CHARACTERS,
+    MOST_MESSAGES,
+    MailOperation,
+    Progress,
+)
 from panepal.names import HUMAN
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from panepal.api.callers import Caller, Role
+from panepal.calls.callers import Caller, Role
 from panepal.hub.client import memberships
 from panepal.mail.model.times import parse_duration
 from panepal.mail.service.projects import main_project, project_channel
 from panepal.paths import project_root
 
 if TYPE_CHECKING:
-    from panepal.api.mail.connection import Connection
+    from panepal.mail.operations.connection import Connection
 
 _COMMAND_RETRY_SECONDS = "30"
 _HOST_RETRY_SECONDS = 2

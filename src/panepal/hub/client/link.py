@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from panepal.api import codec
+from panepal.calls import codec
 from panepal.errors import PanepalError
 from panepal.hub import protocol
 from panepal.hub.urls import API, host_of, is_loopback

@@ -8,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from panepal.api import codec
+from panepal.calls import codec
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
 

@@ -11,17 +11,17 @@ from anyio import to_thread
 from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 
-from panepal.api import codec
-from panepal.api.callers import Role
-from panepal.api.mail import directory, mailbox, operations
-from panepal.api.mail.connection import MailOperation
-from panepal.api.validation import arguments_model
+from panepal.calls import codec
+from panepal.calls.callers import Role
+from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.hub import protocol
 from panepal.hub.server.calls import Call, TokenConnection
 from panepal.hub.server.leases import Leases, Takes
 from panepal.hub.server.limits import Refused
 from panepal.mail.model.types import Conflict
+from panepal.mail.operations import directory, mailbox, operations
+from panepal.mail.operations.connection import MailOperation
 
 M = TypeVar("M", bound=BaseModel)
 Endpoint = Callable[[Call], Awaitable[None]]

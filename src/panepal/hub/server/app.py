@@ -14,10 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from panepal.api import codec
-from panepal.api.mail import directory
-from panepal.api.mail.local import LocalConnection
-from panepal.api.mail.retention import pruning_in_background
+from panepal.calls import codec
 from panepal.errors import PanepalError
 from panepal.hub import protocol
 from panepal.hub.server import a2a_routes, api_routes, capabilities
@@ -29,6 +26,9 @@ from panepal.hub.server.limits import MIB, Allowance, Limits, Refused, Site, bad
 from panepal.hub.server.mcp_route import McpRoute
 from panepal.hub.tokens import HubTokens, Token
 from panepal.hub.urls import A2A, AGENT_CARD, API
+from panepal.mail.operations import directory
+from panepal.mail.operations.local import LocalConnection
+from panepal.mail.operations.retention import pruning_in_background
 
 _CHECK_TOKENS_SECONDS = 0.2
 _LARGEST_JOIN = 1024

@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 from starlette.types import Message, Receive, Scope, Send
 
-from panepal.api.mail.local import LocalConnection
 from panepal.hub.server.limits import Allowance, Refused, bad_token
 from panepal.hub.tokens import Token
+from panepal.mail.operations.local import LocalConnection
 
 
 class Waits:

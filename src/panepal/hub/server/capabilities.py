@@ -2,9 +2,9 @@
 
 from importlib.metadata import version
 
-from panepal.api.mail.connection import MOST_MESSAGES
 from panepal.hub.server.limits import MIB, MOST_WORKING, Limits
 from panepal.hub.urls import A2A, AGENT_CARD, API
+from panepal.mail.operations.connection import MOST_MESSAGES
 from panepal.mail.service import drafts
 from panepal.mail.store import attachments, message_file
 from panepal.mcp_server.tool import LONGEST_WAIT_SECONDS

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from panepal.api.mail.connection import Connection
 from panepal.hub.protocol import HEARTBEAT_SECONDS
 from panepal.hub.tokens import Token
 from panepal.mail.model.types import Conflict
+from panepal.mail.operations.connection import Connection
 
 # Long enough that a short drop of the link does not hand the agent's claims to others.
 _LEASE_SECONDS = 4 * HEARTBEAT_SECONDS

@@ -16,15 +16,15 @@ from anyio import to_thread
 from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from panepal.api.mail import directory, mailbox
-from panepal.api.mail.connection import Connection
-from panepal.api.mail.local import LocalConnection
 from panepal.errors import PanepalError
 from panepal.hub.server.calls import Call, TokenConnection
 from panepal.hub.server.limits import Refused
 from panepal.hub.server.plain_wait import PlainWait
 from panepal.hub.server.waiters import Handout, Waiter, Waiters
 from panepal.mail.model.briefing import briefing
+from panepal.mail.operations import directory, mailbox
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
 from panepal.mcp_server.client import Receipts, ToolClient
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.server import build_server

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from anyio import to_thread
 
-from panepal.api.mail import mailbox
-from panepal.api.mail.local import LocalConnection
 from panepal.errors import PanepalError
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import receipts, unread_mail
 from panepal.mcp_server.client import Receipts, ToolClient

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from panepal.api.mail import directory, history
-from panepal.api.mail.connection import Connection
-from panepal.api.mail.local import LocalConnection
+from panepal.agents.turns.model import asks_something
 from panepal.errors import PanepalError
-from panepal.host.team.summary import Need
 from panepal.mail.model.message import Message
+from panepal.mail.operations import directory, history
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.layout import channel_names
-from panepal.turns.model import asks_something
+from panepal.views.summary import Need
 
 # Each watch takes two threads, so only the channels that were used last get one.
 _MOST_WATCHED = 8

@@ -6,20 +6,20 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-from panepal.api.callers import PERSON
-from panepal.api.mail.connection import Connection
-from panepal.api.mail.local import LocalConnection
-from panepal.api.team.all_teams import TeamWatch
-from panepal.api.team.session import P, R, TeamOperation
+from panepal.calls.callers import PERSON
 from panepal.errors import NotFound, did_you_mean
-from panepal.host.ipc.address import TeamAddress, all_addresses
-from panepal.host.ipc.client import check_responsive, connect_or_start
-from panepal.host.tasks.record import board_path
-from panepal.host.team.record import load_record
-from panepal.host.team.summary import TeamNeed, TeamSummary, needs_in, queue_of
 from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
+from panepal.ipc.address import TeamAddress, all_addresses
+from panepal.ipc.client import check_responsive, connect_or_start
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
+from panepal.tasks.record import board_path
+from panepal.team.operations.session import P, R, TeamOperation
+from panepal.team.record import load_record
+from panepal.views.all_teams import TeamWatch
+from panepal.views.summary import TeamNeed, TeamSummary, needs_in, queue_of
 
 _HOST_ANSWERS_WITHIN = 15
 

@@ -14,7 +14,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from panepal.api import codec
+from panepal.calls import codec
 from panepal.errors import NotFound
 from panepal.mail.store import workspaces
 from panepal.mail.store.journal import sync_folder

@@ -1,7 +1,7 @@
 """Every tool, in the order in which a model sees them."""
 
-from panepal.api.mail import operations
-from panepal.api.operation import Operation
+from panepal.calls.operation import Operation
+from panepal.mail.operations import operations
 from panepal.mcp_server.tools import directory, reading, sending, tasks
 
 LEADS_TOOLS: dict[str, Operation] = {

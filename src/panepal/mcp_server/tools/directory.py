@@ -3,10 +3,10 @@ from typing import Annotated
 
 from anyio import to_thread
 
-from panepal.api.annotations import Doc
-from panepal.api.mail import directory, history, mailbox, waiting
+from panepal.calls.annotations import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.types import OpenRequest, ProfileChanges
+from panepal.mail.operations import directory, history, mailbox, waiting
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.tool import LONGEST_WAIT_SECONDS, ToolCall, tool

@@ -1,11 +1,11 @@
 from dataclasses import replace
 from typing import Annotated
 
-from panepal.api.annotations import Doc
-from panepal.api.mail import history, mailbox
+from panepal.calls.annotations import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import ALL_MAIL, MailFilter
+from panepal.mail.operations import history, mailbox
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.tool import (

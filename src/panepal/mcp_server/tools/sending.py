@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from panepal.api.annotations import Doc
-from panepal.api.mail import mailbox
+from panepal.calls.annotations import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.types import SendOptions, UnreadFollowUp, Upload
+from panepal.mail.operations import mailbox
 from panepal.mail.store.attachments import check_count, upload_from
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result

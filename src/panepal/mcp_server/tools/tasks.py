@@ -1,16 +1,16 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from panepal.api.annotations import Doc
-from panepal.api.mail import reservations
-from panepal.api.team import tasks
+from panepal.calls.annotations import Doc
 from panepal.errors import NotFound
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import Client, connect
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import Client, connect
 from panepal.mail.model.types import Reservation
+from panepal.mail.operations import reservations
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.tool import ToolCall, tool
+from panepal.team.operations import tasks
 
 LEADS_ONLY = ("assign_task", "list_tasks")
 _SHOWN = (

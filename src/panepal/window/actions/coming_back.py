@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-from panepal.api.team.recap import Recap, read_recap
 from panepal.config.keys import Action
-from panepal.host.ipc.address import TeamAddress
+from panepal.ipc.address import TeamAddress
+from panepal.team.operations.recap import Recap, read_recap
 from panepal.window.dialogs.recap import RecapDialog
 from panepal.window.focus import KeyFocus
 from panepal.window.services import Services

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable
 
-from panepal.api.team import overview
-from panepal.api.team.all_teams import ANSWER_WITHIN
 from panepal.config.keys import ACTIONS, Action
 from panepal.errors import PanepalError
-from panepal.host.ipc.address import TeamAddress
-from panepal.host.ipc.client import HostUnresponsive
-from panepal.host.team.summary import Need, NeedKind, TeamNeed
-from panepal.host.team.switch import Destination, Switch
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import HostUnresponsive
+from panepal.team.operations import overview
+from panepal.team.switch import Destination, Switch
 from panepal.text import one_line
+from panepal.views.all_teams import ANSWER_WITHIN
+from panepal.views.summary import Need, NeedKind, TeamNeed
 from panepal.window.actions.navigation import Navigation
 from panepal.window.focus import KeyFocus
 from panepal.window.overview.view import Overview

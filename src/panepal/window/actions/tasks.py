@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from panepal.api.team import tasks
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.harness import PaneState
-from panepal.host.tasks.record import Verdict
 from panepal.names import ANY, HUMAN
+from panepal.tasks.record import Verdict
+from panepal.team.operations import tasks
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.assign import AssignDialog, AssignForm
 from panepal.window.dialogs.task_list import TaskList

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from panepal.agent_spec import AgentSpec
-from panepal.api.team import lifecycle, quick_shell, window_state
 from panepal.config.themes import theme_choices
+from panepal.team.operations import lifecycle, quick_shell, window_state
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.launcher import Launcher, LauncherForm

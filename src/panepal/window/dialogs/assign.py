@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.widgets import Button, Select, Static
 
 from panepal.harness import load_harnesses, locate
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.names import ANY
 from panepal.text import one_line
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.dialogs.text_box import TextBox
 from panepal.window.dialogs.ticks import TickBox

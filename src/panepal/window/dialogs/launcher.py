@@ -11,8 +11,8 @@ from textual.widgets import Button, Input, Select, Static
 from panepal.config.play import play_files
 from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.text import one_line
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.dialogs.ticks import TickBox, TickList
 

@@ -6,11 +6,11 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from panepal.host.tasks.snapshot import TaskSnapshot
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.names import ANY
+from panepal.tasks.snapshot import TaskSnapshot
 from panepal.text import one_line
 from panepal.times import time_of
+from panepal.views.team_view import TeamSnapshot
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.dialog import Dialog
 

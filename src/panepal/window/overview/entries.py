@@ -6,11 +6,11 @@ from pathlib import Path
 
 from textual.content import Content
 
-from panepal.api.team.all_teams import SavedTeam
-from panepal.host.team.summary import AgentSummary, TaskSummary, TeamNeed, TeamSummary, needs_in
-from panepal.host.team.switch import Destination, Switch
+from panepal.team.switch import Destination, Switch
 from panepal.text import one_line
 from panepal.times import age_at
+from panepal.views.all_teams import SavedTeam
+from panepal.views.summary import AgentSummary, TaskSummary, TeamNeed, TeamSummary, needs_in
 from panepal.window.commands import OverviewCommand
 from panepal.window.links import link
 from panepal.window.task_labels import joined, lines_label

@@ -11,9 +11,9 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from panepal.api.team.all_teams import SavedTeam, saved_teams
-from panepal.host.team.summary import TeamNeed
-from panepal.host.team.switch import Destination, Switch
+from panepal.team.switch import Destination, Switch
+from panepal.views.all_teams import SavedTeam, saved_teams
+from panepal.views.summary import TeamNeed
 from panepal.window.commands import OverviewCommand as Command
 from panepal.window.dialogs.folder import FolderDialog
 from panepal.window.links import LinkLabel, key_links

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from textual.content import Content
 
+from panepal.agents.turns.failures import FailureKind
+from panepal.agents.turns.model import Turn, TurnState
 from panepal.config.keys import Action
 from panepal.harness import PaneState
-from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
 from panepal.text import one_line
 from panepal.times import time_at
-from panepal.turns.failures import FailureKind
-from panepal.turns.model import Turn, TurnState
+from panepal.views.team_view import AgentSnapshot, TeamSnapshot
 from panepal.window.spending import usage_labels
 from panepal.window.status_bar import keys_for
 

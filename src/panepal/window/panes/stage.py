@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.geometry import Offset, Region, Size
 from textual.widget import Widget
 
-from panepal.api.team import window_state
 from panepal.config import LAYOUTS
-from panepal.host.team.view_state import ViewState
+from panepal.team.operations import window_state
+from panepal.team.view_state import ViewState
 from panepal.terminal import Focus
 from panepal.window.commands import FocusPane
 from panepal.window.links import LinkLabel, link

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.tasks.snapshot import TaskSnapshot
 from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.panes.captions import fitting

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from panepal.host.turns.turn_log import LoggedTurn
+from panepal.agents.turn_log import LoggedTurn
 from panepal.terminal import BOLD, DIM, Terminal
 from panepal.terminal.row import Row
 from panepal.terminal.widths import find_unusual

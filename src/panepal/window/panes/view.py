@@ -7,9 +7,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal import times
-from panepal.host.team.pane_handle import PaneHandle
-from panepal.host.team.snapshot import AgentSnapshot, TeamSnapshot
+from panepal.agents.pane_handle import PaneHandle
 from panepal.terminal import paint
+from panepal.views.team_view import AgentSnapshot, TeamSnapshot
 from panepal.window.panes.captions import footnotes, titles, warnings
 from panepal.window.panes.strips import strip_of
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task

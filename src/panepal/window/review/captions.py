@@ -5,7 +5,7 @@ from functools import cache
 
 from textual.content import Content
 
-from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.tasks.snapshot import TaskSnapshot
 from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.commands import ReviewCommand as Command

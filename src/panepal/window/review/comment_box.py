@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from textual.content import Content
 
-from panepal.api.team import review
-from panepal.host.tasks.record import Comment
+from panepal.tasks.record import Comment
+from panepal.team.operations import review
 from panepal.text import visible
 from panepal.window.dialogs.text_box import TextBox
 from panepal.window.review.comments import edits_for

@@ -6,10 +6,10 @@ from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
-from panepal.api.team import review
 from panepal.errors import PanepalError
 from panepal.git.diffs import Diff
-from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.tasks.snapshot import TaskSnapshot
+from panepal.team.operations import review
 from panepal.text import visible
 from panepal.window.review.document import Document, document_of
 from panepal.window.review.syntax import coloured, lexer_of

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from textual.content import Content
 
-from panepal.api.team import review, task_views, tasks
 from panepal.errors import PanepalError
-from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.tasks.model import MergeOptions
+from panepal.tasks.snapshot import TaskSnapshot
+from panepal.team.operations import review, task_views, tasks
 from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.confirm import Confirm

@@ -8,9 +8,9 @@ from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 
-from panepal.api.team import review, tasks
-from panepal.host.tasks.record import Comment
-from panepal.host.tasks.snapshot import TaskSnapshot
+from panepal.tasks.record import Comment
+from panepal.tasks.snapshot import TaskSnapshot
+from panepal.team.operations import review, tasks
 from panepal.text import one_line
 from panepal.window.commands import ReviewCommand as Command
 from panepal.window.dialogs.check_output import CheckOutput

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from panepal.errors import BadInput
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.message import Message
 from panepal.names import ALL, HUMAN, PANEPAL
+from panepal.views.team_view import TeamSnapshot
 
 
 def addressed_panes(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from panepal.config.keys import Action
-from panepal.host.tasks.snapshot import TaskSnapshot
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
+from panepal.tasks.snapshot import TaskSnapshot
 from panepal.text import one_line
 from panepal.times import age_of
 from panepal.window import task_labels as labels

@@ -12,11 +12,11 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
 from panepal.times import time_of
+from panepal.views.team_view import TeamSnapshot
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import Lines
 from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS

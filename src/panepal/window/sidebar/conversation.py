@@ -15,9 +15,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal import times
-from panepal.api.team.connection import TeamConnection
 from panepal.errors import PanepalError
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
+from panepal.views.connection import TeamConnection
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body_cache import BodyCache, view_of
 from panepal.window.sidebar.card import Card, body_width, withholdable

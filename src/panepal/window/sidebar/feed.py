@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from panepal.api.mail import history
-from panepal.api.mail.connection import Connection
 from panepal.mail.model.types import ALL_MAIL, Entry
+from panepal.mail.operations import history
+from panepal.mail.operations.connection import Connection
 
 _PAGE = 40
 _MOST_KEPT = 5 * _PAGE

@@ -4,10 +4,10 @@ import hashlib
 import os
 from collections.abc import Sequence
 
-from panepal.api.mail import mailbox
-from panepal.api.mail.connection import Connection
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.connection import Connection
 
 
 class Outbox:

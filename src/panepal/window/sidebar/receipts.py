@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from panepal.host.team.snapshot import TeamSnapshot
 from panepal.mail.model.types import Entry
 from panepal.names import HUMAN
+from panepal.views.team_view import TeamSnapshot
 
 _SETTLED = {
     "read": ("✓", "quiet"),

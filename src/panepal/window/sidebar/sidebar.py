@@ -13,14 +13,14 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from panepal.api.mail import directory, history, mailbox, moderation
-from panepal.api.team import talk, turns, window_state
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Entry, MailFilter
+from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.names import ALL, ANY, HUMAN
+from panepal.team.operations import talk, turns, window_state
 from panepal.text import one_line
 from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
 from panepal.window.dialogs.picker import Choice, Picker

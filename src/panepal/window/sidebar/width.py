@@ -1,6 +1,6 @@
 """Whether the sidebar is shown, and how wide it is."""
 
-from panepal.host.team.view_state import ViewState
+from panepal.team.view_state import ViewState
 
 _USUAL_SHARE = 0.28
 _NARROWEST_USUAL = 32

@@ -4,15 +4,15 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from panepal.api.mail import browsing, directory, history
-from panepal.api.team import screens, turns
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.host.team.summary import AgentSummary
 from panepal.hub.web.pages.conversation import PAGE_SIZE, shortened
 from panepal.hub.web.screen_rows import show
 from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.types import Agent, Entry, MailFilter
+from panepal.mail.operations import browsing, directory, history
 from panepal.names import RESERVED
+from panepal.team.operations import screens, turns
+from panepal.views.summary import AgentSummary
 
 _FOLDERS = ("received", "unread", "sent")
 _MOST_IN_DIRECTORY = 100

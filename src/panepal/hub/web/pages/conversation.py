@@ -11,19 +11,19 @@ from urllib.parse import quote
 from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
-from panepal.api.mail import browsing, directory, history, mailbox, moderation
-from panepal.api.mail.connection import Connection
-from panepal.api.mail.local import LocalConnection
-from panepal.api.team import talk
-from panepal.api.team.deleting import delete_everywhere
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import Entry, MailFilter, SendOptions, Upload
+from panepal.mail.operations import browsing, directory, history, mailbox, moderation
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service.exporting.markdown import LONGEST_PARSED
 from panepal.mail.store import workspaces
 from panepal.names import HUMAN
+from panepal.team.operations import talk
+from panepal.team.operations.deleting import delete_everywhere
 
 PAGE_SIZE = 30
 _MOST_ON_A_LIVE_PAGE = 200

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from panepal.api.mail import browsing, history
 from panepal.hub.web.flow_picture import picture_of
 from panepal.hub.web.pages.conversation import first_channel
 from panepal.hub.web.visit import Route, View, Visit
 from panepal.mail.model.times import parse_time
+from panepal.mail.operations import browsing, history
 
 _SPANS = {"1h": "Hour", "24h": "Day", "7d": "Week", "30d": "Month", "": "All"}
 _MOST_PAIRS = 200

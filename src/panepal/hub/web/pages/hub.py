@@ -6,8 +6,6 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from panepal.api.mail import directory
-from panepal.api.mail.local import LocalConnection
 from panepal.errors import BadInput, NotFound
 from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
@@ -15,6 +13,8 @@ from panepal.hub.urls import is_in_the_clear
 from panepal.hub.web.logins import Logins
 from panepal.hub.web.visit import Done, Route, View, Visit
 from panepal.mail.model.times import parse_duration
+from panepal.mail.operations import directory
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
 

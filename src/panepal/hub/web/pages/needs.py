@@ -4,15 +4,15 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from panepal.api.mail import history, mailbox
-from panepal.api.team import overview, talk
-from panepal.api.team.screens import Screen
 from panepal.errors import PanepalError
-from panepal.host.team.summary import Need
 from panepal.hub.web.pages import conversation
 from panepal.hub.web.screen_rows import show
 from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.message import Message
+from panepal.mail.operations import history, mailbox
+from panepal.team.operations import overview, talk
+from panepal.team.operations.screens import Screen
+from panepal.views.summary import Need
 
 _SHOWN = 15
 _LONGEST_TEXT = 1500

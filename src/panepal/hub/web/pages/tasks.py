@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from panepal.api.team import review, task_views, tasks
-from panepal.api.team.session import P, R, TeamOperation
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git.diffs import Diff, FileDiff
-from panepal.host.tasks.record import Comment
-from panepal.host.tasks.snapshot import TaskSnapshot, TaskState
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.tasks.model import MergeOptions
+from panepal.tasks.record import Comment
+from panepal.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.team.operations import review, task_views, tasks
+from panepal.team.operations.session import P, R, TeamOperation
 
 # Files beyond this many lines get a page each, so that a phone is not kept waiting.
 _MOST_LINES = 1500

@@ -1,0 +1,243 @@
+"""One launch of one agent: its pane, and the delivery of its mail."""
+
+import asyncio
+import signal
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from panepal.agents.delivery import Delivery
+from panepal.agents.hook_mail import ReservedFiles
+from panepal.agents.hook_receiver import HookReceiver, hook_command
+from panepal.agents.pty.pane import Pane
+from panepal.agents.turns.steering import Effect
+from panepal.harness import (
+    Harness,
+    Launch,
+    LaunchRequest,
+    PaneState,
+    note_tools,
+    prepare_launch,
+    shared_services,
+)
+from panepal.harness.turn_events import TurnEvent
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import PYTHON
+from panepal.mail.model.briefing import briefing
+from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
+from panepal.paths import tools_sign
+from panepal.team.record import AgentRecord
+from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
+
+
+class AgentListener(Protocol):
+    def agent_drew(self, agent: "RunningAgent") -> None: ...
+    def agent_was_reminded(self, name: str, ids: Sequence[str]) -> None: ...
+    def turn_had_effect(self, agent: "RunningAgent", effect: Effect) -> None: ...
+    def model_replied(
+        self, agent: "RunningAgent", reply: TurnEvent, earlier: TurnEvent | None
+    ) -> None: ...
+    def changed(self) -> None: ...
+
+
+def state_folder_of(address: TeamAddress, record: AgentRecord) -> Path:
+    return address.folder / "agents" / record.name / record.harness
+
+
+def launch_for(
+    address: TeamAddress,
+    record: AgentRecord,
+    harness: Harness,
+    others: Sequence[str],
+    environ: Mapping[str, str],
+    *,
+    resume: bool,
+    is_lead: bool,
+) -> Launch:
+    has_hooks = bool(harness.turns.hooks)
+    identity = ("--home", str(address.home), "--channel", address.channel, "--as", record.name)
+    place = (
+        "--pane",
+        "--project",
+        record.folder,
+        *("--has-hooks",) * has_hooks,
+        *("--is-lead",) * is_lead,
+    )
+    role = (f"--role={record.role}",) if record.role else ()
+    request = LaunchRequest(
+        home=address.home,
+        channel=address.channel,
+        name=record.name,
+        folder=Path(record.folder),
+        state_folder=state_folder_of(address, record),
+        mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
+        briefing=briefing(
+            record.name, address.channel, others, record.role, has_hooks=has_hooks, is_lead=is_lead
+        ),
+        extra_args=tuple(record.args),
+        yolo=record.yolo,
+        resume=resume,
+        environ=environ,
+        hook_command=hook_command(address),
+    )
+    tools_sign(address.home, address.channel, record.name).unlink(missing_ok=True)
+    return prepare_launch(harness, request)
+
+
+class RunningAgent:
+    is_setup = False
+
+    def __init__(
+        self,
+        record: AgentRecord,
+        harness: Harness,
+        launch: Launch,
+        environ: Mapping[str, str],
+        terminal: Terminal,
+        address: TeamAddress,
+        listener: AgentListener,
+    ) -> None:
+        self.name = record.name
+        self.record = record
+        self.harness = harness
+        self.terminal = terminal
+        self.environ = environ
+        """The environment of the command that started it, which a restart uses again."""
+        self._launch = launch
+        self._listener = listener
+        self._home = address.home
+        self._closing = False
+        self._noted_tools_missing: bool | None = None
+        self.start_error: str | None = None
+        self.started_at = self.state_since = time.time()
+        self._noted_state = PaneState.STARTING
+        self._next_output = asyncio.Event()
+        kind: Kind = "yolo" if self.skips_permissions else "agent"
+        owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.mail_name)
+        env = launch.env | {PANE_MARK: new_mark(owner)}
+        self.pane = Pane(launch.argv, env, Path(record.folder), terminal, self._drew, self._exited)
+        record.mark = env[PANE_MARK]
+        has_tools = tools_sign(address.home, address.channel, record.name).exists
+        self.delivery = Delivery(
+            self.name,
+            address.channel,
+            harness,
+            self.pane,
+            self._delivery_changed,
+            has_tools,
+            partial(listener.agent_was_reminded, self.name),
+            partial(listener.turn_had_effect, self),
+            launch.command_files,
+        )
+        self.hooks = HookReceiver(
+            harness.turns,
+            self.delivery,
+            ReservedFiles(self.name, Path(record.folder)),
+            partial(listener.model_replied, self),
+        )
+
+    @property
+    def mail_name(self) -> str:
+        """The name under which its processes send mail."""
+        return self.name
+
+    @property
+    def state(self) -> PaneState:
+        return self.delivery.state
+
+    @property
+    def skips_permissions(self) -> bool:
+        """True with `--yolo`, and also when the user passed the harness's own flag."""
+        return self.harness.skips_permissions(self._launch.argv)
+
+    @property
+    def setup_status(self) -> int | None:
+        """The exit status of a setup that has ended."""
+        return self.pane.program.exit_status if self.is_setup and not self._closing else None
+
+    @property
+    def ending(self) -> str | None:
+        """How the program ended by itself, in words."""
+        status = self.pane.program.exit_status
+        if status is None or self._closing:
+            return None
+        if status >= 0:
+            return f"exited with status {status}"
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+
+    def send_input(self, event: InputEvent) -> None:
+        """Pass on what the person did, in the encoding that the program asked for."""
+        if not (data := encode(event, self.terminal)):
+            return
+        idle = (
+            isinstance(event, Focus)
+            or (isinstance(event, Key) and (event.released or event.is_modifier))
+            or (isinstance(event, Mouse) and event.action == "move")
+        )
+        self.delivery.person_typed(data, counts=not idle)
+        if not idle:  # A command such as /compact can use tokens with no hook and no visible turn.
+            self.hooks.follow()
+        if isinstance(event, Key) and event.name == "ctrl+z":
+            self.pane.undo_suspend()
+
+    def capture(self, *, ansi: bool, history: bool) -> AsyncIterator[str]:
+        """The scrollback may be huge, so a copy of it is read off the loop, a part at a time."""
+        parts = capture_in_parts(self.terminal.snapshot(), ansi=ansi, history=history)
+
+        async def read() -> AsyncIterator[str]:
+            while (part := await asyncio.to_thread(next, parts, None)) is not None:
+                yield part
+
+        return read()
+
+    async def next_output(self) -> None:
+        await self._next_output.wait()
+
+    def resize(self, cols: int, rows: int) -> None:
+        self.record.size = [cols, rows]
+        self.pane.resize(cols, rows)
+
+    async def close(self) -> list[str]:
+        """Returns the processes that could not be ended, each as "pid 12 (node)"."""
+        if self._closing:
+            return []
+        self._closing = True
+        self.hooks.close()
+        self.delivery.close()
+        left = await self.pane.close(await asyncio.to_thread(shared_services, self._home))
+        if not left:  # Otherwise the mark stays, so that the next clean-up tries again.
+            self.record.mark = None
+        return left
+
+    def _delivery_changed(self) -> None:
+        self._note_state()
+        missing = self.delivery.lacks_tools
+        is_known = missing or not self.delivery.awaits_tools
+        if is_known and missing != self._noted_tools_missing:
+            self._noted_tools_missing = missing
+            # The note is only for `doctor`, which reports an unwritable home by itself.
+            with suppress(OSError):
+                note_tools(self._home, self.harness, missing=missing)
+        if self.delivery.has_turn_running:
+            self.hooks.follow()
+        self._listener.changed()
+
+    def _note_state(self) -> None:
+        if self._noted_state is not self.state:
+            self._noted_state = self.state
+            self.state_since = time.time()
+
+    def _drew(self) -> None:
+        self.delivery.output_seen()
+        self._listener.agent_drew(self)
+        self._next_output.set()
+        self._next_output.clear()
+
+    def _exited(self) -> None:
+        if not self._closing:
+            self.delivery.exited()
+            self._note_state()
+            self._listener.changed()

@@ -1,0 +1,205 @@
+"""Answers one launch's hooks, and follows the transcript that they name."""
+
+import asyncio
+import json
+import logging
+import math
+import os
+import shlex
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from panepal.agents.delivery import Delivery
+from panepal.agents.hook_mail import ReservedFiles, hook_text, take_mail
+from panepal.agents.transcript import (
+    Receipt,
+    Transcript,
+    TranscriptFolder,
+    new_receipt,
+    open_transcript,
+)
+from panepal.agents.turns.steering import MailWanted
+from panepal.agents.turns.tracker import GRACE
+from panepal.errors import PanepalError
+from panepal.harness.model import TurnSources
+from panepal.harness.turn_events import EventKind, TurnEvent, events_in
+from panepal.ipc import hook_client
+from panepal.ipc.address import TeamAddress
+from panepal.mail.model.types import Reservation
+from panepal.mail.operations.connection import Connection
+
+_READ_EVERY = 0.1
+_READ_SUBAGENTS_EVERY = 1.0
+_CHARACTERS_IN_A_TOKEN = 4
+
+log = logging.getLogger(__name__)
+
+
+def hook_command(address: TeamAddress) -> str:
+    """Whatever goes wrong, it is silent and succeeds: some harnesses block a step that fails."""
+    words = [sys.executable, "-I", "-S", hook_client.__file__, str(address.socket)]
+    return f"exec 2>/dev/null; {shlex.join(words)}; exit 0"
+
+
+class HookReceiver:
+    def __init__(
+        self,
+        sources: TurnSources,
+        delivery: Delivery,
+        reserved_files: ReservedFiles,
+        on_reply: Callable[[TurnEvent, TurnEvent | None], None],
+    ) -> None:
+        """`on_reply` gets each reply of the model, and the last record of that same reply."""
+        self._sources = sources
+        self._delivery = delivery
+        self._on_reply = on_reply
+        self._reserved_files = reserved_files
+        self._launched_at = time.time()
+        self._transcript: Transcript | TranscriptFolder | None = None
+        self._of_subagents: dict[str, Transcript | TranscriptFolder] = {}
+        self._replies: dict[str, TurnEvent] = {}
+        self._model: str | None = None
+        """The model that was named last, for a record that names none."""
+        self._reading = asyncio.Lock()
+        self._follower: asyncio.Task[None] | None = None
+
+    async def answer(
+        self, payload: bytes, mail: Connection, reservations: Sequence[Reservation]
+    ) -> str:
+        """What the hook is to print. `mail` acts as the agent."""
+        record: Any = None
+        with suppress(ValueError, RecursionError):
+            record = json.loads(payload)
+        output = ""
+        for event, rule in events_in(record, self._sources.hooks):
+            await self._hear(event)
+            if not rule.output:
+                continue
+            has_mail = self._delivery.mail_wanted(event) != MailWanted()
+            parts = (
+                self._reserved_files.notice(event.files or "", reservations),
+                await self._hand_over(event, mail) if has_mail else "",
+            )
+            if text := "\n".join(filter(None, parts)):
+                shaped = rule.output_for(record, text)
+                output = shaped if isinstance(shaped, str) else json.dumps(shaped)
+        return output
+
+    def follow(self) -> None:
+        """Read the transcript while a turn runs, and for a moment after it."""
+        if self._transcript and (self._follower is None or self._follower.done()):
+            self._follower = asyncio.create_task(self._follow())
+
+    def close(self) -> None:
+        if self._follower:
+            self._follower.cancel()
+
+    async def _hear(self, event: TurnEvent) -> None:
+        self._model = event.model or self._model
+        if event.kind is EventKind.SUBAGENT_ENDED:
+            if (path := event.transcript) and path not in self._of_subagents:
+                rules = self._sources.transcript
+                self._of_subagents[path] = Transcript(path, rules, from_start=True)
+            await self._count_subagents()
+            event = replace(event, transcript=None)
+        # What is written by now came before this hook. For speed, a step does not wait for it.
+        if event.kind is not EventKind.STEP:
+            await self._read()
+        if event.transcript and event.transcript != (self._transcript and self._transcript.path):
+            rules = self._sources.transcript
+            self._transcript = open_transcript(event.transcript, rules, self._launched_at)
+        if event.subagents:
+            await self._find_subagents(event.subagents)
+        self._delivery.hook_called(event)
+        if event.kind is EventKind.REPLY:
+            self._count(event)
+        self.follow()
+
+    async def _hand_over(self, event: TurnEvent, mail: Connection) -> str:
+        await self._read()
+        wanted = self._delivery.mail_wanted(event)
+        receipt = new_receipt()
+        leave = self._delivery.kept_from_hooks
+        room = self._sources.mail_room
+        try:
+            taken = await asyncio.to_thread(take_mail, mail, wanted, leave, room)
+        except PanepalError as error:  # The mail stays unread, and a later step or wake brings it.
+            log.warning("A hook goes without its mail: %s", error)
+            return ""
+        ids = [message.id for message in taken.messages]
+        text = hook_text(
+            taken, receipt, self._delivery.ever_set_aside, in_mid_turn=event.kind is EventKind.STEP
+        )
+        return text if self._delivery.handed_over(receipt, ids, taken.by_tool) else ""
+
+    async def _follow(self) -> None:
+        loop = asyncio.get_running_loop()
+        until = loop.time() + GRACE
+        subagents_due = loop.time()
+        while loop.time() < until:
+            await asyncio.sleep(_READ_EVERY)
+            await self._read()
+            if loop.time() >= subagents_due:
+                await self._count_subagents()
+                subagents_due = loop.time() + _READ_SUBAGENTS_EVERY
+            if self._delivery.has_turn_running:
+                until = loop.time() + GRACE
+
+    async def _read(self) -> None:
+        async with self._reading:
+            if not (self._transcript and self._transcript.has_grown):
+                return
+            for item in await asyncio.to_thread(self._transcript.read):
+                if isinstance(item, Receipt):
+                    self._delivery.receipt_recorded(item.text)
+                elif item.kind is EventKind.REPLY and not self._count(item):
+                    self._delivery.transcript_grew(replace(item, kind=EventKind.DETAIL))
+                else:
+                    if item.kind is EventKind.DETAIL and item.has_tokens:
+                        self._count(item)
+                    self._delivery.transcript_grew(item)
+
+    async def _find_subagents(self, pattern: str) -> None:
+        if self._transcript is None:
+            return
+        folder = os.path.dirname(self._transcript.path)
+        key = os.path.join(folder, pattern)
+        if key not in self._of_subagents:
+            rules = self._sources.transcript
+            self._of_subagents[key] = TranscriptFolder(folder, rules, self._launched_at, pattern)
+            # The files of an earlier launch must be noted before they grow.
+            await self._count_subagents()
+
+    async def _count_subagents(self) -> None:
+        if not self._of_subagents:
+            return
+        async with self._reading:
+            transcripts = list(self._of_subagents.values())
+            items = await asyncio.to_thread(
+                lambda: [item for one in transcripts if one.has_grown for item in one.read()]
+            )
+            for item in items:
+                if isinstance(item, TurnEvent) and item.kind is EventKind.REPLY:
+                    self._count(item)
+
+    def _count(self, reply: TurnEvent) -> bool:
+        """Returns whether the reply is a new one."""
+        self._model = reply.model or self._model
+        estimate = math.ceil(len(reply.output_text or "") / _CHARACTERS_IN_A_TOKEN)
+        reply = replace(
+            reply,
+            answer=None,
+            model=self._model,
+            output_tokens=reply.output_tokens or estimate,
+            output_text=None,
+        )
+        earlier = self._replies.get(reply.id) if reply.id else None
+        if reply.id:
+            self._replies[reply.id] = reply
+        if reply != earlier:
+            self._on_reply(reply, earlier)
+        return earlier is None

@@ -1,0 +1,97 @@
+"""Turns the agents that were asked for into records, or says why one cannot start."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from panepal.agent_spec import AgentSpec
+from panepal.calls.callers import Caller, Role
+from panepal.config import Settings
+from panepal.errors import BadInput, NotAllowed
+from panepal.harness import Harness, find_harness, locate
+from panepal.names import check_agent_name
+from panepal.team.record import AgentRecord
+
+MOST_PANES = 9
+
+
+@dataclass(frozen=True)
+class HarnessCatalog:
+    """Harnesses as the user's settings change them."""
+
+    home: Path
+    extra: Mapping[str, Harness] = field(default_factory=dict)
+
+    def find(self, name: str, settings: Settings) -> Harness:
+        return settings.applied_to(self.extra.get(name) or find_harness(self.home, name))
+
+
+def records_for(
+    specs: Sequence[AgentSpec],
+    harnesses: Sequence[Harness],
+    taken: Collection[str],
+    project: Path,
+    promised: Collection[str] = (),
+) -> list[AgentRecord]:
+    """The names in `promised` are those of tasks' agents, which may not be running."""
+    if len(taken) + len(specs) > MOST_PANES:
+        raise BadInput(
+            f"A team has at most {MOST_PANES} panes. Remove one, or use another --channel."
+        )
+    chosen = [check_agent_name(spec.name) for spec in specs if spec.name is not None]
+    for name in chosen:
+        if name in taken:
+            raise BadInput(
+                f"{name!r} is already in this team. Choose another name, or run 'panepal attach'."
+            )
+        if name in promised:
+            raise BadInput(
+                f"{name!r} is the agent of another task. Choose another name, or bring that agent "
+                f"back with 'panepal resume' or 'panepal restart {name}'."
+            )
+        if chosen.count(name) > 1:
+            raise BadInput(f"Two agents are named {name!r}. Give each its own name.")
+    used = {*taken, *chosen, *promised}
+    records = []
+    for spec, harness in zip(specs, harnesses, strict=True):
+        name = check_agent_name(spec.name or _free_name(harness.name, used))
+        used.add(name)
+        folder = spec.folder or str(project)
+        yolo = spec.yolo and harness.has_yolo
+        records.append(AgentRecord(name, harness.name, folder, spec.role, list(spec.args), yolo))
+    return records
+
+
+def check_startable(record: AgentRecord, harness: Harness, environ: Mapping[str, str]) -> None:
+    if not Path(record.folder).is_dir():
+        raise BadInput(f"The folder of {record.name}, {record.folder}, does not exist. Create it.")
+    if locate(harness, environ, Path(record.folder)) is None:
+        fix = harness.install_hint or f"Install it, or correct `command` in {harness.path}."
+        raise BadInput(f"Cannot start {record.name}: {harness.command[0]!r} was not found. {fix}")
+
+
+def check_may_start(caller: Caller, harness: Harness, yolo: bool, args: Sequence[str]) -> None:
+    if (yolo or harness.skips_permissions(args)) and not caller.may_grant:
+        raise NotAllowed(
+            f"{caller.name} has permission prompts, so it cannot start an agent that skips them. "
+            "Drop --yolo, or ask the person to do it."
+        )
+
+
+def check_lead(name: str | None, starting: Sequence[AgentRecord], caller: Caller) -> str | None:
+    """A lead gets its tools as it starts."""
+    if name is None:
+        return None
+    if caller.role is not Role.PERSON:
+        raise NotAllowed("Only the person can choose a lead. Ask them to do it.")
+    if name.lower() not in (names := [record.name for record in starting]):
+        raise BadInput(
+            f"The lead {name!r} is not among the agents to start. Use one of: {', '.join(names)}."
+        )
+    return name.lower()
+
+
+def _free_name(stem: str, used: Collection[str]) -> str:
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in used)

@@ -1,0 +1,225 @@
+"""Carries out what follows from the agents' turns: receipts, replies, events and the turn log."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from panepal.agents import turn_log
+from panepal.agents.agent import RunningAgent
+from panepal.agents.turns.handovers import MarkRead, PutBack
+from panepal.agents.turns.model import Turn, TurnState, iso_time
+from panepal.agents.turns.steering import Effect, FailureLifted, TurnEnded
+from panepal.agents.work_queue import WorkQueue
+from panepal.calls.callers import HOST, Caller
+from panepal.errors import PanepalError
+from panepal.git.command import Git
+from panepal.ipc.address import TeamAddress
+from panepal.mail.model.message import CONTINUE_LABEL
+from panepal.mail.model.types import FinishedTurn, SendOptions
+from panepal.mail.operations import mailbox, turn_ends
+from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
+from panepal.team.activity import ActivityLog
+from panepal.team.channel_monitor import ChannelMonitor
+from panepal.team.last_turn import LastTurn
+from panepal.team.resume_notes import ResumeNotes
+
+_CONTINUE = "Continue the work that was cut off."
+
+
+@dataclass
+class _AgentTurns:
+    last: LastTurn = field(default_factory=LastTurn)
+    launch: RunningAgent | None = None
+    to_continue: float | None = None
+    answer: str | None = None
+    branch: str | None = None
+    reminded_of: set[str] = field(default_factory=set)
+    work: WorkQueue = field(default_factory=WorkQueue)
+
+
+class TurnEnds:
+    def __init__(
+        self,
+        address: TeamAddress,
+        mail: Connection,
+        monitor: ChannelMonitor,
+        activity: ActivityLog,
+        notes: ResumeNotes,
+        save_notes: Callable[[], None],
+        auto_continue: bool,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.cut_off: set[str] = set()
+        """Those whose turn the last host's end cut off, until a new turn or the person's key."""
+        self._address = address
+        self._mail = mail
+        self._monitor = monitor
+        self._activity = activity
+        self._auto_continue = auto_continue
+        self._on_change = on_change
+        self._notes = notes
+        self._save_notes = save_notes
+        self._agents: defaultdict[str, _AgentTurns] = defaultdict(_AgentTurns)
+
+    def last(self, agent: RunningAgent) -> LastTurn:
+        known = self._agents[agent.name].last
+        turn = agent.delivery.turn
+        # A turn that proves to be none gives way to the one before it, which needs no second alert.
+        return known if turn and turn.started_at == known.started_at else LastTurn(is_seen=True)
+
+    def last_answer(self, name: str) -> str | None:
+        """It stays while the next turn runs."""
+        return self._agents[name].answer
+
+    def branch_of(self, name: str) -> str | None:
+        """The branch in the agent's folder, as of its launch or the end of its last turn."""
+        return self._agents[name].branch
+
+    def observe(self, agents: Iterable[RunningAgent], watched: set[str | None]) -> None:
+        for agent in agents:
+            self._keep_typed_commands(agent)
+            self._keep_set_aside(agent)
+            if (turn := agent.delivery.turn) is None:
+                continue
+            if turn.state is TurnState.RUNNING:
+                self._note_start(agent.name, turn)
+            elif agent.name in watched:
+                self.last(agent).is_seen = True
+
+    def note_reminded(self, name: str, ids: Iterable[str]) -> None:
+        self._agents[name].reminded_of.update(ids)
+
+    def carry_out(self, agent: RunningAgent, effect: Effect) -> None:
+        mail = self._mail.acting_as(Caller.named(agent.name))
+        work = self._agents[agent.name].work
+        match effect:
+            case MarkRead(ids):
+                work.add(lambda: asyncio.to_thread(mailbox.mark_read, mail, ids))
+            case PutBack(ids):
+                work.add(lambda: asyncio.to_thread(mailbox.put_back, mail, ids))
+            case TurnEnded(turn, is_correction):
+                if not is_correction:
+                    self._note_start(agent.name, turn)
+                known = self._agents[agent.name]
+                last = known.last
+                known.answer = turn.answer or known.answer
+                work.add(lambda: self._finish(agent, turn, last, is_correction))
+                work.add(lambda: self._read_branch(agent))
+            case FailureLifted() if self._auto_continue:
+                work.add(lambda: self.continue_work(agent, HOST))
+
+    async def continue_work(self, agent: RunningAgent, caller: Caller) -> None:
+        """Try the held mail. Unless that was all of the turn, also tell the agent to go on."""
+        last = self.last(agent)
+        turn = agent.delivery.turn
+        self._agents[agent.name].to_continue = last.continues or (turn.started_at if turn else None)
+        last.is_seen = True
+        self.cut_off.discard(agent.name)
+        try:
+            if not agent.delivery.only_mail_was_cut_off:
+                options = SendOptions(agent.name, labels=[CONTINUE_LABEL])
+                await self._monitor.run(mailbox.send, caller, _CONTINUE, options)
+        finally:
+            agent.delivery.go_on()
+            self._on_change()
+
+    async def finish(self, names: Iterable[str]) -> None:
+        """Wait until all that follows from these agents' turns so far has been done."""
+        for name in list(names):
+            await self._agents[name].work.finish()
+
+    async def close(self) -> None:
+        await self.finish(self._agents)
+
+    def _keep_typed_commands(self, agent: RunningAgent) -> None:
+        """A command such as `/deploy` must not run again because its turn was cut off."""
+        kept = self._notes.typed_commands.get(agent.name, [])
+        if self._agents[agent.name].launch is not agent:
+            agent.delivery.skip_commands(kept)
+        elif not agent.delivery.typed_commands.issubset(kept):
+            self._notes.typed_commands[agent.name] = sorted({*kept, *agent.delivery.typed_commands})
+            self._save_notes()
+
+    def _keep_set_aside(self, agent: RunningAgent) -> None:
+        """A restart must not turn what the person has interrupted into an order again."""
+        kept = self._notes.set_aside.get(agent.name, [])
+        known = self._agents[agent.name]
+        if known.launch is not agent:
+            known.launch = agent
+            known.work.add(lambda: self._read_branch(agent))
+            agent.delivery.keep_aside(kept)
+        elif (ids := sorted(agent.delivery.set_aside)) != kept and agent.delivery.knows_mail:
+            self._notes.set_aside[agent.name] = ids
+            self._save_notes()
+            for id in set(ids).difference(kept):
+                self._activity.record("set_aside", name=agent.name, id=id)
+
+    async def _read_branch(self, agent: RunningAgent) -> None:
+        known = self._agents[agent.name]
+        branch = None
+        with suppress(PanepalError):  # Without git there is no branch.
+            branch = await asyncio.to_thread(Git(Path(agent.record.folder), agent.environ).branch)
+        if branch != known.branch:
+            known.branch = branch
+            self._on_change()
+
+    def _note_start(self, name: str, turn: Turn) -> None:
+        known = self._agents[name]
+        if known.last.started_at == turn.started_at:
+            return
+        known.last = LastTurn(turn.started_at, continues=known.to_continue)
+        known.to_continue = None
+        self.cut_off.discard(name)
+        self._activity.record("turn_started", name=name)
+
+    async def _finish(
+        self, agent: RunningAgent, turn: Turn, last: LastTurn, is_correction: bool
+    ) -> None:
+        name = agent.name
+        failure = turn.failure
+        try:
+            path = turn_log.log_path(self._address, name)
+            try:
+                deleted = self._activity.deletions.since(turn.started_at)
+                await asyncio.to_thread(turn_log.append_turn, path, turn, deleted)
+            finally:
+                last.is_passed_on = await self._post_answer(name, turn, last)
+        finally:
+            await self._monitor.refresh_soon()
+            last.is_passed_on = bool(last.is_passed_on)
+            self._activity.record(
+                "turn_ended",
+                name=name,
+                state=turn.state.value,
+                started=iso_time(turn.started_at),
+                error_kind=failure.kind if failure else None,
+                text=failure.summary if failure else None,
+                lifts_at=iso_time(failure.lifts_at) if failure else None,
+            )
+            if not is_correction:
+                agent.delivery.turn_was_finished()
+            self._on_change()
+
+    async def _post_answer(self, name: str, turn: Turn, last: LastTurn) -> bool:
+        """On a joined machine every sender is remote, so nothing is posted."""
+        if not isinstance(self._mail, LocalConnection):
+            return False
+        known = self._agents[name]
+        play = self._monitor.play_runner
+        finished = FinishedTurn(
+            since=datetime.fromtimestamp(last.continues or turn.started_at, UTC),
+            answer=turn.answer if turn.state is TurnState.DONE else None,
+            reminded_of=sorted(known.reminded_of),
+            is_waiting=any(one.message.sender == name for one in self._monitor.overview.requests),
+            play_label=play.label if play and play.is_under_way else None,
+            was_prompted_again=turn.was_prompted_again,
+            has_failed=turn.failure is not None,
+            asks_a_question=turn.question is not None,
+        )
+        known.reminded_of.clear()
+        return await asyncio.to_thread(turn_ends.finish_turn, self._mail, name, finished)

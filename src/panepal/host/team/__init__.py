@@ -1,1 +1,0 @@
-"""The running agents, what is saved of them, and the delivery of their mail."""

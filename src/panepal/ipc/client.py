@@ -1,0 +1,226 @@
+"""How a command reaches a running host, or starts one."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from panepal.errors import NotFound, PanepalError
+from panepal.ipc.address import HOST_MODULE, TeamAddress
+from panepal.ipc.protocol import VERSION, Control, FrameReader, frame, raise_failure
+from panepal.pane_mark import PANE_MARK
+
+if TYPE_CHECKING:
+    from panepal.ipc.live_hosts import LiveHost
+
+# `-P` keeps a project's own modules from shadowing ours.
+PYTHON = (sys.executable, "-P", "-m")
+
+_HANDOVER_SECONDS = 15
+CHECK_AFTER_SILENCE = 1.0
+_ANY_ANSWER_WITHIN = 20
+_SOCKET_RETURNS_WITHIN = 5
+_UNWANTED_HOST_ENDS_WITHIN = 3
+_OF_A_PANE = (PANE_MARK, "PANEPAL_NAME")
+
+
+class HostUnresponsive(PanepalError):
+    """The host's process is there, but does not answer."""
+
+
+class Client:
+    """A host with no agents ends when its last client leaves, so one command uses one client."""
+
+    def __init__(self, address: TeamAddress, connection: socket.socket) -> None:
+        self.address = address
+        self.started: subprocess.Popen[bytes] | None = None
+        """The host, if this command started it."""
+        self.socket = connection
+        self._reader = FrameReader()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.socket.close()
+        if failure and self.started:  # So that a refused command leaves nothing running.
+            with suppress(subprocess.TimeoutExpired):
+                self.started.wait(_UNWANTED_HOST_ENDS_WITHIN)
+
+    def request(
+        self, verb: str, arguments: Control, on_text: Callable[[str], object] | None = None
+    ) -> Control:
+        """The whole answer. With `on_text`, the host may send a long text ahead of it in parts.
+
+        There is no time limit, as a verb may be slow, but the host must stay responsive.
+        """
+        request = {"version": VERSION, "verb": verb, "arguments": arguments}
+        try:
+            self._send(frame(request | {"stream": on_text is not None}))
+        except ConnectionError as error:
+            raise self.lost() from error
+        for content in self.frames(watchful=True):
+            if isinstance(content, dict):
+                raise_failure(content)
+                return content
+            if on_text:
+                on_text(content.decode())
+        raise self.lost()
+
+    def frames(self, *, watchful: bool = False) -> Iterator[bytes | Control]:
+        yield from self._reader.feed(b"")
+        while True:
+            while watchful and not select.select([self.socket], [], [], CHECK_AFTER_SILENCE)[0]:
+                check_responsive(self.address)
+            try:
+                data = self.socket.recv(1 << 18)
+            except ConnectionError:
+                return
+            if not data:
+                return
+            yield from self._reader.feed(data)
+
+    def _send(self, data: bytes) -> None:
+        while data:
+            if select.select([], [self.socket], [], CHECK_AFTER_SILENCE)[1]:
+                with suppress(BlockingIOError):
+                    data = data[self.socket.send(data, socket.MSG_DONTWAIT) :]
+            else:
+                check_responsive(self.address)
+
+    def lost(self) -> PanepalError:
+        return PanepalError(
+            f"The host of {self.address.channel!r} ended unexpectedly. See {self.address.log}, "
+            "and run 'panepal resume' to bring the team back."
+        )
+
+
+def try_connect(address: TeamAddress) -> Client | None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(CHECK_AFTER_SILENCE)
+    try:
+        connection.connect(str(address.socket))
+    except (FileNotFoundError, ConnectionRefusedError):
+        connection.close()
+        return None
+    except (BlockingIOError, TimeoutError) as error:  # Nobody has accepted earlier callers.
+        connection.close()
+        raise _unresponsive(address) from error
+    connection.settimeout(None)
+    return Client(address, connection)
+
+
+def check_responsive(address: TeamAddress) -> None:
+    """Raise if the host is suspended, or if its event loop is stuck."""
+    if not (probe := try_connect(address)):
+        if any(host.is_suspended for host in _hosts(address)):
+            raise _unresponsive(address)
+        return
+    deadline = time.monotonic() + _ANY_ANSWER_WITHIN
+    with probe, suppress(ConnectionError):
+        # A host of any version refuses this at once, whatever else it is waiting for.
+        probe.socket.sendall(frame({"version": None}))
+        while not select.select([probe.socket], [], [], CHECK_AFTER_SILENCE)[0]:
+            if time.monotonic() > deadline or any(one.is_suspended for one in _hosts(address)):
+                raise _unresponsive(address)
+
+
+def connect(address: TeamAddress) -> Client:
+    if client := try_connect(address) or _await_socket(address):
+        return client
+    stopped = (address.folder / "team.json").exists()
+    fix = "Run 'panepal resume'." if stopped else "Start one, or see 'panepal ls'."
+    raise NotFound(f"No team is running on channel {address.channel!r}. {fix}")
+
+
+def connect_or_start(address: TeamAddress, options: Control, environ: dict[str, str]) -> Client:
+    """A new host is handed the lock, the listening socket and `options`."""
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while time.monotonic() < deadline:
+        if client := try_connect(address):
+            return client
+        if (lock := address.try_lock()) is not None:
+            try:
+                return _start(address, lock, options, environ)
+            finally:
+                os.close(lock)
+        if client := _await_socket(address, _HANDOVER_SECONDS):
+            return client
+        time.sleep(0.02)  # Another host is just starting.
+    raise _unresponsive(address)
+
+
+def _await_socket(address: TeamAddress, seconds: float = _SOCKET_RETURNS_WITHIN) -> Client | None:
+    """A live host with no socket is stopping, or will soon make a new one."""
+    deadline = time.monotonic() + seconds
+    for host in _hosts(address):
+        if host.address.socket != address.socket:
+            raise PanepalError(
+                f"The home was moved from {host.address.home} while {address.channel!r} was "
+                f"running (pid {host.process.pid}). Run 'panepal stop', then 'panepal resume'."
+            )
+        while host.is_alive:
+            if client := try_connect(address):
+                return client
+            if host.is_suspended or time.monotonic() > deadline:
+                raise _unresponsive(address)
+            time.sleep(0.02)
+    return None
+
+
+def _hosts(address: TeamAddress) -> "list[LiveHost]":
+    from panepal.ipc.live_hosts import (
+        live_hosts,  # psutil is slow to import, and seldom needed.
+    )
+
+    return live_hosts(address.home, address.channel)
+
+
+def _unresponsive(address: TeamAddress) -> HostUnresponsive:
+    who = f"The host of {address.channel!r}"
+    stop = f"'panepal stop {address.channel}'"
+    for host in _hosts(address):
+        pid = host.process.pid
+        if host.is_suspended:
+            return HostUnresponsive(
+                f"{who} (pid {pid}) is suspended and does not answer. "
+                f"Continue it with 'kill -CONT {pid}', or end it with {stop}."
+            )
+        who += f" (pid {pid})"
+    return HostUnresponsive(f"{who} does not answer. See {address.log}, or end it with {stop}.")
+
+
+def listen(address: TeamAddress) -> socket.socket:
+    """Only the holder of the lock may call this."""
+    address.socket.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(address.socket))
+    listener.listen(64)
+    return listener
+
+
+def _start(address: TeamAddress, lock: int, options: Control, environ: dict[str, str]) -> Client:
+    log = os.open(address.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+    with listen(address) as listener, open(log, "wb") as output:
+        # Connected before the host runs, so that it never finds itself unwanted.
+        client = connect(address)
+        handed = {"home": str(address.home), "channel": address.channel}
+        handed_over = json.dumps({**options, **handed, "lock": lock, "socket": listener.fileno()})
+        client.started = subprocess.Popen(
+            [*PYTHON, HOST_MODULE, handed_over],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=(lock, listener.fileno()),
+            start_new_session=True,
+            cwd="/",
+            # A team that is started from a pane outlives that pane, and is not that agent.
+            env={name: value for name, value in environ.items() if name not in _OF_A_PANE},
+        )
+    return client

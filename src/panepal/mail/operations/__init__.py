@@ -1,0 +1,18 @@
+"""The mail operations. Each is called with a `Connection`, as in `mailbox.send(mail, "Hello")`.
+
+An id may be whole, or a unique start of its short form. A caller that is an agent is not shown what
+is sealed, withheld from it, or held by a pause.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from panepal.calls.operation import declared_in
+
+if TYPE_CHECKING:
+    from panepal.mail.operations.connection import MailOperation
+
+
+def operations() -> "dict[str, MailOperation[..., Any]]":
+    from panepal.mail.operations.connection import MailOperation
+
+    return declared_in(__name__, MailOperation)

@@ -1,0 +1,55 @@
+"""The requests that tasks are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from panepal.calls.callers import Role
+from panepal.mail.model.message import TASK_KEY, TASK_LABEL
+from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
+from panepal.mail.operations.connection import operation
+from panepal.mail.operations.local import LocalConnection
+from panepal.mail.service import drafts, ending, sending
+from panepal.mail.store.queries import deleted, receipts, requests, unread_mail
+from panepal.names import PANEPAL
+
+
+@operation(Role.HOST)
+def send_task(
+    mail: LocalConnection, sender: str, to: str, text: str, task: str, is_first: bool
+) -> str:
+    """Send a request for the person, a lead or panepal, and return its id.
+
+    The first one has the task's id as its short id, and is sent once however often this is called.
+    """
+    options = SendOptions(to=to, request=True, labels=[TASK_LABEL], force=True)
+    options = replace(options, key=TASK_KEY + task) if is_first else replace(options, thread=task)
+    draft = replace(drafts.draft(sender, text, options, remote=False), id=task if is_first else "")
+    return sending.send(mail.store, mail.channel, draft, options).message.id
+
+
+@operation(Role.HOST)
+def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, RequestState]:
+    """For requests with one addressee. Those that have been pruned are left out."""
+    return mail.read(lambda ledger: requests.request_states(ledger, ids))
+
+
+@operation(Role.HOST)
+def deleted_ids(mail: LocalConnection) -> list[str]:
+    """The messages that have been deleted for good."""
+    return mail.read(deleted.ids)
+
+
+@operation(Role.HOST)
+def end_agent(mail: LocalConnection, name: str) -> None:
+    """Unlist an agent whose task has ended, refuse mail to it, and close its requests."""
+    ending.end_agent(mail.store, mail.channel, name)
+    drop_notices(mail, name)
+
+
+@operation(Role.HOST)
+def drop_notices(mail: LocalConnection, name: str) -> None:
+    """Take panepal's own unread messages out of the mailbox of an agent that has left."""
+    with mail.writing() as ledger:
+        waiting = unread_mail.batch(ledger, name, ALL_MAIL, None).messages
+        if ids := [one.id for one in waiting if one.sender == PANEPAL]:
+            receipts.mark_read(ledger, name, ids, and_earlier=False, may_claim=False)

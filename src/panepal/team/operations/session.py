@@ -1,0 +1,75 @@
+"""What a team operation is called with: a team, and who is calling.
+
+Commands import the operations only to `ask` a host for them, so the modules that they import
+must not import `host.team`, which is slow to load.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
+
+from panepal.calls import codec
+from panepal.calls.callers import Caller, Role
+from panepal.calls.operation import Operation
+from panepal.errors import BadInput
+
+if TYPE_CHECKING:
+    from panepal.ipc.address import TeamAddress
+    from panepal.ipc.client import Client
+    from panepal.team.team import Team
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class TeamSession:
+    team: "Team"
+    caller: Caller
+    report: Callable[[str], None] = lambda text: None
+    """Sends the caller text about an operation that is still under way."""
+
+
+class TeamOperation(Operation, Generic[P, R]):
+    """A request on the host's socket calls it by its name. Its result is plain JSON."""
+
+    async def __call__(self, session: TeamSession, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        self.check(session.caller)
+        return cast(R, await self.handler(session, *args, **kwargs))
+
+    def ask(self, client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Only the arguments that are given are sent, since an older host knows fewer."""
+        return cast(R, client.request(self.name, self.given(*args, **kwargs))["result"])
+
+    def follow(
+        self, client: "Client", on_text: Callable[[str], None], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """As `ask`, for an operation that reports how it is getting on."""
+        return cast(R, client.request(self.name, self.given(*args, **kwargs), on_text)["result"])
+
+    async def ask_async(
+        self, address: "TeamAddress", within: float | None, /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """The result has its declared type. A host that takes longer counts as frozen."""
+        from panepal.ipc import async_client  # asyncio is slow to import.
+
+        answer = await async_client.request(address, self.name, self.given(*args, **kwargs), within)
+        return cast(R, codec.decode(self.result_type, answer["result"]))
+
+    async def answer(self, session: TeamSession, given: object) -> R:
+        """Run it with the arguments of a request on the socket."""
+        kinds = {name: parameter.type for name, parameter in self.parameters.items()}
+        try:
+            arguments = self.bind(**codec.decode_fields(kinds, given, strict=True))
+        except (ValueError, TypeError) as error:
+            raise BadInput(
+                f"The request {self.name!r} is malformed: {error}. Correct it."
+            ) from error
+        self.check(session.caller)
+        return cast(R, await self.handler(session, **arguments))
+
+
+def operation(
+    callers: Role,
+) -> Callable[[Callable[Concatenate[TeamSession, P], Awaitable[R]]], TeamOperation[P, R]]:
+    return lambda handler: TeamOperation(handler, callers)

@@ -1,0 +1,197 @@
+"""Serves one team on its socket until it is stopped, or has no agents and no clients."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from typing import Any
+
+from panepal.calls.callers import Caller
+from panepal.errors import PanepalError
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import listen
+from panepal.ipc.connection import ClientConnection
+from panepal.ipc.protocol import PACKAGE_CHANGED, VERSION, Control, failure
+from panepal.team import garbage_collection, installation
+from panepal.team.callers import caller_of
+from panepal.team.team import Team
+
+WindowFactory = Callable[[Team, ClientConnection, Control], Awaitable[Control]]
+"""Shows the team to a client until the window closes, and returns the relay's exit message."""
+OperationRunner = Callable[[Team, Caller, str, object, Callable[[str], None]], Awaitable[object]]
+"""Runs the operation of that name, with the arguments as they came in the request.
+
+The last argument takes what the operation reports while it runs.
+"""
+
+BackgroundJob = Callable[[Team], Coroutine[Any, Any, None]]
+"""Runs beside an open team, and is cancelled when that stops."""
+
+_UPKEEP_SECONDS = 2
+_WINDOWS_CLOSE_WITHIN = 5
+_OPERATIONS_THAT_LOAD_CODE = ("attach", "add", "resume", "restart")
+
+log = logging.getLogger(__name__)
+
+
+class Host:
+    def __init__(
+        self,
+        address: TeamAddress,
+        run_operation: OperationRunner,
+        show_window: WindowFactory,
+        background_jobs: Sequence[BackgroundJob] = (),
+    ) -> None:
+        self._background_jobs = background_jobs
+        self._address = address
+        self._run_operation = run_operation
+        self._show_window = show_window
+        self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
+        self._clients: dict[ClientConnection, asyncio.Task[None]] = {}
+        self._windows: set[asyncio.Task[None]] = set()
+        self._had_client = False
+        self._ended = asyncio.Event()
+        self._stop = asyncio.Event()
+
+    async def run(self, listener: socket.socket, make_team: Callable[[], Team]) -> None:
+        loop = asyncio.get_running_loop()
+        server = await self._serve(listener)
+        team = None
+        jobs = []
+        try:
+            team = await asyncio.to_thread(make_team)
+            self._stop = team.stopping
+            await team.open()
+            self._team.set_result(team)
+            jobs = [asyncio.create_task(job(team)) for job in self._background_jobs]
+        except PanepalError as error:  # The command that started us is waiting to hear it.
+            self._team.set_exception(error)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, self._stop.set)
+        self._stop_if_unused()
+        try:
+            while not await _is_set_within(self._stop, _UPKEEP_SECONDS):
+                server = await self._keep_reachable(server)
+                if team:
+                    team.login.keep_link()
+                self._collect_garbage()
+        finally:
+            for job in jobs:
+                job.cancel()
+            server.close()
+            self._address.socket.unlink(missing_ok=True)
+            if self._windows:
+                await asyncio.wait(self._windows, timeout=_WINDOWS_CLOSE_WITHIN)
+            if team:
+                await team.close()
+            self._ended.set()
+            await asyncio.sleep(0)
+
+    async def _serve(self, listener: socket.socket) -> asyncio.AbstractServer:
+        loop = asyncio.get_running_loop()
+        return await loop.create_unix_server(lambda: ClientConnection(self._accept), sock=listener)
+
+    async def _keep_reachable(self, server: asyncio.AbstractServer) -> asyncio.AbstractServer:
+        """Systems clear old files out of /tmp, and a team may run for weeks."""
+        try:
+            os.utime(self._address.socket)
+        except FileNotFoundError:
+            server.close()
+            return await self._serve(listen(self._address))
+        return server
+
+    def _collect_garbage(self) -> None:
+        garbage_collection.collect_if_due(
+            is_quiet=not any(client.was_active for client in self._clients)
+        )
+        for client in self._clients:
+            client.was_active = False
+
+    def _accept(self, client: ClientConnection) -> None:
+        self._clients[client] = asyncio.create_task(self._serve_client(client))
+
+    async def _serve_client(self, client: ClientConnection) -> None:
+        try:
+            while (request := await client.messages.get()) is not None:
+                try:
+                    answer = await self._answer(client, request)
+                except PanepalError as error:
+                    answer = failure(error)
+                except Exception as error:  # One bad request or window must not end the agents.
+                    log.exception("%s failed", request.get("verb"))
+                    answer = failure(self._explain(error))
+                client.send(answer)
+                if request.get("verb") == "attach":
+                    break
+        finally:
+            client.close()
+            del self._clients[client]
+            self._had_client = True
+            self._stop_if_unused()
+
+    def _explain(self, error: Exception) -> PanepalError:
+        if isinstance(error, ImportError) or installation.has_changed():
+            return PanepalError(PACKAGE_CHANGED)
+        return PanepalError(
+            f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
+        )
+
+    async def _answer(self, client: ClientConnection, request: Control) -> Control:
+        name = str(request.get("verb"))
+        # Stopping works across versions, since it is the fix for a mismatch.
+        if request.get("version") != VERSION and name != "stop":
+            raise PanepalError(
+                "This team was started by another version of panepal. "
+                "Run 'panepal stop', then 'panepal resume'."
+            )
+        team = await self._team
+        if name in _OPERATIONS_THAT_LOAD_CODE and installation.is_gone():
+            raise PanepalError(PACKAGE_CHANGED)
+        caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
+        arguments = {} if name == "stop" else request.get("arguments")
+
+        def report(text: str) -> None:
+            if request.get("stream") and not client.stalled:
+                client.send(text.encode(errors="replace"))
+
+        result = await self._run_operation(team, caller, name, arguments, report)
+        if name == "stop":
+            await self._ended.wait()
+            return {"result": result, "cut_off": team.busy, "left": team.roster.left_running}
+        if name == "attach":
+            return await self._attach(team, client, request["arguments"])
+        if isinstance(result, AsyncIterator):
+            result = await _send_text(client, result, stream=bool(request.get("stream")))
+        return {"result": result}
+
+    async def _attach(self, team: Team, client: ClientConnection, terminal: Control) -> Control:
+        task = self._clients[client]
+        self._windows.add(task)
+        task.add_done_callback(self._windows.discard)
+        client.send({"result": None})
+        return await self._show_window(team, client, terminal)
+
+    def _stop_if_unused(self) -> None:
+        alone = self._had_client and not self._clients and self._team.done()
+        if alone and (self._team.exception() or not self._team.result().agents):
+            self._stop.set()
+
+
+async def _send_text(client: ClientConnection, parts: AsyncIterator[str], *, stream: bool) -> str:
+    """Returns what is left for the answer: all of it, for a client that takes no stream."""
+    if not stream:
+        return "".join([part async for part in parts])
+    async for part in parts:
+        client.send(part.encode(errors="replace"))
+        if not await client.drain():
+            break
+    return ""
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()
