@@ -1,6 +1,6 @@
-"""Decodes anyone's text, and makes it safe to show."""
+"""Turns bytes into text and values into JSON, and makes text safe to show."""
 
-import codecs
+import json
 import re
 
 _ACTIVE = re.compile(
@@ -9,14 +9,26 @@ _ACTIVE = re.compile(
 
 
 def decode(raw: bytes, errors: str = "strict") -> str:
-    """UTF-8, or UTF-16 with a byte order mark, as Windows programs write it."""
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+    """Decode a user's file: UTF-8, unless a byte order mark names another encoding."""
+    import webencodings  # Most commands read no such file, and they must start quickly.
+
+    return webencodings.decode(raw, "utf-8", errors)[0]
 
 
 def decode_lines(raw: bytes, errors: str = "strict") -> str:
-    """As `decode`, with every kind of line end made a plain one."""
+    """Like `decode`, and every line ends in a plain newline."""
     return re.sub(r"\r+\n|\r", "\n", decode(raw, errors))
+
+
+def encode_json(value: object) -> bytes:
+    """Unlike msgspec's own encoder, this keeps the surrogates in a path that is not UTF-8."""
+    return json.dumps(value, default=_to_builtins, separators=(",", ":")).encode()
+
+
+def _to_builtins(value: object) -> object:
+    import msgspec  # Plain values need no help, and the hook must start quickly.
+
+    return msgspec.to_builtins(value, enc_hook=dict)
 
 
 def visible(text: str) -> str:

@@ -7,17 +7,18 @@ import stat
 import subprocess
 from contextlib import aclosing
 
+import msgspec
 import pytest
 from mcp import Client, StdioServerParameters
 
 from panepal import open_channel as open_mailbox
-from panepal.calls import codec
 from panepal.calls.callers import HOST, PERSON
 from panepal.errors import PanepalError
 from panepal.hub.client.joined import joined_name
 from panepal.mail.model.types import Conflict, Entry, Upload
 from panepal.mail.operations.connection import MOST_MESSAGES
 from panepal.opening import ChannelSelection
+from panepal.text import encode_json
 from tests.hub.rig import Tunnel
 from tests.mail import letterbox
 from tests.support.channel import Channel
@@ -245,7 +246,7 @@ def test_values_cross_the_wire_whole_and_later_fields_are_skipped(home):
     channel = Channel(home, "shop")
     channel.send("ada", "é\0", to="any", ttl=9, labels=["a"], attachments=[Upload("f", b"\xff")])
     (entry,) = channel.page(limit=1)
-    assert codec.decode(Entry, json.loads(codec.encode(entry)) | {"later": 1}) == entry
+    assert msgspec.convert(json.loads(encode_json(entry)) | {"later": 1}, Entry) == entry
 
 
 def test_the_python_api_uses_the_hub(tunnel, shop):

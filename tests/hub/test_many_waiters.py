@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from panepal.mail.store import locks
+from panepal import locks
 from panepal.mail.store.layout import Layout
 from tests.hub.rig import response_on
 from tests.support.waiting import wait_for

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from panepal.mail.store import locks
+from panepal import locks
 from panepal.mcp_server import stdio
 from panepal.paths import tools_sign
 from tests.mail.talk import channel_with, read, shown, unread

@@ -10,13 +10,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from panepal.agents.turns.model import Turn, Usage, iso_time
-from panepal.calls import codec
 from panepal.errors import StorageError
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.store.redaction import redact_lines
 from panepal.paths import cannot_write, make_private_folder
+from panepal.text import encode_json
 
 VERSION = 1
 _BYTES_FOR_A_TURN = 20_000
@@ -133,18 +135,18 @@ def _parse(data: bytes) -> tuple[dict[float, Turn], list[_UsageLine]]:
         with suppress(ValueError, TypeError, KeyError, RecursionError, OverflowError, OSError):
             record = json.loads(line)
             if record["v"] == VERSION and "turn" in record:
-                turn: Turn = codec.decode(Turn, record["turn"])
+                turn: Turn = msgspec.convert(record["turn"], Turn)
                 LoggedTurn(turn).to_json()  # This refuses a time that cannot be shown.
                 turns[turn.started_at] = turn
             elif record["v"] == VERSION:
-                used.append(codec.decode(_UsageLine, record))
+                used.append(msgspec.convert(record, _UsageLine))
     return turns, used
 
 
 def _append(path: Path, record: dict[str, Any]) -> None:
     make_private_folder(path.parent)
     # The line break comes first, so that a line that a crash cut short spoils no other.
-    line = b"\n" + codec.encode({"v": VERSION, **record})
+    line = b"\n" + encode_json({"v": VERSION, **record})
     try:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
             file.write(line)

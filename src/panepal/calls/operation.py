@@ -1,11 +1,12 @@
 """An operation is a function: its signature, its docstring and who may call it declare it whole.
 
 The first parameter is what it works on, and is never given by a caller. The others, and the result,
-are values that `codec` can carry.
+are values that msgspec can convert.
 """
 
 import importlib
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -50,6 +51,16 @@ class Operation:
 
     def given(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self._signature.bind(*args, **kwargs).arguments
+
+    def convert(self, given: object) -> dict[str, Any]:
+        """Check arguments that came as JSON. Raises ValueError or TypeError if they are wrong."""
+        import msgspec  # Only the servers need it.
+
+        json.dumps(given, allow_nan=False)
+        arguments = self.given(**msgspec.convert(given, dict[str, Any]))
+        for name, value in arguments.items():
+            arguments[name] = msgspec.convert(value, self.parameters[name].type)
+        return self.bind(**arguments)
 
     def check(self, caller: Caller) -> None:
         if caller.role in self.callers:

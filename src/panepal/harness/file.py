@@ -1,7 +1,6 @@
 """Parses one harness file. docs/harness-files.md describes the format."""
 
 import re
-import tomllib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -69,9 +68,9 @@ def load_harness_file(path: Path) -> Harness:
 def builtin_values(key: str) -> frozenset[str]:
     """All that the built-in files list under a key. It is much quicker than loading them."""
     lists = (
-        tomllib.loads(text).get(key, ())
+        read_toml(path).strings(key)
         for path in toml_files(BUILTIN).values()
-        if key in (text := path.read_text("utf-8"))
+        if key.encode() in path.read_bytes()
     )
     return frozenset(value for values in lists for value in values)
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from panepal.calls import codec
+import msgspec
+
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Conflict, UnreadFollowUp
@@ -35,7 +36,7 @@ def encode_error(error: PanepalError) -> tuple[int, dict[str, object]]:
 
 def decode_error(status: int, reply: Mapping[str, Any]) -> PanepalError:
     if "follow_ups" in reply:
-        follow_ups = codec.decode(tuple[Message, ...], reply["follow_ups"])
+        follow_ups = msgspec.convert(reply["follow_ups"], tuple[Message, ...])
         return UnreadFollowUp(reply["error"], follow_ups)
     kind = next((kind for kind, code in _STATUSES.items() if code == status), PanepalError)
     return kind(reply["error"])

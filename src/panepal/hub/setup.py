@@ -1,14 +1,13 @@
 """What to paste on the other machine."""
 
 import json
-import tomllib
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 
 from panepal.hub.urls import DEFAULT_URL, check_url
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
+from panepal.tomlfile import read_toml
 
 
 def remember_url(home: Path, url: str) -> None:
@@ -26,7 +25,7 @@ def last_url(home: Path) -> str:
 
 def setup_lines(url: str, token: str) -> dict[str, str]:
     """By harness. A checked URL has no character that needs escaping inside quotes."""
-    templates = tomllib.loads((files(__package__) / "setup.toml").read_text("utf-8"))
+    templates = read_toml(Path(__file__).with_name("setup.toml")).as_written
     return {
         harness: line.strip().replace("{url}", f"{check_url(url)}/mcp").replace("{token}", token)
         for harness, line in templates.items()

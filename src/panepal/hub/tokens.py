@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from panepal.calls import codec
+import msgspec
+
 from panepal.calls.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model import codes
@@ -181,7 +182,7 @@ def _read(path: Path) -> Token | None:
     """A file that is damaged, or of a later version, grants nothing."""
     try:
         fields = json.loads(path.read_bytes())
-        grant = codec.decode(Grant, fields)
+        grant = msgspec.convert(fields, Grant)
         is_timely = all(0 <= time < _LAST_SECOND for time in (grant.created, grant.expires or 0))
         return Token(path, grant) if fields["version"] == _VERSION and is_timely else None
     except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):

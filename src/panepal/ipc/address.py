@@ -1,12 +1,12 @@
 """Where a channel's host listens, and the lock that makes it the only one."""
 
-import fcntl
 import hashlib
 import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from panepal import locks
 from panepal.errors import PanepalError
 from panepal.names import is_name
 from panepal.paths import cannot_write, make_private_folder, team_folder
@@ -41,15 +41,9 @@ class TeamAddress:
         """The descriptor that holds the host's lock, or None if another process has it."""
         make_private_folder(self.folder)
         try:
-            descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
+            return locks.acquire(self.lock)
         except OSError as error:
             raise cannot_write(self.lock, error) from error
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return None
-        return descriptor
 
 
 def all_addresses(home: Path) -> list[TeamAddress]:

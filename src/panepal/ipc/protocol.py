@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from panepal.calls import codec
 from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.text import encode_json
 
 VERSION = 1
 _MOST_CELLS = 10_000
@@ -27,7 +27,7 @@ _ERRORS = {kind.exit_status: kind for kind in (PanepalError, BadInput, NotFound)
 def frame(content: bytes | Control) -> bytes:
     if isinstance(content, bytes):
         return _HEADER.pack(_BYTES, len(content)) + content
-    payload = codec.encode(content)
+    payload = encode_json(content)
     return _HEADER.pack(_CONTROL, len(payload)) + payload
 
 

@@ -13,7 +13,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from panepal.calls import codec
 from panepal.calls.operation import Operation
 from panepal.errors import PanepalError, did_you_mean
 from panepal.mail.operations.connection import MailOperation
@@ -23,6 +22,7 @@ from panepal.mcp_server.client import Dormant, Receipts, ToolClient
 from panepal.mcp_server.schemas import input_schema
 from panepal.mcp_server.tool import Refusal, ToolCall
 from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
+from panepal.text import encode_json
 
 Context = ServerRequestContext[Any, Any]
 DORMANT = (
@@ -118,7 +118,7 @@ def _while_dormant(dormant: Dormant, tool: str) -> object:
 
 def success(tool: str, value: object) -> types.CallToolResult:
     """In letterbox's shapes: a list is one block an item, and what may be no object is wrapped."""
-    data = value if isinstance(value, dict) else json.loads(codec.encode(value))
+    data = value if isinstance(value, dict) else json.loads(encode_json(value))
     is_wrapped = tool == "check_latest_message" or not isinstance(data, dict)
     return types.CallToolResult(
         content=[_json(item) for item in (data if isinstance(data, list) else [data])],

@@ -14,11 +14,12 @@ from panepal.config.settings import TaskSettings
 from panepal.errors import PanepalError
 from panepal.git import changes
 from panepal.git.command import Git
+from panepal.locks import try_lock
 from panepal.tasks import checkout, submodules
 from panepal.tasks.committing import MergeConflict, Work, commit_error, path_list, tip_of
 from panepal.tasks.job import Job, Outcome
 from panepal.tasks.own_commits import History, find_history
-from panepal.tasks.repository import Repository, try_lock
+from panepal.tasks.repository import Repository
 from panepal.tasks.scratch import Scratch, open_scratch
 from panepal.tasks.snapshots import Look
 from panepal.tasks.worktrees import Worktree

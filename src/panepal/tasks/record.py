@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from panepal.agent_spec import AgentSpec
-from panepal.calls import codec
 from panepal.errors import PanepalError
 from panepal.git.changes import Change
 from panepal.ipc.address import TeamAddress
@@ -154,7 +155,7 @@ def load_board(address: TeamAddress) -> BoardRecord:
         data = json.loads(path.read_bytes())
         if (version := data.pop("version")) not in (1, VERSION):
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        board: BoardRecord = codec.decode(BoardRecord, data)
+        board: BoardRecord = msgspec.convert(data, BoardRecord)
         if version == 1:
             _migrate_from_version_1(board)
         return board

@@ -22,12 +22,13 @@ from panepal.config.settings import TaskSettings
 from panepal.folders import remove_folder
 from panepal.git.command import Git, GitError
 from panepal.harness import shared_services
+from panepal.locks import try_lock
 from panepal.paths import cannot_write, make_private_folder
 from panepal.processes import end_processes
 from panepal.tasks import submodules, worktrees
 from panepal.tasks.environment import task_environment
 from panepal.tasks.job import Job, Outcome
-from panepal.tasks.repository import Repository, try_lock
+from panepal.tasks.repository import Repository
 
 _COMMIT_HOOKS = ("pre-merge-commit", "pre-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS_OF_ONE_CHECKOUT = re.compile(

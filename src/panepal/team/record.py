@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from panepal.calls import codec
+import msgspec
+
 from panepal.config.play import Step
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
@@ -73,7 +74,7 @@ def read_record(path: Path) -> TeamRecord | None:
         data = json.loads(path.read_bytes())
         if data.pop("version") != VERSION:
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        return _checked(codec.decode(TeamRecord, data, strict=True))
+        return _checked(msgspec.convert(data, TeamRecord))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

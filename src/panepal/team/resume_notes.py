@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from panepal.agents.turns.model import Usage
-from panepal.calls import codec
 from panepal.ipc.address import TeamAddress
 
 VERSION = 1
@@ -47,7 +48,7 @@ def load_notes(address: TeamAddress) -> ResumeNotes:
     with suppress(OSError, ValueError, TypeError, RecursionError):
         data = json.loads(notes_path(address).read_bytes())
         if isinstance(data, dict) and data.pop("version", None) == VERSION:
-            notes: ResumeNotes = codec.decode(ResumeNotes, data)
+            notes: ResumeNotes = msgspec.convert(data, ResumeNotes)
             return notes
     return ResumeNotes()
 

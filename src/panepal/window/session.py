@@ -5,9 +5,9 @@ import gc
 import sys
 from collections.abc import Mapping
 
+import msgspec
 from textual.geometry import Size
 
-from panepal.calls import codec
 from panepal.ipc.connection import ClientConnection
 from panepal.ipc.protocol import Control
 from panepal.team.switch import Destination
@@ -84,7 +84,7 @@ async def show_window(team: TeamConnection, relay: ClientConnection, terminal: C
 
 async def _run_window(team: TeamConnection, relay: ClientConnection, terminal: Control) -> Control:
     size = Size(*terminal["size"])
-    destination = codec.decode(Destination | None, terminal.get("destination"))
+    destination = msgspec.convert(terminal.get("destination"), Destination | None)
     window = AttachedWindow(team, relay, size, terminal["environ"], terminal["solo"], destination)
     try:
         exit_message = await asyncio.create_task(window.run_async(size=size))

@@ -9,10 +9,11 @@ import sys
 
 import pytest
 
+from panepal import locks
 from panepal.errors import NotFound, PanepalError
 from panepal.mail.model.types import UnreadFollowUp
 from panepal.mail.operations import events
-from panepal.mail.store import channels, ledger, locks, partial
+from panepal.mail.store import channels, ledger, partial
 from panepal.mail.store.channels import Store
 from tests.mail import letterbox
 from tests.mail.talk import drop_index, entry, kill, output_of, read, script, shown, unread

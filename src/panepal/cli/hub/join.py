@@ -13,6 +13,7 @@ from panepal.hub.protocol import Admission
 from panepal.hub.urls import check_url, is_in_the_clear
 from panepal.mail.service.projects import main_project
 from panepal.names import check_agent_name, check_channel_name
+from panepal.text import decode_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +71,7 @@ def _join(home: Path, args: argparse.Namespace) -> None:
 
 def _authority(path: Path) -> str:
     try:
-        text = path.read_text("ascii")
+        text = decode_lines(path.read_bytes())
         # The file may hold the key as well, which has no business in the home.
         end = ssl.PEM_FOOTER
         text = text[text.index(ssl.PEM_HEADER) : text.rindex(end) + len(end)]

@@ -7,9 +7,9 @@ import queue
 import socket
 import threading
 import time
+from base64 import b64decode
 from contextlib import suppress
 
-from panepal.calls import codec
 from panepal.cli.team.outer_terminal import write_all
 from panepal.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
 from panepal.ipc.protocol import Control, failure, frame
@@ -43,7 +43,7 @@ class HostLink:
             with suppress(queue.Empty):
                 while message := self.messages.get(timeout=_HANDS_OVER_WITHIN):
                     if "typed_ahead" in message:
-                        return bytes(codec.decode(bytes, message["typed_ahead"]))
+                        return b64decode(message["typed_ahead"])
             return b""
         finally:
             self.close()

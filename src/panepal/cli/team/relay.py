@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from panepal.calls import codec
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
 from panepal.cli.team.host_link import HostLink
@@ -122,7 +121,9 @@ class _Relay:
             with self._plain_terminal():
                 self._link.send(desktop.edit(message["edit"]))
         elif "switch" in message:
-            self._switch(codec.decode(Switch, message["switch"]))
+            import msgspec  # The relay must start quickly, and few windows switch teams.
+
+            self._switch(msgspec.convert(message["switch"], Switch))
         elif self._way_back and not any(message.values()):
             client = self._attach_to(self._way_back)
             self._link.close()

@@ -1,8 +1,9 @@
 import argparse
 
+import msgspec
+
 from panepal.agents import turn_log
 from panepal.agents.turns.model import Turn
-from panepal.calls import codec
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import named_address
@@ -45,7 +46,7 @@ def _running(address: TeamAddress, name: str) -> Turn | None:
     if not (client := try_connect(address)):
         return None
     with client:
-        running: Turn | None = codec.decode(Turn | None, turns.running_turn.ask(client, name))
+        running: Turn | None = msgspec.convert(turns.running_turn.ask(client, name), Turn | None)
     return running
 
 

@@ -7,11 +7,12 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Any
 
 import httpx2
+import msgspec
 
-from panepal.calls import codec
 from panepal.errors import PanepalError
 from panepal.hub import protocol
 from panepal.hub.urls import API, host_of, is_loopback
+from panepal.text import encode_json
 
 _CONNECT_SECONDS = 5
 _REPLY_SECONDS = 30
@@ -64,7 +65,7 @@ class HubLink:
         self, operation: str, kind: Any, arguments: Mapping[str, object], go_on: Callable[[], bool]
     ) -> Any:
         """Try again for as long as `go_on` says so."""
-        content = codec.encode(arguments)
+        content = encode_json(arguments)
         pause = _FIRST_PAUSE
         in_doubt = False
         while True:
@@ -128,7 +129,7 @@ class HubLink:
             self._note_up()
             if status != httpx2.codes.OK:
                 raise protocol.decode_error(status, response.json())
-            return codec.decode(kind, response.json()["result"])
+            return msgspec.convert(response.json()["result"], kind)
         except (ValueError, LookupError, TypeError) as error:
             raise PanepalError(
                 f"{self._url} did not answer as a hub does (status {status}). "

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from panepal import locks
 from panepal.errors import BadInput, PanepalError
-from panepal.mail.store import locks
 from panepal.paths import cannot_write, make_private_folder, write_private_file
 from panepal.project_homes import trusted_path
 

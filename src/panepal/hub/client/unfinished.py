@@ -8,9 +8,9 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from panepal.calls import codec
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
+from panepal.text import encode_json
 
 # After this long, the same words are taken to be a new message.
 _RESEND_SECONDS = 3600
@@ -35,7 +35,7 @@ class Unfinished:
             path.unlink(missing_ok=True)
 
     def send_in_doubt(self, content: object) -> "SendInDoubt":
-        return SendInDoubt(self._folder / f"{sha256(codec.encode(content)).hexdigest()}.key")
+        return SendInDoubt(self._folder / f"{sha256(encode_json(content)).hexdigest()}.key")
 
 
 class SendInDoubt:

@@ -11,7 +11,6 @@ from anyio import to_thread
 from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 
-from panepal.calls import codec
 from panepal.calls.callers import Role
 from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, NotAllowed, NotFound
@@ -22,6 +21,7 @@ from panepal.hub.server.limits import Refused
 from panepal.mail.model.types import Conflict
 from panepal.mail.operations import directory, mailbox, operations
 from panepal.mail.operations.connection import MailOperation
+from panepal.text import encode_json
 
 M = TypeVar("M", bound=BaseModel)
 Endpoint = Callable[[Call], Awaitable[None]]
@@ -73,7 +73,7 @@ def parse(model: type[M], body: bytes) -> M:
 
 
 async def _answer(handler: Callable[[Call], object], call: Call) -> None:
-    body = await to_thread.run_sync(lambda: codec.encode({"result": handler(call)}))
+    body = await to_thread.run_sync(lambda: encode_json({"result": handler(call)}))
     await Response(body, media_type="application/json")(call.scope, call.receive, call.send)
 
 

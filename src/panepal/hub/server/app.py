@@ -14,7 +14,6 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from panepal.calls import codec
 from panepal.errors import PanepalError
 from panepal.hub import protocol
 from panepal.hub.server import a2a_routes, api_routes, capabilities
@@ -29,6 +28,7 @@ from panepal.hub.urls import A2A, AGENT_CARD, API
 from panepal.mail.operations import directory
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.operations.retention import pruning_in_background
+from panepal.text import encode_json
 
 _CHECK_TOKENS_SECONDS = 0.2
 _LARGEST_JOIN = 1024
@@ -190,4 +190,4 @@ def _refusal(error: PanepalError, path: str) -> Response:
 
 
 def _json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(codec.encode(value), status, headers, "application/json")
+    return Response(encode_json(value), status, headers, "application/json")

@@ -14,7 +14,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from panepal.calls import codec
+import msgspec
+
 from panepal.errors import NotFound
 from panepal.mail.store import workspaces
 from panepal.mail.store.journal import sync_folder
@@ -156,7 +157,7 @@ def _read(path: Path) -> Login | None:
     try:
         with suppress(FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
             fields = json.loads(path.read_bytes())
-            access: Access = codec.decode(Access, fields)
+            access: Access = msgspec.convert(fields, Access)
             if (
                 fields["version"] in (_WHOLE_HOST_VERSION, _VERSION)
                 and 0 <= access.created <= access.expires < _LAST_SECOND

@@ -15,7 +15,7 @@ from panepal.mail.model.addresses import Address
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions, Sent
 from panepal.mail.service import writing
-from panepal.mail.store import locks, workspaces
+from panepal.mail.store import pid_files, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import directory, lookup, requests
@@ -73,7 +73,7 @@ def send(
         directory.join(origin, draft.sender, {})
         writing.write(origin, origin, ours, options, _answered(ours, parent))
         is_listed = draft.wake and directory.is_public(target, name)
-        notified = (address,) if is_listed and locks.is_present(target.layout, name) else ()
+        notified = (address,) if is_listed and pid_files.is_present(target.layout, name) else ()
         return Sent(ours, (address,), notified, False, origin.pause)
 
 

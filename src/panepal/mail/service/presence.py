@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from panepal import locks
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Conflict
-from panepal.mail.store import locks, notify, upkeep
+from panepal.mail.store import notify, pid_files, upkeep
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.queries import directory, reservations
@@ -20,16 +21,16 @@ def present(store: Store, channel: str, name: str) -> Iterator[None]:
             layout = ledger.layout
             lock = layout.locks / f"{name}.lock"
             pid_file = layout.locks / f"{name}.pid"
-            rival = locks.letterbox_pid(layout, name)
+            rival = pid_files.letterbox_pid(layout, name)
             descriptor = None if rival else locks.acquire(lock, locks.PROBE_SECONDS)
             if descriptor is None:
                 raise Conflict(
                     f"{name!r} is already running on channel {channel!r} "
-                    f"(pid {rival or locks.read_number(lock)}). Stop it, or choose another name."
+                    f"(pid {rival or pid_files.read_number(lock)}). Stop it, or use another name."
                 )
             held.callback(notify.notify_all, layout.bells)
             held.callback(locks.release, descriptor)
-            locks.write_number(descriptor, os.getpid())
+            pid_files.write_number(descriptor, os.getpid())
             write_private_file(pid_file, f"{os.getpid()}\n".encode())
             held.callback(pid_file.unlink, missing_ok=True)
             directory.join(ledger, name, {})
@@ -44,7 +45,7 @@ def is_under_letterbox(layout: Layout, name: str) -> bool:
         return False
     import psutil
 
-    pid = locks.letterbox_pid(layout, name)
+    pid = pid_files.letterbox_pid(layout, name)
     return any(parent.pid == pid for parent in psutil.Process().parents())
 
 
@@ -58,7 +59,7 @@ def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
                     raise Conflict(f"Another team is running on {channel!r}. Stop that one first.")
                 held.callback(_lift_pause, store, channel)
                 held.callback(locks.release, descriptor)
-                locks.write_number(descriptor, limit)
+                pid_files.write_number(descriptor, limit)
                 ledger.record({"op": "guard"})
         yield
 

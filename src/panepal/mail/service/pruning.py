@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from panepal import locks
 from panepal.errors import PanepalError
 from panepal.mail.model.pruning import Pruned, PruneRule
-from panepal.mail.store import compaction, folder_scan, journal, locks, quota, unused_attachments
+from panepal.mail.store import compaction, folder_scan, journal, quota, unused_attachments
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import prunable

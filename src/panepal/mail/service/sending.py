@@ -9,10 +9,7 @@ from panepal.mail.model.addresses import Address, is_address, is_foreign
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import SendOptions, Sent
 from panepal.mail.service import foreign_mail, writing
-from panepal.mail.store import (
-    indexer,
-    locks,
-)
+from panepal.mail.store import indexer, pid_files
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import directory, lookup, requests
@@ -151,12 +148,12 @@ def _audience(
     """The addressees, and those of them that are running."""
     name = (message.recipient or ALL).rpartition("/")[2]
     if name in (ALL, ANY):
-        present = locks.present_names(target.layout)
+        present = pid_files.present_names(target.layout)
         everyone = dict.fromkeys([*target.state.members, *present])
         names = [each for each in everyone if each not in (HUMAN, message.sender)]
     else:
         names = [name]
-        present = [name] if locks.is_present(target.layout, name) else []
+        present = [name] if pid_files.is_present(target.layout, name) else []
     live = [each for each in names if message.wake and each in present]
     prefix = "" if target.layout.channel == here else f"{target.layout.channel}/"
     return tuple(prefix + each for each in names), tuple(prefix + each for each in live)

@@ -9,9 +9,10 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from panepal import locks
 from panepal.errors import NotFound, StorageError, did_you_mean
 from panepal.mail.model.addresses import Address, parse_address
-from panepal.mail.store import folder_scan, journal, locks, workspaces
+from panepal.mail.store import folder_scan, journal, workspaces
 from panepal.mail.store.batch import BatchingLedger
 from panepal.mail.store.index import index_error
 from panepal.mail.store.layout import Layout, channel_names

@@ -11,7 +11,8 @@ from copy import copy
 from itertools import groupby
 from typing import BinaryIO
 
-from panepal.mail.store import journal, locks, older_indexes
+from panepal import locks
+from panepal.mail.store import journal, older_indexes
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.journal_format import is_well_formed

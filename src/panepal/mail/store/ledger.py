@@ -15,9 +15,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from panepal import locks
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import indexer, journal, locks, notify, older_indexes, workspaces
+from panepal.mail.store import indexer, journal, notify, older_indexes, workspaces
 from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from panepal import locks
 from panepal.errors import PanepalError
 from panepal.mail.model.sizes import show_size
-from panepal.mail.store import locks, workspaces
+from panepal.mail.store import workspaces
 from panepal.paths import make_private_folder
 
 _COUNTED = ("channels", "receipts", "attachments")

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from panepal.mail.store import journal, locks
+from panepal import locks
+from panepal.mail.store import journal
 from panepal.mail.store.layout import Layout, channel_names
 from panepal.mail.store.message_file import read_small_file
 from panepal.paths import cannot_write, make_private_folder

@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
-from panepal.mail.store import locks, loop_guard
+from panepal import locks
+from panepal.mail.store import loop_guard, pid_files
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.schema import OPEN_REQUEST, UNREAD
 
@@ -42,7 +43,7 @@ def update_seal_and_guard(ledger: Ledger) -> None:
     pause = ledger.pause
     guard = ledger.layout.guard_lock
     if pause is None and ledger.state.streak and locks.is_held(guard):
-        limit = locks.read_number(guard)
+        limit = pid_files.read_number(guard)
         if limit and (reason := loop_guard.reason_to_pause(ledger.state, limit)):
             ledger.record({"op": "pause", "reason": reason, "by_guard": True})
     elif pause and pause.by_guard and not locks.is_held(guard):
@@ -80,9 +81,9 @@ def _end_claims(ledger: Ledger, now: float) -> None:
     holders = ledger.rows(f"SELECT name, claim, min(touched) FROM {_CLAIMS} GROUP BY 1, 2")
     for name, claim, touched in holders:
         if claim == "live":
-            if not locks.is_present(ledger.layout, name):
+            if not pid_files.is_present(ledger.layout, name):
                 end_claims_of(ledger, name)
-        elif touched < now - CLAIM_SECONDS and not locks.is_present(ledger.layout, name):
+        elif touched < now - CLAIM_SECONDS and not pid_files.is_present(ledger.layout, name):
             query = f"{_DELIVERIES} WHERE name = ? AND claim = 'timed' AND {OPEN_REQUEST}"
             lapsed = ledger.rows(f"{query} AND touched < ?", (name, now - CLAIM_SECONDS))
             _record(ledger, "put_back", lapsed)

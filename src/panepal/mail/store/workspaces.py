@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from panepal import locks
 from panepal.errors import NotFound, PanepalError, StorageError, did_you_mean
-from panepal.mail.store import journal, locks
+from panepal.mail.store import journal
 from panepal.names import DEFAULT_WORKSPACE, is_name
 from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
 from panepal.project_homes import trusted_folder

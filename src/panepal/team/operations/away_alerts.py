@@ -5,18 +5,18 @@ sent, so the other hosts then find nothing to say.
 """
 
 import asyncio
-import fcntl
 import json
 import logging
 import os
 import signal
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from panepal.errors import PanepalError
-from panepal.paths import cannot_write, write_private_file
+from panepal.locks import try_lock
+from panepal.paths import write_private_file
 from panepal.team.team import Team
 from panepal.text import one_line
 from panepal.views.all_teams import read_teams
@@ -80,7 +80,8 @@ def _id_of(one: TeamNeed) -> str:
 def _claim(home: Path, needs: Sequence[TeamNeed]) -> list[TeamNeed]:
     """Those that no host has sent yet. They count as sent from now on."""
     path = home / "alerts.json"
-    with _locked(home / "alerts.lock"):
+    # A host that froze with the lock must not silence the others, so they go on without it.
+    with try_lock(home / "alerts.lock", seconds=2):
         sent: set[str] = set()
         with suppress(OSError, ValueError, KeyError, TypeError):
             sent = set(json.loads(path.read_bytes())["sent"])
@@ -88,24 +89,6 @@ def _claim(home: Path, needs: Sequence[TeamNeed]) -> list[TeamNeed]:
             content = {"version": VERSION, "sent": list(map(_id_of, needs))}
             write_private_file(path, json.dumps(content).encode())
     return new
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """A host that froze with the lock must not silence the others, who go on without it."""
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise cannot_write(path, error) from error
-    try:
-        for _ in range(100):
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(0.02)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _event(needs: Sequence[TeamNeed], teams: Sequence[TeamSummary]) -> bytes:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from hashlib import sha256
 
-from panepal.calls import codec
 from panepal.calls.callers import Role
 from panepal.team.operations.session import TeamSession, operation
+from panepal.text import encode_json
 from panepal.views.summary import TeamSummary
 
 # The caller takes a host that has not answered by then, and a little later, for a frozen one.
@@ -29,7 +29,7 @@ async def summary(session: TeamSession, unless: str | None = None) -> SummaryAns
 
     def answer() -> SummaryAnswer:
         found = summarise(team)
-        return SummaryAnswer(found, sha256(codec.encode(found)).hexdigest()[:16])
+        return SummaryAnswer(found, sha256(encode_json(found)).hexdigest()[:16])
 
     team = session.team
     with suppress(TimeoutError):

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
 
-from panepal.calls import codec
 from panepal.calls.callers import Caller, Role
 from panepal.calls.operation import Operation
 from panepal.errors import BadInput
@@ -51,16 +50,17 @@ class TeamOperation(Operation, Generic[P, R]):
         self, address: "TeamAddress", within: float | None, /, *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """The result has its declared type. A host that takes longer counts as frozen."""
-        from panepal.ipc import async_client  # asyncio is slow to import.
+        import msgspec  # This and asyncio are slow to import.
+
+        from panepal.ipc import async_client
 
         answer = await async_client.request(address, self.name, self.given(*args, **kwargs), within)
-        return cast(R, codec.decode(self.result_type, answer["result"]))
+        return cast(R, msgspec.convert(answer["result"], self.result_type))
 
     async def answer(self, session: TeamSession, given: object) -> R:
         """Run it with the arguments of a request on the socket."""
-        kinds = {name: parameter.type for name, parameter in self.parameters.items()}
         try:
-            arguments = self.bind(**codec.decode_fields(kinds, given, strict=True))
+            arguments = self.convert(given)
         except (ValueError, TypeError) as error:
             raise BadInput(
                 f"The request {self.name!r} is malformed: {error}. Correct it."

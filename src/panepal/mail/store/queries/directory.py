@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from panepal.errors import NotFound, did_you_mean
 from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.types import Agent, ChannelSummary
-from panepal.mail.store import locks, workspaces
+from panepal.mail.store import pid_files, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.names import RESERVED, is_name
@@ -27,13 +27,13 @@ def join(ledger: Ledger, name: str, profile: Mapping[str, object]) -> None:
 def names(ledger: Ledger) -> list[str]:
     """Members, and letterbox's agents, which are known only by speaking or running."""
     known = {name for (name,) in ledger.rows("SELECT name FROM names") if is_name(name)}
-    return sorted(known.union(locks.present_names(ledger.layout)) - RESERVED)
+    return sorted(known.union(pid_files.present_names(ledger.layout)) - RESERVED)
 
 
 def ended(ledger: Ledger) -> set[str]:
     """The agents that went with their tasks, and whose names nobody has taken since."""
     found = {name for (name,) in ledger.rows("SELECT name FROM names WHERE joined = 0")}
-    return found.difference(locks.present_names(ledger.layout)) if found else found
+    return found.difference(pid_files.present_names(ledger.layout)) if found else found
 
 
 def agents(store: Store, query: str | None) -> list[Agent]:
@@ -109,7 +109,7 @@ def _agent(ledger: Ledger, name: str) -> Agent:
     return Agent(
         ledger.layout.channel,
         name,
-        locks.is_present(ledger.layout, name),
+        pid_files.is_present(ledger.layout, name),
         _time(active),
         harness=texts.get("harness"),
         model=texts.get("model"),

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from panepal.mail.model.addresses import is_address, is_person
 from panepal.mail.model.message import TASK_LABEL
 from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
-from panepal.mail.store import fulltext, locks
+from panepal.mail.store import fulltext, pid_files
 from panepal.mail.store.channels import Store
 from panepal.mail.store.indexer import seen_from
 from panepal.mail.store.ledger import Ledger
@@ -54,7 +54,7 @@ def mailbox_status(ledger: Ledger, name: str) -> MailboxStatus:
         unread=sum(unread_mail.unread_by_sender(ledger, name).values()),
         peer=peer,
         last_peer_activity=datetime.fromtimestamp(spoke_at, UTC) if peer else None,
-        participants=tuple(locks.present_names(ledger.layout)),
+        participants=tuple(pid_files.present_names(ledger.layout)),
         members=members(ledger),
         pause=ledger.pause,
         hides_mail=bool(ledger.pause or ledger.state.sealed),

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from panepal import locks
 from panepal.mail.model.addresses import is_address
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Batch, MailFilter
-from panepal.mail.store import locks
+from panepal.mail.store import pid_files
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, sharing
 from panepal.mail.store.queries.lookup import Where
@@ -101,7 +102,7 @@ def _notify_senders(ledger: Ledger) -> None:
 
 
 def _claim(ledger: Ledger, name: str) -> dict[str, str]:
-    return {"claim": "live"} if locks.is_present(ledger.layout, name) else {}
+    return {"claim": "live"} if pid_files.is_present(ledger.layout, name) else {}
 
 
 def _reader(ledger: Ledger) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from panepal.mail.model.message import TASK_KEY
 from panepal.mail.model.types import Reservation
-from panepal.mail.store import locks
+from panepal.mail.store import pid_files
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.schema import OPEN_REQUEST
 
@@ -20,7 +20,7 @@ def current(ledger: Ledger) -> tuple[Reservation, ...]:
         Reservation(one["name"], one["pattern"], datetime.fromtimestamp(one["until"], UTC))
         for one in ledger.state.reservations
         if one["until"] > time.time()
-        and (not one["live"] or locks.is_present(ledger.layout, one["name"]))
+        and (not one["live"] or pid_files.is_present(ledger.layout, one["name"]))
         and (not one["task"] or _is_open(ledger, one["name"], one["task"]))
     )
 
@@ -36,7 +36,7 @@ def reserve(ledger: Ledger, name: str, patterns: Sequence[str], seconds: float) 
         "patterns": list(patterns),
         "until": time.time() + seconds,
     }
-    is_live = locks.is_present(ledger.layout, name)
+    is_live = pid_files.is_present(ledger.layout, name)
     ledger.record(event | {"task": tasks[-1][0] if tasks else None, "live": is_live}, durable=True)
 
 

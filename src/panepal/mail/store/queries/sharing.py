@@ -2,7 +2,7 @@
 
 import time
 
-from panepal.mail.store import locks
+from panepal.mail.store import pid_files
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import HUMAN
@@ -12,7 +12,7 @@ SHARING_SECONDS = 30
 
 def free_agents(ledger: Ledger, but: str) -> set[str]:
     """The other running agents that hold no request."""
-    return set(locks.present_names(ledger.layout)) - _holders(ledger).keys() - {but}
+    return set(pid_files.present_names(ledger.layout)) - _holders(ledger).keys() - {but}
 
 
 def held_back(ledger: Ledger, name: str) -> set[int]:

@@ -1,4 +1,4 @@
-"""Locks that the system drops when their process dies, and who is present by them."""
+"""File locks, which the system drops when the process that holds them dies."""
 
 import fcntl
 import os
@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from panepal.errors import StorageError
-from panepal.mail.store.layout import Layout
-from panepal.names import is_name
+from panepal.paths import cannot_write
 
 # A write gives up after this long, since the lock's holder may be stopped for good.
 WAIT_SECONDS = 6.0
@@ -33,15 +32,18 @@ class LockBusy(StorageError):
     @cached_property
     def _text(self) -> str:
         """Finding the holder is slow, and a reader that does without the lock never asks."""
-        return f"Nothing was stored, as {self._path} is locked by {_describe_holder(self._path)}"
+        return f"Nothing was stored: {self._path} is locked by {_describe_holder(self._path)}"
 
 
-def acquire(path: Path, seconds: float) -> int | None:
-    """flock has no time limit of its own, so this tries again until the seconds have passed."""
+def acquire(path: Path, seconds: float = 0) -> int | None:
+    """Return the descriptor that holds the lock, or None if it stayed busy for `seconds`.
+
+    A missing file is created. A folder can be locked too, which leaves nothing on disk.
+    """
     deadline = time.monotonic() + seconds
     while True:
         # It is closed between tries, so that only the holder is seen to have the file open.
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = _open(path)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BaseException as error:
@@ -55,6 +57,13 @@ def acquire(path: Path, seconds: float) -> int | None:
         time.sleep(RETRY_SECONDS)
 
 
+def _open(path: Path) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    except IsADirectoryError:
+        return os.open(path, os.O_RDONLY)
+
+
 def release(descriptor: int) -> None:
     # Closing alone would leave the lock with a child that has forked and not yet run exec.
     fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -62,10 +71,24 @@ def release(descriptor: int) -> None:
 
 
 @contextmanager
+def try_lock(path: Path, seconds: float = 0) -> Iterator[bool]:
+    """Yield whether the lock was taken. The body runs either way."""
+    try:
+        descriptor = acquire(path, seconds)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+    try:
+        yield descriptor is not None
+    finally:
+        if descriptor is not None:
+            release(descriptor)
+
+
+@contextmanager
 def holding(
     path: Path, seconds: float = WAIT_SECONDS, mutex: "threading.Lock | None" = None
 ) -> Iterator[None]:
-    """Threads that share a `mutex` queue up on it, and only the first tries the file."""
+    """Hold the lock, or raise LockBusy. Threads that share a `mutex` queue up on that first."""
     mutex = mutex or threading.Lock()
     deadline = time.monotonic() + seconds
     if not mutex.acquire(timeout=seconds):
@@ -111,48 +134,3 @@ def is_held(path: Path | str) -> bool:
     finally:
         release(descriptor)
     return False
-
-
-def write_number(descriptor: int, number: int) -> None:
-    os.ftruncate(descriptor, 0)
-    os.pwrite(descriptor, f"{number}\n".encode(), 0)
-
-
-def read_number(path: Path) -> int | None:
-    try:
-        return int(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
-def is_present(layout: Layout, name: str) -> bool:
-    stem = f"{layout.locks}/{name}"
-    if not os.access(f"{stem}.pid", os.F_OK):
-        return False
-    return is_held(f"{stem}.lock") or letterbox_pid(layout, name) is not None
-
-
-def present_names(layout: Layout) -> list[str]:
-    try:
-        names = [name[:-4] for name in os.listdir(layout.locks) if name.endswith(".pid")]
-    except FileNotFoundError:
-        return []
-    return sorted(name for name in names if is_name(name) and is_present(layout, name))
-
-
-def letterbox_pid(layout: Layout, name: str) -> int | None:
-    """The live process that letterbox, which takes no lock, has noted for the name."""
-    path = layout.locks / f"{name}.pid"
-    pid = read_number(path)
-    if pid is None or not 0 < pid < 2**31 or pid == read_number(path.with_suffix(".lock")):
-        return None
-    import psutil  # Only a channel shared with letterbox pays for this import.
-
-    with suppress(psutil.Error, FileNotFoundError):
-        process = psutil.Process(pid)
-        # A process that is younger than the file has only inherited the number.
-        slack = 5
-        noted = min(path.stat().st_mtime, time.time())
-        if process.status() != psutil.STATUS_ZOMBIE and process.create_time() < noted + slack:
-            return pid
-    return None
