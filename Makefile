@@ -3,6 +3,8 @@ UV_VERSION := 0.13.15
 PYTHON ?= python3
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/uv/bin
+# Each worker would otherwise compile every test again, on every run.
+unexport PYTHONDONTWRITEBYTECODE
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window parsing wake turns tasks teams store mcp hook hub web

@@ -1,14 +1,31 @@
 import gc
 import os
+import sys
 
 import pytest
 
+from tests.support import fork_server
 from tests.support.command import panepal
 from tests.support.probes import Probes
 from tests.support.user import User
 
 _LEAKING_PREFIXES = ("PANEPAL_", "LETTERBOX_", "TMUX")
 _LEAKING_NAMES = ("NO_COLOR", "FORCE_COLOR", "EDITOR", "VISUAL", "XDG_CONFIG_HOME")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-fork",
+        action="store_true",
+        help="start every panepal process from scratch, as on macOS (see support/fork_server.py)",
+    )
+
+
+def pytest_configure(config):
+    # Imports and Textual make so many objects that collecting them would take a third of the time.
+    gc.set_threshold(100_000)
+    if sys.platform == "linux" and not config.getoption("--no-fork"):
+        fork_server.install()
 
 
 def pytest_collection_finish():

@@ -40,7 +40,9 @@ def main():
         outcomes = Path(folder, "outcomes.jsonl")
         outcomes.touch()
         options = [f"--basetemp={folder}/t", f"--outcomes={outcomes}", f"--only={args.only}"]
-        options += ["--short"] * args.short
+        options.append("--no-fork")
+        if args.short:
+            options.append("--short")
         tests = ["-m", "real_harness", str(Path(__file__).parent), *options, *for_pytest]
         status = subprocess.run([sys.executable, "-m", "pytest", *tests]).returncode
         found = [json.loads(line) for line in outcomes.read_text().splitlines()]

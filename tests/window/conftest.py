@@ -1,20 +1,8 @@
-import gc
 from functools import partial
 
 import pytest
 
 from tests.support.window import WindowClient, run_action, start_agents
-
-
-@pytest.fixture(autouse=True)
-def fewer_collections():
-    """Textual makes so many small objects that Python would spend a third of its time on them."""
-    usual = gc.get_threshold()
-    gc.freeze()  # A closing window collects, and need not look through all of pytest.
-    gc.set_threshold(100_000)
-    yield
-    gc.set_threshold(*usual)
-    gc.unfreeze()
 
 
 @pytest.fixture
