@@ -2,9 +2,6 @@
 
 Delivery is the time from the start of an agent's `send_message` request to the moment that its
 addressee has the whole response. The agents are bare HTTP clients, so that the hub is measured.
-
-The CPU time of a message to everyone runs until all wait again, so it includes each agent's
-receipt and its next request. The clients share one process, whose time is given apart.
 """
 
 import asyncio
@@ -23,7 +20,8 @@ AGENTS = 200
 MESSAGES = 400
 BROADCASTS = 5
 PAUSE_SECONDS = 0.05
-TARGET_MS, TARGET_MB, TARGET_CPU_MS = 100, 200, 1
+TARGET_MS = 100
+TARGET_MB = 200
 
 
 class Connection:
@@ -68,19 +66,11 @@ async def measure(hub):
     for _ in range(MESSAGES):
         direct += await deliver(1, to=f"agent{rng.randrange(AGENTS)}")
     process = psutil.Process(hub.process.pid)
-    hub_before, clients_before = cpu_seconds(process), time.process_time()
     for _ in range(BROADCASTS):
         broadcast += await deliver(AGENTS)
-    spent = cpu_seconds(process) - hub_before, time.process_time() - clients_before
-    cpu_ms = [seconds * 1000 / len(broadcast) for seconds in spent]
     memory = process.memory_info().rss / 1e6
     assert not any(waiter.done() for waiter in waiters)
-    return direct, broadcast, cpu_ms, memory
-
-
-def cpu_seconds(process):
-    times = process.cpu_times()
-    return times.user + times.system
+    return direct, broadcast, memory
 
 
 def row(measure, times):
@@ -93,15 +83,10 @@ def row(measure, times):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, RunningHub(Path(folder) / "home") as hub:
-        direct, broadcast, (hub_ms, clients_ms), memory = asyncio.run(measure(hub))
+        direct, broadcast, memory = asyncio.run(measure(hub))
     print("| Measure | Result | Comparison | Target | |\n|---|---|---|---|---|")
     print(row(f"Hub, {AGENTS} waiting: delivery to one of them", direct))
     print(row(f"Hub, {AGENTS} waiting: one message to all of them", broadcast))
-    print(
-        f"| Hub, {AGENTS} waiting: CPU for each addressee of that message | {hub_ms:.2f} ms "
-        f"| the clients {clients_ms:.2f} ms | under {TARGET_CPU_MS} ms "
-        f"| {'met' if hub_ms < TARGET_CPU_MS else 'missed'} |"
-    )
     print(
         f"| Hub, {AGENTS} waiting: resident memory | {memory:.0f} MB | "
         f"| under {TARGET_MB} MB | {'met' if memory < TARGET_MB else 'missed'} |"

@@ -87,7 +87,7 @@ def test_a_damaged_file_that_users_edit_gives_no_traceback(tmp_path):
         request = LaunchRequest(home, "c", "a", home, home / "state", ("mcp",), resume=True)
         prepare_launch(find_harness(home, "own"), request)
 
-    for files in rounds(200, TESTS / "released/files", "**/*.toml", tmp_path):
+    for files in rounds(200, TESTS / "stored/v1-config", "**/*.toml", tmp_path):
         for load in (
             lambda home: load_settings(home, home.with_name("project")),
             lambda home: load_play(home, "own"),

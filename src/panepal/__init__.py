@@ -16,7 +16,7 @@ __all__ = ["Mailbox", "Message", "PanepalError", "open_channel"]
 
 _MODULES = {
     "Mailbox": "python_api",
-    "Message": "mail.message",
+    "Message": "mail.model.message",
     "PanepalError": "errors",
     "open_channel": "python_api",
 }

@@ -41,7 +41,7 @@ def test_the_documented_new_operation_works_locally_through_a_hub_and_as_a_tool(
 ):
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (DOCS / "architecture.md").read_text())
     copy = shutil.copytree(SOURCE, tmp_path / "source/panepal")
-    (copy / "api/mail/example.py").write_text(example)
+    (copy / "mail/operations/example.py").write_text(example)
     monkeypatch.setenv("PYTHONPATH", str(copy.parent))
     call = """
 import sys, pathlib

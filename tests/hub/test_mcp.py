@@ -72,24 +72,6 @@ def test_attachments_travel_as_content_and_never_as_paths(hub, shop, token, tmp_
     assert content.startswith(base64.b64decode(page["base64"]))
 
 
-@pytest.mark.parametrize("version", [None, "2025-03-26", "2025-11-25"])
-@pytest.mark.parametrize("arguments", [{}, {"timeout": "soon"}, {"timeout": 0, "limt": 1}])
-def test_a_wait_is_answered_alike_with_and_without_a_session(hub, shop, token, version, arguments):
-    id = shop.send("local", "Grüße \U0001f44b", to="far").message.id
-    request = tool_call("wait_for_message", **arguments)
-    request["params"]["_meta"] = {"progressToken": 1}
-    answers = []
-    # Only the `mcp` package reads a content type that has a parameter.
-    for kind in ("application/json", "application/json; charset=utf-8"):
-        headers = {"Content-Type": kind} | ({"MCP-Protocol-Version": version} if version else {})
-        response = hub.post("/mcp", token, request, headers)
-        answers.append((response.status_code, response.headers["Content-Type"], response.json()))
-        if not arguments:
-            wait_for(lambda: len(hub.receipts(shop.name)) == len(answers), "the receipt")
-            shop.put_back("far", [id])
-    assert answers[0] == answers[1]
-
-
 @pytest.mark.parametrize(
     ("headers", "changes", "status"),
     [

@@ -38,7 +38,7 @@ _IMPORTED_LATE = (
     "concurrent.futures.thread",
     "httpx2._transports.default",
     "uvicorn.lifespan.on",
-    "uvicorn.protocols.http.httptools_impl",
+    "uvicorn.protocols.http.h11_impl",
 )
 
 _real_waitpid = os.waitpid

@@ -27,20 +27,26 @@ def main() -> NoReturn:
         complete()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # The locale may not have every character.
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def run(words: Sequence[str]) -> int:
+    """Run a command line, report its error if it has one, and return the exit status."""
     try:
-        status = dispatch(sys.argv[1:])
+        status = dispatch(words)
         sys.stdout.flush()
     except PanepalError as error:
         warn(str(error))
-        status = error.exit_status
+        return error.exit_status
     except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
+        return 128 + signal.SIGINT
     except BrokenPipeError:
         # The reader of a pipeline has left; keep Python from flushing into the pipe again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + signal.SIGPIPE
-    gc.freeze()
-    sys.exit(status)
+        return 128 + signal.SIGPIPE
+    return status
 
 
 def dispatch(words: Sequence[str]) -> int:

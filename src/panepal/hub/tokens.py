@@ -16,7 +16,7 @@ import msgspec
 from panepal.calls.callers import Caller, Role
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.model import codes
-from panepal.mail.store import indexer, workspaces
+from panepal.mail.store import workspaces
 from panepal.mail.store.journal import sync_folder
 from panepal.names import DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name
 from panepal.paths import cannot_write, write_private_file
@@ -83,7 +83,6 @@ class Tokens:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self._found: dict[str, tuple[Token, str]] = {}
         folder = trusted_path(home, "hub")
         self._tokens = folder / "tokens"
         self._invitations = folder / "invitations"
@@ -104,14 +103,8 @@ class Tokens:
         return code
 
     def find(self, secret: str) -> Token | None:
-        """A token's file is read again only if it has changed."""
-        known, stamp = self._found.get(digest := codes.digest(secret), (None, None))
-        path = known.path if known else _file(self._tokens, secret)
-        if (now := indexer.fingerprint(os.fspath(path))) != stamp:
-            self._found.pop(digest, None)
-            if known := _read(path):
-                self._found[digest] = known, now
-        return None if known is None or known.grant.has_expired else known
+        token = _read(_file(self._tokens, secret))
+        return None if token is None or token.grant.has_expired else token
 
     def trade(self, code: str) -> tuple[str, Grant] | None:
         """Of two that race with one code, only the one that removes its file gets a token."""
@@ -148,18 +141,16 @@ class HubTokens:
         """A workspace's home can be served by itself, too."""
         self._root = root
         self._own = workspaces.of_home(root).name
-        self._by_name = {self._own: Tokens(root)}
 
     def find(self, secret: str) -> tuple[Path, Token] | None:
         """The token, with the home of its workspace."""
         name, dot, _ = secret.removeprefix("pp_").partition(".")
-        if not dot:
-            name = self._own
-        if name != self._own and name not in workspaces.load(self._root):
+        if not dot or name == self._own:
+            tokens = Tokens(self._root)
+        elif name in workspaces.load(self._root):
+            tokens = Tokens(workspaces.home_of(self._root, name))
+        else:
             return None
-        if name not in self._by_name:
-            self._by_name[name] = Tokens(workspaces.home_of(self._root, name))
-        tokens = self._by_name[name]
         token = tokens.find(secret)
         return (tokens.home, token) if token else None
 

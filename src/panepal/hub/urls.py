@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from panepal.errors import BadInput
@@ -18,7 +17,6 @@ OWN_CHANNEL = "-"
 _PLAIN = re.compile(r"[A-Za-z0-9:/._~%\[\]-]+")
 
 
-@lru_cache(maxsize=64)
 def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)
@@ -31,7 +29,6 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else host.lower() == "localhost"
 
 
-@lru_cache(maxsize=64)
 def host_of(url: str) -> str:
     """In lower case, and empty if there is none."""
     try:

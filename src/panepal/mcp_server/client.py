@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from anyio import to_thread
-
 from panepal.mail.model.types import ChannelSummary
-from panepal.mail.operations import mailbox, waiting
+from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 
 Result = dict[str, Any]
@@ -36,17 +34,3 @@ class Receipts:
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         """The call's result is about to hold these messages. Runs in a worker thread."""
         mailbox.mark_read(mail, ids)
-
-    async def wait_for_mail(
-        self, mail: Connection, take: Callable[[], Result], limit: int, seconds: float
-    ) -> Result:
-        """The result of the last `take`, which has no messages if the time has run out."""
-        last: Result = {}
-
-        async def attempt() -> Result | None:
-            nonlocal last
-            last = await to_thread.run_sync(take)
-            return last if last["messages"] else None
-
-        await waiting.wait_until(mail, attempt, seconds, only_own_mail=True)
-        return last

@@ -60,11 +60,20 @@ def build_server(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         tool = params.name
-        given = params.arguments or {}
         if tool not in offered:
             text = f"There is no tool {tool[:60]!r}.{did_you_mean(tool[:60], offered)}"
             raise MCPError(types.INVALID_PARAMS, text)
-        return await answer(lambda: identify(context), receipts, context.request_id, tool, given)
+        try:
+            client = identify(context)
+            arguments = checked(tool, offered[tool], params.arguments or {})
+            if isinstance(client, Dormant):
+                return _success(tool, await to_thread.run_sync(_while_dormant, client, tool))
+            call = ToolCall(client, partial(receipts.expect, context.request_id, client.mail))
+            return _success(tool, await _run(offered[tool], call, arguments))
+        except Refusal as refusal:
+            return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
+        except PanepalError as error:
+            return types.CallToolResult(content=[_text(str(error))], is_error=True)
 
     return Server(
         "panepal",
@@ -73,31 +82,6 @@ def build_server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-
-
-async def answer(
-    identify: Callable[[], ToolClient | Dormant],
-    receipts: Receipts,
-    request_id: str | int | None,
-    tool: str,
-    given: dict[str, Any],
-) -> types.CallToolResult:
-    try:
-        client = identify()
-        arguments = checked(tool, LEADS_TOOLS[tool], given)
-        if isinstance(client, Dormant):
-            return success(tool, await to_thread.run_sync(_while_dormant, client, tool))
-        expect = partial(receipts.expect, request_id, client.mail)
-        call = ToolCall(client, expect, receipts)
-        return success(tool, await _run(LEADS_TOOLS[tool], call, arguments))
-    except Refusal as refusal:
-        return types.CallToolResult(content=[_json(refusal.result)], is_error=True)
-    except PanepalError as error:
-        return failure(error)
-
-
-def failure(error: PanepalError) -> types.CallToolResult:
-    return types.CallToolResult(content=[_text(str(error))], is_error=True)
 
 
 async def _run(tool: Operation, call: ToolCall, arguments: dict[str, Any]) -> object:
@@ -116,7 +100,7 @@ def _while_dormant(dormant: Dormant, tool: str) -> object:
     raise PanepalError(DORMANT)
 
 
-def success(tool: str, value: object) -> types.CallToolResult:
+def _success(tool: str, value: object) -> types.CallToolResult:
     """In letterbox's shapes: a list is one block an item, and what may be no object is wrapped."""
     data = value if isinstance(value, dict) else json.loads(encode_json(value))
     is_wrapped = tool == "check_latest_message" or not isinstance(data, dict)

@@ -13,7 +13,7 @@ from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
 from panepal.mail.operations.connection import Connection
 from panepal.mcp_server import results
-from panepal.mcp_server.client import Receipts, ToolClient
+from panepal.mcp_server.client import ToolClient
 from panepal.mcp_server.results import Result
 
 DEFAULT_LIMIT = 20
@@ -42,7 +42,6 @@ class ToolCall:
     client: ToolClient
     expect_receipt: Callable[[Sequence[str]], None]
     """Is told the ids of the mail that the result will hold."""
-    receipts: Receipts
 
     @property
     def mail(self) -> Connection:

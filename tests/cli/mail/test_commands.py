@@ -218,7 +218,7 @@ def test_mail_commands_import_neither_mcp_nor_textual(command):
 
 def test_a_command_leaves_no_log_beside_the_index(home):
     panepal("send", "--channel", "alone", "hello")
-    assert [path.name for path in home.glob("index/alone.*")] == ["alone.v3.sqlite"]
+    assert [path.name for path in home.glob("index/alone.*")] == ["alone.v4.sqlite"]
 
 
 def test_a_mention_goes_to_everyone_with_a_pointer_to_the_option(channel):

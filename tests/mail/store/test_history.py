@@ -69,7 +69,7 @@ def test_search_is_full_text_with_filters(channel, only, bodies):
 @settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck), database=None)
 @given(st.text(st.sampled_from("\"'*():^-+{} \0aé漢\udc80%_\\"), max_size=12))
 def test_no_query_is_taken_for_syntax(channel, home, text):
-    index = home / "index" / "c.v3.sqlite"
+    index = home / "index" / "c.v4.sqlite"
     with index.open("rb"):  # Keeps a new index from getting the same inode.
         inode = index.stat().st_ino
         for key in ("query", "sender", "thread", "label", "subject"):

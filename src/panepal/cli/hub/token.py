@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="another channel that it may list and write to, or 'all'; may be repeated",
     )
     parser.add_argument(
-        "--expires", "--ttl", metavar="DURATION", help="the token's life, such as 8h; default: none"
+        "--expires", metavar="DURATION", help="the token's life, such as 8h; default: none"
     )
     parser.add_argument(
         "--code-expires", default="10m", metavar="DURATION", help="the invitation's; default: 10m"

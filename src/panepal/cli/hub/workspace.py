@@ -43,8 +43,6 @@ def run(args: argparse.Namespace) -> None:
         )
     action = args.action
     words = args.words
-    if action == "invite" and len(words) == 1 and not args.workspace:
-        args.workspace = words.pop()
     if len(words) != len(_USAGE[action].split()):
         raise BadInput(f"Write it like: panepal workspace {action} {_USAGE[action]}".strip())
     for flag, owner in (("quota", "add"), ("delete", "remove"), ("expires", "invite")):

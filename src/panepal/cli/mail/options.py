@@ -60,7 +60,7 @@ def count(text: str) -> int:
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("only messages")
-    group.add_argument("--from", "--sender", dest="sender", metavar="ADDRESS")
+    group.add_argument("--from", dest="sender", metavar="ADDRESS")
     group.add_argument("--subject", metavar="TEXT", help="whose subject has this text")
     group.add_argument("--label")
     group.add_argument("--thread", help="its name, or the id of a message in it")

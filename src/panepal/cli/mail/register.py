@@ -12,8 +12,8 @@ from panepal.names import HUMAN
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--harness")
     parser.add_argument("--model")
-    parser.add_argument("--offers", "--offer", action="append", help="may be repeated")
-    parser.add_argument("--needs", "--need", action="append", help="may be repeated")
+    parser.add_argument("--offers", action="append", help="may be repeated")
+    parser.add_argument("--needs", action="append", help="may be repeated")
     parser.add_argument("--charter", metavar="TEXT", help="what the agent is there for")
     parser.add_argument(
         "--public",

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from panepal.calls.callers import Caller, Role
-from panepal.errors import NotAllowed, NotFound
+from panepal.errors import NotAllowed
 from panepal.hub.client import memberships
 from panepal.hub.client.agent import RemoteAgent, RetryPolicy
 from panepal.hub.client.link import LinkDown
@@ -177,14 +177,6 @@ class RemoteConnection:
     def _nothing(self, **_: object) -> None:
         """Nothing is sealed from here, and a hub keeps no events of another machine's team."""
 
-    def _leave_channel(self) -> None:
-        with suppress(NotFound):  # An older hub has no such route.
-            self._call(directory.leave_channel)
-
-    def _note_reminded(self, ids: Sequence[str]) -> None:
-        with suppress(NotFound):  # An older hub has no such route.
-            self._call(mailbox.note_reminded, ids=ids)
-
 
 # These must outlast a dropped link, or mean something else on a joined machine. Any other
 # operation is simply passed on.
@@ -193,9 +185,7 @@ _SPECIAL: Mapping[MailOperation[..., Any], Callable[..., object]] = {
     mailbox.take: RemoteConnection._take,
     mailbox.mark_read: RemoteConnection._mark_read,
     mailbox.put_back: RemoteConnection._put_back,
-    mailbox.note_reminded: RemoteConnection._note_reminded,
     directory.register: RemoteConnection._register,
-    directory.leave_channel: RemoteConnection._leave_channel,
     history.page: RemoteConnection._page,
     history.entries: RemoteConnection._entries,
     history.overview: RemoteConnection._overview,

@@ -63,12 +63,13 @@ def parse(model: type[M], body: bytes) -> M:
     try:
         return model.model_validate_json(body or b"{}", strict=True)
     except ValidationError as error:
-        # A later release may add fields to a value, though not arguments to an operation.
-        wrong = [each for each in error.errors() if each["type"] != "unexpected_keyword_argument"]
-        if not wrong:
-            return model.model_validate_json(body, strict=True, extra="ignore")
-        first = wrong[0]
+        first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:60] or "its body"
+        if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+            raise BadInput(
+                f"The hub does not know {place!r}. Run the same version of panepal on both "
+                "machines, and restart the hub."
+            ) from error
         raise BadInput(f"The request is malformed at {place}: {first['msg'][:100]}.") from error
 
 
@@ -102,7 +103,7 @@ def _as_person(mail: TokenConnection) -> TokenConnection:
 
 
 async def _no_such_route(call: Call) -> None:
-    raise Refused(404, "The hub has no such route. Upgrade panepal on the hub.")
+    raise Refused(404, "The hub has no such route. Upgrade panepal on the hub and restart it.")
 
 
 async def _stream_changes(call: Call) -> None:

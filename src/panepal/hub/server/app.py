@@ -78,7 +78,6 @@ class Hub:
             limits, has_a2a=a2a.is_installed, has_console=has_console
         )
         routes = [
-            # Routes are tried in order, and this one gets the most requests.
             Route("/mcp", _NeedsToken(partial(self._admit, McpRoute(self._calls).serve))),
             Route("/health", _health, methods=["GET", "POST"]),
             Route("/capabilities", self._describe),

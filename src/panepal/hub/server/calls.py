@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import aclosing, contextmanager
 from pathlib import Path
 
 import anyio
@@ -17,26 +17,23 @@ class Waits:
     """Every call that waits for mail, so that shutting down can end them as if time were up."""
 
     def __init__(self) -> None:
-        self._stops: set[Callable[[], None]] = set()
+        self._stops: set[asyncio.Event] = set()
         self._has_ended = False
 
-    def including(self, stop: asyncio.Event) -> AbstractContextManager[None]:
-        return self.ended_by(stop.set)
-
     @contextmanager
-    def ended_by(self, end: Callable[[], None]) -> Iterator[None]:
-        self._stops.add(end)
+    def including(self, stop: asyncio.Event) -> Iterator[None]:
+        self._stops.add(stop)
         if self._has_ended:
-            end()
+            stop.set()
         try:
             yield
         finally:
-            self._stops.discard(end)
+            self._stops.discard(stop)
 
     def end_all(self) -> None:
         self._has_ended = True
-        for end in self._stops:
-            end()
+        for stop in self._stops:
+            stop.set()
 
 
 class TokenConnection(LocalConnection):

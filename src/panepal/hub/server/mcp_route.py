@@ -1,14 +1,11 @@
 """`/mcp`: the stdio server's tools over Streamable HTTP, with no session to lose in a restart."""
 
-import asyncio
 import json
 import logging
 import threading
-from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -19,14 +16,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from panepal.errors import PanepalError
 from panepal.hub.server.calls import Call, TokenConnection
 from panepal.hub.server.limits import Refused
-from panepal.hub.server.plain_wait import PlainWait
-from panepal.hub.server.waiters import Handout, Waiter, Waiters
 from panepal.mail.model.briefing import briefing
 from panepal.mail.operations import directory, mailbox
 from panepal.mail.operations.connection import Connection
-from panepal.mail.operations.local import LocalConnection
 from panepal.mcp_server.client import Receipts, ToolClient
-from panepal.mcp_server.results import Result
 from panepal.mcp_server.server import build_server
 
 _GREETINGS = ("initialize", "server/discover")
@@ -42,13 +35,9 @@ log = logging.getLogger(__name__)
 class _Receipt:
     """Mail counts as read only once its response has gone to a caller that was still there."""
 
-    def __init__(
-        self, mail: TokenConnection, waiters_of: Callable[[LocalConnection], Waiters]
-    ) -> None:
+    def __init__(self, mail: TokenConnection) -> None:
         self.mail = mail
-        self._waiters_of = waiters_of
         self._ids: list[str] = []
-        self._wait: tuple[Waiters, Waiter] | None = None
         self._is_settled = False
         self._mutex = threading.Lock()
 
@@ -59,26 +48,9 @@ class _Receipt:
                 return
         mailbox.put_back(self.mail, ids)
 
-    async def wait(self, limit: int, seconds: float) -> Handout:
-        loop = asyncio.get_running_loop()
-        with self.mail.allowance.wait() if seconds else nullcontext():
-            waiters = self._waiters_of(self.mail)
-            waiter = Waiter(self.mail, limit, loop.create_future())
-            self._wait = (waiters, waiter)
-            time_out = partial(waiters.time_out, waiter)
-            waiters.add(waiter)
-            timer = loop.call_later(seconds, time_out)
-            try:
-                with self.mail.waits.ended_by(time_out):
-                    return await waiter.done
-            finally:
-                timer.cancel()
-
     async def settle(self, was_answered: bool) -> None:
         with self._mutex:
             self._is_settled = True
-        if self._wait:
-            await self._wait[0].settle(self._wait[1], was_answered)
         try:
             if self._ids:
                 settle = mailbox.mark_read if was_answered else mailbox.put_back
@@ -95,18 +67,9 @@ class _HttpReceipts(Receipts):
     def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
         _receipt.get().add(ids)
 
-    async def wait_for_mail(
-        self, mail: Connection, take: Callable[[], Result], limit: int, seconds: float
-    ) -> Result:
-        return (await _receipt.get().wait(limit, seconds)).result
-
-
-def _client() -> ToolClient:
-    return ToolClient(_receipt.get().mail)
-
 
 def _server(instructions: str) -> Server[Any]:
-    server = build_server(lambda _: _client(), instructions, _HttpReceipts())
+    server = build_server(lambda _: ToolClient(_receipt.get().mail), instructions, _HttpReceipts())
     # No tool takes an argument from a header. Without this, each call lists the tools to find out.
     server.get_tool_input_schema = lambda _: None
     return server
@@ -125,17 +88,13 @@ class McpRoute:
     def __init__(self, calls: Collection[Call]) -> None:
         self._calls = calls
         self._shared = _server("")
-        self._waiters: dict[tuple[Path, str], Waiters] = {}
 
     async def serve(self, call: Call) -> None:
         request = self._peek(call)
-        receipt = _Receipt(call.mail, self._waiters_of)
+        receipt = _Receipt(call.mail)
+        _receipt.set(receipt)
         try:
-            if wait := PlainWait.asked_in(request, call):
-                await wait.answer(receipt.wait, call)
-            else:
-                _receipt.set(receipt)
-                await _serve_in_session(await self._server_for(request.get("method"), call), call)
+            await _serve_in_session(await self._server_for(request.get("method"), call), call)
         finally:
             await receipt.settle(call.was_answered)
 
@@ -148,14 +107,8 @@ class McpRoute:
         others = [each for each in members if each != name]
         return _server(f"{briefing(name, call.mail.channel, others, None)}\n{_NOT_WOKEN}")
 
-    def _waiters_of(self, mail: LocalConnection) -> Waiters:
-        key = mail.store.home, mail.channel
-        if (waiters := self._waiters.get(key)) is None:
-            waiters = self._waiters[key] = Waiters(mail, partial(self._waiters.__delitem__, key))
-        return waiters
-
     def _peek(self, call: Call) -> dict[str, Any]:
-        """The request, if it is small. Older clients cancel by a second one: that is done here."""
+        """Parse a small request. With no session, a client's cancellation is handled here."""
         # What is malformed is the server's to answer.
         with suppress(ValueError, RecursionError, LookupError, TypeError):
             request: dict[str, Any] = json.loads(

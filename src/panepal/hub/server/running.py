@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from panepal.errors import BadInput
-from panepal.hub.server.http_protocol import HttpProtocol
 from panepal.hub.web.app import ConsoleServer
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ def serve(
         ssl_certfile=cert,
         ssl_keyfile=key,
         lifespan="off",
-        http=HttpProtocol,
+        http="h11",  # Unlike httptools, it limits the size of a request's headers.
         ws="none",
         log_config=None,
         access_log=False,  # It would show a token that someone has put in a URL.

@@ -100,10 +100,6 @@ class LocalConnection:
     def writing(self, *, join: bool = False) -> AbstractContextManager[Ledger]:
         return self.store.writing(self.channel, member=self.caller.name if join else None)
 
-    def batch(self) -> AbstractContextManager[None]:
-        """In it, all that this thread takes and marks on the channel is stored in one write."""
-        return self.store.batch(self.channel)
-
     def charge(self, value: object) -> None:
         """Count what a token is about to add to the journal against the workspace's quota."""
         if self.is_remote:

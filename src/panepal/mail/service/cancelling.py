@@ -9,7 +9,6 @@ from panepal.mail.model.message import A2A_LABEL, Message
 from panepal.mail.model.types import Conflict, SendOptions
 from panepal.mail.service import drafts, foreign_mail, sending
 from panepal.mail.store.channels import Store
-from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, requests
 from panepal.names import ANY, HUMAN, PANEPAL
@@ -100,14 +99,7 @@ def _close(ledger: Ledger, request: Message, states: dict[str, str], by: str) ->
         text = f"The request {request.short_id} was cancelled. Stop work on it, and do not answer."
         draft, options = _notice(request, name, text)
         sending.post(ledger, ledger, name, draft, None, options)
-    # An older panepal on this home knows no `cancel`, and would deliver the request or hand it on.
-    for_older: list[Event] = [
-        {"op": "answered", "name": name, "id": request.id, "for_older": True}
-        if name in readers
-        else {"op": "expire", "name": name, "ids": [request.id], "for_older": True}
-        for name in states
-    ]
-    ledger.record({"op": "cancel", "id": request.id}, *for_older, durable=True)
+    ledger.record({"op": "cancel", "id": request.id}, durable=True)
     return told
 
 

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -13,8 +13,7 @@ from panepal import locks
 from panepal.errors import NotFound, StorageError, did_you_mean
 from panepal.mail.model.addresses import Address, parse_address
 from panepal.mail.store import folder_scan, journal, workspaces
-from panepal.mail.store.batch import BatchingLedger
-from panepal.mail.store.index import index_error
+from panepal.mail.store.index import Index, index_error
 from panepal.mail.store.layout import Layout, channel_names
 from panepal.mail.store.ledger import Ledger, StillIndexing
 from panepal.mail.store.partial import PartialLedger
@@ -32,7 +31,7 @@ _READER_WAIT_SECONDS = 1.0
 class _Ledgers(NamedTuple):
     # The reader is closed first, since only a writer that closes last empties SQLite's log.
     reader: Snapshot
-    writer: BatchingLedger
+    writer: Ledger
 
     def close_if_idle(self) -> None:
         for ledger in self:
@@ -91,9 +90,6 @@ class Store:
         read-only home, `look` gets a private copy.
         """
         reader, writer = self._ledgers(channel)
-        if writer.is_in_batch:
-            _join(writer, member)
-            return look(writer)
         seen = None
         give_up_at = 0.0
         was_indexing = False
@@ -129,19 +125,13 @@ class Store:
     ) -> Iterator[Ledger]:
         """The channel's ledger, locked and up to date. `member` joins first."""
         writer = self._ledgers(channel).writer
-        with nullcontext() if writer.is_in_batch else _locked_and_caught_up(writer, seconds):
-            _join(writer, member)
-            yield writer
-
-    @contextmanager
-    def batch(self, channel: str) -> Iterator[None]:
-        """This thread's `read` and `writing` of the channel share one lock and one write.
-
-        What they record is stored only as the block ends, so act on none of it before that.
-        """
-        writer = self._ledgers(channel).writer
-        with _locked_and_caught_up(writer, locks.WAIT_SECONDS), writer.batch():
-            yield
+        while True:
+            with writer.locked(seconds):
+                if _has_caught_up(writer):
+                    _join(writer, member)
+                    yield writer
+                    return
+            time.sleep(locks.TURN_SECONDS)
 
     @contextmanager
     def sending(self, *channels: str, texts: Collection[str]) -> Iterator[list[Ledger]]:
@@ -161,7 +151,7 @@ class Store:
             key = self.home, channel
             if (ledgers := _ledgers.pop(key, None)) is None:
                 layout = Layout(*key)
-                ledgers = _Ledgers(Snapshot(layout), BatchingLedger(layout))
+                ledgers = _Ledgers(Snapshot(layout), Ledger(layout, Index(layout.index)))
             _ledgers[key] = ledgers
             if len(_ledgers) > _MOST_OPEN:
                 list(_ledgers.values())[-_MOST_OPEN - 1].close_if_idle()
@@ -186,16 +176,6 @@ def _has_caught_up(ledger: Ledger) -> bool:
     except StillIndexing:
         return False
     return True
-
-
-@contextmanager
-def _locked_and_caught_up(ledger: Ledger, seconds: float) -> Iterator[None]:
-    while True:
-        with ledger.locked(seconds):
-            if _has_caught_up(ledger):
-                yield
-                return
-        time.sleep(locks.TURN_SECONDS)
 
 
 def _read_privately(layout: Layout, look: Callable[[Ledger], T], member: str | None) -> T:

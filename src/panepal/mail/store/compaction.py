@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import BinaryIO
 
 from panepal import locks
-from panepal.mail.store import journal, older_indexes
+from panepal.mail.store import journal
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.journal_format import is_well_formed
@@ -44,8 +44,6 @@ def compact(store: Store, channel: str, forget_before: float) -> bool:
             if file.tell() >= state.offset:
                 return False
             with store.writing(channel) as ledger, layout.journal.open("rb") as old:
-                if older_indexes.are_in_use(layout) and not rewrite.keeps_arrivals:
-                    return False
                 old.seek(state.offset)
                 file.writelines(old)
                 _sync(file)
@@ -84,8 +82,6 @@ class _Rewrite:
             for id, elsewhere in messages
             if not elsewhere or os.path.lexists(layout.message(id, elsewhere))
         }
-        # An older version knows no `skipped`, and its readers too must find their seqs unchanged.
-        self.keeps_arrivals = older_indexes.are_in_use(layout)
         self._skipped = 0
         self._last_guard = self._last_old_unpause = -1
 
@@ -131,8 +127,7 @@ class _Rewrite:
     def _runs_of_kept_ids(self, event: Event) -> Iterator[tuple[int, Event]]:
         is_arrival = event["op"] == "mail"
         number = 0
-        keeps_all = is_arrival and self.keeps_arrivals
-        for stays, run in groupby(event["ids"], lambda id: keeps_all or id in self._kept):
+        for stays, run in groupby(event["ids"], lambda id: id in self._kept):
             part = event | {"ids": list(run)}
             if stays and is_arrival and self._skipped:
                 part["skipped"] = self._skipped

@@ -15,7 +15,8 @@ from panepal.errors import PanepalError
 from panepal.mail.store.journal_format import is_well_formed
 from panepal.paths import sync_to_disk
 
-VERSION = 1
+# Lines of version 1 are read too. A process that knows only those refuses the whole journal.
+VERSION = 2
 Event = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -101,5 +102,7 @@ def parse(line: bytes, path: Path) -> Event:
     if not isinstance(event, dict) or not isinstance(event.get("v"), int):
         return {}
     if event["v"] > VERSION:
-        raise PanepalError(f"{path} was written by a newer panepal. Upgrade this one.")
+        raise PanepalError(
+            f"{path} was written by a newer panepal. Upgrade panepal, then restart this process."
+        )
     return event

@@ -15,8 +15,7 @@ class Layout:
         self.cold = self.messages / "cold"
         self.draft = self.messages / ".drafts" / "message.tmp"
         self.journal = home / "receipts" / f"{channel}.jsonl"
-        # An older version passes over the ops that it does not know, so no index is shared with it.
-        self.index = home / "index" / f"{channel}.v3.sqlite"
+        self.index = home / "index" / f"{channel}.v4.sqlite"
         self.bells = home / "bells" / channel
         self.locks = home / "locks" / channel
         # No name starts with an underscore, so these cannot clash with an agent's lock.

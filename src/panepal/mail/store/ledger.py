@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from panepal import locks
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import indexer, journal, notify, older_indexes, workspaces
+from panepal.mail.store import indexer, journal, notify, workspaces
 from panepal.mail.store.index import Index, index_error, is_damage
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
@@ -117,9 +117,10 @@ class Ledger:
         self._retry_if_damaged(lambda: self._index.save(self.state))
 
     def discard_indexes(self) -> None:
-        """Every version's index goes, and the next user of the channel makes its own again."""
+        """Delete the index. Files that an upgrade left behind go too, as they hold mail's words."""
         self._index.discard()
-        older_indexes.discard(self.layout)
+        for path in self.layout.index.parent.glob(f"{self.layout.channel}.v*.sqlite*"):
+            path.unlink(missing_ok=True)
         journal.sync_folder(self.layout.index.parent)
 
     @contextmanager

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from panepal.errors import BadInput
-from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.message import SOURCES, STATUSES, Attachment, Message
 from panepal.names import ALL
 
@@ -33,8 +32,6 @@ def new_id(when: datetime, short_id: str = "") -> str:
 
 
 def encode(message: Message) -> bytes:
-    # An older panepal would try without end to let mail to another workspace expire.
-    expiry = "expires_there_at" if is_foreign(message.recipient or "") else "expires_at"
     added = {
         "subject": message.subject,
         "labels": message.labels,
@@ -44,7 +41,7 @@ def encode(message: Message) -> bytes:
         "request": message.is_request,
         "status": message.status,
         "no_wake": not message.wake,
-        expiry: message.expires_at and message.expires_at.isoformat(),
+        "expires_at": message.expires_at and message.expires_at.isoformat(),
         "key": message.key,
         "remote": message.remote,
         "from_pane": message.from_pane,

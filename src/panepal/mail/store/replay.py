@@ -19,7 +19,7 @@ class Replay:
         self._layout = layout
 
     def apply(self, event: Event) -> None:
-        """The event is well formed, or else empty."""
+        """The event is well formed or empty. A `for_older` line repeats a `cancel` before it."""
         if event and not event.get("for_older"):
             getattr(self, f"on_{event['op']}")(event)
 

@@ -34,7 +34,6 @@ _NO = ("", "false", "disable", "disabled")
 
 _watches: dict[tuple[Path, str], "_Watch"] = {}
 _mutex = threading.Lock()
-_first_looks: dict[object, "asyncio.Task[tuple[_Seen, bool]]"] = {}
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +59,9 @@ async def changes(
 
     key = (store.home, channel)
     listener = _Listener(tell, mail_for)
-    seen = _Seen() if key in _watches else await _first_look(store, channel)
+    seen = _Seen()
+    if key not in _watches:
+        seen, _ = await asyncio.to_thread(store.read, channel, _see)
     with _mutex:
         watch = _watches[key] = _watches.get(key) or _Watch(store, channel, seen)
         watch.listeners.add(listener)
@@ -90,16 +91,6 @@ def _see(ledger: Ledger) -> tuple[_Seen, bool]:
     """Also returns whether time alone may bring a change."""
     seen = _Seen(ledger.state.offset, sharing.all_held_back(ledger))
     return seen, upkeep.is_waiting_on_time(ledger)
-
-
-async def _first_look(store: Store, channel: str) -> _Seen:
-    """Listeners that come at once, as after a message to everyone, share one look."""
-    key = asyncio.get_running_loop(), store.home, channel
-    if key not in _first_looks:
-        _first_looks[key] = asyncio.create_task(asyncio.to_thread(store.read, channel, _see))
-        _first_looks[key].add_done_callback(lambda _: _first_looks.pop(key))
-    seen, _ = await asyncio.shield(_first_looks[key])
-    return seen
 
 
 class _Watch:

@@ -1,11 +1,13 @@
 from dataclasses import replace
 from typing import Annotated
 
+from anyio import to_thread
+
 from panepal.calls.annotations import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import ALL_MAIL, MailFilter
-from panepal.mail.operations import history, mailbox
+from panepal.mail.operations import history, mailbox, waiting
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.tool import (
@@ -44,7 +46,7 @@ def check_messages(
         sender=sender, subject=subject, label=label, thread=thread, source=chosen(source)
     )
     if not since_id:
-        return take_mail(call, limit, only) | _left_by(only, call)
+        return _take_mail(call, limit, only) | _left_by(only, call)
     limit, warning = clamped(limit)
     others = replace(only, not_from=call.mail.caller.name)
     found = history.page(call.mail, limit + 1, after=since_id, whole=True, only=others)
@@ -78,9 +80,14 @@ async def wait_for_message(
     Not needed in a panepal pane, where mail wakes you.
     """
     seconds = max(0, min(timeout, LONGEST_WAIT_SECONDS))
-    last = await call.receipts.wait_for_mail(
-        call.mail, lambda: take_mail(call, limit), limit, seconds
-    )
+    last: Result = {}
+
+    async def attempt() -> Result | None:
+        nonlocal last
+        last = await to_thread.run_sync(_take_mail, call, limit)
+        return last if last["messages"] else None
+
+    await waiting.wait_until(call.mail, attempt, seconds, only_own_mail=True)
     if seconds != timeout:
         last = last | {"warning": f"The timeout was clamped to {seconds} seconds."}
     return last | {"timed_out": not last["messages"]}
@@ -125,7 +132,7 @@ def read_thread(
     return results.history(call.client, found, limit) | warning
 
 
-def take_mail(call: ToolCall, limit: int, only: MailFilter = ALL_MAIL) -> Result:
+def _take_mail(call: ToolCall, limit: int, only: MailFilter = ALL_MAIL) -> Result:
     limit, warning = clamped(limit)
     taken = mailbox.take(call.mail, limit, results.ROOM, only=only)
     shown = call.hand_over(taken.messages)

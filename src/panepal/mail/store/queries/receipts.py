@@ -53,20 +53,6 @@ def _reserve(ledger: Ledger, name: str, messages: Sequence[Message]) -> None:
         ledger.record({"op": "take", "name": name, "ids": ids, "reader": _reader(ledger), **claim})
 
 
-def take_own_copies(ledger: Ledger, names: Sequence[str], ids: Sequence[str]) -> None:
-    """Each of the names has these messages unread, and none of them is for `any`."""
-    if names and ids:
-        shared = {"ids": list(ids), "reader": _reader(ledger)}
-        ledger.record(*({"op": "take", "name": name, **shared} for name in names))
-
-
-def mark_taken_read(ledger: Ledger, taken: Sequence[tuple[str, Sequence[str]]]) -> None:
-    """For mail that was reserved a moment ago, and so needs none of `mark_read`'s checks."""
-    if taken:
-        ledger.record(*({"op": "read", "name": name, "ids": list(ids)} for name, ids in taken))
-        _notify_senders(ledger)
-
-
 def put_back(ledger: Ledger, name: str, ids: Sequence[str]) -> None:
     whole = [row.id for row in lookup.still_here(ledger, ids)]
     ledger.record({"op": "put_back", "name": name, "ids": whole}, durable=True)

@@ -8,8 +8,6 @@ from panepal.mail.store.queries import lookup, sharing
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.names import ANY, HUMAN
 
-_LONGEST_COMPARED = 100
-
 
 def queues_of(name: str) -> tuple[str, ...]:
     return (name,) if name == HUMAN else (name, ANY)
@@ -28,15 +26,6 @@ def unread_by_sender(ledger: Ledger, name: str) -> dict[str, int]:
 def names_with_mail(ledger: Ledger) -> set[str]:
     """`any` is among them while unclaimed mail waits."""
     return {name for (name,) in ledger.rows("SELECT name FROM tally WHERE unread")}
-
-
-def queue_contents(ledger: Ledger) -> dict[str, str]:
-    """Names with the same text here would get the same mail. Others are left out."""
-    if ANY in names_with_mail(ledger):
-        return {}
-    seqs = "SELECT group_concat(seq) FROM deliveries WHERE name = t.name AND state = 'queued'"
-    query = f"SELECT name, ({seqs}) FROM tally t WHERE unread GROUP BY name HAVING sum(unread) <= ?"
-    return dict(ledger.rows(query, (_LONGEST_COMPARED,)))
 
 
 def queued(
