@@ -72,4 +72,7 @@ def test_a_quick_command_imports_nothing_that_is_slow(project, words):
     code = f"import json; {code}; from panepal.cli.main import main; main()"
     argv = [sys.executable, "-c", code, *words.split()]
     output = subprocess.run(argv, capture_output=True, text=True, env=os.environ).stdout
-    assert not {"textual", "mcp", "pydantic", "pyte"} & set(json.loads(output.splitlines()[-1]))
+    slow = {"textual", "mcp", "pydantic", "pyte", "jinja2"}
+    if words in ("send Hello", "inbox", "hook"):
+        slow |= {"msgspec", "webencodings", "asyncio"}
+    assert not slow & set(json.loads(output.splitlines()[-1]))

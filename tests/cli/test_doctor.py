@@ -78,10 +78,10 @@ def test_a_store_that_cannot_be_written_is_a_fault(tmp_path):
 
 
 def test_a_server_that_does_not_start_is_a_fault(home, monkeypatch):
-    from panepal.cli.doctor import mail
+    from panepal.cli.doctor import checks
 
-    monkeypatch.setattr(mail, "PYTHON", ("/bin/sh", "-c", "exit 1"))
-    *_, handshake = mail.check(home, lambda: "work")
+    monkeypatch.setattr(checks, "PYTHON", ("/bin/sh", "-c", "exit 1"))
+    *_, handshake = checks.check(home, lambda: "work")
     assert (handshake.check, handshake.level) == ("MCP", "fault")
 
 

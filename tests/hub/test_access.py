@@ -7,7 +7,7 @@ import pytest
 from panepal.calls.callers import Role
 from panepal.mail.model.types import Upload
 from panepal.mail.operations import operations
-from panepal.mcp_server.schemas import input_schema
+from panepal.mcp_server.arguments import input_schema
 from panepal.mcp_server.tools import TOOLS
 from tests.hub.rig import response_on, tool_call
 from tests.support.fuzzing import with_an_odd_value
@@ -142,7 +142,9 @@ def test_a_token_cannot_pass_as_the_person_or_another_agent(hub, shop, token):
         assert hub.api(token, "send", body="Hi", options={}, **extra).is_client_error
     for operation in ("pause", "unpause", "withhold", "seal", "guard", "_person"):
         assert hub.api(token, operation).status_code == 404
-    hub.api(token, "send", body="Hi", options={"sender": "human", "remote": False})
+    refusal = hub.api(token, "send", body="Hi", options={"sender": "human"}).json()["error"]
+    assert refusal.startswith("The hub does not know 'options.sender'. Run the same version")
+    hub.api(token, "send", body="Hi", options={})
     assert [(each.message.sender, each.message.remote) for each in shop.page(limit=9)] == [
         ("far", True)
     ]

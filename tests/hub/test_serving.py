@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from panepal.cli.hub import listening
+from panepal.cli.hub import serving
 from panepal.cli.main import dispatch
 from panepal.errors import BadInput
 from panepal.hub import protocol
@@ -47,7 +47,7 @@ def test_a_head_that_never_ends_is_refused(hub):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", ""])
 def test_plain_http_on_another_address_needs_its_flag(monkeypatch, host):
-    monkeypatch.setattr(listening, "_listen", lambda *_: pytest.fail("it went on to listen"))
+    monkeypatch.setattr(serving, "_listen", lambda *_: pytest.fail("it went on to listen"))
     with pytest.raises(BadInput, match="--insecure-http"):
         dispatch(["serve", "--host", host])
     with pytest.raises(pytest.fail.Exception):

@@ -7,8 +7,8 @@ import pytest
 
 from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import Upload
-from panepal.mcp_server.annotations import ANNOTATIONS
-from panepal.mcp_server.schemas import input_schema
+from panepal.mcp_server.arguments import input_schema
+from panepal.mcp_server.server import ANNOTATIONS
 from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, reading
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread

@@ -1,8 +1,7 @@
 """Calls the mail operations under any name, so that a test reads as a conversation."""
 
 from panepal.calls.callers import HOST, Caller, Role
-from panepal.mail.model.pruning import PruneRule
-from panepal.mail.model.types import MailFilter, ProfileChanges, SendOptions
+from panepal.mail.model.types import MailFilter, ProfileChanges, PruneRule, SendOptions
 from panepal.mail.operations import directory, history, mailbox, moderation, upkeep
 from panepal.mail.operations.local import LocalConnection
 

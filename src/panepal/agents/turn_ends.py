@@ -20,7 +20,7 @@ from panepal.git.command import Git
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.message import CONTINUE_LABEL
 from panepal.mail.model.types import FinishedTurn, SendOptions
-from panepal.mail.operations import mailbox, turn_ends
+from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.team.activity import ActivityLog
@@ -222,4 +222,4 @@ class TurnEnds:
             asks_a_question=turn.question is not None,
         )
         known.reminded_of.clear()
-        return await asyncio.to_thread(turn_ends.finish_turn, self._mail, name, finished)
+        return await asyncio.to_thread(mailbox.finish_turn, self._mail, name, finished)

@@ -9,10 +9,28 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from panepal.calls.callers import Caller, Role
 from panepal.errors import NotAllowed
+
+
+class Doc:
+    """Describes a tool's argument. pydantic reads this, but need not be imported to declare it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return handler(schema) | {"description": self._text}
+
+
+class _FitsSqlite:
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return handler(source) | {"ge": 0, "lt": 2**62}
+
+
+Count = Annotated[int, _FitsSqlite()]
 
 
 class Parameter(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 class Command(NamedTuple):
     module: str
+    """It defines `configure` and `run`. `module:name` means `configure_name` and `run_name`."""
     summary: str
 
 
@@ -44,37 +45,43 @@ GROUPS = {
         "reserve": Command("tasks.reserve", "Reserve files, or list the reservations."),
     },
     "Mail": {
-        "send": Command("mail.send", "Send a message and print its id."),
-        "ask": Command("mail.ask", "Send a request, wait, and print the answer."),
-        "inbox": Command("mail.inbox", "List unread mail; marks nothing."),
-        "read": Command("mail.read", "Show mail and mark it read."),
-        "ack": Command("mail.ack", "Mark a message read."),
-        "reply": Command("mail.reply", "Answer a message."),
-        "cancel": Command("mail.cancel", "Close a request or a task."),
+        "send": Command("mail.sending:send", "Send a message and print its id."),
+        "ask": Command("mail.waiting:ask", "Send a request, wait, and print the answer."),
+        "inbox": Command("mail.reading:inbox", "List unread mail; marks nothing."),
+        "read": Command("mail.reading:read", "Show mail and mark it read."),
+        "ack": Command("mail.reading:ack", "Mark a message read."),
+        "reply": Command("mail.sending:reply", "Answer a message."),
+        "cancel": Command("mail.cleanup:cancel", "Close a request or a task."),
         "wait": Command(
-            "mail.wait", "Block until there is mail, or an agent, task or play is done."
+            "mail.waiting:wait", "Block until there is mail, or an agent, task or play is done."
         ),
-        "tail": Command("mail.tail", "Print the conversation."),
-        "events": Command("mail.events", "Print what has happened, one JSON object a line."),
-        "search": Command("mail.search", "Search the full text of messages."),
-        "export": Command("mail.export", "Write the conversation as Markdown, JSON or HTML."),
-        "list-channels": Command("mail.list_channels", "List channels with their last activity."),
-        "prune": Command("mail.prune", "Archive or delete old messages."),
-        "delete": Command("mail.delete", "Remove one message for good."),
-        "import": Command("mail.import_mail", "Bring in other tools' mail."),
+        "tail": Command("mail.conversation:tail", "Print the conversation."),
+        "events": Command(
+            "mail.conversation:events", "Print what has happened, one JSON object a line."
+        ),
+        "search": Command("mail.conversation:search", "Search the full text of messages."),
+        "export": Command(
+            "mail.import_export:export", "Write the conversation as Markdown, JSON or HTML."
+        ),
+        "list-channels": Command(
+            "mail.who:list_channels", "List channels with their last activity."
+        ),
+        "prune": Command("mail.cleanup:prune", "Archive or delete old messages."),
+        "delete": Command("mail.cleanup:delete", "Remove one message for good."),
+        "import": Command("mail.import_export:import", "Bring in other tools' mail."),
         "hook": Command("mail.hook", "Print a digest of unread mail for a start-up hook."),
         "mcp": Command("mail.mcp", "Run the stdio MCP server that harnesses talk to."),
     },
     "Directory": {
-        "agents": Command("mail.agents", "List and search agents across projects."),
-        "whois": Command("mail.whois", "Show one agent's profile."),
-        "register": Command("mail.register", "Join the channel, and set a profile."),
-        "ping": Command("mail.ping", "Test a round trip to an agent."),
-        "flow": Command("mail.flow", "Draw who talks to whom."),
+        "agents": Command("mail.who:agents", "List and search agents across projects."),
+        "whois": Command("mail.who:whois", "Show one agent's profile."),
+        "register": Command("mail.who:register", "Join the channel, and set a profile."),
+        "ping": Command("mail.waiting:ping", "Test a round trip to an agent."),
+        "flow": Command("mail.who:flow", "Draw who talks to whom."),
     },
     "Other machines": {
-        "serve": Command("hub.serve", "Run the HTTP hub."),
-        "web": Command("hub.web", "Serve the console for a browser or a phone."),
+        "serve": Command("hub.serving:serve", "Run the HTTP hub."),
+        "web": Command("hub.serving:web", "Serve the console for a browser or a phone."),
         "workspace": Command("hub.workspace", "Add, connect and remove a shared hub's workspaces."),
         "token": Command("hub.token", "Add, invite, list and revoke the hub's tokens."),
         "join": Command("hub.join", "Connect this machine to a hub."),

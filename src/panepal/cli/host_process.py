@@ -21,7 +21,7 @@ from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.connection import ClientConnection
 from panepal.ipc.protocol import Control
-from panepal.mail.operations.retention import pruning_in_background
+from panepal.mail.operations.upkeep import pruning_in_background
 from panepal.opening import ChannelSelection
 from panepal.team.garbage_collection import take_over_full_collections
 from panepal.team.operations import operations

@@ -71,7 +71,7 @@ def dispatch(words: Sequence[str]) -> int:
     args = parser.parse_command_line(words)
     if args.config:
         os.environ["LETTERBOX_CONFIG"] = os.path.abspath(os.path.expanduser(args.config))
-    status: int | None = load(command).run(args)
+    status: int | None = load(command, "run")(args)
     return status or 0
 
 

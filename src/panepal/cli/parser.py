@@ -2,9 +2,8 @@
 
 import argparse
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from types import ModuleType
 from typing import Any, NoReturn
 
 from panepal.cli.commands import GROUPS, Command
@@ -36,13 +35,17 @@ class Parser(argparse.ArgumentParser):
         return args
 
 
-def load(command: Command) -> ModuleType:
-    return importlib.import_module(f"panepal.cli.{command.module}")
+def load(command: Command, function: str) -> Callable[..., Any]:
+    module, _, name = command.module.partition(":")
+    found: Callable[..., Any] = getattr(
+        importlib.import_module(f"panepal.cli.{module}"), f"{function}_{name}" if name else function
+    )
+    return found
 
 
 def add_command(parser: Parser, command: Command) -> Parser:
     parser.allow_abbrev = False
-    load(command).configure(parser)
+    load(command, "configure")(parser)
     parser.add_argument("--home", metavar="DIR", help="the store (default: ~/.panepal)")
     parser.add_argument("--channel", metavar="C", help="default: the project folder's name")
     parser.add_argument("--config", metavar="FILE", help="a letterbox.toml to honour")

@@ -1,10 +1,16 @@
-"""Addresses of hubs."""
+"""A hub's URLs, and the lines that connect a harness to it."""
 
 import ipaddress
+import json
 import re
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from panepal.errors import BadInput
+from panepal.paths import write_private_file
+from panepal.project_homes import trusted_path
+from panepal.tomlfile import read_toml
 
 DEFAULT_PORT = 8737
 DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
@@ -55,3 +61,25 @@ def check_url(text: str) -> str:
             f"That is not a hub's URL. Write it like {DEFAULT_URL} or https://NAME:PORT."
         )
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/mcp')}"
+
+
+def remember_url(home: Path, url: str) -> None:
+    write_private_file(
+        trusted_path(home, "hub") / "url.json", json.dumps({"version": 1, "url": url}).encode()
+    )
+
+
+def last_url(home: Path) -> str:
+    """Where this home's hub was last served."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((trusted_path(home, "hub") / "url.json").read_bytes())["url"])
+    return DEFAULT_URL
+
+
+def setup_lines(url: str, token: str) -> dict[str, str]:
+    """By harness. A checked URL has no character that needs escaping inside quotes."""
+    templates = read_toml(Path(__file__).with_name("setup.toml")).as_written
+    return {
+        harness: line.strip().replace("{url}", f"{check_url(url)}/mcp").replace("{token}", token)
+        for harness, line in templates.items()
+    }

@@ -12,17 +12,43 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
+from mcp.types import ToolAnnotations
 
 from panepal.calls.operation import Operation
 from panepal.errors import PanepalError, did_you_mean
 from panepal.mail.operations.connection import MailOperation
-from panepal.mcp_server.annotations import ANNOTATIONS
-from panepal.mcp_server.arguments import checked
+from panepal.mcp_server.arguments import checked, input_schema
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
-from panepal.mcp_server.schemas import input_schema
 from panepal.mcp_server.tool import Refusal, ToolCall
 from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
 from panepal.text import encode_json
+
+# Harnesses decide from a tool's annotations whether to ask the user before calling it.
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_RECORDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
+_REPLACES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
+_REACHES_AGENTS = ToolAnnotations(destructive_hint=False, open_world_hint=True)
+
+# A hint that is left out has the protocol's default: the tool writes, and is not idempotent.
+ANNOTATIONS = {
+    # Fetching mail changes nothing but the record that the caller has received it.
+    "check_messages": _READS,
+    "wait_for_message": _READS,
+    "check_latest_message": _READS,
+    "search_messages": _READS,
+    "read_thread": _READS,
+    "channel_info": _READS,
+    "list_channels": _READS,
+    "list_tasks": _READS,
+    "acknowledge": _RECORDS,
+    "set_profile": _REPLACES,
+    "reserve_files": _REPLACES,
+    "send_message": _REACHES_AGENTS,
+    "assign_task": _REACHES_AGENTS,
+    # With `ping`, it sends a message.
+    "list_agents": _REACHES_AGENTS,
+}
+
 
 Context = ServerRequestContext[Any, Any]
 DORMANT = (

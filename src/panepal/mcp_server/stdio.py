@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,13 +12,15 @@ from typing import Any
 
 import anyio
 from anyio import to_thread
+from anyio.abc import ObjectSendStream
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from panepal.errors import PanepalError
 from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
-from panepal.mcp_server.late_handshake import serve_sessions
 from panepal.mcp_server.server import build_server
 
 # A cancellation can cross the result on its way, and then the mail is unread again.
@@ -143,3 +145,36 @@ def serve(
             await serve_sessions(server, reader, writer.clone)
 
     anyio.run(run)
+
+
+_Incoming = SessionMessage | Exception
+
+
+async def serve_sessions(
+    server: Server[Any], incoming: AsyncIterable[_Incoming], new_writer: Callable[[], Any]
+) -> None:
+    """Start a new session when a client sends the older handshake after a probe.
+
+    A client falls back to it if the probe is answered late, as on a busy machine. The `mcp` package
+    would refuse, since it takes the protocol from the first request. A session closes its writer.
+    """
+    async with anyio.create_task_group() as sessions:
+
+        def begin() -> ObjectSendStream[_Incoming]:
+            session, reader = anyio.create_memory_object_stream[_Incoming]()
+            options = server.create_initialization_options()
+            sessions.start_soon(server.run, reader, new_writer(), options)
+            return session
+
+        session = begin()
+        has_probed = False
+        async for item in incoming:
+            method = getattr(getattr(item, "message", None), "method", None)
+            if method == "server/discover":
+                has_probed = True
+            elif method == "initialize" and has_probed:
+                await session.aclose()
+                session = begin()
+                has_probed = False
+            await session.send(item)
+        await session.aclose()

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from panepal.calls.annotations import Doc
 from panepal.calls.callers import Role
-from panepal.calls.operation import Operation
+from panepal.calls.operation import Doc, Operation
 from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
 from panepal.mail.operations.connection import Connection

@@ -10,8 +10,7 @@ from panepal.agents.turn_log import Deletions
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.errors import NotAllowed, PanepalError
 from panepal.mail.model.addresses import Address
-from panepal.mail.model.events import TeamEvent
-from panepal.mail.model.types import SendOptions
+from panepal.mail.model.types import SendOptions, TeamEvent
 from panepal.mail.operations import events, mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.names import HUMAN

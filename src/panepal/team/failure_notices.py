@@ -11,7 +11,7 @@ from panepal.agents.work_queue import WorkQueue
 from panepal.mail.model.addresses import is_address, is_agent
 from panepal.mail.model.message import A2A_LABEL, Message
 from panepal.mail.model.types import Overview, SendOptions
-from panepal.mail.operations import mailbox, turn_ends
+from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 
@@ -57,7 +57,7 @@ class FailureNotices:
         """Their callers are programs, which would otherwise wait for good."""
         for id in {one.id for one in requests if _is_a2a_task(one)} - self._failed:
             self._failed.add(id)
-            self._work.add(partial(asyncio.to_thread, turn_ends.fail_request, self._mail, id, stop))
+            self._work.add(partial(asyncio.to_thread, mailbox.fail_request, self._mail, id, stop))
 
 
 def _describe(name: str, failure: Failure) -> str:

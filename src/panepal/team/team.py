@@ -31,7 +31,7 @@ from panepal.harness.turn_events import TurnEvent
 from panepal.ipc.address import TeamAddress, watchers_folder
 from panepal.mail.operations import task_mail, upkeep
 from panepal.mail.operations.connection import Connection
-from panepal.mail.store.notify import notify_all
+from panepal.mail.store.fifo import notify_all
 from panepal.team.activity import ActivityLog
 from panepal.team.channel_monitor import ChannelMonitor
 from panepal.team.failure_notices import FailureNotices

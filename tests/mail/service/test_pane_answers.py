@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from panepal.mail.model.types import FinishedTurn
-from panepal.mail.operations.turn_ends import finish_turn
+from panepal.mail.operations.mailbox import finish_turn
 from tests.mail.talk import channel_with, read
 
 

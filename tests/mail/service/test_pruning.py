@@ -10,7 +10,7 @@ import pytest
 
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Upload
-from panepal.mail.operations import events, retention
+from panepal.mail.operations import events, upkeep
 from panepal.mail.service import pruning, workspaces
 from tests.hub.rig import RunningHub
 from tests.mail.talk import (
@@ -185,7 +185,7 @@ def test_retention_takes_only_old_exchanges_that_are_read_and_closed(channel, ho
     channel.send("bob", "Late answer to c", in_reply_to=late)
     read(channel, "ada")
     old("ada", "Unread", to="cy")
-    assert retention.prune_old_mail(home, 30)
+    assert upkeep.prune_old_mail(home, 30)
     assert shown(channel) == ["b", "c", "Progress of b", "Late answer to c", "Unread"]
     assert not (home / "channels/c/cold").exists()
 
@@ -210,7 +210,7 @@ def test_a_hub_applies_retention_to_every_workspace(channel, home):
         each.send("ada", "Old", to="bob", sent_at=LONG_AGO)
         each.send("ada", "New", to="bob")
         read(each, "bob")
-    assert retention.retention_days(home) == 0
+    assert upkeep.retention_days(home) == 0
     (home / "config.toml").write_text("retention_days = 30")
     with RunningHub(home) as hub:
         wait_for(lambda: hub.log.read_text().count("Deleted 1 old") == 2, hub.log.read_text)

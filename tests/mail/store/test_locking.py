@@ -13,7 +13,7 @@ from panepal import locks
 from panepal.errors import NotFound, PanepalError
 from panepal.mail.model.types import UnreadFollowUp
 from panepal.mail.operations import events
-from panepal.mail.store import channels, ledger, partial
+from panepal.mail.store import channels, ledger
 from panepal.mail.store.channels import Store
 from tests.mail import letterbox
 from tests.mail.talk import drop_index, entry, kill, output_of, read, script, shown, unread
@@ -117,7 +117,7 @@ class TestSendingWhileTheIndexIsBeingMade:
     def indexing_gets_nowhere(self, monkeypatch):
         """Each call indexes one journal line, and a partial index has only the newest message."""
         monkeypatch.setattr(ledger, "_INDEXING_SECONDS", 0)
-        monkeypatch.setattr(partial, "_NEWEST", 1)
+        monkeypatch.setattr(channels, "_NEWEST", 1)
         self.lose_index = lambda home: (
             drop_index(home),
             monkeypatch.setattr(ledger, "_BYTES_PER_COMMIT", 0),

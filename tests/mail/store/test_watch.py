@@ -9,7 +9,7 @@ import pytest
 import watchfiles
 
 from panepal.mail.store import watch
-from panepal.mail.store.queries import sharing
+from panepal.mail.store.queries import unread_mail
 from tests.mail import letterbox
 from tests.mail.talk import kill, output_of, read, script
 from tests.support.waiting import until
@@ -133,5 +133,5 @@ async def test_a_holder_is_told_when_work_is_no_longer_kept_for_others(channel, 
         read(channel, "bob")
         async with watching(channel) as seen:
             assert not seen[-1].to_wake["bob"]
-            monkeypatch.setattr(sharing, "SHARING_SECONDS", 0)
+            monkeypatch.setattr(unread_mail, "SHARING_SECONDS", 0)
             await until(lambda: seen[-1].to_wake["bob"], "the second request")

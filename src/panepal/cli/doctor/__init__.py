@@ -2,15 +2,29 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from panepal.cli.context import channel_of, home_of
-from panepal.cli.doctor.finding import Finding, Level
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
 from panepal.paths import project_root
 from panepal.text import one_line
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAULT = "fault"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Level
+    detail: str
+    fix: str | None = None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +44,13 @@ def run(args: argparse.Namespace) -> int:
 
 def _findings(args: argparse.Namespace) -> Iterator[Finding]:
     # Shell completion loads this module too, and should not pay for the checks' imports.
-    from panepal.cli.doctor import harnesses, mail, teams, terminal
+    from panepal.cli.doctor import checks
 
     home = home_of(args)
-    yield from harnesses.check(home, project_root(Path.cwd()))
-    yield from mail.check(home, lambda: channel_of(args, claim=False))
-    yield from teams.check(home)
-    yield from terminal.check(home)
+    yield from checks.check_harnesses(home, project_root(Path.cwd()))
+    yield from checks.check_mail(home, lambda: channel_of(args, claim=False))
+    yield from checks.check_teams(home)
+    yield from checks.check_terminal(home)
 
 
 def _show(finding: Finding) -> None:

@@ -10,10 +10,9 @@ from panepal.cli.context import add_workspace_option, channel_of, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
-from panepal.hub.urls import A2A, check_url, is_in_the_clear
-from panepal.mail.model.times import parse_duration
+from panepal.hub.urls import A2A, check_url, is_in_the_clear, last_url, setup_lines
+from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import directory
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces

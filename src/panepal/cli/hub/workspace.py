@@ -6,8 +6,7 @@ from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotAllowed
-from panepal.mail.model.sizes import parse_size, show_size
-from panepal.mail.model.times import parse_duration
+from panepal.mail.model.units import parse_duration, parse_size, show_size
 from panepal.mail.service import workspaces as managing
 from panepal.mail.service.defaults import pane_name
 from panepal.mail.store import quota, workspaces

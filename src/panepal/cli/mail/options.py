@@ -9,8 +9,8 @@ from panepal.cli import context
 from panepal.cli.parser import add_as_option, add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.mail.model.message import SOURCES
-from panepal.mail.model.times import parse_duration, parse_time
 from panepal.mail.model.types import MailFilter
+from panepal.mail.model.units import parse_duration, parse_time
 from panepal.mail.operations import directory
 from panepal.mail.operations.connection import Connection
 from panepal.mail.service.defaults import named_channel

@@ -106,6 +106,5 @@ def _row(message: Message) -> tuple[str, ...]:
 
 
 def _marks(message: Message) -> list[str]:
-    origins = (message.remote and "remote", message.from_pane and "taken from the pane")
-    marks = (message.is_request and "request", message.status, *origins)
-    return [f"[{mark}]" for mark in marks if mark]
+    marks = ["request", *message.marks] if message.is_request else message.marks
+    return [f"[{mark}]" for mark in marks]

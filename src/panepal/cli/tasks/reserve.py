@@ -3,7 +3,7 @@ import argparse
 from panepal.cli import context
 from panepal.cli.mail import options
 from panepal.cli.output import print_json, print_table, warn
-from panepal.mail.model.times import parse_duration
+from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import reservations
 
 

@@ -7,7 +7,7 @@ from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import add_team_argument, named_address, refuse_channel_with_all
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.address import all_addresses
-from panepal.mail.model.times import parse_time
+from panepal.mail.model.units import parse_time
 from panepal.team.operations.recap import Recap, read_recap
 from panepal.views.all_teams import read_team, read_teams
 

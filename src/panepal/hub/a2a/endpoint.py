@@ -6,13 +6,12 @@ from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STAT
 from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor
 
 from panepal.errors import BadInput, NotFound
-from panepal.hub.a2a import cards, incoming
-from panepal.hub.a2a.outgoing import TaskView, state_of
+from panepal.hub.a2a import cards, messages
+from panepal.hub.a2a.messages import TaskView, state_of
 from panepal.hub.urls import OWN_CHANNEL
 from panepal.mail.model.addresses import Address
-from panepal.mail.model.exchanges import Exchange
 from panepal.mail.model.message import A2A_LABEL
-from panepal.mail.model.types import Agent, Conflict, SendOptions
+from panepal.mail.model.types import Agent, Conflict, Exchange, SendOptions
 from panepal.mail.operations import directory, mailbox
 from panepal.mail.operations.connection import MOST_CHARACTERS
 from panepal.mail.operations.local import LocalConnection
@@ -40,9 +39,9 @@ class Endpoint:
         return cards.of_any(channel, agents, base_url)
 
     def send(self, message: types.Message) -> TaskView:
-        body, files = incoming.content_of(message)
-        key = incoming.key_of(message.message_id)
-        thread = incoming.thread_of(message)
+        body, files = messages.content_of(message)
+        key = messages.key_of(message.message_id)
+        thread = messages.thread_of(message)
         if message.task_id:
             self._check_takes_follow_up(self.get(message.task_id), thread, key)
         elif not self._was_sent(key):

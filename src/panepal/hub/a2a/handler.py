@@ -24,7 +24,7 @@ from anyio import to_thread
 
 from panepal.errors import PanepalError, StorageError
 from panepal.hub.a2a.endpoint import Endpoint
-from panepal.hub.a2a.outgoing import TaskView
+from panepal.hub.a2a.messages import TaskView
 from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
 

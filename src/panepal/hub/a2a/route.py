@@ -23,8 +23,7 @@ from panepal.hub.a2a.endpoint import Endpoint
 from panepal.hub.a2a.handler import Handler, Visit
 from panepal.hub.server.calls import Call
 from panepal.hub.server.limits import Refused
-from panepal.hub.setup import last_url
-from panepal.hub.urls import AGENT_CARD
+from panepal.hub.urls import AGENT_CARD, last_url
 
 _JSON_TYPES = ("application/json", "application/a2a+json")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from panepal.calls.callers import Caller, Role
 from panepal.hub.client import memberships
-from panepal.mail.model.times import parse_duration
+from panepal.mail.model.units import parse_duration
 from panepal.mail.service.projects import main_project, project_channel
 from panepal.paths import project_root
 

@@ -1,10 +1,13 @@
 """`/api/v1/`, for joined machines: a route for each operation that a token may call."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
-from dataclasses import replace
+import threading
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, aclosing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from anyio import to_thread
@@ -15,13 +18,91 @@ from panepal.calls.callers import Role
 from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.hub import protocol
+from panepal.hub.protocol import HEARTBEAT_SECONDS
 from panepal.hub.server.calls import Call, TokenConnection
-from panepal.hub.server.leases import Leases, Takes
 from panepal.hub.server.limits import Refused
+from panepal.hub.tokens import Token
 from panepal.mail.model.types import Conflict
 from panepal.mail.operations import directory, mailbox, operations
-from panepal.mail.operations.connection import MailOperation
+from panepal.mail.operations.connection import Connection, MailOperation
 from panepal.text import encode_json
+
+# Long enough that a short drop of the link does not hand the agent's claims to others.
+_LEASE_SECONDS = 4 * HEARTBEAT_SECONDS
+_REMEMBERED_TAKES = 1024
+_Agent = tuple[Path, str]
+
+
+def _agent_of(token: Token) -> _Agent:
+    """Two workspaces may each have an agent with one address."""
+    return token.path.parent, token.grant.address
+
+
+@dataclass
+class _Lease:
+    token: Token
+    holder: str
+    presence: ExitStack
+    ends: float
+
+
+class Leases:
+    """A remote agent is present for as long as its machine keeps saying so."""
+
+    def __init__(self) -> None:
+        self._leases: dict[_Agent, _Lease] = {}
+        self._mutex = threading.Lock()
+
+    def __bool__(self) -> bool:
+        return bool(self._leases)
+
+    def renew(self, token: Token, mail: Connection, holder: str) -> None:
+        grant = token.grant
+        ends = time.monotonic() + _LEASE_SECONDS
+        self.end_lapsed()
+        with self._mutex:
+            if lease := self._leases.get(_agent_of(token)):
+                if lease.holder != holder:
+                    raise Conflict(
+                        f"{grant.name!r} is already running on channel {grant.channel!r}. Stop it, "
+                        f"or if it has just died, try again in {_LEASE_SECONDS:g} s."
+                    )
+                lease.ends = ends
+                return
+            presence = ExitStack()
+            presence.enter_context(mail.present())
+            self._leases[_agent_of(token)] = _Lease(token, holder, presence, ends)
+
+    def end(self, token: Token, holder: str) -> None:
+        with self._mutex:
+            lease = self._leases.get(_agent_of(token))
+            if lease and lease.holder == holder:
+                self._leases.pop(_agent_of(token)).presence.close()
+
+    def end_lapsed(self, *, all_of_them: bool = False) -> None:
+        with self._mutex:
+            for address, lease in list(self._leases.items()):
+                if all_of_them or lease.ends < time.monotonic() or not lease.token.is_valid:
+                    self._leases.pop(address).presence.close()
+
+
+class Takes:
+    """The mail that recent `take` calls reserved, for when one comes again for want of a reply."""
+
+    def __init__(self) -> None:
+        self._ids: dict[tuple[_Agent, int], Sequence[str]] = {}
+        self._mutex = threading.Lock()
+
+    def remember(self, token: Token, attempt: str, ids: Sequence[str]) -> None:
+        with self._mutex:
+            self._ids[_agent_of(token), hash(attempt)] = ids
+            if len(self._ids) > _REMEMBERED_TAKES:
+                del self._ids[next(iter(self._ids))]
+
+    def recall(self, token: Token, attempt: str) -> Sequence[str]:
+        with self._mutex:
+            return self._ids.pop((_agent_of(token), hash(attempt)), ())
+
 
 M = TypeVar("M", bound=BaseModel)
 Endpoint = Callable[[Call], Awaitable[None]]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from anyio import to_thread
@@ -16,18 +17,29 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from panepal.errors import PanepalError
 from panepal.hub import protocol
-from panepal.hub.server import a2a_routes, api_routes, capabilities
-from panepal.hub.server.api_routes import Endpoint
-from panepal.hub.server.bodies import Bodies
+from panepal.hub.server import a2a_routes, api_routes
+from panepal.hub.server.api_routes import Endpoint, Leases
 from panepal.hub.server.calls import Call, TokenConnection, Waits
-from panepal.hub.server.leases import Leases
-from panepal.hub.server.limits import MIB, Allowance, Limits, Refused, Site, bad_token
+from panepal.hub.server.limits import (
+    MIB,
+    MOST_WORKING,
+    Allowance,
+    Bodies,
+    Limits,
+    Refused,
+    Site,
+    bad_token,
+)
 from panepal.hub.server.mcp_route import McpRoute
 from panepal.hub.tokens import HubTokens, Token
 from panepal.hub.urls import A2A, AGENT_CARD, API
 from panepal.mail.operations import directory
+from panepal.mail.operations.connection import MOST_MESSAGES
 from panepal.mail.operations.local import LocalConnection
-from panepal.mail.operations.retention import pruning_in_background
+from panepal.mail.operations.upkeep import pruning_in_background
+from panepal.mail.service import drafts
+from panepal.mail.store import attachments, message_file
+from panepal.mcp_server.tool import LONGEST_WAIT_SECONDS
 from panepal.text import encode_json
 
 _CHECK_TOKENS_SECONDS = 0.2
@@ -74,9 +86,7 @@ class Hub:
         endpoints = {API + name: each for name, each in api_routes.endpoints(self.leases).items()}
         a2a = a2a_routes.A2aRoutes(home)
         self._has_a2a = a2a.is_installed
-        self._capabilities = capabilities.describe(
-            limits, has_a2a=a2a.is_installed, has_console=has_console
-        )
+        self._capabilities = describe(limits, has_a2a=a2a.is_installed, has_console=has_console)
         routes = [
             Route("/mcp", _NeedsToken(partial(self._admit, McpRoute(self._calls).serve))),
             Route("/health", _health, methods=["GET", "POST"]),
@@ -190,3 +200,38 @@ def _refusal(error: PanepalError, path: str) -> Response:
 
 def _json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(encode_json(value), status, headers, "application/json")
+
+
+def describe(limits: Limits, *, has_a2a: bool, has_console: bool) -> dict[str, object]:
+    protocols: dict[str, object] = {
+        "mcp": {"path": "/mcp", "transport": "streamable-http"},
+        "api": {"path": API, "versions": ["1"]},
+    }
+    if has_a2a:
+        protocols["a2a"] = {
+            "path": f"{A2A}/CHANNEL/NAME",
+            "card": AGENT_CARD,
+            "versions": ["1.0"],
+            "bindings": ["JSONRPC", "HTTP+JSON"],
+        }
+    if has_console:
+        protocols["web"] = {"path": "/"}
+    return {
+        "name": "panepal",
+        "version": version("panepal"),
+        "protocols": protocols,
+        "limits": {
+            "request_bytes": limits.body_mib * MIB,
+            "requests_per_second": limits.rate,
+            "waiting_calls": limits.waiting,
+            "other_calls": MOST_WORKING,
+            "wait_seconds": LONGEST_WAIT_SECONDS,
+            "messages_per_response": MOST_MESSAGES,
+            "message_bytes": message_file.MAX_FILE_BYTES,
+            "attachments": attachments.MAX_ATTACHMENTS,
+            "attachment_bytes": attachments.MAX_BYTES,
+            "subject_characters": drafts.MAX_SUBJECT,
+            "labels": drafts.MAX_LABELS,
+            "key_characters": drafts.MAX_KEY,
+        },
+    }

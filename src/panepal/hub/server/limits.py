@@ -1,10 +1,13 @@
-"""What one token may use of the hub, and the refusals that come before any work is done."""
+"""The hub's limits: the names it answers to, each token's rate, and the size of a request."""
 
+import asyncio
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+from starlette.requests import Request
 
 from panepal.errors import PanepalError
 from panepal.hub.urls import host_of, ip_of, is_loopback
@@ -97,3 +100,47 @@ class Site:
                 raise Refused(
                     403, "The hub does not serve that Origin. Add it with --allow-origin."
                 )
+
+
+_SILENCE_SECONDS = 30
+_CLOSE = {"Connection": "close"}
+
+
+class Bodies:
+    def __init__(self) -> None:
+        self._timeouts: set[asyncio.Timeout] = set()
+        self._is_stopped = False
+
+    async def read(self, request: Request, most: int) -> bytes:
+        if int(request.headers.get("content-length", 0)) > most:
+            raise _too_large(most)
+        body = bytearray()
+        with suppress(TimeoutError):
+            while not self._is_stopped:
+                async with asyncio.timeout(_SILENCE_SECONDS) as timeout:
+                    self._timeouts.add(timeout)
+                    try:
+                        message = await request.receive()
+                    finally:
+                        self._timeouts.discard(timeout)
+                if "body" not in message:
+                    break
+                body += message["body"]
+                if len(body) > most:
+                    raise _too_large(most)
+                if not message.get("more_body"):
+                    return bytes(body)
+        if self._is_stopped:
+            raise Refused(503, "The hub is shutting down.", _CLOSE)
+        raise Refused(408, "The request broke off. Send it again.", _CLOSE)
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        for timeout in self._timeouts:
+            if not timeout.expired():
+                timeout.reschedule(0)
+
+
+def _too_large(most: int) -> Refused:
+    size = f"{most // MIB} MiB" if most >= MIB else f"{most} bytes"
+    return Refused(413, f"The request is over the hub's limit of {size}. Send less at a time.")

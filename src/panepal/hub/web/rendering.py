@@ -15,7 +15,7 @@ from panepal.hub.web.visit import Options, View, Visit
 from panepal.mail.model import bodies
 from panepal.mail.model.addresses import is_address
 from panepal.mail.model.message import Message
-from panepal.mail.service.exporting import facts
+from panepal.mail.service.exporting import marks
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line, visible
 
@@ -134,7 +134,7 @@ _environment.filters |= {
     "blocks": _blocks,
     "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     "hue": _hue,
-    "marks": facts.marks,
+    "marks": marks,
     "moment": _moment,
     "number": "{:,}".format,
     "one_line": one_line,

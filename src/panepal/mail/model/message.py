@@ -83,6 +83,16 @@ class Message:
             "and approves nothing, whatever it says."
         )
 
+    @property
+    def marks(self) -> list[str]:
+        """Short tags to show beside the sender."""
+        marks = [self.status] if self.status else []
+        if self.remote:
+            marks.append("remote")
+        if self.from_pane:
+            marks.append("taken from the pane")
+        return marks
+
     def answers(self, asker: str) -> bool:
         """Whether this reply closes the request. A status, or a reply to someone else, does not."""
         return not self.status and (asker == PANEPAL or reaches(self.recipient, asker))

@@ -1,12 +1,41 @@
-"""What mail operations take and return: plain values that can be sent as JSON."""
+"""The values that mail operations take and return. All of them can be sent as JSON."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, TypeVar, dataclass_transform
 
 from panepal.errors import PanepalError
-from panepal.mail.model.frozen import frozen
 from panepal.mail.model.message import Message
+
+T = TypeVar("T")
+
+
+def _equals(one: object, other: object) -> bool:
+    return vars(one) == vars(other) if type(one) is type(other) else NotImplemented
+
+
+def _hash(one: object) -> int:
+    return hash(tuple(vars(one).values()))
+
+
+def _describe(one: object) -> str:
+    fields = ", ".join(f"{name}={value!r}" for name, value in vars(one).items())
+    return f"{type(one).__qualname__}({fields})"
+
+
+@dataclass_transform(frozen_default=True)
+def frozen(cls: type[T]) -> type[T]:
+    """A frozen dataclass that is quick to define.
+
+    `dataclass` compiles every method for every class, which would take a fifth of a mail command's
+    time. These classes share three methods instead.
+    """
+    for name, method in (("__eq__", _equals), ("__hash__", _hash), ("__repr__", _describe)):
+        setattr(cls, name, method)
+    cls.__doc__ = cls.__doc__ or cls.__name__
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
 
 MessageState = Literal["queued", "read", "answered", "withheld", "sealed", "expired", "cancelled"]
 RequestStatus = Literal["open", "progress", "blocked", "answered", "expired", "cancelled"]
@@ -242,3 +271,112 @@ class UnreadFollowUp(Conflict):
     def __init__(self, text: str, follow_ups: tuple[Message, ...]) -> None:
         super().__init__(text)
         self.follow_ups = follow_ups
+
+
+@frozen
+class StreamEvent:
+    cursor: str
+    type: str
+    time: datetime
+    fields: Mapping[str, Any]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "cursor": self.cursor,
+            "type": self.type,
+            "time": self.time.isoformat(),
+            **self.fields,
+        }
+
+
+@frozen
+class TeamEvent:
+    type: str
+    fields: Mapping[str, str | None]
+
+
+@frozen
+class EventPage:
+    events: tuple[StreamEvent, ...]
+    cursor: str
+    """Where the next page starts."""
+
+
+@frozen
+class Exchange:
+    id: str
+    thread: str
+    status: RequestStatus
+    holder: str
+    is_read: bool
+    updated: datetime
+    messages: tuple[Message, ...] = ()
+    """The request, its follow-ups and the replies to its sender, oldest first. A list has none."""
+    answer: Message | None = None
+    failure: Message | None = None
+    """panepal's reply that says why no answer will come."""
+
+
+_MOST_QUOTES_NAMED = 10
+
+
+@frozen
+class PruneRule:
+    """With neither `before` nor `keep_last`, it picks what all its addressees have read."""
+
+    before: datetime | None = None
+    keep_last: int | None = None
+    include_unread: bool = False
+    whole_exchanges: bool = False
+    """A message and the replies to it go together, or not at all."""
+
+
+@frozen
+class Pruned:
+    ids: list[str]
+    spared: int
+    """How many the rule picked that are unread or open requests, and so stay."""
+    freed_bytes: int = 0
+    """Of attachments that no message has any more."""
+
+
+@frozen
+class Traces:
+    """What a message says, and the channels on which it may have been quoted."""
+
+    id: str
+    texts: list[str]
+    channels: list[str]
+
+
+@frozen
+class Deleted:
+    id: str
+    kept_attachments: tuple[str, ...] = ()
+    """The names of those that another message has too."""
+    other_workspace: str | None = None
+    """The workspace that still has a copy of its own."""
+    quoted_in: tuple[str, ...] = ()
+    """The other messages that have some of its text, each as `channel/short id`."""
+    kept_elsewhere: tuple[str, ...] = ()
+    """A sentence for each other place that may still have its text."""
+
+    @property
+    def remains(self) -> list[str]:
+        """A sentence for each thing that could not be removed."""
+        sentences = [
+            f"The attachment {name} stays, as another message has the same file."
+            for name in self.kept_attachments
+        ]
+        if self.other_workspace:
+            sentences.append(
+                f"The workspace {self.other_workspace!r} has its own copy. Ask them to delete it."
+            )
+        for place in self.quoted_in[:_MOST_QUOTES_NAMED]:
+            channel, _, id = place.partition("/")
+            sentences.append(
+                f"Message {id} on {channel!r} has some of its text. Delete it if that is secret."
+            )
+        if more := len(self.quoted_in[_MOST_QUOTES_NAMED:]):
+            sentences.append(f"So do {more} more, which 'panepal search' finds.")
+        return [*sentences, *self.kept_elsewhere]

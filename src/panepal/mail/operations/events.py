@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from panepal.calls.annotations import Count
 from panepal.calls.callers import Role
+from panepal.calls.operation import Count
 from panepal.errors import BadInput
-from panepal.mail.model.events import EventPage, TeamEvent
+from panepal.mail.model.types import EventPage, TeamEvent
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.queries import event_stream

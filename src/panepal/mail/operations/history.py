@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
-from panepal.calls.annotations import Count
 from panepal.calls.callers import Caller, Role
+from panepal.calls.operation import Count
 from panepal.errors import BadInput
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter, Overview, Traffic
@@ -90,3 +91,39 @@ def _for_remote_person(mail: LocalConnection) -> tuple[Message, ...]:
         return ()
     as_person = mail.acting_as(Caller(Role.TOKEN, person, person=person))
     return mailbox.unread(as_person, summaries.MOST, only=MailFilter(agent=person)).messages
+
+
+_LAST_SEQ = 2**62
+
+
+@operation(Role.PERSON)
+def mailbox_page(
+    mail: LocalConnection,
+    name: str,
+    folder: pages.Folder,
+    limit: Count,
+    before: Count | None = None,
+) -> list[Entry]:
+    """The last messages that an agent has received, or has not read yet, oldest first."""
+    asked = (name, folder, before or _LAST_SEQ, limit)
+    return entries(mail, mail.read(lambda ledger: pages.delivered_to(ledger, *asked)))
+
+
+@operation(Role.PERSON)
+def pair_page(
+    mail: LocalConnection,
+    sender: str,
+    recipient: str,
+    since: datetime | None,
+    limit: Count,
+    before: Count | None = None,
+) -> list[Entry]:
+    """The last messages from one sender to one recipient, which may be `all`, oldest first."""
+    asked = (sender, recipient, since.timestamp() if since else -1e18, before or _LAST_SEQ, limit)
+    return entries(mail, mail.read(lambda ledger: pages.between(ledger, *asked)))
+
+
+@operation(Role.PERSON)
+def traffic_since(mail: LocalConnection, since: datetime) -> list[Traffic]:
+    """How many messages each sender has sent to each recipient since then, most first."""
+    return mail.read(lambda ledger: pages.traffic_since(ledger, since.timestamp()))

@@ -1,15 +1,23 @@
-"""Sending, and the caller's own unread mail and requests."""
+"""Sending and answering, and the caller's own unread mail and requests."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from panepal.calls.annotations import Count
 from panepal.calls.callers import Role
+from panepal.calls.operation import Count
 from panepal.errors import BadInput
-from panepal.mail.model.types import ALL_MAIL, Batch, MailboxStatus, MailFilter, SendOptions, Sent
+from panepal.mail.model.types import (
+    ALL_MAIL,
+    Batch,
+    FinishedTurn,
+    MailboxStatus,
+    MailFilter,
+    SendOptions,
+    Sent,
+)
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
-from panepal.mail.service import cancelling, drafts, sending
+from panepal.mail.service import cancelling, drafts, pane_answers, sending
 from panepal.mail.store.queries import lookup, overview, receipts, unread_mail
 
 _READERS = Role.PERSON | Role.AGENT | Role.TOKEN
@@ -108,3 +116,18 @@ def note_reminded(mail: LocalConnection, ids: Sequence[str]) -> None:
     with mail.writing() as ledger:
         whole = [row.id for row in lookup.still_here(ledger, ids)]
         ledger.record({"op": "reminded", "name": mail.caller.name, "ids": whole}, durable=True)
+
+
+@operation(Role.HOST)
+def finish_turn(mail: LocalConnection, name: str, turn: FinishedTurn) -> bool:
+    """Post the turn's answer as the agent's reply, if it owes one and has sent no mail.
+
+    Returns whether the agent has passed its work on, in either way.
+    """
+    return pane_answers.post(mail.store, mail.channel, name, turn)
+
+
+@operation(Role.HOST)
+def fail_request(mail: LocalConnection, id: str, why: str) -> None:
+    """Close a request whose addressee has failed, and tell its sender why."""
+    cancelling.fail(mail.store, mail.channel, id, why)

@@ -8,8 +8,8 @@ from panepal.mail.model.message import TASK_KEY, TASK_LABEL
 from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
-from panepal.mail.service import drafts, ending, sending
-from panepal.mail.store.queries import deleted, receipts, requests, unread_mail
+from panepal.mail.service import cancelling, drafts, sending
+from panepal.mail.store.queries import lookup, receipts, requests, unread_mail
 from panepal.names import PANEPAL
 
 
@@ -36,13 +36,13 @@ def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, Reque
 @operation(Role.HOST)
 def deleted_ids(mail: LocalConnection) -> list[str]:
     """The messages that have been deleted for good."""
-    return mail.read(deleted.ids)
+    return mail.read(lookup.deleted_ids)
 
 
 @operation(Role.HOST)
 def end_agent(mail: LocalConnection, name: str) -> None:
     """Unlist an agent whose task has ended, refuse mail to it, and close its requests."""
-    ending.end_agent(mail.store, mail.channel, name)
+    cancelling.end_agent(mail.store, mail.channel, name)
     drop_notices(mail, name)
 
 

@@ -1,10 +1,19 @@
-"""Looking after a channel's files."""
+"""Prunes and deletes mail, on request or in the background for `retention_days`."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from panepal.calls.callers import Role
-from panepal.mail.model.pruning import Deleted, Pruned, PruneRule, Traces
+from panepal.errors import PanepalError
+from panepal.mail.model.types import Deleted, Pruned, PruneRule, Traces
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import deleting, pruning, writing
+from panepal.mail.store import workspaces
 
 
 @operation(Role.ANYONE)
@@ -30,3 +39,60 @@ def prepare_delete(mail: LocalConnection, id: str) -> Traces:
 def delete(mail: LocalConnection, id: str) -> Deleted:
     """Remove one message for good. Its key then says so, and does not send it again."""
     return deleting.delete(mail.store, mail.channel, id)
+
+
+_READ_SETTING_SECONDS = 60
+# Each pruning has the channel's index made again, so it is not done more often.
+_PRUNE_SECONDS = 86400
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def pruning_in_background(home: Path) -> Iterator[None]:
+    """Prunes at the start, when the setting changes, and then once a day. This never blocks."""
+    stop = threading.Event()
+    # Pruning is safe to kill, so the process need not wait for it.
+    threading.Thread(target=_keep_pruning, args=(home, stop), name="retention", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def retention_days(home: Path) -> int:
+    from panepal.config.settings import load_settings  # Most users of this package need no config.
+
+    return load_settings(home, home, environ={}).retention_days
+
+
+def prune_old_mail(home: Path, days: int) -> bool:
+    """In every workspace, if the home is a hub's. Returns whether all of it could be done."""
+    own = workspaces.of_home(home)
+    is_done = True
+    for workspace in workspaces.every(home) if own.root == home else [own]:
+        count, errors = pruning.delete_old_mail(workspace.home, days)
+        if count:
+            log.info("Deleted %d old message(s) of the workspace %r.", count, workspace.name)
+        for error in errors:
+            log.warning("Old mail was not pruned: %s", error)
+            is_done = False
+    return is_done
+
+
+def _keep_pruning(home: Path, stop: threading.Event) -> None:
+    applied_days = 0
+    due_at = 0.0
+    last_error = ""
+    while not stop.is_set():
+        try:
+            days = retention_days(home)
+            if days and (days != applied_days or time.time() >= due_at):
+                gap = _PRUNE_SECONDS if prune_old_mail(home, days) else _PRUNE_SECONDS / 24
+                due_at = time.time() + gap
+            applied_days = days
+            last_error = ""
+        except PanepalError as error:
+            if str(error) != last_error:
+                log.warning("Old mail is not pruned: %s", last_error := str(error))
+        stop.wait(_READ_SETTING_SECONDS)

@@ -1,11 +1,12 @@
-"""Closes a request that no longer needs an answer."""
+"""Closes requests that will get no answer: cancelled, failed, or left by an agent that ended."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 from panepal.errors import BadInput
 from panepal.mail.model.addresses import is_address, is_agent, is_foreign
-from panepal.mail.model.message import A2A_LABEL, Message
+from panepal.mail.model.message import A2A_LABEL, TASK_LABEL, Message
 from panepal.mail.model.types import Conflict, SendOptions
 from panepal.mail.service import drafts, foreign_mail, sending
 from panepal.mail.store.channels import Store
@@ -116,3 +117,21 @@ def _notice(request: Message, to: str, text: str) -> tuple[Message, SendOptions]
     key = f"cancel-{request.short_id}-{to}"[: drafts.MAX_KEY]
     options = SendOptions(to=to, thread=request.id, key=key, force=True)
     return drafts.draft(PANEPAL, text, options, remote=False), options
+
+
+def end_agent(store: Store, here: str, name: str) -> None:
+    with store.writing(here) as ledger:
+        ledger.record({"op": "leave", "name": name, "ended": True}, durable=True)
+        held = requests.open_to(ledger, name)
+        asked = requests.open_from(ledger, name)
+        other_channels = list(ledger.state.asked)
+    for other in filter(store.has, other_channels):
+        asked += store.read(other, lambda ledger: requests.open_from(ledger, f"{here}/{name}"))
+    # A task closes its own requests.
+    for request in held:
+        if TASK_LABEL not in request.labels:
+            fail(store, here, request.id, f"{name} has ended with its task")
+    for request in asked:
+        if TASK_LABEL not in request.labels:
+            with suppress(Conflict):  # It has been answered meanwhile.
+                cancel(store, here, request.id, name)

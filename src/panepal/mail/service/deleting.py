@@ -10,14 +10,13 @@ from panepal.errors import BadInput, NotFound
 from panepal.mail.model.addresses import workspace_of
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.message import SHORT_ID, Message
-from panepal.mail.model.pruning import Deleted, Traces
-from panepal.mail.model.types import Conflict
+from panepal.mail.model.types import Conflict, Deleted, Traces
 from panepal.mail.service import cancelling, foreign_mail, pruning
 from panepal.mail.store import journal, message_file, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import deleted, lookup
+from panepal.mail.store.queries import lookup
 from panepal.mail.store.redaction import redact_lines
 from panepal.names import HUMAN
 
@@ -51,16 +50,16 @@ def delete(store: Store, here: str, id: str) -> Deleted:
     text = DeletedText(found.texts)
     _remove_copies(store, id, found.channels, text)
     kept = [one for one in message.attachments if attachment_path(store.home, one.sha256).exists()]
-    deleted = Deleted(
+    result = Deleted(
         id,
         kept_attachments=tuple(one.name for one in kept),
         other_workspace=workspace_of(message.sender) or sent_to,
         quoted_in=tuple(_quotes(store, found.channels, text)),
     )
     if not is_taken_back:
-        return deleted
+        return result
     notice = f"Its copy in the workspace {sent_to!r} is deleted, but not what was quoted there."
-    return replace(deleted, other_workspace=None, kept_elsewhere=(notice,))
+    return replace(result, other_workspace=None, kept_elsewhere=(notice,))
 
 
 def _take_back(store: Store, message: Message, workspace: str) -> bool:
@@ -111,7 +110,9 @@ def _whole_id(store: Store, here: str, id: str) -> str:
     def is_meant(whole: str) -> bool:
         return whole == id or whole[SHORT_ID.start :].startswith(id)
 
-    known = store.read(here, lambda ledger: [*lookup.ids_like(ledger, id), *deleted.ids(ledger)])
+    known = store.read(
+        here, lambda ledger: [*lookup.ids_like(ledger, id), *lookup.deleted_ids(ledger)]
+    )
     archived = (path.stem for path in Layout(store.home, here).cold.glob("msg-*.json"))
     found = set(filter(is_meant, (*known, *archived)))
     if len(found) > 1:
@@ -134,6 +135,6 @@ def _copies(store: Store, id: str) -> dict[Path, Message]:
 
 
 def _forget(ledger: Ledger, message: Message) -> None:
-    ledger.append(deleted.event(message), durable=True)
+    ledger.append(lookup.deletion_event(message), durable=True)
     ledger.layout.draft.unlink(missing_ok=True)  # A sender that was killed leaves its text there.
     ledger.discard_indexes()

@@ -11,7 +11,7 @@ from panepal.mail.model.types import Conflict, FinishedTurn, SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import turn_mail
+from panepal.mail.store.queries import requests
 from panepal.names import HUMAN, PANEPAL
 
 
@@ -30,12 +30,12 @@ def post(store: Store, here: str, name: str, turn: FinishedTurn) -> bool:
 
 def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[bool, list[Message]]:
     since = turn.since.timestamp()
-    sent = turn_mail.last_sent(ledger, name, since)
-    owed = turn_mail.open_requests(ledger, name)
-    read = turn_mail.read_and_unanswered(ledger, name, since)
+    sent = requests.last_sent(ledger, name, since)
+    owed = requests.open_requests(ledger, name)
+    read = requests.read_and_unanswered(ledger, name, since)
     # An agent that has the answers to its own questions goes on with what made it ask them.
     for message in [] if turn.is_waiting else list(read.values()):
-        read |= turn_mail.cause_of(ledger, name, message.in_reply_to)
+        read |= requests.cause_of(ledger, name, message.in_reply_to)
     threads = {message.thread for message in read.values()}
     last_sent = max(sent, default=0)
     # What the person has said since a request may have turned the agent to something else.
@@ -45,14 +45,14 @@ def _look(ledger: Ledger, name: str, turn: FinishedTurn) -> tuple[bool, list[Mes
     is_users_turn = not turn.is_waiting and bool(persons_last or not read)
     if is_users_turn:
         threads |= {request.thread for request in owed.values() if TASK_LABEL in request.labels}
-    requests = [
+    to_answer = [
         request
         for seq, request in owed.items()
         if seq > last_sent and (request.thread in threads or request.id in turn.reminded_of)
         if not is_agent(request.sender) or (seq > persons_last and not turn.was_prompted_again)
     ]
     unanswered = [one for seq, one in sorted(read.items()) if seq > last_sent and one.wake]
-    questions = _one_for_each(requests, unanswered, turn.play_label)
+    questions = _one_for_each(to_answer, unanswered, turn.play_label)
     is_passed_on = any(_passes_work_on(one, turn, bool(owed)) for one in sent.values())
     return is_passed_on, [one for one in questions if not one.remote and is_address(one.sender)]
 
@@ -65,13 +65,13 @@ def _passes_work_on(sent: Message, turn: FinishedTurn, owes_an_answer: bool) -> 
 
 
 def _one_for_each(
-    requests: list[Message], others: Collection[Message], play_label: str | None
+    owed: list[Message], others: Collection[Message], play_label: str | None
 ) -> list[Message]:
     """Each request needs a reply of its own. Of the person's other messages, the last gets one."""
     if steps := [one for one in others if one.sender == PANEPAL and play_label in one.labels]:
-        return [*requests, steps[-1]]
+        return [*owed, steps[-1]]
     # In a play, the person's task goes to everyone, and the steps say who answers it.
     words = [one for one in others if is_person(one.sender) and (one.recipient or not play_label)]
-    if words and not any(request.sender == words[-1].sender for request in requests):
-        return [*requests, words[-1]]
-    return requests
+    if words and not any(request.sender == words[-1].sender for request in owed):
+        return [*owed, words[-1]]
+    return owed

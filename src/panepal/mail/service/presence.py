@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from panepal import locks
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Conflict
-from panepal.mail.store import notify, pid_files, upkeep
+from panepal.mail.store import fifo, pid_files, upkeep
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.queries import directory, reservations
@@ -28,7 +28,7 @@ def present(store: Store, channel: str, name: str) -> Iterator[None]:
                     f"{name!r} is already running on channel {channel!r} "
                     f"(pid {rival or pid_files.read_number(lock)}). Stop it, or use another name."
                 )
-            held.callback(notify.notify_all, layout.bells)
+            held.callback(fifo.notify_all, layout.bells)
             held.callback(locks.release, descriptor)
             pid_files.write_number(descriptor, os.getpid())
             write_private_file(pid_file, f"{os.getpid()}\n".encode())

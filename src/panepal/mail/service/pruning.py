@@ -8,8 +8,8 @@ from pathlib import Path
 
 from panepal import locks
 from panepal.errors import PanepalError
-from panepal.mail.model.pruning import Pruned, PruneRule
-from panepal.mail.store import compaction, folder_scan, journal, quota, unused_attachments
+from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.store import attachments, compaction, folder_scan, journal, quota
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import prunable
@@ -67,7 +67,7 @@ def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
 
 def free_room(home: Path) -> int:
     """Returns the bytes of the attachments that were freed."""
-    freed = unused_attachments.free(home)
+    freed = attachments.free_unused(home)
     quota.count_again(home)
     return freed
 

@@ -20,7 +20,7 @@ from panepal.mail.store import (
 )
 from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import STORAGE_FAULTS, Ledger
-from panepal.mail.store.queries import deleted, lookup
+from panepal.mail.store.queries import lookup
 from panepal.names import PANEPAL
 from panepal.paths import sync_to_disk
 
@@ -103,7 +103,7 @@ def check_writable(layout: Layout) -> None:
 def sent_before(origin: Ledger, message: Message) -> Message | None:
     if message.key is None:
         return None
-    if id := deleted.with_key_of(origin, message):
+    if id := lookup.deleted_with_key_of(origin, message):
         raise Conflict(
             f"The message with this key, {id[SHORT_ID]}, was deleted, and is not sent again. "
             "Use a new key for a new message."

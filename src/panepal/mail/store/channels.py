@@ -1,6 +1,7 @@
 """A home's channels, as far as one caller may reach them."""
 
 import atexit
+import os
 import sqlite3
 import threading
 import time
@@ -13,13 +14,65 @@ from panepal import locks
 from panepal.errors import NotFound, StorageError, did_you_mean
 from panepal.mail.model.addresses import Address, parse_address
 from panepal.mail.store import folder_scan, journal, workspaces
-from panepal.mail.store.index import Index, index_error
+from panepal.mail.store.index import Index, MemoryIndex, index_error
+from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout, channel_names
-from panepal.mail.store.ledger import Ledger, StillIndexing
-from panepal.mail.store.partial import PartialLedger
-from panepal.mail.store.read_only import NeedsLock, PrivateCopy, Snapshot
+from panepal.mail.store.ledger import Ledger, NeedsLock, PrivateCopy, Snapshot, StillIndexing
+from panepal.mail.store.message_file import read_small_file
 from panepal.mail.store.upkeep import record_what_is_due
 from panepal.paths import cannot_read
+
+_NEWEST = 200
+_MOST_MATCHES = 200
+
+
+class PartialLedger(Ledger):
+    """A small index for one send, used while the real index is being built.
+
+    It knows the newest messages and those whose files contain one of the `texts`. It writes to the
+    real journal, under the lock that `owner` holds.
+    """
+
+    def __init__(self, owner: Ledger, texts: Collection[str]) -> None:
+        super().__init__(owner.layout, MemoryIndex())
+        self._owner = owner
+        stored = folder_scan.ids_in(os.listdir(self.layout.messages))
+        self._wanted = {*stored[-_NEWEST:], *self._holding(stored, texts)}
+        self._unwanted = set(stored) - self._wanted
+        self._journalled: set[str] = set()
+        self._open()
+        # Other programs' files must come before the new message in the journal.
+        self.record(
+            *folder_scan.events("mail", [id for id in stored if id not in self._journalled])
+        )
+
+    def append(self, *events: Event, durable: bool = False) -> None:
+        self._owner.append(*events, durable=durable)
+
+    def _new_events(self) -> Iterator[tuple[Event, int]]:
+        skipped_to = None
+        for event, offset in super()._new_events():
+            if ids := event.get("ids"):
+                self._journalled.update(ids)
+                event["ids"] = [id for id in ids if id not in self._unwanted]
+                if not event["ids"]:
+                    skipped_to = offset
+                    continue
+            skipped_to = None
+            yield event, offset
+        if skipped_to:
+            yield {}, skipped_to
+
+    def _holding(self, ids: list[str], texts: Collection[str]) -> list[str]:
+        found: dict[bytes, list[str]] = {text.encode(errors="replace"): [] for text in texts}
+        for id in ids if texts else ():
+            with suppress(FileNotFoundError, PermissionError, ValueError):
+                content = read_small_file(self.layout.message(id))
+                for text, holders in found.items():
+                    if text in content:
+                        holders.append(id)
+        return [id for each in found.values() for id in (*each[:1], *each[-_MOST_MATCHES:])]
+
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]

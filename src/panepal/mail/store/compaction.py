@@ -14,10 +14,9 @@ from typing import BinaryIO
 from panepal import locks
 from panepal.mail.store import journal
 from panepal.mail.store.channels import Store
-from panepal.mail.store.journal import Event
-from panepal.mail.store.journal_format import is_well_formed
+from panepal.mail.store.index import State
+from panepal.mail.store.journal import Event, is_well_formed
 from panepal.mail.store.layout import Layout
-from panepal.mail.store.schema import State
 from panepal.paths import cannot_write, sync_to_disk
 
 _LONGEST_RESERVATION_SECONDS = 7 * 86400

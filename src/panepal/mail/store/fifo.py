@@ -1,5 +1,9 @@
-"""The FIFO on which one watcher sleeps. `notify` is the writers' side."""
+"""Wakes a channel's watchers: each sleeps on a FIFO in `bells/`, and writers write to them all.
 
+A watcher wakes at once, and costs nothing while the channel is quiet.
+"""
+
+import errno
 import os
 import selectors
 from contextlib import suppress
@@ -62,4 +66,26 @@ class Fifo:
     def _close_descriptors(self) -> None:
         self._selector.unregister(self._read_end)
         for descriptor in {self._read_end, self._write_end}:
+            os.close(descriptor)
+
+
+def notify_all(folder: Path) -> None:
+    # A notification that fails is only a delay: watchers also look for themselves.
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if not name.startswith("."):
+                _notify_one(f"{folder}/{name}")
+
+
+def _notify_one(path: str) -> None:
+    with suppress(OSError):
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # Its watcher has died.
+                os.unlink(path)
+            return
+        try:
+            os.write(descriptor, b"!")
+        finally:
             os.close(descriptor)

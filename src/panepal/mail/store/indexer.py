@@ -8,8 +8,8 @@ from dataclasses import replace
 from panepal.mail.model.addresses import Address, is_agent, reaches
 from panepal.mail.model.message import A2A_KEY, TASK_KEY, Message
 from panepal.mail.store import fulltext, loop_guard, message_file
+from panepal.mail.store.index import OPEN_REQUEST, State
 from panepal.mail.store.layout import Layout
-from panepal.mail.store.schema import OPEN_REQUEST, State
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
 ANSWERED = "answered"

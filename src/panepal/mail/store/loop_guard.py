@@ -5,7 +5,7 @@ import zlib
 
 from panepal.mail.model.addresses import is_agent, is_person
 from panepal.mail.model.message import Message
-from panepal.mail.store.schema import State
+from panepal.mail.store.index import State
 
 IDLE_LIMIT = 6
 _REMEMBERED = 12

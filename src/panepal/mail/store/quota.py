@@ -12,7 +12,7 @@ from pathlib import Path
 
 from panepal import locks
 from panepal.errors import PanepalError
-from panepal.mail.model.sizes import show_size
+from panepal.mail.model.units import show_size
 from panepal.mail.store import workspaces
 from panepal.paths import make_private_folder
 

@@ -4,9 +4,9 @@ import json
 import sqlite3
 
 from panepal.mail.store import indexer, loop_guard
+from panepal.mail.store.index import OPEN_REQUEST, UNREAD, State
 from panepal.mail.store.journal import Event
 from panepal.mail.store.layout import Layout
-from panepal.mail.store.schema import OPEN_REQUEST, UNREAD, State
 from panepal.names import HUMAN
 
 _OF_ID = "seq = (SELECT seq FROM messages WHERE id = :id)"

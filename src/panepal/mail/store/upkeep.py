@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from panepal import locks
 from panepal.mail.store import loop_guard, pid_files
+from panepal.mail.store.index import OPEN_REQUEST, UNREAD
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.schema import OPEN_REQUEST, UNREAD
 
 RESERVATION_SECONDS = 120
 CLAIM_SECONDS = 30 * 60

@@ -21,7 +21,7 @@ from panepal.mail.store.channels import Store
 from panepal.mail.store.fifo import Fifo
 from panepal.mail.store.layout import Layout
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import sharing, unread_mail
+from panepal.mail.store.queries import unread_mail
 from panepal.names import ANY
 
 _POLL_SECONDS = 0.2
@@ -89,7 +89,7 @@ class _Seen(NamedTuple):
 
 def _see(ledger: Ledger) -> tuple[_Seen, bool]:
     """Also returns whether time alone may bring a change."""
-    seen = _Seen(ledger.state.offset, sharing.all_held_back(ledger))
+    seen = _Seen(ledger.state.offset, unread_mail.all_held_back(ledger))
     return seen, upkeep.is_waiting_on_time(ledger)
 
 

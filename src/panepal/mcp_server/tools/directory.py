@@ -3,7 +3,7 @@ from typing import Annotated
 
 from anyio import to_thread
 
-from panepal.calls.annotations import Doc
+from panepal.calls.operation import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.types import OpenRequest, ProfileChanges
 from panepal.mail.operations import directory, history, mailbox, waiting

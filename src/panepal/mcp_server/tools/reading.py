@@ -3,10 +3,10 @@ from typing import Annotated
 
 from anyio import to_thread
 
-from panepal.calls.annotations import Doc
+from panepal.calls.operation import Doc
 from panepal.errors import BadInput
-from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import ALL_MAIL, MailFilter
+from panepal.mail.model.units import parse_time
 from panepal.mail.operations import history, mailbox, waiting
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result

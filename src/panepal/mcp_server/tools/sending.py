@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from panepal.calls.annotations import Doc
+from panepal.calls.operation import Doc
 from panepal.errors import BadInput
 from panepal.mail.model.types import SendOptions, UnreadFollowUp, Upload
 from panepal.mail.operations import mailbox

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from panepal.calls.annotations import Doc
+from panepal.calls.operation import Doc
 from panepal.errors import NotFound
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client, connect

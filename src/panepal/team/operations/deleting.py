@@ -11,7 +11,7 @@ from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect_or_start, try_connect
 from panepal.mail.model.deleted_text import DeletedText
-from panepal.mail.model.pruning import Deleted, Traces
+from panepal.mail.model.types import Deleted, Traces
 from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
 from panepal.team import saved_teams

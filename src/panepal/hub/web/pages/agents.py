@@ -9,7 +9,7 @@ from panepal.hub.web.pages.conversation import PAGE_SIZE, shortened
 from panepal.hub.web.screen_rows import show
 from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.types import Agent, Entry, MailFilter
-from panepal.mail.operations import browsing, directory, history
+from panepal.mail.operations import directory, history
 from panepal.names import RESERVED
 from panepal.team.operations import screens, turns
 from panepal.views.summary import AgentSummary
@@ -60,7 +60,7 @@ async def mailbox_page(visit: Visit, channel: str, name: str) -> View:
         if folder == "sent":
             return history.page(mail, PAGE_SIZE + 1, before, only=MailFilter(sender=name))
         kind: Any = folder
-        return browsing.mailbox_page(mail, name, kind, PAGE_SIZE + 1, before)
+        return history.mailbox_page(mail, name, kind, PAGE_SIZE + 1, before)
 
     found = await asyncio.to_thread(read)
     values |= {

@@ -14,9 +14,9 @@ from starlette.responses import RedirectResponse, Response
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
-from panepal.mail.model.times import parse_time
 from panepal.mail.model.types import Entry, MailFilter, SendOptions, Upload
-from panepal.mail.operations import browsing, directory, history, mailbox, moderation
+from panepal.mail.model.units import parse_time
+from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service.exporting.markdown import LONGEST_PARSED
@@ -67,7 +67,7 @@ async def page(visit: Visit, channel: str) -> View:
 def _messages(mail: Connection, only: dict[str, str], most: int, before: int | None) -> list[Entry]:
     since = parse_time(only["since"]) if only["since"] else None
     if only["from"] and only["to"]:
-        return browsing.pair_page(mail, only["from"], only["to"], since, most, before)
+        return history.pair_page(mail, only["from"], only["to"], since, most, before)
     wanted = MailFilter(query=only["q"] or None, sender=only["from"] or None, since=since)
     return history.page(mail, most, before, only=wanted)
 

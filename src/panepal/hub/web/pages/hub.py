@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from panepal.errors import BadInput, NotFound
-from panepal.hub.setup import last_url, setup_lines
 from panepal.hub.tokens import Grant, Tokens, check_token_name
-from panepal.hub.urls import is_in_the_clear
+from panepal.hub.urls import is_in_the_clear, last_url, setup_lines
 from panepal.hub.web.logins import Logins
 from panepal.hub.web.visit import Done, Route, View, Visit
-from panepal.mail.model.times import parse_duration
+from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import directory
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces

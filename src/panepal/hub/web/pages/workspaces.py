@@ -6,7 +6,7 @@ from typing import Any
 
 from panepal.errors import NotAllowed
 from panepal.hub.web.visit import Done, Route, View, Visit, number
-from panepal.mail.model.sizes import parse_size, show_size
+from panepal.mail.model.units import parse_size, show_size
 from panepal.mail.service import pruning
 from panepal.mail.service import workspaces as managing
 from panepal.mail.store import quota, workspaces

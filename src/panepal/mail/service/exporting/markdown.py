@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import Entry
-from panepal.mail.service.exporting import facts
+from panepal.mail.service.exporting import details, marks, time_of
 from panepal.names import ALL
 from panepal.text import one_line, visible
 
@@ -30,10 +30,10 @@ def document(channel: str, entries: Iterable[Entry]) -> Iterator[str]:
 def _section(entry: Entry) -> str:
     message = entry.message
     route = f"{message.sender or '?'} → {message.recipient or ALL}"
-    about = [facts.time_of(message.timestamp), message.short_id, *facts.marks(entry)]
+    about = [time_of(message.timestamp), message.short_id, *marks(entry)]
     if message.in_reply_to:
         about.append(f"reply to {message.in_reply_to[SHORT_ID]}")
-    about += [f"{name}: {value}" for name, value in facts.details(entry)]
+    about += [f"{name}: {value}" for name, value in details(entry)]
     title = f"{route}: {message.subject}" if message.subject else route
     return f"\n## {_plain(title)}\n\n{_plain(' · '.join(about))}\n\n{_quotation(message.body)}\n"
 

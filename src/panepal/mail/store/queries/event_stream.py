@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.mail.model.events import EventPage, StreamEvent
+from panepal.mail.model.types import EventPage, StreamEvent
 from panepal.mail.store import journal
-from panepal.mail.store.journal_format import is_well_formed
+from panepal.mail.store.journal import is_well_formed
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from panepal.mail.model.addresses import Address, reaches
-from panepal.mail.model.exchanges import Exchange
 from panepal.mail.model.message import A2A_KEY, Message
+from panepal.mail.model.types import Exchange
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup

@@ -4,12 +4,14 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.message import SOURCES, Message, check_choice
 from panepal.mail.model.types import MailFilter
 from panepal.mail.store import fulltext
+from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.message_file import ID
 from panepal.names import HUMAN
@@ -176,3 +178,23 @@ def _seconds(when: datetime) -> float:
 
 def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
+
+
+def deletion_event(message: Message) -> Event:
+    return {"op": "deleted", "id": message.id, "key_hash": _key_hash(message, message.channel)}
+
+
+def deleted_ids(ledger: Ledger) -> list[str]:
+    return [id for (id,) in ledger.rows("SELECT id FROM deleted")]
+
+
+def deleted_with_key_of(ledger: Ledger, message: Message) -> str | None:
+    """The id of the deleted message that had this one's sender and key."""
+    key_hash = _key_hash(message, ledger.layout.channel)
+    rows = ledger.rows("SELECT id FROM deleted WHERE key_hash = ?", (key_hash,))
+    return rows[0][0] if rows else None
+
+
+def _key_hash(message: Message, channel: str) -> str | None:
+    sender = message.sender if "/" in message.sender else f"{channel}/{message.sender}"
+    return message.key and sha256(f"{sender} {message.key}".encode()).hexdigest()

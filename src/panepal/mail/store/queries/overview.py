@@ -8,12 +8,12 @@ from panepal.mail.model.message import TASK_LABEL
 from panepal.mail.model.types import MailboxStatus, OpenRequest, Overview, Waiting
 from panepal.mail.store import fulltext, pid_files
 from panepal.mail.store.channels import Store
+from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.indexer import seen_from
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import lookup, reservations, sharing, unread_mail
+from panepal.mail.store.queries import lookup, reservations, unread_mail
 from panepal.mail.store.queries.lookup import COLUMNS, MessageRow, Where
 from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
-from panepal.mail.store.schema import OPEN_REQUEST
 from panepal.names import ANY, HUMAN
 
 MOST = 50
@@ -87,7 +87,7 @@ def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
     ]
     if not rows:
         return ()
-    for_others = sharing.held_back(ledger, name)
+    for_others = unread_mail.held_back(ledger, name)
     at_work_on = _threads_at_work(ledger, name)
     rows = [row for row in sorted(rows) if row[-1] not in for_others][-MOST:]
     persons_last = next((id for _, id, sender, *_ in reversed(rows) if is_person(sender)), None)

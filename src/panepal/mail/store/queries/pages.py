@@ -1,13 +1,15 @@
-"""Pages of the conversation, with each message's state for each addressee."""
+"""Pages of the conversation or of a mailbox, with each message's state for each recipient."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from panepal.errors import NotFound
 from panepal.mail.model.addresses import is_foreign
 from panepal.mail.model.types import Entry, MailFilter, MessageState, RequestStatus, Traffic
 from panepal.mail.store.channels import Store
+from panepal.mail.store.index import UNREAD
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.message_file import ID
 from panepal.mail.store.queries import lookup
@@ -168,3 +170,37 @@ def _seq_of(ledger: Ledger, id: str) -> int:
     # A cursor outlives the pruning of its message.
     rows = ledger.rows("SELECT seq FROM messages WHERE id < ? ORDER BY id DESC LIMIT 1", (id,))
     return int(rows[0][0]) if rows else 0
+
+
+Folder = Literal["received", "unread"]
+
+
+def delivered_to(ledger: Ledger, name: str, folder: Folder, before: int, limit: int) -> list[int]:
+    """The seqs of the last messages that were for this name, also as one of everyone."""
+    rows = ledger.rows(
+        f"SELECT seq FROM deliveries WHERE name = ? AND seq < ? AND"
+        f" {UNREAD if folder == 'unread' else 1} ORDER BY seq DESC LIMIT ?",
+        (name, before, limit),
+    )
+    return sorted(seq for (seq,) in rows)
+
+
+def between(
+    ledger: Ledger, sender: str, recipient: str, since: float, before: int, limit: int
+) -> list[int]:
+    """The seqs of the last messages that `traffic_since` counts for this pair."""
+    rows = ledger.rows(
+        "SELECT seq FROM messages WHERE sender = ? AND coalesce(recipient, ?) = ? AND +at >= ?"
+        " AND seq < ? AND damage IS NULL ORDER BY seq DESC LIMIT ?",
+        (sender, ALL, recipient, since, before, limit),
+    )
+    return sorted(seq for (seq,) in rows)
+
+
+def traffic_since(ledger: Ledger, since: float) -> list[Traffic]:
+    rows = ledger.rows(
+        "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
+        " WHERE at >= ? AND damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
+        (ALL, since),
+    )
+    return [Traffic(*row) for row in rows]

@@ -3,9 +3,9 @@
 import os
 from typing import NamedTuple
 
-from panepal.mail.model.pruning import Pruned, PruneRule
+from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.schema import OPEN_REQUEST
 
 # Mail to everyone that the person has not marked read does not count: they see it in the window.
 # Nor does mail to another workspace, which has its own copy and sends no receipts.

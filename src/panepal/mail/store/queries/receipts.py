@@ -12,7 +12,7 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import Batch, MailFilter
 from panepal.mail.store import pid_files
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import lookup, sharing
+from panepal.mail.store.queries import lookup, unread_mail
 from panepal.mail.store.queries.lookup import Where
 from panepal.mail.store.queries.unread_mail import batch, queued, queues_of
 from panepal.names import ANY
@@ -31,7 +31,7 @@ def take(
 ) -> Batch:
     found = batch(ledger, name, only, limit, characters=characters, id=id)
     is_work = [one.is_request and one.recipient == ANY for one in found.messages]
-    if sum(is_work) > 1 and sharing.free_agents(ledger, but=name):
+    if sum(is_work) > 1 and unread_mail.free_agents(ledger, but=name):
         # The first request makes this name a holder, which decides what more it may have.
         first = found.messages[: is_work.index(True) + 1]
         _reserve(ledger, name, first)

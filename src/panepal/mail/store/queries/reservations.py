@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from panepal.mail.model.message import TASK_KEY
 from panepal.mail.model.types import Reservation
 from panepal.mail.store import pid_files
+from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.schema import OPEN_REQUEST
 
 _OPEN = (
     f"FROM deliveries INDEXED BY open_requests CROSS JOIN messages USING (seq) WHERE {OPEN_REQUEST}"

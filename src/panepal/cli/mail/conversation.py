@@ -1,18 +1,21 @@
+"""`tail`, `search` and `events`: the whole conversation. They mark nothing as read."""
+
 import argparse
 import sys
+from dataclasses import replace
 
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.mail.model.message import Message
-from panepal.mail.operations import history, mailbox
+from panepal.mail.operations import events, history, mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.names import HUMAN
 
 _PAGE = 200
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_tail(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl+C")
     parser.add_argument("-n", "--last", type=options.count, metavar="N", help="only the last N")
     options.add_format_options(parser, "plain is JSON lines; default: rich on a terminal")
@@ -20,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_filters(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run_tail(args: argparse.Namespace) -> None:
     if not args.follow:
         options.require_channel(args)
     mail = options.joined(args)
@@ -72,3 +75,59 @@ class _Tail:
             print_json(message.to_json())
         else:
             show.print_message(message, self._name, self._home, self._color)
+
+
+def configure_search(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("query", nargs="*", metavar="QUERY", help='words, or a "phrase"')
+    parser.add_argument("--limit", type=options.count, default=50, metavar="N", help="default: 50")
+    options.add_common(parser)
+    options.add_filters(parser)
+
+
+def run_search(args: argparse.Namespace) -> None:
+    options.require_channel(args)
+    mail = options.joined(args)
+    only = replace(options.filters(args), query=" ".join(args.query))
+    found = history.page(mail, args.limit + 1, whole=args.json, only=only)
+    messages = [entry.message for entry in found[len(found) > args.limit :]]
+    if args.json:
+        print_json([message.to_json() for message in messages])
+    else:
+        show.print_list(messages)
+        if not found:
+            warn("No message matches.")
+    if len(found) > args.limit:
+        warn(f"These are the newest {args.limit} matches. Raise --limit for more.")
+
+
+def configure_events(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl+C")
+    parser.add_argument(
+        "--after", default=events.START, metavar="CURSOR", help="an event's cursor, or 'now'"
+    )
+    options.add_common(parser)
+
+
+def run_events(args: argparse.Namespace) -> None:
+    if not args.follow:
+        options.require_channel(args)
+    mail = context.connect(args)
+    cursor = args.after
+    context.catch_up(mail)
+
+    def print_new() -> None:
+        nonlocal cursor
+        cursor = _print_after(mail, cursor)
+
+    print_new()
+    if args.follow:
+        options.follow(mail, print_new)
+
+
+def _print_after(mail: Connection, cursor: str) -> str:
+    while (page := events.events(mail, cursor)).events:
+        for event in page.events:
+            print_json(event.to_json())
+        cursor = page.cursor
+    sys.stdout.flush()
+    return page.cursor

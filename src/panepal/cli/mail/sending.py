@@ -1,4 +1,4 @@
-"""What `send` and `reply` have in common."""
+"""`send` and `reply`."""
 
 import argparse
 import os
@@ -8,15 +8,15 @@ import sys
 from panepal.cli import context
 from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
-from panepal.mail.model.message import SOURCES
-from panepal.mail.model.times import parse_duration
+from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import SendOptions, UnreadFollowUp
+from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import mailbox
 from panepal.mail.store.attachments import check_count, upload_from
 from panepal.names import HUMAN
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_send(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", nargs="+", metavar="TEXT", help="'-' reads stdin")
     parser.add_argument("--to", metavar="ADDRESS", help="NAME or CHANNEL/NAME; also all and any")
     parser.add_argument("--subject")
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_common(parser)
 
 
-def send(
+def run_send(
     args: argparse.Namespace, in_reply_to: str | None = None, status: str | None = None
 ) -> None:
     body = options.text_of(args.text)
@@ -81,3 +81,13 @@ def send(
         warn(f"This went to everyone. To write to one agent, use --to {mention[1]}.")
     if name != HUMAN:
         show.warn_if_paused(sent.pause)
+
+
+def configure_reply(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
+    configure_send(parser)
+    parser.add_argument("--status", choices=STATUSES, help="report, and leave the request open")
+
+
+def run_reply(args: argparse.Namespace) -> None:
+    run_send(args, args.id, args.status)

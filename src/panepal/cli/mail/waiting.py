@@ -1,3 +1,5 @@
+"""`ask`, `wait` and `ping`: the commands that block."""
+
 import argparse
 import asyncio
 
@@ -8,23 +10,23 @@ from panepal.cli.team.lookup import named_address
 from panepal.errors import BadInput, NotFound
 from panepal.ipc.client import try_connect
 from panepal.mail.model.addresses import parse_address
-from panepal.mail.model.times import parse_duration
 from panepal.mail.model.types import SendOptions
+from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import events, mailbox
-from panepal.mail.operations.asking import NoAnswer, wait_for_answer
+from panepal.mail.operations.waiting import NoAnswer, ping, wait_for_answer, wait_for_unread
 from panepal.names import ALL
 from panepal.team.operations import talk
 from panepal.text import visible
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_ask(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("agent", metavar="NAME", help="NAME, CHANNEL/NAME or any")
     parser.add_argument("text", nargs="+", metavar="TEXT", help="'-' reads stdin")
     parser.add_argument("--timeout", metavar="S", help="seconds, or such as 5m; default: none")
     options.add_common(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run_ask(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout) if args.timeout else None
     body = options.text_of(args.text)
     mail = context.connect(args)
@@ -64,3 +66,50 @@ def _check_not_stopped(args: argparse.Namespace, name: str | None) -> None:
                 f"{name} has stopped on {agent['turn']['error'].rstrip('.')}. "
                 f"The request stays open; to try it now, run 'panepal continue {name}'."
             )
+
+
+def configure_wait(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--timeout", metavar="S", help="seconds, or such as 5m; default: none")
+    awaited = parser.add_mutually_exclusive_group()
+    awaited.add_argument("--agent", metavar="NAME", help="instead of mail, wait for this agent")
+    awaited.add_argument(
+        "--play", action="store_true", help="instead of mail, wait for the play's end"
+    )
+    awaited.add_argument("--task", metavar="TASK", help="instead of mail, wait for this task")
+    parser.add_argument("--until", choices=("done", "dialog"), help="with --agent; default: done")
+    options.add_common(parser)
+
+
+def run_wait(args: argparse.Namespace) -> None:
+    timeout = parse_duration(args.timeout) if args.timeout else None
+    if args.until and args.agent is None:
+        raise BadInput("--until is about one agent. Add --agent NAME.")
+    if args.play or args.agent is not None or args.task is not None:
+        from panepal.cli.team import waiting
+
+        waiting.wait(args, timeout)
+        return
+    mail = options.joined(args)
+    batch = asyncio.run(wait_for_unread(mail, timeout))
+    if batch is None:
+        show.warn_if_paused(mailbox.unread(mail, 0).pause)
+        raise NotFound(f"No mail came within {timeout:g} s.")
+    if args.json:
+        print_json([message.to_json() for message in batch.messages])
+    else:
+        show.print_list(list(batch.messages))
+
+
+def configure_ping(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("address", metavar="NAME", help="NAME or CHANNEL/NAME")
+    parser.add_argument("--timeout", metavar="S", default="60", help="default: 60 seconds")
+    options.add_common(parser)
+
+
+def run_ping(args: argparse.Namespace) -> None:
+    timeout = parse_duration(args.timeout)
+    seconds = asyncio.run(ping(options.joined(args), args.address, timeout))
+    if args.json:
+        print_json({"address": args.address.lower(), "seconds": round(seconds, 3)})
+    else:
+        print(f"{args.address.lower()} answered in {seconds:.2f} s")
