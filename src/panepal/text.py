@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 _ACTIVE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -39,6 +40,15 @@ def visible(text: str) -> str:
 def one_line(text: str, limit: int | None = None) -> str:
     line = re.sub(r"\s*[\n\t]\s*", " ", visible(text if limit is None else text[: limit * 4]))
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def path_list(paths: Sequence[str], between: str = ", ", most: int = 5) -> str:
+    named = between.join(paths[:most])
+    return f"{named} and {len(paths) - most:,} more" if len(paths) > most else named
 
 
 def _spell(match: re.Match[str]) -> str:

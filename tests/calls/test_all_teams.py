@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from panepal.ipc.address import TeamAddress
-from panepal.team.operations import overview
+from panepal.team.operations import window_state
 from panepal.views.all_teams import TeamWatch, read_teams
 from tests.support.command import panepal
 from tests.support.teams import shows, status
@@ -42,7 +42,7 @@ async def test_the_queue_follows_teams_as_they_start_need_the_person_and_stop(ho
     assert watch.teams["shop"].agents[0].state == "dialog"
 
     for channel, need in watch.needs:
-        await overview.dismiss.ask_async(TeamAddress(home, channel), 30, need.key)
+        await window_state.dismiss.ask_async(TeamAddress(home, channel), 30, need.key)
     await until(lambda: not watch.needs, "an empty queue")
     probes.report("ada", "working")
     await until(lambda: watch.teams["shop"].agents[0].state == "busy", "ada to work")

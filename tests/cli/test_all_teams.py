@@ -151,7 +151,7 @@ def test_the_recap_tells_what_happened_while_the_person_was_away(home, project, 
     assert re.search(r"shop +ada +done +now +- +main", panepal("status", "--all").stdout)
 
     panepal("stop")
-    notes = home / "teams/shop/resume.json"
+    notes = home / "teams/shop/team.json"
     notes.write_text(json.dumps(json.loads(notes.read_text()) | {"looked_at": time.time() - 3600}))
     user = start("resume")
     user.sees("Recap of shop since", "ada: 1 done")

@@ -20,7 +20,9 @@ from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
 from panepal.ipc.protocol import frame
 from panepal.mail.store.layout import Layout
-from panepal.team.operations import lifecycle, talk
+from panepal.team.operations import lifecycle
+from panepal.team.record import load_record
+from panepal.views.operations import overview
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.fuzzing import damaged
@@ -123,7 +125,7 @@ def test_a_slow_verb_of_a_healthy_host_does_not_time_out(home, probes, monkeypat
     monkeypatch.setattr("panepal.ipc.client._ANY_ANSWER_WITHIN", 2)
     with connect(TeamAddress(home, "shop")) as client:
         lifecycle.remove.ask(client, name="stubborn")  # Ending it takes longer than that.
-        assert talk.status.ask(client)["agents"] == []
+        assert overview.status.ask(client)["agents"] == []
 
 
 @pytest.mark.parametrize("accident", ["socket deleted", "home deleted", "home moved"])
@@ -198,7 +200,7 @@ def test_a_turn_that_a_killed_host_cut_off_is_named_too(home, probes):
     panepal("a=agent", "-d")
     wait_for(lambda: status()["agents"][0]["state"] == "ready", "the agent to have started")
     probes.report("a", "working")
-    wait_for(lambda: '"a"' in (home / "teams/shop/resume.json").read_text(), "the note")
+    wait_for(lambda: load_record(TeamAddress(home, "shop")).busy == ["a"], "the note")
     host = family_of(status())[0]
     host.send_signal(signal.SIGKILL)
     wait_for(lambda: not running([host]), "the host to die")

@@ -10,11 +10,12 @@ import sys
 import psutil
 import pytest
 
+from panepal.agents.operations import panes
 from panepal.config.themes import load_theme
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
 from panepal.ipc.protocol import frame
-from panepal.team.operations import lifecycle, panes
+from panepal.team.operations import lifecycle
 from panepal.terminal import TRUE_COLOR
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, click_at

@@ -6,7 +6,7 @@ import sys
 
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
-from panepal.team.operations import talk
+from panepal.views.operations import overview
 from tests.support import hooked_agent
 from tests.support.waiting import wait_for
 
@@ -32,7 +32,7 @@ class HookedAgent:
     @property
     def team(self):
         with connect(self.address) as client:
-            return talk.status.ask(client)
+            return overview.status.ask(client)
 
     @property
     def status(self):

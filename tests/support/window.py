@@ -33,7 +33,7 @@ class TeamUnderTest(Team):
 
 
 def make_team(home, project, record=None, **flags):
-    record = record or TeamRecord(str(project), flags)
+    record = record or TeamRecord(str(project), flags=flags)
     mail = LocalConnection(home, "shop", HOST)
     return TeamUnderTest(TeamAddress(home, "shop"), mail, HarnessCatalog(home), record)
 
@@ -41,7 +41,7 @@ def make_team(home, project, record=None, **flags):
 async def start_agents(team, *agents, **options):
     """Each agent is `NAME=HARNESS`. Returns once each has drawn its first screen."""
     specs = [AgentSpec(*reversed(agent.split("="))) for agent in agents]
-    for name in await team.add(specs, os.environ, **options):
+    for name in await team.agents.start(specs, os.environ, **options):
         await until(lambda n=name: capture(team.agents[n].terminal).strip(), f"{name} to start")
 
 

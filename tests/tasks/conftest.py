@@ -8,7 +8,7 @@ from panepal.tasks import committing, merge_queue, snapshots, worktrees
 from panepal.tasks.committing import Choices
 from panepal.tasks.job import Job
 from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
 from tests.support.repository import git, make_repository
 
 
@@ -22,7 +22,7 @@ class Task:
         worktrees.open_worktree(Git(project), self.folder, f"task-{id}")
         start = git(project, "rev-parse", "HEAD")
         store = snapshots.store_of(home, "shop", id)
-        self.worktree = Worktree(id, Git(self.folder), f"task-{id}", "main", start, store)
+        self.worktree = OpenWorktree(id, Git(self.folder), f"task-{id}", "main", start, store)
         self.steps = []
         self.job = Job(home, id, self.steps.append)
 

@@ -6,8 +6,9 @@ import os
 import psutil
 import pytest
 
+from panepal.agents.operations import panes
 from panepal.ipc.client import connect
-from panepal.team.operations import quick_shell, window_state
+from panepal.team.operations import window_state
 from tests.mail.talk import drop_index, unread
 from tests.support.channel import Channel
 from tests.support.command import panepal
@@ -40,7 +41,7 @@ def listed():
 
 
 def addressees(home):
-    return json.loads((home / "teams/shop/resume.json").read_text())["addressees"]
+    return json.loads((home / "teams/shop/team.json").read_text())["addressees"]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -97,7 +98,7 @@ def test_a_server_in_its_quick_shell_ends_and_one_elsewhere_stays(task, client, 
         file = tmp_path / name
         environ = {**os.environ, "SHELL": str(program), "PID_FILE": str(file)}
         folder = next(one["folder"] for one in status()["agents"] if one["name"] == name)
-        quick_shell.open_shell.ask(client, folder, environ)
+        panes.open_shell.ask(client, folder, environ)
         return psutil.Process(int(wait_for(lambda: file.exists() and file.read_text(), "its pid")))
 
     servers = [serve_beside("ada"), serve_beside("cy")]

@@ -22,7 +22,7 @@ async def test_a_dialog_outranks_what_earlier_panes_need(team, probes):
 
 async def test_tools_that_never_arrive_are_told_of_until_they_do(team, home, project, monkeypatch):
     def doctor():
-        return next(one for one in checks.check(home, project) if one.check == "agent")
+        return next(one for one in checks.check_harnesses(home, project) if one.check == "agent")
 
     monkeypatch.setattr(tracker, "TOOLS_WAIT", 0.1)
     monkeypatch.setenv("PATH", "/nonexistent")

@@ -17,7 +17,8 @@ def read(team, name):
 
 async def reaches(team, status):
     await until(
-        lambda: team.monitor.play_runner.status == status, lambda: team.monitor.play_runner.status
+        lambda: team.supervisor.monitor.play_runner.status == status,
+        lambda: team.supervisor.monitor.play_runner.status,
     )
 
 
@@ -49,8 +50,8 @@ async def test_a_review_goes_on_until_the_reviewer_approves(team):
     team.channel.send("ada", "APPROVED by myself", to="bob")
     await reaches(team, "review: until approved, waiting for bob")
     team.channel.send("bob", "Not APPROVED: 1. a.py:3 leaks.", to="ada")
-    await team.monitor.refresh()
-    assert team.monitor.play_runner.status == "review: until approved, waiting for ada"
+    await team.supervisor.monitor.refresh()
+    assert team.supervisor.monitor.play_runner.status == "review: until approved, waiting for ada"
     team.channel.send("bob", "**APPROVED**", to="ada")
     await until(lambda: team.needs, "the person to be told")
     assert "bob approved the change by ada" in team.needs[0].text
@@ -62,7 +63,7 @@ async def test_a_resumed_play_goes_on_where_it_was_and_repeats_nothing(team, hom
     again = make_team(home, project, record=load_record(team.address))
     await again.open()
     try:
-        await again.resume(os.environ)
+        await again.agents.resume(os.environ)
         assert again.monitor.play_runner.status == "pair: pairing, waiting for bob"
         assert len(again.channel.page(limit=9, sender="panepal")) == 1
     finally:
@@ -73,7 +74,7 @@ async def test_a_debater_that_is_removed_does_not_keep_the_answers_sealed(team):
     await start_agents(team, "ada=probe", "bob=probe", "cy=probe", task="Why?", play="debate")
     team.channel.send("ada", "Because of the moon.")
     team.channel.send("bob", "It is the tides.")
-    await team.remove("cy")
+    await team.agents.remove("cy")
     assert "Because of the moon." in read(team, "bob")
 
 
@@ -90,12 +91,14 @@ def test_a_users_copy_of_a_play_wins_and_its_mistakes_are_named(home):
 @pytest.mark.parametrize("leaver", ["ada", "bob"])
 async def test_a_review_stops_and_says_why_when_one_of_its_agents_is_removed(team, leaver):
     await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
-    await team.remove(leaver)
-    assert team.monitor.play_runner.status == f"review: stopped, as {leaver} left the team"
+    await team.agents.remove(leaver)
+    assert (
+        team.supervisor.monitor.play_runner.status == f"review: stopped, as {leaver} left the team"
+    )
     await start_agents(team, f"{leaver}=probe")
     team.channel.send("bob", "APPROVED", to="ada")
-    await team.monitor.refresh()
-    (told,) = team.monitor.overview.for_human
+    await team.supervisor.monitor.refresh()
+    (told,) = team.supervisor.monitor.overview.for_human
     assert told.body == f"The play 'review' stopped before its end, as {leaver} left the team."
     await team.record_writer.save()
     assert load_record(team.address).play is None
@@ -109,8 +112,8 @@ async def test_a_step_waits_for_the_person_and_takes_no_progress_report_for_an_a
     await start_agents(team, "ada=probe", task="Why?", play="ask")
     asked = team.channel.send("human", "How far?", to="ada", request=True).message
     team.channel.send("ada", "Half way.", in_reply_to=asked.id, status="progress")
-    await team.monitor.refresh()
-    assert team.monitor.play_runner.status == "ask: under way, waiting for ada"
+    await team.supervisor.monitor.refresh()
+    assert team.supervisor.monitor.play_runner.status == "ask: under way, waiting for ada"
     team.channel.send("ada", "Done.")
     await reaches(team, "ask: done")
 
@@ -121,4 +124,4 @@ async def test_a_step_for_the_person_alone_is_not_skipped(team, home):
         'roles.worker = ""\n[[steps]]\nsay = "May we?"\nto = ["human"]\nwait_for = ["human"]\n'
     )
     await start_agents(team, "ada=probe", task="Why?", play="ask")
-    assert team.monitor.play_runner.status == "ask: under way, waiting for human"
+    assert team.supervisor.monitor.play_runner.status == "ask: under way, waiting for human"

@@ -3,9 +3,10 @@ from dataclasses import FrozenInstanceError
 
 import pytest
 
+from panepal.agents.operations import talk
 from panepal.calls.callers import PERSON, Caller
 from panepal.errors import NotAllowed
-from panepal.team.operations import lifecycle, talk, window_state
+from panepal.team.operations import lifecycle, window_state
 from panepal.team.record import load_record
 from panepal.team.view_state import ViewState
 from panepal.views.connection import TeamConnection
@@ -19,7 +20,7 @@ async def test_a_snapshot_stays_as_it_was_and_the_next_shows_the_change(team):
     await connection.run(lifecycle.remove, "bob")
     await connection.run(window_state.remember_sent, "hello")
     team.channel.send("human", "Well?", to="ada")
-    await team.monitor.refresh()
+    await team.supervisor.monitor.refresh()
     after = connection.snapshot
     assert (list(before.agents), before.agents["ada"].unread, before.sent) == (
         ["ada", "bob"],

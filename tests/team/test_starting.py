@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from panepal.agent_spec import AgentSpec
+from panepal.agents.channel_monitor import Throttle
 from panepal.calls.callers import Caller
 from panepal.errors import BadInput, PanepalError
 from panepal.mail.store.layout import Layout
 from panepal.team.record import load_record
-from panepal.team.throttle import Throttle
 from tests.support.window import make_team, start_agents
 
 
@@ -23,8 +23,8 @@ async def test_a_start_that_fails_leaves_no_task_behind(team, home):
     (home / "harnesses/odd.toml").write_text('command = ["sh"]\n[launch.env]\nCONFIG = {a = 1}\n')
     plans = [AgentSpec("probe", "ada"), AgentSpec("odd", "bob")]
     with pytest.raises(PanepalError, match="not plain JSON"):
-        await team.add(plans, {**os.environ, "CONFIG": "{"}, task="Do it.")
-    await team.add(plans, os.environ, task="Do it well.")
+        await team.agents.start(plans, {**os.environ, "CONFIG": "{"}, task="Do it.")
+    await team.agents.start(plans, os.environ, task="Do it well.")
     assert unread(team, "ada") == unread(team, "bob") == ["Do it well."]
 
 
@@ -57,7 +57,7 @@ def make_repository(folder, file):
 
 
 async def add_in_worktree(team):
-    await team.add([AgentSpec("probe", "ada", worktree=True)], os.environ)
+    await team.agents.start([AgentSpec("probe", "ada", worktree=True)], os.environ)
     return Path(team.agents["ada"].record.folder)
 
 
@@ -72,9 +72,9 @@ async def test_a_worktree_has_the_submodules_and_comes_back_after_it_was_deleted
     assert (tree / "vendor/lib/lib.py").exists()
     git(tree, "commit", "--allow-empty", "-m", "her work")
     shutil.rmtree(tree)
-    await team.restart("ada")
+    await team.agents.restart("ada")
     assert (tree / "main.py").exists()
-    await team.remove("ada")
+    await team.agents.remove("ada")
     shutil.rmtree(tree)
     assert await add_in_worktree(team) == tree
     assert (tree / "vendor/lib/lib.py").exists()
@@ -86,7 +86,7 @@ async def test_a_worktree_is_mended_after_its_project_has_moved(team, project):
     make_repository(project, "main.py")
     tree = await add_in_worktree(team)
     team.record.project = str(project.rename(project.with_name("store")))
-    await team.restart("ada")
+    await team.agents.restart("ada")
     assert git(tree, "status", "--short") == ""
 
 
@@ -100,7 +100,7 @@ async def test_gits_own_advice_on_an_unsafe_directory_is_shown(team, project, mo
 
 def test_a_throttle_delays_only_a_long_burst_and_recovers(monkeypatch):
     now = 100.0
-    monkeypatch.setattr("panepal.team.throttle.monotonic", lambda: now)
+    monkeypatch.setattr("panepal.agents.channel_monitor.monotonic", lambda: now)
     throttle = Throttle(burst=3, per_second=2)
     assert [throttle.next_delay() for _ in range(5)] == [0, 0, 0, 0.5, 1]
     now += 10
@@ -109,7 +109,7 @@ def test_a_throttle_delays_only_a_long_burst_and_recovers(monkeypatch):
 
 async def test_a_removed_agent_gets_mail_by_name_but_no_mail_to_everyone(team):
     await start_agents(team, "ada=probe", "bob=probe")
-    await team.remove("bob")
+    await team.agents.remove("bob")
     assert team.channel.send("human", "Delete the old folder").addressees == ("ada",)
     team.channel.send("human", "For you.", to="bob")
     await start_agents(team, "bob=probe")
@@ -121,7 +121,7 @@ async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(team, 
     with open(Layout(home, "shop").write_lock) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(PanepalError, match="bob was ended, but is still on the channel"):
-            await team.remove("bob")
+            await team.agents.remove("bob")
     assert list(team.agents) == ["ada"]
 
 
@@ -130,8 +130,8 @@ async def test_a_second_play_is_refused_until_the_first_has_ended(team):
     more = [AgentSpec("probe", "cy"), AgentSpec("probe", "di")]
     for caller in (Caller.named("ada"), Caller.named("human")):
         with pytest.raises(PanepalError, match="'review' is under way"):
-            await team.add(more, os.environ, task="Why?", play="debate", caller=caller)
+            await team.agents.start(more, os.environ, task="Why?", play="debate", caller=caller)
     assert (list(team.agents), team.record.play.name) == (["ada", "bob"], "review")
-    await team.remove("bob")
-    await team.add(more, os.environ, task="Why?", play="debate")
+    await team.agents.remove("bob")
+    await team.agents.start(more, os.environ, task="Why?", play="debate")
     assert team.record.play.name == "debate"

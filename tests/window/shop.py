@@ -6,8 +6,8 @@ from pathlib import Path
 from panepal.calls.callers import PERSON
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent, give_consent
-from panepal.team.operations import review, tasks
-from panepal.team.operations.session import TeamSession
+from panepal.tasks.operations import review, tasks
+from panepal.team.team import TeamSession
 from tests.support.repository import make_repository
 from tests.support.waiting import until
 
@@ -18,7 +18,7 @@ class Shop:
         self.session = TeamSession(team, PERSON)
 
     def task(self, name):
-        return self.team.tasks.snapshot(self.team.tasks.find(name))
+        return self.team.tasks.board.view(self.team.tasks.board.find(name))
 
     def mail_to(self, name):
         page = self.team.channel.page(limit=50, agent=name)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from panepal.agent_spec import AgentSpec
-from panepal.agents.pane_handle import PaneHandle
 from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
 from panepal.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
+from panepal.views.connection import PaneHandle
 from panepal.window.actions.table import ActionTable
 from panepal.window.app import Window
 from panepal.window.panes.view import PaneView
@@ -132,10 +132,10 @@ async def test_removing_a_running_agent_asks_first(window, team):
 async def test_stop_asks_first(window, team):
     await run_action(window, "stop")
     await window.sees("Stop the team?")
-    assert not team.stopping.is_set()
+    assert not team.changes.stopping.is_set()
     window.type("y")
     assert "panepal resume shop" in (await window.session)["farewell"]
-    assert team.stopping.is_set()
+    assert team.changes.stopping.is_set()
 
 
 async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
@@ -308,7 +308,9 @@ async def test_the_loop_guard_says_why_and_one_click_continues(window, team, lin
 
 
 async def test_yolo_shows_in_the_title(team, attach):
-    await team.add([AgentSpec("agent", "ada", yolo=True), AgentSpec("agent", "bob")], os.environ)
+    await team.agents.start(
+        [AgentSpec("agent", "ada", yolo=True), AgentSpec("agent", "bob")], os.environ
+    )
     window = await attach()
     await window.sees("ada YOLO", "bob ● ready")
 

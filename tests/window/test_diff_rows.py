@@ -7,7 +7,7 @@ import pytest
 from panepal.config.themes import load_theme
 from panepal.git.command import Git
 from panepal.git.diffs import diff_between
-from panepal.tasks.record import Comment
+from panepal.tasks.model import Comment
 from panepal.tasks.snapshots import write_tree
 from panepal.window.review.comments import by_row, edits_for
 from panepal.window.review.document import document_of

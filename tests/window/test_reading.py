@@ -81,7 +81,7 @@ async def test_a_follow_up_goes_where_the_last_message_went(team, window, attach
 async def test_a_follow_up_for_an_agent_that_has_left_is_not_sent(team, window):
     window.command("m@bob first\r")
     await window.sees("human → bob")
-    await team.remove("bob")
+    await team.agents.remove("bob")
     window.type("second\r")
     await window.sees("bob has left the team", "second")
     assert sent(team) == [("bob", "first")]
@@ -138,13 +138,13 @@ async def test_a_line_marks_what_came_while_the_person_looked_away(team, window)
 async def test_a_link_leads_up_to_the_first_new_message(team, attach):
     await start_agents(team, "ada=probe", "bob=probe")
     team.channel.send("ada", "Seen", to="bob")
-    await team.monitor.refresh()
+    await team.supervisor.monitor.refresh()
     connection = TeamConnection(team, PERSON)
     connection.note_look(True)
     connection.note_look(False)
     for number in range(60):
         team.channel.send("ada", f"Missed {number}.", to="human", wake=False)
-    await team.monitor.refresh()
+    await team.supervisor.monitor.refresh()
     window = await attach()
     await window.click("more that is new")
     await window.sees(" new ─", "Missed 0.")

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import pytest
 
+from panepal.agents.operations import talk
 from panepal.calls.callers import PERSON
 from panepal.mail.model.types import Upload
-from panepal.team.operations import talk
-from panepal.team.operations.session import TeamSession
+from panepal.team.team import TeamSession
 from panepal.terminal import Copy
 from panepal.window.sidebar import body_cache
 from panepal.window.sidebar.body import body_lines

@@ -18,6 +18,8 @@ from panepal import times
 from panepal.agent_spec import AgentSpec
 from panepal.agents import agent as agent_module
 from panepal.agents import delivery, turn_log
+from panepal.agents.operations import talk
+from panepal.agents.record import AgentRecord
 from panepal.agents.turns.model import Turn, TurnState, Usage
 from panepal.calls.callers import PERSON
 from panepal.config import LAYOUTS
@@ -26,16 +28,17 @@ from panepal.harness.turn_events import EventKind, TurnEvent
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.service import drafts, sending
-from panepal.tasks.record import Comment
-from panepal.team import last_look
-from panepal.team.operations import review, talk
-from panepal.team.operations.session import TeamSession
-from panepal.team.record import AgentRecord, TeamRecord, save_record
-from panepal.team.tasks import assigning
+from panepal.tasks import starting
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review
+from panepal.tasks.status import TaskState, TaskView
+from panepal.team import last_look, needs
+from panepal.team.needs import Need
+from panepal.team.record import TeamRecord, save_record
+from panepal.team.team import TeamSession
 from panepal.terminal import capture
-from panepal.views import needs
 from panepal.views.connection import TeamConnection
-from panepal.views.summary import AgentSummary, Need, TaskSummary, TeamSummary
+from panepal.views.team_view import AgentView, TeamView
 from panepal.window.actions import coming_back as coming_back_module
 from panepal.window.app import Window
 from panepal.window.dialogs.consent import ConsentDialog
@@ -161,7 +164,7 @@ async def unusual_messages(scene):
 
 async def every_pane_state(scene):
     await scene.start_agents("ada", "bob", "cy", "di")
-    await scene.team.add([AgentSpec("agent", "eve", yolo=True)], os.environ)
+    await scene.team.agents.start([AgentSpec("agent", "eve", yolo=True)], os.environ)
     await until(lambda: capture(scene.team.agents["eve"].terminal).strip(), "eve")
     await scene.show("eve", WORK, "ready")
     await start_agents(scene.team, "fay=mute")
@@ -187,8 +190,8 @@ async def every_turn_state(scene):
         await until(lambda n=name: not team.agents[n].delivery.is_at_work, "the turn's end")
     for name, model in (("ada", "gpt-4o"), ("bob", "gpt-4o"), ("cy", "gpt-4o")):
         reply = TurnEvent(EventKind.REPLY, model=model, input_tokens=48_000, output_tokens=900)
-        team.spending.add(name, 0, reply, None)
-    await until(lambda: team.spending.of("cy"), "the usage")
+        team.supervisor.spending.add(name, 0, reply, None)
+    await until(lambda: team.supervisor.spending.of("cy"), "the usage")
     options = SendOptions(to="human", wake=False, sent_at=NOW)
     answer = replace(drafts.draft("ada", "It keeps accents.", options, False), from_pane=True)
     sending.send(team.mail.store, "shop", answer, options)
@@ -210,7 +213,7 @@ async def formatted(scene):
     scene.channel.cancel(asked.id, "human")
     scene.say("ada", FINDINGS, to="bob", read_by=["bob"])
     scene.say("ada", "**As** its `source`", to="bob", read_by=["bob"])
-    scene.team.turns.cut_off.add("bob")
+    scene.team.supervisor.turns.cut_off.add("bob")
 
 
 async def paused(scene):
@@ -277,7 +280,7 @@ def tasks_picture(picture, monkeypatch, tmp_path_factory):
     """Ids and the times of real requests would differ from run to run."""
     ids = iter(range(0xA1, 0xFF, 0x11))
     random = SimpleNamespace(urandom=lambda size: bytes([next(ids)]) * size)
-    monkeypatch.setattr(assigning, "os", random)
+    monkeypatch.setattr(starting, "os", random)
     monkeypatch.setattr(card, "time_of", lambda _: "14:30")
     monkeypatch.setattr(captions, "age_of", lambda _: "now")
     tools = tmp_path_factory.mktemp("tools")
@@ -308,7 +311,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
             async def on_load(self):
                 await team.open()
                 await story(Scene(team, probes))
-                await team.monitor.refresh()
+                await team.supervisor.monitor.refresh()
 
             async def _shutdown(self):
                 await super()._shutdown()
@@ -334,7 +337,7 @@ def picture(snap_compare, home, project, probes, monkeypatch):
                 return window.router.idle and loaded and are_still and is_read
 
             for typed in ("", *keys.split(PAUSE)):
-                await team.monitor.refresh()
+                await team.supervisor.monitor.refresh()
                 window.router.feed(typed.encode())
                 while not await still():
                     pass
@@ -473,15 +476,17 @@ def minutes_ago(minutes):
 
 def other_teams():
     usage, answer = Usage(180_000, 2_400, 0, 0.61), "The feed validates, and has all 40 posts."
-    feed = ("Add an Atom feed", "a1", "panepal/blog/add-an-atom-feed", 212, 18, answer, usage)
-    blog = TeamSummary(
+    branch = "panepal/blog/add-an-atom-feed"
+    feed = TaskView("a1", "Add an Atom feed", TaskState.DONE, "claude", added=212, removed=18)
+    of_claude = {"task": feed, "branch": branch, "answer": answer, "usage": usage}
+    blog = TeamView(
         "blog",
         "/home/you/blog",
-        (
-            AgentSummary("claude", "claude", "/", "done", minutes_ago(12), *feed),
-            AgentSummary("codex", "codex", "/", "dialog", minutes_ago(47), branch="main"),
-        ),
-        (TaskSummary("b2", "Link the feed from each page", "queued"),),
+        {
+            "claude": AgentView("claude", "claude", "/", "done", minutes_ago(12), **of_claude),
+            "codex": AgentView("codex", "codex", "/", "dialog", minutes_ago(47), branch="main"),
+        },
+        (TaskView("b2", "Link the feed from each page", TaskState.QUEUED, None),),
         (
             Need("dialog", "codex has a dialog open", "codex", since=minutes_ago(47)),
             Need("review", "“Add an Atom feed” is ready for review", since=minutes_ago(12)),
@@ -489,7 +494,7 @@ def other_teams():
         usage=usage,
     )
     trouble = "The host of 'api' does not answer. End it with 'panepal stop api'."
-    return TeamSummary("api", "/home/you/api", trouble=trouble), blog
+    return TeamView("api", "/home/you/api", trouble=trouble), blog
 
 
 async def beside_a_stopped_team(scene):
@@ -512,7 +517,7 @@ async def coming_back(scene):
     for name in names[2:]:
         scene.channel.join(name)
     scene.say("human", "Round the totals.", read_by=names[:3], minutes_ago=95)
-    team.notes.looked_at, team.notes.seen_message = minutes_ago(90), 1
+    team.record.looked_at, team.record.seen_message = minutes_ago(90), 1
     for number in range(6):
         scene.say("ada", f"Question {number}?", to="cy", request=True, wake=False)
     await scene.show("bob", "\r\nAllow this? (y/n)\x1b]7501;state=blocked\a", "dialog")

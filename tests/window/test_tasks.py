@@ -12,7 +12,7 @@ from panepal.agent_spec import AgentSpec
 from panepal.calls.callers import PERSON
 from panepal.git.changes import Change, FileStat
 from panepal.mail.operations import reservations
-from panepal.tasks.snapshot import TaskSnapshot, TaskState
+from panepal.tasks.status import TaskState, TaskView
 from panepal.window import typing_watch
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from tests.support.repository import TAX, add_hook, commit, git, state_of
@@ -70,7 +70,7 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     assert shop.task("probe").owns_worktree
     window.command(f"TNext\t\t \t\r{DOWN}\r\t\r")
     await window.sees("probe-2 queued Next")
-    assert shop.team.tasks.tasks[-1].record.after == shop.task("probe").id
+    assert shop.team.tasks.board.tasks[-1].task.after == shop.task("probe").id
 
 
 async def test_the_launcher_can_choose_a_lead(team, attach):
@@ -80,7 +80,7 @@ async def test_the_launcher_can_choose_a_lead(team, attach):
     await window.click("▐ ▌ The first one")
     await window.sees("▐✓▌ The first one")
     await window.click(" Add  ")
-    await window.until(lambda: team.tasks.record.lead == "agent", "the lead")
+    await window.until(lambda: team.tasks.board.lead == "agent", "the lead")
 
 
 async def test_the_frame_the_sidebar_the_list_and_a_need_lead_to_the_change(shop, attach):
@@ -111,7 +111,7 @@ async def test_the_frame_the_sidebar_the_list_and_a_need_lead_to_the_change(shop
 
 def test_a_narrow_frame_keeps_the_counts_and_its_warning():
     change = Change("a", "b", (FileStat("tax.py", None, "M", 12, 3),))
-    task = TaskSnapshot("1", "Fix the rounding", TaskState.WORKING, "ada", change=change, behind=2)
+    task = TaskView("1", "Fix the rounding", TaskState.WORKING, "ada", change=change, behind=2)
     task = replace(task, branch="panepal/shop/ada-1")
 
     def note(width, is_pressing=False):
@@ -314,7 +314,7 @@ async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, 
     monkeypatch.setattr(typing_watch, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
     team = shop.team
     agents = [AgentSpec("agent", name) for name in ("ada", "bob")]
-    await team.add(agents, os.environ, task="Fix", play="review")
+    await team.agents.start(agents, os.environ, task="Fix", play="review")
     window = await attach()
     await window.sees("┏━ 1 ada")
     window.type(keys)

@@ -16,7 +16,7 @@ from panepal.harness.turn_events import EventKind, TurnEvent
 from panepal.mail.model.types import SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.terminal import Bell
-from panepal.views.team_view import take_snapshot
+from panepal.views.reading import window_view_of
 from panepal.window.panes.captions import fitting, footnotes, titles
 from panepal.window.sidebar.addressees import addressed_panes
 from panepal.window.sidebar.receipts import receipts_of
@@ -37,7 +37,7 @@ class Agents:
         return self._team.agents[name].delivery.turn
 
     def is_seen(self, name):
-        return take_snapshot(self._team).agents[name].turn_is_seen
+        return window_view_of(self._team).agents[name].turn_is_seen
 
     async def work(self, name):
         await self._become(name, "working", TurnState.RUNNING)
@@ -254,7 +254,7 @@ async def test_the_hint_offers_no_interrupt_for_an_idle_addressee(window, agents
 
 
 async def test_whom_a_draft_interrupts(agents, team):
-    snapshot = take_snapshot(team)
+    snapshot = window_view_of(team)
     message = team.channel.send("ada", "Hello", to="bob", wake=False).message
     own = replace(message, sender="human")
     cases = [
@@ -271,7 +271,7 @@ async def test_whom_a_draft_interrupts(agents, team):
 
 async def test_mail_for_the_next_step_is_not_called_held(agents, team):
     message = team.channel.send("human", "Hello", to="bob").message
-    snapshot = take_snapshot(team)
+    snapshot = window_view_of(team)
     bob = replace(snapshot.agents["bob"], hold="bob is busy", at_next_step={message.id})
     [receipt] = receipts_of(team.channel.page(50)[0], replace(snapshot, agents={"bob": bob}))
     assert str(receipt) == "→ bob gets it at its next step"
@@ -279,7 +279,7 @@ async def test_mail_for_the_next_step_is_not_called_held(agents, team):
 
 async def test_captions_keep_what_matters_most_as_a_pane_narrows(agents, team, monkeypatch):
     monkeypatch.setattr(times, "time_of", lambda moment: f"{moment:%H:%M}")
-    snapshot = take_snapshot(team)
+    snapshot = window_view_of(team)
     turn = Turn(TurnState.FAILED, 60, 120, failure=Failure("limit", "", 3600))
     ada = replace(snapshot.agents["ada"], turn=turn, is_blocked=True)
     assert [str(title) for title in titles(1, ada)] == [
@@ -327,7 +327,7 @@ async def test_a_reached_budget_needs_the_person(home, project, probes):
     try:
         await window.sees("budget $1")
         reply = TurnEvent(EventKind.STEP, model="gpt-4o", input_tokens=1_000_000)
-        team.spending.add("ada", 0, reply, None)
+        team.supervisor.spending.add("ada", 0, reply, None)
         await window.sees("1 needs you", "agent · 1.0M tokens, ~$2.50", "~$2.50 of $1")
         await window.sees("‖ Paused. The team has reached")
         window.command("n")

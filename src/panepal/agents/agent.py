@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +13,9 @@ from typing import Protocol
 from panepal.agents.delivery import Delivery
 from panepal.agents.hook_mail import ReservedFiles
 from panepal.agents.hook_receiver import HookReceiver, hook_command
+from panepal.agents.interface import AgentState
 from panepal.agents.pty.pane import Pane
+from panepal.agents.record import AgentRecord
 from panepal.agents.turns.steering import Effect
 from panepal.harness import (
     Harness,
@@ -29,8 +32,8 @@ from panepal.ipc.client import PYTHON
 from panepal.mail.model.briefing import briefing
 from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
 from panepal.paths import tools_sign
-from panepal.team.record import AgentRecord
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
+from panepal.text import one_line
 
 
 class AgentListener(Protocol):
@@ -59,21 +62,20 @@ def launch_for(
 ) -> Launch:
     has_hooks = bool(harness.turns.hooks)
     identity = ("--home", str(address.home), "--channel", address.channel, "--as", record.name)
-    place = (
-        "--pane",
-        "--project",
-        record.folder,
-        *("--has-hooks",) * has_hooks,
-        *("--is-lead",) * is_lead,
-    )
-    role = (f"--role={record.role}",) if record.role else ()
+    options = ["--pane", "--project", record.folder]
+    if has_hooks:
+        options.append("--has-hooks")
+    if is_lead:
+        options.append("--is-lead")
+    if record.role:
+        options.append(f"--role={record.role}")
     request = LaunchRequest(
         home=address.home,
         channel=address.channel,
         name=record.name,
         folder=Path(record.folder),
         state_folder=state_folder_of(address, record),
-        mcp_command=(*PYTHON, "panepal", "mcp", *identity, *place, *role),
+        mcp_command=(*PYTHON, "panepal", "mcp", *identity, *options),
         briefing=briefing(
             record.name, address.channel, others, record.role, has_hooks=has_hooks, is_lead=is_lead
         ),
@@ -88,8 +90,6 @@ def launch_for(
 
 
 class RunningAgent:
-    is_setup = False
-
     def __init__(
         self,
         record: AgentRecord,
@@ -154,9 +154,14 @@ class RunningAgent:
         return self.harness.skips_permissions(self._launch.argv)
 
     @property
-    def setup_status(self) -> int | None:
-        """The exit status of a setup that has ended."""
-        return self.pane.program.exit_status if self.is_setup and not self._closing else None
+    def work_state(self) -> AgentState:
+        turn = self.delivery.turn
+        trouble = None
+        if self.ending:
+            trouble = f"{self.name} {self.ending}"
+        elif turn and turn.failure and self.delivery.is_blocked:
+            trouble = f"{self.name} has stopped on {turn.failure.summary}"
+        return AgentState(self.delivery.has_turn_running, turn.started_at if turn else 0, trouble)
 
     @property
     def ending(self) -> str | None:
@@ -241,3 +246,57 @@ class RunningAgent:
             self.delivery.exited()
             self._note_state()
             self._listener.changed()
+
+
+_EXIT_AT_ONCE = ("/bin/sh", "-c", "exit 1")
+
+
+class FailedAgent(RunningAgent):
+    """The pane of an agent that could not start. It shows why, and can be restarted or removed."""
+
+    def __init__(
+        self,
+        record: AgentRecord,
+        reason: str,
+        environ: Mapping[str, str],
+        terminal: Terminal,
+        address: TeamAddress,
+        listener: AgentListener,
+    ) -> None:
+        terminal.feed(one_line(reason).encode(errors="replace"))
+        # The agent's own folder or harness file may be what is missing.
+        harness = Harness(record.harness, record.harness, _EXIT_AT_ONCE, Path(_EXIT_AT_ONCE[0]))
+        launch = Launch(list(_EXIT_AT_ONCE), {})
+        anywhere = replace(record, folder="/")
+        super().__init__(anywhere, harness, launch, environ, terminal, address, listener)
+        self.record = record
+        self.start_error = reason
+
+    @property
+    def ending(self) -> str:
+        return "could not start"
+
+
+_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; cd "$2" && exec /bin/sh -c "$1"'
+
+
+def setup_harness(name: str, command: str, folder: Path) -> Harness:
+    """`folder` is the worktree's root, since the agent may be started below that."""
+    words = ("/bin/sh", "-c", _SHOW_AND_RUN, "sh", command, str(folder))
+    return Harness(name, "Setup", words, Path("/bin/sh"))
+
+
+class SetupAgent(RunningAgent):
+    """The pane of an agent while the project's setup command runs in its place."""
+
+    @property
+    def work_state(self) -> AgentState:
+        status = self.pane.program.exit_status
+        if status is None or self._closing:
+            return AgentState(setup="running")
+        return AgentState(setup="failed" if status else "passed")
+
+    @property
+    def ending(self) -> str | None:
+        """A setup that succeeds gives way to the agent, and needs nobody."""
+        return f"has a setup that {super().ending}" if self.work_state.setup == "failed" else None

@@ -1,54 +1,311 @@
-"""A team's running agents: starting and ending each one, and its presence on the channel."""
+"""A team's agents by name: starting, resuming and ending them, one change at a time."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
+from typing import Protocol
 
-from panepal.agents.agent import AgentListener, RunningAgent, launch_for, state_folder_of
-from panepal.calls.callers import Caller
-from panepal.errors import PanepalError
-from panepal.harness import Harness, locate
+from panepal.agent_spec import AgentSpec
+from panepal.agents import planning, plays
+from panepal.agents.agent import (
+    FailedAgent,
+    RunningAgent,
+    SetupAgent,
+    launch_for,
+    setup_harness,
+    state_folder_of,
+)
+from panepal.agents.interface import AgentState, Workplaces
+from panepal.agents.login import Login
+from panepal.agents.planning import HarnessCatalog
+from panepal.agents.quick_shells import QuickShells
+from panepal.agents.record import AgentRecord, AgentsRecord
+from panepal.agents.supervisor import Supervisor
+from panepal.calls.callers import PERSON, Caller, Role
+from panepal.config import Settings
+from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.harness import Harness
 from panepal.harness.account import save_account, with_saved_account
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import ProfileChanges
-from panepal.mail.operations import directory
-from panepal.mail.operations.connection import Connection
-from panepal.tasks.environment import task_environment
-from panepal.team.failed_agent import FailedAgent
-from panepal.team.record import AgentRecord
-from panepal.team.setup_agent import SetupAgent, setup_harness
-from panepal.team.tasks.board import TaskBoard
+from panepal.mail.operations import directory, task_mail
 from panepal.terminal import Terminal
 
 log = logging.getLogger(__name__)
 
 
-class Roster:
+class RosterOwner(Protocol):
+    def consented_settings(self, environ: Mapping[str, str]) -> Settings: ...
+    def new_terminal(self, cols: int, rows: int) -> Terminal: ...
+    def forget_addressees(self, names: Collection[str] | None = None) -> None: ...
+    async def replace_saved_agents(self, agents: Sequence[AgentRecord]) -> list[str]: ...
+    async def save_agents(self) -> None: ...
+
+
+class Roster(Mapping[str, RunningAgent]):
+    workplaces: Workplaces
+    """It is set after this is made, since the tasks need the agents too."""
+
     def __init__(
         self,
         address: TeamAddress,
-        mail: Connection,
-        listener: AgentListener,
-        new_terminal: Callable[[int, int], Terminal],
-        tasks: TaskBoard,
+        record: AgentsRecord,
+        catalog: HarnessCatalog,
+        supervisor: Supervisor,
+        owner: RosterOwner,
     ) -> None:
-        self.agents: dict[str, RunningAgent] = {}
+        self.address = address
+        self.environ: Mapping[str, str] = os.environ
+        self.has_run = False
+        self.login = Login(address)
+        self.shells = QuickShells(address, supervisor, owner.new_terminal)
+        self.removed: set[str] = set()
         self.left_running: list[str] = []
         """The panes' processes that could not be ended."""
-        self._address = address
-        self._mail = mail
-        self._listener = listener
-        self._new_terminal = new_terminal
-        self._tasks = tasks
+        self._record = record
+        self._catalog = catalog
+        self._supervisor = supervisor
+        self._mail = supervisor.monitor.mail
+        self._owner = owner
+        self._agents: dict[str, RunningAgent] = {}
         self._presence: dict[str, ExitStack] = {}
+        self._one_change = asyncio.Lock()
 
-    def is_present(self, name: str) -> bool:
-        return name in self._presence
+    def __getitem__(self, name: str) -> RunningAgent:
+        return self._agents[name]
 
-    async def join(self, record: AgentRecord) -> None:
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._agents)
+
+    def __len__(self) -> int:
+        return len(self._agents)
+
+    @property
+    def running_names(self) -> Collection[str]:
+        return self._agents.keys()
+
+    @property
+    def records(self) -> Sequence[AgentRecord]:
+        return self._record.seats
+
+    def find(self, name: str) -> RunningAgent:
+        if agent := self._agents.get(name.lower()):
+            return agent
+        if not self._agents:
+            raise NotFound(f"No team is running on {self.address.channel!r}. Run 'panepal resume'.")
+        hint = did_you_mean(name, self) or f" It has: {', '.join(self)}."
+        raise NotFound(f"This team has no pane named {name!r}.{hint}")
+
+    def state(self, name: str) -> AgentState | None:
+        agent = self._agents.get(name)
+        return agent.work_state if agent else None
+
+    def harness(self, name: str, settings: Settings) -> Harness:
+        return self._catalog.find(name, settings)
+
+    def holding_wakes(self, name: str) -> AbstractContextManager[None]:
+        agent = self._agents.get(name)
+        return agent.delivery.holding_wakes() if agent else nullcontext()
+
+    async def name_for(self, spec: AgentSpec, environ: Mapping[str, str]) -> str:
+        harness = self.harness(spec.harness, self._owner.consented_settings(environ))
+        (record,) = await self._records_for([spec], [harness])
+        planning.check_startable(record, harness, environ)
+        return record.name
+
+    async def start(
+        self,
+        specs: Sequence[AgentSpec],
+        environ: Mapping[str, str],
+        *,
+        task: str | None = None,
+        play: str | None = None,
+        lead: str | None = None,
+        caller: Caller = PERSON,
+    ) -> list[str]:
+        """Start all of the agents, or none."""
+        supervisor = self._supervisor
+        self.workplaces.check_may_start_agents(caller)
+        async with self._one_change:
+            settings = self._owner.consented_settings(environ)
+            harnesses = [self.harness(spec.harness, settings) for spec in specs]
+            records = await self._records_for(specs, harnesses)
+            for spec, record, harness in zip(specs, records, harnesses, strict=True):
+                planning.check_may_start(caller, harness, spec.yolo, spec.args)
+                planning.check_startable(record, harness, environ)
+            progress = cast = None
+            if play:
+                plays.check_none_is_under_way(supervisor.monitor.play_runner)
+                progress, cast = plays.prepare(self.address.home, play, records, task)
+            lead = planning.check_lead(lead or (cast.lead if cast else None), records, caller)
+            self._note_caller(caller, environ)
+            for spec, record in zip(specs, records, strict=True):
+                if spec.worktree:
+                    record.folder = str(await self.workplaces.open_worktree(record, settings))
+            is_first = not self._agents
+            if not self.has_run:
+                supervisor.spending.start_afresh()
+                self._owner.forget_addressees()
+            async with self.workplaces.choosing_lead(lead, is_new_team=not self.has_run):
+                await self._launch_all(records, harnesses, environ, task, caller)
+            try:
+                if is_first or progress:
+                    await supervisor.abandon_play()
+                    supervisor.run_play(progress)
+            finally:
+                await self._settle()
+            if progress and cast and cast.reviewed:
+                await self.workplaces.begin_review(self[cast.reviewed].record, progress.run)
+        return [record.name for record in records]
+
+    async def resume(self, environ: Mapping[str, str], *, caller: Caller = PERSON) -> list[str]:
+        """An agent that cannot start gets a pane that says why, unless none can start."""
+        async with self._one_change:
+            if self._agents:
+                return list(self)
+            if not (records := self._record.seats):
+                raise NotFound(
+                    f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
+                )
+            settings = self._owner.consented_settings(environ)
+            names = [record.name for record in records]
+            self._note_caller(caller, environ)
+            environ = self.login.for_pane(environ)
+            failures = []
+            for record in records:
+                try:
+                    harness = self.harness(record.harness, settings)
+                    planning.check_may_start(caller, harness, record.yolo, record.args)
+                    await self._prepare_again(record, harness, environ)
+                    await self._launch(record, harness, environ, names, resume=True)
+                except PanepalError as error:
+                    failures.append(error)
+                    self._show_failure(record, error, environ)
+            if len(failures) == len(records):
+                await asyncio.gather(*map(self._end, names))
+                raise failures[0]
+            self._supervisor.turns.cut_off = set(self._record.busy) & set(names)
+            self._supervisor.run_play(self._record.play)
+            await self._settle()
+        return list(self)
+
+    async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
+        async with self._one_change:
+            old = self.find(name)
+            record = old.record
+            harness = self.harness(record.harness, self._owner.consented_settings(old.environ))
+            if old.start_error:  # Its start may be one that `resume` has refused this caller.
+                planning.check_may_start(caller, harness, record.yolo, record.args)
+            await self._prepare_again(record, harness, old.environ)
+            self.left_running += await old.close()
+            environ = self.login.for_pane(old.environ)
+            try:
+                await self._launch(record, harness, environ, list(self), resume=not fresh)
+                self._supervisor.activity.record(
+                    "agent_started", name=old.name, harness=harness.name
+                )
+            except PanepalError as error:
+                self._show_failure(record, error, old.environ)
+                raise
+            finally:
+                await self._settle()
+
+    async def remove(self, name: str, *, may_return: bool = False) -> None:
+        async with self._one_change:
+            name = self.find(name).name
+            await self._end(name)
+            self._supervisor.turns.cut_off.discard(name)
+            self.removed.add(name)
+            try:
+                if not may_return:
+                    await self._leave_channel(name)
+            except PanepalError as error:
+                raise PanepalError(
+                    f"{name} was ended, but is still on the channel and gets its mail. {error}"
+                ) from error
+            finally:
+                await self._settle()
+
+    async def end_those_in(self, folder: Path, owner: str | None = None) -> None:
+        """The folder is about to go. A stopped team must not bring its agents back either.
+
+        `owner` is the task's own agent, which may have been removed from the team before.
+        """
+        await self.shells.remove_those_in(folder)
+        inside = [one for one in self.records if Path(one.folder).is_relative_to(folder)]
+        names = [record.name for record in inside]
+        if owner and all(record.name != owner for record in self.records):
+            names.append(owner)
+        for record in inside:
+            if record.name in self:
+                await self.remove(record.name, may_return=True)
+            else:
+                self._record.seats.remove(record)
+        self._owner.forget_addressees(names)
+        await self._owner.save_agents()
+        for name in names:
+            try:
+                await asyncio.to_thread(task_mail.end_agent, self._mail, name)
+            except PanepalError as error:  # It has ended, so its folder can still go.
+                log.warning("%s may still be listed and get mail: %s", name, error)
+        await self._supervisor.monitor.refresh_soon()
+        self._supervisor.changed()
+
+    async def close(self) -> None:
+        async with self._one_change:
+            await asyncio.gather(*map(self._end, list(self)), self.shells.close())
+            self.login.close()
+
+    async def _records_for(
+        self, specs: Sequence[AgentSpec], harnesses: Sequence[Harness]
+    ) -> list[AgentRecord]:
+        promised = await self.workplaces.names_to_avoid(specs)
+        return planning.records_for(specs, harnesses, self, Path(self._record.project), promised)
+
+    def _note_caller(self, caller: Caller, environ: Mapping[str, str]) -> None:
+        self.login.note(environ)
+        if caller.role is Role.PERSON:
+            self.environ = environ
+
+    async def _launch_all(
+        self,
+        records: Sequence[AgentRecord],
+        harnesses: Sequence[Harness],
+        environ: Mapping[str, str],
+        task: str | None,
+        caller: Caller,
+    ) -> None:
+        is_first = not self._agents
+        new = [record.name for record in records]
+        names = [*self, *new]
+        members = await asyncio.to_thread(directory.members, self._mail)
+        try:
+            for record in records:
+                await self._join(record)
+            for record, harness in zip(records, harnesses, strict=True):
+                await self._launch(record, harness, self.login.for_pane(environ), names)
+            if is_first:
+                await self._leave_if_possible(await self._owner.replace_saved_agents(records))
+            if task:  # This comes last, so that a start that fails leaves no task behind.
+                await asyncio.to_thread(planning.give_task, self._mail, caller, task, new)
+        except BaseException:
+            newcomers = [name for name in new if name in self._presence and name not in members]
+            await asyncio.gather(*map(self._end, new))
+            await self._leave_if_possible(newcomers)
+            raise
+
+    async def _prepare_again(
+        self, record: AgentRecord, harness: Harness, environ: Mapping[str, str]
+    ) -> None:
+        """Check that an agent that has run before can start, and mark it as present."""
+        await self.workplaces.restore_worktree(record)
+        planning.check_startable(record, harness, environ)
+        await self._join(record)
+
+    async def _join(self, record: AgentRecord) -> None:
         """Join the channel under the agent's name, and count as running there."""
 
         def join() -> ExitStack:
@@ -58,92 +315,83 @@ class Roster:
                 directory.register(mail, ProfileChanges(harness=record.harness))
                 return held.pop_all()
 
-        if not self.is_present(record.name):
+        if record.name not in self._presence:
             self._presence[record.name] = await asyncio.to_thread(join)
 
-    async def start(
+    async def _launch(
         self,
         record: AgentRecord,
         harness: Harness,
         environ: Mapping[str, str],
         team: Sequence[str],
         *,
-        resume: bool,
+        resume: bool = False,
     ) -> None:
         """`team` has the names that the agent is told of. A setup that is due runs in its place."""
-        state_folder = state_folder_of(self._address, record)
+        state_folder = state_folder_of(self.address, record)
         if resume:
             environ = await asyncio.to_thread(with_saved_account, state_folder, environ)
         await asyncio.to_thread(save_account, state_folder, harness, environ)
+        place = await self.workplaces.workplace_of(record, harness, environ)
         kind = RunningAgent
-        worktree = self._tasks.worktree_of(record)
-        if worktree and (setup := self._tasks.setup_for(record)):
+        to_launch = place.harness
+        if place.worktree and place.setup:
             kind = SetupAgent
-            harness = setup_harness(harness.name, setup, worktree)
-        to_launch = harness
-        launch_environ = environ
-        if worktree:
-            to_launch, launch_environ = await asyncio.to_thread(
-                self._kept_from_project, record, harness, environ, worktree
-            )
+            harness = to_launch = setup_harness(harness.name, place.setup, place.worktree)
         others = [name for name in team if name != record.name]
         launch = await asyncio.to_thread(
             launch_for,
-            self._address,
+            self.address,
             record,
             to_launch,
             others,
-            launch_environ,
+            place.environ,
             resume=resume,
-            is_lead=record.name == self._tasks.record.lead,
+            is_lead=place.is_lead,
         )
-        terminal = self._new_terminal(*record.size)
-        self.agents[record.name] = kind(
-            record, harness, launch, environ, terminal, self._address, self._listener
-        )
-
-    def _kept_from_project(
-        self, record: AgentRecord, harness: Harness, environ: Mapping[str, str], worktree: Path
-    ) -> tuple[Harness, dict[str, str]]:
-        """The harness itself, and its login, may be installed in the project, and stay there."""
-        if program := locate(harness, environ, Path(record.folder)):
-            harness = replace(harness, command=(program, *harness.command[1:]))
-        project = self._tasks.repository(environ).git.folder
-        home = self._address.home
-        return harness, task_environment(
-            environ, project, worktree, home, harness.account_variables
+        terminal = self._owner.new_terminal(*record.size)
+        self._agents[record.name] = kind(
+            record, harness, launch, environ, terminal, self.address, self._supervisor
         )
 
-    def show_failure(
+    def _show_failure(
         self, record: AgentRecord, error: PanepalError, environ: Mapping[str, str]
     ) -> None:
         # A restart takes its environment from this pane. An unreadable account may be the error.
         with suppress(PanepalError):
-            environ = with_saved_account(state_folder_of(self._address, record), environ)
-        terminal = self._new_terminal(*record.size)
-        self.agents[record.name] = FailedAgent(
-            record, str(error), environ, terminal, self._address, self._listener
+            environ = with_saved_account(state_folder_of(self.address, record), environ)
+        terminal = self._owner.new_terminal(*record.size)
+        self._agents[record.name] = FailedAgent(
+            record, str(error), environ, terminal, self.address, self._supervisor
         )
 
-    async def end_program(self, agent: RunningAgent) -> None:
-        self.left_running += await agent.close()
-
-    async def remove(self, name: str) -> None:
-        agent = self.agents.pop(name, None)
-        self._listener.changed()
+    async def _end(self, name: str) -> None:
+        agent = self._agents.pop(name, None)
+        self._supervisor.changed()
         try:
             if agent:
-                await self.end_program(agent)
+                left = await agent.close()
+                self.left_running += left
         finally:
             if held := self._presence.pop(name, None):
                 await asyncio.to_thread(held.close)
 
-    async def leave_channel(self, name: str) -> None:
+    async def _leave_channel(self, name: str) -> None:
         await asyncio.to_thread(directory.leave_channel, self._mail.acting_as(Caller.named(name)))
 
-    async def leave_channel_if_possible(self, names: Sequence[str]) -> None:
+    async def _leave_if_possible(self, names: Sequence[str]) -> None:
         try:
             for name in names:
-                await self.leave_channel(name)
+                await self._leave_channel(name)
         except PanepalError as error:
             log.warning("%s may still get mail to everyone: %s", ", ".join(names), error)
+
+    async def _settle(self) -> None:
+        """A change of the team's agents has finished."""
+        self._record.seats = [agent.record for agent in self.values()]
+        self._supervisor.note_team(self)
+        self.has_run = True
+        self._supervisor.changed()
+        await self._owner.save_agents()
+        await self.workplaces.follow_agents(self._record.seats)
+        await self._supervisor.monitor.refresh_soon()

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable
 
 from panepal.agents import turn_log
+from panepal.agents.channel_monitor import ChannelMonitor
 from panepal.agents.prices import UNNAMED_MODEL, Prices, Rates, priced
+from panepal.agents.record import BUDGET_REACHED, AgentsRecord
 from panepal.agents.turns.model import Usage
 from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import HOST
@@ -14,30 +16,24 @@ from panepal.harness.turn_events import TurnEvent
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import SendOptions
 from panepal.mail.operations import mailbox, moderation
-from panepal.mail.operations.connection import Connection
 from panepal.names import HUMAN
-from panepal.team.channel_monitor import ChannelMonitor
-from panepal.team.resume_notes import ResumeNotes
-
-BUDGET_REACHED = "The team has reached its budget"
 
 
 class Spending:
     def __init__(
         self,
         address: TeamAddress,
-        mail: Connection,
-        notes: ResumeNotes,
+        record: AgentsRecord,
         monitor: ChannelMonitor,
         settings: Settings,
         on_change: Callable[[], None],
     ) -> None:
         self._address = address
-        self._notes = notes
+        self._record = record
         self._monitor = monitor
         self._budget = settings.budget
         self._on_change = on_change
-        self._mail = mail
+        self._mail = monitor.mail
         self._unpriced_models: set[str] = set()
         self._prices = Prices(settings.prices)
         self._work = WorkQueue()
@@ -45,14 +41,14 @@ class Spending:
     @property
     def total(self) -> Usage | None:
         """This includes the agents that have been removed."""
-        return sum(self._notes.usage.values(), Usage()) if self._notes.usage else None
+        return sum(self._record.usage.values(), Usage()) if self._record.usage else None
 
     def of(self, name: str) -> Usage | None:
-        return self._notes.usage.get(name)
+        return self._record.usage.get(name)
 
     def start_afresh(self) -> None:
-        self._notes.usage = {}
-        self._notes.paused_at_cost = 0.0
+        self._record.usage = {}
+        self._record.paused_at_cost = 0.0
 
     def add(
         self, name: str, started_at: float, reply: TurnEvent, earlier: TurnEvent | None
@@ -72,7 +68,7 @@ class Spending:
         usage = priced(reply, rates)
         if earlier:
             usage -= priced(earlier, rates)
-        self._notes.usage[name] = self._notes.usage.get(name, Usage()) + usage
+        self._record.usage[name] = self._record.usage.get(name, Usage()) + usage
         path = turn_log.log_path(self._address, name)
         try:
             await self._pause_at_budget()
@@ -100,11 +96,11 @@ class Spending:
         total = self.total or Usage()
         cost = total.budget_cost
         pause = self._monitor.overview.pause
-        if not self._budget or cost < self._notes.paused_at_cost + self._budget:
+        if not self._budget or cost < self._record.paused_at_cost + self._budget:
             return
         if not (pause and pause.reason.startswith(BUDGET_REACHED)):
             reason = f"{BUDGET_REACHED} of ${self._budget:g}, with an estimated ${cost:.2f} spent."
             if total.assumed_cost:
                 reason += f" Of that, ${total.assumed_cost:.2f} is for models with no known price."
             await self._monitor.run(moderation.pause, HOST, reason)
-        self._notes.paused_at_cost = cost
+        self._record.paused_at_cost = cost

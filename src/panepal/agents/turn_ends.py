@@ -9,7 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from panepal.agents import turn_log
+from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
+from panepal.agents.channel_monitor import ChannelMonitor
+from panepal.agents.record import AgentsRecord
 from panepal.agents.turns.handovers import MarkRead, PutBack
 from panepal.agents.turns.model import Turn, TurnState, iso_time
 from panepal.agents.turns.steering import Effect, FailureLifted, TurnEnded
@@ -21,12 +24,18 @@ from panepal.ipc.address import TeamAddress
 from panepal.mail.model.message import CONTINUE_LABEL
 from panepal.mail.model.types import FinishedTurn, SendOptions
 from panepal.mail.operations import mailbox
-from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
-from panepal.team.activity import ActivityLog
-from panepal.team.channel_monitor import ChannelMonitor
-from panepal.team.last_turn import LastTurn
-from panepal.team.resume_notes import ResumeNotes
+
+
+@dataclass
+class LastTurn:
+    started_at: float | None = None
+    is_seen: bool = False
+    is_passed_on: bool | None = None
+    """Whether the agent sent mail in it. None until that is known."""
+    continues: float | None = None
+    """When the cut-off work began that this turn goes on with."""
+
 
 _CONTINUE = "Continue the work that was cut off."
 
@@ -46,24 +55,23 @@ class TurnEnds:
     def __init__(
         self,
         address: TeamAddress,
-        mail: Connection,
+        record: AgentsRecord,
         monitor: ChannelMonitor,
         activity: ActivityLog,
-        notes: ResumeNotes,
-        save_notes: Callable[[], None],
         auto_continue: bool,
+        save_soon: Callable[[], None],
         on_change: Callable[[], None],
     ) -> None:
         self.cut_off: set[str] = set()
         """Those whose turn the last host's end cut off, until a new turn or the person's key."""
         self._address = address
-        self._mail = mail
+        self._mail = monitor.mail
         self._monitor = monitor
         self._activity = activity
         self._auto_continue = auto_continue
         self._on_change = on_change
-        self._notes = notes
-        self._save_notes = save_notes
+        self._record = record
+        self._save_soon = save_soon
         self._agents: defaultdict[str, _AgentTurns] = defaultdict(_AgentTurns)
 
     def last(self, agent: RunningAgent) -> LastTurn:
@@ -138,24 +146,26 @@ class TurnEnds:
 
     def _keep_typed_commands(self, agent: RunningAgent) -> None:
         """A command such as `/deploy` must not run again because its turn was cut off."""
-        kept = self._notes.typed_commands.get(agent.name, [])
+        kept = self._record.typed_commands.get(agent.name, [])
         if self._agents[agent.name].launch is not agent:
             agent.delivery.skip_commands(kept)
         elif not agent.delivery.typed_commands.issubset(kept):
-            self._notes.typed_commands[agent.name] = sorted({*kept, *agent.delivery.typed_commands})
-            self._save_notes()
+            self._record.typed_commands[agent.name] = sorted(
+                {*kept, *agent.delivery.typed_commands}
+            )
+            self._save_soon()
 
     def _keep_set_aside(self, agent: RunningAgent) -> None:
         """A restart must not turn what the person has interrupted into an order again."""
-        kept = self._notes.set_aside.get(agent.name, [])
+        kept = self._record.set_aside.get(agent.name, [])
         known = self._agents[agent.name]
         if known.launch is not agent:
             known.launch = agent
             known.work.add(lambda: self._read_branch(agent))
             agent.delivery.keep_aside(kept)
         elif (ids := sorted(agent.delivery.set_aside)) != kept and agent.delivery.knows_mail:
-            self._notes.set_aside[agent.name] = ids
-            self._save_notes()
+            self._record.set_aside[agent.name] = ids
+            self._save_soon()
             for id in set(ids).difference(kept):
                 self._activity.record("set_aside", name=agent.name, id=id)
 

@@ -14,29 +14,32 @@ from typing import Any
 
 from panepal.agents.planning import HarnessCatalog
 from panepal.calls.callers import HOST, PERSON, Caller
+from panepal.calls.operation import declared_in
 from panepal.cli.encoding import restart_in_utf8_if_ascii
 from panepal.cli.output import warn
 from panepal.demo import scripted_harness
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.connection import ClientConnection
+from panepal.ipc.operation import TeamOperation
 from panepal.ipc.protocol import Control
 from panepal.mail.operations.upkeep import pruning_in_background
 from panepal.opening import ChannelSelection
-from panepal.team.garbage_collection import take_over_full_collections
-from panepal.team.operations import operations
-from panepal.team.operations.away_alerts import send_alerts
-from panepal.team.operations.session import TeamSession
 from panepal.team.record import TeamRecord, load_record
 from panepal.team.saved_teams import move_folders
-from panepal.team.server import Host
-from panepal.team.team import Team
+from panepal.team.server import Host, take_over_full_collections
+from panepal.team.team import Team, TeamSession
 from panepal.team.view_state import ViewState
+from panepal.views.alerts import send_alerts
 from panepal.views.connection import TeamConnection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
-_OPERATIONS = operations()
+OPERATIONS: dict[str, TeamOperation[TeamSession, ..., Any]] = {
+    name: operation
+    for part in ("agents", "tasks", "team", "views")
+    for name, operation in declared_in(f"panepal.{part}.operations", TeamOperation).items()
+}
 
 
 def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
@@ -68,9 +71,9 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
 async def run_operation(
     team: Team, caller: Caller, name: str, arguments: object, report: Callable[[str], None]
 ) -> object:
-    if name not in _OPERATIONS:
+    if name not in OPERATIONS:
         raise PanepalError(f"This team's host does not know {name!r}. Stop and resume it.")
-    return await _OPERATIONS[name].answer(TeamSession(team, caller, report), arguments)
+    return await OPERATIONS[name].answer(TeamSession(team, caller, report), arguments)
 
 
 async def serve(options: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.text import encode_json
 
-VERSION = 1
+VERSION = 2
 _MOST_CELLS = 10_000
 
 PACKAGE_CHANGED = (
@@ -37,9 +37,6 @@ def failure(error: PanepalError) -> Control:
 
 def raise_failure(message: Control) -> None:
     if "error" in message:
-        # This is how a host of the first release fails once its package has been replaced.
-        if message["error"].startswith("panepal failed with ModuleNotFoundError"):
-            raise PanepalError(PACKAGE_CHANGED)
         raise _ERRORS.get(message["status"], PanepalError)(message["error"])
 
 

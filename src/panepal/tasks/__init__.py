@@ -1,1 +1,1 @@
-"""A task in git: its worktree, its change, and how that lands. All of it blocks."""
+"""Tasks, from assigning to merging. `machine` has their life, and docs/tasks.md the rules."""

@@ -13,7 +13,8 @@ from panepal.tasks.model import HeldFile, Reason
 from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
+from panepal.text import path_list
 
 _LEFT_UNCOMMITTED = (Reason.SECRET, Reason.LARGE, Reason.COPIED)
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
@@ -47,7 +48,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Work:
+class Committed:
     """A task's change, once it is committed."""
 
     head: str
@@ -57,8 +58,8 @@ class Work:
 
 
 def commit_work(
-    repository: Repository, worktree: Worktree, look: Look, message: str, choices: Choices
-) -> Work:
+    repository: Repository, worktree: OpenWorktree, look: Look, message: str, choices: Choices
+) -> Committed:
     """Commits exactly the content of `look`, or refuses."""
     reader = snapshots.with_store(worktree.git, worktree.store)
     _check_no_operation(worktree.git)
@@ -78,11 +79,11 @@ def commit_work(
     left_out = excluded - {file.path for file in held if file.reason is Reason.SUBMODULE}
     head = _commit(repository, worktree, look, message, included, left_out)
     must_squash = any(file.is_committed for file in held if file.path in excluded)
-    return Work(head, tuple(sorted(excluded)), must_squash)
+    return Committed(head, tuple(sorted(excluded)), must_squash)
 
 
 def bring_in_target(
-    repository: Repository, worktree: Worktree, look: Look, message: str, choices: Choices
+    repository: Repository, worktree: OpenWorktree, look: Look, message: str, choices: Choices
 ) -> list[str]:
     """Merge the target into the worktree, and return the conflicts that this leaves there.
 
@@ -114,7 +115,9 @@ def bring_in_target(
     return conflicts
 
 
-def start_again_from(worktree: Worktree, base: str, tip: str) -> subprocess.CompletedProcess[bytes]:
+def start_again_from(
+    worktree: OpenWorktree, base: str, tip: str
+) -> subprocess.CompletedProcess[bytes]:
     """Turn the committed work since `base` into uncommitted work on `tip`."""
     git = worktree.git.without_hooks()
     head = git.run("rev-parse", "HEAD")
@@ -157,11 +160,6 @@ def _unlock(git: Git) -> str:
     return f"echo | GPG_TTY=$(tty) gpg --sign --local-user {shlex.quote(user)} >/dev/null"
 
 
-def path_list(paths: Sequence[str], between: str = ", ", most: int = 5) -> str:
-    named = between.join(paths[:most])
-    return f"{named} and {len(paths) - most:,} more" if len(paths) > most else named
-
-
 def _check_no_operation(git: Git) -> None:
     """In the middle of these, HEAD has only a part of the work."""
     git_folder = git.git_path(".")
@@ -175,7 +173,7 @@ def _check_no_operation(git: Git) -> None:
 
 def _commit(
     repository: Repository,
-    worktree: Worktree,
+    worktree: OpenWorktree,
     look: Look,
     message: str,
     included: Collection[str],
@@ -213,14 +211,14 @@ def _commit(
     return git.run("rev-parse", "HEAD")
 
 
-def _unlike_look(worktree: Worktree, look: Look) -> list[changes.RawEntry]:
+def _unlike_look(worktree: OpenWorktree, look: Look) -> list[changes.RawEntry]:
     """What the index has in place of the content that was looked at."""
     reader = snapshots.with_store(worktree.git, worktree.store)
     options = ("--cached", "--ignore-submodules=none", look.change.tree, "--")
     return changes.raw_entries(reader, "diff-index", *options)
 
 
-def _leave_out(worktree: Worktree, look: Look, paths: Collection[str]) -> None:
+def _leave_out(worktree: OpenWorktree, look: Look, paths: Collection[str]) -> None:
     """Stage these paths as the base has them, which for most is not at all."""
     _unstage(worktree.git, paths)
     if replaced := [
@@ -242,7 +240,7 @@ def _has_staged(git: Git) -> bool:
     return not git.succeeds("diff-index", "--cached", "--quiet", "HEAD", "--")
 
 
-def _leave_other_branch(worktree: Worktree) -> None:
+def _leave_other_branch(worktree: OpenWorktree) -> None:
     """The agent may have switched to a branch of the user's, which a commit here must not move."""
     git = worktree.git.without_hooks()
     if git.branch() not in (None, worktree.branch) and git.commit_of("HEAD"):

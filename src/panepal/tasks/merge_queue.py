@@ -16,21 +16,22 @@ from panepal.git import changes
 from panepal.git.command import Git
 from panepal.locks import try_lock
 from panepal.tasks import checkout, submodules
-from panepal.tasks.committing import MergeConflict, Work, commit_error, path_list, tip_of
+from panepal.tasks.committing import Committed, MergeConflict, commit_error, tip_of
 from panepal.tasks.job import Job, Outcome
 from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.repository import Repository
 from panepal.tasks.scratch import Scratch, open_scratch
 from panepal.tasks.snapshots import Look
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
+from panepal.text import path_list
 
 _RETRY_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Merge:
-    worktree: Worktree
-    work: Work
+    worktree: OpenWorktree
+    work: Committed
     message: str
     """For a squash."""
     squash: bool
@@ -88,7 +89,7 @@ def land(
 
 
 def check_merged(
-    repository: Repository, worktree: Worktree, look: Look, settings: TaskSettings, job: Job
+    repository: Repository, worktree: OpenWorktree, look: Look, settings: TaskSettings, job: Job
 ) -> Checked | None:
     """Check what a merge would give now, and commit nothing.
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from panepal.git import changes
 from panepal.git.command import Git
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
 
 _MOST_REFLOG_ENTRIES = 1000
 # These entries of a reflog moved HEAD to a commit that was there before.
@@ -46,7 +46,7 @@ class _Move(NamedTuple):
 
 
 def find_history(
-    git: Git, worktree: Worktree, known: History | None = None, head: str | None = None
+    git: Git, worktree: OpenWorktree, known: History | None = None, head: str | None = None
 ) -> History:
     """`git` may write a commit. `head` stands in for the worktree's HEAD."""
     target = worktree.target

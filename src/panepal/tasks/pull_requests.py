@@ -10,10 +10,10 @@ from panepal.errors import BadInput, PanepalError
 from panepal.git import changes
 from panepal.git.command import Git, complaint, temporary_file, wait_or_stop
 from panepal.tasks import committing
-from panepal.tasks.committing import MergeConflict, Work
+from panepal.tasks.committing import Committed, MergeConflict
 from panepal.tasks.own_commits import find_history
 from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
 
 _ADDRESS = re.compile(
     r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/))?[:/]+(?P<owner>[^/]+)/"
@@ -49,7 +49,7 @@ def push_remote(project: Git, branch: str, target: str) -> Remote:
 
 
 def push(
-    repository: Repository, worktree: Worktree, work: Work, remote: Remote, message: str
+    repository: Repository, worktree: OpenWorktree, work: Committed, remote: Remote, message: str
 ) -> None:
     head = _only_own_work(repository, worktree, work, message)
     # A remote may be named by a path that is relative to the project.
@@ -100,7 +100,9 @@ def open_pull_request(
     raise PanepalError(f"{branch} is pushed, but gh failed: {failure} Correct that and try again.")
 
 
-def _only_own_work(repository: Repository, worktree: Worktree, work: Work, message: str) -> str:
+def _only_own_work(
+    repository: Repository, worktree: OpenWorktree, work: Committed, message: str
+) -> str:
     """The branch becomes one commit if its history has something that must not be published."""
     git = worktree.git
     history = find_history(git, worktree)

@@ -1,9 +1,8 @@
 """`teams/CHANNEL/tasks.json`: what is kept of the tasks, beside their requests and git."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -12,165 +11,163 @@ from panepal.errors import PanepalError
 from panepal.git.changes import Change
 from panepal.ipc.address import TeamAddress
 from panepal.names import HUMAN
-from panepal.tasks.model import HeldFile
-from panepal.text import one_line
+from panepal.tasks import model
+from panepal.tasks.model import Attempt, Comment, HeldFile, Stage, Task, Verdict
 
-VERSION = 2
-Ending = Literal["merged", "discarded", "cancelled"]
-
-
-@dataclass(frozen=True)
-class Comment:
-    path: str
-    line: int
-    text: str
-    is_on_removed_line: bool = False
-    """Then `line` counts in the old file."""
-    code: str = ""
-    """The line as the person saw it, since the file may change before the agent reads this."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """An approval, or the result of a check."""
-
-    tree: str
-    """The exact content that it is about."""
-    passed: bool
-    by: str
-    output: str = ""
-    tip: str | None = None
-    """The target's commit, if a check ran on the content merged with that."""
-    fails_on_target: bool = False
-    """Whether the check failed on that commit by itself, too."""
+VERSION = 3
 
 
 @dataclass
-class TaskRecord:
-    id: str
-    """Also the short id of its first request."""
-    text: str
-    """Empty for an agent's own work, which nobody has assigned."""
-    owner: str = HUMAN
-    agent: str | None = None
-    """None until someone has claimed a task for `any`."""
-    after: str | None = None
-    to_start: AgentSpec | None = None
-    started_as: AgentSpec | None = None
-    """How its agent was started in its worktree, should that agent have to be brought back."""
-    is_worker: bool = False
-    """Whether a lead has started its agent."""
-    folder: str | None = None
-    """The root of the working folder, if that is in a repository."""
-    subfolder: str = ""
-    """Where in its worktree the agent starts."""
-    owns_worktree: bool = False
-    branch: str | None = None
-    target: str | None = None
-    base: str | None = None
-    """What its work began from."""
-    last_fork: str | None = None
-    """The newest commit of the target that its work was seen to have."""
-    setup: str | None = None
-    """The command that has still to succeed before the agent starts."""
-    request: str | None = None
-    """The newest request. Comments, conflicts and failed checks each follow with another."""
-    answered: str | None = None
-    """The last request whose answer has been acted on."""
-    final_tree: str | None = None
-    """With no branch, the folder is shared, so its later changes are not this task's."""
-    ending: Ending | None = None
-    trouble: str | None = None
-    final_change: Change | None = None
-    """What it had changed when it was merged or discarded."""
-    check: Verdict | None = None
-    failed_checks: int = 0
-    approval: Verdict | None = None
-    play_run: str | None = None
-    """The play that is reviewing it."""
-    comments: list[Comment] = field(default_factory=list)
-    seen_tree: str | None = None
-    conflicts: list[str] = field(default_factory=list)
-    conflict_tree: str | None = None
-    """The content that had those conflicts."""
-    handed_over: list[str] = field(default_factory=list)
-    """The paths whose conflicts were left to the agent."""
-    needs_answer: bool = False
-    """Whether one of those has no markers, so that only the agent can say that it is resolved."""
-    copied: list[str] = field(default_factory=list)
-    """Ignored files from the project, which must never be committed."""
-    not_its_own: dict[str, int] = field(default_factory=dict)
-    """The time of each untracked file that its check has written, or that was there before it."""
-    told_of: list[str] = field(default_factory=list)
-    """The other tasks whose overlap its agent knows of."""
-    held: list[HeldFile] = field(default_factory=list)
-    """The files that have held its merge."""
-    held_tree: str | None = None
-    """The content that had those files."""
-    left_behind: list[str] = field(default_factory=list)
-    """Those that were excluded."""
-    merging: str | None = None
-    """The commit that the target is about to move to."""
-    is_left_on_target: bool = False
-    """Whether a merge of version 0.1 was cut short inside the worktree."""
-    commit: str | None = None
-    """What the target moved to."""
-    check_was_waived: bool = False
-    pull_request: str | None = None
-    check_mark: str | None = None
-    """Identifies the processes of a check or a merge, should a host die and leave them."""
-
-    @property
-    def has_folder(self) -> bool:
-        return self.folder is not None and self.ending in (None, "cancelled")
-
-    @property
-    def title(self) -> str:
-        return one_line(self.text.strip().partition("\n")[0], 72) or f"Changes by {self.agent}"
-
-    @property
-    def commit_message(self) -> str:
-        text = self.text.strip()
-        if text in (self.title, ""):
-            return self.title
-        return f"{self.title}\n\n{text.removeprefix(self.title).strip()}".replace("\0", "")
-
-
-@dataclass
-class BoardRecord:
-    tasks: list[TaskRecord] = field(default_factory=list)
+class TasksRecord:
+    tasks: list[Task] = field(default_factory=list)
     lead: str | None = None
 
     def encode(self) -> bytes:
-        return json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode()
+        return json.dumps({"version": VERSION, **msgspec.to_builtins(self)}, indent=1).encode()
 
 
-def board_path(address: TeamAddress) -> Path:
+def tasks_path(address: TeamAddress) -> Path:
     return address.folder / "tasks.json"
 
 
-def load_board(address: TeamAddress) -> BoardRecord:
-    path = board_path(address)
+def load_tasks(address: TeamAddress) -> TasksRecord:
+    path = tasks_path(address)
     try:
         data = json.loads(path.read_bytes())
-        if (version := data.pop("version")) not in (1, VERSION):
+        version = data.pop("version")
+        if version in (1, 2):
+            flat = msgspec.convert(data.get("tasks", []), list[_FlatTask])
+            lead = msgspec.convert(data.get("lead"), str | None)
+            return TasksRecord([_migrate(task) for task in flat], lead)
+        if version != VERSION:
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        board: BoardRecord = msgspec.convert(data, BoardRecord)
-        if version == 1:
-            _migrate_from_version_1(board)
-        return board
+        record = msgspec.convert(data, TasksRecord)
+        if not all(task.attempts for task in record.tasks):
+            raise ValueError("a task has no attempt")
+        return record
     except (FileNotFoundError, NotADirectoryError):
-        return BoardRecord()
+        return TasksRecord()
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PanepalError(
             f"Cannot read the tasks in {path} ({error}). Move that file away; their branches stay."
         ) from error
 
 
-def _migrate_from_version_1(board: BoardRecord) -> None:
-    for task in board.tasks:
-        # Each entry was a task's id, a blank and a path.
-        task.told_of = list(dict.fromkeys(entry.partition(" ")[0] for entry in task.told_of))
-        if task.merging == "":
-            task.merging = None
-            task.is_left_on_target = True
+@dataclass
+class _FlatTask:
+    """A task in versions 1 and 2, where its stage follows from the fields that are set."""
+
+    id: str
+    text: str
+    owner: str = HUMAN
+    agent: str | None = None
+    after: str | None = None
+    to_start: AgentSpec | None = None
+    started_as: AgentSpec | None = None
+    is_worker: bool = False
+    folder: str | None = None
+    subfolder: str = ""
+    owns_worktree: bool = False
+    branch: str | None = None
+    target: str | None = None
+    base: str | None = None
+    last_fork: str | None = None
+    setup: str | None = None
+    request: str | None = None
+    answered: str | None = None
+    final_tree: str | None = None
+    ending: str | None = None
+    trouble: str | None = None
+    final_change: Change | None = None
+    check: Verdict | None = None
+    failed_checks: int = 0
+    approval: Verdict | None = None
+    play_run: str | None = None
+    comments: tuple[Comment, ...] = ()
+    seen_tree: str | None = None
+    conflicts: tuple[str, ...] = ()
+    conflict_tree: str | None = None
+    handed_over: tuple[str, ...] = ()
+    needs_answer: bool = False
+    copied: tuple[str, ...] = ()
+    not_its_own: dict[str, int] = field(default_factory=dict)
+    told_of: tuple[str, ...] = ()
+    held: tuple[HeldFile, ...] = ()
+    held_tree: str | None = None
+    left_behind: tuple[str, ...] = ()
+    merging: str | None = None
+    is_left_on_target: bool = False
+    commit: str | None = None
+    check_was_waived: bool = False
+    pull_request: str | None = None
+    check_mark: str | None = None
+
+
+def _migrate(old: _FlatTask) -> Task:
+    worktree = None
+    if old.folder:
+        worktree = model.Worktree(
+            folder=old.folder,
+            branch=old.branch,
+            target=old.target,
+            start=old.base,
+            ends_with_task=old.owns_worktree,
+            last_fork=old.last_fork,
+            copied=old.copied,
+            not_its_own=old.not_its_own,
+            final_tree=old.final_tree,
+        )
+    if old.conflicts:
+        obstacles = model.Obstacles(old.conflict_tree, conflicts=old.conflicts)
+    else:
+        obstacles = model.Obstacles(old.held_tree, held=old.held)
+    attempt = Attempt(
+        stage=_stage_with_detours(old),
+        agent=old.agent,
+        spec=old.to_start or old.started_as,
+        is_worker=old.is_worker,
+        worktree=worktree,
+        review=model.Review(old.check, old.approval, old.comments, old.seen_tree, old.play_run),
+        obstacles=obstacles,
+        handed_conflicts=model.HandedConflicts(old.handed_over, old.needs_answer),
+        pull_request=old.pull_request,
+        # In version 1, each entry was a task's id, a blank and a path.
+        known_overlaps=tuple(dict.fromkeys(entry.partition(" ")[0] for entry in old.told_of)),
+        job_mark=old.check_mark,
+    )
+    return Task(old.id, old.text, (attempt,), old.owner, old.after)
+
+
+def _stage_with_detours(old: _FlatTask) -> Stage:
+    stage = _main_stage(old)
+    if old.trouble and not old.ending:
+        needs_consent = old.trouble.startswith("the project's commands have changed")
+        stage = model.Blocked(stage, model.NEEDS_CONSENT if needs_consent else old.trouble)
+    if old.merging and old.target:
+        move = model.Move(old.target, old.merging, None, old.check_was_waived, old.left_behind)
+        return model.Merging(stage, move=move)
+    if old.merging == "" or old.is_left_on_target:
+        return model.Merging(stage, is_in_worktree=True)
+    return stage
+
+
+def _main_stage(old: _FlatTask) -> Stage:
+    match old.ending:
+        case "merged":
+            return model.Merged(old.commit, old.final_change, old.check_was_waived)
+        case "discarded":
+            return model.Discarded(old.final_change)
+        case "cancelled":
+            return model.Cancelled(old.answered)
+    if old.request and old.trouble:  # Only its check could block a task that had been sent.
+        return model.Checking(old.request, old.answered is None, old.failed_checks)
+    if old.request and old.request != old.answered:
+        return model.Writing(old.request, old.answered, old.failed_checks)
+    if old.request or not old.text:
+        return model.Ready(old.request)
+    if old.owns_worktree and not old.to_start:
+        return model.Setup(old.setup) if old.setup else model.Launching()
+    if old.to_start and old.trouble and not old.trouble.startswith("it waits for"):
+        has_worktree = old.to_start.worktree
+        return model.Preparing(old.target, old.subfolder) if has_worktree else model.Launching()
+    return model.Queued(old.target, old.subfolder)

@@ -1,13 +1,65 @@
-"""Takes a deleted text out of the messages of a task's commits that have not landed."""
+"""Takes a deleted message's text out of the tasks, and their commits that have not landed."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
+from panepal.errors import PanepalError
 from panepal.git.command import Git
+from panepal.mail.model.deleted_text import MARK, DeletedText
+from panepal.mail.model.message import SHORT_ID
+from panepal.tasks.board import TaskBoard
+from panepal.tasks.model import Task
 
 _MOST_SEARCHED = 1000
 
 
-def redact_commits(
+async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
+    """Returns a sentence for each place that still has the text."""
+    kept: list[str] = []
+    project = board.repository().git
+    for live in list(board.tasks):
+        if live.task.id == id[SHORT_ID] and live.task.is_assigned:
+            live.task = replace(live.task, text=MARK)
+            live.stop_job()  # A merge that is under way would land the text.
+            async with live.lock:
+                kept += await asyncio.to_thread(_forget_in_git, project, live.task, deleted)
+        review = live.attempt.review
+        redact = deleted.removed_from
+        check = review.check and replace(review.check, output=redact(review.check.output))
+        comments = (replace(c, text=redact(c.text), code=redact(c.code)) for c in review.comments)
+        live.task = live.task.with_review(check=check, comments=tuple(comments))
+    if board.tasks:
+        await board.save()
+        with suppress(PanepalError):  # Without git there are no commits.
+            if commits := await asyncio.to_thread(_commits_with, project, deleted.is_in):
+                kept.append(f"Its text is still in the message of the commit {', '.join(commits)}.")
+    return kept
+
+
+def _forget_in_git(project: Git, task: Task, deleted: DeletedText) -> list[str]:
+    worktree = task.attempt.worktree
+    if not (worktree and worktree.branch):
+        return []
+    kept = []
+    folder = Path(worktree.folder)
+    work = project.at(folder) if (folder / ".git").exists() else None
+    try:
+        if _redact_commits(project, work, task.id, worktree.branch, deleted.removed_from):
+            kept.append(
+                f"Commits that had its text were replaced. To delete the old ones now, run "
+                f"'git gc --prune=now' in {project.folder}."
+            )
+    except (PanepalError, OSError) as error:
+        kept.append(f"The commits of task {task.id} may still have its text. {error}")
+    if task.attempt.pull_request:
+        kept.append(f"Its text was pushed, and is in {task.attempt.pull_request}.")
+    return kept
+
+
+def _redact_commits(
     project: Git, work: Git | None, task: str, branch: str, redact: Callable[[str], str]
 ) -> bool:
     """Returns whether any had it. Their files stay as they are."""
@@ -35,7 +87,7 @@ def redact_commits(
     return has_changed
 
 
-def commits_with(project: Git, has_text: Callable[[str], bool]) -> list[str]:
+def _commits_with(project: Git, has_text: Callable[[str], bool]) -> list[str]:
     options = ("-z", "--no-show-signature", f"--max-count={_MOST_SEARCHED}", "--format=%h %B")
     found = (project.find("log", *options, "--all") or "").split("\0")
     return [one.partition(" ")[0] for one in found if has_text(one.partition(" ")[2])]

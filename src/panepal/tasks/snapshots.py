@@ -21,7 +21,7 @@ from panepal.git.command import Git, nul_list
 from panepal.paths import cannot_write, make_private_folder
 from panepal.tasks import submodules
 from panepal.tasks.own_commits import History, find_history
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
 
 LARGE_FILE = 5_000_000
 _SPARE_BYTES = 20_000_000
@@ -57,7 +57,7 @@ def with_store(git: Git, store: Path, *others: Path) -> Git:
     )
 
 
-def look(worktree: Worktree, known: Look | None = None, final_tree: str | None = None) -> Look:
+def look(worktree: OpenWorktree, known: Look | None = None, final_tree: str | None = None) -> Look:
     """With `final_tree`, that is taken as the folder's content."""
     git = with_store(worktree.git, worktree.store)
     if worktree.branch:
@@ -139,7 +139,7 @@ def times_of(folder: Path, paths: Iterable[str]) -> dict[str, int]:
     return times
 
 
-def foreign_files(worktree: Worktree) -> set[str]:
+def foreign_files(worktree: OpenWorktree) -> set[str]:
     now = times_of(worktree.git.folder, worktree.not_its_own)
     return {path for path, time in now.items() if time == worktree.not_its_own[path]}
 
@@ -173,7 +173,7 @@ def _size(path: Path) -> int:
     return 0
 
 
-def drop_old_snapshots(worktree: Worktree, keep: Iterable[str]) -> None:
+def drop_old_snapshots(worktree: OpenWorktree, keep: Iterable[str]) -> None:
     """Once the store has doubled, leave only these trees and commits in it."""
     objects = worktree.store / "objects"
     kept_before = sum(map(size_of, objects.glob("pack/kept-*")))

@@ -17,7 +17,7 @@ from panepal.paths import cannot_write, make_private_folder
 from panepal.tasks import snapshots, submodules, worktrees
 from panepal.tasks.own_commits import abandoned_commits
 from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import Worktree
+from panepal.tasks.worktrees import OpenWorktree
 
 DAYS_KEPT = 7
 _TIME = "%Y%m%dT%H%M%SZ"
@@ -58,7 +58,7 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def keep_work(
-    repository: Repository, worktree: Worktree, kind: str, leave_out: Collection[str] = ()
+    repository: Repository, worktree: OpenWorktree, kind: str, leave_out: Collection[str] = ()
 ) -> list[str]:
     """Point the ref at the worktree's commits and files. Returns the paths that it cannot hold."""
     ref = worktree.ref(kind)
@@ -76,7 +76,7 @@ def keep_work(
     return [*unread, *submodules.with_uncommitted_work(git)]
 
 
-def keep_commits(worktree: Worktree, kind: str, tree: str = "HEAD") -> None:
+def keep_commits(worktree: OpenWorktree, kind: str, tree: str = "HEAD") -> None:
     """The agent may have left its branch, so there can be more than one line of commits."""
     git = worktree.git
     heads = git.commits_of("HEAD", "MERGE_HEAD", f"refs/heads/{worktree.branch}")
@@ -88,14 +88,14 @@ def keep_commits(worktree: Worktree, kind: str, tree: str = "HEAD") -> None:
     git.run("update-ref", worktree.ref(kind), commit)
 
 
-def return_to_branch(repository: Repository, worktree: Worktree) -> None:
+def return_to_branch(repository: Repository, worktree: OpenWorktree) -> None:
     """Version 0.1 merged inside the worktree, and a crash could leave that on the target."""
     if worktree.git.branch() is None:
         keep_work(repository, worktree, "interrupted")
         worktree.git.without_hooks().run("checkout", "-q", "--force", worktree.branch or "", "--")
 
 
-def has_other_commits(worktree: Worktree) -> bool:
+def has_other_commits(worktree: OpenWorktree) -> bool:
     """Whether the agent has left commits that its HEAD lacks, on its branch or on none."""
     git = worktree.git
     if not (git.folder / ".git").exists():
@@ -104,7 +104,7 @@ def has_other_commits(worktree: Worktree) -> bool:
     return bool((branch and not git.is_ancestor(branch, "HEAD")) or abandoned_commits(git))
 
 
-def has_landed_whole(repository: Repository, worktree: Worktree, commit: str) -> bool:
+def has_landed_whole(repository: Repository, worktree: OpenWorktree, commit: str) -> bool:
     """Whether that commit has all of those that the worktree and its branch are at."""
     is_there = (worktree.git.folder / ".git").exists()
     heads = repository.git.commits_of(f"refs/heads/{worktree.branch}")
@@ -113,7 +113,7 @@ def has_landed_whole(repository: Repository, worktree: Worktree, commit: str) ->
     return all(repository.git.is_ancestor(head, commit) for head in set(filter(None, heads)))
 
 
-def move_to_trash(repository: Repository, worktree: Worktree) -> Path | None:
+def move_to_trash(repository: Repository, worktree: OpenWorktree) -> Path | None:
     """Returns where it is now. Its branch is deleted, so keep its work first."""
     folder = worktree.git.folder
     trash = repository.home / "trash"
@@ -134,7 +134,7 @@ def move_to_trash(repository: Repository, worktree: Worktree) -> Path | None:
         with suppress(OSError):
             (found / ".git").unlink()
     with suppress(PanepalError):
-        worktrees.remove_worktree(repository.git, folder, worktree.branch or "")
+        worktrees.remove_worktree(repository.git, str(folder), worktree.branch)
     remove_folder(worktree.store)
     return found
 

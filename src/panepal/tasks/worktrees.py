@@ -4,13 +4,15 @@ import os
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from panepal.errors import BadInput
 from panepal.git.command import Git, GitError, complaint, nul_list
-from panepal.paths import cannot_read, cannot_write, make_private_folder
+from panepal.paths import cannot_read, cannot_write, make_private_folder, project_root
 from panepal.tasks import submodules
+from panepal.tasks.model import Worktree
 from panepal.text import decode_lines
 
 INCLUDE_FILE = ".worktreeinclude"
@@ -18,7 +20,9 @@ _LARGE_CHECKOUT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Worktree:
+class OpenWorktree:
+    """A worktree as git needs it."""
+
     id: str
     """That of its task. The refs that keep its work are named after it."""
     git: Git
@@ -39,6 +43,16 @@ class Worktree:
         return f"refs/panepal/{kind}/{self.id}"
 
 
+def folder_for(home: Path, channel: str, name: str) -> Path:
+    return home / "worktrees" / channel / name
+
+
+def repository_root(folder: Path) -> Path | None:
+    """The dotfiles in a home folder do not count as a project's repository."""
+    root = project_root(folder)
+    return root if (root / ".git").exists() else None
+
+
 def branch_name(project: Git, channel: str, name: str) -> str:
     """git cannot have both a branch `a` and a branch `a/b`."""
     flat = f"panepal-{channel}-{name}"
@@ -47,8 +61,25 @@ def branch_name(project: Git, channel: str, name: str) -> str:
     return flat if is_taken else f"panepal/{channel}/{name}"
 
 
-def open_worktree(project: Git, tree: Path, branch: str, start: str = "HEAD") -> Path:
-    """The counterpart of the project's folder in `tree`. An earlier one, or its branch, is kept."""
+def make_worktree(project: Git, planned: Worktree, to_copy: Sequence[str]) -> Worktree:
+    """Check the target out there, and copy the ignored files that are asked for."""
+    folder = Path(planned.folder)
+    start = f"refs/heads/{planned.target}" if planned.target else "HEAD"
+    open_worktree(project, folder, planned.branch or "", start)
+    copied = files_to_copy(project, to_copy)
+    check_ignored_in(project.at(folder), copied)
+    copy_files(project.folder, folder, copied)
+    return replace(planned, start=project.at(folder).run("rev-parse", "HEAD"), copied=tuple(copied))
+
+
+def counterpart(project: Git, tree: Path, subfolder: str = "") -> Path:
+    """The folder in `tree` that stands for that one in the project, if `tree` has it."""
+    inside = tree / project.run("rev-parse", "--show-prefix")
+    return next((one for one in (inside / subfolder, inside) if one.is_dir()), tree)
+
+
+def open_worktree(project: Git, tree: Path, branch: str, start: str = "HEAD") -> None:
+    """An earlier one, or its branch, is kept."""
     check_repository(project)
     if _is_missing(tree):
         make_private_folder(tree.parent)
@@ -61,8 +92,6 @@ def open_worktree(project: Git, tree: Path, branch: str, start: str = "HEAD") ->
             f"{tree} is not a worktree of {project.folder}. Move it, or choose another name."
         )
     submodules.check_out_all(project.at(tree), [project.root() or project.folder])
-    inside = tree / project.run("rev-parse", "--show-prefix")
-    return inside if inside.is_dir() else tree
 
 
 def restore_worktree(project: Git, tree: Path, branch: str) -> None:
@@ -72,13 +101,13 @@ def restore_worktree(project: Git, tree: Path, branch: str) -> None:
         project.attempt("worktree", "repair", str(tree))
 
 
-def remove_worktree(project: Git, tree: Path, branch: str) -> None:
+def remove_worktree(project: Git, folder: str, branch: str | None) -> None:
     """This deletes whatever they still hold."""
-    if tree.exists():
-        project.run("worktree", "remove", "--force", "--force", str(tree))
-    else:
-        project.attempt("worktree", "remove", "--force", "--force", str(tree))
-    project.attempt("branch", "--delete", "--force", branch)
+    with suppress(OSError):  # git does not know a folder that it has left empty.
+        Path(folder).rmdir()
+    run = project.run if Path(folder).exists() else project.attempt
+    run("worktree", "remove", "--force", "--force", folder)
+    project.attempt("branch", "--delete", "--force", branch or "")
 
 
 def check_repository(project: Git) -> None:

@@ -1,0 +1,1 @@
+"""Puts agents and tasks together, keeps the team on disk, and serves it on a socket."""

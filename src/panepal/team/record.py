@@ -2,13 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from panepal.config.play import Step
+from panepal.agents.record import AgentsRecord
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.protocol import is_size
@@ -16,42 +17,25 @@ from panepal.names import is_name
 from panepal.paths import write_private_file
 from panepal.team.view_state import ViewState
 
-VERSION = 1
+VERSION = 2
+# Version 1 kept some of the fields in this second file.
+_RESUME_FILE = "resume.json"
 
 
 @dataclass
-class AgentRecord:
-    """What is needed to start one agent again."""
-
-    name: str
-    harness: str
-    folder: str
-    role: str | None = None
-    args: list[str] = field(default_factory=list)
-    yolo: bool = False
-    size: list[int] = field(default_factory=lambda: [100, 30])
-    mark: str | None = None
-    """Identifies the processes of its last launch, should a host die and leave them."""
-
-
-@dataclass
-class PlayProgress:
-    name: str
-    steps: list[Step]
-    run: str
-    done: int = 0
-
-
-@dataclass
-class TeamRecord:
-    project: str
+class TeamRecord(AgentsRecord):
     flags: dict[str, Any] = field(default_factory=dict)
-    seats: list[AgentRecord] = field(default_factory=list)
-    """The agents. The name is part of the stored format."""
+    project_inode: int | None = None
+    """Identifies the project's folder after it has been renamed."""
     view: ViewState = field(default_factory=ViewState)
     draft: str = ""
     sent: list[str] = field(default_factory=list)
-    play: PlayProgress | None = None
+    addressees: list[str] = field(default_factory=list)
+    """Those of the user's last message, who also get the next one."""
+    looked_at: float | None = None
+    """When the user last stopped looking at a window of the team."""
+    seen_message: int | None = None
+    """The seq of the newest message at that time."""
 
     def encode(self) -> bytes:
         return json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode()
@@ -63,6 +47,8 @@ def record_path(address: TeamAddress) -> Path:
 
 def save_record(address: TeamAddress, encoded: bytes) -> None:
     write_private_file(record_path(address), encoded)
+    with suppress(OSError):
+        (address.folder / _RESUME_FILE).unlink()
 
 
 def load_record(address: TeamAddress) -> TeamRecord | None:
@@ -72,8 +58,10 @@ def load_record(address: TeamAddress) -> TeamRecord | None:
 def read_record(path: Path) -> TeamRecord | None:
     try:
         data = json.loads(path.read_bytes())
-        if data.pop("version") != VERSION:
+        if (version := data.pop("version")) not in (1, VERSION):
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
+        if version == 1:
+            data = _read_resume_file(path.with_name(_RESUME_FILE)) | data
         return _checked(msgspec.convert(data, TeamRecord))
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -81,6 +69,16 @@ def read_record(path: Path) -> TeamRecord | None:
         raise PanepalError(
             f"Cannot read the team in {path} ({error}). Delete that file; no message is in it."
         ) from error
+
+
+def _read_resume_file(path: Path) -> dict[str, Any]:
+    """The team can do without what that has, so a damaged one is passed over."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        data = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
+        msgspec.convert(data | {"project": ""}, TeamRecord)
+        if data.pop("version", None) == 1:
+            return data
+    return {}
 
 
 def _checked(record: TeamRecord) -> TeamRecord:

@@ -1,12 +1,11 @@
-"""Writes a team's files to disk when they have changed, off the event loop."""
+"""Writes a team's record to disk when it has changed, off the event loop."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from panepal.errors import PanepalError
-from panepal.paths import write_private_file
+from panepal.ipc.address import TeamAddress
+from panepal.team.record import TeamRecord, save_record
 
 _GATHER_SECONDS = 1.0
 
@@ -14,9 +13,10 @@ log = logging.getLogger(__name__)
 
 
 class RecordWriter:
-    def __init__(self, encoders: Mapping[Path, Callable[[], bytes]]) -> None:
-        self._encoders = encoders
-        self._saved = {path: encode() for path, encode in encoders.items()}
+    def __init__(self, address: TeamAddress, record: TeamRecord) -> None:
+        self._address = address
+        self._record = record
+        self._saved = record.encode()
         self._one_write = asyncio.Lock()
         self._due: asyncio.Task[None] | None = None
 
@@ -26,15 +26,14 @@ class RecordWriter:
 
     async def save(self) -> None:
         async with self._one_write:
-            for path, encode in self._encoders.items():
-                if (encoded := encode()) == self._saved[path]:
-                    continue
-                try:
-                    await asyncio.to_thread(write_private_file, path, encoded)
-                except PanepalError as error:  # A full disk must not end the agents.
-                    log.warning("%s", error)
-                else:
-                    self._saved[path] = encoded
+            if (encoded := self._record.encode()) == self._saved:
+                return
+            try:
+                await asyncio.to_thread(save_record, self._address, encoded)
+            except PanepalError as error:  # A full disk must not end the agents.
+                log.warning("%s", error)
+            else:
+                self._saved = encoded
 
     async def close(self) -> None:
         if self._due:

@@ -1,24 +1,19 @@
-"""Changes to a stopped team: keeping one that is replaced, and following a project that moved."""
+"""A stopped team: keeping one that is replaced, following its project, and ending what it left."""
 
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from panepal.agents.record import AgentRecord
 from panepal.errors import NotFound, PanepalError
+from panepal.harness import shared_services
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.paths import write_private_file
-from panepal.team.record import (
-    AgentRecord,
-    TeamRecord,
-    load_record,
-    read_record,
-    record_path,
-    save_record,
-)
-from panepal.team.resume_notes import load_notes, notes_path
+from panepal.team.record import TeamRecord, load_record, read_record, record_path, save_record
 
 _MOST_KEPT = 20
 _MENTIONS = re.compile(r"\A(?:\s*@\S+\s)+")
@@ -64,13 +59,10 @@ def restore_previous(address: TeamAddress) -> list[str]:
         )
     try:
         if (current := load_record(address)) and current.seats:
-            from panepal.team.leftovers import end_marked  # psutil is slow to import.
-
             end_marked(current, address.home)
             _keep_replaced(address, current)
         save_record(address, previous.encode())
         kept[-1].unlink(missing_ok=True)
-        notes_path(address).unlink(missing_ok=True)
     finally:
         os.close(lock)
     return _names_lost(current.seats, previous.seats) if current else []
@@ -96,13 +88,13 @@ def has_moved_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool
     old = Path(record.project)
     if old.is_dir():
         return False
-    return old.name == folder.name or _was_renamed_to(address, folder)
+    return old.name == folder.name or _was_renamed_to(address, record, folder)
 
 
-def _was_renamed_to(address: TeamAddress, folder: Path) -> bool:
+def _was_renamed_to(address: TeamAddress, record: TeamRecord, folder: Path) -> bool:
     """A new folder often gets a deleted one's inode, but holds nothing older than the team."""
     try:
-        if load_notes(address).project_inode != folder.stat().st_ino:
+        if record.project_inode != folder.stat().st_ino:
             return False
         saved = record_path(address).stat().st_mtime_ns
         return any(entry.lstat().st_ctime_ns < saved for entry in folder.iterdir())
@@ -119,3 +111,39 @@ def move_folders(record: TeamRecord, project: Path) -> None:
 
 def _replaced(address: TeamAddress) -> list[Path]:
     return sorted((address.folder / "replaced").glob("[0-9]*.json"))
+
+
+@dataclass(frozen=True)
+class CleanUp:
+    left: list[str]
+    """The processes that could not be ended, each as "pid 12 (node)"."""
+
+
+def end_marked(record: TeamRecord, home: Path) -> list[str]:
+    """Returns the processes that are left."""
+    from panepal.processes import end_processes  # psutil is slow to import.
+
+    left: list[str] = []
+    for agent in record.seats:
+        if agent.mark:
+            survivors = end_processes(agent.mark, shared_services(home))
+            left += survivors
+            if not survivors:
+                agent.mark = None
+    return list(dict.fromkeys(left))
+
+
+def end_leftovers(address: TeamAddress) -> CleanUp | None:
+    """None unless the last host had left its team open."""
+    if not address.folder.is_dir() or (lock := address.try_lock()) is None:
+        return None
+    try:
+        record = load_record(address)
+        if not record or not any(agent.mark for agent in record.seats):
+            return None
+        left = end_marked(record, address.home)
+        save_record(address, record.encode())
+        address.socket.unlink(missing_ok=True)
+        return CleanUp(left)
+    finally:
+        os.close(lock)

@@ -1,6 +1,7 @@
 """Serves one team on its socket until it is stopped, or has no agents and no clients."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -15,7 +16,6 @@ from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import listen
 from panepal.ipc.connection import ClientConnection
 from panepal.ipc.protocol import PACKAGE_CHANGED, VERSION, Control, failure
-from panepal.team import garbage_collection, installation
 from panepal.team.callers import caller_of
 from panepal.team.team import Team
 
@@ -63,7 +63,7 @@ class Host:
         jobs = []
         try:
             team = await asyncio.to_thread(make_team)
-            self._stop = team.stopping
+            self._stop = team.changes.stopping
             await team.open()
             self._team.set_result(team)
             jobs = [asyncio.create_task(job(team)) for job in self._background_jobs]
@@ -76,7 +76,7 @@ class Host:
             while not await _is_set_within(self._stop, _UPKEEP_SECONDS):
                 server = await self._keep_reachable(server)
                 if team:
-                    team.login.keep_link()
+                    team.agents.login.keep_link()
                 self._collect_garbage()
         finally:
             for job in jobs:
@@ -104,9 +104,7 @@ class Host:
         return server
 
     def _collect_garbage(self) -> None:
-        garbage_collection.collect_if_due(
-            is_quiet=not any(client.was_active for client in self._clients)
-        )
+        collect_if_due(is_quiet=not any(client.was_active for client in self._clients))
         for client in self._clients:
             client.was_active = False
 
@@ -133,7 +131,7 @@ class Host:
             self._stop_if_unused()
 
     def _explain(self, error: Exception) -> PanepalError:
-        if isinstance(error, ImportError) or installation.has_changed():
+        if isinstance(error, ImportError) or has_changed():
             return PanepalError(PACKAGE_CHANGED)
         return PanepalError(
             f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
@@ -148,7 +146,7 @@ class Host:
                 "Run 'panepal stop', then 'panepal resume'."
             )
         team = await self._team
-        if name in _OPERATIONS_THAT_LOAD_CODE and installation.is_gone():
+        if name in _OPERATIONS_THAT_LOAD_CODE and is_gone():
             raise PanepalError(PACKAGE_CHANGED)
         caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
         arguments = {} if name == "stop" else request.get("arguments")
@@ -160,7 +158,11 @@ class Host:
         result = await self._run_operation(team, caller, name, arguments, report)
         if name == "stop":
             await self._ended.wait()
-            return {"result": result, "cut_off": team.busy, "left": team.roster.left_running}
+            return {
+                "result": result,
+                "cut_off": team.supervisor.busy,
+                "left": team.agents.left_running,
+            }
         if name == "attach":
             return await self._attach(team, client, request["arguments"])
         if isinstance(result, AsyncIterator):
@@ -195,3 +197,38 @@ async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
     return event.is_set()
+
+
+def _identity() -> tuple[int, int] | None:
+    with suppress(OSError):
+        found = os.stat(__file__)
+        return found.st_ino, found.st_ctime_ns
+    return None
+
+
+_AT_START = _identity()
+
+
+def is_gone() -> bool:
+    return _identity() is None
+
+
+def has_changed() -> bool:
+    return _identity() != _AT_START
+
+
+_YOUNG = 2500
+_MIDDLE = 3
+_NEVER = 2**30
+# These count collections of the middle generation since the last full one.
+_DUE = 20
+_OVERDUE = 400
+
+
+def take_over_full_collections() -> None:
+    gc.set_threshold(_YOUNG, _MIDDLE, _NEVER)
+
+
+def collect_if_due(*, is_quiet: bool) -> None:
+    if gc.get_count()[2] >= (_DUE if is_quiet else _OVERDUE):
+        gc.collect()

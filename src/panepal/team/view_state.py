@@ -15,3 +15,22 @@ class ViewState:
     shares: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The relative sizes of the parts of each split whose border has been moved."""
     theme: str | None = None
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What the new window shows first."""
+
+    pane: str | None = None
+    task: str | None = None
+    need: str | None = None
+    """A need's key."""
+
+
+@dataclass(frozen=True)
+class Switch:
+    channel: str = ""
+    destination: Destination | None = None
+    resumes: bool = False
+    folder: str | None = None
+    """In place of a channel: the team of this folder, which is started if it is not running."""

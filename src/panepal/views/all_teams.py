@@ -14,9 +14,9 @@ from panepal.ipc.address import TeamAddress, all_addresses, watchers_folder
 from panepal.ipc.client import HostUnresponsive
 from panepal.mail.store.fifo import Fifo
 from panepal.paths import make_private_folder
-from panepal.team.operations.overview import SUMMARY_WAIT, summary
 from panepal.team.record import load_record
-from panepal.views.summary import TeamNeed, TeamSummary, needs_in
+from panepal.views.operations.overview import SUMMARY_WAIT, summary
+from panepal.views.team_view import TeamNeed, TeamView, needs_in
 
 ANSWER_WITHIN = 2.0
 _LOOK_ANYWAY_AFTER = 60.0
@@ -40,12 +40,12 @@ def saved_teams(home: Path) -> list[SavedTeam]:
     return teams
 
 
-async def read_teams(home: Path) -> list[TeamSummary]:
+async def read_teams(home: Path) -> list[TeamView]:
     addresses = await asyncio.to_thread(all_addresses, home)
     return [team for team in await asyncio.gather(*map(read_team, addresses)) if team]
 
 
-async def read_team(address: TeamAddress) -> TeamSummary | None:
+async def read_team(address: TeamAddress) -> TeamView | None:
     """None if no team is running there."""
     try:
         team = (await summary.ask_async(address, ANSWER_WITHIN)).team
@@ -61,7 +61,7 @@ class TeamWatch:
 
     def __init__(self, home: Path, on_change: Callable[[], None], without: str = "") -> None:
         """`without` is a channel to leave out."""
-        self.teams: dict[str, TeamSummary] = {}
+        self.teams: dict[str, TeamView] = {}
         self._home = home
         self._on_change = on_change
         self._without = without
@@ -153,7 +153,7 @@ class TeamWatch:
             digest = digest if team else None
             within = SUMMARY_WAIT + ANSWER_WITHIN
 
-    def _set(self, channel: str, team: TeamSummary | None) -> None:
+    def _set(self, channel: str, team: TeamView | None) -> None:
         before = self.teams.pop(channel, None)
         if team:
             self.teams = dict(sorted({**self.teams, channel: team}.items()))
@@ -162,11 +162,9 @@ class TeamWatch:
             self._on_change()
 
 
-async def _in_trouble(
-    address: TeamAddress, last: TeamSummary | None, error: PanepalError
-) -> TeamSummary:
+async def _in_trouble(address: TeamAddress, last: TeamView | None, error: PanepalError) -> TeamView:
     if last is None:
-        last = TeamSummary(address.channel, "")
+        last = TeamView(address.channel, "")
         with suppress(PanepalError):
             if record := await asyncio.to_thread(load_record, address):
                 last = replace(last, project=record.project)

@@ -5,20 +5,46 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from panepal.agents.pane_handle import PaneHandle
+from panepal.agents.agent import RunningAgent
+from panepal.agents.supervisor import Supervisor
 from panepal.calls.callers import Caller
 from panepal.config.consent import ConsentNeeded, give_consent
 from panepal.errors import BadInput
-from panepal.team.operations.session import P, R, TeamOperation, TeamSession
-from panepal.team.team import Team, TeamListener
-from panepal.views.summarising import summarise
-from panepal.views.summary import TeamSummary
-from panepal.views.team_view import TeamSnapshot, take_snapshot
+from panepal.ipc.operation import P, R, TeamOperation
+from panepal.team.team import Team, TeamListener, TeamSession
+from panepal.terminal import InputEvent, Key, Paste
+from panepal.views.reading import view_of, window_view_of
+from panepal.views.team_view import TeamView, WindowView
+
+
+class PaneHandle:
+    """Direct access to one pane, since keys and painting cannot wait for an operation.
+
+    It belongs to one launch: after a restart the agent has a new handle and a new terminal.
+    """
+
+    def __init__(self, supervisor: Supervisor, agent: RunningAgent) -> None:
+        self.terminal = agent.terminal
+        self._supervisor = supervisor
+        self._agent = agent
+
+    def send(self, event: InputEvent) -> None:
+        is_press = isinstance(event, Key) and not (event.released or event.is_modifier)
+        if is_press or isinstance(event, Paste):
+            self._supervisor.user_typed_to(self._agent)
+        self._agent.send_input(event)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._agent.resize(cols, rows)
+
+    def caught_up(self) -> bool:
+        """Whether all the program's output so far is on the terminal."""
+        return self._agent.pane.caught_up()
 
 
 class _CachedSnapshot(NamedTuple):
     revision: int
-    snapshot: TeamSnapshot
+    snapshot: WindowView
     panes: Mapping[str, PaneHandle]
 
 
@@ -32,13 +58,13 @@ class TeamConnection:
         self._cached: _CachedSnapshot | None = None
 
     @property
-    def snapshot(self) -> TeamSnapshot:
+    def snapshot(self) -> WindowView:
         """A new one is taken only when the team has changed."""
         return self._current().snapshot
 
     @property
-    def summary(self) -> TeamSummary:
-        return summarise(self._team)
+    def summary(self) -> TeamView:
+        return view_of(self._team)
 
     @property
     def panes(self) -> Mapping[str, PaneHandle]:
@@ -48,13 +74,15 @@ class TeamConnection:
     @property
     def is_live(self) -> bool:
         """Whether it has a listener, and the team is not stopping."""
-        return self._listener is not None and not self._team.stopping.is_set()
+        return self._listener is not None and not self._team.changes.stopping.is_set()
 
     @property
     def is_last_used(self) -> bool:
         return self._team.listeners[-1:] == [self._listener]
 
-    async def run(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
+    async def run(
+        self, operation: TeamOperation[TeamSession, P, R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         """An operation needs consent before it changes anything, so it can then be run again."""
         while True:
             try:
@@ -93,12 +121,12 @@ class TeamConnection:
         return True
 
     async def wait_for_stop(self) -> None:
-        await self._team.stopping.wait()
+        await self._team.changes.stopping.wait()
 
     def _current(self) -> _CachedSnapshot:
         team = self._team
-        if not self._cached or self._cached.revision != team.revision:
-            running = {**team.agents, **team.shells.panes}
-            panes = {name: PaneHandle(team, agent) for name, agent in running.items()}
-            self._cached = _CachedSnapshot(team.revision, take_snapshot(team), panes)
+        if not self._cached or self._cached.revision != team.changes.revision:
+            running = {**team.agents, **team.agents.shells.panes}
+            panes = {name: PaneHandle(team.supervisor, agent) for name, agent in running.items()}
+            self._cached = _CachedSnapshot(team.changes.revision, window_view_of(team), panes)
         return self._cached

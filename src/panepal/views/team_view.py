@@ -1,98 +1,151 @@
-"""A team at one moment, as immutable data. The window and `status` show nothing else of it."""
+"""A team at one moment, as immutable data. No interface shows anything else of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
 
-from panepal.agents.agent import RunningAgent
-from panepal.agents.turns.model import Turn, Usage
-from panepal.config import Settings
-from panepal.config.themes import Theme
+from panepal.agents.turns.model import Turn, Usage, iso_time
 from panepal.harness import PaneState
-from panepal.mail.model.types import Overview
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.team.team import Team
+from panepal.tasks.status import TaskView
+from panepal.team.needs import Need
 from panepal.team.view_state import ViewState
-from panepal.views.summary import Need
+
+if TYPE_CHECKING:
+    from panepal.config import Settings
+    from panepal.config.themes import Theme
+    from panepal.mail.model.types import Overview
 
 
 @dataclass(frozen=True)
-class AgentSnapshot:
+class AgentView:
     name: str
     harness: str
-    harness_title: str
-    is_wakeable: bool
-    skips_permissions: bool
     folder: str
-    pid: int
-    cols: int
-    rows: int
-    state: PaneState
-    cut_off: bool
+    status: str
+    """One word: the pane's state or, while that is ready, how its last turn ended."""
+    since: float
+    """The Unix time at which that began."""
+    state: PaneState = PaneState.READY
+    harness_title: str = ""
+    is_wakeable: bool = True
+    skips_permissions: bool = False
+    pid: int = 0
+    cols: int = 0
+    rows: int = 0
+    cut_off: bool = False
     """Whether its last turn was cut off when the team stopped."""
-    exit_status: int | None
-    ending: str | None
+    exit_status: int | None = None
+    ending: str | None = None
     """How its program ended, in words that can follow its name."""
-    start_error: str | None
-    unread: int
-    hold: str | None
+    start_error: str | None = None
+    unread: int = 0
+    hold: str | None = None
     """Why its wake has to wait."""
-    stuck: str | None
-    """Why its mail will not arrive without the person's help."""
-    woken_for: frozenset[str]
+    stuck: str | None = None
+    """Why its mail will not arrive without the user's help."""
+    woken_for: frozenset[str] = frozenset()
     """The ids of the messages that it has been woken for."""
-    unanswered: frozenset[str]
+    unanswered: frozenset[str] = frozenset()
     """The ids of the requests that it has left unanswered after a reminder."""
+    at_next_step: frozenset[str] = frozenset()
+    """The ids of the messages that will reach it after its next tool call."""
     turn: Turn | None = None
     """The turn that is running, or else the last one of this launch."""
     turn_is_seen: bool = True
+    answer: str | None = None
+    """The start of its last answer, on one line. It stays while the next turn runs."""
     is_blocked: bool = False
     """Whether its last turn's failure holds its wakes."""
     usage: Usage | None = None
-    task: TaskSnapshot | None = None
+    branch: str | None = None
+    task: TaskView | None = None
     """The task that its name stands for."""
-    at_next_step: frozenset[str] = frozenset()
-    """The ids of the messages that will reach it after its next tool call."""
+
+    @property
+    def open_task(self) -> TaskView | None:
+        """This may be its own work, which nobody has assigned."""
+        return self.task if self.task and self.task.is_open else None
+
+    @property
+    def task_title(self) -> str | None:
+        task = self.open_task
+        return task.title if task and task.is_assigned else None
+
+    def to_status_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "harness": self.harness,
+            "pid": self.pid,
+            "rows": self.rows,
+            "cols": self.cols,
+            "state": self.state.value,
+            "hold": self.hold,
+            "unread": self.unread,
+            "exit_status": self.exit_status,
+            "folder": self.folder,
+            "yolo": self.skips_permissions,
+            "cut_off": self.cut_off,
+            "start_error": self.start_error,
+            "turn": self.turn and self.turn.to_json() | {"seen": self.turn_is_seen},
+            "blocked": self.is_blocked,
+            "usage": self.usage and self.usage.to_json(),
+        }
+
+    def to_overview_json(self) -> dict[str, object]:
+        task = self.open_task
+        return {
+            "name": self.name,
+            "harness": self.harness,
+            "folder": self.folder,
+            "state": self.status,
+            "since": iso_time(self.since),
+            "task": self.task_title,
+            "task_id": task and task.id,
+            "branch": self.branch,
+            "added": task and task.added,
+            "removed": task and task.removed,
+            "answer": self.answer,
+            "usage": self.usage and self.usage.to_json(),
+            "unread": self.unread,
+            "hold": self.hold,
+        }
 
 
 @dataclass(frozen=True)
-class TeamSnapshot:
-    home: Path
+class TeamView:
     channel: str
-    project: Path
-    settings: Settings
-    agents: Mapping[str, AgentSnapshot]
-    saved_agents: tuple[str, ...]
-    """The agents that `resume` would start."""
-    busy: tuple[str, ...]
-    """The agents whose turn a stop would cut off."""
-    needs: tuple[Need, ...]
-    play_status: str | None
-    mail: Overview
-    mail_revision: int
-    """Grows whenever the channel may have changed."""
-    store_trouble: str | None
-    watch_trouble: str | None
-    theme: Theme
-    theme_choice: str
-    """The theme's name as the person chose it, which may be "auto"."""
-    theme_error: str | None
-    view_state: ViewState
-    draft: str
-    sent: tuple[str, ...]
-    usage: Usage | None = None
-    tasks: tuple[TaskSnapshot, ...] = ()
+    project: str
+    agents: Mapping[str, AgentView] = field(default_factory=dict)
+    tasks: tuple[TaskView, ...] = ()
     """Oldest first, with the ended ones and the agents' own work."""
-    lead: str | None = None
-    shells: Mapping[str, AgentSnapshot] = field(default_factory=dict)
-    """The quick shells, which have panes but are not agents."""
-    addressees: tuple[str, ...] = ()
-    """Who gets a draft that names nobody. None at all is everyone."""
-    removed: frozenset[str] = frozenset()
-    """The agents that have left the team, and have not come back."""
-    new_after: int | None = None
-    """The seq of the last message that was there before the person looked away."""
+    needs: tuple[Need, ...] = ()
+    pause_reason: str | None = None
+    play_status: str | None = None
+    usage: Usage | None = None
+    budget: float = 0
+    store_trouble: str | None = None
+    watch_trouble: str | None = None
+    has_window: bool = False
+    is_looked_at: bool = False
+    looked_at: float | None = None
+    """When the user last stopped looking at it."""
+    trouble: str | None = None
+    """Why its host has not answered. The rest is then what it said last, if anything."""
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pause_reason is not None
+
+    @property
+    def open_tasks(self) -> list[TaskView]:
+        return [task for task in self.tasks if task.is_assigned and task.is_open]
+
+    @property
+    def unheld_tasks(self) -> list[TaskView]:
+        """The open tasks that no agent's name stands for."""
+        held = {agent.task.id for agent in self.agents.values() if agent.task}
+        return [task for task in self.open_tasks if task.id not in held]
 
     @property
     def mail_warning(self) -> str | None:
@@ -100,67 +153,85 @@ class TeamSnapshot:
             return f"Mail is held: {self.store_trouble}"
         return self.watch_trouble and f"Mail may be late: {self.watch_trouble}"
 
+    def in_brief(self) -> "TeamView":
+        """Without the long parts, since it goes to every other window at each change."""
+        agents = {
+            name: replace(agent, turn=None, task=agent.open_task and agent.open_task.in_brief())
+            for name, agent in self.agents.items()
+        }
+        tasks = tuple(task.in_brief() for task in self.open_tasks)
+        return replace(self, agents=agents, tasks=tasks)
 
-def take_snapshot(team: Team) -> TeamSnapshot:
-    record = team.record
-    monitor = team.monitor
-    agents = {name: _agent_snapshot(team, agent) for name, agent in team.agents.items()}
-    return TeamSnapshot(
-        home=team.address.home,
-        channel=team.address.channel,
-        project=Path(record.project),
-        settings=team.settings,
-        agents=MappingProxyType(agents),
-        saved_agents=tuple(agent.name for agent in record.seats),
-        busy=tuple(team.busy),
-        needs=tuple(team.needs),
-        play_status=monitor.play_runner.status if monitor.play_runner else None,
-        mail=monitor.overview,
-        mail_revision=monitor.revision,
-        store_trouble=monitor.trouble,
-        watch_trouble=monitor.watch_trouble,
-        theme=team.themes.theme,
-        theme_choice=team.themes.chosen,
-        theme_error=team.themes.error,
-        view_state=record.view,
-        draft=record.draft,
-        sent=tuple(record.sent),
-        usage=team.spending.total,
-        tasks=team.tasks.snapshots(),
-        lead=team.tasks.record.lead,
-        shells={name: _agent_snapshot(team, shell) for name, shell in team.shells.panes.items()},
-        addressees=tuple(team.notes.addressees),
-        removed=frozenset(team.removed - agents.keys()),
-        new_after=team.last_look.new_after,
-    )
+    def to_status_json(self) -> dict[str, object]:
+        return {
+            "channel": self.channel,
+            "paused": self.is_paused,
+            "pause_reason": self.pause_reason,
+            "play": self.play_status,
+            "trouble": self.store_trouble or self.watch_trouble,
+            "needs_you": [need.text for need in self.needs],
+            "usage": self.usage and self.usage.to_json(),
+            "budget_usd": self.budget or None,
+            "agents": [agent.to_status_json() for agent in self.agents.values()],
+        }
+
+    def to_overview_json(self) -> dict[str, object]:
+        return {
+            "channel": self.channel,
+            "project": self.project,
+            "trouble": self.trouble,
+            "paused": self.is_paused,
+            "usage": self.usage and self.usage.to_json(),
+            "agents": [agent.to_overview_json() for agent in self.agents.values()],
+            "tasks": [task.to_overview_json() for task in self.open_tasks],
+            "needs": [need.to_json() for need in self.needs],
+        }
 
 
-def _agent_snapshot(team: Team, agent: RunningAgent) -> AgentSnapshot:
-    task = team.tasks.of_agent(agent.name)
-    return AgentSnapshot(
-        name=agent.name,
-        harness=agent.harness.name,
-        harness_title=agent.harness.title,
-        is_wakeable=agent.harness.wakeable,
-        skips_permissions=agent.skips_permissions,
-        folder=agent.record.folder,
-        pid=agent.pane.program.pid,
-        cols=agent.terminal.cols,
-        rows=agent.terminal.rows,
-        state=agent.state,
-        cut_off=agent.name in team.turns.cut_off,
-        exit_status=agent.pane.program.exit_status,
-        ending=agent.ending,
-        start_error=agent.start_error,
-        unread=team.monitor.overview.unread.get(agent.name, 0),
-        hold=agent.delivery.hold,
-        stuck=agent.delivery.stuck,
-        woken_for=agent.delivery.woken_for,
-        unanswered=agent.delivery.unanswered,
-        turn=agent.delivery.turn,
-        turn_is_seen=team.turns.last(agent).is_seen,
-        is_blocked=agent.delivery.is_blocked,
-        usage=team.spending.of(agent.name),
-        task=team.tasks.snapshot(task) if task else None,
-        at_next_step=agent.delivery.at_next_step,
-    )
+@dataclass(frozen=True, kw_only=True)
+class WindowView(TeamView):
+    """Adds what only a window in the team's own host needs."""
+
+    home: Path
+    settings: "Settings"
+    saved_agents: tuple[str, ...]
+    """The agents that `resume` would start."""
+    busy: tuple[str, ...]
+    """The agents whose turn a stop would cut off."""
+    mail: "Overview"
+    mail_revision: int
+    """Grows whenever the channel may have changed."""
+    theme: "Theme"
+    theme_choice: str
+    """The theme's name as the user chose it, which may be "auto"."""
+    theme_error: str | None
+    view_state: ViewState
+    draft: str
+    sent: tuple[str, ...]
+    lead: str | None
+    shells: Mapping[str, AgentView]
+    """The quick shells, which have panes but are not agents."""
+    addressees: tuple[str, ...]
+    """Who gets a draft that names nobody. If there are none, everyone does."""
+    removed: frozenset[str]
+    """The agents that have left the team, and have not come back."""
+    new_after: int | None
+    """The seq of the last message that was there before the user looked away."""
+
+
+class TeamNeed(NamedTuple):
+    channel: str
+    need: Need
+
+    @property
+    def place(self) -> tuple[int, float]:
+        """The most pressing comes first, and among equals the one that has waited longest."""
+        return self.need.urgency, self.need.since
+
+
+def queue_of(needs: Iterable[TeamNeed]) -> list[TeamNeed]:
+    return sorted(needs, key=lambda one: one.place)
+
+
+def needs_in(teams: Iterable[TeamView]) -> list[TeamNeed]:
+    return queue_of(TeamNeed(team.channel, need) for team in teams for need in team.needs)

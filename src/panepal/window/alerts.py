@@ -7,15 +7,14 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from panepal.ipc.protocol import Control
 from panepal.terminal import Bell, Event, Notify
 from panepal.text import one_line
-from panepal.views.summary import TeamNeed
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import TeamNeed, WindowView
 from panepal.window.status_bar import need_text, team_label
 
 
 class Alerts:
     def __init__(
         self,
-        team: TeamSnapshot,
+        team: WindowView,
         environ: Mapping[str, str],
         send: Callable[[bytes | Control], None],
     ) -> None:
@@ -28,7 +27,7 @@ class Alerts:
         self._note: str | None = None
 
     def update(
-        self, team: TeamSnapshot, needs: Sequence[TeamNeed], quiet: Set[str], note: str | None
+        self, team: WindowView, needs: Sequence[TeamNeed], quiet: Set[str], note: str | None
     ) -> None:
         """Announce new needs, but not those of the `quiet` channels.
 

@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 
 from panepal.config.keys import Action
 from panepal.ipc.protocol import Control
-from panepal.team.switch import Destination
+from panepal.team.view_state import Destination
 from panepal.views.all_teams import TeamWatch
 from panepal.views.connection import TeamConnection
 from panepal.window.actions.earlier_turns import EarlierTurns

@@ -5,10 +5,11 @@ import contextvars
 import math
 from collections.abc import Callable, Sequence
 
-from panepal.team.operations import lifecycle, turns
+from panepal.agents.operations import turns
+from panepal.team.operations import lifecycle
 from panepal.terminal import Copy, Event, Terminal, capture
 from panepal.text import one_line
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 from panepal.window.actions.earlier_turns import EarlierTurns
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.alerts import Alerts
@@ -120,7 +121,7 @@ class Presenter:
                 seconds, self._services.updates.soon, context=contextvars.Context()
             )
 
-    def _follow_ended_agents(self, team: TeamSnapshot) -> None:
+    def _follow_ended_agents(self, team: WindowView) -> None:
         if self._stage.solo:
             self._close_if_solo_agent_ended(team, self._stage.solo)
         elif not team.agents and not self._services.dialogs.is_open:
@@ -139,7 +140,7 @@ class Presenter:
         for frame in stage.frames.values():
             self._earlier_turns.follow_width(frame)
 
-    def _mark_watched_turn_seen(self, team: TeamSnapshot) -> None:
+    def _mark_watched_turn_seen(self, team: WindowView) -> None:
         agent = team.agents.get(self.watched_pane or "")
         if agent and not agent.turn_is_seen and not has_turn_running(agent):
             self._services.issue(turns.mark_seen, agent.name)
@@ -161,7 +162,7 @@ class Presenter:
         self._sidebar.styles.width = window_width if conversation.is_reading else width
         self._sidebar.follow_team()
 
-    def _update_status(self, team: TeamSnapshot) -> None:
+    def _update_status(self, team: WindowView) -> None:
         mode = self._focus.scroll_mode
         note = self._services.note.text
         solo = self._stage.solo
@@ -178,7 +179,7 @@ class Presenter:
         rung_for = {one.channel for one in self._services.others.teams.values() if one.has_window}
         self._alerts.update(team, () if solo else needs, rung_for, None if has_status_bar else note)
 
-    def _close_if_solo_agent_ended(self, team: TeamSnapshot, name: str) -> None:
+    def _close_if_solo_agent_ended(self, team: WindowView, name: str) -> None:
         agent = team.agents.get(name)
         if agent is None:
             self._services.close_window(self._tasks.farewell or f"{name} was removed.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from panepal.ipc.operation import P, R, TeamOperation
 from panepal.ipc.protocol import Control
-from panepal.team.operations.session import P, R, TeamOperation
 from panepal.views.all_teams import TeamWatch
 from panepal.views.connection import TeamConnection
-from panepal.views.summary import TeamNeed, queue_of
+from panepal.views.team_view import TeamNeed, queue_of
 from panepal.window.dialogs.stack import DialogStack
 from panepal.window.status_note import StatusNote
 from panepal.window.tasks import BackgroundTasks, ErrorBoundary
@@ -36,7 +37,9 @@ class Services:
         team = self.team.snapshot
         return queue_of([*(TeamNeed(team.channel, one) for one in team.needs), *self.others.needs])
 
-    def issue(self, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> None:
+    def issue(
+        self, operation: TeamOperation[Any, P, R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
         """Start a team operation without waiting for it. Operations start in the order issued."""
         self.tasks.start(self.team.run(operation, *args, **kwargs))
 

@@ -10,7 +10,7 @@ from textual.geometry import Size
 
 from panepal.ipc.connection import ClientConnection
 from panepal.ipc.protocol import Control
-from panepal.team.switch import Destination
+from panepal.team.view_state import Destination
 from panepal.views.connection import TeamConnection
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color

@@ -1,13 +1,13 @@
 """The bottom line: the way into the menu, and whatever the person should know just now."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from textual.content import Content
 
 from panepal.config.keys import Action
 from panepal.text import one_line
-from panepal.views.summary import TeamNeed
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import TeamNeed, WindowView
 from panepal.window.commands import ToggleMenu
 from panepal.window.links import LinkLabel, link
 from panepal.window.spending import spending_labels
@@ -15,26 +15,26 @@ from panepal.window.spending import spending_labels
 _NARROWEST_SUMMARY = 20
 
 
-def keys_for(team: TeamSnapshot, action: Action) -> str:
+def keys_for(team: WindowView, action: Action) -> str:
     key = team.settings.keys.get(action)
     return f"{team.settings.prefix} {key}" if key else "the palette"
 
 
-def team_label(team: TeamSnapshot) -> str:
+def team_label(team: WindowView) -> str:
     """The project folder's own name, and the channel's if that is spelt differently."""
-    folder = one_line(team.project.name, 40)
+    folder = one_line(Path(team.project).name, 40)
     channel = team.channel
     return channel if folder in ("", channel) else f"{folder} ({channel})"
 
 
-def need_text(one: TeamNeed, here: TeamSnapshot) -> str:
+def need_text(one: TeamNeed, here: WindowView) -> str:
     return one.need.text if one.channel == here.channel else f"In {one.channel}: {one.need.text}"
 
 
 class StatusBar(LinkLabel):
     def show_status(
         self,
-        team: TeamSnapshot,
+        team: WindowView,
         needs: Sequence[TeamNeed],
         note: str | None,
         to_continue: str | None,
@@ -72,7 +72,7 @@ class StatusBar(LinkLabel):
 
     @staticmethod
     def _summary(
-        team: TeamSnapshot, needs: Sequence[TeamNeed], to_continue: str | None, room: int
+        team: WindowView, needs: Sequence[TeamNeed], to_continue: str | None, room: int
     ) -> Content:
         if warning := team.mail_warning:
             return Content.styled(one_line(warning), "bold $error")

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from panepal.agents.turns.model import TurnState
-from panepal.views.team_view import AgentSnapshot, TeamSnapshot
+from panepal.views.team_view import AgentView, WindowView
 
 
-def has_turn_running(agent: AgentSnapshot) -> bool:
+def has_turn_running(agent: AgentView) -> bool:
     return agent.turn is not None and agent.turn.state is TurnState.RUNNING
 
 
-def agent_to_continue(team: TeamSnapshot, focused: str | None) -> str | None:
+def agent_to_continue(team: WindowView, focused: str | None) -> str | None:
     """The focused agent, unless only another one's work is cut off and needs the person."""
     agent = team.agents.get(focused or "")
     if agent and (agent.cut_off or (agent.turn and agent.turn.was_cut_off)):

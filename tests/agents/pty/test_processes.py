@@ -10,9 +10,10 @@ import psutil
 import pytest
 
 from panepal.agent_spec import AgentSpec
+from panepal.agents.record import AgentRecord
 from panepal.errors import BadInput
-from panepal.team.leftovers import end_marked
-from panepal.team.record import AgentRecord, TeamRecord
+from panepal.team.record import TeamRecord
+from panepal.team.saved_teams import end_marked
 from panepal.terminal import Key, capture, parse_key
 from tests.support.waiting import until
 from tests.support.window import start_agents
@@ -85,7 +86,7 @@ async def test_children_that_ignore_hangups_are_ended_and_no_other_process_is(te
         agent = await run(team, home, sys.executable, "-c", STUBBORN_FAMILY)
         await until(lambda: capture(agent.terminal).count("pid") == 4, "four children")
         children = [psutil.Process(int(n)) for n in capture(agent.terminal).split()[1::2]]
-        await team.remove("mine")
+        await team.agents.remove("mine")
         assert [is_gone(child) for child in children] == [True] * 4
         assert bystander.poll() is None
     finally:
@@ -186,7 +187,7 @@ async def test_no_python_code_runs_between_fork_and_exec(team, home, tmp_path):
 async def test_a_program_gets_its_exact_environment_and_no_ignored_signal(team, home, monkeypatch):
     monkeypatch.setenv("not.a-name%%", "kept")
     await shows(await run(team, home, "printenv", "not.a-name%%"), "kept")
-    await team.remove("mine")
+    await team.agents.remove("mine")
     before = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     try:
         agent = await run(team, home, "sh", "-c", "echo up; kill -USR1 $$")
@@ -256,12 +257,12 @@ async def test_each_agent_gets_a_worktree_and_its_work_is_never_deleted(team, pr
     git("init")
     git("commit", "--allow-empty", "-m", "start")
     plans = [AgentSpec("probe", name, worktree=True) for name in ("ada", "bob")]
-    await team.add(plans, os.environ)
+    await team.agents.start(plans, os.environ)
     ada, bob = (agent.record.folder for agent in team.agents.values())
     assert len({ada, bob, str(project)}) == 3
     with open(f"{ada}/work.txt", "w") as file:
         file.write("uncommitted")
-    await team.remove("ada")
-    await team.add(plans[:1], os.environ)
+    await team.agents.remove("ada")
+    await team.agents.start(plans[:1], os.environ)
     assert git("-C", team.agents["ada"].record.folder, "status", "--short") == b"?? work.txt\n"
     assert git("status", "--short") == b""

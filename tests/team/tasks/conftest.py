@@ -4,7 +4,7 @@ import pytest
 
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.hooked_team import HookedAgent, bodies

@@ -79,7 +79,7 @@ def test_a_task_that_fails_to_start_when_it_is_due_is_started_by_a_restart(shop,
     program.unlink()
     shop.work(shop.ada, {})
     assert "panepal restart late" in shop.wait(second, state="blocked")["detail"]
-    assert "was not found" in shop.refused("restart", "late", status=1)
+    assert "was not found" in shop.refused("restart", "late", status=2)
     install(program)
     panepal("restart", "late")
     assert Path(shop.wait(second, state="queued")["folder"], ".env").read_text() == "KEY=1"
@@ -179,7 +179,7 @@ def test_a_worktree_is_fresh_has_the_named_ignored_files_and_is_set_up_in_view(s
     id = shop.assign("ada", "Fix", "--worktree", "--trust")
     folder = Path(
         shop.wait(
-            id, state="blocked", detail="its setup failed; mend that and run 'panepal restart ada'"
+            id, state="blocked", detail="its setup failed; fix it, then run 'panepal restart ada'"
         )["folder"]
     )
     shows("ada", "installing")
@@ -215,7 +215,7 @@ def test_a_task_that_cannot_start_says_why_and_leaves_nothing(shop, tmp_path):
     assert "not a known harness" in refused("nobody", "Fix")
     assert "empty" in refused("ada", " ")
     assert "No agent is running" in refused("any", "Fix")
-    assert "no one task" in refused("ada", "Fix", "--after", "abc", status=3)
+    assert "No task has" in refused("ada", "Fix", "--after", "abc", status=3)
     assert "needs git" in refused("ada", "Fix", "--worktree", env={"PATH": str(tmp_path)})
     hook = add_hook(shop.folder, "post-checkout", "echo Not here; exit 1")
     assert "Not here" in refused("ada", "Fix", "--worktree")

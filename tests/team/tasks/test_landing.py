@@ -67,7 +67,7 @@ def test_a_conflict_leaves_the_checkout_as_it_was_and_goes_to_the_agent(shop):
     assert "conflicts in tax.py" in shop.refused("merge", id, status=1)
     panepal("merge", id, "--ask-agent")
     shop.wait(id, state="working")
-    assert "still at work" in shop.refused("merge", id, status=1)
+    assert "still working" in shop.refused("merge", id, status=1)
     assert '["tax.py"]' in shop.work(shop.ada, {})[0]
     assert "conflicts in tax.py" in shop.refused("merge", id, status=1)
     assert state_of(shop.folder) == before

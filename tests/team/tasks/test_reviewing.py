@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 from panepal.ipc.client import connect
-from panepal.team.operations import review, task_views
+from panepal.tasks.operations import review, tasks
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import TAX, commit, git
 from tests.support.teams import running
@@ -179,7 +179,7 @@ def test_a_pass_goes_stale_unasked_when_the_user_moves_the_target(shop):
 
     def is_stale():
         with connect(shop.ada.address) as client:
-            (task,) = task_views.task_snapshots.ask(client, False)
+            (task,) = tasks.task_views.ask(client, False)
         return task["tip"] != task["change"]["base"]
 
     assert not is_stale()

@@ -39,8 +39,8 @@ from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.index import has_full_text_search
 from panepal.mail.store.watch import is_polling_forced
 from panepal.paths import cannot_write, make_private_folder
-from panepal.team.operations import talk
 from panepal.team.record import load_record
+from panepal.views.operations import overview
 
 _PATIENCE_SECONDS = 60
 
@@ -229,7 +229,7 @@ def check_teams(home: Path) -> Iterator[Finding]:
     for channel in running:
         try:
             with connect(TeamAddress(home, channel)) as client:
-                talk.status.ask(client)
+                overview.status.ask(client)
         except NotFound:
             continue  # It has stopped meanwhile.
         except PanepalError as error:

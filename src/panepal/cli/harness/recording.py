@@ -11,6 +11,7 @@ from pathlib import Path
 from panepal.agents.agent import launch_for
 from panepal.agents.pty.pane import Pane
 from panepal.agents.pty.screen_view import view_of
+from panepal.agents.record import AgentRecord
 from panepal.cli.harness.checking import numbered
 from panepal.cli.output import warn
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
@@ -23,7 +24,6 @@ from panepal.harness.version import installed_version
 from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK, PaneOwner, new_mark
 from panepal.paths import write_private_file
-from panepal.team.record import AgentRecord
 from panepal.terminal import InputDecoder, InputEvent, Key, Terminal, encode, paint
 
 _DRAFT = "fix the parser"

@@ -15,8 +15,8 @@ from panepal.mail.model.types import PruneRule
 from panepal.mail.model.units import parse_duration, show_size
 from panepal.mail.operations import mailbox, upkeep
 from panepal.names import HUMAN
-from panepal.tasks.record import load_board
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
+from panepal.tasks.record import load_tasks
 from panepal.team.operations.deleting import delete_everywhere
 
 
@@ -42,9 +42,9 @@ def _task_named(args: argparse.Namespace) -> str | None:
     caller = context.name_of(args)
     named = [
         task.id
-        for task in load_board(named_address(args)).tasks
-        if task.text and not task.ending and caller in (HUMAN, task.owner)
-        if (id and task.id.startswith(id)) or (id == task.agent and not task.final_tree)
+        for task in load_tasks(named_address(args)).tasks
+        if task.text and not task.attempt.has_ended and caller in (HUMAN, task.owner)
+        if (id and task.id.startswith(id)) or (id == task.attempt.agent and task.attempt.is_open)
     ]
     return named[-1] if named and (len(named) == 1 or id not in named[-1]) else None
 

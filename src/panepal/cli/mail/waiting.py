@@ -15,8 +15,8 @@ from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import events, mailbox
 from panepal.mail.operations.waiting import NoAnswer, ping, wait_for_answer, wait_for_unread
 from panepal.names import ALL
-from panepal.team.operations import talk
 from panepal.text import visible
+from panepal.views.operations import overview
 
 
 def configure_ask(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _check_not_stopped(args: argparse.Namespace, name: str | None) -> None:
     if not (client := try_connect(named_address(args))):
         return
     with client:
-        agents = talk.status.ask(client)["agents"]
+        agents = overview.status.ask(client)["agents"]
     for agent in (agent for agent in agents if agent["name"] == name):
         if agent["state"] == "exited":
             raise NoAnswer(

@@ -1,7 +1,7 @@
 import argparse
 
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks
-from panepal.team.operations import review
+from panepal.tasks.operations import review
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from panepal.config import load_settings
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect_or_start
 from panepal.paths import project_root
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
 from panepal.config import load_settings
 from panepal.paths import project_root
-from panepal.team.operations import review
+from panepal.tasks.operations import review
 from panepal.text import visible
 
 

@@ -4,8 +4,8 @@ from panepal.cli.mail.options import text_of
 from panepal.cli.output import warn
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.errors import BadInput
-from panepal.tasks.record import Comment
-from panepal.team.operations import review
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.cli.team.lookup import named_address
 from panepal.git.changes import DIFF, decrypting
 from panepal.git.command import Git
+from panepal.tasks.operations import review
 from panepal.tasks.snapshots import store_of, with_store
-from panepal.team.operations import review
 from panepal.text import visible
 
 

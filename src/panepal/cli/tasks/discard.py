@@ -4,7 +4,7 @@ import sys
 from panepal.cli.tasks.reaching import add_task_argument, reach_tasks
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
 from panepal.text import one_line
 
 

@@ -11,7 +11,7 @@ from panepal.cli.team.paths import environ_for_host
 from panepal.config import load_settings
 from panepal.errors import BadInput
 from panepal.tasks.model import MergeOptions
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
 from panepal.team.record import load_record
 from panepal.text import one_line
 

@@ -4,16 +4,16 @@ import argparse
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from panepal.cli.team.lookup import named_address
 from panepal.cli.team.paths import environ_for_host
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.client import Client, connect, connect_or_start, try_connect
+from panepal.ipc.operation import P, R, TeamOperation
 from panepal.paths import project_root
-from panepal.tasks.record import board_path
-from panepal.team.operations import tasks
-from panepal.team.operations.session import P, R, TeamOperation
+from panepal.tasks.operations import tasks
+from panepal.tasks.record import tasks_path
 from panepal.team.record import load_record
 from panepal.text import visible
 
@@ -27,7 +27,7 @@ def reach_tasks(args: argparse.Namespace) -> Client:
     if client := try_connect(address):
         return client
     saved = load_record(address)
-    if saved is None and not board_path(address).exists():
+    if saved is None and not tasks_path(address).exists():
         raise NotFound(
             f"Channel {address.channel!r} has no tasks. Start one with 'panepal assign'."
         )
@@ -37,7 +37,11 @@ def reach_tasks(args: argparse.Namespace) -> Client:
 
 
 def ask_tasks(
-    args: argparse.Namespace, operation: TeamOperation[P, R], /, *given: P.args, **named: P.kwargs
+    args: argparse.Namespace,
+    operation: TeamOperation[Any, P, R],
+    /,
+    *given: P.args,
+    **named: P.kwargs,
 ) -> R:
     with reach_tasks(args) as client:
         return operation.ask(client, *given, **named)
@@ -46,7 +50,7 @@ def ask_tasks(
 def follow_until_done(
     args: argparse.Namespace,
     progress: TextIO | None,
-    operation: TeamOperation[P, R],
+    operation: TeamOperation[Any, P, R],
     /,
     *given: P.args,
     **named: P.kwargs,

@@ -1,10 +1,10 @@
 import argparse
 import sys
 
+from panepal.agents.operations import panes
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import reach_team
-from panepal.team.operations import panes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 import argparse
 
+from panepal.agents.operations import turns
 from panepal.cli.team.lookup import ask_team
-from panepal.team.operations import turns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

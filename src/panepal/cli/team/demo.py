@@ -12,7 +12,8 @@ from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client
 from panepal.names import check_channel_name
 from panepal.paths import make_private_folder
-from panepal.team.operations import talk, tasks
+from panepal.tasks.operations import tasks
+from panepal.views.operations import overview
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     project = make_private_folder(address.folder / "demo")
     (writer, reviewer) = AGENTS
     with launching.reach_host(args, address, project) as client:
-        running = {agent["name"] for agent in talk.status.ask(client)["agents"]}
+        running = {agent["name"] for agent in overview.status.ask(client)["agents"]}
         if writer not in running:
             _begin(client, project, writer)
         if reviewer not in running:

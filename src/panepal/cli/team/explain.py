@@ -1,9 +1,9 @@
 import argparse
 
+from panepal.agents.operations import panes
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import ask_team
-from panepal.team.operations import panes
 from panepal.text import one_line
 
 

@@ -1,6 +1,7 @@
 import argparse
 from collections.abc import Mapping
 
+from panepal.agents.operations import panes, turns
 from panepal.cli.context import home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
@@ -14,7 +15,7 @@ from panepal.mail.operations import history
 from panepal.mail.operations.connection import Connection
 from panepal.mail.service import drafts
 from panepal.names import ALL, ANY
-from panepal.team.operations import panes, talk, turns
+from panepal.views.operations import overview
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         for name in idle:
             warn(f"{name} has no turn running, so nothing was typed.")
         if args.all:
-            warn(f"The talk is paused: {ask_team(args, talk.status)['pause_reason']}")
+            warn(f"The talk is paused: {ask_team(args, overview.status)['pause_reason']}")
     return 1 if refused else 0
 
 
@@ -65,7 +66,7 @@ def interrupt_addressees(
     if not (client := try_connect(TeamAddress(home_of(args), to.channel))):
         return
     with client:
-        in_team = [agent["name"] for agent in talk.status.ask(client)["agents"]]
+        in_team = [agent["name"] for agent in overview.status.ask(client)["agents"]]
         outcomes = turns.interrupt.ask(client, [one for one in in_team if to.name in (one, ALL)])
         report(outcomes)
         for name in outcomes:

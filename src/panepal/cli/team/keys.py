@@ -1,7 +1,7 @@
 import argparse
 
+from panepal.agents.operations import panes
 from panepal.cli.team.lookup import ask_team
-from panepal.team.operations import panes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

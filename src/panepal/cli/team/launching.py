@@ -14,6 +14,7 @@ from panepal.config import LAYOUTS
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client, connect_or_start
+from panepal.tasks.operations import review
 from panepal.team.operations import lifecycle
 
 
@@ -79,12 +80,10 @@ def add_agents(
     play: str | None = None,
     lead: str | None = None,
 ) -> list[str]:
-    given = list(specs), environ_for_host(), task, play
-    # A host of the first release refuses an argument that it does not know.
-    names = lifecycle.add.ask(client, *given, lead) if lead else lifecycle.add.ask(client, *given)
+    names = lifecycle.add.ask(client, list(specs), environ_for_host(), task, play, lead)
     if any(spec.worktree for spec in specs):
         with suppress(PanepalError):
-            for note in lifecycle.worktree_notes.ask(client, names):
+            for note in review.worktree_notes.ask(client, names):
                 warn(note)
     return names
 

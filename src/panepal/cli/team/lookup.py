@@ -3,13 +3,14 @@
 import argparse
 import os
 from pathlib import Path
+from typing import Any
 
 from panepal.calls.callers import Caller
 from panepal.cli.context import channel_of, home_of
 from panepal.errors import BadInput, NotFound
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import Client, HostUnresponsive, connect, try_connect
-from panepal.team.operations.session import P, R, TeamOperation
+from panepal.ipc.operation import P, R, TeamOperation
 
 
 def add_team_argument(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +51,11 @@ def reach_team(args: argparse.Namespace) -> Client:
 
 
 def ask_team(
-    args: argparse.Namespace, operation: TeamOperation[P, R], /, *given: P.args, **named: P.kwargs
+    args: argparse.Namespace,
+    operation: TeamOperation[Any, P, R],
+    /,
+    *given: P.args,
+    **named: P.kwargs,
 ) -> R:
     with reach_team(args) as client:
         return operation.ask(client, *given, **named)

@@ -10,10 +10,10 @@ from panepal.errors import PanepalError
 from panepal.ipc.address import all_addresses
 from panepal.ipc.client import connect
 from panepal.ipc.live_hosts import LiveHost, live_hosts
-from panepal.team.operations import talk
 from panepal.team.record import load_record
 from panepal.views.all_teams import read_teams
-from panepal.views.summary import TeamSummary
+from panepal.views.operations import overview
+from panepal.views.team_view import TeamView
 
 _HEADINGS = ("CHANNEL", "STATE", "AGENTS", "PROJECT", "NEEDS YOU")
 
@@ -56,7 +56,7 @@ def _team(channel: str, running: bool, agents: list[str], project: str) -> dict[
     return {"channel": channel, "running": running, "agents": agents, "project": project}
 
 
-def _count(team: dict[str, Any], summary: TeamSummary | None) -> int | None:
+def _count(team: dict[str, Any], summary: TeamView | None) -> int | None:
     """None if its host does not tell."""
     if not team["running"]:
         return 0
@@ -66,7 +66,7 @@ def _count(team: dict[str, Any], summary: TeamSummary | None) -> int | None:
 def _agents_of(host: LiveHost) -> list[str] | None:
     """For a team whose record is gone or damaged. None if its host does not tell."""
     with suppress(PanepalError), connect(host.address) as client:
-        return [agent["name"] for agent in talk.status.ask(client)["agents"]]
+        return [agent["name"] for agent in overview.status.ask(client)["agents"]]
     return None
 
 

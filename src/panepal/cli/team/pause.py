@@ -1,7 +1,7 @@
 import argparse
 
+from panepal.agents.operations import talk
 from panepal.cli.team.lookup import add_team_argument, ask_team
-from panepal.team.operations import talk
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from panepal.cli.team.lookup import add_team_argument, named_address, refuse_cha
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.address import all_addresses
 from panepal.mail.model.units import parse_time
-from panepal.team.operations.recap import Recap, read_recap
 from panepal.views.all_teams import read_team, read_teams
+from panepal.views.recap import Recap, read_recap
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

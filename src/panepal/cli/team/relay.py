@@ -19,7 +19,7 @@ from panepal.ipc.client import Client
 from panepal.ipc.protocol import Control, frame, raise_failure
 from panepal.pane_mark import PANE_MARK
 from panepal.team.operations import lifecycle
-from panepal.team.switch import Switch
+from panepal.team.view_state import Switch
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 

@@ -6,8 +6,7 @@ from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
 from panepal.cli.team.lookup import ask_team, named_address
 from panepal.config import load_settings
-from panepal.ipc.address import TeamAddress
-from panepal.tasks.record import load_board
+from panepal.tasks.record import tasks_path
 from panepal.team.operations import lifecycle
 from panepal.team.record import load_record
 
@@ -23,15 +22,6 @@ def run(args: argparse.Namespace) -> None:
     if saved := load_record(address):
         settings = load_settings(address.home, Path(saved.project), saved.flags)
         ask_consent(address.home, settings, trust=args.trust)
-    has_seats = saved is not None and bool(saved.seats)
-    ask = ask_tasks if not has_seats and _has_task(address, args.name.lower()) else ask_team
+    # A host ends with its last agent, though a task may still need its own.
+    ask = ask_tasks if tasks_path(address).exists() else ask_team
     ask(args, lifecycle.restart, name=args.name, fresh=args.fresh)
-
-
-def _has_task(address: TeamAddress, name: str) -> bool:
-    """A host ends with its last agent, though a task may still need its own."""
-    return any(
-        (task.to_start and not task.ending) or (task.started_as and task.has_folder)
-        for task in load_board(address).tasks
-        if task.agent == name
-    )

@@ -16,9 +16,10 @@ from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
 from panepal.opening import ChannelSelection
 from panepal.paths import project_root
-from panepal.team.operations import lifecycle, talk
+from panepal.team.operations import lifecycle
 from panepal.team.record import TeamRecord, load_record
 from panepal.team.saved_teams import has_moved_to, restore_previous
+from panepal.views.operations import overview
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +65,7 @@ def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
                 move_project(address.home, address.channel, project)
             warn(f"The project has moved from {record.project} to {project}.")
         if args.detach:  # Otherwise the panes say it.
-            for agent in talk.status.ask(client)["agents"]:
+            for agent in overview.status.ask(client)["agents"]:
                 if error := agent.get("start_error"):
                     names.remove(agent["name"])
                     warn(f"{agent['name']} did not start. {error}")

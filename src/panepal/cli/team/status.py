@@ -6,8 +6,8 @@ from panepal.agents.turns.model import Usage
 from panepal.cli.output import print_json, print_table
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import add_team_argument, ask_team, refuse_channel_with_all
-from panepal.team.operations import talk
 from panepal.text import one_line
+from panepal.views.operations import overview
 
 _COLUMNS = ("name", "harness", "state", "unread", "pid", "turn", "usage", "hold")
 
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
 
         print_all(args)
         return
-    status = ask_team(args, talk.status)
+    status = ask_team(args, overview.status)
     if args.json:
         print_json(status)
         return
@@ -34,8 +34,8 @@ def run(args: argparse.Namespace) -> None:
     notes = [
         ("Paused", status["pause_reason"]),
         ("Play", status["play"]),
-        ("Team", _usage(status.get("usage"))),
-        ("Budget", status.get("budget_usd") and f"${status['budget_usd']:g}"),
+        ("Team", _usage(status["usage"])),
+        ("Budget", status["budget_usd"] and f"${status['budget_usd']:g}"),
         ("Trouble", status["trouble"]),
         *(("Needs you", text) for text in status["needs_you"]),
     ]
@@ -45,10 +45,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _row(agent: dict[str, Any]) -> list[object]:
-    """A host of the first release tells of no turn and no usage."""
-    turn = agent.get("turn")
+    turn = agent["turn"]
     since = turn and f"{turn['state']} {datetime.fromisoformat(turn['since']).astimezone():%H:%M}"
-    shown = agent | {"turn": since, "usage": _usage(agent.get("usage"))}
+    shown = agent | {"turn": since, "usage": _usage(agent["usage"])}
     return ["-" if shown[key] is None else shown[key] for key in _COLUMNS]
 
 

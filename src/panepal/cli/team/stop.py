@@ -11,8 +11,8 @@ from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import HostUnresponsive, try_connect
 from panepal.ipc.live_hosts import LiveHost, live_hosts
 from panepal.ipc.protocol import Control
-from panepal.team.leftovers import end_leftovers
 from panepal.team.operations import lifecycle
+from panepal.team.saved_teams import end_leftovers
 
 _HOST_ENDS_WITHIN = 20
 

@@ -15,7 +15,7 @@ from panepal.ipc.client import Client, connect, connect_or_start
 from panepal.paths import project_root
 from panepal.team.operations import lifecycle
 from panepal.team.record import load_record
-from panepal.team.switch import Switch
+from panepal.team.view_state import Switch
 
 PlainTerminal = Callable[[], AbstractContextManager[None]]
 """Gives the terminal back for a question."""

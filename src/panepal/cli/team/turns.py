@@ -3,6 +3,7 @@ import argparse
 import msgspec
 
 from panepal.agents import turn_log
+from panepal.agents.operations import turns
 from panepal.agents.turns.model import Turn
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
@@ -11,7 +12,6 @@ from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import try_connect
 from panepal.names import check_agent_name
-from panepal.team.operations import turns
 from panepal.team.record import load_record
 from panepal.text import visible
 

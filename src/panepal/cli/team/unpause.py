@@ -1,5 +1,6 @@
 import argparse
 
+from panepal.agents.operations import talk
 from panepal.cli.context import connect
 from panepal.cli.team.lookup import (
     add_team_argument,
@@ -9,7 +10,6 @@ from panepal.cli.team.lookup import (
     own_caller,
 )
 from panepal.mail.operations import moderation
-from panepal.team.operations import talk
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

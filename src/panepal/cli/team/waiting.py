@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from panepal.agents.changes import LONGEST_WAIT
+from panepal.agents.operations import turns
 from panepal.cli.output import print_json
 from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
-from panepal.team.operations import tasks, turns
-from panepal.team.operations.waiting import LONGEST_WAIT
+from panepal.tasks.operations import tasks
 from panepal.text import visible
 
 

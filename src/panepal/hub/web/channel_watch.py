@@ -19,7 +19,7 @@ from panepal.mail.operations import directory, history
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.layout import channel_names
-from panepal.views.summary import Need
+from panepal.team.needs import Need
 
 # Each watch takes two threads, so only the channels that were used last get one.
 _MOST_WATCHED = 8

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import Any
 
 from panepal.calls.callers import PERSON
 from panepal.errors import NotFound, did_you_mean
@@ -12,14 +13,14 @@ from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import check_responsive, connect_or_start
+from panepal.ipc.operation import P, R, TeamOperation
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
-from panepal.tasks.record import board_path
-from panepal.team.operations.session import P, R, TeamOperation
+from panepal.tasks.record import tasks_path
 from panepal.team.record import load_record
 from panepal.views.all_teams import TeamWatch
-from panepal.views.summary import TeamNeed, TeamSummary, needs_in, queue_of
+from panepal.views.team_view import TeamNeed, TeamView, needs_in, queue_of
 
 _HOST_ANSWERS_WITHIN = 15
 
@@ -31,7 +32,7 @@ class ConsoleHome:
         self.path = path
         self.environ = dict(environ)
         self.workspace = workspaces.of_home(path).name
-        self.teams: Mapping[str, TeamSummary] = {}
+        self.teams: Mapping[str, TeamView] = {}
         """The running teams. It is replaced and never changed, as pages render in threads."""
         self._listeners: set[asyncio.Event] = set()
         self._team_watch = TeamWatch(path, self._teams_changed)
@@ -48,7 +49,7 @@ class ConsoleHome:
     @property
     def troubles(self) -> dict[str, str]:
         """By channel, why it is not known what needs the person there."""
-        found: dict[str, ChannelState | TeamSummary] = {**self._without_team, **self.teams}
+        found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
         return {name: one.trouble for name, one in found.items() if one.trouble}
 
     @property
@@ -78,7 +79,12 @@ class ConsoleHome:
         return LocalConnection(self.path, "console")
 
     async def ask(
-        self, channel: str, operation: TeamOperation[P, R], /, *args: P.args, **kwargs: P.kwargs
+        self,
+        channel: str,
+        operation: TeamOperation[Any, P, R],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
     ) -> R:
         address = self.address(channel)
         return await operation.ask_async(address, _HOST_ANSWERS_WITHIN, *args, **kwargs)
@@ -87,7 +93,7 @@ class ConsoleHome:
         return TeamAddress(self.path, self.check_channel(channel))
 
     def channels_with_tasks(self) -> list[str]:
-        return [one.channel for one in all_addresses(self.path) if board_path(one).exists()]
+        return [one.channel for one in all_addresses(self.path) if tasks_path(one).exists()]
 
     @asynccontextmanager
     async def host_for_tasks(self, channel: str) -> AsyncIterator[None]:

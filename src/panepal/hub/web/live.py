@@ -10,13 +10,13 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from panepal.agents.changes import LONGEST_WAIT
+from panepal.agents.operations.screens import Screen, read_screen
 from panepal.errors import PanepalError
 from panepal.hub.server.calls import Waits
 from panepal.hub.web.channel_watch import follow_mail
 from panepal.hub.web.rendering import render_main
 from panepal.hub.web.visit import Pane, View, Visit
-from panepal.team.operations.screens import Screen, read_screen
-from panepal.team.operations.waiting import LONGEST_WAIT
 
 # The page takes a longer silence for a lost link.
 _PING_SECONDS = 5

@@ -17,7 +17,8 @@ from panepal.mail.model.addresses import is_address
 from panepal.mail.model.message import Message
 from panepal.mail.service.exporting import marks
 from panepal.names import ALL, HUMAN, PANEPAL
-from panepal.text import one_line, visible
+from panepal.text import counted, one_line, visible
+from panepal.views import words
 
 STATIC_TYPES = {
     "console.css": "text/css",
@@ -130,9 +131,10 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_environment.globals["words"] = words
 _environment.filters |= {
     "blocks": _blocks,
-    "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    "counted": counted,
     "hue": _hue,
     "marks": marks,
     "moment": _moment,

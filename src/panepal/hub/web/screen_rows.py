@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from panepal.team.operations.screens import Screen, ScreenRun
+from panepal.agents.operations.screens import Screen, ScreenRun
 from panepal.terminal import BOLD, DIM, HIDDEN, ITALIC, REVERSE, STRIKE, UNDERLINE
 from panepal.terminal.palette import channels
 

@@ -10,10 +10,10 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import Response
 
+from panepal.agents.operations.screens import Screen, read_screen
 from panepal.errors import BadInput
 from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.logins import Login
-from panepal.team.operations.screens import Screen, read_screen
 
 T = TypeVar("T")
 _LONGEST_NUMBER = 18

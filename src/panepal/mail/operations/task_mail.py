@@ -15,15 +15,18 @@ from panepal.names import PANEPAL
 
 @operation(Role.HOST)
 def send_task(
-    mail: LocalConnection, sender: str, to: str, text: str, task: str, is_first: bool
+    mail: LocalConnection, sender: str, to: str, text: str, task: str, key: str | None
 ) -> str:
-    """Send a request for the person, a lead or panepal, and return its id.
+    """Send a request for the user, a lead or panepal, once however often this is called.
 
-    The first one has the task's id as its short id, and is sent once however often this is called.
+    The first one has no `key`, and has the task's id as its short id. Returns its id.
     """
     options = SendOptions(to=to, request=True, labels=[TASK_LABEL], force=True)
-    options = replace(options, key=TASK_KEY + task) if is_first else replace(options, thread=task)
-    draft = replace(drafts.draft(sender, text, options, remote=False), id=task if is_first else "")
+    if key:
+        options = replace(options, thread=task, key=f"follow-up-{key}")
+    else:
+        options = replace(options, key=TASK_KEY + task)
+    draft = replace(drafts.draft(sender, text, options, remote=False), id="" if key else task)
     return sending.send(mail.store, mail.channel, draft, options).message.id
 
 

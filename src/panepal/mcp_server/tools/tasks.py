@@ -10,7 +10,7 @@ from panepal.mail.operations import reservations
 from panepal.mcp_server import results
 from panepal.mcp_server.results import Result
 from panepal.mcp_server.tool import ToolCall, tool
-from panepal.team.operations import tasks
+from panepal.tasks.operations import tasks
 
 LEADS_ONLY = ("assign_task", "list_tasks")
 _SHOWN = (

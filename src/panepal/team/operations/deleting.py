@@ -4,19 +4,23 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from panepal.agents import turn_log
 from panepal.calls.callers import Role
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect_or_start, try_connect
+from panepal.ipc.operation import operation
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.types import Deleted, Traces
 from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
 from panepal.team import saved_teams
-from panepal.team.operations.session import TeamSession, operation
 from panepal.team.record import load_record
+
+if TYPE_CHECKING:
+    from panepal.team.team import TeamSession
 
 
 def delete_everywhere(mail: Connection, home: Path, id: str, environ: Mapping[str, str]) -> Deleted:
@@ -49,17 +53,15 @@ def _ask_team_to_forget(
 
 
 @operation(Role.PERSON)
-async def forget_message(session: TeamSession, id: str, texts: list[str]) -> list[str]:
+async def forget_message(session: "TeamSession", id: str, texts: list[str]) -> list[str]:
     """Remove a message's text from all that the team keeps. Returns a sentence for each remnant."""
-    from panepal.team.tasks import forgetting
-
     team = session.team
     deleted = await asyncio.to_thread(DeletedText, texts)
-    kept = await forgetting.forget(team.tasks, id, deleted)
+    kept = await team.tasks.forget(id, deleted)
 
-    team.activity.deletions.add(deleted)
-    await team.turns.finish(team.agents)
-    await team.activity.close()
+    session.supervisor.activity.deletions.add(deleted)
+    await session.supervisor.turns.finish(team.agents)
+    await session.supervisor.activity.close()
     for path in turn_log.log_paths(team.address):
         await asyncio.to_thread(turn_log.redact, path, deleted)
 

@@ -1,19 +1,22 @@
 """Starting and ending agents, and the team as a whole."""
 
 import os
+from typing import TYPE_CHECKING
 
 from panepal.agent_spec import AgentSpec
 from panepal.calls.callers import Role
 from panepal.errors import BadInput
+from panepal.ipc.operation import operation
 from panepal.ipc.protocol import is_size
-from panepal.team.operations.session import TeamSession, operation
-from panepal.team.switch import Destination
-from panepal.team.tasks import starting
+from panepal.team.view_state import Destination
+
+if TYPE_CHECKING:
+    from panepal.team.team import TeamSession
 
 
 @operation(Role.PERSON | Role.AGENT)
 async def add(
-    session: TeamSession,
+    session: "TeamSession",
     agents: list[AgentSpec],
     environ: dict[str, str],
     task: str | None = None,
@@ -21,63 +24,55 @@ async def add(
     lead: str | None = None,
 ) -> list[str]:
     """Start agents, and post the task as the caller. An agent needs `--yolo` to pass it on."""
-    team = session.team
-    names = await team.add(agents, environ, task=task, play=play, lead=lead, caller=session.caller)
-    await session.team.activity.note_action(session.caller, f"started {', '.join(names)}")
+    names = await session.agents.start(
+        agents, environ, task=task, play=play, lead=lead, caller=session.caller
+    )
+    await session.supervisor.activity.note_action(session.caller, f"started {', '.join(names)}")
     return names
 
 
 @operation(Role.PERSON | Role.AGENT)
-async def worktree_notes(session: TeamSession, names: list[str]) -> list[str]:
-    """For those agents' own worktrees: whether the branch is behind, or work is uncommitted."""
-    from panepal.team.tasks.own_work import why_not_fresh
-
-    return [note for name in names if (note := await why_not_fresh(session.team.tasks, name))]
-
-
-@operation(Role.PERSON | Role.AGENT)
-async def resume(session: TeamSession, environ: dict[str, str]) -> list[str]:
+async def resume(session: "TeamSession", environ: dict[str, str]) -> list[str]:
     """Start the saved team again."""
     was_running = bool(session.team.agents)
-    names = await session.team.resume(environ, caller=session.caller)
+    names = await session.agents.resume(environ, caller=session.caller)
     if not was_running:
-        await session.team.activity.note_action(session.caller, f"resumed {', '.join(names)}")
+        await session.supervisor.activity.note_action(session.caller, f"resumed {', '.join(names)}")
     return names
 
 
 @operation(Role.PERSON | Role.AGENT)
-async def remove(session: TeamSession, name: str, may_return: bool = False) -> None:
+async def remove(session: "TeamSession", name: str, may_return: bool = False) -> None:
     """End an agent and close its pane.
 
     Unless it may return, it gets no more of the mail to everyone.
     """
-    name = session.team.agent(name).name
+    name = session.agents.find(name).name
     # The note comes first, because an agent that removes itself could not post it afterwards.
-    await session.team.activity.note_action(session.caller, f"removed {name}")
-    await session.team.remove(name, may_return=may_return)
+    await session.supervisor.activity.note_action(session.caller, f"removed {name}")
+    await session.agents.remove(name, may_return=may_return)
 
 
 @operation(Role.PERSON | Role.AGENT)
-async def restart(session: TeamSession, name: str, fresh: bool = False) -> None:
+async def restart(session: "TeamSession", name: str, fresh: bool = False) -> None:
     """Start an agent again, also a task's agent that has failed to start or was removed."""
-    is_person = session.caller.role is Role.PERSON
-    if not (is_person and await starting.start_missing_agent(session.team.tasks, name)):
-        await session.team.restart(name, fresh=fresh, caller=session.caller)
-        starting.note_restart(session.team.tasks, name.lower())
-    await session.team.activity.note_action(session.caller, f"restarted {name.lower()}")
+    if not (session.caller.role is Role.PERSON and await session.tasks.start_missing(name.lower())):
+        await session.agents.restart(name, fresh=fresh, caller=session.caller)
+        await session.tasks.retry(name.lower())
+    await session.supervisor.activity.note_action(session.caller, f"restarted {name.lower()}")
 
 
 @operation(Role.PERSON | Role.AGENT)
-async def stop(session: TeamSession) -> int:
+async def stop(session: "TeamSession") -> int:
     """End the team and all its processes. Returns the host's pid."""
-    await session.team.activity.note_action(session.caller, "stopped the team")
-    session.team.stopping.set()
+    await session.supervisor.activity.note_action(session.caller, "stopped the team")
+    session.changes.stopping.set()
     return os.getpid()
 
 
 @operation(Role.PERSON)
 async def attach(
-    session: TeamSession,
+    session: "TeamSession",
     size: list[int],
     solo: str | None,
     environ: dict[str, str],
@@ -87,11 +82,11 @@ async def attach(
     if not is_size(size):
         raise BadInput(f"The size {size!r:.40} is not columns and rows. Correct it.")
     if solo:
-        session.team.agent(solo)
-    session.team.login.note(environ)
+        session.agents.find(solo)
+    session.agents.login.note(environ)
 
 
 @operation(Role.PERSON)
-async def suit_terminal(session: TeamSession, background: int) -> None:
+async def suit_terminal(session: "TeamSession", background: int) -> None:
     """Choose the dark or the light theme by the terminal's background."""
     session.team.themes.match_background(background)

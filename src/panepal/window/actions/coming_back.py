@@ -5,7 +5,7 @@ import time
 
 from panepal.config.keys import Action
 from panepal.ipc.address import TeamAddress
-from panepal.team.operations.recap import Recap, read_recap
+from panepal.views.recap import Recap, read_recap
 from panepal.window.dialogs.recap import RecapDialog
 from panepal.window.focus import KeyFocus
 from panepal.window.services import Services

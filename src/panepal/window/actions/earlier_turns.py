@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from panepal.agents.operations.turns import recorded_turns
 from panepal.errors import PanepalError
-from panepal.team.operations.recorded_turns import recorded_turns
 from panepal.terminal import Position
 from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode, Search

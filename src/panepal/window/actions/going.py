@@ -7,11 +7,13 @@ from panepal.config.keys import ACTIONS, Action
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import HostUnresponsive
-from panepal.team.operations import overview
-from panepal.team.switch import Destination, Switch
+from panepal.team.needs import Need, NeedKind
+from panepal.team.operations import window_state
+from panepal.team.view_state import Destination, Switch
 from panepal.text import one_line
 from panepal.views.all_teams import ANSWER_WITHIN
-from panepal.views.summary import Need, NeedKind, TeamNeed
+from panepal.views.operations import overview
+from panepal.views.team_view import TeamNeed
 from panepal.window.actions.navigation import Navigation
 from panepal.window.focus import KeyFocus
 from panepal.window.overview.view import Overview
@@ -89,10 +91,10 @@ class Going:
     def dismiss(self, one: TeamNeed) -> None:
         async def dismiss() -> None:
             if one.channel == self._team.snapshot.channel:
-                await self._team.run(overview.dismiss, one.need.key)
+                await self._team.run(window_state.dismiss, one.need.key)
             else:
                 address = self._address(one.channel)
-                await overview.dismiss.ask_async(address, ANSWER_WITHIN, one.need.key)
+                await window_state.dismiss.ask_async(address, ANSWER_WITHIN, one.need.key)
             self._note.show(f"Dismissed: {one_line(one.need.text, 200)}")
 
         self._services.tasks.start(dismiss())

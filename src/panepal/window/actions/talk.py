@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from panepal.agents.operations import talk
 from panepal.config.keys import Action
 from panepal.mail.model.types import MailFilter
 from panepal.mail.operations import directory, history
-from panepal.team.operations import talk
 from panepal.window.actions.going import Going
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.directory import agent_picker, traffic_picker

@@ -6,8 +6,8 @@ from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.harness import PaneState
 from panepal.names import ANY, HUMAN
-from panepal.tasks.record import Verdict
-from panepal.team.operations import tasks
+from panepal.tasks.model import Verdict
+from panepal.tasks.operations import tasks
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.assign import AssignDialog, AssignForm
 from panepal.window.dialogs.task_list import TaskList
@@ -17,7 +17,7 @@ from panepal.window.review.landing import Landing, Outcome
 from panepal.window.review.view import DiffView
 from panepal.window.services import Services
 from panepal.window.status_bar import keys_for
-from panepal.window.task_labels import current_tasks, has_landed
+from panepal.window.task_labels import current_tasks
 
 
 class TaskActions:
@@ -48,7 +48,7 @@ class TaskActions:
     @property
     def farewell(self) -> str:
         """What has been merged or discarded here, for a window that closes with its last agent."""
-        landed = {task.id for task in self._team.snapshot.tasks if has_landed(task)}
+        landed = {task.id for task in self._team.snapshot.tasks if task.is_gone}
         return " ".join(one.text for id, one in self._landing.outcomes.items() if id in landed)
 
     def assign(self) -> None:
@@ -93,7 +93,7 @@ class TaskActions:
     def list_tasks(self) -> None:
         """Those that were landed in this window are listed too, for what was said about them."""
         team = self._team.snapshot
-        landed = [one for one in team.tasks if has_landed(one) and one.id in self._landing.outcomes]
+        landed = [one for one in team.tasks if one.is_gone and one.id in self._landing.outcomes]
         listed = [*current_tasks(team), *landed]
         self._services.dialogs.open(TaskList(team, listed, self.show_change, self.assign))
 
@@ -104,7 +104,7 @@ class TaskActions:
         task = frame and frame.agent.task
         if self.view:
             self._stage.close_view()
-        elif task and not has_landed(task):
+        elif task and not task.is_gone:
             self.show_change(task.id)
         elif current_tasks(team):
             self.list_tasks()

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from panepal.agent_spec import AgentSpec
+from panepal.agents.operations import panes
 from panepal.config.themes import theme_choices
-from panepal.team.operations import lifecycle, quick_shell, window_state
+from panepal.team.operations import lifecycle, window_state
 from panepal.window.actions.navigation import Navigation
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.launcher import Launcher, LauncherForm
@@ -37,7 +38,7 @@ class TeamActions:
             )
             return
         folder = frame.agent.folder if frame else str(team.project)
-        opening = self._team.run(quick_shell.open_shell, folder, self._services.environ)
+        opening = self._team.run(panes.open_shell, folder, self._services.environ)
         # What is typed meanwhile is meant for the shell.
         self._services.dialogs.await_and_open(opening, self._show_shell)
 
@@ -47,7 +48,7 @@ class TeamActions:
 
     def remove(self) -> None:
         if (frame := self._stage.current) and frame.agent.name in self._team.snapshot.shells:
-            close = partial(self._services.issue, quick_shell.close_shell, frame.agent.name)
+            close = partial(self._services.issue, panes.close_shell, frame.agent.name)
             question = "Close this shell? Whatever it has started ends."
             self._services.dialogs.open(Confirm(question, "Close", close))
             return

@@ -1,7 +1,7 @@
 """Interrupting turns and continuing them. Each takes a while, so a note says how it went."""
 
+from panepal.agents.operations import turns
 from panepal.config.keys import Action
-from panepal.team.operations import turns
 from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
 from panepal.window.status_bar import keys_for

@@ -11,7 +11,7 @@ from textual.widgets import Button, Select, Static
 from panepal.harness import load_harnesses, locate
 from panepal.names import ANY
 from panepal.text import one_line
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.dialogs.text_box import TextBox
 from panepal.window.dialogs.ticks import TickBox
@@ -39,7 +39,7 @@ class AssignDialog(Dialog):
 
     def __init__(
         self,
-        team: TeamSnapshot,
+        team: WindowView,
         environ: Mapping[str, str],
         agent: str | None,
         text: str,
@@ -104,7 +104,7 @@ class AssignDialog(Dialog):
         self._problem.display = True
 
 
-def _takers(team: TeamSnapshot, environ: Mapping[str, str]) -> list[tuple[Content, str]]:
+def _takers(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Content, str]]:
     takers = {name: f"To {name}" for name in team.agents} | {ANY: "To any: whoever takes it first"}
     for harness in load_harnesses(team.home).values():
         if harness.wakeable and locate(team.settings.applied_to(harness), environ):

@@ -8,7 +8,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, Static
 
-from panepal.tasks.record import Verdict
+from panepal.tasks.model import Verdict
 from panepal.text import one_line, visible
 from panepal.window.dialogs.dialog import Dialog
 

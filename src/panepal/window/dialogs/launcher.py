@@ -12,7 +12,7 @@ from panepal.config.play import play_files
 from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
 from panepal.text import one_line
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 from panepal.window.dialogs.dialog import Dialog
 from panepal.window.dialogs.ticks import TickBox, TickList
 
@@ -36,7 +36,7 @@ class Launcher(Dialog):
 
     def __init__(
         self,
-        team: TeamSnapshot,
+        team: WindowView,
         environ: Mapping[str, str],
         start: Callable[[LauncherForm], Awaitable[None]],
         resume: Callable[[], Awaitable[None]],

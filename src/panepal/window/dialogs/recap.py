@@ -6,7 +6,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from panepal.team.operations.recap import Recap
+from panepal.views.recap import Recap
 from panepal.window.dialogs.dialog import Dialog
 
 _LOOKS = {"Trouble": "$error", "Blocked": "$warning"}

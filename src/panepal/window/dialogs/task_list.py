@@ -7,10 +7,10 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from panepal.names import ANY
-from panepal.tasks.snapshot import TaskSnapshot
+from panepal.tasks.status import TaskView
 from panepal.text import one_line
 from panepal.times import time_of
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.dialog import Dialog
 
@@ -20,8 +20,8 @@ class TaskList(Dialog):
 
     def __init__(
         self,
-        team: TeamSnapshot,
-        tasks: Sequence[TaskSnapshot],
+        team: WindowView,
+        tasks: Sequence[TaskView],
         show: Callable[[str], object],
         assign: Callable[[], object],
     ) -> None:
@@ -54,7 +54,7 @@ class TaskList(Dialog):
         self.close_and(self._choices[event.option_index])
 
 
-def _entry(task: TaskSnapshot) -> Content:
+def _entry(task: TaskView) -> Content:
     facts = labels.joined(
         Content(task.agent or ANY),
         labels.state_label(task),

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from textual.content import Content
 
-from panepal.team.switch import Destination, Switch
+from panepal.tasks.status import TaskView
+from panepal.team.view_state import Destination, Switch
 from panepal.text import one_line
 from panepal.times import age_at
 from panepal.views.all_teams import SavedTeam
-from panepal.views.summary import AgentSummary, TaskSummary, TeamNeed, TeamSummary, needs_in
+from panepal.views.team_view import AgentView, TeamNeed, TeamView, needs_in
+from panepal.views.words import state_label
 from panepal.window.commands import OverviewCommand
 from panepal.window.links import link
-from panepal.window.task_labels import joined, lines_label
+from panepal.window.task_labels import counts_label, joined, styled
 
 START_ID = "start"
 
@@ -22,17 +24,6 @@ _NEEDS_SHOWN = 100
 _WIDEST_NAME = 20
 _WIDEST_TASK = 34
 _WIDEST_BRANCH = 30
-_STATE_LOOKS = {
-    "starting": ("◌", "$muted"),
-    "ready": ("●", "$success"),
-    "running": ("●", "$muted"),
-    "busy": ("◐", "$accent"),
-    "dialog": ("▲", "bold $warning"),
-    "exited": ("✕", "bold $error"),
-    "done": ("✓", "$success"),
-    "failed": ("✗", "bold $error"),
-    "interrupted": ("■", "$warning"),
-}
 
 
 @dataclass(frozen=True)
@@ -46,20 +37,19 @@ class Entry:
     need: TeamNeed | None = None
 
 
-def entries_of(
-    teams: Sequence[TeamSummary], stopped: Sequence[SavedTeam], width: int
-) -> list[Entry]:
+def entries_of(teams: Sequence[TeamView], stopped: Sequence[SavedTeam], width: int) -> list[Entry]:
     """The first of the teams is the window's own."""
-    agents = [agent for team in teams for agent in team.agents]
+    agents = [agent for team in teams for agent in team.agents.values()]
     widths = [max(map(len, column)) for column in zip(*map(_cells, agents), strict=True)]
     groups = [list(_needs(teams, width))]
     groups += [list(_team(team, team is teams[0], widths, width)) for team in teams]
-    groups += [[Entry(Content.styled("Stopped", "bold")), *map(_stopped, stopped)] * bool(stopped)]
+    if stopped:
+        groups.append([Entry(Content.styled("Stopped", "bold")), *map(_stopped, stopped)])
     groups += [[Entry(Content.styled("+ Start a team in another folder…", "$primary"), START_ID)]]
     return [entry for group in groups if group for entry in (Entry(Content(" ")), *group)][1:]
 
 
-def _needs(teams: Sequence[TeamSummary], width: int) -> Iterator[Entry]:
+def _needs(teams: Sequence[TeamView], width: int) -> Iterator[Entry]:
     if not (needs := needs_in(teams)):
         yield Entry(Content.styled("Nothing needs you.", "$muted"))
         return
@@ -85,7 +75,7 @@ def _needs(teams: Sequence[TeamSummary], width: int) -> Iterator[Entry]:
         yield Entry(Content.styled(f"and {len(needs) - _NEEDS_SHOWN} more", "$muted"))
 
 
-def _team(team: TeamSummary, is_own: bool, widths: Sequence[int], width: int) -> Iterator[Entry]:
+def _team(team: TeamView, is_own: bool, widths: Sequence[int], width: int) -> Iterator[Entry]:
     channel = team.channel
     heading = joined(
         Content.styled(channel, "bold $primary"),
@@ -98,29 +88,29 @@ def _team(team: TeamSummary, is_own: bool, widths: Sequence[int], width: int) ->
     if team.trouble:
         trouble = Content.styled(f"  {one_line(team.trouble)}", "$error")
         yield Entry(trouble, f"team {channel}", Switch(channel))
-    for agent in team.agents:
+    for agent in team.agents.values():
         switch = Switch(channel, Destination(pane=agent.name))
-        yield Entry(_agent(agent, widths, width), f"{channel}/{agent.name}", switch, agent.task_id)
+        task_id = agent.open_task.id if agent.open_task else None
+        yield Entry(_agent(agent, widths, width), f"{channel}/{agent.name}", switch, task_id)
     for task in team.unheld_tasks:
         switch = Switch(channel, Destination(task=task.id))
         yield Entry(_task(task), f"task {channel} {task.id}", switch, task.id)
 
 
-def _cells(agent: AgentSummary) -> list[Content]:
-    glyph, look = _STATE_LOOKS.get(agent.state, ("?", "$warning"))
+def _cells(agent: AgentView) -> list[Content]:
     branch = one_line(agent.branch or "")
     branch = branch if len(branch) <= _WIDEST_BRANCH else f"…{branch[1 - _WIDEST_BRANCH :]}"
     return [
         Content.styled(one_line(agent.name, _WIDEST_NAME), "bold"),
-        Content.assemble((f"{glyph} {agent.state}", look), (f" {age_at(agent.since)}", "$muted")),
-        Content(one_line(agent.task or "")).truncate(_WIDEST_TASK, ellipsis=True),
+        Content.assemble(styled(state_label(agent.status)), (f" {age_at(agent.since)}", "$muted")),
+        Content(one_line(agent.task_title or "")).truncate(_WIDEST_TASK, ellipsis=True),
         Content.styled(branch, "$muted"),
-        lines_label(agent.added, agent.removed),
+        counts_label(agent.open_task),
         Content.styled(str(agent.usage or ""), "$muted"),
     ]
 
 
-def _agent(agent: AgentSummary, widths: Sequence[int], width: int) -> Content:
+def _agent(agent: AgentView, widths: Sequence[int], width: int) -> Content:
     cells = _cells(agent)
     answer = Content.styled(agent.answer or "", "italic")
     padded = [cell.truncate(one + 2, pad=True) for cell, one in zip(cells, widths, strict=True)]
@@ -132,10 +122,10 @@ def _agent(agent: AgentSummary, widths: Sequence[int], width: int) -> Content:
     return Content("\n").join([first, *(Content(" " * (widths[0] + 4)) + one for one in later)])
 
 
-def _task(task: TaskSummary) -> Content:
+def _task(task: TaskView) -> Content:
     state = Content.styled(f"{task.state}, for {task.agent or 'any'}", "$muted")
     title = Content.assemble(("  task ", "$muted"), one_line(task.title))
-    return joined(title, state, lines_label(task.added, task.removed))
+    return joined(title, state, counts_label(task))
 
 
 def _stopped(team: SavedTeam) -> Entry:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import assert_never
 
 from textual import events
@@ -11,9 +12,9 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from panepal.team.switch import Destination, Switch
+from panepal.team.view_state import Destination, Switch
 from panepal.views.all_teams import SavedTeam, saved_teams
-from panepal.views.summary import TeamNeed
+from panepal.views.team_view import TeamNeed
 from panepal.window.commands import OverviewCommand as Command
 from panepal.window.dialogs.folder import FolderDialog
 from panepal.window.links import LinkLabel, key_links
@@ -109,7 +110,9 @@ class Overview(StageView):
                 self._go(entry.switch)
             case Command.GO | Command.START:
                 project = self._services.team.snapshot.project
-                dialog = FolderDialog(project, lambda folder: self._go(Switch(folder=str(folder))))
+                dialog = FolderDialog(
+                    Path(project), lambda folder: self._go(Switch(folder=str(folder)))
+                )
                 self._services.dialogs.open(dialog)
             case Command.DISMISS if entry and entry.need:
                 self._dismiss(entry.need)

@@ -11,18 +11,12 @@ from panepal.config.keys import Action
 from panepal.harness import PaneState
 from panepal.text import one_line
 from panepal.times import time_at
-from panepal.views.team_view import AgentSnapshot, TeamSnapshot
+from panepal.views.team_view import AgentView, WindowView
+from panepal.views.words import Tone, state_label
 from panepal.window.spending import usage_labels
 from panepal.window.status_bar import keys_for
+from panepal.window.task_labels import LOOKS
 
-_STATE_LOOKS = {
-    PaneState.STARTING: ("◌", "$muted"),
-    PaneState.READY: ("●", "$success"),
-    PaneState.BUSY: ("◐", "$accent"),
-    PaneState.DIALOG: ("▲", "bold $warning"),
-    PaneState.UNKNOWN: ("?", "$warning"),
-    PaneState.EXITED: ("✕", "bold $error"),
-}
 _FAILURES: dict[FailureKind, str] = {
     "limit": "usage limit",
     "login": "lapsed login",
@@ -43,7 +37,7 @@ def fitting(captions: Sequence[Content], width: int) -> Content:
     return next((one for one in captions if one.cell_length <= width), captions[-1])
 
 
-def titles(number: int, agent: AgentSnapshot) -> list[Content]:
+def titles(number: int, agent: AgentView) -> list[Content]:
     """Every agent has the same number of them, so that tabs can shorten together."""
     name = Content.assemble(
         (f"{number} ", "$muted"),
@@ -58,10 +52,10 @@ def titles(number: int, agent: AgentSnapshot) -> list[Content]:
     ]
 
 
-def bare_tab(number: int, agent: AgentSnapshot) -> Content:
+def bare_tab(number: int, agent: AgentView) -> Content:
     """A tab with no room for its name still shows that it wants a look."""
     if agent.state in (PaneState.DIALOG, PaneState.EXITED):
-        return Content.assemble(str(number), _STATE_LOOKS[agent.state])
+        return Content.assemble(str(number), _glyph_and_look(agent.state))
     turn = agent.turn
     if turn and (turn.failure or (turn.state is TurnState.DONE and not agent.turn_is_seen)):
         label = _turn_label(agent, turn)
@@ -70,8 +64,8 @@ def bare_tab(number: int, agent: AgentSnapshot) -> Content:
 
 
 def footnotes(
-    agent: AgentSnapshot,
-    team: TeamSnapshot,
+    agent: AgentView,
+    team: WindowView,
     *,
     place: str | None,
     zoomed: bool,
@@ -89,7 +83,7 @@ def footnotes(
     return [*both, plain] if zoomed or not used else [both[0], *used]
 
 
-def warnings(agent: AgentSnapshot, team: TeamSnapshot, is_next_to_continue: bool) -> list[Content]:
+def warnings(agent: AgentView, team: WindowView, is_next_to_continue: bool) -> list[Content]:
     """Only the frame that the key would act on names the key that continues."""
     continues = f"{keys_for(team, Action.CONTINUE)} continues"
     if agent.ending:
@@ -106,10 +100,15 @@ def warnings(agent: AgentSnapshot, team: TeamSnapshot, is_next_to_continue: bool
     return [Content.styled(text, "$warning") for text in texts]
 
 
-def _statuses(agent: AgentSnapshot) -> list[Content]:
+def _glyph_and_look(state: str) -> tuple[str, str]:
+    label = state_label(state)
+    return label.glyph, LOOKS[label.tone]
+
+
+def _statuses(agent: AgentView) -> list[Content]:
     state = agent.state
     turn = agent.turn
-    glyph, look = _STATE_LOOKS[state]
+    glyph, look = _glyph_and_look(state)
     is_known = agent.is_wakeable or agent.ending
     mark = Content.styled(f" {glyph}" if is_known else "", look)
     word = Content.styled(f" {glyph} {state}" if is_known else "", look)
@@ -135,17 +134,21 @@ def _statuses(agent: AgentSnapshot) -> list[Content]:
     return [word + long, kept + long, kept + medium, kept + short, kept + sign]
 
 
-def _turn_label(agent: AgentSnapshot, turn: Turn) -> _TurnLabel:
+def _turn_label(agent: AgentView, turn: Turn) -> _TurnLabel:
     time = time_at(turn.since)
     if failure := turn.failure:
+        failed = _glyph_and_look("failed")
         what = _FAILURES[failure.kind]
         if failure.lifts_at and agent.is_blocked:
             until = f"{what} until {time_at(failure.lifts_at)}"
-            return _TurnLabel("✗", "bold $error", f"{until}, since {time}", until, what)
-        return _TurnLabel("✗", "bold $error", f"{what} at {time}", f"{what} {time}", what)
+            return _TurnLabel(*failed, f"{until}, since {time}", until, what)
+        return _TurnLabel(*failed, f"{what} at {time}", f"{what} {time}", what)
     if turn.state is TurnState.RUNNING:
-        return _TurnLabel("◐", "$accent", f"running since {time}", f"running {time}", "running")
+        busy = _glyph_and_look(PaneState.BUSY)
+        return _TurnLabel(*busy, f"running since {time}", f"running {time}", "running")
     if turn.state is TurnState.DONE and not agent.turn_is_seen:
         return _TurnLabel("★", "bold $success", f"done at {time}, unseen", f"done {time}", "done")
-    glyph, look = ("✓", "$muted") if turn.state is TurnState.DONE else ("■", "$warning")
+    glyph, look = _glyph_and_look(turn.state)
+    if turn.state is TurnState.DONE:  # It has been seen.
+        look = LOOKS[Tone.QUIET]
     return _TurnLabel(glyph, look, f"{turn.state} at {time}", f"{turn.state} {time}", turn.state)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.tasks.snapshot import TaskSnapshot
+from panepal.tasks.status import TaskView
 from panepal.text import one_line
 from panepal.window import task_labels as labels
 from panepal.window.panes.captions import fitting
@@ -14,7 +14,7 @@ _TITLE_WORTH_A_SHORTER_STATE = 20
 _SHORTEST_NOTE = 32
 
 
-def title_with_task(titles: Sequence[Content], task: TaskSnapshot | None, width: int) -> Content:
+def title_with_task(titles: Sequence[Content], task: TaskView | None, width: int) -> Content:
     """The pane's state gives up its time for the task's title, but not its words."""
     if not (task and task.is_assigned and task.is_open):
         return fitting(titles, width)
@@ -27,10 +27,10 @@ def title_with_task(titles: Sequence[Content], task: TaskSnapshot | None, width:
 
 
 def footnote_with_task(
-    footnotes: Sequence[Content], task: TaskSnapshot | None, width: int, *, is_pressing: bool
+    footnotes: Sequence[Content], task: TaskView | None, width: int, *, is_pressing: bool
 ) -> tuple[Content, Content]:
     """The part about the change, and the whole footnote. A pressing note is fitted first."""
-    if not (task and task.change) or labels.has_landed(task):
+    if not (task and task.change) or task.is_gone:
         return Content(), fitting(footnotes, width)
     changes = _changes(task)
     gap = labels.DOT.cell_length
@@ -45,13 +45,14 @@ def footnote_with_task(
     return change, labels.joined(change, note)
 
 
-def _changes(task: TaskSnapshot) -> list[Content]:
+def _changes(task: TaskView) -> list[Content]:
     counts = labels.counts_label(task)
     behind = labels.behind_label(task)
     overlap = labels.overlap_label(task)
     branch = one_line(task.branch or "")
     branches = (branch, f"…/{branch.rpartition('/')[2]}" if "/" in branch else branch, "")
-    marks = Content.styled(f" ↓{task.behind}" * bool(behind) + " !" * bool(overlap), "$warning")
+    behind_mark = f" ↓{task.behind}" if behind else ""
+    marks = Content.styled(f"{behind_mark} !" if overlap else behind_mark, "$warning")
     return [
         *(labels.joined(Content.styled(b, "$muted"), counts, behind, overlap) for b in branches),
         counts + marks,

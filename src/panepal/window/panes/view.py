@@ -7,9 +7,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal import times
-from panepal.agents.pane_handle import PaneHandle
 from panepal.terminal import paint
-from panepal.views.team_view import AgentSnapshot, TeamSnapshot
+from panepal.views.connection import PaneHandle
+from panepal.views.team_view import AgentView, WindowView
 from panepal.window.panes.captions import footnotes, titles, warnings
 from panepal.window.panes.strips import strip_of
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
@@ -104,7 +104,7 @@ class PaneView(Widget):
 
 
 class PaneFrame(Widget):
-    def __init__(self, agent: AgentSnapshot, pane: PaneHandle) -> None:
+    def __init__(self, agent: AgentView, pane: PaneHandle) -> None:
         super().__init__()
         self.agent = agent
         self.view = PaneView(pane)
@@ -123,9 +123,9 @@ class PaneFrame(Widget):
 
     def show(
         self,
-        agent: AgentSnapshot,
+        agent: AgentView,
         number: int,
-        team: TeamSnapshot,
+        team: WindowView,
         *,
         zoomed: bool,
         is_next_to_continue: bool,

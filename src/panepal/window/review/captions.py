@@ -5,8 +5,8 @@ from functools import cache
 
 from textual.content import Content
 
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.text import one_line
+from panepal.tasks.status import TaskView
+from panepal.text import counted, one_line
 from panepal.window import task_labels as labels
 from panepal.window.commands import ReviewCommand as Command
 from panepal.window.links import link
@@ -36,19 +36,19 @@ _OVERLAPS_SHOWN = 3
 _OUTPUT_LINES_SHOWN = 6
 
 
-def heading(task: TaskSnapshot, reading: Reading | None, width: int) -> Content:
+def heading(task: TaskView, reading: Reading | None, width: int) -> Content:
     title = Content.styled(task.title, "bold")
     facts = labels.joined(Content(task.agent or ""), labels.state_label(task))
     title = title.truncate(max(width - facts.cell_length - 3, 10), ellipsis=True)
     branch = " → ".join(one_line(one) for one in (task.branch, task.target) if one)
-    if task.branch and task.change and not (task.tip or labels.has_landed(task)):
+    if task.branch and task.change and not (task.tip or task.is_gone):
         branch += " (gone)"
-    files = reading and labels.counted(len(reading.unified.files), "file")
+    files = reading and counted(len(reading.unified.files), "file")
     if reading and reading.is_partial:
         size = Content.styled(f"{files} changed since you last looked", "bold $warning")
     else:
         size = Content(" ").join(filter(None, [Content(files or ""), labels.counts_label(task)]))
-    unsent = labels.counted(len(task.comments), "unsent comment") if task.comments else ""
+    unsent = counted(len(task.comments), "unsent comment") if task.comments else ""
     parts = [
         size,
         Content.styled(branch, "$muted"),
@@ -61,7 +61,7 @@ def heading(task: TaskSnapshot, reading: Reading | None, width: int) -> Content:
 
 
 def notices(
-    task: TaskSnapshot, doing: str | None, outcome: Outcome | None, trouble: str | None
+    task: TaskView, doing: str | None, outcome: Outcome | None, trouble: str | None
 ) -> list[Content]:
     lines = [labels.overlap_line(one) for one in task.overlaps[:_OVERLAPS_SHOWN]]
     if task.pull_request and not (outcome and outcome.text == task.pull_request):
@@ -70,7 +70,7 @@ def notices(
         lines.append(Content.styled(one_line(detail[0].upper() + detail[1:], 400), "$accent"))
     for printed in task.output.rstrip().splitlines()[-_OUTPUT_LINES_SHOWN:]:
         lines.append(Content.styled(one_line(printed, 120), "$muted"))
-    if labels.has_landed(task):
+    if task.is_gone:
         trouble = None
     elif task.conflicts and not task.can_be_stopped:
         text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is as it was. "
@@ -90,7 +90,7 @@ def notices(
 
 
 def hints(
-    task: TaskSnapshot,
+    task: TaskView,
     width: int,
     *,
     on_comment: bool,
@@ -98,7 +98,7 @@ def hints(
     side_by_side: bool,
     can_copy: bool,
 ) -> Content:
-    live = not labels.has_landed(task)
+    live = not task.is_gone
     offered = {
         Command.COMMENT: live and ("edit" if on_comment else "comment"),
         Command.REMOVE_COMMENT: live and on_comment and "remove",

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from textual.content import Content
 
-from panepal.tasks.record import Comment
-from panepal.team.operations import review
-from panepal.text import visible
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review
+from panepal.text import counted, visible
 from panepal.window.dialogs.text_box import TextBox
 from panepal.window.review.comments import edits_for
 from panepal.window.review.document import Document
 from panepal.window.review.drawing import shown_path
 from panepal.window.services import Services
-from panepal.window.task_labels import counted
 
 
 class CommentBox(TextBox):

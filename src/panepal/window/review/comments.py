@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from panepal.git.diffs import DiffLine
-from panepal.tasks.record import Comment
+from panepal.tasks.model import Comment
 from panepal.window.review.document import Document, number_of
 
 # A shorter line, such as a closing brace, could be any of many.

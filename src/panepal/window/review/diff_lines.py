@@ -8,7 +8,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal.git.diffs import DiffLine
-from panepal.tasks.record import Comment
+from panepal.tasks.model import Comment
 from panepal.window.review.comments import by_row
 from panepal.window.review.document import Document, Row
 from panepal.window.review.drawing import COMMENT_BAR, Pen, RowDrawer

@@ -10,7 +10,7 @@ from textual.color import Color
 from textual.strip import Strip
 
 from panepal.git.diffs import DiffLine, FileDiff
-from panepal.tasks.record import Comment
+from panepal.tasks.model import Comment
 from panepal.text import visible
 from panepal.window.review.document import Document, Row, number_of
 from panepal.window.review.syntax import coloured, lexer_of

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from panepal.errors import PanepalError
 from panepal.git.diffs import Diff
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.team.operations import review
+from panepal.tasks.operations import review
+from panepal.tasks.status import TaskView
 from panepal.text import visible
 from panepal.window.review.document import Document, document_of
 from panepal.window.review.syntax import coloured, lexer_of
 from panepal.window.services import Services
-from panepal.window.task_labels import has_landed
 
 _LOOK_EVERY = 2.0
 _SHARE_OF_TIME = 0.1
@@ -31,9 +30,7 @@ class Reading(NamedTuple):
 
 
 class Follower:
-    def __init__(
-        self, services: Services, task: TaskSnapshot, may_look: Callable[[], bool]
-    ) -> None:
+    def __init__(self, services: Services, task: TaskView, may_look: Callable[[], bool]) -> None:
         self.task = task
         self.reading: Reading | None = None
         self.trouble: str | None = None
@@ -53,7 +50,7 @@ class Follower:
 
     async def run(self) -> None:
         """The host asks git only while the agent works, so edits by others are looked for here."""
-        while not has_landed(self.task):
+        while not self.task.is_gone:
             began = monotonic()
             try:
                 if self._read_for != self._wanted:

@@ -9,9 +9,9 @@ from textual.content import Content
 
 from panepal.errors import PanepalError
 from panepal.tasks.model import MergeOptions
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.team.operations import review, task_views, tasks
-from panepal.text import one_line
+from panepal.tasks.operations import review, tasks
+from panepal.tasks.status import TaskView
+from panepal.text import counted, one_line
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.confirm import Confirm
 from panepal.window.dialogs.merge import MergeDialog, MergeWay
@@ -40,13 +40,13 @@ class Landing:
         self._run = services.team.run
         self._announce = announce
 
-    def forget_passing_outcome(self, task: TaskSnapshot) -> None:
+    def forget_passing_outcome(self, task: TaskView) -> None:
         """What is said of a task that goes on is soon out of date."""
         outcome = self.outcomes.get(task.id)
-        if outcome and (outcome.has_failed or not labels.has_landed(task)):
+        if outcome and (outcome.has_failed or not task.is_gone):
             del self.outcomes[task.id]
 
-    def check(self, task: TaskSnapshot) -> None:
+    def check(self, task: TaskView) -> None:
         async def check() -> None:
             verdict = (await self._run(review.check, task.id))["check"]
             result = "passed" if verdict["passed"] else "failed"
@@ -54,14 +54,14 @@ class Landing:
 
         self._start(task, "Running the check…", check)
 
-    def hand_over_conflict(self, task: TaskSnapshot) -> None:
+    def hand_over_conflict(self, task: TaskView) -> None:
         async def hand_over() -> None:
             said = await self._run(tasks.hand_over_conflict, task.id, self._environ, MergeOptions())
             self._services.note.show(said)
 
         self._start(task, "Handing it to the agent…", hand_over)
 
-    def ask_to_merge(self, task: TaskSnapshot, tree: str) -> None:
+    def ask_to_merge(self, task: TaskView, tree: str) -> None:
         """`tree` is the content that is shown now. Nothing newer is merged."""
 
         def ask(into: str | None) -> None:
@@ -83,9 +83,9 @@ class Landing:
         if task.tip:
             ask(None)
         else:
-            self._services.dialogs.await_and_open(self._run(task_views.possible_targets), pick)
+            self._services.dialogs.await_and_open(self._run(review.possible_targets), pick)
 
-    def ask_to_discard(self, task: TaskSnapshot, is_still_wanted: Callable[[], bool]) -> None:
+    def ask_to_discard(self, task: TaskView, is_still_wanted: Callable[[], bool]) -> None:
         def ask(now: dict[str, Any]) -> Confirm | None:
             if not is_still_wanted():  # git was slow, and the person may be typing in a pane.
                 return None
@@ -107,7 +107,7 @@ class Landing:
         return {name: value for name, value in self._services.environ.items() if name != "GPG_TTY"}
 
     def _start(
-        self, task: TaskSnapshot, doing: str, work: Callable[[], Coroutine[Any, Any, str | None]]
+        self, task: TaskView, doing: str, work: Callable[[], Coroutine[Any, Any, str | None]]
     ) -> None:
         async def run() -> None:
             try:
@@ -130,8 +130,8 @@ class Landing:
         self._services.updates.now()
 
 
-def _merge_question(task: TaskSnapshot, target: str) -> Content:
-    unsent = task.comments and f"Not sent: {labels.counted(len(task.comments), 'comment')}"
+def _merge_question(task: TaskView, target: str) -> Content:
+    unsent = task.comments and f"Not sent: {counted(len(task.comments), 'comment')}"
     facts = (
         labels.joined(
             labels.counts_label(task), labels.approval_label(task), labels.check_label(task)

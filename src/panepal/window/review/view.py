@@ -8,9 +8,9 @@ from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 
-from panepal.tasks.record import Comment
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.team.operations import review, tasks
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review, tasks
+from panepal.tasks.status import TaskView
 from panepal.text import one_line
 from panepal.window.commands import ReviewCommand as Command
 from panepal.window.dialogs.check_output import CheckOutput
@@ -27,7 +27,7 @@ from panepal.window.review.file_list import FileList
 from panepal.window.review.follower import Follower
 from panepal.window.review.landing import Landing
 from panepal.window.services import Services
-from panepal.window.task_labels import check_label, has_landed
+from panepal.window.task_labels import check_label
 
 _NARROWEST_SIDE_BY_SIDE = 120
 _SHARE_FOR_FILES = 6
@@ -55,7 +55,7 @@ class DiffView(StageView):
     def __init__(
         self,
         services: Services,
-        task: TaskSnapshot,
+        task: TaskView,
         landing: Landing,
         is_watched: Callable[[], bool],
     ) -> None:
@@ -134,7 +134,7 @@ class DiffView(StageView):
         if reading:
             document = reading.side_by_side if self._has_two_sides else reading.unified
             seen = reading.tree, task.approval  # A play's approval asks for a new look.
-            if seen != self._marked_seen and self._is_watched() and not has_landed(task):
+            if seen != self._marked_seen and self._is_watched() and not task.is_gone:
                 self._marked_seen = seen
                 self._services.issue(review.mark_diff_seen, task.id, reading.tree)
         self._lines.show(document, task.comments, self._pen, self._last_words)
@@ -158,7 +158,7 @@ class DiffView(StageView):
                 if outcome := self._landing.outcomes.get(task.id):
                     self._services.copy(outcome.to_copy)
                     note("Copied.")
-            case _ if has_landed(task):
+            case _ if task.is_gone:
                 note(f"This task has been {task.state}.")
             case Command.COMMENT:
                 self._with_comment(self._box.begin, may_be_new=True)
@@ -198,7 +198,7 @@ class DiffView(StageView):
     def _last_words(self) -> str:
         follower = self.follower
         if not (reading := follower.reading):
-            return "" if follower.trouble or has_landed(follower.task) else "Reading the change…"
+            return "" if follower.trouble or follower.task.is_gone else "Reading the change…"
         if reading.unified.files:
             return "End of the change"
         return "Nothing has changed since you last looked." if reading.is_partial else "No changes."

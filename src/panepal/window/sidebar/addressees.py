@@ -7,11 +7,11 @@ from panepal.errors import BadInput
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.message import Message
 from panepal.names import ALL, HUMAN, PANEPAL
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 
 
 def addressed_panes(
-    addresses: Sequence[str], reply_to: Message | None, team: TeamSnapshot
+    addresses: Sequence[str], reply_to: Message | None, team: WindowView
 ) -> list[str]:
     """Mail to `any` is for no pane in particular, so it names none."""
     names = set()

@@ -8,8 +8,8 @@ from panepal.config.keys import Action
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
-from panepal.tasks.snapshot import TaskSnapshot
-from panepal.text import one_line
+from panepal.tasks.status import TaskView
+from panepal.text import counted, one_line
 from panepal.times import age_of
 from panepal.window import task_labels as labels
 from panepal.window.commands import (
@@ -63,9 +63,9 @@ def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
     )
 
 
-def open_tasks(tasks: Sequence[TaskSnapshot], reservations: int, width: int) -> Content:
+def open_tasks(tasks: Sequence[TaskView], reservations: int, width: int) -> Content:
     title = f"Tasks ({len(tasks)})" if tasks[_MOST_LISTED:] else "Tasks"
-    reserved = labels.counted(reservations, "reservation") if reservations else ""
+    reserved = counted(reservations, "reservation") if reservations else ""
     heading = labels.joined(
         Content.styled(title, "bold $muted"), Content.styled(reserved, "$muted")
     )
@@ -73,7 +73,7 @@ def open_tasks(tasks: Sequence[TaskSnapshot], reservations: int, width: int) -> 
     return Content("\n").join([link(heading, "", Action.TASKS), *lines])
 
 
-def _task(task: TaskSnapshot, width: int) -> Content:
+def _task(task: TaskView, width: int) -> Content:
     overlap = labels.overlap_label(task)
     if overlap and width < _NARROWEST_WITH_OVERLAPS:
         overlap = Content.styled("!", overlap.spans[0].style)

@@ -16,7 +16,7 @@ from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
 from panepal.times import time_of
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import Lines
 from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS
@@ -36,7 +36,7 @@ def body_width(card_width: int) -> int:
     return max(card_width - GUTTER, 4)
 
 
-def withholdable(entry: Entry, team: TeamSnapshot) -> list[str]:
+def withholdable(entry: Entry, team: WindowView) -> list[str]:
     """The addressees that it can be withheld from, or released to."""
     states = ("queued", "withheld") if team.mail.pause else ("withheld",)
     return [name for name, state in entry.states.items() if state in states and name != HUMAN]

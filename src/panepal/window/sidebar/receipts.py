@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from panepal.mail.model.types import Entry
 from panepal.names import HUMAN
-from panepal.views.team_view import TeamSnapshot
+from panepal.views.team_view import WindowView
 
 _SETTLED = {
     "read": ("✓", "quiet"),
@@ -32,7 +32,7 @@ class Receipt:
         return f"{self.glyph} {self.in_full or f'{self.name} {self.state}'}"
 
 
-def receipts_of(entry: Entry, team: TeamSnapshot) -> list[Receipt]:
+def receipts_of(entry: Entry, team: WindowView) -> list[Receipt]:
     return [_receipt(entry, name, team) for name in entry.states]
 
 
@@ -48,7 +48,7 @@ def counted(receipts: Sequence[Receipt]) -> list[Receipt]:
     return sorted(each.values(), key=lambda one: _WORST_FIRST.index(one.look))
 
 
-def _receipt(entry: Entry, name: str, team: TeamSnapshot) -> Receipt:
+def _receipt(entry: Entry, name: str, team: WindowView) -> Receipt:
     state = entry.states[name]
     agent = team.agents.get(name)
     id = entry.message.id

@@ -13,6 +13,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
+from panepal.agents.operations import talk, turns
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.mail.model.addresses import Address
@@ -20,7 +21,7 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import Entry, MailFilter
 from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.names import ALL, ANY, HUMAN
-from panepal.team.operations import talk, turns, window_state
+from panepal.team.operations import window_state
 from panepal.text import one_line
 from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
 from panepal.window.dialogs.picker import Choice, Picker

@@ -1,9 +1,10 @@
 """The overview of the running teams, the directory, and one agent's screen and mailbox."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
+from panepal.agents.operations import screens, turns
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.hub.web.pages.conversation import PAGE_SIZE, shortened
 from panepal.hub.web.screen_rows import show
@@ -11,8 +12,6 @@ from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.types import Agent, Entry, MailFilter
 from panepal.mail.operations import directory, history
 from panepal.names import RESERVED
-from panepal.team.operations import screens, turns
-from panepal.views.summary import AgentSummary
 
 _FOLDERS = ("received", "unread", "sent")
 _MOST_IN_DIRECTORY = 100
@@ -75,12 +74,10 @@ async def mailbox_page(visit: Visit, channel: str, name: str) -> View:
 async def _agent(visit: Visit, channel: str, name: str) -> dict[str, Any]:
     mail = visit.home.mail(channel)
     team = visit.home.teams.get(channel)
-    running: AgentSummary | None = next(
-        (one for one in (team.agents if team else ()) if one.name == name), None
-    )
+    running = team.agents.get(name) if team else None
     profile: Agent | None = None
     if name not in RESERVED:
-        with suppress(*(NotFound,) * bool(running)):
+        with suppress(NotFound) if running else nullcontext():
             profile = await asyncio.to_thread(directory.whois, mail, f"{channel}/{name}")
     return {"channel": channel, "name": name, "running": running, "profile": profile}
 

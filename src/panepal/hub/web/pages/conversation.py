@@ -11,6 +11,7 @@ from urllib.parse import quote
 from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
+from panepal.agents.operations import talk
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
@@ -22,7 +23,6 @@ from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service.exporting.markdown import LONGEST_PARSED
 from panepal.mail.store import workspaces
 from panepal.names import HUMAN
-from panepal.team.operations import talk
 from panepal.team.operations.deleting import delete_everywhere
 
 PAGE_SIZE = 30

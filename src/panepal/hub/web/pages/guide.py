@@ -11,11 +11,10 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from starlette.responses import Response
 
-import panepal
 from panepal.errors import NotFound, did_you_mean
 from panepal.hub.web.visit import Route, View, Visit
 
-_PACKAGE = Path(panepal.__file__).parent
+_PACKAGE = Path(__file__).parents[3]
 # A wheel carries the docs inside the package; a checkout has them at its top level.
 _DOCS = _PACKAGE / "docs" if (_PACKAGE / "docs").is_dir() else _PACKAGE.parents[1] / "docs"
 _PICTURES = {".png": "image/png", ".svg": "image/svg+xml"}

@@ -4,15 +4,16 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from panepal.agents.operations.screens import Screen
 from panepal.errors import PanepalError
 from panepal.hub.web.pages import conversation
 from panepal.hub.web.screen_rows import show
 from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.message import Message
 from panepal.mail.operations import history, mailbox
-from panepal.team.operations import overview, talk
-from panepal.team.operations.screens import Screen
-from panepal.views.summary import Need
+from panepal.team.needs import Need
+from panepal.team.operations import window_state
+from panepal.views.operations import overview
 
 _SHOWN = 15
 _LONGEST_TEXT = 1500
@@ -69,10 +70,10 @@ async def _card(visit: Visit, channel: str, need: Need) -> Card:
 
 
 async def _answer(visit: Visit, card: Card) -> str | None:
-    agents = (await visit.home.ask(card.channel, talk.status))["agents"]
+    agents = (await visit.home.ask(card.channel, overview.status))["agents"]
     turn = next((one["turn"] for one in agents if one["name"] == card.need.pane), None)
     answer: str = (turn or {}).get("answer") or ""
-    return "…" * (len(answer) > _LONGEST_TEXT) + answer[-_LONGEST_TEXT:] or None
+    return f"…{answer[-_LONGEST_TEXT:]}" if len(answer) > _LONGEST_TEXT else answer or None
 
 
 async def answer(visit: Visit, channel: str) -> Done:
@@ -87,7 +88,7 @@ async def dismiss(visit: Visit, channel: str) -> Done:
     home = visit.home
     key = visit.field("need")
     if channel in home.teams:
-        await home.ask(channel, overview.dismiss, key)
+        await home.ask(channel, window_state.dismiss, key)
     else:
         needs = (one.need for one in home.needs if (one.channel, one.need.key) == (channel, key))
         ids = [need.message_id for need in needs if need.message_id]

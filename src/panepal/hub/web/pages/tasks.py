@@ -8,11 +8,11 @@ from urllib.parse import unquote
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git.diffs import Diff, FileDiff
 from panepal.hub.web.visit import Done, Route, View, Visit, number
-from panepal.tasks.model import MergeOptions
-from panepal.tasks.record import Comment
-from panepal.tasks.snapshot import TaskSnapshot, TaskState
-from panepal.team.operations import review, task_views, tasks
-from panepal.team.operations.session import P, R, TeamOperation
+from panepal.ipc.operation import P, R, TeamOperation
+from panepal.tasks.model import Comment, MergeOptions
+from panepal.tasks.operations import review, tasks
+from panepal.tasks.status import TaskView
+from panepal.text import counted
 
 # Files beyond this many lines get a page each, so that a phone is not kept waiting.
 _MOST_LINES = 1500
@@ -22,7 +22,7 @@ _MOST_HELD = 20
 
 class TeamTasks(NamedTuple):
     channel: str
-    tasks: Sequence[TaskSnapshot]
+    tasks: Sequence[TaskView]
     trouble: str | None = None
 
 
@@ -48,21 +48,21 @@ async def _listed(visit: Visit, channel: str) -> TeamTasks:
     return TeamTasks(channel, [*(task for task in work if task.is_open), *ended])
 
 
-async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskSnapshot]:
+async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
     home = visit.home
     if trouble := home.troubles.get(channel):
         raise PanepalError(trouble)
     if channel in home.teams:
         visit.forget(channel)
-        return await home.ask(channel, task_views.task_snapshots, not visit.is_stream)
+        return await home.ask(channel, tasks.task_views, not visit.is_stream)
     # Nothing changes in a stopped team, and each look would start a host.
-    return await visit.once(channel, lambda: _ask(visit, channel, task_views.task_snapshots, True))
+    return await visit.once(channel, lambda: _ask(visit, channel, tasks.task_views, True))
 
 
 async def _ask(
     visit: Visit,
     channel: str,
-    operation: TeamOperation[P, R],
+    operation: TeamOperation[Any, P, R],
     /,
     *args: P.args,
     **kwargs: P.kwargs,
@@ -81,14 +81,14 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     values["held"] = task.held[:_MOST_HELD]
     pinned = {}
     is_pinned = not visit.is_stream or visit.query("tree")
-    if task.change and is_pinned and task.state not in (TaskState.MERGED, TaskState.DISCARDED):
+    if task.change and is_pinned and not task.is_gone:
         base = visit.query("base") or task.change.base
         tree = visit.query("tree") or task.change.tree
         pinned = {"base": base, "tree": tree}
         try:
             diff = await visit.once(
                 (base, tree),
-                lambda: _ask(visit, channel, task_views.read_diff_between, id, base, tree),
+                lambda: _ask(visit, channel, review.read_diff_between, id, base, tree),
             )
             values |= _review(task, diff, visit.query_number("file"))
         except PanepalError as error:
@@ -96,7 +96,7 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     return View("task.html", f"{task.title} · {channel}", values, (channel,), pinned=pinned)
 
 
-def _review(task: TaskSnapshot, diff: Diff, only_file: int | None) -> dict[str, Any]:
+def _review(task: TaskView, diff: Diff, only_file: int | None) -> dict[str, Any]:
     if only_file is not None and only_file >= len(diff.files):
         raise BadInput("The change has no such file. Open the task again.")
     files: list[tuple[int, FileDiff, bool]] = []
@@ -104,9 +104,10 @@ def _review(task: TaskSnapshot, diff: Diff, only_file: int | None) -> dict[str, 
     for place, file in enumerate(diff.files):
         if only_file in (None, place):
             is_shown = only_file is not None or len(file.lines) <= room
-            room -= len(file.lines) * is_shown
+            if is_shown:
+                room -= len(file.lines)
             files.append((place, file, is_shown))
-    comments = {(one.path, one.line, one.is_on_removed_line): one for one in task.comments}
+    comments = {one.place: one for one in task.comments}
     in_view = {
         (file.stat.path, line.old if line.sign == "-" else line.new, line.sign == "-")
         for _, file, is_shown in files
@@ -136,7 +137,7 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
 
 async def send_comments(visit: Visit, channel: str, id: str) -> Done:
     count = await _ask(visit, channel, review.send_comments, id)
-    return Done(visit.link("tasks", channel, id), f"Sent {count} comment{'s' * (count != 1)}.")
+    return Done(visit.link("tasks", channel, id), f"Sent {counted(count, 'comment')}.")
 
 
 async def mark_seen(visit: Visit, channel: str, id: str) -> Done:

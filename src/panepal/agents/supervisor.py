@@ -1,0 +1,146 @@
+"""Connects the running agents to their channel: mail goes to them, and their turns are followed."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from panepal.agents.activity import ActivityLog
+from panepal.agents.agent import RunningAgent
+from panepal.agents.channel_monitor import ChannelMonitor
+from panepal.agents.failure_notices import FailureNotices
+from panepal.agents.plays import PlayRunner
+from panepal.agents.record import AgentsRecord, PlayProgress
+from panepal.agents.spending import Spending
+from panepal.agents.stop_all import StopAll
+from panepal.agents.turn_ends import TurnEnds
+from panepal.agents.turns.steering import Effect
+from panepal.config import Settings
+from panepal.harness.turn_events import TurnEvent
+from panepal.ipc.address import TeamAddress
+from panepal.mail.operations.connection import Connection
+
+
+class SupervisorListener(Protocol):
+    def changed(self) -> None: ...
+    def mail_changed(self) -> None: ...
+    def agent_drew(self, agent: RunningAgent) -> None: ...
+    def save_soon(self) -> None: ...
+
+
+class Supervisor:
+    def __init__(
+        self,
+        address: TeamAddress,
+        mail: Connection,
+        record: AgentsRecord,
+        settings: Settings,
+        listener: SupervisorListener,
+    ) -> None:
+        self.names: list[str] = []
+        """The agents as of the last finished change. Stopping the team keeps them."""
+        self.activity = ActivityLog(mail)
+        self.monitor = ChannelMonitor(mail, lambda: self.names, listener.mail_changed)
+        self.turns = TurnEnds(
+            address,
+            record,
+            self.monitor,
+            self.activity,
+            settings.auto_continue,
+            listener.save_soon,
+            listener.changed,
+        )
+        self.spending = Spending(address, record, self.monitor, settings, self._spending_changed)
+        self.stop_all = StopAll(self.monitor)
+        self._failure_notices = FailureNotices(mail)
+        self._record = record
+        self._listener = listener
+        self._working: set[str] = set()
+
+    async def close(self) -> None:
+        for part in (self.turns, self.spending, self._failure_notices, self.monitor):
+            await part.close()
+        for name in self.names:
+            self.activity.record("agent_stopped", name=name)
+
+    @property
+    def busy(self) -> list[str]:
+        """The agents in mid-turn. After a stop, these are the ones whose turn it cut off."""
+        return [name for name in self.names if name in self._working]
+
+    def note_team(self, agents: Mapping[str, RunningAgent]) -> None:
+        for name in self.names:
+            if name not in agents:
+                self.activity.record("agent_stopped", name=name)
+        for name, agent in agents.items():
+            if name not in self.names and not agent.start_error:
+                self.activity.record("agent_started", name=name, harness=agent.harness.name)
+        self.names = list(agents)
+
+    def observe(self, agents: Mapping[str, RunningAgent], watched: set[str | None]) -> None:
+        """`watched` has the panes that the user is looking at."""
+        self.turns.observe(agents.values(), watched)
+        if self.names:
+            self._working = {name for name in agents if agents[name].delivery.has_turn_running}
+            if (busy := sorted(self._working | self.turns.cut_off)) != self._record.busy:
+                self._record.busy = busy
+                self._listener.save_soon()
+
+    def report_failures(self, agents: Mapping[str, RunningAgent]) -> None:
+        self.activity.note_exits({name: one.ending for name, one in agents.items() if one.ending})
+        self._failure_notices.observe(agents.values(), self.monitor.overview)
+
+    def deliver_mail(self, agents: Mapping[str, RunningAgent]) -> None:
+        monitor = self.monitor
+        overview = monitor.overview
+        is_held = overview.pause is not None or monitor.trouble is not None
+        for name, agent in agents.items():
+            waiting = overview.to_wake.get(name, ())
+            agent.delivery.set_mail(waiting, overview.to_remind(name), is_held, monitor.slash_lines)
+        self.stop_all.observe()
+        if monitor.play_runner:
+            if monitor.play_runner.stopped:
+                self._record.play = None
+            self._listener.save_soon()
+
+    def run_play(self, progress: PlayProgress | None) -> None:
+        self._record.play = progress
+        self.monitor.play_runner = PlayRunner(self.monitor.mail, progress) if progress else None
+
+    async def abandon_play(self) -> None:
+        if self._record.play:
+            self.monitor.play_runner = None
+            await asyncio.to_thread(PlayRunner(self.monitor.mail, self._record.play).abandon)
+
+    def user_typed_to(self, agent: RunningAgent) -> None:
+        if agent.name in self.turns.cut_off:
+            self.turns.cut_off.remove(agent.name)
+            self.changed()
+        self.mark_seen(agent)
+
+    def mark_seen(self, agent: RunningAgent | None) -> None:
+        if agent and not agent.delivery.has_turn_running and not self.turns.last(agent).is_seen:
+            self.turns.last(agent).is_seen = True
+            self.changed()
+
+    def changed(self) -> None:
+        self._listener.changed()
+
+    def agent_drew(self, agent: RunningAgent) -> None:
+        self._listener.agent_drew(agent)
+
+    def agent_was_reminded(self, name: str, ids: Sequence[str]) -> None:
+        self.monitor.note_reminded(name, ids)
+        self.turns.note_reminded(name, ids)
+
+    def turn_had_effect(self, agent: RunningAgent, effect: Effect) -> None:
+        self.turns.carry_out(agent, effect)
+
+    def model_replied(
+        self, agent: RunningAgent, reply: TurnEvent, earlier: TurnEvent | None
+    ) -> None:
+        turn = agent.delivery.turn
+        self.spending.add(agent.name, turn.started_at if turn else 0, reply, earlier)
+
+    def _spending_changed(self) -> None:
+        self._listener.save_soon()
+        self.changed()

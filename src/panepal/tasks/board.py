@@ -1,0 +1,313 @@
+"""A team's tasks in a running host: what is stored of each, and what was last seen of it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from panepal.agents.activity import ActivityLog
+from panepal.agents.channel_monitor import ChannelMonitor
+from panepal.agents.interface import AgentControl
+from panepal.agents.record import AgentsRecord
+from panepal.calls.callers import PERSON
+from panepal.config import Settings
+from panepal.config.settings import TaskSettings
+from panepal.errors import BadInput, NotFound, did_you_mean
+from panepal.folders import remove_folder
+from panepal.git.changes import Change
+from panepal.git.command import Git
+from panepal.ipc.address import TeamAddress
+from panepal.mail.model.deleted_text import MARK
+from panepal.mail.model.message import SHORT_ID
+from panepal.mail.model.types import RequestState, SendOptions
+from panepal.mail.operations import mailbox, task_mail
+from panepal.names import HUMAN
+from panepal.paths import write_private_file
+from panepal.tasks import machine, model
+from panepal.tasks.events import EarlierTask, Facts
+from panepal.tasks.job import Job
+from panepal.tasks.model import Attempt, Task
+from panepal.tasks.project_check import settings_of_target
+from panepal.tasks.record import TasksRecord, load_tasks, tasks_path
+from panepal.tasks.repository import Repository
+from panepal.tasks.snapshots import Look, store_of
+from panepal.tasks.status import Overlap, TaskView, is_plain_answer, state_of
+from panepal.tasks.worktrees import OpenWorktree
+
+_MOST_ENDED_KEPT = 100
+
+
+@dataclass(eq=False)
+class LiveTask:
+    task: Task
+    store: Path
+    """The folder for its snapshots."""
+    look: Look | None = None
+    overlaps: tuple[Overlap, ...] = ()
+    job: Job | None = None
+    """The check, merge or push that is under way."""
+    job_step: str | None = None
+    output: str = ""
+    """The end of what that step has printed so far."""
+    background: asyncio.Task[None] | None = None
+    """The effects that are running though nobody has asked for them."""
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while its effects run."""
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.task.attempt
+
+    @property
+    def change(self) -> Change | None:
+        if isinstance(stage := self.attempt.main_stage, model.Merged | model.Discarded):
+            return stage.change
+        return self.look.change if self.look else None
+
+    @property
+    def behind(self) -> int:
+        return self.look.history.behind if self.look and self.look.history else 0
+
+    @property
+    def is_checking(self) -> bool:
+        return self.job is not None and self.attempt.stage.doing is None
+
+    @property
+    def doing(self) -> str | None:
+        return "its check is running" if self.is_checking else self.attempt.stage.doing
+
+    def stop_job(self) -> None:
+        if self.job:
+            self.job.stopping.set()
+
+    def open_worktree(
+        self, environ: Mapping[str, str], *, may_be_gone: bool = False
+    ) -> OpenWorktree:
+        worktree = machine.check_has_worktree(self.task)
+        folder = Path(worktree.folder)
+        if not (may_be_gone or (folder / ".git").exists()):
+            raise BadInput(
+                f"{folder} is gone. Run 'panepal restart {self.attempt.agent}' to bring it back."
+            )
+        return OpenWorktree(
+            self.task.id,
+            Git(folder, environ),
+            worktree.branch,
+            worktree.target,
+            worktree.start,
+            self.store,
+            worktree.last_fork,
+            worktree.not_its_own,
+        )
+
+
+class TaskBoard:
+    def __init__(
+        self,
+        address: TeamAddress,
+        team_record: AgentsRecord,
+        agents: AgentControl,
+        monitor: ChannelMonitor,
+        activity: ActivityLog,
+        consented_settings: Callable[[Mapping[str, str]], Settings],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.address = address
+        self.agents = agents
+        self.monitor = monitor
+        self.activity = activity
+        self.mail = monitor.mail
+        self.consented_settings = consented_settings
+        self.changed = on_change
+        self.has_check = False
+        self.tasks: list[LiveTask] = []
+        self._team_record = team_record
+        self._requests: dict[str, RequestState] = {}
+        self._one_save = asyncio.Lock()
+        saved = load_tasks(address)
+        self.lead = saved.lead
+        self._saved_ids = {task.id for task in saved.tasks}
+        for task in saved.tasks:
+            self.add(task)
+
+    @property
+    def project(self) -> Path:
+        return Path(self._team_record.project)
+
+    def repository(self, environ: Mapping[str, str] | None = None) -> Repository:
+        return Repository(self.address.home, Git(self.project, environ or self.agents.environ))
+
+    async def settings_for(self, attempt: Attempt, environ: Mapping[str, str]) -> TaskSettings:
+        """The user may be on a branch whose `panepal.toml` is not the target's."""
+        settings = self.consented_settings(environ).tasks
+        if attempt.worktree and (target := attempt.worktree.target):
+            own = await asyncio.to_thread(settings_of_target, self.repository(environ), target)
+            settings = own or settings
+        self.has_check = bool(settings.check)
+        return settings
+
+    def add(self, task: Task) -> LiveTask:
+        live = LiveTask(task, store_of(self.address.home, self.address.channel, task.id))
+        self.tasks.append(live)
+        return live
+
+    def find(self, name: str) -> LiveTask:
+        """By the start of its id, or by its agent."""
+        name = name.strip().lower()
+        if live := self.of_agent(name):
+            return live
+        matches = [live for live in self.tasks if name and live.task.id.startswith(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            ids = ", ".join(live.task.id for live in matches)
+            raise NotFound(f"{name!r} matches {len(matches)} tasks: {ids}. Give more of the id.")
+        known = [one for live in self.tasks for one in (live.task.id, live.attempt.agent) if one]
+        hint = did_you_mean(name, known) or " See 'panepal tasks'."
+        raise NotFound(f"No task has the id or the agent {name[:64]!r}.{hint}")
+
+    def of_agent(self, name: str) -> LiveTask | None:
+        """Its newest open task, but a task with a worktree goes before later ones in that."""
+
+        def rank(live: LiveTask) -> tuple[bool, ...]:
+            attempt = live.attempt
+            has_files = attempt.kept_worktree is not None
+            owns_files = has_files and attempt.owns_worktree
+            return owns_files, attempt.is_open, has_files, live.task.is_assigned
+
+        own = [live for live in reversed(self.tasks) if live.attempt.agent == name]
+        return max(own, key=rank, default=None)
+
+    def own_work_of(self, name: str | None) -> LiveTask | None:
+        """That agent's own worktree, or its change that a play reviews."""
+        unassigned = (live for live in self.tasks if not live.task.is_assigned)
+        return next((live for live in unassigned if live.attempt.agent == name), None)
+
+    async def update(self, live: LiveTask, task: Task) -> None:
+        live.task = task
+        await self.save()
+
+    async def save(self) -> None:
+        self._drop_old_tasks()
+        self.changed()
+        async with self._one_save:
+            record = TasksRecord([live.task for live in self.tasks], self.lead)
+            await asyncio.to_thread(write_private_file, tasks_path(self.address), record.encode())
+            ids = {task.id for task in record.tasks}
+            for id in self._saved_ids - ids:
+                store = store_of(self.address.home, self.address.channel, id)
+                await asyncio.to_thread(remove_folder, store)
+            self._saved_ids = ids
+
+    def _drop_old_tasks(self) -> None:
+        awaited = {live.task.after for live in self.tasks if not live.attempt.has_ended}
+        ended = [
+            live
+            for live in self.tasks
+            if not (live.attempt.is_open or live.task.id in awaited)
+            if not (live.attempt.kept_worktree and live.attempt.owns_worktree)
+        ]
+        self.tasks = [live for live in self.tasks if live not in ended[:-_MOST_ENDED_KEPT]]
+
+    async def read_requests(self) -> None:
+        if not any(live.attempt.has_begun for live in self.tasks):
+            return
+        stages = [live.attempt.main_stage for live in self.tasks]
+        ids = [stage.request for stage in stages if isinstance(stage, model.Writing)]
+        deleted = await asyncio.to_thread(task_mail.deleted_ids, self.mail)
+        found = await asyncio.to_thread(task_mail.request_states, self.mail, ids) if ids else {}
+        for id in set(deleted).intersection(ids):
+            found[id] = RequestState("cancelled", None, False)
+        if found != self._requests:
+            self._requests = found
+            self.changed()
+        # A task's text is its first request's, and goes with that.
+        short_ids = {id[SHORT_ID] for id in deleted}
+        for live in list(self.tasks):
+            if live.task.id in short_ids and live.task.text not in ("", MARK):
+                await self.update(live, replace(live.task, text=MARK))
+
+    def log(self, live: LiveTask, name: str) -> None:
+        self.activity.record(f"task_{name}", task=live.task.id, name=live.attempt.agent)
+
+    async def tell(self, name: str | None, text: str, *, wake: bool = True) -> None:
+        """The user is told by "Needs you" instead."""
+        if name and name != HUMAN:
+            options = SendOptions(to=name, force=True, wake=wake)
+            await asyncio.to_thread(mailbox.send, self.mail, text, options)
+
+    async def mark_answers_read(self, task: Task) -> None:
+        unread = self.monitor.overview.for_human
+        if ids := [message.id for message in unread if is_plain_answer(message, task.id)]:
+            await self.monitor.run(mailbox.mark_read, PERSON, ids)
+
+    def facts(self, live: LiveTask) -> Facts:
+        attempt = live.attempt
+        return Facts(
+            is_running=self.agents.has_run,
+            has_agents=bool(self.agents.running_names),
+            agent=self.agents.state(attempt.agent or ""),
+            request=self._requests.get(attempt.request or ""),
+            earlier=self._state_of_earlier(live.task),
+            change=live.change,
+            has_check=self.has_check,
+        )
+
+    def _state_of_earlier(self, task: Task) -> EarlierTask:
+        earlier = task.after and next(
+            (one for one in self.tasks if one.task.id == task.after), None
+        )
+        return machine.as_earlier_task(earlier.attempt, earlier.change) if earlier else "done"
+
+    def views(self) -> tuple[TaskView, ...]:
+        return tuple(map(self.view, self.tasks))
+
+    def view(self, live: LiveTask) -> TaskView:
+        task = live.task
+        attempt = task.attempt
+        worktree = attempt.worktree
+        review = attempt.review
+        look = live.look
+        change = live.change
+        stage = attempt.main_stage
+        state, detail = state_of(task, self.facts(live))
+        if live.doing:
+            has_step = live.job_step and not live.is_checking
+            detail = f"{live.doing}: {live.job_step}" if has_step else live.doing
+        is_current = look is not None and look.change.tree == attempt.obstacles.tree
+        obstacles = attempt.obstacles if is_current else model.Obstacles()
+        is_finished = isinstance(attempt.stage, model.Ready) and (task.text or review.approval)
+        is_unseen = change and change.files and change.tree != review.seen_tree
+        is_awaited = not (
+            isinstance(stage, model.Ready) or isinstance(attempt.stage, model.Blocked)
+        )
+        return TaskView(
+            id=task.id,
+            title=task.title,
+            state=state,
+            agent=attempt.agent,
+            is_assigned=task.is_assigned,
+            detail=detail,
+            branch=worktree.branch if worktree else None,
+            target=worktree.target if worktree else None,
+            folder=worktree.folder if worktree else None,
+            owns_worktree=attempt.owns_worktree,
+            change=change,
+            added=change.added if change else None,
+            removed=change.removed if change else None,
+            behind=live.behind,
+            overlaps=live.overlaps,
+            tip=look.history.tip if look and look.history else None,
+            conflicts=(look.conflicts if look else ()) or obstacles.conflicts,
+            held=obstacles.held,
+            can_be_stopped=live.job is not None,
+            output=live.output,
+            commit=stage.commit if isinstance(stage, model.Merged) else None,
+            check=review.check,
+            approval=review.approval,
+            comments=review.comments,
+            seen_tree=review.seen_tree,
+            awaits_review=bool(is_finished and is_unseen),
+            awaited_request=attempt.request if is_awaited else None,
+            pull_request=attempt.pull_request,
+        )

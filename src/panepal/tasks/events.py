@@ -1,0 +1,202 @@
+"""What the task machine is told, and what it asks to have done."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from panepal.agent_spec import AgentSpec
+from panepal.agents.interface import AgentState
+from panepal.git.changes import Change
+from panepal.mail.model.types import RequestState
+from panepal.tasks.model import (
+    HandedConflicts,
+    MergeOptions,
+    Merging,
+    Move,
+    Proposing,
+    Stage,
+    Updating,
+    Verdict,
+    Worktree,
+)
+
+EarlierTask = Literal["done", "open", "dropped"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The world around one task, as the runner last saw it."""
+
+    is_running: bool = True
+    """False in a host that only serves a command, and so must start nothing."""
+    has_agents: bool = True
+    agent: AgentState | None = None
+    request: RequestState | None = None
+    """The state of the attempt's newest request."""
+    earlier: EarlierTask = "done"
+    change: Change | None = None
+    has_check: bool = False
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Sent after every change, but never while an effect of the task is running.
+
+    So a stage that has work to do when this arrives was cut short by a stop or a crash.
+    """
+
+    facts: Facts
+
+
+# These are the commands of the user or a lead. The machine refuses one by raising an error.
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Try a start that has failed again."""
+
+
+@dataclass(frozen=True)
+class Consented:
+    pass
+
+
+@dataclass(frozen=True)
+class SendComments:
+    key: str
+
+
+@dataclass(frozen=True)
+class Check:
+    pass
+
+
+@dataclass(frozen=True)
+class Land:
+    kind: type[Merging | Proposing | Updating]
+    options: MergeOptions
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Discard:
+    pass
+
+
+@dataclass(frozen=True)
+class Cancel:
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class MergedByOther:
+    """Another task on the same branch has landed, and has taken this one's commits with it."""
+
+    move: Move
+    facts: Facts
+
+
+# These are the results of `Run`.
+
+
+@dataclass(frozen=True)
+class Done:
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Prepared:
+    worktree: Worktree
+    spec: AgentSpec
+    setup: str | None
+
+
+@dataclass(frozen=True)
+class Sent:
+    request: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    verdict: Verdict | None
+    """None if there is nothing to check, or the same content has already passed."""
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class AboutToMove:
+    """Sent in the middle of a merge. The target moves only if the machine accepts it."""
+
+    move: Move
+    has_check: bool
+
+
+@dataclass(frozen=True)
+class Updated:
+    conflicts: HandedConflicts
+    follow_up: tuple[str, str] | None
+    """The sender and the text of a request, if the agent has something to fix."""
+    key: str
+
+
+Event = (
+    Observed
+    | Retry
+    | Consented
+    | SendComments
+    | Check
+    | Land
+    | Discard
+    | Cancel
+    | MergedByOther
+    | Done
+    | Failed
+    | Prepared
+    | Sent
+    | Checked
+    | AboutToMove
+    | Updated
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Do the stage's own work, and answer with its result. It is safe to do that twice."""
+
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class RecoverMerge:
+    """Answer with `Done` if the target has the commit of a merge that was cut short."""
+
+    stage: Merging
+
+
+@dataclass(frozen=True)
+class FindWorktree:
+    """Note where the agent works, for a task that has not started that agent."""
+
+
+@dataclass(frozen=True)
+class MarkAnswersRead:
+    """The work has been sent back, so the agent's word that it is done needs nobody."""
+
+
+@dataclass(frozen=True)
+class TellOwner:
+    text: str
+
+
+@dataclass(frozen=True)
+class Log:
+    """Put `task_NAME` into the channel's event stream."""
+
+    name: str
+
+
+Effect = Run | RecoverMerge | FindWorktree | MarkAnswersRead | TellOwner | Log

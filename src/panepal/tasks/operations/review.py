@@ -1,0 +1,165 @@
+"""Reading a task's change, and judging it."""
+
+import asyncio
+import os
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from panepal.calls.callers import Role
+from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.git.command import Git
+from panepal.git.diffs import Diff, diff_between
+from panepal.ipc.operation import operation
+from panepal.names import HUMAN
+from panepal.tasks.model import Comment, Verdict
+from panepal.tasks.operations import TaskSession
+from panepal.tasks.snapshots import with_store
+from panepal.text import counted
+
+if TYPE_CHECKING:
+    from panepal.tasks.board import LiveTask, TaskBoard
+
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def find_change(session: TaskSession, task: str) -> dict[str, Any]:
+    """Ask git now. Returns the task, with the `base`, `tree` and `files` of its change."""
+    board = session.tasks.board
+    live = board.find(task)
+    change = (await session.tasks.watch.look_at(live)).change
+    return board.view(live).to_json() | {
+        "base": change.base,
+        "tree": change.tree,
+        "files": [vars(file) for file in change.files],
+    }
+
+
+@operation(Role.PERSON)
+async def read_diff(session: TaskSession, task: str, since_tree: str | None = None) -> Diff:
+    """The whole change as it was last found, or only what has changed since an earlier content."""
+    live = session.tasks.board.find(task)
+    git = await _snapshot_reader(session.tasks.board, live)
+    change = live.change or (await session.tasks.watch.look_at(live)).change
+    base = since_tree if since_tree and await _is_kept(git, since_tree) else change.base
+    return await asyncio.to_thread(diff_between, git, base, change.tree, change.only_named)
+
+
+@operation(Role.PERSON)
+async def read_diff_between(session: TaskSession, task: str, base: str, tree: str) -> Diff:
+    """A task's change as it once was, so that it holds still while the user reads it."""
+    live = session.tasks.board.find(task)
+    git = await _snapshot_reader(session.tasks.board, live)
+    if not (await _is_kept(git, base) and await _is_kept(git, tree)):
+        raise NotFound("That version of the change is no longer kept. Open the task again.")
+    only_named = live.change.only_named if live.change else ()
+    return await asyncio.to_thread(diff_between, git, base, tree, only_named)
+
+
+@operation(Role.PERSON)
+async def mark_diff_seen(session: TaskSession, task: str, tree: str) -> None:
+    """Note the content that the user has last looked at."""
+    live = session.tasks.board.find(task)
+    if live.attempt.review.seen_tree != tree:
+        await _note_look(session.tasks.board, live, tree)
+
+
+@operation(Role.PERSON)
+async def set_comment(session: TaskSession, task: str, comment: Comment) -> None:
+    """Keep a comment until it is sent. It replaces that line's, which an empty one removes."""
+    board = session.tasks.board
+    live = board.find(task)
+    folder = live.open_worktree(board.agents.environ).git.folder
+    comments = [one for one in live.attempt.review.comments if one.place != comment.place]
+    if comment.text.strip():
+        is_changed = live.change and comment.path in live.change.paths
+        if comment.line < 1 or not (is_changed or os.path.lexists(folder / comment.path)):
+            raise BadInput(
+                f"There is no {comment.path}:{comment.line} in {folder}. Give the path from there."
+            )
+        comments.append(comment)
+    await board.update(live, live.task.with_review(comments=tuple(comments)))
+
+
+@operation(Role.PERSON)
+async def send_comments(session: TaskSession, task: str) -> int:
+    """Send all of a task's comments to its agent, as one request. Returns how many they were."""
+    live = session.tasks.board.find(task)
+    count = len(live.attempt.review.comments)
+    await session.tasks.send_comments(live)
+    return count
+
+
+@operation(Role.PERSON)
+async def approve(session: TaskSession, task: str, tree: str | None = None) -> None:
+    """Approve that content, or else the present one."""
+    board = session.tasks.board
+    live = board.find(task)
+    tree = tree or (await session.tasks.watch.look_at(live)).change.tree
+    live.task = live.task.with_review(approval=Verdict(tree, True, HUMAN))
+    await _note_look(board, live, tree)
+    board.log(live, "approved")
+
+
+@operation(Role.PERSON)
+async def check(session: TaskSession, task: str) -> dict[str, Any]:
+    """Run the project's check on a task now. A failure does not go to the agent."""
+    live = session.tasks.board.find(task)
+    await session.tasks.check(live, session.report)
+    return session.tasks.board.view(live).to_json()
+
+
+@operation(Role.PERSON)
+async def possible_targets(session: TaskSession) -> list[str]:
+    """The user's own branches, with the one that was last committed to first."""
+    git = session.tasks.board.repository().git
+    options = ("--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads")
+    branches = await asyncio.to_thread(git.lines, "for-each-ref", *options)
+    return [name for name in branches if not name.startswith(("panepal/", "panepal-"))]
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def worktree_notes(session: TaskSession, names: list[str]) -> list[str]:
+    """For those agents' own worktrees: whether the branch is behind, or work is uncommitted."""
+    board = session.tasks.board
+    notes = []
+    for name in names:
+        live = board.own_work_of(name)
+        if not (live and live.attempt.worktree and live.attempt.worktree.branch):
+            continue
+        facts = []
+        with suppress(PanepalError):
+            await session.tasks.watch.look_at(live)
+            worktree = live.open_worktree(board.agents.environ)
+            if live.behind:
+                facts.append(f"is {counted(live.behind, 'commit')} behind {worktree.target}")
+            is_set_up = live.attempt.has_begun
+            if is_set_up and await asyncio.to_thread(_is_dirty, worktree.git):
+                facts.append("has uncommitted work from before")
+        if facts:
+            notes.append(
+                f"The worktree of {name} {' and '.join(facts)}. See 'panepal diff {name}'."
+            )
+    return notes
+
+
+async def _note_look(board: "TaskBoard", live: "LiveTask", tree: str) -> None:
+    if board.view(live).awaits_review:
+        await board.mark_answers_read(live.task)
+    await board.update(live, live.task.with_review(seen_tree=tree))
+
+
+async def _snapshot_reader(board: "TaskBoard", live: "LiveTask") -> Git:
+    git = live.open_worktree(board.agents.environ).git
+    return await asyncio.to_thread(with_store, git, live.store)
+
+
+async def _is_kept(git: Git, id: str) -> bool:
+    """Old snapshots are dropped to make room."""
+    is_id = _OBJECT_ID.fullmatch(id) is not None
+    return is_id and await asyncio.to_thread(git.succeeds, "cat-file", "-e", id)
+
+
+def _is_dirty(git: Git) -> bool:
+    return bool(git.run("status", "--porcelain"))

@@ -1,0 +1,205 @@
+"""What every interface is told of a task. It follows from the stage, and is not stored."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from panepal.agents.turns.model import asks_something
+from panepal.git.changes import Change
+from panepal.mail.model.message import SHORT_ID, Message
+from panepal.tasks import machine, model
+from panepal.tasks.events import Facts
+from panepal.tasks.model import Comment, HeldFile, Task, Verdict
+
+_OUTPUT_IN_BRIEF = 200
+
+
+class TaskState(StrEnum):
+    QUEUED = "queued"
+    WORKING = "working"
+    BLOCKED = "blocked"
+    DONE = "done"
+    MERGED = "merged"
+    DISCARDED = "discarded"
+    CANCELLED = "cancelled"
+
+
+def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
+    """The state, and the reason for it if the user would ask."""
+    attempt = task.attempt
+    stage = attempt.stage
+    if not (task.is_assigned or attempt.has_begun):
+        return TaskState.QUEUED, None
+    while isinstance(stage, model.Detour) and not isinstance(stage, model.Blocked):
+        stage = stage.then
+    request = facts.request
+    trouble = machine.agent_trouble(attempt, facts)
+    match stage:
+        case model.Merged(is_check_waived=is_waived):
+            return TaskState.MERGED, "merged without its check" if is_waived else None
+        case model.Discarded():
+            return TaskState.DISCARDED, None
+        case model.Cancelled():
+            return TaskState.CANCELLED, None
+        case model.Blocked(reason=reason):
+            return TaskState.BLOCKED, reason
+        case model.Ready() | model.Landed():
+            return TaskState.DONE, None
+        case _ if machine.is_answered(attempt, facts):
+            if attempt.worktree and facts.has_check:
+                return TaskState.WORKING, "its check has not run yet"
+            return TaskState.DONE, None
+        case model.Writing() if request and request.status in ("cancelled", "expired"):
+            return TaskState.DONE if stage.answered else TaskState.CANCELLED, None
+        case _ if trouble:
+            return TaskState.BLOCKED, trouble
+        case model.Writing() if request and request.status == "blocked":
+            return TaskState.BLOCKED, f"{attempt.agent} says that it is blocked"
+        case model.Writing(answered=None) if not (request and request.is_read):
+            return TaskState.QUEUED, None
+        case model.Setup():
+            return TaskState.QUEUED, "its setup is running"
+        case model.Queued() if task.after:
+            return TaskState.QUEUED, f"after {task.after}"
+        case model.Queued() | model.Preparing() | model.Launching() | model.Asking(answered=None):
+            return TaskState.QUEUED, None
+    return TaskState.WORKING, None if facts.has_agents else "the team is stopped"
+
+
+def is_plain_answer(message: Message, task_id: str) -> bool:
+    return (message.thread or "")[SHORT_ID] == task_id and not asks_something(message)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    task: str
+    agent: str | None
+    paths: tuple[str, ...]
+    conflicts: tuple[str, ...] | None
+    """The paths at which the two would conflict. None if that is not known."""
+
+
+@dataclass(frozen=True)
+class TaskView:
+    id: str
+    title: str
+    state: TaskState
+    agent: str | None
+    is_assigned: bool = True
+    """False for an agent's own worktree, or its work in a play. `state` then means nothing."""
+    detail: str | None = None
+    """Why it is queued or blocked, or what is being done to it."""
+    branch: str | None = None
+    """Only work on a branch can be merged."""
+    target: str | None = None
+    folder: str | None = None
+    owns_worktree: bool = False
+    """Only such work can be discarded, and merging it ends its agent."""
+    change: Change | None = None
+    """None if that is not known, as outside a repository."""
+    added: int | None = None
+    removed: int | None = None
+    behind: int = 0
+    """How many commits of the target the branch lacks."""
+    tip: str | None = None
+    """The target's commit. None if it is gone, or the task has no branch or has ended."""
+    overlaps: tuple[Overlap, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    """The paths at which a merge has stopped, or would."""
+    held: tuple[HeldFile, ...] = ()
+    """The files that have held its merge."""
+    can_be_stopped: bool = False
+    """Whether a check, a merge or a push is under way."""
+    output: str = ""
+    """The end of what that has printed so far."""
+    commit: str | None = None
+    check: Verdict | None = None
+    approval: Verdict | None = None
+    comments: tuple[Comment, ...] = ()
+    """Those that have not been sent."""
+    seen_tree: str | None = None
+    awaits_review: bool = False
+    """Whether it is finished, and the person has not looked at this content."""
+    awaited_request: str | None = None
+    """Its request, until the answer to that has been checked."""
+    pull_request: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in (TaskState.MERGED, TaskState.DISCARDED, TaskState.CANCELLED)
+
+    @property
+    def is_gone(self) -> bool:
+        """A cancelled task is not: its worktree stays, to be merged or discarded."""
+        return self.state in (TaskState.MERGED, TaskState.DISCARDED)
+
+    @property
+    def shared_paths(self) -> list[str]:
+        return sorted({path for one in self.overlaps for path in one.paths})
+
+    @property
+    def conflicting_paths(self) -> list[str]:
+        """With its target, or with another task."""
+        with_others = (path for one in self.overlaps for path in one.conflicts or ())
+        return sorted({*self.conflicts, *with_others})
+
+    def in_brief(self) -> "TaskView":
+        """Without its files, and all that is about them."""
+        return replace(
+            self,
+            change=None,
+            overlaps=(),
+            conflicts=(),
+            held=(),
+            check=None,
+            approval=None,
+            comments=(),
+            output=self.output[-_OUTPUT_IN_BRIEF:],
+        )
+
+    def is_stale(self, verdict: Verdict) -> bool:
+        """A check also goes stale when the target moves, since something else would then land."""
+        if self.change is None or verdict.tree != self.change.tree:
+            return True
+        is_check = verdict == self.check
+        return is_check and self.tip not in (None, verdict.tip or self.change.base)
+
+    @property
+    def agent_can_mend(self) -> bool:
+        """Whether a conflict, or a check that fails with the target, keeps it from landing."""
+        check = self.check
+        has_failed = check and check.tip and not (check.passed or self.is_stale(check))
+        return bool(self.conflicts or has_failed)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "title": self.title,
+            "agent": self.agent,
+            "state": self.state.value,
+            "branch": self.branch,
+            "folder": self.folder,
+            "added": self.added or 0,
+            "removed": self.removed or 0,
+            "overlaps": self.shared_paths,
+            "would_conflict": self.conflicting_paths,
+            "detail": self.detail,
+            "check": self._verdict(self.check),
+            "approval": self._verdict(self.approval),
+            "comments": len(self.comments),
+            "pull_request": self.pull_request,
+            "commit": self.commit,
+        }
+
+    def to_overview_json(self) -> dict[str, object]:
+        names = ("id", "title", "state", "agent", "branch", "added", "removed", "detail")
+        return {name: getattr(self, name) for name in names} | {"last_output": self.output}
+
+    def _verdict(self, verdict: Verdict | None) -> dict[str, object] | None:
+        if verdict is None:
+            return None
+        return {
+            "passed": verdict.passed,
+            "stale": self.is_stale(verdict),
+            "by": verdict.by,
+            "output": verdict.output,
+        }

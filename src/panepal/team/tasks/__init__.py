@@ -1,1 +1,0 @@
-"""A team's tasks, from assigning to merging. docs/tasks.md gives the rules."""
