@@ -22,7 +22,7 @@ def size_of(path: Path) -> int:
 
 
 def remove_folder(folder: Path) -> None:
-    """As much of it as can be. Some tools, such as Go's, leave folders that are read-only."""
+    """Delete as much as possible. Some tools, such as Go's, leave read-only folders."""
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return

@@ -15,7 +15,7 @@ from panepal.paths import cannot_write
 # A write gives up after this long, since the lock's holder may be stopped for good.
 WAIT_SECONDS = 6.0
 RETRY_SECONDS = 0.002
-# A holder that wants the lock again pauses for this long, which lets a waiting process have it.
+# A holder that wants the lock again pauses this long, so that a waiting process gets a turn.
 TURN_SECONDS = 3 * RETRY_SECONDS
 # Readers test a lock by holding it for an instant, so one refusal does not show an owner.
 PROBE_SECONDS = 0.2
@@ -31,7 +31,7 @@ class LockBusy(StorageError):
 
     @cached_property
     def _text(self) -> str:
-        """Finding the holder is slow, and a reader that does without the lock never asks."""
+        """Finding the holder is slow, so it is done only if the error is shown."""
         return f"Nothing was stored: {self._path} is locked by {_describe_holder(self._path)}"
 
 

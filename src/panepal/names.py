@@ -36,14 +36,14 @@ def check_name(text: str, kind: str = "name") -> str:
 def check_agent_name(text: str) -> str:
     name = check_name(text, "agent name")
     if name in RESERVED:
-        raise BadInput(f"{name!r} is reserved and cannot name an agent. Choose another name.")
+        raise BadInput(f"{name!r} is a reserved name. Choose another name for the agent.")
     return name
 
 
 def check_channel_name(text: str) -> str:
     name = check_name(text, "channel name")
     if name == ALL:
-        raise BadInput("'all' means every channel and cannot name one. Choose another name.")
+        raise BadInput("'all' is reserved for every channel. Choose another channel name.")
     return name
 
 
@@ -59,6 +59,6 @@ def slug(text: str, fallback: str) -> str:
 
 
 def ascii_slug(text: str, fallback: str) -> str:
-    """Keeps only what is ASCII. Channels that were named this way keep their names."""
+    """Drop every character that is not ASCII. Channels named by this rule keep their names."""
     words = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-_")
     return words[: MAX_LENGTH - 10] or fallback

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 class ChannelSelection:
     def __init__(self, home: Path, channel: str | None = None, name: str | None = None) -> None:
-        """The channel and the name are as they were given. None stands for the default."""
+        """`channel` and `name` are what the user gave, or None for the default."""
         self.home = home
         self.channel = channel
         self.name = name
 
     def channel_name(self, *, claim: bool = True) -> str:
-        """Unless `claim` is false, this takes the project folder's name for this project."""
+        """With `claim`, also reserve the folder's name as this project's channel."""
         named = defaults.named_channel(self.channel)
         if not named and self._has_joined:
             from panepal.hub.client.joined import default_channel
@@ -43,20 +43,19 @@ class ChannelSelection:
     def connect(
         self, say: Callable[[str], None], *, claim: bool = True, caller: Caller | None = None
     ) -> "Connection":
-        """`say` is told when a hub's link drops and when it is back."""
+        """`say` reports when the connection to a hub drops and when it is back."""
         caller = caller or Caller.named(self.caller_name())
         if self._has_joined:
             from panepal.hub.client.joined import connect
 
             if remote := connect(self.home, self.channel_name(claim=False), caller, say):
                 return remote
-        from panepal.mail.operations.local import (
-            LocalConnection,  # `attach` and its like need no store.
-        )
+        # Commands such as `attach` need no store, so they do not pay for this import.
+        from panepal.mail.operations.local import LocalConnection
 
         return LocalConnection(self.home, self.channel_name(claim=claim), caller)
 
     @cached_property
     def _has_joined(self) -> bool:
-        """A home that has joined no hub pays for no import."""
+        """Checked first, so that a home with no hub does not import the client."""
         return os.path.exists(trusted_path(self.home, "joined.json"))

@@ -23,7 +23,7 @@ def team_folder(home: Path, channel: str) -> Path:
 
 
 def tools_sign(home: Path, channel: str, name: str) -> Path:
-    """An empty file that says: the harness in this pane has fetched panepal's tools."""
+    """An empty file that marks that this pane's harness has fetched panepal's tools."""
     return team_folder(home, channel) / "agents" / name / ".has-tools"
 
 
@@ -84,8 +84,8 @@ def _fix_for(error: OSError) -> str:
             return "Close some programs, or raise the limit with 'ulimit -n'."
         case errno.EACCES | errno.EPERM | errno.EROFS:
             return (
-                "A sandbox may be the cause: use panepal's MCP tools, or run this outside it. "
-                "Otherwise fix the folder's permissions."
+                "If this runs in a sandbox, use panepal's MCP tools or run it outside the "
+                "sandbox. Otherwise fix the folder's permissions."
             )
         case errno.EISDIR if error.filename:
             return f"{error.filename2 or error.filename} is a folder, not a file. Move it away."

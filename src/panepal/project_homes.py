@@ -31,14 +31,14 @@ def trusted_folder(home: Path) -> Path:
 
 
 def trusted_path(home: Path, name: str) -> Path:
-    """Where the home's `name` is kept. One that lies in a project's home is not used unseen."""
+    """Where the home's file `name` is kept. A copy inside a project's own home is refused."""
     path = trusted_folder(home) / name
     if path != home / name and os.path.lexists(home / name) and not path.exists():
         import shlex
 
         raise BadInput(
-            f"{home / name} grants access, but is in a folder that a project's letterbox.toml "
-            f"names. If you made it, run: {shlex.join(['mv', str(home / name), str(path)])}; "
+            f"{home / name} grants access, but it is in a folder that a project's letterbox.toml "
+            f"chose. If you created it, run: {shlex.join(['mv', str(home / name), str(path)])}; "
             "otherwise delete it."
         )
     return path

@@ -1,4 +1,4 @@
-"""A moment as it is shown to the person: its time of day, or its age."""
+"""Formats a moment for the user, as a time of day or as an age."""
 
 from datetime import UTC, datetime
 
@@ -15,6 +15,10 @@ def time_of(moment: datetime) -> str:
     except (OverflowError, ValueError):  # Another program can write any date.
         local = moment
     return f"{local:%H:%M}" if local.date() == now().date() else f"{local:%b %d %H:%M}"
+
+
+def iso_time(unix_time: float | None) -> str | None:
+    return None if unix_time is None else datetime.fromtimestamp(unix_time, UTC).isoformat()
 
 
 def time_at(unix_time: float) -> str:

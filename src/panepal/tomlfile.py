@@ -39,7 +39,7 @@ def read_toml(path: Path) -> "Table":
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}. {_fix(raw, error)}") from error
     except RecursionError as error:
-        raise BadInput(f"{path} is nested too deep. Flatten it.") from error
+        raise BadInput(f"{path} is nested too deeply. Flatten it.") from error
     version = table.get("version", int, FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise table.error("version", f"is {version}, not {FORMAT_VERSION}. Upgrade panepal.")
@@ -58,12 +58,12 @@ def toml_files(folder: Path) -> dict[str, Path]:
 
 
 def _fix(raw: bytes, error: tomllib.TOMLDecodeError) -> str:
-    """Text pasted from a web page brings blanks and quotes that only look right."""
+    """Text pasted from a web page can have spaces and quotes that only look like ASCII."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
         found = decode_lines(raw).split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         if not found.isascii():
             return f"Retype the {unicodedata.name(found, 'character').lower()} there in ASCII."
-    return "Correct that line."
+    return "Fix that line."
 
 
 def _fold(key: str) -> str:
@@ -134,7 +134,7 @@ class Table:
     def strings(self, key: str) -> tuple[str, ...]:
         values: list[Any] = self.get(key, list, [])
         if not all(isinstance(value, str) for value in values):
-            raise self.error(key, 'must be a list of texts, such as ["a", "b"].')
+            raise self.error(key, 'must be a list of strings, such as ["a", "b"].')
         return tuple(values)
 
     def table(self, key: str) -> "Table":

@@ -11,7 +11,7 @@ class Role(Flag):
     AGENT = auto()
     """An agent on this machine."""
     TOKEN = auto()
-    """The holder of a hub's token: an agent or a person on another machine."""
+    """The holder of a hub's token: an agent or a user on another machine."""
     HOST = auto()
     """panepal itself, as when it leads a play."""
 
@@ -27,16 +27,16 @@ class Caller:
     """For an agent in a pane, that pane's channel. It may call a team on another one."""
     skips_permissions: bool = False
     person: str | None = None
-    """For a token, the name under which the person on its machine writes, if they may."""
+    """For a token, the name under which the user of its machine writes, if that is allowed."""
 
     @property
     def may_grant(self) -> bool:
-        """Whether it may let commands run unasked, by `--yolo` or `--trust`."""
+        """Whether it may skip permission prompts, with `--yolo` or `--trust`."""
         return self.role is Role.PERSON or self.skips_permissions
 
     @classmethod
     def named(cls, name: str) -> "Caller":
-        """The person or a local agent, as `--as` names them."""
+        """The user or a local agent, as `--as` names them."""
         is_person = name.lower() == names.HUMAN
         return PERSON if is_person else cls(Role.AGENT, names.check_agent_name(name))
 

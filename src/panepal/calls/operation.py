@@ -84,11 +84,11 @@ class Operation:
         if caller.role in self.callers:
             return
         if caller.role is Role.TOKEN:
-            raise NotAllowed(f"'{self.name}' works only on the hub's own machine. Do it there.")
-        who = "the person" if Role.PERSON in self.callers else "panepal itself"
+            raise NotAllowed(f"'{self.name}' only works on the hub's machine. Run it there.")
+        who = "the user" if Role.PERSON in self.callers else "panepal itself"
         raise NotAllowed(
-            f"Only {who} may use '{self.name}', and this comes from the agent {caller.name!r}. "
-            "Ask the person to do it."
+            f"Only {who} may use '{self.name}', not the agent {caller.name!r}. Ask the user to "
+            "do it."
         )
 
     @cached_property
@@ -101,7 +101,7 @@ T = TypeVar("T", bound=Operation)
 
 
 def declared_in(package: str, kind: type[T]) -> dict[str, T]:
-    """The operations in all the package's modules, so that a new one needs no entry in a list."""
+    """Find the operations in a package's modules, so that a new one needs no registering."""
     import pkgutil  # Only the servers need the whole list.
 
     found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")

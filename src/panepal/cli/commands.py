@@ -21,7 +21,7 @@ GROUPS = {
         "remove": Command("team.remove", "End one agent and close its pane."),
         "restart": Command("team.restart", "Start one agent again."),
         "pause": Command("team.pause", "Hold all wakes."),
-        "unpause": Command("team.unpause", "Let the talk go on."),
+        "unpause": Command("team.unpause", "Resume message delivery."),
         "status": Command("team.status", "Show each agent's state, last turn and tokens."),
         "recap": Command("team.recap", "Show what happened since you last looked."),
         "interrupt": Command("team.interrupt", "End an agent's running turn, or everyone's."),
@@ -46,19 +46,15 @@ GROUPS = {
     },
     "Mail": {
         "send": Command("mail.sending:send", "Send a message and print its id."),
-        "ask": Command("mail.waiting:ask", "Send a request, wait, and print the answer."),
-        "inbox": Command("mail.reading:inbox", "List unread mail; marks nothing."),
+        "ask": Command("mail.waiting:ask", "Send a request and print its answer."),
+        "inbox": Command("mail.reading:inbox", "List unread mail without marking it read."),
         "read": Command("mail.reading:read", "Show mail and mark it read."),
-        "ack": Command("mail.reading:ack", "Mark a message read."),
+        "ack": Command("mail.reading:ack", "Mark messages as read."),
         "reply": Command("mail.sending:reply", "Answer a message."),
         "cancel": Command("mail.cleanup:cancel", "Close a request or a task."),
-        "wait": Command(
-            "mail.waiting:wait", "Block until there is mail, or an agent, task or play is done."
-        ),
+        "wait": Command("mail.waiting:wait", "Wait for mail, or for an agent, task or play."),
         "tail": Command("mail.conversation:tail", "Print the conversation."),
-        "events": Command(
-            "mail.conversation:events", "Print what has happened, one JSON object a line."
-        ),
+        "events": Command("mail.conversation:events", "Print the channel's events as JSON lines."),
         "search": Command("mail.conversation:search", "Search the full text of messages."),
         "export": Command(
             "mail.import_export:export", "Write the conversation as Markdown, JSON or HTML."
@@ -67,8 +63,8 @@ GROUPS = {
             "mail.who:list_channels", "List channels with their last activity."
         ),
         "prune": Command("mail.cleanup:prune", "Archive or delete old messages."),
-        "delete": Command("mail.cleanup:delete", "Remove one message for good."),
-        "import": Command("mail.import_export:import", "Bring in other tools' mail."),
+        "delete": Command("mail.cleanup:delete", "Delete one message permanently."),
+        "import": Command("mail.import_export:import", "Import mail from other tools."),
         "hook": Command("mail.hook", "Print a digest of unread mail for a start-up hook."),
         "mcp": Command("mail.mcp", "Run the stdio MCP server that harnesses talk to."),
     },
@@ -87,7 +83,7 @@ GROUPS = {
         "join": Command("hub.join", "Connect this machine to a hub."),
     },
     "Set-up": {
-        "doctor": Command("doctor", "Check the set-up and name each fix."),
+        "doctor": Command("doctor", "Check your setup and suggest fixes."),
         "harness": Command("harness", "List harnesses, or fit a new one: new, record, check."),
         "init": Command("init", "Write a commented config."),
         "completion": Command("completion", "Print the shell completion script."),

@@ -18,8 +18,8 @@ _SHOWN_KEYS = ("command", "args", "launch", "harness")
 class ConsentNeeded(BadInput):
     def __init__(self, file: Path, commands: Sequence[str]) -> None:
         super().__init__(
-            f"{file} names commands that you have not agreed to run. "
-            "Start panepal in a terminal to see them, or pass --trust."
+            f"{file} has commands that you have not agreed to run. Run panepal in a terminal to "
+            "review them, or pass --trust."
         )
         self.file = file
         self.commands = commands
@@ -58,7 +58,8 @@ def _what_a_home_can_run(home: Path) -> list[str]:
         table = read_toml(path).as_written
         digest = hashlib.sha256(repr(table).encode()).hexdigest()[:16]
         runs = {key: value for key, value in table.items() if key.lower() in _SHOWN_KEYS}
-        lines.append(f"{path.relative_to(home)} ({digest}){f': {runs}' if runs else ''}")
+        line = f"{path.relative_to(home)} ({digest})"
+        lines.append(f"{line}: {runs}" if runs else line)
     return lines
 
 

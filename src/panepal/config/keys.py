@@ -135,12 +135,14 @@ def read_key(table: Table, setting: str) -> str:
 def read_prefix(table: Table) -> str:
     key = read_key(table, "prefix")
     if len(key) == 1 or key in ("space", "enter", "tab", "escape", "backspace"):
-        raise table.error("prefix", f'cannot be {key!r}: typing needs it. Use, say, "ctrl+b".')
+        raise table.error(
+            "prefix", f'cannot be {key!r}, which you need for typing. Use a key such as "ctrl+b".'
+        )
     return key
 
 
 def read_keys(layers: Sequence[Table]) -> Mapping[str, str]:
-    """The key of each action. An action whose default key was given away has none."""
+    """Map each action to its key. An action whose default key was rebound has none."""
     chosen: dict[str, str] = {}
     for layer in reversed(layers):
         table = layer.table("keys").allow_only(*DEFAULT_KEYS)
@@ -148,7 +150,9 @@ def read_keys(layers: Sequence[Table]) -> Mapping[str, str]:
         for action in (action for action in DEFAULT_KEYS if action in table):
             key = read_key(table, action)
             if key in PANE_KEYS or key in own.values():
-                raise table.error(action, f"cannot be {key!r}, which is taken. Choose another.")
+                raise table.error(
+                    action, f"cannot be {key!r}, which is already bound. Choose another key."
+                )
             own[action] = key
         chosen = _without_keys_of(own, chosen) | own
     return _without_keys_of(chosen, DEFAULT_KEYS) | chosen

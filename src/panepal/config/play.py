@@ -1,4 +1,4 @@
-"""Play files: ready ways to work, as roles and a list of steps."""
+"""Play files: ready-made ways for agents to work together, as roles and a list of steps."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -65,9 +65,8 @@ def load_play(home: Path, name: str) -> Play:
     if not roles:
         raise file.error("roles", 'is missing. Add a [roles] table, such as writer = "…".')
     steps = [step for table in file.tables("steps") for step in _read_steps(table, roles)]
-    lead, reviewed = (
-        file.choice(key, roles, "") if key in file else None for key in ("lead", "reviewed")
-    )
+    lead = file.choice("lead", roles, "") if "lead" in file else None
+    reviewed = file.choice("reviewed", roles, "") if "reviewed" in file else None
     return Play(path.stem.lower(), roles, steps, lead, reviewed)
 
 
@@ -109,7 +108,7 @@ def _read_steps(table: Table, roles: Mapping[str, str]) -> list[Step]:
     try:
         re.compile(until or "")
     except re.error as error:
-        raise table.error("until", f"is not a regular expression: {error}. Correct it.") from error
+        raise table.error("until", f"is not a valid regular expression: {error}.") from error
     title = table.get("title", str, "under way")
     say = table.require("say", str).strip()
     sealed = table.get("sealed", bool, False)

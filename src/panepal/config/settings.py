@@ -1,4 +1,4 @@
-"""Settings, strongest first: flags, environment, the project's file, the user's file."""
+"""Settings, in order of priority: flags, environment, the project's file, the user's file."""
 
 import os
 import shlex
@@ -81,7 +81,7 @@ class Settings:
     agents: tuple[AgentSpec, ...] = ()
     harnesses: Mapping[str, HarnessOverride] = field(default_factory=dict)
     project_commands: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
-    """What each of the project's files would have us run or type, which needs consent."""
+    """The commands in each of the project's files. They need the user's consent."""
     hooks: bool = True
     budget: float = 0
     """In US dollars. 0 is no budget."""
@@ -91,7 +91,7 @@ class Settings:
     alert_after: int = 30
     """In seconds."""
     retention_days: int = 0
-    """0 keeps mail for ever."""
+    """0 keeps mail forever."""
     trash_gb: int = 20
     tasks: TaskSettings = TaskSettings()
 
@@ -158,7 +158,7 @@ def _environment_layer(environ: Mapping[str, str]) -> Table:
 
 
 def _from_text(key: str, text: str) -> object:
-    """A text that does not fit its setting stays one, and the setting's reader refuses it."""
+    """Text that does not fit the setting stays text, so that the setting's reader refuses it."""
     if key == "hooks":
         return _TRUTH.get(text.lower(), text)
     if key == "budget" and text.replace(".", "", 1).isdecimal():
@@ -177,7 +177,7 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             scrollback=table.number("scrollback", settings.scrollback, 0, 1_000_000),
             loop_guard=table.number("loop_guard", settings.loop_guard, 0, 1_000_000),
             alert=table.choice("alert", ALERTS, settings.alert),
-            # A project's file must not give back what the user has switched off.
+            # A project's file must not turn on what the user has turned off.
             pane_copy="off" if settings.pane_copy == "off" else pane_copy,
             hooks=table.get("hooks", bool, settings.hooks),
             budget=_read_budget(table, settings.budget),
@@ -197,7 +197,9 @@ def _read_alert_command(table: Table) -> tuple[str, ...]:
         )
     words = table.strings("alert_command")
     if words and (not words[0] or any("\0" in word for word in words)):
-        raise table.error("alert_command", "names no program, or holds a NUL. Correct it.")
+        raise table.error(
+            "alert_command", "must start with a program and contain no NUL character."
+        )
     return words
 
 
@@ -242,7 +244,7 @@ def _read_agents(file: Table) -> list[AgentSpec]:
         try:
             name = name and check_agent_name(name)
         except BadInput as error:
-            raise table.error("name", f"is wrong: {error}") from error
+            raise table.error("name", f"is invalid: {error}") from error
         specs.append(
             AgentSpec(
                 harness=table.require("harness", str),
@@ -259,7 +261,7 @@ def _read_agents(file: Table) -> list[AgentSpec]:
 def _read_tasks(file: Table) -> TaskSettings:
     table = file.table("tasks").allow_only("copy", "setup", "check", "workers")
     if any("\0" in pattern for pattern in table.strings("copy")):
-        raise table.error("copy", "holds a NUL character. Remove it.")
+        raise table.error("copy", "contains a NUL character. Remove it.")
     return TaskSettings(
         copy=table.strings("copy"),
         setup=_shell_command(table, "setup"),
@@ -272,12 +274,12 @@ def _shell_command(table: Table, key: str) -> str | None:
     is_words = isinstance(table.optional(key, object), list)
     command = shlex.join(table.strings(key)) if is_words else table.get(key, str, "").strip()
     if "\0" in command:
-        raise table.error(key, "holds a NUL character. Remove it.")
+        raise table.error(key, "contains a NUL character. Remove it.")
     return command or None
 
 
 def _read_overrides(layers: Sequence[Table]) -> dict[str, HarnessOverride]:
-    """The strongest file that speaks of a harness decides all of it."""
+    """The highest-priority file that mentions a harness sets all of its keys."""
     return {
         name.lower(): _read_override(file.table("harness").table(name))
         for file in reversed(layers)

@@ -64,7 +64,7 @@ class Token:
 
 
 def person_at(name: str) -> str:
-    """The agent that stands for the person on the machine which joined under this name."""
+    """The agent that stands for the user on the machine which joined under this name."""
     return _PERSON_PREFIX + name
 
 
@@ -179,7 +179,9 @@ def _read(path: Path) -> Token | None:
     except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
         return None
     except OSError as error:
-        raise PanepalError(f"Cannot read the tokens: {error.strerror}. Fix that first.") from error
+        raise PanepalError(
+            f"Cannot read the tokens: {error.strerror}. Check the files in the home's hub folder."
+        ) from error
 
 
 def _write(path: Path, grant: Grant) -> None:

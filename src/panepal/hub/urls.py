@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -45,6 +46,13 @@ def host_of(url: str) -> str:
 
 def is_in_the_clear(url: str) -> bool:
     return url.startswith("http:") and not is_loopback(host_of(url))
+
+
+def join_command(url: str, code: str) -> str:
+    words = ["panepal", "join", url, code]
+    if is_in_the_clear(url):
+        words.append("--insecure-http")
+    return shlex.join(words)
 
 
 def check_url(text: str) -> str:

@@ -78,7 +78,7 @@ def _explain(tool: str, schema: Schema, error: ValidationError) -> str:
     if first["type"] == "missing":
         return f"{tool} needs the argument {name!r}."
     if first["type"] != "extra_forbidden":
-        return f"{name!r} is wrong: {first['msg']}."
+        return f"{name!r} is invalid: {first['msg']}."
     for part in path:
         schema = schema["properties"][part].get("items", schema["properties"][part])
     return f"{path[-1] if path else tool} has no argument {name!r}.{_hint(name, schema)}"

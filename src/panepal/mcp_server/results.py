@@ -54,7 +54,7 @@ def fitting(items: Iterable[Result], room: int = ROOM) -> list[Result]:
 
 
 def size(value: object) -> int:
-    """Some harnesses write a result out again with every other script escaped, so this does."""
+    """Count with non-ASCII characters escaped, since some harnesses write a result that way."""
     return len(json.dumps(value))
 
 
@@ -90,15 +90,18 @@ def sent(done: Sent) -> Result:
         "notified": [] if done.pause else list(done.notified),
         "notice": _notice(done),
     }
-    return result | ({"duplicate": True} if done.duplicate else {}) | paused(done.pause)
+    if done.duplicate:
+        result["duplicate"] = True
+    return result | paused(done.pause)
 
 
 def paused(pause: Pause | None) -> Result:
     if pause is None:
         return {}
     return {
-        "paused": f"The talk is paused: {pause.reason.rstrip('.')}. Agents' mail is kept until "
-        "the person lets it go on. Do not poll or resend; end your turn."
+        "paused": f"Message delivery is paused: {pause.reason.rstrip('.')}. Agents' mail is held "
+        "until the "
+        "user resumes it. Do not poll or resend; end your turn."
     }
 
 
@@ -131,8 +134,8 @@ def _paging(total: int, offset: int, length: int, arguments: str) -> Result:
     return {
         "length": total,
         "next_offset": end,
-        "notice": f"This is only a part. For more, call check_messages with {arguments} "
-        f"and offset={end}.",
+        "notice": f"This is only part of it. For more, call check_messages with {arguments} and "
+        f"offset={end}.",
     }
 
 
@@ -151,4 +154,4 @@ def _with_short_fields(result: Result) -> Result:
     short["metadata"] = {"encryption": None, "ext": {}}
     for key in {"labels", "attachments"} & result.keys():
         short[key] = [item for item in result[key][:3] if size(item) < 2 * _ROOM_FOR_PAGING]
-    return result | short | {"warning": "Its other fields were too long, and are cut."}
+    return result | short | {"warning": "Its other fields were too long and have been shortened."}

@@ -52,7 +52,7 @@ ANNOTATIONS = {
 
 Context = ServerRequestContext[Any, Any]
 DORMANT = (
-    "panepal is dormant: this agent was started with no channel, so it has no mail. The person "
+    "panepal is dormant: this agent was started with no channel, so it has no mail. The user "
     "can start it with `panepal HARNESS`, or give `panepal mcp` its --channel and --as."
 )
 

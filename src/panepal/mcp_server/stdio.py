@@ -100,8 +100,11 @@ class StdioReceipts(Receipts):
 
 @cache
 def _is_known_to_cancel(client_name: str) -> bool:
-    """Some clients cancel every call once they have its result. They are known by the name that
-    they give, since not only panes run them. Any other shows it by doing so twice for one mail."""
+    """Whether this client cancels every call after it has the result.
+
+    Such clients are recognised by the name they give, since they also run outside panes. Any other
+    client reveals it by cancelling twice for the same mail.
+    """
     from panepal.harness.file import builtin_values  # Most clients never cancel.
 
     return client_name in builtin_values("cancelling_mcp_clients")

@@ -1,4 +1,4 @@
-"""A tool is declared as an operation is. It is shaped for a model, and may use several."""
+"""A tool is declared like an operation, but is designed for a model and may call several."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Refusal(PanepalError):
 class ToolCall:
     client: ToolClient
     expect_receipt: Callable[[Sequence[str]], None]
-    """Is told the ids of the mail that the result will hold."""
+    """Called with the ids of the messages that the result will contain."""
 
     @property
     def mail(self) -> Connection:

@@ -49,7 +49,7 @@ def fault_from(check: str, error: PanepalError) -> Finding:
     """An error's message is its cause, then its fix."""
     cause, stop, fix = str(error).rpartition(". ")
     if not stop:
-        return Finding(check, Level.FAULT, fix, "Correct that, and run the doctor again.")
+        return Finding(check, Level.FAULT, fix, "Fix that, then run 'panepal doctor' again.")
     return Finding(check, Level.FAULT, f"{cause}.", fix)
 
 
@@ -58,7 +58,7 @@ def check_harnesses(home: Path, project: Path) -> Iterator[Finding]:
     try:
         settings = load_settings(home, project)
         load_theme(home, settings.theme)
-        yield Finding("config", Level.OK, "The settings load.")
+        yield Finding("config", Level.OK, "The settings are valid.")
     except PanepalError as error:
         yield fault_from("config", error)
     for kind, files, load in (("theme", theme_files, load_theme), ("play", play_files, load_play)):
@@ -79,7 +79,7 @@ def check_harnesses(home: Path, project: Path) -> Iterator[Finding]:
 
 
 def _is_agreed(home: Path, settings: Settings) -> bool:
-    """A project's files can name a home, whose harness files need the person's consent."""
+    """A project's files can name a home, whose harness files need the user's consent."""
     try:
         return home not in awaiting_consent(home, settings)
     except PanepalError:  # One of its files is broken, which has a finding of its own.
@@ -93,7 +93,7 @@ def _never_run(harness: Harness) -> Harness:
 def _check_harness(harness: Harness, settings: Settings, home: Path, project: Path) -> Finding:
     override = settings.override_for(harness)
     if override and override.command:
-        # It may come from a project's file, to which the person has not agreed: never run it.
+        # It may come from a project's file, to which the user has not agreed: never run it.
         harness = _never_run(settings.applied_to(harness))
     elif not harness.path.is_relative_to(home) and not locate(harness, os.environ):
         return Finding(harness.name, Level.NOTE, "Not installed.", harness.install_hint)
@@ -104,11 +104,11 @@ def _check_harness(harness: Harness, settings: Settings, home: Path, project: Pa
     except PanepalError as error:
         return fault_from(harness.name, error)
     if last_lacked_tools(home, harness):
-        detail = "panepal's tools never arrived when it last ran in a pane."
+        detail = "It did not load panepal's tools when it last ran in a pane."
         return Finding(harness.name, Level.FAULT, detail, harness.tools_hint)
     if harness.tested_version:
         return _check_version(harness, program)
-    woken = "" if harness.wakeable else ", which is never typed into"
+    woken = "" if harness.wakeable else ", which is never woken"
     return Finding(harness.name, Level.OK, f"{program}{woken}.")
 
 
@@ -168,13 +168,13 @@ def _check_store(home: Path, scratch: Path, channel: Callable[[], str]) -> Findi
         return Finding("store", Level.NOTE, f"Only {free >> 20} MB are free.", "Free some space.")
     if home.stat().st_mode & 0o077:
         fix = f"chmod 700 {shlex.quote(str(home))}"
-        return Finding("store", Level.NOTE, f"Other users can look into {home}.", fix)
-    return Finding("store", Level.OK, f"{home} takes messages.")
+        return Finding("store", Level.NOTE, f"Other users can read {home}.", fix)
+    return Finding("store", Level.OK, f"{home} is writable.")
 
 
 def _check_watching(scratch: Path) -> Finding:
     def slower(cause: str, fix: str) -> Finding:
-        detail = f"{cause}, so panepal polls, and other programs' mail shows a little later."
+        detail = f"{cause}, so panepal polls, and mail from other programs shows up a little later."
         return Finding("file watching", Level.NOTE, detail, fix)
 
     if is_polling_forced():
@@ -190,7 +190,7 @@ def _check_watching(scratch: Path) -> Finding:
                 (scratch / f"trial-{attempt}").touch()
     except (OSError, RuntimeError) as error:
         fix = "Raise fs.inotify.max_user_instances and max_user_watches with sysctl."
-        return slower(f"No watch can be set ({error})", fix)
+        return slower(f"Cannot watch files ({error})", fix)
     return slower("No file events arrive", "Set PANEPAL_HOME to a folder on a local disk.")
 
 
@@ -203,7 +203,7 @@ def _check_mcp(scratch: Path) -> Finding:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         detail = f"The server does not work: {error or type(error).__name__}"
-        return Finding("MCP", Level.FAULT, detail, "Install panepal again.")
+        return Finding("MCP", Level.FAULT, detail, "Reinstall panepal.")
     return Finding("MCP", Level.OK, f"The server starts, offers {tools} tools and sends mail.")
 
 
@@ -234,7 +234,7 @@ def check_teams(home: Path) -> Iterator[Finding]:
             continue  # It has stopped meanwhile.
         except PanepalError as error:
             faults.append(fault_from("teams", error))
-    detail = f"Running: {', '.join(running)}." if running else "None is running."
+    detail = f"Running: {', '.join(running)}." if running else "No team is running."
     yield from faults or [Finding("teams", Level.OK, detail)]
 
 
@@ -262,7 +262,7 @@ def _check_host(home: Path) -> Finding:
         return fault_from("host", error)
     except OSError as error:
         fix = "Mount /dev/pts, or close some terminals."
-        return Finding("host", Level.FAULT, f"No PTY can be opened: {error.strerror}.", fix)
+        return Finding("host", Level.FAULT, f"Cannot open a PTY: {error.strerror}.", fix)
     return Finding("host", Level.OK, f"PTYs open, and sockets go in {folder}.")
 
 
@@ -273,7 +273,9 @@ def _size() -> os.terminal_size | None:
 def _shortcomings(size: os.terminal_size) -> Iterator[Finding]:
     if os.environ.get("TERM", "dumb") in ("", "dumb", "unknown"):
         fix = "Use an xterm-compatible terminal, with TERM=xterm-256color."
-        yield Finding("terminal", Level.FAULT, "TERM says that it cannot draw a window.", fix)
+        yield Finding(
+            "terminal", Level.FAULT, "TERM names a terminal that cannot draw the window.", fix
+        )
     if size.columns < _LEAST_COLS or size.lines < _LEAST_ROWS:
         fix = f"Make it at least {_LEAST_COLS}×{_LEAST_ROWS}."
         yield Finding("terminal", Level.NOTE, f"It is only {size.columns}×{size.lines}.", fix)
@@ -282,7 +284,7 @@ def _shortcomings(size: os.terminal_size) -> Iterator[Finding]:
         yield Finding("terminal", Level.NOTE, "The locale is not UTF-8.", fix)
     if os.environ.get("COLORTERM") not in ("truecolor", "24bit"):
         fix = "If it has true colour, set COLORTERM=truecolor."
-        yield Finding("terminal", Level.NOTE, "It does not say that it has true colour.", fix)
+        yield Finding("terminal", Level.NOTE, "It does not report true colour.", fix)
     if "TMUX" in os.environ:
         fix = "In ~/.tmux.conf: set -s extended-keys on, and set -s set-clipboard on."
-        yield Finding("terminal", Level.NOTE, "tmux may keep Shift+Enter and copies back.", fix)
+        yield Finding("terminal", Level.NOTE, "tmux may block Shift+Enter and copying.", fix)

@@ -17,7 +17,9 @@ from panepal.text import decode_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("url", nargs="?", metavar="URL", help="with none, list what is joined")
+    parser.add_argument(
+        "url", nargs="?", metavar="URL", help="the hub's URL; omit it to list joined hubs"
+    )
     parser.add_argument("code", nargs="?", metavar="CODE", help="from 'panepal token invite'")
     parser.add_argument("--ca", type=Path, metavar="FILE", help="trust this certificate")
     parser.add_argument(
@@ -34,23 +36,21 @@ def run(args: argparse.Namespace) -> None:
     elif args.url and args.code and not args.leave:
         _join(home, args)
     elif args.url:
-        raise BadInput(
-            "Give both the URL and the CODE, or only --leave. See 'panepal join --help'."
-        )
+        raise BadInput("Give both URL and CODE, or --leave alone. See 'panepal join --help'.")
     elif args.json:
         print_json([_summary(each) for each in memberships.load(home)])
     elif joined := memberships.load(home):
         print_table(("AGENT", "HUB"), [(each.address, each.url) for each in joined])
     else:
-        warn("This machine has joined no hub. Run 'panepal token invite' on the hub's machine.")
+        warn("This machine has not joined a hub. Run 'panepal token invite' on the hub's machine.")
 
 
 def _join(home: Path, args: argparse.Namespace) -> None:
     url = check_url(args.url)
     if is_in_the_clear(url) and not args.insecure_http:
         raise BadInput(
-            f"Over plain HTTP, anyone between here and {url} could take the token. "
-            "Use an SSH tunnel or https, or add --insecure-http."
+            f"Over plain HTTP, anyone between here and {url} could steal the token. Use an SSH "
+            "tunnel or https, or add --insecure-http."
         )
     authority = _authority(args.ca) if args.ca else None
     # The code works once, so it is spent only when its token can be saved.
@@ -66,7 +66,10 @@ def _join(home: Path, args: argparse.Namespace) -> None:
         print_json(_summary(new))
     warn(f"Joined {channel!r} as {name!r}. Mail commands and new agents here now use the hub.")
     if (home / "channels" / channel).is_dir():
-        warn(f"This machine's own {channel!r} is hidden until 'panepal join --leave {channel}'.")
+        warn(
+            f"The local channel {channel!r} is hidden until you run 'panepal join --leave "
+            f"{channel}'."
+        )
 
 
 def _authority(path: Path) -> str:
@@ -87,7 +90,7 @@ def _leave(home: Path, which: str) -> None:
         leaving = [each for each in joined if which in (each.channel, each.address)]
         if not leaving:
             raise NotFound(
-                f"This machine has not joined {which!r}. 'panepal join' lists what it has."
+                f"This machine has not joined {which!r}. Run 'panepal join' to list joined hubs."
             )
         joined[:] = [each for each in joined if each not in leaving]
     for each in leaving:

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from panepal.agents.turns.model import iso_time
 from panepal.calls.callers import Role
 from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.mail.options import count
@@ -30,6 +29,8 @@ from panepal.mail.model.units import parse_duration
 from panepal.mail.store import workspaces
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
+from panepal.text import counted
+from panepal.times import iso_time
 
 _HIGHEST_PORT = 65535
 
@@ -45,11 +46,23 @@ def add_address_options(parser: argparse.ArgumentParser, port: int) -> None:
     add("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1, this machine only")
     add("--port", type=count, default=port, metavar="P", help="default: %(default)s")
     add("--cert", metavar="FILE", help="the TLS certificate, as PEM")
-    add("--key", metavar="FILE", help="its key")
+    add("--key", metavar="FILE", help="the certificate's private key")
     add("--insecure-http", action="store_true", help="allow plain HTTP on another address")
-    add("--url", help="how other machines reach it, if that is not by --host")
-    add("--allow-host", action="append", default=[], metavar="NAME", help="another name for it")
-    add("--allow-origin", action="append", default=[], metavar="ORIGIN", help="may be repeated")
+    add("--url", help="the URL that other machines use, if not --host")
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also accept this host name",
+    )
+    add(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="also accept this Origin",
+    )
 
 
 @contextmanager
@@ -69,13 +82,14 @@ def listening(args: argparse.Namespace, if_taken: str = "") -> Iterator[Listenin
     )
     with _listen(host, args.port, if_taken) as listener:
         shown = f"[{own_name}]" if ":" in own_name else own_name
-        url = public_url or f"http{'s' * bool(args.cert)}://{shown}:{listener.getsockname()[1]}"
+        scheme = "https" if args.cert else "http"
+        url = public_url or f"{scheme}://{shown}:{listener.getsockname()[1]}"
         yield Listening(listener, site, url)
 
 
 def _check(args: argparse.Namespace, host: str) -> None:
     if args.key and not args.cert:
-        raise BadInput("--key needs its certificate. Add --cert FILE.")
+        raise BadInput("--key needs a certificate. Add --cert FILE.")
     if not (is_loopback(host) or args.cert or args.insecure_http):
         raise BadInput(
             f"Plain HTTP on {host!r} would show tokens and mail to the network. "
@@ -106,26 +120,26 @@ _PLAIN = "\x1b[0m"
 def add_console_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the console").add_argument
     add("--control", action="store_true", help="also allow answering dialogs, interrupts, merges")
-    add("--expires", default="24h", metavar="DURATION", help="a login's life; default: 24h")
+    add("--expires", default="24h", metavar="DURATION", help="login lifetime; default: 24h")
 
 
-def require_person(home: Path) -> None:
+def require_user(home: Path) -> None:
     from panepal.team.callers import caller_of  # psutil is slow to import.
 
     homes = (one.home for one in workspaces.every(workspaces.of_home(home).root))
     callers = (caller_of(os.getpid(), each) for each in homes)
     if caller := next((one for one in callers if one.role is not Role.PERSON), None):
         raise NotAllowed(
-            f"Only the person may open the console, and this comes from the agent {caller.name!r}. "
-            "Ask the person to do it."
+            f"Only the user may open the console, not the agent {caller.name!r}. Ask the user to "
+            "do it."
         )
 
 
 def login_lifetime(args: argparse.Namespace) -> float:
     if not 0 < (seconds := parse_duration(args.expires)) <= LONGEST_LOGIN_DAYS * 86400:
         raise BadInput(
-            f"--expires {args.expires} is out of range. "
-            f"Give over 0 seconds and at most {LONGEST_LOGIN_DAYS}d."
+            f"--expires must be more than 0 seconds and at most {LONGEST_LOGIN_DAYS}d, not "
+            f"{args.expires}."
         )
     return seconds
 
@@ -150,10 +164,13 @@ def print_link(home: Path, url: str, args: argparse.Namespace) -> None:
     if sys.stderr.isatty() and not args.json:
         _draw_qr_code(link)
     warn(
-        f"Open this link within {LINK_MINUTES} minutes. It works once, and whoever uses it can "
-        "direct your agents. 'panepal web link' prints another."
+        f"Open this link within {LINK_MINUTES} minutes. It works once, and anyone who uses it "
+        "can direct your agents. Run 'panepal web link' for another."
     )
-    print_json({"url": url, "link": link}) if args.json else print(link)
+    if args.json:
+        print_json({"url": url, "link": link})
+    else:
+        print(link)
     sys.stdout.flush()
 
 
@@ -184,11 +201,11 @@ def configure_serve(parser: argparse.ArgumentParser) -> None:
 def run_serve(args: argparse.Namespace) -> None:
     home = home_of(args)
     if 0 in (args.max_body, args.max_rate, args.max_waiting):
-        raise BadInput("A limit of 0 would refuse everything. Give 1 or more.")
+        raise BadInput("A limit of 0 would refuse every request. Use 1 or more.")
     if args.control and not args.web:
-        raise BadInput("--control is for the console. Add --web.")
+        raise BadInput("--control only applies to the console. Add --web.")
     if args.web:
-        require_person(home)
+        require_user(home)
         login_lifetime(args)
     with listening(args) as (listener, site, url):
         # Importing mcp takes a second, which a refusal should not have to wait for.
@@ -199,12 +216,14 @@ def run_serve(args: argparse.Namespace) -> None:
         from panepal.hub.web.visit import Options
 
         def announce() -> None:
-            warn(f"Serving {url}/mcp. Let an agent in with 'panepal token add CHANNEL/NAME'.")
+            warn(f"Serving {url}/mcp. To connect an agent, run 'panepal token add CHANNEL/NAME'.")
             if args.web:
                 print_link(home, url, args)
+            elif args.json:
+                print_json({"url": url})
             else:
-                print_json({"url": url}) if args.json else print(url)
-                sys.stdout.flush()
+                print(url)
+            sys.stdout.flush()
 
         remember_url(home, url)
         limits = Limits(args.max_body, args.max_rate, args.max_waiting)
@@ -226,7 +245,7 @@ def configure_web(parser: argparse.ArgumentParser) -> None:
         "action",
         nargs="?",
         choices=("link", "list", "revoke"),
-        help="print another link, list the logins, or end one; with none, serve the console",
+        help="print a new link, list the logins, or end one; omit it to serve the console",
     )
     parser.add_argument("login", nargs="?", metavar="ID", help="the login to revoke, or 'all'")
     add_console_options(parser)
@@ -237,11 +256,13 @@ def configure_web(parser: argparse.ArgumentParser) -> None:
 
 def run_web(args: argparse.Namespace) -> None:
     home = home_of(args)
-    require_person(home)
+    require_user(home)
     if (args.action == "revoke") != bool(args.login):
-        raise BadInput("Only 'revoke' takes a login, and needs one: panepal web revoke ID|all")
+        raise BadInput("Only 'revoke' takes a login, and it needs one: panepal web revoke ID|all")
     if args.action and args.control:
-        raise BadInput("--control is for the console as a whole. Start it again with that flag.")
+        raise BadInput(
+            "--control applies to the whole console. Restart the console with that flag."
+        )
     logins = Logins(home)
     if args.action == "list":
         _list(logins, args.json)
@@ -298,7 +319,7 @@ def _revoke(logins: Logins, args: argparse.Namespace) -> None:
     if args.json:
         print_json({"revoked": count, "tokens": addresses})
     else:
-        ended = "1 login" if count == 1 else f"{count} logins"
+        ended = counted(count, "login")
         warn(f"Ended {ended}." if id else f"Ended {ended} and every open link.")
     for address in addresses:
         command = ["panepal", "token", "revoke", address]
@@ -307,6 +328,6 @@ def _revoke(logins: Logins, args: argparse.Namespace) -> None:
         if args.home:
             command += ["--home", str(args.home)]
         warn(
-            f"{address} was let in from the console and still has access. "
-            f"To end that, run: {shlex.join(command)}"
+            f"{address} has a token from the console and still has access. To revoke it, run: "
+            f"{shlex.join(command)}"
         )

@@ -1,9 +1,8 @@
 import argparse
-import shlex
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from panepal.cli.context import add_workspace_option, channel_of, home_of
@@ -11,12 +10,13 @@ from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.hub.tokens import Grant, Tokens, check_token_name
-from panepal.hub.urls import A2A, check_url, is_in_the_clear, last_url, setup_lines
+from panepal.hub.urls import A2A, check_url, join_command, last_url, setup_lines
 from panepal.mail.model.units import parse_duration
 from panepal.mail.operations import directory
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
+from panepal.times import iso_time
 
 _LONGEST_TOKEN_DAYS = 3650
 _LONGEST_INVITATION_DAYS = 1
@@ -30,15 +30,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="CHANNEL",
-        help="another channel that it may list and write to, or 'all'; may be repeated",
+        help="also allow listing and writing to this channel, or 'all'; repeatable",
     )
     parser.add_argument(
-        "--expires", metavar="DURATION", help="the token's life, such as 8h; default: none"
+        "--expires", metavar="DURATION", help="token lifetime, such as 8h; default: none"
     )
     parser.add_argument(
-        "--code-expires", default="10m", metavar="DURATION", help="the invitation's; default: 10m"
+        "--code-expires",
+        default="10m",
+        metavar="DURATION",
+        help="invitation lifetime; default: 10m",
     )
-    parser.add_argument("--url", help="the hub as the other machine reaches it")
+    parser.add_argument("--url", help="the hub's URL, as seen from the other machine")
     add_workspace_option(parser)
     add_json_option(parser)
 
@@ -49,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         _list(Tokens(home), args.json)
         return
     if not args.address:
-        raise BadInput(f"Say whose token it is, as in: panepal token {args.action} shop/laptop")
+        raise BadInput(f"Name the agent, for example: panepal token {args.action} shop/laptop")
     channel, slash, name = args.address.rpartition("/")
     channel = check_channel_name(channel) if slash else channel_of(args)
     grant = Grant(channel, check_token_name(name), _reach(args.allow), time.time(), None)
@@ -59,7 +62,10 @@ def run(args: argparse.Namespace) -> None:
     url = check_url(args.url) if args.url else last_url(workspaces.of_home(home).root)
     lifetime = _lifetime(args.expires, _LONGEST_TOKEN_DAYS) if args.expires else None
     _warn_of_surprises(home, grant)
-    (_add if args.action == "add" else _invite)(home, grant, lifetime, url, args)
+    if args.action == "add":
+        _add(home, grant, lifetime, url, args)
+    else:
+        _invite(home, grant, lifetime, url, args)
 
 
 def _add(
@@ -73,7 +79,7 @@ def _add(
         urls = {"url": f"{url}/mcp", "a2a_url": f"{url}{A2A}"}
         print_json({"token": token, **urls, "setup": lines, **_summary(grant)})
         return
-    warn(f"The token for {grant.address} is shown only this once. Paste its harness's line.")
+    warn(f"The token for {grant.address} is shown only once. Paste the line for your harness.")
     print(token, *(f"# {harness}\n{line}" for harness, line in lines.items()), sep="\n\n")
 
 
@@ -83,7 +89,7 @@ def _invite(
     expires = grant.created + _lifetime(args.code_expires, _LONGEST_INVITATION_DAYS)
     grant = replace(grant, expires=expires, token_lifetime=lifetime)
     code = Tokens(home).invite(grant)
-    line = shlex.join(["panepal", "join", url, code, *["--insecure-http"] * is_in_the_clear(url)])
+    line = join_command(url, code)
     if args.json:
         print_json({"code": code, "url": url, "command": line, **_summary(grant)})
     else:
@@ -99,7 +105,7 @@ def _revoke(tokens: Tokens, address: str, as_json: bool) -> None:
     if as_json:
         print_json({"revoked": count})
     else:
-        warn(f"Revoked {count} token(s) and invitation(s) of {address}.")
+        warn(f"Revoked the tokens and invitations of {address}: {count} in all.")
 
 
 def _list(tokens: Tokens, as_json: bool) -> None:
@@ -120,7 +126,7 @@ def _list(tokens: Tokens, as_json: bool) -> None:
         ]
         print_table(("AGENT", "KIND", "ALSO REACHES", "MADE", "EXPIRES"), rows)
     else:
-        warn("There are no tokens. Make one with 'panepal token add CHANNEL/NAME'.")
+        warn("There are no tokens. Create one with 'panepal token add CHANNEL/NAME'.")
 
 
 def _warn_of_surprises(home: Path, grant: Grant) -> None:
@@ -146,7 +152,9 @@ def _allowed(grant: Grant) -> list[str]:
 def _lifetime(text: str, most_days: int) -> float:
     seconds = parse_duration(text)
     if not 0 < seconds <= most_days * 86400:
-        raise BadInput(f"{text!r} is out of range. Give over 0 seconds and at most {most_days}d.")
+        raise BadInput(
+            f"The lifetime must be more than 0 seconds and at most {most_days}d, not {text!r}."
+        )
     return seconds
 
 
@@ -155,14 +163,10 @@ def _local(seconds: float | None) -> str:
 
 
 def _summary(grant: Grant) -> dict[str, object]:
-    created, expires = (
-        seconds and datetime.fromtimestamp(seconds, UTC).isoformat()
-        for seconds in (grant.created, grant.expires)
-    )
     return {
         "channel": grant.channel,
         "name": grant.name,
         "allow": _allowed(grant),
-        "created_at": created,
-        "expires_at": expires,
+        "created_at": iso_time(grant.created),
+        "expires_at": iso_time(grant.expires),
     }

@@ -43,10 +43,10 @@ def run(args: argparse.Namespace) -> None:
     action = args.action
     words = args.words
     if len(words) != len(_USAGE[action].split()):
-        raise BadInput(f"Write it like: panepal workspace {action} {_USAGE[action]}".strip())
+        raise BadInput(f"Usage: panepal workspace {action} {_USAGE[action]}".strip())
     for flag, owner in (("quota", "add"), ("delete", "remove"), ("expires", "invite")):
         if vars(args)[flag] and action != owner:
-            raise BadInput(f"--{flag} is only for 'workspace {owner}'. Drop it.")
+            raise BadInput(f"--{flag} only applies to 'workspace {owner}'.")
     result = _act(workspaces.of_home(home_of(args)), args)
     if args.json:
         print_json(result)
@@ -58,8 +58,8 @@ def _act(own: Workspace, args: argparse.Namespace) -> object:
             size = parse_size(args.quota) if args.quota else managing.DEFAULT_QUOTA
             added = managing.add(own.root, name, size)
             warn(
-                f"Added the workspace {added.name!r}. Let its agents in with "
-                f"'panepal token invite CHANNEL/NAME --workspace {added.name}'."
+                f"Added the workspace {added.name!r}. To connect an agent to it, run 'panepal "
+                f"token invite CHANNEL/NAME --workspace {added.name}'."
             )
             return _summary(added)
         case "remove", name:
@@ -90,7 +90,9 @@ def _act(own: Workspace, args: argparse.Namespace) -> object:
 def _invite(own: Workspace, args: argparse.Namespace) -> object:
     seconds = parse_duration(args.expires) if args.expires else managing.INVITATION_SECONDS
     if not 0 < seconds <= _LONGEST_INVITATION_DAYS * 86400:
-        raise BadInput(f"--expires must be over 0 seconds and at most {_LONGEST_INVITATION_DAYS}d.")
+        raise BadInput(
+            f"--expires must be more than 0 seconds and at most {_LONGEST_INVITATION_DAYS}d."
+        )
     code = managing.invite(own, seconds)
     ends = datetime.fromtimestamp(time.time() + seconds, UTC)
     if not args.json:

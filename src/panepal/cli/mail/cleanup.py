@@ -18,6 +18,7 @@ from panepal.names import HUMAN
 from panepal.tasks.operations import tasks
 from panepal.tasks.record import load_tasks
 from panepal.team.operations.deleting import delete_everywhere
+from panepal.text import counted
 
 
 def configure_cancel(parser: argparse.ArgumentParser) -> None:
@@ -58,10 +59,12 @@ def configure_prune(parser: argparse.ArgumentParser) -> None:
     rule.add_argument("--keep-last", type=options.count, metavar="N")
     rule.add_argument("--acknowledged-by-all", action="store_true")
     parser.add_argument(
-        "--include-unread", action="store_true", help="also unread mail and open requests"
+        "--include-unread", action="store_true", help="include unread mail and open requests"
     )
-    parser.add_argument("--delete", action="store_true", help="instead of moving to cold/")
-    parser.add_argument("--yes-i-am-sure", action="store_true", help="without it, a dry run")
+    parser.add_argument("--delete", action="store_true", help="delete instead of moving to cold/")
+    parser.add_argument(
+        "--yes-i-am-sure", action="store_true", help="do it; the default is a dry run"
+    )
     context.add_workspace_option(parser)
     add_json_option(parser)
 
@@ -83,21 +86,24 @@ def run_prune(args: argparse.Namespace) -> None:
         print_json({**vars(pruned), "dry_run": not act})
     else:
         print("".join(f"{id}.json\n" for id in pruned.ids), end="")
-    count = f"{len(pruned.ids)} message(s)"
+    count = counted(len(pruned.ids), "message")
     if not pruned.ids:
         warn("There is nothing to prune.")
     elif not act:
-        warn(f"This dry run would move {count} to cold/. Add --yes-i-am-sure to do it.")
+        warn(f"Dry run: would move {count} to cold/. Add --yes-i-am-sure to do it.")
     else:
         warn(f"Deleted {count}." if args.delete else f"Moved {count} to cold/.")
     if pruned.freed_bytes:
-        warn(f"Freed {show_size(pruned.freed_bytes)} of attachments that no message has any more.")
+        warn(f"Freed {show_size(pruned.freed_bytes)} of unused attachments.")
     if pruned.spared:
-        warn(f"{pruned.spared} unread or open message(s) stay. --include-unread prunes them too.")
+        warn(
+            f"Kept {counted(pruned.spared, 'unread or open message')}. Add --include-unread to "
+            "prune those too."
+        )
 
 
 def configure_delete(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="the whole id, or all 8 digits of the short one")
+    parser.add_argument("id", metavar="ID", help="the full id, or all 8 digits of the short one")
     options.add_common(parser)
 
 
@@ -108,6 +114,6 @@ def run_delete(args: argparse.Namespace) -> None:
     )
     if args.json:
         print_json(vars(deleted))
-    warn(f"Deleted {deleted.id}. Whoever has read it still knows it, so change any secret in it.")
+    warn(f"Deleted {deleted.id}. It may have been read already, so change any secret in it.")
     for sentence in deleted.remains:
         warn(sentence)

@@ -16,7 +16,7 @@ _PAGE = 200
 
 
 def configure_tail(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl+C")
+    parser.add_argument("-f", "--follow", action="store_true", help="keep printing until Ctrl+C")
     parser.add_argument("-n", "--last", type=options.count, metavar="N", help="only the last N")
     options.add_format_options(parser, "plain is JSON lines; default: rich on a terminal")
     options.add_common(parser)
@@ -89,19 +89,20 @@ def run_search(args: argparse.Namespace) -> None:
     mail = options.joined(args)
     only = replace(options.filters(args), query=" ".join(args.query))
     found = history.page(mail, args.limit + 1, whole=args.json, only=only)
-    messages = [entry.message for entry in found[len(found) > args.limit :]]
+    has_more = len(found) > args.limit
+    messages = [entry.message for entry in (found[1:] if has_more else found)]
     if args.json:
         print_json([message.to_json() for message in messages])
     else:
         show.print_list(messages)
         if not found:
             warn("No message matches.")
-    if len(found) > args.limit:
+    if has_more:
         warn(f"These are the newest {args.limit} matches. Raise --limit for more.")
 
 
 def configure_events(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until Ctrl+C")
+    parser.add_argument("-f", "--follow", action="store_true", help="keep printing until Ctrl+C")
     parser.add_argument(
         "--after", default=events.START, metavar="CURSOR", help="an event's cursor, or 'now'"
     )

@@ -19,21 +19,21 @@ from panepal.mail.service.defaults import pane_name
 from panepal.mail.service.exporting import FORMATS, export
 from panepal.mail.service.importing.importer import find, post
 from panepal.mail.service.importing.parsed import ImportedMessage, Problem
-from panepal.text import one_line
+from panepal.text import counted, one_line
 
 
 def configure_import(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=Path, metavar="PATH", help="a cpmail mailbox, or a Markdown file"
     )
-    parser.add_argument("--dry-run", action="store_true", help="list, and write nothing")
+    parser.add_argument("--dry-run", action="store_true", help="list what would be imported")
     context.add_workspace_option(parser)
     add_json_option(parser)
 
 
 def run_import(args: argparse.Namespace) -> int:
     if pane_name() and not args.dry_run:
-        raise BadInput("An import writes under other agents' names. Run it outside the pane.")
+        raise BadInput("An import writes under other agents' names. Run it outside a pane.")
     home = context.home_of(args)
     on_a_hub = {membership.channel for membership in memberships.load(home)}
     found = [
@@ -56,8 +56,9 @@ def run_import(args: argparse.Namespace) -> int:
         for problem in outcome.problems:
             warn(f"{problem.where}: {problem.reason}")
         warn(
-            f"{'Would import' if args.dry_run else 'Imported'} {len(imported)} message(s); "
-            f"{outcome.known} imported before; {len(outcome.problems)} problem(s)."
+            f"{'Would import' if args.dry_run else 'Imported'} "
+            f"{counted(len(imported), 'message')}; {outcome.known} already imported; "
+            f"{counted(len(outcome.problems), 'problem')}."
         )
     return 1 if outcome.problems else 0
 
@@ -98,7 +99,7 @@ _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 
 
 def configure_export(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=FORMATS, help="default: by FILE's ending, else md")
+    parser.add_argument("--format", choices=FORMATS, help="default: from FILE's extension, else md")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
     options.add_common(parser)
     options.add_filters(parser)
@@ -106,7 +107,7 @@ def configure_export(parser: argparse.ArgumentParser) -> None:
 
 def run_export(args: argparse.Namespace) -> None:
     if args.json and args.format not in (None, "json"):
-        raise BadInput(f"--json and --format {args.format} disagree. Give one of them.")
+        raise BadInput(f"--json conflicts with --format {args.format}. Use one of them.")
     suffix = args.output.suffix.lower() if args.output else ""
     format = "json" if args.json else args.format or _BY_SUFFIX.get(suffix, "md")
     options.require_channel(args)

@@ -27,17 +27,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     context.add_workspace_option(parser)
     parser.add_argument("--role", metavar="TEXT", help="added to the agent's briefing")
     parser.add_argument("--project", metavar="DIR", help="attachments must be inside this folder")
-    parser.add_argument("--pane", action="store_true", help="a host holds this agent's presence")
+    parser.add_argument("--pane", action="store_true", help="the agent runs in a panepal pane")
     parser.add_argument("--has-hooks", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--is-lead", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--instance-id", help="accepted as letterbox's is, and not needed")
+    parser.add_argument("--instance-id", help="ignored; accepted for letterbox")
 
 
 def run(args: argparse.Namespace) -> None:
     if sys.stdin.isatty():
         raise BadInput(
-            "'panepal mcp' is the MCP server that a harness starts and talks to on stdin. "
-            "To start agents, run 'panepal'; to write to one, 'panepal send'."
+            "'panepal mcp' is an MCP server for a harness to run. To start agents, run "
+            "'panepal'. To write to one, run 'panepal send'."
         )
     home = context.home_of(args)
     name = named_agent(args.as_name)

@@ -32,7 +32,7 @@ def joined(args: argparse.Namespace) -> Connection:
 
 
 def require_channel(args: argparse.Namespace) -> None:
-    """For commands that only look: a misspelt channel must not be made, and shown as empty."""
+    """For read-only commands, which must not create a misspelt channel and show it as empty."""
     mail = context.connect(args, claim=False)
     if named_channel(args.channel) and not mail.exists():
         known = [summary.name for summary in directory.channels(mail)]
@@ -59,16 +59,16 @@ def count(text: str) -> int:
 
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("only messages")
+    group = parser.add_argument_group("filters")
     group.add_argument("--from", dest="sender", metavar="ADDRESS")
-    group.add_argument("--subject", metavar="TEXT", help="whose subject has this text")
+    group.add_argument("--subject", metavar="TEXT", help="the subject contains this text")
     group.add_argument("--label")
-    group.add_argument("--thread", help="its name, or the id of a message in it")
+    group.add_argument("--thread", help="a thread's name, or the id of a message in it")
     group.add_argument("--source", choices=SOURCES)
     group.add_argument("--since", metavar="WHEN", help="a date, a time, or an age such as 2h")
     group.add_argument("--until", metavar="WHEN")
-    group.add_argument("--ttl", metavar="DURATION", help="that expire within this time")
-    group.add_argument("--requests", action="store_true", help="that are requests")
+    group.add_argument("--ttl", metavar="DURATION", help="expires within this time")
+    group.add_argument("--requests", action="store_true", help="only requests")
 
 
 def filters(args: argparse.Namespace) -> MailFilter:

@@ -28,7 +28,7 @@ def run_inbox(args: argparse.Namespace) -> None:
             warn("No unread mail.")
     if batch.has_more:
         is_cut_by_hub = args.limit is None or len(batch.messages) < args.limit
-        warn(f"There is more. {'Read these' if is_cut_by_hub else 'Raise --limit'} to see it.")
+        warn(f"There is more mail. {'Read these' if is_cut_by_hub else 'Raise --limit'} to see it.")
     show.warn_if_paused(batch.pause)
 
 
@@ -57,7 +57,7 @@ def run_read(args: argparse.Namespace) -> None:
         raise
     mailbox.mark_read(mail, ids)
     if batch.has_more and args.limit is None:
-        warn("There is more. Run this again to get it.")
+        warn("There is more mail. Run this command again to see it.")
     show.warn_if_paused(batch.pause)
 
 

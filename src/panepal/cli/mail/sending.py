@@ -18,18 +18,22 @@ from panepal.names import HUMAN
 
 def configure_send(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", nargs="+", metavar="TEXT", help="'-' reads stdin")
-    parser.add_argument("--to", metavar="ADDRESS", help="NAME or CHANNEL/NAME; also all and any")
+    parser.add_argument("--to", metavar="ADDRESS", help="NAME, CHANNEL/NAME, all or any")
     parser.add_argument("--subject")
-    parser.add_argument("--label", action="append", default=[], help="may be repeated")
-    parser.add_argument("--thread", help="its name, or the id of a message in it")
+    parser.add_argument("--label", action="append", default=[], help="add a label; repeatable")
+    parser.add_argument("--thread", help="a thread's name, or the id of a message in it")
     parser.add_argument("--source", choices=SOURCES, help="where the text came from")
-    parser.add_argument("--attach", action="append", default=[], metavar="FILE", help="up to 3")
-    parser.add_argument("--request", action="store_true", help="stays open until answered")
-    parser.add_argument("--key", help="the same send with this key is not sent again")
-    parser.add_argument("--ttl", metavar="DURATION", help="expire if unread after, say, 30m")
-    parser.add_argument("--no-wake", action="store_true", help="wake nobody")
-    parser.add_argument("--force", action="store_true", help="the unknown addressee is meant")
-    parser.add_argument("--interrupt", action="store_true", help="end the addressee's turn first")
+    parser.add_argument(
+        "--attach", action="append", default=[], metavar="FILE", help="attach a file; up to 3"
+    )
+    parser.add_argument("--request", action="store_true", help="keep it open until it is answered")
+    parser.add_argument("--key", help="send only once for this key")
+    parser.add_argument(
+        "--ttl", metavar="DURATION", help="expire if still unread, such as after 30m"
+    )
+    parser.add_argument("--no-wake", action="store_true", help="do not wake the recipients")
+    parser.add_argument("--force", action="store_true", help="send even to an unknown recipient")
+    parser.add_argument("--interrupt", action="store_true", help="interrupt the recipient first")
     options.add_common(parser)
 
 
@@ -66,8 +70,9 @@ def run_send(
     except UnreadFollowUp as refused:
         if args.json:
             print_json([message.to_json() for message in refused.follow_ups])
-        for message in () if args.json else refused.follow_ups:
-            show.print_message(message, name, context.home_of(args), show.use_color())
+        else:
+            for message in refused.follow_ups:
+                show.print_message(message, name, context.home_of(args), show.use_color())
         sys.stdout.flush()
         mailbox.mark_read(mail, [message.id for message in refused.follow_ups])
         raise
@@ -76,7 +81,7 @@ def run_send(
     else:
         print(sent.message.id)
     if not sent.addressees and (sent.message.recipient or "").endswith("/all"):
-        warn("No agent has joined that channel, and later ones will not find this unread.")
+        warn("No agent has joined that channel, and agents that join later will not get this.")
     if not args.to and not in_reply_to and (mention := re.match(r"\s*@([\w:/-]*\w)", body)):
         warn(f"This went to everyone. To write to one agent, use --to {mention[1]}.")
     if name != HUMAN:
@@ -86,7 +91,7 @@ def run_send(
 def configure_reply(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
     configure_send(parser)
-    parser.add_argument("--status", choices=STATUSES, help="report, and leave the request open")
+    parser.add_argument("--status", choices=STATUSES, help="report, but keep the request open")
 
 
 def run_reply(args: argparse.Namespace) -> None:

@@ -44,7 +44,7 @@ def last_active(agent: Agent) -> str:
 
 
 def print_message(message: Message, reader: str, home: Path, color: bool) -> None:
-    """Each line of the body stands behind a bar, so no body can pose as anything outside it."""
+    """Print each line of the body behind a bar, so that a body cannot pose as anything else."""
     route = one_line(f"{message.sender or '?'} → {message.recipient or 'all'}")
     heading = f"{message.short_id}  {local_time(message.timestamp)}"
     print(styled(heading, 2, color), "", styled(route, 1, color), *_marks(message))
@@ -93,7 +93,7 @@ def print_agent(agent: Agent) -> None:
 
 def warn_if_paused(pause: Pause | None) -> None:
     if pause:
-        warn(f"The talk is paused: {pause.reason.rstrip('.')}. Agents' mail waits meanwhile.")
+        warn(f"Message delivery is paused: {pause.reason.rstrip('.')}. Agents' mail is held.")
 
 
 def _row(message: Message) -> tuple[str, ...]:

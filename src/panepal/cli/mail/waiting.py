@@ -36,7 +36,7 @@ def run_ask(args: argparse.Namespace) -> None:
     sent = mailbox.send(mail, body, SendOptions(to=args.agent, request=True))
     show.warn_if_paused(sent.pause)
     if not sent.notified:
-        warn(f"{args.agent} is not running, so the answer waits for its start. See 'panepal ls'.")
+        warn(f"{args.agent} is not running, and can only answer once it starts. See 'panepal ls'.")
     _check_not_stopped(args, sent.message.recipient)
     answer = asyncio.run(wait_for_answer(mail, sent.message, cursor, timeout))
     if answer is None:
@@ -63,19 +63,17 @@ def _check_not_stopped(args: argparse.Namespace, name: str | None) -> None:
             )
         if agent.get("blocked"):
             raise NoAnswer(
-                f"{name} has stopped on {agent['turn']['error'].rstrip('.')}. "
-                f"The request stays open; to try it now, run 'panepal continue {name}'."
+                f"{name} stopped on {agent['turn']['error'].rstrip('.')}. The request stays "
+                f"open; to retry now, run 'panepal continue {name}'."
             )
 
 
 def configure_wait(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", metavar="S", help="seconds, or such as 5m; default: none")
     awaited = parser.add_mutually_exclusive_group()
-    awaited.add_argument("--agent", metavar="NAME", help="instead of mail, wait for this agent")
-    awaited.add_argument(
-        "--play", action="store_true", help="instead of mail, wait for the play's end"
-    )
-    awaited.add_argument("--task", metavar="TASK", help="instead of mail, wait for this task")
+    awaited.add_argument("--agent", metavar="NAME", help="wait for this agent instead of mail")
+    awaited.add_argument("--play", action="store_true", help="wait for the play to end instead")
+    awaited.add_argument("--task", metavar="TASK", help="wait for this task instead of mail")
     parser.add_argument("--until", choices=("done", "dialog"), help="with --agent; default: done")
     options.add_common(parser)
 
@@ -83,7 +81,7 @@ def configure_wait(parser: argparse.ArgumentParser) -> None:
 def run_wait(args: argparse.Namespace) -> None:
     timeout = parse_duration(args.timeout) if args.timeout else None
     if args.until and args.agent is None:
-        raise BadInput("--until is about one agent. Add --agent NAME.")
+        raise BadInput("--until needs --agent NAME.")
     if args.play or args.agent is not None or args.task is not None:
         from panepal.cli.team import waiting
 

@@ -16,8 +16,10 @@ from panepal.text import one_line
 
 
 def configure_agents(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", nargs="*", metavar="QUERY", help="words of an address or profile")
-    parser.add_argument("--present", action="store_true", help="only those that are running")
+    parser.add_argument(
+        "query", nargs="*", metavar="QUERY", help="words to find in addresses and profiles"
+    )
+    parser.add_argument("--present", action="store_true", help="only running agents")
     options.add_common(parser)
 
 
@@ -58,9 +60,9 @@ def run_whois(args: argparse.Namespace) -> None:
 def configure_register(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--harness")
     parser.add_argument("--model")
-    parser.add_argument("--offers", action="append", help="may be repeated")
-    parser.add_argument("--needs", action="append", help="may be repeated")
-    parser.add_argument("--charter", metavar="TEXT", help="what the agent is there for")
+    parser.add_argument("--offers", action="append", help="repeatable")
+    parser.add_argument("--needs", action="append", help="repeatable")
+    parser.add_argument("--charter", metavar="TEXT", help="the agent's purpose")
     parser.add_argument(
         "--public",
         action=argparse.BooleanOptionalAction,
@@ -88,7 +90,7 @@ def run_register(args: argparse.Namespace) -> None:
 
 
 def configure_list_channels(parser: argparse.ArgumentParser) -> None:
-    options.add_format_options(parser, "default: plain, a name and a time with a tab between")
+    options.add_format_options(parser, "default: plain, with tab-separated name and time")
     context.add_workspace_option(parser)
     add_json_option(parser)
 
@@ -125,7 +127,7 @@ def run_flow(args: argparse.Namespace) -> None:
     if args.json:
         print_json([vars(pair) for pair in traffic])
     elif not traffic:
-        warn(f"Nobody has written on {mail.channel} yet.")
+        warn(f"There are no messages on {mail.channel} yet.")
     else:
         for route, bar in text_rows(traffic, shutil.get_terminal_size().columns):
             print(route, show.styled(bar, _CYAN, show.use_color()))

@@ -30,7 +30,7 @@ from panepal.hub.server.limits import Refused
 
 T = TypeVar("T")
 _SETTLED = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
-_NO_PUSH = "The hub calls no URL. Stream the task, or subscribe to it."
+_NO_PUSH = "The hub does not send push notifications. Stream the task, or subscribe to it."
 
 
 @dataclass(frozen=True)

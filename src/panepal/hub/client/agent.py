@@ -1,4 +1,4 @@
-"""One joined name's calls to its hub, made so that a dropped link loses and doubles nothing."""
+"""One joined name's calls to its hub. A dropped connection loses and duplicates nothing."""
 
 import asyncio
 import json
@@ -109,7 +109,7 @@ class RemoteAgent:
             self.call("mark_read", ids=ids, and_earlier=False)
         except LinkDown:
             self._unfinished.keep_receipt(ids)
-            self._retry.say("The hub will be told that this was read when the link is back.")
+            self._retry.say("The hub will mark this as read once the connection is back.")
 
     def send(self, body: str, options: SendOptions, by_person: bool) -> Sent:
         doubt = self._unfinished.send_in_doubt([body, options, by_person])
@@ -121,8 +121,8 @@ class RemoteAgent:
                 raise PanepalError(f"{error.state} Nothing was sent. Send it again.") from error
             doubt.keep()
             raise PanepalError(
-                f"{error.state} The message may have arrived. Send the same again: "
-                "it will not be doubled."
+                f"{error.state} The message may have arrived. Send it again; "
+                "it will not be duplicated."
             ) from error
         except KeyboardInterrupt:
             doubt.keep()
@@ -136,7 +136,7 @@ class RemoteAgent:
         leaving = threading.Event()
 
         def tell(operation: str) -> None:
-            # Other calls meet the same fault and report it, and a lease ends by itself.
+            # Other calls hit the same error and report it, and a lease expires by itself.
             with suppress(PanepalError):
                 self._link.call(operation, None, holder, lambda: False)
 

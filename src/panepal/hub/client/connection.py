@@ -1,6 +1,6 @@
 """A connection to a channel on a hub. Any operation that a token may call works through it.
 
-Each name acts with its own token. The person here is not the hub's person: they see what the
+Each name acts with its own token. The user here is not the hub's user: they see what the
 newest name sees, write as the agent `person-at-NAME`, and steer only this machine's wakes.
 """
 
@@ -73,7 +73,7 @@ class RemoteConnection:
         return self._agent().present()
 
     def guard(self, limit: int) -> AbstractContextManager[None]:
-        """Only a team on the hub's own machine guards the talk."""
+        """Only a team on the hub's machine runs the loop guard."""
         return nullcontext()
 
     @property
@@ -99,7 +99,7 @@ class RemoteConnection:
 
     def _send(self, body: str, options: SendOptions) -> object:
         if self.caller.role is Role.HOST:
-            raise NotAllowed("Only the hub's own machine can write as 'panepal'. Do it there.")
+            raise NotAllowed("Only the hub's machine can write as 'panepal'. Run this there.")
         return self._agent().send(body, options, by_person=not self._is_agent)
 
     def _take(self, **arguments: object) -> object:
@@ -128,17 +128,20 @@ class RemoteConnection:
             length = sum(len(entry.message.body) for entry in part)
             if len(part) < MOST_MESSAGES and length <= MOST_CHARACTERS:
                 break
-            before, after = (part[0].seq, None) if after is None else (before, part[-1].seq)
+            if after is None:
+                before = part[0].seq
+            else:
+                after = part[-1].seq
         return self._as_seen_here(found)
 
     def _entries(self, seqs: Sequence[int]) -> list[Entry]:
         return self._as_seen_here(self._call(history.entries, seqs=seqs))
 
     def _as_seen_here(self, entries: list[Entry]) -> list[Entry]:
-        """The window looks under `human` for what its own person has yet to read."""
+        """The window looks under `human` for what its own user has yet to read."""
         if self._is_agent:
             return entries
-        names = {person_at(self._agent().name): HUMAN, HUMAN: "the hub's person"}
+        names = {person_at(self._agent().name): HUMAN, HUMAN: "the hub's user"}
         return [
             replace(entry, states={names.get(n, n): s for n, s in entry.states.items()})
             for entry in entries
@@ -166,13 +169,15 @@ class RemoteConnection:
         )
 
     def _pause(self, reason: str) -> None:
-        self._machine.pause = Pause(f"{reason} That holds only this machine's wakes.", False)
+        self._machine.pause = Pause(f"{reason} This only holds wakes on this machine.", False)
 
     def _unpause(self) -> None:
         was_paused_here = self._machine.pause
         self._machine.pause = None
         if not was_paused_here and mailbox.status(self).pause:
-            raise NotAllowed("Only the person at the hub can lift its pause. Do it there.")
+            raise NotAllowed(
+                "Only the user at the hub can end its pause. Run 'panepal unpause' there."
+            )
 
     def _nothing(self, **_: object) -> None:
         """Nothing is sealed from here, and a hub keeps no events of another machine's team."""

@@ -1,4 +1,4 @@
-"""Requests to a hub. One that is repeated must be harmless: any may be cut off after it is done."""
+"""HTTP requests to a hub. A reply can be lost, so every request must be safe to repeat."""
 
 import asyncio
 import ssl
@@ -23,10 +23,10 @@ _NEVER_LEFT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
 
 class LinkDown(PanepalError):
-    """A fault that may pass. If `in_doubt`, the hub may have done what was asked."""
+    """A failure that may be temporary. If `in_doubt`, the hub may have carried out the call."""
 
     def __init__(self, url: str, cause: str, in_doubt: bool) -> None:
-        self.state = f"The link to the hub at {url} is down: {cause.rstrip('.')}."
+        self.state = f"The connection to the hub at {url} is down: {cause.rstrip('.')}."
         super().__init__(f"{self.state} Check the hub, and the tunnel if there is one.")
         self.in_doubt = in_doubt
 
@@ -72,7 +72,8 @@ class HubLink:
             try:
                 return self._post(operation, kind, content)
             except LinkDown as error:
-                in_doubt = error.in_doubt = in_doubt or error.in_doubt
+                in_doubt = in_doubt or error.in_doubt
+                error.in_doubt = in_doubt
                 if not go_on():
                     raise
                 self.report(error)
@@ -108,7 +109,7 @@ class HubLink:
     def _note_up(self) -> None:
         if self._is_down:
             self._is_down = False
-            self._say("The link to the hub is back.")
+            self._say("The connection to the hub is back.")
 
     def _post(self, operation: str, kind: Any, content: bytes) -> Any:
         try:
@@ -132,8 +133,8 @@ class HubLink:
             return msgspec.convert(response.json()["result"], kind)
         except (ValueError, LookupError, TypeError) as error:
             raise PanepalError(
-                f"{self._url} did not answer as a hub does (status {status}). "
-                "Check the URL, and the hub's log."
+                f"{self._url} did not respond like a panepal hub (status {status}). Check the "
+                "URL and the hub's log, and that both machines run the same version."
             ) from error
 
     def _fault(self, error: httpx2.HTTPError) -> PanepalError:

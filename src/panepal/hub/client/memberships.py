@@ -35,7 +35,7 @@ def load(home: Path, channel: str | None = None) -> list[Membership]:
     try:
         document = json.loads(path.read_bytes())
         if document["version"] != _VERSION:
-            raise PanepalError(f"{path} is from a later release. Upgrade panepal.")
+            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
         found = [Membership(**fields) for fields in document["memberships"]]
     except (FileNotFoundError, NotADirectoryError):
         return []
@@ -56,8 +56,8 @@ def find(home: Path, channel: str, name: str | None) -> Membership:
         raise BadInput(f"This machine has left the channel {channel!r}. Join it again.")
     names = " or ".join(repr(each.name) for each in joined)
     raise BadInput(
-        f"On the hub's channel {channel!r} this machine can act as {names}, not as {name!r}. "
-        "Use --as with such a name, or join again with another invitation."
+        f"On the hub's channel {channel!r}, this machine can act as {names}, but not as "
+        f"{name!r}. Use --as with one of those, or join again with another invitation."
     )
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from panepal.hub.a2a.route import A2aRoute
 
 PATHS = (f"{A2A}/{{channel}}/{{name}}", f"{A2A}/{{channel}}/{{name}}/{{rest:path}}")
-NOT_INSTALLED = "This hub has no A2A. To get it, install panepal with its extra: 'panepal[a2a]'."
+NOT_INSTALLED = "A2A is not installed on this hub. To add it, install 'panepal[a2a]'."
 _RPC_STATUSES = {
     400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",

@@ -87,7 +87,7 @@ class Leases:
 
 
 class Takes:
-    """The mail that recent `take` calls reserved, for when one comes again for want of a reply."""
+    """The mail that recent `take` calls reserved, in case a call is repeated after a lost reply."""
 
     def __init__(self) -> None:
         self._ids: dict[tuple[_Agent, int], Sequence[str]] = {}
@@ -106,7 +106,7 @@ class Takes:
 
 M = TypeVar("M", bound=BaseModel)
 Endpoint = Callable[[Call], Awaitable[None]]
-# A stream whose link has died without a word would otherwise use up a waiting call for long.
+# Otherwise a stream whose connection died silently would hold a waiting slot for long.
 _STREAM_SECONDS = 60
 
 
@@ -175,7 +175,7 @@ def _run(operation: MailOperation[..., Any], takes: Takes, call: Call) -> object
 
 def _as_person(mail: TokenConnection) -> TokenConnection:
     if (person := mail.caller.person) is None:
-        raise NotAllowed(f"This token speaks only as {mail.caller.name!r}.")
+        raise NotAllowed(f"This token can only send as {mail.caller.name!r}.")
     with suppress(NotFound):
         namesake = directory.whois(mail, f"{mail.channel}/{person}")
         if namesake.present or namesake.harness:

@@ -192,7 +192,10 @@ async def _no_such_route(scope: Scope, receive: Receive, send: Send) -> None:
 
 def _refusal(error: PanepalError, path: str) -> Response:
     status, reply = protocol.encode_error(error)
-    status, headers = (error.status, error.headers) if isinstance(error, Refused) else (status, {})
+    headers = None
+    if isinstance(error, Refused):
+        status = error.status
+        headers = error.headers
     if a2a_routes.is_a2a(path):
         reply = a2a_routes.error_body(status, str(error))
     return _json(reply, status, headers)

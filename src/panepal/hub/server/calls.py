@@ -68,7 +68,8 @@ class Call:
         self._send = send
         self._work = anyio.CancelScope()
         self._refusal: Refused | None = None
-        self._has_read = self._has_begun = False
+        self._has_read = False
+        self._has_begun = False
 
     async def run(self, serve: Callable[[], Awaitable[None]], receive: Receive) -> None:
         """Raises the refusal that cut the call short, if there is still a response to put it in."""

@@ -25,7 +25,7 @@ class Refused(PanepalError):
 
 
 def bad_token() -> Refused:
-    """The same for every cause, so that it tells nothing about which tokens there are."""
+    """One error forevery cause, so that it reveals nothing about which tokens exist."""
     return Refused(
         401,
         "The hub refused the token: it is missing, wrong, expired or revoked. Ask for a new one.",
@@ -51,7 +51,8 @@ class Allowance:
         self._limits = limits
         self._credit = float(limits.rate * _BURST_SECONDS)
         self._counted_at = time.monotonic()
-        self._calls = self._waits = 0
+        self._calls = 0
+        self._waits = 0
 
     @contextmanager
     def call(self) -> Iterator[None]:
@@ -63,7 +64,9 @@ class Allowance:
             raise _too_many(f"This token may make {rate} requests a second. Slow down.")
         self._credit -= 1
         if self._calls - self._waits >= MOST_WORKING:
-            raise _too_many(f"This token has {MOST_WORKING} calls under way. Let one end first.")
+            raise _too_many(
+                f"This token has {MOST_WORKING} calls in progress. Wait for one to finish."
+            )
         self._calls += 1
         try:
             yield
@@ -73,7 +76,7 @@ class Allowance:
     @contextmanager
     def wait(self) -> Iterator[None]:
         if self._waits >= self._limits.waiting:
-            raise _too_many(f"This token has {self._waits} calls waiting. Let one end first.")
+            raise _too_many(f"This token has {self._waits} calls waiting. Wait for one to finish.")
         self._waits += 1
         try:
             yield
@@ -93,12 +96,12 @@ class Site:
         # Any port will do: through a tunnel it is not the one that the hub listens on.
         host = "" if "@" in host_header else host_of(f"//{host_header}")
         if not (is_loopback(host) or host in self.hosts or (self.any_address and ip_of(host))):
-            raise Refused(421, "The hub does not answer to that name. Add it with --allow-host.")
+            raise Refused(421, "The hub does not accept that host name. Add it with --allow-host.")
         if origin is not None and origin.lower() not in self.origins:
             is_own = host_of(origin) and urlsplit(origin).netloc.lower() == host_header.lower()
             if not is_own:
                 raise Refused(
-                    403, "The hub does not serve that Origin. Add it with --allow-origin."
+                    403, "The hub does not accept that Origin. Add it with --allow-origin."
                 )
 
 
@@ -132,7 +135,7 @@ class Bodies:
                     return bytes(body)
         if self._is_stopped:
             raise Refused(503, "The hub is shutting down.", _CLOSE)
-        raise Refused(408, "The request broke off. Send it again.", _CLOSE)
+        raise Refused(408, "The request was incomplete. Send it again.", _CLOSE)
 
     def stop(self) -> None:
         self._is_stopped = True

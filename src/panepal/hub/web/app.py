@@ -75,7 +75,7 @@ class Console:
             return
         except Exception:
             log.exception("The console failed on a request.")
-            failure = Refused(500, "panepal failed on this. Its terminal has the details.")
+            failure = Refused(500, "panepal hit an internal error. See its terminal for details.")
             response = responses.error_response(failure, request, self._options)
         finally:
             await request.close()
@@ -95,7 +95,9 @@ class Console:
             return JSONResponse({"error": f"There is no such route.{hint}"}, 404)
         try:
             if found is None:
-                raise Refused(404, "There is no page at this address. It may be mistyped, or old.")
+                raise Refused(
+                    404, "There is no page at this address. It may be mistyped or out of date."
+                )
             if visit is None:
                 raise Refused(401, "This browser is not logged in, or its login has ended.")
             return await self._run(visit, *found)
@@ -246,29 +248,29 @@ async def _read_form(request: Request, largest: int) -> FormData:
     if int(length) > largest:
         raise Refused(
             413,
-            f"That is too much to send. Attach at most {MAX_ATTACHMENTS} files "
-            f"of {MAX_BYTES // MIB} MiB each.",
+            f"The request is too large. Attach at most {MAX_ATTACHMENTS} files of "
+            f"{MAX_BYTES // MIB} MiB each.",
         )
     try:
         return await request.form(max_part_size=largest)
     except (MultiPartException, ValueError) as error:
-        raise BadInput("The form cannot be read. Load the page again.") from error
+        raise BadInput("The form cannot be read. Reload the page.") from error
 
 
 def _check_change(visit: Visit, route: Route) -> None:
     if not visit.login.is_valid:
         raise Refused(401, "This browser's login has ended.")
     if not hmac.compare_digest(visit.field("csrf").encode(errors="replace"), visit.csrf.encode()):
-        raise NotAllowed("That did not come from a page of this login. Load the page again.")
+        raise NotAllowed("That request did not come from this login's pages. Reload the page.")
     if route.needs_control and not visit.options.control:
-        raise NotAllowed("This console may not do that. Start it with --control.")
+        raise NotAllowed("This console is not allowed to do that. Restart it with --control.")
 
 
 def _link_has_lapsed() -> Refused:
     return Refused(
         401,
-        "That link has been used, or is too old. "
-        f"A link works once, within {LINK_MINUTES} minutes.",
+        f"That link has been used or has expired. A link works once, within {LINK_MINUTES} "
+        "minutes.",
     )
 
 

@@ -1,4 +1,4 @@
-"""When each channel was last used, and its messages for the person.
+"""When each channel was last used, and its messages for the user.
 
 A channel with no running team has no host to tell of those. Each is read apart from the others,
 since one whose long history has to be indexed first must hold up no page.
@@ -35,7 +35,7 @@ class ChannelState:
     trouble: str | None = None
 
 
-_NOT_READ_YET = ChannelState(trouble="Its history is still being read. This page will follow.")
+_NOT_READ_YET = ChannelState(trouble="Its history is still loading. This page will update.")
 
 
 class ChannelWatch:

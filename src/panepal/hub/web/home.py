@@ -48,7 +48,7 @@ class ConsoleHome:
 
     @property
     def troubles(self) -> dict[str, str]:
-        """By channel, why it is not known what needs the person there."""
+        """By channel, why it is not known what needs the user there."""
         found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
         return {name: one.trouble for name, one in found.items() if one.trouble}
 

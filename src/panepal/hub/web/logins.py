@@ -138,7 +138,9 @@ class Logins:
 
     def _add(self, folder: Path, access: Access) -> str:
         name = workspaces.of_home(self.home).name
-        secret = f"{name}." * (name != DEFAULT_WORKSPACE) + secrets.token_hex(20)
+        secret = secrets.token_hex(20)
+        if name != DEFAULT_WORKSPACE:
+            secret = f"{name}.{secret}"
         content = json.dumps({"version": _VERSION, **asdict(access)})
         write_private_file(_file(folder, secret), content.encode())
         return secret

@@ -87,7 +87,7 @@ def _as_text(value: object) -> object:
 
 
 def _in_words(name: str | None) -> str:
-    """An agent that calls itself "you" must not pass for the person."""
+    """An agent that calls itself "you" must not pass for the user."""
     if name in ("you", "everyone"):
         return f"the agent {name}"
     return {HUMAN: "you", ALL: "everyone"}.get(name := name or ALL, name)

@@ -24,11 +24,11 @@ _HEADERS = {
 }
 _STATUSES = {BadInput: 400, NotAllowed: 403, NotFound: 404}
 _TITLES = {
-    400: "That cannot be right",
+    400: "Invalid request",
     401: "Log in with a link",
-    403: "That is not allowed",
-    404: "Nothing here",
-    421: "Not this address",
+    403: "Not allowed",
+    404: "Not found",
+    421: "Wrong address",
 }
 
 
@@ -63,7 +63,7 @@ def error_response(
     if wants_json(request):
         return JSONResponse({"error": str(error)}, status)
     values = {"text": str(error), "status": status, "live": None}
-    view = View("error.html", _TITLES.get(status, "That did not work"), values)
+    view = View("error.html", _TITLES.get(status, "Request failed"), values)
     return HTMLResponse(render_page(view, visit.options if visit else options, visit), status)
 
 

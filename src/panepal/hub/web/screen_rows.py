@@ -97,7 +97,8 @@ def _has_text_field(screen: Screen, texts: list[str]) -> bool:
 def choices_in(rows: list[str]) -> list[Choice]:
     """The last list that is numbered from 1, if it stands at the foot of the screen."""
     found: list[Choice] = []
-    below = column = 0
+    below = 0
+    column = 0
     for row in rows:
         match = _CHOICE.fullmatch(row)
         if match and int(match["key"]) in (1, len(found) + 1):
@@ -118,7 +119,12 @@ def choices_in(rows: list[str]) -> list[Choice]:
 
 
 def _row(screen: Screen, runs: tuple[ScreenRun, ...], text: str) -> Row:
-    kind = "blank" if not text.strip() else "rule" if _RULE.fullmatch(text) else "text"
+    if not text.strip():
+        kind = "blank"
+    elif _RULE.fullmatch(text):
+        kind = "rule"
+    else:
+        kind = "text"
     room = len(text)
     if kind == "text" and (edge := _RIGHT_EDGE.search(text)):
         room = edge.start()

@@ -24,7 +24,7 @@ class Options:
     url: str
     """The console as a browser reaches it."""
     control: bool = False
-    """Whether the person may answer dialogs, interrupt and merge."""
+    """Whether the user may answer dialogs, interrupt and merge."""
     has_hub: bool = False
     environ: Mapping[str, str] = field(default_factory=dict)
     login_path: str = ""
@@ -128,5 +128,5 @@ class Route(NamedTuple):
 
 def number(text: str, what: str) -> int:
     if not (text.isascii() and text.isdecimal() and len(text) <= _LONGEST_NUMBER):
-        raise BadInput(f"{text[:40]!r} is not a number, which {what!r} must be. Correct it.")
+        raise BadInput(f"{what!r} must be a number, not {text[:40]!r}.")
     return int(text)

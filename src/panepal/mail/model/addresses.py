@@ -20,11 +20,10 @@ def parse_address(text: str, here: str) -> Address:
     if not slash and ":" in name:
         raise BadInput(f"{text[:60]!r} has no channel. Write it like WORKSPACE:CHANNEL/NAME.")
     workspace, colon, channel = channel.rpartition(":")
-    prefix = check_name(workspace, "workspace name") + colon if colon else ""
-    return Address(
-        prefix + check_name(ALL if channel == "*" else channel, "channel name") if slash else here,
-        check_name(ALL if name == "*" else name, "agent name"),
-    )
+    prefix = f"{check_name(workspace, 'workspace name')}:" if colon else ""
+    if slash:
+        here = prefix + check_name(ALL if channel == "*" else channel, "channel name")
+    return Address(here, check_name(ALL if name == "*" else name, "agent name"))
 
 
 def reaches(recipient: str | None, address: str) -> bool:

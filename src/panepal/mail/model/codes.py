@@ -1,4 +1,4 @@
-"""One-use codes that a person reads out or pastes. Only their digests are stored."""
+"""One-time codes that a user reads out or pastes. Only their hashes are stored."""
 
 import base64
 import os

@@ -17,7 +17,8 @@ def check_pattern(pattern: str) -> str:
         or not plain.isprintable()
     ):
         raise BadInput(
-            f"{pattern[:60]!r} is no path in the project. Write it from its root, like src/*.py."
+            f"{pattern[:60]!r} is not a path in the project. Write it relative to the root, like "
+            "src/*.py."
         )
     return plain
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, dataclass_transform
 
 from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
+from panepal.text import counted
 
 T = TypeVar("T")
 
@@ -66,7 +67,7 @@ class SendOptions:
     key: str | None = None
     attachments: Sequence[Upload] = ()
     force: bool = False
-    """Send although the addressee is not known yet."""
+    """Send even if the recipient is not known yet."""
     sent_at: datetime | None = None
 
 
@@ -74,7 +75,7 @@ class SendOptions:
 class MailFilter:
     query: str | None = None
     agent: str | None = None
-    """The sender or the addressee."""
+    """The sender or the recipient."""
     sender: str | None = None
     not_from: str | None = None
     thread: str | None = None
@@ -113,7 +114,7 @@ class Pause:
 class Sent:
     message: Message
     addressees: tuple[str, ...]
-    notified: tuple[str, ...]  # The addressees that are running now.
+    notified: tuple[str, ...]  # The recipients that are running now.
     duplicate: bool
     pause: Pause | None
 
@@ -140,7 +141,7 @@ class Waiting:
     sender: str  # Always a checked address, so it is safe in a typed notice.
     reminded: bool = False
     urgent: bool = False  # It should reach the agent in mid-turn.
-    first_line: str | None = None  # Only for the person's newest message. It is not cleaned.
+    first_line: str | None = None  # Only for the user's newest message. It is not cleaned.
     is_task: bool = False  # Only known for a request that is owed an answer.
 
 
@@ -181,9 +182,9 @@ class Overview:
     reservations: tuple[Reservation, ...] = ()
 
     def to_remind(self, name: str) -> tuple[Waiting, ...]:
-        """What the agent owes, unless it is waiting on a request of its own.
+        """The answers that the agent owes, unless it is waiting for an answer itself.
 
-        If the one whom it has asked asks back, it must answer, or both would wait for ever.
+        If the agent that it asked asks back, it must answer, or both would wait forever.
         """
         own = [request for request in self.requests if request.message.sender == name]
         return tuple(
@@ -262,7 +263,7 @@ class Traffic:
 
 
 class Conflict(PanepalError):
-    """What was asked clashes with something that has already happened."""
+    """The request conflicts with something that has already happened."""
 
 
 class UnreadFollowUp(Conflict):
@@ -322,7 +323,7 @@ _MOST_QUOTES_NAMED = 10
 
 @frozen
 class PruneRule:
-    """With neither `before` nor `keep_last`, it picks what all its addressees have read."""
+    """With neither `before` nor `keep_last`, it picks what all its recipients have read."""
 
     before: datetime | None = None
     keep_last: int | None = None
@@ -335,9 +336,9 @@ class PruneRule:
 class Pruned:
     ids: list[str]
     spared: int
-    """How many the rule picked that are unread or open requests, and so stay."""
+    """How many matched the rule but were kept, as unread mail or open requests."""
     freed_bytes: int = 0
-    """Of attachments that no message has any more."""
+    """The size of the attachments that were no longer used."""
 
 
 @frozen
@@ -363,9 +364,9 @@ class Deleted:
 
     @property
     def remains(self) -> list[str]:
-        """A sentence for each thing that could not be removed."""
+        """One sentence for each thing that could not be removed."""
         sentences = [
-            f"The attachment {name} stays, as another message has the same file."
+            f"The attachment {name} was kept, because another message has the same file."
             for name in self.kept_attachments
         ]
         if self.other_workspace:
@@ -375,8 +376,10 @@ class Deleted:
         for place in self.quoted_in[:_MOST_QUOTES_NAMED]:
             channel, _, id = place.partition("/")
             sentences.append(
-                f"Message {id} on {channel!r} has some of its text. Delete it if that is secret."
+                f"Message {id} on {channel!r} quotes it. Delete that too if the quote is secret."
             )
         if more := len(self.quoted_in[_MOST_QUOTES_NAMED:]):
-            sentences.append(f"So do {more} more, which 'panepal search' finds.")
+            sentences.append(
+                f"Also quoted in {counted(more, 'more message')}. Find them with 'panepal search'."
+            )
         return [*sentences, *self.kept_elsewhere]

@@ -42,8 +42,10 @@ def parse_time(text: str, *, end_of_day: bool = False) -> datetime:
     try:
         if _DURATION.fullmatch(text.lower()) and text[-1].isalpha():
             return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
-        is_day = len(text) <= len("2000-01-01")
-        return (datetime.fromisoformat(text) + timedelta(is_day and end_of_day)).astimezone(UTC)
+        when = datetime.fromisoformat(text)
+        if end_of_day and len(text) <= len("2000-01-01"):
+            when += timedelta(days=1)
+        return when.astimezone(UTC)
     except (ValueError, OverflowError) as error:
         raise BadInput(
             f"{text[:40]!r} is not a date. Write it like 2026-01-31, 2026-01-31T09:30 or 2h."

@@ -37,9 +37,9 @@ class Connection(Protocol):
         """Whether the channel exists. Unlike most calls, this does not create it."""
 
     def catch_up(self, progress: Progress | None = None, *, join: bool = False) -> None:
-        """Index what is new. `progress` gets the work done and the whole, if there is much.
+        """Index new mail. If that takes long, `progress` gets the amount done and the total.
 
-        With `join`, the caller joins the channel if that can be written to.
+        With `join`, the caller joins the channel, unless it is read-only.
         """
 
     def changes(
@@ -56,7 +56,7 @@ class Connection(Protocol):
         """While held, the caller counts as running. A second agent with its name is refused."""
 
     def guard(self, limit: int) -> AbstractContextManager[None]:
-        """While held, the talk pauses itself when it loops. A limit of 0 guards nothing."""
+        """While held, delivery pauses if the agents loop. A limit of 0 turns that off."""
 
 
 class MailOperation(Operation, Generic[P, R]):
@@ -80,9 +80,10 @@ class MailOperation(Operation, Generic[P, R]):
 def operation(
     callers: Role, *, writes: bool = False, route: str | None = None, tool: str | None = None
 ) -> Callable[[Callable[Concatenate["LocalConnection", P], R]], MailOperation[P, R]]:
-    """If tokens may call it, the hub serves it at `/api/v1/ROUTE`, by default under its own name.
+    """Declare a mail operation.
 
-    The person on a joined machine looks with their agent's eyes, but `writes` under their own name.
-    With `tool`, agents also get it as an MCP tool of that name.
+    If tokens may call it, the hub serves it at `/api/v1/ROUTE`, by default under its own name. The
+    user of a joined machine reads as their agent, but runs an operation that `writes` under their
+    own name. With `tool`, agents also get it as an MCP tool of that name.
     """
     return lambda handler: MailOperation(handler, callers, writes, route, tool)

@@ -22,7 +22,7 @@ def register(mail: LocalConnection, profile: ProfileChanges = _NO_CHANGES) -> No
 
 @operation(Role.AGENT | Role.TOKEN)
 def leave_channel(mail: LocalConnection) -> None:
-    """Get no later mail to everyone. Mail by name still waits."""
+    """Stop receiving mail to everyone. Mail addressed by name still waits."""
     mail.record({"op": "leave", "name": mail.caller.name})
 
 

@@ -25,7 +25,7 @@ def events(mail: LocalConnection, after: str = START, limit: Count = 200) -> Eve
     if after == NOW:
         return EventPage((), mail.read(event_stream.end))
     if not (cursor := _CURSOR.fullmatch(after)):
-        raise BadInput(f"{after[:40]!r} is not a cursor. Give an event's 'cursor', or 'now'.")
+        raise BadInput(f"{after[:40]!r} is not a cursor. Use an event's 'cursor', or 'now'.")
     position = (int(cursor[1]), int(cursor[2]))
     most = mail.bounded(limit, None)[0] or 1
     return mail.read(lambda ledger: event_stream.page(ledger, position, most, mail.viewer))

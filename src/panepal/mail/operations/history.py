@@ -51,7 +51,7 @@ def page(
 
 @operation(Role.ANYONE)
 def entries(mail: LocalConnection, seqs: Sequence[Count]) -> list[Entry]:
-    """Messages that were paged earlier, with their present states."""
+    """Messages from an earlier page, with their current states."""
     if mail.is_remote and len(seqs) > MOST_MESSAGES:
         raise BadInput(f"Ask for at most {MOST_MESSAGES} messages at a time.")
     found = mail.read(lambda ledger: pages.entries_at(ledger, seqs, mail.viewer))
@@ -72,9 +72,9 @@ def traffic(mail: LocalConnection) -> list[Traffic]:
 
 @operation(Role.PERSON | Role.HOST | Role.TOKEN)
 def overview(mail: LocalConnection, names: Sequence[str] = ()) -> Overview:
-    """What a host needs to wake these agents and to alert the person.
+    """What a host needs to wake these agents and to alert the user.
 
-    A token gets it for its own name and for the person on its machine.
+    A token gets it for its own name and for the user on its machine.
     """
     names = [mail.caller.name] if mail.is_remote else names
     found, asked = mail.read(lambda ledger: (summaries.overview(ledger, names), ledger.state.asked))

@@ -78,7 +78,7 @@ class LocalConnection:
 
     @property
     def viewer(self) -> str:
-        """panepal itself sees all that the person sees."""
+        """panepal itself sees all that the user sees."""
         return HUMAN if self.caller.role is Role.HOST else self.caller.name
 
     @property

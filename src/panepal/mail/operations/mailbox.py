@@ -28,7 +28,7 @@ _PLAIN = SendOptions()
 def send(mail: LocalConnection, body: str, options: SendOptions = _PLAIN) -> Sent:
     """Send a message. When this returns, it is on disk."""
     if mail.is_remote and options.sent_at:
-        raise BadInput("The hub dates each message itself. Leave out 'sent_at'.")
+        raise BadInput("The hub sets the time of each message. Leave out 'sent_at'.")
     draft = drafts.draft(mail.caller.name, body, options, mail.is_remote)
     return sending.send(mail.store, mail.channel, draft, options)
 
@@ -75,7 +75,7 @@ def mark_read(mail: LocalConnection, ids: Sequence[str], and_earlier: bool = Fal
     Ids that have gone are passed over. Only with `and_earlier` may an id be a short one.
     """
     name = mail.caller.name
-    # The person on a joined machine joins by writing, not by watching.
+    # The user of a joined machine joins the channel by writing, not by reading.
     is_remote_person = name == mail.caller.person
     if not ids or (is_remote_person and name not in mail.read(overview.members)):
         return
@@ -106,13 +106,13 @@ def status(mail: LocalConnection) -> MailboxStatus:
 
 @operation(_READERS, writes=True)
 def cancel(mail: LocalConnection, id: str) -> tuple[str, ...]:
-    """Close a request, as its sender or the person. Returns those who were told."""
+    """Close a request, as its sender or the user. Returns those who were told."""
     return cancelling.cancel(mail.store, mail.channel, id, mail.caller.name)
 
 
 @operation(Role.AGENT | Role.TOKEN)
 def note_reminded(mail: LocalConnection, ids: Sequence[str]) -> None:
-    """Note that the caller has had its one reminder of these requests."""
+    """Record that the caller has had its one reminder about these requests."""
     with mail.writing() as ledger:
         whole = [row.id for row in lookup.still_here(ledger, ids)]
         ledger.record({"op": "reminded", "name": mail.caller.name, "ids": whole}, durable=True)
@@ -129,5 +129,5 @@ def finish_turn(mail: LocalConnection, name: str, turn: FinishedTurn) -> bool:
 
 @operation(Role.HOST)
 def fail_request(mail: LocalConnection, id: str, why: str) -> None:
-    """Close a request whose addressee has failed, and tell its sender why."""
+    """Close a request whose recipient has failed, and tell its sender why."""
     cancelling.fail(mail.store, mail.channel, id, why)

@@ -1,4 +1,4 @@
-"""What the person, and a play on their behalf, can keep from the agents."""
+"""Pausing, withholding and sealing: how the user or a play holds mail back from agents."""
 
 from collections.abc import Sequence
 
@@ -22,17 +22,17 @@ def pause(mail: LocalConnection, reason: str) -> None:
 
 @operation(Role.PERSON)
 def unpause(mail: LocalConnection) -> None:
-    """Lift the person's pause, or the loop guard's."""
+    """Lift the user's pause, or the loop guard's."""
     mail.record({"op": "unpause"})
 
 
 @operation(_MODERATORS)
 def withhold(mail: LocalConnection, id: str, name: str) -> None:
-    """Keep an unread message from one addressee."""
+    """Keep an unread message from one recipient."""
     with mail.writing() as ledger:
         row = lookup.find(ledger, id)
         if requests.states(ledger, row.id).get(name) not in ("queued", "sealed", "withheld"):
-            raise Conflict(f"That message is not waiting for {name}, so it cannot be withheld.")
+            raise Conflict(f"Cannot withhold that message: it is not unread for {name}.")
         ledger.record({"op": "withhold", "name": name, "ids": [row.id]}, durable=True)
 
 

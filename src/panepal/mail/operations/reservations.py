@@ -1,4 +1,4 @@
-"""Advisory reservations of files. They stop no edit; others are only told of them."""
+"""Advisory file reservations. They block no edit, and only inform the other agents."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ _MOST_FOR_ONE = 50
 
 @operation(Role.ANYONE)
 def reservations(mail: LocalConnection) -> tuple[Reservation, ...]:
-    """All that are in force on the channel."""
+    """The channel's current reservations."""
     return mail.read(queries.current)
 
 
@@ -26,18 +26,16 @@ def reservations(mail: LocalConnection) -> tuple[Reservation, ...]:
 def reserve(
     mail: LocalConnection, patterns: Sequence[str], seconds: float = AN_HOUR
 ) -> tuple[Reservation, ...]:
-    """Reserve files, or renew that. Returns the reservations of others that they overlap."""
+    """Reserve files or renew a reservation. Returns others' reservations that overlap."""
     name = mail.caller.name
     wanted = list(dict.fromkeys(map(check_pattern, patterns)))
     if not 0 < seconds <= _A_WEEK:
-        raise BadInput(
-            "A reservation lasts for over 0 seconds and at most 7 days. Give such a time."
-        )
+        raise BadInput("A reservation must last more than 0 seconds and at most 7 days.")
     with mail.writing(join=True) as ledger:
         held = queries.current(ledger)
         if len({*wanted, *(one.pattern for one in held if one.holder == name)}) > _MOST_FOR_ONE:
             raise BadInput(
-                f"One holder has at most {_MOST_FOR_ONE} patterns. Use folders or globs."
+                f"You can reserve at most {_MOST_FOR_ONE} patterns. Use folders or globs."
             )
         mail.charge(wanted)
         queries.reserve(ledger, name, wanted, seconds)
@@ -50,7 +48,7 @@ def reserve(
 
 @operation(_HOLDERS, writes=True)
 def release_files(mail: LocalConnection, patterns: Sequence[str] = ()) -> None:
-    """End these of the caller's reservations, or all. The person can end anyone's by pattern."""
+    """Release the caller's given patterns, or all. The user can release anyone's by pattern."""
     wanted = list(map(check_pattern, patterns))
     with mail.writing() as ledger:
         is_person = mail.caller.role is Role.PERSON and wanted

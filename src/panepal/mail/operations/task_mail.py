@@ -1,4 +1,4 @@
-"""The requests that tasks are."""
+"""The mail side of tasks: each task is sent to its agent as a request."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ def send_task(
 
 @operation(Role.HOST)
 def request_states(mail: LocalConnection, ids: Sequence[str]) -> dict[str, RequestState]:
-    """For requests with one addressee. Those that have been pruned are left out."""
+    """For requests with one recipient. Those that have been pruned are left out."""
     return mail.read(lambda ledger: requests.request_states(ledger, ids))
 
 

@@ -14,11 +14,12 @@ from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import deleting, pruning, writing
 from panepal.mail.store import workspaces
+from panepal.text import counted
 
 
 @operation(Role.ANYONE)
 def check_writable(mail: LocalConnection) -> None:
-    """Fail now if a send would fail for want of room or permission."""
+    """Fail now if a send would fail for lack of space or permission."""
     with mail.writing() as ledger:
         writing.check_writable(ledger.layout)
 
@@ -42,7 +43,7 @@ def delete(mail: LocalConnection, id: str) -> Deleted:
 
 
 _READ_SETTING_SECONDS = 60
-# Each pruning has the channel's index made again, so it is not done more often.
+# Each pruning rebuilds the channel's index, so it runs no more often than this.
 _PRUNE_SECONDS = 86400
 
 log = logging.getLogger(__name__)
@@ -67,15 +68,15 @@ def retention_days(home: Path) -> int:
 
 
 def prune_old_mail(home: Path, days: int) -> bool:
-    """In every workspace, if the home is a hub's. Returns whether all of it could be done."""
+    """Prune this home and, on a hub, every workspace. Returns whether all of it succeeded."""
     own = workspaces.of_home(home)
     is_done = True
     for workspace in workspaces.every(home) if own.root == home else [own]:
         count, errors = pruning.delete_old_mail(workspace.home, days)
         if count:
-            log.info("Deleted %d old message(s) of the workspace %r.", count, workspace.name)
+            log.info("Deleted %s in workspace %r.", counted(count, "old message"), workspace.name)
         for error in errors:
-            log.warning("Old mail was not pruned: %s", error)
+            log.warning("Cannot prune old mail: %s", error)
             is_done = False
     return is_done
 
@@ -94,5 +95,6 @@ def _keep_pruning(home: Path, stop: threading.Event) -> None:
             last_error = ""
         except PanepalError as error:
             if str(error) != last_error:
-                log.warning("Old mail is not pruned: %s", last_error := str(error))
+                last_error = str(error)
+                log.warning("Cannot prune old mail: %s", error)
         stop.wait(_READ_SETTING_SECONDS)

@@ -67,7 +67,7 @@ async def ping(mail: Connection, address: str, timeout: float) -> float:
 
     if await wait_until(mail, lambda: asyncio.to_thread(take_answer), timeout):
         return time.monotonic() - started
-    why = "It is running, so it may be busy." if agent.present else "It is not running. Start it."
+    why = "It is running but may be busy." if agent.present else "It is not running. Start it."
     raise NotFound(f"{agent.address} did not answer within {timeout:g} s. {why}")
 
 
@@ -75,7 +75,7 @@ _LONGEST_THREAD = 1000
 
 
 class NoAnswer(PanepalError):
-    """The agent will not answer without the person's help."""
+    """The agent will not answer without the user's help."""
 
 
 async def wait_for_answer(
@@ -114,12 +114,12 @@ def _check_still_open(request: Entry, happened: list[StreamEvent]) -> None:
         state = event.fields.get("state") if event.type == "turn_ended" else None
         if state == "failed":
             raise NoAnswer(
-                f"{name} has stopped on {event.fields['text']}. {stays}; see 'panepal status'."
+                f"{name} stopped on {event.fields['text']}. {stays}; see 'panepal status'."
             )
         is_set_aside = event.type == "set_aside" and event.fields["id"] == request.message.id
         if is_set_aside or (state == "interrupted" and request.states[name] == "read"):
             raise NoAnswer(f"{name} was interrupted. {stays}; run 'panepal continue {name}'.")
         if event.type in ("agent_exited", "agent_stopped"):
-            raise NoAnswer(f"{name} has ended without answering. {stays}; start it again.")
+            raise NoAnswer(f"{name} exited without answering. {stays}; restart the agent.")
         if event.type == "needs_you" and event.fields.get("id") == request.message.id:
-            raise NoAnswer(f"{name} has left the request unanswered. {stays}; look at its pane.")
+            raise NoAnswer(f"{name} did not answer the request. {stays}; check its pane.")

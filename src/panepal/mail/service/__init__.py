@@ -1,1 +1,1 @@
-"""Rules that take several steps of the store, or more than one channel."""
+"""Mail logic that takes several steps in the store, or involves more than one channel."""

@@ -19,9 +19,9 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
     """Returns who was notified: the recipients that it reaches, and its sender if waiting."""
     request = store.read(here, lambda ledger: lookup.get(ledger, id, by))
     if not request.is_request:
-        raise BadInput(f"The message {request.short_id} is not a request. Give a request's id.")
+        raise BadInput(f"Message {request.short_id} is not a request. Use a request's id.")
     if by not in (HUMAN, request.sender):
-        who = "the person" if request.sender == HUMAN else f"{request.sender} or the person"
+        who = "the user" if request.sender == HUMAN else f"{request.sender} or the user"
         raise Conflict(
             f"Only {who} can cancel {request.short_id}. "
             "Answer it, or reply with the status 'blocked'."
@@ -38,16 +38,16 @@ def cancel(store: Store, here: str, id: str, by: str) -> tuple[str, ...]:
             was_open |= bool(states)
             told += [name if channel == here else f"{channel}/{name}" for name in names]
     if not was_open:
-        raise Conflict(f"The request {request.short_id} is already closed. Nothing was changed.")
+        raise Conflict(f"Request {request.short_id} is already closed.")
     if by != request.sender and is_agent(request.sender) and is_address(request.sender):
-        text = f"The person cancelled your request {request.short_id}. Expect no answer."
+        text = f"The user cancelled your request {request.short_id}. Expect no answer."
         sending.send(store, here, *_notice(request, request.sender, text))
         told.append(request.sender)
     return tuple(told)
 
 
 def fail(store: Store, here: str, id: str, why: str) -> None:
-    """Close a request that its addressee can't answer. An agent that sent it is told why."""
+    """Close a request that its recipient can't answer. An agent that sent it is told why."""
     with store.writing(here) as ledger:
         if not requests.states(ledger, id, only_open=True):
             return
@@ -61,7 +61,7 @@ def fail(store: Store, here: str, id: str, why: str) -> None:
 
 
 def close_all_with(store: Store, workspace: str) -> None:
-    """After a disconnection no answer can come or go, so nobody should wait or work for one."""
+    """Close the requests to and from a disconnected workspace, so that nobody waits on them."""
     for channel in store.channel_names():
         with store.writing(channel) as ledger:
             for request in requests.open_with_workspace(ledger, workspace):
@@ -91,7 +91,7 @@ def _close_copy(ledger: Ledger, request: Message, why: str, *, has_failed: bool 
 
 def _close(ledger: Ledger, request: Message, states: dict[str, str], by: str) -> list[str]:
     readers = [name for name, state in states.items() if state in ("taken", "read")]
-    # A follow-up that came without its request or this notice would read as an order.
+    # Without its request or this notice, a follow-up would look like a new order.
     followed_up = requests.followed_up(ledger, request.id)
     told = [name for name in states if name in (*readers, *followed_up) and name not in (by, ANY)]
     told = [name for name in told if not is_foreign(name)]

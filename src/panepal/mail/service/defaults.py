@@ -43,7 +43,7 @@ def named_agent(given: str | None) -> str | None:
         return None
     name = HUMAN if name.lower() == HUMAN else check_agent_name(name)
     if own and name != own:
-        raise BadInput(f"This pane belongs to {own!r} and cannot act as {name!r}. Drop --as.")
+        raise BadInput(f"This pane belongs to {own!r} and cannot act as {name!r}. Remove --as.")
     return name
 
 
@@ -63,5 +63,5 @@ def _state_dir(config: str) -> Path | None:
     table = read_toml(Path(path)).table("letterbox").allow_only("state_dir")
     state_dir = table.optional("state_dir", str)
     if state_dir and "\0" in state_dir:
-        raise table.error("state_dir", "holds a NUL character. Remove it.")
+        raise table.error("state_dir", "contains a NUL character. Remove it.")
     return _absolute(state_dir) if state_dir else None

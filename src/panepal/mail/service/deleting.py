@@ -1,4 +1,4 @@
-"""Removes one message for good: its files, its words in every index, and its attachments."""
+"""Deletes one message permanently: its files, its words in every index, and its attachments."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def delete(store: Store, here: str, id: str) -> Deleted:
     id = found.id
     message = next(iter(_copies(store, id).values()), None)
     if message is None:
-        pruning.free_room(store.home)
+        pruning.free_space(store.home)
         return Deleted(id)
     if message.is_request:
         with suppress(Conflict, NotFound):  # It is closed already, or archived.
@@ -58,12 +58,12 @@ def delete(store: Store, here: str, id: str) -> Deleted:
     )
     if not is_taken_back:
         return result
-    notice = f"Its copy in the workspace {sent_to!r} is deleted, but not what was quoted there."
+    notice = f"Its copy in workspace {sent_to!r} was deleted too, but quotes of it there were not."
     return replace(result, other_workspace=None, kept_elsewhere=(notice,))
 
 
 def _take_back(store: Store, message: Message, workspace: str) -> bool:
-    """Only that copy is touched: the sender must not get to edit or search their other files."""
+    """Delete only that copy: the sender must not edit or search the other workspace's files."""
     other = foreign_mail.store_of(store, workspace)
     if other is None:
         return False
@@ -80,14 +80,15 @@ def _remove_copies(store: Store, id: str, channels: list[str], text: DeletedText
         ledgers = [held.enter_context(store.writing(channel)) for channel in channels]
         copies = _copies(store, id)  # It may have been pruned since.
         # The files go last, since they are what a second call finds its work by.
-        for ledger in ledgers if copies else ():
-            if text:
-                redact_lines(ledger.layout.journal, text, _TEXTS_OF_EVENTS)
-            _forget(ledger, next(iter(copies.values())))
+        if message := next(iter(copies.values()), None):
+            for ledger in ledgers:
+                if text:
+                    redact_lines(ledger.layout.journal, text, _TEXTS_OF_EVENTS)
+                _forget(ledger, message)
         for path in copies:
             path.unlink(missing_ok=True)
             journal.sync_folder(path.parent)
-    pruning.free_room(store.home)
+    pruning.free_space(store.home)
 
 
 def _quotes(store: Store, channels: list[str], text: DeletedText) -> Iterator[str]:
@@ -100,11 +101,11 @@ def _quotes(store: Store, channels: list[str], text: DeletedText) -> Iterator[st
 
 
 def _whole_id(store: Store, here: str, id: str) -> str:
-    """A slip must not take another message, so the start of a short id is not enough."""
+    """Require the whole short id, so that a typo cannot delete another message."""
     id = id.strip().removesuffix(".json")
     if not (message_file.ID.fullmatch(id) or _SHORT.fullmatch(id := id.lower())):
         raise BadInput(
-            f"{id[:70]!r} is not an id. Give a message's whole id, or all 8 of its digits."
+            f"{id[:70]!r} is not a message id. Use the full id, or all 8 digits of the short one."
         )
 
     def is_meant(whole: str) -> bool:
@@ -116,7 +117,7 @@ def _whole_id(store: Store, here: str, id: str) -> str:
     archived = (path.stem for path in Layout(store.home, here).cold.glob("msg-*.json"))
     found = set(filter(is_meant, (*known, *archived)))
     if len(found) > 1:
-        raise BadInput(f"More than one message has an id that starts with {id!r}. Give more of it.")
+        raise BadInput(f"{id!r} matches more than one message. Use the full id.")
     if not found:
         raise NotFound(
             f"There is no message {id!r} on channel {here!r}. Check the id and --channel."

@@ -28,11 +28,11 @@ def draft(sender: str, body: str, options: SendOptions, remote: bool) -> Message
     if len(body) > MAX_FILE_BYTES:
         raise BadInput(TOO_LARGE)
     if not (body.strip() or options.subject or options.attachments):
-        raise BadInput("The message is empty. Give it some text.")
+        raise BadInput("The message is empty. Add some text.")
     source = options.source
     status = options.status
     if status and not options.in_reply_to:
-        raise BadInput("A status reports on a request. Send it as a reply to that request.")
+        raise BadInput("A status only applies to a request. Send it as a reply to that request.")
     when = (options.sent_at or datetime.now(UTC)).astimezone(UTC)
     return Message(
         id="",
@@ -83,7 +83,7 @@ def check_list(items: Sequence[str], kind: str, most: int, longest: int) -> tupl
     checked = (check_text(item, kind, longest) for item in _as_list(items))
     distinct = tuple(dict.fromkeys(filter(None, checked)))
     if len(distinct) > most:
-        raise BadInput(f"There are {len(distinct)} {kind}s. Give at most {most}.")
+        raise BadInput(f"There are {len(distinct)} {kind}s. Use at most {most}.")
     return distinct
 
 
@@ -95,5 +95,7 @@ def _expiry(sent_at: datetime, ttl: float | None) -> datetime | None:
     if ttl is None:
         return None
     if not 0 < ttl <= MAX_TTL_DAYS * 86400:
-        raise BadInput(f"A time to live must be over 0 seconds and at most {MAX_TTL_DAYS} days.")
+        raise BadInput(
+            f"A time to live must be more than 0 seconds and at most {MAX_TTL_DAYS} days."
+        )
     return sent_at + timedelta(seconds=ttl)

@@ -23,7 +23,7 @@ from panepal.mail.store.quota import QuotaExceeded
 from panepal.names import HUMAN, PANEPAL
 
 PERSON = "person"
-"""The name that the person has in other workspaces."""
+"""The name that the user has in other workspaces."""
 
 
 def send(
@@ -53,7 +53,7 @@ def send(
         # Under the locks, so that nothing arrives after a disconnection has returned.
         if name is None or store_of(store, workspace) is None:
             raise _unknown(address)
-        # Threads, keys and the ids of other messages are this workspace's own business.
+        # Threads, keys and the ids of other messages stay private to this workspace.
         theirs = replace(
             ours,
             channel=there,
@@ -122,8 +122,8 @@ def _deliver(
         writing.charge(target, message)
     except QuotaExceeded:
         raise QuotaExceeded(
-            "Nothing was sent: the addressee's workspace is over its disk quota. "
-            "Send less, or try again when it has made room."
+            "Nothing was sent: the recipient's workspace is over its disk quota. Send less, or "
+            "try again later."
         ) from None
     writing.write(target, target, message, options, _answered(message, parent))
     return message
@@ -134,8 +134,8 @@ def _answered(message: Message, parent: Message | None) -> str | None:
 
 
 def _unknown(address: str) -> NotFound:
-    """The same for every cause, so that it tells nothing of another workspace."""
+    """One error forevery cause, so that it reveals nothing about another workspace."""
     return NotFound(
-        f"There is no agent {address!r}. List the agents to see the public ones of the connected "
-        "workspaces."
+        f"There is no agent {address!r}. List the agents to see which are public in the "
+        "connected workspaces."
     )

@@ -56,7 +56,7 @@ def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
             with store.writing(channel) as ledger:
                 descriptor = locks.acquire(ledger.layout.guard_lock, locks.PROBE_SECONDS)
                 if descriptor is None:
-                    raise Conflict(f"Another team is running on {channel!r}. Stop that one first.")
+                    raise Conflict(f"Another team is running on {channel!r}. Stop it first.")
                 held.callback(_lift_pause, store, channel)
                 held.callback(locks.release, descriptor)
                 pid_files.write_number(descriptor, limit)

@@ -88,11 +88,11 @@ def _channel_in(path: Path) -> str | None:
     try:
         return None if channel is None else check_channel_name(channel.strip())
     except BadInput as error:
-        raise table.error("channel", f"is wrong. {error}") from error
+        raise table.error("channel", f"is invalid. {error}") from error
 
 
 def _folder_channel(home: Path, project: Path, claim: bool) -> str:
-    """The first project to ask gets its folder's name; a later namesake gets a suffix."""
+    """The first project gets its folder's name. A later one with the same name gets a suffix."""
     plain = slug(project.name, "project")
     record = home / "projects" / plain
     try:
@@ -125,7 +125,7 @@ def _known_channel(home: Path, project: Path, plain: str) -> str | None:
         moved = _moved_record(home, project).read_bytes().decode(errors="replace")
         if moved.startswith("1\n") and is_name(moved[2:]):
             return moved[2:]
-    # The worktrees of a `.bare` layout were once taken for a project of that name.
+    # Stored homes may know the worktrees of a `.bare` layout as a project named `bare`.
     earlier = ((project, ascii_slug(project.name, "project")), (project / ".bare", "bare"))
     for path, name in (earlier[0], (project, plain), earlier[1]):
         with suppress(FileNotFoundError, NotADirectoryError):

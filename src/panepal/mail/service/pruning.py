@@ -1,4 +1,4 @@
-"""Archives or deletes old messages, and gives back the room that they took."""
+"""Archives or deletes old messages, and frees their disk space."""
 
 import os
 import time
@@ -23,11 +23,11 @@ def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: boo
     if not act:
         return store.read(channel, lambda ledger: prunable.select(ledger, rule))
     pruned = _prune_channel(store, channel, rule, delete=delete)
-    return replace(pruned, freed_bytes=free_room(store.home))
+    return replace(pruned, freed_bytes=free_space(store.home))
 
 
 def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
-    """This leaves the attachments, which all channels share. Call `free_room` afterwards."""
+    """This leaves the attachments, which all channels share. Call `free_space` afterwards."""
     picked = store.read(channel, lambda ledger: prunable.select(ledger, rule))
     gone = list[str]()
     senders = set[str]()
@@ -41,13 +41,15 @@ def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool)
         newest = max([newest, *(row.at for row in rows)])
         time.sleep(locks.TURN_SECONDS)
     forget_before = rule.before.timestamp() if rule.before else newest
-    for each in (channel, *senders.intersection(store.channel_names()) - {channel}):
-        _compact(store, each, forget_before * (each == channel), delete and bool(gone))
+    must_forget_words = delete and bool(gone)
+    _compact(store, channel, forget_before, must_forget_words)
+    for other in senders.intersection(store.channel_names()) - {channel}:
+        _compact(store, other, 0, must_forget_words)
     return Pruned(gone, picked.spared)
 
 
 def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
-    """What has been read, on every channel. One that is locked or damaged stops no other."""
+    """Delete old, read mail on every channel. One that fails does not stop the rest."""
     rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
     store = Store(home)
     count = 0
@@ -55,17 +57,17 @@ def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
     for channel in store.channel_names():
         try:
             count += len(_prune_channel(store, channel, rule, delete=True).ids)
-            store.read(channel, lambda _: None)  # This makes its index again.
+            store.read(channel, lambda _: None)  # This rebuilds its index.
         except PanepalError as error:
             errors.append(error)
     try:
-        free_room(home)
+        free_space(home)
     except PanepalError as error:
         errors.append(error)
     return count, errors
 
 
-def free_room(home: Path) -> int:
+def free_space(home: Path) -> int:
     """Returns the bytes of the attachments that were freed."""
     freed = attachments.free_unused(home)
     quota.count_again(home)

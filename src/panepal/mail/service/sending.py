@@ -15,7 +15,7 @@ from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import directory, lookup, requests
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
 
-_IF_MEANT = "If it is meant, send with force (--force), and the mail will wait."
+_IF_MEANT = "To send anyway, use force (--force); the mail will wait."
 
 
 def send(store: Store, here: str, message: Message, options: SendOptions) -> Sent:
@@ -46,9 +46,9 @@ def _send(
     if to.channel == ALL and to.name != ALL:
         raise BadInput(f"'all/{to.name}' is not an address. Name one channel, or use 'all/all'.")
     if to == (here, message.sender):
-        raise BadInput(f"{to.name!r} is your own name. Address someone else, or everyone.")
+        raise BadInput(f"{to.name!r} is your own name. Send to someone else, or to everyone.")
     if to.name == PANEPAL:
-        raise BadInput("'panepal' reads no mail. Address an agent, or 'human'.")
+        raise BadInput("'panepal' cannot receive mail. Send to an agent, or to 'human'.")
     if to.channel == ALL:
         return _send_everywhere(store, here, message, parent, options, texts)
     if to.channel != here and not store.has(to.channel):
@@ -64,7 +64,7 @@ def _default_addressee(message: Message, parent: Message | None, options: SendOp
     if parent is None or parent.sender == PANEPAL:
         return HUMAN if parent and parent.is_request and message.sender != HUMAN else ALL
     other = (parent.recipient or ALL) if parent.sender == message.sender else parent.sender
-    # As in letterbox, a plain reply within a channel is for everyone on it.
+    # As in letterbox, a plain reply within a channel is foreveryone on it.
     is_directed = options.reply_to_sender or parent.is_request or "/" in other
     return other if is_directed and (is_address(other) or is_foreign(other)) else ALL
 
@@ -133,19 +133,19 @@ def _check_known(target: Ledger, name: str, here: str) -> None:
     ended = directory.ended(target)
     if name in ended:
         raise NotFound(
-            f"{address!r} has ended with its task, so nothing was sent. Write to another agent."
+            f"Nothing was sent: {address!r} ended with its task. Write to another agent."
         )
     known = [one for one in directory.names(target) if one not in ended]
     if name not in known:
         near = did_you_mean(name, [*known, HUMAN, ALL, ANY])
-        hint = near or f" Known there: {', '.join(known[:20]) or 'nobody yet'}."
+        hint = near or f"Known agents: {', '.join(known[:20]) or 'none yet'}."
         raise NotFound(f"There is no agent {address!r} on channel {channel!r}.{hint} {_IF_MEANT}")
 
 
 def _audience(
     target: Ledger, message: Message, here: str
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The addressees, and those of them that are running."""
+    """The recipients, and those of them that are running."""
     name = (message.recipient or ALL).rpartition("/")[2]
     if name in (ALL, ANY):
         present = pid_files.present_names(target.layout)

@@ -24,14 +24,14 @@ _MOST_INVITATIONS = 20
 def add(root: Path, name: str, quota: int | None = DEFAULT_QUOTA) -> Workspace:
     name = check_name(name, "workspace name")
     if name == ALL:
-        raise BadInput("'all' cannot name a workspace. Choose another name.")
+        raise BadInput("'all' is reserved. Choose another workspace name.")
     with workspaces.changing(root) as records:
         if name in records:
-            raise Conflict(f"There already is a workspace {name!r}. Choose another name.")
-        # What lies there may hold tokens, which would become good.
+            raise Conflict(f"Workspace {name!r} already exists. Choose another name.")
+        # An existing folder may hold tokens, which would become valid.
         home = workspaces.home_of(root, name)
         if os.path.lexists(home) and not (home.is_dir() and not os.listdir(home)):
-            raise Conflict(f"{home} is in the way. Move it away, or choose another name.")
+            raise Conflict(f"{home} already exists. Move it away, or choose another name.")
         make_private_folder(home)
         records[name] = Record(quota)
     return Workspace(name, root, records[name])
@@ -100,7 +100,7 @@ def disconnect(workspace: Workspace, other: str) -> None:
     with workspaces.changing(workspace.root) as records:
         own = _record_of(workspace, records)
         if other not in own.connected:
-            hint = did_you_mean(other, own.connected) or " See its connections for the names."
+            hint = did_you_mean(other, own.connected) or "See 'panepal workspace list'."
             raise NotFound(f"{workspace.name!r} is not connected to {other[:70]!r}.{hint}")
         own.connected.remove(other)
         records[other].connected.remove(workspace.name)

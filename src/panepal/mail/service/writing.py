@@ -1,10 +1,11 @@
-"""Puts one message on disk, once. The caller holds the locks and has checked the addressee."""
+"""Puts one message on disk, once. The caller holds the locks and has checked the recipient."""
 
 import errno
 import os
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 
 from panepal.mail.model.message import SHORT_ID, Message
@@ -105,8 +106,8 @@ def sent_before(origin: Ledger, message: Message) -> Message | None:
         return None
     if id := lookup.deleted_with_key_of(origin, message):
         raise Conflict(
-            f"The message with this key, {id[SHORT_ID]}, was deleted, and is not sent again. "
-            "Use a new key for a new message."
+            f"Message {id[SHORT_ID]} had this key and was deleted, so it is not sent again. Use "
+            "a new key for a new message."
         )
     for first in lookup.with_key(origin, message.sender, message.key):
         if _content(first) != _content(message):
@@ -118,11 +119,20 @@ def sent_before(origin: Ledger, message: Message) -> Message | None:
     return None
 
 
+_SAME_IN_A_REPEAT = attrgetter(
+    "recipient",
+    "body",
+    "in_reply_to",
+    "subject",
+    "source",
+    "attachments",
+    "is_request",
+    "status",
+    "wake",
+)
+
+
 def _content(message: Message) -> tuple[object, ...]:
     thread = None if message.thread == message.id else message.thread
     ttl = message.expires_at and message.expires_at - message.timestamp
-    return (
-        *(message.recipient, message.body, message.in_reply_to, message.subject, thread, ttl),
-        *(sorted(message.labels), message.source, message.attachments, message.is_request),
-        *(message.status, message.wake),
-    )
+    return _SAME_IN_A_REPEAT(message), sorted(message.labels), thread, ttl

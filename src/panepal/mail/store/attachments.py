@@ -55,7 +55,7 @@ def describe(uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
         name = upload.name
         is_plain = name.isprintable() and "/" not in name and name not in ("", ".", "..")
         if not is_plain or len(name) > _LONGEST_NAME:
-            raise BadInput(f"{name[:40]!r} cannot name an attachment. Use a plain file name.")
+            raise BadInput(f"{name[:40]!r} is not a valid attachment name. Use a plain file name.")
         if names.count(name) > 1:
             raise BadInput(f"Two attachments are called {name!r}. Rename one.")
         if len(upload.content) > MAX_BYTES:
@@ -81,9 +81,11 @@ def content(home: Path, message: Message, name: str) -> bytes:
     try:
         data = attachment_path(home, hashes[name]).read_bytes()
     except OSError as error:
-        raise NotFound(f"Cannot read {name!r}: {error.strerror}. Ask for it again.") from error
+        raise NotFound(
+            f"Cannot read {name!r}: {error.strerror}. Ask the sender to send it again."
+        ) from error
     if sha256(data).hexdigest() != hashes[name]:
-        raise NotFound(f"The stored copy of {name!r} has been changed. Ask for it again.")
+        raise NotFound(f"The stored copy of {name!r} is damaged. Ask the sender to send it again.")
     return data
 
 
@@ -108,7 +110,8 @@ def _free(home: Path) -> int:
     seen: set[str] = set()
     is_unsettled = any(folder.glob(f"*{_SET_ASIDE}"))
     # Most files are read before any lock is taken. A message's file never changes.
-    unused -= _named_in(_message_files(home, channel_names(home)), seen) if unused else set()
+    if unused:
+        unused -= _named_in(_message_files(home, channel_names(home)), seen)
     if not (unused or is_unsettled):
         return 0
     channels = channel_names(home)

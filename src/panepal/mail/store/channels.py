@@ -1,4 +1,4 @@
-"""A home's channels, as far as one caller may reach them."""
+"""Opens a home's channels for reading or writing, limited to those that one caller may reach."""
 
 import atexit
 import os
@@ -64,8 +64,10 @@ class PartialLedger(Ledger):
             yield {}, skipped_to
 
     def _holding(self, ids: list[str], texts: Collection[str]) -> list[str]:
+        if not texts:
+            return []
         found: dict[bytes, list[str]] = {text.encode(errors="replace"): [] for text in texts}
-        for id in ids if texts else ():
+        for id in ids:
             with suppress(FileNotFoundError, PermissionError, ValueError):
                 content = read_small_file(self.layout.message(id))
                 for text, holders in found.items():
@@ -77,7 +79,7 @@ class PartialLedger(Ledger):
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 _MOST_OPEN = 16
-# A reader waits this long for a writer that makes no progress, and then does without it.
+# A reader waits this long for a stalled writer, then uses a private copy of the index.
 _READER_WAIT_SECONDS = 1.0
 
 

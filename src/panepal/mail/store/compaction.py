@@ -1,7 +1,7 @@
-"""Writes a channel's journal anew, without the lines that no longer change anything.
+"""Rewrites a channel's journal without the lines that no longer have any effect.
 
-Replaying the new journal gives what replaying the old one would. Messages keep their seqs, and
-events their cursors, since running readers hold both.
+Replaying the new journal gives the same result as replaying the old one. Messages keep their seqs
+and events keep their cursors, since running readers hold both.
 """
 
 import os
@@ -82,7 +82,8 @@ class _Rewrite:
             if not elsewhere or os.path.lexists(layout.message(id, elsewhere))
         }
         self._skipped = 0
-        self._last_guard = self._last_old_unpause = -1
+        self._last_guard = -1
+        self._last_old_unpause = -1
 
     def events(self) -> Iterator[Event]:
         for offset, event in self._lines():

@@ -55,7 +55,8 @@ class Fifo:
         try:
             # It gets its real name only once it is open, or it would be taken for a dead one.
             os.mkfifo(hidden, 0o600)
-            self._read_end = self._write_end = os.open(hidden, os.O_RDWR | os.O_NONBLOCK)
+            self._read_end = os.open(hidden, os.O_RDWR | os.O_NONBLOCK)
+            self._write_end = self._read_end
             hidden.rename(self._path)
         except OSError:
             self._read_end, self._write_end = os.pipe()

@@ -22,7 +22,7 @@ from panepal.names import ALL, ANY, PANEPAL, is_name
 
 _IDS_PER_EVENT = 1000
 _DAMAGED_TO_WATCH = 32
-# That listing is made at most this often, and for at most one part in fifty of the time.
+# A listing runs at most this often, and takes at most 2% of the time.
 _LEAST_GAP_SECONDS = 0.05
 _GAP_PER_SECOND_SPENT = 50
 _LONGEST_INLINE_SECONDS = 0.01

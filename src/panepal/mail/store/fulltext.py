@@ -53,8 +53,9 @@ def match_text(query: str, occurs: Callable[[str], bool]) -> str:
     for phrase, word in _TERM.findall(query.replace("\0", " "))[:_MOST_TERMS]:
         if any(map(str.isalnum, text := phrase or word)):
             term = 'text : "' + _spaced(text).replace('"', '""') + '"'
-            is_start = word.endswith("*") or (len(word) >= _SHORTEST_PREFIX and not occurs(term))
-            terms.append(term + "*" * is_start)
+            if word.endswith("*") or (len(word) >= _SHORTEST_PREFIX and not occurs(term)):
+                term += "*"
+            terms.append(term)
     return " AND ".join(terms) or 'text : ""'
 
 

@@ -103,7 +103,7 @@ class State:
     sealed: list[str] = field(default_factory=list)
     seal_waits_for: list[str] = field(default_factory=list)
     reservations: list[dict[str, Any]] = field(default_factory=list)  # Some may have ended.
-    streak: int = 0  # Agent messages since the person last spoke.
+    streak: int = 0  # Agent messages since the user last spoke.
     idle_streak: int = 0  # Of those, the last ones that said nothing new.
     recent: list[int] = field(default_factory=list)
     folder_stamp: int = 0
@@ -232,7 +232,7 @@ class MemoryIndex(Index):
         uri = f"{self._source.as_uri()}?{'mode=ro' if is_in_use else 'immutable=1'}"
         with closing(sqlite3.connect(uri, timeout=_READER_TIMEOUT_SECONDS, uri=True)) as source:
             source.execute("BEGIN")
-            source.execute("SELECT 1 FROM state").fetchall()  # `backup` would wait without end.
+            source.execute("SELECT 1 FROM state").fetchall()  # `backup` would wait forever.
             source.backup(db)
         if not is_in_use and self._source.stat().st_mtime_ns != before:
             raise sqlite3.DatabaseError("the index changed while it was being copied")
@@ -294,7 +294,7 @@ def has_full_text_search() -> bool:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """Whether making the index again could help."""
+    """Whether rebuilding the index could help."""
     code = getattr(error, "sqlite_errorcode", 0)
     return code == sqlite3.SQLITE_IOERR_SHORT_READ or code & 0xFF not in _NOT_DAMAGE
 

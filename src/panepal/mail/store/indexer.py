@@ -1,4 +1,4 @@
-"""Puts a message into the index: its row, its words, and a delivery for each addressee."""
+"""Puts a message into the index: its row, its words, and a delivery for each recipient."""
 
 import os
 import sqlite3
@@ -96,10 +96,21 @@ def _add(
     sender = message.sender
     at = message.timestamp.timestamp()
     row = (
-        *(state.seq, message.id, message.short_id, elsewhere, sender, is_agent(sender)),
-        *(message.recipient, at, thread, message.subject and message.subject.casefold()),
-        *(message.expires_at and message.expires_at.timestamp(), message.key),
-        *(sender in state.sealed, damage, parent and parent[3]),
+        state.seq,
+        message.id,
+        message.short_id,
+        elsewhere,
+        sender,
+        is_agent(sender),
+        message.recipient,
+        at,
+        thread,
+        message.subject and message.subject.casefold(),
+        message.expires_at and message.expires_at.timestamp(),
+        message.key,
+        sender in state.sealed,
+        damage,
+        parent and parent[3],
     )
     insert = "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     if not db.execute(insert, row).rowcount:
@@ -162,7 +173,7 @@ def note_reply(db: sqlite3.Connection, seq: int, name: str, outcome: str | None,
 def _owed_by(db: sqlite3.Connection, name: str) -> list[tuple[int, str]]:
     """The requests that the name has read and not acted on, each with its asker."""
     owed = "deliveries d INDEXED BY owed WHERE name = ? AND request = 'open' AND state = 'read'"
-    # An A2A caller sees only replies, so other mail must not spare its addressee the reminder.
+    # An A2A caller sees only replies, so other mail must not spare its recipient the reminder.
     over_a2a = "SELECT 1 FROM messages WHERE seq = d.seq AND key LIKE ?"
     query = f"SELECT seq, sender FROM {owed} AND NOT EXISTS ({over_a2a})"
     return db.execute(query, (name, f"{A2A_KEY}%")).fetchall()
@@ -225,16 +236,14 @@ def _deliver(
     expires = message.expires_at and message.expires_at.timestamp()
     is_note = message.sender == PANEPAL and not message.wake
     for name in names:
-        # The person overhears mail to everyone, but it neither calls them nor asks them.
+        # The user overhears mail to everyone, but it neither calls them nor asks them.
         overhears = name == HUMAN and message.recipient is None
         is_sealed = message.sender in state.sealed and name != HUMAN
+        status = "sealed" if is_sealed else "queued"
+        wakes = not (overhears or is_note) if name == HUMAN else message.wake
+        request = "open" if message.is_request and not overhears else None
         db.execute(
             "INSERT INTO deliveries (seq, name, sender, state, wake, request, expires, follows)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(state.seq, name, message.sender, "sealed" if is_sealed else "queued"),
-                not (overhears or is_note) if name == HUMAN else message.wake,
-                "open" if message.is_request and not overhears else None,
-                *(expires, follows),
-            ),
+            (state.seq, name, message.sender, status, wakes, request, expires, follows),
         )

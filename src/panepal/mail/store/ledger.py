@@ -1,7 +1,7 @@
-"""A channel's journal and an index of it, kept in step.
+"""A channel's journal and its index, kept in step.
 
-Under the channel's lock, the index is a pure function of the journal and the message files. So
-wherever it turns out to be damaged, it is made again and the caller carries on.
+Under the channel's lock, the index is a pure function of the journal and the message files. So if
+it turns out to be damaged, it is rebuilt and the caller carries on.
 """
 
 import math
@@ -35,7 +35,7 @@ from panepal.paths import cannot_write, make_private_folder
 T = TypeVar("T")
 STORAGE_FAULTS = (OSError, sqlite3.Error)
 _BYTES_PER_COMMIT = 20_000
-# Indexing gives the lock back after this long, so that others can write in between.
+# Indexing releases the lock after this long, so that others can write in between.
 _INDEXING_SECONDS = 0.2
 
 
@@ -113,7 +113,7 @@ class Ledger:
         self._bells_to_ring.add(self.layout.bells)
 
     def notify_watchers_of(self, channel: str) -> None:
-        """They are told as the lock is given back, when all that was recorded can be seen."""
+        """They are notified when the lock is released, so that they see everything recorded."""
         self._bells_to_ring.add(self.layout.bells.with_name(channel))
 
     def apply(self) -> None:
@@ -135,7 +135,7 @@ class Ledger:
         yield
 
     def close_if_idle(self) -> None:
-        """Give back the index's file descriptors. It reopens by itself."""
+        """Close the index's file descriptors. It reopens when needed."""
         if self._mutex.acquire(blocking=False):
             try:
                 self._index.close()
@@ -236,7 +236,7 @@ class Snapshot(Ledger):
 
 
 class PrivateCopy(Ledger):
-    """For when the lock cannot be had. What would be journalled changes only this copy."""
+    """Used when the lock is not available. New events change only this in-memory copy."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout, MemoryIndex(copy_of=layout.index))

@@ -1,4 +1,4 @@
-"""Tells when agents' talk has stopped being of use."""
+"""Detects when agents keep writing to each other without making progress."""
 
 import re
 import zlib
@@ -37,7 +37,8 @@ def count(state: State, message: Message) -> None:
 
 
 def reset(state: State) -> None:
-    state.streak = state.idle_streak = 0
+    state.streak = 0
+    state.idle_streak = 0
     state.recent = []
 
 

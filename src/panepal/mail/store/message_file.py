@@ -110,7 +110,7 @@ def _decode(raw: bytes, id: str, channel: str) -> Message:
     if has_surrogate or text.count("{") + text.count("[") > MAX_DEPTH:
         document = _sanitised(document, MAX_DEPTH)
     if not isinstance(document, dict):
-        raise ValueError("the file does not hold a JSON object")
+        raise ValueError("the file is not a JSON object")
     if document.get("schema_version") != 1:
         raise ValueError("its schema_version is not 1")
     sender = document.get("sender")

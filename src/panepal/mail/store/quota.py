@@ -42,12 +42,13 @@ def charge(home: Path, size_of_it: Callable[[], int]) -> None:
             used = measure(home)
             measured_at = time.time()
         fits = used + size <= quota
-        path.write_text(f"{used + size * fits} {measured_at}")
+        total = used + size if fits else used
+        path.write_text(f"{total} {measured_at}")
     if not fits:
         raise QuotaExceeded(
-            f"Nothing was stored: the workspace {workspace.name!r} uses {show_size(used)} of its "
-            f"quota of {show_size(quota)}, and this needs {show_size(size)}. Prune or delete mail, "
-            "or have the quota raised with 'panepal workspace quota'."
+            f"Nothing was stored: workspace {workspace.name!r} uses {show_size(used)} of its "
+            f"{show_size(quota)} quota, and this needs {show_size(size)}. Prune or delete mail, "
+            "or raise the quota with 'panepal workspace quota'."
         )
 
 

@@ -32,7 +32,7 @@ class Replay:
             indexer.remove(self._db, id)
 
     def on_deleted(self, event: Event) -> None:
-        """This only remembers. The message leaves the index when that is made again."""
+        """This only remembers. The message leaves the index when that is rebuilt."""
         query = "INSERT OR REPLACE INTO deleted VALUES (?, ?)"
         self._db.execute(query, (event["id"], event.get("key_hash")))
 

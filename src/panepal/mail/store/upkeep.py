@@ -1,4 +1,4 @@
-"""Journals what happens with nobody writing: mail expires, and readers and holders die."""
+"""Records the changes that need no writer: mail expires, and readers and holders die."""
 
 import time
 from collections import defaultdict
@@ -37,7 +37,7 @@ def record_what_is_due(ledger: Ledger) -> None:
 
 
 def update_seal_and_guard(ledger: Ledger) -> None:
-    """Open a seal that is complete, and let the loop guard pause the talk."""
+    """Open a seal that is complete, and let the loop guard pause delivery."""
     if ledger.state.sealed and not ledger.state.seal_waits_for:
         ledger.record({"op": "unseal"})
     pause = ledger.pause

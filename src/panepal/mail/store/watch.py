@@ -63,7 +63,9 @@ async def changes(
     if key not in _watches:
         seen, _ = await asyncio.to_thread(store.read, channel, _see)
     with _mutex:
-        watch = _watches[key] = _watches.get(key) or _Watch(store, channel, seen)
+        if key not in _watches:
+            _watches[key] = _Watch(store, channel, seen)
+        watch = _watches[key]
         watch.listeners.add(listener)
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda _: changed.set())
@@ -141,11 +143,13 @@ class _Watch:
             self._fifo.close()
 
     def _poll(self) -> bool:
-        """Finds what no writer has told of. Returns whether time alone may bring a change."""
+        """Look for changes that no writer announced. Returns whether time alone may bring one."""
         with _mutex:
             was_cut_off = self._fifo.reopen_if_deleted()
-        exists = self._store.has(self._channel)
-        seen, is_timed = self._store.read(self._channel, _see) if exists else (_Seen(), True)
+        seen = _Seen()
+        is_timed = True
+        if self._store.has(self._channel):
+            seen, is_timed = self._store.read(self._channel, _see)
         if was_cut_off or self._last_error or seen != self._seen:
             self._seen = seen
             self._last_error = ""
@@ -216,7 +220,7 @@ class _Watch:
                 return
             # The first look covers what came while the watch was being set up.
             if found or is_first:
-                with suppress(PanepalError):  # The other thread meets the fault too, and tells.
+                with suppress(PanepalError):  # The other thread hits the same error and reports it.
                     self._store.read(self._channel, lambda _: None, hints=hints)
             is_first = False
 

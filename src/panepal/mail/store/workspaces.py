@@ -62,7 +62,7 @@ def of_home(home: Path) -> Workspace:
 def check_not_removed(home: Path) -> None:
     """A call or a team that outlives its workspace must not make that folder again."""
     if home.parent.name == FOLDER and not home.exists() and home.with_name(REMOVED).is_dir():
-        raise StorageError(f"There is no workspace {home.name!r} any more. Ask the hub's owner.")
+        raise StorageError(f"Workspace {home.name!r} has been removed. Ask the hub's owner.")
 
 
 def every(root: Path) -> list[Workspace]:
@@ -83,7 +83,7 @@ def load(root: Path) -> dict[str, Record]:
     try:
         document = json.loads(path.read_bytes())
         if document["version"] != _VERSION:
-            raise PanepalError(f"{path} is from a later release. Upgrade panepal.")
+            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
         records = {name: _record(name, each) for name, each in document["workspaces"].items()}
     except (FileNotFoundError, NotADirectoryError):
         records = {}

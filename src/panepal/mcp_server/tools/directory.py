@@ -44,7 +44,7 @@ async def list_agents(
     name: Annotated[str, Doc("One agent's address")] = "",
     ping: Annotated[bool, Doc("With name: test a round trip")] = False,
     flow: Annotated[bool, Doc("Add who talks to whom here")] = False,
-    offset: Annotated[int, Doc("Go on from next_offset")] = 0,
+    offset: Annotated[int, Doc("Continue at next_offset")] = 0,
 ) -> Result:
     """Find agents in all projects, with their profiles and presence."""
     mail = call.mail
@@ -61,7 +61,9 @@ async def list_agents(
     room = results.ROOM - results.size(result)
     result["agents"] = results.fitting((agent.to_json() for agent in found[offset:]), room)
     end = offset + len(result["agents"])
-    result |= {"has_more": True, "next_offset": end} if end < len(found) else {"has_more": False}
+    result["has_more"] = end < len(found)
+    if result["has_more"]:
+        result["next_offset"] = end
     if ping:
         seconds = await waiting.ping(mail, name, LONGEST_WAIT_SECONDS)
         result["round_trip_seconds"] = round(seconds, 3)

@@ -30,7 +30,7 @@ def check_messages(
     since_id: Annotated[str, Doc("Instead, the conversation after this id; marks nothing")] = "",
     message_id: Annotated[str, Doc("Instead, this one message")] = "",
     attachment: Annotated[str, Doc("With message_id: read this attachment")] = "",
-    offset: Annotated[int, Doc("With message_id: go on from next_offset")] = 0,
+    offset: Annotated[int, Doc("With message_id: continue at next_offset")] = 0,
     sender: str = "",
     subject: str = "",
     label: str = "",
@@ -149,8 +149,8 @@ def _left_by(only: MailFilter, call: ToolCall) -> Result:
         return {}
     return {
         "unread_left": left,
-        "notice": f"{left} unread message(s) are left. To get them all, call check_messages "
-        f"without {', '.join(filters)}.",
+        "notice": f"Unread messages left: {left}. To get them all, call check_messages without "
+        f"{', '.join(filters)}.",
     }
 
 

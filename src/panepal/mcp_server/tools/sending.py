@@ -47,9 +47,9 @@ def send_message(
     attachments: Annotated[
         Sequence[_File], Doc("Up to 3: {path} in your project, or {name, text} or {name, base64}")
     ] = (),
-    force: Annotated[bool, Doc("Send to an addressee not known yet")] = False,
+    force: Annotated[bool, Doc("Send even if the recipient is unknown")] = False,
 ) -> Result:
-    """Send a message to other agents or the person. Send no thanks or acknowledgements."""
+    """Send a message to other agents or the user. Send no thanks or acknowledgements."""
     files = [file for file in attachments if any(dict(file).values())]
     check_count(len(files))
     options = SendOptions(
@@ -79,7 +79,7 @@ def _upload(call: ToolCall, file: _File) -> Upload:
         raise BadInput("An attachment is {path}, {name, text} or {name, base64}.")
     if file.path:
         if call.client.project is None:
-            raise BadInput("You cannot name a path here. Give {name, text} or {name, base64}.")
+            raise BadInput("You cannot name a path here. Use {name, text} or {name, base64}.")
         upload = upload_from(file.path, call.client.project)
         return Upload(file.name or upload.name, upload.content)
     if file.text is None and file.base64 is None:

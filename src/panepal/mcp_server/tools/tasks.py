@@ -54,7 +54,7 @@ def assign_task(
     agent: Annotated[str, Doc("A running agent, any, or HARNESS or NAME=HARNESS for a new worker")],
     text: Annotated[str, Doc("The whole task, with a short title as its first line")],
     worktree: Annotated[
-        bool, Doc("A fresh agent on its own branch, which the person merges")
+        bool, Doc("A fresh agent on its own branch, which the user merges")
     ] = False,
     after: Annotated[
         str, Doc("A task's id: wait until it is done, or merged if it has a branch")

@@ -1,4 +1,4 @@
-"""A channel's messages, one thread of them, and writing as the person."""
+"""A channel's messages, one thread of them, and writing as the user."""
 
 import asyncio
 from collections.abc import Sequence
@@ -136,7 +136,9 @@ async def attachment(visit: Visit, channel: str, id: str, place: str) -> Respons
     mail = visit.home.mail(channel)
     attached = (await asyncio.to_thread(history.get, mail, id)).attachments
     if (index := number(place, "the attachment")) >= len(attached):
-        raise NotFound("That message has no such attachment. Open the message to see its own.")
+        raise NotFound(
+            "That message has no such attachment. Open the message to see its attachments."
+        )
     name = attached[index].name
     return _download(name, await asyncio.to_thread(history.attachment, mail, id, name))
 
@@ -201,7 +203,7 @@ async def pause(visit: Visit, channel: str) -> Done:
         await visit.home.ask(channel, talk.pause)
     else:
         mail = visit.home.mail(channel)
-        await asyncio.to_thread(moderation.pause, mail, "The person paused the talk.")
+        await asyncio.to_thread(moderation.pause, mail, "The user paused message delivery.")
     return Done(visit.link("conversation", channel))
 
 
@@ -210,7 +212,7 @@ async def unpause(visit: Visit, channel: str) -> Done:
         await visit.home.ask(channel, talk.unpause)
     else:
         await asyncio.to_thread(moderation.unpause, visit.home.mail(channel))
-    return Done(visit.link("conversation", channel), "The talk goes on.")
+    return Done(visit.link("conversation", channel), "Message delivery resumed.")
 
 
 ROUTES = [

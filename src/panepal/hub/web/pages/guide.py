@@ -94,7 +94,7 @@ def _address(written: str, guide: str) -> str:
     if not (_DOCS / Path(parts.path).name).is_file():
         return guide
     name = Path(parts.path).name.removesuffix(".md")
-    return f"{guide}/{name}{'#' * bool(parts.fragment)}{parts.fragment}"
+    return f"{guide}/{name}#{parts.fragment}" if parts.fragment else f"{guide}/{name}"
 
 
 ROUTES = [Route("GET", "/guide", contents), Route("GET", "/guide/{name}", page)]

@@ -1,14 +1,13 @@
 """Who may get in: the hub's tokens and invitations, and the console's logins."""
 
 import asyncio
-import shlex
 import time
 from dataclasses import replace
 from typing import Any
 
 from panepal.errors import BadInput, NotFound
 from panepal.hub.tokens import Grant, Tokens, check_token_name
-from panepal.hub.urls import is_in_the_clear, last_url, setup_lines
+from panepal.hub.urls import join_command, last_url, setup_lines
 from panepal.hub.web.logins import Logins
 from panepal.hub.web.visit import Done, Route, View, Visit
 from panepal.mail.model.units import parse_duration
@@ -37,10 +36,10 @@ async def page(visit: Visit) -> View:
 
 
 async def add(visit: Visit) -> Done:
-    is_invitation = visit.field("kind") == "invitation"
-    kind, make = ("invitation", _invite) if is_invitation else ("token", _add_token)
+    kind = "invitation" if visit.field("kind") == "invitation" else "token"
+    make = _invite if kind == "invitation" else _add_token
     if (expires := visit.field("expires")) not in _LIFETIMES:
-        raise BadInput(f"{expires[:40]!r} is not a lifetime on offer. Choose one of the list.")
+        raise BadInput(f"{expires[:40]!r} is not a valid lifetime. Choose one from the list.")
     grant = _grant(visit)
     warning = await asyncio.to_thread(_warning, visit, grant)
     values = await asyncio.to_thread(make, visit, grant, parse_duration(expires or "0") or None)
@@ -65,7 +64,7 @@ def _add_token(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, 
     directory.register(LocalConnection(visit.home.path, grant.channel, grant.caller))
     token = Tokens(visit.home.path).add(grant)
     lines = {"token": token, **setup_lines(_hub_url(visit), token)}
-    text = "It is shown only this once. Paste its harness's line on the other machine."
+    text = "It is shown only once. Paste the line for your harness on the other machine."
     return {"text": text, "lines": lines}
 
 
@@ -75,7 +74,7 @@ def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any
     )
     url = _hub_url(visit)
     code = Tokens(visit.home.path).invite(grant)
-    line = shlex.join(["panepal", "join", url, code, *["--insecure-http"] * is_in_the_clear(url)])
+    line = join_command(url, code)
     text = f"Run this on the other machine within {_INVITATION_MINUTES} minutes. It works once."
     return {"text": text, "lines": {"join": line}}
 
@@ -101,7 +100,7 @@ async def revoke(visit: Visit) -> Done:
     address = visit.field("address")
     if not await asyncio.to_thread(Tokens(visit.home.path).revoke, address):
         raise NotFound(f"{address[:130]} has no token. It may have been revoked already.")
-    return Done(visit.link("hub"), f"{address} can no longer get in.")
+    return Done(visit.link("hub"), f"Revoked {address}.")
 
 
 async def revoke_login(visit: Visit) -> Done:

@@ -12,6 +12,7 @@ from panepal.mail.service import workspaces as managing
 from panepal.mail.store import quota, workspaces
 from panepal.mail.store.workspaces import Workspace
 from panepal.names import DEFAULT_WORKSPACE
+from panepal.text import counted
 
 _MOST_DAYS = 36_500
 
@@ -60,7 +61,9 @@ async def prune(visit: Visit) -> Done:
     if errors:
         raise errors[0]
     used = await asyncio.to_thread(quota.measure, visit.home.path)
-    return _done(visit, f"Deleted {count} message(s). This workspace now uses {show_size(used)}.")
+    return _done(
+        visit, f"Deleted {counted(count, 'message')}. This workspace now uses {show_size(used)}."
+    )
 
 
 async def add(visit: Visit) -> Done:

@@ -66,7 +66,7 @@ def read(path: Path, text: str, home: Path) -> Iterator[ImportedMessage | Proble
         thread=thread if thread and thread != id else None,
     )
     if fields.get("attachments"):
-        yield Problem(str(path), "Its attachments are left behind. Send them with --attach.")
+        yield Problem(str(path), "Its attachments were not imported. Send them with --attach.")
 
 
 def _fields(front_matter: str) -> dict[str, Any]:
@@ -120,5 +120,5 @@ def _time(text: str) -> datetime:
 def _labels(value: object) -> tuple[str, ...]:
     labels = value.split(",") if isinstance(value, str) else value or []
     if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
-        raise BadInput("'labels' must be a list of texts, such as [a, b].")
+        raise BadInput("'labels' must be a list of strings, such as [a, b].")
     return tuple(labels)

@@ -22,9 +22,8 @@ from panepal.paths import cannot_write, make_private_folder
 
 @dataclass
 class Outcome:
-    imported: list[tuple[ImportedMessage, str | None]] = field(
-        default_factory=list
-    )  # No id in a dry run.
+    imported: list[tuple[ImportedMessage, str | None]] = field(default_factory=list)
+    """Each message with its id, which is None in a dry run."""
     known: int = 0
     problems: list[Problem] = field(default_factory=list)
 
@@ -72,7 +71,8 @@ def post(found: Iterable[ImportedMessage | Problem], home: Path, *, dry_run: boo
                 continue
             options = _options(imported, record)
             message_file.encode(drafts.draft(imported.sender.name, imported.body, options, False))
-            id = record.ids[key] = None if dry_run else _send(imported, options, home)
+            id = None if dry_run else _send(imported, options, home)
+            record.ids[key] = id
         except (BadInput, Conflict) as error:
             outcome.problems.append(Problem(imported.where, str(error)))
             continue
@@ -89,7 +89,7 @@ def _key(identity: str) -> str:
 def _options(imported: ImportedMessage, record: _ImportLog) -> SendOptions:
     channel, name = imported.recipient
     if name == PANEPAL:
-        raise BadInput("'panepal' reads no mail. Name another agent as the recipient.")
+        raise BadInput("'panepal' cannot receive mail. Name another recipient.")
     # Read mail to a project does not say who claimed it, so it becomes that project's history.
     addressee = ALL if imported.is_read and name == ANY else name
     return SendOptions(
@@ -118,7 +118,9 @@ def _send(imported: ImportedMessage, options: SendOptions, home: Path) -> str:
         sent = send(options)
     except NotFound:  # Its parent has been pruned, or never passed through this project.
         sent = send(replace(options, in_reply_to=None))
-    for address in sent.addressees if imported.is_read else ():
+    if not imported.is_read:
+        return sent.message.id
+    for address in sent.addressees:
         with store.writing(imported.recipient.channel) as ledger:
             name = address.rpartition("/")[2]
             directory.join(ledger, name, {})

@@ -104,7 +104,7 @@ def _targets(home: Path, title: str) -> list[str] | None:
     listed = re.sub(r"\([^)]*\)", "", after[-1]) if after else ""
     names = [name.strip() for name in re.split(r"[,;&+]| and | / ", listed) if name.strip()]
     if not names:
-        raise BadInput("This heading names no project, so its entries are left out. Add '→ a, b'.")
+        raise BadInput("This heading names no project, so its entries were skipped. Add '→ a, b'.")
     return list(dict.fromkeys(channel_for(home, name) for name in names))
 
 

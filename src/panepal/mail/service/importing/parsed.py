@@ -11,7 +11,7 @@ from panepal.mail.service.projects import channel_of_project_named
 from panepal.names import check_channel_name
 from panepal.text import decode_lines
 
-# Stands in for a sender that has no name. A file never gets to speak as the person.
+# Stands in for a sender that has no name. A file never gets to speak as the user.
 NAMELESS = "imported"
 _MAX_BYTES = 64 * 1024 * 1024
 
@@ -68,12 +68,14 @@ def channel_for(home: Path, project: str) -> str:
     """The channel that a project folder of this name has."""
     channel = channel_of_project_named(home, project)
     if not channel:
-        raise BadInput(f"The project {project[:40]!r} has no letter or digit to name a channel by.")
+        raise BadInput(
+            f"Cannot name a channel after the project {project[:40]!r}: it has no letter or digit."
+        )
     return check_channel_name(channel)
 
 
 def fitted(subject: str, body: str) -> tuple[str, str]:
-    """A subject that is too long is cut, and stands whole at the top of the body."""
+    """Cut a subject that is too long, and put the whole of it at the top of the body."""
     if len(subject) <= MAX_SUBJECT:
         return subject, body
     return subject[: MAX_SUBJECT - 1] + "…", f"{subject}\n\n{body}"

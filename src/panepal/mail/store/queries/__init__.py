@@ -1,1 +1,1 @@
-"""Questions put to one channel's index, and the journal lines that their answers lead to."""
+"""Queries on one channel's index, and the journal lines that follow from them."""

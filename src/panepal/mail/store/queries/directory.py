@@ -1,4 +1,4 @@
-"""Who is on which channel, and what they say of themselves."""
+"""Who is on which channel, and their profiles."""
 
 import json
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def names(ledger: Ledger) -> list[str]:
 
 
 def ended(ledger: Ledger) -> set[str]:
-    """The agents that went with their tasks, and whose names nobody has taken since."""
+    """The agents that ended with their tasks, and whose names have not been reused."""
     found = {name for (name,) in ledger.rows("SELECT name FROM names WHERE joined = 0")}
     return found.difference(pid_files.present_names(ledger.layout)) if found else found
 
@@ -61,7 +61,7 @@ def _of_connected_workspaces(store: Store) -> list[Agent]:
 
 
 def whois(store: Store, here: str, address: str) -> Agent:
-    channel, name = wanted = store.parse_address(address, here)
+    channel, name = store.parse_address(address, here)
 
     def find(ledger: Ledger) -> Agent | None:
         return _agent(ledger, name) if name in names(ledger) else None
@@ -70,7 +70,7 @@ def whois(store: Store, here: str, address: str) -> Agent:
         return found
     everyone = agents(store, None)
     namesakes = [agent for agent in everyone if agent.name == name]
-    if foreign := [agent for agent in namesakes if (agent.channel, name) == wanted]:
+    if foreign := [agent for agent in namesakes if agent.channel == channel]:
         return foreign[0]
     # A bare name never leads out of the workspace.
     local = [agent for agent in namesakes if not is_foreign(agent.address)]
@@ -80,7 +80,9 @@ def whois(store: Store, here: str, address: str) -> Agent:
     hint = did_you_mean(address, spellings)
     if namesakes:
         hint = f" Did you mean {' or '.join(repr(agent.address) for agent in namesakes[:5])}?"
-    raise NotFound(f"There is no agent {address!r}.{hint or ' List the agents to see who is.'}")
+    raise NotFound(
+        f"There is no agent {address!r}.{hint or ' List the agents to see their names.'}"
+    )
 
 
 def channels(store: Store) -> list[ChannelSummary]:

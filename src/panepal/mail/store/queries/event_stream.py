@@ -15,7 +15,7 @@ from panepal.mail.store.journal import is_well_formed
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
 
-# The journal's other ops are the store's own business.
+# The journal's other ops are internal to the store.
 _TYPES = {
     "mail": "message",
     "gone": "pruned",
@@ -60,7 +60,7 @@ def _offset_of(ledger: Ledger, place: int) -> int:
     if state.cursor_shift and offset < state.compacted_at:
         return _search_compacted(ledger, place)
     if offset > state.offset or not journal.is_line_start(ledger.layout.journal, offset):
-        raise BadInput("That cursor is not from this channel. Give an event's 'cursor', or 'now'.")
+        raise BadInput("That cursor is not from this channel. Use an event's 'cursor', or 'now'.")
     return offset
 
 
@@ -122,7 +122,8 @@ def _events_in(
     else:
         return
     if "ids" not in line:
-        yield from [(1, kind, fields)][skip:]
+        if not skip:
+            yield 1, kind, fields
         return
     for number, id in enumerate(line["ids"][skip:], skip + 1):
         if kind != "message":

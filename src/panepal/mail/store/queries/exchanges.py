@@ -21,7 +21,7 @@ _SUMMARY = (
 
 
 def summaries(store: Store, caller: Address, to: Address, id: str | None = None) -> list[Exchange]:
-    """Their states are in the addressee's channel, unless that is in another workspace."""
+    """Their states are in the recipient's channel, unless that is in another workspace."""
     there = caller.channel if ":" in to.channel else to.channel
     if not store.has(there):
         return []

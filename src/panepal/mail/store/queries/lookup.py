@@ -92,11 +92,10 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
 def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> MessageRow:
     rows = _matching(ledger, id, visible_to(ledger, viewer))
     if len(rows) > 1:
-        raise BadInput(f"More than one message has an id that starts with {id!r}. Give more of it.")
+        raise BadInput(f"{id!r} matches more than one message. Use more of the id.")
     if not rows:
         raise NotFound(
-            f"There is no message {id[:70]!r} on channel {ledger.layout.channel!r}. "
-            "Use an id that was given with a message."
+            f"There is no message {id[:70]!r} on channel {ledger.layout.channel!r}. Check the id."
         )
     return rows[0]
 
@@ -144,7 +143,7 @@ def load(ledger: Ledger, row: MessageRow) -> Message | None:
 def get(ledger: Ledger, id: str, viewer: str = HUMAN) -> Message:
     message = load(ledger, find(ledger, id, viewer))
     if message is None:
-        raise NotFound(f"The message {id} has been pruned. Look in its channel's cold/ folder.")
+        raise NotFound(f"Message {id} was pruned. Look in its channel's cold/ folder.")
     return message
 
 
@@ -173,7 +172,7 @@ def _seconds(when: datetime) -> float:
     try:
         return when.timestamp()
     except (ValueError, OverflowError) as error:
-        raise BadInput(f"The date {when} is out of range. Give a nearer one.") from error
+        raise BadInput(f"The date {when} is out of range.") from error
 
 
 def _storable(text: str) -> str:

@@ -90,7 +90,7 @@ def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
     for_others = unread_mail.held_back(ledger, name)
     at_work_on = _threads_at_work(ledger, name)
     rows = [row for row in sorted(rows) if row[-1] not in for_others][-MOST:]
-    persons_last = next((id for _, id, sender, *_ in reversed(rows) if is_person(sender)), None)
+    users_last = next((id for _, id, sender, *_ in reversed(rows) if is_person(sender)), None)
     return tuple(
         Waiting(
             id,
@@ -100,7 +100,7 @@ def _to_wake(ledger: Ledger, name: str) -> tuple[Waiting, ...]:
                 is_person(sender)
                 or (thread != id and _follows_up(ledger, name, sender, thread, at_work_on))
             ),
-            first_line=_first_line(ledger, id) if id == persons_last else None,
+            first_line=_first_line(ledger, id) if id == users_last else None,
         )
         for _, id, sender, thread, queue, _ in rows
     )

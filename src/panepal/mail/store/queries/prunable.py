@@ -7,7 +7,7 @@ from panepal.mail.model.types import Pruned, PruneRule
 from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
 
-# Mail to everyone that the person has not marked read does not count: they see it in the window.
+# Mail to everyone that the user has not marked read does not count: they see it in the window.
 # Nor does mail to another workspace, which has its own copy and sends no receipts.
 _IS_PENDING = f"""EXISTS (SELECT 1 FROM deliveries WHERE seq = m.seq
     AND (state IN ('queued', 'taken', 'withheld', 'sealed') AND NOT instr(name, ':')

@@ -99,7 +99,8 @@ def _reader(ledger: Ledger) -> str:
         for old in folder.glob(f"{_READER_PREFIX}*"):
             if not locks.is_held(old):
                 old.unlink(missing_ok=True)
-        path = _readers[folder, os.getpid()] = folder / f"{_READER_PREFIX}{os.urandom(6).hex()}"
+        path = folder / f"{_READER_PREFIX}{os.urandom(6).hex()}"
+        _readers[folder, os.getpid()] = path
         locks.acquire(path, locks.WAIT_SECONDS)
         atexit.register(path.unlink, missing_ok=True)
     return path.name

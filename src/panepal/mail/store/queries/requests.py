@@ -17,7 +17,7 @@ _OPEN = (
 
 
 def states(ledger: Ledger, id: str, *, only_open: bool = False) -> dict[str, str]:
-    """The message's state for each addressee, or for each that still owes an answer."""
+    """The message's state for each recipient, or for each that still owes an answer."""
     query = "SELECT name, state FROM messages JOIN deliveries USING (seq) WHERE id = ?"
     return dict(ledger.rows(f"{query} AND {OPEN_REQUEST}" if only_open else query, (id,)))
 
@@ -34,7 +34,7 @@ def request_states(ledger: Ledger, ids: Sequence[str]) -> dict[str, RequestState
 
 
 def followed_up(ledger: Ledger, id: str) -> set[str]:
-    """Who has been sent more by the request's sender, later in its thread."""
+    """The recipients of later messages from the request's sender in the same thread."""
     rows = ledger.rows(
         "SELECT d.name FROM messages request JOIN messages m ON m.seq > request.seq"
         " AND m.thread = request.thread AND m.sender = request.sender"
@@ -74,7 +74,7 @@ def _open_where(ledger: Ledger, condition: str, value: str) -> list[Message]:
 
 
 def _check_reaches_caller(ledger: Ledger, message: Message) -> None:
-    """A message that no A2A task shows would leave its caller waiting for ever."""
+    """Refuse a message that no A2A task would show, since its caller would wait forever."""
     rows = ledger.rows(
         f"SELECT {COLUMNS} FROM {_OPEN} AND d.name = ? AND d.sender = ? AND d.state = 'read'",
         (message.sender, message.recipient),
@@ -82,9 +82,9 @@ def _check_reaches_caller(ledger: Ledger, message: Message) -> None:
     for request in (lookup.load(ledger, MessageRow(*row)) for row in rows):
         if request and request.remote and A2A_LABEL in request.labels:
             raise Conflict(
-                f"This was not sent: {request.sender} calls over A2A, and sees only replies to its "
-                f"request. Send it as a reply to {request.short_id}, with the status 'progress' or "
-                "'blocked' if it is not the answer."
+                f"Nothing was sent: {request.sender} uses A2A and only sees replies to its "
+                f"request. Send this as a reply to {request.short_id}, with the status "
+                "'progress' or 'blocked' if it is not the answer."
             )
 
 
@@ -117,10 +117,12 @@ def check_answer(ledger: Ledger, answer: Message, request: Message | None) -> No
         return
     refusal = f"The answer was not sent: {request.sender} has followed up on the request"
     if ledger.pause and name != HUMAN and rows[0][-1]:
-        raise UnreadFollowUp(f"{refusal}, and the talk is paused. Answer once it goes on.", ())
+        raise UnreadFollowUp(
+            f"{refusal}, and message delivery is paused. Answer once it resumes.", ()
+        )
     follow_ups = (lookup.load(ledger, MessageRow(*row[:-1])) for row in rows)
     raise UnreadFollowUp(
-        f"{refusal}. Take the follow-up into account, then answer {request.short_id} again.",
+        f"{refusal}. Read the follow-up, then answer {request.short_id} again.",
         tuple(filter(None, follow_ups)),
     )
 
@@ -156,7 +158,7 @@ def open_requests(ledger: Ledger, name: str) -> dict[int, Message]:
 def cause_of(ledger: Ledger, name: str, id: str | None) -> dict[int, Message]:
     """What the agent was working on when it sent that message, if that is still unanswered.
 
-    That is the last request, or word of the person's, that had come to it by then.
+    That is the last request, or word of the user's, that had come to it by then.
     """
     own = ledger.rows("SELECT seq FROM messages WHERE id = ? AND sender = ?", (id, name))
     cause = (

@@ -41,7 +41,7 @@ def reserve(ledger: Ledger, name: str, patterns: Sequence[str], seconds: float) 
 
 
 def end_live_ones_of(ledger: Ledger, name: str) -> None:
-    """Call this as an agent starts, or those of its last process would be in force again."""
+    """Call this when an agent starts, or its previous process's reservations would come back."""
     held = ledger.state.reservations
     if patterns := [one["pattern"] for one in held if one["name"] == name and one["live"]]:
         ledger.record({"op": "unreserve", "name": name, "patterns": patterns})
