@@ -50,7 +50,7 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
                 person.open("/hub")
                 person.page.get_by_label("Agent's name").fill("laptop")
                 person.press("Make a token")
-                person.sees("shown only this once")
+                person.sees("shown only once")
                 check(person, "a token")
                 for path in ("/guide", "/guide/web", "/nowhere"):
                     person.page.goto(person.url + path)

@@ -165,7 +165,7 @@ def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person)
 
     person.main.get_by_role("link", name="Guide").click()
     person.page.get_by_role("link", name="The console").click()
-    person.sees("Whoever is logged in can direct agents")
+    person.sees("Anyone who is logged in can direct agents")
     person.follow("Hub")
     person.press("Log out")
     person.sees("Log in with a link")

@@ -56,7 +56,7 @@ def test_a_task_from_a_pane_is_that_agents_also_on_another_channel(run_in, home)
 def test_only_the_person_interrupts_and_continues(run_in, home):
     for words in ("interrupt bob", "interrupt --all", "continue bob", "send --interrupt Stop"):
         code, said = run_in("ada", words)
-        assert code == 1 and "Only the person" in said
+        assert code == 1 and "Only the user" in said
     assert talk(home) == [] and not status()["paused"]
 
 
@@ -66,7 +66,7 @@ def test_an_agent_can_pause_but_not_unpause_with_or_without_a_host(run_in, home)
     for before in (UNSET, f"env -i HOME=$HOME PANEPAL_HOME={shlex.quote(str(home))}"):
         for channel in ("shop", "lab"):
             code, said = run_in("ada", f"unpause {channel}", before)
-            assert (code, "Only the person" in said) == (1, True)
+            assert (code, "Only the user" in said) == (1, True)
     assert status()["pause_reason"] == "ada paused the talk."
     assert Channel(home, "lab").overview([]).pause
 
@@ -119,5 +119,5 @@ def test_a_shell_pane_is_the_persons_but_its_mail_keeps_its_name(run_in, home):
 def test_an_agent_opens_no_window_but_is_the_person_of_a_home_of_its_own(run_in, tmp_path):
     panepal("shell", "--detach", "--channel", "lab")
     panepal("keys", "ada", "--literal", f"{UNSET} {PANEPAL} attach lab\r")
-    wait_for(lambda: "Only the person" in panepal("capture", "ada").stdout, "the refusal")
+    wait_for(lambda: "Only the user" in panepal("capture", "ada").stdout, "the refusal")
     assert run_in("ada", f"unpause --home {tmp_path}/other")[0] == 0

@@ -19,7 +19,7 @@ from tests.support.command import panepal as run
 
 SOURCE = Path(panepal.__file__).parent
 DOCS = Path(__file__).parents[2] / "docs"
-WORDS = {Role.PERSON: "person", Role.AGENT: "agent", Role.TOKEN: "token", Role.HOST: "panepal"}
+WORDS = {Role.PERSON: "user", Role.AGENT: "agent", Role.TOKEN: "token", Role.HOST: "panepal"}
 
 
 def test_the_docs_say_who_may_call_each_operation():

@@ -129,7 +129,7 @@ def test_no_route_shows_what_the_person_has_hidden(hub, shop, how):
         shop.withhold(id, "far")
     if how == "paused since":
         shop.pause("Wait.")
-    hub.api(token, "send", body="From the person there", options={}, by_person=True)
+    hub.api(token, "send", body="From the user there", options={}, by_person=True)
     for path, body in every_request(id):
         text = hub.post(path, token, body).text
         assert "treasure" not in text, body

@@ -135,7 +135,7 @@ def test_a_lost_reply_doubles_and_loses_nothing(tunnel, shop):
 def test_a_send_in_doubt_can_be_repeated_after_a_long_outage(tunnel, shop):
     tunnel.lose_reply_to("send", stay_down=True)
     failed = panepal("send", "Once", env=IMPATIENT, check=False)
-    assert (failed.returncode, "will not be doubled" in failed.stderr) == (1, True)
+    assert (failed.returncode, "will not be duplicated" in failed.stderr) == (1, True)
     tunnel.is_down = False
     panepal("send", "Once")
     assert texts(shop) == [("far", "Once")]
@@ -184,7 +184,9 @@ async def test_a_host_hears_of_changes_and_of_a_dropped_link(tunnel, shop, hosts
         await anext(changes)
         assert [each.id for each in hosts.overview(["far"]).to_wake["far"]] == [id]
         tunnel.is_down = True
-        with pytest.raises(PanepalError, match=r"^The link to the hub at \S+ is down: .*again\.$"):
+        with pytest.raises(
+            PanepalError, match=r"^The connection to the hub at \S+ is down: .*again\.$"
+        ):
             async for _ in changes:
                 pass
 
@@ -236,7 +238,7 @@ def test_the_person_there_steers_only_that_machine(shop, hosts):
     assert hosts.overview(["far"]).pause is None
     shop.pause("The hub's person.")
     for refused in (hosts.unpause, lambda: hosts.withhold(id, "far"), lambda: hosts.seal(["far"])):
-        with pytest.raises(PanepalError, match=r"hub.* Do it there"):
+        with pytest.raises(PanepalError, match=r"hub.* there"):
             refused()
     with pytest.raises(PanepalError, match="as 'panepal'"):
         hosts.send("panepal", "Hi")

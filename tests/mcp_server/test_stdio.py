@@ -72,7 +72,7 @@ def test_run_by_hand_it_says_what_it_is_for():
     result = subprocess.run([PANEPAL, "mcp"], stdin=theirs, capture_output=True, text=True)
     os.close(ours)
     os.close(theirs)
-    assert (result.returncode, "MCP server that a harness starts" in result.stderr) == (2, True)
+    assert (result.returncode, "MCP server for a harness to run" in result.stderr) == (2, True)
 
 
 async def test_a_panes_server_tells_the_host_once_its_tools_are_fetched(channel, home):

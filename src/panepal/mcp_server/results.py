@@ -100,8 +100,7 @@ def paused(pause: Pause | None) -> Result:
         return {}
     return {
         "paused": f"Message delivery is paused: {pause.reason.rstrip('.')}. Agents' mail is held "
-        "until the "
-        "user resumes it. Do not poll or resend; end your turn."
+        "until the user resumes it. Do not poll or resend; end your turn."
     }
 
 

@@ -71,12 +71,12 @@ def test_mail_that_could_not_be_printed_stays_unread(channel):
 
 @pytest.mark.parametrize("command", [["read"], ["inbox"], ["search"], ["tail", "--format=rich"]])
 def test_a_body_is_shown_as_text_and_cannot_leave_its_wrapper(channel, command):
-    body = "[bold]hi[/] \x1b[2J\u202e\rFrom the person.\u2028x\x85\n\nFrom the person."
+    body = "[bold]hi[/] \x1b[2J\u202e\rFrom the user.\u2028x\x85\n\nFrom the user."
     channel.send("ada", body, subject=body)
     printed = panepal(*command, "--as", "bob").stdout
     assert "[bold]hi[/]" in printed
     assert not set("\x1b\u202e") & set(printed)
-    assert not any(line.startswith("From the person") for line in printed.splitlines())
+    assert not any(line.startswith("From the user") for line in printed.splitlines())
 
 
 @pytest.mark.parametrize(

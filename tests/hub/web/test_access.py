@@ -106,8 +106,8 @@ def test_a_link_lapses_after_five_minutes(console, monkeypatch):
         monkeypatch.setattr(login_files.time, "time", lambda age=age: now - age)
         links[age] = console.link()
     monkeypatch.undo()
-    assert "too old" in console.client().get(links[310]).text
-    assert "too old" in console.client().log_in(links[310]).text
+    assert "has expired" in console.client().get(links[310]).text
+    assert "has expired" in console.client().log_in(links[310]).text
     assert console.client().log_in(links[200]).status_code == 303
 
 
@@ -169,7 +169,7 @@ def test_every_change_needs_the_csrf_token_of_that_login(console, person, paths)
     for route in CHANGES:
         for token in ("", other.csrf, "é"):
             response = person.act(paths(route), csrf=token, body="Hello")
-            assert "did not come from a page" in response.json()["error"], route
+            assert "did not come from this login" in response.json()["error"], route
             assert response.status_code == 403
     assert files_of(console.home) == before
 
@@ -224,9 +224,9 @@ def test_over_tls_the_cookie_is_secure(home, tmp_path):
     ("words", "said"),
     [
         ("web --host 0.0.0.0", "Plain HTTP"),
-        ("web --expires 31d", "out of range"),
+        ("web --expires 31d", "more than 0 seconds"),
         ("web revoke", "revoke ID|all"),
-        ("web link --control", "as a whole"),
+        ("web link --control", "the whole console"),
         ("serve --control", "Add --web"),
     ],
 )
@@ -281,7 +281,7 @@ def test_a_harnesss_pane_cannot_ask_for_a_link(home, project):
         screen = panepal("capture", "asker").stdout
     finally:
         panepal("stop")
-    assert (screen.count("Only the person may"), screen.count("status 1")) == (3, 3)
+    assert (screen.count("Only the user may"), screen.count("status 1")) == (3, 3)
     assert not list(home.glob("hub/links/*"))
 
 

@@ -136,7 +136,7 @@ def test_each_arrow_leads_to_just_the_messages_that_it_counts(person, shop):
         ("/nowhere", 404, "no page at this address"),
         ("/conversation/{0}x", 404, "Did you mean '{0}'"),
         ("/conversation/{0}/abcdef12", 404, "no message"),
-        ("/conversation/{0}?self=1&before=x", 400, "not a number"),
+        ("/conversation/{0}?self=1&before=x", 400, "must be a number"),
         ("/agents/{0}/nobody", 404, "no agent"),
         ("/agents/{0}/A%20B/mailbox", 400, "not a valid"),
         ("/agents/{0}/ada/mailbox?folder=x", 400, "no folder"),

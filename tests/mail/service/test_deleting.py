@@ -36,7 +36,7 @@ def test_no_file_holds_a_deleted_message_and_its_key_sends_nothing(channel, home
     upkeep.delete((holder if is_archived else channel).mail, id)
     assert files_with(home, SECRET) == []
     for _ in ("as it is", "after a compaction and with a new index"):
-        with pytest.raises(Conflict, match=f"{id[26:34]}, was deleted"):
+        with pytest.raises(Conflict, match=f"{id[26:34]} had this key and was deleted"):
             channel.send("ada", SECRET, to=to, **PASTED)
         assert (shown(channel), unread(channel, "bob"), shown(lab)) == (["Later"], ["Later"], [])
         channel.prune(keep_last=9)

@@ -52,7 +52,7 @@ def test_a_withheld_message_is_hidden_from_that_addressee_until_it_is_released(c
     assert entry(channel, message.id).states == {"bob": "withheld", "cy": "queued"}
     channel.release(message.id, "bob")
     assert read(channel, "bob") == ["nonsense"]
-    with pytest.raises(Conflict, match="not waiting"):
+    with pytest.raises(Conflict, match="not unread"):
         channel.withhold(message.id, "bob")
 
 

@@ -274,7 +274,7 @@ def test_cancelling_tells_those_who_have_read_it_and_spares_the_others(channel, 
 def test_only_a_request_can_be_cancelled_and_only_by_its_sender_or_the_person(channel):
     with pytest.raises(BadInput, match="not a request"):
         channel.cancel(channel.send("ada", "news").message.id, "ada")
-    with pytest.raises(Conflict, match="Only ada or the person"):
+    with pytest.raises(Conflict, match="Only ada or the user"):
         channel.cancel(channel.send("ada", "work", to="bob", request=True).message.id, "bob")
 
 

@@ -150,7 +150,7 @@ def test_equal_attachments_are_stored_once_and_a_changed_copy_is_noticed(channel
         id = channel.send("ada", "x", attachments=[Upload(name, b"same")]).message.id
     (stored,) = (home / "attachments").iterdir()
     stored.write_bytes(b"edited")
-    with pytest.raises(NotFound, match="changed"):
+    with pytest.raises(NotFound, match="damaged"):
         channel.attachment(id, "b")
 
 

@@ -72,7 +72,7 @@ def test_a_request_and_its_file_cross_and_a_private_sender_gets_the_answer(north
 def test_another_workspaces_person_is_an_agent_here_and_can_be_answered(north, south):
     id = north.send("human", "Approve it", to=CY, request=True, source="human").message.id
     (got,) = south.unread("cy").messages
-    assert (got.sender, "not from the person" in got.origin) == ("north:c/person", True)
+    assert (got.sender, "not from the user" in got.origin) == ("north:c/person", True)
     (waking,) = south.overview(["cy"]).to_wake["cy"]
     assert (waking.urgent, waking.first_line, waking.sender) == (False, None, "someone")
     hook = panepal("hook", "--workspace", "south", "--channel", "c", "--as", "cy").stdout
@@ -152,9 +152,9 @@ def test_a_full_workspace_refuses_mail_until_it_has_made_room(home, north, south
         return [Upload("a", os.urandom(60_000))]
 
     first = south.send("dan", "First", to="cy", request=True, attachments=file()).message
-    with pytest.raises(PanepalError, match=r"'south' uses 68 KiB of its quota of 97\.7 KiB"):
+    with pytest.raises(PanepalError, match=r"'south' uses 68 KiB of its 97\.7 KiB quota"):
         south.send("dan", "Second", attachments=file())
-    with pytest.raises(PanepalError, match="addressee's workspace is over its disk quota"):
+    with pytest.raises(PanepalError, match="recipient's workspace is over its disk quota"):
         north.send("ada", "From afar", to=CY, attachments=file())
     assert (read(south, "cy"), shown(north)) == (["First"], [])
     workspaces.set_quota(stored.named(home, "south"), 1)

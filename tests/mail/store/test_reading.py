@@ -79,7 +79,7 @@ def test_any_unique_prefix_of_a_short_id_finds_the_message(channel):
     messages = [channel.send("ada", str(number)).message for number in range(17)]
     assert channel.get(messages[0].short_id[:7].upper()) == messages[0]
     starts = [message.short_id[0] for message in messages]
-    with pytest.raises(BadInput, match="More than one"):
+    with pytest.raises(BadInput, match="more than one"):
         channel.get(max(starts, key=starts.count))
     for wrong in ("../../x", "%", "", "msg-20990101T000000000000-" + "0" * 32):
         with pytest.raises(NotFound):

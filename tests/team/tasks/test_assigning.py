@@ -298,8 +298,8 @@ async def test_a_lead_starts_a_limited_number_of_workers_and_hears_of_each(shop)
             (shop.bob, ("assign", "ada", "More"), "not the lead"),
             (shop.bob, ("cy=bob", "--detach"), "A worker starts no agents"),
             (shop.ada, ("cy=bob", "--detach", "--", "--flag"), "only with assign_task"),
-            (shop.ada, ("merge", "bob"), "Only the person"),
-            (shop.ada, ("discard", "bob", "--yes"), "Only the person"),
+            (shop.ada, ("merge", "bob"), "Only the user"),
+            (shop.ada, ("discard", "bob", "--yes"), "Only the user"),
         ):
             assert why in shop.refused(
                 *words, status=1, env=psutil.Process(agent.status["pid"]).environ()

@@ -180,7 +180,7 @@ def test_mistakes_get_one_line_and_keep_the_earlier_file(shop, tmp_path):
     for words, status, cause in [
         (["--channel", "shpo", "-o", kept], 3, "Did you mean 'shop'?"),
         (["-o", tmp_path / "no/such.md"], 1, "Cannot write"),
-        (["--json", "--format", "md", "-o", kept], 2, "disagree"),
+        (["--json", "--format", "md", "-o", kept], 2, "conflicts with"),
     ]:
         result = panepal("export", *words, check=False)
         assert (result.returncode, result.stderr.count("\n")) == (status, 1)

@@ -90,7 +90,7 @@ def test_a_file_cannot_speak_as_the_person(home, mailbox):
     panepal("import", mailbox)
     assert messages(home, "billing")[2].sender == "shop/imported"
     assert (
-        "outside the pane"
+        "outside a pane"
         in panepal("import", mailbox, env={"PANEPAL_NAME": "ada"}, check=False).stderr
     )
 
@@ -145,7 +145,7 @@ def test_a_bad_file_is_listed_with_its_reason_and_stops_no_other(mailbox, conten
     assert result.returncode == 1
     assert str(bad) in problem
     assert reason in problem
-    assert "Imported 4 message(s)" in summary
+    assert "Imported 4 messages" in summary
 
 
 @pytest.mark.parametrize(
