@@ -37,11 +37,6 @@ def visible(text: str) -> str:
     return _ACTIVE.sub(_spell, text.replace("\r\n", "\n"))
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as `1 message` or `2,000 messages`."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def one_line(text: str, limit: int | None = None) -> str:
     line = re.sub(r"\s*[\n\t]\s*", " ", visible(text if limit is None else text[: limit * 4]))
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
