@@ -30,7 +30,6 @@ from panepal.window.status_bar import StatusBar
 from panepal.window.status_note import StatusNote
 from panepal.window.tasks import BackgroundTasks
 from panepal.window.textual_input import TextualInput
-from panepal.window.textual_internals.banded_screen import BandedScreen
 from panepal.window.textual_internals.hosting import HostedApp
 from panepal.window.theming import apply_theme
 from panepal.window.updates import Updates
@@ -110,9 +109,6 @@ class Window(HostedApp[Control], inherit_bindings=False):
         apply_theme(self, team.snapshot.theme)
         self._styled_with = self.get_css_variables()
         self.stylesheet.set_variables(self._styled_with)
-
-    def get_default_screen(self) -> BandedScreen:
-        return BandedScreen()
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.stage, self.sidebar, id="body")
