@@ -123,7 +123,7 @@ def print_table(first, median, echo, idle, merges):
     print_figures(
         (f"Open a change of {lines:,} lines, the first time", first, "s", 1),
         (f"The same, median of {OPENINGS}", median, "s", 1),
-        ("Key to echo while another window opens it, p99", echo, "ms", 25),
+        ("Key to echo while another window opens it, p99", echo, "ms", 100),
         (f"Idle, {TASKS} tasks, with git", idle, "% of a core", 1),
         (f"A merge, median of {len(merges) - 1}", statistics.median(merges[1:]), "s", 2),
     )

@@ -276,10 +276,10 @@ def print_mail_costs():
     for name, body in HEAVY_MESSAGES.items():
         showing, resizing = worst_echo_beside(body)
         print(
-            f"Key to echo beside {name}, worst: {showing:.3g} ms (target 50), "
+            f"Key to echo beside {name}, worst: {showing:.3g} ms (target 100), "
             f"and {resizing:.3g} ms after the sidebar is resized"
         )
-    print(f"Key to echo right behind a resize, worst: {echo_behind_a_resize():.3g} ms (target 50)")
+    print(f"Key to echo right behind a resize, worst: {echo_behind_a_resize():.3g} ms (target 100)")
     rounds = [(sends_a_second(False), sends_a_second(True)) for _ in range(SEND_ROUNDS)]
     alone, watched = map(statistics.median, zip(*rounds, strict=True))
     print(

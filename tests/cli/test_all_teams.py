@@ -67,7 +67,7 @@ def test_a_frozen_team_is_named_and_gets_no_keys(start, probes, blog):
     os.kill(pid, signal.SIGSTOP)
     try:
         user.type(f"{PREFIX}ny")
-        user.sees("The host of 'blog' does not answer", "was dropped")
+        user.sees("The host of 'blog' does not answer", "were discarded")
         user.type("z")
         wait_for(lambda: probes.typed("ada") == b"z", lambda: probes.typed("ada"))
         user.type(f"{PREFIX}o")

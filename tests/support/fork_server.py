@@ -110,7 +110,7 @@ def _waitpid(pid, options):
 
 
 def _can_fork(argv, environ):
-    is_host = argv[:3] == _MODULE_PREFIX and argv[3].startswith("panepal.")
+    is_host = argv[:3] == _MODULE_PREFIX and argv[3].startswith("panepal.cli.")
     if argv[:1] != [_COMMAND] and not is_host:
         return False
     fits = max(len(_packed(argv)), len(_packed_environ(environ))) < _ROOM - len(sys.executable)

@@ -29,6 +29,9 @@ class Probes:
     def typed(self, name):
         return self._read(name, "typed")
 
+    def forget_typed(self, name):
+        (self._folder / f"{name}.typed").unlink()
+
     def sizes(self, name):
         return self._read(name, "sizes").decode().split()
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import weakref
 
 from panepal.agent_spec import AgentSpec
 from panepal.agents.planning import HarnessCatalog
@@ -67,7 +68,13 @@ class WindowClient(asyncio.Protocol):
             show_window(TeamConnection(team, PERSON), link, terminal)
         )
         await until(lambda: client.screen.text.strip() or client.session.done(), "the first frame")
+        if not client.session.done():
+            client._app = weakref.ref(team.listeners[-1]._services.error_boundary.__self__)
         return client
+
+    @property
+    def app(self):
+        return self._app()
 
     def data_received(self, data):
         for content in self._reader.feed(data):
@@ -94,7 +101,7 @@ class WindowClient(asyncio.Protocol):
         await self.sees("After ctrl+]")
         await self.click(label)
         # Or the next click could aim at a menu that is gone but not yet painted over.
-        await until(lambda: self.session.done() or "again sends it" not in self.screen.text, label)
+        await until(lambda: self.session.done() or "press again to" not in self.screen.text, label)
 
     async def sees(self, *texts):
         await self.until(lambda: all(one in self.screen.text for one in texts), texts)

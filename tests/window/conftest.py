@@ -1,8 +1,6 @@
-from functools import partial
-
 import pytest
 
-from tests.support.window import WindowClient, run_action, start_agents
+from tests.support.window import WindowClient, start_agents
 
 
 @pytest.fixture
@@ -25,9 +23,3 @@ async def window(team, attach):
     window = await attach()
     await window.sees("┏━ 1 ada", "2 bob", "No messages yet")
     return window
-
-
-@pytest.fixture(params=["key", "mouse", "palette"])
-def act(request):
-    """Runs an action in each of the three ways, for those that depend on where the focus was."""
-    return partial(run_action, way=request.param)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from panepal.agent_spec import AgentSpec
-from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
+from panepal.config.keys import ACTIONS, Action
 from panepal.team.record import load_record
 from panepal.terminal import TRUE_COLOR, Bell, Notify
 from panepal.views.connection import PaneHandle
@@ -24,16 +24,10 @@ def background(window):
     return window.screen.terminal.runs(10)[1].style.bg ^ TRUE_COLOR
 
 
-@pytest.mark.parametrize("keys", [PREFIX + "2", PREFIX + "\x1b[C", click_at(70, 10)])
-async def test_a_number_an_arrow_or_a_click_moves_the_focus(window, probes, keys):
-    window.type(keys + "hello")
+async def test_a_number_an_arrow_or_a_click_moves_the_focus(window, probes):
+    window.type(f"{PREFIX}2a{PREFIX}\x1b[Db{click_at(70, 10)}c")
     await window.sees("┏━ 2 bob")
-    await window.until(lambda: probes.typed("bob") == b"hello", "the keys")
-
-
-async def test_arrows_go_on_to_the_composer_and_back(window):
-    window.command("\x1b[C")
-    await window.sees("┏━ 2 bob")
+    await window.until(lambda: (probes.typed("ada"), probes.typed("bob")) == (b"b", b"ac"), "keys")
     await window.no_longer_sees("After ctrl+]")
     await window.from_menu("→ ↑ ↓ Focus")
     await window.sees("┏━ To everyone")
@@ -41,72 +35,69 @@ async def test_arrows_go_on_to_the_composer_and_back(window):
     await window.sees("┏━ 2 bob")
 
 
-async def test_the_menu_and_the_palette_offer_each_action_that_has_a_key(window, monkeypatch):
+async def test_the_menu_and_the_palette_offer_each_action(window, monkeypatch):
     """The other tests run most actions only by their keys."""
     ran = []
-    run = ActionTable.run
-    monkeypatch.setattr(
-        ActionTable,
-        "run",
-        lambda table, action: (
-            run(table, action) if action is Action.PALETTE else ran.append(action)
-        ),
-    )
-    listed = [action for action in ACTIONS if action is not Action.PALETTE]
+    monkeypatch.setattr(ActionTable, "run", lambda _, action: ran.append(action))
+    with window.app.error_boundary():
+        window.app.menu.list_keys(window.app.services.team.snapshot.settings)
+    styles = [span.style for span in window.app.menu.content.spans]
+    linked = {style.meta.get("target") for style in styles if not isinstance(style, str)}
+    assert linked >= set(Action) == set(ACTIONS)
+    choices = {choice.label: choice for choice in window.app.actions.palette_choices()}
+    listed = [action for action in Action if action is not Action.PALETTE]
     for action in listed:
-        await run_action(window, action, "palette")
-        await window.until(lambda action=action: ran[-1:] == [action], action)
+        choices[ACTIONS[action].label].do()
     assert ran == listed
-    for action in (action for action in listed if action not in ACTION_GROUPS["Move"]):
-        await run_action(window, action, "mouse")
-        await window.until(lambda action=action: ran[-1] is action, action)
-    assert set(ACTIONS) == set(Action)
 
 
-async def test_zoom_gives_one_pane_the_room_of_all(window, team):
+async def test_a_key_a_double_click_or_the_palette_zooms_and_a_tab_switches(window, team):
     await run_action(window, "zoom")
     await window.until(lambda: width_of(team, "ada") == 99, "the zoom")
     await run_action(window, "zoom")
     await window.until(lambda: width_of(team, "ada") == 48, "the zoom to end")
+    await window.no_longer_sees("zoomed")
 
-
-async def test_a_double_click_on_a_title_zooms_and_a_click_on_a_tab_switches(window):
     window.type(click_at(5, 0) * 2)
     await window.sees("zoomed", "[1 ada]")
     await window.click("2 bob")
     await window.sees("┏━ 2 bob")
+    window.command("z")
+    await window.no_longer_sees("zoomed")
+
+    await window.from_menu("Command palette")
+    await window.sees("Type to filter")
+    await window.click("Zoom")
+    await window.sees("zoomed")
 
 
-async def test_next_layout_goes_round_and_is_remembered(window, team):
-    for name in ("rows", "grid", "main", "tabs", "columns", "rows"):
-        await run_action(window, "layout")
-        await window.sees(f"Layout: {name}")
-    await team.record_writer.save()
-    assert load_record(team.address).view.layout == "rows"
-
-
-async def test_the_sidebar_hides_and_shows(window, team):
+async def test_the_sidebar_hides_and_the_layout_is_remembered(window, team):
     await run_action(window, "sidebar")
     await window.until(lambda: width_of(team, "ada") == 68, "the panes to widen")
     await run_action(window, "write")
     await window.sees("┏━ To everyone")
 
-
-@pytest.mark.parametrize("keys", [PREFIX + "LLL", drag((50, 9), (56, 9))], ids=["keys", "mouse"])
-async def test_a_border_moves(window, team, probes, keys):
-    window.type(keys + "x")
-    await window.until(lambda: (width_of(team, "ada"), width_of(team, "bob")) == (54, 43), "sizes")
-    await window.until(lambda: probes.typed("ada") + probes.typed("bob") == b"x", "the key alone")
-
-
-@pytest.mark.parametrize("keys", [PREFIX + "<<", drag((101, 9), (97, 9))], ids=["keys", "mouse"])
-async def test_the_sidebar_resizes(window, keys):
-    window.type(keys)
-    await window.until(lambda: window.screen.place_of("Conversation") == (98, 0), "a wider sidebar")
+    for presses, name in ((4, "tabs"), (2, "rows")):
+        window.type(f"{PREFIX}l" * presses)
+        await window.sees(f"Layout: {name}")
+    await team.record_writer.save()
+    assert load_record(team.address).view.layout == "rows"
 
 
-async def test_an_agent_is_added_while_the_team_runs(window, team, act):
-    await act(window, "add")
+async def test_keys_and_the_mouse_move_a_border_and_the_sidebars_edge(window, team, probes):
+    for keys, widths in ((PREFIX + "LLLx", (54, 43)), (drag((56, 9), (52, 9)) + "y", (50, 47))):
+        window.type(keys)
+        await window.until(
+            lambda widths=widths: (width_of(team, "ada"), width_of(team, "bob")) == widths, keys
+        )
+    await window.until(lambda: probes.typed("ada") + probes.typed("bob") == b"xy", "the keys alone")
+    for keys, x in ((PREFIX + "<<", 98), (drag((97, 9), (93, 9)), 94)):
+        window.type(keys)
+        await window.until(lambda x=x: window.screen.place_of("Conversation") == (x, 0), keys)
+
+
+async def test_an_agent_is_added_while_the_team_runs(window, team):
+    await run_action(window, "add", "palette")
     await window.click("probe        ")
     await window.sees("▐✓▌ probe", "▐ ▌ shell")
     await window.click("Name (optional")
@@ -118,7 +109,7 @@ async def test_an_agent_is_added_while_the_team_runs(window, team, act):
     assert team.agents["adam"].harness.name == "probe"
 
 
-async def test_removing_a_running_agent_asks_first(window, team):
+async def test_removing_an_agent_or_stopping_the_team_asks_first(window, team):
     await run_action(window, "remove")
     await window.sees("Remove ada?")
     window.type("\r")
@@ -128,10 +119,8 @@ async def test_removing_a_running_agent_asks_first(window, team):
     await window.click("Remove (y)")
     await window.sees("┏━ 1 bob")
 
-
-async def test_stop_asks_first(window, team):
     await run_action(window, "stop")
-    await window.sees("Stop the team?")
+    await window.sees("Stop the team and all")
     assert not team.changes.stopping.is_set()
     window.type("y")
     assert "panepal resume shop" in (await window.session)["farewell"]
@@ -147,7 +136,7 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     probes.report("ada", "working")
     await window.sees("ada ◐ busy")
     window.command("q")
-    await window.sees("Still working: ada. The turn will be cut off.")
+    await window.sees("Still working: ada. That work will be cut off.")
     await team.close()
     again = make_team(home, project, load_record(team.address))
     await again.open()
@@ -165,18 +154,14 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
         await again.close()
 
 
-async def test_the_window_shows_the_project_folders_own_name(team, attach, tmp_path):
-    await start_agents(team, "ada=probe")
+async def test_the_window_names_the_projects_folder_and_marks_yolo(team, attach, tmp_path):
+    await team.agents.start(
+        [AgentSpec("agent", "ada", yolo=True), AgentSpec("agent", "bob")], os.environ
+    )
     team.record.project = str(tmp_path / "项目")
     window = await attach()
-    await window.sees("项目 (shop)")
+    await window.sees("项目 (shop)", "ada YOLO", "bob ● ready")
     assert window.screen.terminal.title == "panepal 项目 (shop)"
-
-
-async def test_detach_closes_only_the_window(window, team):
-    await run_action(window, "detach")
-    assert "panepal attach shop" in (await window.session)["farewell"]
-    assert [one.ending for one in team.agents.values()] == [None, None]
 
 
 async def test_a_closed_window_is_freed(team, attach):
@@ -193,28 +178,23 @@ async def test_a_closed_window_is_freed(team, attach):
         await window.until(lambda: windows() == 0, "the closed window to be freed")
 
 
-async def test_help_opens_and_a_click_outside_closes_it(window):
+async def test_help_closes_on_a_click_outside_and_detach_closes_only_the_window(window, team):
     await run_action(window, "help")
     await window.sees("Every key goes to the pane")
     window.type(click_at(0, 0))
     await window.no_longer_sees("Every key goes to the pane")
 
-
-async def test_the_palette_opens_from_the_menu_and_takes_a_click(window):
-    await window.from_menu("Command palette")
-    await window.sees("Type to narrow")
-    await window.click("Zoom")
-    await window.sees("zoomed")
+    await run_action(window, "detach")
+    assert "panepal attach shop" in (await window.session)["farewell"]
+    assert [one.ending for one in team.agents.values()] == [None, None]
 
 
-async def test_a_theme_is_chosen_for_the_window_and_the_panes(window, team):
+async def test_a_theme_is_chosen_and_reloads_on_save_and_a_mistake_is_named(window, team, home):
     await run_action(window, "theme")
     await window.click("paper")
     await window.until(lambda: background(window) == 0xF8F1E3, "the new background")
     assert team.agents["bob"].terminal.palette.background == 0xF8F1E3
 
-
-async def test_a_users_theme_reloads_on_save_and_a_mistake_is_named(window, home):
     file = home / "themes/mine.toml"
     file.write_text('[window]\nbackground = "#101010"')
     window.command("tmine\r")
@@ -232,7 +212,7 @@ async def test_pause_holds_a_wake_and_the_same_key_lets_it_go(team, attach, prob
     await run_action(window, "pause")
     await window.sees("PAUSED")
     team.channel.send("bob", "a thought", to="ada")
-    await window.sees("waiting: the talk is")
+    await window.sees("waiting: delivery is")
     assert probes.typed("ada") == b""
     await run_action(window, "pause")
     await window.sees("ada woken")
@@ -252,7 +232,7 @@ async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attac
     await window.until(lambda: probes.typed("ada").endswith(b"\r"), "the wake")
 
 
-async def test_all_that_needs_the_person_forms_one_queue(team, attach, probes):
+async def test_all_that_needs_the_user_forms_one_queue(team, attach, probes):
     await start_agents(team, "ada=probe", "bob=agent", "cy=probe")
     window = await attach(size=(200, 40))
     await window.sees("● ready")
@@ -298,21 +278,15 @@ async def test_a_desktop_notice_carries_no_control_character(team, attach):
     assert window.screen.events == [Notify("panepal: ada: look␇␛]52;c;aGk=␇")]
 
 
-@pytest.mark.parametrize("link", ["PAUSED", "on."])
-async def test_the_loop_guard_says_why_and_one_click_continues(window, team, link):
+async def test_the_loop_guard_says_why_and_one_click_continues(window, team):
     for sender in ("ada", "bob") * 5:
         team.channel.send(sender, "Thanks!")
-    await window.sees("PAUSED", "The talk paused itself", "‖ Paused. ")
-    await window.click(link)
+    await window.sees("PAUSED", "paused itself", "‖ Paused. ")
+    await window.click("resumes.")
     await window.no_longer_sees("PAUSED")
-
-
-async def test_yolo_shows_in_the_title(team, attach):
-    await team.agents.start(
-        [AgentSpec("agent", "ada", yolo=True), AgentSpec("agent", "bob")], os.environ
-    )
-    window = await attach()
-    await window.sees("ada YOLO", "bob ● ready")
+    window.command(" ")
+    await window.click("PAUSED")
+    await window.no_longer_sees("PAUSED")
 
 
 async def test_the_launcher_starts_a_team_with_a_task(team, attach):

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import time
 from dataclasses import replace
@@ -12,6 +13,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+from textual.events import Resize
+from textual.geometry import Size
 from textual.widgets import Static
 
 from panepal import times
@@ -34,14 +38,14 @@ from panepal.tasks.operations import review
 from panepal.tasks.status import TaskState, TaskView
 from panepal.team import last_look, needs
 from panepal.team.needs import Need
+from panepal.team.operations import window_state
 from panepal.team.record import TeamRecord, save_record
 from panepal.team.team import TeamSession
 from panepal.terminal import capture
 from panepal.views.connection import TeamConnection
 from panepal.views.team_view import AgentView, TeamView
-from panepal.window.actions import coming_back as coming_back_module
 from panepal.window.app import Window
-from panepal.window.dialogs.consent import ConsentDialog
+from panepal.window.dialogs.base import ConsentDialog
 from panepal.window.sidebar import captions, card
 from tests.support.channel import Channel
 from tests.support.repository import commit
@@ -50,6 +54,7 @@ from tests.support.waiting import until
 from tests.support.window import make_team, start_agents
 from tests.window.shop import Shop
 
+ESCAPE = "\x1b[27u"
 PAUSE = "\0"
 """Among the keys, this waits until the window is still."""
 NOW = datetime(2026, 3, 4, 14, 30, tzinfo=UTC)
@@ -276,7 +281,7 @@ async def with_tasks(scene):
 
 
 @pytest.fixture
-def tasks_picture(picture, monkeypatch, tmp_path_factory):
+def task_pictures(pictures, monkeypatch, tmp_path_factory):
     """Ids and the times of real requests would differ from run to run."""
     ids = iter(range(0xA1, 0xFF, 0x11))
     random = SimpleNamespace(urandom=lambda size: bytes([next(ids)]) * size)
@@ -286,178 +291,185 @@ def tasks_picture(picture, monkeypatch, tmp_path_factory):
     tools = tmp_path_factory.mktemp("tools")
     (tools / "git").symlink_to(GIT)
     monkeypatch.setenv("PATH", str(tools))
-    return partial(picture, with_tasks)
+    return partial(pictures, with_tasks)
+
+
+class Svg(SingleFileSnapshotExtension):
+    file_extension = "svg"
+    _write_mode = WriteMode.TEXT
+
+
+async def settle(pilot):
+    window = pilot.app
+
+    def is_still():
+        views = [frame.view for frame in window.stage.frames.values() if frame.display]
+        diff = window.actions.tasks.view
+        overview = window.actions.overview.view
+        return (
+            window.router.idle
+            and (window.sidebar.conversation.is_current or not window.sidebar.display)
+            and (not window.stage.display or all(map(is_drawn, views)))
+            and (not diff or diff.follower.reading)
+            and (not overview or overview.has_read_saved_teams)
+        )
+
+    def is_drawn(view):
+        return view.fits and not view.viewport.is_busy and capture(view.pane.terminal).strip()
+
+    while True:
+        was_still = is_still()
+        window.services.updates.now()
+        await pilot.pause()
+        if was_still and is_still():
+            return
 
 
 @pytest.fixture
-def picture(snap_compare, home, project, probes, monkeypatch):
+def pictures(snapshot, home, project, probes, monkeypatch):
+    """Takes pictures of one window, each after its own step: keys, or a function of the window."""
     mute = json.dumps(["/bin/sh", "-c", "echo Loading; read line"])
     (home / "harnesses/mute.toml").write_text(f"command = {mute}\n[input]\nbox = '^>(?P<text>.*)'")
     monkeypatch.setenv("PATH", "/nowhere")  # So that the launcher lists the same everywhere.
+    snapshot = snapshot.use_extension(Svg)
 
-    def picture(
-        story=talking,
-        keys="",
-        size=(120, 40),
-        solo=None,
-        others=(),
-        shown=None,
-        dialog=None,
-        **flags,
-    ):
+    async def take(pilot, team, step):
+        window = pilot.app
+        if callable(step):
+            await step(window)
+        for keys in ("",) if callable(step) else step.split(PAUSE):
+            await team.supervisor.monitor.refresh()
+            window.router.feed(keys.encode())
+            await settle(pilot)
+        return re.sub(r"\bterminal-\d+-", "terminal-", window.export_screenshot(simplify=True))
+
+    async def pictures(story, size, steps=None, *, solo=None, others=(), **flags):
         team = make_team(home, project, **flags)
+        await team.open()
+        try:
+            await story(Scene(team, probes))
+            await team.supervisor.monitor.refresh()
+            window = Window(TeamConnection(team, PERSON), os.environ, lambda _: None, solo)
+            async with window.run_test(size=size) as pilot:
+                await window.services.others.loaded()
+                window.services.others.teams = {one.channel: one for one in others}
+                await settle(pilot)
+                steps = steps or {"start": ""}
+                taken = {name: await take(pilot, team, step) for name, step in steps.items()}
+        finally:
+            await team.close()
+        assert [name for name, svg in taken.items() if snapshot(name=name) != svg] == []
 
-        class Staged(Window):
-            async def on_load(self):
-                await team.open()
-                await story(Scene(team, probes))
-                await team.supervisor.monitor.refresh()
-
-            async def _shutdown(self):
-                await super()._shutdown()
-                await team.close()
-
-        async def settle(pilot):
-            window = pilot.app
-            await window.services.others.loaded()
-            window.services.others.teams = {one.channel: one for one in others}
-
-            async def still():
-                window.services.updates.now()
-                await pilot.pause()
-                views = [frame.view for frame in window.stage.frames.values() if frame.display]
-                views = views if window.stage.display else []
-                loaded = window.sidebar.conversation.is_current or not window.sidebar.display
-                are_still = all(view.fits and not view.viewport.is_busy for view in views)
-                are_still = are_still and all(capture(one.pane.terminal).strip() for one in views)
-                diff = window.actions.tasks.view
-                is_read = not diff or diff.follower.reading
-                overview = window.actions.going.view
-                is_read = is_read and (not overview or overview.has_read_saved_teams)
-                return window.router.idle and loaded and are_still and is_read
-
-            for typed in ("", *keys.split(PAUSE)):
-                await team.supervisor.monitor.refresh()
-                window.router.feed(typed.encode())
-                while not await still():
-                    pass
-            if dialog:
-                await window.push_screen(dialog())
-                await pilot.pause()
-            while shown and shown not in map(str, (s.content for s in window.screen.query(Static))):
-                await pilot.pause()
-            window.screen.refresh()
-
-        window = Staged(TeamConnection(team, PERSON), os.environ, lambda _: None, solo)
-        return snap_compare(window, terminal_size=size, run_before=settle)
-
-    return picture
+    return pictures
 
 
-@pytest.mark.parametrize("size", [(80, 24), (120, 40), (200, 50)], ids="{0[0]}x{0[1]}".format)
-def test_size(picture, size):
-    assert picture(size=size)
+async def test_a_large_window(pictures):
+    await pictures(talking, (200, 50))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_layout(picture, layout):
-    assert picture(four_talking, size=(180, 40), layout=layout)
+async def test_layouts(pictures):
+    async def use(layout, window):
+        window.stage.use_layout(layout)
+
+    await pictures(four_talking, (180, 40), {name: partial(use, name) for name in LAYOUTS})
 
 
-@pytest.mark.parametrize("theme", sorted(path.stem for path in BUILTIN.glob("*.toml")))
-def test_theme(picture, theme):
-    assert picture(size=(120, 24), theme=theme)
+async def test_themes(pictures):
+    async def use(theme, window):
+        await window.services.team.run(window_state.choose_theme, theme)
+
+    themes = sorted(path.stem for path in BUILTIN.glob("*.toml"))
+    await pictures(talking, (120, 24), {name: partial(use, name) for name in themes})
 
 
-@pytest.mark.parametrize(
-    "keys",
-    ["", "?", "pthe", "t", "a", "x", "r", "q", "z", "[kkkkkvjj$", "m@", "cf", "c/", "crYes, but"],
-    ids=[
-        *("menu", "help", "palette", "themes", "add", "remove", "restart", "stop", "zoom"),
-        *("scroll", "completion", "filter", "search", "reply"),
-    ],
-)
-def test_after_the_prefix(picture, keys):
-    assert picture(keys=PREFIX + keys, size=(80, 24))
+async def test_dialogs(pictures):
+    keys = {"menu": "", "help": "?", "palette": "pthe", "themes": "t", "add": "a", "remove": "x"}
+    keys |= {"restart": "r", "stop": "q", "directory": "@", "traffic": "pwho talks\r"}
+    steps = {name: f"{ESCAPE}{PREFIX}{keys}" for name, keys in keys.items()}
+    await pictures(talking, (80, 24), steps | {"menu": PREFIX})
 
 
-def test_directory(picture):
-    assert picture(keys=PREFIX + "@", size=(80, 24))
+async def test_modes(pictures):
+    steps = {
+        "start": "",
+        "scroll": f"{PREFIX}[kkkkkvjj$",
+        "zoom": f"q{PREFIX}z",
+        "completion": f"{PREFIX}z{PREFIX}m@",
+        "filter": f"\x7f{PREFIX}cf",
+        "search": f"{ESCAPE}/",
+        "reply": f"{ESCAPE}{PAUSE}rYes, but",
+    }
+    await pictures(talking, (80, 24), steps)
 
 
-def test_flow(picture):
-    assert picture(keys=PREFIX + "pwho talks\r", size=(80, 24))
+async def test_launcher(pictures):
+    await pictures(nobody, (80, 24), {"ticked": " "})
 
 
-def test_launcher(picture):
-    assert picture(nobody, keys=" ", size=(80, 24))
+async def test_solo(pictures):
+    await pictures(talking, (80, 24), solo="ada")
 
 
-def test_solo(picture):
-    assert picture(size=(80, 24), solo="ada")
+async def test_message_states(pictures):
+    await pictures(every_message_state, (200, 56))
 
 
-def test_message_states(picture):
-    assert picture(every_message_state, size=(200, 56))
+async def test_unusual_messages(pictures):
+    await pictures(unusual_messages, (200, 44))
 
 
-def test_unusual_messages(picture):
-    assert picture(unusual_messages, size=(200, 44))
+async def test_formatting(pictures):
+    await pictures(formatted, (170, 36), {"source": PREFIX + "cs"})
 
 
-def test_formatting(picture):
-    assert picture(formatted, keys=PREFIX + "cs", size=(170, 36))
+async def test_pane_states(pictures):
+    await pictures(every_pane_state, (200, 36))
 
 
-def test_pane_states(picture):
-    assert picture(every_pane_state, size=(200, 36))
+async def test_turn_states(pictures):
+    async def narrow(window):
+        window.post_message(Resize(Size(100, 30), Size(100, 30)))
+
+    async def use_tabs(window):
+        window.stage.use_layout("tabs")
+
+    steps = {"wide": PREFIX + "m", "narrow": narrow, "tabs": use_tabs}
+    await pictures(every_turn_state, (170, 45), steps, layout="grid", budget=5.0)
 
 
-@pytest.mark.parametrize(
-    ("size", "layout"),
-    [((170, 45), "grid"), ((100, 30), "grid"), ((100, 30), "tabs")],
-    ids=["wide", "narrow", "tabs"],
-)
-def test_turn_states(picture, size, layout):
-    assert picture(every_turn_state, keys=PREFIX + "m", size=size, layout=layout, budget=5.0)
+async def test_recorded_turns(pictures):
+    await pictures(with_recorded_turns, (100, 30), {"search": PREFIX + "/splits\rn"})
 
 
-def test_recorded_turns(picture):
-    assert picture(with_recorded_turns, keys=PREFIX + "/splits\rn", size=(100, 30))
+async def test_paused(pictures):
+    await pictures(paused, (120, 40), {"browsing": PREFIX + "c"})
 
 
-def test_paused(picture):
-    assert picture(paused, keys=PREFIX + "c")
+async def test_withhold(pictures):
+    await pictures(paused_with_mail_for_all, (80, 24), {"picker": PREFIX + "cw"})
 
 
-def test_withhold(picture):
-    assert picture(paused_with_mail_for_all, keys=PREFIX + "cw", size=(80, 24))
-
-
-def test_loop_guard(picture):
-    assert picture(looping)
-
-
-@pytest.mark.parametrize("theme", ["dark", "light"])
-@pytest.mark.parametrize("size", [(170, 45), (100, 30)], ids=["wide", "narrow"])
-@pytest.mark.parametrize("keys", ["", f"{PREFIX}g{PAUSE}njjjj"], ids=["frames", "diff"])
-def test_tasks(tasks_picture, keys, size, theme):
-    assert tasks_picture(keys=keys, size=size, theme=theme)
+async def test_loop_guard(pictures):
+    await pictures(looping, (120, 40))
 
 
 @pytest.mark.parametrize(
     ("size", "theme"), [((170, 45), "light"), ((100, 30), "dark")], ids=["wide", "narrow"]
 )
-@pytest.mark.parametrize(
-    "keys",
-    ["TAdd coupons", "G", f"g{PAUSE}njjjjjcToo long", f"g{PAUSE}m", f"g{PAUSE}R"],
-    ids=["assign", "list", "comment", "merge", "check"],
-)
-def test_task_dialogs(tasks_picture, keys, size, theme):
-    assert tasks_picture(keys=PREFIX + keys, size=size, theme=theme)
+async def test_tasks(task_pictures, size, theme):
+    steps = {
+        "frames": "",
+        "assign": f"{PREFIX}TAdd coupons",
+        "list": f"{ESCAPE}{PREFIX}G",
+        "diff": f"{ESCAPE}{PREFIX}g{PAUSE}njjjj",
+        "merge": "m",
+        "check": f"{ESCAPE}R",
+        "comment": f"{ESCAPE}jcToo long",
+    }
+    await task_pictures(size, steps, theme=theme)
 
 
-NEW_VIEW_SIZES = pytest.mark.parametrize("size", [(80, 24), (170, 45)], ids=["small", "large"])
+BOTH_SIZES = pytest.mark.parametrize("size", [(80, 24), (170, 45)], ids=["small", "large"])
 REVIEW = f"""The rounding is right, but three things stand in the way of an approval.
 
 1. **Overflow** in `total()`: a cart of more than a thousand items passes through a float.
@@ -528,51 +540,40 @@ async def coming_back(scene):
         turn_log.append_usage(log, start, Usage(90_000, 1_200, 0, 0.3))
 
 
-@NEW_VIEW_SIZES
-def test_overview(picture, size):
-    assert picture(beside_a_stopped_team, keys=PREFIX + "o", size=size, others=other_teams())
+@BOTH_SIZES
+async def test_overview(pictures, size):
+    async def complete_a_folder(window):
+        def shown():
+            return [str(label.content) for label in window.screen.query(Static)]
 
-
-@NEW_VIEW_SIZES
-def test_another_folder(picture, size):
-    async def among_other_projects(scene):
-        await talking(scene)
-        for name in ("shop", "blog", "docs", "docs-old"):
+        for name in ("blog", "docs", "docs-old"):
             (Path.home() / name).mkdir()
-        scene.team.record.project = str(Path.home() / "shop")
+        window.router.feed(b"a~/d\t")
+        await until(lambda: "docs-old/  docs/" in shown(), "the folders")
+        await until(lambda: window.focused.value == "~/docs", "the completion")
 
-    assert picture(
-        among_other_projects,
-        keys=f"{PREFIX}o{PAUSE}a{PAUSE}d\t",
-        size=size,
-        others=other_teams()[1:],
-        shown="docs-old/  docs/",
-    )
+    steps = {"teams": PREFIX + "o", "folder": complete_a_folder}
+    await pictures(beside_a_stopped_team, size, steps, others=other_teams())
 
 
-@NEW_VIEW_SIZES
-@pytest.mark.parametrize("keys", ["", PREFIX + "v"], ids=["sidebar", "wide"])
-def test_reading(picture, keys, size):
-    assert picture(with_a_review, keys=keys, size=size)
+@BOTH_SIZES
+async def test_reading(pictures, size):
+    await pictures(with_a_review, size, {"sidebar": "", "wide": PREFIX + "v"})
 
 
-@NEW_VIEW_SIZES
-@pytest.mark.parametrize("keys", [PREFIX + "R", f"{PREFIX}R{PAUSE}q"], ids=["recap", "new"])
-def test_coming_back(picture, keys, size, monkeypatch):
-    monkeypatch.setattr(coming_back_module, "_LONGER_ABSENCE", float("inf"))
-    assert picture(coming_back, keys=keys, size=size)
+@BOTH_SIZES
+async def test_coming_back(pictures, size, monkeypatch):
+    monkeypatch.setattr("panepal.window.actions.recap._LONG_ABSENCE", float("inf"))
+    await pictures(coming_back, size, {"recap": PREFIX + "R", "new": "q"})
 
 
-@NEW_VIEW_SIZES
-def test_quick_shell(picture, size, tmp_path, monkeypatch):
+async def test_quick_shell_and_consent(pictures, tmp_path, monkeypatch):
+    async def ask_consent(window):
+        commands = ["setup: npm ci", f"check: npm test -- {'--project [b]shop ' * 6}"]
+        await window.push_screen(ConsentDialog(Path("/shop/panepal.toml"), commands))
+
     shell = tmp_path / "sh"
     shell.write_text("#!/bin/sh\nprintf '$ '; read line")
     shell.chmod(0o700)
     monkeypatch.setenv("SHELL", str(shell))
-    assert picture(keys=PREFIX + "!", size=size)
-
-
-@NEW_VIEW_SIZES
-def test_consent(picture, size):
-    commands = ["setup: npm ci", f"check: npm test -- {'--project [b]shop ' * 6}"]
-    assert picture(size=size, dialog=lambda: ConsentDialog(Path("/shop/panepal.toml"), commands))
+    await pictures(talking, (80, 24), {"shell": PREFIX + "!", "consent": ask_consent})

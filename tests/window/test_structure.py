@@ -52,9 +52,9 @@ def private_uses(name, tree):
         yield from used & set().union(*of_textual)
 
 
-def test_only_one_package_uses_textuals_private_parts():
+def test_only_one_module_uses_textuals_private_parts():
     uses = {name: set(private_uses(name, tree)) for name, tree in modules().items()}
-    own = [name for name in uses if name.startswith("panepal.window.textual_internals.")]
+    own = [name for name in uses if name == "panepal.window.textual_internals"]
     allowed = set().union(*map(uses.pop, own))
     assert {"_xterm_parser", "_color_system", "_exit", "_build_driver"} <= allowed
     assert {name: found for name, found in uses.items() if found} == {}

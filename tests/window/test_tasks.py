@@ -13,7 +13,7 @@ from panepal.calls.callers import PERSON
 from panepal.git.changes import Change, FileStat
 from panepal.mail.operations import reservations
 from panepal.tasks.status import TaskState, TaskView
-from panepal.window import typing_watch
+from panepal.window import focus
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from tests.support.repository import TAX, add_hook, commit, git, state_of
 from tests.support.screen import PREFIX, click_at, mouse
@@ -56,15 +56,15 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     window = await attach()
     shop.set_check("true", consent=False)
     window.command("TFix the [b]tax\r")
-    await window.sees("asks to run", "Allow (y)")
+    await window.sees("wants to run", "Allow (y)")
     window.type("n")
     await window.sees("agreed", "Fix the [b]tax")
     window.type(ESCAPE)
     await window.no_longer_sees("Assign a task")
     shop.set_check("true")
     window.command("T")
-    await window.click("▐ ▌ A fresh agent")
-    await window.sees("▐✓▌ A fresh agent")
+    await window.click("▐ ▌ A new agent")
+    await window.sees("▐✓▌ A new agent")
     window.type("\r")
     await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
     assert shop.task("probe").owns_worktree
@@ -163,7 +163,7 @@ async def test_an_edit_by_anyone_shows_and_keeps_the_place_and_the_comment(view,
 
 async def test_it_can_show_only_what_is_new_since_the_last_look(view, shop):
     view.type("u")
-    await view.sees("first look")
+    await view.sees("not seen this change")
     view.type("q")
     await view.sees("┏━ 1 ada")
     await shop.edit("ada", {"new.py": "later\n"})
@@ -202,7 +202,7 @@ async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, sh
 async def test_an_approval_and_a_check_go_stale(view, shop):
     shop.set_check("echo [b]Two failed; false")
     view.type("Ar")
-    await view.sees("✓ approved by you", "“Fix the rounding” has failed.")
+    await view.sees("✓ approved by you", "“Fix the rounding” failed.")
     await view.click("✗ check failed")
     await view.sees("$ echo", "│  [b]Two failed")
     view.type(ESCAPE)
@@ -210,7 +210,16 @@ async def test_an_approval_and_a_check_go_stale(view, shop):
     await view.sees("stale: approved by you", "stale: check failed")
 
 
-async def test_a_check_that_is_new_is_shown_and_runs_once_it_is_allowed(view, shop):
+async def test_a_new_check_is_shown_from_its_start_and_runs_once_it_is_allowed(view, shop):
+    shop.set_check(f"echo first {'word ' * 900} final", consent=False)
+    view.type("r")
+    await view.sees("wants to run", "echo first", "Allow (y)")
+    view.type("\x1b[F")
+    await view.sees("final", "Allow (y)")
+    await view.no_longer_sees("echo first")
+    view.type(ESCAPE)
+    await view.sees("You have not agreed")
+
     shop.set_check("echo [b]new > ../ran", consent=False)
     ran = Path(shop.task("ada").folder, "../ran")
     view.type("r")
@@ -223,15 +232,6 @@ async def test_a_check_that_is_new_is_shown_and_runs_once_it_is_allowed(view, sh
     view.type("y")
     await view.sees("✓ check passed")
     assert ran.exists()
-
-
-async def test_a_long_command_is_read_from_its_start_before_it_is_allowed(view, shop):
-    shop.set_check(f"echo first {'word ' * 900} final", consent=False)
-    view.type("r")
-    await view.sees("asks to run", "echo first", "Allow (y)")
-    view.type("\x1b[F")
-    await view.sees("final", "Allow (y)")
-    await view.no_longer_sees("echo first")
 
 
 async def test_merging_the_last_agent_leaves_the_result_to_be_read(view, shop):
@@ -271,7 +271,7 @@ async def test_one_key_hands_a_conflict_to_the_agent(view, shop):
     commit(shop.folder, {"tax.py": TAX.replace("line 5\n", "theirs\n")})
     before = state_of(shop.folder)
     view.type("m1")
-    await view.sees("Conflicts in tax.py", "H hands it to ada")
+    await view.sees("Conflicts in tax.py", "H asks ada to resolve")
     await view.no_longer_sees("Merging…")
     assert "--ask-agent" not in view.screen.text
     view.type("H")
@@ -311,7 +311,7 @@ async def test_discard_asks_first_and_offers_the_way_back(view, shop):
     ids=["at rest", "typing", "a draft in the pane", "a draft message", "a dialog"],
 )
 async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, monkeypatch, keys):
-    monkeypatch.setattr(typing_watch, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
+    monkeypatch.setattr(focus, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
     team = shop.team
     agents = [AgentSpec("agent", name) for name in ("ada", "bob")]
     await team.agents.start(agents, os.environ, task="Fix", play="review")
@@ -329,7 +329,7 @@ async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, 
     await window.sees("✓ approved by bob", "rounded = 5")
 
 
-async def test_a_merge_shows_its_step_and_its_output_and_ctrl_c_stops_it(view, shop):
+async def test_a_merge_can_be_stopped_and_a_failed_check_goes_to_the_agent_or_is_waived(view, shop):
     shop.set_check("echo '[b]first test'; sleep 600")
     view.type("m1")
     await view.sees("running the check", "[b]first test", "ctrl+c stop")
@@ -337,8 +337,6 @@ async def test_a_merge_shows_its_step_and_its_output_and_ctrl_c_stops_it(view, s
     await view.sees("Stopped. Nothing was merged.")
     assert (shop.folder / "tax.py").read_text() == TAX
 
-
-async def test_a_failed_check_can_go_to_the_agent_or_be_waived(view, shop):
     shop.set_check("! grep rounded tax.py")
     view.type("m1")
     await view.sees("check failed", "H ask agent")
@@ -357,7 +355,7 @@ async def test_held_files_are_chosen_in_the_dialog(view, shop):
     await shop.edit("ada", {"prod.env": "A=1\n", "test.key": "sample\n"})
     await view.sees("sample")
     view.type("m1")
-    await view.sees("m lets you choose here")
+    await view.sees("m lets you choose the files")
     view.type("m")
     await view.click("▐ ▌ test.key looks like a secret")
     await view.sees("▐✓▌ test.key")
@@ -371,7 +369,7 @@ async def test_another_branch_is_chosen_for_a_target_that_is_gone(view, shop):
     git(shop.folder, "branch", "-qD", "main")
     await view.sees("main (gone)")
     view.type("m")
-    await view.sees("Its target is gone", "trunk")
+    await view.sees("no longer exists", "trunk")
     view.type("\r")
     await view.sees("into trunk?")
     view.type("1")

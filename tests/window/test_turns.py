@@ -18,8 +18,8 @@ from panepal.mail.service import drafts, sending
 from panepal.terminal import Bell
 from panepal.views.reading import window_view_of
 from panepal.window.panes.captions import fitting, footnotes, titles
-from panepal.window.sidebar.addressees import addressed_panes
-from panepal.window.sidebar.receipts import receipts_of
+from panepal.window.sidebar.card import receipts_of
+from panepal.window.sidebar.composer import addressed_panes
 from panepal.window.spending import spending_labels
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, mouse
@@ -84,7 +84,15 @@ def bells(window):
     return sum(isinstance(event, Bell) for event in window.screen.events)
 
 
-async def test_a_turn_that_ends_elsewhere_alerts_until_the_person_goes_there(window, agents):
+async def test_only_a_turn_that_ends_out_of_sight_alerts_until_the_user_goes_there(
+    window, agents, team
+):
+    await agents.work("ada")
+    await agents.finish("ada")
+    await window.sees("1 ada ● ready ✓ done at")
+    await until(lambda: not team.agents["ada"].delivery.is_at_work, "the turn's end")
+    assert (team.needs, bells(window)) == ([], 0)
+
     await agents.work("bob")
     await window.sees("2 bob ◐ busy since")
     await agents.finish("bob")
@@ -95,39 +103,28 @@ async def test_a_turn_that_ends_elsewhere_alerts_until_the_person_goes_there(win
     await window.no_longer_sees("needs you")
 
 
-async def test_a_turn_that_ends_before_the_persons_eyes_does_not_alert(window, agents, team):
-    await agents.work("ada")
-    await agents.finish("ada")
-    await window.sees("1 ada ● ready ✓ done at")
-    await until(lambda: not team.agents["ada"].delivery.is_at_work, "the turn's end")
-    assert (team.needs, bells(window)) == ([], 0)
-
-
-@pytest.mark.parametrize(
-    ("away", "sign", "back"),
-    [
-        (PREFIX + "m", "┏━ To everyone", PREFIX + "1"),
-        (PREFIX + "t", "in use", "\x1b"),
-        (PREFIX + "2" + PREFIX + "z", "[2 bob", PREFIX + "1"),
-        (FOCUS_OUT + PREFIX + "y", "Nothing is bound", FOCUS_IN),
-        (PREFIX + "[g", "scrolled back", "q"),
-        (mouse(5, 5, 64), "scrolled back", mouse(5, 5, 65)),
-    ],
-    ids=["composer", "dialog", "zoom", "terminal", "scroll mode", "wheel"],
-)
-async def test_a_pane_is_not_watched_while_the_person_looks_away(
-    window, agents, probes, away, sign, back
-):
+async def test_a_pane_is_not_watched_while_the_user_looks_away(window, agents, probes):
     probes.print("ada", "\r\n" * 60 + "below\r\n> ")
     await window.sees("below")
-    await agents.work("ada")
-    window.type(away)
-    await window.sees(sign)
-    await agents.finish("ada")
-    await window.sees("1 needs you")
-    assert not agents.is_seen("ada")
-    window.type(back)
-    await window.until(lambda: agents.is_seen("ada"), "the turn to be seen")
+    for away, sign, back in (
+        (PREFIX + "m", "┏━ To everyone", PREFIX + "1"),
+        (PREFIX + "t", "in use", "\x1b"),
+        (PREFIX + "[g", "scrolled back", "q"),
+        (mouse(5, 5, 64), "scrolled back", mouse(5, 5, 65)),
+        (PREFIX + "2" + PREFIX + "z", "[2 bob", PREFIX + "1"),
+        (FOCUS_OUT + PREFIX + "y", "Nothing is bound", FOCUS_IN),
+    ):
+        await agents.work("ada")
+        window.type(away)
+        await window.sees(sign)
+        await agents.finish("ada")
+        await window.sees("1 needs you")
+        assert not agents.is_seen("ada")
+        window.type(back)
+        await window.until(lambda: agents.is_seen("ada"), "the turn to be seen")
+        await window.no_longer_sees("needs you")
+        if sign == "scrolled back":
+            await window.no_longer_sees(sign)
 
 
 async def test_a_forgotten_window_watches_nothing(window, agents, attach):
@@ -180,7 +177,7 @@ async def test_going_to_a_failure_keeps_the_key_in_view(window, agents):
 
 async def test_keys_with_nothing_to_act_on_say_so_and_type_nothing(window, agents, probes):
     window.command("i")
-    await window.sees("ada has no turn running.")
+    await window.sees("ada is not working.")
     window.command("C")
     await window.sees("No work of ada was cut off.")
     await agents.work("ada")
@@ -208,7 +205,9 @@ async def test_one_key_stops_everyone_until_the_next_message(window, agents):
     window.command("I")
     for name in ("ada", "bob"):
         await agents.stop_at_escape(name)
-    await window.sees("Interrupted ada, bob. The talk is paused.", "The person stopped the team.")
+    await window.sees(
+        "Interrupted ada, bob. Message delivery is paused.", "The person stopped the team."
+    )
     window.command("mgo on\r")
     await window.no_longer_sees("PAUSED")
 
@@ -227,16 +226,6 @@ async def test_the_composer_interrupts_and_then_sends_in_order(window, agents, t
     assert probes.typed("ada") == b""
 
 
-async def test_a_refused_interrupt_loses_no_message(window, agents, team, probes):
-    await agents.work("bob")
-    probes.report("bob", "blocked")
-    await window.sees("▲ dialog")
-    window.command("m@bob no")
-    await window.click("interrupt and send")
-    await window.sees("Sent. Not interrupted: bob has a dialog open")
-    assert (bodies(team), probes.typed("bob")) == (["no"], b"")
-
-
 async def test_a_message_is_sent_though_its_window_closes_first(window, agents, team):
     await agents.work("bob")
     window.command(f"m@bob stop{CTRL_S}{PREFIX}d")
@@ -245,12 +234,22 @@ async def test_a_message_is_sent_though_its_window_closes_first(window, agents, 
     await until(lambda: bodies(team) == ["stop"], "the message")
 
 
-async def test_the_hint_offers_no_interrupt_for_an_idle_addressee(window, agents):
+async def test_only_a_busy_addressee_is_interrupted_and_a_refusal_loses_no_message(
+    window, agents, team, probes
+):
     await agents.work("bob")
     window.command("m")
     await window.sees("^s interrupt")
     window.type("@ada hello")
     await window.no_longer_sees("^s interrupt")
+    window.type("\x15")
+
+    probes.report("bob", "blocked")
+    await window.sees("▲ dialog")
+    window.type("@bob no")
+    await window.click("interrupt and send")
+    await window.sees("Sent. Not interrupted: bob has a dialog open")
+    assert (bodies(team), probes.typed("bob")) == (["no"], b"")
 
 
 async def test_whom_a_draft_interrupts(agents, team):
@@ -319,7 +318,7 @@ def test_an_unknown_cost_is_not_shown_as_known(usage, budget, expected):
     assert spending_labels(usage, budget) == expected
 
 
-async def test_a_reached_budget_needs_the_person(home, project, probes):
+async def test_a_reached_budget_needs_the_user(home, project, probes):
     team = make_team(home, project, budget=1.0)
     await team.open()
     await start_agents(team, "ada=agent")
@@ -337,7 +336,7 @@ async def test_a_reached_budget_needs_the_person(home, project, probes):
         await team.close()
 
 
-def test_a_key_that_the_person_has_bound_stays_theirs(home, project):
+def test_a_key_that_the_user_has_bound_stays_theirs(home, project):
     home.mkdir(exist_ok=True)
     (home / "config.toml").write_text('[keys]\nzoom = "i"\nhelp = "I"\nconversation = "C"')
     keys = load_settings(home, project).keys
@@ -359,7 +358,7 @@ async def test_an_answer_from_the_pane_is_marked_wherever_it_is_shown(window, te
         assert "taken from the pane" in shown.stdout
 
 
-async def test_a_question_needs_the_person_and_its_turn_can_be_searched(window, agents, team):
+async def test_a_question_needs_the_user_and_its_turn_can_be_searched(window, agents, team):
     await agents.work("bob")
     team.agents["bob"].delivery.hook_called(
         TurnEvent(EventKind.DONE, answer="Two fit.\nWhich one?")

@@ -1,4 +1,4 @@
-"""What reaches the person through their terminal: bells, notices, the title, the clipboard."""
+"""Bells, desktop notifications, the terminal's title and the clipboard."""
 
 import base64
 import time
@@ -23,7 +23,8 @@ class Alerts:
         self._known_needs = {TeamNeed(team.channel, need) for need in team.needs}
         self._label = team_label(team)
         self._opened_at = time.time()
-        self._title = self._pane_title = ""
+        self._title = ""
+        self._pane_title = ""
         self._note: str | None = None
 
     def update(
@@ -69,7 +70,7 @@ class Alerts:
         self._send({"copy": text})
 
     def _notify(self, text: str) -> None:
-        """Terminals differ in which sequence they take, and some would show two."""
+        """Terminals differ in which sequence they accept, and some would show two."""
         text = one_line(text, 200)
         term = self._environ.get("TERM", "")
         if "kitty" in term:

@@ -1,4 +1,4 @@
-"""The window. It only composes the widgets and the other parts, and binds them together."""
+"""The window. It composes the widgets and wires the other parts together."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,27 +12,22 @@ from panepal.ipc.protocol import Control
 from panepal.team.view_state import Destination
 from panepal.views.all_teams import TeamWatch
 from panepal.views.connection import TeamConnection
-from panepal.window.actions.earlier_turns import EarlierTurns
+from panepal.window.actions.scrollback import EarlierTurns
 from panepal.window.actions.table import ActionTable
 from panepal.window.alerts import Alerts
-from panepal.window.dialogs.stack import DialogStack
+from panepal.window.background import BackgroundTasks, StatusNote, Updates
+from panepal.window.commands import LinkClicked
+from panepal.window.dialogs.base import DialogStack
 from panepal.window.focus import KeyFocus
-from panepal.window.links import LinkClicked
-from panepal.window.menu import Menu
 from panepal.window.painter import Painter
 from panepal.window.panes.stage import Stage
 from panepal.window.pointer import Pointer
-from panepal.window.presenter import Presenter
-from panepal.window.router import Router
+from panepal.window.presenter import Presenter, apply_theme
+from panepal.window.router import Router, TextualInput
 from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
-from panepal.window.status_bar import StatusBar
-from panepal.window.status_note import StatusNote
-from panepal.window.tasks import BackgroundTasks
-from panepal.window.textual_input import TextualInput
-from panepal.window.textual_internals.hosting import HostedApp
-from panepal.window.theming import apply_theme
-from panepal.window.updates import Updates
+from panepal.window.status_bar import Menu, StatusBar
+from panepal.window.textual_internals import HostedApp
 
 
 class Window(HostedApp[Control], inherit_bindings=False):
@@ -121,10 +116,12 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.screen_change_signal.subscribe(self, lambda _: self.services.updates.now())
         self.services.updates.now()
         if self._destination:
-            self.actions.going.arrive(self._destination)
+            self.actions.overview.arrive(self._destination)
 
     def on_ready(self) -> None:
-        self.actions.coming_back.greet(may_interrupt=not (self._destination or self.stage.solo))
+        self.actions.recap.offer_after_absence(
+            may_interrupt=not (self._destination or self.stage.solo)
+        )
 
     def on_unmount(self) -> None:
         self.close_parts()

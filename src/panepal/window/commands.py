@@ -1,7 +1,13 @@
-"""What a key or a click can ask for, besides the actions that follow the prefix."""
+"""The commands that a key or a click can give, and the clickable text that gives them."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
+
+from textual import events
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widgets import Static
 
 from panepal.config.keys import Action
 
@@ -25,7 +31,7 @@ class SidebarCommand(Enum):
 
 
 class MessageCommand(Enum):
-    """Each of these acts on the message that is chosen in the conversation."""
+    """Each of these acts on the message that is selected in the conversation."""
 
     REPLY = auto()
     COPY = auto()
@@ -60,7 +66,7 @@ class ReviewCommand(Enum):
 
 
 class OverviewCommand(Enum):
-    """Each of these acts on the entry that is chosen in the overview."""
+    """Each of these acts on the entry that is selected in the overview."""
 
     GO = auto()
     DISMISS = auto()
@@ -105,3 +111,40 @@ LinkTarget = (
     | ReviewCommand
     | OverviewCommand
 )
+
+
+class LinkClicked(Message):
+    def __init__(self, target: LinkTarget) -> None:
+        super().__init__()
+        self.target = target
+
+
+def link(text: str | Content, look: str, target: LinkTarget) -> Content:
+    content = Content(text) if isinstance(text, str) else text
+    return content.stylize_before(look).stylize(Style.from_meta({"target": target}))
+
+
+def key_links(*keys: tuple[str, str, LinkTarget]) -> Content:
+    return Content("  ").join(
+        link(Content.assemble((key, "$muted"), f" {text}"), "", command)
+        for key, text, command in keys
+    )
+
+
+class LinkLabel(Static):
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id, markup=False)
+        self._shown = Content()
+
+    def show(self, *parts: str | Content | tuple[str, str]) -> None:
+        content = Content.assemble(*parts)
+        if not content.is_same(self._shown):
+            self._shown = content
+            self.update(content, layout=not self.styles.height or self.styles.height.is_auto)
+
+    def on_click(self, event: events.Click) -> None:
+        if target := event.style.meta.get("target"):
+            event.stop()
+            self.post_message(LinkClicked(target))

@@ -1,4 +1,4 @@
-"""Where the person's keys go just now: to a pane, to scroll mode, to the menu or to a widget."""
+"""Where keys go at the moment: to a pane, to scroll mode, to the menu or to a widget."""
 
 import math
 from collections.abc import Callable
@@ -8,13 +8,40 @@ from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from panepal.team.operations import window_state
+from panepal.terminal import Key, Paste
 from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode
 from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
-from panepal.window.typing_watch import TypingWatch
 
+_PAUSE_SECONDS = 5.0
+_KEYS_THAT_END_A_DRAFT = ("enter", "ctrl+c", "ctrl+u")
 _ABSENT_AFTER = 5 * 60
+
+
+class TypingWatch:
+    """Whether the user is typing, so that no dialog or view opens and takes their keys."""
+
+    def __init__(self) -> None:
+        self._quiet_from = 0.0
+        self._panes_with_draft: set[str] = set()
+
+    @property
+    def is_recent(self) -> bool:
+        return monotonic() < self._quiet_from
+
+    def has_draft(self, pane: str) -> bool:
+        """It goes by the keys alone, so a draft that was deleted letter by letter still counts."""
+        return pane in self._panes_with_draft
+
+    def note_key(self) -> None:
+        self._quiet_from = monotonic() + _PAUSE_SECONDS
+
+    def note_sent(self, pane: str, event: Key | Paste) -> None:
+        if isinstance(event, Key) and event.name in _KEYS_THAT_END_A_DRAFT:
+            self._panes_with_draft.discard(pane)
+        elif isinstance(event, Paste) or (event.text and event.text.isprintable()):
+            self._panes_with_draft.add(pane)
 
 
 class KeyFocus:
@@ -24,9 +51,9 @@ class KeyFocus:
         self.terminal_has_focus = True
         self.typing = TypingWatch()
         self.is_leaving = False
-        """While the terminal is on its way to another team, input is held for that one."""
-        self.on_stay: Callable[[], bool] = lambda: False
-        """Drops the input that was held, and returns whether that had any keys."""
+        """While the terminal switches to another team, input is held for that team."""
+        self.drop_held_input: Callable[[], bool] = lambda: False
+        """Returns whether any keys were dropped."""
         self.terminal_reports_focus = False
         self._used_at = monotonic()
         self._services = services
@@ -51,7 +78,7 @@ class KeyFocus:
 
     @property
     def seconds_of_attention_left(self) -> float:
-        """Where the terminal does not report its focus, a while with no key means absence."""
+        """Where the terminal does not report its focus, a long time without a key means absence."""
         if not self.is_window_watched:
             return 0
         if self.terminal_reports_focus:
@@ -71,10 +98,12 @@ class KeyFocus:
         """Give the keys to the stage's view if one is open, or else to the current pane."""
         self._stage.screen.set_focus(self._stage.cover_view)
 
-    def stay(self, why: str) -> None:
+    def cancel_switch(self, why: str) -> None:
         """Keys that were meant for another team's pane must not reach one here."""
         self.is_leaving = False
-        self._services.note.show(why + " What you typed meanwhile was dropped." * self.on_stay())
+        if self.drop_held_input():
+            why += " The keys that you typed in the meantime were discarded."
+        self._services.note.show(why)
 
     def set_after_prefix(self, after_prefix: bool) -> None:
         self.after_prefix = after_prefix
@@ -94,7 +123,7 @@ class KeyFocus:
         self._services.updates.now()
 
     def mark_window_used(self) -> None:
-        """Of several windows, the one last used gives the panes their sizes and their login."""
+        """Of several windows, the one last used sets the panes' sizes and the login environment."""
         if not self.seconds_of_attention_left:
             self._services.updates.soon()
         self._used_at = monotonic()

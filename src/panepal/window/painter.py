@@ -8,16 +8,16 @@ import asyncio
 from collections.abc import Callable
 from time import monotonic
 
+from panepal.window.background import ErrorBoundary
 from panepal.window.driver import SocketDriver
 from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneView
-from panepal.window.tasks import ErrorBoundary
 
 _FRAME_SECONDS = 1 / 40
 _COVERED_FRAME_SECONDS = 1 / 10
 _ECHO_WITHIN = 0.1
 
-# Disambiguated keys with their shifted forms: enough to say any key in any encoding.
+# Disambiguated keys with their shifted forms: enough to express any key in any encoding.
 _BASE_KITTY_FLAGS = 5
 
 

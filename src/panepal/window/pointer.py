@@ -52,16 +52,17 @@ class Pointer:
         self._edge_timer: asyncio.TimerHandle | None = None
         self._pressed_at = Offset()
         self._is_click = False
-        """A press in the conversation that comes up where it went down is Textual's."""
+        """A press in the conversation that is released without moving is left to Textual."""
         self._last_click = (0.0, Offset(), 0)
 
     def handle(self, mouse: Mouse) -> bool:
         """Returns false if Textual should handle the event instead."""
         point = Offset(mouse.x, mouse.y)
         if mouse.action == "move" and mouse.button == _NO_BUTTON:
-            self.release()  # The button came up outside the terminal.
+            self.release()  # The button was released outside the terminal.
         if self._drag and mouse.action in ("move", "release"):
-            is_click = self._is_click = self._is_click and point == self._pressed_at
+            self._is_click = self._is_click and point == self._pressed_at
+            is_click = self._is_click
             self._drag(mouse)
             if mouse.action == "release":
                 self.release()
@@ -183,7 +184,7 @@ class Pointer:
             self._edge_timer = asyncio.get_running_loop().call_later(_EDGE_SCROLL_SECONDS, repeat)
 
     def _clicks(self, press: Mouse) -> int:
-        (then, where, count) = self._last_click
+        then, where, count = self._last_click
         point = Offset(press.x, press.y)
         count = count + 1 if where == point and monotonic() - then < _CLICKS_WITHIN else 1
         self._last_click = monotonic(), point, count

@@ -4,26 +4,32 @@ import asyncio
 import contextvars
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
+
+from rich.terminal_theme import TerminalTheme
+from textual.app import App
+from textual.theme import Theme as TextualTheme
 
 from panepal.agents.operations import turns
+from panepal.config.themes import Theme
 from panepal.team.operations import lifecycle
 from panepal.terminal import Copy, Event, Terminal, capture
+from panepal.terminal.palette import channels
 from panepal.text import one_line
 from panepal.views.team_view import WindowView
-from panepal.window.actions.earlier_turns import EarlierTurns
+from panepal.window.actions.scrollback import EarlierTurns
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.alerts import Alerts
 from panepal.window.focus import KeyFocus
-from panepal.window.menu import Menu
 from panepal.window.painter import Painter
 from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame
 from panepal.window.services import Services
-from panepal.window.sidebar.sidebar import Sidebar
-from panepal.window.sidebar.width import shows_sidebar, sidebar_width
-from panepal.window.status_bar import StatusBar
-from panepal.window.theming import apply_theme
+from panepal.window.sidebar.sidebar import Sidebar, shows_sidebar, sidebar_width
+from panepal.window.status_bar import Menu, StatusBar
 from panepal.window.turn_control import has_turn_running
+
+_OWN_VARIABLES = ("muted", "border")
 
 
 class Presenter:
@@ -148,7 +154,7 @@ class Presenter:
     def _update_sidebar(self) -> None:
         view_state = self._stage.view_state
         window_width = self._stage.app.size.width
-        # Hiding it while the person writes there would send the rest of their text to a pane.
+        # Hiding it while the user writes there would send the rest of their text to a pane.
         shown = shows_sidebar(view_state, window_width) or self._focus.is_in_sidebar
         width = sidebar_width(view_state, window_width)
         # Hidden panes keep their sizes, so the stage expects the same width under either view.
@@ -175,7 +181,7 @@ class Presenter:
             mode.hint_or(note) if mode else note or team.theme_error,
             self._stage.agent_to_continue,
         )
-        # Another team's own window rings for it.
+        # A team that has its own window rings the bell there.
         rung_for = {one.channel for one in self._services.others.teams.values() if one.has_window}
         self._alerts.update(team, () if solo else needs, rung_for, None if has_status_bar else note)
 
@@ -199,9 +205,39 @@ class Presenter:
         name = frame.agent.name
         has_focus = team.is_last_used and self._focus.is_in_pane and self._focus.terminal_has_focus
         if team.snapshot.settings.pane_copy == "off":
-            note.show(f"{name} was not allowed to copy: pane_copy is off.")
+            note.show(f"{name} tried to copy, but pane_copy is off.")
         elif has_focus and frame is self._stage.current:
             self._services.copy(text)
             note.show(f"{name} copied “{one_line(text, 40)}” to the clipboard.")
         else:
-            note.show(f"{name} was not allowed to copy: only the focused pane may.")
+            note.show(f"{name} tried to copy, but only the focused pane can.")
+
+
+def apply_theme(app: App[Any], theme: Theme) -> None:
+    colors = theme.colors
+    palette = theme.palette
+    ansi = [channels(color) for color in palette.ansi]
+    app.ansi_theme_dark = TerminalTheme(
+        channels(palette.background), channels(palette.foreground), ansi[:8], ansi[8:]
+    )
+    app.ansi_theme_light = app.ansi_theme_dark
+    # Textual applies a theme only when the name changes, so the name stands for the colours.
+    name = f"panepal-{hash((*colors.values(),)) & 0xFFFFFFFF:x}"
+    app.register_theme(
+        TextualTheme(
+            name=name,
+            primary=colors["primary"],
+            secondary=colors["accent"],
+            accent=colors["accent"],
+            success=colors["success"],
+            warning=colors["warning"],
+            error=colors["error"],
+            foreground=colors["foreground"],
+            background=colors["background"],
+            surface=colors["surface"],
+            panel=colors["panel"],
+            dark=palette.dark,
+            variables={key: colors[key] for key in _OWN_VARIABLES},
+        )
+    )
+    app.theme = name

@@ -3,11 +3,16 @@
 import asyncio
 from collections import deque
 from time import monotonic
+from typing import Any
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
 
 from panepal.config.keys import PANE_KEYS, Action
 from panepal.mail.store.message_file import MAX_FILE_BYTES
 from panepal.terminal import Focus, InputDecoder, InputEvent, Key, Mouse, Paste, Reply
-from panepal.text import one_line
+from panepal.text import one_line, visible
 from panepal.window.actions.table import ActionTable
 from panepal.window.focus import KeyFocus
 from panepal.window.painter import Painter
@@ -17,8 +22,10 @@ from panepal.window.panes.view import PaneFrame
 from panepal.window.pointer import Pointer
 from panepal.window.services import Services
 from panepal.window.sidebar.composer import Composer
-from panepal.window.textual_input import TextualInput, pasted_text
+from panepal.window.textual_internals import MouseParser, key_name_of
 
+# A widget that closes meanwhile never answers.
+_ANSWER_WITHIN = 0.5
 _REST_OF_SEQUENCE_WITHIN = 0.05
 _REST_OF_PASTE_WITHIN = 3.0
 _REPEAT_WITHIN = 0.7
@@ -34,6 +41,63 @@ _REPEATABLE = {
     Action.SIDEBAR_WIDER,
     Action.SIDEBAR_NARROWER,
 }
+
+
+def pasted_text(paste: Paste) -> str:
+    return visible(paste.data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class TextualInput:
+    """Hands input to Textual, and tells when Textual has handled it."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._parser = MouseParser()
+
+    def post(self, event: InputEvent) -> None:
+        message: Any = None
+        if isinstance(event, Key):
+            text = event.text if event.text and event.text.isprintable() else None
+            name = key_name_of(event.name) if len(event.name) == 1 else event.name
+            message = events.Key(name, text)
+        elif isinstance(event, Paste):
+            message = events.Paste(pasted_text(event))
+        elif isinstance(event, Mouse) and event.button < 4:
+            message = self._parser.parse(_sgr_report(event))
+        if message:
+            self._app.post_message(message)
+
+    async def settle(self) -> None:
+        """Wait until the events have reached their widgets and bubbled back up to the app.
+
+        It takes two rounds, because a widget may answer an event with a message of its own.
+        """
+        app = self._app
+        await _drained(app)
+        for _ in range(2):
+            if not app.screen_stack:
+                return
+            screen = app.screen
+            await _drained(screen)
+            for widget in (app.mouse_over, screen.focused):
+                for node in widget.ancestors_with_self if widget else ():
+                    await _drained(node)
+            await _drained(app)
+
+
+def _sgr_report(mouse: Mouse) -> str:
+    kind = {"move": 32, "wheel": 64}.get(mouse.action, 0)
+    modifiers = {4: mouse.shift, 8: mouse.alt, 16: mouse.ctrl}
+    code = mouse.button + kind + sum(bit for bit, is_down in modifiers.items() if is_down)
+    return f"\x1b[<{code};{mouse.x + 1};{mouse.y + 1}{'m' if mouse.action == 'release' else 'M'}"
+
+
+async def _drained(pump: MessagePump) -> None:
+    done = asyncio.Event()
+    if pump.is_running and pump.call_later(done.set):
+        timer = asyncio.get_running_loop().call_later(_ANSWER_WITHIN, done.set)
+        await done.wait()
+        timer.cancel()
 
 
 class Router:
@@ -64,7 +128,7 @@ class Router:
         self._flush_timer: asyncio.TimerHandle | None = None
         self._repeat_until = 0.0
         self._down_in_pane: set[str] = set()
-        focus.on_stay = self._drop_held_keys
+        focus.drop_held_input = self._drop_held_keys
 
     @property
     def idle(self) -> bool:
@@ -83,7 +147,7 @@ class Router:
         self._queue.clear()
         has_focus = self._focus.terminal_reports_focus and self._focus.terminal_has_focus
         kept = (event.raw for event in events if not isinstance(event, Mouse))
-        return _FOCUS_GAINED * has_focus + b"".join(kept)
+        return (_FOCUS_GAINED if has_focus else b"") + b"".join(kept)
 
     def _drop_held_keys(self) -> bool:
         had_keys = any(isinstance(event, Key | Paste) for event, _ in self._queue)
@@ -124,7 +188,7 @@ class Router:
     def _waits_for_turns(self) -> bool:
         """A key in scroll mode acts on what the keys before it found, but leaving never waits."""
         mode = self._focus.scroll_mode
-        (event, _) = self._queue[0]
+        event, _ = self._queue[0]
         if not (mode and mode.viewport.is_busy and (job := mode.viewport.job)):
             return False
         if not isinstance(event, Key) or self._focus.after_prefix or not self._focus.is_in_pane:
@@ -232,12 +296,12 @@ class Router:
             what = "this field"
         if size > room:
             self._services.note.show(
-                f"{size:,} bytes are too many for {what}. Name a file that holds them."
+                f"Too large for {what}: {size:,} bytes. Refer to a file instead."
             )
         return size > room
 
     def _pass_on_release(self, key: Key) -> None:
-        """A program that hears releases must not get one for a press that the window took."""
+        """A program must not get the release of a key that the window took."""
         frame = self._stage.current
         is_for_pane = key.is_modifier or key.key in self._down_in_pane
         self._down_in_pane.discard(key.key)
@@ -253,7 +317,7 @@ class Router:
         elif outcome == "oldest":
             earlier_turns.go_to_oldest(frame, mode)
         elif outcome == "stay":
-            earlier_turns.keep_ahead(frame)
+            earlier_turns.preload(frame)
         else:
             if outcome == "copy":
                 self._actions.pane_text.copy(mode.viewport)

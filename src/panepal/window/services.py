@@ -9,10 +9,8 @@ from panepal.ipc.protocol import Control
 from panepal.views.all_teams import TeamWatch
 from panepal.views.connection import TeamConnection
 from panepal.views.team_view import TeamNeed, queue_of
-from panepal.window.dialogs.stack import DialogStack
-from panepal.window.status_note import StatusNote
-from panepal.window.tasks import BackgroundTasks, ErrorBoundary
-from panepal.window.updates import Updates
+from panepal.window.background import BackgroundTasks, ErrorBoundary, StatusNote, Updates
+from panepal.window.dialogs.base import DialogStack
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Services:
     others: TeamWatch
     """The other running teams."""
     environ: dict[str, str]
-    """The environment of the person's terminal, which differs from the host's."""
+    """The environment of the user's terminal, which differs from the host's."""
     updates: Updates
     note: StatusNote
     tasks: BackgroundTasks
@@ -33,7 +31,7 @@ class Services:
 
     @property
     def needs(self) -> list[TeamNeed]:
-        """The one queue, of all teams."""
+        """What needs the user, in all teams."""
         team = self.team.snapshot
         return queue_of([*(TeamNeed(team.channel, one) for one in team.needs), *self.others.needs])
 

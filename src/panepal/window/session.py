@@ -14,7 +14,7 @@ from panepal.team.view_state import Destination
 from panepal.views.connection import TeamConnection
 from panepal.window.app import Window
 from panepal.window.driver import SocketDriver, has_true_color
-from panepal.window.textual_internals.hosting import release_drawn_lines
+from panepal.window.textual_internals import release_drawn_lines
 
 
 class AttachedWindow(Window):
@@ -51,7 +51,7 @@ class AttachedWindow(Window):
     async def _read_relay_messages(self) -> None:
         while message := await self._relay.messages.get():
             if "size" in message:
-                # The window's own size lags behind a resize, so it would hide a quick way back.
+                # The window's own size lags behind a resize, so it could miss a quick undo.
                 if Size(*message["size"]) != self._socket.last_size:
                     self._socket.resize(*message["size"])
                     self.key_focus.mark_window_used()
@@ -62,7 +62,7 @@ class AttachedWindow(Window):
             elif "not_edited" in message:
                 self.services.note.show(message["not_edited"])
             elif "not_switched" in message:
-                self.key_focus.stay(message["not_switched"])
+                self.key_focus.cancel_switch(message["not_switched"])
             elif "switched" in message:
                 self._relay.send({"typed_ahead": self.router.take_held_input()})
                 self.services.team.stop_listening()
@@ -71,7 +71,7 @@ class AttachedWindow(Window):
     async def _close_when_team_stops(self) -> None:
         await self.services.team.wait_for_stop()
         channel = self.services.team.snapshot.channel
-        self.services.close_window(f"Stopped {channel!r}. Bring it back: panepal resume {channel}")
+        self.services.close_window(f"Stopped {channel!r}. To resume: panepal resume {channel}")
 
 
 async def show_window(team: TeamConnection, relay: ClientConnection, terminal: Control) -> Control:

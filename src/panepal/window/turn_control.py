@@ -1,4 +1,4 @@
-"""Whose turns the person can interrupt or continue, and what they are told of it."""
+"""Which turns the user can interrupt or continue, and how the result is reported."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ def has_turn_running(agent: AgentView) -> bool:
 
 
 def agent_to_continue(team: WindowView, focused: str | None) -> str | None:
-    """The focused agent, unless only another one's work is cut off and needs the person."""
+    """The focused agent, unless only another one's work is cut off and needs the user."""
     agent = team.agents.get(focused or "")
     if agent and (agent.cut_off or (agent.turn and agent.turn.was_cut_off)):
         return focused

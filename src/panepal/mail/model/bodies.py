@@ -1,16 +1,21 @@
-"""Reads the little Markdown that cannot be mistaken for a name, a path or pasted output.
+"""Parses the subset of Markdown that cannot be mistaken for a name, a path or pasted output.
 
 Agents write `__init__.py`, `a*b*c`, `\\\\server\\share`, diffs and tracebacks without fences, and
-CommonMark would eat parts of each. So each line here stays a line, with every character but the
-marks of code, bold text, web links, tables and deeper headings. The window and the HTML export
-both show bodies through this.
+full CommonMark would eat parts of each. So markdown-it runs with only its rules for code, bold
+text, web links, tables and headings, each where it is unambiguous. Every other line is kept as it
+was typed. The window, the console and the HTML export all show bodies through this.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.token import Token
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
@@ -46,94 +51,120 @@ class Table(NamedTuple):
 
 Block = Line | Code | Table
 
-# Every repetition is bounded, so that no line takes quadratic time.
-_FENCE = re.compile(r"( *)(`{3,}|~~~(?=[A-Za-z]|$))[ \t]*+([\w+#.-]*+)[ \t]*+")
-_HEADING = re.compile(r"(?:#{2,6} +|(?=# ))(?=\S)")
-_TABLE_RULE = re.compile(r" *+:?-++:? *+")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_CODE_SPAN = r"(?<!`)(?P<ticks>`{1,3})(?!`)(?P<code>.{1,500}?)(?<!`)(?P=ticks)(?!`)"
-_BOLD = r"(?<![\w*/\\.])\*\*(?![\s*/.,)])(?P<bold>.{1,500}?)(?<![\s*/\\(])\*\*(?![\w*/\\]|\.\w)"
-_LINK = r"(?<![\w!\]])\[(?P<label>[^\[\]]{1,300}+)\]\((?P<url>https?://[^\s()]{1,2000}+)\)"
-_INLINE = {"code": re.compile(_CODE_SPAN), "all": re.compile(f"{_CODE_SPAN}|{_BOLD}|{_LINK}")}
+# Bare tildes underline a word in a traceback or a compiler's message.
+_FENCE_START = {
+    "code": re.compile(r"`{3,} *[\w+#.-]* *"),
+    "all": re.compile(r"(`{3,} *|~~~(?=[A-Za-z]))[\w+#.-]* *"),
+}
+# Two stars inside a word or beside a slash are a power or a glob.
+_BOLD_MARK = r"(?<![\w*/\\.])\*\*(?![\s*/.,)])|(?<![\s*/\\(])\*\*(?![\w*/\\]|\.\w)"
+_WEB_LINK = r"(?<![\w!\]])\[[^\[\]]{1,300}+\]\(https?://[^\s()]++\)"
 _LONGEST_MARKED_LINE = 4000
 
 
 def markup_of(message: Message) -> Markup:
-    """The person's text shows as typed, but for code in backticks."""
+    """The user's text is shown as typed, except for code in backticks."""
     return "code" if is_person(message.sender) else "all"
 
 
 def parse_body(body: str, markup: Markup) -> Iterator[Block]:
     lines = visible(body).strip("\n").split("\n")
-    at = 0
-    while at < len(lines):
-        block, at = _next_block(lines, at, markup)
-        yield block
+    tokens: list[Token] = []
+    if markup != "none":
+        _parser(markup).block.parse("\n".join(lines) + "\n", _parser(markup), {}, tokens)
+    blocks = {start: (end, block) for start, end, block in _blocks(tokens, markup)}
+    number = 0
+    while number < len(lines):
+        if number in blocks:
+            number, block = blocks[number]
+            yield block
+        else:
+            # A single hash may also begin a comment, so it is not removed.
+            is_title = markup == "all" and lines[number].startswith("# ")
+            yield Line(_spans(lines[number], markup, bold=is_title))
+            number += 1
 
 
-def _next_block(lines: list[str], at: int, markup: Markup) -> tuple[Block, int]:
-    line = lines[at]
-    if markup != "none" and (found := _code(lines, at, markup) or _table(lines, at, markup)):
-        return found
-    if markup == "all" and (heading := _HEADING.match(line)):
-        return Line(_spans(line[heading.end() :], markup, bold=True)), at + 1
-    return Line(_spans(line, markup)), at + 1
-
-
-def _code(lines: list[str], at: int, markup: Markup) -> tuple[Code, int] | None:
-    if not (opening := _FENCE.fullmatch(lines[at])):
-        return None
-    indent, fence, language = opening.groups()
-    # Bare tildes underline a word in a traceback or a compiler's message.
-    if fence == "~~~" and (markup != "all" or not language):
-        return None
-    end = at + 1
-    while end < len(lines) and not _closes(lines[end], fence, len(indent)):
-        end += 1
-    text = "\n".join(line.removeprefix(indent) for line in lines[at + 1 : end])
-    return (Code(text, language.lower()), end + 1) if text.strip() else None
-
-
-def _closes(line: str, fence: str, indent: int) -> bool:
-    marks = line.strip()
-    return marks.startswith(fence) and not marks.strip(fence[0]) and line.find(fence) < indent + 4
-
-
-def _table(lines: list[str], at: int, markup: Markup) -> tuple[Table, int] | None:
-    if markup != "all" or "|" not in lines[at] or at + 1 == len(lines):
-        return None
-    head = _cells(lines[at])
-    rule = _cells(lines[at + 1])
-    if len(head) < 2 or len(head) != len(rule) or not all(map(_TABLE_RULE.fullmatch, rule)):
-        return None
-    rows = [head]
-    end = at + 2
-    while end < len(lines) and len(row := _cells(lines[end])) == len(head):
-        rows.append(row)
-        end += 1
-    return Table([[_spans(cell, markup) for cell in row] for row in rows]), end
-
-
-def _cells(line: str) -> list[str]:
-    cells = _CELL_BORDER.split(line.strip().removeprefix("|"))
-    return [cell.strip().replace("\\|", "|") for cell in (cells if cells[-1] else cells[:-1])]
+def _blocks(tokens: Sequence[Token], markup: Markup) -> Iterator[tuple[int, int, Block]]:
+    """The code, headings and tables, each with its first line and the line after its last."""
+    rows: list[list[Sequence[Span]]] = []
+    start = 0
+    end = 0
+    for index, token in enumerate(tokens):
+        if token.map and not token.level:
+            start, end = token.map
+        if token.type == "fence" and token.content.strip():
+            yield start, end, Code(token.content.removesuffix("\n"), token.info.strip().lower())
+        elif token.type == "heading_open":
+            yield start, end, Line(_spans(tokens[index + 1].content, markup, bold=True))
+        elif token.type == "tr_open":
+            rows.append([])
+        elif token.type in ("th_open", "td_open"):
+            rows[-1].append(_spans(tokens[index + 1].content, markup))
+        elif token.type == "table_close":
+            yield start, end, Table(rows)
+            rows = []
 
 
 def _spans(text: str, markup: Markup, *, bold: bool = False) -> list[Span]:
     if markup == "none" or len(text) > _LONGEST_MARKED_LINE:
         return [Span(text, bold)]
     spans = []
-    at = 0
-    for found in _INLINE[markup].finditer(text):
-        spans.append(Span(text[at : found.start()], bold))
-        if found["code"]:
-            spans.append(Span(found["code"], bold, code=True))
-        elif found["bold"]:
-            spans += _spans(found["bold"], markup, bold=True)
-        else:
-            spans += [one._replace(url=found["url"]) for one in _spans(found["label"], "code")]
-        at = found.end()
-    return [span for span in (*spans, Span(text[at:], bold)) if span.text]
+    bold_depth = int(bold)
+    url = None
+    for token in _parser(markup).inline.parse(text, _parser(markup), {}, []):
+        if token.tag == "strong":
+            bold_depth += token.nesting
+        elif token.tag == "a":
+            url = str(token.attrs.get("href", "")) or None
+        elif token.content:
+            spans.append(Span(token.content, bold_depth > 0, token.type == "code_inline", url))
+    return spans
+
+
+@cache
+def _parser(markup: Markup) -> MarkdownIt:
+    def fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        is_fence = _FENCE_START[markup].fullmatch(getLine(state, start))
+        return bool(is_fence) and rules_block.fence(state, start, end, silent)
+
+    parser = MarkdownIt("zero").enable(["fence", "backticks"])
+    parser.block.ruler.at("fence", fence)
+    parser.block.ruler.at("paragraph", _skip_line)
+    if markup == "all":
+        parser.enable(["table", "heading", "emphasis", "link"])
+        parser.block.ruler.at("table", _table)
+        parser.block.ruler.at("heading", _heading)
+        parser.inline.ruler.at("emphasis", _only_at(_BOLD_MARK, rules_inline.emphasis.tokenize))
+        parser.inline.ruler.at("link", _only_at(_WEB_LINK, rules_inline.link))
+    return parser
+
+
+def _skip_line(state: StateBlock, start: int, _end: int, _silent: bool) -> bool:
+    state.line = start + 1
+    return True
+
+
+def _heading(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    is_heading = not state.tShift[start] and re.match(r"##+ +[^\s#]", getLine(state, start))
+    return bool(is_heading) and rules_block.heading(state, start, end, silent)
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The table ends at a row with another number of cells, which GFM would pad or cut."""
+
+    def cells(line: int) -> int:
+        return len(escapedSplit(getLine(state, line).strip().removeprefix("|").removesuffix("|")))
+
+    if not rules_block.table(state, start, end, True) or (columns := cells(start)) < 2:
+        return False
+    end = next((line for line in range(start + 2, end) if cells(line) != columns), end)
+    return rules_block.table(state, start, end, silent)
+
+
+def _only_at(pattern: str, rule: RuleFuncInlineType) -> RuleFuncInlineType:
+    matches = re.compile(pattern).match
+    return lambda state, silent: bool(matches(state.src, state.pos)) and rule(state, silent)
 
 
 @lru_cache(maxsize=256)

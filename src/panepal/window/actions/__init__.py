@@ -1,1 +1,1 @@
-"""What the person can do. A key, a click and the command palette all end up here."""
+"""What the user can do. A key, a click and the command palette all end up here."""

@@ -6,11 +6,9 @@ from textual.geometry import Offset
 
 from panepal.config import LAYOUTS
 from panepal.window.focus import KeyFocus
-from panepal.window.panes.stage import Stage
-from panepal.window.panes.stage_view import StageView
+from panepal.window.panes.stage import Stage, StageView
 from panepal.window.services import Services
-from panepal.window.sidebar.sidebar import Sidebar
-from panepal.window.sidebar.width import allowed_width, sidebar_width
+from panepal.window.sidebar.sidebar import Sidebar, allowed_width, sidebar_width
 
 
 class Navigation:

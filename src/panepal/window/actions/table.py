@@ -8,15 +8,13 @@ from textual.geometry import Offset
 
 from panepal.config import LAYOUTS
 from panepal.config.keys import ACTIONS, Action
-from panepal.window.actions.coming_back import ComingBack
-from panepal.window.actions.earlier_turns import EarlierTurns
-from panepal.window.actions.going import Going
+from panepal.window.actions.messages import MessageActions
 from panepal.window.actions.navigation import Navigation
-from panepal.window.actions.pane_text import PaneTextActions
-from panepal.window.actions.talk import TalkActions
+from panepal.window.actions.overview import OverviewActions
+from panepal.window.actions.recap import RecapActions
+from panepal.window.actions.scrollback import EarlierTurns, PaneTextActions
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.actions.team import TeamActions
-from panepal.window.actions.turns import TurnActions
 from panepal.window.commands import (
     FocusPane,
     LinkTarget,
@@ -36,7 +34,7 @@ _LEFT = Offset(-1, 0)
 _RIGHT = Offset(1, 0)
 _UP = Offset(0, -1)
 _DOWN = Offset(0, 1)
-_CELLS_A_STEP = 2
+_CELLS_PER_STEP = 2
 
 
 class ActionTable:
@@ -58,26 +56,27 @@ class ActionTable:
             services, focus, stage, sidebar, self.navigation, earlier_turns
         )
         self.tasks = TaskActions(services, focus, stage, self.navigation)
-        self.going = Going(services, focus, stage, self.navigation, self.tasks.show_change)
-        self.coming_back = ComingBack(services, focus)
-        self._talk = TalkActions(services, stage, sidebar, self.navigation, self.going)
+        self.overview = OverviewActions(
+            services, focus, stage, self.navigation, self.tasks.show_change
+        )
+        self.recap = RecapActions(services, focus)
+        self._messages = MessageActions(services, stage, sidebar, self.navigation, self.overview)
         self._team = TeamActions(services, stage, self.navigation, lambda: self.tasks.farewell)
-        self._turns = TurnActions(services, stage)
 
     def run(self, action: Action) -> None:
         match action:
             case Action.WRITE:
                 self.navigation.write()
             case Action.PAUSE:
-                self._talk.toggle_pause()
+                self._messages.toggle_pause()
             case Action.NEXT:
-                self.going.go_to_next_need()
+                self.overview.go_to_next_need()
             case Action.DISMISS:
-                self.going.dismiss_next_need()
+                self.overview.dismiss_next_need()
             case Action.OVERVIEW:
-                self.going.toggle_overview()
+                self.overview.toggle_overview()
             case Action.RECAP:
-                self.coming_back.show_recap()
+                self.recap.show_recap()
             case Action.READ:
                 self.navigation.toggle_reading()
             case Action.SHELL:
@@ -85,19 +84,19 @@ class ActionTable:
             case Action.CONVERSATION:
                 self.navigation.browse()
             case Action.AGENTS:
-                self._talk.find_agent()
+                self._messages.find_agent()
             case Action.QUOTE:
                 self.pane_text.quote()
             case Action.DELIVER:
-                self._talk.deliver_anyway()
+                self._messages.deliver_anyway()
             case Action.CANCEL:
-                self._talk.cancel_request()
+                self._messages.cancel_request()
             case Action.INTERRUPT:
-                self._turns.interrupt()
+                self._team.interrupt()
             case Action.INTERRUPT_ALL:
-                self._turns.interrupt_all()
+                self._team.interrupt_all()
             case Action.CONTINUE:
-                self._turns.continue_work()
+                self._team.continue_work()
             case Action.ZOOM:
                 self._stage.toggle_zoom()
             case Action.LAYOUT:
@@ -123,7 +122,7 @@ class ActionTable:
             case Action.TASKS:
                 self.tasks.list_tasks()
             case Action.PALETTE:
-                self._open_palette()
+                self._services.dialogs.open(Picker("Command palette", self.palette_choices()))
             case Action.HELP:
                 self._services.dialogs.open(Help(self._services.team.snapshot.settings))
             case Action.DETACH:
@@ -139,17 +138,17 @@ class ActionTable:
             case Action.FOCUS_DOWN:
                 self.navigation.move_focus(_DOWN)
             case Action.BORDER_LEFT:
-                self._stage.nudge_border(_LEFT * _CELLS_A_STEP)
+                self._stage.nudge_border(_LEFT * _CELLS_PER_STEP)
             case Action.BORDER_RIGHT:
-                self._stage.nudge_border(_RIGHT * _CELLS_A_STEP)
+                self._stage.nudge_border(_RIGHT * _CELLS_PER_STEP)
             case Action.BORDER_UP:
-                self._stage.nudge_border(_UP * _CELLS_A_STEP)
+                self._stage.nudge_border(_UP * _CELLS_PER_STEP)
             case Action.BORDER_DOWN:
-                self._stage.nudge_border(_DOWN * _CELLS_A_STEP)
+                self._stage.nudge_border(_DOWN * _CELLS_PER_STEP)
             case Action.SIDEBAR_WIDER:
-                self.navigation.widen_sidebar(_CELLS_A_STEP)
+                self.navigation.widen_sidebar(_CELLS_PER_STEP)
             case Action.SIDEBAR_NARROWER:
-                self.navigation.widen_sidebar(-_CELLS_A_STEP)
+                self.navigation.widen_sidebar(-_CELLS_PER_STEP)
             case _:
                 assert_never(action)
 
@@ -168,12 +167,12 @@ class ActionTable:
             if view := self.tasks.view:
                 view.run(target)
         elif isinstance(target, OverviewCommand):
-            if overview := self.going.view:
+            if overview := self.overview.view:
                 overview.run(target)
         else:
             self._sidebar.run(target)
 
-    def _open_palette(self) -> None:
+    def palette_choices(self) -> list[Choice]:
         keys = self._services.team.snapshot.settings.keys
         focus_pane = self.navigation.focus_pane
         choices = [
@@ -187,8 +186,8 @@ class ActionTable:
             Choice(label, partial(self._with_sidebar_shown, do))
             for label, do in self._sidebar.palette_entries().items()
         ]
-        choices.append(Choice("Show who talks to whom", self._talk.show_traffic))
-        self._services.dialogs.open(Picker("Command palette", choices))
+        choices.append(Choice("Show who talks to whom", self._messages.show_traffic))
+        return choices
 
     def _with_sidebar_shown(self, do: Callable[[], object]) -> None:
         self.navigation.show_sidebar()

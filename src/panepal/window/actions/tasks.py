@@ -9,8 +9,7 @@ from panepal.names import ANY, HUMAN
 from panepal.tasks.model import Verdict
 from panepal.tasks.operations import tasks
 from panepal.window.actions.navigation import Navigation
-from panepal.window.dialogs.assign import AssignDialog, AssignForm
-from panepal.window.dialogs.task_list import TaskList
+from panepal.window.dialogs.tasks import AssignDialog, AssignForm, TaskList
 from panepal.window.focus import KeyFocus
 from panepal.window.panes.stage import Stage
 from panepal.window.review.landing import Landing, Outcome
@@ -42,12 +41,12 @@ class TaskActions:
 
     @property
     def needs_window(self) -> bool:
-        """Landing a task may end the last agent, and the person must still see how it went."""
+        """Landing a task may end the last agent, and the user must still see how it went."""
         return bool(self.view or self._landing.under_way)
 
     @property
     def farewell(self) -> str:
-        """What has been merged or discarded here, for a window that closes with its last agent."""
+        """What was merged or discarded here. It is printed if the window closes as a result."""
         landed = {task.id for task in self._team.snapshot.tasks if task.is_gone}
         return " ".join(one.text for id, one in self._landing.outcomes.items() if id in landed)
 
@@ -91,7 +90,7 @@ class TaskActions:
         self._services.dialogs.open(dialog, keep_text)
 
     def list_tasks(self) -> None:
-        """Those that were landed in this window are listed too, for what was said about them."""
+        """Tasks that landed in this window are listed too, so their results can still be read."""
         team = self._team.snapshot
         landed = [one for one in team.tasks if one.is_gone and one.id in self._landing.outcomes]
         listed = [*current_tasks(team), *landed]
@@ -110,7 +109,7 @@ class TaskActions:
             self.list_tasks()
         else:
             keys = keys_for(team, Action.ASSIGN)
-            self._note.show(f"No agent has a task or a worktree of its own. Assign one: {keys}")
+            self._note.show(f"No agent has a task or a worktree. Press {keys} to assign a task.")
 
     def show_change(self, id: str) -> None:
         task = next((one for one in self._team.snapshot.tasks if one.id == id), None)
@@ -125,13 +124,13 @@ class TaskActions:
             self._navigation.open_view(view)
 
     def follow_team(self) -> None:
-        """A play's approval opens its change, unless that could take keys meant for elsewhere."""
+        """A play's approval opens its change, unless that could take keys meant for a pane."""
         approvals = self._approvals()
         new = [id for id, one in approvals.items() if one not in self._known_approvals]
         self._known_approvals |= set(approvals.values())
         id = self._to_show
         self._to_show = None
-        if id or (new and self._is_person_at_rest):
+        if id or (new and self._is_user_idle):
             self.show_change(id or new[0])
 
     def _approvals(self) -> dict[str, Verdict]:
@@ -142,7 +141,7 @@ class TaskActions:
         }
 
     @property
-    def _is_person_at_rest(self) -> bool:
+    def _is_user_idle(self) -> bool:
         frame = self._stage.current
         focus = self._focus
         if not (frame and focus.is_in_pane and self._team.is_last_used) or self._stage.solo:
@@ -160,4 +159,4 @@ class TaskActions:
         if not (self.view or team.agents):
             self._to_show = id
         elif not (self.view and self.view.task_id == id):
-            self._note.show(f"{outcome.text} · {keys_for(team, Action.TASKS)} has it")
+            self._note.show(f"{outcome.text} · {keys_for(team, Action.TASKS)} for details")

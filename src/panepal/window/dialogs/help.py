@@ -1,3 +1,5 @@
+"""The list of all keys."""
+
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,55 +10,55 @@ from textual.widgets import Static
 
 from panepal.config import Settings
 from panepal.config.keys import ACTIONS
-from panepal.window.dialogs.dialog import Dialog
+from panepal.window.dialogs.base import Dialog
 
 _OTHER_KEYS = {
     "Writing a message": {
-        "enter": "Send. An @name at the start stays the addressee, until @all",
-        "ctrl+s": "Interrupt the addressees, then send",
+        "enter": "Send. A leading @name stays the recipient until @all",
+        "ctrl+s": "Interrupt the recipients, then send",
         "shift+enter": "New line (also alt+enter and ctrl+j)",
         "tab": "Complete a name; otherwise go to the messages",
-        "up, down": "Earlier messages of yours",
+        "up, down": "Recall your earlier messages",
         "ctrl+g": "Write in $EDITOR",
         "esc": "Back to the pane",
     },
     "Browsing messages": {
-        "up, down": "Choose a message; end follows the newest again",
+        "up, down": "Select a message; end returns to the newest",
         "enter": "Fold or unfold",
-        "v, d": "Read at full width; open or close its receipts",
+        "v, d": "Read at full width; show or hide its receipts",
         "r, c, s": "Reply; copy; show its source",
         "/, f, t": "Search; filter by agent; show its thread",
         "x": "Cancel the request",
         "w": "While paused: withhold it, or release it",
     },
     "The overview": {
-        "enter": "Go there, or resume a stopped team",
-        "x, g, a": "Dismiss the entry; its changes; start in another folder",
+        "enter": "Go to the entry, or resume a stopped team",
+        "x, g, a": "Dismiss; show changes; start in another folder",
     },
     "Scrolling a pane": {
         "arrows, hjkl": "Move; also page up and down, g G, w b e, 0 $",
         "v, V": "Select characters; select lines",
         'y, "': "Copy; quote in a message",
-        "/, n, N": "Search; the match above; the match below",
-        "further up": "The agent's recorded turns, which search reaches too",
+        "/, n, N": "Search; go to the match above; go to the one below",
+        "further up": "The agent's recorded turns, which you can search too",
     },
     "Reviewing a change": {
         "arrows, hjkl": "Move; also page up and down, g G",
-        "n N, ] [, f": "Next or last hunk; next or last file; find a file",
-        "u, v": "Only what is new since you looked; side by side",
+        "n N, ] [, f": "Next or previous hunk; the same for files; find a file",
+        "u, v": "Only changes since you last looked; side by side",
         "c, x, C, s": "Comment; remove it; list the comments; send them",
         "A, r, R": "Approve; run the check; read its output",
         "m, H, D": "Merge; hand a conflict to the agent; discard",
     },
     "A pane's last turn": {
         "◐": "Running",
-        "★, ✓": "Done and not yet seen; done",
+        "★, ✓": "Done and not yet seen; done and seen",
         "✗, ■": "Failed; interrupted",
-        "~$": "An estimate of the cost",
+        "~$": "Estimated cost",
     },
     "Mouse": {
         "drag": "Select and copy in a pane or a message, or move a border",
-        "alt+drag": "Select while the program has the mouse",
+        "alt+drag": "Select even if the program uses the mouse",
         "double click": "Select a word; on a pane's title, zoom",
     },
 }
@@ -74,7 +76,7 @@ class Help(Dialog):
         keys = self._settings.keys
         lines = [
             Content(f"Every key goes to the pane with the heavy frame, except {prefix}."),
-            Content("Agents are woken for new mail when they are ready and you have no draft."),
+            Content("Agents are woken for new mail when idle, unless you have a draft there."),
             _heading(f"After {prefix}"),
             _row("1-9", "Focus a pane"),
             *(_row(keys.get(name, ""), one.label) for name, one in ACTIONS.items()),
@@ -83,7 +85,7 @@ class Help(Dialog):
             lines += [_heading(heading), *(_row(key, text) for key, text in rows.items())]
         with VerticalScroll(classes="box") as box:
             box.border_title = "Help"
-            box.border_subtitle = "↑ ↓ scroll · esc closes"
+            box.border_subtitle = "↑ ↓ scroll · esc close"
             yield Static(Content("\n").join(lines))
 
 

@@ -1,20 +1,28 @@
+"""The dialogs that start agents: in this team, or as a new team in another folder."""
+
+import asyncio
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Input, Select, Static
+from textual.widgets import Button, Select, Static
 
 from panepal.config.play import play_files
 from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
 from panepal.text import one_line
 from panepal.views.team_view import WindowView
-from panepal.window.dialogs.dialog import Dialog
-from panepal.window.dialogs.ticks import TickBox, TickList
+from panepal.window.dialogs.base import Dialog, LineField, TickBox, TickList
+
+_MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,12 @@ class Launcher(Dialog):
             *((Content(f"{one.name:<13}{one_line(one.title, 30)}"), one.name) for one in found),
             compact=True,
         )
-        self._agent_name = _field("Name (optional, for one agent)")
-        self._first_task = _field("Task (optional): your first message, to everyone")
+        self._agent_name = LineField("Name (optional, for one agent)")
+        self._first_task = LineField("Task (optional): your first message, to everyone")
         plays = [(Content(f"Play: {one_line(name)}"), name) for name in play_files(team.home)]
-        self._play = Select(plays, prompt="No play: free talk", compact=True)
+        self._play = Select(plays, prompt="No play", compact=True)
         self._worktree = TickBox("Own git worktree", compact=True)
-        self._lead = TickBox("The first one leads, and starts workers", compact=True)
+        self._lead = TickBox("The first one leads and starts workers", compact=True)
         self._problem = Static(markup=False, classes="problem")
 
     def compose(self) -> ComposeResult:
@@ -66,12 +74,15 @@ class Launcher(Dialog):
         saved = self._team.saved_agents
         with VerticalScroll(classes="box", can_focus=False) as box:
             box.border_title = "Add agents" if adding else "Start a team"
-            box.border_subtitle = "space chooses · tab moves on · enter starts"
+            box.border_subtitle = "space select · tab next field · enter start"
             yield self._list
             if self._missing:
-                note = f"Not installed: {', '.join(self._missing)}. To look around: panepal demo"
+                note = f"Not installed: {', '.join(self._missing)}. Try: panepal demo"
                 yield Static(one_line(note), markup=False, classes="note")
-            yield from (self._agent_name,) if adding else (self._first_task, self._play)
+            if adding:
+                yield self._agent_name
+            else:
+                yield from (self._first_task, self._play)
             yield from (self._worktree, self._lead, self._problem)
             with Horizontal(classes="buttons"):
                 yield Button("Add" if adding else "Start", "primary", id="start", compact=True)
@@ -116,7 +127,66 @@ class Launcher(Dialog):
             self.action_close()
 
 
-def _field(placeholder: str) -> Input:
-    field = Input(placeholder=placeholder, compact=True)
-    field.cursor_blink = False
-    return field
+class FolderDialog(Dialog):
+    """Asks for a folder, and completes its name as a shell does."""
+
+    # With priority, a Tab would overtake the letters typed just before it.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete")]
+
+    def __init__(self, project: Path, choose: Callable[[Path], None]) -> None:
+        super().__init__()
+        self._beside = project.parent
+        self._choose = choose
+        self._field = LineField("A path, or one of the folders below")
+        self._matches = Static(markup=False, classes="note")
+        self._problem = Static(markup=False, classes="problem")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box") as box:
+            box.border_title = "Start a team in another folder"
+            box.border_subtitle = "tab complete · enter open"
+            yield from (self._field, self._matches, self._problem)
+            with Horizontal(classes="buttons"):
+                yield Button("Open", "primary", id="go", compact=True)
+                yield Button("Cancel", compact=True)
+
+    async def on_mount(self) -> None:
+        await self.on_input_changed()
+
+    async def on_input_changed(self) -> None:
+        names = await asyncio.to_thread(self._completions)
+        shown = "  ".join(names[:_MOST_NAMED])
+        if len(names) > _MOST_NAMED:
+            shown += "  …"
+        self._matches.update(one_line(shown) or "No matching folders.")
+        self._problem.display = False
+
+    def on_input_submitted(self) -> None:
+        folder = Path(os.path.normpath(self._beside / os.path.expanduser(self._field.value)))
+        if self._field.value and os.path.isdir(folder):
+            self.close_and(partial(self._choose, folder))
+        else:
+            problem = f"{folder} is not a folder. " if self._field.value else ""
+            self._problem.update(one_line(f"{problem}Type the path of a project."))
+            self._problem.display = True
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "go":
+            self.on_input_submitted()
+        else:
+            self.action_close()
+
+    async def action_complete(self) -> None:
+        if names := await asyncio.to_thread(self._completions):
+            head, slash, _ = self._field.value.rpartition("/")
+            shared = os.path.commonprefix(names)  # noqa: RUF071
+            self._field.value = head + slash + shared
+            self._field.cursor_position = len(self._field.value)
+
+    def _completions(self) -> list[str]:
+        head, start = os.path.split(self._field.value)
+        with suppress(OSError, ValueError):
+            with os.scandir(self._beside / os.path.expanduser(head)) as entries:
+                names = [one.name for one in entries if one.name.startswith(start) and one.is_dir()]
+            return sorted(f"{name}/" for name in names if start or name[0] != ".")
+        return []

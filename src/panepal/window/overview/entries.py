@@ -13,8 +13,7 @@ from panepal.times import age_at
 from panepal.views.all_teams import SavedTeam
 from panepal.views.team_view import AgentView, TeamNeed, TeamView, needs_in
 from panepal.views.words import state_label
-from panepal.window.commands import OverviewCommand
-from panepal.window.links import link
+from panepal.window.commands import OverviewCommand, link
 from panepal.window.task_labels import counts_label, joined, styled
 
 START_ID = "start"

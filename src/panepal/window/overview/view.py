@@ -1,4 +1,4 @@
-"""Every agent and task of every team, under the queue of what needs the person."""
+"""Every agent and task of every team, below the queue of what needs the user."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,11 +15,11 @@ from textual.widgets.option_list import Option
 from panepal.team.view_state import Destination, Switch
 from panepal.views.all_teams import SavedTeam, saved_teams
 from panepal.views.team_view import TeamNeed
+from panepal.window.commands import LinkLabel, key_links
 from panepal.window.commands import OverviewCommand as Command
-from panepal.window.dialogs.folder import FolderDialog
-from panepal.window.links import LinkLabel, key_links
+from panepal.window.dialogs.launcher import FolderDialog
 from panepal.window.overview.entries import START_ID, Entry, entries_of
-from panepal.window.panes.stage_view import StageView
+from panepal.window.panes.stage import StageView
 from panepal.window.services import Services
 
 _AGE_SECONDS = 20
@@ -117,11 +117,11 @@ class Overview(StageView):
             case Command.DISMISS if entry and entry.need:
                 self._dismiss(entry.need)
             case Command.DISMISS:
-                note("Only an entry under “Needs you” can be dismissed.")
+                note("Only entries under “Needs you” can be dismissed.")
             case Command.SHOW_CHANGE if entry and entry.switch and entry.task:
                 self._go(replace(entry.switch, destination=Destination(task=entry.task)))
             case Command.SHOW_CHANGE:
-                note("That has no task or worktree of its own.")
+                note("That entry has no task or worktree.")
             case Command.BACK:
                 self.action_close()
             case _:
@@ -133,7 +133,7 @@ class Overview(StageView):
         return None if at is None else self._entries[at]
 
     def _show(self, entries: list[Entry]) -> None:
-        """The choice stays with its entry, wherever that moves. If it goes, the next one has it."""
+        """The selection follows its entry, or moves to the next one if that is gone."""
         old = self._entries
         at = self._list.highlighted or 0
         self._entries = entries
@@ -152,11 +152,14 @@ class Overview(StageView):
 
     def _show_hints(self) -> None:
         entry = self._chosen or Entry(Content())
-        resumes = entry.switch and entry.switch.resumes
-        verb = "resume" if resumes else "start" if entry.id == START_ID else "go there"
+        verb = "start" if entry.id == START_ID else "go to"
+        if entry.switch and entry.switch.resumes:
+            verb = "resume"
         keys = [("enter", verb, Command.GO)]
-        keys += [("x", "dismiss", Command.DISMISS)] * bool(entry.need)
-        keys += [("g", "changes", Command.SHOW_CHANGE)] * bool(entry.task)
+        if entry.need:
+            keys.append(("x", "dismiss", Command.DISMISS))
+        if entry.task:
+            keys.append(("g", "changes", Command.SHOW_CHANGE))
         keys += [("a", "another folder", Command.START), ("esc", "back", Command.BACK)]
         self._hints.show(key_links(*keys))
 

@@ -39,7 +39,7 @@ class Split:
         ]
 
     def shares_with(self, border: int, at: int) -> list[float]:
-        """The shares that put a border at a place, as far as its neighbours can give way."""
+        """The shares that put a border at a place, as far as its neighbours can shrink."""
         least = _SMALLEST.width if self.across else _SMALLEST.height
         sizes = [float(size) for size in self.sizes]
         gives = max(sizes[border] - least, 0)
@@ -113,7 +113,7 @@ def best_layout(count: int, size: Size) -> str:
 
 
 def _grid_columns(count: int, size: Size) -> int:
-    """A square's, unless only another shape leaves every harness room."""
+    """The grid is square, unless only another shape gives every harness enough room."""
     square = math.ceil(math.sqrt(count))
     for columns in sorted(range(2, count), key=lambda columns: abs(columns - square)):
         if _fits(Region(0, 0, size.width // columns, size.height // math.ceil(count / columns))):

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from panepal.terminal import Key, Position, find
+from panepal.terminal import Key, Position, Terminal, find
+from panepal.window.panes.recorded_turns import Pace, PaneLines
 from panepal.window.panes.viewport import Span, Viewport
 
 Outcome = Literal["stay", "leave", "copy", "quote", "oldest"]
@@ -23,7 +24,7 @@ _HINT = 'q leave · arrows move · v select · y copy · " quote · / search · 
 
 @dataclass(frozen=True)
 class Search:
-    """One that goes into the recorded turns, and so may take a while."""
+    """A search that reaches into the recorded turns, and so may take a while."""
 
     query: str
     start: Position
@@ -39,7 +40,8 @@ class ScrollMode:
         self._unit = "cell"
         self._typed: str | None = None
         self._query = ""
-        self._missed = self._is_searching = False
+        self._missed = False
+        self._is_searching = False
         terminal = viewport.terminal
         cursor = terminal.cursor_state
         viewport.pinned = viewport.top
@@ -47,13 +49,13 @@ class ScrollMode:
         viewport.scroll(0)
 
     def hint_or(self, note: str | None) -> str:
-        """A note that comes while the person scrolls goes before the list of keys."""
+        """A note that arrives in scroll mode is shown before the list of keys."""
         if self._typed is not None:
             return f"Search upwards: {self._typed}▏"
         if self._is_searching and self.viewport.is_busy:
             return f"Searching the recorded turns for {self._query!r}… · q leave"
         if self._missed:
-            return f"No more of {self._query!r} · {_HINT}"
+            return f"No more matches for {self._query!r} · {_HINT}"
         return f"{note} · {_HINT}" if note and note != self._earlier_note else _HINT
 
     def needs_lines_for(self, key: Key) -> bool:
@@ -111,7 +113,7 @@ class ScrollMode:
 
     def _target(self, name: str) -> Position | None:
         terminal = self.viewport.lines
-        (line, col) = self._caret
+        line, col = self._caret
         if name in _STEPS:
             return Position(line + _STEPS[name][0], col + _STEPS[name][1])
         filled = "".join(" " if cell == " " else "x" for cell in terminal.cells(line))
@@ -152,7 +154,7 @@ class ScrollMode:
 
     def _search(self, *, backwards: bool) -> Search | None:
         terminal = self.viewport.terminal
-        (line, col) = self._caret
+        line, col = self._caret
         start = Position(line, col if backwards else col + 1)
         # A harness's cursor may be above the text, so a first search also looks below it.
         either_way = not self.viewport.selection
@@ -168,3 +170,30 @@ class ScrollMode:
             either_way = False
         self._is_searching = True
         return Search(self._query, start, backwards, either_way)
+
+
+async def find_from_turns(
+    viewport: Viewport, query: str, start: Position, *, backwards: bool
+) -> Span | None:
+    """As `terminal.find`, from a place in the turns. Forwards it goes on into the pane's lines."""
+    terminal = viewport.terminal
+    pace = Pace()
+    pattern = re.compile(re.escape(query), re.IGNORECASE)
+    blank = Terminal(viewport.turns.cols, 1)
+    start = _moved(start, -terminal.first_line)
+    for offset, part in viewport.turns.parts_from(start.line, backwards=backwards):
+        await pace.yield_if_due()
+        if not part.contains(pattern):
+            continue
+        if match := find(
+            PaneLines(blank, part), query, _moved(start, -offset), backwards=backwards
+        ):
+            # The turns have moved if the pane has dropped old lines meanwhile.
+            viewport.forget_if_renumbered()
+            offset += terminal.first_line
+            return _moved(match[0], offset), _moved(match[1], offset)
+    return None if backwards else find(terminal, query, Position(terminal.first_line, 0))
+
+
+def _moved(at: Position, lines: int) -> Position:
+    return Position(at.line + lines, at.col)

@@ -1,24 +1,44 @@
 """The area beside the sidebar. It holds the panes, or a view in their place."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Offset, Region, Size
+from textual.message import Message
 from textual.widget import Widget
 
 from panepal.config import LAYOUTS
 from panepal.team.operations import window_state
 from panepal.team.view_state import ViewState
 from panepal.terminal import Focus
-from panepal.window.commands import FocusPane
-from panepal.window.links import LinkLabel, link
+from panepal.window.commands import FocusPane, LinkLabel, link
 from panepal.window.panes.captions import bare_tab, titles
 from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
-from panepal.window.panes.stage_view import StageView
 from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
 from panepal.window.turn_control import agent_to_continue
+
+
+class StageView(Widget, can_focus=True):
+    """Fills the stage and gets every key but the prefix. The hidden panes keep their sizes."""
+
+    HIDES_SIDEBAR: ClassVar[bool] = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
+
+    class CloseRequested(Message):
+        pass
+
+    def follow_team(self) -> None:
+        """The window calls this whenever the team may have changed."""
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style depends on it, and Textual would restyle all its children."""
+
+    def action_close(self) -> None:
+        self.post_message(self.CloseRequested())
 
 
 class Stage(Widget):
@@ -34,9 +54,9 @@ class Stage(Widget):
         self._arrangement = Arrangement({})
         self._expected_width = 0
         self._tabs = LinkLabel(id="tabs")
-        self._told_of_focus: PaneView | None = None
+        self._view_with_focus: PaneView | None = None
         self._focused_before: str | None = None
-        """Gets the keys back when the focused pane has gone, as a quick shell does."""
+        """Gets the keys back when the focused pane closes, as a quick shell does."""
 
     def compose(self) -> ComposeResult:
         yield self._tabs
@@ -136,11 +156,12 @@ class Stage(Widget):
                 frame.view.has_keys = frame is focused
                 frame.set_class(frame is focused, "-has-keys")
         view = focused.view if focused and terminal_has_focus else None
-        if view is not self._told_of_focus:
-            for told, gained in ((self._told_of_focus, False), (view, True)):
-                if told:
-                    told.pane.send(Focus(gained))
-            self._told_of_focus = view
+        if view is not self._view_with_focus:
+            if self._view_with_focus:
+                self._view_with_focus.pane.send(Focus(False))
+            if view:
+                view.pane.send(Focus(True))
+            self._view_with_focus = view
 
     def resize_panes(self) -> None:
         """Give each pane the size that it has in this window."""
@@ -215,8 +236,10 @@ class Stage(Widget):
         self._tabs.show(row)
 
     def _tab(self, frame: PaneFrame, title: Content) -> Content:
-        ends, look = ("[]", "on $panel") if frame is self.current else ("  ", "")
-        return link(Content.assemble(ends[0], title, ends[1]), look, FocusPane(frame.agent.name))
+        target = FocusPane(frame.agent.name)
+        if frame is self.current:
+            return link(Content.assemble("[", title, "]"), "on $panel", target)
+        return link(Content.assemble(" ", title, " "), "", target)
 
     def _lay_out(self) -> None:
         self._place_frames()
@@ -230,7 +253,8 @@ class Stage(Widget):
         single = self.view_state.zoomed or self.layout_name == "tabs"
         tabbed = single and len(frames) > 1
         self._tabs.display = tabbed and not self.cover_view
-        area = Region(0, int(tabbed), self._area.width, max(self._area.height - tabbed, 0))
+        top = 1 if tabbed else 0
+        area = Region(0, top, self._area.width, max(self._area.height - top, 0))
         if current is None:
             self._arrangement = Arrangement({})
         elif single:

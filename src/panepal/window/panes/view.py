@@ -1,22 +1,42 @@
-"""The widgets of one pane: its text, and the frame that says how it is doing."""
+"""The widgets of one pane: its text, and the frame that shows its state."""
 
+import re
+from functools import lru_cache
+from itertools import pairwise
+
+from rich.cells import cell_len
+from rich.color import Color
+from rich.segment import Segment
+from rich.style import Style as RichStyle
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from panepal import terminal as vt
 from panepal import times
 from panepal.terminal import paint
 from panepal.views.connection import PaneHandle
 from panepal.views.team_view import AgentView, WindowView
 from panepal.window.panes.captions import footnotes, titles, warnings
-from panepal.window.panes.strips import strip_of
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from panepal.window.panes.viewport import Viewport
 
 # A frame's corners, and the line and the space on each side of a caption.
 _AROUND_A_CAPTION = 6
+_FLAGS = {
+    "bold": vt.BOLD,
+    "dim": vt.DIM,
+    "italic": vt.ITALIC,
+    "underline": vt.UNDERLINE,
+    "blink": vt.BLINK,
+    "conceal": vt.HIDDEN,
+    "strike": vt.STRIKE,
+    "overline": vt.OVERLINE,
+}
+# Terminals disagree on the width of these, and Textual cannot put the cursor right after one.
+_find_uncertain_width = re.compile("[\u200d\ufe0f\U00010000-\U0001ffff]").search
 
 
 class PaneView(Widget):
@@ -28,7 +48,8 @@ class PaneView(Widget):
         super().__init__()
         self.pane = pane
         self.viewport = Viewport(pane.terminal)
-        self.has_keys = self.has_ended = False
+        self.has_keys = False
+        self.has_ended = False
         self.stale: set[int] = set()
         """Rows that may differ from what the terminal shows."""
         self._painted: dict[int, str] = {}
@@ -58,7 +79,7 @@ class PaneView(Widget):
     def changes(self, *, over_textual: bool = False) -> str:
         """What to write to the outer terminal to bring the stale rows up to date."""
         terminal = self.pane.terminal
-        (left, top) = self.region.offset
+        left, top = self.region.offset
         first = self.viewport.top
         if self._painted_in != self.region:
             self._painted_in = self.region
@@ -170,3 +191,61 @@ class PaneFrame(Widget):
         if not self._captions or not all(map(Content.is_same, captions, self._captions)):
             self._captions = captions
             self.border_title, self.border_subtitle = captions
+
+
+def strip_of(
+    terminal: vt.Terminal,
+    line: int,
+    palette: vt.Palette,
+    reverse: tuple[int, int] | None,
+    *,
+    blank_uncertain: bool,
+) -> Strip:
+    """`blank_uncertain` leaves out characters of uncertain width, which the painter then adds."""
+    segments = []
+    x = 0
+    for text, style, cells in terminal.runs(line):
+        if not text.isascii() and (cell_len(text) != cells or _find_uncertain_width(text)):
+            text = _fitted([*terminal.cells(line)[x : x + cells], " "], blank_uncertain)
+        segments.append(Segment(text, _rich_style(style, palette)))
+        x += cells
+    strip = Strip(segments, terminal.cols)
+    if not reverse:
+        return strip
+    start, end = reverse
+    middle = strip.crop(start, end)
+    swapped = [Segment(text, style and _swapped(style)) for text, style, _ in middle]
+    return Strip.join([strip.crop(0, start), Strip(swapped, middle.cell_length), strip.crop(end)])
+
+
+def _fitted(cells: list[str], blank_uncertain: bool) -> str:
+    parts = []
+    for cell, following in pairwise(cells):
+        if not cell:
+            continue
+        width = 1 if following else 2
+        is_blanked = cell_len(cell) != width or (blank_uncertain and _find_uncertain_width(cell))
+        parts.append(" " * width if is_blanked else cell)
+    return "".join(parts)
+
+
+def _swapped(style: RichStyle) -> RichStyle:
+    return style + RichStyle.from_color(style.bgcolor, style.color)
+
+
+@lru_cache(maxsize=2048)
+def _rich_style(style: vt.Style, palette: vt.Palette) -> RichStyle:
+    fore = _color(style.fg, palette.foreground, palette)
+    back = _color(style.bg, palette.background, palette)
+    if style.flags & vt.REVERSE:
+        fore, back = back, fore
+    shown = {name: True for name, flag in _FLAGS.items() if style.flags & flag}
+    return RichStyle(color=fore, bgcolor=back, **shown)  # type: ignore[arg-type]
+
+
+def _color(color: int | None, default: int, palette: vt.Palette) -> Color:
+    if color is None:
+        color = default
+    elif not color & vt.TRUE_COLOR:
+        color = palette.indexed(color)
+    return Color.from_rgb(color >> 16 & 0xFF, color >> 8 & 0xFF, color & 0xFF)

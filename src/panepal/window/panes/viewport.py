@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from panepal.terminal import Position, Terminal, text_between, word_at
-from panepal.window.panes.pane_lines import PaneLines
-from panepal.window.panes.turn_rows import TurnRows
+from panepal.window.panes.recorded_turns import PaneLines, TurnRows
 
 Span = tuple[Position, Position]
 
@@ -65,7 +64,9 @@ class Viewport:
         self.pinned = max(line - self.terminal.rows + 1, min(self.top, line))
 
     def reset(self) -> None:
-        self.pinned = self.selection = self.caret = None
+        self.pinned = None
+        self.selection = None
+        self.caret = None
         self.forget_turns()
 
     def work_on(self, job: asyncio.Task[object] | None) -> None:
@@ -90,7 +91,8 @@ class Viewport:
     def forget_turns(self) -> None:
         """They are read again when next needed, with those that have ended since."""
         self.work_on(None)
-        self.lines, self.turns = self.terminal, TurnRows(self.terminal.cols)
+        self.lines = self.terminal
+        self.turns = TurnRows(self.terminal.cols)
         self.turns_read = 0
         self.has_older_turns = True
 

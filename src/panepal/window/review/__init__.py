@@ -1,1 +1,1 @@
-"""The view of a task's change, where the person reads it, comments on it and lands it."""
+"""The view of a task's change, where the user reads it, comments on it and lands it."""

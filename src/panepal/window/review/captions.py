@@ -1,4 +1,4 @@
-"""The lines above and below the diff: how the task stands, and what the person can do."""
+"""The lines above and below the diff: the task's state, and the keys that apply."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -9,7 +9,7 @@ from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
 from panepal.window import task_labels as labels
 from panepal.window.commands import ReviewCommand as Command
-from panepal.window.links import link
+from panepal.window.commands import link
 from panepal.window.review.follower import Reading
 from panepal.window.review.landing import Outcome
 
@@ -66,15 +66,16 @@ def notices(
     lines = [labels.overlap_line(one) for one in task.overlaps[:_OVERLAPS_SHOWN]]
     if task.pull_request and not (outcome and outcome.text == task.pull_request):
         lines.append(Content(f"Pull request: {one_line(task.pull_request)}"))
-    if detail := task.detail if task.can_be_stopped else doing or task.detail:
+    detail = task.detail if task.can_be_stopped else doing or task.detail
+    if detail:
         lines.append(Content.styled(one_line(detail[0].upper() + detail[1:], 400), "$accent"))
     for printed in task.output.rstrip().splitlines()[-_OUTPUT_LINES_SHOWN:]:
         lines.append(Content.styled(one_line(printed, 120), "$muted"))
     if task.is_gone:
         trouble = None
     elif task.conflicts and not task.can_be_stopped:
-        text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is as it was. "
-        key = _key(Command.HAND_OVER, f"hands it to {task.agent}")
+        text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is unchanged. "
+        key = _key(Command.HAND_OVER, f"asks {task.agent} to resolve them")
         lines.append(Content.assemble((text, "bold $error"), key))
     # The refusal says the same as the line above, but names a command in place of the key.
     if outcome and not (task.conflicts and "--ask-agent" in outcome.text):
@@ -83,7 +84,7 @@ def notices(
         texts = filter(None, (before, one_line(outcome.to_copy)))
         lines += [link(text, look, Command.COPY_OUTCOME) for text in texts]
         if outcome.has_failed and task.held and " PATH to " in outcome.text:
-            lines.append(_key(Command.MERGE, "lets you choose here"))
+            lines.append(_key(Command.MERGE, "lets you choose the files"))
     if trouble and not doing:
         lines.append(Content.styled(one_line(trouble), "$error"))
     return lines
@@ -121,7 +122,7 @@ def hints(
 
 
 def writing_hints() -> Content:
-    keys = _key(Command.SAVE_COMMENT, "keep"), _key(Command.BACK, "cancel")
+    keys = _key(Command.SAVE_COMMENT, "save"), _key(Command.BACK, "cancel")
     return Content("  ").join([*keys, Content.styled("alt+enter new line", "$muted")])
 
 

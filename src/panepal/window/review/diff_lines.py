@@ -1,17 +1,18 @@
-"""The scrolling text of a diff, with a cursor. Only the rows on the screen are ever drawn."""
+"""The scrolling text of a diff and its list of files. Only visible rows are ever drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from rich.cells import cell_len
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from panepal.git.diffs import DiffLine
+from panepal.git.diffs import DiffLine, FileDiff
 from panepal.tasks.model import Comment
 from panepal.window.review.comments import by_row
 from panepal.window.review.document import Document, Row
-from panepal.window.review.drawing import COMMENT_BAR, Pen, RowDrawer
+from panepal.window.review.drawing import COMMENT_BAR, Pen, RowDrawer, file_facts, file_name
 
 _WHEEL_LINES = 3
 _MOST_ROWS_KEPT = 1000
@@ -27,7 +28,7 @@ class DiffLines(Widget):
         pass
 
     class Chosen(Message):
-        """The person has clicked on a line's number or its comment, or twice on the line."""
+        """The user has clicked on a line's number or its comment, or twice on the line."""
 
     def __init__(self, pen: Pen) -> None:
         super().__init__()
@@ -35,7 +36,7 @@ class DiffLines(Widget):
         self.cursor = 0
         self.on_old_side = False
         self._pen = pen
-        self._last_words = ""
+        self._footer = ""
         self._comments: Sequence[Comment] = ()
         self._comments_by_row: Mapping[int, Sequence[Comment]] = {}
         self._top: _Position = (0, 0)
@@ -57,24 +58,24 @@ class DiffLines(Widget):
         line = self.line
         return [one for one in comments if not line or one.is_on_removed_line == (line.sign == "-")]
 
-    def show(
-        self, document: Document, comments: Sequence[Comment], pen: Pen, last_words: str
-    ) -> None:
+    def show(self, document: Document, comments: Sequence[Comment], pen: Pen, footer: str) -> None:
         """The line with the cursor stays where it is on the screen."""
         is_same = document is self.document and pen is self._pen
-        if is_same and (comments, last_words) == (self._comments, self._last_words):
+        if is_same and (comments, footer) == (self._comments, self._footer):
             return
         top = self._positions[0]
         above = next((y for y, at in enumerate(self._positions) if at[0] == self.cursor), 0)
         into_row = top[1] if top[0] == self.cursor else 0
         if document is not self.document:
-            self.on_old_side = old_side = self.line is not None and self.line.sign == "-"
-            self.cursor = document.find_again(self.document, self.cursor, prefer_old=old_side)
+            self.on_old_side = self.line is not None and self.line.sign == "-"
+            self.cursor = document.find_again(
+                self.document, self.cursor, prefer_old=self.on_old_side
+            )
         self.document = document
         self._comments = comments
         self._pen = pen
         self._comments_by_row = by_row(document, comments)
-        self._last_words = last_words
+        self._footer = footer
         self._drawn.clear()
         self._set_top(self._moved((self.cursor, 0), into_row - above), may_pass_end=True)
 
@@ -88,7 +89,8 @@ class DiffLines(Widget):
             self.go_to(self.cursor + rows)
 
     def go_to(self, index: int, *, at_top: bool = False) -> None:
-        self.cursor = index = max(min(index, len(self.document.rows) - 1), 0)
+        index = max(min(index, len(self.document.rows) - 1), 0)
+        self.cursor = index
         last = index, len(self._strips(index)) - 1
         if at_top or (index, 0) < self._top:
             self._set_top((index, 0))
@@ -127,7 +129,8 @@ class DiffLines(Widget):
             strip = pen.strip([], "background", self._text_width)
         count = len(self.document.rows)
         height = self._height
-        first, last = (positions[at][0] * height // count for at in (0, -1))
+        first = positions[0][0] * height // count
+        last = positions[-1][0] * height // count
         is_all = positions[0] == (0, 0) and positions[-1][0] == count - 1
         thumb = "▐" if first <= y <= last and not is_all else " "
         edge = pen.segments([(thumb, "border")], "background")
@@ -178,7 +181,7 @@ class DiffLines(Widget):
             height = self._height
             while len(found) < height and index < len(self.document.rows):
                 found += [(index, at) for at in range(first, len(self._strips(index)))]
-                index = index + 1
+                index += 1
                 first = 0
             self._on_screen = found[:height]
         return self._on_screen
@@ -191,7 +194,7 @@ class DiffLines(Widget):
             self._on_screen = None
         cursor = self.on_old_side if index == self.cursor and self.document.files else None
         if (key := (index, cursor)) not in self._drawn:
-            drawer = RowDrawer(self._pen, self.document, width, self._last_words)
+            drawer = RowDrawer(self._pen, self.document, width, self._footer)
             comments = self._comments_by_row.get(index, ())
             self._drawn[key] = drawer.draw(self.document.rows[index], comments, cursor)
         return self._drawn[key]
@@ -205,12 +208,12 @@ class DiffLines(Widget):
         while within >= (height := len(self._strips(index))):
             if index == len(self.document.rows) - 1:
                 return index, height - 1
-            index = index + 1
-            within = within - height
+            index += 1
+            within -= height
         return index, max(within, 0)
 
     def _slide(self, lines: int) -> None:
-        """The cursor is taken along, so that a key never acts on a line that is out of sight."""
+        """The cursor moves too, so that a key never acts on a line that is out of sight."""
         self._set_top(self._moved(self._top, lines))
         self.cursor = max(min(self.cursor, self._positions[-1][0]), self._top[0])
 
@@ -225,3 +228,65 @@ class DiffLines(Widget):
         self._on_screen = None
         self.refresh()
         self.post_message(self.Moved())
+
+
+class FileList(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, pen: Pen, choose: Callable[[int], None]) -> None:
+        super().__init__()
+        self._pen = pen
+        self._choose = choose
+        self._files: Sequence[FileDiff] = ()
+        self._current = 0
+        self._first = 0
+        self._rows = 0
+
+    def show(self, files: Sequence[FileDiff], current: int, pen: Pen, most_rows: int) -> None:
+        rows = min(len(files), most_rows)
+        current = min(current, len(files) - 1)
+        is_same = files is self._files and pen is self._pen
+        if not is_same or (current, rows) != (self._current, self._rows):
+            self._files = files
+            self._current = current
+            self._pen = pen
+            self._rows = rows
+            self.styles.height = rows
+            self._start_at(current - rows // 2)
+
+    def render_line(self, y: int) -> Strip:
+        pen = self._pen
+        index = self._first + y
+        width = self.size.width
+        if index >= len(self._files):
+            return pen.strip([], "surface", width)
+        file = self._files[index]
+        is_current = index == self._current
+        hidden = {0: self._first, self._rows - 1: len(self._files) - index - 1}.get(y)
+        more = f"{'↓' if y == self._rows - 1 else '↑'} {hidden:,} more " if hidden else ""
+        facts = pen.strip([*file_facts(file), (" ", "muted")], "surface")
+        name = file_name(file)
+        room = max(width - facts.cell_length - len(more) - 3, 2)
+        if cell_len(name) > room:
+            name = name[-room:]
+            while cell_len(name) >= room:
+                name = name[1:]
+            name = f"…{name}"
+        colour = "primary" if is_current else "foreground"
+        start = pen.strip([("▸ " if is_current else "  ", colour), (f"{name} ", colour)], "surface")
+        line = (start + facts).adjust_cell_length(width - len(more), pen.style(colour, "surface"))
+        return line + pen.strip([(more, "muted")], "surface")
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := self._first + event.y) < len(self._files):
+            self._choose(index)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._start_at(self._first + 1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._start_at(self._first - 1)
+
+    def _start_at(self, first: int) -> None:
+        self._first = max(min(first, len(self._files) - self._rows), 0)
+        self.refresh()

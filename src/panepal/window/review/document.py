@@ -94,7 +94,8 @@ def _paired(index: int, file: FileDiff) -> Iterator[Row]:
     for is_change, group in groupby(file.lines, lambda line: line.sign in "+-"):
         lines = list(group)
         if is_change:
-            removed, added = ([one for one in lines if one.sign == sign] for sign in "-+")
+            removed = [line for line in lines if line.sign == "-"]
+            added = [line for line in lines if line.sign == "+"]
             yield from (Row("pair", index, *pair) for pair in zip_longest(removed, added))
         else:
             for line in lines:

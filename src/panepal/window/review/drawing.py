@@ -2,7 +2,13 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+from pathlib import PurePosixPath
 
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_for_filename
+from pygments.token import Generic, Keyword, Name, Number, Operator, String, Token
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
@@ -13,7 +19,6 @@ from panepal.git.diffs import DiffLine, FileDiff
 from panepal.tasks.model import Comment
 from panepal.text import visible
 from panepal.window.review.document import Document, Row, number_of
-from panepal.window.review.syntax import coloured, lexer_of
 
 Parts = Sequence[tuple[str, str]]
 """Texts, each with the name of a theme's colour."""
@@ -23,6 +28,22 @@ _TAB_CELLS = 4
 _TINT = 0.14
 _STATUSES = {"A": "new", "D": "deleted", "R": "renamed", "T": "type changed"}
 _SIGN_COLOURS = {"+": "success", "-": "error", " ": "muted"}
+_LONGEST_COLOURED_LINE = 400
+_KNOWN_BY_NAME = ("Makefile", "Dockerfile", "CMakeLists.txt", "Gemfile", "Rakefile", "BUILD")
+_COLOURS = {
+    Token.Comment: "muted",
+    Keyword: "accent",
+    Operator.Word: "accent",
+    Name.Decorator: "accent",
+    String: "success",
+    Number: "warning",
+    Name.Function: "primary",
+    Name.Class: "primary",
+    Name.Builtin: "primary",
+    Name.Tag: "primary",
+    Generic.Heading: "primary",
+    Generic.Subheading: "primary",
+}
 
 
 def shown_path(path: str) -> str:
@@ -35,11 +56,11 @@ def file_name(file: FileDiff) -> str:
 
 def file_facts(file: FileDiff) -> Parts:
     stat = file.stat
-    words = (
-        _STATUSES.get(stat.status),
-        "not read" if stat.is_only_named else "binary" if stat.added is None else None,
-        file.new_mode and f"mode {file.new_mode}",
-    )
+    words = [_STATUSES.get(stat.status)]
+    if stat.added is None or stat.is_only_named:
+        words.append("not read" if stat.is_only_named else "binary")
+    if file.new_mode:
+        words.append(f"mode {file.new_mode}")
     return [
         *((f" {word}", "muted") for word in words if word),
         (f" +{stat.added:,}" if stat.added else "", "success"),
@@ -99,11 +120,11 @@ def _wrap(parts: Parts, width: int) -> list[Parts]:
 
 
 class RowDrawer:
-    def __init__(self, pen: Pen, document: Document, width: int, last_words: str) -> None:
+    def __init__(self, pen: Pen, document: Document, width: int, footer: str) -> None:
         self._pen = pen
         self._document = document
         self._width = width
-        self._last_words = last_words
+        self._footer = footer
 
     def draw(self, row: Row, comments: Iterable[Comment], cursor: bool | None) -> list[Strip]:
         """`cursor` is None on other rows, and else says whether it is on the old side."""
@@ -112,7 +133,7 @@ class RowDrawer:
 
     def _heading(self, row: Row, has_cursor: bool) -> list[Strip]:
         if row.kind != "file":
-            text = (row.new.text if row.new else self._last_words).replace("\t", " ")
+            text = (row.new.text if row.new else self._footer).replace("\t", " ")
             ground = "surface" if row.kind == "hunk" else "background"
             return self._marked([(visible(text).strip(), "muted")], ground, has_cursor)
         file = self._document.files[row.file]
@@ -121,10 +142,10 @@ class RowDrawer:
             one.apply_style(Style(bold=True)) for one in self._marked(parts, "panel", has_cursor)
         ]
         if file.is_too_long:
-            why = "Too long to show here. 'panepal diff' prints it."
+            why = "Too long to show here. Run 'panepal diff' to see it."
             strips += self._marked([(why, "warning")], "background", False)
         if file.stat.is_only_named:
-            why = "It is over 5 MB, or a repository. A merge will ask about it."
+            why = "Over 5 MB, or a repository. You will be asked about it when you merge."
             strips += self._marked([(why, "warning")], "background", False)
         return strips
 
@@ -174,18 +195,17 @@ class RowDrawer:
         ]
 
     def _comment(self, row: Row, comment: Comment) -> list[Strip]:
-        """Side by side, it stands under the side that it is about."""
+        """Side by side, it is shown under the side that it refers to."""
         pen = self._pen
         text = comment.text
         indent = 0
         width = self._width
         if not row.line():
-            text = f"({shown_path(comment.path)}:{comment.line}, not shown now) {text}"
+            text = f"({shown_path(comment.path)}:{comment.line}, not in view) {text}"
         elif row.kind == "pair":
             left = (width - 1) // 2
-            indent, width = (
-                (0, left) if comment.is_on_removed_line else (left + 1, width - left - 1)
-            )
+            indent = 0 if comment.is_on_removed_line else left + 1
+            width = left if comment.is_on_removed_line else width - indent
         start = pen.strip([], "background", indent) + pen.strip(
             [(COMMENT_BAR, "warning")], "surface"
         )
@@ -216,3 +236,34 @@ def _code_parts(file: FileDiff, line: DiffLine) -> Parts:
             parts.append((piece, colour))
             column += cell_len(piece)
     return parts if code == line.text else [*parts, ("␍", "muted")]
+
+
+@lru_cache(maxsize=1024)
+def lexer_of(path: str) -> Lexer | None:
+    """The first call for a language is slow, and should be made off the event loop."""
+    file = PurePosixPath(path)
+    return _lexer_named(file.name if file.name in _KNOWN_BY_NAME else f"file{file.suffix}")
+
+
+@lru_cache(maxsize=1024)
+def coloured(text: str, lexer: Lexer | None) -> Sequence[tuple[str, str]]:
+    """The line in parts, each with the name of a theme's colour."""
+    if lexer is None or len(text) > _LONGEST_COLOURED_LINE:
+        return [(text, "foreground")]
+    tokens = lexer.get_tokens_unprocessed(f"{text}\n")
+    parts = [
+        ("".join(part for _, _, part in run).replace("\n", ""), colour)
+        for colour, run in groupby(tokens, lambda token: _colour_of(token[1].split()))
+    ]
+    # Some lexers drop what they do not expect, and the user must see all of the line.
+    return parts if "".join(part for part, _ in parts) == text else [(text, "foreground")]
+
+
+def _colour_of(kinds: Sequence[object]) -> str:
+    return next((colour for kind, colour in _COLOURS.items() if kind in kinds), "foreground")
+
+
+@lru_cache(maxsize=1024)
+def _lexer_named(name: str) -> Lexer | None:
+    kind = find_lexer_class_for_filename(name)
+    return kind() if kind else None

@@ -12,7 +12,7 @@ from panepal.tasks.operations import review
 from panepal.tasks.status import TaskView
 from panepal.text import visible
 from panepal.window.review.document import Document, document_of
-from panepal.window.review.syntax import coloured, lexer_of
+from panepal.window.review.drawing import coloured, lexer_of
 from panepal.window.services import Services
 
 _LOOK_EVERY = 2.0
@@ -24,7 +24,7 @@ _ROWS_COLOURED_AHEAD = 80
 class Reading(NamedTuple):
     tree: str
     is_partial: bool
-    """Whether it has only what has changed since the person last looked."""
+    """Whether it has only what has changed since the user last looked."""
     unified: Document
     side_by_side: Document
 
@@ -49,7 +49,7 @@ class Follower:
             self._due.set()
 
     async def run(self) -> None:
-        """The host asks git only while the agent works, so edits by others are looked for here."""
+        """The host asks git only while the agent works, so this polls for edits by others."""
         while not self.task.is_gone:
             began = monotonic()
             try:
@@ -90,7 +90,8 @@ def _prepare(diff: Diff, since: str | None) -> Reading:
     for file in diff.files:
         if file.lines:
             lexer_of(file.stat.path)
-    unified, paired = (document_of(diff, side_by_side=two) for two in (False, True))
+    unified = document_of(diff, side_by_side=False)
+    paired = document_of(diff, side_by_side=True)
     for row in unified.rows[:_ROWS_COLOURED_AHEAD]:
         if line := row.line():
             coloured(

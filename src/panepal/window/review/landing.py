@@ -1,4 +1,4 @@
-"""What the person decides about a task. It goes on, and is remembered, when the view closes."""
+"""Checking, merging and discarding a task. These continue after the view closes."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
@@ -13,9 +13,9 @@ from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
 from panepal.window import task_labels as labels
-from panepal.window.dialogs.confirm import Confirm
-from panepal.window.dialogs.merge import MergeDialog, MergeWay
+from panepal.window.dialogs.base import Confirm
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
+from panepal.window.dialogs.tasks import MergeDialog, MergeWay
 from panepal.window.services import Services
 
 _COMMAND_FOLLOWS = "run: "
@@ -35,13 +35,13 @@ class Landing:
     def __init__(self, services: Services, announce: Callable[[str, Outcome], None]) -> None:
         self.outcomes: dict[str, Outcome] = {}
         self.under_way: dict[str, str] = {}
-        """For each task that this window is waiting on, what is being done, in words."""
+        """For each task that this window is waiting on, a description of the operation."""
         self._services = services
         self._run = services.team.run
         self._announce = announce
 
-    def forget_passing_outcome(self, task: TaskView) -> None:
-        """What is said of a task that goes on is soon out of date."""
+    def forget_stale_outcome(self, task: TaskView) -> None:
+        """The last result of a task that is still open is soon out of date."""
         outcome = self.outcomes.get(task.id)
         if outcome and (outcome.has_failed or not task.is_gone):
             del self.outcomes[task.id]
@@ -50,7 +50,7 @@ class Landing:
         async def check() -> None:
             verdict = (await self._run(review.check, task.id))["check"]
             result = "passed" if verdict["passed"] else "failed"
-            self._services.note.show(f"The check of “{task.title}” has {result}.")
+            self._services.note.show(f"The check of “{task.title}” {result}.")
 
         self._start(task, "Running the check…", check)
 
@@ -59,7 +59,7 @@ class Landing:
             said = await self._run(tasks.hand_over_conflict, task.id, self._environ, MergeOptions())
             self._services.note.show(said)
 
-        self._start(task, "Handing it to the agent…", hand_over)
+        self._start(task, "Asking the agent…", hand_over)
 
     def ask_to_merge(self, task: TaskView, tree: str) -> None:
         """`tree` is the content that is shown now. Nothing newer is merged."""
@@ -78,7 +78,7 @@ class Landing:
 
         def pick(branches: list[str]) -> Picker:
             choices = [Choice(one_line(name, LABEL_WIDTH), partial(ask, name)) for name in branches]
-            return Picker("Its target is gone. Merge into", choices)
+            return Picker("The target branch no longer exists. Merge into", choices)
 
         if task.tip:
             ask(None)
@@ -87,14 +87,14 @@ class Landing:
 
     def ask_to_discard(self, task: TaskView, is_still_wanted: Callable[[], bool]) -> None:
         def ask(now: dict[str, Any]) -> Confirm | None:
-            if not is_still_wanted():  # git was slow, and the person may be typing in a pane.
+            if not is_still_wanted():  # git was slow, and the user may be typing in a pane.
                 return None
             question = f"Discard “{task.title}”?"
             if task.owns_worktree:
                 question += (
-                    f"\n\n{task.agent} is ended, and its worktree goes to the trash, with "
-                    f"+{now['added']:,} −{now['removed']:,} lines. The work is kept in git, and "
-                    "you are shown how to get it back."
+                    f"\n\nThis stops {task.agent} and moves its worktree to the trash "
+                    f"(+{now['added']:,} −{now['removed']:,} lines). The work is kept in git, and "
+                    "you will see the command that restores it."
                 )
             work = partial(self._run, tasks.discard, task.id, self._services.environ)
             return Confirm(question, "Discard", partial(self._start, task, "Discarding…", work))
@@ -122,7 +122,9 @@ class Landing:
             self._services.updates.now()
 
         if task.id in self.under_way:
-            self._services.note.show(f"Wait until this has ended: {self.under_way[task.id]}")
+            self._services.note.show(
+                f"Another operation is still running: {self.under_way[task.id]}"
+            )
             return
         self.under_way[task.id] = doing
         self.outcomes.pop(task.id, None)
@@ -139,11 +141,13 @@ def _merge_question(task: TaskView, target: str) -> Content:
         Content.styled(unsent or "", "$warning"),
         *map(labels.overlap_line, task.overlaps),
     )
-    after = f" Merging ends {task.agent} and puts its worktree in the trash." * task.owns_worktree
+    steps = "Uncommitted work is committed first."
+    if task.owns_worktree:
+        steps += f" Merging stops {task.agent} and moves its worktree to the trash."
     return Content("\n").join(
         [
             Content.styled(f"Merge “{task.title}” into {one_line(target)}?\n", "bold"),
             *filter(None, facts),
-            Content(f"\nUncommitted work is committed first.{after} A pull request pushes it."),
+            Content(f"\n{steps} A pull request pushes the branch."),
         ]
     )

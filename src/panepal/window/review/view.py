@@ -1,4 +1,4 @@
-"""Joins the parts of the diff view, and gives its keys and links their meaning."""
+"""The diff view: it composes the parts and handles their keys and links."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,18 +12,16 @@ from panepal.tasks.model import Comment
 from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import one_line
+from panepal.window.commands import LinkLabel
 from panepal.window.commands import ReviewCommand as Command
-from panepal.window.dialogs.check_output import CheckOutput
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
-from panepal.window.links import LinkLabel
-from panepal.window.panes.stage_view import StageView
+from panepal.window.dialogs.tasks import CheckOutput
+from panepal.window.panes.stage import StageView
 from panepal.window.review import captions
-from panepal.window.review.comment_box import CommentBox
-from panepal.window.review.comments import blank_comment
-from panepal.window.review.diff_lines import DiffLines
+from panepal.window.review.comments import CommentBox, blank_comment
+from panepal.window.review.diff_lines import DiffLines, FileList
 from panepal.window.review.document import Document
 from panepal.window.review.drawing import Pen, file_facts, file_name, shown_path
-from panepal.window.review.file_list import FileList
 from panepal.window.review.follower import Follower
 from panepal.window.review.landing import Landing
 from panepal.window.services import Services
@@ -73,7 +71,8 @@ class DiffView(StageView):
         self._pen = Pen(services.team.snapshot.theme.colors)
         self._heading = LinkLabel(id="task")
         self._hints = LinkLabel(id="task-keys")
-        self._files, self._lines = FileList(self._pen, self._go_to_file), DiffLines(self._pen)
+        self._files = FileList(self._pen, self._go_to_file)
+        self._lines = DiffLines(self._pen)
         self._box = CommentBox(services, task.id, self._whole_change)
 
     def compose(self) -> ComposeResult:
@@ -83,8 +82,8 @@ class DiffView(StageView):
         self.run_worker(self.follower.run())
 
     def on_unmount(self) -> None:
-        self._box.keep()
-        self._landing.forget_passing_outcome(self.follower.task)
+        self._box.save()
+        self._landing.forget_stale_outcome(self.follower.task)
 
     def on_resize(self) -> None:
         self.follow_team()
@@ -137,7 +136,7 @@ class DiffView(StageView):
             if seen != self._marked_seen and self._is_watched() and not task.is_gone:
                 self._marked_seen = seen
                 self._services.issue(review.mark_diff_seen, task.id, reading.tree)
-        self._lines.show(document, task.comments, self._pen, self._last_words)
+        self._lines.show(document, task.comments, self._pen, self._footer)
         self._show_place()
 
     def run(self, command: Command) -> None:
@@ -147,7 +146,7 @@ class DiffView(StageView):
             case Command.BACK if not self._box.editing:
                 super().action_close()
             case Command.BACK | Command.SAVE_COMMENT:
-                self._stop_writing(keep=command is Command.SAVE_COMMENT)
+                self._stop_writing(save=command is Command.SAVE_COMMENT)
             case Command.FIND_FILE:
                 self._pick_file()
             case Command.TOGGLE_SIDES:
@@ -170,7 +169,7 @@ class DiffView(StageView):
                 self._box.send_all(task.agent)
             case Command.TOGGLE_UNSEEN:
                 if not self._last_look:
-                    note("This is your first look at this change, so all of it is new.")
+                    note("You have not seen this change before, so all of it is new.")
                 self.follower.since = None if self.follower.since else self._last_look
             case Command.RUN_CHECK:
                 self._landing.check(task)
@@ -178,13 +177,13 @@ class DiffView(StageView):
                 if task.agent_can_mend:
                     self._landing.hand_over_conflict(task)
                 else:
-                    note("No conflict or failed check keeps this task from landing.")
+                    note("This task has no conflict or failed check to fix.")
             case Command.STOP:
                 self._services.issue(tasks.stop_merge, task.id)
             case Command.DISCARD:
                 self._landing.ask_to_discard(task, lambda: self.has_focus_within)
             case Command.APPROVE | Command.MERGE:
-                self._judge(merges=command is Command.MERGE)
+                self._approve_or_merge(merges=command is Command.MERGE)
             case _:
                 assert_never(command)
         self.follow_team()
@@ -195,10 +194,10 @@ class DiffView(StageView):
         return is_wide if self._wants_two_sides is None else self._wants_two_sides
 
     @property
-    def _last_words(self) -> str:
+    def _footer(self) -> str:
         follower = self.follower
         if not (reading := follower.reading):
-            return "" if follower.trouble or follower.task.is_gone else "Reading the change…"
+            return "" if follower.trouble or follower.task.is_gone else "Loading the change…"
         if reading.unified.files:
             return "End of the change"
         return "Nothing has changed since you last looked." if reading.is_partial else "No changes."
@@ -225,12 +224,12 @@ class DiffView(StageView):
         )
         self._hints.show(hints)
 
-    def _judge(self, *, merges: bool) -> None:
+    def _approve_or_merge(self, *, merges: bool) -> None:
         task = self.follower.task
         reading = self.follower.reading
         note = self._services.note.show
         if not reading:
-            note("The change has not been read yet.")
+            note("The change is still loading.")
         elif not merges:
             self._services.issue(review.approve, task.id, reading.tree)
         elif task.branch:
@@ -246,9 +245,9 @@ class DiffView(StageView):
         else:
             self._services.note.show("The check has not been run.")
 
-    def _stop_writing(self, *, keep: bool) -> None:
-        if keep:
-            self._box.keep()
+    def _stop_writing(self, *, save: bool) -> None:
+        if save:
+            self._box.save()
         self._box.editing = None
         self.screen.set_focus(self)
         self._box.display = False

@@ -1,14 +1,25 @@
-"""Lays a message's body out as lines. Colours are the theme's sixteen, by name."""
+"""Lays out message bodies as lines, off the event loop so that no message delays a key."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 from rich.syntax import ANSI_DARK, ANSISyntaxTheme
 
-from panepal.mail.model.bodies import Code, Line, Markup, Span, Table, lexer_for, parse_body
+from panepal.mail.model.bodies import (
+    Code,
+    Line,
+    Markup,
+    Span,
+    Table,
+    lexer_for,
+    markup_of,
+    parse_body,
+)
+from panepal.mail.model.message import Message
 from panepal.window.sidebar.selection import DECORATION, continuing, joint_of
 
 Lines = Sequence[Sequence[Segment]]
@@ -17,7 +28,8 @@ _BOLD = Style(bold=True)
 _CODE = Style(color="cyan")
 _LINK = Style(color="blue")
 _FAINT = Style(color="bright_black")
-_BAR, _WRAPPED = (Segment(sign, _FAINT + DECORATION) for sign in ("│ ", "↪ "))
+_BAR = Segment("│ ", _FAINT + DECORATION)
+_WRAPPED = Segment("↪ ", _FAINT + DECORATION)
 _SYNTAX = ANSISyntaxTheme(ANSI_DARK)
 _WORD = re.compile(r" +|[^ ]+")
 _LEAD = re.compile(r" *(?:(?:[-*+>•]|\d{1,3}[.)]) +)?")
@@ -26,6 +38,9 @@ _COLUMN_GAP = 2
 _NARROWEST_COLUMN = 6
 # A lexer's regular expressions keep the whole process waiting while they work on a long line.
 _LONGEST_HIGHLIGHTED_LINE = 300
+FOLDED_CHARACTERS = 3000
+_MOST_KEPT = 400
+_NOT_YET: Lines = [[Segment("…")]]
 
 
 def body_lines(body: str, markup: Markup, width: int) -> Lines:
@@ -70,7 +85,7 @@ def _wrap(segments: Sequence[Segment], width: int) -> Lines:
         size = _width(word)
         is_space = word[0].text.startswith(" ")
         if has_word and used + size > width and (is_space or size <= width - hang):
-            rows.append([Segment(" " * hang, continuing(" " * size * is_space))])
+            rows.append([Segment(" " * hang, continuing(" " * size if is_space else ""))])
             used = hang
             has_word = False
             if is_space:
@@ -142,3 +157,45 @@ def _table(table: Table, width: int) -> Iterator[Sequence[Segment]]:
             yield line[:-1]
         if not number:
             yield [Segment("─" * (sum(widths) + width - room), _FAINT)]
+
+
+class BodyView(NamedTuple):
+    id: str
+    text: str
+    markup: Markup
+    width: int
+
+
+def view_of(message: Message, width: int, *, whole: bool = False, source: bool = False) -> BodyView:
+    """No more of a long body is laid out than a folded card can show."""
+    text = message.body if whole or source else message.body[:FOLDED_CHARACTERS]
+    return BodyView(message.id, text, "none" if source else markup_of(message), width)
+
+
+class BodyCache:
+    def __init__(self) -> None:
+        self.missing: set[BodyView] = set()
+        self._laid_out: dict[tuple[str, int], tuple[BodyView, Lines]] = {}
+
+    def get(self, view: BodyView) -> Lines:
+        """Until `lay_out` has been given what is `missing`, an earlier layout stands in."""
+        found = self._laid_out.get(_key(view))
+        if not found or found[0] != view:
+            self.missing.add(view)
+            found = found or self._laid_out.get((view.id, FOLDED_CHARACTERS))
+        return found[1] if found else _NOT_YET
+
+    def lay_out(self, views: Iterable[BodyView]) -> None:
+        """Call this from one worker thread at a time."""
+        for view in views:
+            found = self._laid_out.get(_key(view))
+            if not found or found[0] != view:
+                self._laid_out[_key(view)] = view, body_lines(view.text, view.markup, view.width)
+
+    def keep_only(self, ids: set[str]) -> None:
+        if len(self._laid_out) > _MOST_KEPT:
+            self._laid_out = {key: one for key, one in self._laid_out.items() if key[0] in ids}
+
+
+def _key(view: BodyView) -> tuple[str, int]:
+    return view.id, len(view.text)

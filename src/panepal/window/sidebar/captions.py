@@ -18,8 +18,9 @@ from panepal.window.commands import (
     ShowChange,
     ShowMessage,
     SidebarCommand,
+    key_links,
+    link,
 )
-from panepal.window.links import key_links, link
 
 BROWSING_HINT = Content.styled("↑↓ · enter fold · v wide · esc", "$muted")
 READING_HINT = Content.styled("↑↓ scroll · r reply · c copy · v narrow · esc back", "$muted")
@@ -41,10 +42,9 @@ def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
     clear = ("clear", SidebarCommand.SHOW_ALL)
     narrow = ("filter", SidebarCommand.FILTER)
     commands: list[tuple[str, LinkTarget]] = [("search", SidebarCommand.SEARCH)]
-    commands += [narrow if only == ALL_MAIL else clear]
-    commands += [("narrow" if is_reading else "wide", Action.READ)] * (
-        width >= _NARROWEST_WITH_WIDE
-    )
+    commands.append(narrow if only == ALL_MAIL else clear)
+    if width >= _NARROWEST_WITH_WIDE:
+        commands.append(("narrow" if is_reading else "wide", Action.READ))
     links = labels.joined(*(link(text, "$primary", command) for text, command in commands))
     return (
         title.truncate(max(width - links.cell_length - 1, 1), ellipsis=True, pad=True) + " " + links
@@ -52,14 +52,14 @@ def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
 
 
 def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
-    """Why no mail moves, in full: the status line has room for only the start of it."""
+    """Why no mail is delivered, in full: the status line has room for only the start of it."""
     if trouble:
         return Content.styled(one_line(trouble), "$error")
     if not pause:
         return Content()
     reason = f"{one_line(pause.reason)} " if pause.reason != _PLAIN_PAUSE else ""
     return Content.assemble(
-        ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} goes on.", "$primary", Action.PAUSE)
+        ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} resumes.", "$primary", Action.PAUSE)
     )
 
 
@@ -94,7 +94,7 @@ def open_requests(requests: Sequence[OpenRequest], width: int) -> Content:
 
 
 def _first(lines: list[Content], show_all: LinkTarget) -> list[Content]:
-    """One more line is shown as it is, since saying so would take its room."""
+    """A single extra line is shown, since "and 1 more" would take the same room."""
     if len(lines) <= _MOST_LISTED + 1:
         return lines
     more = link(f"and {len(lines) - _MOST_LISTED} more…", "$primary", show_all)
@@ -135,9 +135,7 @@ def writing_hint(
     send = "enter", "send", SidebarCommand.SEND
     if not can_interrupt:
         return key_links(send, last)
-    long, short = (
-        ("^s", text, SidebarCommand.INTERRUPT_AND_SEND)
-        for text in ("interrupt and send", "interrupt+send")
-    )
+    long = "^s", "interrupt and send", SidebarCommand.INTERRUPT_AND_SEND
+    short = "^s", "interrupt+send", SidebarCommand.INTERRUPT_AND_SEND
     hints = (key_links(send, long, last), key_links(send, long), key_links(send, short))
     return next((hint for hint in hints if hint.cell_length <= width), key_links(long))

@@ -1,8 +1,9 @@
-"""One message, as the lines that the conversation shows."""
+"""One message and its receipts, as the lines that the conversation shows."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
@@ -18,18 +19,76 @@ from panepal.text import one_line
 from panepal.times import time_of
 from panepal.views.team_view import WindowView
 from panepal.window.commands import MessageCommand
-from panepal.window.sidebar.body import Lines
-from panepal.window.sidebar.body_cache import FOLDED_CHARACTERS
-from panepal.window.sidebar.receipts import Receipt, counted
+from panepal.window.sidebar.body import FOLDED_CHARACTERS, Lines
 from panepal.window.sidebar.selection import DECORATION
 
+_SETTLED = {
+    "read": ("✓", "quiet"),
+    "answered": ("✓✓", "good"),
+    "withheld": ("⊘", "bad"),
+    "sealed": ("◆", "held"),
+    "expired": ("✕", "quiet"),
+    "cancelled": ("✕", "quiet"),
+}
+_WORST_FIRST = ("bad", "held", "good", "quiet")
 GUTTER = 2
-
 _FOLD_ABOVE = 16
 _FOLD_TO = 10
 _GUTTER_LOOK = Style(bold=False) + DECORATION
 _OPEN = ("open", "progress", "blocked")
 _AGENT_COLORS = ("magenta", "cyan", "green", "yellow", "bright_magenta", "bright_cyan", "red")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    glyph: str
+    name: str
+    state: str
+    look: str
+    in_full: str | None = None
+    """What follows the glyph, where there is more to say than the name and the state."""
+
+    def __str__(self) -> str:
+        return f"{self.glyph} {self.in_full or f'{self.name} {self.state}'}"
+
+
+def receipts_of(entry: Entry, team: WindowView) -> list[Receipt]:
+    return [_receipt(entry, name, team) for name in entry.states]
+
+
+def counted(receipts: Sequence[Receipt]) -> list[Receipt]:
+    """One for each state, with a count in place of several names. The worst comes first."""
+    counts = Counter(one.state for one in receipts)
+    each = {}
+    for receipt in receipts:
+        if (count := counts[receipt.state]) > 1:
+            receipt = replace(receipt, name=str(count))
+        each[receipt.state] = receipt if receipt.name == HUMAN else replace(receipt, in_full=None)
+    return sorted(each.values(), key=lambda one: _WORST_FIRST.index(one.look))
+
+
+def _receipt(entry: Entry, name: str, team: WindowView) -> Receipt:
+    state = entry.states[name]
+    agent = team.agents.get(name)
+    id = entry.message.id
+    if state == "read" and agent and id in agent.unanswered:
+        return Receipt("▲", name, "unanswered", "bad", f"{name} read, unanswered")
+    if state in _SETTLED:
+        glyph, look = _SETTLED[state]
+        return Receipt(glyph, "you" if name == HUMAN else name, state, look)
+    if name == HUMAN:
+        return Receipt("▲", name, "for you", "held", "for you")
+    if team.mail.pause and entry.message.sender != HUMAN:
+        return Receipt("‖", name, "waiting", "held", f"{name} waiting: delivery is paused")
+    if agent and entry.message.wake:
+        if id in agent.at_next_step:
+            return Receipt("→", name, "at next step", "good", f"{name} gets it at its next step")
+        if id in agent.woken_for and not agent.stuck:
+            return Receipt("→", name, "woken", "good")
+        if reason := agent.hold or agent.stuck:
+            who = "" if name in reason else f"{name} "
+            return Receipt("‖", name, "waiting", "held", f"{who}waiting: {reason}")
+    return Receipt("○", name, "queued", "quiet")
 
 
 def body_width(card_width: int) -> int:
@@ -96,7 +155,7 @@ class Card:
 
     @cached_property
     def _lines(self) -> Lines:
-        above: Lines = [[]] * self.is_first_new
+        above: Lines = [[]] if self.is_first_new else []
         return [*above, *self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
 
     def _color(self, name: str) -> Style:
@@ -136,7 +195,7 @@ class Card:
             return
         yield from self.body
         if self.entry.is_cut:
-            rest = "Too long to show whole. Copy takes all of it."
+            rest = "Too long to show in full. Copy it to get all of it."
             yield from self._wrap(Text(rest, self.looks["held"]))
         if self.as_source:
             yield from self._wrap(self._link("▴ hide source", MessageCommand.TOGGLE_SOURCE))
@@ -148,7 +207,8 @@ class Card:
         message = self.entry.message
         quiet = self.looks["quiet"]
         tags = [f"request: {entry.request}"] if entry.request else []
-        tags += ["taken from the pane"] if message.from_pane else []
+        if message.from_pane:
+            tags.append("taken from the pane")
         tags += filter(None, [message.status, message.source and f"source: {message.source}"])
         if message.sender != PANEPAL:
             tags += [f"#{label}" for label in message.labels]
@@ -171,7 +231,7 @@ class Card:
             yield from self._flow([self._key_link(*link) for link in links])
 
     def _receipts(self) -> Iterator[Text]:
-        """One line, unless the person has opened it."""
+        """One line, unless the user has opened it."""
         receipts = self.receipts
         width = body_width(self.width)
         whole = [

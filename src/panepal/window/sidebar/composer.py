@@ -1,16 +1,26 @@
-"""Where the person writes."""
+"""Writing a message: the text field, its addressees, its long pastes, and sending it."""
 
+import hashlib
+import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from textual import events
-from textual.message import Message
+from textual.message import Message as TextualMessage
 from textual.widgets import TextArea
 
+from panepal.errors import BadInput
+from panepal.mail.model.addresses import parse_address
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import SendOptions
+from panepal.mail.operations import mailbox
+from panepal.mail.operations.connection import Connection
+from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import visible
+from panepal.views.team_view import WindowView
 from panepal.window.commands import SidebarCommand
-from panepal.window.dialogs.text_box import NEW_LINE_KEYS
-from panepal.window.sidebar.folds import Folds
+from panepal.window.dialogs.base import NEW_LINE_KEYS
 
 _COMMAND_KEYS = {
     "enter": SidebarCommand.SEND,
@@ -22,6 +32,9 @@ _COMMAND_KEYS = {
 _LONGEST_ADDRESSING = 1000
 _MENTION = re.compile(r"\s*@((?:[\w-]+:(?=[\w*-]+/))?[\w/*-]+)[,:]?(?:[ \t]*\n|[ \t]+|\Z)")
 _PARTIAL_MENTION = re.compile(r"(?:^|\s)@([\w:/*-]*)\Z")
+_LONGEST_SHOWN = 5000
+_MOST_LINES_SHOWN = 100
+_LABEL = re.compile(r"\[Text \d+: [\d,]+ (?:lines|characters)\]")
 
 
 def split_mentions(text: str) -> tuple[list[str], str]:
@@ -40,7 +53,7 @@ def _mentions(text: str) -> tuple[list[str], int]:
 
 
 class Composer(TextArea):
-    class CommandKey(Message):
+    class CommandKey(TextualMessage):
         def __init__(self, command: SidebarCommand) -> None:
             super().__init__()
             self.command = command
@@ -121,7 +134,7 @@ class Composer(TextArea):
         event.prevent_default()
 
     def _folded(self, text: str) -> str:
-        """The addresses at the start are never folded, so the person can see them."""
+        """The addresses at the start are never folded, so the user can see them."""
         _, end = _mentions(text[:_LONGEST_ADDRESSING])
         return text[:end] + self._folds.fold(text[end:])
 
@@ -142,3 +155,72 @@ class Composer(TextArea):
                 self._before_recall = self.draft
             self._recalled += step
             self.set_draft(sent[-self._recalled] if self._recalled else self._before_recall)
+
+
+def addressed_panes(
+    addresses: Sequence[str], reply_to: Message | None, team: WindowView
+) -> list[str]:
+    """Mail to `any` is for no pane in particular, so it names none."""
+    names = set()
+    for text in addresses or [default_address(reply_to)]:
+        with suppress(BadInput):  # Sending says what is wrong with it.
+            address = parse_address(text, team.channel)
+            if address.channel == team.channel or address == (ALL, ALL):
+                names.add(address.name)
+    return [name for name in team.agents if name in names or ALL in names]
+
+
+def default_address(reply_to: Message | None) -> str:
+    if reply_to is None or reply_to.sender == PANEPAL:
+        return ALL
+    return (reply_to.recipient or ALL) if reply_to.sender == HUMAN else reply_to.sender
+
+
+class Folds:
+    """Replaces long texts with short labels, since the composer is slow with megabytes."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, str] = {}
+
+    def fold(self, text: str) -> str:
+        """The label that stands for a long text, or a short text itself."""
+        lines = text.removesuffix("\n").count("\n") + 1
+        if len(text) <= _LONGEST_SHOWN and lines <= _MOST_LINES_SHOWN:
+            return text
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        label = f"[Text {len(self._texts) + 1}: {size}]"
+        self._texts[label] = text
+        return label
+
+    def unfold(self, text: str) -> str:
+        return _LABEL.sub(lambda label: self._texts.get(label[0], label[0]), text)
+
+    def label_ending(self, text: str) -> str | None:
+        return next((label for label in self._texts if text.endswith(label)), None)
+
+    def clear(self) -> None:
+        self._texts.clear()
+
+
+class Outbox:
+    def __init__(self, mail: Connection) -> None:
+        self._mail = mail
+        self._attempt = os.urandom(8).hex()
+
+    def send(
+        self, addresses: Sequence[str], body: str, reply_to: Message | None, seen: Sequence[str]
+    ) -> None:
+        """This blocks. If one of several addressees is refused, a retry sends no duplicates."""
+        recipients: Sequence[str | None] = addresses or (None,)
+        for to in recipients:
+            content = repr((to, body, reply_to and reply_to.id)).encode()
+            options = SendOptions(
+                to=to,
+                in_reply_to=reply_to.id if reply_to else None,
+                reply_to_sender=reply_to is not None and to is None,
+                key=f"{self._attempt}-{hashlib.sha256(content).hexdigest()[:16]}",
+            )
+            mailbox.send(self._mail, body, options)
+        self._attempt = os.urandom(8).hex()
+        if seen:
+            mailbox.mark_read(self._mail, seen)

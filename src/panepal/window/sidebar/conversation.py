@@ -19,10 +19,9 @@ from panepal.errors import PanepalError
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.views.connection import TeamConnection
 from panepal.window.commands import MessageCommand
-from panepal.window.sidebar.body_cache import BodyCache, view_of
-from panepal.window.sidebar.card import Card, body_width, withholdable
+from panepal.window.sidebar.body import BodyCache, view_of
+from panepal.window.sidebar.card import Card, body_width, receipts_of, withholdable
 from panepal.window.sidebar.feed import Feed
-from panepal.window.sidebar.receipts import receipts_of
 from panepal.window.sidebar.selection import Place, Selection
 
 _LOOKS = ("own", "quiet", "good", "held", "bad", "new")
@@ -104,7 +103,8 @@ class Conversation(Widget, can_focus=True):
         self._due_revision: int | None = None
         """The revision as of the last update of the window, which is slow in a flood of mail."""
         self._states_reloaded: list[int] = []
-        self._loaded = self._working = False
+        self._loaded = False
+        self._working = False
 
     @property
     def following(self) -> bool:
@@ -275,7 +275,7 @@ class Conversation(Widget, can_focus=True):
         self.scroll_lines(_WHEEL_LINES)
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
-        """Choosing a card moves its text, so that waits until the press has proved no drag."""
+        """Choosing a card moves its text, so wait until the press turns out not to be a drag."""
         if event.y < len(self._rows):
             self._choose(self._rows[event.y].entry)
             if command := event.style.meta.get("command"):
@@ -294,7 +294,9 @@ class Conversation(Widget, can_focus=True):
             self.redraw()
 
     def redraw(self) -> None:
-        self._cards, self._laid_out, self._laid_out_before = {}, {}, self._laid_out
+        self._laid_out_before = self._laid_out
+        self._laid_out = {}
+        self._cards = {}
         self._looks = {look: self._look(look) for look in _LOOKS} if self.size else {}
         self._bodies.missing.clear()
         rows = self._lay_out() if self.size else []
@@ -389,7 +391,8 @@ class Conversation(Widget, can_focus=True):
             above += self._card(entries[index]).height
         for entry in entries[index:]:
             card = self._card(entry)
-            height = card.height - (entry is entries[-1])  # No gap follows the last card.
+            # No gap follows the last card.
+            height = card.height - 1 if entry is entries[-1] else card.height
             lines = range(max(above, 0), height)[: count - len(rows)]
             rows += [_Row(card.strip(line), entry, line) for line in lines]
             above -= height
@@ -429,7 +432,8 @@ class Conversation(Widget, can_focus=True):
         key = card.entry.seq, card.spare_lines
         earlier = self._laid_out_before.get(key)
         card = earlier if earlier and earlier == card else card
-        self._cards[card.entry.seq] = self._laid_out[key] = card
+        self._cards[card.entry.seq] = card
+        self._laid_out[key] = card
         return card
 
     def _look(self, name: str) -> Style:

@@ -1,4 +1,4 @@
-"""The stretch of a channel's history that a sidebar holds. Its size never depends on the whole."""
+"""The part of a channel's history that a sidebar holds, which is bounded in size."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -17,7 +17,8 @@ class Feed:
     def __init__(self, mail: Connection, prepare: Callable[[Sequence[Entry]], None]) -> None:
         self.entries: list[Entry] = []
         self.only = ALL_MAIL
-        self.has_older = self.has_newer = False
+        self.has_older = False
+        self.has_newer = False
         self.unseen = 0
         self._mail = mail
         self._prepare = prepare
@@ -38,7 +39,8 @@ class Feed:
 
     async def show_after(self, seq: int) -> None:
         self.entries = await self._page(after=seq)
-        self.has_older, self.has_newer = seq > 0, len(self.entries) == _PAGE
+        self.has_older = seq > 0
+        self.has_newer = len(self.entries) == _PAGE
 
     async def add_older(self) -> None:
         older = await self._page(before=self.entries[0].seq)

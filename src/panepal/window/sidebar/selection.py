@@ -67,7 +67,7 @@ class Selection:
 
 @lru_cache(maxsize=64)
 def continuing(dropped: str) -> Style:
-    """Begins a row that goes on with the one above. `dropped` is the spaces between the two."""
+    """Marks a row that continues the one above. `dropped` is the spaces between the two."""
     return DECORATION + Style.from_meta({"joined_by": dropped})
 
 

@@ -1,4 +1,4 @@
-"""Joins the conversation, its filters, the open requests and the composer."""
+"""The sidebar: the conversation, its filters, the open tasks and requests, and the composer."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,17 +22,30 @@ from panepal.mail.model.types import Entry, MailFilter
 from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.names import ALL, ANY, HUMAN
 from panepal.team.operations import window_state
+from panepal.team.view_state import ViewState
 from panepal.text import one_line
-from panepal.window.commands import CompleteAddress, MessageCommand, ShowMessage, SidebarCommand
+from panepal.window.commands import (
+    CompleteAddress,
+    LinkClicked,
+    LinkLabel,
+    MessageCommand,
+    ShowMessage,
+    SidebarCommand,
+    link,
+)
+from panepal.window.dialogs.base import LineField
 from panepal.window.dialogs.picker import Choice, Picker
-from panepal.window.links import LinkClicked, LinkLabel, link
 from panepal.window.services import Services
 from panepal.window.sidebar import captions
-from panepal.window.sidebar.addressees import addressed_panes, default_address
 from panepal.window.sidebar.card import withholdable
-from panepal.window.sidebar.composer import Composer, split_mentions
+from panepal.window.sidebar.composer import (
+    Composer,
+    Outbox,
+    addressed_panes,
+    default_address,
+    split_mentions,
+)
 from panepal.window.sidebar.conversation import Conversation
-from panepal.window.sidebar.outbox import Outbox
 from panepal.window.status_bar import keys_for
 from panepal.window.task_labels import current_tasks
 from panepal.window.turn_control import has_turn_running, interrupt_report
@@ -52,7 +65,7 @@ _SIDEBAR_LABELS = {
     SidebarCommand.LIST_REQUESTS: "List the open requests",
     SidebarCommand.FIRST_NEW: "Go to the first new message",
     SidebarCommand.OPEN_EDITOR: "Write in $EDITOR",
-    SidebarCommand.INTERRUPT_AND_SEND: "Send the draft now, ending its addressees' turns",
+    SidebarCommand.INTERRUPT_AND_SEND: "Interrupt the recipients and send the draft",
 }
 _MESSAGE_LABELS = {
     MessageCommand.REPLY: "Reply to the message",
@@ -60,9 +73,16 @@ _MESSAGE_LABELS = {
     MessageCommand.SHOW_THREAD: "Show the message's thread",
     MessageCommand.TOGGLE_FOLD: "Fold or unfold the message",
     MessageCommand.TOGGLE_SOURCE: "Show or hide the message's source",
-    MessageCommand.TOGGLE_RECEIPTS: "Open or close the message's receipts",
+    MessageCommand.TOGGLE_RECEIPTS: "Show or hide the message's receipts",
     MessageCommand.WITHHOLD: "Withhold or release the message",
 }
+_USUAL_SHARE = 0.28
+_NARROWEST_USUAL = 32
+_WIDEST_USUAL = 64
+_NARROWEST_WINDOW_WITH_SIDEBAR = 72
+_NARROWEST_SIDEBAR = 24
+_NARROWEST_STAGE = 20
+_NARROWEST_STAGE_IN_A_SHRUNK_WINDOW = 12
 
 
 class _Outgoing(NamedTuple):
@@ -87,8 +107,7 @@ class Sidebar(Widget):
         self._hint = LinkLabel(id="hint")
         self._hold_reason = LinkLabel(id="hold-reason")
         self._tasks = LinkLabel(id="tasks")
-        self._search = Input(placeholder="Search the messages", compact=True)
-        self._search.cursor_blink = False
+        self._search = LineField("Search the messages")
         self._saved_draft = team.snapshot.draft
         self._outbox = Outbox(self._mail)
         self._send_lock = asyncio.Lock()
@@ -271,16 +290,17 @@ class Sidebar(Widget):
         unseen = conversation.feed.unseen
         text = f" ↓ {unseen} new " if unseen else " ↓ newest "
         follow = link(text, "bold reverse", SidebarCommand.FOLLOW)
-        first_new = link(" ↑ more that is new ", "bold reverse", SidebarCommand.FIRST_NEW)
+        first_new = link(" ↑ more new messages ", "bold reverse", SidebarCommand.FIRST_NEW)
         jump = first_new if conversation.has_new_above else ""
         self._newer.show(jump if conversation.following else follow)
         addresses, _ = self._addressed(self.composer.text[:1000])
         self.composer.set_class(bool(addresses) and addresses != [ALL], "-is-private")
         if not (title := captions.addressing(addresses, self._reply_to)).is_same(self._title):
-            self.composer.border_title = self._title = title
+            self._title = title
+            self.composer.border_title = title
         writing = self.composer.has_focus
         write_keys = keys_for(team, Action.WRITE)
-        usage = "@name or @all changes that" if team.addressees else "@name for one agent"
+        usage = "@name or @all to switch" if team.addressees else "@name for one agent"
         placeholder = usage if writing else f"{write_keys} to write"
         self.composer.placeholder = Content(placeholder)
         if writing:
@@ -315,14 +335,14 @@ class Sidebar(Widget):
         addresses, body = self._addressed(self.composer.draft)
         is_kept = not split_mentions(self.composer.text)[0]
         if is_kept and (gone := self._team.snapshot.removed.intersection(addresses)):
-            self._services.note.show(f"{min(gone)} has left the team. Begin with @name or @all.")
+            self._services.note.show(f"{min(gone)} has left the team. Start with @name or @all.")
         elif body.strip():
             outgoing = _Outgoing(self.composer.take_draft(), addresses, body, self._reply_to)
             self._reply_to = None
             self._services.tasks.start(self._send_draft(outgoing, interrupts))
 
     async def _send_draft(self, outgoing: _Outgoing, interrupts: bool) -> None:
-        """A draft that is refused goes back into the composer, also if the window has closed."""
+        """A draft that is refused goes back into the composer, even if the window has closed."""
         draft, addresses, body, reply_to = outgoing
         team = self._team.snapshot
         seen = [message.id for message in team.mail.for_human]
@@ -349,13 +369,13 @@ class Sidebar(Widget):
         """Returns what happened. No refusal may keep the message from being sent."""
         names = addressed_panes(outgoing.addresses, outgoing.reply_to, self._team.snapshot)
         if not names:
-            return "It names no pane of this team, so nobody was interrupted."
+            return "No recipient is in this team, so nobody was interrupted."
         self._services.note.show(f"Interrupting {', '.join(names)}, then sending…")
         try:
             outcomes = await self._team.run(turns.interrupt, names)
         except PanepalError as error:
             return f"Not interrupted: {error}"
-        return interrupt_report(outcomes) or "No turn was running."
+        return interrupt_report(outcomes) or "No agent was working."
 
     async def _copy(self, entry: Entry) -> None:
         whole = await asyncio.to_thread(history.get, self._mail, entry.message.id)
@@ -395,4 +415,21 @@ class Sidebar(Widget):
             self._services.note.show("This message is not waiting for anyone.")
         else:
             keys = keys_for(self._team.snapshot, Action.PAUSE)
-            self._services.note.show(f"Pause the talk first: {keys}")
+            self._services.note.show(f"Press {keys} to pause delivery first.")
+
+
+def shows_sidebar(view_state: ViewState, window_width: int) -> bool:
+    if view_state.sidebar_shown is None:
+        return window_width >= _NARROWEST_WINDOW_WITH_SIDEBAR
+    return view_state.sidebar_shown
+
+
+def sidebar_width(view_state: ViewState, window_width: int) -> int:
+    usual = max(_NARROWEST_USUAL, min(int(window_width * _USUAL_SHARE), _WIDEST_USUAL))
+    room = max(window_width - _NARROWEST_STAGE_IN_A_SHRUNK_WINDOW, 1)
+    return min(view_state.sidebar_width or usual, room)
+
+
+def allowed_width(wanted: int, window_width: int) -> int:
+    """The nearest width that the user may choose."""
+    return max(_NARROWEST_SIDEBAR, min(wanted, window_width - _NARROWEST_STAGE))

@@ -1,1 +1,0 @@
-"""Every use of Textual's private parts. Check this package when Textual is upgraded."""
