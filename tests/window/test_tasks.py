@@ -275,7 +275,7 @@ async def test_one_key_hands_a_conflict_to_the_agent(view, shop):
     await view.no_longer_sees("Merging…")
     assert "--ask-agent" not in view.screen.text
     view.type("H")
-    await view.sees("ada has been asked to resolve it", "<<<<<<<")
+    await view.sees("Asked ada to resolve it", "<<<<<<<")
     assert state_of(shop.folder) == before
 
 

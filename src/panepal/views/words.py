@@ -90,5 +90,5 @@ def approval_label(task: TaskView) -> Label | None:
 
 def _verdict_label(task: TaskView, verdict: Verdict, text: str) -> Label:
     if task.is_stale(verdict) and not task.is_gone:
-        return Label(f"{text} (stale)", Tone.HELD)
+        return Label(f"stale: {text}", Tone.HELD)
     return Label(text, Tone.GOOD, "✓") if verdict.passed else Label(text, Tone.BAD, "✗")

@@ -285,7 +285,7 @@ def test_two_tasks_that_pass_alone_and_fail_together_never_break_the_target(shop
     assert refusal.returncode == 1 and "cannot import name 'rate'" in refusal.stdout
     assert "cannot import" in refusal.stderr and "--ask-agent" in refusal.stderr
     assert state_of(shop.folder) == before
-    assert "check failed" in panepal("tasks").stdout and "(stale)" not in panepal("tasks").stdout
+    assert "check failed" in panepal("tasks").stdout and "stale" not in panepal("tasks").stdout
     panepal("merge", two, "--ask-agent")
     (mail,) = shop.work(shop.bob, {"pay.py": "from price import tax_rate\n"})
     assert "cannot import name 'rate'" in mail

@@ -75,7 +75,7 @@ def test_a_failed_check_goes_back_three_times_at_most_and_a_pass_goes_stale(shop
     assert panepal("check", id).stdout == "good\n"
     assert not shop.wait(id, state="done")["check"]["stale"]
     new.write_text("worse\n")
-    assert "check passed (stale)" in panepal("tasks").stdout
+    assert "stale: check passed" in panepal("tasks").stdout
 
 
 def test_a_check_ends_with_its_task_and_with_all_that_it_started(shop):
