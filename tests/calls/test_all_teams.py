@@ -39,13 +39,13 @@ async def test_the_queue_follows_teams_as_they_start_need_the_person_and_stop(ho
     panepal("send", "--channel", "blog", "--as", "bob", "--to", "human", "Which title?")
     probes.report("ada", "blocked")
     await until(lambda: kinds(watch) == [("shop", "dialog"), ("blog", "message")], watch.needs)
-    assert watch.teams["shop"].agents[0].state == "dialog"
+    assert watch.teams["shop"].agents["ada"].status == "dialog"
 
     for channel, need in watch.needs:
         await window_state.dismiss.ask_async(TeamAddress(home, channel), 30, need.key)
     await until(lambda: not watch.needs, "an empty queue")
     probes.report("ada", "working")
-    await until(lambda: watch.teams["shop"].agents[0].state == "busy", "ada to work")
+    await until(lambda: watch.teams["shop"].agents["ada"].status == "busy", "ada to work")
     probes.report("ada", "blocked")
     await until(lambda: kinds(watch) == [("shop", "dialog")], "the next dialog")
 

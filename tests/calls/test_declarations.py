@@ -12,8 +12,8 @@ import pytest
 
 import panepal
 from panepal.calls.callers import Role
+from panepal.cli.host_process import OPERATIONS
 from panepal.mail import operations as mail
-from panepal.team import operations as team
 from tests.hub.rig import RunningHub
 from tests.support.command import panepal as run
 
@@ -24,7 +24,7 @@ WORDS = {Role.PERSON: "user", Role.AGENT: "agent", Role.TOKEN: "token", Role.HOS
 
 def test_the_docs_say_who_may_call_each_operation():
     expected = {}
-    for kind, operations in (("Mail", mail.operations()), ("Team", team.operations())):
+    for kind, operations in (("Mail", mail.operations()), ("Team", OPERATIONS)):
         for name, each in operations.items():
             who = ", ".join(word for role, word in WORDS.items() if role in each.callers)
             expected.setdefault((kind, who), set()).add(name)

@@ -81,7 +81,7 @@ def test_a_server_that_does_not_start_is_a_fault(home, monkeypatch):
     from panepal.cli.doctor import checks
 
     monkeypatch.setattr(checks, "PYTHON", ("/bin/sh", "-c", "exit 1"))
-    *_, handshake = checks.check(home, lambda: "work")
+    *_, handshake = checks.check_mail(home, lambda: "work")
     assert (handshake.check, handshake.level) == ("MCP", "fault")
 
 

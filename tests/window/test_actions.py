@@ -140,13 +140,13 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     await team.close()
     again = make_team(home, project, load_record(team.address))
     await again.open()
-    await again.resume(os.environ)
+    await again.agents.resume(os.environ)
     window = await WindowClient.attach(again)
     try:
         await window.sees(
             "last turn was cut off · ctrl+] C continues ━", "ada's last turn was cut off"
         )
-        assert again.turns.cut_off == {"ada"}
+        assert again.supervisor.turns.cut_off == {"ada"}
         window.type("go on")
         await window.no_longer_sees("cut off")
     finally:

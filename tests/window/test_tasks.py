@@ -342,7 +342,7 @@ async def test_a_merge_can_be_stopped_and_a_failed_check_goes_to_the_agent_or_is
     await view.sees("check failed", "H ask agent")
     view.type("H")
     await view.until(lambda: "fails" in shop.mail_to("ada")[-1].body, "the request")
-    await view.sees("has been asked")
+    await view.sees("Asked ada")
     view.type("m")
     await view.click("▐ ▌ Merge without the check")
     await view.sees("▐✓▌ Merge without")

@@ -293,8 +293,6 @@ class TaskBoard:
             folder=worktree.folder if worktree else None,
             owns_worktree=attempt.owns_worktree,
             change=change,
-            added=change.added if change else None,
-            removed=change.removed if change else None,
             behind=live.behind,
             overlaps=live.overlaps,
             tip=look.history.tip if look and look.history else None,

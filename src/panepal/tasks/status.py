@@ -98,6 +98,7 @@ class TaskView:
     """None if that is not known, as outside a repository."""
     added: int | None = None
     removed: int | None = None
+    """These follow from `change`, and stay when `in_brief` drops that."""
     behind: int = 0
     """How many commits of the target the branch lacks."""
     tip: str | None = None
@@ -122,6 +123,11 @@ class TaskView:
     awaited_request: str | None = None
     """Its request, until the answer to that has been checked."""
     pull_request: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.change:
+            object.__setattr__(self, "added", self.change.added)
+            object.__setattr__(self, "removed", self.change.removed)
 
     @property
     def is_open(self) -> bool:
