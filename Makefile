@@ -19,7 +19,8 @@ test: setup
 
 simulate: setup
 	$(BIN)/python -m tests.agents.wake.simulation $(ARGS)
-	$(BIN)/python -m tests.tasks.simulation $(SEEDS)
+	$(BIN)/python -m tests.tasks.simulation
+	$(BIN)/python -m tests.tasks.random_histories $(SEEDS)
 
 test-dependencies: setup
 	$(BIN)/pytest -m dependencies tests/test_install.py $(ARGS)

@@ -1,369 +1,340 @@
-"""Plays random git histories against real tasks: `python -m tests.tasks.simulation [FIRST LAST]`.
+"""Throws answers, failures, crashes and moves of the target at the task machine.
 
-A user and three agents commit, amend, rebase, stash, rename, bump a submodule and write ignored
-files. Tasks are merged, several at once, or discarded, and the host is killed at a random one of
-its calls to git. Every piece of text that is written is unique, so it can be searched for.
+`python -m tests.tasks.simulation FIRST LAST` runs those seeds. The world plays the runner's part:
+it stores each state, and carries out one effect at a time, so a crash can come between any two.
 """
 
-import json
-import os
 import random
-import re
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
 
-from tests.support.command import PANEPAL, panepal
-from tests.support.repository import add_submodule, commit, git, make_repository, write
+import msgspec
 
-STEPS, OPEN_TASKS = 10, 3
-# Each file in `uses` names a file in `defines`, as one module imports from another.
-CHECK = 'for use in uses/*; do test -e "defines/$(head -n 1 "$use")" || exit 1; done'
-# It counts the host's calls, and kills the host before or after the one that `kill-at` names.
-GIT_THAT_KILLS = """#!/bin/sh
-test -e {folder}/kill-at && test $PPID = "$(cat {folder}/host)" || exec {git} "$@"
-echo >> {folder}/calls
-read at when < {folder}/kill-at
-test $(wc -l < {folder}/calls) -ge $at || exec {git} "$@"
-rm {folder}/kill-at
-test $when = during || {git} "$@"
-kill -9 $PPID
-test $when = after || exec {git} "$@"
-"""
+from panepal.agent_spec import AgentSpec
+from panepal.agents.interface import AgentState
+from panepal.errors import PanepalError
+from panepal.git.changes import Change, FileStat
+from panepal.mail.model.types import RequestState
+from panepal.tasks import events, machine, model
+from panepal.tasks.model import Attempt, Comment, MergeOptions, Move, Task, Verdict, Worktree
+from panepal.tasks.status import TaskState, state_of
 
-
-@dataclass
-class Task:
-    id: str
-    folder: Path
-    words: set[str] = field(default_factory=set)
-    """What must be on the target once it is merged."""
+_STEPS = 150
+_FILES = (FileStat("a.py", None, "M", 1, 0),)
 
 
 class World:
-    def __init__(self, seed, folder):
+    def __init__(self, seed):
         self.random = random.Random(seed)
-        self.folder = folder
-        self.shop = folder / "shop"
-        self.home = Path(os.environ["PANEPAL_HOME"])
-        self.log = [f"Seed {seed}"]
-        self.counts = Counter()
-        self.tasks = []
-        self.written = set()
-        self.withdrawn = set()
-        self.bump = None
-        self._set_up()
+        chance = self.chance
+        self.has_check = chance(0.8)
+        self.setup = "make" if chance(0.4) else None
+        self.earlier = "open" if chance(0.3) else "done"
+        spec = AgentSpec("claude", "ada", worktree=chance(0.8)) if chance(0.8) else None
+        attempt = Attempt(model.Queued("main"), "ada" if spec or chance(0.5) else None, spec)
+        owner = "lead" if chance(0.3) else "human"
+        self.task = Task("t", "Fix it", (attempt,), owner, "e" if self.earlier == "open" else None)
+        self.stored = msgspec.json.encode(self.task)
+        self.effects = deque()
+        self.agent = None if spec else AgentState()
+        self.is_running = True
+        self.is_calm = False
+        self.requests = {}
+        self.tree = 0
+        self.tip = 0
+        self.broken_trees = set()
+        self.passed = set()
+        """Each tree and tip that have passed the check together."""
+        self.landed = []
+        self.moves = set()
+        """The changes of the main stage that were seen."""
 
-    def _set_up(self):
-        self.shop.mkdir()
-        make_repository(self.shop)
-        add_submodule(self.shop, self.folder / "origin")
-        files = {f"defines/d{number}": f"{self.word()}\n" for number in range(3)}
-        settings = f"[tasks]\ncheck = {json.dumps(CHECK)}\n"
-        commit(self.shop, files | {"uses/first": "d0\n", "panepal.toml": settings})
-        write(self.home, {"harnesses/quiet.toml": 'command = ["cat"]'})
-        script = GIT_THAT_KILLS.format(folder=self.folder, git=shutil.which("git"))
-        write(self.folder, {"bin/git": script})
-        (self.folder / "bin/git").chmod(0o755)
-        self.environ = {**os.environ, "PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
+    def chance(self, share):
+        return self.random.random() < share
 
-    def word(self, task=None):
-        word = f"word{len(self.written):04}x"
-        self.written.add(word)
-        if task:
-            task.words.add(word)
-        return word
+    def goes_wrong(self, share=0.15):
+        return not self.is_calm and self.chance(share)
 
-    def run(self, *words, check=True):
-        return panepal(*words, cwd=self.shop, env=self.environ, check=check)
+    @property
+    def facts(self):
+        return events.Facts(
+            is_running=self.is_running,
+            has_agents=self.is_running,
+            agent=self.agent if self.is_running else None,
+            request=self.requests.get(self.task.attempt.request),
+            earlier=self.earlier,
+            change=Change("base", str(self.tree), _FILES),
+            has_check=self.has_check,
+        )
 
-    def play(self):
-        for _ in range(STEPS):
-            while len(self.tasks) < OPEN_TASKS:
-                self.assign()
-            for _ in range(self.random.randint(1, 3)):
-                self.take(self.random.choice(AGENT_MOVES), self.random.choice(self.tasks))
-            self.take(self.random.choice(USER_MOVES))
-            if self.random.random() < 0.3:  # These two pass alone, and fail together.
-                one, other = self.random.sample(self.tasks, 2)
-                self.take(agent_renames, one)
-                self.take(agent_uses, other)
-            if self.random.random() < 0.2:
-                self.take(user_amends_a_key_away)
-            self.land()
-        self.check_a_new_task_lands()
-        self.check_nothing_is_lost()
+    @property
+    def state(self):
+        return state_of(self.task, self.facts)
 
-    def take(self, move, *task):
-        self.log.append(f"{move.__name__} {task[0].id if task else ''}")
-        move(self, *task)
+    def feed(self, event):
+        before = self.task
+        self.task, effects = machine.step(before, event)
+        self.effects += effects
+        if self.task != before:
+            self.stored = msgspec.json.encode(self.task)
+            names = tuple(type(one.attempt.main_stage).__name__ for one in (before, self.task))
+            if names[0] != names[1]:
+                self.moves.add(names)
+        return self.task != before or bool(effects)
 
-    def assign(self):
-        said = self.run("assign", "quiet", "Work", "--worktree", "--trust", "--json").stdout
-        task = json.loads(said)
-        self.tasks.append(Task(task["id"], Path(task["folder"])))
-        self.take(agent_adds, self.tasks[-1])
-        self.take(agent_writes_an_ignored_file, self.tasks[-1])
+    def carry_out(self):
+        match self.effects.popleft():
+            case events.Run(stage):
+                assert stage == self.task.attempt.stage
+                try:
+                    result = self.run(stage)
+                except PanepalError as error:
+                    result = events.Failed(str(error))
+                if result:
+                    self.feed(result)
+            case events.RecoverMerge(stage):
+                has_landed = stage.move.commit in self.landed
+                self.feed(events.Done(self.facts) if has_landed else events.Failed("Cut short"))
+            case events.FindWorktree():
+                self.task = self.task.with_attempt(worktree=Worktree("shop", start="0"))
+            case "move":
+                self.move_target()
 
-    def land(self):
-        chosen = self.random.sample(self.tasks, self.random.randint(1, OPEN_TASKS))
-        ways = [["merge"]] * 5 + [
-            ["merge", "--squash"],
-            ["merge", "--ask-agent"],
-            ["discard", "-y"],
-        ]
-        commands = [[*self.random.choice(ways), task.id] for task in chosen]
-        before = self.users_work(), git(self.shop, "reflog", "--format=%H", "main").split()
-        if self.random.random() < 0.4:
-            self.plan_kill(len(chosen))
-        options = {"cwd": self.shop, "env": self.environ, "text": True}
-        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        running = [subprocess.Popen([PANEPAL, *one], **options, **pipes) for one in commands]
-        for command, process in zip(commands, running, strict=True):
-            said = process.communicate(timeout=200)[1]
-            self.log.append(f"{' '.join(command)}: {said.strip()}")
-            assert "panepal failed with" not in said and "Traceback" not in said
-            for outcome in ("check fails", "conflicts in", "uncommitted", "ended unexpectedly"):
-                self.counts[outcome] += outcome in said
-        (self.folder / "kill-at").unlink(missing_ok=True)
-        listed = {one["id"]: one for one in json.loads(self.run("tasks", "--json").stdout)}
-        assert self.users_work() == before[0]
-        self.check_the_target(before[1])
-        for task in chosen:
-            self.follow_up(task, listed[task.id])
+    def run(self, stage):
+        if self.goes_wrong() and not isinstance(stage, model.Landed):
+            raise PanepalError(model.NEEDS_CONSENT if self.chance(0.3) else "It failed.")
+        match stage:
+            case model.Preparing():
+                worktree = Worktree("ada.t", "branch", "main", "0", ends_with_task=True)
+                spec = replace(self.task.attempt.spec, worktree=False)
+                return events.Prepared(worktree, spec, self.setup)
+            case model.Setup():
+                self.agent = self.agent or AgentState(setup="running")
+                return None
+            case model.Launching():
+                self.agent = AgentState()
+            case model.Asking(key=key):
+                if not self.task.attempt.worktree:
+                    self.task = self.task.with_attempt(worktree=Worktree("shop", start="0"))
+                self.requests.setdefault(
+                    key or "t", RequestState("open", stage.text and "ada", False)
+                )
+                return None if self.crashes() else events.Sent(key or "t")
+            case model.Checking():
+                return events.Checked(self.check() if self.has_check else None, self.facts)
+            case model.Rechecking():
+                return events.Checked(self.check(), self.facts)
+            case model.Merging():
+                self.build_merge(stage.options)
+                return None
+            case model.Updating():
+                follow_up = ("human", "Resolve it") if self.chance(0.7) else None
+                conflicts = model.HandedConflicts(("a.py",), needs_answer=self.chance(0.5))
+                return events.Updated(conflicts, follow_up, self.new_key())
+            case model.Landed() | model.Discarding() if self.task.attempt.owns_worktree:
+                self.agent = None
+            case model.Closing(request=request) if request:
+                self.set_request(request, status="cancelled")
+        return events.Done(self.facts)
 
-    def plan_kill(self, merges):
-        self.run("resume", "--detach", check=False)
-        if (status := self.run("status", "--json", check=False)).returncode:
+    def check(self):
+        has_passed = self.tree not in self.broken_trees
+        if has_passed:
+            self.passed.add((self.tree, self.tip))
+        fails_on_target = not has_passed and self.chance(0.2)
+        return Verdict(str(self.tree), has_passed, "test", fails_on_target=fails_on_target)
+
+    def build_merge(self, options):
+        """Now and then this forgets the check or its result, which the machine has to catch."""
+        is_checked = self.has_check and not options.no_check and not self.goes_wrong()
+        verdict = self.check() if is_checked else None
+        if verdict and not verdict.passed and not self.goes_wrong(0.5):
+            raise PanepalError("The check fails.")
+        move = Move("main", f"{self.tree} {self.tip}", verdict, self.has_check and options.no_check)
+        self.feed(events.AboutToMove(move, self.has_check))
+        self.effects.append("move")
+
+    def move_target(self):
+        stage = self.task.attempt.stage
+        tree, tip = map(int, stage.move.commit.split())
+        if tip != self.tip:
+            self.effects.append(events.Run(stage))
             return
-        plan = f"{self.random.randint(1, 90 * merges)} {self.random.choice(['during', 'after'])}\n"
-        self.log.append(f"kill at {plan.strip()}")
-        host = str(json.loads(status.stdout)["host_pid"])
-        write(self.folder, {"host": host, "calls": "", "kill-at": plan})
+        assert (tree, tip) in self.passed or stage.options.no_check or not self.has_check
+        assert msgspec.json.decode(self.stored, type=Task).attempt.stage.move == stage.move
+        self.landed.append(stage.move.commit)
+        self.tip += 1
+        if not self.crashes():
+            self.feed(events.Done(self.facts))
 
-    def follow_up(self, task, listed):
-        if listed["state"] == "merged":
-            landed = set(words_in(git(self.shop, "grep", "-h", "word", listed["commit"])))
-            assert task.words <= landed, f"{task.id} landed without {task.words - landed}"
-        elif listed["state"] != "discarded":
-            if not (task.folder / ".git").exists():
-                self.run("discard", "-y", task.id)  # The host was killed as it did this.
-            else:
-                if listed["would_conflict"]:
-                    self.run("merge", "--ask-agent", task.id, check=False)
-                resolve_conflicts(task.folder)
+    def crashes(self):
+        if has_crashed := self.goes_wrong():
+            self.crash()
+        return has_crashed
+
+    def crash(self):
+        self.task = msgspec.json.decode(self.stored, type=Task)
+        self.effects.clear()
+        self.is_running = False
+        self.feed(events.Observed(self.facts))
+
+    def resume(self):
+        if not self.is_running:
+            self.is_running = True
+            self.start_pane(self.agent is not None)
+
+    def start_pane(self, is_wanted=True):
+        if is_wanted:
+            is_setup = isinstance(self.task.attempt.main_stage, model.Setup)
+            self.agent = AgentState(setup="running" if is_setup else None)
+
+    def new_key(self):
+        return f"key-{self.random.getrandbits(32)}"
+
+    def set_request(self, id, **fields):
+        if self.requests[id].status in ("open", "blocked"):
+            self.requests[id] = replace(self.requests[id], **fields)
+
+    def agent_acts(self):
+        agent = self.agent
+        request = self.task.attempt.request
+        if not (agent and self.is_running) or agent.trouble:
+            return
+        if agent.setup == "running":
+            self.agent = AgentState(setup="failed" if self.goes_wrong(0.3) else "passed")
+        elif agent.setup:
+            pass
+        elif self.goes_wrong():  # A usage limit, or an interrupt.
+            self.agent = AgentState(trouble="ada has stopped" if self.chance(0.5) else None)
+        elif agent.is_working:
+            self.tree += 1
+            if self.goes_wrong(0.6):
+                self.broken_trees.add(self.tree)
+            if request:
+                self.set_request(request, status="blocked" if self.goes_wrong() else "answered")
+            self.agent = AgentState(is_working=self.goes_wrong())
+        elif request and self.requests[request].status in ("open", "blocked"):
+            self.set_request(request, is_read=True, holder="ada")
+            self.agent = AgentState(is_working=True)
+
+    def restart(self):
+        attempt = self.task.attempt
+        if self.is_running and not attempt.has_ended:
+            self.start_pane(not isinstance(attempt.main_stage, model.Queued | model.Preparing))
+            self.feed(events.Retry())
+
+    def user_acts(self):
+        pick = self.random.random()
+        options = MergeOptions(no_check=self.chance(0.2))
+        with suppress(PanepalError):
+            if pick < 0.25:
+                self.restart()
+            elif pick < 0.35:
+                self.feed(events.Consented())
+            elif pick < 0.5 and self.task.attempt.kept_worktree:
+                self.task = self.task.with_review(comments=(Comment("a.py", 1, "Why?"),))
+                self.feed(events.SendComments(self.new_key()))
+            elif pick < 0.6:
+                self.feed(events.Check())
+            elif pick < 0.9:
+                kind = self.random.choice((model.Merging, model.Proposing, model.Updating))
+                self.feed(events.Land(kind, options, self.facts))
+            elif pick < 0.93:
+                self.feed(events.Discard())
+            elif pick < 0.96:
+                self.feed(events.Cancel(self.facts))
+            elif request := self.task.attempt.request:
+                self.set_request(request, status="cancelled")
+
+    def tick(self):
+        pick = self.random.random()
+        if pick < 0.03:
+            self.crash()
+        elif pick < 0.08:
+            self.tip += 1
+        elif pick < 0.1 and self.agent:
+            self.agent = None
+        elif pick < 0.15 and self.earlier == "open":
+            self.earlier = "dropped" if self.chance(0.3) else "done"
+        elif pick < 0.4:
+            self.agent_acts()
+        elif self.effects:
+            self.carry_out()
+        elif pick < 0.5:
+            self.user_acts()
+        elif pick < 0.6:
+            self.resume()
+        else:
+            self.feed(events.Observed(self.facts))
+
+    def settle(self):
+        """Nothing goes wrong, and the user does nothing, until nothing changes."""
+        for _ in range(100):
+            if self.effects:
+                self.carry_out()
+            elif not self.feed(events.Observed(self.facts)):
+                before = self.facts
+                self.agent_acts()
+                if self.facts == before:
+                    return
+        raise AssertionError(f"It never comes to rest: {self.task}")
+
+    def check_what_is_shown(self):
+        attempt = self.task.attempt
+        state, _ = self.state
+        assert len(self.landed) <= 1, "It has landed twice"
+        assert state is not TaskState.MERGED or self.landed, "It shows as merged, and is not"
+        if state is TaskState.DONE and self.has_check and not self.landed:
+            assert attempt.review.check, "It shows as done, and was never checked"
+
+    def finish(self):
+        self.is_calm = True
+        self.earlier = "done" if self.earlier == "open" else self.earlier
+        self.broken_trees.clear()
+        self.resume()
+        self.start_pane(self.task.attempt.agent is None)
+        self.settle()
+        state, reason = self.state
+        assert (state is TaskState.MERGED) == bool(self.landed)
+        assert state not in (TaskState.QUEUED, TaskState.WORKING), f"It is stuck: {self.task}"
+        if state is TaskState.BLOCKED:
+            assert reason
+            if self.earlier == "dropped" and not self.task.attempt.has_begun:
                 return
-        self.counts[listed["state"]] += 1
-        self.tasks.remove(task)
+            self.follow_the_advice()
+            assert self.state[0] in (TaskState.DONE, TaskState.CANCELLED), self.task
+        if self.task.attempt.kept_worktree and self.task.attempt.owns_worktree:
+            self.feed(events.Land(model.Merging, MergeOptions(), self.facts))
+            self.settle()
+            assert (self.state[0], len(self.landed)) == (TaskState.MERGED, 1)
 
-    def users_work(self):
-        """The lines that the user has staged, changed or left untracked."""
-        diffs = [git(self.shop, "diff", "--ignore-submodules", *how) for how in ([], ["--cached"])]
-        untracked = git(self.shop, "ls-files", "--others").split()
-        files = {name: (self.shop / name).read_text() for name in untracked}
-        return diffs, files, git(self.shop, "stash", "list", "--format=%H")
-
-    def check_the_target(self, earlier):
-        moves = git(self.shop, "reflog", "--format=%H", "main").split()
-        for moved_to in moves[: len(moves) - len(earlier)]:
-            with tempfile.TemporaryDirectory() as clean:
-                archive = subprocess.check_output(["git", "-C", self.shop, "archive", moved_to])
-                subprocess.run(["tar", "xC", clean], input=archive, check=True)
-                assert subprocess.run(CHECK, shell=True, cwd=clean).returncode == 0, moved_to
-        history = git(self.shop, "log", "--patch", "-m", "main")
-        assert self.withdrawn.isdisjoint(words_in(history)), "What was amended away is back."
-        assert "<<<<<<<" not in git(self.shop, "grep", "-h", "", "main")
-        assert self.bump in (None, git(self.shop, "rev-parse", "main:vendor"))
-
-    def check_a_new_task_lands(self):
-        """No lock and no half-made state may be left in its way."""
-        self.assign()
-        self.run("merge", self.tasks[-1].id)
-
-    def check_nothing_is_lost(self):
-        stashes = git(self.shop, "stash", "list", "--format=%H").split()
-        found = set(words_in(git(self.shop, "log", "--all", *stashes, "--patch", "-m")))
-        found |= set(words_in(git(self.shop / "vendor", "log", "--patch")))
-        for place in (self.shop, self.home / "trash", self.home / "worktrees"):
-            for path in place.rglob("*"):
-                if path.is_file() and ".git" not in path.parts:
-                    found.update(words_in(path.read_text()))
-        lost = self.written - self.withdrawn - found
-        assert not lost, f"{lost} cannot be got back"
-        git(self.shop, "fsck", "--full")
+    def follow_the_advice(self):
+        self.feed(events.Consented())
+        self.settle()
+        self.restart()
+        self.settle()
+        if self.state[0] is TaskState.BLOCKED:
+            self.feed(events.Check())
+            self.settle()
 
 
-def words_in(text):
-    return re.findall(r"word\d+x", text)
-
-
-def append(path, word):
-    with open(path, "a") as file:
-        print(word, file=file)
-
-
-def resolve_conflicts(folder):
-    """Keeps both sides."""
-    for path in folder.glob("*/*"):
-        if path.is_file() and "<<<<<<<" in (text := path.read_text()):
-            path.write_text(re.sub(r"(?m)^(<{7}|={7}|>{7}).*\n", "", text))
-    git(folder, "add", "--all", "--", ".", ":!vendor")
-
-
-def pick_define(world, folder):
-    return world.random.choice(sorted(folder.glob("defines/*")))
-
-
-def commit_all(folder, *options):
-    git(folder, "add", "--all", "--", ".", ":!vendor")
-    return git(folder, "commit", "-qm", "Work", "--allow-empty", *options, check=False)
-
-
-def agent_adds(world, task):
-    word = world.word(task)
-    write(task.folder, {f"notes/{word}": f"{word}\n"})
-
-
-def agent_edits(world, task):
-    append(pick_define(world, task.folder), world.word(task))
-
-
-def agent_uses(world, task):
-    for define in sorted(task.folder.glob("defines/*")):
-        word = world.word(task)
-        write(task.folder, {f"uses/{word}": f"{define.name}\n{word}\n"})
-
-
-def agent_renames(world, task):
-    old = pick_define(world, task.folder)
-    new = old.rename(old.with_name(f"d{len(world.log)}r"))
-    for use in task.folder.glob("uses/*"):
-        use.write_text(use.read_text().replace(f"{old.name}\n", f"{new.name}\n"))
-
-
-def agent_writes_an_ignored_file(world, task):
-    append(task.folder / "notes.log", world.word())
-
-
-def agent_commits(world, task):
-    agent_adds(world, task)
-    commit_all(task.folder)
-
-
-def agent_amends(world, task):
-    agent_commits(world, task)
-    agent_adds(world, task)
-    commit_all(task.folder, "--amend")
-
-
-def agent_catches_up(world, task):
-    commit_all(task.folder)
-    how = world.random.choice(["rebase", "merge"])
-    git(task.folder, how, "-q", "main", check=False)
-    git(task.folder, how, "--abort", check=False)
-
-
-def agent_stashes(world, task):
-    commit_all(task.folder)
-    word = world.word()
-    write(task.folder, {f"notes/{word}": f"{word}\n"})
-    git(task.folder, "stash", "-q", "--include-untracked")
-
-
-def agent_leaves_its_branch(world, task):
-    commit_all(task.folder)
-    how = world.random.choice([["--detach"], ["-c", f"own-{len(world.log)}"]])
-    git(task.folder, "switch", "-q", *how)
-
-
-def agent_updates_the_submodule(world, task):
-    git(task.folder, "submodule", "update", "--no-fetch", check=False)
-
-
-def user_commits(world, *paths):
-    word = world.word()
-    write(world.shop, {f"notes/{word}": f"{word}\n"})
-    git(world.shop, "add", f"notes/{word}")
-    git(world.shop, "commit", "-qm", f"Add note {len(world.log)}", f"notes/{word}", *paths)
-    return word
-
-
-def user_edits(world):
-    path = pick_define(world, world.shop)
-    append(path, world.word())
-    user_commits(world, path)
-
-
-def user_amends_a_key_away(world):
-    """Agents start from the commit, or catch up with it, before it is withdrawn."""
-    key = user_commits(world)
-    if world.random.random() < 0.5:
-        world.assign()
-    else:
-        world.take(agent_catches_up, world.random.choice(world.tasks))
-    if world.random.random() < 0.5:
-        git(world.shop, "rm", "-q", f"notes/{key}")
-        git(world.shop, "commit", "-q", "--amend", "--no-edit", "--allow-empty", f"notes/{key}")
-    else:
-        git(world.shop, "rm", "-q", f"notes/{key}")
-        git(world.shop, "reset", "-q", "--soft", "HEAD~")
-    world.withdrawn.add(key)
-
-
-def user_bumps_the_submodule(world):
-    commit(world.shop / "vendor", {"notes.md": f"{world.word()}\n"})
-    git(world.shop, "commit", "-qm", "Bump", "vendor")
-    world.bump = git(world.shop, "rev-parse", "HEAD:vendor")
-
-
-def user_leaves_work_uncommitted(world):
-    name = world.random.choice(["tax.py", "notes.md", "draft.txt"])
-    append(world.shop / name, world.word())
-    if world.random.random() < 0.5:
-        git(world.shop, "add", name)
-
-
-def user_leaves_a_shared_file_uncommitted(world):
-    append(pick_define(world, world.shop), world.word())
-
-
-def user_stashes(world):
-    git(world.shop, "stash", "-q")
-
-
-AGENT_MOVES = [value for name, value in list(globals().items()) if name.startswith("agent_")]
-USER_MOVES = [value for name, value in list(globals().items()) if name.startswith("user_")]
-
-
-def simulate(seed, folder):
-    """Returns how often each outcome was seen. HOME and PANEPAL_HOME must be throw-away ones."""
-    world = World(seed, folder)
+def simulate(seed):
+    world = World(seed)
     try:
-        world.play()
+        for _ in range(_STEPS):
+            world.tick()
+            world.check_what_is_shown()
+        world.finish()
     except AssertionError as error:
-        error.add_note("\n".join(world.log))
+        error.add_note(f"The seed is {seed}.")
         raise
-    finally:
-        world.run("stop", check=False)
-    return world.counts
-
-
-def main(first=0, last=99):
-    total = Counter()
-    for name in [name for name in os.environ if name.startswith(("PANEPAL_", "XDG_CONFIG"))]:
-        del os.environ[name]
-    for seed in range(first, last + 1):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            home = Path(folder).resolve() / "user"
-            home.mkdir()
-            os.environ.update(HOME=str(home), PANEPAL_HOME=str(home / ".panepal"))
-            total += simulate(seed, home.parent)
-        print(f"Seed {seed} holds. So far: {dict(total)}", flush=True)
+    return world.moves
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    first, last = map(int, sys.argv[1:] or (0, 100_000))
+    for seed in range(first, last):
+        simulate(seed)
+    print(f"{last - first:,} seeds held.")

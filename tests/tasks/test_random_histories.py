@@ -1,6 +1,6 @@
 import pytest
 
-from tests.tasks.simulation import simulate
+from tests.tasks.random_histories import simulate
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -239,10 +239,10 @@ def _observe_request(task: Task, writing: Writing, facts: Facts) -> Step:
     if (request := facts.request) is None:
         return task, ()
     if request.status in ("cancelled", "expired"):
-        # Cancelling a follow-up, such as a round of comments, leaves the task as it was done.
-        if writing.answered or not task.is_assigned:
-            return _enter(task, Ready(writing.answered))
-        return _cancel(task, facts)
+        if writing.answered:
+            # Only a follow-up is cancelled. The last answer stands, and gets no more tries.
+            return _enter(task, Checking(writing.answered, failed_checks=MOST_TRIES))
+        return _cancel(task, facts) if task.is_assigned else _enter(task, Ready())
     if request.holder not in (None, attempt.agent):
         # A task for `any` goes to whoever reads it, and to another agent if that one ends.
         return task.with_attempt(agent=request.holder), (events.FindWorktree(),)
@@ -341,7 +341,7 @@ def _checked(task: Task, checking: Checking, verdict: Verdict | None, facts: Fac
         reason = f"its check also fails on {target} without this task"
         return _block(task, checking, reason, *effects)
     if tries > MOST_TRIES:
-        reason = f"its check still fails after {MOST_TRIES} tries to fix it"
+        reason = "its check still fails; send comments, or fix it and run 'panepal check'"
         return _block(task, checking, reason, *effects)
     merged = f", merged with the newer commits of {target}" if verdict.tip else ""
     text = (
@@ -373,6 +373,8 @@ def _check_may_land(task: Task, kind: type[Stage], facts: Facts) -> None:
             f"{task.name} has no branch: its changes are in {worktree.folder}. Commit them there."
         )
     if kind is Updating:
+        if not isinstance(attempt.main_stage, Writing | Checking | Ready | Cancelled):
+            raise Conflict(f"{task.name} has not reached {name} yet. Try again when it has.")
         return
     if attempt.handed_conflicts.needs_answer and _open_request(attempt, facts):
         raise Conflict(f"{name} has not said that the conflict is resolved. Wait for that.")

@@ -123,12 +123,12 @@ class TaskRunner:
         if is_stopped or name in agents.running_names or not (live and live.attempt.spec):
             return False
         attempt = live.attempt
-        if machine.step(live.task, events.Retry())[0] != live.task:
-            await self.retry(name)
-        elif attempt.owns_worktree and attempt.kept_worktree and not live.attempt.spec.worktree:
+        is_prepared = not live.attempt.spec.worktree
+        if attempt.owns_worktree and attempt.kept_worktree and is_prepared:
             await agents.start([live.attempt.spec], agents.environ)
-        else:
+        elif machine.step(live.task, events.Retry())[0] == live.task:
             return False
+        await self.retry(name)
         return True
 
     async def retry(self, name: str) -> None:

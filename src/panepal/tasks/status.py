@@ -48,14 +48,14 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
             if attempt.worktree and facts.has_check:
                 return TaskState.WORKING, "its check has not run yet"
             return TaskState.DONE, None
-        case model.Writing() if request and request.status in ("cancelled", "expired"):
-            return TaskState.DONE if stage.answered else TaskState.CANCELLED, None
+        case model.Writing(answered=None) if request and request.status in ("cancelled", "expired"):
+            return TaskState.CANCELLED, None
         case _ if trouble:
             return TaskState.BLOCKED, trouble
         case model.Writing() if request and request.status == "blocked":
             return TaskState.BLOCKED, f"{attempt.agent} says that it is blocked"
         case model.Writing(answered=None) if not (request and request.is_read):
-            return TaskState.QUEUED, None
+            return TaskState.QUEUED, None if attempt.agent else "no agent has taken it yet"
         case model.Setup():
             return TaskState.QUEUED, "its setup is running"
         case model.Queued() if task.after:

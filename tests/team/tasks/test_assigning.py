@@ -387,3 +387,17 @@ def test_a_task_is_done_after_an_interrupt_and_a_correction(shop, way):
         shop.ada.finish("Sent.")
     shop.work(shop.ada, {"a.py": "a\n"})
     shop.wait(id, state="done")
+
+
+def test_an_agents_own_worktree_gets_the_copies_and_the_setup_once(shop):
+    (shop.folder / ".env").write_text("KEY=1")
+    shop.configure(copy=[".env"], setup="echo ran >> setup.log")
+    panepal("ada", "--worktree", "--detach", "--trust", "--task", "Fix")
+    assert bodies(shop.ada.next("started")["output"]) == ["Fix"]
+    folder = Path(shop.ada.status["folder"])
+    assert (folder / ".env").read_text() == "KEY=1"
+    (folder / ".env").write_text("KEY=2")
+    panepal("stop")
+    panepal("ada", "--worktree", "--detach")
+    wait_for(lambda: shop.ada.status["state"] != "starting", "the agent to start")
+    assert [(folder / name).read_text() for name in (".env", "setup.log")] == ["KEY=2", "ran\n"]
