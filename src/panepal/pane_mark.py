@@ -20,7 +20,7 @@ def new_mark(owner: PaneOwner) -> str:
 
 
 def owner_of(mark: str) -> PaneOwner | None:
-    """None for the mark of a host of the first release, which is only random."""
+    """None if it is not one that `new_mark` has made."""
     match mark.split("."):
         case [_, kind, channel, name] if is_name(channel) and is_name(name):
             return next((PaneOwner(k, channel, name) for k in get_args(Kind) if k == kind), None)

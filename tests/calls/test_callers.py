@@ -67,7 +67,7 @@ def test_an_agent_can_pause_but_not_unpause_with_or_without_a_host(run_in, home)
         for channel in ("shop", "lab"):
             code, said = run_in("ada", f"unpause {channel}", before)
             assert (code, "Only the user" in said) == (1, True)
-    assert status()["pause_reason"] == "ada paused the talk."
+    assert status()["pause_reason"] == "ada paused message delivery."
     assert Channel(home, "lab").overview([]).pause
 
 
@@ -97,7 +97,7 @@ def test_only_an_agent_without_prompts_can_pass_that_on(run_in, project):
     for words in ("resume lab --detach", "restart eve --channel lab"):
         assert "--yolo" in run_in("ada", words)[1], words
     (project / "panepal.toml").write_text('harness.runner.args = ["x"]')
-    assert "Only the person can agree" in run_in("ada", "runner --detach --trust")[1]
+    assert "Only the user can allow" in run_in("ada", "runner --detach --trust")[1]
     assert "not agreed" in panepal("runner", "--detach", check=False).stderr
 
 

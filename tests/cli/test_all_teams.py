@@ -161,9 +161,9 @@ def test_the_recap_tells_what_happened_while_the_person_was_away(home, project, 
 
 
 def test_the_recap_refuses_what_it_cannot_use(project):
-    assert "has had no team" in panepal("recap", check=False).stderr
+    assert "has never had a team" in panepal("recap", check=False).stderr
     assert "is not a date" in panepal("recap", "--since", "soon", check=False).stderr
-    assert "--all is for every team" in panepal("recap", "x", "--all", check=False).stderr
+    assert "--all cannot be used with" in panepal("recap", "x", "--all", check=False).stderr
 
 
 def set_alert(home, command):

@@ -373,7 +373,7 @@ def test_init_writes_a_config_that_loads_with_every_setting_switched_on(home, pr
 
 
 def test_the_relay_imports_neither_textual_nor_mcp():
-    code = "import sys, panepal.cli.team.attach, panepal.cli.team.start; print(*sys.modules)"
+    code = "import sys, panepal.cli.team.relay, panepal.cli.team.start; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "panepal.cli.team.relay" in loaded.split()
     assert not {"textual", "mcp"} & set(loaded.split())

@@ -1,4 +1,4 @@
-"""Plays random git histories against real tasks: `python -m tests.tasks.random_histories [FIRST LAST]`.
+"""Plays random git histories against real tasks. The arguments are the first and the last seed.
 
 A user and three agents commit, amend, rebase, stash, rename, bump a submodule and write ignored
 files. Tasks are merged, several at once, or discarded, and the host is killed at a random one of

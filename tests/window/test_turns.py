@@ -179,7 +179,7 @@ async def test_keys_with_nothing_to_act_on_say_so_and_type_nothing(window, agent
     window.command("i")
     await window.sees("ada is not working.")
     window.command("C")
-    await window.sees("No work of ada was cut off.")
+    await window.sees("ada has no interrupted work.")
     await agents.work("ada")
     probes.report("ada", "blocked")
     await window.sees("▲ dialog")
@@ -205,9 +205,7 @@ async def test_one_key_stops_everyone_until_the_next_message(window, agents):
     window.command("I")
     for name in ("ada", "bob"):
         await agents.stop_at_escape(name)
-    await window.sees(
-        "Interrupted ada, bob. Message delivery is paused.", "The person stopped the team."
-    )
+    await window.sees("Interrupted ada, bob. Message delivery is paused.", "You stopped the team.")
     window.command("mgo on\r")
     await window.no_longer_sees("PAUSED")
 

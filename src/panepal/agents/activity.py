@@ -42,7 +42,7 @@ class ActivityLog:
         self._ended = set(endings)
 
     async def note_action(self, caller: Caller, action: str) -> None:
-        """Tell the person, without calling them, what an agent has done to the team."""
+        """Tell the user, without calling them, what an agent has done to the team."""
         if caller.role is not Role.AGENT:
             return
         who = Address(caller.channel or self._mail.channel, caller.name)

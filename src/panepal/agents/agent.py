@@ -174,7 +174,7 @@ class RunningAgent:
         return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
     def send_input(self, event: InputEvent) -> None:
-        """Pass on what the person did, in the encoding that the program asked for."""
+        """Pass on what the user did, in the encoding that the program asked for."""
         if not (data := encode(event, self.terminal)):
             return
         idle = (

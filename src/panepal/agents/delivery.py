@@ -75,7 +75,7 @@ class Delivery:
         self._look_is_due = False
         self._next_look = 0.0
         self.last_key_at = 0.0
-        """The loop's time when the person last typed here."""
+        """The loop's time when the user last typed here."""
         self._closed = self.knows_mail = False
         self.ever_set_aside: set[str] = set()
         self._published = self._public()

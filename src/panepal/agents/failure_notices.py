@@ -43,7 +43,7 @@ class FailureNotices:
 
     def _tell_askers(self, name: str, requests: list[Message], stop: str) -> None:
         text = (
-            f"{stop}. Your mail to it is kept, but expect no answer until it goes on. "
+            f"{stop}. Your mail to it is kept, but expect no answer until it continues. "
             "Do not send it again."
         )
         told = self._told.setdefault(name, set())

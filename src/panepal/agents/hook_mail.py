@@ -32,7 +32,7 @@ _SHOWN = (
     *("id", "sender", "recipient", "origin", "subject", "body", "in_reply_to", "is_request"),
     *("status", "labels", "source", "attachments", "note"),
 )
-_INTERRUPTED = "The person interrupted you on this. Their later messages go first."
+_INTERRUPTED = "The user interrupted you on this. Their later messages take priority."
 
 
 class TakenMail(NamedTuple):
@@ -74,13 +74,13 @@ def hook_text(
     lines = []
     if taken.messages:
         when = (
-            "Mail has come while you work; heed it before your next step."
+            "Mail has arrived while you work; read it before your next step."
             if in_mid_turn
             else "Your mail."
         )
         lines += [
-            f"panepal: {when} It needs no fetching. Each line below is one message, "
-            "and its `origin` says whose words the `body` is. To answer the person or a request, "
+            f"panepal: {when} You do not need to fetch it. Each line below is one message, "
+            "and its `origin` says whose words the `body` is. To answer the user or a request, "
             "end your turn with the answer.",
             *(_as_json(one, one.id in interrupted) for one in taken.messages),
             f"End of the mail ({receipt}).",

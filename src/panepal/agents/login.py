@@ -1,4 +1,4 @@
-"""Keeps a team in touch with the person's newest login, which it usually outlives."""
+"""Keeps a team in touch with the user's newest login, which it usually outlives."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ class Login:
         self._variables: dict[str, str] | None = None
 
     def note(self, environ: Mapping[str, str]) -> None:
-        """The person has come with this environment."""
+        """The user has come with this environment."""
         if PANE_MARK in environ and self._variables is not None:
             return  # A pane has the variables of the login that started it, which may be old.
         self._variables = {name: environ[name] for name in _OF_A_LOGIN if name in environ}

@@ -80,7 +80,7 @@ def check_may_start(caller: Caller, harness: Harness, yolo: bool, args: Sequence
     if (yolo or harness.skips_permissions(args)) and not caller.may_grant:
         raise NotAllowed(
             f"{caller.name} has permission prompts, so it cannot start an agent that skips them. "
-            "Drop --yolo, or ask the person to do it."
+            "Drop --yolo, or ask the user."
         )
 
 
@@ -89,7 +89,7 @@ def check_lead(name: str | None, starting: Sequence[AgentRecord], caller: Caller
     if name is None:
         return None
     if caller.role is not Role.PERSON:
-        raise NotAllowed("Only the person can choose a lead. Ask them to do it.")
+        raise NotAllowed("Only the user can choose a lead. Ask them to do it.")
     if name.lower() not in (names := [record.name for record in starting]):
         raise BadInput(
             f"The lead {name!r} is not among the agents to start. Use one of: {', '.join(names)}."

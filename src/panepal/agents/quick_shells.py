@@ -1,4 +1,4 @@
-"""The person's throw-away shells. Each has a pane, but is not an agent and joins no channel."""
+"""The user's throw-away shells. Each has a pane, but is not an agent and joins no channel."""
 
 import asyncio
 import itertools

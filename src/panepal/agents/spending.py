@@ -92,7 +92,7 @@ class Spending:
         )
 
     async def _pause_at_budget(self) -> None:
-        """Once the person has let the talk go on, it pauses again after as much more."""
+        """Once the user has let the talk go on, it pauses again after as much more."""
         total = self.total or Usage()
         cost = total.budget_cost
         pause = self._monitor.overview.pause

@@ -1,4 +1,4 @@
-"""Keeps interrupted agents from being woken before the person's next message."""
+"""Keeps interrupted agents from being woken before the user's next message."""
 
 import asyncio
 from collections import deque
@@ -13,8 +13,10 @@ from panepal.mail.model.types import Pause
 from panepal.mail.operations import moderation
 from panepal.mail.store.message_file import new_id
 
-_WORD_FOLLOWS_WITHIN = 2.0
-_REASON = "The person stopped the team. Their next message to it lets it go on."
+_MESSAGE_FOLLOWS_WITHIN = 2.0
+_REASON = "You stopped the team. Your next message to it resumes delivery."
+# The reason of a pause is stored, and this is how version 0.2 began it.
+_EARLIER_REASON = "The person stopped the team."
 
 
 class StopAll:
@@ -30,10 +32,10 @@ class StopAll:
             self._stopped_at = new_id(datetime.now(UTC))
             await self._monitor.run(moderation.pause, PERSON, _REASON)
 
-    def release_at_next_word(self, holds: ExitStack) -> None:
+    def release_at_next_message(self, holds: ExitStack) -> None:
         """The message that follows an interrupt should not find another turn begun."""
         self._holds.append((new_id(datetime.now(UTC)), holds))
-        asyncio.get_running_loop().call_later(_WORD_FOLLOWS_WITHIN, holds.close)
+        asyncio.get_running_loop().call_later(_MESSAGE_FOLLOWS_WITHIN, holds.close)
 
     def observe(self) -> None:
         overview = self._monitor.overview
@@ -52,4 +54,4 @@ class StopAll:
 
     @staticmethod
     def _is_ours(pause: Pause) -> bool:
-        return pause.reason.startswith(_REASON)
+        return pause.reason.startswith((_REASON, _EARLIER_REASON))

@@ -63,7 +63,7 @@ class TurnEnds:
         on_change: Callable[[], None],
     ) -> None:
         self.cut_off: set[str] = set()
-        """Those whose turn the last host's end cut off, until a new turn or the person's key."""
+        """Those whose turn the last host's end cut off, until a new turn or the user's key."""
         self._address = address
         self._mail = monitor.mail
         self._monitor = monitor
@@ -156,7 +156,7 @@ class TurnEnds:
             self._save_soon()
 
     def _keep_set_aside(self, agent: RunningAgent) -> None:
-        """A restart must not turn what the person has interrupted into an order again."""
+        """A restart must not turn what the user has interrupted into an order again."""
         kept = self._record.set_aside.get(agent.name, [])
         known = self._agents[agent.name]
         if known.launch is not agent:

@@ -12,37 +12,39 @@ class Command(NamedTuple):
 START = Command("team.start", "Start agents, or add them to the running team.")
 
 GROUPS = {
+    "Tasks": {
+        "assign": Command("tasks.assigning:assign", "Give a task to an agent, and print its id."),
+        "tasks": Command("tasks.assigning:tasks", "List tasks, with their states and changes."),
+        "diff": Command("tasks.reviewing:diff", "Print a task's whole change as a patch."),
+        "comment": Command("tasks.reviewing:comment", "Comment on a line of a task's change."),
+        "approve": Command("tasks.reviewing:approve", "Approve a task as it is now."),
+        "check": Command("tasks.reviewing:check", "Run the project's check on a task."),
+        "merge": Command("tasks.landing:merge", "Check a task and merge it."),
+        "discard": Command(
+            "tasks.landing:discard", "Drop a task, and move its worktree to the trash."
+        ),
+        "reserve": Command("tasks.assigning:reserve", "Reserve files, or list the reservations."),
+    },
     "Teams": {
-        "demo": Command("team.demo", "Watch two scripted agents do a task; needs no account."),
-        "attach": Command("team.attach", "Reopen the window of a running team."),
-        "ls": Command("team.ls", "List teams."),
+        "demo": Command("team.start:demo", "Watch two scripted agents; needs no account."),
+        "attach": Command("team.relay:attach", "Reopen the window of a running team."),
+        "ls": Command("team.all_teams:ls", "List teams."),
         "stop": Command("team.stop", "End a team and all its processes."),
         "resume": Command("team.resume", "Start a stopped team again."),
-        "remove": Command("team.remove", "End one agent and close its pane."),
-        "restart": Command("team.restart", "Start one agent again."),
-        "pause": Command("team.pause", "Hold all wakes."),
-        "unpause": Command("team.unpause", "Resume message delivery."),
+        "remove": Command("team.panes:remove", "End one agent and close its pane."),
+        "restart": Command("team.panes:restart", "Start one agent again."),
+        "pause": Command("team.steering:pause", "Pause message delivery."),
+        "unpause": Command("team.steering:unpause", "Resume message delivery."),
         "status": Command("team.status", "Show each agent's state, last turn and tokens."),
-        "recap": Command("team.recap", "Show what happened since you last looked."),
-        "interrupt": Command("team.interrupt", "End an agent's running turn, or everyone's."),
-        "continue": Command("team.continue_work", "Have an agent go on with cut-off work."),
-        "turns": Command("team.turns", "List an agent's turns, with answers and tokens."),
-        "capture": Command("team.capture", "Print a pane's screen."),
-        "keys": Command("team.keys", "Type into a pane."),
-        "explain": Command("team.explain", "Show why a pane has its state and a wake is held."),
-    },
-    "Tasks": {
-        "assign": Command("tasks.assign", "Give a task to an agent, and print its id."),
-        "tasks": Command("tasks.list_tasks", "List tasks, with their states and changes."),
-        "diff": Command("tasks.diff", "Print a task's whole change as a patch."),
-        "comment": Command(
-            "tasks.comment", "Comment on a line of a change, and send the comments."
+        "recap": Command("team.all_teams:recap", "Show what happened since you last looked."),
+        "interrupt": Command(
+            "team.steering:interrupt", "End an agent's running turn, or everyone's."
         ),
-        "approve": Command("tasks.approve", "Approve a task's present content."),
-        "check": Command("tasks.check", "Run the project's check on a task."),
-        "merge": Command("tasks.merge", "Land a task, and remove its agent and worktree."),
-        "discard": Command("tasks.discard", "Drop a task; its work is kept under a ref."),
-        "reserve": Command("tasks.reserve", "Reserve files, or list the reservations."),
+        "continue": Command("team.steering:continue", "Ask an agent to continue interrupted work."),
+        "turns": Command("team.turns", "List an agent's turns, with answers and tokens."),
+        "capture": Command("team.panes:capture", "Print a pane's screen."),
+        "keys": Command("team.panes:keys", "Type into a pane."),
+        "explain": Command("team.panes:explain", "Explain a pane's state, and why its mail waits."),
     },
     "Mail": {
         "send": Command("mail.sending:send", "Send a message and print its id."),
@@ -84,7 +86,7 @@ GROUPS = {
     },
     "Set-up": {
         "doctor": Command("doctor", "Check your setup and suggest fixes."),
-        "harness": Command("harness", "List harnesses, or fit a new one: new, record, check."),
+        "harness": Command("harness", "List harnesses, or add one: new, record, check."),
         "init": Command("init", "Write a commented config."),
         "completion": Command("completion", "Print the shell completion script."),
     },

@@ -72,7 +72,7 @@ async def run_operation(
     team: Team, caller: Caller, name: str, arguments: object, report: Callable[[str], None]
 ) -> object:
     if name not in OPERATIONS:
-        raise PanepalError(f"This team's host does not know {name!r}. Stop and resume it.")
+        raise PanepalError(f"This team's host has no operation {name!r}. Stop and resume it.")
     return await OPERATIONS[name].answer(TeamSession(team, caller, report), arguments)
 
 

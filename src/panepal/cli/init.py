@@ -12,7 +12,7 @@ from panepal.paths import project_root, write_private_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--global", dest="for_user", action="store_true", help="for all projects, in the home"
+        "--global", dest="for_user", action="store_true", help="write the config for all projects"
     )
 
 

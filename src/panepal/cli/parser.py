@@ -65,6 +65,7 @@ def overview() -> str:
         "Coding agents side by side in one window, talking to each other and to you.",
         "",
         "  panepal                             Open this project's team, or the launcher.",
+        "  panepal assign HARNESS TEXT         Give a task to a new agent.",
         "  panepal HARNESS… --task TEXT        Start agents. 'panepal harness list' names them.",
         "  panepal HARNESS --help",
         "  panepal COMMAND --help",

@@ -99,7 +99,7 @@ class Git:
         done = self.attempt(*words)
         return None if done.returncode else _text(done.stdout)
 
-    def run(self, *words: str, input: str = "", fix: str = "Correct that and try again.") -> str:
+    def run(self, *words: str, input: str = "", fix: str = "Fix that and try again.") -> str:
         if (done := self.attempt(*words, input=input)).returncode:
             raise self.error(done, fix)
         return _text(done.stdout)
@@ -109,7 +109,7 @@ class Git:
         """For output that may be too large to hold in memory."""
         with temporary_file() as output:
             if (done := self._run_into(output, words, input)).returncode:
-                raise self.error(done, "Correct that and try again.")
+                raise self.error(done, "Fix that and try again.")
             yield output
 
     def error(self, done: subprocess.CompletedProcess[bytes], fix: str) -> GitError:

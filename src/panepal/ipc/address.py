@@ -61,5 +61,5 @@ def _socket_folder() -> Path:
     folder = make_private_folder(Path(f"/tmp/panepal-{os.getuid()}"))
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
-        raise PanepalError(f"{folder} is not a folder that only you can open. Remove it.")
+        raise PanepalError(f"{folder} must be a folder that only you can open. Remove it.")
     return folder

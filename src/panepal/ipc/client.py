@@ -97,7 +97,7 @@ class Client:
     def lost(self) -> PanepalError:
         return PanepalError(
             f"The host of {self.address.channel!r} ended unexpectedly. See {self.address.log}, "
-            "and run 'panepal resume' to bring the team back."
+            "and run 'panepal resume' to start the team again."
         )
 
 

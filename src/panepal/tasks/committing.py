@@ -142,7 +142,7 @@ def with_users_hooks(git: Git, repository: Repository) -> Git:
 
 
 def commit_error(git: Git, done: subprocess.CompletedProcess[bytes]) -> GitError:
-    fix = "Correct that, and try again."
+    fix = "Fix that and try again."
     if b"failed to write commit object" in done.stderr:
         fix = f"If your signing key needs a passphrase, unlock it. To do so, run: {_unlock(git)}"
     elif b"fast-forward" in done.stderr:

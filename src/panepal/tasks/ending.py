@@ -60,7 +60,7 @@ async def discard(work: Work) -> None:
             await work.look()
         # If its work cannot be kept, its agent stays too.
         await asyncio.to_thread(trash.keep_work, repository, worktree, "discarded")
-        what_happened = f"{name} may have ended, but {folder} is as it was"
+        what_happened = f"{name} may have ended, but {folder} is unchanged"
         await work.board.agents.end_those_in(folder, name)
         not_kept = await asyncio.to_thread(trash.keep_work, repository, worktree, "discarded")
         left = await asyncio.to_thread(trash.leftovers_of, repository, worktree.git, stored.copied)
@@ -69,7 +69,7 @@ async def discard(work: Work) -> None:
         raise PanepalError(f"{what_happened}. {error}") from error
     work.said += _note_of_trash(place)
     if not_kept:
-        work.said.append(f"Not kept in git, and so only there: {path_list(not_kept)}.")
+        work.said.append(f"Only in the trash, as git cannot keep them: {path_list(not_kept)}.")
     work.said += _note_of_ignored(left)
     ref = worktree.ref("discarded")
     if await asyncio.to_thread(repository.git.commit_of, ref):
@@ -122,12 +122,12 @@ def _to_trash(repository: Repository, worktree: OpenWorktree, task: Task, move: 
         advice.append(f"Some of its work has not landed. To get it back, {recovery}")
     elif not trash.has_landed_whole(repository, worktree, move.commit):
         trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
-        advice.append(f"For its single commits, {recovery}")
+        advice.append(f"For its original commits, {recovery}")
     said = _note_of_trash(trash.move_to_trash(repository, worktree))
     if move.left_behind:
-        said.append(f"Excluded, and so only there: {path_list(move.left_behind)}.")
+        said.append(f"Only in the trash, as you excluded them: {path_list(move.left_behind)}.")
     if of_check:
-        said.append(f"Written by the check, and so only there: {path_list(of_check)}.")
+        said.append(f"Only in the trash, as the check wrote them: {path_list(of_check)}.")
     return [*said, *_note_of_ignored(left), *advice]
 
 
@@ -138,7 +138,7 @@ def _go_on_from(repository: Repository, worktree: OpenWorktree, commit: str) -> 
     if not trash.has_landed_whole(repository, worktree, commit):
         kind = f"merged/{commit[:8]}"
         trash.keep_commits(worktree, kind)
-        said.append(f"Its single commits are under {worktree.ref(kind)}.")
+        said.append(f"Its original commits are under {worktree.ref(kind)}.")
     before = submodules.gitlinks(git)
     git.run("checkout", "--quiet", "--no-overwrite-ignore", "-B", worktree.branch or "", commit)
     submodules.follow_merge(git, before, repository.git.folder)
@@ -153,7 +153,9 @@ def _note_of_trash(place: Path | None) -> list[str]:
 
 def _note_of_ignored(left: trash.Leftovers) -> list[str]:
     if left.ignored:
-        return [f"Ignored, and so only there: {path_list(left.ignored, most=_MOST_IGNORED_NAMED)}."]
+        return [
+            f"Only in the trash, as git ignores them: {path_list(left.ignored, most=_MOST_IGNORED_NAMED)}."
+        ]
     return []
 
 

@@ -110,7 +110,7 @@ def named_by(option: str, given: Iterable[str], paths: Collection[str]) -> set[s
         found = {path for path in paths if path == one or path.startswith(f"{one}/")}
         if not found:
             raise BadInput(
-                f"{option} {one}: no such file holds this merge. "
+                f"{option} {one}: that is not one of the held files. "
                 "Give its path from the repository's root, or leave the option out."
             )
         named |= found

@@ -290,9 +290,9 @@ def _with_consent(stage: Stage) -> Stage:
 
 def _follow_up(before: Stage, sender: str, text: str, key: str) -> Asking:
     match model.without_detours(before):
-        case Writing(answered=last) | Checking(last) | Ready(last) | Cancelled(last):
+        case Writing(answered=last) | Checking(last) | Ready(last) | Cancelled(last, True):
             return Asking(sender, text, key, answered=last, on_failure=before)
-    raise Conflict("That task has not reached its agent yet. Try again when it has.")
+    raise Conflict("That task has not been sent to its agent, so nothing can follow it up.")
 
 
 def _sent(task: Task, asking: Asking, request: str) -> Step:
@@ -373,8 +373,7 @@ def _check_may_land(task: Task, kind: type[Stage], facts: Facts) -> None:
             f"{task.name} has no branch: its changes are in {worktree.folder}. Commit them there."
         )
     if kind is Updating:
-        if not isinstance(attempt.main_stage, Writing | Checking | Ready | Cancelled):
-            raise Conflict(f"{task.name} has not reached {name} yet. Try again when it has.")
+        _follow_up(attempt.stage, PANEPAL, "", "")  # This refuses before the worktree is changed.
         return
     if attempt.handed_conflicts.needs_answer and _open_request(attempt, facts):
         raise Conflict(f"{name} has not said that the conflict is resolved. Wait for that.")
@@ -406,7 +405,8 @@ def _cancel(task: Task, facts: Facts) -> Step:
     stage = attempt.main_stage
     answered = stage.answered if isinstance(stage, Writing) else attempt.request
     request = _open_request(attempt, facts)
-    return _end(_freeze_shared_folder(task, facts), Cancelled(answered), request)
+    ending = Cancelled(answered, was_sent=attempt.request is not None)
+    return _end(_freeze_shared_folder(task, facts), ending, request)
 
 
 def _end(task: Task, ending: Merged | Discarded | Cancelled, request: str | None) -> Step:

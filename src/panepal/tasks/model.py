@@ -256,6 +256,8 @@ class Cancelled(_Stage, frozen=True):
     """Its worktree stays. It can still be merged or discarded, and comments open it again."""
 
     answered: str | None = None
+    was_sent: bool = True
+    """Whether its agent had got it. Only then can it be opened again."""
 
 
 class Detour(_Stage, frozen=True):

@@ -97,7 +97,7 @@ def open_pull_request(
     if not _is_github(project, remote):
         return None
     failure = complaint(subprocess.CompletedProcess((), status, said, b""))
-    raise PanepalError(f"{branch} is pushed, but gh failed: {failure} Correct that and try again.")
+    raise PanepalError(f"{branch} is pushed, but gh failed: {failure} Fix that and try again.")
 
 
 def _only_own_work(

@@ -158,7 +158,7 @@ def _main_stage(old: _FlatTask) -> Stage:
         case "discarded":
             return model.Discarded(old.final_change)
         case "cancelled":
-            return model.Cancelled(old.answered)
+            return model.Cancelled(old.answered, was_sent=old.request is not None)
     if old.request and old.trouble:  # Only its check could block a task that had been sent.
         return model.Checking(old.request, old.answered is None, old.failed_checks)
     if old.request and old.request != old.answered:

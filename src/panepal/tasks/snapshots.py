@@ -101,7 +101,7 @@ def write_tree(
     """Returns the tree, and the untracked paths that are too large or are repositories."""
     with copy_of_index(git) as private:
         links = submodules.gitlinks(private)
-        fix = "Correct that, or remove what it names."
+        fix = "Fix that, or remove what it names."
         private.run("add", "--update", "--sparse", fix=fix)
         if links and start and base:
             submodules.unstage_those_left_behind(private, links, start, base)
@@ -148,9 +148,7 @@ def stage(git: Git, paths: Iterable[str]) -> None:
     """Make the index hold these paths as they are in the folder, which they may have left."""
     if listed := nul_list(paths):
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        git.run(
-            "update-index", *options, input=listed, fix="Correct that, or remove what it names."
-        )
+        git.run("update-index", *options, input=listed, fix="Fix that, or remove what it names.")
 
 
 @contextmanager

@@ -119,7 +119,7 @@ class TaskView:
     """Those that have not been sent."""
     seen_tree: str | None = None
     awaits_review: bool = False
-    """Whether it is finished, and the person has not looked at this content."""
+    """Whether it is finished, and the user has not looked at this content."""
     awaited_request: str | None = None
     """Its request, until the answer to that has been checked."""
     pull_request: str | None = None
@@ -170,7 +170,7 @@ class TaskView:
         return is_check and self.tip not in (None, verdict.tip or self.change.base)
 
     @property
-    def agent_can_mend(self) -> bool:
+    def agent_can_fix(self) -> bool:
         """Whether a conflict, or a check that fails with the target, keeps it from landing."""
         check = self.check
         has_failed = check and check.tip and not (check.passed or self.is_stale(check))

@@ -1,4 +1,4 @@
-"""Makes a task's worktree, and mends one that has been deleted or whose project has moved."""
+"""Makes a task's worktree, and repairs one that has been deleted or whose project has moved."""
 
 import os
 import shutil
@@ -207,7 +207,7 @@ def _add(project: Git, tree: Path, *target: str) -> None:
         added = project.attempt("worktree", "add", "--quiet", *target)
     if added.returncode:
         raise BadInput(
-            f"git cannot make the worktree {tree}: {complaint(added)} Correct that and try again."
+            f"git cannot make the worktree {tree}: {complaint(added)} Fix that and try again."
         )
     if time.monotonic() - began > _LARGE_CHECKOUT_SECONDS:
         # git reads again each file that is not a second older than its index, on every look.

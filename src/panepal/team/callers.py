@@ -13,7 +13,6 @@ import psutil
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.errors import NotAllowed
 from panepal.ipc.address import HOST_MODULE
-from panepal.names import RESERVED, is_name
 from panepal.pane_mark import PANE_MARK, owner_of
 from panepal.processes import CANNOT_INSPECT, environment_of
 
@@ -51,11 +50,8 @@ def _lineage(process: psutil.Process) -> Iterator[psutil.Process]:
 
 
 def _caller_in(environ: Mapping[str, str]) -> Caller:
-    if owner := owner_of(environ[PANE_MARK]):
-        if owner.kind == "person":
-            return PERSON
-        return Caller(Role.AGENT, owner.name, owner.channel, owner.kind == "yolo")
-    name = environ.get("PANEPAL_NAME", "")
-    channel = environ.get("PANEPAL_CHANNEL", "")
-    is_known = is_name(name) and name not in RESERVED and is_name(channel)
-    return Caller(Role.AGENT, name, channel) if is_known else Caller(Role.AGENT, "unknown")
+    if (owner := owner_of(environ[PANE_MARK])) is None:
+        return Caller(Role.AGENT, "unknown")
+    if owner.kind == "person":
+        return PERSON
+    return Caller(Role.AGENT, owner.name, owner.channel, owner.kind == "yolo")

@@ -1,4 +1,4 @@
-"""Whether the person is looking at one of a team's windows, and when they last did."""
+"""Whether the user is looking at one of a team's windows, and when they last did."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The one queue of things that wait for the person."""
+"""The one queue of things that wait for the user."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -50,7 +50,7 @@ class Need:
     since: float = field(default=0.0, compare=False)
     """Unix time."""
     is_question: bool = field(default=False, compare=False)
-    """Whether it is a message that asks the person something."""
+    """Whether it is a message that asks the user something."""
 
     @property
     def key(self) -> str:
@@ -64,7 +64,7 @@ class Need:
 
     @property
     def blocks(self) -> bool:
-        """Whether work stands still until the person acts."""
+        """Whether work stands still until the user acts."""
         return self.urgency <= _URGENCY["question"]
 
     def to_json(self) -> dict[str, object]:
@@ -79,7 +79,7 @@ class Need:
 
 
 class NeedQueue:
-    """Remembers when each need arose, and which ones the person has dismissed."""
+    """Remembers when each need arose, and which ones the user has dismissed."""
 
     def __init__(self, activity: "ActivityLog") -> None:
         self._activity = activity
@@ -141,7 +141,7 @@ def needs_of(
     if overview.pause and overview.pause.reason.startswith(BUDGET_REACHED):
         needs.append(Need("budget", overview.pause.reason))
     if overview.pause and overview.pause.by_guard:
-        needs.append(Need("loop", f"The talk paused itself: {overview.pause.reason}"))
+        needs.append(Need("loop", f"Delivery was paused: {overview.pause.reason}"))
     needs += [_need_of_message(one) for one in overview.for_human if one.id not in covered]
     for name in (agent.name for agent in agents if agent.name in turns.cut_off):
         needs.append(Need("cut_off", f"{name}'s last turn was cut off when the team stopped", name))

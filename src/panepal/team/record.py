@@ -67,7 +67,7 @@ def read_record(path: Path) -> TeamRecord | None:
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise PanepalError(
-            f"Cannot read the team in {path} ({error}). Delete that file; no message is in it."
+            f"Cannot read the team in {path} ({error}). Delete that file; it holds no messages."
         ) from error
 
 

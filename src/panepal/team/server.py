@@ -134,7 +134,7 @@ class Host:
         if isinstance(error, ImportError) or has_changed():
             return PanepalError(PACKAGE_CHANGED)
         return PanepalError(
-            f"panepal failed with {error!r}; the agents go on. See {self._address.log}."
+            f"panepal failed with {error!r}; the agents are still running. See {self._address.log}."
         )
 
     async def _answer(self, client: ClientConnection, request: Control) -> Control:

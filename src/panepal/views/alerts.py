@@ -1,4 +1,4 @@
-"""Runs `alert_command` when something has waited for the person, who is at no window.
+"""Runs `alert_command` when something has waited for the user, who is at no window.
 
 Whichever host's need is due first speaks for all of the home's teams. `alerts.json` has what was
 sent, so the other hosts then find nothing to say.

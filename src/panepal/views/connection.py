@@ -91,7 +91,7 @@ class TeamConnection:
                 if not (self.ask_consent and await self.ask_consent(needed.file, needed.commands)):
                     raise BadInput(
                         f"You have not agreed to the commands in {needed.file}. "
-                        "Allow them, or take them out."
+                        "Allow them, or remove them."
                     ) from needed
                 home = self._team.address.home
                 await asyncio.to_thread(give_consent, home, needed.file, needed.commands)
@@ -109,7 +109,7 @@ class TeamConnection:
             self.note_look(False)
 
     def note_look(self, is_looking: bool) -> None:
-        """Say whether the person is looking at this connection's window."""
+        """Say whether the user is looking at this connection's window."""
         self._team.last_look.note(self, is_looking)
 
     def mark_used(self) -> bool:

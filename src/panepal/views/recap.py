@@ -116,7 +116,8 @@ def read_recap(address: TeamAddress, team: TeamView | None, since: float | None)
         for path in turn_log.log_paths(address)
         if any(work := turn_log.read_since(path, since))
     ]
-    needs, trouble = (team.needs, team.trouble) if team else ((), None)
+    needs = team.needs if team else ()
+    trouble = team.trouble if team else None
     return Recap(address.channel, since, agents, _commits(record, since), needs, trouble)
 
 

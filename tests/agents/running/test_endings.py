@@ -97,7 +97,7 @@ def test_a_limit_holds_wakes_tells_the_askers_and_ends_waits_until_one_command(s
     panepal("continue", "ada")
     assert bodies(ada.next("started")["output"]) == ["Which file?", "And?"]
     refused = panepal("continue", "ada", check=False)
-    assert refused.returncode == 2 and "No work of ada was cut off" in refused.stderr
+    assert refused.returncode == 2 and "ada has no interrupted work" in refused.stderr
 
 
 @pytest.mark.parametrize("is_automatic", [False, True])

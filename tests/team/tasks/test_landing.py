@@ -324,7 +324,10 @@ def test_an_ignored_source_file_is_missed_by_the_check_named_and_kept(shop):
     id = shop.done(shop.ada, "Fix", {"uses.py": "", "lib/tax.py": "only copy"}, "--trust")
     assert "ignored files: lib/" in shop.refused("merge", id, status=1)
     said = panepal("merge", id, "--no-check").stderr
-    assert "only there: lib/" in said and (trashed(said) / "lib/tax.py").read_text() == "only copy"
+    assert (
+        "git ignores them: lib/" in said
+        and (trashed(said) / "lib/tax.py").read_text() == "only copy"
+    )
 
 
 def test_with_no_check_merge_says_so_once_and_suggests_one(shop):
@@ -350,7 +353,7 @@ def test_a_secret_holds_the_merge_until_it_is_included_or_excluded(shop):
     id = shop.done(shop.ada, "Fix", {"a.py": "a\n", "prod.env": "A=1", "test.key": "sample"})
     said = shop.refused("merge", id, status=2)
     assert "prod.env looks like a secret; test.key looks" in said
-    assert "no such file holds" in shop.refused("merge", id, "--exclude", "a.py", status=2)
+    assert "not one of the held files" in shop.refused("merge", id, "--exclude", "a.py", status=2)
     said = panepal("merge", id, "--exclude", "./prod.env", "--include", "test.key").stderr
     assert (shop.folder / "test.key").exists() and (trashed(said) / "prod.env").exists()
     assert "prod.env" not in git(shop.folder, "log", "--all", "--name-only")
@@ -462,7 +465,7 @@ def test_a_discard_that_cannot_keep_the_work_says_so_and_changes_nothing(shop):
     assert shop.ada.status["exit_status"] is None
     blocker.unlink()
     (shop.home / "trash").touch()
-    assert f"{folder} is as it was" in shop.refused("discard", id, "--yes", status=1)
+    assert f"{folder} is unchanged" in shop.refused("discard", id, "--yes", status=1)
     assert (folder / "a.py").exists()
     (shop.home / "trash").unlink()
     assert (trashed(panepal("discard", id, "--yes").stdout) / "a.py").exists()
@@ -535,7 +538,7 @@ def test_a_merge_names_an_edited_copy_and_commits_that_the_agent_has_left(shop):
     git(folder, "switch", "-qc", "try", "main")
     commit(folder, {"second.py": ""})
     said = panepal("merge", id).stderr
-    assert "only there: .env." in said and "Some of its work has not landed" in said
+    assert "git ignores them: .env." in said and "Some of its work has not landed" in said
     assert "first.py" in git(shop.folder, "log", "--name-only", said.split()[-1])
 
 

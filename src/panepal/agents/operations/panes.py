@@ -31,8 +31,8 @@ async def keys(session: AgentSession, name: str, words: list[str], literal: bool
         session.supervisor.user_typed_to(agent)
     elif agent.delivery.shows_dialog():
         raise NotAllowed(
-            f"{agent.name} shows a dialog, which only the person may answer. "
-            "Nothing was typed; tell the person that it is waiting."
+            f"{agent.name} shows a dialog, which only the user may answer. "
+            "Nothing was typed; tell the user that it is waiting."
         )
     for word in words:
         if key := None if literal else parse_key(word):

@@ -10,15 +10,15 @@ async def pause(session: AgentSession) -> None:
     """Hold all wakes."""
     from panepal.mail.operations import moderation
 
-    who = "The person" if session.caller.role is Role.PERSON else session.caller.name
+    who = "You" if session.caller.role is Role.PERSON else session.caller.name
     await session.supervisor.monitor.run(
-        moderation.pause, session.caller, f"{who} paused the talk."
+        moderation.pause, session.caller, f"{who} paused message delivery."
     )
 
 
 @operation(Role.PERSON)
 async def unpause(session: AgentSession) -> None:
-    """Let the talk go on."""
+    """Resume message delivery."""
     from panepal.mail.operations import moderation
 
     await session.supervisor.monitor.run(moderation.unpause, session.caller)

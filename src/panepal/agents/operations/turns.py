@@ -57,7 +57,7 @@ async def interrupt(session: AgentSession, names: list[str]) -> dict[str, str | 
             holds.enter_context(agent.delivery.holding_wakes())
         await session.changes.wait_for(lambda: not still_running(), _INTERRUPT_WORKS_WITHIN)
         await session.supervisor.turns.finish(agent.name for agent in asked)
-        session.supervisor.stop_all.release_at_next_word(holds.pop_all())
+        session.supervisor.stop_all.release_at_next_message(holds.pop_all())
     for agent in asked:
         session.supervisor.mark_seen(agent)
     return refusals | {
@@ -67,7 +67,7 @@ async def interrupt(session: AgentSession, names: list[str]) -> dict[str, str | 
 
 @operation(Role.PERSON)
 async def interrupt_all(session: AgentSession) -> dict[str, str | None]:
-    """Interrupt every agent, and pause the talk until the person's next message."""
+    """Interrupt every agent, and pause the talk until the user's next message."""
     try:
         await session.supervisor.stop_all.pause()
     finally:
@@ -83,14 +83,14 @@ async def continue_work(session: AgentSession, name: str) -> None:
     if agent.ending:
         raise BadInput(f"{agent.name} {agent.ending}. Run 'panepal restart {agent.name}'.")
     if not (agent.name in session.supervisor.turns.cut_off or (turn and turn.was_cut_off)):
-        raise BadInput(f"No work of {agent.name} was cut off. Send it a message instead.")
+        raise BadInput(f"{agent.name} has no interrupted work. Send it a message instead.")
     await session.supervisor.turns.continue_work(agent, session.caller)
     await session.supervisor.stop_all.lift()
 
 
 @operation(Role.PERSON)
 async def mark_seen(session: AgentSession, name: str) -> None:
-    """Note that the person has seen how an agent's last turn ended."""
+    """Note that the user has seen how an agent's last turn ended."""
     session.supervisor.mark_seen(session.agents.get(name))
 
 

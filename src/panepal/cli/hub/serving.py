@@ -19,7 +19,7 @@ from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.mail.options import count
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host
 from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError
 from panepal.hub.server.limits import Limits, Site
 from panepal.hub.tokens import Tokens

@@ -8,8 +8,7 @@ from panepal.cli.mail import options
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import ask_tasks
-from panepal.cli.team.lookup import named_address
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host, named_address
 from panepal.errors import BadInput
 from panepal.mail.model.types import PruneRule
 from panepal.mail.model.units import parse_duration, show_size

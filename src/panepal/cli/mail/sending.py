@@ -62,7 +62,7 @@ def run_send(
     mail = context.connect(args)
     name = mail.caller.name
     if args.interrupt:
-        from panepal.cli.team.interrupt import interrupt_addressees
+        from panepal.cli.team.steering import interrupt_addressees
 
         interrupt_addressees(args, mail, body, given)
     try:

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from panepal.cli.team.lookup import named_address
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host, named_address
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.client import Client, connect, connect_or_start, try_connect
 from panepal.ipc.operation import P, R, TeamOperation
@@ -19,7 +18,7 @@ from panepal.text import visible
 
 
 def add_task_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="its id, or its agent's name")
+    parser.add_argument("task", metavar="TASK", help="a task's id, or its agent's name")
 
 
 def reach_tasks(args: argparse.Namespace) -> Client:

@@ -29,7 +29,7 @@ def edit(text: str) -> Control:
             file.write_text(text, "utf-8", "replace")
             if status := subprocess.run([*shlex.split(editor), str(file)]).returncode:
                 return {
-                    "not_edited": f"{editor} ended with status {status}; the draft is as it was."
+                    "not_edited": f"{editor} exited with status {status}; the draft is unchanged."
                 }
             return {"edited": decode_lines(file.read_bytes(), "replace").rstrip("\n")}
     except (OSError, ValueError) as error:

@@ -55,7 +55,7 @@ class HostLink:
             self.client.socket.shutdown(socket.SHUT_RDWR)
 
     def _watch_host(self) -> None:
-        """Detaching is the host's work, so a frozen host would keep the person here for good."""
+        """Detaching is the host's work, so a frozen host would keep the user here for good."""
         try:
             while self._is_shown and self._unanswered.wait():
                 time.sleep(CHECK_AFTER_SILENCE)

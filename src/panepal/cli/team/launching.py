@@ -9,7 +9,7 @@ from typing import Literal
 from panepal.agent_spec import AgentSpec
 from panepal.cli.output import warn
 from panepal.cli.team import relay
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host
 from panepal.config import LAYOUTS
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
@@ -26,7 +26,7 @@ def add_start_options(parser: argparse.ArgumentParser) -> None:
         "--loop-guard",
         type=int,
         metavar="N",
-        help="pause after N agent messages without you; 0 switches it off (default: 30)",
+        help="pause after N agent messages without one from you; 0 turns it off (default: 30)",
     )
     parser.add_argument(
         "--budget", type=float, metavar="USD", help="pause when the estimated cost reaches this"
@@ -36,14 +36,14 @@ def add_start_options(parser: argparse.ArgumentParser) -> None:
         dest="hooks",
         action="store_false",
         default=None,
-        help="add no hooks to the harnesses",
+        help="do not add hooks to the harnesses",
     )
     add_trust_option(parser)
 
 
 def add_trust_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--trust", action="store_true", help="agree to the commands in the project's panepal.toml"
+        "--trust", action="store_true", help="allow the commands in the project's panepal.toml"
     )
 
 

@@ -19,7 +19,7 @@ def add_team_argument(parser: argparse.ArgumentParser) -> None:
 
 def refuse_channel_with_all(args: argparse.Namespace) -> None:
     if args.all and (args.team or args.channel):
-        raise BadInput("--all is for every team. Drop it, or drop the channel.")
+        raise BadInput("--all cannot be used with a channel. Give only one of them.")
 
 
 def named_address(args: argparse.Namespace) -> TeamAddress:
@@ -46,7 +46,7 @@ def reach_team(args: argparse.Namespace) -> Client:
             raise
         raise NotFound(
             f"No team is running on channel {address.channel!r}. "
-            f"Add --channel with one that is: {', '.join(others)}."
+            f"Add --channel with one of: {', '.join(others)}."
         ) from error
 
 
@@ -66,3 +66,14 @@ def own_caller(home: Path) -> Caller:
     from panepal.team.callers import caller_of  # psutil is slow to import.
 
     return caller_of(os.getpid(), home)
+
+
+def absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def environ_for_host() -> dict[str, str]:
+    environ = dict(os.environ)
+    if config := environ.get("LETTERBOX_CONFIG"):
+        environ["LETTERBOX_CONFIG"] = absolute(config)
+    return environ

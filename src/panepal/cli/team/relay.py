@@ -1,5 +1,6 @@
 """Carries bytes between the user's terminal and the host whose window it shows."""
 
+import argparse
 import os
 import select
 import signal
@@ -11,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from panepal.cli.output import warn
 from panepal.cli.team import desktop
 from panepal.cli.team.host_link import HostLink
+from panepal.cli.team.lookup import add_team_argument, environ_for_host, reach_team
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
-from panepal.cli.team.paths import environ_for_host
 from panepal.errors import BadInput, PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client
@@ -30,7 +31,7 @@ def has_terminal() -> bool:
 
 def require_terminal(address: TeamAddress, fix: str) -> None:
     if not has_terminal():
-        raise BadInput(f"The window needs a terminal, and there is none here. {fix}")
+        raise BadInput(f"The window needs a terminal. {fix}")
     if os.environ.get("TERM") == "dumb":
         raise BadInput(f"The window cannot be drawn when TERM is 'dumb'. {fix}")
     pane_of = os.environ.get("PANEPAL_HOME"), os.environ.get("PANEPAL_CHANNEL")
@@ -152,10 +153,8 @@ class _Relay:
             home = self._link.client.address.home
             client = unless_done.enter_context(reach(home, switch, self._plain_terminal))
             require_terminal(client.address, "")
-            # A host of an earlier release refuses an argument that it does not know.
-            given = {"destination": switch.destination} if switch.destination else {}
             size = list(self._terminal.size)
-            lifecycle.attach.ask(client, size, None, environ_for_host(), **given)
+            lifecycle.attach.ask(client, size, None, environ_for_host(), switch.destination)
             unless_done.pop_all()
         return client
 
@@ -177,3 +176,14 @@ class _Relay:
         if select.select([self._wakeups], [], [], 0)[0]:
             meant = set(self._wakeups.recv(4096)) - {signal.SIGINT, signal.SIGQUIT}
             self._wake.send(bytes(meant))
+
+
+def configure_attach(parser: argparse.ArgumentParser) -> None:
+    add_team_argument(parser)
+    parser.add_argument("--solo", metavar="NAME", help="show only this agent, with no frame")
+
+
+def run_attach(args: argparse.Namespace) -> int:
+    with reach_team(args) as client:
+        require_terminal(client.address, "Run it in a terminal, or use 'panepal capture'.")
+        return attach(client, solo=args.solo and args.solo.lower())

@@ -6,8 +6,13 @@ from panepal.calls.callers import Caller
 from panepal.cli.output import warn
 from panepal.cli.team import launching
 from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import add_team_argument, is_running, named_address
-from panepal.cli.team.paths import absolute, environ_for_host
+from panepal.cli.team.lookup import (
+    absolute,
+    add_team_argument,
+    environ_for_host,
+    is_running,
+    named_address,
+)
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.ipc.address import TeamAddress, all_addresses
@@ -24,7 +29,9 @@ from panepal.views.operations import overview
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_team_argument(parser)
-    parser.add_argument("--previous", action="store_true", help="the team that a start replaced")
+    parser.add_argument(
+        "--previous", action="store_true", help="resume the team that this one replaced"
+    )
     parser.add_argument("--cwd", metavar="DIR", help="where the project is, if it has moved")
     launching.add_start_options(parser)
 
@@ -66,10 +73,10 @@ def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
             warn(f"The project has moved from {record.project} to {project}.")
         if args.detach:  # Otherwise the panes say it.
             for agent in overview.status.ask(client)["agents"]:
-                if error := agent.get("start_error"):
+                if error := agent["start_error"]:
                     names.remove(agent["name"])
                     warn(f"{agent['name']} did not start. {error}")
-                elif agent.get("cut_off"):
+                elif agent["cut_off"]:
                     warn(f"{agent['name']}'s last turn was cut off when the team stopped.")
         return launching.show(args, client, names)
 

@@ -1,4 +1,5 @@
 import argparse
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,16 +9,20 @@ from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
 from panepal.cli.team import launching, relay
 from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.hub_names import with_hub_names
-from panepal.cli.team.lookup import is_running
-from panepal.cli.team.paths import absolute
+from panepal.cli.team.lookup import absolute, environ_for_host, is_running
+from panepal.cli.team.switching import with_hub_names
 from panepal.config import load_settings
 from panepal.config.play import is_path
+from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
+from panepal.demo.repository import reset_repository
 from panepal.errors import BadInput, did_you_mean
 from panepal.ipc.address import TeamAddress
-from panepal.names import check_agent_name
-from panepal.paths import project_root
+from panepal.ipc.client import Client
+from panepal.names import check_agent_name, check_channel_name
+from panepal.paths import make_private_folder, project_root
+from panepal.tasks.operations import tasks
 from panepal.team.record import load_record
+from panepal.views.operations import overview
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +30,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", metavar="TEXT", help="the first message, from you to everyone")
     parser.add_argument("--play", metavar="NAME", help="review, debate, pair, lead, or your own")
     parser.add_argument(
-        "--lead", metavar="NAME", help="this agent may assign tasks and start workers"
+        "--lead", metavar="NAME", help="let this agent assign tasks and start workers"
     )
     parser.add_argument("--as", dest="as_name", metavar="NAME", help="the name of a single agent")
-    parser.add_argument("--role", metavar="TEXT", help="told to each agent in its briefing")
+    parser.add_argument("--role", metavar="TEXT", help="add this to each agent's briefing")
     parser.add_argument("--solo", action="store_true", help="give one agent the whole terminal")
     parser.add_argument("--cwd", metavar="DIR", help="where the agents work (default: here)")
-    parser.add_argument("--worktree", action="store_true", help="a git worktree for each agent")
+    parser.add_argument(
+        "--worktree", action="store_true", help="give each agent its own git worktree"
+    )
     parser.add_argument(
         "--yolo", action="store_true", help="skip the harnesses' permission prompts"
     )
@@ -49,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     if not specs and not is_running(address):
         specs = list(settings.agents)
     if not specs and (args.task or args.play or args.lead or args.detach):
-        raise BadInput("No agent was named. Name some from 'panepal harness list'.")
+        raise BadInput("No agent was given. Choose from 'panepal harness list'.")
     if not args.detach and not relay.has_terminal():
         _check_harnesses(specs, home)
     play = absolute(args.play) if args.play and is_path(args.play) else args.play
@@ -114,3 +121,37 @@ def _with_options(spec: AgentSpec, args: argparse.Namespace) -> AgentSpec:
         worktree=spec.worktree or args.worktree,
         yolo=args.yolo,
     )
+
+
+def configure_demo(parser: argparse.ArgumentParser) -> None:
+    launching.add_start_options(parser)
+
+
+def run_demo(args: argparse.Namespace) -> int:
+    address = TeamAddress(home_of(args), check_channel_name(args.channel or CHANNEL))
+    # The demo has a folder of its own, so that no project's config has a say in it.
+    project = make_private_folder(address.folder / "demo")
+    (writer, reviewer) = AGENTS
+    with launching.reach_host(args, address, project) as client:
+        running = {agent["name"] for agent in overview.status.ask(client)["agents"]}
+        if writer not in running:
+            _begin(client, project, writer)
+        if reviewer not in running:
+            launching.add_agents(client, [AgentSpec(HARNESS, reviewer)], None)
+        return launching.show(args, client, AGENTS)
+
+
+def _begin(client: Client, project: Path, writer: str) -> None:
+    """With no git, there is still the talk."""
+    environ = environ_for_host()
+    has_git = shutil.which("git") is not None
+    for task in tasks.list_tasks.ask(client):
+        if (
+            task["title"] == TASK
+            and task["branch"]
+            and task["state"] not in ("merged", "discarded")
+        ):
+            tasks.discard.ask(client, task["id"], environ)
+    if has_git:
+        reset_repository(project)
+    tasks.assign.ask(client, f"{writer}={HARNESS}", TASK, environ, worktree=has_git)

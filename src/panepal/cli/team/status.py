@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     refuse_channel_with_all(args)
     if args.all:
-        from panepal.cli.team.status_of_all import print_all  # asyncio is slow to import.
+        from panepal.cli.team.all_teams import print_all  # asyncio is slow to import.
 
         print_all(args)
         return

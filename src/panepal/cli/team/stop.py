@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
         report = _stop_hosts(address, hosts)
     elif not is_running(address) and (clean_up := end_leftovers(address)):
         _fail_if_any_left(clean_up.left, address)
-        warn(f"The host of {address.channel!r} had died. What it left running is now ended.")
+        warn(f"The host of {address.channel!r} had died. Ended what it left running.")
         return
     else:  # There is no team, or its host is not in our process table, as from a container.
         with reach_team(args) as client:
@@ -35,14 +35,14 @@ def run(args: argparse.Namespace) -> None:
     if cut_off := report.get("cut_off"):
         warn(f"This cut off the turn of {', '.join(cut_off)}.")
     _fail_if_any_left(report.get("left", []), address)
-    warn(f"Stopped {address.channel!r}. Bring it back: panepal resume {address.channel}")
+    warn(f"Stopped {address.channel!r}. To start it again, run: panepal resume {address.channel}")
 
 
 def _fail_if_any_left(left: Sequence[str], address: TeamAddress) -> None:
     if left:
         raise PanepalError(
             f"Stopped {address.channel!r}, but could not end {', '.join(dict.fromkeys(left))}. "
-            "Use kill, as the user that each runs as."
+            "End them with kill, as the user that they run as."
         )
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from panepal.agent_spec import AgentSpec
 from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import is_running
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host, is_running
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent
 from panepal.errors import BadInput, NotFound
+from panepal.hub.client.joined import joined_name
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client, connect, connect_or_start
 from panepal.paths import project_root
@@ -43,7 +45,6 @@ def reach(home: Path, switch: Switch, plain_terminal: PlainTerminal) -> Client:
 
 def _start_in(home: Path, folder: Path, plain_terminal: PlainTerminal) -> Client:
     """As a bare `panepal` there would: the running team, the written one, or the launcher."""
-    from panepal.cli.team.hub_names import with_hub_names
     from panepal.mail.service.projects import project_channel
 
     project = project_root(folder)
@@ -67,3 +68,19 @@ def _host(address: TeamAddress, project: Path, aim: str, plain_terminal: PlainTe
             ask_consent(address.home, settings, trust=False)
     options = {"project": str(project), "flags": {}, "aim": aim}
     return connect_or_start(address, options, environ_for_host())
+
+
+def with_hub_names(
+    specs: list[AgentSpec], address: TeamAddress, play: str | None
+) -> list[AgentSpec]:
+    """On a machine that has joined a hub, the tokens decide which names there are."""
+    if joined_name(address.home, address.channel) is None:
+        return specs
+    if play:
+        raise BadInput("Plays run only on the hub's own machine. Start it there, or drop --play.")
+    named: list[AgentSpec] = []
+    for spec in specs:
+        taken = [one.name for one in (*specs, *named) if one.name]
+        name = spec.name or joined_name(address.home, address.channel, spec.harness, taken)
+        named.append(replace(spec, name=name))
+    return named

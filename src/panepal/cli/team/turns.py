@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     elif found:
         print("\n\n".join(visible(one.to_text()) for one in found))
     else:
-        warn(f"{name} has had no turn yet.")
+        warn(f"{name} has no turns yet.")
 
 
 def _running(address: TeamAddress, name: str) -> Turn | None:
@@ -55,4 +55,4 @@ def _check_known(address: TeamAddress, name: str) -> None:
     names = [agent.name for agent in record.seats] if record else []
     if name not in names:
         hint = did_you_mean(name, names) or " See 'panepal ls'."
-        raise NotFound(f"Channel {address.channel!r} has no turns of {name!r}.{hint}")
+        raise NotFound(f"Channel {address.channel!r} has no turns for {name!r}.{hint}")

@@ -61,7 +61,7 @@ def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
         raise PanepalError(f"{name} {found['ending']}. Run 'panepal restart {name}'.")
     if outcome in ("failed", "interrupted"):
         why = f"has stopped on {turn['error'].rstrip('.')}" if turn["error"] else "was interrupted"
-        raise PanepalError(f"{name} {why}. To go on, run 'panepal continue {name}'.")
+        raise PanepalError(f"{name} {why}. To continue, run 'panepal continue {name}'.")
 
 
 def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
@@ -74,7 +74,7 @@ def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
     if args.json:
         print_json(found)
     if not found["finished"]:
-        raise PanepalError(f"The play did not reach its end ({found['play']}).")
+        raise PanepalError(f"The play stopped early ({found['play']}).")
 
 
 def _keep_asking(

@@ -80,7 +80,7 @@ async def attach(
 ) -> None:
     """Check that the caller may open a window, and note its login. The host then opens it."""
     if not is_size(size):
-        raise BadInput(f"The size {size!r:.40} is not columns and rows. Correct it.")
+        raise BadInput(f"The size {size!r:.40} is not valid. Give columns and rows.")
     if solo:
         session.agents.find(solo)
     session.agents.login.note(environ)

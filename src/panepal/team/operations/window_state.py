@@ -1,4 +1,4 @@
-"""What the person's windows keep with the team, so that it outlasts them."""
+"""What the user's windows keep with the team, so that it outlasts them."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -34,7 +34,7 @@ async def choose_theme(session: "TeamSession", name: str) -> None:
 
 @operation(Role.PERSON)
 async def save_draft(session: "TeamSession", text: str) -> None:
-    """Keep the message that the person is writing."""
+    """Keep the message that the user is writing."""
     team = session.team
     team.record.draft = text
     team.save_soon()
@@ -54,13 +54,13 @@ async def remember_sent(session: "TeamSession", text: str) -> None:
 
 @operation(Role.PERSON)
 async def note_login(session: "TeamSession", environ: dict[str, str]) -> None:
-    """Let the panes use the ssh agent and the display of the login that the person now uses."""
+    """Let the panes use the ssh agent and the display of the login that the user now uses."""
     session.agents.login.note(environ)
 
 
 @operation(Role.PERSON)
 async def keep_addressees(session: "TeamSession", addresses: list[str]) -> None:
-    """Say who gets the person's next message if it names nobody. None at all is everyone."""
+    """Say who gets the user's next message if it names nobody. None at all is everyone."""
     team = session.team
     if team.record.addressees != addresses:
         team.record.addressees = addresses

@@ -108,7 +108,7 @@ def hints(
         Command.RUN_CHECK: live and "run check",
         Command.SHOW_CHECK: bool(task.check) and "output",
         Command.MERGE: live and bool(task.branch) and "merge",
-        Command.HAND_OVER: live and task.agent_can_mend and not task.conflicts and "ask agent",
+        Command.HAND_OVER: live and task.agent_can_fix and not task.conflicts and "ask agent",
         Command.STOP: task.can_be_stopped and "stop",
         Command.DISCARD: live and (task.owns_worktree or not task.folder) and "discard",
         Command.FIND_FILE: "files",

@@ -174,7 +174,7 @@ class DiffView(StageView):
             case Command.RUN_CHECK:
                 self._landing.check(task)
             case Command.HAND_OVER:
-                if task.agent_can_mend:
+                if task.agent_can_fix:
                     self._landing.hand_over_conflict(task)
                 else:
                     note("This task has no conflict or failed check to fix.")

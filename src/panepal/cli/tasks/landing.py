@@ -1,13 +1,14 @@
+"""The commands that end a task: merge and discard."""
+
 import argparse
 import sys
 from pathlib import Path
 
 from panepal.cli.output import warn
-from panepal.cli.tasks.reaching import add_task_argument, follow_until_done
+from panepal.cli.tasks.reaching import add_task_argument, follow_until_done, reach_tasks
 from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
-from panepal.cli.team.lookup import named_address
-from panepal.cli.team.paths import environ_for_host
+from panepal.cli.team.lookup import environ_for_host, named_address
 from panepal.config import load_settings
 from panepal.errors import BadInput
 from panepal.tasks.model import MergeOptions
@@ -16,7 +17,7 @@ from panepal.team.record import load_record
 from panepal.text import one_line
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_merge(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser)
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--squash", action="store_true", help="as one commit")
@@ -25,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--ask-agent", action="store_true", help="have the agent fix a conflict or a failed check"
     )
     parser.add_argument(
-        "-m", "--message", metavar="TEXT", help="for the commit; default: the task's text"
+        "-m", "--message", metavar="TEXT", help="the commit message (default: the task's text)"
     )
-    parser.add_argument("--no-check", action="store_true", help="land it without the check")
+    parser.add_argument("--no-check", action="store_true", help="skip the check")
     parser.add_argument(
         "--include", metavar="PATH", action="append", default=[], help="land a file that was held"
     )
@@ -38,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_trust_option(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run_merge(args: argparse.Namespace) -> None:
     if args.ask_agent and (args.include or args.exclude):
         raise BadInput("--ask-agent lands nothing. Leave out --include and --exclude.")
     options = MergeOptions(
@@ -62,3 +63,25 @@ def run(args: argparse.Namespace) -> None:
             settings = load_settings(address.home, Path(saved.project), saved.flags)
             ask_consent(address.home, settings, trust=args.trust)
         warn(follow_until_done(args, sys.stdout, tasks.merge, *given))
+
+
+def configure_discard(parser: argparse.ArgumentParser) -> None:
+    add_task_argument(parser)
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+
+
+def run_discard(args: argparse.Namespace) -> None:
+    with reach_tasks(args) as client:
+        task = tasks.prepare_discard.ask(client, args.task)
+        if not args.yes:
+            lines = f"+{task['added']} -{task['removed']}"
+            _ask(f"Discard {task['id']}, {task['title']!r} ({lines})?")
+        print(one_line(tasks.discard.ask(client, task["id"], environ_for_host())))
+
+
+def _ask(question: str) -> None:
+    if not sys.stdin.isatty():
+        raise BadInput("Nothing was discarded, as there is no terminal to confirm on. Add --yes.")
+    print(f"{one_line(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BadInput("Nothing was discarded.")

@@ -1,32 +1,42 @@
+"""The commands that hold agents back and let them go on: interrupt, continue, pause, unpause."""
+
 import argparse
 from collections.abc import Mapping
 
-from panepal.agents.operations import panes, turns
-from panepal.cli.context import home_of
+from panepal.agents.operations import panes, talk, turns
+from panepal.cli.context import connect, home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
-from panepal.cli.team.lookup import ask_team
+from panepal.cli.team.lookup import (
+    add_team_argument,
+    ask_team,
+    is_running,
+    named_address,
+    own_caller,
+)
 from panepal.errors import BadInput
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import try_connect
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.types import SendOptions
-from panepal.mail.operations import history
+from panepal.mail.operations import history, moderation
 from panepal.mail.operations.connection import Connection
 from panepal.mail.service import drafts
 from panepal.names import ALL, ANY
 from panepal.views.operations import overview
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_interrupt(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument(
-        "--all", action="store_true", help="every agent; wakes are held until your next message"
+        "--all",
+        action="store_true",
+        help="interrupt every agent, and pause until your next message",
     )
     add_json_option(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run_interrupt(args: argparse.Namespace) -> int:
     if args.all == bool(args.names):
         raise BadInput("Name the agents to interrupt, or give --all, but not both.")
     names = [name.lower() for name in args.names]
@@ -44,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         for name in idle:
             warn(f"{name} has no turn running, so nothing was typed.")
         if args.all:
-            warn(f"The talk is paused: {ask_team(args, overview.status)['pause_reason']}")
+            warn(f"Paused: {ask_team(args, overview.status)['pause_reason']}")
     return 1 if refused else 0
 
 
@@ -62,7 +72,7 @@ def interrupt_addressees(
     others = parent and (parent.recipient if parent.sender == mail.caller.name else parent.sender)
     to = parse_address(options.to or others or ALL, mail.channel)
     if to.name == ANY or to.channel == ALL:
-        raise BadInput("--interrupt needs to know whom. Address one agent, or everyone here.")
+        raise BadInput("--interrupt needs an addressee. Send to one agent, or to this channel.")
     if not (client := try_connect(TeamAddress(home_of(args), to.channel))):
         return
     with client:
@@ -73,3 +83,30 @@ def interrupt_addressees(
             # A harness may put an interrupted prompt back. Only panepal's own notice is erased.
             if (box := str(panes.explain.ask(client, name)["box"] or "")) and "panepal:" not in box:
                 warn(f"The message is held until you send or clear the draft in {name}.")
+
+
+def configure_continue(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+
+
+def run_continue(args: argparse.Namespace) -> None:
+    ask_team(args, turns.continue_work, args.name)
+
+
+def configure_pause(parser: argparse.ArgumentParser) -> None:
+    add_team_argument(parser)
+
+
+def run_pause(args: argparse.Namespace) -> None:
+    ask_team(args, talk.pause)
+
+
+def configure_unpause(parser: argparse.ArgumentParser) -> None:
+    add_team_argument(parser)
+
+
+def run_unpause(args: argparse.Namespace) -> None:
+    if is_running(address := named_address(args)):
+        ask_team(args, talk.unpause)
+    else:  # A pause is a fact in the store, and outlives its team.
+        moderation.unpause(connect(args, caller=own_caller(address.home)))

@@ -1,0 +1,116 @@
+"""The commands that hand work out: assign, tasks and reserve."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from panepal.cli import context
+from panepal.cli.context import channel_of, home_of
+from panepal.cli.mail import options
+from panepal.cli.mail.options import text_of
+from panepal.cli.output import print_json, print_table, warn
+from panepal.cli.parser import add_json_option
+from panepal.cli.tasks.reaching import ask_tasks
+from panepal.cli.team import launching
+from panepal.cli.team.consent import ask_consent
+from panepal.cli.team.lookup import add_team_argument, environ_for_host, named_address
+from panepal.config import load_settings
+from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import connect_or_start
+from panepal.mail.model.units import parse_duration
+from panepal.mail.operations import reservations
+from panepal.paths import project_root
+from panepal.tasks.operations import tasks
+from panepal.tasks.record import tasks_path
+from panepal.tasks.status import TaskView
+from panepal.text import path_list
+from panepal.views import words
+
+
+def configure_assign(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("agent", metavar="AGENT", help="a running agent, any, or [NAME=]HARNESS")
+    parser.add_argument("text", nargs="+", metavar="TEXT", help="'-' reads stdin")
+    parser.add_argument("--worktree", action="store_true", help="start a new agent on a new branch")
+    parser.add_argument(
+        "--after",
+        metavar="TASK",
+        help="wait until that task is done or, if it has a branch, merged",
+    )
+    launching.add_trust_option(parser)
+    add_json_option(parser)
+
+
+def run_assign(args: argparse.Namespace) -> None:
+    home = home_of(args)
+    project = project_root(Path.cwd())
+    text = text_of(args.text)
+    ask_consent(home, load_settings(home, project), trust=args.trust)
+    options = {"project": str(project), "flags": {}, "aim": "choose"}
+    environ = environ_for_host()
+    with connect_or_start(TeamAddress(home, channel_of(args)), options, environ) as client:
+        task = tasks.assign.ask(
+            client, args.agent, text, environ, args.worktree, args.after, str(Path.cwd())
+        )
+    if args.json:
+        print_json(task)
+    else:
+        print(task["id"])
+
+
+def configure_tasks(parser: argparse.ArgumentParser) -> None:
+    add_team_argument(parser)
+    add_json_option(parser)
+
+
+def run_tasks(args: argparse.Namespace) -> None:
+    found: list[TaskView] = []
+    if tasks_path(named_address(args)).exists():
+        found = msgspec.convert(ask_tasks(args, tasks.task_views, True), list[TaskView])
+    assigned = [task for task in found if task.is_assigned]
+    if args.json:
+        print_json([task.to_json() for task in assigned])
+    elif assigned:
+        print_table(("ID", "AGENT", "STATE", "LINES", "TITLE", "NOTES"), list(map(_row, assigned)))
+    else:
+        warn("There are no tasks. Start one with 'panepal assign'.")
+
+
+def _row(task: TaskView) -> list[str]:
+    lines = f"+{task.added} -{task.removed}" if task.added or task.removed else "-"
+    notes = [task.detail, task.pull_request]
+    notes += [one.text for one in (words.check_label(task), words.approval_label(task)) if one]
+    if overlap := words.overlap_label(task):
+        paths = task.conflicting_paths or task.shared_paths
+        notes.append(f"{overlap.text} in {path_list(paths, most=3)}")
+    summary = "; ".join(filter(None, notes))
+    return [task.id, task.agent or "any", task.state, lines, task.title, summary]
+
+
+def configure_reserve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "patterns",
+        nargs="*",
+        metavar="PATTERN",
+        help="relative to the project's root; omit to list",
+    )
+    parser.add_argument("--release", action="store_true", help="release these, or all of yours")
+    parser.add_argument("--ttl", metavar="DURATION", default="1h", help="default: 1h")
+    options.add_common(parser)
+
+
+def run_reserve(args: argparse.Namespace) -> None:
+    mail = context.connect(args)
+    if args.release:
+        reservations.release_files(mail, args.patterns)
+    elif args.patterns:
+        for other in reservations.reserve(mail, args.patterns, parse_duration(args.ttl)):
+            warn(f"{other.holder} has reserved {other.pattern} too. Check with them first.")
+    held = reservations.reservations(mail)
+    if args.json:
+        print_json([one.to_json() for one in held])
+    elif held:
+        rows = [(one.pattern, one.holder, f"{one.until.astimezone():%a %H:%M}") for one in held]
+        print_table(("PATTERN", "HOLDER", "UNTIL"), rows)
+    else:
+        warn("No files are reserved.")

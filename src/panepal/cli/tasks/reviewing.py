@@ -1,0 +1,104 @@
+"""The commands that judge a task's change: diff, comment, approve and check."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from panepal.cli.context import home_of
+from panepal.cli.mail.options import text_of
+from panepal.cli.output import print_json, warn
+from panepal.cli.parser import add_json_option
+from panepal.cli.tasks.reaching import add_task_argument, ask_tasks, follow_until_done, reach_tasks
+from panepal.cli.team import launching
+from panepal.cli.team.consent import ask_consent
+from panepal.cli.team.lookup import named_address
+from panepal.config import load_settings
+from panepal.errors import BadInput
+from panepal.git.changes import DIFF, decrypting
+from panepal.git.command import Git
+from panepal.paths import project_root
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review
+from panepal.tasks.snapshots import store_of, with_store
+from panepal.text import counted, visible
+
+
+def configure_diff(parser: argparse.ArgumentParser) -> None:
+    add_task_argument(parser)
+    parser.add_argument(
+        "--stat", action="store_true", help="list only the files and their line counts"
+    )
+    add_json_option(parser)
+
+
+def run_diff(args: argparse.Namespace) -> None:
+    address = named_address(args)
+    with reach_tasks(args) as client:
+        task = review.find_change.ask(client, args.task)
+    if args.json:
+        print_json(task)
+        return
+    git = with_store(Git(Path(task["folder"])), store_of(address.home, address.channel, task["id"]))
+    # What goes to a pipe must stay a patch that applies.
+    git, decrypt = decrypting(git) if sys.stdout.isatty() else (git, ())
+    form = ["--stat"] if args.stat else ["--patch", "--binary", *decrypt]
+    span = task["base"], task["tree"]
+    with git.with_config("core.quotePath=false").stream(*DIFF, *form, *span) as patch:
+        if sys.stdout.isatty():
+            sys.stdout.writelines(visible(os.fsdecode(line)) for line in patch)
+        else:
+            shutil.copyfileobj(patch, sys.stdout.buffer)
+    for file in task["files"]:
+        if file["is_only_named"]:
+            warn(f"Not shown, as it is new and over 5 MB, or a repository: {file['path']}")
+
+
+def configure_comment(parser: argparse.ArgumentParser) -> None:
+    add_task_argument(parser)
+    parser.add_argument("place", nargs="?", metavar="FILE:LINE", help="from the project's root")
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="an empty text removes the comment")
+    parser.add_argument(
+        "--send", action="store_true", help="send all of its comments as one message"
+    )
+
+
+def run_comment(args: argparse.Namespace) -> None:
+    path, _, line = (args.place or "").rpartition(":")
+    if (args.place or not args.send) and not (path and line.isdecimal() and args.text):
+        raise BadInput("A comment needs a place and a text, as in: src/tax.py:12 'Round here'.")
+    with reach_tasks(args) as client:
+        if args.place:
+            review.set_comment.ask(client, args.task, Comment(path, int(line), text_of(args.text)))
+        if args.send:
+            count = review.send_comments.ask(client, args.task)
+            warn(f"Sent {counted(count, 'comment')}.")
+        else:
+            warn(f"Saved. To send all comments, run 'panepal comment {args.task} --send'.")
+
+
+def configure_approve(parser: argparse.ArgumentParser) -> None:
+    add_task_argument(parser)
+
+
+def run_approve(args: argparse.Namespace) -> None:
+    ask_tasks(args, review.approve, args.task)
+
+
+def configure_check(parser: argparse.ArgumentParser) -> None:
+    add_task_argument(parser)
+    launching.add_trust_option(parser)
+    add_json_option(parser)
+
+
+def run_check(args: argparse.Namespace) -> int:
+    home = home_of(args)
+    ask_consent(home, load_settings(home, project_root(Path.cwd())), trust=args.trust)
+    check = follow_until_done(args, None, review.check, args.task)["check"]
+    if args.json:
+        print_json(check)
+    else:
+        print(visible(check["output"]))
+        warn(f"The check {'passed' if check['passed'] else 'failed'}.")
+    return 0 if check["passed"] else 1
