@@ -39,7 +39,7 @@ def test_the_docs_say_who_may_call_each_operation():
 def test_the_documented_new_operation_works_locally_through_a_hub_and_as_a_tool(
     home, tmp_path, monkeypatch
 ):
-    (example,) = re.findall(r"(?s)```python\n(.*?)```", (DOCS / "architecture.md").read_text())
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (DOCS / "contributing.md").read_text())
     copy = shutil.copytree(SOURCE, tmp_path / "source/panepal")
     (copy / "mail/operations/example.py").write_text(example)
     monkeypatch.setenv("PYTHONPATH", str(copy.parent))
