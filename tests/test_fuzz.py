@@ -2,23 +2,22 @@
 
 import random
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from panepal.cli.main import dispatch
 from panepal.config import load_settings
 from panepal.config.play import load_play
 from panepal.config.themes import load_theme
 from panepal.errors import PanepalError
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
+from tests.cli.in_process import panepal
 from tests.mail import letterbox
 from tests.mail.service.importing.test_import import NOTES, letter
 from tests.support.channel import Channel
 from tests.support.fuzzing import damaged
 
-TESTS = Path(__file__).parent
+STORED = Path(__file__).with_name("stored")
 MAIL_COMMANDS = ("inbox --as bob", "tail --format rich", "export --format html", "agents --json")
 
 
@@ -27,19 +26,42 @@ def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr("os.fsync", lambda _: None)
 
 
-def rounds(count, source, pattern, folder):
-    """Copies of the source, in each of which one file that matches the pattern is damaged."""
-    for seed in range(count):
-        chance, copy = random.Random(seed), shutil.copytree(source, folder / str(seed))
-        path = chance.choice(sorted(copy.glob(pattern)))
-        path.write_bytes(damaged(chance, path.read_bytes()))
-        yield copy
+def fuzz(path, rounds, attempt):
+    """`attempt` must work on the intact file, and some damage must change what it returns.
+
+    Otherwise it never read the file, as after a usage error.
+    """
+    intact = path.read_bytes()
+    expected = attempt()
+    assert attempt() == expected
+    outcomes = []
+    for seed in range(rounds):
+        path.write_bytes(damaged(random.Random(seed), intact))
+        try:
+            outcomes.append(attempt())
+        except PanepalError as error:
+            assert "--help" not in str(error)
+            outcomes.append(error)
+    assert any(outcome != expected for outcome in outcomes), f"{path.name} is never read"
 
 
-def run(home, *lines):
-    for line in lines:
-        with suppress(PanepalError):
-            dispatch([*line.split(), "--home", str(home), "--channel", "shop"])
+def command(*words):
+    def attempt():
+        result = panepal(*words, check=False)
+        if result.returncode:
+            raise PanepalError(result.stderr)
+        return result.stdout, result.stderr
+
+    return attempt
+
+
+def test_fuzzing_fails_on_a_usage_error_and_on_a_file_that_is_never_read(tmp_path):
+    path = tmp_path / "unread.json"
+    path.write_text("{}")
+    with pytest.raises(PanepalError, match="--help"):
+        fuzz(path, 3, command("token", "lsit"))
+    with pytest.raises(AssertionError, match="never read"):
+        fuzz(path, 3, command("token", "list"))
 
 
 @pytest.mark.parametrize(
@@ -47,61 +69,77 @@ def run(home, *lines):
 )
 def test_a_damaged_file_of_the_store_hides_no_new_mail(tmp_path, pattern):
     source = tmp_path / "source"
+    others = shutil.ignore_patterns("studio*", "press*")
     for folder in ("channels", "receipts"):
-        shutil.copytree(TESTS / "stored/v1" / folder, source / folder, ignore=_other_channels)
+        shutil.copytree(STORED / "v1" / folder, source / folder, ignore=others)
     letterbox.mark(source, "lb", min(source.glob("channels/shop/msg-*")).stem, "shop")
-    for home in rounds(30, source, pattern, tmp_path):
-        if b'"v": 1180591620717411303424' in (home / "receipts/shop.jsonl").read_bytes():
+    for seed in range(15):
+        chance = random.Random(seed)
+        home = shutil.copytree(source, tmp_path / str(seed))
+        path = chance.choice(sorted(home.glob(pattern)))
+        path.write_bytes(damaged(chance, path.read_bytes()))
+        if b'"v": 1180591620717411303424' in path.read_bytes():
             continue  # A higher version is refused on purpose.
         shop = Channel(home, "shop")
         shop.send("human", "new", to="dee", force=True)
         assert [message.body for message in shop.unread("dee").messages] == ["new"]
         shop.overview(["ada", "bob"])
         for line in MAIL_COMMANDS:
-            assert dispatch([*line.split(), "--home", str(home), "--channel", "shop"]) == 0
-
-
-def _other_channels(folder, names):
-    return [name for name in names if name.startswith(("studio", "press"))]
+            panepal(*line.split(), "--home", home, "--channel", "shop")
 
 
 @pytest.mark.parametrize(
-    ("pattern", "lines"),
+    ("pattern", "line"),
     [
-        ("teams/*/team.json", ["ls", "ls --json", "stop studio"]),
-        ("hub/tokens/*", ["token list", "token list --json"]),
-        ("joined.json", ["join", "inbox"]),
-        ("imports.v1.jsonl", [f"import --dry-run {TESTS}/stored/v1-project/notes.md"]),
-        ("projects/*", [f"import --dry-run {TESTS}/stored/v1-project/notes.md"]),
+        ("teams/*/team.json", "ls"),
+        ("teams/*/team.json", "ls --json"),
+        ("hub/tokens/*", "token list"),
+        ("hub/tokens/*", "token list --json"),
+        ("joined.json", "join"),
+        ("joined.json", "inbox --channel shop"),
+        ("imports.v1.jsonl", "import --dry-run notes.md"),
+        ("projects/*", "import --dry-run notes.md"),
     ],
 )
-def test_a_damaged_file_of_the_home_gives_no_traceback(tmp_path, pattern, lines):
-    source = tmp_path / "source"
-    shutil.copytree(TESTS / "stored/v1", source, ignore=shutil.ignore_patterns("channels"))
-    for home in rounds(50, source, pattern, tmp_path):
-        run(home, *lines)
+def test_a_damaged_file_of_the_home_gives_no_traceback(home, tmp_path, monkeypatch, pattern, line):
+    shutil.copytree(STORED / "v1", home, ignore=shutil.ignore_patterns("channels"))
+    studio = shutil.copytree(STORED / "v1-project", tmp_path / "studio")
+    (home / "projects/studio").write_text(f"1\n{studio}")
+    monkeypatch.chdir(studio)
+    (path,) = home.glob(pattern)
+    fuzz(path, 40, command(*line.split()))
 
 
-def test_a_damaged_file_that_users_edit_gives_no_traceback(tmp_path):
-    def launch(home):
-        request = LaunchRequest(home, "c", "a", home, home / "state", ("mcp",), resume=True)
-        prepare_launch(find_harness(home, "own"), request)
-
-    for files in rounds(200, TESTS / "stored/v1-config", "**/*.toml", tmp_path):
-        for load in (
-            lambda home: load_settings(home, home.with_name("project")),
-            lambda home: load_play(home, "own"),
-            lambda home: load_theme(home, "own"),
-            launch,
-        ):
-            with suppress(PanepalError):
-                load(files / "home")
+def settings(home):
+    return load_settings(home, home.with_name("project"))
 
 
-def test_a_damaged_file_to_import_gives_no_traceback(tmp_path):
-    source = tmp_path / "source"
-    source.mkdir()
-    (source / "notes.md").write_text(NOTES)
-    (source / "letter.md").write_text(letter("id-01", labels="[a, b]", subject="S"))
-    for folder in rounds(80, source, "*.md", tmp_path):
-        run(folder / "home", f"import --dry-run {folder}")
+def launch(home):
+    request = LaunchRequest(home, "c", "a", home, home / "state", ("mcp",), resume=True)
+    harness = find_harness(home, "own")
+    return harness.title, prepare_launch(harness, request).argv
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("home/config.toml", settings),
+        ("project/panepal.toml", settings),
+        ("home/plays/own.toml", lambda home: load_play(home, "own")),
+        ("home/themes/own.toml", lambda home: load_theme(home, "own").colors),
+        ("home/harnesses/own.toml", launch),
+        ("home/harnesses/extended.toml", lambda home: find_harness(home, "extended").command),
+    ],
+)
+def test_a_damaged_file_that_users_edit_gives_no_traceback(tmp_path, name, load):
+    files = shutil.copytree(STORED / "v1-config", tmp_path / "files")
+    fuzz(files / name, 35, lambda: load(files / "home"))
+
+
+@pytest.mark.parametrize(
+    "text", [NOTES, letter("id-01", labels="[a, b]", subject="S")], ids=["notes", "cpmail"]
+)
+def test_a_damaged_file_to_import_gives_no_traceback(project, text):
+    path = project / "mail.md"
+    path.write_text(text)
+    fuzz(path, 40, command("import", "--dry-run", path))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+import zipfile
 from pathlib import Path
 
 import httpx2
@@ -38,7 +39,7 @@ def run_the_demo(start, program):
 def install_alone(folder, source):
     """Its dependencies are this environment's, as installing them is slow and tested below."""
     uv("venv", "--no-project", "--python", sys.executable, folder)
-    uv("pip", "install", "--no-deps", "--compile-bytecode", "--python", folder, source)
+    uv("pip", "install", "--no-deps", "--python", folder, source)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert (packages / "panepal/themes/paper.toml").exists()
@@ -50,15 +51,25 @@ def newest_python():
     return max(map(str, pyenv.glob("3.1[2-9].*/bin/python")), default=sys.executable)
 
 
-def test_an_installed_wheel_runs_the_demo(start, tmp_path):
-    run_the_demo(start, install_alone(tmp_path / "venv", wheel(tmp_path / "dist")))
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return wheel(tmp_path_factory.mktemp("dist"))
 
 
-def test_a_copy_installed_from_git_opens_the_window(start, tmp_path):
+def test_an_installed_wheel_runs_the_demo(start, tmp_path, built):
+    run_the_demo(start, install_alone(tmp_path / "venv", built))
+
+
+def test_a_copy_installed_from_git_has_the_same_data_files(tmp_path, built):
+    """The source may have uncommitted changes, but a data file must not be left out of git."""
     if not (CHECKOUT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    program = install_alone(tmp_path / "venv", f"git+{CHECKOUT.as_uri()}")
-    start("shell", "--theme", "paper", program=program).sees("1 shell", "No messages yet")
+    target = tmp_path / "packages"
+    uv("pip", "install", "--no-deps", "--target", target, f"git+{CHECKOUT.as_uri()}")
+    with zipfile.ZipFile(built) as archive:
+        names = [name for name in archive.namelist() if not name.endswith(".py")]
+    assert "panepal/themes/paper.toml" in names
+    assert [name for name in names if not (target / name).exists()] == []
 
 
 @pytest.mark.dependencies

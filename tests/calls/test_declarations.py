@@ -1,7 +1,6 @@
 """An operation is declared once, and the docs print who may call it."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -66,13 +65,22 @@ def test_all_sql_is_in_the_store():
     assert {path.parent for path in found} == {SOURCE / "mail/store", SOURCE / "mail/store/queries"}
 
 
-@pytest.mark.parametrize("words", ["send Hello", "inbox", "hook", "events", "attach", "status"])
-def test_a_quick_command_imports_nothing_that_is_slow(project, words):
-    code = "import sys, atexit; atexit.register(lambda: print(json.dumps(list(sys.modules))))"
-    code = f"import json; {code}; from panepal.cli.main import main; main()"
-    argv = [sys.executable, "-c", code, *words.split()]
-    output = subprocess.run(argv, capture_output=True, text=True, env=os.environ).stdout
-    slow = {"textual", "mcp", "pydantic", "pyte", "jinja2"}
-    if words in ("send Hello", "inbox", "hook"):
-        slow |= {"msgspec", "webencodings", "asyncio"}
-    assert not slow & set(json.loads(output.splitlines()[-1]))
+@pytest.mark.parametrize(
+    ("lines", "also_slow"),
+    [
+        (["send Hello", "inbox", "read", "hook"], {"msgspec", "webencodings", "asyncio"}),
+        (["tail", "events", "wait --timeout 0.05", "attach", "status"], set()),
+    ],
+)
+def test_a_quick_command_imports_nothing_that_is_slow(project, lines, also_slow):
+    code = f"""
+import json, sys
+from panepal.cli.main import run
+for line in {lines}:
+    run(line.split())
+print(json.dumps(list(sys.modules)))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    imported = set(json.loads(done.stdout.splitlines()[-1]))
+    assert "sqlite3" in imported and "--help" not in done.stderr
+    assert not imported & {"textual", "mcp", "pydantic", "pyte", "rich", "jinja2", *also_slow}

@@ -3,7 +3,8 @@ import queue
 import subprocess
 import threading
 
-from tests.support.command import PANEPAL, panepal
+from tests.cli.in_process import panepal
+from tests.support.command import PANEPAL
 
 
 def test_a_follower_gets_mail_receipts_and_the_teams_events_in_one_order(project, probes):

@@ -13,8 +13,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from panepal.hub.tokens import Grant, Tokens
+from tests.cli.in_process import panepal
 from tests.support.channel import Channel
-from tests.support.command import panepal
 from tests.support.server_process import ServerProcess
 
 # httpx2 would load the system's certificates again for each request.

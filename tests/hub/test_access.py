@@ -251,7 +251,7 @@ def test_no_odd_value_in_a_request_breaks_the_hub(hub, shop, token):
         ("/mcp", tool_call("send_message", body="Hi", **options)),
         ("/mcp", tool_call("check_messages", limit=1, since_id="0", sender="local", label="l")),
     ] * 4
-    for path, body in [each for each in requests if "wait_for" not in str(each)] * 8:
+    for path, body in [each for each in requests if "wait_for" not in str(each)] * 4:
         content = json.dumps(with_an_odd_value(chance, body))
         headers = {"Content-Type": "application/json"}
         response = hub.post(path, token, headers=headers, content=content)

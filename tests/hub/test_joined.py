@@ -19,10 +19,11 @@ from panepal.mail.model.types import Conflict, Entry, Upload
 from panepal.mail.operations.connection import MOST_MESSAGES
 from panepal.opening import ChannelSelection
 from panepal.text import encode_json
+from tests.cli.in_process import panepal
 from tests.hub.rig import Tunnel
 from tests.mail import letterbox
 from tests.support.channel import Channel
-from tests.support.command import PANEPAL, panepal
+from tests.support.command import PANEPAL
 from tests.support.user import User
 from tests.support.waiting import wait_for
 

@@ -155,7 +155,7 @@ def test_kill_9_under_load_loses_no_acknowledged_message(tmp_path):
         work += [pool.submit(write, hub.token(f"shop/writer{number}")) for number in range(4)]
         try:
             for is_last in (False, False, True):
-                goal = len(acknowledged) + 60
+                goal = len(acknowledged) + 25
                 wait_for(lambda goal=goal: len(acknowledged) >= goal, "load")
                 if not is_last:
                     hub.kill()

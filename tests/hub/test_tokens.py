@@ -7,7 +7,7 @@ import pytest
 
 from panepal.harness import load_harnesses
 from panepal.hub.tokens import Grant, Tokens
-from tests.support.command import panepal
+from tests.cli.in_process import panepal
 from tests.support.waiting import wait_for
 
 

@@ -14,13 +14,13 @@ from panepal.mail.operations import operations
 from panepal.mail.service import workspaces
 from panepal.mail.store import workspaces as stored
 from panepal.mcp_server.tools import LEADS_TOOLS
+from tests.cli.in_process import panepal
 from tests.hub import neighbours
 from tests.hub.a2a.caller import asking, client_of, gist
 from tests.hub.neighbours import PRIVATE, VICTIMS
 from tests.hub.rig import RunningHub, response_on, tool_call
 from tests.mail.talk import files_with, read, shown
 from tests.support.channel import Channel
-from tests.support.command import panepal
 from tests.support.waiting import wait_for
 
 CARD = "/.well-known/agent-card.json"

@@ -27,7 +27,7 @@ def _install():
     steps = [[sys.executable, "-m", "venv", FOLDER], [python, "-m", "pip", "install", *PINNED]]
     if uv := shutil.which("uv"):
         steps = [
-            [uv, "venv", "--no-project", "--python", sys.executable, FOLDER],
+            [uv, "venv", "--no-project", "--relocatable", "--python", sys.executable, FOLDER],
             [uv, "pip", "install", "--compile-bytecode", "--python", python, *PINNED],
         ]
     for step in steps:

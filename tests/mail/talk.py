@@ -2,11 +2,11 @@
 
 import shutil
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 from tests.support.channel import Channel
+from tests.support.fork_server import SCRIPT_PREFIX
 
 
 def channel_with(home, *names, channel="c"):
@@ -42,12 +42,13 @@ def script(code, *args):
     """Start a process that runs the code with `channel` open on 'c' and `args` set."""
     start = (
         "import os, pathlib, sys\n"
+        "sys.stdout.reconfigure(line_buffering=True)\n"
         f"sys.path.append({str(Path(__file__).parents[2])!r})\n"
         "from tests.support.channel import Channel\n"
         "channel = Channel(pathlib.Path(os.environ['PANEPAL_HOME']), 'c')\n"
         "args = sys.argv[1:]\n"
     )
-    command = [sys.executable, "-u", "-c", start + textwrap.dedent(code), *map(str, args)]
+    command = [*SCRIPT_PREFIX, start + textwrap.dedent(code), *map(str, args)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 

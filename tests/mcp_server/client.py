@@ -16,7 +16,8 @@ def agent(name, *options, channel="c", mode="auto"):
     """A client of `panepal mcp`, in a process of its own."""
     identity = ["--channel", channel, "--as", name] if name else []
     arguments = ["mcp", "--home", os.environ["PANEPAL_HOME"], *identity, *map(str, options)]
-    return mcp.Client(mcp.StdioServerParameters(command=PANEPAL, args=arguments), mode=mode)
+    server = mcp.StdioServerParameters(command=PANEPAL, args=arguments, env=dict(os.environ))
+    return mcp.Client(server, mode=mode)
 
 
 def in_process(name, channel, **paths):

@@ -29,6 +29,8 @@ from pathlib import Path
 
 _COMMAND = str(Path(sys.executable).with_name("panepal"))
 _MODULE_PREFIX = [sys.executable, "-P", "-m"]
+# Code that is run this way is forked too. A test of what gets imported leaves out the `-P`.
+SCRIPT_PREFIX = [sys.executable, "-P", "-c"]
 # Python reads these once, as it starts.
 _STARTUP_VARIABLES = ("PYTHON", "LC_", "LANG", "TZ")
 # The server's own arguments and environment leave this much room for those of a child.
@@ -111,7 +113,7 @@ def _waitpid(pid, options):
 
 def _can_fork(argv, environ):
     is_host = argv[:3] == _MODULE_PREFIX and argv[3].startswith("panepal.cli.")
-    if argv[:1] != [_COMMAND] and not is_host:
+    if argv[:1] != [_COMMAND] and not is_host and argv[:3] != SCRIPT_PREFIX:
         return False
     fits = max(len(_packed(argv)), len(_packed_environ(environ))) < _ROOM - len(sys.executable)
     return fits and _settings_in(environ) == _startup_settings
@@ -209,7 +211,10 @@ def _run(connection, descriptors, argv, environ, numbers, umask, starts_session,
         sys.stdin = sys.__stdin__ = _reopened(sys.stdin)
         sys.stdout = sys.__stdout__ = _reopened(sys.stdout)
         sys.stderr = sys.__stderr__ = _reopened(sys.stderr)
-        importlib.import_module("panepal.cli.main" if is_command else argv[3]).main()
+        if argv[:3] == SCRIPT_PREFIX:
+            exec(argv[3], {"__name__": "__main__"})
+        else:
+            importlib.import_module("panepal.cli.main" if is_command else argv[3]).main()
         status = 0
     except SystemExit as exit:
         status = exit.code or 0

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import pytest
 
+from tests.cli.in_process import panepal
 from tests.mail import letterbox
 from tests.mail.talk import channel_with, read, shown, unread
-from tests.support.command import PANEPAL, panepal
+from tests.support.command import PANEPAL
 from tests.support.waiting import wait_for
 
 
@@ -208,16 +209,8 @@ def in_a_terminal(*args, **variables):
     return printed.decode()
 
 
-@pytest.mark.parametrize("command", ["send x", "inbox", "read", "tail", "wait --timeout 0.05"])
-def test_mail_commands_import_neither_mcp_nor_textual(command):
-    timings = panepal(*command.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}, check=False).stderr
-    imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
-    assert "sqlite3" in imported
-    assert not imported & {"mcp", "textual", "rich"}
-
-
 def test_a_command_leaves_no_log_beside_the_index(home):
-    panepal("send", "--channel", "alone", "hello")
+    subprocess.run([PANEPAL, "send", "--channel", "alone", "hello"], check=True)
     assert [path.name for path in home.glob("index/alone.*")] == ["alone.v4.sqlite"]
 
 

@@ -17,7 +17,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "least"), [("mail.md", 20), ("workspaces.md", 8)])
+@pytest.mark.parametrize(
+    ("page", "least"), [("mail.md", 20), ("workspaces.md", 8), ("outside.md", 10)]
+)
 def test_every_example_of_a_page_prints_what_it_shows(tmp_path, page, least):
     text = "".join(blocks(page, "console"))
     examples = [each.partition("\n") for each in re.split(r"(?m)^\$ ", text)[1:]]
@@ -27,7 +29,7 @@ def test_every_example_of_a_page_prints_what_it_shows(tmp_path, page, least):
     printed = subprocess.check_output(
         ["sh", "-c", "".join(f"{command}\necho '<end>'\n" for command, _, _ in examples)],
         cwd=tmp_path / "shop",
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "COLUMNS": "80", "PYTHONUNBUFFERED": "1"},
         stderr=subprocess.STDOUT,
         text=True,
     )

@@ -6,6 +6,7 @@ import pytest
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.mail.model.types import Conflict, Upload
 from panepal.mail.operations import events, upkeep
+from tests.cli.in_process import panepal
 from tests.mail.talk import (
     channel_with,
     drop_index,
@@ -15,7 +16,6 @@ from tests.mail.talk import (
     survives_until_step,
     unread,
 )
-from tests.support.command import panepal
 
 # The index keeps a word's stem in lower case, and leaves out a start that it shares with another.
 SECRET = "zq7hunter2x9"

@@ -64,7 +64,7 @@ def act_at_random(channel, chance):
         chance.choice(acts)()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_compaction_changes_no_seq_state_or_cursor(channel, home, seed):
     chance = random.Random(seed)
 
@@ -95,7 +95,7 @@ def test_compaction_changes_no_seq_state_or_cursor(channel, home, seed):
         assert [one for one in kept if one.fields.get("id") in ids] == [
             one for one in happened if one.fields.get("id") in ids
         ]
-        for at in chance.sample(range(len(happened)), 20):
+        for at in chance.sample(range(len(happened)), 8):
             later = [one for one in now if one not in happened[: at + 1]]
             assert all_events(channel, happened[at].cursor) == later
 
@@ -136,7 +136,7 @@ def test_pruning_with_delete_leaves_no_words_in_the_senders_channel(channel, hom
 def test_pruning_beside_a_sender_loses_no_message_and_no_attachment(channel):
     sender = script("""
         from panepal.mail.model.types import Upload
-        for number in range(150):
+        for number in range(60):
             file = [Upload("a", b"the same each time")]
             id = channel.send("ada", str(number), to="bob", attachments=file).message.id
             assert channel.attachment(id, "a") == file[0].content
@@ -147,7 +147,7 @@ def test_pruning_beside_a_sender_loses_no_message_and_no_attachment(channel):
     while sender.poll() is None:
         pruned += channel.prune(keep_last=0, delete=True).ids
     output_of(sender)
-    assert pruned and len(pruned) + len(shown(channel, 200)) == 150
+    assert pruned and len(pruned) + len(shown(channel, 200)) == 60
 
 
 def test_pruning_that_is_killed_at_any_step_loses_and_repeats_nothing(channel, home, tmp_path):

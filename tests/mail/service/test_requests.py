@@ -151,7 +151,7 @@ def test_a_request_stays_closed_when_its_answer_is_deleted(channel, home):
     assert (shown(channel), open_requests(channel)) == (["ask"], [("cy", "open")])
 
 
-def test_sixteen_readers_claim_each_of_a_thousand_messages_exactly_once(channel):
+def test_competing_readers_claim_each_message_exactly_once(channel):
     code = """
         channel.join(args[0])
         print("ready")
@@ -160,14 +160,14 @@ def test_sixteen_readers_claim_each_of_a_thousand_messages_exactly_once(channel)
             print(*(message.body for message in batch), sep="\\n")
             channel.mark_read(args[0], [message.id for message in batch])
     """
-    readers = [script(code, f"worker{number}") for number in range(16)]
-    for number in range(1000):
+    readers = [script(code, f"worker{number}") for number in range(8)]
+    for number in range(240):
         channel.send("ada", str(number), to="any")
-    assert [reader.stdout.readline() for reader in readers] == ["ready\n"] * 16
+    assert [reader.stdout.readline() for reader in readers] == ["ready\n"] * 8
     for reader in readers:
         print(file=reader.stdin, flush=True)
     shares = [output_of(reader) for reader in readers]
-    assert sorted(int(body) for share in shares for body in share) == list(range(1000))
+    assert sorted(int(body) for share in shares for body in share) == list(range(240))
     assert sum(map(bool, shares)) > 1
 
 

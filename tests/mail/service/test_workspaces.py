@@ -11,6 +11,7 @@ from panepal.mail.model.types import Conflict, UnreadFollowUp, Upload
 from panepal.mail.operations import upkeep
 from panepal.mail.service import workspaces
 from panepal.mail.store import workspaces as stored
+from tests.cli.in_process import panepal
 from tests.mail.talk import (
     channel_with,
     drop_index,
@@ -21,7 +22,6 @@ from tests.mail.talk import (
     survives_until_step,
     unread,
 )
-from tests.support.command import panepal
 from tests.support.waiting import wait_for
 
 CY = "south:c/cy"

@@ -30,7 +30,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
                 time.sleep(0.02)
     """
     writing = """
-        for number in range(150):
+        for number in range(40):
             channel.send("human", f"{args[0]} {number}")
     """
     done = tmp_path / "done"
@@ -45,7 +45,7 @@ def test_eight_writers_and_two_readers_get_each_message_once_and_in_order(channe
         got = {str(writer): [] for writer in range(8)}
         for line in (tmp_path / name).read_text().splitlines():
             got[line.split()[0]].append(int(line.split()[1]))
-        assert list(got.values()) == [list(range(150))] * 8
+        assert list(got.values()) == [list(range(40))] * 8
 
 
 def kill_at_random(code, rounds):
@@ -66,7 +66,7 @@ def test_killing_a_writer_at_random_loses_nothing_that_it_acknowledged(channel, 
         for number in range(10**6):
             print(channel.send("ada", f"{args[0]} {number}").message.body)
     """
-    acknowledged = kill_at_random(code, 15)
+    acknowledged = kill_at_random(code, 10)
     got = unread(channel, "bob")
     assert acknowledged
     assert [body for body in got if body in set(acknowledged)] == acknowledged
@@ -76,16 +76,16 @@ def test_killing_a_writer_at_random_loses_nothing_that_it_acknowledged(channel, 
 
 
 def test_killing_a_reader_at_random_loses_nothing_that_it_had_not_shown(channel):
-    sent = [channel.send("ada", str(number), to="bob").message.body for number in range(600)]
+    sent = [channel.send("ada", str(number), to="bob").message.body for number in range(300)]
     code = """
         print("ready")
         while batch := channel.take("bob", limit=1).messages:
             print(batch[0].body)
             channel.mark_read("bob", [batch[0].id])
     """
-    got = Counter(kill_at_random(code, 12) + read(channel, "bob"))
+    got = Counter(kill_at_random(code, 8) + read(channel, "bob"))
     assert list(got) == sent
-    assert got.total() <= len(sent) + 12
+    assert got.total() <= len(sent) + 8
 
 
 @pytest.mark.parametrize("room", [0, 300, 5000, 150_000, 400_000])

@@ -1,12 +1,12 @@
 """Looking needs neither the lock nor a home that can be written, and a send needs no index."""
 
 import json
-import os
 import resource
 import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from panepal import locks
@@ -19,6 +19,7 @@ from tests.mail import letterbox
 from tests.mail.talk import drop_index, entry, kill, output_of, read, script, shown, unread
 from tests.support.channel import Channel
 from tests.support.command import PANEPAL, panepal
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def stopped_sender(channel):
         import signal
         channel.send("ada", "stuck")
     """)
-    os.waitpid(sender.pid, os.WUNTRACED)
+    wait_for(lambda: psutil.Process(sender.pid).status() == psutil.STATUS_STOPPED, "the stop")
     yield sender
     if sender.returncode is None:
         kill(sender)

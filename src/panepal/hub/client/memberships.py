@@ -8,7 +8,7 @@ from pathlib import Path
 
 from panepal import locks
 from panepal.errors import BadInput, PanepalError
-from panepal.paths import cannot_write, make_private_folder, write_private_file
+from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
 from panepal.project_homes import trusted_path
 
 FILE = "joined.json"
@@ -36,12 +36,14 @@ def load(home: Path, channel: str | None = None) -> list[Membership]:
         document = json.loads(path.read_bytes())
         if document["version"] != _VERSION:
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        found = [Membership(**fields) for fields in document["memberships"]]
+        import msgspec  # Only a machine that has joined a hub pays for this import.
+
+        found = msgspec.convert(document["memberships"], list[Membership])
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
-        raise PanepalError(f"Cannot read {path}: {error.strerror}. Fix that first.") from error
-    except (ValueError, LookupError, TypeError) as error:
+        raise cannot_read(path, error) from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise PanepalError(f"{path} is damaged. Delete it, and join again.") from error
     return [each for each in found if channel in (None, each.channel)]
 

@@ -12,8 +12,8 @@ from panepal.cli.main import dispatch
 from panepal.mail.model.types import Upload
 from panepal.mail.service.exporting import FORMATS, export
 from panepal.mail.service.exporting.markdown import _quotation
+from tests.cli.in_process import panepal
 from tests.support.channel import Channel
-from tests.support.command import panepal
 
 TRICKS = (
     "<script>alert(1)</script> <img src=x onerror=alert(2)> </article> [bold]b[/]\n"
@@ -150,7 +150,8 @@ def test_a_damaged_file_is_listed_and_hides_no_other(shop, home, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_memory_does_not_grow_with_the_history(home, tmp_path, format):
+def test_memory_does_not_grow_with_the_history(home, tmp_path, monkeypatch, format):
+    monkeypatch.setattr("panepal.cli.mail.import_export._EXPORT_PAGE", 10)
     output = tmp_path / "export"
 
     def peak(count):
@@ -166,7 +167,7 @@ def test_memory_does_not_grow_with_the_history(home, tmp_path, format):
             tracemalloc.stop()
 
     peak(1)  # The imports must not count.
-    assert peak(100) * 1.5 > peak(250)
+    assert peak(20) * 1.5 > peak(60)
 
 
 def test_an_empty_channel_exports_as_an_empty_list(tmp_path):

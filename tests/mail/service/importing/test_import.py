@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from tests.cli.in_process import panepal
 from tests.support.channel import Channel
-from tests.support.command import panepal
 
 NOTES = """# Notes between repos
 

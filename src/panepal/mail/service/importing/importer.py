@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
+import msgspec
+
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.types import Conflict, SendOptions, Sent
 from panepal.mail.service import drafts, sending
@@ -40,8 +42,8 @@ class _ImportLog:
             raise cannot_write(self._path, error) from error
         for line in lines:
             # The message of a line that a crash has torn is caught by its key.
-            with suppress(ValueError, TypeError):
-                key, id = json.loads(line)
+            with suppress(ValueError, RecursionError):
+                key, id = msgspec.json.decode(line, type=tuple[str, str])
                 self.ids[key] = id
 
     def add(self, key: str, id: str) -> None:
