@@ -1,1 +1,1 @@
-"""Every operation, declared once. docs/architecture.md shows how to add one."""
+"""Every operation, declared once. docs/contributing.md shows how to add one."""

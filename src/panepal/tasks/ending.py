@@ -152,10 +152,8 @@ def _note_of_trash(place: Path | None) -> list[str]:
 
 
 def _note_of_ignored(left: trash.Leftovers) -> list[str]:
-    if left.ignored:
-        return [
-            f"Only in the trash, as git ignores them: {path_list(left.ignored, most=_MOST_IGNORED_NAMED)}."
-        ]
+    if paths := path_list(left.ignored, most=_MOST_IGNORED_NAMED):
+        return [f"Only in the trash, as git ignores them: {paths}."]
     return []
 
 
