@@ -121,9 +121,9 @@ def test_the_list_has_every_harness_and_names_a_broken_file(home, mycli):
 @pytest.mark.parametrize(
     ("words", "status", "fix"),
     [
-        (["new", "mycli"], 2, "is there already"),
-        (["new", "../x"], 2, "is not a name"),
-        (["check"], 2, "Say which harness"),
+        (["new", "mycli"], 2, "already exists"),
+        (["new", "../x"], 2, "is not a valid name"),
+        (["check"], 2, "Name a harness"),
         (["check", "mycli"], 3, "Run 'panepal harness record mycli'"),
         (["check", "mycli", "--file", __file__], 2, "is not a recording"),
         (["record", "mycli"], 2, "needs a terminal"),

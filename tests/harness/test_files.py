@@ -79,7 +79,7 @@ def test_a_users_file_can_extend_a_built_in_one(home, write):
         ('command = ["a"]\nrules = [{state = "ready", screen = "x"}]', "cannot be 'ready'"),
         ('command = ["a"]\nrules = [{state = "busy"}]', "Give a pattern"),
         ('command = ["a"]\nlaunch.files."../x" = ""', "must be a plain path"),
-        ('command = ["a"]\nlaunch.env."A=B" = ""', "not a variable's name"),
+        ('command = ["a"]\nlaunch.env."A=B" = ""', "not a valid variable name"),
         ('command = ["a"]\nresume.files = "*"', "(?P<id>"),
     ],
 )
@@ -118,7 +118,10 @@ def test_the_value_of_a_flag_that_skips_permissions_must_follow_it(home, write):
 def test_every_built_in_expression_is_valid(home, write):
     for name, harness in load_harnesses(home).items():
         copy = load_harness_file(write(f"{name}-copy.toml", harness.path.read_text()))
-        assert copy.turns == harness.turns
+        assert (copy.turns.hooks, copy.turns.transcript) == (
+            harness.turns.hooks,
+            harness.turns.transcript,
+        )
 
 
 @pytest.mark.parametrize(

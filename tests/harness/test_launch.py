@@ -5,7 +5,7 @@ import re
 import pytest
 
 from panepal.config import Settings
-from panepal.errors import BadInput
+from panepal.errors import BadInput, PanepalError
 from panepal.harness import (
     find_harness,
     load_harness_file,
@@ -44,7 +44,7 @@ def test_each_harness_gets_the_server_and_briefing_and_nothing_else_is_written(
     given = everything_given(launch(name), home / "ada")
     assert json.dumps(SERVER[0], ensure_ascii=False) in given
     assert BRIEFING in given or json.dumps(BRIEFING)[1:-1] in given
-    assert not re.search(r"\{(mcp_\w+|state_\w+|mark|briefing|env\.\w+)\b", given)
+    assert not re.search(r"(?<!\$)\{(mcp_\w+|state_\w+|mark|briefing|env\.\w+)\b", given)
     assert list(home.parent.iterdir()) == [home]
     assert not list((tmp_path / "project").iterdir())
     assert all(path.stat().st_mode & 0o077 == 0 for path in home.rglob("*"))
@@ -88,6 +88,16 @@ def test_a_flag_that_a_managed_config_forbids_is_left_out(launch, tmp_path):
     assert launch(load_harness_file(path)).argv[1] == "--mcp-config"
     (tmp_path / "project/m").touch()
     assert launch(load_harness_file(path)).argv[1] == "--allowedTools"
+
+
+def test_a_script_beside_the_harness_file_is_copied_unchanged(launch, home, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('command = ["sh"]\nlaunch.scripts."bin/hook.sh" = "hook.sh"')
+    with pytest.raises(PanepalError, match=r"hook\.sh"):
+        launch(load_harness_file(path))
+    (tmp_path / "hook.sh").write_text("echo {name}")
+    launch(load_harness_file(path))
+    assert (home / "ada/bin/hook.sh").read_text() == "echo {name}"
 
 
 def test_a_relative_part_of_the_path_starts_at_the_agents_folder(launch, tmp_path):

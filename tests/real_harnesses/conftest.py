@@ -18,7 +18,7 @@ from tests.real_harnesses.team import Team
 
 def pytest_addoption(parser):
     parser.addoption("--only", default="", help="test only these harnesses")
-    parser.addoption("--short", action="store_true", help="the whole suite only where CI runs it")
+    parser.addoption("--short", action="store_true", help="only the tests that CI runs")
     parser.addoption("--outcomes", help="append a line of JSON for each test to this file")
 
 
@@ -38,14 +38,16 @@ def harnesses_of(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    only, is_short = config.getoption("only", "").split(), config.getoption("short", False)
+    only = config.getoption("only", "").split()
+    is_short = config.getoption("short", False)
 
     def is_wanted(item):
         if only and not set(only) & set(harnesses_of(item)):
             return False
-        fixtures = filter(None, map(all_fixtures().get, harnesses_of(item)))
-        is_whole = not is_short or all(one.is_whole_in_ci for one in fixtures)
-        return is_whole or item.get_closest_marker("short") is not None
+        if not is_short or item.get_closest_marker("short"):
+            return True
+        is_core = all(all_fixtures()[name].is_core for name in harnesses_of(item))
+        return is_core and item.get_closest_marker("core") is not None
 
     items[:] = filter(is_wanted, items)
 

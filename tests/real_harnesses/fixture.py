@@ -31,7 +31,8 @@ class Fixture:
     """Patterns for programs in its package that come without the right to run."""
     older_version = None
     """A version whose screens are recorded too."""
-    is_whole_in_ci = False
+    is_core = False
+    """Whether the short form also runs the tests that are marked `core` with it."""
 
     config_files: tuple[str, ...]
     """The user's files, which must be as they were after a run."""
@@ -52,6 +53,8 @@ class Fixture:
     asks_for_trust = True
     has_mcp = True
     asks_before_mcp_tools = True
+    asks_before_our_tools = None
+    """A pattern for that dialog, and the key that approves the tool for the session."""
     leaves_shell_mode = "BSpace"
     """The key that undoes a `!`. None if it has no shell mode."""
     refuses = ("Escape",)

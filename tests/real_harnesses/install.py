@@ -3,6 +3,7 @@
 A harness that cannot be installed is reported, and its tests are skipped with the reason.
 """
 
+import fcntl
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +21,9 @@ from tests.real_harnesses.fixture import all_fixtures
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "harnesses"
 VERSIONS_VARIABLE = "REAL_HARNESS_VERSIONS"
 """JSON that gives some harnesses another version than the tested one."""
-OLDEST_PYTHON, OLDEST_NEW_NODE = (3, 12), (22, 19)
+OLDEST_PYTHON = (3, 12)
+OLDEST_NEW_NODE = (22, 19)
+_DOWNLOADS_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,16 @@ def why_missing(name: str) -> str | None:
 
 
 def install(pin: Pin) -> None:
+    """Another thread or process may be installing it too."""
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    with open(f"{pin.folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not pin.is_installed:
+            print(f"Installing {pin.name} {pin.version}…", flush=True)
+            _install(pin)
+
+
+def _install(pin: Pin) -> None:
     shutil.rmtree(pin.folder, ignore_errors=True)
     pin.folder.mkdir(parents=True)
     installers = {
@@ -127,7 +141,9 @@ def _install_from_npm(pin: Pin) -> None:
     # Some packages put their native program in place with an install script.
     (pin.folder / "package.json").write_text(f'{{"allowScripts": {{"{pin.package}": true}}}}')
     options = ["--no-audit", "--no-fund", "--save-exact", "--ignore-scripts=false"]
-    path = [str(new_node_folder())] * pin.needs_new_node + [os.environ["PATH"]]
+    path = [os.environ["PATH"]]
+    if pin.needs_new_node:
+        path.insert(0, str(new_node_folder()))
     wanted = f"{pin.package}@{pin.version}"
     _run(
         "npm", "install", "--prefix", str(pin.folder), *options, wanted, PATH=os.pathsep.join(path)
@@ -183,10 +199,10 @@ def _run(*argv: str, **variables: str) -> str:
 
 
 def main(names: list[str]) -> None:
-    for pin in map(pin_of, names or [*all_fixtures(), A2A_CLIENT.name]):
-        if not pin.is_installed:
-            print(f"Installing {pin.name} {pin.version}…", flush=True)
-            install(pin)
+    pins = [pin_of(name) for name in names or [*all_fixtures(), A2A_CLIENT.name]]
+    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+        list(pool.map(install, pins))
+    for pin in pins:
         if problem := why_missing(pin.name):
             print(f"*** SKIPPED: {problem}", flush=True)
 

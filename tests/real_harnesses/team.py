@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -29,10 +30,13 @@ class Team:
         self.home, self.project, self.model = folder / "home", folder / "project", model
         self.env = clean_environment(self.home, model.url)
         self._window = self._outer = None
+        self._tool_dialog = None
+        self.approvals = 0
 
     def set_up(self, harness, **options):
         if problem := why_missing(harness):
             pytest.skip(problem)
+        self._tool_dialog = all_fixtures()[harness].asks_before_our_tools
         self.env |= offline(harness, self.home, self.project, self.model.url, **options)[1]
 
     def run_once(self, harness, prompt, *, set_up="true"):
@@ -118,7 +122,19 @@ class Team:
                 return f"{awaited}\nThe team has ended.\n{self.window_text()}"
             return f"{awaited}\n{self.run('explain', name)}\n{self.screen(name)}"
 
-        return wait_for(condition, describe, PATIENCE)
+        def holds():
+            if self._tool_dialog:
+                self._approve_our_tools(*self._tool_dialog)
+            return condition()
+
+        return wait_for(holds, describe, PATIENCE)
+
+    def _approve_our_tools(self, pattern, key):
+        for name, agent in self._agents().items():
+            if agent["state"] == "dialog" and re.search(pattern, screen := self.screen(name)):
+                self.run("keys", name, key)
+                self.approvals += 1
+                wait_for(lambda n=name, old=screen: self.screen(n) != old, "the dialog to close")
 
     def wait_status(self, name, **wanted):
         self.wait(name, lambda: wanted.items() <= self.status(name).items(), wanted)
@@ -136,6 +152,7 @@ class Team:
         asked, end = len(self.model.requests), time.monotonic() + 2
         while time.monotonic() < end:
             assert self.status(name)["hold"] == hold, self.screen(name)
+            time.sleep(0.1)
         assert (self.status(name)["unread"], len(self.model.requests)) == (1, asked)
 
     def type(self, name, text):

@@ -11,6 +11,7 @@ pytestmark = [pytest.mark.real_harness, pytest.mark.timeout(600)]
 
 
 @pytest.mark.shows("Resumes")
+@pytest.mark.core
 def test_two_agents_in_one_folder_keep_their_identities_and_conversations(team, harness):
     name = harness.name
     team.set_up(name)

@@ -53,7 +53,8 @@ def wait_answer(team, name, word):
 
 @pytest.mark.where(holds=lambda harness: harness.harness.turns.hooks)
 @pytest.mark.shows("Answer", "Tokens", "Mail with its wake", "Word in mid-turn", "Your hooks")
-def test_answers_come_from_the_pane_and_the_person_steers_a_turn(
+@pytest.mark.core
+def test_answers_come_from_the_pane_and_the_user_steers_a_turn(
     team, harness, name, model, record_property
 ):
     own_hook_ran, turns = team.home / "own-hook-ran", harness.harness.turns

@@ -98,6 +98,9 @@ def test_the_users_own_servers_and_instructions_stay_in_force(team, harness, rec
     assert team.asked("Always rhyme.") and team.asked("Your role: counts sheep")
     if not (harness.has_mcp and harness.asks_before_mcp_tools):
         record_property("Only our tools approved", "it asks for none")
+    if harness.asks_before_our_tools:
+        assert team.approvals
+        record_property("Only our tools approved", "it asks before ours too")
     if not harness.has_mcp:
         record_property("Your servers", "it has no MCP")
         return

@@ -32,7 +32,7 @@ _MODULE_PREFIX = [sys.executable, "-P", "-m"]
 # Code that is run this way is forked too. A test of what gets imported leaves out the `-P`.
 SCRIPT_PREFIX = [sys.executable, "-P", "-c"]
 # Python reads these once, as it starts.
-_STARTUP_VARIABLES = ("PYTHON", "LC_", "LANG", "TZ")
+STARTUP_VARIABLES = ("PYTHON", "LC_", "LANG", "TZ")
 # The server's own arguments and environment leave this much room for those of a child.
 _ROOM = 16_000
 _IMPORTED_LATE = (
@@ -120,7 +120,7 @@ def _can_fork(argv, environ):
 
 
 def _settings_in(environ):
-    return {name: value for name, value in environ.items() if name.startswith(_STARTUP_VARIABLES)}
+    return {name: value for name, value in environ.items() if name.startswith(STARTUP_VARIABLES)}
 
 
 def _packed(words):

@@ -89,7 +89,7 @@ async def start(tmp_path, monkeypatch):
     # tests/agents/wake checks the real length of these waits, on a simulated clock.
     monkeypatch.setattr(tracker, "UNKNOWN_START", 0.5)
     monkeypatch.setattr(tracker, "ECHO_WAIT", 1.0)
-    monkeypatch.setattr(machine, "TELL_UNKNOWN", 0.2)
+    monkeypatch.setattr(machine, "REPORT_UNKNOWN", 0.2)
     rigs = []
 
     def start(*fault, argv=None, rules=agent.HARNESS_FILE):
@@ -198,7 +198,7 @@ async def test_broken_rules_hold_the_mail_tell_the_person_and_can_be_overruled(s
 
 async def test_a_harness_without_rules_is_never_typed_into_and_is_not_stuck(start):
     rig = start(rules="")
-    await rig.holds_mail("ada is never typed into, and reads its mail when it chooses")
+    await rig.holds_mail("ada cannot be woken, and reads its mail when it chooses")
     assert rig.delivery.force() == rig.delivery.hold
     assert (rig.delivery.state, rig.delivery.stuck, rig.written) == ("unknown", None, [])
 

@@ -22,7 +22,7 @@ from panepal.agents.wake import (
     WaitingMail,
 )
 from panepal.harness import Harness, PaneState, read_screen
-from panepal.harness.own_commands import is_own_command
+from panepal.harness.launch import is_own_command
 from panepal.harness.turn_events import TurnEvent
 from panepal.terminal import Key, Paste, Terminal, encode, parse_key
 
@@ -206,8 +206,8 @@ class Delivery:
     def mail_wanted(self, event: TurnEvent) -> MailWanted:
         return self._steering.mail_wanted(event)
 
-    def handed_over(self, receipt: str, ids: Collection[str], told_of: Collection[str]) -> bool:
-        is_in_time = self._steering.handed_over(receipt, ids, told_of)
+    def handed_over(self, receipt: str, ids: Collection[str], announced: Collection[str]) -> bool:
+        is_in_time = self._steering.handed_over(receipt, ids, announced)
         self._pass_on_effects()
         self.output_seen()
         return is_in_time

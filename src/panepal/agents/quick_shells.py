@@ -9,7 +9,7 @@ from panepal.agents.agent import AgentListener, RunningAgent
 from panepal.agents.record import AgentRecord
 from panepal.errors import BadInput
 from panepal.harness import Harness, Launch, locate
-from panepal.harness.environment import pane_environment
+from panepal.harness.launch import pane_environment
 from panepal.ipc.address import TeamAddress
 from panepal.names import HUMAN
 from panepal.terminal import Terminal

@@ -28,7 +28,7 @@ from panepal.calls.callers import PERSON, Caller, Role
 from panepal.config import Settings
 from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.harness import Harness
-from panepal.harness.account import save_account, with_saved_account
+from panepal.harness.resume import save_account, with_saved_account
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import ProfileChanges
 from panepal.mail.operations import directory, task_mail

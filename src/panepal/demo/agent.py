@@ -7,18 +7,86 @@ import signal
 import sys
 import tty
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from panepal.demo.display import Display
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
 from panepal.demo.script import FILE, small_talk, turn_for
 from panepal.terminal import InputDecoder, Key, Paste
-from panepal.text import one_line
+from panepal.text import one_line, visible
 
-if TYPE_CHECKING:
-    from mcp import Client
-
-# Slow enough that a person can follow the talk.
+# This is slow enough for a reader to follow the conversation.
 _THINKING_SECONDS = 0.8
+_LONGEST_ANSWER = 1 << 26
+
+
+class Display:
+    """A transcript that scrolls, above an input box."""
+
+    def __init__(self, name: str) -> None:
+        self.typed = ""
+        self._name = name
+        self._transcript: list[Text] = []
+        self._status = "starting"
+
+    def say(self, mark: str, style: str, text: str) -> None:
+        self._transcript = [*self._transcript[-200:], Text.assemble((mark, style), visible(text))]
+        self.draw()
+
+    def report(self, state: str, status: str) -> None:
+        self._status = status
+        sys.stdout.write(f"\x1b]7501;state={state}:app=panepal-demo\x1b\\")
+        self.draw()
+
+    def draw(self) -> None:
+        cols, rows = os.get_terminal_size()
+        console = Console(width=cols, color_system="standard", force_terminal=True)
+        rule = Text("─" * cols, "bright_black")
+        typed = Text(visible(self.typed)).wrap(console, max(cols - 3, 1))
+        box = [Text.assemble("  " if n else ("❯ ", "bold"), line) for n, line in enumerate(typed)]
+        status = Text(f"{self._name} · scripted · {self._status}"[:cols], "dim")
+        above = [line for entry in self._transcript for line in entry.wrap(console, cols)]
+        room = max(rows - len(box) - 3, 0)
+        above = above[-room:] if room else []
+        lines = [*above, *(Text() for _ in range(room - len(above))), rule, *box, rule, status][
+            -rows:
+        ]
+        with console.capture() as drawn:
+            for y, line in enumerate(lines, 1):
+                console.out(f"\x1b[{y}H\x1b[2K", end="", highlight=False)
+                console.print(line, end="", soft_wrap=True)
+        cursor = f"\x1b[{max(rows - 2, 1)};{cell_len(box[-1].plain) + 1}H"
+        sys.stdout.write(f"\x1b[?2026h{drawn.get()}{cursor}\x1b[?2026l")
+        sys.stdout.flush()
+
+
+class Client:
+    """Just enough of an MCP client to call tools. The SDK would take seconds to import."""
+
+    def __init__(self, server: asyncio.subprocess.Process) -> None:
+        assert server.stdin and server.stdout
+        self._requests = server.stdin
+        self._answers = server.stdout
+        self._id = 0
+
+    async def initialize(self) -> None:
+        client = {"name": "panepal-demo", "version": "1"}
+        await self.ask(
+            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
+        )
+        self._send(method="notifications/initialized")
+
+    async def ask(self, method: str, **params: object) -> Any:
+        self._id += 1
+        self._send(id=self._id, method=method, params=params)
+        while (answer := json.loads(await self._answers.readline())).get("id") != self._id:
+            pass
+        return answer["result"]
+
+    def _send(self, **message: object) -> None:
+        self._requests.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
 class DemoAgent:
@@ -35,23 +103,28 @@ class DemoAgent:
         loop.add_signal_handler(signal.SIGWINCH, display.draw)
         display.report("working", "starting")
         display.say(self._name, "bold magenta", " is a scripted demo agent.")
-        display.say("No model, account or network; real pane, MCP server and wakes.", "dim", "\n")
-        from mcp import Client, StdioServerParameters  # Slow, so the screen is drawn first.
+        display.say(
+            "It uses no model, account or network. The pane and mail are real.", "dim", "\n"
+        )
+        pipe = asyncio.subprocess.PIPE
+        server = await asyncio.create_subprocess_exec(
+            *server_command, stdin=pipe, stdout=pipe, limit=_LONGEST_ANSWER
+        )
+        client = Client(server)
+        await client.initialize()
+        display.report("idle", "ready")
+        while (prompt := await self._prompts.get()) is not None:
+            display.report("working", "working…")
+            display.say("> ", "bold blue", prompt)
+            if "check_messages" in prompt:
+                await self._answer_mail(client)
+            else:
+                display.say("● ", "magenta", small_talk(self._name, prompt) + "\n")
+            display.report("idle", "ready")
+        server.terminate()
+        await server.wait()
 
-        server = StdioServerParameters(command=server_command[0], args=server_command[1:])
-        async with Client(server) as client:
-            while True:
-                display.report("idle", "ready")
-                if (prompt := await self._prompts.get()) is None:
-                    return
-                display.report("working", "working…")
-                display.say("> ", "bold blue", prompt)
-                if "check_messages" in prompt:
-                    await self._answer_mail(client)
-                else:
-                    display.say("● ", "magenta", small_talk(self._name, prompt) + "\n")
-
-    async def _answer_mail(self, client: "Client") -> None:
+    async def _answer_mail(self, client: Client) -> None:
         for message in (await self._call(client, "check_messages")).get("messages", []):
             sender = message["sender"]
             body = message["body"] or ""
@@ -68,14 +141,14 @@ class DemoAgent:
                 self._display.say("  └ sent to ", "cyan", turn.to)
         self._display.say("", "", "")
 
-    async def _call(self, client: "Client", tool: str, **arguments: object) -> dict[str, Any]:
+    async def _call(self, client: Client, tool: str, **arguments: object) -> dict[str, Any]:
         self._display.say("● ", "green", f"panepal {tool}")
-        result = await client.call_tool(tool, arguments)
-        text = "".join(getattr(block, "text", "") for block in result.content)
-        if result.is_error:
+        result = await client.ask("tools/call", name=tool, arguments=arguments)
+        text = "".join(block.get("text", "") for block in result["content"])
+        if result.get("isError"):
             self._display.say("  └ ", "red", text)
             return {}
-        answer: dict[str, Any] = result.structured_content or json.loads(text)
+        answer: dict[str, Any] = json.loads(text)
         return answer
 
     def _read_keys(self) -> None:

@@ -1,9 +1,12 @@
-"""What the demo's agents say. No model is involved."""
+"""What the demo's agents say, and the throw-away repository that they work in."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from panepal.demo import TASK
+from panepal.git.command import Git
 from panepal.names import HUMAN
+from panepal.paths import write_private_file
 
 FILE = "blog.py"
 _CODE = '''"""A tiny blog."""
@@ -46,6 +49,13 @@ def slugify(title):
 ```"""
 _APPROVED = "Approved: all my cases pass."
 _DONE = "`slugify` is reviewed. Now you try: press `ctrl+]` and then `g` to read it and merge it."
+# The user's own identity, signing key and hooks must not apply here.
+_CONFIG = {
+    "user.name": "panepal demo",
+    "user.email": "demo@localhost",
+    "commit.gpgsign": "false",
+    "core.hooksPath": "/dev/null",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ class Turn:
     to: str
     body: str
     code: str | None = None
-    """What the file is to hold."""
+    """The new content of the file."""
 
     @property
     def ends_task(self) -> bool:
@@ -82,6 +92,17 @@ def small_talk(name: str, heard: str) -> str:
     words = heard.split()
     quote = " ".join(words[:20]) + ("…" if len(words) > 20 else "")
     return (
-        f"You said “{quote}”. I am {name}, a script with no model, so that is all I can make of "
-        "it. For real agents, run `panepal` in your project."
+        f"You said “{quote}”. I am {name}, a script with no model, so I cannot answer "
+        "that. For real agents, run `panepal` in your project."
     )
+
+
+def reset_repository(folder: Path) -> None:
+    """Create the repository, or undo the last demo's merge."""
+    write_private_file(folder / FILE, FIRST_CODE.encode())
+    git = Git(folder)
+    git.run("init", "--quiet", "--initial-branch=main")
+    for key, value in _CONFIG.items():
+        git.run("config", key, value)
+    git.run("add", FILE)
+    git.run("commit", "--quiet", "--allow-empty", "--message=Begin the blog")

@@ -3,12 +3,13 @@
 from panepal.harness.catalog import (
     broken_harness_files,
     find_harness,
+    last_lacked_tools,
     load_harnesses,
+    note_tools,
     shared_services,
 )
 from panepal.harness.file import load_harness_file
 from panepal.harness.launch import Launch, LaunchRequest, locate, prepare_launch
-from panepal.harness.missing_tools import last_lacked_tools, note_tools
 from panepal.harness.model import Harness, SharedServices
 from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
 

@@ -1,10 +1,13 @@
-"""The built-in harnesses and the user's own, which win where names are the same."""
+"""The known harnesses and what is installed. The user's files override built-in ones."""
 
+import re
+import subprocess
 from pathlib import Path
 
-from panepal.errors import BadInput, did_you_mean
+from panepal.errors import BadInput, PanepalError, did_you_mean
 from panepal.harness.file import BUILTIN, load_harness_file
 from panepal.harness.model import Harness, SharedServices
+from panepal.paths import write_private_file
 from panepal.tomlfile import toml_files
 
 
@@ -31,7 +34,7 @@ def find_harness(home: Path, name: str) -> Harness:
 
 
 def shared_services(home: Path) -> SharedServices:
-    """Those of every harness, since any pane can run any of them."""
+    """The services of every harness, since any pane can run any of them."""
     files = toml_files(BUILTIN), toml_files(home / "harnesses")
     harnesses = [one for each in files for one in _load(each).values() if isinstance(one, Harness)]
     return SharedServices(
@@ -52,3 +55,39 @@ def _load(files: dict[str, Path]) -> dict[str, Harness | BadInput]:
         except BadInput as error:
             loaded[name] = error
     return loaded
+
+
+def note_tools(home: Path, harness: Harness, *, missing: bool) -> None:
+    """Remembers whether it last started without panepal's tools, so that `doctor` can say so."""
+    if missing:
+        write_private_file(_no_tools_file(home, harness), b"")
+    else:
+        _no_tools_file(home, harness).unlink(missing_ok=True)
+
+
+def last_lacked_tools(home: Path, harness: Harness) -> bool:
+    return _no_tools_file(home, harness).exists()
+
+
+def _no_tools_file(home: Path, harness: Harness) -> Path:
+    return home / "no-tools" / harness.name
+
+
+def installed_version(harness: Harness, program: str, within_seconds: float) -> str | None:
+    """None if it prints nothing that looks like one."""
+    try:
+        result = subprocess.run(
+            [program, *harness.command[1:], "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=within_seconds,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise PanepalError(f"{program} does not run: {error}") from error
+    if result.returncode:
+        said = result.stderr.strip()[-200:] or f"status {result.returncode}"
+        raise PanepalError(f"{program} does not run: {said}")
+    found = re.search(r"\d+(?:\.\d+)+", result.stdout)
+    return found[0] if found else None

@@ -4,10 +4,8 @@ import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from panepal.errors import BadInput
-from panepal.harness.event_tables import event_rules
 from panepal.harness.model import (
     Harness,
     LaunchRecipe,
@@ -17,21 +15,30 @@ from panepal.harness.model import (
     UnlessSet,
 )
 from panepal.harness.screen import PLACES, InputBox, PaneState, Rule
+from panepal.harness.turn_events import (
+    NUMBER_FIELDS,
+    TEXT_FIELDS,
+    EventKind,
+    EventRule,
+    check_expression,
+)
 from panepal.names import is_name
 from panepal.tomlfile import Table, read_toml, toml_files
 
 BUILTIN = Path(__file__).with_name("builtin")
+_KEYS = (
+    *("extends", "title", "command", "args", "aliases", "notice", "install_hint", "tools_hint"),
+    *("tested_version", "launch", "resume", "input", "rules", "shared", "for_person", "turns"),
+    *("child_variables", "cancelling_mcp_clients", "account_variables", "command_files"),
+)
+_HOOK_LAUNCH_KEYS = ("args", "env", "files", "scripts")
 _RULE_STATES = (PaneState.BUSY, PaneState.DIALOG, PaneState.STARTING)
 _SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)\Z", re.IGNORECASE)
+_CAN_CARRY_MAIL = (EventKind.STARTED, EventKind.STEP)
 
 
 def load_harness_file(path: Path) -> Harness:
-    table = read_toml(path).allow_only(
-        *("extends", "title", "command", "args", "aliases", "notice", "install_hint"),
-        *("tools_hint", "tested_version", "launch", "resume", "input", "rules", "shared"),
-        *("for_person", "turns", "child_variables", "cancelling_mcp_clients"),
-        *("account_variables", "command_files"),
-    )
+    table = read_toml(path).allow_only(*_KEYS)
     name = path.stem.lower()
     if not is_name(name):
         raise BadInput(f"{path}: rename the file, with letters, digits, '-' and '_' only.")
@@ -55,7 +62,7 @@ def load_harness_file(path: Path) -> Harness:
         box=_box(table.table("input"), base.box) if "input" in table else base.box,
         rules=_rules(table, base.rules),
         shared=_shared(table.table("shared"), base.shared),
-        # A harness that only borrows from the shell's file may well run an agent.
+        # A harness that only borrows from the shell's file may still run an agent.
         for_person=table.get("for_person", bool, base.for_person and base.name == name),
         turns=_turns(table, base.turns),
         child_variables=base.child_variables + table.strings("child_variables"),
@@ -66,7 +73,7 @@ def load_harness_file(path: Path) -> Harness:
 
 @cache
 def builtin_values(key: str) -> frozenset[str]:
-    """All that the built-in files list under a key. It is much quicker than loading them."""
+    """Every value that the built-in files list under a key. This is faster than loading them."""
     lists = (
         read_toml(path).strings(key)
         for path in toml_files(BUILTIN).values()
@@ -86,7 +93,7 @@ def _base(table: Table, name: str) -> Harness:
 def _strings(table: Table, key: str, default: tuple[str, ...]) -> tuple[str, ...]:
     values = table.strings(key) if key in table else default
     if any("\0" in value for value in values):
-        raise table.error(key, "holds a NUL character. Remove it.")
+        raise table.error(key, "contains a NUL character. Remove it.")
     return values
 
 
@@ -112,14 +119,16 @@ def _command_files(table: Table, base: tuple[str, ...]) -> tuple[str, ...]:
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
     table.allow_only(
         *("args", "yolo", "yolo_aliases", "briefing", "env", "files", "unless_set"),
-        *("joined_flags", "forbidden_flags"),
+        *("scripts", "joined_flags", "forbidden_flags"),
     )
     forbidden = table.table("forbidden_flags")
-    env = _contents(table, "env")
-    files = _contents(table, "files")
+    scripts = table.table("scripts")
+    env = table.table("env").as_written
+    files = dict(table.table("files").as_written)
+    files |= {name: table.path.parent / scripts.require(name, str) for name in scripts}
     for variable in env:
         if not re.fullmatch(r"\w+", variable):
-            raise table.error(f"env.{variable}", "is not a variable's name. Rename it.")
+            raise table.error(f"env.{variable}", "is not a valid variable name. Rename it.")
     for name in files:
         if not Path(name).name or Path(name).is_absolute() or ".." in Path(name).parts:
             raise table.error(f"files.{name}", "must be a plain path, such as 'mcp.json'.")
@@ -149,7 +158,7 @@ def _turns(file: Table, base: TurnSources) -> TurnSources:
     check = file.path.parent != BUILTIN
     return TurnSources(
         interrupt=_strings(table, "interrupt", base.interrupt),
-        launch=_launch(table.table("launch").allow_only("args", "env", "files"), base.launch),
+        launch=_launch(table.table("launch").allow_only(*_HOOK_LAUNCH_KEYS), base.launch),
         hooks=event_rules(table, "hooks", base.hooks, check),
         transcript=event_rules(table, "transcript", base.transcript, check),
         notice=table.optional("notice", str)
@@ -164,10 +173,6 @@ def _unless(table: Table) -> UnlessSet:
     files = _strings(table, "files", ())
     args = _strings(table, "args", ())
     return UnlessSet(table.require("setting", str), files, args, _strings(table, "otherwise", ()))
-
-
-def _contents(table: Table, key: str) -> dict[str, Any]:
-    return dict(table.table(key).as_written)
 
 
 def _resume(table: Table) -> ResumeRecipe:
@@ -185,7 +190,9 @@ def _shared(table: Table, base: SharedServices) -> SharedServices:
     table.allow_only("commands", "variables")
     commands = [_compile(table, "commands", source) for source in table.strings("commands")]
     if any(pattern.search("") for pattern in commands):
-        raise table.error("commands", "has a pattern that matches an empty command. Narrow it.")
+        raise table.error(
+            "commands", "has a pattern that matches an empty command. Make it more specific."
+        )
     return SharedServices((*base.commands, *commands), base.variables + table.strings("variables"))
 
 
@@ -196,7 +203,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
     )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
-        raise table.error("box", "must be a pattern with (?P<text>…) around what is typed.")
+        raise table.error("box", "must be a pattern with (?P<text>…) around the typed text.")
     base = base or InputBox(pattern)
     return InputBox(
         pattern,
@@ -239,3 +246,27 @@ def _compile(table: Table, key: str, source: str) -> re.Pattern[str]:
         return re.compile(source, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:
         raise table.error(key, f"is not a valid regular expression: {error}. Fix it.") from error
+
+
+def event_rules(
+    table: Table, key: str, base: tuple[EventRule, ...], check: bool
+) -> tuple[EventRule, ...]:
+    """A file's own list replaces the inherited one."""
+    return tuple(_event_rule(one, check) for one in table.tables(key)) if key in table else base
+
+
+def _event_rule(table: Table, check: bool) -> EventRule:
+    table.allow_only("event", "when", "output", *TEXT_FIELDS, *NUMBER_FIELDS)
+    table.require("event", str)
+    table.require("when", str)
+    kind = EventKind(table.choice("event", [kind.value for kind in EventKind], ""))
+    keys = ("when", "output", *TEXT_FIELDS, *NUMBER_FIELDS)
+    sources = {key: table.require(key, str) for key in keys if key in table}
+    for key, source in sources.items():
+        if check and (problem := check_expression(source)):
+            raise table.error(key, f"is not a JMESPath expression: {problem}. Fix it.")
+    if "output" in sources and kind not in _CAN_CARRY_MAIL:
+        raise table.error("output", "is only for the events 'started' and 'step'. Remove it.")
+    when = sources.pop("when")
+    output = sources.pop("output", None)
+    return EventRule(kind, when, sources, output)

@@ -12,18 +12,18 @@ from panepal.harness.turn_events import EventKind, EventRule
 
 @dataclass(frozen=True)
 class UnlessSet:
-    """Arguments that would override a setting, and so are left out if the user has made it."""
+    """Arguments that would override a setting, and so are left out if the user has set it."""
 
     setting: str = ""
     files: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     otherwise: tuple[str, ...] = ()
-    """Arguments that take their place then."""
+    """The arguments to use in that case."""
 
 
 @dataclass(frozen=True)
 class LaunchRecipe:
-    """What is added to the command for one launch. Every text may hold placeholders."""
+    """What is added to the command for one launch. Any string may contain placeholders."""
 
     args: tuple[str, ...] = ()
     yolo: tuple[str, ...] = ()
@@ -32,10 +32,11 @@ class LaunchRecipe:
     briefing: str = "{briefing}"
     env: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, object] = field(default_factory=dict)
+    """By name: a text, data to write as JSON, or the path of a script to copy."""
     unless_set: UnlessSet = field(default_factory=UnlessSet)
     joined_flags: tuple[str, ...] = ()
     forbidden_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By flag, the files in whose presence the harness refuses to start with it."""
+    """For each flag, the files that make the harness refuse it."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class TurnSources:
 
 @dataclass(frozen=True)
 class SharedServices:
-    """How to know processes that a pane may start, but that serve the user's other work too."""
+    """How to recognise processes that a pane may start, but that the user's other work needs."""
 
     commands: tuple[re.Pattern[str], ...] = ()
     variables: tuple[str, ...] = ()
@@ -101,12 +102,12 @@ class Harness:
     rules: tuple[Rule, ...] = ()
     shared: SharedServices = field(default_factory=SharedServices)
     for_person: bool = False
-    """Whether the person works in its pane, so that commands from there are theirs."""
+    """Whether the user works in its pane, so that commands from there are theirs."""
     turns: TurnSources = field(default_factory=TurnSources)
     child_variables: tuple[str, ...] = ()
-    """What it sets for the programs that it runs, as it would for a panepal started from it."""
+    """The variables that it sets for the programs that it runs, which may include panepal."""
     account_variables: tuple[str, ...] = ()
-    """Those that say where it keeps its login and conversations. Their values are stored."""
+    """The variables that locate its login and conversations. Their values are stored."""
     command_files: tuple[str, ...] = ()
     """Glob patterns for the file that defines the user's own slash command `{command}`."""
 

@@ -70,29 +70,29 @@ def judge(harness: Harness, screen: RecordedScreen) -> Verdict:
         is_harmful = allows_wake and not reading.typed
         return Verdict(reading, _why_not(wanted, reading, harness, screen.view), is_harmful)
     if screen.shows is Shows.EMPTY_BOX and reading.typed:
-        fix = "Match that with input.placeholder, or leave it out of the group 'text'."
-        return Verdict(reading, f"{reading.typed!r} is taken for a draft. {fix}")
+        fix = "Match it with input.placeholder, or leave it out of the group 'text'."
+        return Verdict(reading, f"{reading.typed!r} is mistaken for a draft. {fix}")
     if screen.shows is Shows.DRAFT and not reading.typed:
-        fix = "Put it in the group 'text' of input.box, and keep input.placeholder from it."
-        return Verdict(reading, f"The draft is not seen. {fix}", is_harmful=True)
+        fix = "Capture it in the group 'text' of input.box. input.placeholder must not match it."
+        return Verdict(reading, f"The draft was not detected. {fix}", is_harmful=True)
     if screen.typed and "".join(screen.typed.split()) != "".join((reading.typed or "").split()):
-        fix = "The group 'text' of input.box must hold all of it, and nothing else."
+        fix = "The group 'text' of input.box must capture all of it, and nothing else."
         return Verdict(reading, f"The draft {screen.typed!r} is read as {reading.typed!r}. {fix}")
     return Verdict(reading)
 
 
 def _why_not(wanted: PaneState, reading: Reading, harness: Harness, view: ScreenView) -> str:
     if reading.state not in (PaneState.READY, PaneState.UNKNOWN):
-        fix = "Narrow that rule." if wanted is not PaneState.DIALOG else "Add a 'dialog' rule."
+        fix = "Tighten that rule." if wanted is not PaneState.DIALOG else "Add a 'dialog' rule."
         return f"It is read as {reading.state}, by {reading.rule!r}. {fix}"
     if wanted is not PaneState.READY:
         names = ", ".join(repr(rule.name) for rule in harness.rules if rule.state is wanted)
-        tried = f" These do not: {names}." if names else ""
-        return f"No '{wanted}' rule matches.{tried} Add one for what only this screen has."
+        tried = f" Tried: {names}." if names else ""
+        return f"No '{wanted}' rule matches.{tried} Add one that matches only this screen."
     if harness.box is None:
         return "The file has no input.box. Add a pattern for the box."
     if not harness.box.pattern.search(without_decoration(view, harness.box).text):
-        return "input.box matches nothing on this screen. Correct it."
+        return "input.box matches nothing on this screen. Fix it."
     if view.cursor_row is None:
         return "input.box matches, but the cursor is hidden. Remove input.needs_cursor."
     return (
@@ -132,7 +132,7 @@ def load_recording(path: Path) -> Recording:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         why = f"it has no {error}" if isinstance(error, KeyError) else str(error)
         raise BadInput(
-            f"{path} is not a recording ({why:.80}). Make one with 'panepal harness record'."
+            f"{path} is not a recording ({why:.80}). Create one with 'panepal harness record'."
         ) from error
 
 

@@ -59,10 +59,10 @@ class Reading:
     state: PaneState
     rule: str
     typed: str | None = None
-    """What stands in the input box, or None if the box is not on the screen."""
+    """The text in the input box, or None if the box is not on the screen."""
     hold: str | None = None
     error: str | None = None
-    """What a rule's group `error` has found: the words in which the harness tells of a failure."""
+    """The harness's error message, as captured by a rule's group `error`."""
 
 
 PLACES = ("title", "screen", "above_box", "below_box", "without_box")
@@ -123,7 +123,9 @@ def _find_box(view: ScreenView, box: InputBox) -> re.Match[str] | None:
     if not matches:
         return None
     found = matches[-1]
-    first, last = (view.text.count("\n", 0, at) for at in _text_span(view, found))
+    start, end = _text_span(view, found)
+    first = view.text.count("\n", 0, start)
+    last = view.text.count("\n", 0, end)
     if view.cursor_row is None:
         return None if box.needs_cursor else found
     # A cursor that shows elsewhere means that keys go elsewhere, perhaps to a shell.

@@ -86,7 +86,9 @@ class EventRule:
 
 def events_in(record: object, rules: Sequence[EventRule]) -> Iterator[tuple[TurnEvent, EventRule]]:
     """A value of the wrong type counts as missing, since a harness may change its formats."""
-    for rule in rules if isinstance(record, dict) else ():
+    if not isinstance(record, dict):
+        return
+    for rule in rules:
         if _search(rule.when, record):
             found = {name: _search(source, record) for name, source in rule.fields.items()}
             values: dict[str, Any] = {
@@ -120,7 +122,7 @@ def _text(value: object) -> str | None:
     if not isinstance(value, str) or not value.strip():
         return None
     if len(value) > _LONGEST_TEXT:
-        value = f"{value[:_LONGEST_TEXT]}\n… (cut here; the pane has the rest)"
+        value = f"{value[:_LONGEST_TEXT]}\n… (truncated; see the pane for the rest)"
     return value.encode(errors="replace").decode()
 
 

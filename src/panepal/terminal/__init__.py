@@ -1,10 +1,9 @@
 """A terminal as plain functions: bytes in, a screen out; events in, bytes out."""
 
-from panepal.terminal.events import Bell, Copy, Event, Notify
 from panepal.terminal.input.decoder import InputDecoder
 from panepal.terminal.input.encoder import encode
 from panepal.terminal.input.events import Focus, InputEvent, Key, Mouse, Paste, Reply
-from panepal.terminal.input.names import key_name, parse_key
+from panepal.terminal.input.keys import key_name, parse_key
 from panepal.terminal.modes import InputModes
 from panepal.terminal.painting import paint
 from panepal.terminal.palette import DEFAULT_PALETTE, Palette
@@ -16,6 +15,7 @@ from panepal.terminal.reading import (
     text_between,
     word_at,
 )
+from panepal.terminal.screen import Bell, Copy, Event, Notify
 from panepal.terminal.style import (
     BLINK,
     BOLD,

@@ -107,7 +107,8 @@ class DrawingGrid(Grid):
         x = self._previous_cell()
         if x is not None:
             cells = self.rows[self.cursor.y].text[x : x + 2]
-            self._put(cells[: 1 + cells.endswith(TAIL)] * min(count or 1, self.columns))
+            character = cells if cells.endswith(TAIL) else cells[0]
+            self._put(character * min(count or 1, self.columns))
 
     def _put(self, cells: str) -> None:
         cursor = self.cursor
@@ -162,7 +163,9 @@ class DrawingGrid(Grid):
                 self._put(waiting)
                 waiting = ""
                 if not self._join(char, always=cells == MAY_JOIN):
-                    waiting = cells if cells != MAY_JOIN else (char + TAIL) * is_wide(char)
+                    if cells == MAY_JOIN:
+                        cells = char + TAIL if is_wide(char) else ""
+                    waiting = cells
             else:
                 waiting += cells
             after_joiner = char == ZWJ

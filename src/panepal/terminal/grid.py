@@ -105,7 +105,7 @@ class Grid(pyte.Screen):
         elif top or self.alternate or self.pen & BACKGROUND:
             self.scroll_up()
         else:
-            # The way of every line of a log, so it is spelled out.
+            # Every line of a log takes this path, so it is inlined for speed.
             recent = self.history.recent
             recent.append(self.rows.pop(0).pack())
             self.rows.insert(bottom, Row())

@@ -9,13 +9,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
 
-from panepal.terminal.rewrap import rewrap, row_starts
-from panepal.terminal.row import Packed, Row
+from panepal.terminal.row import Packed, Row, rewrap, rewrap_around, row_starts
 from panepal.terminal.widths import TAIL
 
 BLOCK_ROWS = 256
 _BYTES_A_ROW_WORTH_COMPRESSING = 400
 _BLOCKS_KEPT_OPEN = 2
+Point = tuple[int, int]
 
 
 class _Block:
@@ -30,7 +30,8 @@ class _Block:
     def __init__(self, rows: list[Packed], cols: int, start: int) -> None:
         self.cols = cols
         self.start = start
-        self.height = self.stored = len(rows)
+        self.stored = len(rows)
+        self.height = len(rows)
         rest = {n: row for n, row in enumerate(rows) if not isinstance(row, str)}
         texts = rows.copy()
         for n, row in rest.items():
@@ -137,7 +138,8 @@ class History:
         done = 0
         while len(recent) - done >= (1 if everything else 2 * BLOCK_ROWS):
             # A block ends with a line unless the line is longer than a block.
-            end, longest = (min(len(recent), done + n * BLOCK_ROWS) for n in (1, 2))
+            end = min(len(recent), done + BLOCK_ROWS)
+            longest = min(len(recent), done + 2 * BLOCK_ROWS)
             while end < longest and _is_wrapped(recent[end - 1]):
                 end += 1
             self._blocks.append(_Block(recent[done:end], self._cols, self._recent_start + done))
@@ -148,7 +150,7 @@ class History:
             self._forget()
 
     def _forget(self) -> None:
-        # Rows are also counted as stored, so that to narrow a pane and widen it loses nothing.
+        # Rows are also counted as stored, so narrowing a pane and widening it loses nothing.
         blocks = self._blocks
         first = self.first
         spare = sum(block.stored for block in blocks) + len(self.recent) - self._limit
@@ -157,7 +159,7 @@ class History:
             self._open.pop(blocks.pop(0), None)
 
     def end_last_line(self) -> None:
-        """The row that the newest row ran on into is gone."""
+        """The row that the newest row wrapped into is gone."""
         if self.end > self.first and self.row(self.end - 1).wrapped:
             [row] = self.take(1)
             row.wrapped = False
@@ -188,7 +190,8 @@ class History:
         if self._blocks:
             self._recent_start = self._blocks[0].start
         for block in self._blocks:
-            block.start, block.height = self._recent_start, block.height_at(cols)
+            block.start = self._recent_start
+            block.height = block.height_at(cols)
             self._recent_start += block.height
 
     def clear(self) -> None:
@@ -196,3 +199,38 @@ class History:
         self.recent.clear()
         self._blocks.clear()
         self._open.clear()
+
+
+def reflow(
+    history: History, rows: list[Row], cursor: Point, old_cols: int, cols: int, lines: int
+) -> tuple[list[Row], Point]:
+    """Rewrap the primary screen, trading rows with the scrollback so that no text is lost."""
+    x, y = cursor
+    was_full = y == len(rows) - 1 or bool(rows[-1].text.strip(" "))
+    while len(rows) > y + 1 and not rows[-1].text.strip(" "):
+        rows.pop()
+    if cols != old_cols:
+        start_of_first_line = history.take(0, whole_lines=True)
+        history.set_width(cols)
+        rows, x, y = rewrap_around(
+            start_of_first_line + rows, cols, x, y + len(start_of_first_line)
+        )
+    extra = len(rows) - lines
+    if extra > 0:
+        history.recent += [row.pack() for row in rows[:extra]]
+        history.seal()
+        rows = rows[extra:]
+        y = max(0, y - extra)
+    elif was_full:
+        earlier = history.take(-extra)
+        rows = earlier + rows
+        y += len(earlier)
+    return rows + [Row() for _ in range(lines - len(rows))], (x, y)
+
+
+def crop(rows: list[Row], cursor: Point, cols: int, lines: int) -> tuple[list[Row], Point]:
+    """Cut or pad the alternate screen, whose program draws it again."""
+    x, y = cursor
+    start = max(0, y + 1 - lines)
+    rows = [row.slice(0, cols) for row in rows[start : start + lines]]
+    return rows + [Row() for _ in range(lines - len(rows))], (min(x, cols - 1), y - start)

@@ -4,9 +4,8 @@ import binascii
 import re
 from types import MappingProxyType
 
-from panepal.terminal.events import Copy, Notify
 from panepal.terminal.palette import channels
-from panepal.terminal.screen import Screen
+from panepal.terminal.screen import Copy, Notify, Screen
 from panepal.terminal.style import LINK_SHIFT, LOOKS
 from panepal.text import one_line
 

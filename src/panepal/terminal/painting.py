@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from panepal.terminal.palette import Palette
 from panepal.terminal.row import Row
-from panepal.terminal.sgr import write_sgr
-from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of
+from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of, write_sgr
 from panepal.terminal.terminal import Terminal
 from panepal.terminal.widths import TAIL
 
@@ -37,8 +36,8 @@ class _Codes(dict[int, str]):
             style.flags,
             underline_color=None if underline is None else self._resolve(underline, 0),
         )
-        code = self[pen] = f"\x1b[{write_sgr(shown)}m"
-        return code
+        self[pen] = f"\x1b[{write_sgr(shown)}m"
+        return self[pen]
 
     def _resolve(self, color: int | None, default: int) -> int:
         if color is None:
@@ -100,8 +99,10 @@ def _highlighted(row: Row, cols: int, start: int, end: int) -> Row:
         return row
     row = row.slice(0, cols)
     row.pad(cols)
-    start -= row.text[start] == TAIL
-    end += row.text[end : end + 1] == TAIL
+    if row.text[start] == TAIL:
+        start -= 1
+    if row.text[end : end + 1] == TAIL:
+        end += 1
     shown = row.slice(0, start)
     middle = row.slice(start, end)
     middle.pens = [pen ^ REVERSE for pen in middle.pens]

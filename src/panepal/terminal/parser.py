@@ -58,7 +58,8 @@ class Parser:
         if self._string:
             text = self._continue_string(text)
         parts = _split(self._unfinished + text)
-        self._unfinished = unfinished = ""
+        self._unfinished = ""
+        unfinished = ""
         if len(parts) > 1 and not parts[-1] and _is_unfinished(parts[-2]):
             unfinished = parts[-2]
             del parts[-2:]
@@ -104,8 +105,8 @@ class Parser:
             return None
         if len(learned) >= _MOST_ACTIONS:
             learned.clear()
-        action = learned[sequence] = action_for(sequence)
-        return action
+        learned[sequence] = action_for(sequence)
+        return learned[sequence]
 
     def _run_inner_controls(self, sequence: str) -> str:
         for control in _inner_controls.findall(sequence):
@@ -140,7 +141,7 @@ class Parser:
             return ""
         cut = end.start() if end[0] == "\x1b" else end.end()
         self._collect(text[:cut])
-        (kind, *parts) = self._string
+        kind, *parts = self._string
         self._string = []
         self._run_string(kind, "".join(parts))
         return text[cut:]

@@ -4,8 +4,7 @@ from pyte.modes import IRM, LNM
 
 from panepal.terminal.modes import ALTERNATE_MODES, CELL_HEIGHT, CELL_WIDTH, KNOWN_MODES, Mode
 from panepal.terminal.screen import Screen
-from panepal.terminal.sgr import write_sgr
-from panepal.terminal.style import style_of
+from panepal.terminal.style import style_of, write_sgr
 
 _GRAPHEME_CLUSTERS = 2027
 _UNKNOWN, _SET, _RESET, _ALWAYS_SET = range(4)
@@ -70,7 +69,9 @@ def color_scheme(screen: Screen) -> None:
 
 
 def ansi_mode(screen: Screen, number: int = 0) -> None:
-    state = (_SET if number in screen.mode else _RESET) if number in (IRM, LNM) else _UNKNOWN
+    state = _UNKNOWN
+    if number in (IRM, LNM):
+        state = _SET if number in screen.mode else _RESET
     screen.write_process_input(f"\x1b[{number};{state}$y")
 
 

@@ -7,8 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from panepal.terminal.painting import END_LINK, begin_link
-from panepal.terminal.sgr import write_sgr
-from panepal.terminal.style import Style
+from panepal.terminal.style import Style, write_sgr
 from panepal.terminal.terminal import Terminal
 from panepal.terminal.widths import TAIL
 
@@ -26,10 +25,11 @@ Span = tuple[Position, Position]
 
 
 class _Line:
-    """The rows of one wrapped line as one text, and the way from an offset in it to a cell."""
+    """The rows of one wrapped line as one text, which maps offsets to cells."""
 
     def __init__(self, terminal: Terminal, line: int) -> None:
-        self.first = self.last = line
+        self.first = line
+        self.last = line
         oldest = terminal.first_line
         newest = _last_line(terminal)
         while self.first > oldest and terminal.wrapped(self.first - 1):
@@ -68,7 +68,8 @@ def text_between(terminal: Terminal, start: Position, end: Position) -> str:
     for line in range(max(start.line, terminal.first_line), last + 1):
         row = terminal.row(line)
         left = max(start.col, 0) if line == start.line else 0
-        left -= row.text[left : left + 1] == TAIL and start != end
+        if row.text[left : left + 1] == TAIL and start != end:
+            left -= 1
         lines[-1] += row.read(left, max(end.col, 0) if line == end.line else None)
         if line < last and not row.wrapped:
             lines.append("")
@@ -80,7 +81,8 @@ def word_at(terminal: Terminal, position: Position) -> Span:
     if not 0 <= position.col < len(text):
         return position, Position(position.line, position.col + 1)
     line = _Line(terminal, position.line)
-    offset = line.offset(Position(position.line, position.col - (text[position.col] == TAIL)))
+    col = position.col - 1 if text[position.col] == TAIL else position.col
+    offset = line.offset(Position(position.line, col))
     return line.span(*next(m.span() for m in _WORD.finditer(line.text) if m.end() > offset))
 
 

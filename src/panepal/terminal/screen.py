@@ -1,17 +1,18 @@
 """Everything that a program can change: the grid, its modes, the two screens and their size."""
 
+import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import quote
 
 from pyte.charsets import LAT1_MAP
 from pyte.modes import IRM, LNM
 from pyte.screens import Margins
 
 from panepal.terminal.drawing import DrawingGrid
-from panepal.terminal.events import Bell, Event
-from panepal.terminal.links import Links
+from panepal.terminal.history import crop, reflow
 from panepal.terminal.modes import (
     ALTERNATE_MODES,
     CELL_HEIGHT,
@@ -22,14 +23,62 @@ from panepal.terminal.modes import (
     Mode,
 )
 from panepal.terminal.palette import Palette
-from panepal.terminal.resizing import crop, reflow
 from panepal.terminal.row import Row
 from panepal.terminal.style import LOOKS
 
+_LONGEST_URL = 2083
+_BUDGET = 1_000_000
+_BYTES_OF_BOOKKEEPING = 150
+_SCHEME = re.compile(r"(?!javascript:|vbscript:|data:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
+_PRINTABLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 _STACK_DEPTH = 16
 _MOST_EVENTS = 32
 _MOST_REPLY_BYTES = 1 << 20
 _KITTY_FLAGS = 0b11111
+
+
+@dataclass(frozen=True, slots=True)
+class Bell:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notify:
+    text: str
+
+
+Event = Bell | Copy | Notify
+
+
+class Links:
+    """When the budget is spent the oldest links are forgotten, and their text stays as text."""
+
+    def __init__(self) -> None:
+        self.urls: dict[int, str] = {}
+        self._numbers: dict[str, int] = {}
+        self._newest = 0
+        self._spent = 0
+
+    def number(self, url: str) -> int:
+        """Return 0 for anything that is not fit to be a link."""
+        if len(url) > _LONGEST_URL or not _SCHEME.match(url):
+            return 0
+        url = quote(url, safe=_PRINTABLE_ASCII)
+        if url not in self._numbers:
+            self._newest += 1
+            self._numbers[url] = self._newest
+            self.urls[self._newest] = url
+            self._spent += len(url) + _BYTES_OF_BOOKKEEPING
+            while self._spent > _BUDGET:
+                oldest = self.urls.pop(self._newest - len(self.urls) + 1)
+                del self._numbers[oldest]
+                self._spent -= len(oldest) + _BYTES_OF_BOOKKEEPING
+        return self._numbers[url]
 
 
 class SavedCursor(NamedTuple):
@@ -138,8 +187,10 @@ class Screen(DrawingGrid):
                 self.cursor_position()
             elif mode == Mode.AUTOWRAP:
                 self.note_drawing_modes()
+            elif mode == Mode.SAVED_CURSOR and on:
+                self.save_cursor()
             elif mode == Mode.SAVED_CURSOR:
-                (self.save_cursor if on else self.restore_cursor)()
+                self.restore_cursor()
             elif mode == Mode.RESIZE_REPORTS:
                 self._report_size()
 
@@ -157,10 +208,12 @@ class Screen(DrawingGrid):
             self.side, self._other_side = self._other_side, self.side
             self.all_dirty = True
             if alternate:
-                self._primary_rows, self.rows = self.rows, self.blank_rows(self.lines)
+                self._primary_rows = self.rows
+                self.rows = self.blank_rows(self.lines)
                 self._primary_cursor = (self.cursor.x, self.cursor.y)
             else:
-                self._primary_rows, self.rows = [], self._primary_rows
+                self.rows = self._primary_rows
+                self._primary_rows = []
         if not alternate and with_cursor:
             self.restore_cursor()
 

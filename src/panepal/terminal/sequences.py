@@ -7,7 +7,7 @@ from typing import Any
 from panepal.terminal import queries
 from panepal.terminal.modes import Mode
 from panepal.terminal.screen import Screen
-from panepal.terminal.sgr import read_sgr
+from panepal.terminal.style import read_sgr
 
 # A function to call with the screen and some arguments. For SGR, the commonest sequence by far,
 # it is None and the arguments are the two masks of `read_sgr`.

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from pyte.modes import LNM
 
 from panepal.terminal import queries
-from panepal.terminal.events import Event
 from panepal.terminal.modes import MOUSE_ENCODINGS, MOUSE_TRACKING, InputModes, Mode
 from panepal.terminal.palette import DEFAULT_PALETTE, Palette
 from panepal.terminal.parser import Parser
 from panepal.terminal.row import Row
-from panepal.terminal.screen import Screen
+from panepal.terminal.screen import Event, Screen
 from panepal.terminal.style import LINK_SHIFT, Run, style_of
 from panepal.terminal.widths import TAIL
 

@@ -87,8 +87,7 @@ class TextualInput:
 
 def _sgr_report(mouse: Mouse) -> str:
     kind = {"move": 32, "wheel": 64}.get(mouse.action, 0)
-    modifiers = {4: mouse.shift, 8: mouse.alt, 16: mouse.ctrl}
-    code = mouse.button + kind + sum(bit for bit, is_down in modifiers.items() if is_down)
+    code = mouse.button | kind | mouse.modifier_bits
     return f"\x1b[<{code};{mouse.x + 1};{mouse.y + 1}{'m' if mouse.action == 'release' else 'M'}"
 
 

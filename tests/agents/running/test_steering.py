@@ -239,7 +239,7 @@ def test_stopping_the_team_holds_its_mail_until_the_persons_next_message(shop, a
     shop.send("bob", "Lunch?", to="ada")
     panepal("interrupt", "--all")
     ada.next("key")
-    ada.wait(hold="the talk is paused", unread=2)
+    ada.wait(hold="delivery is paused", unread=2)
     shop.send("human", "Go on", to="ada")
     assert bodies(ada.next("started")["output"]) == ["Fix the parser", "Lunch?", "Go on"]
 
@@ -263,7 +263,7 @@ def test_an_interrupted_message_ends_its_ask_and_stays_aside_through_a_restart_a
     for commands in ([("restart", "ada")], [("stop",), ("resume", "--detach")]):
         for words in commands:
             panepal(*words)
-        ada.wait(state="ready", hold="you interrupted ada, so this goes with your next message")
+        ada.wait(state="ready", hold="you interrupted ada, so this waits for your next message")
     shop.send("human", "Keep it", to="ada")
     first, second = (line for line in ada.next("started")["output"].split("\n") if line[0] == "{")
     assert "interrupted you" in first and "interrupted you" not in second

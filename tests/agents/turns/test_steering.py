@@ -132,7 +132,7 @@ def test_a_notice_that_an_interrupt_puts_back_is_erased_and_the_person_s_mail_wa
     world.interrupt()
     world.run(60)
     assert (world.program.box, len(world.pastes)) == ("", 1)
-    assert world.steering.hold == "you interrupted ada, so this goes with your next message"
+    assert world.steering.hold == "you interrupted ada, so this waits for your next message"
     world.say()
     world.run(10)
     assert world.store.unread == []
@@ -211,7 +211,7 @@ def test_a_limit_holds_the_mail_until_it_lifts(kind):
     world = ready(kind, failure="timed limit")
     world.send()
     world.run(LIMIT_LASTS)
-    assert world.steering.hold.startswith("ada has stopped on a usage limit; its mail is tried")
+    assert world.steering.hold.startswith("ada has stopped on a usage limit; its mail will be retried")
     assert world.steering.only_mail_was_cut_off
     world.program.plan = Plan()
     world.run(10)

@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import suppress
 from multiprocessing import Pool
 
-from panepal.agents.wake.machine import KEEP_KEYS
+from panepal.agents.wake.machine import QUEUE_KEYS
 from tests.agents.wake import world as worlds
 from tests.agents.wake.program import FAILURES, Plan
 from tests.agents.wake.store import Mail
@@ -118,7 +118,7 @@ def simulate(seed):
     world.check_last_turn()
     if len(world.pastes) - wakes > MOST_WAKES_UNATTENDED:
         raise Harm("wakes go on without bound")
-    assert world.longest_kept <= KEEP_KEYS + 0.001, "the person's keys were kept too long"
+    assert world.longest_kept <= QUEUE_KEYS + 0.001, "the person's keys were kept too long"
     if world.program.has_ended:
         assert world.typed.startswith(world.passed), "the person's keys came out of order"
         return "the program ended"

@@ -137,7 +137,10 @@ def test_the_person_is_told_when_no_enter_is_taken(world):
     world.program.swallows_enters = 3
     world.send()
     world.run(600)
-    assert (world.enters, world.waker.stuck) == (3, "ada does not take the Enter after its notice")
+    assert (world.enters, world.waker.stuck) == (
+        3,
+        "ada does not respond to Enter after its notice",
+    )
     assert world.force() is None
     world.run(1)
     assert (world.pastes, world.program.prompts, world.waker.stuck) == ([NOTICE], [NOTICE], None)
@@ -210,7 +213,7 @@ def test_a_pause_holds_wakes_and_is_not_a_fault(world):
     world.store.paused = True
     world.send()
     world.run(600)
-    assert (world.waker.hold, world.waker.stuck) == ("the talk is paused", None)
+    assert (world.waker.hold, world.waker.stuck) == ("delivery is paused", None)
     world.store.paused = False
     world.tell()
     world.run(1)

@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from panepal.agents.turns import interrupts
-from panepal.agents.turns.blocks import Block
+from panepal.agents.turns import steering
 from panepal.agents.turns.handovers import Handovers, MarkRead, PutBack
-from panepal.agents.turns.steering import Steering
+from panepal.agents.turns.steering import Block, Steering
 from panepal.agents.turns.tracker import TurnTracker
 from panepal.agents.wake import EraseNotice, Waker
 from panepal.agents.wake.history import WakeHistory
@@ -52,12 +51,12 @@ def erase_too_much(_, keys):
     return [EraseNotice(key.length + 1) for key in keys]
 
 
-def press_on_any_screen(self, shows_turn, now, step=interrupts.Interrupter.step):
+def press_on_any_screen(self, shows_turn, now, step=steering.Interrupter.step):
     return step(self, True, now)
 
 
-def hand_over_in_any_case(self, receipt, ids, told_of):
-    self.handovers.add(receipt, ids, told_of)
+def hand_over_in_any_case(self, receipt, ids, announced):
+    self.handovers.add(receipt, ids, announced)
     return True
 
 
@@ -83,11 +82,11 @@ CARELESS = {
     "never gives up": ((WakeHistory, "rest_before_wake", lambda self: 3), "without bound"),
     "hides why it holds mail": ((Steering, "hold", None), "in silence"),
     "interrupts on any screen": (
-        (interrupts.Interrupter, "step", press_on_any_screen),
+        (steering.Interrupter, "step", press_on_any_screen),
         "an interrupt key was pressed",
     ),
-    "overlooks the person's Esc": (ignoring(interrupts.Interrupter, "person_pressed"), "made idle"),
-    "interrupts again at once": ((interrupts, "_NOT_AGAIN_WITHIN", 0), "made idle"),
+    "overlooks the person's Esc": (ignoring(steering.Interrupter, "user_pressed"), "made idle"),
+    "interrupts again at once": ((steering, "_NOT_AGAIN_WITHIN", 0), "made idle"),
     "erases too much": (with_result(Waker, "_erase_returned_notice", erase_too_much), "Backspace"),
     "keeps no order of keys": (with_result(Waker, "step", lambda _, keys: keys[::-1]), "order"),
     "takes an interrupted turn for done": (ignoring(TurnTracker, "escape_pressed"), "the truth"),

@@ -1,4 +1,4 @@
-"""Why a turn failed and when that lifts, read from the words of the harness."""
+"""Why a turn failed and when to retry, read from the harness's error message."""
 
 import re
 from contextlib import suppress
@@ -46,12 +46,12 @@ _TITLES = {
 class Failure:
     kind: FailureKind
     detail: str = ""
-    """The harness's own words."""
+    """The harness's own message."""
     lifts_at: float | None = None
 
     @property
     def title(self) -> str:
-        """Only panepal's words, so it may go to anyone."""
+        """This has none of the harness's text, so it is safe to send to anyone."""
         return _TITLES[self.kind]
 
     @property
@@ -71,10 +71,12 @@ def read_failure(words: str, lifts_at: float | None, now: float) -> Failure:
 
 
 def _kind_of(words: str) -> FailureKind:
-    """A server's own error is one, whatever it was doing."""
+    """A 5xx error is an API error, whatever else its message mentions."""
     if _SERVER_ERROR.search(words) and "429" not in words:
         return "api"
-    return "limit" if _LIMIT.search(words) else "login" if _LOGIN.search(words) else "api"
+    if _LIMIT.search(words):
+        return "limit"
+    return "login" if _LOGIN.search(words) else "api"
 
 
 def clock_time(seconds: float) -> str:
@@ -95,15 +97,19 @@ def _at(words: str, now: float) -> float | None:
     with suppress(ValueError, KeyError, OSError):
         zone = ZoneInfo(found["zone"]) if found["zone"] else None
     today = datetime.fromtimestamp(now, zone)
-    hour = int(found["hour"]) % 12 + 12 * (found["half"].lower() == "pm")
+    hour = int(found["hour"]) % 12
+    if found["half"].lower() == "pm":
+        hour += 12
     try:
         when = today.replace(hour=hour, minute=int(found["minute"] or 0), second=0, microsecond=0)
         if found["month"]:
             month = _MONTHS.index(found["month"].lower()) + 1
-            when = when.replace(today.year + (month < today.month), month, int(found["day"]))
+            year = today.year + 1 if month < today.month else today.year
+            when = when.replace(year, month, int(found["day"]))
     except ValueError:
         return None
     # The harness leaves the seconds out, so the limit may hold for the rest of that minute.
     when += timedelta(minutes=1)
-    is_tomorrow = when < today - _JUST_PASSED and not found["month"]
-    return (when + timedelta(days=is_tomorrow)).timestamp()
+    if when < today - _JUST_PASSED and not found["month"]:
+        when += timedelta(days=1)
+    return when.timestamp()

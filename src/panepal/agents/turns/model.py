@@ -15,7 +15,7 @@ class Moment(NamedTuple):
     steady: float
     """A monotonic clock, for short waits."""
     wall: float
-    """Unix time, which goes on while the machine sleeps."""
+    """Unix time, which keeps running while the machine sleeps."""
 
 
 class TurnState(StrEnum):
@@ -125,4 +125,6 @@ def iso_time(seconds: float | None) -> str | None:
 def _short(count: int) -> str:
     if count >= 999_500:
         return f"{count / 1e6:.1f}M"
-    return f"{count / 1e3:.{count < 9950:d}f}k" if count >= 1000 else str(count)
+    if count >= 9950:
+        return f"{count / 1e3:.0f}k"
+    return f"{count / 1e3:.1f}k" if count >= 1000 else str(count)

@@ -1,16 +1,15 @@
 """Joins one pane's waker to its turns. docs/turns.md gives the rules.
 
-As with the waker, `step` is to be called after any other method, on new output, and at `deadline`.
+As with the waker, `step` must be called after any other method, on new output, and at `deadline`.
 Keystrokes and effects come only from there.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from panepal.agents.turns.blocks import Block
-from panepal.agents.turns.handovers import Handovers, MarkRead, PutBack
-from panepal.agents.turns.inbox import Inbox
-from panepal.agents.turns.interrupts import Interrupter
+from panepal.agents.turns.failures import Failure, clock_time
+from panepal.agents.turns.handovers import Handovers, Inbox, MarkRead, PutBack
 from panepal.agents.turns.model import Moment, Turn, TurnState
 from panepal.agents.turns.tracker import Activity, TurnTracker
 from panepal.agents.wake import (
@@ -22,9 +21,113 @@ from panepal.agents.wake import (
     WaitingMail,
     Waker,
 )
-from panepal.agents.wake.keys import ends_in_enter, may_interrupt
+from panepal.agents.wake.tracker import ends_in_enter, may_interrupt
 from panepal.harness import Harness, PaneState
 from panepal.harness.turn_events import EventKind, TurnEvent
+
+# The screen may show a turn a moment after its hook has reported it.
+_WAIT_FOR_SCREEN = 4.0
+# Keys that come closer together are read as one escape sequence.
+_BETWEEN_KEYS = 0.15
+# Once the turn has stopped, the same key again opens a menu in most harnesses.
+_NOT_AGAIN_WITHIN = 3.0
+# With no time given, held mail is tried after this long, and twice as late after each failure.
+_FIRST_RETRY = 300.0
+_LAST_RETRY = 3600.0
+_LEAST_RETRY = 5.0
+# The monotonic clock stands still while the machine sleeps, so long waits are taken in parts.
+_LONGEST_WAIT = 30.0
+
+
+class Interrupter:
+    """Presses a harness's own interrupt keys, and only while its screen shows a turn."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        self.deadline: float | None = None
+        self._keys = tuple(keys)
+        self._left: list[str] = []
+        self._asked_at = -math.inf
+        self._next_key_at = -math.inf
+
+    def ask(self, now: float) -> None:
+        """Soon after another try, this one waits to see whether the turn still runs."""
+        if not self._left:
+            self._left = list(self._keys)
+            self._asked_at = now
+
+    def user_pressed(self, now: float) -> None:
+        self._next_key_at = now + _NOT_AGAIN_WITHIN
+
+    def turn_ended(self, *, by_key: bool) -> None:
+        self._left = []
+        if by_key:
+            self._next_key_at = -math.inf
+
+    def step(self, shows_turn: bool, now: float) -> str | None:
+        """Returns the name of the key to press."""
+        self.deadline = None
+        if self._left and now >= max(self._asked_at, self._next_key_at) + _WAIT_FOR_SCREEN:
+            self._left = []
+        if not (self._left and shows_turn):
+            return None
+        key = None
+        if now >= self._next_key_at:
+            key = self._left.pop(0)
+            self._next_key_at = now + (_BETWEEN_KEYS if self._left else _NOT_AGAIN_WITHIN)
+        self.deadline = self._next_key_at if self._left else None
+        return key
+
+
+class Block:
+    """Holds an agent's wakes after a failed turn, and says when to try again."""
+
+    def __init__(self) -> None:
+        self.failure: Failure | None = None
+        """The failure that holds the wakes."""
+        self.retry_at: float | None = None
+        self._last_turn_failed = False
+        self._failures_before = 0
+
+    def turn_ended(self, failure: Failure | None, now: Moment) -> None:
+        self._failures_before = self._failures_before + 1 if self._last_turn_failed else 0
+        self._hold_for(failure, now)
+
+    def turn_corrected(self, failure: Failure | None, now: Moment) -> None:
+        # A later report of a failure must not hold mail that the user has since released.
+        if self.failure or not self._last_turn_failed:
+            self._hold_for(failure, now)
+
+    def lift(self) -> None:
+        self.failure = None
+        self.retry_at = None
+
+    def lift_if_due(self, now: Moment) -> bool:
+        if is_due := self.retry_at is not None and now.wall >= self.retry_at:
+            self.lift()
+        return is_due
+
+    def deadline(self, now: Moment) -> float | None:
+        if self.retry_at is None:
+            return None
+        return now.steady + min(self.retry_at - now.wall + 0.001, _LONGEST_WAIT)
+
+    def reason(self, name: str) -> str | None:
+        if self.failure is None:
+            return None
+        retry = f"; its mail will be retried {clock_time(self.retry_at)}" if self.retry_at else ""
+        return f"{name} has stopped on {self.failure.title}{retry}"
+
+    def _hold_for(self, failure: Failure | None, now: Moment) -> None:
+        self.lift()
+        self._last_turn_failed = failure is not None
+        if failure is None or failure.kind == "exit":
+            return
+        self.failure = failure
+        back_off = 2 ** min(self._failures_before, 10)
+        if failure.lifts_at:
+            self.retry_at = max(failure.lifts_at, now.wall + _LEAST_RETRY * back_off)
+        elif failure.kind != "login":
+            self.retry_at = now.wall + min(_FIRST_RETRY * back_off, _LAST_RETRY)
 
 
 @dataclass(frozen=True)
@@ -93,7 +196,7 @@ class Steering:
         if hold is None and self.inbox.waiting and self.is_blocked:
             return self.block.reason(self._name)
         if hold is None and self.inbox.set_aside:
-            return f"you interrupted {self._name}, so this goes with your next message"
+            return f"you interrupted {self._name}, so this waits for your next message"
         return hold
 
     @property
@@ -135,15 +238,16 @@ class Steering:
             by_tool=tuple(id for id in urgent if not self.handovers.can_carry(id)),
         )
 
-    def handed_over(self, receipt: str, ids: Collection[str], told_of: Collection[str]) -> bool:
+    def handed_over(self, receipt: str, ids: Collection[str], announced: Collection[str]) -> bool:
         """Returns whether the hook may print this mail, which took the host a while to take."""
         # Tools that run side by side call their hooks at the same time.
         new = tuple(id for id in ids if id not in self.handovers.ids)
-        is_repeat = bool(ids) and not (new or told_of)
+        is_repeat = bool(ids) and not (new or announced)
         if is_repeat or not self._takes_mail:
-            self._effects += [PutBack(new)] if new else []
+            if new:
+                self._effects.append(PutBack(new))
             return False
-        self.handovers.add(receipt, new, told_of)
+        self.handovers.add(receipt, new, announced)
         return True
 
     def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
@@ -160,14 +264,14 @@ class Steering:
         if not self.turns.is_running:
             return f"{self._name} has no turn running"
         if not self._sources.interrupt:
-            return f"the harness file of {self._name} names no key that interrupts"
+            return f"the harness file of {self._name} defines no interrupt key"
         if self.waker.pane.state is PaneState.DIALOG:
             return f"{self._name} has a dialog open, which the key would answer"
         self._interrupter.ask(now.steady)
         return None
 
     def go_on(self) -> None:
-        """The person wants the held mail tried now."""
+        """The user wants the held mail tried now."""
         self.block.lift()
         self.inbox.release()
 
@@ -186,7 +290,7 @@ class Steering:
         self._unfinished += 1
 
     def stop(self, now: Moment) -> None:
-        """The person is ending or restarting the agent."""
+        """The user is ending or restarting the agent."""
         self.turns.stop(now)
         self._finish_turns(now)
 
@@ -205,7 +309,7 @@ class Steering:
         if not is_running and self.block.lift_if_due(now):
             self._effects.append(FailureLifted())
         self._instruct_waker()
-        # The person's kept keys go first, since one of them may interrupt the turn already.
+        # The user's kept keys go first, since one of them may interrupt the turn already.
         keys = self._note_keys(self.waker.step(), now)
         shows_turn = seen.current and seen.foreground and activity is Activity.WORKING
         if key := self._interrupter.step(shows_turn and not self.turns.is_ending, now.steady):
@@ -225,17 +329,17 @@ class Steering:
         return self.turns.is_running and not (self.turns.is_ending or self.inbox.paused)
 
     def _urgent(self) -> list[str]:
-        passed = self.handovers.ids.union(self.handovers.told_of, self.waker.commands)
+        passed = self.handovers.ids.union(self.handovers.announced, self.waker.commands)
         return [one.id for one in self.inbox.deliverable(but=passed) if one.urgent]
 
     def _note_keys(self, keys: list[Keystroke], now: Moment) -> list[Keystroke]:
-        """A key counts from when it is written, which for the person's may be after a wake."""
+        """A key counts from when it is written, which for the user's may be after a wake."""
         shows_box = self.waker.pane.seen.reading.typed is not None
         for key in keys:
             match key:
                 case PassOn(data) if may_interrupt(data):
                     self.turns.escape_pressed(now)
-                    self._interrupter.person_pressed(now.steady)
+                    self._interrupter.user_pressed(now.steady)
                 case PassOn(data) if ends_in_enter(data) and shows_box:
                     self.turns.prompt_sent(now)
                 case PressEnter():
@@ -266,7 +370,7 @@ class Steering:
                 self._release_mail(turn)
                 self.block.turn_ended(turn.failure, now)
                 self._this_turn = _ThisTurn()
-                self._unfinished = self._unfinished + 1
+                self._unfinished += 1
                 # Only an idle screen shows that the key is no longer on its way.
                 is_idle = self.waker.pane.ready
                 self._interrupter.turn_ended(by_key=is_idle and turn.state is TurnState.INTERRUPTED)

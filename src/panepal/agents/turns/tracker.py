@@ -6,10 +6,10 @@ and what arrives after the end corrects the turn that has ended.
 A turn begins at a start hook, at a start in the transcript, or when the screen shows work.
 
     The screen is    and                               so the turn ends after
-    idle             a source has told how it ended    SETTLE
+    idle             a source has reported its end     SETTLE
     idle             none has, though hooks work       GRACE
-    in a dialog      that tells of a failure           SETTLE
-    dialog, unknown  a source has told how it ended    GRACE
+    in a dialog      that reports a failure            SETTLE
+    dialog, unknown  a source has reported its end     GRACE
     anything         the harness has stalled or exited no wait
 
 Its state is the first that holds: failed, by either source or else by the screen; interrupted, by
@@ -28,7 +28,7 @@ from panepal.harness.turn_events import EventKind, TurnEvent
 SETTLE = 0.25
 # How long a hook or a record of the transcript may lag behind the screen.
 GRACE = 2.0
-# A turn that ends this soon after the person's Esc was ended by it.
+# A turn that ends this soon after the user's Esc was ended by it.
 _ESC_WORKS_WITHIN = 5.0
 _FAILURES = (EventKind.FAILED, EventKind.STALLED)
 _ENDINGS = (*_FAILURES, EventKind.INTERRUPTED, EventKind.DONE)
@@ -43,7 +43,7 @@ class Activity(Enum):
 
 
 @dataclass
-class _Account:
+class _Report:
     """What one source, the hooks or the transcript, has said about a turn."""
 
     prompts: list[str] = field(default_factory=list)
@@ -73,11 +73,11 @@ class _Account:
 class _Progress:
     began: Moment
     heard_at: float
-    hooks: _Account = field(default_factory=_Account)
-    transcript: _Account = field(default_factory=_Account)
+    hooks: _Report = field(default_factory=_Report)
+    transcript: _Report = field(default_factory=_Report)
     showed_work: bool = False
     was_reported: bool = False
-    """Whether a hook or the transcript has told of more than its start."""
+    """Whether a hook or the transcript has reported more than its start."""
     escaped_at: float = -math.inf
     screen_error: str | None = None
     exited: bool = False
@@ -91,8 +91,8 @@ class _Progress:
     def has_ending(self) -> bool:
         return bool(self.hooks.ending or self.transcript.ending)
 
-    def gives_way_to_start(self, source: _Account, now: Moment) -> bool:
-        """Whether a start that `source` tells of is that of the next turn, with no rest between."""
+    def ends_at_start(self, source: _Report, now: Moment) -> bool:
+        """Whether a start that `source` reports begins the next turn, with no pause in between."""
         if source is self.hooks and source.ending:
             return True
         was_escaped = now.steady - self.escaped_at < _ESC_WORKS_WITHIN
@@ -109,8 +109,11 @@ class TurnTracker:
         self._activity = Activity.UNKNOWN
         self._activity_since = -math.inf
         self._has_started = False
-        self._hooks_work = self._is_stalled = self._ended_in_dialog = False
-        self._entered_at = self._escaped_at = -math.inf
+        self._hooks_work = False
+        self._is_stalled = False
+        self._ended_in_dialog = False
+        self._entered_at = -math.inf
+        self._escaped_at = -math.inf
         self._finished: list[tuple[Turn, bool]] = []
 
     @property
@@ -128,7 +131,7 @@ class TurnTracker:
         self._is_stalled &= event.kind is not EventKind.STARTED
         if event.kind is EventKind.STARTED:
             turn = self._current
-            if self.is_running and turn and turn.gives_way_to_start(turn.hooks, now):
+            if self.is_running and turn and turn.ends_at_start(turn.hooks, now):
                 self._end(now)
             if not self.is_running:
                 self._begin(now)
@@ -138,7 +141,7 @@ class TurnTracker:
     def transcript_grew(self, event: TurnEvent, now: Moment) -> None:
         if event.kind is EventKind.STARTED:
             turn = self._current
-            if self.is_running and turn and turn.gives_way_to_start(turn.transcript, now):
+            if self.is_running and turn and turn.ends_at_start(turn.transcript, now):
                 self._end(now)
                 self._begin(now)
             # Otherwise a start that is read late belongs to the turn that has just ended.
@@ -159,7 +162,8 @@ class TurnTracker:
 
     def stop(self, now: Moment) -> None:
         if self.is_running and self._current:
-            self._current.escaped_at = self._activity_since = now.steady
+            self._current.escaped_at = now.steady
+            self._activity_since = now.steady
             self._end(now)
 
     def observe(self, activity: Activity, error: str | None, now: Moment, *, may_end: bool) -> None:
@@ -170,11 +174,12 @@ class TurnTracker:
             self._activity_since = now.steady
         self._has_started |= activity is Activity.IDLE
         if activity is Activity.IDLE:
-            self._is_stalled = self._ended_in_dialog = False
+            self._is_stalled = False
+            self._ended_in_dialog = False
         is_new_work = activity is Activity.WORKING and not (self.is_running or self._is_stalled)
         # Some harnesses look busy while they start.
         if is_new_work and self._has_started:
-            # Closing the dialog that told of a failure shows the rest of that turn for a moment.
+            # Closing the dialog that reported a failure shows the rest of that turn for a moment.
             starts_at = self._activity_since + (GRACE if self._ended_in_dialog else 0)
             if now.steady >= starts_at:
                 self._begin(now)
@@ -212,15 +217,15 @@ class TurnTracker:
                 return GRACE
         return None
 
-    def _add(self, turn: _Progress, account: _Account, event: TurnEvent, now: Moment) -> None:
+    def _add(self, turn: _Progress, report: _Report, event: TurnEvent, now: Moment) -> None:
         if turn.ended and event.kind in (EventKind.STEP, EventKind.STARTED):
             return
         if turn.ended and event.kind is EventKind.DONE and self.turn and self.turn.failure:
             return
-        ending = account.ending
-        account.add(event)
+        ending = report.ending
+        report.add(event)
         if turn.ended:
-            account.ending = account.ending or ending
+            report.ending = report.ending or ending
         if event.kind is not EventKind.DETAIL:
             turn.heard_at = now.steady
             turn.was_reported |= event.kind is not EventKind.STARTED
@@ -250,7 +255,8 @@ class TurnTracker:
             return
         if self._activity_since - turn.escaped_at > _ESC_WORKS_WITHIN:
             turn.escaped_at = -math.inf
-        turn.ended, self._is_stalled = now, turn.ending(EventKind.STALLED) is not None
+        turn.ended = now
+        self._is_stalled = turn.ending(EventKind.STALLED) is not None
         self.turn = _summary(turn)
         self._ended_in_dialog = self._activity is Activity.DIALOG and bool(turn.screen_error)
         self._finished.append((self.turn, False))
@@ -289,7 +295,7 @@ def _failure(turn: _Progress, ended: Moment) -> Failure | None:
         for one in (turn.hooks, turn.transcript)
         if one.ending and one.ending.kind in _FAILURES
     ]
-    # A status report may still be that of an earlier turn, so any other account goes first.
+    # A status report may still be that of an earlier turn, so hooks and transcript go first.
     if not errors and not turn.has_ending and turn.screen_error is not None:
         errors = [turn.screen_error]
     if errors:

@@ -2,7 +2,7 @@
 
 from panepal.agents.wake.history import WaitingMail
 from panepal.agents.wake.machine import Waker
-from panepal.agents.wake.signals import (
+from panepal.agents.wake.tracker import (
     EraseNotice,
     Keystroke,
     Observation,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-# Seconds of rest after the first, second and last try; then the person is told.
+# Seconds of rest after the first, second and last try; then the user is alerted.
 BACK_OFF = (3.0, 10.0, 10.0)
 MAX_TRIES = len(BACK_OFF)
 # An answer sent at the end of a turn needs a moment to be seen in the store.
@@ -26,7 +26,7 @@ class WaitingMail(Protocol):
     def urgent(self) -> bool: ...
     @property
     def first_line(self) -> str | None:
-        """Only a message from the person has one."""
+        """Only a message from the user has one."""
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The wake state machine of one pane. docs/waking.md gives its rules.
 
 Keystrokes come only from `step`, and only on a current observation. After each call of any
-method, `observe` and `step` are to be called again: at once, on new output, and at `deadline`.
+method, `observe` and `step` must be called again: at once, on new output, and at `deadline`.
 """
 
 import math
@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from panepal.agents.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
-from panepal.agents.wake.keys import ends_in_enter
 from panepal.agents.wake.notice import (
     DEFAULT_WITH_MAIL,
     has_argument_hint,
@@ -21,15 +20,17 @@ from panepal.agents.wake.notice import (
     typed_command,
     with_first_line,
 )
-from panepal.agents.wake.signals import (
+from panepal.agents.wake.tracker import (
+    ECHO_WAIT,
     EraseNotice,
     Keystroke,
     Observation,
     PassOn,
     PasteNotice,
     PressEnter,
+    Tracker,
+    ends_in_enter,
 )
-from panepal.agents.wake.tracker import ECHO_WAIT, Tracker
 from panepal.harness import Harness, PaneState
 
 # A pane must stay ready this long: a harness may pass through idle between two steps.
@@ -40,10 +41,10 @@ ENTER_RETRY = 1.0
 MAX_ENTERS = 3
 # A harness may load its slash commands only after it has drawn its box.
 COMMANDS_LOAD = 3.0
-# The person's keys wait for a wake to finish, but never longer than this.
-KEEP_KEYS = 3.0
-TELL_UNKNOWN = 2.0
-TELL_UNKNOWN_AFTER_WAKE = 30.0
+# The user's keys wait for a wake to finish, but never longer than this.
+QUEUE_KEYS = 3.0
+REPORT_UNKNOWN = 2.0
+REPORT_UNKNOWN_AFTER_WAKE = 30.0
 
 
 @dataclass
@@ -56,9 +57,9 @@ class _Notice:
     screen_before: str
     blind: bool
     """Forced into a pane whose input box cannot be found."""
-    keep_keys_until: float
-    heard: bool = False
-    """Whether the screen has changed since. If not, the program may be frozen, and read it yet."""
+    queue_keys_until: float
+    screen_changed: bool = False
+    """If it has not, the program may be frozen, and read the paste later."""
     shown_at: float | None = None
     enters: int = 0
     entered_at: float = -math.inf
@@ -90,7 +91,7 @@ class Waker:
         self._paused = False
         self._forced = False
         self._notice: _Notice | None = None
-        self._kept: list[tuple[bytes, bool]] = []
+        self._queued_keys: list[tuple[bytes, bool]] = []
         self._turn_due = -math.inf
         self._tried_at = -math.inf
 
@@ -101,7 +102,7 @@ class Waker:
 
     @property
     def waking(self) -> bool:
-        return self._notice is not None and self._now < self._notice.keep_keys_until
+        return self._notice is not None and self._now < self._notice.queue_keys_until
 
     @property
     def hold(self) -> str | None:
@@ -126,8 +127,8 @@ class Waker:
         self._may_erase = True
 
     def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
-        if self._kept or (self._notice and now < self._notice.keep_keys_until):
-            self._kept.append((data, counts))
+        if self._queued_keys or (self._notice and now < self._notice.queue_keys_until):
+            self._queued_keys.append((data, counts))
             return []
         return self._pass_on(data, counts, now)
 
@@ -141,13 +142,13 @@ class Waker:
     def exited(self) -> None:
         self.pane.state = PaneState.EXITED
         self._notice = None
-        self._kept.clear()
+        self._queued_keys.clear()
 
     def force(self) -> str | None:
         """Allow one wake in the next step that the rules alone would not. Returns why not."""
         if not self.history.waiting:
             return f"no mail is waiting for {self._name}"
-        if self._notice and self._now < self._notice.pasted_at + KEEP_KEYS:
+        if self._notice and self._now < self._notice.pasted_at + QUEUE_KEYS:
             return f"{self._name} is being woken"
         if refusal := self._obstacle(forced=True):
             return refusal
@@ -162,7 +163,7 @@ class Waker:
             self._turn_due = -math.inf
 
     def step(self) -> list[Keystroke]:
-        if not (self._notice or self._kept or self._may_erase or self.history.has_mail):
+        if not (self._notice or self._queued_keys or self._may_erase or self.history.has_mail):
             self.stuck = None
             return []
         now = self._now
@@ -170,13 +171,13 @@ class Waker:
         if self.pane.seen.current:
             if self._notice:
                 actions += self._follow(self._notice)
-            if not actions and not self._kept:
+            if not actions and not self._queued_keys:
                 actions += self._erase_returned_notice() or self._begin()
             self._forced = False
-        if self._kept and (not self._notice or self._reached(self._notice.keep_keys_until)):
-            for data, counts in self._kept:
+        if self._queued_keys and (not self._notice or self._reached(self._notice.queue_keys_until)):
+            for data, counts in self._queued_keys:
                 actions += self._pass_on(data, counts, now)
-            self._kept.clear()
+            self._queued_keys.clear()
             self._step_again_at(now + SETTLE)
         self.stuck = self._why_stuck()
         return actions
@@ -190,7 +191,7 @@ class Waker:
         is_untouched = pane.edited_at < last.pasted_at
         if not (is_untouched and self._box_holds(last)):
             return []
-        # Close behind the person's Esc, a Backspace is read as Alt+Backspace.
+        # Close behind the user's Esc, a Backspace is read as Alt+Backspace.
         if not self._reached(pane.typing_until):
             return []
         self._may_erase = False
@@ -201,7 +202,7 @@ class Waker:
             return []
         if self._obstacle(forced=self._forced) or self._box_shows_notice():
             return []
-        if self._notice and not self._reached(self._notice.pasted_at + KEEP_KEYS):
+        if self._notice and not self._reached(self._notice.pasted_at + QUEUE_KEYS):
             return []
         if self._awaits_commands():
             return []
@@ -211,7 +212,7 @@ class Waker:
         rest = self.history.rest_before_wake()
         if self.history.waiting and (self._forced or (rest is not None and self._rested(rest))):
             self.history.count_try()
-            if self._notice and not self._notice.heard and not self._forced:
+            if self._notice and not self._notice.screen_changed and not self._forced:
                 self._tried_at = self._now
                 self._step_again_at(self._now)
                 return []
@@ -233,7 +234,7 @@ class Waker:
     def _take_command(self) -> str | None:
         seen = self.pane.seen
         # A paste that a frozen program has not read yet would be joined to the command.
-        if self._notice and not self._notice.heard:
+        if self._notice and not self._notice.screen_changed:
             return None
         for mail in self.history.waiting:
             line = self.commands.pop(mail.id, None)
@@ -245,9 +246,9 @@ class Waker:
     def _mail_notice(self) -> str:
         harness = self._harness
         waiting = self.history.waiting
-        template = (
-            harness.turns.notice or DEFAULT_WITH_MAIL if self.promised_mail else harness.notice
-        )
+        template = harness.notice
+        if self.promised_mail:
+            template = harness.turns.notice or DEFAULT_WITH_MAIL
         text = mail_notice(template, self._channel, waiting, lacks_tools=self.pane.lacks_tools)
         if not harness.turns.hooks or self.history.tries > 1:
             return text
@@ -257,18 +258,18 @@ class Waker:
         now = self._now
         seen = self.pane.seen
         blind = seen.reading.typed is None
-        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + KEEP_KEYS)
+        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + QUEUE_KEYS)
         self._last_notice = self._notice
         self._may_erase = False
         self._tried_at = now
-        self._turn_due = now + KEEP_KEYS
+        self._turn_due = now + QUEUE_KEYS
         self._step_again_at(self._turn_due)
         return [PasteNotice(text)]
 
     def _follow(self, notice: _Notice) -> list[Keystroke]:
         now = self._now
         reading = self.pane.seen.reading
-        notice.heard |= self.pane.seen.screen != notice.screen_before
+        notice.screen_changed |= self.pane.seen.screen != notice.screen_before
         shown = self._box_shows_notice()
         if shown and notice.shown_at is None:
             notice.shown_at = now
@@ -278,7 +279,7 @@ class Waker:
             return []
         if turn_began:
             # The keys may be meant for the dialog, or to interrupt the turn.
-            notice.keep_keys_until = min(notice.keep_keys_until, now)
+            notice.queue_keys_until = min(notice.queue_keys_until, now)
         if not shown or notice.shown_at is None:
             if notice.shown_at is not None and reading.typed == "":
                 self._notice = None
@@ -290,9 +291,9 @@ class Waker:
         allowed = seen.reading.state is PaneState.UNKNOWN if notice.blind else self.pane.ready
         if not allowed or not seen.foreground:
             return []
-        if self._now >= notice.keep_keys_until:
+        if self._now >= notice.queue_keys_until:
             quiet_at = max(self.pane.typed_at + ECHO_WAIT, self.pane.since + SETTLE)
-            if notice.blind or self._paused or self._kept or not self._reached(quiet_at):
+            if notice.blind or self._paused or self._queued_keys or not self._reached(quiet_at):
                 return []
         if notice.enters >= MAX_ENTERS and not self._forced:
             return []
@@ -301,7 +302,8 @@ class Waker:
         if not self._reached(max(shown_at + delay, retry_at)):
             return []
         notice.enters += 1
-        notice.entered_at = self._tried_at = self._now
+        notice.entered_at = self._now
+        self._tried_at = self._now
         self._step_again_at(self._now + ENTER_RETRY * notice.enters)
         if notice.blind:
             self._submitted(notice)
@@ -342,9 +344,9 @@ class Waker:
         if state is PaneState.EXITED:
             return f"{name} has exited"
         if not self._harness.wakeable:
-            return f"{name} is never typed into, and reads its mail when it chooses"
+            return f"{name} cannot be woken, and reads its mail when it chooses"
         if self._paused:
-            return "the talk is paused"
+            return "delivery is paused"
         if self.other_hold and state in (PaneState.READY, PaneState.UNKNOWN) and not forced:
             return self.other_hold
         if not self.pane.seen.foreground:
@@ -364,7 +366,7 @@ class Waker:
         return None
 
     def _being_pasted(self) -> bool:
-        return self._notice is not None and not self._reached(self._notice.keep_keys_until)
+        return self._notice is not None and not self._reached(self._notice.queue_keys_until)
 
     def _rested(self, seconds: float = 0.0) -> bool:
         if not self.pane.ready or not self.active:
@@ -390,9 +392,9 @@ class Waker:
             return f"{name} has not read its mail after {MAX_TRIES} wakes"
         if notice and notice.enters >= MAX_ENTERS and self._box_shows_notice():
             waited = self._reached(notice.entered_at + ENTER_RETRY)
-            return f"{name} does not take the Enter after its notice" if waited else None
+            return f"{name} does not respond to Enter after its notice" if waited else None
         lost = self.pane.state is PaneState.UNKNOWN and self._harness.wakeable
-        patience = TELL_UNKNOWN_AFTER_WAKE if self.history.all_woken else TELL_UNKNOWN
+        patience = REPORT_UNKNOWN_AFTER_WAKE if self.history.all_woken else REPORT_UNKNOWN
         if lost and not self._paused and self._reached(self._rest_began() + patience):
             return f"mail is held: {self._obstacle()}"
         return None

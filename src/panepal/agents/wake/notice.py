@@ -37,14 +37,16 @@ def mail_notice(
         "timestamp": "{}-{}-{}T{}:{}:{}Z".format(*time.groups()) if time else "just now",
     }
     text = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], name[0]), template or "")
-    text = _harmless(text) or _harmless(DEFAULT_TEMPLATE.format(**values))
-    return _harmless(f"{text} {_WITHOUT_TOOLS}") if lacks_tools else text
+    text = _sanitized(text) or _sanitized(DEFAULT_TEMPLATE.format(**values))
+    return _sanitized(f"{text} {_WITHOUT_TOOLS}") if lacks_tools else text
 
 
 def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -> str:
     """The line takes one more row of the box at most, since a longer text may scroll there."""
     line = next((one.first_line for one in reversed(waiting) if one.first_line), "")
-    line = _harmless(re.sub("…+", "…", "".join(map(_as_typed, unicodedata.normalize("NFC", line)))))
+    line = _sanitized(
+        re.sub("…+", "…", "".join(map(_as_typed, unicodedata.normalize("NFC", line))))
+    )
     room = min(columns, LONGEST_SHOWN - len(notice) - len(" | "))
     if not line.isascii():
         room //= 2
@@ -65,7 +67,7 @@ def typed_command(line: str, columns: int) -> str | None:
 
 
 def reminder(waiting: Sequence[WaitingMail]) -> str:
-    return _harmless(
+    return _sanitized(
         f"panepal: your answer has not reached {_senders(waiting)}. Send it with the panepal "
         f"tool send_message, with in_reply_to {_short_id(waiting[0])}."
     )
@@ -95,15 +97,13 @@ def times_shown(screen: str, notice: str) -> int:
 
 
 def _as_typed(character: str) -> str:
-    """A box may draw signs, marks and right-to-left text otherwise, and so seem to hold a draft."""
+    """A box may draw symbols, marks and right-to-left text differently, as if it had a draft."""
     if character.isascii() or character.isspace():
         return character
     is_plain = unicodedata.category(character)[0] in "LNP"
-    return (
-        character
-        if is_plain and unicodedata.bidirectional(character) not in _RIGHT_TO_LEFT
-        else "…"
-    )
+    if is_plain and unicodedata.bidirectional(character) not in _RIGHT_TO_LEFT:
+        return character
+    return "…"
 
 
 def _senders(waiting: Sequence[WaitingMail]) -> str:
@@ -126,7 +126,7 @@ def _short_id(mail: WaitingMail) -> str:
     return found[1] if (found := _SHORT_ID.match(mail.id)) else _safe_id(mail)
 
 
-def _harmless(text: str) -> str:
+def _sanitized(text: str) -> str:
     # `@` and `$` open pickers, a backslash escapes the Enter, and leading signs switch modes.
     if not text.isprintable():
         text = "".join(c if c.isprintable() else " " for c in text)

@@ -1,16 +1,16 @@
-"""Follows one pane over time: its state, and what the person has been doing in it."""
+"""Follows one pane over time: its state, and what the user's keys have done in it."""
 
 import math
+import re
+from dataclasses import dataclass
 
-from panepal.agents.wake.keys import empties_box, is_escape, types_nothing
-from panepal.agents.wake.signals import Observation
 from panepal.harness import PaneState, Reading
 from panepal.harness.screen import InputBox
 
 # How long a program may show nothing, or something unknown, and still count as starting.
 BLANK_START = 60.0
 UNKNOWN_START = 5.0
-# A harness whose box has stood this long without a status report is a version that sends none.
+# A harness whose box has been shown this long without a status report is a version that sends none.
 REPORT_WAIT = 10.0
 # One that has not fetched panepal's tools by now may never do so, and is woken without them.
 TOOLS_WAIT = 20.0
@@ -19,26 +19,77 @@ TOOLS_OFFERED = 1.0
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
 TYPING_PAUSE = 0.5
-# A slow program may not have shown the person's last key yet.
+# A slow program may not have shown the user's last key yet.
 ECHO_WAIT = 3.0
+_ENTER = re.compile(rb"(?:(?<!\x1b)\r|\x1b\[13(?:;1)?u)\Z")
+_CTRL_C_OR_U = re.compile(rb"(?:[\x03\x15]|\x1b\[(?:99|117);5u|\x1b\[27;5;(?:99|117)~)\Z")
+_CTRL_C = re.compile(rb"\x03|\x1b\[99;5u|\x1b\[27;5;99~")
+_ESC = re.compile(rb"\x1b|\x1b\[27(?:;1)?u")
+_ESC_BACKSPACE_OR_MOUSE = re.compile(rb"\x1b|\x7f+|\x1b\[1?27u|(?:\x1b\[<[\d;]+[Mm])+")
+
+
+@dataclass(frozen=True)
+class Observation:
+    reading: Reading
+    screen: str
+    foreground: bool = True
+    current: bool = True
+    """False while output is unparsed or a frame is half drawn: the screen may be out of date."""
+    has_report: bool = False
+    awaits_tools: bool = False
+    error: str | None = None
+    """The message, perhaps empty, of a status report that says that the turn has failed."""
+    columns: int = 80
+
+
+@dataclass(frozen=True)
+class PasteNotice:
+    text: str
+
+
+@dataclass(frozen=True)
+class PressEnter:
+    pass
+
+
+@dataclass(frozen=True)
+class PressKey:
+    name: str
+
+
+@dataclass(frozen=True)
+class EraseNotice:
+    """Backspace over a notice that the harness has put back into its box."""
+
+    length: int
+
+
+@dataclass(frozen=True)
+class PassOn:
+    """The user's own input."""
+
+    data: bytes
+
+
+Keystroke = PasteNotice | PressEnter | PressKey | EraseNotice | PassOn
 
 
 class Tracker:
     def __init__(self, now: float, box: InputBox | None) -> None:
         self.seen = Observation(Reading(PaneState.UNKNOWN, "no output yet"), "")
         self.state = PaneState.STARTING if box else PaneState.UNKNOWN
-        """For people: it rides out a redraw. Keystrokes depend on `ready` instead."""
+        """For display: it ignores a brief redraw. Keystrokes depend on `ready` instead."""
         self.since = now
         """When the reading last changed its state."""
         self.first_ready_at = math.inf
         self.typed_at = -math.inf
         self.edited_at = -math.inf
-        """When the person last pressed a key other than Esc."""
+        """When the user last pressed a key other than Esc."""
         self._awaits_echo = False
         self._tools_offered_at = -math.inf
         self._box = box
         self.may_have_draft = False
-        """A guess from the person's keys, for when the input box cannot be found."""
+        """A guess from the user's keys, for when the input box cannot be found."""
         self._starting_until = now + BLANK_START if box else -math.inf
 
     @property
@@ -114,3 +165,23 @@ def _state_of(seen: Observation) -> PaneState:
     """An input box that another program has left on the screen is no evidence."""
     stale = seen.reading.state is PaneState.READY and not seen.foreground
     return PaneState.UNKNOWN if stale else seen.reading.state
+
+
+def ends_in_enter(data: bytes) -> bool:
+    return _ENTER.search(data[-16:]) is not None
+
+
+def empties_box(data: bytes) -> bool:
+    return ends_in_enter(data) or _CTRL_C_OR_U.search(data[-16:]) is not None
+
+
+def is_escape(data: bytes) -> bool:
+    return _ESC.fullmatch(data) is not None
+
+
+def may_interrupt(data: bytes) -> bool:
+    return is_escape(data) or _CTRL_C.fullmatch(data) is not None
+
+
+def types_nothing(data: bytes) -> bool:
+    return _ESC_BACKSPACE_OR_MOUSE.fullmatch(data) is not None

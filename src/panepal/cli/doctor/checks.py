@@ -30,7 +30,7 @@ from panepal.harness import (
     locate,
     prepare_launch,
 )
-from panepal.harness.version import installed_version
+from panepal.harness.catalog import installed_version
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import PYTHON, connect
 from panepal.ipc.live_hosts import live_hosts

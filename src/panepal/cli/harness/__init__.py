@@ -1,4 +1,4 @@
-"""`panepal harness`: lists the harnesses, and helps to fit a new or changed one."""
+"""`panepal harness`: lists the harnesses, and helps to describe a new or changed one."""
 
 import argparse
 import os
@@ -15,9 +15,11 @@ from panepal.paths import write_private_file
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=("list", "new", "record", "check"))
     parser.add_argument("harness", nargs="?", metavar="HARNESS")
-    parser.add_argument("--file", metavar="FILE", help="the recording, if not the home's own")
+    parser.add_argument(
+        "--file", metavar="FILE", help="the recording to use instead of the default one"
+    )
     add_json_option(parser)
-    parser.epilog = "With 'record', arguments after -- go to the harness."
+    parser.epilog = "With 'record', arguments after -- are passed to the harness."
     parser.set_defaults(passed_on=[])
 
 
@@ -27,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         _list(home, args.json)
         return 0
     if not args.harness:
-        raise BadInput(f"Say which harness, as in: panepal harness {args.action} mycli")
+        raise BadInput(f"Name a harness, for example: panepal harness {args.action} mycli")
     if args.action == "new":
         _new(home, args.harness.lower(), args.json)
         return 0
@@ -76,12 +78,15 @@ def _new(home: Path, name: str, as_json: bool) -> None:
     from panepal.tomlfile import toml_files
 
     if not is_name(name):
-        raise BadInput(f"{name[:40]!r} is not a name. Use letters, digits, '-' and '_'.")
+        raise BadInput(f"{name[:40]!r} is not a valid name. Use letters, digits, '-' and '_'.")
     if existing := toml_files(home / "harnesses").get(name):
-        raise BadInput(f"{existing} is there already. Edit it, or choose another name.")
+        raise BadInput(f"{existing} already exists. Edit it, or choose another name.")
     template = "extending_template" if name in toml_files(BUILTIN) else "template"
     text = BUILTIN.with_name(f"{template}.toml").read_text("utf-8").replace("NAME", name)
     path = home / "harnesses" / f"{name}.toml"
     write_private_file(path, text.encode())
-    print_json({"file": str(path)}) if as_json else print(path)
+    if as_json:
+        print_json({"file": str(path)})
+    else:
+        print(path)
     warn(f"Edit that file, then run: panepal harness record {name}")

@@ -11,7 +11,7 @@ from panepal.text import one_line, visible
 
 def check(harness: Harness, path: Path, as_json: bool) -> int:
     if not path.exists():
-        raise NotFound(f"There is no {path}. Run 'panepal harness record {harness.name}'.")
+        raise NotFound(f"{path} does not exist. Run 'panepal harness record {harness.name}'.")
     screens = load_recording(path).screens
     verdicts = {label: judge(harness, screen) for label, screen in screens.items()}
     if as_json:
@@ -23,14 +23,14 @@ def check(harness: Harness, path: Path, as_json: bool) -> int:
                 print(f"{numbered(screens[label].view)}\n")
     shown = {screen.shows for screen in screens.values()}
     if missing := [shows for shows in Shows if shows not in shown]:
-        warn(f"Not recorded, and so not checked: {', '.join(missing)}.")
+        warn(f"Not recorded, so not checked: {', '.join(missing)}.")
     if faults := sum(verdict.fault is not None for verdict in verdicts.values()):
-        warn(f"{faults} of {len(verdicts)} screens are misread. The rules are in {harness.path}.")
+        warn(f"{faults} of {len(verdicts)} screens were misread. The rules are in {harness.path}.")
     return 1 if faults else 0
 
 
 def numbered(view: ScreenView) -> str:
-    """The screen as the patterns see it, with all else that a recording keeps of it."""
+    """The screen as the patterns see it, with its title, status report and cursor."""
     rows = [
         f"  {number + 1:>3}{'>' if number == view.cursor_row else ' '}|{visible(row)}"
         for number, row in enumerate(view.text.split("\n"))
@@ -43,7 +43,7 @@ def numbered(view: ScreenView) -> str:
 def _line(label: str, verdict: Verdict) -> str:
     if not verdict.fault:
         return one_line(f"ok     {label}: by {verdict.reading.rule!r}")
-    harm = " A notice would be typed into this screen." * verdict.is_harmful
+    harm = " A notice would be typed into this screen." if verdict.is_harmful else ""
     return one_line(f"FAILED {label}: {verdict.fault}{harm}")
 
 

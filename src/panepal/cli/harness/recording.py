@@ -1,4 +1,4 @@
-"""Runs a harness as a pane would, and saves a screen of each state that the person brings about."""
+"""Runs a harness as a pane would, and saves a screen for each state that the user sets up."""
 
 import asyncio
 import os
@@ -19,8 +19,8 @@ from panepal.cli.team.relay import has_terminal
 from panepal.config import load_settings
 from panepal.errors import BadInput, PanepalError
 from panepal.harness import Harness, Launch, shared_services
+from panepal.harness.catalog import installed_version
 from panepal.harness.recording import RecordedScreen, Recording, Shows, masked
-from panepal.harness.version import installed_version
 from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK, PaneOwner, new_mark
 from panepal.paths import write_private_file
@@ -28,10 +28,10 @@ from panepal.terminal import InputDecoder, InputEvent, Key, Terminal, encode, pa
 
 _DRAFT = "fix the parser"
 _STEPS = {
-    Shows.EMPTY_BOX: "Answer any first questions, until it waits with an empty box.",
-    Shows.DRAFT: f"Type '{_DRAFT}', and do not send it.",
+    Shows.EMPTY_BOX: "Answer any startup questions, until the input box is empty and waiting.",
+    Shows.DRAFT: f"Type '{_DRAFT}', but do not send it.",
     Shows.BUSY: "Clear the box, and send a long task. Save while it works.",
-    Shows.DIALOG: "Have it ask for a permission, or open one of its menus.",
+    Shows.DIALOG: "Make it ask for permission, or open one of its menus.",
     Shows.SHELL_MODE: "Close that, and enter its shell mode, often '!'. Skip if it has none.",
 }
 _OWN_ROWS = 2
@@ -42,8 +42,8 @@ _FRAME_SECONDS = 0.02
 
 def record(home: Path, harness: Harness, args: Sequence[str], path: Path) -> int:
     if not has_terminal():
-        raise BadInput("Recording needs a terminal, and there is none here. Run it in one.")
-    # A project's file has no say here, since nobody has agreed to its commands.
+        raise BadInput("Recording needs a terminal. Run this command in one.")
+    # The project's config is ignored, since nobody has approved its commands.
     settings = load_settings(home, home, {"hooks": False})
     harness = settings.applied_to(harness)
     with tempfile.TemporaryDirectory(prefix="panepal-") as scratch:
@@ -53,14 +53,14 @@ def record(home: Path, harness: Harness, args: Sequence[str], path: Path) -> int
         launch.env[PANE_MARK] = new_mark(PaneOwner("agent", address.channel, agent.name))
         screens = asyncio.run(_Session(settings.prefix).run(launch, home))
     if not screens:
-        raise PanepalError(f"No screen was saved, so {path} is as it was.")
+        raise PanepalError(f"No screen was saved, so {path} is unchanged.")
     for label, screen in screens.items():
         print(f"{label}\n{numbered(screen.view)}\n")
     version = None
     with suppress(PanepalError):
         version = installed_version(harness, launch.argv[0], _VERSION_WITHIN)
     write_private_file(path, Recording(version or "unknown", screens).encode())
-    warn(f"{path} holds what is above, and the version {version or 'unknown'}.")
+    warn(f"Saved these screens to {path} (version {version or 'unknown'}).")
     warn("Read it before you share it: only your home folder is masked.")
     warn(f"Now run: panepal harness check {harness.name}")
     return 0
@@ -112,13 +112,13 @@ class _Session:
             data = b""
         if not data:
             self._ended.set()
-        self._take(self._decoder.feed(data))
+        self._handle(self._decoder.feed(data))
         if self._decoder.pending:
             asyncio.get_running_loop().call_later(
-                _REST_OF_SEQUENCE_WITHIN, lambda: self._take(self._decoder.flush(force=False))
+                _REST_OF_SEQUENCE_WITHIN, lambda: self._handle(self._decoder.flush(force=False))
             )
 
-    def _take(self, events: Sequence[InputEvent]) -> None:
+    def _handle(self, events: Sequence[InputEvent]) -> None:
         for event in events:
             if isinstance(event, Key) and not (event.released or event.is_modifier):
                 was_after_prefix = self._after_prefix
@@ -152,10 +152,10 @@ class _Session:
             return
         step = f"{len(_STEPS) - len(self._steps) + 1} of {len(_STEPS)}, {self._steps[0]}"
         keys = "Now press" if self._after_prefix else f"Press {self._prefix} and then"
-        notes = (f"{step}: {keys} s to save, n to skip, q to end.", _STEPS[self._steps[0]])
+        notes = (f"{step}: {keys} s to save, n to skip, q to quit.", _STEPS[self._steps[0]])
         rows = [paint(terminal, terminal.top + y, terminal.palette) for y in range(terminal.rows)]
         rows += [f"\x1b[7m{note[: terminal.cols].ljust(terminal.cols)}\x1b[m" for note in notes]
         frame = "".join(f"\x1b[{y + 1}H{row}" for y, row in enumerate(rows))
         cursor = terminal.cursor_state
-        caret = f"\x1b[{cursor.y + 1};{cursor.x + 1}H\x1b[?25h" * cursor.visible
+        caret = f"\x1b[{cursor.y + 1};{cursor.x + 1}H\x1b[?25h" if cursor.visible else ""
         write_all(f"\x1b[?2026h\x1b[?25l{frame}{caret}\x1b[?2026l".encode(errors="replace"))

@@ -14,7 +14,7 @@ from panepal.cli.team.switching import with_hub_names
 from panepal.config import load_settings
 from panepal.config.play import is_path
 from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
-from panepal.demo.repository import reset_repository
+from panepal.demo.script import reset_repository
 from panepal.errors import BadInput, did_you_mean
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client

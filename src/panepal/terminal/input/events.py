@@ -1,4 +1,4 @@
-"""What the person did, whichever protocol carried it. `raw` is the bytes that said so."""
+"""Input events, whichever protocol carried them. `raw` is the bytes that were read."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -67,7 +67,7 @@ class Key:
         held = self.modifiers & ~LOCKS
         if held & SHIFT and self.shifted and (held == SHIFT or not key.isalpha()):
             key = self.shifted
-            held = held & ~SHIFT
+            held &= ~SHIFT
         prefix = "".join(f"{name}+" for name, bit in MODIFIER_NAMES.items() if held & bit)
         return prefix + ("space" if key == " " else key)
 
@@ -93,6 +93,11 @@ class Mouse:
     alt: bool = False
     ctrl: bool = False
     raw: bytes = field(default=b"", compare=False)
+
+    @property
+    def modifier_bits(self) -> int:
+        """Shift, Alt and Ctrl, as a mouse report has them."""
+        return self.shift << 2 | self.alt << 3 | self.ctrl << 4
 
 
 @dataclass(frozen=True, slots=True)

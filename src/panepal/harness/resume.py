@@ -1,20 +1,25 @@
-"""Finds an agent's own conversation among all those that its harness has saved.
+"""What an agent resumes with: its own conversation, and the account that it started with.
 
 Each fresh start draws a random mark, which goes into the briefing and so into the transcript.
+Of the account, only the variables that a harness file lists are stored. They hold no secret.
 """
 
 import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from panepal.errors import PanepalError
+from panepal.harness.model import Harness
 from panepal.paths import write_private_file
 
 _VERSION = 1
+_MARK_FILE = "conversation.json"
+_ACCOUNT_FILE = "account.json"
 _ANY_MARK = re.compile(r"panepal-conversation-[0-9a-f]{16}")
 _SAFE_ID = re.compile(r"\w[\w.-]*")
 _HEAD_BYTES = 4 << 20
@@ -29,7 +34,7 @@ class Mark:
 def load_mark(state_folder: Path, folder: Path) -> Mark | None:
     """None if there is none for this folder: harnesses keep conversations by folder."""
     try:
-        saved = json.loads(_file(state_folder).read_bytes())
+        saved = json.loads((state_folder / _MARK_FILE).read_bytes())
         mark = Mark(saved["text"], saved["folder"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
@@ -39,7 +44,7 @@ def load_mark(state_folder: Path, folder: Path) -> Mark | None:
 def new_mark(state_folder: Path, folder: Path) -> Mark:
     mark = Mark(f"panepal-conversation-{os.urandom(8).hex()}", str(folder))
     content = json.dumps({"version": _VERSION, **asdict(mark)})
-    write_private_file(_file(state_folder), content.encode())
+    write_private_file(state_folder / _MARK_FILE, content.encode())
     return mark
 
 
@@ -48,7 +53,7 @@ def find_conversation(
 ) -> str | None:
     """The id in the newest file whose first mark is this one."""
     a_day = 24 * 60 * 60
-    since = _file(state_folder).stat().st_mtime - a_day
+    since = (state_folder / _MARK_FILE).stat().st_mtime - a_day
     for changed, path in sorted(_changed_times(files), reverse=True):
         if changed < since:
             break
@@ -69,5 +74,35 @@ def _changed_times(files: str) -> Iterator[tuple[float, str]]:
             yield os.path.getmtime(path), path
 
 
-def _file(state_folder: Path) -> Path:
-    return state_folder / "conversation.json"
+def save_account(state_folder: Path, harness: Harness, environ: Mapping[str, str]) -> None:
+    """A variable that is not set is stored too, since setting it later would change the account."""
+    variables = {name: environ.get(name) for name in harness.account_variables}
+    content = json.dumps({"version": _VERSION, "variables": variables})
+    write_private_file(state_folder / _ACCOUNT_FILE, content.encode())
+
+
+def with_saved_account(state_folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    restored = dict(environ)
+    for name, value in _load_account(state_folder / _ACCOUNT_FILE).items():
+        if value is None:
+            restored.pop(name, None)
+        else:
+            restored[name] = value
+    return restored
+
+
+def _load_account(path: Path) -> dict[str, str | None]:
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["version"] != _VERSION:
+            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
+        variables = dict(saved["variables"])
+        if not all(value is None or isinstance(value, str) for value in variables.values()):
+            raise ValueError("a value is not text")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise PanepalError(
+            f"Cannot read {path} ({error}). Delete it to use the account of your current shell."
+        ) from error
+    return variables
