@@ -9,7 +9,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window parsing wake turns tasks teams store mcp hook hub web
 
-.PHONY: demo test simulate test-dependencies test-harnesses harness-table test-browser check bench snapshots picture setup
+.PHONY: demo test simulate test-dependencies test-harnesses harness-table install-browser test-browser check bench snapshots picture setup
 
 demo: setup
 	$(BIN)/panepal demo
@@ -32,8 +32,10 @@ test-harnesses: setup
 harness-table: setup
 	$(BIN)/python -m tests.real_harnesses.results
 
-test-browser: setup
+install-browser: setup
 	$(BIN)/python -m tests.browser.install
+
+test-browser: install-browser
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
 
 check: setup

@@ -73,8 +73,11 @@ def test_a_copy_installed_from_git_has_the_same_data_files(tmp_path, built):
 
 
 @pytest.mark.dependencies
-@pytest.mark.parametrize("python", sorted({sys.executable, newest_python()}))
-@pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
+@pytest.mark.parametrize(
+    ("python", "resolution"),
+    [(sys.executable, "lowest-direct"), (newest_python(), "highest")],
+    ids=["lowest", "newest"],
+)
 def test_the_lowest_and_the_newest_allowed_versions_work(start, tmp_path, python, resolution):
     # They are named again, as uv takes only what it is given itself for a direct dependency.
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]

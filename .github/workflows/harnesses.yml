@@ -9,6 +9,18 @@ permissions:
   contents: read
 
 jobs:
+  no-fork:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: sudo apt-get update -qq && sudo apt-get install -qqy git-crypt git-lfs
+      # Each command then starts from scratch, as it does for a user.
+      - run: make test ARGS=--no-fork
+
   list:
     runs-on: ubuntu-latest
     outputs:

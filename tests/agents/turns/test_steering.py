@@ -211,7 +211,9 @@ def test_a_limit_holds_the_mail_until_it_lifts(kind):
     world = ready(kind, failure="timed limit")
     world.send()
     world.run(LIMIT_LASTS)
-    assert world.steering.hold.startswith("ada has stopped on a usage limit; its mail will be retried")
+    assert world.steering.hold.startswith(
+        "ada has stopped on a usage limit; its mail will be retried"
+    )
     assert world.steering.only_mail_was_cut_off
     world.program.plan = Plan()
     world.run(10)
