@@ -7,9 +7,10 @@ import pytest
 
 from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import Upload
+from panepal.mcp_server import tools as all_tools
 from panepal.mcp_server.arguments import input_schema
 from panepal.mcp_server.server import ANNOTATIONS
-from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, reading
+from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread
 from tests.mcp_server.client import bodies, call, in_process, refusal
@@ -190,7 +191,7 @@ async def test_every_tool_keeps_to_a_pause_and_says_why(channel):
 
 
 async def test_a_wait_is_clamped_to_the_longest_allowed(channel, monkeypatch):
-    monkeypatch.setattr(reading, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(all_tools, "LONGEST_WAIT_SECONDS", 0.05)
     async with in_process("bob", channel) as bob:
         result = await call(bob, "wait_for_message", timeout=3600)
     assert (result["timed_out"], "clamped" in result["warning"]) == (True, True)

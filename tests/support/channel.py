@@ -1,9 +1,10 @@
 """Calls the mail operations under any name, so that a test reads as a conversation."""
 
 from panepal.calls.callers import HOST, Caller, Role
-from panepal.mail.model.types import MailFilter, ProfileChanges, PruneRule, SendOptions
+from panepal.mail.model.types import MailFilter, ProfileChanges, SendOptions
 from panepal.mail.operations import directory, history, mailbox, moderation, upkeep
 from panepal.mail.operations.local import LocalConnection
+from panepal.mail.store.queries.prunable import PruneRule
 
 _AS_THE_PERSON = {
     each.name: each

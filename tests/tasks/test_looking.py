@@ -2,8 +2,8 @@ import os
 import tracemalloc
 
 from panepal.config.settings import TaskSettings
-from panepal.folders import size_of
 from panepal.git.diffs import diff_between
+from panepal.paths import size_of
 from panepal.tasks import merge_queue, snapshots
 from panepal.tasks.snapshots import LARGE_FILE
 from tests.support.repository import commit, git, write

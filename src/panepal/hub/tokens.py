@@ -7,24 +7,29 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 
 from panepal.calls.callers import Caller, Role
-from panepal.errors import BadInput, PanepalError
+from panepal.errors import BadInput, did_you_mean
 from panepal.mail.model import codes
-from panepal.mail.store import workspaces
+from panepal.mail.operations import directory
+from panepal.mail.operations.local import LocalConnection
+from panepal.mail.store import pid_files, workspaces
 from panepal.mail.store.journal import sync_folder
-from panepal.names import DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name
-from panepal.paths import cannot_write, write_private_file
+from panepal.mail.store.layout import Layout
+from panepal.names import ALL, DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name, check_channel_name
+from panepal.paths import cannot_read, cannot_write, write_private_file
 from panepal.project_homes import trusted_path
 
+T = TypeVar("T")
 _PERSON_PREFIX = "person-at-"
 _VERSION = 1
-_LAST_SECOND = 2**37  # No later time can be shown as a date.
+LAST_SECOND = 2**37  # No later time can be shown as a date.
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,11 @@ def check_token_name(text: str) -> str:
     return name
 
 
+def parse_reach(channels: Iterable[str]) -> tuple[str, ...] | None:
+    names = {name.strip().lower() for name in channels}
+    return None if {ALL, "*"} & names else tuple(sorted(map(check_channel_name, names)))
+
+
 class Tokens:
     """Those of one workspace."""
 
@@ -91,25 +101,44 @@ class Tokens:
         workspace = workspaces.of_home(self.home).name
         prefix = "" if workspace == DEFAULT_WORKSPACE else f"{workspace}."
         secret = f"pp_{prefix}{secrets.token_hex(24)}"
-        _write(_file(self._tokens, secret), grant)
+        write_secret_file(secret_file(self._tokens, secret), _VERSION, grant)
         return secret
+
+    def issue(self, grant: Grant) -> str:
+        """Add a token, and join its agent to the channel so that mail to it waits."""
+        directory.register(LocalConnection(self.home, grant.channel, grant.caller))
+        return self.add(grant)
+
+    def warning_for(self, grant: Grant) -> str | None:
+        """What may surprise someone who is about to create this token."""
+        mail = LocalConnection(self.home, grant.channel)
+        if not mail.exists():
+            hint = did_you_mean(grant.channel, mail.store.channel_names())
+            return f"The channel {grant.channel!r} is new.{hint}"
+        if pid_files.is_present(Layout(self.home, grant.channel), grant.name):
+            return f"{grant.address} is running now. This token will share its name and its mail."
+        return None
 
     def invite(self, grant: Grant) -> str:
         for old in _all(self._invitations):
             if old.grant.has_expired:
-                _remove(old.path)
+                remove_secret_file(old.path)
         code = codes.new_code()
-        _write(_file(self._invitations, codes.normalised(code)), replace(grant, invited=True))
+        write_secret_file(
+            secret_file(self._invitations, codes.normalised(code)),
+            _VERSION,
+            replace(grant, invited=True),
+        )
         return code
 
     def find(self, secret: str) -> Token | None:
-        token = _read(_file(self._tokens, secret))
+        token = _read(secret_file(self._tokens, secret))
         return None if token is None or token.grant.has_expired else token
 
     def trade(self, code: str) -> tuple[str, Grant] | None:
         """Of two that race with one code, only the one that removes its file gets a token."""
-        found = _read(_file(self._invitations, codes.normalised(code)))
-        if found is None or not _remove(found.path) or found.grant.has_expired:
+        found = _read(secret_file(self._invitations, codes.normalised(code)))
+        if found is None or not remove_secret_file(found.path) or found.grant.has_expired:
             return None
         now = time.time()
         lifetime = found.grant.token_lifetime
@@ -131,7 +160,7 @@ class Tokens:
 
     def revoke(self, address: str) -> int:
         found = (*self.invitations(), *self.tokens())
-        return sum(_remove(each.path) for each in found if each.grant.address == address)
+        return sum(remove_secret_file(each.path) for each in found if each.grant.address == address)
 
 
 class HubTokens:
@@ -161,8 +190,24 @@ class HubTokens:
         return None
 
 
-def _file(folder: Path, secret: str) -> Path:
+def secret_file(folder: Path, secret: str) -> Path:
     return folder / f"{codes.digest(secret)}.json"
+
+
+def read_secret_file(path: Path, kind: type[T]) -> tuple[int, T] | None:
+    """Return the file's version and content, or None if it is missing or damaged."""
+    try:
+        fields = json.loads(path.read_bytes())
+        return fields["version"], msgspec.convert(fields, kind)
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+    except OSError as error:
+        raise cannot_read(path, error) from error
+
+
+def write_secret_file(path: Path, version: int, content: Any) -> None:
+    write_private_file(path, json.dumps({"version": version, **asdict(content)}).encode())
+    sync_folder(path.parent)
 
 
 def _all(folder: Path) -> Iterator[Token]:
@@ -171,25 +216,15 @@ def _all(folder: Path) -> Iterator[Token]:
 
 def _read(path: Path) -> Token | None:
     """A file that is damaged, or of a later version, grants nothing."""
-    try:
-        fields = json.loads(path.read_bytes())
-        grant = msgspec.convert(fields, Grant)
-        is_timely = all(0 <= time < _LAST_SECOND for time in (grant.created, grant.expires or 0))
-        return Token(path, grant) if fields["version"] == _VERSION and is_timely else None
-    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+    if (found := read_secret_file(path, Grant)) is None:
         return None
-    except OSError as error:
-        raise PanepalError(
-            f"Cannot read the tokens: {error.strerror}. Check the files in the home's hub folder."
-        ) from error
+    version, grant = found
+    is_timely = all(0 <= time < LAST_SECOND for time in (grant.created, grant.expires or 0))
+    return Token(path, grant) if version == _VERSION and is_timely else None
 
 
-def _write(path: Path, grant: Grant) -> None:
-    write_private_file(path, json.dumps({"version": _VERSION, **asdict(grant)}).encode())
-    sync_folder(path.parent)
-
-
-def _remove(path: Path) -> bool:
+def remove_secret_file(path: Path) -> bool:
+    """Return whether it was still there. It must not come back after a crash."""
     try:
         path.unlink()
         sync_folder(path.parent)

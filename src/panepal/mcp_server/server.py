@@ -19,8 +19,7 @@ from panepal.errors import PanepalError, did_you_mean
 from panepal.mail.operations.connection import MailOperation
 from panepal.mcp_server.arguments import checked, input_schema
 from panepal.mcp_server.client import Dormant, Receipts, ToolClient
-from panepal.mcp_server.tool import Refusal, ToolCall
-from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
+from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, Refusal, ToolCall
 from panepal.text import encode_json
 
 # Harnesses decide from a tool's annotations whether to ask the user before calling it.

@@ -13,7 +13,6 @@ from panepal.calls.callers import PERSON
 from panepal.config import Settings
 from panepal.config.settings import TaskSettings
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.folders import remove_folder
 from panepal.git.changes import Change
 from panepal.git.command import Git
 from panepal.ipc.address import TeamAddress
@@ -22,7 +21,7 @@ from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import RequestState, SendOptions
 from panepal.mail.operations import mailbox, task_mail
 from panepal.names import HUMAN
-from panepal.paths import write_private_file
+from panepal.paths import remove_folder, write_private_file
 from panepal.tasks import machine, model
 from panepal.tasks.events import EarlierTask, Facts
 from panepal.tasks.job import Job

@@ -19,11 +19,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from panepal.config.settings import TaskSettings
-from panepal.folders import remove_folder
 from panepal.git.command import Git, GitError
 from panepal.harness import shared_services
 from panepal.locks import try_lock
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import cannot_write, make_private_folder, remove_folder
 from panepal.processes import end_processes
 from panepal.tasks import submodules, worktrees
 from panepal.tasks.environment import task_environment

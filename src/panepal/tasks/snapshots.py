@@ -14,11 +14,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from panepal.folders import remove_folder, size_of
 from panepal.git import changes
 from panepal.git.changes import Change, FileStat
 from panepal.git.command import Git, nul_list
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import cannot_write, make_private_folder, remove_folder, size_of
 from panepal.tasks import submodules
 from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.worktrees import OpenWorktree

@@ -10,10 +10,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from panepal.errors import PanepalError
-from panepal.folders import remove_folder, size_of
 from panepal.git import changes
 from panepal.git.command import Git
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import cannot_write, make_private_folder, remove_folder, size_of
 from panepal.tasks import snapshots, submodules, worktrees
 from panepal.tasks.own_commits import abandoned_commits
 from panepal.tasks.repository import Repository

@@ -25,7 +25,7 @@ from panepal.hub.server.limits import Limits, Site
 from panepal.hub.tokens import Tokens
 from panepal.hub.urls import DEFAULT_PORT, check_url, host_of, ip_of, is_loopback, remember_url
 from panepal.hub.web.logins import LINK_MINUTES, LONGEST_LOGIN_DAYS, Logins
-from panepal.mail.model.units import parse_duration
+from panepal.mail.model.units import parse_lifetime
 from panepal.mail.store import workspaces
 from panepal.paths import write_private_file
 from panepal.project_homes import trusted_path
@@ -136,12 +136,7 @@ def require_user(home: Path) -> None:
 
 
 def login_lifetime(args: argparse.Namespace) -> float:
-    if not 0 < (seconds := parse_duration(args.expires)) <= LONGEST_LOGIN_DAYS * 86400:
-        raise BadInput(
-            f"--expires must be more than 0 seconds and at most {LONGEST_LOGIN_DAYS}d, not "
-            f"{args.expires}."
-        )
-    return seconds
+    return parse_lifetime(args.expires, LONGEST_LOGIN_DAYS)
 
 
 def remember_console_url(home: Path, url: str) -> None:
@@ -211,8 +206,7 @@ def run_serve(args: argparse.Namespace) -> None:
         # Importing mcp takes a second, which a refusal should not have to wait for.
         from panepal.hub.server.app import Hub
         from panepal.hub.server.running import serve
-        from panepal.hub.web.app import Console
-        from panepal.hub.web.responses import NoConsole
+        from panepal.hub.web.app import Console, NoConsole
         from panepal.hub.web.visit import Options
 
         def announce() -> None:

@@ -1,6 +1,5 @@
 import argparse
 import time
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -9,11 +8,9 @@ from panepal.cli.context import add_workspace_option, channel_of, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotFound, did_you_mean
-from panepal.hub.tokens import Grant, Tokens, check_token_name
+from panepal.hub.tokens import Grant, Tokens, check_token_name, parse_reach
 from panepal.hub.urls import A2A, check_url, join_command, last_url, setup_lines
-from panepal.mail.model.units import parse_duration
-from panepal.mail.operations import directory
-from panepal.mail.operations.local import LocalConnection
+from panepal.mail.model.units import parse_lifetime
 from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
 from panepal.times import iso_time
@@ -55,13 +52,15 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput(f"Name the agent, for example: panepal token {args.action} shop/laptop")
     channel, slash, name = args.address.rpartition("/")
     channel = check_channel_name(channel) if slash else channel_of(args)
-    grant = Grant(channel, check_token_name(name), _reach(args.allow), time.time(), None)
+    reach = parse_reach(one for given in args.allow for one in given.split(","))
+    grant = Grant(channel, check_token_name(name), reach, time.time(), None)
     if args.action == "revoke":
         _revoke(Tokens(home), grant.address, args.json)
         return
     url = check_url(args.url) if args.url else last_url(workspaces.of_home(home).root)
-    lifetime = _lifetime(args.expires, _LONGEST_TOKEN_DAYS) if args.expires else None
-    _warn_of_surprises(home, grant)
+    lifetime = parse_lifetime(args.expires, _LONGEST_TOKEN_DAYS) if args.expires else None
+    if warning := Tokens(home).warning_for(grant):
+        warn(warning)
     if args.action == "add":
         _add(home, grant, lifetime, url, args)
     else:
@@ -72,8 +71,7 @@ def _add(
     home: Path, grant: Grant, lifetime: float | None, url: str, args: argparse.Namespace
 ) -> None:
     grant = replace(grant, expires=lifetime and grant.created + lifetime)
-    directory.register(LocalConnection(home, grant.channel, grant.caller))
-    token = Tokens(home).add(grant)
+    token = Tokens(home).issue(grant)
     lines = setup_lines(url, token)
     if args.json:
         urls = {"url": f"{url}/mcp", "a2a_url": f"{url}{A2A}"}
@@ -86,7 +84,7 @@ def _add(
 def _invite(
     home: Path, grant: Grant, lifetime: float | None, url: str, args: argparse.Namespace
 ) -> None:
-    expires = grant.created + _lifetime(args.code_expires, _LONGEST_INVITATION_DAYS)
+    expires = grant.created + parse_lifetime(args.code_expires, _LONGEST_INVITATION_DAYS)
     grant = replace(grant, expires=expires, token_lifetime=lifetime)
     code = Tokens(home).invite(grant)
     line = join_command(url, code)
@@ -129,33 +127,8 @@ def _list(tokens: Tokens, as_json: bool) -> None:
         warn("There are no tokens. Create one with 'panepal token add CHANNEL/NAME'.")
 
 
-def _warn_of_surprises(home: Path, grant: Grant) -> None:
-    mail = LocalConnection(home, grant.channel)
-    if not mail.exists():
-        known = [summary.name for summary in directory.channels(mail)]
-        warn(f"The channel {grant.channel!r} is new.{did_you_mean(grant.channel, known)}")
-        return
-    with suppress(NotFound):
-        if directory.whois(mail, grant.address).present:
-            warn(f"{grant.address} is running now. This token will share its name and its mail.")
-
-
-def _reach(allowed: list[str]) -> tuple[str, ...] | None:
-    names = [name.strip().lower() for given in allowed for name in given.split(",")]
-    return None if {ALL, "*"} & {*names} else tuple(sorted(set(map(check_channel_name, names))))
-
-
 def _allowed(grant: Grant) -> list[str]:
     return [ALL] if grant.reach is None else list(grant.reach)
-
-
-def _lifetime(text: str, most_days: int) -> float:
-    seconds = parse_duration(text)
-    if not 0 < seconds <= most_days * 86400:
-        raise BadInput(
-            f"The lifetime must be more than 0 seconds and at most {most_days}d, not {text!r}."
-        )
-    return seconds
 
 
 def _local(seconds: float | None) -> str:

@@ -6,7 +6,7 @@ from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.errors import BadInput, NotAllowed
-from panepal.mail.model.units import parse_duration, parse_size, show_size
+from panepal.mail.model.units import parse_lifetime, parse_size, show_size
 from panepal.mail.service import workspaces as managing
 from panepal.mail.service.defaults import pane_name
 from panepal.mail.store import quota, workspaces
@@ -88,11 +88,9 @@ def _act(own: Workspace, args: argparse.Namespace) -> object:
 
 
 def _invite(own: Workspace, args: argparse.Namespace) -> object:
-    seconds = parse_duration(args.expires) if args.expires else managing.INVITATION_SECONDS
-    if not 0 < seconds <= _LONGEST_INVITATION_DAYS * 86400:
-        raise BadInput(
-            f"--expires must be more than 0 seconds and at most {_LONGEST_INVITATION_DAYS}d."
-        )
+    seconds: float = managing.INVITATION_SECONDS
+    if args.expires:
+        seconds = parse_lifetime(args.expires, _LONGEST_INVITATION_DAYS)
     code = managing.invite(own, seconds)
     ends = datetime.fromtimestamp(time.time() + seconds, UTC)
     if not args.json:

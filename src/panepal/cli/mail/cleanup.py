@@ -10,9 +10,9 @@ from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team.lookup import environ_for_host, named_address
 from panepal.errors import BadInput
-from panepal.mail.model.types import PruneRule
 from panepal.mail.model.units import parse_duration, show_size
 from panepal.mail.operations import mailbox, upkeep
+from panepal.mail.store.queries.prunable import PruneRule
 from panepal.names import HUMAN
 from panepal.tasks.operations import tasks
 from panepal.tasks.record import load_tasks

@@ -1,22 +1,40 @@
-"""One caller's tasks at one address, as requests in the store. All of this runs off the loop."""
+"""One address as one caller sees it: its Agent Card, and its tasks, which are stored requests.
+
+All of this runs off the event loop.
+"""
+
+import json
+from collections.abc import Sequence
+from hashlib import sha256
+from importlib.metadata import version
 
 from a2a import types
 from a2a.utils import errors
-from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE, TERMINAL_TASK_STATES
+from a2a.utils.constants import (
+    DEFAULT_LIST_TASKS_PAGE_SIZE,
+    PROTOCOL_VERSION_1_0,
+    TERMINAL_TASK_STATES,
+    TransportProtocol,
+)
 from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor
+from google.protobuf.json_format import MessageToDict
+from starlette.requests import Request
+from starlette.responses import Response
 
 from panepal.errors import BadInput, NotFound
-from panepal.hub.a2a import cards, messages
+from panepal.hub.a2a import messages
 from panepal.hub.a2a.messages import TaskView, state_of
-from panepal.hub.urls import OWN_CHANNEL
+from panepal.hub.urls import A2A, AGENT_CARD, OWN_CHANNEL
 from panepal.mail.model.addresses import Address
 from panepal.mail.model.message import A2A_LABEL
-from panepal.mail.model.types import Agent, Conflict, Exchange, SendOptions
+from panepal.mail.model.types import Agent, Conflict, SendOptions
 from panepal.mail.operations import directory, mailbox
 from panepal.mail.operations.connection import MOST_CHARACTERS
 from panepal.mail.operations.local import LocalConnection
+from panepal.mail.store import attachments
 from panepal.mail.store.queries import exchanges, lookup
-from panepal.names import ANY
+from panepal.mail.store.queries.exchanges import Exchange
+from panepal.names import ANY, slug
 
 
 class Endpoint:
@@ -33,10 +51,10 @@ class Endpoint:
 
     def card(self, base_url: str) -> types.AgentCard:
         if agent := self._agent():
-            return cards.of_agent(agent, base_url)
+            return _agent_card(agent, base_url)
         channel = self._to.channel
         agents = [one for one in directory.agents(self.mail) if one.channel == channel]
-        return cards.of_any(channel, agents, base_url)
+        return _any_card(channel, agents, base_url)
 
     def send(self, message: types.Message) -> TaskView:
         body, files = messages.content_of(message)
@@ -159,3 +177,95 @@ class Endpoint:
 
 def _place(exchange: Exchange) -> tuple[int, str]:
     return round(exchange.updated.timestamp() * 1e6) * 1000, exchange.id
+
+
+_BINDINGS = (TransportProtocol.JSONRPC, TransportProtocol.HTTP_JSON)
+_MODES = ("text/plain", "application/json", "application/octet-stream")
+_MOST_SKILLS = 100
+_FRESH_SECONDS = 60
+_LIMITS = (
+    f"Send up to {attachments.MAX_ATTACHMENTS} files of {attachments.MAX_BYTES >> 20} MiB each as "
+    "raw parts; a URL is never fetched."
+)
+
+
+def hub_card(base_url: str) -> types.AgentCard:
+    description = (
+        f"A panepal hub. Each of its coding agents is at {base_url}{A2A}/CHANNEL/NAME, and has its "
+        f"card at {AGENT_CARD} below that. The name '{ANY}' stands for the first agent of a "
+        f"channel that reads the task, and the channel '{OWN_CHANNEL}' for that of your token. "
+        "Cards and calls need a token from the hub's owner. This card's own interfaces give a "
+        "task to any agent on your token's channel."
+    )
+    return _card("panepal hub", description, f"{base_url}{A2A}/{OWN_CHANNEL}/{ANY}", ())
+
+
+def _agent_card(agent: Agent, base_url: str) -> types.AgentCard:
+    runs_on = " on ".join(filter(None, (agent.harness, agent.model)))
+    parts = (
+        agent.charter or f"The agent {agent.name} of the project {agent.channel}.",
+        runs_on and f"It runs {runs_on}.",
+        agent.needs and f"It needs: {'; '.join(agent.needs)}.",
+    )
+    description = "\n".join(part for part in parts if part)
+    return _card(agent.address, description, f"{base_url}{A2A}/{agent.address}", agent.offers)
+
+
+def _any_card(channel: str, agents: Sequence[Agent], base_url: str) -> types.AgentCard:
+    description = f"Whichever agent of the project {channel} reads the task first."
+    offers = [offer for agent in agents for offer in agent.offers]
+    return _card(f"{channel}/{ANY}", description, f"{base_url}{A2A}/{channel}/{ANY}", offers)
+
+
+def card_response(card: types.AgentCard, request: Request) -> Response:
+    body = json.dumps(MessageToDict(card), sort_keys=True).encode()
+    tag = f'"{sha256(body).hexdigest()[:32]}"'
+    headers = {
+        "ETag": tag,
+        "Cache-Control": f"private, max-age={_FRESH_SECONDS}",
+        "Vary": "Authorization",
+    }
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type="application/json")
+
+
+def _card(name: str, description: str, url: str, offers: Sequence[str]) -> types.AgentCard:
+    bearer = types.HTTPAuthSecurityScheme(scheme="Bearer", description="From 'panepal token add'")
+    return types.AgentCard(
+        name=name,
+        description=description,
+        version=version("panepal"),
+        supported_interfaces=[
+            types.AgentInterface(
+                url=url, protocol_binding=binding.value, protocol_version=PROTOCOL_VERSION_1_0
+            )
+            for binding in _BINDINGS
+        ],
+        capabilities=types.AgentCapabilities(
+            streaming=True, push_notifications=False, extended_agent_card=False
+        ),
+        security_schemes={"token": types.SecurityScheme(http_auth_security_scheme=bearer)},
+        security_requirements=[types.SecurityRequirement(schemes={"token": types.StringList()})],
+        default_input_modes=_MODES,
+        default_output_modes=(_MODES[0], _MODES[2]),
+        skills=_skills(offers),
+    )
+
+
+def _skills(offers: Sequence[str]) -> list[types.AgentSkill]:
+    general = types.AgentSkill(
+        id="task",
+        name="Any task",
+        description=f"Takes a task in plain words, and answers with text and files. {_LIMITS}",
+        tags=["coding"],
+    )
+    return [general] + [
+        types.AgentSkill(
+            id=f"offer-{sha256(offer.encode()).hexdigest()[:8]}",
+            name=offer,
+            description=offer,
+            tags=[slug(offer, "offer")],
+        )
+        for offer in list(dict.fromkeys(offers))[:_MOST_SKILLS]
+    ]

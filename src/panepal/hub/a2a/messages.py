@@ -14,9 +14,10 @@ from google.protobuf.json_format import MessageToDict
 
 from panepal.errors import NotFound
 from panepal.mail.model.message import A2A_KEY, Message
-from panepal.mail.model.types import Exchange, RequestStatus, Upload
+from panepal.mail.model.types import RequestStatus, Upload
 from panepal.mail.service.drafts import MAX_KEY, MAX_THREAD
 from panepal.mail.store import attachments
+from panepal.mail.store.queries.exchanges import Exchange
 
 
 def key_of(message_id: str) -> str:

@@ -39,7 +39,7 @@ from panepal.mail.operations.local import LocalConnection
 from panepal.mail.operations.upkeep import pruning_in_background
 from panepal.mail.service import drafts
 from panepal.mail.store import attachments, message_file
-from panepal.mcp_server.tool import LONGEST_WAIT_SECONDS
+from panepal.mcp_server.tools import LONGEST_WAIT_SECONDS
 from panepal.text import encode_json
 
 _CHECK_TOKENS_SECONDS = 0.2

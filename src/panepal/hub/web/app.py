@@ -26,15 +26,20 @@ from starlette.responses import (
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
-from panepal.errors import BadInput, NotAllowed, PanepalError
+from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError
 from panepal.hub.server.calls import Waits
 from panepal.hub.server.limits import MIB, Refused, Site
-from panepal.hub.web import responses
 from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.live import Stream
 from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token, login_path
 from panepal.hub.web.pages import ROUTES
-from panepal.hub.web.rendering import prepare_first_page, render_main, render_page
+from panepal.hub.web.rendering import (
+    STATIC_TYPES,
+    prepare_first_page,
+    render_main,
+    render_page,
+    static_file,
+)
 from panepal.hub.web.visit import Done, Options, Route, View, Visit
 from panepal.mail.store import workspaces
 from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
@@ -68,18 +73,18 @@ class Console:
         below = found[0] if found else ""
         request = Request({**scope, "path": scope["path"].removeprefix(below)}, receive)
         try:
-            response = responses.static_response(request) or await self._respond(request, below)
+            response = static_response(request) or await self._respond(request, below)
         except PanepalError as error:
-            response = responses.error_response(error, request, self._options)
+            response = error_response(error, request, self._options)
         except ClientDisconnect:
             return
         except Exception:
             log.exception("The console failed on a request.")
             failure = Refused(500, "panepal hit an internal error. See its terminal for details.")
-            response = responses.error_response(failure, request, self._options)
+            response = error_response(failure, request, self._options)
         finally:
             await request.close()
-        await responses.send_response(response, scope, receive, send)
+        await send_response(response, scope, receive, send)
 
     async def _respond(self, request: Request, below: str) -> Response:
         if request.scope["path"] == "/login":
@@ -90,7 +95,7 @@ class Console:
         if visit is None and (renewed := await self._renew_login(request)):
             return renewed
         found = _find_route(request)
-        if found is None and not responses.wants_page(request):
+        if found is None and not wants_page(request):
             hint = " MCP is at /mcp." if self._options.has_hub else " This is only the console."
             return JSONResponse({"error": f"There is no such route.{hint}"}, 404)
         try:
@@ -102,7 +107,7 @@ class Console:
                 raise Refused(401, "This browser is not logged in, or its login has ended.")
             return await self._run(visit, *found)
         except PanepalError as error:
-            return responses.error_response(error, request, self._options, visit)
+            return error_response(error, request, self._options, visit)
 
     def _visit(self, request: Request, below: str) -> Visit | None:
         """Where the login is stored alone decides which data it gets."""
@@ -138,7 +143,7 @@ class Console:
     async def _renew_login(self, request: Request) -> Response | None:
         """Only a page can remember its new path, so a stream must not spend the old secret."""
         old = request.cookies.get(self._whole_host_cookie)
-        if not old or request.method != "GET" or not responses.wants_page(request):
+        if not old or request.method != "GET" or not wants_page(request):
             return None
         logins = Logins.named_by(old, self._root)
         secret = await asyncio.to_thread(logins.renew, old)
@@ -201,7 +206,7 @@ class Console:
 
     def _report(self, visit: Visit, done: Done) -> Response:
         response: Response
-        if responses.wants_json(visit.request):
+        if wants_json(visit.request):
             result = done.result and render_main(done.result, visit)
             response = JSONResponse({"notice": done.notice, "result": result})
         elif done.result:
@@ -227,8 +232,8 @@ class ConsoleServer:
         try:
             self._site.check(request.headers.get("host", ""), request.headers.get("origin"))
         except Refused as refused:
-            response = responses.error_response(refused, request, self._options)
-            await responses.send_response(response, scope, receive, send)
+            response = error_response(refused, request, self._options)
+            await send_response(response, scope, receive, send)
         else:
             await self._console({**scope, "path": scope["path"].rstrip("/")}, receive, send)
 
@@ -279,3 +284,77 @@ def _browser_of(request: Request) -> str:
     browser = next((name for word, name in _BROWSERS.items() if word in header), "A browser")
     system = next((f" on {name}" for name in _SYSTEMS if name in header), "")
     return browser + system
+
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": POLICY,
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer, a form's Origin would be "null", which the hub refuses.
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_STATUSES = {BadInput: 400, NotAllowed: 403, NotFound: 404}
+_TITLES = {
+    400: "Invalid request",
+    401: "Log in with a link",
+    403: "Not allowed",
+    404: "Not found",
+    421: "Wrong address",
+}
+
+
+async def send_response(response: Response, scope: Scope, receive: Receive, send: Send) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    await response(scope, receive, send)
+
+
+def static_response(request: Request) -> Response | None:
+    """Its address has a version of its content, so a browser may keep it."""
+    folder, _, name = request.scope["path"].rpartition("/")
+    if folder != "/static" or name not in STATIC_TYPES or request.method == "POST":
+        return None
+    keep = {"Cache-Control": "max-age=31536000, immutable"}
+    return Response(static_file(name), headers=keep, media_type=STATIC_TYPES[name])
+
+
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def wants_json(request: Request) -> bool:
+    return "application/json" in request.headers.get("accept", "") and not wants_page(request)
+
+
+def error_response(
+    error: PanepalError, request: Request, options: Options, visit: Visit | None = None
+) -> Response:
+    by_kind = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    status = error.status if isinstance(error, Refused) else next(by_kind, 409)
+    if wants_json(request):
+        return JSONResponse({"error": str(error)}, status)
+    values = {"text": str(error), "status": status, "live": None}
+    view = View("error.html", _TITLES.get(status, "Request failed"), values)
+    return HTMLResponse(render_page(view, visit.options if visit else options, visit), status)
+
+
+class NoConsole:
+    """Tells a browser what it has reached, and how to get the console."""
+
+    def __init__(self, url: str) -> None:
+        self._options = Options(url)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        if not (response := static_response(request)):
+            if not wants_page(request):
+                raise Refused(404, "There is no such route. MCP is at /mcp.")
+            view = View("no_console.html", "This is a panepal hub", {})
+            response = HTMLResponse(render_page(view, self._options, None), 404)
+        await send_response(response, scope, receive, send)

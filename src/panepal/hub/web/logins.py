@@ -5,29 +5,29 @@ It lies in the home of the workspace that it opens, and goes when that does.
 """
 
 import hmac
-import json
 import secrets
 import time
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
 from panepal.errors import NotFound
+from panepal.hub.tokens import (
+    LAST_SECOND,
+    read_secret_file,
+    remove_secret_file,
+    secret_file,
+    write_secret_file,
+)
 from panepal.mail.store import workspaces
-from panepal.mail.store.journal import sync_folder
 from panepal.names import DEFAULT_WORKSPACE
-from panepal.paths import cannot_read, cannot_write, write_private_file
 from panepal.project_homes import trusted_path
 
 LINK_MINUTES = 5
 LONGEST_LOGIN_DAYS = 30
 _VERSION = 2
 _WHOLE_HOST_VERSION = 1
-_LAST_SECOND = 2**37  # No later time can be shown as a date.
 
 
 @dataclass(frozen=True)
@@ -90,18 +90,18 @@ class Logins:
         """Returns the link's code."""
         for old in (*_all(self._links), *_all(self._logins)):
             if not old.is_valid:
-                _remove(old)
+                remove_secret_file(old.path)
         now = time.time()
         return self._add(self._links, Access(now, now + LINK_MINUTES * 60, login_lifetime))
 
     def has_link(self, code: str) -> bool:
-        link = _read(_file(self._links, code))
+        link = _read(secret_file(self._links, code))
         return link is not None and link.is_valid
 
     def trade(self, code: str, browser: str) -> str | None:
         """Returns the login's secret. Of two that race, only the one that removes the file wins."""
-        link = _read(_file(self._links, code))
-        if link is None or not link.is_valid or not _remove(link):
+        link = _read(secret_file(self._links, code))
+        if link is None or not link.is_valid or not remove_secret_file(link.path):
             return None
         now = time.time()
         expires = now + link.access.login_lifetime
@@ -111,13 +111,13 @@ class Logins:
 
     def renew(self, secret: str) -> str | None:
         """Returns a new secret for a login whose cookie other servers may have seen."""
-        login = _read(_file(self._logins, secret))
-        if login and login.is_valid and login.is_for_whole_host and _remove(login):
+        login = _read(secret_file(self._logins, secret))
+        if login and login.is_valid and login.is_for_whole_host and remove_secret_file(login.path):
             return self._add(self._logins, login.access)
         return None
 
     def find(self, secret: str) -> Login | None:
-        login = _read(_file(self._logins, secret))
+        login = _read(secret_file(self._logins, secret))
         return login if login and login.is_valid and not login.is_for_whole_host else None
 
     def current(self) -> list[Login]:
@@ -125,7 +125,7 @@ class Logins:
         return sorted(found, key=lambda one: one.access.created)
 
     def revoke(self, id: str) -> int:
-        count = sum(_remove(one) for one in self.current() if one.id == id.lower())
+        count = sum(remove_secret_file(one.path) for one in self.current() if one.id == id.lower())
         if not count:
             raise NotFound(f"There is no login {id[:40]!r}. See 'panepal web list'.")
         return count
@@ -133,21 +133,16 @@ class Logins:
     def revoke_all(self) -> int:
         """Links that have not been used go too. Returns how many logins there were."""
         for link in _all(self._links):
-            _remove(link)
-        return sum(map(_remove, self.current()))
+            remove_secret_file(link.path)
+        return sum(remove_secret_file(one.path) for one in self.current())
 
     def _add(self, folder: Path, access: Access) -> str:
         name = workspaces.of_home(self.home).name
         secret = secrets.token_hex(20)
         if name != DEFAULT_WORKSPACE:
             secret = f"{name}.{secret}"
-        content = json.dumps({"version": _VERSION, **asdict(access)})
-        write_private_file(_file(folder, secret), content.encode())
+        write_secret_file(secret_file(folder, secret), _VERSION, access)
         return secret
-
-
-def _file(folder: Path, secret: str) -> Path:
-    return folder / f"{sha256(secret.encode(errors='replace')).hexdigest()}.json"
 
 
 def _all(folder: Path) -> list[Login]:
@@ -156,27 +151,10 @@ def _all(folder: Path) -> list[Login]:
 
 def _read(path: Path) -> Login | None:
     """A file that is damaged, or of a later version, opens nothing."""
-    try:
-        with suppress(FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
-            fields = json.loads(path.read_bytes())
-            access: Access = msgspec.convert(fields, Access)
-            if (
-                fields["version"] in (_WHOLE_HOST_VERSION, _VERSION)
-                and 0 <= access.created <= access.expires < _LAST_SECOND
-            ):
-                return Login(path, access, fields["version"] == _WHOLE_HOST_VERSION)
-    except OSError as error:
-        raise cannot_read(path, error) from error
+    if (found := read_secret_file(path, Access)) is None:
+        return None
+    version, access = found
+    is_timely = 0 <= access.created <= access.expires < LAST_SECOND
+    if version in (_WHOLE_HOST_VERSION, _VERSION) and is_timely:
+        return Login(path, access, version == _WHOLE_HOST_VERSION)
     return None
-
-
-def _remove(login: Login) -> bool:
-    """Returns whether it was still there. It must not come back after a crash."""
-    try:
-        with suppress(FileNotFoundError):
-            login.path.unlink()
-            sync_folder(login.path.parent)
-            return True
-    except OSError as error:
-        raise cannot_write(login.path, error) from error
-    return False

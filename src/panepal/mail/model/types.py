@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, TypeVar, dataclass_transform
+from typing import Literal, TypeVar, dataclass_transform
 
 from panepal.errors import PanepalError
 from panepal.mail.model.message import Message
@@ -275,70 +275,12 @@ class UnreadFollowUp(Conflict):
 
 
 @frozen
-class StreamEvent:
-    cursor: str
-    type: str
-    time: datetime
-    fields: Mapping[str, Any]
-
-    def to_json(self) -> dict[str, object]:
-        return {
-            "cursor": self.cursor,
-            "type": self.type,
-            "time": self.time.isoformat(),
-            **self.fields,
-        }
-
-
-@frozen
 class TeamEvent:
     type: str
     fields: Mapping[str, str | None]
 
 
-@frozen
-class EventPage:
-    events: tuple[StreamEvent, ...]
-    cursor: str
-    """Where the next page starts."""
-
-
-@frozen
-class Exchange:
-    id: str
-    thread: str
-    status: RequestStatus
-    holder: str
-    is_read: bool
-    updated: datetime
-    messages: tuple[Message, ...] = ()
-    """The request, its follow-ups and the replies to its sender, oldest first. A list has none."""
-    answer: Message | None = None
-    failure: Message | None = None
-    """panepal's reply that says why no answer will come."""
-
-
 _MOST_QUOTES_NAMED = 10
-
-
-@frozen
-class PruneRule:
-    """With neither `before` nor `keep_last`, it picks what all its recipients have read."""
-
-    before: datetime | None = None
-    keep_last: int | None = None
-    include_unread: bool = False
-    whole_exchanges: bool = False
-    """A message and the replies to it go together, or not at all."""
-
-
-@frozen
-class Pruned:
-    ids: list[str]
-    spared: int
-    """How many matched the rule but were kept, as unread mail or open requests."""
-    freed_bytes: int = 0
-    """The size of the attachments that were no longer used."""
 
 
 @frozen

@@ -36,6 +36,13 @@ def parse_duration(text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
+def parse_lifetime(text: str, most_days: int) -> float:
+    seconds = parse_duration(text)
+    if not 0 < seconds <= most_days * 86400:
+        raise BadInput(f"{text!r} is out of range. Use more than 0 seconds, up to {most_days}d.")
+    return seconds
+
+
 def parse_time(text: str, *, end_of_day: bool = False) -> datetime:
     """An age, or an ISO date or time, which is local unless it gives its zone."""
     text = text.strip()

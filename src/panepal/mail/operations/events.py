@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from panepal.calls.callers import Role
 from panepal.calls.operation import Count
 from panepal.errors import BadInput
-from panepal.mail.model.types import EventPage, TeamEvent
+from panepal.mail.model.types import TeamEvent
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.queries import event_stream
+from panepal.mail.store.queries.event_stream import EventPage
 from panepal.text import one_line
 
 _CURSOR = re.compile(r"([0-9]{1,18})-([0-9]{1,9})")

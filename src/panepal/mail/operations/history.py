@@ -126,4 +126,4 @@ def pair_page(
 @operation(Role.PERSON)
 def traffic_since(mail: LocalConnection, since: datetime) -> list[Traffic]:
     """How many messages each sender has sent to each recipient since then, most first."""
-    return mail.read(lambda ledger: pages.traffic_since(ledger, since.timestamp()))
+    return mail.read(lambda ledger: pages.traffic(ledger, since.timestamp()))

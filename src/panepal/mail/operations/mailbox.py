@@ -17,7 +17,7 @@ from panepal.mail.model.types import (
 )
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
-from panepal.mail.service import cancelling, drafts, pane_answers, sending
+from panepal.mail.service import cancelling, drafts, sending
 from panepal.mail.store.queries import lookup, overview, receipts, unread_mail
 
 _READERS = Role.PERSON | Role.AGENT | Role.TOKEN
@@ -124,6 +124,8 @@ def finish_turn(mail: LocalConnection, name: str, turn: FinishedTurn) -> bool:
 
     Returns whether the agent has passed its work on, in either way.
     """
+    from panepal.mail.service import pane_answers  # Only a host needs it.
+
     return pane_answers.post(mail.store, mail.channel, name, turn)
 
 

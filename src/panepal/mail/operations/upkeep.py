@@ -9,11 +9,12 @@ from pathlib import Path
 
 from panepal.calls.callers import Role
 from panepal.errors import PanepalError
-from panepal.mail.model.types import Deleted, Pruned, PruneRule, Traces
+from panepal.mail.model.types import Deleted, Traces
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import deleting, pruning, writing
 from panepal.mail.store import workspaces
+from panepal.mail.store.queries.prunable import Pruned, PruneRule
 from panepal.text import counted
 
 

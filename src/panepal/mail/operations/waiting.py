@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from panepal.errors import NotFound, PanepalError
 from panepal.mail.model.message import Message
-from panepal.mail.model.types import Batch, Entry, MailFilter, SendOptions, StreamEvent
+from panepal.mail.model.types import Batch, Entry, MailFilter, SendOptions
 from panepal.mail.operations import directory, events, history, mailbox
 from panepal.mail.operations.connection import Connection
+from panepal.mail.store.queries.event_stream import StreamEvent
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from panepal.errors import BadInput
 from panepal.mail.model.addresses import is_address, is_agent, is_foreign
 from panepal.mail.model.message import A2A_LABEL, TASK_LABEL, Message
 from panepal.mail.model.types import Conflict, SendOptions
-from panepal.mail.service import drafts, foreign_mail, sending
+from panepal.mail.service import drafts, sending
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup, requests
@@ -74,7 +74,7 @@ def _close_other_copy(
     """A request between two workspaces is stored in both. Theirs is closed first."""
     for address in filter(is_foreign, (request.sender, request.recipient or "")):
         workspace, _, channel = address.partition("/")[0].partition(":")
-        if (other := foreign_mail.store_of(store, workspace)) and other.has(channel):
+        if (other := sending.connected_store(store, workspace)) and other.has(channel):
             with other.writing(channel) as ledger:
                 if lookup.still_here(ledger, [request.id]):
                     theirs = lookup.get(ledger, request.id)

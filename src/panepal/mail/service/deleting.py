@@ -11,7 +11,7 @@ from panepal.mail.model.addresses import workspace_of
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.mail.model.types import Conflict, Deleted, Traces
-from panepal.mail.service import cancelling, foreign_mail, pruning
+from panepal.mail.service import cancelling, pruning, sending
 from panepal.mail.store import journal, message_file, workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout, attachment_path
@@ -64,7 +64,7 @@ def delete(store: Store, here: str, id: str) -> Deleted:
 
 def _take_back(store: Store, message: Message, workspace: str) -> bool:
     """Delete only that copy: the sender must not edit or search the other workspace's files."""
-    other = foreign_mail.store_of(store, workspace)
+    other = sending.connected_store(store, workspace)
     if other is None:
         return False
     ours = workspaces.of_home(store.home).name

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from panepal import locks
 from panepal.errors import PanepalError
-from panepal.mail.model.types import Pruned, PruneRule
 from panepal.mail.store import attachments, compaction, folder_scan, journal, quota
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import prunable
+from panepal.mail.store.queries.prunable import Pruned, PruneRule
 from panepal.paths import make_private_folder
 
 # A writer waits only some seconds for the lock.

@@ -5,7 +5,6 @@ A watcher wakes at once, and costs nothing while the channel is quiet.
 
 import errno
 import os
-import selectors
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +14,6 @@ class Fifo:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{os.getpid()}-{os.urandom(4).hex()}"
-        self._selector = selectors.DefaultSelector()
         self._open()
 
     @property
@@ -48,9 +46,10 @@ class Fifo:
         with suppress(OSError):
             self._path.unlink()
         self._close_descriptors()
-        self._selector.close()
 
     def _open(self) -> None:
+        import selectors  # Most processes only write to FIFOs.
+
         hidden = self._path.with_name(f".{self._path.name}")
         try:
             # It gets its real name only once it is open, or it would be taken for a dead one.
@@ -62,10 +61,11 @@ class Fifo:
             self._read_end, self._write_end = os.pipe()
             os.set_blocking(self._read_end, False)
             os.set_blocking(self._write_end, False)
+        self._selector = selectors.DefaultSelector()
         self._selector.register(self._read_end, selectors.EVENT_READ)
 
     def _close_descriptors(self) -> None:
-        self._selector.unregister(self._read_end)
+        self._selector.close()
         for descriptor in {self._read_end, self._write_end}:
             os.close(descriptor)
 

@@ -88,7 +88,7 @@ COMMIT;
 """
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class State:
     """The index's single values."""
 

@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from panepal.errors import BadInput, NotFound
-from panepal.hub.tokens import Grant, Tokens, check_token_name
+from panepal.hub.tokens import Grant, Tokens, check_token_name, parse_reach
 from panepal.hub.urls import join_command, last_url, setup_lines
 from panepal.hub.web.logins import Logins
 from panepal.hub.web.visit import Done, Route, View, Visit
 from panepal.mail.model.units import parse_duration
-from panepal.mail.operations import directory
-from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
-from panepal.names import ALL, check_channel_name
+from panepal.names import check_channel_name
 
 _LIFETIMES = {"8h": "8 hours", "7d": "7 days", "30d": "30 days", "365d": "A year", "": "Never"}
 _INVITATION_MINUTES = 10
@@ -41,18 +39,17 @@ async def add(visit: Visit) -> Done:
     if (expires := visit.field("expires")) not in _LIFETIMES:
         raise BadInput(f"{expires[:40]!r} is not a valid lifetime. Choose one from the list.")
     grant = _grant(visit)
-    warning = await asyncio.to_thread(_warning, visit, grant)
+    warning = await asyncio.to_thread(Tokens(visit.home.path).warning_for, grant)
     values = await asyncio.to_thread(make, visit, grant, parse_duration(expires or "0") or None)
     shown = View("secret.html", f"The {kind} for {grant.address}", values | {"warning": warning})
     return Done(visit.link("hub"), result=shown)
 
 
 def _grant(visit: Visit) -> Grant:
-    allowed = set(visit.field("allow").lower().replace(",", " ").split())
     return Grant(
         check_channel_name(visit.field("channel").strip()),
         check_token_name(visit.field("name").strip()),
-        None if {ALL, "*"} & allowed else tuple(sorted(map(check_channel_name, allowed))),
+        parse_reach(visit.field("allow").replace(",", " ").split()),
         time.time(),
         None,
         login=visit.login.id,
@@ -61,8 +58,7 @@ def _grant(visit: Visit) -> Grant:
 
 def _add_token(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
     grant = replace(grant, expires=lifetime and grant.created + lifetime)
-    directory.register(LocalConnection(visit.home.path, grant.channel, grant.caller))
-    token = Tokens(visit.home.path).add(grant)
+    token = Tokens(visit.home.path).issue(grant)
     lines = {"token": token, **setup_lines(_hub_url(visit), token)}
     text = "It is shown only once. Paste the line for your harness on the other machine."
     return {"text": text, "lines": lines}
@@ -77,15 +73,6 @@ def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any
     line = join_command(url, code)
     text = f"Run this on the other machine within {_INVITATION_MINUTES} minutes. It works once."
     return {"text": text, "lines": {"join": line}}
-
-
-def _warning(visit: Visit, grant: Grant) -> str | None:
-    if grant.channel not in visit.home.channels:
-        return f"The channel {grant.channel} is new."
-    found = directory.agents(visit.home.any_mail(), grant.address)
-    if any(one.present and one.address == grant.address for one in found):
-        return f"{grant.address} is running now. This will share its name and its mail."
-    return None
 
 
 def _hub_url(visit: Visit) -> str:

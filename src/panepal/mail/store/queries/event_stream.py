@@ -3,13 +3,13 @@
 A line's place is the offset that it would have if the journal had never been compacted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
 from panepal.errors import BadInput
-from panepal.mail.model.types import EventPage, StreamEvent
+from panepal.mail.model.types import frozen
 from panepal.mail.store import journal
 from panepal.mail.store.journal import is_well_formed
 from panepal.mail.store.ledger import Ledger
@@ -39,6 +39,29 @@ _TYPES = {
 }
 _SEARCHED_TO_BYTES = 4096
 _COPIED = ("name", "names", "id", "reason", "by_guard", "patterns")
+
+
+@frozen
+class StreamEvent:
+    cursor: str
+    type: str
+    time: datetime
+    fields: Mapping[str, Any]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "cursor": self.cursor,
+            "type": self.type,
+            "time": self.time.isoformat(),
+            **self.fields,
+        }
+
+
+@frozen
+class EventPage:
+    events: tuple[StreamEvent, ...]
+    cursor: str
+    """Where the next page starts."""
 
 
 def end(ledger: Ledger) -> str:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from panepal.mail.model.addresses import Address, reaches
 from panepal.mail.model.message import A2A_KEY, Message
-from panepal.mail.model.types import Exchange
+from panepal.mail.model.types import RequestStatus, frozen
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
@@ -18,6 +18,21 @@ _SUMMARY = (
     f" AND key > '{A2A_KEY}' AND key < '{A2A_KEY[:-1]}.' AND recipient = :to"
     " AND request IS NOT NULL AND root IS NULL"
 )
+
+
+@frozen
+class Exchange:
+    id: str
+    thread: str
+    status: RequestStatus
+    holder: str
+    is_read: bool
+    updated: datetime
+    messages: tuple[Message, ...] = ()
+    """The request, its follow-ups and the replies to its sender, oldest first. A list has none."""
+    answer: Message | None = None
+    failure: Message | None = None
+    """panepal's reply that says why no answer will come."""
 
 
 def summaries(store: Store, caller: Address, to: Address, id: str | None = None) -> list[Exchange]:

@@ -1,5 +1,6 @@
 """Pages of the conversation or of a mailbox, with each message's state for each recipient."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -101,15 +102,6 @@ def count_after(ledger: Ledger, seq: int) -> int:
     return int(ledger.rows("SELECT count(*) FROM messages WHERE seq > ?", (seq,))[0][0])
 
 
-def traffic(ledger: Ledger) -> list[Traffic]:
-    rows = ledger.rows(
-        "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
-        " WHERE damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
-        (ALL,),
-    )
-    return [Traffic(*row) for row in rows]
-
-
 def _entries(ledger: Ledger, rows: Sequence[MessageRow], whole: bool) -> list[Entry]:
     """A row whose file has gone is dropped for good. No listing here sees another project prune."""
     found = []
@@ -188,7 +180,7 @@ def delivered_to(ledger: Ledger, name: str, folder: Folder, before: int, limit: 
 def between(
     ledger: Ledger, sender: str, recipient: str, since: float, before: int, limit: int
 ) -> list[int]:
-    """The seqs of the last messages that `traffic_since` counts for this pair."""
+    """The seqs of the last messages that `traffic` counts for this pair."""
     rows = ledger.rows(
         "SELECT seq FROM messages WHERE sender = ? AND coalesce(recipient, ?) = ? AND +at >= ?"
         " AND seq < ? AND damage IS NULL ORDER BY seq DESC LIMIT ?",
@@ -197,7 +189,7 @@ def between(
     return sorted(seq for (seq,) in rows)
 
 
-def traffic_since(ledger: Ledger, since: float) -> list[Traffic]:
+def traffic(ledger: Ledger, since: float = -math.inf) -> list[Traffic]:
     rows = ledger.rows(
         "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
         " WHERE at >= ? AND damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",

@@ -1,9 +1,10 @@
 """Which messages a rule for pruning picks."""
 
 import os
+from datetime import datetime
 from typing import NamedTuple
 
-from panepal.mail.model.types import Pruned, PruneRule
+from panepal.mail.model.types import frozen
 from panepal.mail.store.index import OPEN_REQUEST
 from panepal.mail.store.ledger import Ledger
 
@@ -19,6 +20,26 @@ _ROWS = (
     f"SELECT id, sender, at, {_IS_PENDING}, {_IS_RECEIVED}, coalesce(root, seq) FROM messages m"
     " WHERE elsewhere IS NULL"
 )
+
+
+@frozen
+class PruneRule:
+    """With neither `before` nor `keep_last`, it picks what all its recipients have read."""
+
+    before: datetime | None = None
+    keep_last: int | None = None
+    include_unread: bool = False
+    whole_exchanges: bool = False
+    """A message and the replies to it go together, or not at all."""
+
+
+@frozen
+class Pruned:
+    ids: list[str]
+    spared: int
+    """How many matched the rule but were kept, as unread mail or open requests."""
+    freed_bytes: int = 0
+    """The size of the attachments that were no longer used."""
 
 
 class Row(NamedTuple):
