@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -115,6 +114,8 @@ def size_of(path: Path) -> int:
 
 def remove_folder(folder: Path) -> None:
     """Delete as much as possible. Some tools, such as Go's, leave read-only folders."""
+    import shutil  # It is slow to import, and the mail commands never get here.
+
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return

@@ -7,7 +7,7 @@ import pytest
 from panepal.calls.callers import Role
 from panepal.mail.model.types import Upload
 from panepal.mail.operations import operations
-from panepal.mcp_server.arguments import input_schema
+from panepal.mcp_server.server import input_schema
 from panepal.mcp_server.tools import TOOLS
 from tests.hub.rig import response_on, tool_call
 from tests.support.fuzzing import with_an_odd_value

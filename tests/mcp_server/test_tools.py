@@ -8,8 +8,7 @@ import pytest
 from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import Upload
 from panepal.mcp_server import tools as all_tools
-from panepal.mcp_server.arguments import input_schema
-from panepal.mcp_server.server import ANNOTATIONS
+from panepal.mcp_server.server import ANNOTATIONS, input_schema
 from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread

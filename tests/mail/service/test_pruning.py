@@ -11,7 +11,7 @@ import pytest
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Upload
 from panepal.mail.operations import events, upkeep
-from panepal.mail.service import pruning, workspaces
+from panepal.mail.service import cleanup, workspaces
 from tests.hub.rig import RunningHub
 from tests.mail.talk import (
     channel_with,
@@ -101,7 +101,7 @@ def test_compaction_changes_no_seq_state_or_cursor(channel, home, seed):
 
 
 def test_the_journal_does_not_grow_with_the_mail_that_has_been_pruned(channel, home, monkeypatch):
-    monkeypatch.setattr(pruning, "_MOST_UNDER_ONE_LOCK", 7)
+    monkeypatch.setattr(cleanup, "_MOST_UNDER_ONE_LOCK", 7)
     with (home / "receipts/c.jsonl").open("a") as lines:
         lines.write('{"v":1,"at":1,"op":"of_a_later_version"}\ndamaged\n')
     sizes = []
@@ -196,11 +196,11 @@ def test_retention_keeps_a_request_until_its_answer_on_another_channel_has_gone(
     asked = callers.send("crm", "Job", to="c/bob", request=True, sent_at=LONG_AGO).message.id
     read(channel, "bob")
     channel.send("bob", "Answer", in_reply_to=asked, sent_at=LONG_AGO)
-    pruning.delete_old_mail(home, 30)
+    cleanup.delete_old_mail(home, 30)
     assert shown(channel) == ["Job", "Answer"]
     read(callers, "crm")
     for _ in range(2):
-        pruning.delete_old_mail(home, 30)
+        cleanup.delete_old_mail(home, 30)
     assert list(home.glob("channels/*/msg-*")) == []
 
 

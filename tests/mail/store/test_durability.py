@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from panepal.errors import PanepalError
-from panepal.mail.service import writing
+from panepal.mail.service import sending
 from panepal.mail.store import loop_guard
 from tests.mail.talk import drop_index, kill, output_of, read, script, shown, unread
 from tests.support.command import PANEPAL
@@ -143,7 +143,7 @@ def test_a_clock_set_back_hides_and_reorders_nothing(channel, home, monkeypatch)
 
     channel.send("ada", "first")
     read(channel, "bob")
-    monkeypatch.setattr(writing, "datetime", SetBack)
+    monkeypatch.setattr(sending, "datetime", SetBack)
     monkeypatch.setattr(time, "time", lambda: 978307200.0)
     channel.join("dee")
     assert channel.send("ada", "second").message.timestamp.year == 2001

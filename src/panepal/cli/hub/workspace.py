@@ -9,7 +9,7 @@ from panepal.errors import BadInput, NotAllowed
 from panepal.mail.model.units import parse_lifetime, parse_size, show_size
 from panepal.mail.service import workspaces as managing
 from panepal.mail.service.defaults import pane_name
-from panepal.mail.store import quota, workspaces
+from panepal.mail.store import workspaces
 from panepal.mail.store.workspaces import Workspace
 
 _USAGE = {
@@ -109,7 +109,7 @@ def _list(found: list[Workspace], as_json: bool) -> object:
     rows = [
         (
             each.name,
-            show_size(quota.measure(each.home)),
+            show_size(workspaces.disk_usage(each.home)),
             show_size(each.record.quota) if each.record.quota else "none",
             ", ".join(each.record.connected),
         )
@@ -123,7 +123,7 @@ def _summary(workspace: Workspace) -> dict[str, object]:
     return {
         "name": workspace.name,
         "home": str(workspace.home),
-        "used_bytes": quota.measure(workspace.home),
+        "used_bytes": workspaces.disk_usage(workspace.home),
         "quota_bytes": workspace.record.quota,
         "connected": workspace.record.connected,
     }

@@ -15,7 +15,7 @@ from panepal.mail.operations.connection import (
     Progress,
 )
 from panepal.mail.service import presence
-from panepal.mail.store import quota
+from panepal.mail.store import workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
@@ -103,7 +103,7 @@ class LocalConnection:
     def charge(self, value: object) -> None:
         """Count what a token is about to add to the journal against the workspace's quota."""
         if self.is_remote:
-            quota.charge(self.store.home, lambda: len(ascii(value)))
+            workspaces.charge(self.store.home, lambda: len(ascii(value)))
 
     def record(self, event: Event) -> None:
         with self.writing() as ledger:

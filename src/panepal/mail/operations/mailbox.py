@@ -18,7 +18,7 @@ from panepal.mail.model.types import (
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import cancelling, drafts, sending
-from panepal.mail.store.queries import lookup, overview, receipts, unread_mail
+from panepal.mail.store.queries import lookup, overview, unread_mail
 
 _READERS = Role.PERSON | Role.AGENT | Role.TOKEN
 _PLAIN = SendOptions()
@@ -65,7 +65,9 @@ def take(
     rather than exceed `characters` of JSON with a second message.
     """
     with mail.writing(join=True) as ledger:
-        return receipts.take(ledger, mail.caller.name, only, *mail.bounded(limit, characters), id)
+        return unread_mail.take(
+            ledger, mail.caller.name, only, *mail.bounded(limit, characters), id
+        )
 
 
 @operation(_READERS, writes=True)
@@ -82,7 +84,7 @@ def mark_read(mail: LocalConnection, ids: Sequence[str], and_earlier: bool = Fal
     with mail.writing(join=True) as ledger:
         if mail.is_remote and not and_earlier:  # Marking mail that a pause holds would uncover it.
             ids = lookup.visible_ids(ledger, ids, name)
-        receipts.mark_read(ledger, name, ids, and_earlier, may_claim=not is_remote_person)
+        unread_mail.mark_read(ledger, name, ids, and_earlier, may_claim=not is_remote_person)
 
 
 @operation(_READERS)
@@ -90,7 +92,7 @@ def put_back(mail: LocalConnection, ids: Sequence[str]) -> None:
     """Make mail unread and unclaimed again."""
     if ids:
         with mail.writing(join=True) as ledger:
-            receipts.put_back(ledger, mail.caller.name, ids)
+            unread_mail.put_back(ledger, mail.caller.name, ids)
 
 
 @operation(_READERS, route="standing")

@@ -9,7 +9,7 @@ from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import cancelling, drafts, sending
-from panepal.mail.store.queries import lookup, receipts, requests, unread_mail
+from panepal.mail.store.queries import lookup, requests, unread_mail
 from panepal.names import PANEPAL
 
 
@@ -55,4 +55,4 @@ def drop_notices(mail: LocalConnection, name: str) -> None:
     with mail.writing() as ledger:
         waiting = unread_mail.batch(ledger, name, ALL_MAIL, None).messages
         if ids := [one.id for one in waiting if one.sender == PANEPAL]:
-            receipts.mark_read(ledger, name, ids, and_earlier=False, may_claim=False)
+            unread_mail.mark_read(ledger, name, ids, and_earlier=False, may_claim=False)

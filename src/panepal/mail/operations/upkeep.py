@@ -12,7 +12,7 @@ from panepal.errors import PanepalError
 from panepal.mail.model.types import Deleted, Traces
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
-from panepal.mail.service import deleting, pruning, writing
+from panepal.mail.service import cleanup, sending
 from panepal.mail.store import workspaces
 from panepal.mail.store.queries.prunable import Pruned, PruneRule
 from panepal.text import counted
@@ -22,25 +22,25 @@ from panepal.text import counted
 def check_writable(mail: LocalConnection) -> None:
     """Fail now if a send would fail for lack of space or permission."""
     with mail.writing() as ledger:
-        writing.check_writable(ledger.layout)
+        sending.check_writable(ledger.layout)
 
 
 @operation(Role.LOCAL)
 def prune(mail: LocalConnection, rule: PruneRule, act: bool, delete: bool = False) -> Pruned:
     """Archive or delete old messages. Without `act`, only say which."""
-    return pruning.prune(mail.store, mail.channel, rule, act=act, delete=delete)
+    return cleanup.prune(mail.store, mail.channel, rule, act=act, delete=delete)
 
 
 @operation(Role.PERSON)
 def prepare_delete(mail: LocalConnection, id: str) -> Traces:
     """What the teams must forget before that message is deleted."""
-    return deleting.traces(mail.store, mail.channel, id)
+    return cleanup.traces(mail.store, mail.channel, id)
 
 
 @operation(Role.PERSON)
 def delete(mail: LocalConnection, id: str) -> Deleted:
     """Remove one message for good. Its key then says so, and does not send it again."""
-    return deleting.delete(mail.store, mail.channel, id)
+    return cleanup.delete(mail.store, mail.channel, id)
 
 
 _READ_SETTING_SECONDS = 60
@@ -73,7 +73,7 @@ def prune_old_mail(home: Path, days: int) -> bool:
     own = workspaces.of_home(home)
     is_done = True
     for workspace in workspaces.every(home) if own.root == home else [own]:
-        count, errors = pruning.delete_old_mail(workspace.home, days)
+        count, errors = cleanup.delete_old_mail(workspace.home, days)
         if count:
             log.info("Deleted %s in workspace %r.", counted(count, "old message"), workspace.name)
         for error in errors:

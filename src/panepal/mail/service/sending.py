@@ -1,23 +1,37 @@
 """Routes a message and writes it. When `send` returns, the message is on disk."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from hashlib import sha256
+from operator import attrgetter
+from pathlib import Path
 
 from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.mail.model.addresses import Address, is_address, is_foreign
-from panepal.mail.model.message import Message
-from panepal.mail.model.types import SendOptions, Sent
-from panepal.mail.service import writing
-from panepal.mail.store import indexer, pid_files, workspaces
+from panepal.mail.model.message import SHORT_ID, Message
+from panepal.mail.model.types import Conflict, SendOptions, Sent
+from panepal.mail.store import (
+    attachments,
+    folder_scan,
+    indexer,
+    journal,
+    message_file,
+    pid_files,
+    upkeep,
+    workspaces,
+)
 from panepal.mail.store.channels import Store
-from panepal.mail.store.ledger import Ledger
+from panepal.mail.store.layout import Layout, attachment_path
+from panepal.mail.store.ledger import STORAGE_FAULTS, Ledger
 from panepal.mail.store.queries import directory, lookup, requests
-from panepal.mail.store.quota import QuotaExceeded
+from panepal.mail.store.workspaces import QuotaExceeded
 from panepal.names import ALL, ANY, HUMAN, PANEPAL
+from panepal.paths import sync_to_disk
 
 _IF_MEANT = "To send anyway, use force (--force); the mail will wait."
 
@@ -90,7 +104,7 @@ def _send_everywhere(
             with store.sending(channel, texts=()) as (target,):
                 addressees, notified = _audience(target, copy, here)
                 if not os.path.lexists(target.layout.message(copy.id)):
-                    writing.write(target, target, replace(copy, channel=channel), options)
+                    _write(target, target, replace(copy, channel=channel), options)
             sent = replace(
                 sent, addressees=sent.addressees + addressees, notified=sent.notified + notified
             )
@@ -109,23 +123,23 @@ def post(
     here = origin.layout.channel
     there = target.layout.channel
     message = replace(
-        writing.dated(origin, draft, options),
+        _dated(origin, draft, options),
         channel=there,
         sender=Address(here, draft.sender).seen_from(there),
         recipient=None if name == ALL else name,
     )
     shown = indexer.seen_from(message, here)
-    if first := writing.sent_before(origin, shown):
+    if first := _sent_before(origin, shown):
         return Sent(first, *_audience(target, first, here), True, origin.pause)
     if not options.force:
         _check_known(target, name, here)
     requests.check_answer(origin, shown, parent)
-    writing.charge(target, message, copies)
+    _charge(target, message, copies)
     if draft.sender != PANEPAL:
         directory.join(origin, draft.sender, {})
     audience = _audience(target, message, here)
     answered = parent.id if parent and shown.answers(parent.sender) else None
-    writing.write(origin, target, message, options, answered)
+    _write(origin, target, message, options, answered)
     return Sent(shown, *audience, False, origin.pause or target.pause)
 
 
@@ -191,8 +205,8 @@ def _send_to_workspace(
     key = draft.key and sha256(draft.key.encode()).hexdigest()
     their_texts = [text for text in (key and json.dumps(key), draft.in_reply_to) if text]
     with _both_locked((store, here, texts), (other, there, their_texts)) as (origin, target):
-        ours = replace(writing.dated(origin, draft, options), channel=here, recipient=address)
-        if first := writing.sent_before(origin, ours):
+        ours = replace(_dated(origin, draft, options), channel=here, recipient=address)
+        if first := _sent_before(origin, ours):
             return Sent(first, (address,), (), True, origin.pause)
         shared = _shared_message(target, parent.id, f"{own.name}:{here}/") if parent else None
         name = _addressee(target, to.name, sender, shared)
@@ -211,13 +225,13 @@ def _send_to_workspace(
             remote=True,
         )
         requests.check_answer(origin, ours, parent)
-        writing.charge(origin, ours)
-        theirs = writing.sent_before(target, theirs) or _deliver(target, theirs, shared, options)
+        _charge(origin, ours)
+        theirs = _sent_before(target, theirs) or _deliver(target, theirs, shared, options)
         thread = theirs.id if ours.thread == ours.id else ours.thread
         ours = replace(ours, timestamp=theirs.timestamp, expires_at=theirs.expires_at)
         ours = replace(ours, id=theirs.id, thread=thread)
         directory.join(origin, draft.sender, {})
-        writing.write(origin, origin, ours, options, _answered(ours, parent))
+        _write(origin, origin, ours, options, _answered(ours, parent))
         is_listed = draft.wake and directory.is_public(target, name)
         notified = (address,) if is_listed and pid_files.is_present(target.layout, name) else ()
         return Sent(ours, (address,), notified, False, origin.pause)
@@ -265,13 +279,13 @@ def _deliver(
     target: Ledger, message: Message, parent: Message | None, options: SendOptions
 ) -> Message:
     try:
-        writing.charge(target, message)
+        _charge(target, message)
     except QuotaExceeded:
         raise QuotaExceeded(
             "Nothing was sent: the recipient's workspace is over its disk quota. Send less, or "
             "try again later."
         ) from None
-    writing.write(target, target, message, options, _answered(message, parent))
+    _write(target, target, message, options, _answered(message, parent))
     return message
 
 
@@ -285,3 +299,115 @@ def _unknown(address: str) -> NotFound:
         f"There is no agent {address!r}. List the agents to see which are public in the "
         "connected workspaces."
     )
+
+
+def _dated(origin: Ledger, draft: Message, options: SendOptions) -> Message:
+    """Ids are made under the lock, so that letterbox, which reads in their order, misses none."""
+    when = draft.timestamp if options.sent_at else datetime.now(UTC)
+    id = message_file.new_id(when, short_id=draft.id)
+    return replace(
+        draft,
+        id=id,
+        thread=lookup.thread_named(origin, draft.thread) if draft.thread else id,
+        timestamp=when,
+        expires_at=draft.expires_at and when + (draft.expires_at - draft.timestamp),
+    )
+
+
+def _charge(target: Ledger, message: Message, copies: int = 1) -> None:
+    """panepal's own notices reach a full workspace, so that work can still be cancelled."""
+    if message.sender != PANEPAL:
+        home = target.layout.home
+        workspaces.charge(home, lambda: _size_on_disk(home, message, copies))
+
+
+def _size_on_disk(home: Path, message: Message, copies: int) -> int:
+    new = [one for one in message.attachments if not attachment_path(home, one.sha256).exists()]
+    file = workspaces.on_disk(len(message_file.encode(message)))
+    return copies * file + sum(workspaces.on_disk(one.size) for one in new)
+
+
+def _write(
+    origin: Ledger,
+    target: Ledger,
+    message: Message,
+    options: SendOptions,
+    answered: str | None = None,
+) -> None:
+    """Needs both locks. The rename sends it: a journal line without its file means nothing."""
+    layout = target.layout
+    content = message_file.encode(message)
+    attachments.keep(layout.home, message.attachments, options.attachments)
+    descriptor = os.open(layout.draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        journal.write_all(descriptor, content)
+        sync_to_disk(descriptor)
+        target.append({"op": "mail", "ids": [message.id]})
+        if origin is not target:
+            event = {"op": "mail", "ids": [message.id], "channel": layout.channel}
+            origin.append(event, durable=True)
+        is_alone = folder_scan.stamp(layout.messages) == target.state.folder_stamp
+        os.rename(layout.draft, layout.message(message.id))
+    except OSError:
+        layout.draft.unlink(missing_ok=True)
+        raise
+    finally:
+        os.close(descriptor)
+    if is_alone:
+        target.state.folder_stamp = folder_scan.stamp(layout.messages)
+    target.state.may_miss_files = True
+    journal.sync_folder(layout.messages)
+    for ledger in {target, origin}:
+        # The mail is sent. If the disk is too full for the index, a later call catches it up.
+        with suppress(*STORAGE_FAULTS):
+            if ledger is origin and answered:
+                name = indexer.seen_from(message, origin.layout.channel).sender
+                ledger.append({"op": "answered", "name": name, "id": answered})
+            ledger.apply()
+            upkeep.update_seal_and_guard(ledger)
+
+
+def check_writable(layout: Layout) -> None:
+    layout.draft.touch(0o600)
+    layout.draft.write_bytes(b"?")
+    layout.draft.unlink()
+    journal.append(layout.journal, [], durable=False)
+    if not os.access(layout.messages, os.W_OK):
+        raise PermissionError(errno.EACCES, f"{layout.messages} is read-only")
+
+
+def _sent_before(origin: Ledger, message: Message) -> Message | None:
+    if message.key is None:
+        return None
+    if id := lookup.deleted_with_key_of(origin, message):
+        raise Conflict(
+            f"Message {id[SHORT_ID]} had this key and was deleted, so it is not sent again. Use "
+            "a new key for a new message."
+        )
+    for first in lookup.with_key(origin, message.sender, message.key):
+        if _content(first) != _content(message):
+            raise Conflict(
+                f"The key {message.key!r} was used for another message, {first.short_id}. "
+                "Use a new key for new content."
+            )
+        return first
+    return None
+
+
+_SAME_IN_A_REPEAT = attrgetter(
+    "recipient",
+    "body",
+    "in_reply_to",
+    "subject",
+    "source",
+    "attachments",
+    "is_request",
+    "status",
+    "wake",
+)
+
+
+def _content(message: Message) -> tuple[object, ...]:
+    thread = None if message.thread == message.id else message.thread
+    ttl = message.expires_at and message.expires_at - message.timestamp
+    return _SAME_IN_A_REPEAT(message), sorted(message.labels), thread, ttl

@@ -7,9 +7,9 @@ from typing import Any
 from panepal.errors import NotAllowed
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.units import parse_size, show_size
-from panepal.mail.service import pruning
+from panepal.mail.service import cleanup
 from panepal.mail.service import workspaces as managing
-from panepal.mail.store import quota, workspaces
+from panepal.mail.store import workspaces
 from panepal.mail.store.workspaces import Workspace
 from panepal.names import DEFAULT_WORKSPACE
 from panepal.text import counted
@@ -27,7 +27,7 @@ async def page(visit: Visit) -> View:
     values = await asyncio.to_thread(read)
     # Measuring walks through all of a workspace's files.
     values["used"] = {
-        one.name: await visit.once(one, partial(asyncio.to_thread, quota.measure, one.home))
+        one.name: await visit.once(one, partial(asyncio.to_thread, workspaces.disk_usage, one.home))
         for one in values["listed"]
         if one.record.quota
     }
@@ -57,10 +57,10 @@ async def disconnect(visit: Visit) -> Done:
 async def prune(visit: Visit) -> Done:
     """Someone with only a login has no other way to make room under a quota."""
     days = min(number(visit.field("days"), "days"), _MOST_DAYS)
-    count, errors = await asyncio.to_thread(pruning.delete_old_mail, visit.home.path, days)
+    count, errors = await asyncio.to_thread(cleanup.delete_old_mail, visit.home.path, days)
     if errors:
         raise errors[0]
-    used = await asyncio.to_thread(quota.measure, visit.home.path)
+    used = await asyncio.to_thread(workspaces.disk_usage, visit.home.path)
     return _done(
         visit, f"Deleted {counted(count, 'message')}. This workspace now uses {show_size(used)}."
     )

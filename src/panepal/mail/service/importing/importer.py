@@ -17,7 +17,7 @@ from panepal.mail.service.importing.parsed import ImportedMessage, Problem, read
 from panepal.mail.service.projects import project_channel
 from panepal.mail.store import message_file
 from panepal.mail.store.channels import Store
-from panepal.mail.store.queries import directory, receipts
+from panepal.mail.store.queries import directory, unread_mail
 from panepal.names import ALL, ANY, PANEPAL
 from panepal.paths import cannot_write, make_private_folder
 
@@ -126,7 +126,7 @@ def _send(imported: ImportedMessage, options: SendOptions, home: Path) -> str:
         with store.writing(imported.recipient.channel) as ledger:
             name = address.rpartition("/")[2]
             directory.join(ledger, name, {})
-            receipts.mark_read(ledger, name, [sent.message.id], False, may_claim=True)
+            unread_mail.mark_read(ledger, name, [sent.message.id], False, may_claim=True)
     return sent.message.id
 
 

@@ -1,24 +1,122 @@
-"""Deletes one message permanently: its files, its words in every index, and its attachments."""
+"""Prunes old mail, deletes one message permanently, and frees the disk space of both."""
 
+import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from panepal.errors import BadInput, NotFound
+from panepal import locks
+from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.mail.model.addresses import workspace_of
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.mail.model.types import Conflict, Deleted, Traces
-from panepal.mail.service import cancelling, pruning, sending
-from panepal.mail.store import journal, message_file, workspaces
+from panepal.mail.service import cancelling, sending
+from panepal.mail.store import (
+    attachments,
+    compaction,
+    folder_scan,
+    journal,
+    message_file,
+    workspaces,
+)
 from panepal.mail.store.channels import Store
 from panepal.mail.store.layout import Layout, attachment_path
 from panepal.mail.store.ledger import Ledger
-from panepal.mail.store.queries import lookup
+from panepal.mail.store.queries import lookup, prunable
+from panepal.mail.store.queries.prunable import Pruned, PruneRule
 from panepal.mail.store.redaction import redact_lines
 from panepal.names import HUMAN
+from panepal.paths import make_private_folder
+
+# A writer waits only some seconds for the lock.
+_MOST_UNDER_ONE_LOCK = 1000
+
+
+def prune(store: Store, channel: str, rule: PruneRule, *, act: bool, delete: bool) -> Pruned:
+    if not act:
+        return store.read(channel, lambda ledger: prunable.select(ledger, rule))
+    pruned = _prune_channel(store, channel, rule, delete=delete)
+    return replace(pruned, freed_bytes=free_space(store.home))
+
+
+def _prune_channel(store: Store, channel: str, rule: PruneRule, *, delete: bool) -> Pruned:
+    """This leaves the attachments, which all channels share. Call `free_space` afterwards."""
+    picked = store.read(channel, lambda ledger: prunable.select(ledger, rule))
+    gone = list[str]()
+    senders = set[str]()
+    newest = 0.0
+    for start in range(0, len(picked.ids), _MOST_UNDER_ONE_LOCK):
+        with store.writing(channel) as ledger:
+            rows = prunable.still_prunable(ledger, picked.ids[start:][:_MOST_UNDER_ONE_LOCK], rule)
+            _remove(ledger, [row.id for row in rows], delete)
+        gone += [row.id for row in rows]
+        senders |= {row.sender.partition("/")[0] for row in rows if "/" in row.sender}
+        newest = max([newest, *(row.at for row in rows)])
+        time.sleep(locks.TURN_SECONDS)
+    forget_before = rule.before.timestamp() if rule.before else newest
+    must_forget_words = delete and bool(gone)
+    _compact(store, channel, forget_before, must_forget_words)
+    for other in senders.intersection(store.channel_names()) - {channel}:
+        _compact(store, other, 0, must_forget_words)
+    return Pruned(gone, picked.spared)
+
+
+def delete_old_mail(home: Path, days: int) -> tuple[int, list[PanepalError]]:
+    """Delete old, read mail on every channel. One that fails does not stop the rest."""
+    rule = PruneRule(datetime.now(UTC) - timedelta(days), whole_exchanges=True)
+    store = Store(home)
+    count = 0
+    errors = []
+    for channel in store.channel_names():
+        try:
+            count += len(_prune_channel(store, channel, rule, delete=True).ids)
+            store.read(channel, lambda _: None)  # This rebuilds its index.
+        except PanepalError as error:
+            errors.append(error)
+    try:
+        free_space(home)
+    except PanepalError as error:
+        errors.append(error)
+    return count, errors
+
+
+def free_space(home: Path) -> int:
+    """Returns the bytes of the attachments that were freed."""
+    freed = attachments.free_unused(home)
+    workspaces.forget_usage(home)
+    return freed
+
+
+def _remove(ledger: Ledger, ids: list[str], delete: bool) -> None:
+    layout = ledger.layout
+    is_alone = folder_scan.stamp(layout.messages) == ledger.state.folder_stamp
+    for id in ids:
+        if delete:
+            Path(layout.message(id)).unlink(missing_ok=True)
+        else:
+            os.replace(layout.message(id), make_private_folder(layout.cold) / f"{id}.json")
+    # A file that came back after a power cut would be unread, as its receipts are about to go.
+    journal.sync_folder(layout.messages)
+    if is_alone:  # Or the whole folder would be listed again for each part of the work.
+        ledger.state.folder_stamp = folder_scan.stamp(layout.messages)
+        ledger.state.may_miss_files = True
+    ledger.record(*folder_scan.events("gone", ids))
+
+
+def _compact(store: Store, channel: str, forget_before: float, must_forget_words: bool) -> None:
+    has_discarded_indexes = False
+    try:
+        has_discarded_indexes = compaction.compact(store, channel, forget_before)
+    finally:
+        if must_forget_words and not has_discarded_indexes:
+            with store.writing(channel) as ledger:
+                ledger.discard_indexes()
+
 
 _SHORT = re.compile(r"[0-9a-f]{8,32}")
 _TEXTS_OF_EVENTS = ("text",)
@@ -40,7 +138,7 @@ def delete(store: Store, here: str, id: str) -> Deleted:
     id = found.id
     message = next(iter(_copies(store, id).values()), None)
     if message is None:
-        pruning.free_space(store.home)
+        free_space(store.home)
         return Deleted(id)
     if message.is_request:
         with suppress(Conflict, NotFound):  # It is closed already, or archived.
@@ -88,7 +186,7 @@ def _remove_copies(store: Store, id: str, channels: list[str], text: DeletedText
         for path in copies:
             path.unlink(missing_ok=True)
             journal.sync_folder(path.parent)
-    pruning.free_space(store.home)
+    free_space(store.home)
 
 
 def _quotes(store: Store, channels: list[str], text: DeletedText) -> Iterator[str]:
