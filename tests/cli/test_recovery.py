@@ -18,7 +18,7 @@ import pytest
 import panepal as package
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
-from panepal.ipc.protocol import frame
+from panepal.ipc.protocol import VERSION, frame
 from panepal.mail.store.layout import Layout
 from panepal.team.operations import lifecycle
 from panepal.team.record import load_record
@@ -238,14 +238,17 @@ def test_a_damaged_request_gets_one_line_and_harms_no_agent(home, probes):
         ("attach", {"size": [80, 24], "solo": "nobody", "environ": {"A": "b"}}),
         ("add", {"agents": [{"harness": "none", "args": ["x"]}], "environ": {}, "task": "t"}),
     ]
+    errors = []
     for seed in range(300):
         chance = random.Random(seed)
         verb, arguments = chance.choice(requests)
-        request = json.dumps({"version": 1, "verb": verb, "arguments": arguments}).encode()
+        request = json.dumps({"version": VERSION, "verb": verb, "arguments": arguments}).encode()
         with connect(TeamAddress(home, "shop")) as client:
             client.socket.sendall(b"C" + frame(damaged(chance, request))[1:])
             answer = next(one for one in client.frames() if isinstance(one, dict))
         assert "failed with" not in answer.get("error", ""), seed
+        errors.append(answer.get("error", ""))
+    assert "" in errors and any("malformed" in error for error in errors)
     assert status()["agents"][0]["pid"] == before
     assert (home / "teams/shop/host.log").read_text() == ""
 
