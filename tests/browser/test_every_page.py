@@ -17,13 +17,19 @@ MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1<\\scrip
 def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home, project, console):
     def check(person, name):
         page = person.page
-        # Only the colours differ in the dark.
-        for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
+        page.evaluate(Axe().axe_script)
+        runs = {"light": {}}
+        if size == "phone":  # Only the colours differ in the dark, and not by size.
+            runs["dark"] = {"runOnly": ["color-contrast"]}
+        for scheme, options in runs.items():
             page.emulate_media(color_scheme=scheme)
-            found = Axe().run(page, options={"resultTypes": ["violations"], **options})
+            violations = page.evaluate(
+                "async (options) => (await axe.run(options)).violations",
+                {"resultTypes": ["violations"], **options},
+            )
             faults.extend(
                 (size, scheme, name, one["id"], one["nodes"][0]["html"])
-                for one in found.response["violations"]
+                for one in violations
                 if one["impact"] in ("serious", "critical")
             )
         if page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]:

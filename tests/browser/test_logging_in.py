@@ -25,6 +25,7 @@ def dev_server():
         server.shutdown()
 
 
+@pytest.mark.parametrize("size", ["desktop"])
 def test_a_dev_server_on_the_same_host_gets_no_cookie_and_no_path(person, dev_server):
     for path in ("/", "/in/", "/hub"):
         person.open("/")
@@ -38,6 +39,7 @@ def test_a_dev_server_on_the_same_host_gets_no_cookie_and_no_path(person, dev_se
     assert person.url.rpartition("/")[2] not in heard
 
 
+@pytest.mark.parametrize("size", ["desktop"])
 def test_a_plain_address_and_a_used_link_lead_to_the_browsers_login(mail, console, person):
     page = person.page
     page.goto(f"{console.url}/directory?q=ada#top", wait_until="commit")

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.browser
 HIDE_CURSOR = "\x1b[?25l"
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_an_agents_question_is_answered_and_its_turn_watched_and_interrupted(shop, person):
     ada = shop.ada
     panepal("ada", "--detach")
@@ -94,6 +95,7 @@ def test_a_task_is_read_commented_on_approved_and_merged(shop, person):
     assert git(shop.folder, "show", "HEAD:rate.py") == "RATE = 0.19"
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_the_real_claude_codes_permission_prompt_is_answered(browser, size, team):  # noqa: F811
     team.set_up("claude")
     # By default Claude Code lets a model decide, and shows no prompt.
@@ -127,6 +129,7 @@ def test_a_card_shows_all_of_a_dialog_that_has_scrolled_out_of_its_pane(shop, pr
     assert card.locator(".screen").evaluate("box => box.scrollHeight <= box.clientHeight")
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_a_card_offers_the_dialogs_own_key_for_its_hidden_lines(shop, probes, person):
     panepal("agent", "--detach")
     shows("agent", ">")

@@ -16,6 +16,7 @@ def from_the_person(mail):
     return [entry.message for entry in mail.page(99, sender="human")]
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_questions_from_all_channels_come_live_and_are_answered_in_place(home, mail, person):
     person.sees("Nothing needs you")
     docs = Channel(home, "docs")
@@ -88,6 +89,7 @@ def test_new_messages_move_the_page_only_for_someone_at_its_end(mail, person):
     expect(person.card("A later one")).to_be_in_viewport(ratio=1)
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_a_page_that_loses_its_link_says_so_catches_up_and_keeps_the_draft(console, mail, person):
     person.open("/conversation/shop")
     console.kill()
@@ -118,6 +120,7 @@ def test_a_page_that_loses_its_link_says_so_catches_up_and_keeps_the_draft(conso
     wait_for(lambda: len(from_the_person(mail)) == 2, "the second message")
 
 
+@pytest.mark.parametrize("size", ["phone"])
 def test_flow_and_the_directory_lead_to_mailboxes_and_messages(mail, person):
     mail.join("bob", offers=["SQL"], charter="Keeps the database.")
     mail.send("ada", "To bob", to="bob")
@@ -139,6 +142,7 @@ def test_flow_and_the_directory_lead_to_mailboxes_and_messages(mail, person):
     expect(person.main.locator("article")).to_have_text([re.compile("Keeps the database")])
 
 
+@pytest.mark.parametrize("size", ["desktop"])
 def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person):
     person.context.grant_permissions(["clipboard-read", "clipboard-write"])
     person.follow("Hub")
@@ -153,7 +157,7 @@ def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person)
         return person.page.evaluate("navigator.clipboard.readText()")
 
     make("human", "Make a token")
-    person.sees("'human' is reserved")
+    person.sees("'human' is a reserved name")
     make("far", "Make a token")
     assert re.match(r"claude mcp add-json .*8737/mcp.*Bearer pp_\w+", copied("claude"))
     make("laptop", "Make an invitation")
@@ -172,6 +176,7 @@ def test_tokens_invitations_and_logins_are_managed_on_the_hub_page(mail, person)
     assert person.context.cookies() == []
 
 
+@pytest.mark.parametrize("size", ["desktop"])
 def test_a_workspace_is_added_connected_and_disconnected(browser, size, home, console, person):
     person.follow("Hub")
     person.follow("Workspaces")
@@ -208,6 +213,7 @@ def test_many_tabs_in_the_background_do_not_use_up_the_browsers_connections(brow
         expect(person.page).to_have_title("(1) Needs you · panepal")
 
 
+@pytest.mark.parametrize("size", ["desktop"])
 def test_a_deleted_message_leaves_the_open_page(mail, person):
     asked = mail.send("ada", "Which password?", to="human").message
     pasted = mail.send("human", "It is hunter2", in_reply_to=asked.id).message

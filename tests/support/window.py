@@ -18,7 +18,7 @@ from panepal.team.record import TeamRecord
 from panepal.team.team import Team
 from panepal.terminal import capture
 from panepal.views.connection import TeamConnection
-from panepal.window.session import show_window
+from panepal.window.app import show_window
 from tests.support.channel import Channel
 from tests.support.screen import PREFIX, UserScreen, click_at
 from tests.support.waiting import until

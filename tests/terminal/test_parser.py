@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from panepal.terminal import DEFAULT_PALETTE, Terminal, capture, paint
-from panepal.terminal.widths import TAIL
+from panepal.terminal.row import TAIL
 from tests.terminal.feeding import fed
 from tests.terminal.fidelity.random_output import cut, random_pieces
 

@@ -43,7 +43,7 @@ async def test_the_menu_and_the_palette_offer_each_action(window, monkeypatch):
         window.app.menu.list_keys(window.app.services.team.snapshot.settings)
     styles = [span.style for span in window.app.menu.content.spans]
     linked = {style.meta.get("target") for style in styles if not isinstance(style, str)}
-    assert linked >= set(Action) == set(ACTIONS)
+    assert linked >= set(Action) == set(ACTIONS) == set(window.app.actions.handlers)
     choices = {choice.label: choice for choice in window.app.actions.palette_choices()}
     listed = [action for action in Action if action is not Action.PALETTE]
     for action in listed:

@@ -563,7 +563,7 @@ async def test_reading(pictures, size):
 
 @BOTH_SIZES
 async def test_coming_back(pictures, size, monkeypatch):
-    monkeypatch.setattr("panepal.window.actions.recap._LONG_ABSENCE", float("inf"))
+    monkeypatch.setattr("panepal.window.actions.overview._LONG_ABSENCE", float("inf"))
     await pictures(coming_back, size, {"recap": PREFIX + "R", "new": "q"})
 
 

@@ -77,7 +77,7 @@ async def run_operation(
 
 
 async def serve(options: dict[str, Any]) -> None:
-    from panepal.window.session import show_window
+    from panepal.window.app import show_window
 
     async def open_window(team: Team, client: ClientConnection, terminal: Control) -> Control:
         return await show_window(TeamConnection(team, PERSON), client, terminal)

@@ -12,23 +12,3 @@ from panepal.harness.file import load_harness_file
 from panepal.harness.launch import Launch, LaunchRequest, locate, prepare_launch
 from panepal.harness.model import Harness, SharedServices
 from panepal.harness.screen import PaneState, Reading, ScreenView, read_screen
-
-__all__ = [
-    "Harness",
-    "Launch",
-    "LaunchRequest",
-    "PaneState",
-    "Reading",
-    "ScreenView",
-    "SharedServices",
-    "broken_harness_files",
-    "find_harness",
-    "last_lacked_tools",
-    "load_harness_file",
-    "load_harnesses",
-    "locate",
-    "note_tools",
-    "prepare_launch",
-    "read_screen",
-    "shared_services",
-]

@@ -13,6 +13,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import msgspec
+
 from panepal.errors import PanepalError
 from panepal.harness.model import Harness
 from panepal.paths import write_private_file
@@ -96,13 +98,10 @@ def _load_account(path: Path) -> dict[str, str | None]:
         saved = json.loads(path.read_bytes())
         if saved["version"] != _VERSION:
             raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        variables = dict(saved["variables"])
-        if not all(value is None or isinstance(value, str) for value in variables.values()):
-            raise ValueError("a value is not text")
+        return msgspec.convert(saved["variables"], dict[str, str | None])
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise PanepalError(
             f"Cannot read {path} ({error}). Delete it to use the account of your current shell."
         ) from error
-    return variables

@@ -4,13 +4,13 @@ from pyte.charsets import LAT1_MAP, VT100_MAP
 from pyte.modes import DECAWM, IRM
 
 from panepal.terminal.grid import Grid
-from panepal.terminal.row import Row
-from panepal.terminal.widths import (
+from panepal.terminal.row import (
     CELLS,
     LONGEST_CLUSTER,
     MAY_JOIN,
     TAIL,
     ZWJ,
+    Row,
     find_unusual,
     is_wide,
     joins,

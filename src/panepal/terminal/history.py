@@ -9,8 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
 
-from panepal.terminal.row import Packed, Row, rewrap, rewrap_around, row_starts
-from panepal.terminal.widths import TAIL
+from panepal.terminal.row import TAIL, Packed, Row, rewrap, rewrap_around, row_starts
 
 BLOCK_ROWS = 256
 _BYTES_A_ROW_WORTH_COMPRESSING = 400
@@ -42,12 +41,6 @@ class _Block:
         self._compressed = len(self._rest) > _BYTES_A_ROW_WORTH_COMPRESSING * len(rows)
         if self._compressed:
             self._rest = zlib.compress(self._rest, 1)
-
-    def copy(self) -> "_Block":
-        other = object.__new__(_Block)
-        for name in self.__slots__:
-            setattr(other, name, getattr(self, name))
-        return other
 
     def rows(self, cols: int) -> list[Row]:
         rest = marshal.loads(zlib.decompress(self._rest) if self._compressed else self._rest)
@@ -111,7 +104,7 @@ class History:
         other = copy.copy(self)
         other.recent = self.recent.copy()
         other._open = {}
-        other._blocks = [block.copy() for block in self._blocks]
+        other._blocks = [copy.copy(block) for block in self._blocks]
         return other
 
     def row(self, line: int) -> Row:

@@ -4,10 +4,9 @@ import re
 from functools import lru_cache
 
 from panepal.terminal.palette import Palette
-from panepal.terminal.row import Row
+from panepal.terminal.row import TAIL, Row
 from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of, write_sgr
 from panepal.terminal.terminal import Terminal
-from panepal.terminal.widths import TAIL
 
 END_LINK = "\x1b]8;;\x1b\\"
 

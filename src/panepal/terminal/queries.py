@@ -1,10 +1,16 @@
-"""Answers to a program's questions about the terminal."""
+"""Answers a program's queries, and runs its OSC commands: titles, links, copies and reports."""
+
+import binascii
+import re
+from types import MappingProxyType
 
 from pyte.modes import IRM, LNM
 
 from panepal.terminal.modes import ALTERNATE_MODES, CELL_HEIGHT, CELL_WIDTH, KNOWN_MODES, Mode
-from panepal.terminal.screen import Screen
-from panepal.terminal.style import style_of, write_sgr
+from panepal.terminal.palette import channels
+from panepal.terminal.screen import Copy, Notify, Screen
+from panepal.terminal.style import LINK_SHIFT, LOOKS, style_of, write_sgr
+from panepal.text import one_line
 
 _GRAPHEME_CLUSTERS = 2027
 _UNKNOWN, _SET, _RESET, _ALWAYS_SET = range(4)
@@ -25,6 +31,10 @@ _HEX_CAPABILITIES = {
     name.encode().hex().upper(): value.encode().hex().upper()
     for name, value in _CAPABILITIES.items()
 }
+_LONGEST_TEXT = 1024
+_LONGEST_REPORT = 16_384
+_CONEMU_COMMAND = re.compile(r"[0-9]{1,2}(;|$)")  # Shares OSC 9 with notices: progress and such.
+_INDEX = re.compile(r"[0-9]{1,3}")
 
 
 def primary_attributes(screen: Screen, which: int = 0) -> None:
@@ -131,3 +141,74 @@ def _capability(name: str) -> str:
     # Only hex digits are echoed, so that output cannot choose what the program reads.
     is_hex = len(name) <= 64 and not name.strip("0123456789abcdefABCDEF")
     return f"0+r{name}" if is_hex else "0+r"
+
+
+def run_osc(screen: Screen, body: str, terminator: str) -> None:
+    command, _, rest = body.partition(";")
+    match command:
+        case "0" | "2":
+            screen.set_title(one_line(rest, _LONGEST_TEXT))
+        case "4":
+            _answer_indexed(screen, rest, terminator)
+        case "8":
+            link = screen.links.number(rest.partition(";")[2])
+            screen.pen = screen.pen & LOOKS | link << LINK_SHIFT
+        case "9" if not _CONEMU_COMMAND.match(rest):
+            _notify(screen, rest)
+        case "10" | "11" | "12":
+            palette = screen.palette
+            colors = (palette.foreground, palette.background, palette.cursor)
+            for number, request in zip(range(int(command), 13), rest.split(";", 3), strict=False):
+                if request == "?":
+                    _answer_color(screen, str(number), colors[number - 10], terminator)
+        case "52":
+            _copy(screen, rest.partition(";")[2])
+        case "99":
+            _kitty_notify(screen, rest)
+        case "777" if rest.startswith("notify;"):
+            _notify(screen, ": ".join(filter(None, rest.split(";", 2)[1:])))
+        case "7501" if rest == "?":
+            screen.write_process_input(f"\x1b]7501;?{terminator}")
+        case "7501":
+            pairs = (field.partition("=") for field in rest[:_LONGEST_REPORT].split(":"))
+            report = {key: value for key, equals, value in pairs if equals}
+            screen.report = MappingProxyType(report) if report else None
+
+
+def _answer_indexed(screen: Screen, requests: str, terminator: str) -> None:
+    fields = requests.split(";", 512)
+    for index, request in zip(fields[::2], fields[1::2], strict=False):
+        if request == "?" and _INDEX.fullmatch(index) and int(index) < 256:
+            _answer_color(screen, f"4;{index}", screen.palette.indexed(int(index)), terminator)
+
+
+def _answer_color(screen: Screen, name: str, rgb: int, terminator: str) -> None:
+    color = "/".join(f"{channel:02x}" * 2 for channel in channels(rgb))
+    screen.write_process_input(f"\x1b]{name};rgb:{color}{terminator}")
+
+
+def _decode(encoded: str) -> str:
+    """Anything that is not base64 gives no text. That includes `?`, the request to read."""
+    encoded = "".join(encoded.split()).rstrip("=")
+    try:
+        data = binascii.a2b_base64(encoded + "=" * (-len(encoded) % 4), strict_mode=True)
+    except ValueError:
+        return ""
+    return data.decode(errors="replace")
+
+
+def _copy(screen: Screen, encoded: str) -> None:
+    if text := _decode(encoded):
+        screen.events.append(Copy(text))
+
+
+def _notify(screen: Screen, text: str) -> None:
+    if text:
+        screen.events.append(Notify(one_line(text, _LONGEST_TEXT)))
+
+
+def _kitty_notify(screen: Screen, request: str) -> None:
+    metadata, _, payload = request.partition(";")
+    fields = metadata.split(":")
+    if all(field in ("p=title", "p=body") for field in fields if field.startswith("p=")):
+        _notify(screen, _decode(payload) if "e=1" in fields else payload)

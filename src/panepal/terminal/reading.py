@@ -7,9 +7,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from panepal.terminal.painting import END_LINK, begin_link
+from panepal.terminal.row import TAIL
 from panepal.terminal.style import Style, write_sgr
 from panepal.terminal.terminal import Terminal
-from panepal.terminal.widths import TAIL
 
 # A word is what one would paste into a shell: a name, a path or a URL.
 _WORD = re.compile(r"[^\s\"'`()\[\]{}<>|,;\u2500-\u259f]+| +|.", re.DOTALL)

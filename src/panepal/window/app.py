@@ -1,33 +1,37 @@
-"""The window. It composes the widgets and wires the other parts together."""
+"""The window: it composes the widgets and the other parts, and runs on an attached terminal."""
 
+import asyncio
+import gc
+import sys
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 
+import msgspec
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.geometry import Size
 
-from panepal.config.keys import Action
+from panepal.ipc.connection import ClientConnection
 from panepal.ipc.protocol import Control
 from panepal.team.view_state import Destination
 from panepal.views.all_teams import TeamWatch
 from panepal.views.connection import TeamConnection
+from panepal.window.actions.navigation import Navigation
 from panepal.window.actions.scrollback import EarlierTurns
 from panepal.window.actions.table import ActionTable
-from panepal.window.alerts import Alerts
 from panepal.window.background import BackgroundTasks, StatusNote, Updates
 from panepal.window.commands import LinkClicked
 from panepal.window.dialogs.base import DialogStack
 from panepal.window.focus import KeyFocus
-from panepal.window.painter import Painter
+from panepal.window.painter import Painter, SocketDriver, has_true_color
 from panepal.window.panes.stage import Stage
 from panepal.window.pointer import Pointer
-from panepal.window.presenter import Presenter, apply_theme
+from panepal.window.presenter import Alerts, Presenter, apply_theme
 from panepal.window.router import Router, TextualInput
 from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.status_bar import Menu, StatusBar
-from panepal.window.textual_internals import HostedApp
+from panepal.window.textual_internals import HostedApp, release_drawn_lines
 
 
 class Window(HostedApp[Control], inherit_bindings=False):
@@ -76,31 +80,11 @@ class Window(HostedApp[Control], inherit_bindings=False):
         )
         self.key_focus = focus = KeyFocus(services, stage, self.painter)
         earlier_turns = EarlierTurns(services, self.painter)
-        self.actions = actions = ActionTable(services, focus, stage, sidebar, earlier_turns)
-        pointer = Pointer(services, focus, self.painter, stage, sidebar, self.menu, actions)
-        self.router = Router(
-            services,
-            focus,
-            self.painter,
-            stage,
-            sidebar.composer,
-            actions,
-            pointer,
-            TextualInput(self),
-        )
-        self.presenter = Presenter(
-            services,
-            focus,
-            self.painter,
-            self.alerts,
-            stage,
-            sidebar,
-            self.menu,
-            self.status_bar,
-            earlier_turns,
-            actions.tasks,
-            open_launcher=partial(actions.run, Action.ADD),
-        )
+        actions = ActionTable(Navigation(services, focus, stage, sidebar), earlier_turns)
+        self.actions = actions
+        pointer = Pointer(actions, self.painter, self.menu)
+        self.router = Router(actions, self.painter, pointer, TextualInput(self))
+        self.presenter = Presenter(actions, self.painter, self.alerts, self.menu, self.status_bar)
         apply_theme(self, team.snapshot.theme)
         self._styled_with = self.get_css_variables()
         self.stylesheet.set_variables(self._styled_with)
@@ -167,3 +151,85 @@ class Window(HostedApp[Control], inherit_bindings=False):
         if self.services.team.is_live and not self.is_exiting:
             with self.error_boundary():
                 self.presenter.update()
+
+
+class AttachedWindow(Window):
+    def __init__(
+        self,
+        team: TeamConnection,
+        relay: ClientConnection,
+        size: Size,
+        environ: Mapping[str, str],
+        solo: str | None,
+        destination: Destination | None,
+    ) -> None:
+        super().__init__(team, environ, self._send_unless_stalled, solo, destination)
+        self._relay = relay
+        self._socket = SocketDriver(self, relay, size, has_true_color(environ), self.painter.cursor)
+        self.painter.driver = self._socket
+        self.use_terminal(self._socket, monochrome=bool(environ.get("NO_COLOR")))
+
+    def on_ready(self) -> None:
+        self._relay.listen(self.router.feed, self._repaint_all)
+        self.run_worker(self._read_relay_messages())
+        self.run_worker(self._close_when_team_stops())
+
+    def _send_unless_stalled(self, content: bytes | Control) -> None:
+        is_switch = isinstance(content, dict) and "switch" in content  # Input waits for its answer.
+        if is_switch or not self._relay.stalled:
+            self._relay.send(content)
+
+    def _repaint_all(self) -> None:
+        with self.error_boundary():
+            self.painter.forget_modes()
+            self.screen.refresh()
+
+    async def _read_relay_messages(self) -> None:
+        while message := await self._relay.messages.get():
+            if "size" in message:
+                # The window's own size lags behind a resize, so it could miss a quick undo.
+                if Size(*message["size"]) != self._socket.last_size:
+                    self._socket.resize(*message["size"])
+                    self.key_focus.mark_window_used()
+                if message.get("repaint"):
+                    self._repaint_all()
+            elif "edited" in message:
+                self.sidebar.composer.set_draft(message["edited"])
+            elif "not_edited" in message:
+                self.services.note.show(message["not_edited"])
+            elif "not_switched" in message:
+                self.key_focus.cancel_switch(message["not_switched"])
+            elif "switched" in message:
+                self._relay.send({"typed_ahead": self.router.take_held_input()})
+                self.services.team.stop_listening()
+        self.services.close_window()
+
+    async def _close_when_team_stops(self) -> None:
+        await self.services.team.wait_for_stop()
+        channel = self.services.team.snapshot.channel
+        self.services.close_window(f"Stopped {channel!r}. To resume: panepal resume {channel}")
+
+
+async def show_window(team: TeamConnection, relay: ClientConnection, terminal: Control) -> Control:
+    try:
+        return await _run_window(team, relay, terminal)
+    finally:
+        release_drawn_lines()
+        asyncio.get_running_loop().call_soon(gc.collect)
+
+
+async def _run_window(team: TeamConnection, relay: ClientConnection, terminal: Control) -> Control:
+    size = Size(*terminal["size"])
+    destination = msgspec.convert(terminal.get("destination"), Destination | None)
+    window = AttachedWindow(team, relay, size, terminal["environ"], terminal["solo"], destination)
+    try:
+        exit_message = await asyncio.create_task(window.run_async(size=size))
+    finally:
+        relay.listen(None, None)
+        window.close_parts()
+        # Textual redirects these. Windows that overlap in time would restore each other's.
+        sys.stdout = sys.__stdout__
+        sys.stderr = sys.__stderr__
+    if window.failure:
+        raise window.failure
+    return exit_message or {"status": 0}

@@ -9,14 +9,11 @@ from textual.geometry import Offset, Region
 from textual.widget import Widget
 
 from panepal.terminal import Mouse, Position
+from panepal.window.actions.navigation import WindowPart
 from panepal.window.actions.table import ActionTable
-from panepal.window.focus import KeyFocus
 from panepal.window.painter import Painter
-from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame, PaneView
-from panepal.window.services import Services
 from panepal.window.sidebar.selection import Selection
-from panepal.window.sidebar.sidebar import Sidebar
 
 _LEFT = 0
 _NO_BUTTON = 3
@@ -26,25 +23,11 @@ _UNITS = ("cell", "word", "line")
 _EDGE_SCROLL_SECONDS = 0.05
 
 
-class Pointer:
-    def __init__(
-        self,
-        services: Services,
-        focus: KeyFocus,
-        painter: Painter,
-        stage: Stage,
-        sidebar: Sidebar,
-        menu: Widget,
-        actions: ActionTable,
-    ) -> None:
-        self._services = services
-        self._updates = services.updates
-        self._focus = focus
+class Pointer(WindowPart):
+    def __init__(self, actions: ActionTable, painter: Painter, menu: Widget) -> None:
+        super().__init__(actions.navigation)
         self._painter = painter
-        self._stage = stage
-        self._sidebar = sidebar
         self._menu = menu
-        self._navigation = actions.navigation
         self._pane_text = actions.pane_text
         self._earlier_turns = actions.earlier_turns
         self._tasks = actions.tasks
@@ -160,7 +143,7 @@ class Pointer:
                 conversation.select(Selection(anchor, here))
             if mouse.action == "release" and (text := conversation.selected_text):
                 self._services.copy(text)
-                self._services.note.show("Copied.")
+                self._note.show("Copied.")
 
         self._drag = extend
         self._pressed_at = point
@@ -192,7 +175,7 @@ class Pointer:
 
     def _show(self, view: PaneView) -> None:
         self._painter.repaint(view)
-        self._updates.soon()
+        self._services.updates.soon()
 
     def _stop_edge_scroll(self) -> None:
         if self._edge_timer:

@@ -1,9 +1,11 @@
-"""Listens to the team, and brings the window's widgets in line with its snapshot."""
+"""Listens to the team, and updates the widgets, the terminal's title and its alerts."""
 
 import asyncio
+import base64
 import contextvars
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 from rich.terminal_theme import TerminalTheme
@@ -11,54 +13,111 @@ from textual.app import App
 from textual.theme import Theme as TextualTheme
 
 from panepal.agents.operations import turns
+from panepal.config.keys import Action
 from panepal.config.themes import Theme
+from panepal.ipc.protocol import Control
 from panepal.team.operations import lifecycle
-from panepal.terminal import Copy, Event, Terminal, capture
+from panepal.terminal import Bell, Copy, Event, Notify, Terminal, capture
 from panepal.terminal.palette import channels
 from panepal.text import one_line
-from panepal.views.team_view import WindowView
-from panepal.window.actions.scrollback import EarlierTurns
-from panepal.window.actions.tasks import TaskActions
-from panepal.window.alerts import Alerts
-from panepal.window.focus import KeyFocus
+from panepal.views.team_view import TeamNeed, WindowView
+from panepal.window.actions.navigation import WindowPart
+from panepal.window.actions.table import ActionTable
 from panepal.window.painter import Painter
-from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame
-from panepal.window.services import Services
-from panepal.window.sidebar.sidebar import Sidebar, shows_sidebar, sidebar_width
-from panepal.window.status_bar import Menu, StatusBar
+from panepal.window.sidebar.sidebar import shows_sidebar, sidebar_width
+from panepal.window.status_bar import Menu, StatusBar, need_text, team_label
 from panepal.window.turn_control import has_turn_running
 
 _OWN_VARIABLES = ("muted", "border")
 
 
-class Presenter:
+class Alerts:
+    """Bells, desktop notifications, the terminal's title and the clipboard."""
+
     def __init__(
         self,
-        services: Services,
-        focus: KeyFocus,
-        painter: Painter,
-        alerts: Alerts,
-        stage: Stage,
-        sidebar: Sidebar,
-        menu: Menu,
-        status_bar: StatusBar,
-        earlier_turns: EarlierTurns,
-        tasks: TaskActions,
-        open_launcher: Callable[[], None],
+        team: WindowView,
+        environ: Mapping[str, str],
+        send: Callable[[bytes | Control], None],
     ) -> None:
-        self._services = services
-        self._focus = focus
+        self._environ = environ
+        self._send = send
+        self._known_needs = {TeamNeed(team.channel, need) for need in team.needs}
+        self._label = team_label(team)
+        self._opened_at = time.time()
+        self._title = ""
+        self._pane_title = ""
+        self._note: str | None = None
+
+    def update(
+        self, team: WindowView, needs: Sequence[TeamNeed], quiet: Set[str], note: str | None
+    ) -> None:
+        """Announce new needs, but not those of the `quiet` channels.
+
+        `note` goes into the title, for a window that has no status bar.
+        """
+        new = [
+            one
+            for one in needs
+            if one not in self._known_needs and one.channel not in quiet
+            if one.channel == team.channel or one.need.since > self._opened_at
+        ]
+        self._known_needs = set(needs)
+        self._label = team_label(team)
+        self._note = note
+        if new and team.settings.alert in ("bell", "both"):
+            self._send(b"\a")
+        if new and team.settings.alert in ("desktop", "both"):
+            self._notify(need_text(new[0], team))
+        self.set_pane_title(self._pane_title)
+
+    def set_pane_title(self, pane_title: str) -> None:
+        self._pane_title = pane_title
+        count = f"({len(self._known_needs)}) " if self._known_needs else ""
+        detail = one_line(self._note or pane_title, 80).strip()
+        parts = (f"{count}panepal {self._label}", detail)
+        if (title := " · ".join(filter(None, parts))) != self._title:
+            self._title = title
+            self._write(f"\x1b]2;{title}\x1b\\")
+
+    def pass_on(self, name: str, events: Sequence[Event]) -> None:
+        for event in dict.fromkeys(events):
+            if isinstance(event, Bell):
+                self._send(b"\a")
+            elif isinstance(event, Notify):
+                self._notify(f"{name}: {event.text}")
+
+    def copy(self, text: str) -> None:
+        self._send(b"\x1b]52;c;" + base64.b64encode(text.encode(errors="replace")) + b"\x1b\\")
+        self._send({"copy": text})
+
+    def _notify(self, text: str) -> None:
+        """Terminals differ in which sequence they accept, and some would show two."""
+        text = one_line(text, 200)
+        term = self._environ.get("TERM", "")
+        if "kitty" in term:
+            self._write(f"\x1b]99;;panepal: {text}\x1b\\")
+        elif term.startswith(("foot", "rxvt")) or "VTE_VERSION" in self._environ:
+            self._write(f"\x1b]777;notify;panepal;{text}\x1b\\")
+        else:
+            self._write(f"\x1b]9;panepal: {text}\x1b\\")
+
+    def _write(self, text: str) -> None:
+        self._send(text.encode(errors="replace"))
+
+
+class Presenter(WindowPart):
+    def __init__(
+        self, actions: ActionTable, painter: Painter, alerts: Alerts, menu: Menu, status: StatusBar
+    ) -> None:
+        super().__init__(actions.navigation)
+        self._actions = actions
         self._painter = painter
         self._alerts = alerts
-        self._stage = stage
-        self._sidebar = sidebar
         self._menu = menu
-        self._status_bar = status_bar
-        self._earlier_turns = earlier_turns
-        self._open_launcher = open_launcher
-        self._tasks = tasks
-        self._applied_theme = services.team.snapshot.theme
+        self._status_bar = status
+        self._applied_theme = self._team.snapshot.theme
         self._attention_timer: asyncio.TimerHandle | None = None
 
     def close(self) -> None:
@@ -92,23 +151,23 @@ class Presenter:
                 self._alerts.pass_on(name, events)
             if frame.display and not terminal.synchronized:
                 self._painter.pane_drew(frame.view, rows)
-                self._earlier_turns.follow_width(frame)
+                self._actions.earlier_turns.follow_width(frame)
             if frame is self._stage.current:
                 self._alerts.set_pane_title(terminal.title)
 
     def update(self) -> None:
         """Each widget redraws only if what it shows has changed."""
         self._note_look()
-        team = self._services.team.snapshot
+        team = self._team.snapshot
         if self._applied_theme != team.theme:
             self._applied_theme = team.theme
             apply_theme(self._stage.app, team.theme)
         self._update_stage()
         self._mark_watched_turn_seen(team)
-        self._tasks.follow_team()
+        self._actions.tasks.follow_team()
         if self._stage.cover_view:
             self._stage.cover_view.follow_team()
-        if not self._tasks.needs_window:
+        if not self._actions.tasks.needs_window:
             self._follow_ended_agents(team)
         self._update_sidebar()
         if self._focus.after_prefix:
@@ -118,7 +177,7 @@ class Presenter:
 
     def _note_look(self) -> None:
         seconds = self._focus.seconds_of_attention_left
-        self._services.team.note_look(seconds > 0)
+        self._team.note_look(seconds > 0)
         self.close()
         if 0 < seconds < math.inf:
             loop = asyncio.get_running_loop()
@@ -131,7 +190,7 @@ class Presenter:
         if self._stage.solo:
             self._close_if_solo_agent_ended(team, self._stage.solo)
         elif not team.agents and not self._services.dialogs.is_open:
-            self._open_launcher()
+            self._actions.run(Action.ADD)
 
     def _update_stage(self) -> None:
         stage = self._stage
@@ -144,7 +203,7 @@ class Presenter:
             focus.return_to_stage()
         stage.show_key_focus(focus.is_in_pane, focus.terminal_has_focus)
         for frame in stage.frames.values():
-            self._earlier_turns.follow_width(frame)
+            self._actions.earlier_turns.follow_width(frame)
 
     def _mark_watched_turn_seen(self, team: WindowView) -> None:
         agent = team.agents.get(self.watched_pane or "")
@@ -170,7 +229,7 @@ class Presenter:
 
     def _update_status(self, team: WindowView) -> None:
         mode = self._focus.scroll_mode
-        note = self._services.note.text
+        note = self._note.text
         solo = self._stage.solo
         has_status_bar = not solo or bool(mode or self._stage.cover_view) or self._sidebar.display
         self._status_bar.display = has_status_bar
@@ -188,7 +247,7 @@ class Presenter:
     def _close_if_solo_agent_ended(self, team: WindowView, name: str) -> None:
         agent = team.agents.get(name)
         if agent is None:
-            self._services.close_window(self._tasks.farewell or f"{name} was removed.")
+            self._services.close_window(self._actions.tasks.farewell or f"{name} was removed.")
         elif agent.ending:
             status = agent.exit_status or 0
             self._services.issue(lifecycle.remove, name, may_return=True)

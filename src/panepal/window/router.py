@@ -13,15 +13,12 @@ from panepal.config.keys import PANE_KEYS, Action
 from panepal.mail.store.message_file import MAX_FILE_BYTES
 from panepal.terminal import Focus, InputDecoder, InputEvent, Key, Mouse, Paste, Reply
 from panepal.text import one_line, visible
+from panepal.window.actions.navigation import WindowPart
 from panepal.window.actions.table import ActionTable
-from panepal.window.focus import KeyFocus
 from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode, Search
-from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneFrame
 from panepal.window.pointer import Pointer
-from panepal.window.services import Services
-from panepal.window.sidebar.composer import Composer
 from panepal.window.textual_internals import MouseParser, key_name_of
 
 # A widget that closes meanwhile never answers.
@@ -99,23 +96,12 @@ async def _drained(pump: MessagePump) -> None:
         timer.cancel()
 
 
-class Router:
+class Router(WindowPart):
     def __init__(
-        self,
-        services: Services,
-        focus: KeyFocus,
-        painter: Painter,
-        stage: Stage,
-        composer: Composer,
-        actions: ActionTable,
-        pointer: Pointer,
-        textual: TextualInput,
+        self, actions: ActionTable, painter: Painter, pointer: Pointer, textual: TextualInput
     ) -> None:
-        self._services = services
-        self._focus = focus
+        super().__init__(actions.navigation)
         self._painter = painter
-        self._stage = stage
-        self._composer = composer
         self._actions = actions
         self._pointer = pointer
         self._textual = textual
@@ -127,7 +113,7 @@ class Router:
         self._flush_timer: asyncio.TimerHandle | None = None
         self._repeat_until = 0.0
         self._down_in_pane: set[str] = set()
-        focus.drop_held_input = self._drop_held_keys
+        self._focus.drop_held_input = self._drop_held_keys
 
     @property
     def idle(self) -> bool:
@@ -192,7 +178,7 @@ class Router:
             return False
         if not isinstance(event, Key) or self._focus.after_prefix or not self._focus.is_in_pane:
             return False
-        prefix = self._services.team.snapshot.settings.prefix
+        prefix = self._team.snapshot.settings.prefix
         if event.name == prefix or not mode.needs_lines_for(event):
             return False
         newest, _ = self._queue[-1]
@@ -235,7 +221,7 @@ class Router:
         """Returns whether the window took the key."""
         if self._services.dialogs.is_open:
             return False
-        settings = self._services.team.snapshot.settings
+        settings = self._team.snapshot.settings
         pressed = key.name
         action = next((Action(name) for name, one in settings.keys.items() if one == pressed), None)
         repeats = action in _REPEATABLE
@@ -255,7 +241,7 @@ class Router:
         elif action:
             self._actions.run(action)
         elif key.name not in ("escape", "ctrl+c"):
-            self._services.note.show(f"Nothing is bound to {key.name} after the prefix.")
+            self._note.show(f"Nothing is bound to {key.name} after the prefix.")
         return True
 
     def _deliver(self, event: Key | Paste) -> bool:
@@ -287,16 +273,14 @@ class Router:
 
     def _refuse_if_too_large(self, paste: Paste) -> bool:
         size = len(paste.data)
-        if self._composer is self._focus.widget:
-            room = MAX_FILE_BYTES - len(self._composer.draft)
+        if self._sidebar.composer is self._focus.widget:
+            room = MAX_FILE_BYTES - len(self._sidebar.composer.draft)
             what = "a message"
         else:
             room = _LONGEST_PASTE_IN_A_FIELD
             what = "this field"
         if size > room:
-            self._services.note.show(
-                f"Too large for {what}: {size:,} bytes. Refer to a file instead."
-            )
+            self._note.show(f"Too large for {what}: {size:,} bytes. Refer to a file instead.")
         return size > room
 
     def _pass_on_release(self, key: Key) -> None:

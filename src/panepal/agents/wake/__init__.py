@@ -11,15 +11,3 @@ from panepal.agents.wake.tracker import (
     PressEnter,
     PressKey,
 )
-
-__all__ = [
-    "EraseNotice",
-    "Keystroke",
-    "Observation",
-    "PassOn",
-    "PasteNotice",
-    "PressEnter",
-    "PressKey",
-    "WaitingMail",
-    "Waker",
-]

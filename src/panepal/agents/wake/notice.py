@@ -1,4 +1,4 @@
-"""The text of a wake: a template, checked names and the user's own words. No agent's text."""
+"""The text of a wake: a template, checked names and the user's words, but no agent's text."""
 
 import re
 import unicodedata

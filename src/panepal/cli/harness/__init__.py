@@ -33,15 +33,13 @@ def run(args: argparse.Namespace) -> int:
     if args.action == "new":
         _new(home, args.harness.lower(), args.json)
         return 0
-    from panepal.cli.harness.checking import check
+    from panepal.cli.harness.recording import check, record
     from panepal.harness import find_harness
 
     harness = find_harness(home, args.harness)
     path = Path(args.file or home / "harnesses" / f"{harness.name}.screens.json").expanduser()
     if args.action == "check":
         return check(harness, path, args.json)
-    from panepal.cli.harness.recording import record
-
     return record(home, harness, args.passed_on, path)
 
 

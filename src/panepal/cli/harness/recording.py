@@ -1,4 +1,4 @@
-"""Runs a harness as a pane would, and saves a screen for each state that the user sets up."""
+"""Records a harness's screens in each state, and checks its rules against them."""
 
 import asyncio
 import os
@@ -12,19 +12,27 @@ from panepal.agents.agent import launch_for
 from panepal.agents.pty.pane import Pane
 from panepal.agents.pty.screen_view import view_of
 from panepal.agents.record import AgentRecord
-from panepal.cli.harness.checking import numbered
-from panepal.cli.output import warn
+from panepal.cli.output import print_json, warn
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.cli.team.relay import has_terminal
 from panepal.config import load_settings
-from panepal.errors import BadInput, PanepalError
-from panepal.harness import Harness, Launch, shared_services
+from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.harness import Harness, Launch, ScreenView, shared_services
 from panepal.harness.catalog import installed_version
-from panepal.harness.recording import RecordedScreen, Recording, Shows, masked
+from panepal.harness.recording import (
+    RecordedScreen,
+    Recording,
+    Shows,
+    Verdict,
+    judge,
+    load_recording,
+    masked,
+)
 from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK, PaneOwner, new_mark
 from panepal.paths import write_private_file
 from panepal.terminal import InputDecoder, InputEvent, Key, Terminal, encode, paint
+from panepal.text import one_line, visible
 
 _DRAFT = "fix the parser"
 _STEPS = {
@@ -38,6 +46,57 @@ _OWN_ROWS = 2
 _VERSION_WITHIN = 10
 _REST_OF_SEQUENCE_WITHIN = 0.05
 _FRAME_SECONDS = 0.02
+
+
+def check(harness: Harness, path: Path, as_json: bool) -> int:
+    if not path.exists():
+        raise NotFound(f"{path} does not exist. Run 'panepal harness record {harness.name}'.")
+    screens = load_recording(path).screens
+    verdicts = {label: judge(harness, screen) for label, screen in screens.items()}
+    if as_json:
+        print_json([_to_json(label, verdict) for label, verdict in verdicts.items()])
+    else:
+        for label, verdict in verdicts.items():
+            print(_line(label, verdict))
+            if verdict.fault:
+                print(f"{numbered(screens[label].view)}\n")
+    shown = {screen.shows for screen in screens.values()}
+    if missing := [shows for shows in Shows if shows not in shown]:
+        warn(f"Not recorded, so not checked: {', '.join(missing)}.")
+    if faults := sum(verdict.fault is not None for verdict in verdicts.values()):
+        warn(f"{faults} of {len(verdicts)} screens were misread. The rules are in {harness.path}.")
+    return 1 if faults else 0
+
+
+def numbered(view: ScreenView) -> str:
+    """The screen as the patterns see it, with its title, status report and cursor."""
+    rows = [
+        f"  {number + 1:>3}{'>' if number == view.cursor_row else ' '}|{visible(row)}"
+        for number, row in enumerate(view.text.split("\n"))
+    ]
+    cursor = "hidden" if view.cursor_row is None else f"in row {view.cursor_row + 1}"
+    facts = f"title {view.title!r}, status report {view.report or 'none'}, cursor {cursor}"
+    return "\n".join([f"       {one_line(facts)}", *rows])
+
+
+def _line(label: str, verdict: Verdict) -> str:
+    if not verdict.fault:
+        return one_line(f"ok     {label}: by {verdict.reading.rule!r}")
+    harm = " A notice would be typed into this screen." if verdict.is_harmful else ""
+    return one_line(f"FAILED {label}: {verdict.fault}{harm}")
+
+
+def _to_json(label: str, verdict: Verdict) -> dict[str, object]:
+    reading = verdict.reading
+    return {
+        "screen": label,
+        "ok": verdict.fault is None,
+        "state": reading.state,
+        "rule": reading.rule,
+        "box": reading.typed,
+        "fault": verdict.fault,
+        "harmful": verdict.is_harmful,
+    }
 
 
 def record(home: Path, harness: Harness, args: Sequence[str], path: Path) -> int:

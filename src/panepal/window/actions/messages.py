@@ -6,30 +6,15 @@ from panepal.agents.operations import talk
 from panepal.config.keys import Action
 from panepal.mail.model.types import MailFilter
 from panepal.mail.operations import directory, history
-from panepal.window.actions.navigation import Navigation
+from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.actions.overview import OverviewActions
 from panepal.window.dialogs.picker import agent_picker, traffic_picker
-from panepal.window.panes.stage import Stage
-from panepal.window.services import Services
-from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.status_bar import keys_for
 
 
-class MessageActions:
-    def __init__(
-        self,
-        services: Services,
-        stage: Stage,
-        sidebar: Sidebar,
-        navigation: Navigation,
-        overview: OverviewActions,
-    ) -> None:
-        self._services = services
-        self._team = services.team
-        self._note = services.note
-        self._stage = stage
-        self._sidebar = sidebar
-        self._navigation = navigation
+class MessageActions(WindowPart):
+    def __init__(self, navigation: Navigation, overview: OverviewActions) -> None:
+        super().__init__(navigation)
         self._overview = overview
 
     def toggle_pause(self) -> None:

@@ -13,95 +13,108 @@ from panepal.window.sidebar.sidebar import Sidebar, allowed_width, sidebar_width
 
 class Navigation:
     def __init__(self, services: Services, focus: KeyFocus, stage: Stage, sidebar: Sidebar) -> None:
-        self._services = services
-        self._focus = focus
-        self._stage = stage
-        self._sidebar = sidebar
+        self.services = services
+        self.focus = focus
+        self.stage = stage
+        self.sidebar = sidebar
 
     def focus_pane(self, name: str) -> None:
-        current = self._stage.current
-        if self._focus.scroll_mode and (not current or current.agent.name != name):
-            self._focus.set_scroll_mode(None)
-        self._stage.choose(name)
-        self._focus.return_to_stage()
-        self._services.updates.now()
+        current = self.stage.current
+        if self.focus.scroll_mode and (not current or current.agent.name != name):
+            self.focus.set_scroll_mode(None)
+        self.stage.choose(name)
+        self.focus.return_to_stage()
+        self.services.updates.now()
 
     def focus_number(self, number: int) -> None:
-        names = list(self._stage.frames)
+        names = list(self.stage.frames)
         if number <= len(names):
             self.focus_pane(names[number - 1])
         else:
-            self._services.note.show(f"There is no pane {number}.")
+            self.services.note.show(f"There is no pane {number}.")
 
     def move_focus(self, direction: Offset) -> None:
-        self._focus.set_scroll_mode(None)
-        if self._focus.is_in_sidebar:
+        self.focus.set_scroll_mode(None)
+        if self.focus.is_in_sidebar:
             if direction.x:
-                self._focus.return_to_stage()
+                self.focus.return_to_stage()
             elif direction.y < 0:
                 self.browse()
             else:
                 self.write()
         else:
-            before = self._stage.current
-            if not self._stage.cover_view:
-                self._stage.choose_neighbour(direction)
-            if self._stage.current is before and direction.x > 0 and self._sidebar.display:
+            before = self.stage.current
+            if not self.stage.cover_view:
+                self.stage.choose_neighbour(direction)
+            if self.stage.current is before and direction.x > 0 and self.sidebar.display:
                 self.write()
-        self._services.updates.now()
+        self.services.updates.now()
 
     def open_view(self, view: StageView) -> None:
-        if self._focus.scroll_mode:
-            self._focus.set_scroll_mode(None)
-        self._stage.open_view(view)
-        self._focus.return_to_stage()
+        if self.focus.scroll_mode:
+            self.focus.set_scroll_mode(None)
+        self.stage.open_view(view)
+        self.focus.return_to_stage()
 
     def write(self) -> None:
         self.show_sidebar()
-        self._sidebar.focus_composer()
+        self.sidebar.focus_composer()
 
     def browse(self, message_id: str | None = None) -> None:
         self.show_sidebar()
-        self._sidebar.browse(message_id)
+        self.sidebar.browse(message_id)
 
     def toggle_reading(self) -> None:
         """The conversation takes the whole width, until the focus leaves it."""
-        conversation = self._sidebar.conversation
-        if not self._focus.is_in_sidebar:
+        conversation = self.sidebar.conversation
+        if not self.focus.is_in_sidebar:
             self.browse()
         conversation.set_reading(not conversation.is_reading)
-        self._services.updates.now()
+        self.services.updates.now()
 
     def next_layout(self) -> None:
-        following = LAYOUTS[(LAYOUTS.index(self._stage.layout_name) + 1) % len(LAYOUTS)]
-        self._stage.use_layout(following)
-        self._services.note.show(f"Layout: {following}")
+        following = LAYOUTS[(LAYOUTS.index(self.stage.layout_name) + 1) % len(LAYOUTS)]
+        self.stage.use_layout(following)
+        self.services.note.show(f"Layout: {following}")
 
     def show_sidebar(self) -> None:
-        if (view := self._stage.cover_view) and view.HIDES_SIDEBAR:
-            self._stage.close_view()
-            self._services.updates.now()
-        if not self._sidebar.display:
+        if (view := self.stage.cover_view) and view.HIDES_SIDEBAR:
+            self.stage.close_view()
+            self.services.updates.now()
+        if not self.sidebar.display:
             self.toggle_sidebar()
 
     def toggle_sidebar(self) -> None:
-        if (view := self._stage.cover_view) and view.HIDES_SIDEBAR:
+        if (view := self.stage.cover_view) and view.HIDES_SIDEBAR:
             self.show_sidebar()
             return
-        shown = not self._sidebar.display
+        shown = not self.sidebar.display
         if not shown:
-            self._focus.return_to_stage()
-        self._stage.set_view_state(replace(self._stage.view_state, sidebar_shown=shown))
-        self._services.updates.now()
+            self.focus.return_to_stage()
+        self.stage.set_view_state(replace(self.stage.view_state, sidebar_shown=shown))
+        self.services.updates.now()
 
     def widen_sidebar(self, cells: int) -> None:
-        self.set_sidebar_width(sidebar_width(self._stage.view_state, self._window_width) + cells)
+        self.set_sidebar_width(sidebar_width(self.stage.view_state, self._window_width) + cells)
 
     def set_sidebar_width(self, width: int) -> None:
         width = allowed_width(width, self._window_width)
-        self._stage.set_view_state(replace(self._stage.view_state, sidebar_width=width))
-        self._services.updates.now()
+        self.stage.set_view_state(replace(self.stage.view_state, sidebar_width=width))
+        self.services.updates.now()
 
     @property
     def _window_width(self) -> int:
-        return self._stage.app.size.width
+        return self.stage.app.size.width
+
+
+class WindowPart:
+    """The base of the parts that act on the whole window: its actions, input and updates."""
+
+    def __init__(self, navigation: Navigation) -> None:
+        self._navigation = navigation
+        self._services = navigation.services
+        self._team = navigation.services.team
+        self._note = navigation.services.note
+        self._focus = navigation.focus
+        self._stage = navigation.stage
+        self._sidebar = navigation.sidebar

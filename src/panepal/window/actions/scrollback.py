@@ -7,16 +7,12 @@ from panepal.agents.operations.turns import recorded_turns
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.terminal import Position
-from panepal.window.actions.navigation import Navigation
-from panepal.window.focus import KeyFocus
+from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.painter import Painter
 from panepal.window.panes.recorded_turns import TurnRows
-from panepal.window.panes.scroll_mode import ScrollMode, Search, find_from_turns
-from panepal.window.panes.stage import Stage
+from panepal.window.panes.scroll_mode import ScrollMode, Search, Span, Viewport, find_from_turns
 from panepal.window.panes.view import PaneFrame
-from panepal.window.panes.viewport import Span, Viewport
 from panepal.window.services import Services
-from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.status_bar import keys_for
 
 _FIRST_TURNS = 32
@@ -120,21 +116,9 @@ async def _find(viewport: Viewport, search: Search) -> Span | None:
     return await find_from_turns(viewport, search.query, search.start, backwards=search.backwards)
 
 
-class PaneTextActions:
-    def __init__(
-        self,
-        services: Services,
-        focus: KeyFocus,
-        stage: Stage,
-        sidebar: Sidebar,
-        navigation: Navigation,
-        earlier_turns: EarlierTurns,
-    ) -> None:
-        self._services = services
-        self._focus = focus
-        self._stage = stage
-        self._sidebar = sidebar
-        self._navigation = navigation
+class PaneTextActions(WindowPart):
+    def __init__(self, navigation: Navigation, earlier_turns: EarlierTurns) -> None:
+        super().__init__(navigation)
         self._earlier_turns = earlier_turns
         self._last_copied = ("", "")
         """The pane's name and the text."""
@@ -142,7 +126,7 @@ class PaneTextActions:
     def scroll(self) -> None:
         if (frame := self._stage.current) and not self._focus.scroll_mode:
             self._navigation.focus_pane(frame.agent.name)
-            self._focus.set_scroll_mode(ScrollMode(frame.view.viewport, self._services.note.text))
+            self._focus.set_scroll_mode(ScrollMode(frame.view.viewport, self._note.text))
             self._earlier_turns.preload(frame)
 
     def search(self) -> None:
@@ -160,8 +144,8 @@ class PaneTextActions:
         if (text := viewport.selected_text) and (frame := self._stage.current):
             self._last_copied = frame.agent.name, text
             self._services.copy(text)
-            keys = keys_for(self._services.team.snapshot, Action.QUOTE)
-            self._services.note.show(f"Copied. {keys} quotes it in a message.")
+            keys = keys_for(self._team.snapshot, Action.QUOTE)
+            self._note.show(f"Copied. {keys} quotes it in a message.")
 
     def quote(self) -> None:
         name, text = self._last_copied
@@ -169,8 +153,8 @@ class PaneTextActions:
             name = frame.agent.name
             text = frame.view.viewport.selected_text
         if not text:
-            keys = keys_for(self._services.team.snapshot, Action.SCROLL)
-            self._services.note.show(f"Select text in a pane first: drag, Alt+drag, or {keys}.")
+            keys = keys_for(self._team.snapshot, Action.SCROLL)
+            self._note.show(f"Select text in a pane first: drag, Alt+drag, or {keys}.")
             return
         self._navigation.write()
         self._sidebar.composer.quote(name, text)

@@ -8,28 +8,18 @@ from panepal.harness import PaneState
 from panepal.names import ANY, HUMAN
 from panepal.tasks.model import Verdict
 from panepal.tasks.operations import tasks
-from panepal.window.actions.navigation import Navigation
+from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.dialogs.tasks import AssignDialog, AssignForm, TaskList
-from panepal.window.focus import KeyFocus
-from panepal.window.panes.stage import Stage
 from panepal.window.review.landing import Landing, Outcome
 from panepal.window.review.view import DiffView
-from panepal.window.services import Services
 from panepal.window.status_bar import keys_for
 from panepal.window.task_labels import current_tasks
 
 
-class TaskActions:
-    def __init__(
-        self, services: Services, focus: KeyFocus, stage: Stage, navigation: Navigation
-    ) -> None:
-        self._services = services
-        self._team = services.team
-        self._note = services.note
-        self._focus = focus
-        self._stage = stage
-        self._navigation = navigation
-        self._landing = Landing(services, self._announce)
+class TaskActions(WindowPart):
+    def __init__(self, navigation: Navigation) -> None:
+        super().__init__(navigation)
+        self._landing = Landing(self._services, self._announce)
         self._unassigned_text = ""
         self._known_approvals = set(self._approvals().values())
         self._to_show: str | None = None

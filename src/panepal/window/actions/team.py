@@ -8,25 +8,18 @@ from panepal.agents.operations import panes, turns
 from panepal.config.keys import Action
 from panepal.config.themes import theme_choices
 from panepal.team.operations import lifecycle, window_state
-from panepal.window.actions.navigation import Navigation
+from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.dialogs.base import Confirm
 from panepal.window.dialogs.launcher import Launcher, LauncherForm
 from panepal.window.dialogs.picker import Choice, Picker
-from panepal.window.panes.stage import Stage
-from panepal.window.services import Services
 from panepal.window.status_bar import keys_for
 from panepal.window.turn_control import interrupt_report
 
 
-class TeamActions:
-    def __init__(
-        self, services: Services, stage: Stage, navigation: Navigation, farewell: Callable[[], str]
-    ) -> None:
-        self._navigation = navigation
+class TeamActions(WindowPart):
+    def __init__(self, navigation: Navigation, farewell: Callable[[], str]) -> None:
+        super().__init__(navigation)
         self._farewell = farewell
-        self._services = services
-        self._team = services.team
-        self._stage = stage
 
     def add(self) -> None:
         launcher = Launcher(self._team.snapshot, self._services.environ, self._start, self._resume)
@@ -36,9 +29,7 @@ class TeamActions:
         team = self._team.snapshot
         frame = self._stage.current
         if self._stage.solo:
-            self._services.note.show(
-                "A solo window has no room for a shell. Attach without --solo."
-            )
+            self._note.show("A solo window has no room for a shell. Attach without --solo.")
             return
         folder = frame.agent.folder if frame else str(team.project)
         opening = self._team.run(panes.open_shell, folder, self._services.environ)
@@ -93,11 +84,11 @@ class TeamActions:
 
     def interrupt(self) -> None:
         if frame := self._stage.current:
-            self._services.note.show(f"Interrupting {frame.agent.name}…")
+            self._note.show(f"Interrupting {frame.agent.name}…")
             self._services.tasks.start(self._interrupt(frame.agent.name))
 
     def interrupt_all(self) -> None:
-        self._services.note.show("Interrupting everyone…")
+        self._note.show("Interrupting everyone…")
         self._services.tasks.start(self._interrupt_all())
 
     def continue_work(self) -> None:
@@ -106,21 +97,21 @@ class TeamActions:
 
     async def _interrupt(self, name: str) -> None:
         outcomes = await self._team.run(turns.interrupt, [name])
-        self._services.note.show(interrupt_report(outcomes) or f"{name} is not working.")
+        self._note.show(interrupt_report(outcomes) or f"{name} is not working.")
 
     async def _interrupt_all(self) -> None:
         outcomes = await self._team.run(turns.interrupt_all)
         report = interrupt_report(outcomes) or "No agent was working."
-        self._services.note.show(f"{report} Message delivery is paused.")
+        self._note.show(f"{report} Message delivery is paused.")
 
     async def _continue_work(self, name: str) -> None:
         await self._team.run(turns.continue_work, name)
         team = self._team.snapshot
         if team.mail.pause:
             keys = keys_for(team, Action.PAUSE)
-            self._services.note.show(f"{name} will continue when you resume delivery with {keys}.")
+            self._note.show(f"{name} will continue when you resume delivery with {keys}.")
         else:
-            self._services.note.show(f"{name} will continue.")
+            self._note.show(f"{name} will continue.")
 
     def _confirm_for_pane(self, label: str, warning: str, do: Callable[[str], None]) -> None:
         """A program that has already exited needs no confirmation."""

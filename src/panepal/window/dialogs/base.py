@@ -44,6 +44,10 @@ class Dialog(ModalScreen[None]):
             self.app.call_later(do)
 
 
+def close_button(label: str = "Cancel") -> Button:
+    return Button(label, id="cancel", action="screen.close", compact=True)
+
+
 class LineField(Input):
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, compact=True)
@@ -108,17 +112,11 @@ class Confirm(Dialog):
         with Vertical(classes="box"):
             yield from self.compose_question()
             with Horizontal(classes="buttons"):
-                yield Button(f"{self._label} (y)", "error", id="agree", compact=True)
-                yield Button("Cancel (n)", id="cancel", compact=True)
+                yield Button(f"{self._label} (y)", "error", action="screen.agree", compact=True)
+                yield close_button("Cancel (n)")
 
     def compose_question(self) -> ComposeResult:
         yield Static(self._question, markup=False)
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button.id == "agree":
-            self.action_agree()
-        else:
-            self.action_close()
 
     def action_agree(self) -> None:
         self.close_and(self._do)

@@ -20,7 +20,7 @@ from panepal.errors import PanepalError
 from panepal.harness import load_harnesses, locate
 from panepal.text import one_line
 from panepal.views.team_view import WindowView
-from panepal.window.dialogs.base import Dialog, LineField, TickBox, TickList
+from panepal.window.dialogs.base import Dialog, LineField, TickBox, TickList, close_button
 
 _MOST_NAMED = 12
 
@@ -85,22 +85,18 @@ class Launcher(Dialog):
                 yield from (self._first_task, self._play)
             yield from (self._worktree, self._lead, self._problem)
             with Horizontal(classes="buttons"):
-                yield Button("Add" if adding else "Start", "primary", id="start", compact=True)
+                label = "Add" if adding else "Start"
+                yield Button(label, "primary", action="screen.start", compact=True)
                 if saved and not adding:
                     names = one_line(", ".join(saved), 24)
-                    yield Button(f"Resume {names}", id="resume", compact=True)
-                yield Button("Cancel", id="cancel", compact=True)
+                    yield Button(f"Resume {names}", action="screen.resume", compact=True)
+                yield close_button()
 
     async def on_input_submitted(self) -> None:
         await self.action_start()
 
-    async def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button.id == "cancel":
-            self.action_close()
-        elif event.button.id == "resume":
-            await self._close_if_done(self._resume())
-        else:
-            await self.action_start()
+    async def action_resume(self) -> None:
+        await self._close_if_done(self._resume())
 
     async def action_start(self) -> None:
         chosen = self._list.selected
@@ -147,8 +143,8 @@ class FolderDialog(Dialog):
             box.border_subtitle = "tab complete · enter open"
             yield from (self._field, self._matches, self._problem)
             with Horizontal(classes="buttons"):
-                yield Button("Open", "primary", id="go", compact=True)
-                yield Button("Cancel", compact=True)
+                yield Button("Open", "primary", action="screen.open", compact=True)
+                yield close_button()
 
     async def on_mount(self) -> None:
         await self.on_input_changed()
@@ -162,6 +158,9 @@ class FolderDialog(Dialog):
         self._problem.display = False
 
     def on_input_submitted(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
         folder = Path(os.path.normpath(self._beside / os.path.expanduser(self._field.value)))
         if self._field.value and os.path.isdir(folder):
             self.close_and(partial(self._choose, folder))
@@ -169,12 +168,6 @@ class FolderDialog(Dialog):
             problem = f"{folder} is not a folder. " if self._field.value else ""
             self._problem.update(one_line(f"{problem}Type the path of a project."))
             self._problem.display = True
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button.id == "go":
-            self.on_input_submitted()
-        else:
-            self.action_close()
 
     async def action_complete(self) -> None:
         if names := await asyncio.to_thread(self._completions):

@@ -20,7 +20,7 @@ from panepal.text import one_line, visible
 from panepal.times import time_of
 from panepal.views.team_view import WindowView
 from panepal.window import task_labels as labels
-from panepal.window.dialogs.base import Dialog, TextBox, TickBox, TickList
+from panepal.window.dialogs.base import Dialog, TextBox, TickBox, TickList, close_button
 from panepal.window.task_labels import current_tasks
 
 MergeWay = Literal["merge", "squash", "pull_request"]
@@ -71,7 +71,7 @@ class AssignDialog(Dialog):
         self._after = Select(earlier, prompt="Start now", compact=True)
         self._after.display = bool(earlier)
         self._problem = Static(markup=False, classes="problem")
-        self._button = Button("Assign", "primary", id="assign", compact=True)
+        self._button = Button("Assign", "primary", action="screen.submit", compact=True)
 
     @property
     def text(self) -> str:
@@ -84,7 +84,7 @@ class AssignDialog(Dialog):
             yield from (self._text, self._agent, self._worktree, self._after, self._problem)
             with Horizontal(classes="buttons"):
                 yield self._button
-                yield Button("Cancel", compact=True)
+                yield close_button()
 
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
@@ -101,12 +101,6 @@ class AssignDialog(Dialog):
             agent = self._agent.selection or ANY
             after = self._after.selection
             self._assign(AssignForm(agent, self.text.strip(), self._worktree.value, after))
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button is self._button:
-            self.action_submit()
-        else:
-            self.action_close()
 
     def show_refusal(self, why: str) -> None:
         self._is_waiting = False
@@ -222,14 +216,9 @@ class MergeDialog(Dialog):
                 yield TickBox("Merge without the check", compact=True)
             with Horizontal(classes="buttons"):
                 for number, (way, label) in enumerate(_WAYS.items(), 1):
-                    yield Button(f"{label} ({number})", "primary", id=way, compact=True)
-                yield Button("Cancel (n)", id="cancel", compact=True)
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        if way := next((way for way in _WAYS if way == event.button.id), None):
-            self.action_choose(way)
-        else:
-            self.action_close()
+                    action = f"screen.choose({way!r})"
+                    yield Button(f"{label} ({number})", "primary", action=action, compact=True)
+                yield close_button("Cancel (n)")
 
     def action_choose(self, way: MergeWay) -> None:
         ticked = [path for one in self.query(TickList) for path in one.selected]
@@ -265,17 +254,11 @@ class CheckOutput(Dialog):
             with VerticalScroll():
                 yield Static(Content(visible(self._check.output).expandtabs() or "No output."))
             with Horizontal(classes="buttons"):
-                yield Button("Copy (y)", id="copy", compact=True)
-                yield Button("Close", compact=True)
+                yield Button("Copy (y)", action="screen.copy", compact=True)
+                yield close_button("Close")
 
     def on_mount(self) -> None:
         self.query_one(VerticalScroll).scroll_end(animate=False)
-
-    def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.button.id == "copy":
-            self.action_copy()
-        else:
-            self.action_close()
 
     def action_copy(self) -> None:
         self.close_and(partial(self._copy, visible(self._check.output)))

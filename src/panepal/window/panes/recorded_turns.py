@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from panepal.agents.turn_log import LoggedTurn
 from panepal.terminal import BOLD, DIM, Terminal
-from panepal.terminal.row import Row
-from panepal.terminal.widths import find_unusual
+from panepal.terminal.row import Row, find_unusual
 from panepal.text import visible
 
 _SLICE_SECONDS = 0.001

@@ -20,8 +20,8 @@ from panepal.terminal import paint
 from panepal.views.connection import PaneHandle
 from panepal.views.team_view import AgentView, WindowView
 from panepal.window.panes.captions import footnotes, titles, warnings
+from panepal.window.panes.scroll_mode import Viewport
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
-from panepal.window.panes.viewport import Viewport
 
 # A frame's corners, and the line and the space on each side of a caption.
 _AROUND_A_CAPTION = 6
