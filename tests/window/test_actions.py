@@ -281,7 +281,7 @@ async def test_a_desktop_notice_carries_no_control_character(team, attach):
 async def test_the_loop_guard_says_why_and_one_click_continues(window, team):
     for sender in ("ada", "bob") * 5:
         team.channel.send(sender, "Thanks!")
-    await window.sees("PAUSED", "paused itself", "‖ Paused. ")
+    await window.sees("PAUSED", "Delivery was paused", "‖ Paused. ")
     await window.click("resumes.")
     await window.no_longer_sees("PAUSED")
     window.command(" ")
