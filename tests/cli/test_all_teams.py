@@ -110,7 +110,7 @@ def test_a_team_is_resumed_and_another_started_from_the_overview(start, probes, 
     user.type(f"{PREFIX}oanowhere\r")
     user.sees("nowhere is not a")
     user.type("\x15empty\r")
-    user.sees("Start a team", "space chooses")
+    user.sees("Start a team", "space select")
     user.type("\x1b")  # Cancelling the launcher leads back.
     user.sees("1 bob")
 

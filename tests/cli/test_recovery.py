@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -27,7 +26,7 @@ from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.fuzzing import damaged
 from tests.support.screen import PREFIX
-from tests.support.teams import assert_restored, family_of, running, shows, status
+from tests.support.teams import assert_restored, family_of, kill_host, running, shows, status
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("start")
@@ -202,7 +201,7 @@ def test_a_turn_that_a_killed_host_cut_off_is_named_too(home, probes):
     probes.report("a", "working")
     wait_for(lambda: load_record(TeamAddress(home, "shop")).busy == ["a"], "the note")
     host = family_of(status())[0]
-    host.send_signal(signal.SIGKILL)
+    kill_host(host.pid)
     wait_for(lambda: not running([host]), "the host to die")
     assert "a's last turn was cut off" in panepal("resume", "-d").stderr
 

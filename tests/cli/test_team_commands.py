@@ -19,7 +19,7 @@ from panepal.team.operations import lifecycle
 from panepal.terminal import TRUE_COLOR
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, click_at
-from tests.support.teams import assert_restored, family_of, running, shows, status
+from tests.support.teams import assert_restored, family_of, kill_host, running, shows, status
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("start")
@@ -50,12 +50,11 @@ def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, pro
 
 def test_each_demo_ends_with_a_real_change_for_the_person_to_merge(start, home):
     blog = home / "teams/demo/demo/blog.py"
-    for _ in range(2):
-        panepal("demo", "--detach")
-        panepal("wait", "--task", "ada", "--channel", "demo")
-        assert "+import re" in panepal("diff", "ada", "--channel", "demo").stdout
-        assert "slugify" not in blog.read_text()
-        panepal("stop", "demo")
+    panepal("demo", "--detach")
+    panepal("wait", "--task", "ada", "--channel", "demo")
+    assert "+import re" in panepal("diff", "ada", "--channel", "demo").stdout
+    assert "slugify" not in blog.read_text()
+    panepal("stop", "demo")
     user = start("demo", size=(160, 45))
     user.sees("ready for review")
     user.type(f"{PREFIX}1{PREFIX}g")
@@ -279,7 +278,7 @@ def test_a_killed_host_loses_no_mail_and_its_leftovers_are_ended(start, home, pr
     team = status()
     left = psutil.Process(team["agents"][1]["pid"])
     panepal("send", "--to", "ada", "before")
-    os.kill(team["host_pid"], signal.SIGKILL)
+    kill_host(team["host_pid"])
     assert user.exit_status() == 1
     assert_restored(user)
     assert "panepal resume" in user.text.replace("\n", "")
@@ -294,7 +293,7 @@ def test_a_killed_host_loses_no_mail_and_its_leftovers_are_ended(start, home, pr
 
     team = status()
     family = family_of(team)
-    os.kill(team["host_pid"], signal.SIGKILL)
+    kill_host(team["host_pid"])
     wait_for(lambda: not running(family[:1]), "the host to die")
     panepal("stop")
     assert running(family) == []

@@ -94,7 +94,7 @@ def assert_only_the_notes_are_uncommitted(project):
     assert (project / "notes.md").read_text() == UNCOMMITTED_NOTES
 
 
-def test_every_task_keeps_its_title_its_agent_and_its_state():
+def test_every_task_keeps_its_title_its_agent_and_its_state(project):
     found = {one["id"]: (one["title"], one["agent"], one["state"]) for one in as_json("tasks")}
     assert found[MERGED] == ("Add the receipt", "eve", "merged")
     assert found[DISCARDED] == ("Try coupons", "fay", "discarded")
@@ -104,6 +104,7 @@ def test_every_task_keeps_its_title_its_agent_and_its_state():
     assert found[KILLED_AFTER_FAST_FORWARD] == ("Add ivy.py", "ivy", "merged")
     assert {id: found[id][1] for id in HALF_MERGED} == HALF_MERGED
     assert (task(MERGED)["added"], task(DISCARDED)["added"]) == (1, 1)
+    assert git(project, "show", f"refs/panepal/discarded/{DISCARDED}:coupons.py") == "coupons"
 
 
 def test_the_open_task_keeps_its_work_its_check_and_its_approval():
@@ -139,19 +140,13 @@ def test_the_open_task_lands_and_the_queued_one_starts_from_it(agents, project, 
     assert Path(task(QUEUED)["folder"], "tax.py").read_text() == ROUNDED
 
 
-@pytest.mark.parametrize("id", HALF_MERGED)
-def test_a_half_merged_task_lands_once(project, id):
-    name = HALF_MERGED[id]
-    merge_unless_merged(id)
-    assert (project / f"{name}.py").read_text() == on_main(project, f"{name}.py") == f"{name}\n"
-    assert git(project, "log", "--format=%s", "main").splitlines().count(f"Add {name}.py") == 1
-    assert f"{name}.{id}" not in git(project, "worktree", "list")
-    assert_only_the_notes_are_uncommitted(project)
-
-
-def test_all_the_work_lands_in_one_branch(project):
-    for id in (*HALF_MERGED, OPEN):
+def test_each_half_merged_task_lands_once_and_all_the_work_lands_in_one_branch(project):
+    for id, name in HALF_MERGED.items():
         merge_unless_merged(id)
+        assert (project / f"{name}.py").read_text() == on_main(project, f"{name}.py") == f"{name}\n"
+        assert git(project, "log", "--format=%s", "main").splitlines().count(f"Add {name}.py") == 1
+        assert f"{name}.{id}" not in git(project, "worktree", "list")
+    panepal("merge", OPEN)
     panepal("merge", "dee")
     assert set(git(project, "ls-tree", "--name-only", "main").split()) == {
         *(".gitignore", "notes.md", "panepal.toml", "tax.py", "receipt.py", "rounding.py"),
@@ -172,11 +167,6 @@ def test_an_agents_own_worktree_lands_and_the_agent_stays_in_it(agents, home, pr
     assert (on_main(project, "export.py"), on_main(project, "export.md")) == ("export\n", "draft\n")
     assert agents["dee"].status["folder"] == str(home / "worktrees/shop/dee")
     assert (home / "worktrees/shop/dee/export.md").exists()
-
-
-def test_the_discarded_work_can_still_be_had(project):
-    task(DISCARDED)
-    assert git(project, "show", f"refs/panepal/discarded/{DISCARDED}:coupons.py") == "coupons"
 
 
 def test_the_team_resumes_with_its_tokens_and_its_cut_off_turn():

@@ -186,6 +186,7 @@ def _import_everything():
             importlib.import_module(module.name)
     for name in _IMPORTED_LATE:
         importlib.import_module(name)
+    importlib.import_module("panepal.harness").load_harnesses(Path(os.devnull))
     gc.freeze()
     gc.enable()
 

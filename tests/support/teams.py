@@ -34,6 +34,20 @@ def running(processes):
     return list(filter(is_running, processes))
 
 
+def kill_host(pid):
+    """Returns once it has closed its socket and freed its lock."""
+    host = psutil.Process(pid)
+    host.kill()
+
+    def is_gone():
+        try:
+            return not running([host]) and host.num_threads() == 1
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_for(is_gone, "the host to die")
+
+
 def assert_restored(user):
     terminal = user.screen.terminal
     assert not terminal.alternate

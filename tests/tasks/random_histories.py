@@ -20,7 +20,7 @@ from pathlib import Path
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import add_submodule, commit, git, make_repository, write
 
-STEPS, OPEN_TASKS = 10, 3
+OPEN_TASKS = 3
 # Each file in `uses` names a file in `defines`, as one module imports from another.
 CHECK = 'for use in uses/*; do test -e "defines/$(head -n 1 "$use")" || exit 1; done'
 # It counts the host's calls, and kills the host before or after the one that `kill-at` names.
@@ -81,8 +81,8 @@ class World:
     def run(self, *words, check=True):
         return panepal(*words, cwd=self.shop, env=self.environ, check=check)
 
-    def play(self):
-        for _ in range(STEPS):
+    def play(self, merges):
+        for _ in range(merges):
             while len(self.tasks) < OPEN_TASKS:
                 self.assign()
             for _ in range(self.random.randint(1, 3)):
@@ -339,11 +339,11 @@ AGENT_MOVES = [value for name, value in list(globals().items()) if name.startswi
 USER_MOVES = [value for name, value in list(globals().items()) if name.startswith("user_")]
 
 
-def simulate(seed, folder):
+def simulate(seed, folder, merges=10):
     """Returns how often each outcome was seen. HOME and PANEPAL_HOME must be throw-away ones."""
     world = World(seed, folder)
     try:
-        world.play()
+        world.play(merges)
     except AssertionError as error:
         error.add_note("\n".join(world.log))
         raise

@@ -1,8 +1,6 @@
-import pytest
-
 from tests.tasks.random_histories import simulate
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_nothing_is_lost_and_the_target_always_passes(seed, tmp_path):
-    simulate(seed, tmp_path)
+def test_nothing_is_lost_and_the_target_always_passes(tmp_path):
+    """`make simulate` plays longer histories, and a hundred of them."""
+    assert simulate(0, tmp_path, merges=4)

@@ -53,7 +53,7 @@ def test_it_is_unlisted_and_a_sender_is_told(home, task, mail, ending, is_runnin
     for _ in ("as it is", "after a compaction and with a new index"):
         assert listed() == ["cy"]
         refused = panepal("send", "--as", "cy", "--to", "ada", "Hello", check=False)
-        assert (refused.returncode, "has ended" in refused.stderr) == (3, True)
+        assert (refused.returncode, "ended with its task" in refused.stderr) == (3, True)
         mail.prune(keep_last=0)
         drop_index(home)
 

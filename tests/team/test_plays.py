@@ -64,7 +64,7 @@ async def test_a_resumed_play_goes_on_where_it_was_and_repeats_nothing(team, hom
     await again.open()
     try:
         await again.agents.resume(os.environ)
-        assert again.monitor.play_runner.status == "pair: pairing, waiting for bob"
+        assert again.supervisor.monitor.play_runner.status == "pair: pairing, waiting for bob"
         assert len(again.channel.page(limit=9, sender="panepal")) == 1
     finally:
         await again.close()

@@ -205,7 +205,9 @@ async def test_one_key_stops_everyone_until_the_next_message(window, agents):
     window.command("I")
     for name in ("ada", "bob"):
         await agents.stop_at_escape(name)
-    await window.sees("Interrupted ada, bob. Message delivery is paused.", "You stopped the team.")
+    await window.sees(
+        "Interrupted ada, bob. Message delivery is paused.", "The user stopped the team."
+    )
     window.command("mgo on\r")
     await window.no_longer_sees("PAUSED")
 

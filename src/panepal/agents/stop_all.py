@@ -14,7 +14,7 @@ from panepal.mail.operations import moderation
 from panepal.mail.store.message_file import new_id
 
 _MESSAGE_FOLLOWS_WITHIN = 2.0
-_REASON = "You stopped the team. Your next message to it resumes delivery."
+_REASON = "The user stopped the team. Their next message resumes delivery."
 # The reason of a pause is stored, and this is how version 0.2 began it.
 _EARLIER_REASON = "The person stopped the team."
 

@@ -87,9 +87,9 @@ def _is_own_harness(name: str, words: Sequence[str]) -> bool:
     home = home_of(parser.parse_known_args(words)[0])
     if not (own := toml_files(home / "harnesses")):
         return False
-    from panepal.harness import load_harnesses
+    from panepal.harness.catalog import own_aliases
 
-    return name in own or any(name in one.aliases for one in load_harnesses(home).values())
+    return name in own or name in own_aliases(home)
 
 
 def _command_position(words: Sequence[str]) -> int:

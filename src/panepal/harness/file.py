@@ -38,6 +38,16 @@ _CAN_CARRY_MAIL = (EventKind.STARTED, EventKind.STEP)
 
 
 def load_harness_file(path: Path) -> Harness:
+    return _load_builtin(path) if path.parent == BUILTIN else _load(path)
+
+
+@cache
+def _load_builtin(path: Path) -> Harness:
+    """The end of every pane and every check needs all of these, and they never change."""
+    return _load(path)
+
+
+def _load(path: Path) -> Harness:
     table = read_toml(path).allow_only(*_KEYS)
     name = path.stem.lower()
     if not is_name(name):

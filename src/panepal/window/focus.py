@@ -102,7 +102,7 @@ class KeyFocus:
         """Keys that were meant for another team's pane must not reach one here."""
         self.is_leaving = False
         if self.drop_held_input():
-            why += " The keys that you typed in the meantime were discarded."
+            why += " Your keys were discarded."
         self._services.note.show(why)
 
     def set_after_prefix(self, after_prefix: bool) -> None:

@@ -88,7 +88,7 @@ def test_a_limit_holds_wakes_tells_the_askers_and_ends_waits_until_one_command(s
     ada.fail("You've hit your usage limit. Try again in 2 hours.")
     status, _, errors = outcome(asking)
     assert status == 1 and "usage limit until" in errors
-    assert "usage limit until" in ada.team["needs_you"][0] and "tried again" in ada.status["hold"]
+    assert "usage limit until" in ada.team["needs_you"][0] and "be retried" in ada.status["hold"]
     for words in (("ask", "ada", "And?", "--as", "bob"), ("wait", "--agent", "ada")):
         assert panepal(*words, check=False).returncode == 1
     (told,) = wait_for(lambda: unread(shop, "bob"), "bob to be told")

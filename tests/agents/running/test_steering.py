@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -176,7 +177,8 @@ def test_a_host_that_does_not_answer_costs_the_harness_nothing_and_loses_no_mail
     try:
         ran = subprocess.run(hook, shell=True, input=b"{}", capture_output=True, timeout=60)
     finally:
-        os.kill(host, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.kill(host, signal.SIGKILL)
     assert (ran.returncode, ran.stdout, ran.stderr) == (0, b"", b"")
     wait_for(lambda: unread(shop, "ada") == ["Fix the parser"], "the mail to be unread again")
 

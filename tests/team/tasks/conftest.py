@@ -18,6 +18,8 @@ class Shop:
     def __init__(self, home, folder):
         self.home, self.folder, self.mail = home, make_repository(folder), Channel(home, "shop")
         self.ada, self.bob = HookedAgent(home, "ada"), HookedAgent(home, "bob")
+        # Each host would otherwise start a process to look the price up.
+        write(home, {"config.toml": "[prices.unheard-of]\ninput = 0\noutput = 0\n"})
 
     def configure(self, **settings):
         lines = (f"{key} = {json.dumps(value)}" for key, value in settings.items())

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import TAX, add_hook, commit, git, state_of
-from tests.support.teams import running
+from tests.support.teams import kill_host, running
 from tests.support.waiting import wait_for
 
 FIXED = TAX.replace("line 5\n", "fixed\n")
@@ -108,7 +108,7 @@ def test_a_kill_in_the_middle_of_a_merge_loses_nothing(shop, hook):
     host = shop.ada.team["host_pid"]
     with subprocess.Popen([PANEPAL, "merge", id], stderr=subprocess.DEVNULL):
         wait_for(sign.exists, "the hook")
-        os.kill(host, signal.SIGKILL)
+        kill_host(host)
         os.killpg(os.getpgid(int(sign.read_text())), signal.SIGKILL)
     script.unlink()
     assert git(shop.folder, "status", "-s") == ""
@@ -168,7 +168,7 @@ def test_the_next_host_waits_for_the_git_of_a_killed_one(shop):
     host = shop.ada.team["host_pid"]
     with subprocess.Popen([PANEPAL, "merge", id], stderr=subprocess.DEVNULL):
         wait_for(sign.exists, "the hook")
-        os.kill(host, signal.SIGKILL)
+        kill_host(host)
     with subprocess.Popen([PANEPAL, "tasks", "--json"], stdout=subprocess.PIPE) as listing:
         # `ls` shows a question mark for a host that has kept it waiting for two seconds.
         wait_for(lambda: panepal("ls").stdout.endswith("?\n"), "the next host to wait")
@@ -184,7 +184,7 @@ def test_the_next_host_ends_the_check_of_a_killed_one(shop):
     shop.work(shop.ada, {"tax.py": FIXED})
     wait_for(pid_file.exists, "the check")
     check = psutil.Process(int(pid_file.read_text()))
-    os.kill(shop.ada.team["host_pid"], signal.SIGKILL)
+    kill_host(shop.ada.team["host_pid"])
     assert running([check])
     panepal("resume", "--detach")
     assert not running([check])

@@ -10,7 +10,7 @@ async def pause(session: AgentSession) -> None:
     """Hold all wakes."""
     from panepal.mail.operations import moderation
 
-    who = "You" if session.caller.role is Role.PERSON else session.caller.name
+    who = "The user" if session.caller.role is Role.PERSON else session.caller.name
     await session.supervisor.monitor.run(
         moderation.pause, session.caller, f"{who} paused message delivery."
     )

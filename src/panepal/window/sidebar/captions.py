@@ -25,7 +25,7 @@ from panepal.window.commands import (
 BROWSING_HINT = Content.styled("↑↓ · enter fold · v wide · esc", "$muted")
 READING_HINT = Content.styled("↑↓ scroll · r reply · c copy · v narrow · esc back", "$muted")
 
-_PLAIN_PAUSE = "You paused message delivery."
+_PLAIN_PAUSE = "The user paused message delivery."
 _MOST_LISTED = 4
 _COMPLETIONS_SHOWN = 6
 _NARROWEST_WITH_OVERLAPS = 40
