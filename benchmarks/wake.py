@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from panepal.agents.pty.screen_view import view_of
+from panepal.agents.delivery import view_of
 from panepal.harness import find_harness, read_screen
 from panepal.terminal import Terminal
 from tests.agents.wake import agent

@@ -378,8 +378,9 @@ def test_the_relay_imports_neither_textual_nor_mcp():
     assert not {"textual", "mcp"} & set(loaded.split())
 
 
-def test_a_harness_of_the_users_own_keeps_the_name_of_a_newer_command(home, probes, start):
-    (home / "harnesses/ask.toml").write_text('command = ["cat"]\naliases = ["continue"]')
-    panepal("ask", "--detach")
-    panepal("continue", "--detach", "--home", home)
-    assert [agent["name"] for agent in status()["agents"]] == ["ask", "ask-2"]
+def test_a_harness_with_the_name_of_a_command_starts_under_a_name_for_its_agent(
+    home, probes, start
+):
+    (home / "harnesses/ask.toml").write_text('command = ["cat"]')
+    panepal("ada=ask", "--detach")
+    assert [agent["harness"] for agent in status()["agents"]] == ["ask"]

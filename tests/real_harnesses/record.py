@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 from ptyprocess import PtyProcess
 
-from panepal.agents.pty.screen_view import view_of
+from panepal.agents.delivery import view_of
 from panepal.harness import LaunchRequest, find_harness, prepare_launch
 from panepal.harness.recording import RecordedScreen, Recording, Shows
 from panepal.terminal import Focus, Paste, Terminal, encode, parse_key

@@ -7,8 +7,7 @@ from panepal.git.command import Git
 from panepal.tasks import committing, merge_queue, snapshots, worktrees
 from panepal.tasks.committing import Choices
 from panepal.tasks.job import Job
-from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 from tests.support.repository import git, make_repository
 
 

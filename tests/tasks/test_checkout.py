@@ -6,7 +6,7 @@ import pytest
 from panepal.git.changes import RawEntry
 from panepal.git.command import Git, GitError
 from panepal.tasks.checkout import files_in_the_way, move_target
-from panepal.tasks.repository import Repository
+from panepal.tasks.worktrees import Repository
 from tests.support.repository import commit, git, make_repository, state_of
 
 

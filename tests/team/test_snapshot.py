@@ -3,7 +3,7 @@ from dataclasses import FrozenInstanceError
 
 import pytest
 
-from panepal.agents.operations import talk
+from panepal.agents.operations import turns
 from panepal.calls.callers import PERSON, Caller
 from panepal.errors import NotAllowed
 from panepal.team.operations import lifecycle, window_state
@@ -45,8 +45,8 @@ async def test_an_agent_may_not_do_what_only_the_window_does(team):
     await start_agents(team, "ada=agent")
     agent = TeamConnection(team, Caller.named("ada"))
     for operation, argument in [
-        (talk.deliver_anyway, "ada"),
-        (talk.cancel_request, "any"),
+        (turns.deliver_anyway, "ada"),
+        (turns.cancel_request, "any"),
         (window_state.save_draft, "Approved."),
         (window_state.remember_sent, "Approved."),
         (window_state.save_view, ViewState(zoomed=True)),

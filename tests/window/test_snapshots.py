@@ -22,7 +22,7 @@ from panepal import times
 from panepal.agent_spec import AgentSpec
 from panepal.agents import agent as agent_module
 from panepal.agents import delivery, turn_log
-from panepal.agents.operations import talk
+from panepal.agents.operations import turns
 from panepal.agents.record import AgentRecord
 from panepal.agents.turns.model import Turn, TurnState, Usage
 from panepal.calls.callers import PERSON
@@ -223,13 +223,13 @@ async def formatted(scene):
 
 async def paused(scene):
     await talking(scene)
-    await talk.pause(TeamSession(scene.team, PERSON))
+    await turns.pause(TeamSession(scene.team, PERSON))
     scene.say("bob", "\n".join(f"Finding {number}" for number in range(1, 30)), to="ada")
 
 
 async def paused_with_mail_for_all(scene):
     await talking(scene, ("ada", "bob", "cy"))
-    await talk.pause(TeamSession(scene.team, PERSON))
+    await turns.pause(TeamSession(scene.team, PERSON))
     scene.say("bob", "Let us rewrite it all.")
 
 

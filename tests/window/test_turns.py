@@ -17,10 +17,10 @@ from panepal.mail.model.types import SendOptions
 from panepal.mail.service import drafts, sending
 from panepal.terminal import Bell
 from panepal.views.reading import window_view_of
+from panepal.views.words import spending_labels
 from panepal.window.panes.captions import fitting, footnotes, titles
 from panepal.window.sidebar.card import receipts_of
 from panepal.window.sidebar.composer import addressed_panes
-from panepal.window.spending import spending_labels
 from tests.support.command import panepal
 from tests.support.screen import PREFIX, mouse
 from tests.support.waiting import until

@@ -9,6 +9,7 @@ from typing import Any
 
 from panepal.agents.hook_mail import SlashLines, slash_lines
 from panepal.agents.plays import PlayRunner
+from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import Caller
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Overview
@@ -57,7 +58,7 @@ class ChannelMonitor:
         self.mail = mail
         self._names = names
         self._on_change = on_change
-        self._notes: set[asyncio.Task[None]] = set()
+        self._reminders = WorkQueue()
         self._stop = asyncio.Event()
         self._refresh_lock = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
@@ -68,7 +69,7 @@ class ChannelMonitor:
     async def close(self) -> None:
         self._stop.set()
         if self._watcher:
-            await asyncio.gather(self._watcher, *self._notes)
+            await asyncio.gather(self._watcher, self._reminders.finish())
 
     async def refresh(self) -> None:
         async with self._refresh_lock:
@@ -104,16 +105,8 @@ class ChannelMonitor:
         await self.refresh()
 
     def note_reminded(self, name: str, ids: Sequence[str]) -> None:
-        async def note() -> None:
-            try:
-                mail = self.mail.acting_as(Caller.named(name))
-                await asyncio.to_thread(mailbox.note_reminded, mail, ids)
-            except PanepalError as error:
-                log.warning("%s may be reminded again by a later team: %s", name, error)
-
-        task = asyncio.create_task(note())
-        self._notes.add(task)
-        task.add_done_callback(self._notes.discard)
+        mail = self.mail.acting_as(Caller.named(name))
+        self._reminders.add(lambda: asyncio.to_thread(mailbox.note_reminded, mail, ids))
 
     def _look(
         self, names: list[str], play_runner: PlayRunner | None

@@ -2,13 +2,13 @@
 
 import asyncio
 import time
+from base64 import b64decode
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
 from panepal.agents.hook_mail import SlashLines
-from panepal.agents.pty.screen_view import reported_error, view_of
 from panepal.agents.turns.model import Moment, Turn
 from panepal.agents.turns.steering import Effect, MailWanted, Steering
 from panepal.agents.wake import (
@@ -21,10 +21,10 @@ from panepal.agents.wake import (
     PressKey,
     WaitingMail,
 )
-from panepal.harness import Harness, PaneState, read_screen
+from panepal.harness import Harness, PaneState, ScreenView, read_screen
 from panepal.harness.launch import is_own_command
 from panepal.harness.turn_events import TurnEvent
-from panepal.terminal import Key, Paste, Terminal, encode, parse_key
+from panepal.terminal import DIM, REVERSE, Key, Paste, Terminal, encode, parse_key
 
 # Seconds between looks at a changing screen: without a wake to make, and with one.
 _LOOK_EVERY = 0.1
@@ -375,3 +375,43 @@ class Delivery:
             self.set_aside,
         )
         return self.state, self.hold, self.stuck, self.unanswered, self.woken_for, tools, turns
+
+
+def view_of(terminal: Terminal, *, with_screen: bool = True) -> ScreenView:
+    rows: list[str] = []
+    looks: list[str] = []
+    for line in range(terminal.top, terminal.top + terminal.rows) if with_screen else ():
+        runs = terminal.runs(line)
+        row = "".join(run.text for run in runs).replace("\xa0", " ").rstrip(" ")
+        rows.append(row)
+        looks.append("".join(_look(run.style.flags) * len(run.text) for run in runs)[: len(row)])
+    while rows and not rows[-1]:
+        del rows[-1], looks[-1]
+    cursor = terminal.cursor_state
+    return ScreenView(
+        text="\n".join(rows),
+        looks="\n".join(looks),
+        title=terminal.title,
+        report=(terminal.report or {}).get("state"),
+        cursor_row=cursor.y if cursor.visible else None,
+        report_message=_report_message(terminal),
+    )
+
+
+def reported_error(terminal: Terminal) -> str | None:
+    """The message of a status report that says that the turn has failed, which may be empty."""
+    if (terminal.report or {}).get("state") != "error":
+        return None
+    return _report_message(terminal)
+
+
+def _report_message(terminal: Terminal) -> str:
+    report = terminal.report or {}
+    try:
+        return b64decode(report.get("msg", "") + "==").decode(errors="replace")
+    except ValueError:
+        return ""
+
+
+def _look(flags: int) -> str:
+    return "r" if flags & REVERSE else "d" if flags & DIM else " "

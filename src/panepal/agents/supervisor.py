@@ -7,12 +7,11 @@ from typing import Protocol
 from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
-from panepal.agents.failure_notices import FailureNotices
 from panepal.agents.plays import PlayRunner
 from panepal.agents.record import AgentsRecord, PlayProgress
 from panepal.agents.spending import Spending
 from panepal.agents.stop_all import StopAll
-from panepal.agents.turn_ends import TurnEnds
+from panepal.agents.turn_ends import FailureNotices, TurnEnds
 from panepal.agents.turns.steering import Effect
 from panepal.config import Settings
 from panepal.harness.turn_events import TurnEvent

@@ -92,19 +92,4 @@ GROUPS = {
     },
 }
 
-# A harness of the user's own may have had one of these names before the command did.
-YIELD_TO_A_HARNESS = (
-    "ask",
-    "cancel",
-    "continue",
-    "events",
-    "interrupt",
-    "turns",
-    "recap",
-    "harness",
-    "web",
-    "delete",
-    "workspace",
-    *GROUPS["Tasks"],
-)
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

@@ -51,11 +51,8 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
         record.view = ViewState()
     if options["aim"] != "resume":
         record.project = options["project"]
-        for key in (
-            "loop_guard",
-            "budget",
-            "hooks",
-        ):  # A new team must not find these switched off.
+        # A new team must not find these switched off.
+        for key in ("loop_guard", "budget", "hooks"):
             record.flags.pop(key, None)
     record.flags |= options["flags"]
     if "layout" in options["flags"]:

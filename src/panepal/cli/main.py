@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from panepal.cli.commands import COMMANDS, START, YIELD_TO_A_HARNESS
+from panepal.cli.commands import COMMANDS, START
 from panepal.cli.encoding import restart_in_utf8_if_ascii
 from panepal.cli.output import warn
 from panepal.cli.parser import Parser, add_command, load, overview
@@ -60,7 +60,7 @@ def dispatch(words: Sequence[str]) -> int:
 
         print(f"panepal {version('panepal')}")
         return 0
-    if first in COMMANDS and not _is_own_harness(first, words):
+    if first in COMMANDS:
         command = COMMANDS[first]
         program = f"panepal {first}"
         words = [*words[:position], *words[position + 1 :]]
@@ -73,23 +73,6 @@ def dispatch(words: Sequence[str]) -> int:
         os.environ["LETTERBOX_CONFIG"] = os.path.abspath(os.path.expanduser(args.config))
     status: int | None = load(command, "run")(args)
     return status or 0
-
-
-def _is_own_harness(name: str, words: Sequence[str]) -> bool:
-    if name not in YIELD_TO_A_HARNESS:
-        return False
-    from panepal.cli.context import home_of
-    from panepal.tomlfile import toml_files
-
-    parser = Parser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--home")
-    parser.add_argument("--config")
-    home = home_of(parser.parse_known_args(words)[0])
-    if not (own := toml_files(home / "harnesses")):
-        return False
-    from panepal.harness.catalog import own_aliases
-
-    return name in own or name in own_aliases(home)
 
 
 def _command_position(words: Sequence[str]) -> int:

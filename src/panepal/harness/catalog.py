@@ -16,11 +16,6 @@ def load_harnesses(home: Path) -> dict[str, Harness]:
     return {name: one for name, one in _load(_files(home)).items() if isinstance(one, Harness)}
 
 
-def own_aliases(home: Path) -> list[str]:
-    own = _load(toml_files(home / "harnesses")).values()
-    return [alias for one in own if isinstance(one, Harness) for alias in one.aliases]
-
-
 def broken_harness_files(home: Path) -> dict[str, BadInput]:
     return {name: one for name, one in _load(_files(home)).items() if isinstance(one, BadInput)}
 

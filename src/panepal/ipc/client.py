@@ -7,9 +7,10 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
 
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.address import HOST_MODULE, TeamAddress
@@ -28,6 +29,9 @@ _ANY_ANSWER_WITHIN = 20
 _SOCKET_RETURNS_WITHIN = 5
 _UNWANTED_HOST_ENDS_WITHIN = 3
 _OF_A_PANE = (PANE_MARK, "PANEPAL_NAME")
+
+Aim = Literal["start", "choose", "resume"]
+"""What a new host is for. To `choose` is to open the launcher, which offers both of the others."""
 
 
 class HostUnresponsive(PanepalError):
@@ -139,7 +143,14 @@ def connect(address: TeamAddress) -> Client:
     raise NotFound(f"No team is running on channel {address.channel!r}. {fix}")
 
 
-def connect_or_start(address: TeamAddress, options: Control, environ: dict[str, str]) -> Client:
+def connect_or_start(
+    address: TeamAddress,
+    environ: Mapping[str, str],
+    project: Path | str,
+    aim: Aim = "resume",
+    flags: Mapping[str, object] | None = None,
+) -> Client:
+    options = {"project": str(project), "aim": aim, "flags": dict(flags or {})}
     """A new host is handed the lock, the listening socket and `options`."""
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while time.monotonic() < deadline:
@@ -205,7 +216,7 @@ def listen(address: TeamAddress) -> socket.socket:
     return listener
 
 
-def _start(address: TeamAddress, lock: int, options: Control, environ: dict[str, str]) -> Client:
+def _start(address: TeamAddress, lock: int, options: Control, environ: Mapping[str, str]) -> Client:
     log = os.open(address.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
     with listen(address) as listener, open(log, "wb") as output:
         # Connected before the host runs, so that it never finds itself unwanted.

@@ -28,10 +28,9 @@ from panepal.tasks.job import Job
 from panepal.tasks.model import Attempt, Task
 from panepal.tasks.project_check import settings_of_target
 from panepal.tasks.record import TasksRecord, load_tasks, tasks_path
-from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look, store_of
 from panepal.tasks.status import Overlap, TaskView, is_plain_answer, state_of
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 
 _MOST_ENDED_KEPT = 100
 

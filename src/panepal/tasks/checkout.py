@@ -14,7 +14,7 @@ from panepal.git.changes import SUBMODULE_MODE, RawEntry, raw_entries
 from panepal.git.command import Git, GitError, Stopped, complaint, nul_list
 from panepal.processes import CANNOT_INSPECT, environment_of
 from panepal.tasks import snapshots
-from panepal.tasks.repository import Repository
+from panepal.tasks.worktrees import Repository
 
 _MOVE_MARK = "PANEPAL_MERGE"
 """The git that moves a target has its repository's `.git` folder in this variable."""

@@ -11,9 +11,8 @@ from panepal.git.command import Git, GitError, complaint, nul_list
 from panepal.tasks import held_files, snapshots, submodules
 from panepal.tasks.model import HeldFile, Reason
 from panepal.tasks.own_commits import History, find_history
-from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import path_list
 
 _LEFT_UNCOMMITTED = (Reason.SECRET, Reason.LARGE, Reason.COPIED)

@@ -12,9 +12,8 @@ from panepal.mail.operations import mailbox, task_mail
 from panepal.tasks import machine, model, snapshots, submodules, trash
 from panepal.tasks.board import LiveTask
 from panepal.tasks.model import Move, Task
-from panepal.tasks.repository import Repository
 from panepal.tasks.work import Work
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import path_list
 
 _MOST_IGNORED_NAMED = 10

@@ -28,10 +28,9 @@ from panepal.tasks.job import Job
 from panepal.tasks.merge_queue import CheckFailed, Landed, Merge
 from panepal.tasks.model import MergeOptions, Move, Obstacles, Verdict
 from panepal.tasks.project_check import usual_check
-from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look, with_store
 from panepal.tasks.work import Work
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import one_line, path_list
 
 

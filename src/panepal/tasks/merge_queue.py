@@ -19,10 +19,9 @@ from panepal.tasks import checkout, submodules
 from panepal.tasks.committing import Committed, MergeConflict, commit_error, tip_of
 from panepal.tasks.job import Job, Outcome
 from panepal.tasks.own_commits import History, find_history
-from panepal.tasks.repository import Repository
 from panepal.tasks.scratch import Scratch, open_scratch
 from panepal.tasks.snapshots import Look
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import path_list
 
 _RETRY_SECONDS = 0.05

@@ -10,7 +10,7 @@ from pathlib import Path
 from panepal.config.consent import ConsentNeeded, awaiting_consent
 from panepal.config.settings import PROJECT_FILE, TaskSettings, load_settings
 from panepal.errors import BadInput
-from panepal.tasks.repository import Repository
+from panepal.tasks.worktrees import Repository
 
 # Each row is a file, something that it must hold, and the command. The first that fits is taken.
 _SIGNS = (

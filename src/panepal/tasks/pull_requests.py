@@ -12,8 +12,7 @@ from panepal.git.command import Git, complaint, temporary_file, wait_or_stop
 from panepal.tasks import committing
 from panepal.tasks.committing import Committed, MergeConflict
 from panepal.tasks.own_commits import find_history
-from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 
 _ADDRESS = re.compile(
     r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/))?[:/]+(?P<owner>[^/]+)/"

@@ -27,7 +27,7 @@ from panepal.processes import end_processes
 from panepal.tasks import submodules, worktrees
 from panepal.tasks.environment import task_environment
 from panepal.tasks.job import Job, Outcome
-from panepal.tasks.repository import Repository
+from panepal.tasks.worktrees import Repository
 
 _COMMIT_HOOKS = ("pre-merge-commit", "pre-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS_OF_ONE_CHECKOUT = re.compile(

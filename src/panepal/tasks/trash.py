@@ -15,8 +15,7 @@ from panepal.git.command import Git
 from panepal.paths import cannot_write, make_private_folder, remove_folder, size_of
 from panepal.tasks import snapshots, submodules, worktrees
 from panepal.tasks.own_commits import abandoned_commits
-from panepal.tasks.repository import Repository
-from panepal.tasks.worktrees import OpenWorktree
+from panepal.tasks.worktrees import OpenWorktree, Repository
 
 DAYS_KEPT = 7
 _TIME = "%Y%m%dT%H%M%SZ"

@@ -13,8 +13,8 @@ from panepal.tasks.change_watch import ChangeWatch
 from panepal.tasks.events import Facts
 from panepal.tasks.job import KEPT_OUTPUT, Job
 from panepal.tasks.model import Attempt, Task
-from panepal.tasks.repository import Repository
 from panepal.tasks.snapshots import Look
+from panepal.tasks.worktrees import Repository
 
 T = TypeVar("T")
 

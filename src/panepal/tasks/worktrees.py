@@ -1,11 +1,13 @@
 """Makes a task's worktree, and repairs one that has been deleted or whose project has moved."""
 
+import hashlib
 import os
 import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from panepal.errors import BadInput
@@ -14,6 +16,24 @@ from panepal.paths import cannot_read, cannot_write, make_private_folder, projec
 from panepal.tasks import submodules
 from panepal.tasks.model import Worktree
 from panepal.text import decode_lines
+
+
+@dataclass(frozen=True)
+class Repository:
+    home: Path
+    git: Git
+    """At the root of the user's checkout."""
+
+    @cached_property
+    def common_folder(self) -> Path:
+        return self.git.common_folder()
+
+    @cached_property
+    def folder(self) -> Path:
+        """All teams that work on the repository share it."""
+        digest = hashlib.sha256(os.fsencode(self.common_folder)).hexdigest()
+        return self.home / "repositories" / digest[:12]
+
 
 INCLUDE_FILE = ".worktreeinclude"
 _LARGE_CHECKOUT_SECONDS = 0.5

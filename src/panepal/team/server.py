@@ -166,7 +166,8 @@ class Host:
         if name == "attach":
             return await self._attach(team, client, request["arguments"])
         if isinstance(result, AsyncIterator):
-            result = await _send_text(client, result, stream=bool(request.get("stream")))
+            await _send_text(client, result)
+            result = ""
         return {"result": result}
 
     async def _attach(self, team: Team, client: ClientConnection, terminal: Control) -> Control:
@@ -182,15 +183,11 @@ class Host:
             self._stop.set()
 
 
-async def _send_text(client: ClientConnection, parts: AsyncIterator[str], *, stream: bool) -> str:
-    """Returns what is left for the answer: all of it, for a client that takes no stream."""
-    if not stream:
-        return "".join([part async for part in parts])
+async def _send_text(client: ClientConnection, parts: AsyncIterator[str]) -> None:
     async for part in parts:
         client.send(part.encode(errors="replace"))
         if not await client.drain():
             break
-    return ""
 
 
 async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:

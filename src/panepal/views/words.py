@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from panepal.agents.turns.model import Usage
 from panepal.names import HUMAN
 from panepal.tasks.model import Verdict
 from panepal.tasks.status import TaskView
@@ -92,3 +93,21 @@ def _verdict_label(task: TaskView, verdict: Verdict, text: str) -> Label:
     if task.is_stale(verdict) and not task.is_gone:
         return Label(f"stale: {text}", Tone.HELD)
     return Label(text, Tone.GOOD, "✓") if verdict.passed else Label(text, Tone.BAD, "✗")
+
+
+def usage_labels(usage: Usage | None) -> list[str]:
+    if usage is None:
+        return []
+    return [str(usage)] if usage.cost_usd is None else [str(usage), f"~${usage.cost_usd:.2f}"]
+
+
+def spending_labels(usage: Usage | None, budget: float) -> list[str]:
+    if not budget:
+        return usage_labels(usage)
+    limit = f"${budget:,.0f}" if budget == int(budget) else f"${budget:,.2f}"
+    if usage is None:
+        return [f"budget {limit}"]
+    if usage.cost_usd is not None:
+        return [f"{label} of {limit}" for label in usage_labels(usage)]
+    spent = f"counted as ${usage.budget_cost:.2f} of {limit}"
+    return [f"{usage}, {spent}", spent]

@@ -10,8 +10,8 @@ from panepal.config import Settings
 from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
 from panepal.text import one_line
 from panepal.views.team_view import TeamNeed, WindowView
+from panepal.views.words import spending_labels
 from panepal.window.commands import LinkLabel, ToggleMenu, link
-from panepal.window.spending import spending_labels
 
 _NARROWEST_SUMMARY = 20
 _GLYPHS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}

@@ -2,7 +2,7 @@ import re
 import threading
 from contextlib import suppress
 
-from panepal.agents.operations import talk
+from panepal.agents.operations import turns
 from panepal.calls.callers import PERSON
 from panepal.mail.model.types import Upload
 from panepal.team.team import TeamSession
@@ -56,7 +56,7 @@ async def choose(window, text, link):
 
 
 async def test_each_link_under_a_message_shows_the_key_that_does_the_same(window, team):
-    await talk.pause(TeamSession(team, PERSON))
+    await turns.pause(TeamSession(team, PERSON))
     team.channel.send("ada", "which one?", to="bob", request=True)
     await window.sees("▎ which one?")
     window.command("c")
@@ -229,11 +229,11 @@ async def test_search_and_the_agent_filter_narrow_the_list(window, team):
 
 
 async def test_while_paused_a_waiting_message_can_be_withheld(window, team):
-    await talk.pause(TeamSession(team, PERSON))
+    await turns.pause(TeamSession(team, PERSON))
     team.channel.send("ada", "a bad idea", to="bob")
     await choose(window, "a bad idea", "withhold")
     await window.sees("bob withheld")
-    await talk.unpause(TeamSession(team, PERSON))
+    await turns.unpause(TeamSession(team, PERSON))
     assert team.channel.unread("bob").messages == ()
     await window.click("release")
     await window.until(lambda: team.channel.unread("bob").messages, "the release")

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from panepal.agents.agent import launch_for
+from panepal.agents.delivery import view_of
 from panepal.agents.pty.pane import Pane
-from panepal.agents.pty.screen_view import view_of
 from panepal.agents.record import AgentRecord
 from panepal.cli.output import print_json, warn
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all

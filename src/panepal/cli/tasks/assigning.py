@@ -13,8 +13,7 @@ from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import ask_tasks
 from panepal.cli.team import launching
-from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import add_team_argument, environ_for_host, named_address
+from panepal.cli.team.lookup import add_team_argument, ask_consent, environ_for_host, named_address
 from panepal.config import load_settings
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect_or_start
@@ -46,9 +45,10 @@ def run_assign(args: argparse.Namespace) -> None:
     project = project_root(Path.cwd())
     text = text_of(args.text)
     ask_consent(home, load_settings(home, project), trust=args.trust)
-    options = {"project": str(project), "flags": {}, "aim": "choose"}
     environ = environ_for_host()
-    with connect_or_start(TeamAddress(home, channel_of(args)), options, environ) as client:
+    with connect_or_start(
+        TeamAddress(home, channel_of(args)), environ, project, "choose"
+    ) as client:
         task = tasks.assign.ask(
             client, args.agent, text, environ, args.worktree, args.after, str(Path.cwd())
         )

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from panepal.cli.output import warn
 from panepal.cli.tasks.reaching import add_task_argument, follow_until_done, reach_tasks
-from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
-from panepal.cli.team.lookup import environ_for_host, named_address
+from panepal.cli.team.lookup import ask_consent, environ_for_host, named_address
 from panepal.config import load_settings
 from panepal.errors import BadInput
 from panepal.tasks.model import MergeOptions

@@ -30,9 +30,8 @@ def reach_tasks(args: argparse.Namespace) -> Client:
         raise NotFound(
             f"Channel {address.channel!r} has no tasks. Start one with 'panepal assign'."
         )
-    project = saved.project if saved else str(project_root(Path.cwd()))
-    options = {"project": project, "flags": {}, "aim": "resume"}
-    return connect_or_start(address, options, environ_for_host())
+    project = saved.project if saved else project_root(Path.cwd())
+    return connect_or_start(address, environ_for_host(), project)
 
 
 def ask_tasks(

@@ -12,8 +12,7 @@ from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks, follow_until_done, reach_tasks
 from panepal.cli.team import launching
-from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import named_address
+from panepal.cli.team.lookup import ask_consent, named_address
 from panepal.config import load_settings
 from panepal.errors import BadInput
 from panepal.git.changes import DIFF, decrypting

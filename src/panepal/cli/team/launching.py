@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
 
 from panepal.agent_spec import AgentSpec
 from panepal.cli.output import warn
@@ -13,7 +12,7 @@ from panepal.cli.team.lookup import environ_for_host
 from panepal.config import LAYOUTS
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import Client, connect_or_start
+from panepal.ipc.client import Aim, Client, connect_or_start
 from panepal.tasks.operations import review
 from panepal.team.operations import lifecycle
 
@@ -56,16 +55,11 @@ def flags_of(args: argparse.Namespace) -> dict[str, object]:
 
 @contextmanager
 def reach_host(
-    args: argparse.Namespace,
-    address: TeamAddress,
-    project: Path,
-    aim: Literal["start", "choose", "resume"] = "start",
+    args: argparse.Namespace, address: TeamAddress, project: Path, aim: Aim = "start"
 ) -> Iterator[Client]:
-    """To `choose` is to open the launcher, which offers both of the others."""
     if not args.detach:
         relay.require_terminal(address, "Run it in a terminal, or add --detach.")
-    options = {"project": str(project), "flags": flags_of(args), "aim": aim}
-    with connect_or_start(address, options, environ_for_host()) as client:
+    with connect_or_start(address, environ_for_host(), project, aim, flags_of(args)) as client:
         if client.started and not args.detach:
             relay.suit_terminal(client)
         if not client.started and flags_of(args):

@@ -2,15 +2,20 @@
 
 import argparse
 import os
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from panepal.calls.callers import Caller
 from panepal.cli.context import channel_of, home_of
-from panepal.errors import BadInput, NotFound
+from panepal.config import Settings
+from panepal.config.consent import awaiting_consent, give_consent, require_consent
+from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import Client, HostUnresponsive, connect, try_connect
 from panepal.ipc.operation import P, R, TeamOperation
+from panepal.text import one_line
 
 
 def add_team_argument(parser: argparse.ArgumentParser) -> None:
@@ -77,3 +82,24 @@ def environ_for_host() -> dict[str, str]:
     if config := environ.get("LETTERBOX_CONFIG"):
         environ["LETTERBOX_CONFIG"] = absolute(config)
     return environ
+
+
+def ask_consent(home: Path, settings: Settings, *, trust: bool) -> None:
+    awaiting = awaiting_consent(home, settings)
+    if (trust or awaiting) and not (caller := own_caller(home)).may_grant:
+        raise NotAllowed(
+            "Only the user can allow a project's commands, and this comes from the agent "
+            f"{caller.name!r}. {'Drop --trust, or ask' if trust else 'Ask'} them to do it."
+        )
+    for file, commands in awaiting.items():
+        if trust or (sys.stdin.isatty() and _agrees(file, commands)):
+            give_consent(home, file, commands)
+    require_consent(home, settings)
+
+
+def _agrees(file: Path, commands: Sequence[str]) -> bool:
+    lines = [f"{file} asks to run:", *(f"  {command}" for command in commands)]
+    print(*map(one_line, lines), "Allow it? [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BadInput(f"Nothing was started. Allow those commands, or remove them from {file}.")
+    return True

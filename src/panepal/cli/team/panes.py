@@ -8,9 +8,8 @@ from panepal.agents.operations import panes
 from panepal.cli.output import print_json
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import ask_tasks
-from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.launching import add_trust_option
-from panepal.cli.team.lookup import ask_team, named_address, reach_team
+from panepal.cli.team.lookup import ask_consent, ask_team, named_address, reach_team
 from panepal.config import load_settings
 from panepal.tasks.record import tasks_path
 from panepal.team.operations import lifecycle

@@ -5,10 +5,10 @@ from pathlib import Path
 from panepal.calls.callers import Caller
 from panepal.cli.output import warn
 from panepal.cli.team import launching
-from panepal.cli.team.consent import ask_consent
 from panepal.cli.team.lookup import (
     absolute,
     add_team_argument,
+    ask_consent,
     environ_for_host,
     is_running,
     named_address,

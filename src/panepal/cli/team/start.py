@@ -8,8 +8,7 @@ from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
 from panepal.cli.team import launching, relay
-from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import absolute, environ_for_host, is_running
+from panepal.cli.team.lookup import absolute, ask_consent, environ_for_host, is_running
 from panepal.cli.team.switching import with_hub_names
 from panepal.config import load_settings
 from panepal.config.play import is_path

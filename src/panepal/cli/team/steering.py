@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Mapping
 
-from panepal.agents.operations import panes, talk, turns
+from panepal.agents.operations import panes, turns
 from panepal.cli.context import connect, home_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
@@ -98,7 +98,7 @@ def configure_pause(parser: argparse.ArgumentParser) -> None:
 
 
 def run_pause(args: argparse.Namespace) -> None:
-    ask_team(args, talk.pause)
+    ask_team(args, turns.pause)
 
 
 def configure_unpause(parser: argparse.ArgumentParser) -> None:
@@ -107,6 +107,6 @@ def configure_unpause(parser: argparse.ArgumentParser) -> None:
 
 def run_unpause(args: argparse.Namespace) -> None:
     if is_running(address := named_address(args)):
-        ask_team(args, talk.unpause)
+        ask_team(args, turns.unpause)
     else:  # A pause is a fact in the store, and outlives its team.
         moderation.unpause(connect(args, caller=own_caller(address.home)))

@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from panepal.agent_spec import AgentSpec
-from panepal.cli.team.consent import ask_consent
-from panepal.cli.team.lookup import environ_for_host, is_running
+from panepal.cli.team.lookup import ask_consent, environ_for_host, is_running
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent
 from panepal.errors import BadInput, NotFound
 from panepal.hub.client.joined import joined_name
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import Client, connect, connect_or_start
+from panepal.ipc.client import Aim, Client, connect, connect_or_start
 from panepal.paths import project_root
 from panepal.team.operations import lifecycle
 from panepal.team.record import load_record
@@ -53,7 +52,7 @@ def _start_in(home: Path, folder: Path, plain_terminal: PlainTerminal) -> Client
         return connect(address)
     specs = with_hub_names(list(load_settings(home, project).agents), address, None)
     with ExitStack() as unless_done:
-        aim = "start" if specs else "choose"
+        aim: Aim = "start" if specs else "choose"
         client = unless_done.enter_context(_host(address, project, aim, plain_terminal))
         if specs:
             lifecycle.add.ask(client, specs, environ_for_host())
@@ -61,13 +60,12 @@ def _start_in(home: Path, folder: Path, plain_terminal: PlainTerminal) -> Client
     return client
 
 
-def _host(address: TeamAddress, project: Path, aim: str, plain_terminal: PlainTerminal) -> Client:
+def _host(address: TeamAddress, project: Path, aim: Aim, plain_terminal: PlainTerminal) -> Client:
     settings = load_settings(address.home, project)
     if awaiting_consent(address.home, settings):
         with plain_terminal():
             ask_consent(address.home, settings, trust=False)
-    options = {"project": str(project), "flags": {}, "aim": aim}
-    return connect_or_start(address, options, environ_for_host())
+    return connect_or_start(address, environ_for_host(), project, aim)
 
 
 def with_hub_names(

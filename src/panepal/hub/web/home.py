@@ -102,9 +102,8 @@ class ConsoleHome:
         saved = await asyncio.to_thread(load_record, address)
         if saved is None:
             raise NotFound(f"Channel {channel!r} has no tasks. Start one with 'panepal assign'.")
-        options = {"project": saved.project, "flags": {}, "aim": "resume"}
         while True:
-            client = await asyncio.to_thread(connect_or_start, address, options, self.environ)
+            client = await asyncio.to_thread(connect_or_start, address, self.environ, saved.project)
             with client.socket:
                 # The host of the last request may have been ending, and then has no socket now.
                 await asyncio.to_thread(check_responsive, address)

@@ -40,12 +40,9 @@ def _ask_team_to_forget(
 ) -> list[str]:
     """Only a host changes a team's files, so a stopped team gets one for this call."""
     try:
-        client = try_connect(address)
-        if client is None:
+        if (client := try_connect(address)) is None:
             saved = load_record(address)
-            project = saved.project if saved else str(address.folder)
-            options = {"project": project, "flags": {}, "aim": "resume"}
-            client = connect_or_start(address, options, dict(environ))
+            client = connect_or_start(address, environ, saved.project if saved else address.folder)
         with client:
             return forget_message.ask(client, traces.id, traces.texts)
     except PanepalError as error:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from panepal.agents.operations import talk
+from panepal.agents.operations import turns
 from panepal.config.keys import Action
 from panepal.mail.model.types import MailFilter
 from panepal.mail.operations import directory, history
@@ -18,7 +18,7 @@ class MessageActions(WindowPart):
         self._overview = overview
 
     def toggle_pause(self) -> None:
-        self._services.issue(talk.unpause if self._team.snapshot.mail.pause else talk.pause)
+        self._services.issue(turns.unpause if self._team.snapshot.mail.pause else turns.pause)
 
     def deliver_anyway(self) -> None:
         """Wake the current pane, unless only other panes' mail is stuck."""
@@ -28,7 +28,7 @@ class MessageActions(WindowPart):
         name = frame.agent.name if frame.agent.name in stuck or not stuck else stuck[0]
 
         async def deliver() -> None:
-            refusal = await self._team.run(talk.deliver_anyway, name)
+            refusal = await self._team.run(turns.deliver_anyway, name)
             self._note.show(f"Not delivered: {refusal}" if refusal else f"Waking {name}.")
 
         self._services.tasks.start(deliver())

@@ -12,8 +12,7 @@ from panepal.harness import PaneState
 from panepal.text import one_line
 from panepal.times import time_at
 from panepal.views.team_view import AgentView, WindowView
-from panepal.views.words import Tone, state_label
-from panepal.window.spending import usage_labels
+from panepal.views.words import Tone, state_label, usage_labels
 from panepal.window.status_bar import keys_for
 from panepal.window.task_labels import LOOKS
 

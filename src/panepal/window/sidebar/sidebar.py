@@ -13,7 +13,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from panepal.agents.operations import talk, turns
+from panepal.agents.operations import turns
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
 from panepal.mail.model.addresses import Address
@@ -145,7 +145,7 @@ class Sidebar(Widget):
 
     def cancel(self, request: Message) -> None:
         async def cancel() -> None:
-            await self._team.run(talk.cancel_request, request.id)
+            await self._team.run(turns.cancel_request, request.id)
             self._services.note.show(
                 f"Cancelled “{one_line(request.subject or request.body, 60)}”."
             )

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
-from panepal.agents.operations import talk
+from panepal.agents.operations import turns
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
@@ -200,7 +200,7 @@ async def delete(visit: Visit, channel: str) -> Done:
 
 async def pause(visit: Visit, channel: str) -> Done:
     if channel in visit.home.teams:
-        await visit.home.ask(channel, talk.pause)
+        await visit.home.ask(channel, turns.pause)
     else:
         mail = visit.home.mail(channel)
         await asyncio.to_thread(moderation.pause, mail, "The user paused message delivery.")
@@ -209,7 +209,7 @@ async def pause(visit: Visit, channel: str) -> Done:
 
 async def unpause(visit: Visit, channel: str) -> Done:
     if channel in visit.home.teams:
-        await visit.home.ask(channel, talk.unpause)
+        await visit.home.ask(channel, turns.unpause)
     else:
         await asyncio.to_thread(moderation.unpause, visit.home.mail(channel))
     return Done(visit.link("conversation", channel), "Message delivery resumed.")
