@@ -46,8 +46,8 @@ def pytest_collection_modifyitems(config, items):
             return False
         if not is_short or item.get_closest_marker("short"):
             return True
-        is_core = all(all_fixtures()[name].is_core for name in harnesses_of(item))
-        return is_core and item.get_closest_marker("core") is not None
+        is_marked = item.get_closest_marker("core") is not None
+        return is_marked and all(all_fixtures()[name].is_core for name in harnesses_of(item))
 
     items[:] = filter(is_wanted, items)
 
