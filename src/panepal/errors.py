@@ -11,6 +11,10 @@ class BadInput(PanepalError):
     exit_status = 2
 
 
+class TeamStopping(PanepalError):
+    pass
+
+
 class NotFound(PanepalError):
     exit_status = 3
 

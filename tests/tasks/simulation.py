@@ -135,7 +135,7 @@ class World:
                 return events.Updated(conflicts, follow_up, self.new_key())
             case model.Landed() | model.Discarding() if self.task.attempt.owns_worktree:
                 self.agent = None
-            case model.Closing(request=request) if request:
+            case model.Closing(open_request=request) if request:
                 self.set_request(request, status="cancelled")
         return events.Done(self.facts)
 

@@ -57,7 +57,7 @@ def test_no_task_gets_stuck_or_lands_unchecked_and_the_docs_draw_its_moves():
     ("stage", "facts", "shown"),
     [
         (model.Queued(), IDLE, ("queued", "after t0")),
-        (model.Setup("make"), IDLE, ("queued", "its setup is running")),
+        (model.Setup("make"), IDLE, ("queued", "its setup has not ended")),
         (model.Writing("r"), with_request("open", is_read=False), ("queued", None)),
         (model.Writing("r"), with_request("open"), ("working", None)),
         (model.Writing("r2", "r"), with_request("open", is_read=False), ("working", None)),
@@ -154,6 +154,21 @@ def test_cancelling_a_follow_up_does_not_make_an_unchecked_task_done():
     assert state_of(task, IDLE)[0] == "working"
     assert state_of(after(task, events.Checked(FAILED, IDLE)), IDLE)[0] == "blocked"
     assert state_of(after(task, events.Checked(PASSED, IDLE)), IDLE)[0] == "done"
+
+
+def test_cancelling_comments_on_unfinished_work_goes_back_to_the_task():
+    task = task_at(model.Writing("r")).with_review(comments=(Comment("a.py", 1, "Why?"),))
+    task = after(task, events.SendComments("key"), events.Sent("r2"))
+    assert after(task, events.Observed(with_request("cancelled"))).attempt.stage == model.Writing(
+        "r"
+    )
+
+
+def test_a_failure_names_the_command_that_tries_again():
+    for stage, command in ((model.Checking("r"), "check t1"), (model.Launching(), "restart ada")):
+        task = after(task_at(stage), events.Failed("The disk is full."))
+        assert f"run 'panepal {command}'" in state_of(task, IDLE)[1]
+        assert machine.step(task, events.Observed(replace(IDLE, agent=None))) == (task, ())
 
 
 def test_comments_stay_until_they_are_sent_and_later_ones_are_kept():

@@ -168,7 +168,7 @@ class Roster(Mapping[str, RunningAgent]):
                 return list(self)
             if not (records := self._record.seats):
                 raise NotFound(
-                    f"Channel {self.address.channel!r} has no stopped team. See 'panepal ls'."
+                    f"Channel {self.address.channel!r} has no team to resume. See 'panepal ls'."
                 )
             settings = self._owner.consented_settings(environ)
             names = [record.name for record in records]

@@ -181,6 +181,16 @@ class TaskBoard:
         unassigned = (live for live in self.tasks if not live.task.is_assigned)
         return next((live for live in unassigned if live.attempt.agent == name), None)
 
+    def others_on_the_branch(self, live: LiveTask) -> list[LiveTask]:
+        """An agent's own worktree may hold the work of several tasks."""
+        branch = live.attempt.worktree.branch if live.attempt.worktree else None
+        return [
+            other
+            for other in self.tasks
+            if branch and other is not live and not other.attempt.has_ended
+            if other.attempt.worktree and other.attempt.worktree.branch == branch
+        ]
+
     async def update(self, live: LiveTask, task: Task) -> None:
         live.task = task
         await self.save()

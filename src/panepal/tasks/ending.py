@@ -10,7 +10,6 @@ from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import Conflict
 from panepal.mail.operations import mailbox, task_mail
 from panepal.tasks import machine, model, snapshots, submodules, trash
-from panepal.tasks.board import LiveTask
 from panepal.tasks.model import Move, Task
 from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
@@ -29,21 +28,11 @@ async def put_away(work: Work, move: Move) -> None:
             work.said += await asyncio.to_thread(_to_trash, repository, worktree, work.task, move)
         else:
             work.said += await asyncio.to_thread(_go_on_from, repository, worktree, move.commit)
-            for live in (work.live, *others_on_the_branch(work)):
+            for live in (work.live, *work.board.others_on_the_branch(work.live)):
                 live.task = live.task.with_worktree(start=move.commit)
     except PanepalError as error:
         work.said.append(f"Its worktree is left as it is: {error}")
     work.watch.mark_all()
-
-
-def others_on_the_branch(work: Work) -> list[LiveTask]:
-    branch = machine.check_has_worktree(work.task).branch
-    return [
-        live
-        for live in work.board.tasks
-        if live is not work.live and not live.attempt.has_ended
-        if live.attempt.worktree and live.attempt.worktree.branch == branch
-    ]
 
 
 async def discard(work: Work) -> None:
@@ -85,7 +74,7 @@ async def close(work: Work, stage: model.Closing) -> None:
         work.live.look = None
     work.watch.mark_all()
     try:
-        await _cancel_requests(work, stage.request)
+        await _cancel_requests(work, stage.open_request)
         if not is_cancelled:
             await board.mark_answers_read(work.task)
             if name and work.attempt.owns_worktree and not work.facts.agent:

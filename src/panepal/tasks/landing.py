@@ -45,6 +45,12 @@ class _Landing:
 
 async def merge(work: Work, options: MergeOptions) -> None:
     loop = asyncio.get_running_loop()
+    also_lands = tuple(
+        other.attempt.request
+        for other in work.board.others_on_the_branch(work.live)
+        if other.task.is_assigned and other.attempt.request
+        if machine.is_answered(other.attempt, work.board.facts(other))
+    )
     async with _landing(work, options) as landing:
         settings = await work.board.settings_for(work.attempt, work.environ)
         is_waived = options.no_check and bool(settings.check)
@@ -63,7 +69,9 @@ async def merge(work: Work, options: MergeOptions) -> None:
             if landed.checked:
                 passed, output = landed.checked.outcome
                 check = Verdict(landing.look.change.tree, passed, settings.check or "", output)
-            move = Move(landed.target, landed.commit, check, is_waived, committed.left_behind)
+            move = Move(
+                landed.target, landed.commit, check, is_waived, committed.left_behind, also_lands
+            )
             task, _ = machine.step(work.task, events.AboutToMove(move, bool(settings.check)))
             await work.update(task)
 

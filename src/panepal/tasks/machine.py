@@ -38,7 +38,6 @@ from panepal.tasks.model import (
     Merging,
     Move,
     Preparing,
-    Proposing,
     Queued,
     Ready,
     Rechecking,
@@ -74,7 +73,7 @@ def step(task: Task, event: Event) -> Step:
             return _sent(task, asking, request)
         case events.Checked(verdict, facts), Checking() as checking:
             return _checked(task, checking, verdict, facts)
-        case events.Retry(), Blocked(then=Preparing() | Setup() | Launching() | Asking() as then):
+        case events.Retry(), Blocked(then) if can_retry(attempt):
             return _enter(task, then)
         case events.Consented(), stage:
             return task.with_attempt(stage=_with_consent(stage)), ()
@@ -90,22 +89,22 @@ def step(task: Task, event: Event) -> Step:
         case events.Land(kind, options, facts), stage:
             _check_may_land(task, kind, facts)
             return _enter(task, kind(stage, options))
-        case events.AboutToMove(move, has_check), Merging() as merging:
-            has_passed = move.check is not None and move.check.passed
-            if has_check and not (has_passed or merging.options.no_check):
+        case events.AboutToMove(move, has_check), stage:
+            if not isinstance(stage, Merging):
+                raise Conflict(f"Nothing was merged, as {task.id} is no longer being merged.")
+            if has_check and not ((move.check and move.check.passed) or stage.options.no_check):
                 raise PanepalError("Nothing was merged, as the result has not passed the check.")
-            return task.with_attempt(stage=structs.replace(merging, move=move)), ()
+            return task.with_attempt(stage=structs.replace(stage, move=move)), ()
         case events.Done(facts), Merging(move=Move() as move):
             return _landed(task, move, facts)
         case events.Done(facts), Landed(move, request):
             return _merged(task, move, request, facts)
-        case events.MergedByOther(move, facts), _ if is_answered(attempt, facts):
-            if task.is_assigned:
-                return _merged(task, move, None, facts)
+        case events.MergedByOther(move, facts), _ if attempt.request in move.also_lands:
+            return _merged(task, move, None, facts)
         case events.Updated(conflicts, follow_up, key), Updating(then):
             task = task.with_attempt(obstacles=model.Obstacles(), handed_conflicts=conflicts)
             if follow_up:
-                return _enter(task, _follow_up(then, *follow_up, key))
+                return _enter(task, _follow_up(task, then, *follow_up, key))
             return task.with_attempt(stage=then), ()
 
         case events.Discard(), stage:
@@ -123,12 +122,9 @@ def step(task: Task, event: Event) -> Step:
 
 
 def is_answered(attempt: Attempt, facts: Facts) -> bool:
-    match attempt.main_stage:
-        case Writing():
-            return facts.request is not None and facts.request.status == "answered"
-        case Checking() | Ready():
-            return True
-    return False
+    if isinstance(stage := attempt.main_stage, Writing):
+        return facts.request is not None and facts.request.status == "answered"
+    return attempt.request is not None or isinstance(stage, Ready)
 
 
 def as_earlier_task(attempt: Attempt, change: Change | None) -> events.EarlierTask:
@@ -141,6 +137,14 @@ def as_earlier_task(attempt: Attempt, change: Change | None) -> events.EarlierTa
     has_branch = attempt.worktree is not None and attempt.worktree.branch is not None
     awaits_merge = has_branch and (change is None or change.files)
     return "done" if isinstance(attempt.stage, Ready) and not awaits_merge else "open"
+
+
+def can_retry(attempt: Attempt) -> bool:
+    """Whether restarting its agent takes up what has failed. A check has a command of its own."""
+    stage = attempt.stage
+    if not isinstance(stage, Blocked):
+        return False
+    return not isinstance(stage.then, (Checking, *_WITHOUT_WORK))
 
 
 def agent_trouble(attempt: Attempt, facts: Facts) -> str | None:
@@ -204,8 +208,8 @@ def _observe(task: Task, facts: Facts) -> Step:
             return task, (events.RecoverMerge(stage),)
         case Landed() | Closing():
             return task, (Run(stage),)
-        case Rechecking() | Merging() | Proposing() | Updating() | Discarding():
-            return task.with_attempt(stage=stage.then), ()
+        case Detour(then) if not isinstance(stage, Blocked):
+            return task.with_attempt(stage=then), ()
         case _ if not facts.is_running:
             pass
         case Queued() if facts.earlier == "dropped":
@@ -214,8 +218,6 @@ def _observe(task: Task, facts: Facts) -> Step:
             if spec := task.attempt.spec:
                 return _enter(task, Preparing(target, subfolder) if spec.worktree else Launching())
             return _enter(task, Asking())
-        case Preparing() | Launching() | Asking() | Checking():
-            return task, (Run(stage),)
         case Setup() if setup == "passed":
             return _enter(task, Launching())
         case Setup() if setup == "failed":
@@ -231,6 +233,8 @@ def _observe(task: Task, facts: Facts) -> Step:
             return _enter(task, Launching())
         case Blocked(then=Queued() as then) if facts.earlier != "dropped":
             return task.with_attempt(stage=then), ()
+        case _ if not isinstance(stage, (Setup, *_WITHOUT_WORK)):
+            return task, (Run(stage),)
     return task, ()
 
 
@@ -239,6 +243,8 @@ def _observe_request(task: Task, writing: Writing, facts: Facts) -> Step:
     if (request := facts.request) is None:
         return task, ()
     if request.status in ("cancelled", "expired"):
+        if writing.still_open:
+            return _enter(task, Writing(writing.still_open, writing.answered))
         if writing.answered:
             # Only a follow-up is cancelled. The last answer stands, and gets no more tries.
             return _enter(task, Checking(writing.answered, failed_checks=MOST_TRIES))
@@ -261,23 +267,22 @@ def _observe_request(task: Task, writing: Writing, facts: Facts) -> Step:
 
 
 def _fail(task: Task, reason: str) -> Step:
-    stage = task.attempt.stage
+    attempt = task.attempt
+    stage = attempt.stage
+    if isinstance(stage, Asking) and isinstance(stage.on_failure, Checking):
+        stage = stage.on_failure
     match stage:
-        case Preparing() | Setup() | Launching() | Asking(on_failure=None):
-            if reason != NEEDS_CONSENT and task.attempt.spec:
-                reason = f"{reason} Then run 'panepal restart {task.attempt.agent}'."
-            return _block(task, stage, reason)
-        case Checking():
-            return _block(task, stage, reason)
-        case Asking(on_failure=Checking() as checking):
-            return _block(task, checking, reason)
-        case Asking(on_failure=before) if before:
-            return task.with_attempt(stage=before), ()
         case Landed(move, request):
             return _merged(task, move, request, Facts())
-        case Detour(then) if not isinstance(stage, Blocked):
-            return task.with_attempt(stage=then), ()
-    return task, ()
+        case _ if isinstance(stage, _WITHOUT_WORK):
+            return task, ()
+        case Detour(before) | Asking(on_failure=before) if before:
+            return task.with_attempt(stage=before), ()
+    if reason != NEEDS_CONSENT and isinstance(stage, Checking):
+        reason += f" To try again, run 'panepal check {task.id}'."
+    elif reason != NEEDS_CONSENT and attempt.agent:
+        reason += f" Then run 'panepal restart {attempt.agent}'."
+    return _block(task, stage, reason)
 
 
 def _with_consent(stage: Stage) -> Stage:
@@ -288,23 +293,34 @@ def _with_consent(stage: Stage) -> Stage:
     return stage
 
 
-def _follow_up(before: Stage, sender: str, text: str, key: str) -> Asking:
-    match model.without_detours(before):
-        case Writing(answered=last) | Checking(last) | Ready(last) | Cancelled(last, True):
-            return Asking(sender, text, key, answered=last, on_failure=before)
-    raise Conflict("That task has not been sent to its agent, so nothing can follow it up.")
+def _follow_up(task: Task, before: Stage, sender: str, text: str, key: str) -> Asking:
+    _check_was_sent(task)
+    asking = Asking(sender, text, key, answered=task.attempt.request, on_failure=before)
+    match task.attempt.main_stage:
+        case Writing(request, answered):
+            return structs.replace(asking, answered=answered, still_open=request)
+        case Cancelled(answered):
+            return structs.replace(asking, answered=answered)
+    return asking
+
+
+def _check_was_sent(task: Task) -> None:
+    stage = task.attempt.main_stage
+    may_reopen = isinstance(stage, Cancelled) and stage.was_sent
+    if not (task.attempt.request or may_reopen or isinstance(stage, Ready)):
+        raise Conflict(f"{task.name} has not been sent to an agent, so nothing can follow it up.")
 
 
 def _sent(task: Task, asking: Asking, request: str) -> Step:
     unsent = tuple(one for one in task.attempt.review.comments if one not in asking.comments)
     task = task.with_review(comments=unsent).with_worktree(final_tree=None)
-    return _enter(task, Writing(request, asking.answered, asking.failed_checks))
+    return _enter(task, Writing(request, asking.answered, asking.failed_checks, asking.still_open))
 
 
 def _send_comments(task: Task, key: str) -> Step:
     if not (comments := task.attempt.review.comments):
         raise BadInput(f"{task.name} has no comments to send. Write one first.")
-    asking = _follow_up(task.attempt.stage, HUMAN, _comments_as_text(comments), key)
+    asking = _follow_up(task, task.attempt.stage, HUMAN, _comments_as_text(comments), key)
     return _enter(task, structs.replace(asking, comments=comments), events.MarkAnswersRead())
 
 
@@ -341,7 +357,9 @@ def _checked(task: Task, checking: Checking, verdict: Verdict | None, facts: Fac
         reason = f"its check also fails on {target} without this task"
         return _block(task, checking, reason, *effects)
     if tries > MOST_TRIES:
-        reason = "its check still fails; send comments, or fix it and run 'panepal check'"
+        reason = (
+            f"its check still fails; send comments, or fix it and run 'panepal check {task.id}'"
+        )
         return _block(task, checking, reason, *effects)
     merged = f", merged with the newer commits of {target}" if verdict.tip else ""
     text = (
@@ -349,7 +367,7 @@ def _checked(task: Task, checking: Checking, verdict: Verdict | None, facts: Fac
         f"(try {tries} of {MOST_TRIES}). {request_to_fix(task.attempt, verdict)}"
     )
     # What a check prints must not have the user's authority.
-    asking = _follow_up(checking, PANEPAL, text, f"check-{checking.request}")
+    asking = _follow_up(task, checking, PANEPAL, text, f"check-{checking.request}")
     return _enter(task, structs.replace(asking, failed_checks=tries), *effects)
 
 
@@ -373,7 +391,7 @@ def _check_may_land(task: Task, kind: type[Stage], facts: Facts) -> None:
             f"{task.name} has no branch: its changes are in {worktree.folder}. Commit them there."
         )
     if kind is Updating:
-        _follow_up(attempt.stage, PANEPAL, "", "")  # This refuses before the worktree is changed.
+        _check_was_sent(task)
         return
     if attempt.handed_conflicts.needs_answer and _open_request(attempt, facts):
         raise Conflict(f"{name} has not said that the conflict is resolved. Wait for that.")

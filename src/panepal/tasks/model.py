@@ -161,10 +161,12 @@ class Move:
     is_check_waived: bool = False
     left_behind: tuple[str, ...] = ()
     """The held files that the user has excluded."""
+    also_lands: tuple[str, ...] = ()
+    """The requests of other tasks on the branch that were answered when the content was taken."""
 
 
 class _Stage(Struct, frozen=True, tag=True, tag_field="stage"):
-    """A stage's name and fields are a stored format."""
+    """Its name and fields are a stored format. One that follows `Writing` keeps the `request`."""
 
     doing: ClassVar[str | None] = None
     """What the user is told while the stage's work runs. No merge can begin meanwhile."""
@@ -206,6 +208,7 @@ class Asking(_Stage, frozen=True):
     """Those that the text holds."""
     answered: str | None = None
     failed_checks: int = 0
+    still_open: str | None = None
     on_failure: "Stage | None" = None
 
 
@@ -216,6 +219,8 @@ class Writing(_Stage, frozen=True):
     answered: str | None = None
     """The last request that it has answered."""
     failed_checks: int = 0
+    still_open: str | None = None
+    """An earlier request that it had not answered when this one was sent."""
     reported: str | None = None
     """Why the agent cannot work, as the lead that owns the task was last told."""
 
@@ -238,8 +243,7 @@ class Landed(_Stage, frozen=True):
 
     doing = "it is being merged"
     move: Move
-    request: str | None = None
-    """The one that is open, if any."""
+    open_request: str | None = None
 
 
 class Merged(_Stage, frozen=True):
@@ -302,7 +306,7 @@ class Discarding(Detour, frozen=True):
 class Closing(Detour, frozen=True):
     """It has ended, and its requests have still to be cancelled."""
 
-    request: str | None = None
+    open_request: str | None = None
 
 
 Stage = (
@@ -363,8 +367,7 @@ class Attempt:
     @property
     def request(self) -> str | None:
         """The newest request of an attempt that is under way."""
-        stage = self.main_stage
-        return stage.request if isinstance(stage, Writing | Checking | Ready) else None
+        return getattr(self.main_stage, "request", None)
 
     @property
     def has_begun(self) -> bool:

@@ -4,14 +4,13 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from panepal.calls.callers import Caller
 from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
-from panepal.errors import PanepalError, StorageError
+from panepal.errors import PanepalError, StorageError, TeamStopping
 from panepal.git.command import Stopped
 from panepal.harness import shared_services
 from panepal.mail.model.deleted_text import DeletedText
@@ -49,6 +48,7 @@ class TaskRunner:
         self._trash_bytes = settings.trash_gb * 10**9
         self._play_reviews = PlayReviews(board, self.watch)
         self._due = asyncio.Event()
+        self._one_order = asyncio.Lock()
         self._background: set[asyncio.Task[None]] = set()
         board.has_check = bool(settings.tasks.check)
 
@@ -92,7 +92,8 @@ class TaskRunner:
 
     async def assign(self, caller: Caller, order: model.Order) -> LiveTask:
         """If the task is due and cannot start, nothing of it is left."""
-        live = self.board.add(await starting.new_task(self.board, caller, order))
+        async with self._one_order:  # Two orders must not get the same name.
+            live = self.board.add(await starting.new_task(self.board, caller, order))
         work = self._work(live)
         async with live.lock:
             try:
@@ -115,6 +116,11 @@ class TaskRunner:
         await self.board.read_requests()
         await self.watch.refresh()
 
+    async def start_waiting(self) -> None:
+        """A team whose last agent has ended may still have tasks that are due."""
+        for live in [one for one in self.board.tasks if not one.attempt.has_begun]:
+            await self._observe(live, may_start=True)
+
     async def start_missing(self, name: str) -> bool:
         """Start a task's agent that has failed to start, or was removed. False if it is neither."""
         agents = self.board.agents
@@ -126,7 +132,7 @@ class TaskRunner:
         is_prepared = not live.attempt.spec.worktree
         if attempt.owns_worktree and attempt.kept_worktree and is_prepared:
             await agents.start([live.attempt.spec], agents.environ)
-        elif machine.step(live.task, events.Retry())[0] == live.task:
+        elif not machine.can_retry(attempt):
             return False
         await self.retry(name)
         return True
@@ -134,7 +140,7 @@ class TaskRunner:
     async def retry(self, name: str) -> None:
         """If the start of that agent's task has failed, take it up again."""
         live = self.board.of_agent(name)
-        if live and isinstance(live.attempt.stage, model.Blocked):
+        if live and machine.can_retry(live.attempt):
             await self._command(self._work(live), events.Retry)
 
     async def forget(self, id: str, deleted: DeletedText) -> list[str]:
@@ -159,14 +165,21 @@ class TaskRunner:
         """Returns what has happened, in words."""
         await self.board.read_requests()
         live = self.board.find(name)
-        if live.doing:
-            raise Conflict(
-                f"{live.task.name} is busy: {live.doing}. Try again when that has ended."
-            )
         work = self._work(live, environ, report)
+
+        def check_is_free() -> None:
+            for one in (live, *self.board.others_on_the_branch(live)):
+                if one.doing and (one is live or not one.is_checking):
+                    raise Conflict(f"{one.task.name} is busy: {one.doing}. Try again afterwards.")
+
+        def event() -> Event:
+            check_is_free()
+            return events.Land(kind, options, work.facts)
+
+        check_is_free()
         # The agent's files are not its own for that time.
         with self.board.agents.holding_wakes(live.attempt.agent or ""):
-            await self._command(work, lambda: events.Land(kind, options, work.facts))
+            await self._command(work, event)
         # The team may have lost its last agent, and the host would then end before it got to these.
         for other in [one for one in self.board.tasks if one.task.after == live.task.id]:
             if not other.attempt.has_begun:
@@ -213,18 +226,19 @@ class TaskRunner:
             finally:
                 self.board.changed()
 
-    async def _observe(self, live: LiveTask) -> None:
+    async def _observe(self, live: LiveTask, *, may_start: bool = False) -> None:
         work = self._work(live)
-        try:
-            async with live.lock:
-                try:
-                    await self._advance(work, events.Observed(work.facts))
-                except Exception as error:
-                    if not isinstance(error, PanepalError):
-                        log.exception("A step of task %s failed", live.task.id)
-                    await self._advance(work, events.Failed(_reason_of(error)))
-        finally:
-            self.board.changed()
+        async with live.lock:
+            facts = replace(work.facts, is_running=True) if may_start else work.facts
+            try:
+                await self._advance(work, events.Observed(facts))
+            except TeamStopping:
+                pass  # The next host runs the stage again.
+            except Exception as error:
+                if not isinstance(error, PanepalError):
+                    log.exception("A step of task %s failed", live.task.id)
+                await self._advance(work, events.Failed(_reason_of(error)))
+        self.board.changed()
 
     async def _advance(self, work: Work, event: Event | None) -> None:
         """Step until no effect answers."""
@@ -239,7 +253,7 @@ class TaskRunner:
                     # What led here has happened, and the stage that is stored can be run again.
                     log.warning("The record of task %s is behind: %s", live.task.id, error)
                     work.said.append(f"The task's record is behind: {error}")
-            if isinstance(event, events.Sent):
+            if isinstance(live.attempt.stage, model.Writing) and live.task != before:
                 await self.board.monitor.refresh_soon()
             event = await self._carry_out(work, effects)
 
@@ -301,10 +315,12 @@ class TaskRunner:
 
     async def _end_those_on_the_branch(self, work: Work, move: model.Move) -> None:
         """Earlier tasks on an agent's own branch have landed with this one."""
-        for other in ending.others_on_the_branch(work):
-            of_other = self._work(other, work.environ)
-            with suppress(PanepalError):  # The merge has been made, so this must not undo it.
-                await self._advance(of_other, events.MergedByOther(move, of_other.facts))
+        for other in self.board.others_on_the_branch(work.live):
+            if other.attempt.request in move.also_lands:
+                self._stop_check(other)
+                of_other = self._work(other, work.environ)
+                async with other.lock:
+                    await self._advance(of_other, events.MergedByOther(move, of_other.facts))
 
     def _stop_check(self, live: LiveTask) -> None:
         """The user has moved on, and should not wait for a check."""
@@ -360,5 +376,5 @@ def _reason_of(error: Exception) -> str:
     if isinstance(error, ConsentNeeded):
         return model.NEEDS_CONSENT
     if isinstance(error, Stopped):
-        return "its check was stopped; run 'panepal check'"
+        return "its check was stopped."
     return str(error) if isinstance(error, PanepalError) else f"panepal failed with {error!r}"

@@ -48,16 +48,19 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
             if attempt.worktree and facts.has_check:
                 return TaskState.WORKING, "its check has not run yet"
             return TaskState.DONE, None
-        case model.Writing(answered=None) if request and request.status in ("cancelled", "expired"):
+        case model.Writing(answered=None, still_open=None) if request and request.status in (
+            "cancelled",
+            "expired",
+        ):
             return TaskState.CANCELLED, None
         case _ if trouble:
             return TaskState.BLOCKED, trouble
         case model.Writing() if request and request.status == "blocked":
             return TaskState.BLOCKED, f"{attempt.agent} says that it is blocked"
-        case model.Writing(answered=None) if not (request and request.is_read):
+        case model.Writing(answered=None, still_open=None) if not (request and request.is_read):
             return TaskState.QUEUED, None if attempt.agent else "no agent has taken it yet"
         case model.Setup():
-            return TaskState.QUEUED, "its setup is running"
+            return TaskState.QUEUED, "its setup has not ended"
         case model.Queued() if task.after:
             return TaskState.QUEUED, f"after {task.after}"
         case model.Queued() | model.Preparing() | model.Launching() | model.Asking(answered=None):

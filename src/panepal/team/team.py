@@ -18,7 +18,7 @@ from panepal.calls.callers import Caller
 from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
 from panepal.config.themes import theme_choices
-from panepal.errors import PanepalError
+from panepal.errors import TeamStopping
 from panepal.ipc.address import TeamAddress, watchers_folder
 from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
@@ -133,7 +133,7 @@ class Team:
 
     def consented_settings(self, environ: Mapping[str, str]) -> Settings:
         if self.changes.stopping.is_set():
-            raise PanepalError("The team is stopping. Try again in a moment.")
+            raise TeamStopping("The team is stopping. Try again in a moment.")
         settings = self._load_settings(environ)
         require_consent(self.address.home, settings)
         self.tasks.note_consent(settings)

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -401,3 +402,12 @@ def test_an_agents_own_worktree_gets_the_copies_and_the_setup_once(shop):
     panepal("ada", "--worktree", "--detach")
     wait_for(lambda: shop.ada.status["state"] != "starting", "the agent to start")
     assert [(folder / name).read_text() for name in (".env", "setup.log")] == ["KEY=2", "ran\n"]
+
+
+def test_tasks_that_are_assigned_at_once_get_different_agents(shop, program):
+    panepal("discard", shop.assign("late", "Gone", "--worktree"), "--yes")
+    first = shop.assign("ada", "One")
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: shop.assign("late", "Two", "--after", first), range(4)))
+    waiting = json.loads(panepal("tasks", "--json").stdout)[2:]
+    assert len({task["agent"] for task in waiting}) == 4

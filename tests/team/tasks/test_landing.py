@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.command import PANEPAL, panepal
+from tests.support.hooked_team import bodies
 from tests.support.repository import TAX, add_hook, commit, git, state_of
 from tests.support.teams import kill_host, running
 from tests.support.waiting import wait_for
@@ -550,3 +551,37 @@ def test_delete_finds_a_later_messages_key_in_comments_and_in_the_agents_commits
     panepal("comment", id, "a.py:1", "Not swordfish-42 here")
     assert git(folder, "rev-parse", "--short", "HEAD") in panepal("delete", message).stderr
     assert "swordfish" not in (shop.home / "teams/shop/tasks.json").read_text()
+
+
+def test_a_merge_of_an_agents_own_branch_takes_only_the_tasks_that_were_answered_before_it(shop):
+    (shop.home / "harnesses/quiet.toml").write_text('command = ["cat"]')
+    panepal("own=quiet", "--worktree", "--detach")
+    first, earlier, later = (shop.assign("own", text) for text in ("One", "Two", "Three"))
+    Path(shop.task(first)["folder"], "one.txt").touch()
+    for id in (first, earlier):
+        shop.mail.send("own", "Done.", in_reply_to=id)
+        panepal("wait", "--task", id)
+    shop.configure(check=f"echo waiting; until test -e {shop.home}/go; do sleep 0.05; done")
+    with merging(first, "--trust") as merge:
+        read_until(merge, "waiting")
+        assert f"Task {first} is busy" in shop.refused("merge", earlier, status=1)
+        Path(shop.task(later)["folder"], "late.txt").touch()
+        shop.mail.send("own", "Done.", in_reply_to=later)
+        (shop.home / "go").touch()
+        assert merge.wait() == 0
+    panepal("wait", "--task", later)
+    assert [task["state"] for task in listed()] == ["merged", "merged", "done"]
+
+
+def test_resume_starts_the_next_task_after_a_stop_in_the_middle_of_a_merge(shop):
+    first = shop.done(shop.ada, "One", {"a.py": "a\n"})
+    second = shop.assign("bob", "Two", "--worktree", "--after", first)
+    add_hook(shop.folder, "post-merge", f"touch {shop.home}/in-hook; sleep 600")
+    commit(shop.folder, {"other.py": "other\n"})
+    with merging(first):
+        wait_for((shop.home / "in-hook").exists, "the hook")
+        panepal("stop")
+    assert [task["state"] for task in listed()] == ["merged", "queued"]
+    panepal("resume", "--detach")
+    assert bodies(shop.bob.next("started")["output"]) == ["Two"]
+    assert Path(shop.task(second)["folder"], "a.py").exists()

@@ -21,6 +21,7 @@ from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
 from panepal.opening import ChannelSelection
 from panepal.paths import project_root
+from panepal.tasks.record import tasks_path
 from panepal.team.operations import lifecycle
 from panepal.team.record import TeamRecord, load_record
 from panepal.team.saved_teams import has_moved_to, restore_previous
@@ -60,8 +61,8 @@ def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
     here = project_root(Path(absolute(args.cwd or ".")))
     record = load_record(address)
     if not (record and record.seats) and not named_channel(args.channel):
-        address, record = _moved_team(address.home, here) or (address, None)
-    if not record or not record.seats:
+        address, record = _moved_team(address.home, here) or (address, record)
+    if not record or not (record.seats or tasks_path(address).exists()):
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
     project = _project_of(address, record, here, is_meant=bool(args.cwd))
     ask_consent(address.home, load_settings(address.home, project), trust=args.trust)

@@ -35,6 +35,9 @@ async def add(
 async def resume(session: "TeamSession", environ: dict[str, str]) -> list[str]:
     """Start the saved team again."""
     was_running = bool(session.team.agents)
+    if session.caller.role is Role.PERSON and not session.agents.records:
+        session.agents.environ = environ
+        await session.tasks.start_waiting()
     names = await session.agents.resume(environ, caller=session.caller)
     if not was_running:
         await session.supervisor.activity.note_action(session.caller, f"resumed {', '.join(names)}")
