@@ -18,7 +18,7 @@ from pathlib import Path
 
 from tests.real_harnesses.fixture import all_fixtures
 
-TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "harnesses"
+TOOLS = (Path(__file__).parents[2] / ".tools" / "harnesses").resolve()
 VERSIONS_VARIABLE = "REAL_HARNESS_VERSIONS"
 """JSON that gives some harnesses another version than the tested one."""
 OLDEST_PYTHON = (3, 12)

@@ -139,7 +139,7 @@ async def test_a_permission_dialog_stays_open(start):
     await rig.holds_mail("ada has a dialog open")
     assert rig.delivery.force() == "ada has a dialog open"
     assert json.loads(json.dumps(rig.delivery.explain()))["rule"] == "question"
-    rig.delivery.person_typed(b"y")
+    rig.delivery.user_typed(b"y")
     await rig.gets("answered 'y'", NOTICE)
 
 
@@ -155,16 +155,16 @@ async def test_a_dialog_between_the_notice_and_its_enter_gets_no_enter(start):
 async def test_a_draft_survives(start):
     rig = start()
     await rig.sees(state="ready")
-    rig.delivery.person_typed(b"fix the par")
+    rig.delivery.user_typed(b"fix the par")
     await rig.holds_mail("you have a draft in ada")
-    rig.delivery.person_typed(b"ser\r")
+    rig.delivery.user_typed(b"ser\r")
     await rig.gets("fix the parser", NOTICE)
 
 
 async def test_a_silent_turn_stays_busy_and_mail_follows_it(start):
     rig = start()
     await rig.sees(state="ready")
-    rig.delivery.person_typed(b"work\r")
+    rig.delivery.user_typed(b"work\r")
     await rig.holds_mail("ada is busy")
     rig.signal(signal.SIGUSR2)
     await rig.gets("work", NOTICE)
@@ -182,7 +182,7 @@ async def test_keys_typed_during_the_wake_come_after_it(start):
     rig.delivery.set_mail(MAIL, [], False)
     await until(lambda: rig.written, "the paste")
     for key in b"hi\r":
-        rig.delivery.person_typed(bytes([key]))
+        rig.delivery.user_typed(bytes([key]))
     await rig.gets(NOTICE, "hi")
 
 
@@ -238,5 +238,5 @@ async def test_an_idle_pane_without_mail_sets_no_timer(start):
     await rig.sees(state="ready")
     await until(lambda: rig.delivery._timer is None, "the last look")
     rig.delivery.set_mail([], [], False)
-    rig.delivery.person_typed(b"", counts=False)
+    rig.delivery.user_typed(b"", counts=False)
     assert rig.delivery._timer is None

@@ -185,7 +185,7 @@ async def every_turn_state(scene):
     await scene.start_agents(*names)
     for name in names:
         await scene.show(name, "\x1b]7501;state=working\a", "busy")
-    team.agents["fay"].delivery.person_typed(b"\x1b")
+    team.agents["fay"].delivery.user_typed(b"\x1b")
     await until(lambda: scene.probes.typed("fay"), "the key")
     await scene.show("fay", "\x18" + WORK, "busy")
     errors = {"di": b"Usage limit reached. Try again in 2 hours.", "eve": b"Please log in."}

@@ -182,7 +182,7 @@ class RunningAgent:
             or (isinstance(event, Key) and (event.released or event.is_modifier))
             or (isinstance(event, Mouse) and event.action == "move")
         )
-        self.delivery.person_typed(data, counts=not idle)
+        self.delivery.user_typed(data, counts=not idle)
         if not idle:  # A command such as /compact can use tokens with no hook and no visible turn.
             self.hooks.follow()
         if isinstance(event, Key) and event.name == "ctrl+z":

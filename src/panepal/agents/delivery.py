@@ -148,10 +148,10 @@ class Delivery:
             self._look_is_due = True
             self._look_at(self._next_look)
 
-    def person_typed(self, data: bytes, *, counts: bool = True) -> None:
+    def user_typed(self, data: bytes, *, counts: bool = True) -> None:
         if counts:
             self.last_key_at = self._loop.time()
-        self._perform(self._steering.person_typed(data, self._now(), counts=counts))
+        self._perform(self._steering.user_typed(data, self._now(), counts=counts))
         if self._waker.active:
             self.output_seen()
 
@@ -235,8 +235,8 @@ class Delivery:
         self._look()
         return refusal
 
-    def go_on(self) -> None:
-        self._steering.go_on()
+    def release_mail(self) -> None:
+        self._steering.release_mail()
         self._look()
 
     def exited(self) -> None:

@@ -137,7 +137,7 @@ class TurnEnds:
                 options = SendOptions(agent.name, labels=[CONTINUE_LABEL])
                 await self._monitor.run(mailbox.send, caller, _CONTINUE, options)
         finally:
-            agent.delivery.go_on()
+            agent.delivery.release_mail()
             self._on_change()
 
     async def finish(self, names: Iterable[str]) -> None:

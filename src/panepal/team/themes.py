@@ -10,7 +10,7 @@ from watchfiles import awatch
 from panepal.config.themes import Theme, load_theme
 from panepal.errors import PanepalError
 from panepal.paths import make_private_folder
-from panepal.terminal.palette import is_dark
+from panepal.terminal.style import is_dark
 
 _WATCH_STEP_MS = 200
 

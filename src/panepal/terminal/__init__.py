@@ -6,7 +6,6 @@ from panepal.terminal.input.events import Focus, InputEvent, Key, Mouse, Paste, 
 from panepal.terminal.input.keys import key_name, parse_key
 from panepal.terminal.modes import InputModes
 from panepal.terminal.painting import paint
-from panepal.terminal.palette import DEFAULT_PALETTE, Palette
 from panepal.terminal.reading import (
     Position,
     capture,
@@ -19,6 +18,7 @@ from panepal.terminal.screen import Bell, Copy, Event, Notify
 from panepal.terminal.style import (
     BLINK,
     BOLD,
+    DEFAULT_PALETTE,
     DIM,
     HIDDEN,
     ITALIC,
@@ -27,6 +27,7 @@ from panepal.terminal.style import (
     STRIKE,
     TRUE_COLOR,
     UNDERLINE,
+    Palette,
     Run,
     Style,
 )

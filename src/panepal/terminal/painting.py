@@ -3,9 +3,8 @@
 import re
 from functools import lru_cache
 
-from panepal.terminal.palette import Palette
 from panepal.terminal.row import TAIL, Row
-from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Style, style_of, write_sgr
+from panepal.terminal.style import LOOKS, REVERSE, TRUE_COLOR, Palette, Style, style_of, write_sgr
 from panepal.terminal.terminal import Terminal
 
 END_LINK = "\x1b]8;;\x1b\\"

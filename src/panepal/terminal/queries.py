@@ -7,9 +7,8 @@ from types import MappingProxyType
 from pyte.modes import IRM, LNM
 
 from panepal.terminal.modes import ALTERNATE_MODES, CELL_HEIGHT, CELL_WIDTH, KNOWN_MODES, Mode
-from panepal.terminal.palette import channels
 from panepal.terminal.screen import Copy, Notify, Screen
-from panepal.terminal.style import LINK_SHIFT, LOOKS, style_of, write_sgr
+from panepal.terminal.style import LINK_SHIFT, LOOKS, channels, style_of, write_sgr
 from panepal.text import one_line
 
 _GRAPHEME_CLUSTERS = 2027

@@ -22,9 +22,8 @@ from panepal.terminal.modes import (
     MOUSE_TRACKING,
     Mode,
 )
-from panepal.terminal.palette import Palette
 from panepal.terminal.row import Row
-from panepal.terminal.style import LOOKS
+from panepal.terminal.style import LOOKS, Palette
 
 _LONGEST_URL = 2083
 _BUDGET = 1_000_000

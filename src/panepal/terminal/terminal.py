@@ -9,11 +9,10 @@ from pyte.modes import LNM
 
 from panepal.terminal import queries
 from panepal.terminal.modes import MOUSE_ENCODINGS, MOUSE_TRACKING, InputModes, Mode
-from panepal.terminal.palette import DEFAULT_PALETTE, Palette
 from panepal.terminal.parser import Parser
 from panepal.terminal.row import TAIL, Row
 from panepal.terminal.screen import Event, Screen
-from panepal.terminal.style import LINK_SHIFT, Run, style_of
+from panepal.terminal.style import DEFAULT_PALETTE, LINK_SHIFT, Palette, Run, style_of
 
 _FEWEST_COLS = 2  # A wide character must fit.
 

@@ -17,7 +17,7 @@ from textual.driver import Driver
 from textual.geometry import Size
 
 from panepal.ipc.connection import ClientConnection
-from panepal.terminal.palette import nearest_indexed
+from panepal.terminal.style import nearest_indexed
 from panepal.window.background import ErrorBoundary
 from panepal.window.panes.stage import Stage
 from panepal.window.panes.view import PaneView

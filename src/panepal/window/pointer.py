@@ -13,7 +13,7 @@ from panepal.window.actions.navigation import WindowPart
 from panepal.window.actions.table import ActionTable
 from panepal.window.painter import Painter
 from panepal.window.panes.view import PaneFrame, PaneView
-from panepal.window.sidebar.selection import Selection
+from panepal.window.sidebar.body import Selection
 
 _LEFT = 0
 _NO_BUTTON = 3

@@ -18,7 +18,7 @@ from panepal.config.themes import Theme
 from panepal.ipc.protocol import Control
 from panepal.team.operations import lifecycle
 from panepal.terminal import Bell, Copy, Event, Notify, Terminal, capture
-from panepal.terminal.palette import channels
+from panepal.terminal.style import channels
 from panepal.text import one_line
 from panepal.views.team_view import TeamNeed, WindowView
 from panepal.window.actions.navigation import WindowPart

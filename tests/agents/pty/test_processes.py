@@ -222,7 +222,7 @@ async def test_a_program_starts_as_it_would_from_a_shell(team, home):
 
 async def test_a_program_that_does_not_read_blocks_nobody(team, home, probes):
     agent = await run(team, home, "sh", "-c", "stty raw; echo deaf; exec sleep 600")
-    agent.delivery.person_typed(b"x" * 5_000_000)
+    agent.delivery.user_typed(b"x" * 5_000_000)
     await start_agents(team, "ada=probe")
     team.agents["ada"].send_input(Key("a", text="a"))
     await until(lambda: probes.typed("ada") == b"a", "the other pane's key")
@@ -243,7 +243,7 @@ async def test_the_shell_harness_is_the_users_shell_and_is_never_woken(team, mon
     await start_agents(team, "sh=shell", task="echo $((40+2))")
     agent = team.agents["sh"]
     await until(lambda: agent.delivery.hold, "the hold")
-    agent.delivery.person_typed(b"echo $((6*9))\r")
+    agent.delivery.user_typed(b"echo $((6*9))\r")
     await shows(agent, "54")
     assert "panepal:" not in capture(agent.terminal)
     assert team.needs == []

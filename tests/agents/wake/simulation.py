@@ -80,7 +80,7 @@ def disturb(world, rng):
             store.mark_read([one.id for one in store.waiting[:1]])
             world.tell()
         case "go on":
-            world.go_on()
+            world.release_mail()
         case "quirk":
             quirk = rng.choice(("swallows_enters", "drops_pastes", "ignores_notices"))
             setattr(program, quirk, rng.choice((1, 2, 4, 100)))

@@ -334,5 +334,5 @@ def test_a_notice_that_has_scrolled_in_its_box_is_sent_only_if_untouched(home, s
     (paste,) = step("", 1)
     assert paste.text == NOTICE
     if key:
-        waker.person_typed(key, 5)
+        waker.user_typed(key, 5)
     assert (step(shown, 10) == [PressEnter()]) == is_sent

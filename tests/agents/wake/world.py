@@ -113,7 +113,7 @@ class World:
         self.typed += keys
         self.is_flawless &= self.program.cover in (None, "dialog")
         self._kept_since = self.clock.now if self._kept_since is None else self._kept_since
-        self._perform(self.steering.person_typed(keys, self.clock.moment()))
+        self._perform(self.steering.user_typed(keys, self.clock.moment()))
         if self.waker.active:
             self.output_seen()
 
@@ -123,9 +123,9 @@ class World:
         self.look()
         return refusal
 
-    def go_on(self):
+    def release_mail(self):
         self._let_go_of, self._knows_failure = self.program.last_turn, False
-        self.steering.go_on()
+        self.steering.release_mail()
         self.look()
 
     def force(self):

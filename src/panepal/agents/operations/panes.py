@@ -38,7 +38,7 @@ async def keys(session: AgentSession, name: str, words: list[str], literal: bool
         if key := None if literal else parse_key(word):
             agent.send_input(key)
         else:
-            agent.delivery.person_typed(os.fsencode(word))
+            agent.delivery.user_typed(os.fsencode(word))
     await session.supervisor.activity.note_action(caller, f"typed into {agent.name}")
 
 

@@ -211,8 +211,8 @@ class Steering:
         """Returns whether anything changed."""
         return self.inbox.update(waiting, owed, paused)
 
-    def person_typed(self, data: bytes, now: Moment, *, counts: bool = True) -> list[Keystroke]:
-        return self._note_keys(self.waker.person_typed(data, now.steady, counts=counts), now)
+    def user_typed(self, data: bytes, now: Moment, *, counts: bool = True) -> list[Keystroke]:
+        return self._note_keys(self.waker.user_typed(data, now.steady, counts=counts), now)
 
     def hook_called(self, event: TurnEvent, now: Moment) -> None:
         if event.kind in (EventKind.SUBAGENT_STARTED, EventKind.SUBAGENT_ENDED):
@@ -270,14 +270,14 @@ class Steering:
         self._interrupter.ask(now.steady)
         return None
 
-    def go_on(self) -> None:
+    def release_mail(self) -> None:
         """The user wants the held mail tried now."""
         self.block.lift()
         self.inbox.release()
 
     def force(self) -> str | None:
-        """As `go_on`, and also into a pane that is unknown or stuck. Returns why not."""
-        self.go_on()
+        """As `release_mail`, and also into a pane that is unknown or stuck. Returns why not."""
+        self.release_mail()
         self._instruct_waker()
         return self.waker.force()
 
@@ -367,7 +367,7 @@ class Steering:
                     self.only_mail_was_cut_off |= bool(self.waker.history.woken)
                     self.waker.turn_was_cut_off()
             else:
-                self._release_mail(turn)
+                self._settle_mail(turn)
                 self.block.turn_ended(turn.failure, now)
                 self._this_turn = _ThisTurn()
                 self._unfinished += 1
@@ -379,7 +379,7 @@ class Steering:
         if self.handovers.ids and not self.turns.is_running:
             self._effects += self.handovers.turn_done()
 
-    def _release_mail(self, turn: Turn) -> None:
+    def _settle_mail(self, turn: Turn) -> None:
         this = self._this_turn
         unfetched = self.waker.history.woken
         is_unseen = this.began_with_wake and not this.has_replied

@@ -126,7 +126,7 @@ class Waker:
         self.history.forget_tries()
         self._may_erase = True
 
-    def person_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
+    def user_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
         if self._queued_keys or (self._notice and now < self._notice.queue_keys_until):
             self._queued_keys.append((data, counts))
             return []
@@ -134,7 +134,7 @@ class Waker:
 
     def _pass_on(self, data: bytes, counts: bool, now: float) -> list[Keystroke]:
         if counts:
-            self.pane.person_typed(data, now)
+            self.pane.user_typed(data, now)
             if ends_in_enter(data) and self.pane.ready:
                 self._turn_due = now + TURN_START
         return [PassOn(data)]

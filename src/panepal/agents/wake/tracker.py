@@ -151,7 +151,7 @@ class Tracker:
         )
         return max(self.since + delay, self._tools_offered_at)
 
-    def person_typed(self, data: bytes, now: float) -> None:
+    def user_typed(self, data: bytes, now: float) -> None:
         self._awaits_echo &= now < self.typing_until
         self.typed_at = now
         if not is_escape(data):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from panepal.agents.operations.screens import Screen, ScreenRun
 from panepal.terminal import BOLD, DIM, HIDDEN, ITALIC, REVERSE, STRIKE, UNDERLINE
-from panepal.terminal.palette import channels
+from panepal.terminal.style import channels
 
 _LOOKS = {BOLD: "b", ITALIC: "i", UNDERLINE: "u", STRIKE: "s"}
 _LEAST_CONTRAST = 4.6

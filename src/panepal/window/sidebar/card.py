@@ -19,8 +19,7 @@ from panepal.text import one_line
 from panepal.times import time_of
 from panepal.views.team_view import WindowView
 from panepal.window.commands import MessageCommand
-from panepal.window.sidebar.body import FOLDED_CHARACTERS, Lines
-from panepal.window.sidebar.selection import DECORATION
+from panepal.window.sidebar.body import DECORATION, FOLDED_CHARACTERS, Lines
 
 _SETTLED = {
     "read": ("✓", "quiet"),

@@ -19,10 +19,9 @@ from panepal.errors import PanepalError
 from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.views.connection import TeamConnection
 from panepal.window.commands import MessageCommand
-from panepal.window.sidebar.body import BodyCache, view_of
+from panepal.window.sidebar.body import BodyCache, Place, Selection, view_of
 from panepal.window.sidebar.card import Card, body_width, receipts_of, withholdable
 from panepal.window.sidebar.feed import Feed
-from panepal.window.sidebar.selection import Place, Selection
 
 _LOOKS = ("own", "quiet", "good", "held", "bad", "new")
 _WHEEL_LINES = 3
