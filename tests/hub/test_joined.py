@@ -281,3 +281,8 @@ def test_an_agent_that_has_left_there_is_not_joined_again_by_its_host(hosts, sho
     hosts.leave("far")
     hosts.overview([])
     assert shop.members() == ("local",)
+
+
+def test_text_that_is_not_utf8_is_refused_in_plain_words(tunnel):
+    with pytest.raises(PanepalError, match=r"^The text is not valid UTF-8\. Convert it\.$"):
+        open_mailbox().send("caf\udce9")

@@ -241,3 +241,9 @@ def test_a_copy_in_a_disconnected_workspace_is_named_and_left(home, north, south
     workspaces.disconnect(stored.named(home, "north"), "south")
     assert upkeep.delete(north.mail, id).other_workspace == "south"
     assert shown(south) == ["Sent"]
+
+
+def test_disconnecting_from_an_unknown_workspace_says_where_to_look(home, north):
+    with pytest.raises(NotFound) as refused:
+        workspaces.disconnect(stored.named(home, "north"), "zzz")
+    assert str(refused.value) == "'north' is not connected to 'zzz'. See 'panepal workspace list'."

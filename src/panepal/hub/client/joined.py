@@ -1,4 +1,4 @@
-"""What changes forevery command once this machine has joined a hub."""
+"""What changes for every command once this machine has joined a hub."""
 
 import os
 from collections.abc import Callable, Collection

@@ -151,6 +151,8 @@ def parse(model: type[M], body: bytes) -> M:
                 f"The hub does not know {place!r}. Run the same version of panepal on both "
                 "machines, and restart the hub."
             ) from error
+        if "surrogate" in first["msg"]:
+            raise BadInput("The text is not valid UTF-8. Convert it.") from error
         raise BadInput(f"The request is malformed at {place}: {first['msg'][:100]}.") from error
 
 

@@ -25,7 +25,7 @@ class Refused(PanepalError):
 
 
 def bad_token() -> Refused:
-    """One error forevery cause, so that it reveals nothing about which tokens exist."""
+    """One error for every cause, so that it reveals nothing about which tokens exist."""
     return Refused(
         401,
         "The hub refused the token: it is missing, wrong, expired or revoked. Ask for a new one.",

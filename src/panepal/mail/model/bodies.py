@@ -8,7 +8,7 @@ was typed. The window, the console and the HTML export all show bodies through t
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
@@ -60,6 +60,7 @@ _FENCE_START = {
 _BOLD_MARK = r"(?<![\w*/\\.])\*\*(?![\s*/.,)])|(?<![\s*/\\(])\*\*(?![\w*/\\]|\.\w)"
 _WEB_LINK = r"(?<![\w!\]])\[[^\[\]]{1,300}+\]\(https?://[^\s()]++\)"
 _LONGEST_MARKED_LINE = 4000
+_NESTED_INDENT = 4
 
 
 def markup_of(message: Message) -> Markup:
@@ -72,7 +73,7 @@ def parse_body(body: str, markup: Markup) -> Iterator[Block]:
     tokens: list[Token] = []
     if markup != "none":
         _parser(markup).block.parse("\n".join(lines) + "\n", _parser(markup), {}, tokens)
-    blocks = {start: (end, block) for start, end, block in _blocks(tokens, markup)}
+    blocks = {start: (end, block) for start, end, block in _blocks(tokens, lines, markup)}
     number = 0
     while number < len(lines):
         if number in blocks:
@@ -85,7 +86,9 @@ def parse_body(body: str, markup: Markup) -> Iterator[Block]:
             number += 1
 
 
-def _blocks(tokens: Sequence[Token], markup: Markup) -> Iterator[tuple[int, int, Block]]:
+def _blocks(
+    tokens: Sequence[Token], lines: Sequence[str], markup: Markup
+) -> Iterator[tuple[int, int, Block]]:
     """The code, headings and tables, each with its first line and the line after its last."""
     rows: list[list[Sequence[Span]]] = []
     start = 0
@@ -94,7 +97,11 @@ def _blocks(tokens: Sequence[Token], markup: Markup) -> Iterator[tuple[int, int,
         if token.map and not token.level:
             start, end = token.map
         if token.type == "fence" and token.content.strip():
-            yield start, end, Code(token.content.removesuffix("\n"), token.info.strip().lower())
+            # The token's content may have spaces in place of a tab, so the lines are used instead.
+            indent = lines[start].partition(token.markup)[0]
+            code = lines[start + 1 : start + 1 + token.content.count("\n")]
+            text = "\n".join(line.removeprefix(indent) for line in code)
+            yield start, end, Code(text, token.info.strip().lower())
         elif token.type == "heading_open":
             yield start, end, Line(_spans(tokens[index + 1].content, markup, bold=True))
         elif token.type == "tr_open":
@@ -124,12 +131,8 @@ def _spans(text: str, markup: Markup, *, bold: bool = False) -> list[Span]:
 
 @cache
 def _parser(markup: Markup) -> MarkdownIt:
-    def fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-        is_fence = _FENCE_START[markup].fullmatch(getLine(state, start))
-        return bool(is_fence) and rules_block.fence(state, start, end, silent)
-
     parser = MarkdownIt("zero").enable(["fence", "backticks"])
-    parser.block.ruler.at("fence", fence)
+    parser.block.ruler.at("fence", partial(_fence, _FENCE_START[markup]))
     parser.block.ruler.at("paragraph", _skip_line)
     if markup == "all":
         parser.enable(["table", "heading", "emphasis", "link"])
@@ -143,6 +146,18 @@ def _parser(markup: Markup) -> MarkdownIt:
 def _skip_line(state: StateBlock, start: int, _end: int, _silent: bool) -> bool:
     state.line = start + 1
     return True
+
+
+def _fence(opening: re.Pattern[str], state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A block may be indented by any amount. A fence that is indented further is part of it."""
+    if not opening.fullmatch(getLine(state, start)):
+        return False
+    deeper = state.sCount[start] + _NESTED_INDENT
+    state.is_code_block = lambda line: state.sCount[line] >= deeper  # type: ignore[method-assign]
+    try:
+        return rules_block.fence(state, start, end, silent)
+    finally:
+        del state.is_code_block
 
 
 def _heading(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -82,7 +82,7 @@ def _default_addressee(message: Message, parent: Message | None, options: SendOp
     if parent is None or parent.sender == PANEPAL:
         return HUMAN if parent and parent.is_request and message.sender != HUMAN else ALL
     other = (parent.recipient or ALL) if parent.sender == message.sender else parent.sender
-    # As in letterbox, a plain reply within a channel is foreveryone on it.
+    # As in letterbox, a plain reply within a channel is for everyone on it.
     is_directed = options.reply_to_sender or parent.is_request or "/" in other
     return other if is_directed and (is_address(other) or is_foreign(other)) else ALL
 
@@ -156,7 +156,7 @@ def _check_known(target: Ledger, name: str, here: str) -> None:
     known = [one for one in directory.names(target) if one not in ended]
     if name not in known:
         near = did_you_mean(name, [*known, HUMAN, ALL, ANY])
-        hint = near or f"Known agents: {', '.join(known[:20]) or 'none yet'}."
+        hint = near or f" Known agents: {', '.join(known[:20]) or 'none yet'}."
         raise NotFound(f"There is no agent {address!r} on channel {channel!r}.{hint} {_IF_MEANT}")
 
 
@@ -294,7 +294,7 @@ def _answered(message: Message, parent: Message | None) -> str | None:
 
 
 def _unknown(address: str) -> NotFound:
-    """One error forevery cause, so that it reveals nothing about another workspace."""
+    """One error for every cause, so that it reveals nothing about another workspace."""
     return NotFound(
         f"There is no agent {address!r}. List the agents to see which are public in the "
         "connected workspaces."

@@ -100,7 +100,7 @@ def disconnect(workspace: Workspace, other: str) -> None:
     with workspaces.changing(workspace.root) as records:
         own = _record_of(workspace, records)
         if other not in own.connected:
-            hint = did_you_mean(other, own.connected) or "See 'panepal workspace list'."
+            hint = did_you_mean(other, own.connected) or " See 'panepal workspace list'."
             raise NotFound(f"{workspace.name!r} is not connected to {other[:70]!r}.{hint}")
         own.connected.remove(other)
         records[other].connected.remove(workspace.name)
