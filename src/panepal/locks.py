@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from panepal.errors import StorageError
-from panepal.paths import cannot_write
+from panepal.paths import writing
 
 # A write gives up after this long, since the lock's holder may be stopped for good.
 WAIT_SECONDS = 6.0
@@ -73,10 +73,8 @@ def release(descriptor: int) -> None:
 @contextmanager
 def try_lock(path: Path, seconds: float = 0) -> Iterator[bool]:
     """Yield whether the lock was taken. The body runs either way."""
-    try:
+    with writing(path):
         descriptor = acquire(path, seconds)
-    except OSError as error:
-        raise cannot_write(path, error) from error
     try:
         yield descriptor is not None
     finally:

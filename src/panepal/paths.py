@@ -4,7 +4,8 @@ import errno
 import fcntl
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from panepal.errors import StorageError
@@ -34,10 +35,8 @@ def make_private_folder(folder: Path) -> Path:
     if not folder.is_dir():
         if not folder.parent.exists():
             make_private_folder(folder.parent)
-        try:
+        with writing(folder):
             folder.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(folder, error) from error
     return folder
 
 
@@ -68,6 +67,15 @@ def sync_to_disk(descriptor: int) -> None:
             if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
                 raise
     os.fsync(descriptor)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into an error that names the path and the fix."""
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(path, error) from error
 
 
 def cannot_write(path: Path, error: OSError) -> StorageError:

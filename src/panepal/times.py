@@ -21,6 +21,10 @@ def iso_time(unix_time: float | None) -> str | None:
     return None if unix_time is None else datetime.fromtimestamp(unix_time, UTC).isoformat()
 
 
+def minute_at(unix_time: float) -> str:
+    return f"{datetime.fromtimestamp(unix_time):%Y-%m-%d %H:%M}"
+
+
 def time_at(unix_time: float) -> str:
     return time_of(datetime.fromtimestamp(unix_time, UTC))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from panepal.config.settings import USER_FILE, Settings
 from panepal.errors import BadInput
-from panepal.paths import write_private_file
+from panepal.jsonfile import write_json
 from panepal.project_homes import is_marked, trusted_folder
 from panepal.tomlfile import read_toml, toml_files
 
@@ -37,8 +37,7 @@ def awaiting_consent(home: Path, settings: Settings) -> Mapping[Path, Sequence[s
 
 
 def give_consent(home: Path, file: Path, commands: Sequence[str]) -> None:
-    receipt = {"version": 1, "file": str(file), "commands": list(commands)}
-    write_private_file(_receipt(home, file, commands), json.dumps(receipt).encode())
+    write_json(_receipt(home, file, commands), {"file": str(file), "commands": list(commands)})
 
 
 def require_consent(home: Path, settings: Settings) -> None:

@@ -1,8 +1,10 @@
 """What can follow the prefix key, and how the config remaps it."""
 
 from collections.abc import Mapping, Sequence
-from enum import StrEnum, auto
-from typing import NamedTuple
+from enum import StrEnum
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 from panepal.tomlfile import Table
 
@@ -10,116 +12,76 @@ DEFAULT_PREFIX = "ctrl+]"
 PANE_KEYS = tuple("123456789")
 
 
-class Action(StrEnum):
-    """Each value is the action's name in the config."""
-
-    WRITE = auto()
-    PAUSE = auto()
-    NEXT = auto()
-    CONVERSATION = auto()
-    AGENTS = auto()
-    QUOTE = auto()
-    DELIVER = auto()
-    CANCEL = auto()
-    INTERRUPT = auto()
-    INTERRUPT_ALL = auto()
-    CONTINUE = auto()
-    ZOOM = auto()
-    LAYOUT = auto()
-    SIDEBAR = auto()
-    SCROLL = auto()
-    SEARCH = auto()
-    THEME = auto()
-    ADD = auto()
-    REMOVE = auto()
-    RESTART = auto()
-    ASSIGN = auto()
-    CHANGES = auto()
-    TASKS = auto()
-    OVERVIEW = auto()
-    RECAP = auto()
-    DISMISS = auto()
-    READ = auto()
-    SHELL = auto()
-    PALETTE = auto()
-    HELP = auto()
-    DETACH = auto()
-    STOP = auto()
-    FOCUS_LEFT = auto()
-    FOCUS_RIGHT = auto()
-    FOCUS_UP = auto()
-    FOCUS_DOWN = auto()
-    BORDER_LEFT = auto()
-    BORDER_RIGHT = auto()
-    BORDER_UP = auto()
-    BORDER_DOWN = auto()
-    SIDEBAR_WIDER = auto()
-    SIDEBAR_NARROWER = auto()
-
-
 class ActionInfo(NamedTuple):
     default_key: str
     label: str
 
 
-ACTION_GROUPS = {
-    "Talk": {
-        Action.WRITE: ActionInfo("m", "Write a message"),
-        Action.PAUSE: ActionInfo("space", "Pause or unpause"),
-        Action.CONVERSATION: ActionInfo("c", "Browse messages"),
-        Action.READ: ActionInfo("v", "Read at full width"),
-        Action.AGENTS: ActionInfo("@", "Find an agent"),
-        Action.QUOTE: ActionInfo('"', "Quote the selection"),
-        Action.DELIVER: ActionInfo("w", "Deliver mail anyway"),
-        Action.CANCEL: ActionInfo("X", "Cancel a request"),
-    },
-    "Panes": {
-        Action.ZOOM: ActionInfo("z", "Zoom"),
-        Action.LAYOUT: ActionInfo("l", "Next layout"),
-        Action.SIDEBAR: ActionInfo("s", "Show or hide sidebar"),
-        Action.SCROLL: ActionInfo("[", "Scroll and copy"),
-        Action.SEARCH: ActionInfo("/", "Search"),
-        Action.THEME: ActionInfo("t", "Choose a theme"),
-        Action.INTERRUPT: ActionInfo("i", "Interrupt this agent"),
-        Action.CONTINUE: ActionInfo("C", "Continue cut-off work"),
-        Action.SHELL: ActionInfo("!", "Quick shell"),
-    },
-    "Team": {
-        Action.ADD: ActionInfo("a", "Add an agent"),
-        Action.REMOVE: ActionInfo("x", "Remove this agent"),
-        Action.RESTART: ActionInfo("r", "Restart this agent"),
-        Action.INTERRUPT_ALL: ActionInfo("I", "Interrupt everyone"),
-        Action.RECAP: ActionInfo("R", "Recap"),
-        Action.PALETTE: ActionInfo("p", "Command palette"),
-        Action.HELP: ActionInfo("?", "Help"),
-        Action.DETACH: ActionInfo("d", "Detach"),
-        Action.STOP: ActionInfo("q", "Stop the team"),
-    },
-    "Tasks": {
-        Action.ASSIGN: ActionInfo("T", "Assign a task"),
-        Action.CHANGES: ActionInfo("g", "This agent's changes"),
-        Action.TASKS: ActionInfo("G", "List the tasks"),
-    },
-    "All teams": {
-        Action.OVERVIEW: ActionInfo("o", "Overview"),
-        Action.NEXT: ActionInfo("n", "Next that needs you"),
-        Action.DISMISS: ActionInfo("N", "Dismiss that entry"),
-    },
-    "Move": {
-        Action.FOCUS_LEFT: ActionInfo("left", "Focus to the left"),
-        Action.FOCUS_RIGHT: ActionInfo("right", "Focus to the right"),
-        Action.FOCUS_UP: ActionInfo("up", "Focus above"),
-        Action.FOCUS_DOWN: ActionInfo("down", "Focus below"),
-        Action.BORDER_LEFT: ActionInfo("H", "Move the border left"),
-        Action.BORDER_RIGHT: ActionInfo("L", "Move the border right"),
-        Action.BORDER_UP: ActionInfo("K", "Move the border up"),
-        Action.BORDER_DOWN: ActionInfo("J", "Move the border down"),
-        Action.SIDEBAR_WIDER: ActionInfo("<", "Widen the sidebar"),
-        Action.SIDEBAR_NARROWER: ActionInfo(">", "Narrow the sidebar"),
-    },
-}
-ACTIONS = {action: info for group in ACTION_GROUPS.values() for action, info in group.items()}
-DEFAULT_KEYS = {action.value: ACTIONS[action].default_key for action in Action}
+class Action(StrEnum):
+    """Each has its name in the config, its group in the menu, its default key and its label."""
+
+    group: str
+    info: ActionInfo
+
+    def __new__(cls, name: str, *details: str) -> Self:
+        action = str.__new__(cls, name)
+        action._value_ = name
+        action.group = details[0]
+        action.info = ActionInfo(*details[1:])
+        return action
+
+    WRITE = "write", "Talk", "m", "Write a message"
+    PAUSE = "pause", "Talk", "space", "Pause or unpause"
+    CONVERSATION = "conversation", "Talk", "c", "Browse messages"
+    READ = "read", "Talk", "v", "Read at full width"
+    AGENTS = "agents", "Talk", "@", "Find an agent"
+    QUOTE = "quote", "Talk", '"', "Quote the selection"
+    DELIVER = "deliver", "Talk", "w", "Deliver mail anyway"
+    CANCEL = "cancel", "Talk", "X", "Cancel a request"
+
+    ZOOM = "zoom", "Panes", "z", "Zoom"
+    LAYOUT = "layout", "Panes", "l", "Next layout"
+    SIDEBAR = "sidebar", "Panes", "s", "Show or hide sidebar"
+    SCROLL = "scroll", "Panes", "[", "Scroll and copy"
+    SEARCH = "search", "Panes", "/", "Search"
+    THEME = "theme", "Panes", "t", "Choose a theme"
+    INTERRUPT = "interrupt", "Panes", "i", "Interrupt this agent"
+    CONTINUE = "continue", "Panes", "C", "Continue cut-off work"
+    SHELL = "shell", "Panes", "!", "Quick shell"
+
+    ADD = "add", "Team", "a", "Add an agent"
+    REMOVE = "remove", "Team", "x", "Remove this agent"
+    RESTART = "restart", "Team", "r", "Restart this agent"
+    INTERRUPT_ALL = "interrupt_all", "Team", "I", "Interrupt everyone"
+    RECAP = "recap", "Team", "R", "Recap"
+    PALETTE = "palette", "Team", "p", "Command palette"
+    HELP = "help", "Team", "?", "Help"
+    DETACH = "detach", "Team", "d", "Detach"
+    STOP = "stop", "Team", "q", "Stop the team"
+
+    ASSIGN = "assign", "Tasks", "T", "Assign a task"
+    CHANGES = "changes", "Tasks", "g", "This agent's changes"
+    TASKS = "tasks", "Tasks", "G", "List the tasks"
+
+    OVERVIEW = "overview", "All teams", "o", "Overview"
+    NEXT = "next", "All teams", "n", "Next that needs you"
+    DISMISS = "dismiss", "All teams", "N", "Dismiss that entry"
+
+    FOCUS_LEFT = "focus_left", "Move", "left", "Focus to the left"
+    FOCUS_RIGHT = "focus_right", "Move", "right", "Focus to the right"
+    FOCUS_UP = "focus_up", "Move", "up", "Focus above"
+    FOCUS_DOWN = "focus_down", "Move", "down", "Focus below"
+    BORDER_LEFT = "border_left", "Move", "H", "Move the border left"
+    BORDER_RIGHT = "border_right", "Move", "L", "Move the border right"
+    BORDER_UP = "border_up", "Move", "K", "Move the border up"
+    BORDER_DOWN = "border_down", "Move", "J", "Move the border down"
+    SIDEBAR_WIDER = "sidebar_wider", "Move", "<", "Widen the sidebar"
+    SIDEBAR_NARROWER = "sidebar_narrower", "Move", ">", "Narrow the sidebar"
+
+
+ACTIONS = {action: action.info for action in Action}
+ACTION_GROUPS = {group: list(actions) for group, actions in groupby(Action, attrgetter("group"))}
+DEFAULT_KEYS = {action.value: action.info.default_key for action in Action}
 
 
 def read_key(table: Table, setting: str) -> str:

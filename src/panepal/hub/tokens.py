@@ -3,12 +3,12 @@
 So checking one reads one file, and removing that file revokes it for every hub on this home.
 """
 
-import json
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ import msgspec
 
 from panepal.calls.callers import Caller, Role
 from panepal.errors import BadInput, did_you_mean
+from panepal.jsonfile import UnusableFile, read_json, write_json
 from panepal.mail.model import codes
 from panepal.mail.operations import directory
 from panepal.mail.operations.local import LocalConnection
@@ -23,7 +24,7 @@ from panepal.mail.store import pid_files, workspaces
 from panepal.mail.store.journal import sync_folder
 from panepal.mail.store.layout import Layout
 from panepal.names import ALL, DEFAULT_WORKSPACE, MAX_LENGTH, check_agent_name, check_channel_name
-from panepal.paths import cannot_read, cannot_write, write_private_file
+from panepal.paths import cannot_write
 from panepal.project_homes import trusted_path
 
 T = TypeVar("T")
@@ -124,11 +125,8 @@ class Tokens:
             if old.grant.has_expired:
                 remove_secret_file(old.path)
         code = codes.new_code()
-        write_secret_file(
-            secret_file(self._invitations, codes.normalised(code)),
-            _VERSION,
-            replace(grant, invited=True),
-        )
+        path = secret_file(self._invitations, codes.normalised(code))
+        write_secret_file(path, _VERSION, replace(grant, invited=True))
         return code
 
     def find(self, secret: str) -> Token | None:
@@ -152,10 +150,15 @@ class Tokens:
     def invitations(self) -> list[Token]:
         return [each for each in _all(self._invitations) if not each.grant.has_expired]
 
+    def listed(self) -> list[tuple[str, Grant]]:
+        """Each "token" and "invitation", by address."""
+        found = [("token", each.grant) for each in self.tokens()]
+        found += [("invitation", each.grant) for each in self.invitations()]
+        return sorted(found, key=lambda pair: (pair[1].address, pair[1].created))
+
     def made_in_console(self, login: str | None = None) -> list[str]:
         """The addresses that can still get in because of that login, or of any."""
-        grants = (each.grant for each in (*self.invitations(), *self.tokens()))
-        live = (grant for grant in grants if grant.login and not grant.has_expired)
+        live = (grant for _, grant in self.listed() if grant.login and not grant.has_expired)
         return sorted({grant.address for grant in live if login in (None, grant.login)})
 
     def revoke(self, address: str) -> int:
@@ -194,19 +197,16 @@ def secret_file(folder: Path, secret: str) -> Path:
     return folder / f"{codes.digest(secret)}.json"
 
 
-def read_secret_file(path: Path, kind: type[T]) -> tuple[int, T] | None:
-    """Return the file's version and content, or None if it is missing or damaged."""
+def read_secret_file(path: Path, parse: Callable[[Any], T], versions: Collection[int]) -> T | None:
+    """A file that is damaged, or of a later version, grants nothing."""
     try:
-        fields = json.loads(path.read_bytes())
-        return fields["version"], msgspec.convert(fields, kind)
-    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+        return read_json(path, parse, versions=versions)
+    except UnusableFile:
         return None
-    except OSError as error:
-        raise cannot_read(path, error) from error
 
 
 def write_secret_file(path: Path, version: int, content: Any) -> None:
-    write_private_file(path, json.dumps({"version": version, **asdict(content)}).encode())
+    write_json(path, asdict(content), version)
     sync_folder(path.parent)
 
 
@@ -215,12 +215,10 @@ def _all(folder: Path) -> Iterator[Token]:
 
 
 def _read(path: Path) -> Token | None:
-    """A file that is damaged, or of a later version, grants nothing."""
-    if (found := read_secret_file(path, Grant)) is None:
-        return None
-    version, grant = found
-    is_timely = all(0 <= time < LAST_SECOND for time in (grant.created, grant.expires or 0))
-    return Token(path, grant) if version == _VERSION and is_timely else None
+    grant = read_secret_file(path, partial(msgspec.convert, type=Grant), [_VERSION])
+    if grant and all(0 <= time < LAST_SECOND for time in (grant.created, grant.expires or 0)):
+        return Token(path, grant)
+    return None
 
 
 def remove_secret_file(path: Path) -> bool:

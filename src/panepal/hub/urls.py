@@ -1,15 +1,14 @@
 """A hub's URLs, and the lines that connect a harness to it."""
 
 import ipaddress
-import json
 import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from panepal.errors import BadInput
-from panepal.paths import write_private_file
+from panepal.errors import BadInput, PanepalError
+from panepal.jsonfile import read_json, write_json
 from panepal.project_homes import trusted_path
 from panepal.tomlfile import read_toml
 
@@ -21,6 +20,7 @@ AGENT_CARD = "/.well-known/agent-card.json"
 OWN_CHANNEL = "-"
 """In an A2A path, this stands for the channel of the caller's token."""
 
+_HUB_FILE = "url.json"
 _PLAIN = re.compile(r"[A-Za-z0-9:/._~%\[\]-]+")
 
 
@@ -71,17 +71,20 @@ def check_url(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/mcp')}"
 
 
-def remember_url(home: Path, url: str) -> None:
-    write_private_file(
-        trusted_path(home, "hub") / "url.json", json.dumps({"version": 1, "url": url}).encode()
-    )
+def remember_url(home: Path, url: str, file: str = _HUB_FILE) -> None:
+    write_json(trusted_path(home, "hub") / file, {"url": url})
+
+
+def remembered_url(home: Path, file: str) -> str | None:
+    path = trusted_path(home, "hub") / file
+    with suppress(PanepalError):  # The next start writes the file again.
+        return read_json(path, lambda document: check_url(document["url"]))
+    return None
 
 
 def last_url(home: Path) -> str:
     """Where this home's hub was last served."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads((trusted_path(home, "hub") / "url.json").read_bytes())["url"])
-    return DEFAULT_URL
+    return remembered_url(home, _HUB_FILE) or DEFAULT_URL
 
 
 def setup_lines(url: str, token: str) -> dict[str, str]:

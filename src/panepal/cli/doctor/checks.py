@@ -38,7 +38,7 @@ from panepal.mail.operations import mailbox, upkeep
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.index import has_full_text_search
 from panepal.mail.store.watch import is_polling_forced
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import make_private_folder, writing
 from panepal.team.record import load_record
 from panepal.views.operations import overview
 
@@ -148,10 +148,8 @@ def check_mail(home: Path, channel: Callable[[], str]) -> Iterator[Finding]:
 
 def _scratch_in(home: Path) -> tempfile.TemporaryDirectory[str]:
     """Inside the home, so that it is on the same file system."""
-    try:
+    with writing(home):
         return tempfile.TemporaryDirectory(prefix=".doctor-", dir=make_private_folder(home))
-    except OSError as error:
-        raise cannot_write(home, error) from error
 
 
 def _check_store(home: Path, scratch: Path, channel: Callable[[], str]) -> Finding:

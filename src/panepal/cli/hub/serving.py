@@ -2,14 +2,12 @@
 
 import argparse
 import io
-import json
 import os
 import shlex
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,16 +21,23 @@ from panepal.cli.team.lookup import environ_for_host
 from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError
 from panepal.hub.server.limits import Limits, Site
 from panepal.hub.tokens import Tokens
-from panepal.hub.urls import DEFAULT_PORT, check_url, host_of, ip_of, is_loopback, remember_url
+from panepal.hub.urls import (
+    DEFAULT_PORT,
+    check_url,
+    host_of,
+    ip_of,
+    is_loopback,
+    remember_url,
+    remembered_url,
+)
 from panepal.hub.web.logins import LINK_MINUTES, LONGEST_LOGIN_DAYS, Logins
 from panepal.mail.model.units import parse_lifetime
 from panepal.mail.store import workspaces
-from panepal.paths import write_private_file
-from panepal.project_homes import trusted_path
 from panepal.text import counted
-from panepal.times import iso_time
+from panepal.times import iso_time, minute_at
 
 _HIGHEST_PORT = 65535
+_CONSOLE_FILE = "console.json"
 
 
 class Listening(NamedTuple):
@@ -139,19 +144,10 @@ def login_lifetime(args: argparse.Namespace) -> float:
     return parse_lifetime(args.expires, LONGEST_LOGIN_DAYS)
 
 
-def remember_console_url(home: Path, url: str) -> None:
-    write_private_file(_url_file(home), json.dumps({"version": 1, "url": url}).encode())
-
-
 def last_console_url(home: Path) -> str:
-    try:
-        return check_url(json.loads(_url_file(home).read_bytes())["url"])
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise NotFound("No console has been served from this home. Run 'panepal web'.") from error
-
-
-def _url_file(home: Path) -> Path:
-    return trusted_path(workspaces.of_home(home).root, "hub") / "console.json"
+    if url := remembered_url(workspaces.of_home(home).root, _CONSOLE_FILE):
+        return url
+    raise NotFound("No console has been served from this home. Run 'panepal web'.")
 
 
 def print_link(home: Path, url: str, args: argparse.Namespace) -> None:
@@ -222,7 +218,7 @@ def run_serve(args: argparse.Namespace) -> None:
         remember_url(home, url)
         limits = Limits(args.max_body, args.max_rate, args.max_waiting)
         if args.web:
-            remember_console_url(home, url)
+            remember_url(workspaces.of_home(home).root, url, _CONSOLE_FILE)
             options = Options(url, args.control, True, environ_for_host())
             hub = Hub(home, site, limits, partial(Console, home, options), has_console=True)
         else:
@@ -275,7 +271,7 @@ def _serve(home: Path, args: argparse.Namespace) -> None:
         from panepal.hub.web.app import ConsoleServer
         from panepal.hub.web.visit import Options
 
-        remember_console_url(home, url)
+        remember_url(workspaces.of_home(home).root, url, _CONSOLE_FILE)
         console = ConsoleServer(home, Options(url, args.control, False, environ_for_host()), site)
         serve(console, listener, args.cert, args.key, lambda: print_link(home, url, args))
     warn("The console has stopped.")
@@ -296,14 +292,12 @@ def _list(logins: Logins, as_json: bool) -> None:
             ]
         )
     elif found:
-        rows = [(id, one.browser, *map(_local, (one.created, one.expires))) for id, one in found]
+        rows = [
+            (id, one.browser, minute_at(one.created), minute_at(one.expires)) for id, one in found
+        ]
         print_table(("ID", "BROWSER", "MADE", "EXPIRES"), rows)
     else:
         warn("Nobody is logged in.")
-
-
-def _local(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
 
 
 def _revoke(logins: Logins, args: argparse.Namespace) -> None:

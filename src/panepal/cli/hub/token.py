@@ -1,7 +1,6 @@
 import argparse
 import time
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from panepal.cli.context import add_workspace_option, channel_of, home_of
@@ -13,7 +12,7 @@ from panepal.hub.urls import A2A, check_url, join_command, last_url, setup_lines
 from panepal.mail.model.units import parse_lifetime
 from panepal.mail.store import workspaces
 from panepal.names import ALL, check_channel_name
-from panepal.times import iso_time
+from panepal.times import iso_time, minute_at
 
 _LONGEST_TOKEN_DAYS = 3650
 _LONGEST_INVITATION_DAYS = 1
@@ -91,13 +90,13 @@ def _invite(
     if args.json:
         print_json({"code": code, "url": url, "command": line, **_summary(grant)})
     else:
-        warn(f"Run this on the other machine before {_local(expires)}. It works once.")
+        warn(f"Run this on the other machine before {minute_at(expires)}. It works once.")
         print(line)
 
 
 def _revoke(tokens: Tokens, address: str, as_json: bool) -> None:
     if not (count := tokens.revoke(address)):
-        known = [each.grant.address for each in (*tokens.tokens(), *tokens.invitations())]
+        known = [grant.address for _, grant in tokens.listed()]
         hint = did_you_mean(address, known) or " See 'panepal token list'."
         raise NotFound(f"{address} has no token.{hint}")
     if as_json:
@@ -107,21 +106,11 @@ def _revoke(tokens: Tokens, address: str, as_json: bool) -> None:
 
 
 def _list(tokens: Tokens, as_json: bool) -> None:
-    found = [("expired" if e.grant.has_expired else "token", e.grant) for e in tokens.tokens()]
-    found += [("invitation", each.grant) for each in tokens.invitations()]
-    found.sort(key=lambda pair: (pair[1].address, pair[1].created))
+    found = [("expired" if grant.has_expired else kind, grant) for kind, grant in tokens.listed()]
     if as_json:
         print_json([{"kind": kind, **_summary(grant)} for kind, grant in found])
     elif found:
-        rows = [
-            (
-                each.address,
-                kind,
-                ", ".join(_allowed(each)),
-                *map(_local, (each.created, each.expires)),
-            )
-            for kind, each in found
-        ]
+        rows = [_row(kind, grant) for kind, grant in found]
         print_table(("AGENT", "KIND", "ALSO REACHES", "MADE", "EXPIRES"), rows)
     else:
         warn("There are no tokens. Create one with 'panepal token add CHANNEL/NAME'.")
@@ -131,8 +120,9 @@ def _allowed(grant: Grant) -> list[str]:
     return [ALL] if grant.reach is None else list(grant.reach)
 
 
-def _local(seconds: float | None) -> str:
-    return "never" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
+def _row(kind: str, grant: Grant) -> tuple[str, ...]:
+    expires = "never" if grant.expires is None else minute_at(grant.expires)
+    return grant.address, kind, ", ".join(_allowed(grant)), minute_at(grant.created), expires
 
 
 def _summary(grant: Grant) -> dict[str, object]:

@@ -1,6 +1,5 @@
 import argparse
 import time
-from datetime import UTC, datetime
 
 from panepal.cli.context import add_workspace_option, home_of
 from panepal.cli.output import print_json, print_table, warn
@@ -11,6 +10,7 @@ from panepal.mail.service import workspaces as managing
 from panepal.mail.service.defaults import pane_name
 from panepal.mail.store import workspaces
 from panepal.mail.store.workspaces import Workspace
+from panepal.times import iso_time, minute_at
 
 _USAGE = {
     "list": "",
@@ -92,15 +92,15 @@ def _invite(own: Workspace, args: argparse.Namespace) -> object:
     if args.expires:
         seconds = parse_lifetime(args.expires, _LONGEST_INVITATION_DAYS)
     code = managing.invite(own, seconds)
-    ends = datetime.fromtimestamp(time.time() + seconds, UTC)
+    ends = time.time() + seconds
     if not args.json:
         warn(
             f"This code connects one workspace to {own.name!r}, until "
-            f"{ends.astimezone():%Y-%m-%d %H:%M}. Enter it in their console, or run "
+            f"{minute_at(ends)}. Enter it in their console, or run "
             "'panepal workspace connect CODE --workspace NAME'."
         )
         print(code)
-    return {"workspace": own.name, "code": code, "expires_at": ends.isoformat()}
+    return {"workspace": own.name, "code": code, "expires_at": iso_time(ends)}
 
 
 def _list(found: list[Workspace], as_json: bool) -> object:

@@ -10,7 +10,7 @@ from typing import Any
 from a2a import types
 from a2a.types import TaskState
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToJson
 
 from panepal.errors import NotFound
 from panepal.mail.model.message import A2A_KEY, Message
@@ -62,19 +62,15 @@ def content_of(message: types.Message) -> tuple[str, list[Upload]]:
 
 
 def _as_json(part: types.Part) -> str:
-    value = _with_whole_numbers(MessageToDict(part.data))
+    value = json.loads(MessageToJson(part.data), parse_float=_number)
     # The keys are sorted, or a repeated message might not have the same body.
     return json.dumps(value, ensure_ascii=False, indent=2, sort_keys=True)
 
 
-def _with_whole_numbers(value: object) -> object:
+def _number(text: str) -> float:
     """Protobuf has only floats, and an agent should not read the id 42 as 42.0."""
-    if isinstance(value, dict):
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_whole_numbers, value))
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
-    return int(value) if isinstance(value, float) and is_whole else value
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) <= 2**53 else value
 
 
 def _name_of(part: types.Part, number: int) -> str:

@@ -1,18 +1,17 @@
 """The hubs that this home has joined, and the token for each name."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from panepal import locks
-from panepal.errors import BadInput, PanepalError
-from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
+from panepal.errors import BadInput
+from panepal.jsonfile import read_json, write_json
+from panepal.paths import make_private_folder, writing
 from panepal.project_homes import trusted_path
 
 FILE = "joined.json"
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -31,21 +30,14 @@ class Membership:
 
 def load(home: Path, channel: str | None = None) -> list[Membership]:
     """The newest first."""
-    path = trusted_path(home, FILE)
-    try:
-        document = json.loads(path.read_bytes())
-        if document["version"] != _VERSION:
-            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        import msgspec  # Only a machine that has joined a hub pays for this import.
-
-        found = msgspec.convert(document["memberships"], list[Membership])
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise cannot_read(path, error) from error
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise PanepalError(f"{path} is damaged. Delete it, and join again.") from error
+    found = read_json(trusted_path(home, FILE), _parse, "Delete it, and join again.") or []
     return [each for each in found if channel in (None, each.channel)]
+
+
+def _parse(document: dict[str, object]) -> list[Membership]:
+    import msgspec  # Only a machine that has joined a hub pays for this import.
+
+    return msgspec.convert(document["memberships"], list[Membership])
 
 
 def find(home: Path, channel: str, name: str | None) -> Membership:
@@ -67,14 +59,11 @@ def find(home: Path, channel: str, name: str | None) -> Membership:
 def changing(home: Path) -> Iterator[list[Membership]]:
     """What is left in the list is saved. With none left, there is no file."""
     path = trusted_path(home, FILE)
-    try:
-        with locks.holding(make_private_folder(trusted_path(home, "hub")) / "joined.lock"):
-            memberships = load(home)
-            yield memberships
-            if memberships:
-                document = {"version": _VERSION, "memberships": list(map(asdict, memberships))}
-                write_private_file(path, json.dumps(document, indent=2).encode())
-            else:
-                path.unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from error
+    lock = make_private_folder(trusted_path(home, "hub")) / "joined.lock"
+    with writing(path), locks.holding(lock):
+        memberships = load(home)
+        yield memberships
+        if memberships:
+            write_json(path, {"memberships": list(map(asdict, memberships))})
+        else:
+            path.unlink(missing_ok=True)

@@ -12,6 +12,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
+import msgspec
+
 from panepal.errors import NotFound
 from panepal.hub.tokens import (
     LAST_SECOND,
@@ -150,11 +152,9 @@ def _all(folder: Path) -> list[Login]:
 
 
 def _read(path: Path) -> Login | None:
-    """A file that is damaged, or of a later version, opens nothing."""
-    if (found := read_secret_file(path, Access)) is None:
-        return None
-    version, access = found
-    is_timely = 0 <= access.created <= access.expires < LAST_SECOND
-    if version in (_WHOLE_HOST_VERSION, _VERSION) and is_timely:
-        return Login(path, access, version == _WHOLE_HOST_VERSION)
-    return None
+    def parse(fields: dict[str, object]) -> Login | None:
+        access = msgspec.convert(fields, Access)
+        is_timely = 0 <= access.created <= access.expires < LAST_SECOND
+        return Login(path, access, fields["version"] == _WHOLE_HOST_VERSION) if is_timely else None
+
+    return read_secret_file(path, parse, [_WHOLE_HOST_VERSION, _VERSION])

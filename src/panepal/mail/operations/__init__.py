@@ -4,15 +4,11 @@ An id may be whole, or a unique start of its short form. A caller that is an age
 is sealed, withheld from it, or held by a pause.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from panepal.calls.operation import declared_in
-
-if TYPE_CHECKING:
-    from panepal.mail.operations.connection import MailOperation
+from panepal.mail.operations.connection import MailOperation
 
 
-def operations() -> "dict[str, MailOperation[..., Any]]":
-    from panepal.mail.operations.connection import MailOperation
-
+def operations() -> dict[str, MailOperation[..., Any]]:
     return declared_in(__name__, MailOperation)

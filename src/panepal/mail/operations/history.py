@@ -65,9 +65,9 @@ def count_after(mail: LocalConnection, seq: Count) -> int:
 
 
 @operation(Role.ANYONE)
-def traffic(mail: LocalConnection) -> list[Traffic]:
+def traffic(mail: LocalConnection, since: datetime | None = None) -> list[Traffic]:
     """How many messages each sender has sent to each recipient, most first."""
-    return mail.read(pages.traffic)
+    return mail.read(lambda ledger: pages.traffic(ledger, since))
 
 
 @operation(Role.PERSON | Role.HOST | Role.TOKEN)
@@ -121,9 +121,3 @@ def pair_page(
     """The last messages from one sender to one recipient, which may be `all`, oldest first."""
     asked = (sender, recipient, since.timestamp() if since else -1e18, before or _LAST_SEQ, limit)
     return entries(mail, mail.read(lambda ledger: pages.between(ledger, *asked)))
-
-
-@operation(Role.PERSON)
-def traffic_since(mail: LocalConnection, since: datetime) -> list[Traffic]:
-    """How many messages each sender has sent to each recipient since then, most first."""
-    return mail.read(lambda ledger: pages.traffic(ledger, since.timestamp()))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from panepal.errors import BadInput, StorageError
 from panepal.names import ALL, ascii_slug, check_channel_name, is_name, slug
-from panepal.paths import cannot_write, project_root, write_private_file
+from panepal.paths import project_root, write_private_file, writing
 
 
 def project_channel(home: Path, folder: Path, *, claim: bool = True) -> str:
@@ -95,7 +95,7 @@ def _folder_channel(home: Path, project: Path, claim: bool) -> str:
     """The first project gets its folder's name. A later one with the same name gets a suffix."""
     plain = slug(project.name, "project")
     record = home / "projects" / plain
-    try:
+    with writing(record):
         if known := _known_channel(home, project, plain):
             return known
         if plain == ALL:
@@ -115,8 +115,6 @@ def _folder_channel(home: Path, project: Path, claim: bool) -> str:
             finally:
                 draft.unlink()
         return plain if record.read_bytes() == _record_of(project) else _suffixed(plain, project)
-    except OSError as error:
-        raise cannot_write(record, error) from error
 
 
 def _known_channel(home: Path, project: Path, plain: str) -> str | None:

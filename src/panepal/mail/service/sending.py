@@ -138,8 +138,7 @@ def post(
     if draft.sender != PANEPAL:
         directory.join(origin, draft.sender, {})
     audience = _audience(target, message, here)
-    answered = parent.id if parent and shown.answers(parent.sender) else None
-    _write(origin, target, message, options, answered)
+    _write(origin, target, message, options, _answered(shown, parent))
     return Sent(shown, *audience, False, origin.pause or target.pause)
 
 
@@ -256,10 +255,10 @@ def _both_locked(*sides: tuple[Store, str, list[str]]) -> Iterator[list[Ledger]]
 
 def _shared_message(target: Ledger, id: str, our_channel: str) -> Message | None:
     """The other side's copy of a message that has passed between our channel and theirs."""
-    for row in lookup.still_here(target, [id]):
-        message = lookup.load(target, row)
-        parties = (message.sender, message.recipient or "") if message else ()
-        if any(party.startswith(our_channel) for party in parties):
+    for message in lookup.load_all(target, lookup.still_here(target, [id])):
+        if any(
+            party.startswith(our_channel) for party in (message.sender, message.recipient or "")
+        ):
             return message
     return None
 

@@ -14,7 +14,7 @@ from panepal.mail.store import workspaces
 from panepal.mail.store.channels import Store
 from panepal.mail.store.workspaces import Record, Workspace
 from panepal.names import ALL, DEFAULT_WORKSPACE, check_name
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import make_private_folder, writing
 
 DEFAULT_QUOTA = 2**30
 INVITATION_SECONDS = 86400
@@ -53,7 +53,7 @@ def remove(workspace: Workspace, *, delete: bool = False) -> Path | None:
         for other in connected:
             records[other].connected.remove(workspace.name)
         del records[workspace.name]
-    try:
+    with writing(workspace.home):
         if os.path.lexists(workspace.home):
             workspace.home.rename(kept)
         for other in connected:
@@ -61,8 +61,6 @@ def remove(workspace: Workspace, *, delete: bool = False) -> Path | None:
             cancelling.close_all_with(store, workspace.name)
         if delete and kept.exists():
             shutil.rmtree(kept)
-    except OSError as error:
-        raise cannot_write(workspace.home, error) from error
     return kept if kept.exists() else None
 
 

@@ -16,7 +16,7 @@ from panepal.mail.store import journal
 from panepal.mail.store.journal import sync_folder
 from panepal.mail.store.layout import Layout, attachment_path, channel_names
 from panepal.mail.store.message_file import read_small_file
-from panepal.paths import cannot_write, make_private_folder, write_private_file
+from panepal.paths import make_private_folder, write_private_file, writing
 
 MAX_ATTACHMENTS = 3
 MAX_BYTES = 10 * 1024 * 1024
@@ -97,10 +97,8 @@ _DRAFT = re.compile(r"\.([0-9a-f]{64})\.\w+\.tmp")
 
 def free_unused(home: Path) -> int:
     """Returns how many bytes were freed. Call this with no lock held."""
-    try:
+    with writing(home / "attachments"):
         return _free(home) if (home / "attachments").is_dir() else 0
-    except OSError as error:
-        raise cannot_write(home / "attachments", error) from error
 
 
 def _free(home: Path) -> int:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from panepal.errors import StorageError
+from panepal.mail.store import journal
 from panepal.paths import cannot_write
 
 # Queries repeat these conditions word for word, or SQLite would not use the partial indexes.
@@ -182,7 +183,8 @@ class Index:
         return _connect(self.path.as_uri(), _prepare_for_writing)
 
     def _current_inodes(self) -> tuple[int, int]:
-        return _inode(str(self.path)), _inode(f"{self.path}-wal")
+        assert self.path
+        return journal.inode(self.path), journal.inode(f"{self.path}-wal")
 
 
 class ReadOnlyIndex(Index):
@@ -197,11 +199,11 @@ class ReadOnlyIndex(Index):
 
     def _connect(self) -> sqlite3.Connection:
         assert self.path
-        inode = _inode(str(self.path))
+        inode = journal.inode(self.path)
 
         def check(db: sqlite3.Connection) -> None:
             db.execute("SELECT 1 FROM state").fetchall()
-            if _inode(str(self.path)) != inode:
+            if self._current_inodes()[0] != inode:
                 raise sqlite3.DatabaseError("the index was replaced while it was being opened")
 
         return _connect(f"{self.path.as_uri()}?mode=ro", check, _READER_TIMEOUT_SECONDS)
@@ -306,10 +308,3 @@ def own_files(path: Path) -> set[str]:
     """The message files that the index knows, read without holding anyone up."""
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
         return {name for (name,) in db.execute(OWN_FILES)}
-
-
-def _inode(path: str) -> int:
-    try:
-        return os.stat(path).st_ino
-    except FileNotFoundError:
-        return 0

@@ -30,9 +30,9 @@ def size(path: Path) -> int:
         return 0
 
 
-def inode(path: Path) -> int:
+def inode(path: Path | str) -> int:
     try:
-        return path.stat().st_ino
+        return os.stat(path).st_ino
     except FileNotFoundError:
         return 0
 

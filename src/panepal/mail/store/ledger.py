@@ -11,14 +11,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from panepal import locks
-from panepal.mail.model.message import Message
 from panepal.mail.model.types import Pause
-from panepal.mail.store import fifo, indexer, journal, workspaces
+from panepal.mail.store import fifo, journal, workspaces
 from panepal.mail.store.index import (
     Index,
     MemoryIndex,
@@ -97,10 +95,6 @@ class Ledger:
 
     def rows(self, query: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         return self._retry_if_damaged(lambda: self._index.db.execute(query, values).fetchall())
-
-    def load(self, id: str, elsewhere: str | None, thread: str) -> Message | None:
-        message = indexer.load(self.layout, id, elsewhere)
-        return message and replace(message, thread=thread)
 
     def record(self, *events: Event, durable: bool = False) -> None:
         """`durable` is for events whose loss in a power cut would do more than repeat mail."""

@@ -4,25 +4,25 @@ A workspace is a whole home of its own in `workspaces/NAME`, so nothing that wor
 reach another by mistake. The outer home is the workspace `default`, and keeps the list.
 """
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from panepal import locks
 from panepal.errors import NotFound, PanepalError, StorageError, did_you_mean
+from panepal.jsonfile import read_json, write_json
 from panepal.mail.model.units import show_size
 from panepal.mail.store import journal
 from panepal.names import DEFAULT_WORKSPACE, is_name
-from panepal.paths import cannot_read, cannot_write, make_private_folder, write_private_file
+from panepal.paths import make_private_folder, writing
 from panepal.project_homes import trusted_folder
 
 FOLDER = "workspaces"
 REMOVED = ".removed"
-_VERSION = 1
 
 
 @dataclass
@@ -82,18 +82,7 @@ def named(root: Path, name: str) -> Workspace:
 
 
 def load(root: Path) -> dict[str, Record]:
-    path = _path(root)
-    try:
-        document = json.loads(path.read_bytes())
-        if document["version"] != _VERSION:
-            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        records = {name: _record(name, each) for name, each in document["workspaces"].items()}
-    except (FileNotFoundError, NotADirectoryError):
-        records = {}
-    except OSError as error:
-        raise cannot_read(path, error) from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise PanepalError(f"{path} is damaged. Repair it, or restore it from a backup.") from error
+    records = read_json(_path(root), _parse, "Repair it, or restore it from a backup.") or {}
     return {DEFAULT_WORKSPACE: Record()} | records
 
 
@@ -101,16 +90,16 @@ def load(root: Path) -> dict[str, Record]:
 def changing(root: Path) -> Iterator[dict[str, Record]]:
     """What is left in the table is saved in one step, so both sides of a connection agree."""
     path = _path(root)
-    try:
-        with locks.holding(make_private_folder(path.parent) / "workspaces.lock"):
-            records = load(root)
-            yield records
-            table = {name: asdict(record) for name, record in sorted(records.items())}
-            document = {"version": _VERSION, "workspaces": table}
-            write_private_file(path, json.dumps(document, indent=2).encode())
-            journal.sync_folder(path.parent)
-    except OSError as error:
-        raise cannot_write(path, error) from error
+    with writing(path), locks.holding(make_private_folder(path.parent) / "workspaces.lock"):
+        records = load(root)
+        yield records
+        table = {name: asdict(record) for name, record in sorted(records.items())}
+        write_json(path, {"workspaces": table})
+        journal.sync_folder(path.parent)
+
+
+def _parse(document: dict[str, Any]) -> dict[str, Record]:
+    return {name: _record(name, fields) for name, fields in document["workspaces"].items()}
 
 
 def _record(name: str, fields: dict[str, object]) -> Record:

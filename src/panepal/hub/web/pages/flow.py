@@ -114,10 +114,7 @@ _MOST_PAIRS = 200
 async def page(visit: Visit, channel: str) -> View:
     mail = visit.home.mail(channel)
     since = visit.query("since")
-    if since:
-        traffic = await asyncio.to_thread(history.traffic_since, mail, parse_time(since))
-    else:
-        traffic = await asyncio.to_thread(history.traffic, mail)
+    traffic = await asyncio.to_thread(history.traffic, mail, parse_time(since) if since else None)
     values = {
         "channel": channel,
         "since": since,

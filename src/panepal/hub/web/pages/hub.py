@@ -19,18 +19,14 @@ _INVITATION_MINUTES = 10
 
 
 async def page(visit: Visit) -> View:
-    def read() -> dict[str, Any]:
-        tokens = Tokens(visit.home.path)
-        grants = [("token", one.grant) for one in tokens.tokens()]
-        grants += [("invitation", one.grant) for one in tokens.invitations()]
-        return {
-            "grants": sorted(grants, key=lambda pair: (pair[1].address, pair[1].created)),
-            "logins": Logins(visit.home.path).current(),
-            "url": _hub_url(visit),
-            "lifetimes": _LIFETIMES,
-        }
-
-    return View("hub.html", "Hub", await asyncio.to_thread(read))
+    home = visit.home.path
+    values = {
+        "grants": await asyncio.to_thread(Tokens(home).listed),
+        "logins": await asyncio.to_thread(Logins(home).current),
+        "url": _hub_url(visit),
+        "lifetimes": _LIFETIMES,
+    }
+    return View("hub.html", "Hub", values)
 
 
 async def add(visit: Visit) -> Done:
@@ -65,22 +61,16 @@ def _add_token(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, 
 
 
 def _invite(visit: Visit, grant: Grant, lifetime: float | None) -> dict[str, Any]:
-    grant = replace(
-        grant, expires=grant.created + _INVITATION_MINUTES * 60, token_lifetime=lifetime
-    )
-    url = _hub_url(visit)
-    code = Tokens(visit.home.path).invite(grant)
-    line = join_command(url, code)
+    expires = grant.created + _INVITATION_MINUTES * 60
+    code = Tokens(visit.home.path).invite(replace(grant, expires=expires, token_lifetime=lifetime))
     text = f"Run this on the other machine within {_INVITATION_MINUTES} minutes. It works once."
-    return {"text": text, "lines": {"join": line}}
+    return {"text": text, "lines": {"join": join_command(_hub_url(visit), code)}}
 
 
 def _hub_url(visit: Visit) -> str:
-    return (
-        visit.options.url
-        if visit.options.has_hub
-        else last_url(workspaces.of_home(visit.home.path).root)
-    )
+    if visit.options.has_hub:
+        return visit.options.url
+    return last_url(workspaces.of_home(visit.home.path).root)
 
 
 async def revoke(visit: Visit) -> Done:

@@ -19,7 +19,7 @@ from panepal.mail.store import message_file
 from panepal.mail.store.channels import Store
 from panepal.mail.store.queries import directory, unread_mail
 from panepal.names import ALL, ANY, PANEPAL
-from panepal.paths import cannot_write, make_private_folder
+from panepal.paths import make_private_folder, writing
 
 
 @dataclass
@@ -36,10 +36,8 @@ class _ImportLog:
     def __init__(self, home: Path) -> None:
         self._path = home / "imports.v1.jsonl"
         self.ids: dict[str, str | None] = {}
-        try:
+        with writing(self._path):
             lines = self._path.read_bytes().splitlines() if self._path.exists() else []
-        except OSError as error:
-            raise cannot_write(self._path, error) from error
         for line in lines:
             # The message of a line that a crash has torn is caught by its key.
             with suppress(ValueError, RecursionError):
@@ -47,13 +45,11 @@ class _ImportLog:
                 self.ids[key] = id
 
     def add(self, key: str, id: str) -> None:
-        try:
+        with writing(self._path):
             make_private_folder(self._path.parent)
             self._path.touch(0o600)
             with self._path.open("a") as file:
                 file.write(f"\n{json.dumps([key, id])}")
-        except OSError as error:
-            raise cannot_write(self._path, error) from error
 
 
 def post(found: Iterable[ImportedMessage | Problem], home: Path, *, dry_run: bool) -> Outcome:

@@ -9,7 +9,7 @@ from panepal.mail.model.types import RequestStatus, frozen
 from panepal.mail.store.channels import Store
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.queries import lookup
-from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
+from panepal.mail.store.queries.lookup import COLUMNS
 from panepal.names import PANEPAL
 
 _SUMMARY = (
@@ -63,8 +63,8 @@ def with_messages(ledger: Ledger, summary: Exchange, name: str) -> Exchange:
     """Read the summary first, so that every reply that it counts is found here."""
     root = "(SELECT seq FROM messages WHERE id = ?1)"
     query = f"SELECT {COLUMNS} FROM messages m WHERE seq = {root} OR root = {root} ORDER BY seq"
-    loaded = (lookup.load(ledger, MessageRow(*row)) for row in ledger.rows(query, (summary.id,)))
-    own = [one for one in loaded if one and (one.sender == name or reaches(one.recipient, name))]
+    loaded = lookup.load_all(ledger, ledger.rows(query, (summary.id,)))
+    own = [one for one in loaded if one.sender == name or reaches(one.recipient, name)]
     visible = set(lookup.visible_ids(ledger, [one.id for one in own], name))
     messages = tuple(one for one in own if one.id in visible)
     from_holder = [one for one in own if one.sender == summary.holder]

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from panepal.errors import BadInput, NotFound
 from panepal.mail.model.message import SOURCES, Message, check_choice
 from panepal.mail.model.types import MailFilter
-from panepal.mail.store import fulltext
+from panepal.mail.store import fulltext, indexer
 from panepal.mail.store.journal import Event
 from panepal.mail.store.ledger import Ledger
 from panepal.mail.store.message_file import ID
@@ -81,9 +82,9 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
     if subject := only.subject:
         where.add("instr(m.subject, :subject)", subject=_storable(subject.casefold()))
     if since := only.since:
-        where.add("+m.at >= :since", since=_seconds(since))
+        where.add("+m.at >= :since", since=seconds(since))
     if until := only.until:
-        where.add("+m.at < :until", until=_seconds(until))
+        where.add("+m.at < :until", until=seconds(until))
     if (within := only.expires_within) is not None:
         where.add("m.expires <= :expires", expires=time.time() + within)
     return where
@@ -123,8 +124,7 @@ def envelope(ledger: Ledger, id: str, viewer: str) -> dict[str, str | None]:
 
 def with_key(ledger: Ledger, sender: str, key: str) -> list[Message]:
     query = f"SELECT {COLUMNS} FROM messages m WHERE sender = ? AND key = ?"
-    rows = ledger.rows(query, (sender, key))
-    return [message for row in rows if (message := load(ledger, MessageRow(*row)))]
+    return load_all(ledger, ledger.rows(query, (sender, key)))
 
 
 def thread_named(ledger: Ledger, name: str) -> str:
@@ -137,7 +137,13 @@ def thread_named(ledger: Ledger, name: str) -> str:
 
 
 def load(ledger: Ledger, row: MessageRow) -> Message | None:
-    return ledger.load(row.id, row.elsewhere, row.thread)
+    message = indexer.load(ledger.layout, row.id, row.elsewhere)
+    return message and replace(message, thread=row.thread)
+
+
+def load_all(ledger: Ledger, rows: Iterable[Sequence[Any]]) -> list[Message]:
+    """Each row has the `COLUMNS`. Messages whose files have gone are left out."""
+    return [message for row in rows if (message := load(ledger, MessageRow(*row)))]
 
 
 def get(ledger: Ledger, id: str, viewer: str = HUMAN) -> Message:
@@ -168,7 +174,7 @@ def _local(ledger: Ledger, address: str) -> str:
     return address.strip().lower().removeprefix("@").removeprefix(f"{ledger.layout.channel}/")
 
 
-def _seconds(when: datetime) -> float:
+def seconds(when: datetime) -> float:
     try:
         return when.timestamp()
     except (ValueError, OverflowError) as error:

@@ -30,7 +30,6 @@ _REQUESTS = (
 
 def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
     rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
-    for_human = (lookup.load(ledger, MessageRow(*row)) for row in rows)
     requests = _requests(ledger, Where())
     tasks = {one.message.id for one in requests if TASK_LABEL in one.message.labels}
     return Overview(
@@ -39,7 +38,7 @@ def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
         unread={name: sum(unread_mail.unread_by_sender(ledger, name).values()) for name in names},
         to_wake={name: _to_wake(ledger, name) for name in names},
         owed={name: _owed(ledger, name, tasks) for name in names},
-        for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in for_human if message),
+        for_human=tuple(message.cut(PAGE_BODY_LENGTH) for message in lookup.load_all(ledger, rows)),
         requests=requests,
         seal_waits_for=tuple(ledger.state.seal_waits_for),
         reservations=reservations.current(ledger),

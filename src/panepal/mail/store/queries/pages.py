@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Literal
 
@@ -189,10 +190,10 @@ def between(
     return sorted(seq for (seq,) in rows)
 
 
-def traffic(ledger: Ledger, since: float = -math.inf) -> list[Traffic]:
+def traffic(ledger: Ledger, since: datetime | None = None) -> list[Traffic]:
     rows = ledger.rows(
         "SELECT sender, coalesce(recipient, ?), count(*) FROM messages"
         " WHERE at >= ? AND damage IS NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2",
-        (ALL, since),
+        (ALL, lookup.seconds(since) if since else -math.inf),
     )
     return [Traffic(*row) for row in rows]

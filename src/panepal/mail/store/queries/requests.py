@@ -68,19 +68,16 @@ def open_with_workspace(ledger: Ledger, workspace: str) -> list[Message]:
     return _open_where(ledger, "d.name GLOB ?1 OR d.sender GLOB ?1", f"{workspace}:*")
 
 
-def _open_where(ledger: Ledger, condition: str, value: str) -> list[Message]:
-    rows = ledger.rows(f"SELECT DISTINCT {COLUMNS} FROM {_OPEN} AND ({condition})", (value,))
-    return [message for row in rows if (message := lookup.load(ledger, MessageRow(*row)))]
+def _open_where(ledger: Ledger, condition: str, *values: str | None) -> list[Message]:
+    rows = ledger.rows(f"SELECT DISTINCT {COLUMNS} FROM {_OPEN} AND ({condition})", values)
+    return lookup.load_all(ledger, rows)
 
 
 def _check_reaches_caller(ledger: Ledger, message: Message) -> None:
     """Refuse a message that no A2A task would show, since its caller would wait forever."""
-    rows = ledger.rows(
-        f"SELECT {COLUMNS} FROM {_OPEN} AND d.name = ? AND d.sender = ? AND d.state = 'read'",
-        (message.sender, message.recipient),
-    )
-    for request in (lookup.load(ledger, MessageRow(*row)) for row in rows):
-        if request and request.remote and A2A_LABEL in request.labels:
+    is_owed = "d.name = ? AND d.sender = ? AND d.state = 'read'"
+    for request in _open_where(ledger, is_owed, message.sender, message.recipient):
+        if request.remote and A2A_LABEL in request.labels:
             raise Conflict(
                 f"Nothing was sent: {request.sender} uses A2A and only sees replies to its "
                 f"request. Send this as a reply to {request.short_id}, with the status "
@@ -120,10 +117,9 @@ def check_answer(ledger: Ledger, answer: Message, request: Message | None) -> No
         raise UnreadFollowUp(
             f"{refusal}, and message delivery is paused. Answer once it resumes.", ()
         )
-    follow_ups = (lookup.load(ledger, MessageRow(*row[:-1])) for row in rows)
+    follow_ups = tuple(lookup.load_all(ledger, (row[:-1] for row in rows)))
     raise UnreadFollowUp(
-        f"{refusal}. Read the follow-up, then answer {request.short_id} again.",
-        tuple(filter(None, follow_ups)),
+        f"{refusal}. Read the follow-up, then answer {request.short_id} again.", follow_ups
     )
 
 
