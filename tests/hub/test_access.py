@@ -37,7 +37,7 @@ def every_request(id="0", address="local"):
     for each in operations().values():
         if Role.TOKEN in each.callers:
             given = {key: values[key] for key in each.parameters if key in values}
-            yield f"/api/v1/{each.route}", {} if each.name == "events" else given
+            yield f"/api/v1/{each.name}", {} if each.name == "events" else given
     for route in ("arrive", "leave"):
         yield f"/api/v1/{route}", {"holder": "h"}
     for tool, arguments in [

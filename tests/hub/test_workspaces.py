@@ -74,7 +74,7 @@ def attempts(hub, token, workspace):
         address = f"{workspace}:shop/{name}"
         for operation in operations().values():
             for arguments in aimed_at(operation.parameters, address, id):
-                responses.append((operation.route, json.dumps(arguments)))
+                responses.append((operation.name, json.dumps(arguments)))
         for tool, declared in LEADS_TOOLS.items():
             for arguments in aimed_at(declared.parameters, address, id):
                 responses.append(("/mcp", json.dumps(tool_call(tool, **arguments))))

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import mcp
 
+from panepal.mail.operations import mailbox
 from panepal.mcp_server.client import ToolClient
 from panepal.mcp_server.server import build_server
 from tests.support.command import PANEPAL
@@ -21,7 +22,11 @@ def agent(name, *options, channel="c", mode="auto"):
 
 
 def in_process(name, channel, **paths):
-    return mcp.Client(build_server(lambda _: ToolClient(channel.of(name), **paths), "instructions"))
+    def mark_read(request_id, mail, ids):
+        mailbox.mark_read(mail, ids)
+
+    client = ToolClient(channel.of(name), **paths)
+    return mcp.Client(build_server(lambda _: client, "instructions", mark_read))
 
 
 async def call(client, tool, /, **arguments):

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from panepal.mail.model.types import ChannelSummary
-from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 
 Result = dict[str, Any]
+ExpectReceipt = Callable[[str | int | None, Connection, Sequence[str]], None]
+"""Tells the transport, from a worker thread, which messages a request's result will hold."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,3 @@ class Dormant:
     """A server that was started with no channel."""
 
     channels: Callable[[], list[ChannelSummary]]
-
-
-class Receipts:
-    """Marks the mail that a call has taken. A transport that can tell more overrides this."""
-
-    def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
-        """The call's result is about to hold these messages. Runs in a worker thread."""
-        mailbox.mark_read(mail, ids)

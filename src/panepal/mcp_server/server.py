@@ -24,7 +24,7 @@ from panepal.calls.operation import Operation
 from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, PanepalError, did_you_mean
 from panepal.mail.operations.connection import MailOperation
-from panepal.mcp_server.client import Dormant, Receipts, ToolClient
+from panepal.mcp_server.client import Dormant, ExpectReceipt, ToolClient
 from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, Refusal, ToolCall
 from panepal.text import encode_json
 
@@ -65,12 +65,11 @@ DORMANT = (
 def build_server(
     identify: Callable[[Context], ToolClient | Dormant],
     instructions: str,
-    receipts: Receipts | None = None,
+    expect_receipt: ExpectReceipt,
     on_listed: Callable[[], None] | None = None,
     is_lead: bool = False,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    receipts = receipts or Receipts()
     offered = LEADS_TOOLS if is_lead else TOOLS
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
@@ -99,7 +98,7 @@ def build_server(
             arguments = _checked_arguments(tool, offered[tool], params.arguments or {})
             if isinstance(client, Dormant):
                 return _success(tool, await to_thread.run_sync(_while_dormant, client, tool))
-            call = ToolCall(client, partial(receipts.expect, context.request_id, client.mail))
+            call = ToolCall(client, partial(expect_receipt, context.request_id, client.mail))
             return _success(tool, await _run(offered[tool], call, arguments))
         except Refusal as refusal:
             return types.CallToolResult(content=[_json(refusal.result)], is_error=True)

@@ -20,7 +20,7 @@ from mcp.shared.message import SessionMessage
 from panepal.errors import PanepalError
 from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
-from panepal.mcp_server.client import Dormant, Receipts, ToolClient
+from panepal.mcp_server.client import Dormant, ToolClient
 from panepal.mcp_server.server import build_server
 
 # A cancellation can cross the result on its way, and then the mail is unread again.
@@ -35,7 +35,7 @@ class _Pending:
     written_at: float | None = None
 
 
-class StdioReceipts(Receipts):
+class StdioReceipts:
     def __init__(self) -> None:
         self._mutex = threading.Lock()
         self._pending: dict[object, _Pending] = {}
@@ -140,7 +140,7 @@ def serve(
     is_lead: bool = False,
 ) -> None:
     receipts = StdioReceipts()
-    server = build_server(lambda _: client, instructions, receipts, on_listed, is_lead)
+    server = build_server(lambda _: client, instructions, receipts.expect, on_listed, is_lead)
 
     async def run() -> None:
         stdio = _Stdio(receipts)

@@ -95,7 +95,7 @@ class RemoteConnection:
             arguments["by_person"] = True
         agent = self._agent()
         agent.send_kept_receipts()
-        return agent.call(operation.route, operation.result_type, **arguments)
+        return agent.call(operation.name, operation.result_type, **arguments)
 
     def _send(self, body: str, options: SendOptions) -> object:
         if self.caller.role is Role.HOST:

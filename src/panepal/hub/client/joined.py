@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from panepal.calls.callers import Caller, Role
 from panepal.hub.client import memberships
 from panepal.mail.model.units import parse_duration
-from panepal.mail.service.projects import main_project, project_channel
-from panepal.paths import project_root
+from panepal.mail.service.projects import configured_channel, main_project, project_channel
 
 if TYPE_CHECKING:
     from panepal.mail.operations.connection import Connection
@@ -30,7 +29,7 @@ def default_channel(home: Path, folder: Path) -> str | None:
     """The hub's channel, unless the project has a conversation of its own here or names one."""
     joined = memberships.load(home)
     project = main_project(folder)
-    if not joined or any(map(_names_a_channel, {project, project_root(folder)})):
+    if not joined or configured_channel(folder):
         return None
     for membership in joined:
         if membership.project == str(project):
@@ -60,12 +59,3 @@ def connect(
         seconds = parse_duration(os.environ.get("PANEPAL_HUB_PATIENCE") or _COMMAND_RETRY_SECONDS)
         retry = RetryPolicy(seconds, say, waits_it_out=True)
     return RemoteConnection(home, channel, caller, retry)
-
-
-def _names_a_channel(project: Path) -> bool:
-    path = project / "panepal.toml"
-    if not path.is_file():
-        return False
-    from panepal.tomlfile import read_toml  # Most commands never need a TOML parser.
-
-    return "channel" in read_toml(path)

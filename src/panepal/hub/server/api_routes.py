@@ -131,7 +131,7 @@ def endpoints(leases: Leases) -> dict[str, Endpoint]:
 
     takes = Takes()
     handlers: dict[str, Callable[[Call], object]] = {
-        each.route: partial(_run, each, takes)
+        each.name: partial(_run, each, takes)
         for each in operations().values()
         if Role.TOKEN in each.callers
     }
@@ -186,7 +186,7 @@ def _as_person(mail: TokenConnection) -> TokenConnection:
 
 
 async def _no_such_route(call: Call) -> None:
-    raise Refused(404, "The hub has no such route. Upgrade panepal on the hub and restart it.")
+    raise Refused(404, "The hub has no such route. Run the same version on both machines.")
 
 
 async def _stream_changes(call: Call) -> None:

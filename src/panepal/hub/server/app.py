@@ -68,11 +68,11 @@ class Hub:
         home: Path,
         site: Site,
         limits: Limits,
-        make_console: Callable[[Waits], ASGIApp] | None = None,
+        make_console: Callable[[Waits], ASGIApp],
         *,
         has_console: bool = False,
     ) -> None:
-        """The console, if there is one, gets every path that is not one of the hub's own."""
+        """The console, or its stand-in, gets every path that is not one of the hub's own."""
         self._home = home
         self._site = site
         self._limits = limits
@@ -106,8 +106,7 @@ class Hub:
                 for path in (A2A, A2A + "/{rest:path}")
             ),
         ]
-        other_paths = make_console(self.waits) if make_console else _no_such_route
-        self._router = Router(routes, redirect_slashes=False, default=other_paths)
+        self._router = Router(routes, redirect_slashes=False, default=make_console(self.waits))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -184,10 +183,6 @@ class Hub:
 
 async def _health(request: Request) -> Response:
     return _json({"status": "ok"})
-
-
-async def _no_such_route(scope: Scope, receive: Receive, send: Send) -> None:
-    raise Refused(404, "There is no such route. MCP is at /mcp.")
 
 
 def _refusal(error: PanepalError, path: str) -> Response:

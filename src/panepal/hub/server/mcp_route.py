@@ -19,7 +19,7 @@ from panepal.hub.server.limits import Refused
 from panepal.mail.model.briefing import briefing
 from panepal.mail.operations import directory, mailbox
 from panepal.mail.operations.connection import Connection
-from panepal.mcp_server.client import Receipts, ToolClient
+from panepal.mcp_server.client import ToolClient
 from panepal.mcp_server.server import build_server
 
 _GREETINGS = ("initialize", "server/discover")
@@ -63,13 +63,12 @@ class _Receipt:
 _receipt: ContextVar[_Receipt] = ContextVar("receipt")
 
 
-class _HttpReceipts(Receipts):
-    def expect(self, request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
-        _receipt.get().add(ids)
+def _expect_receipt(request_id: str | int | None, mail: Connection, ids: Sequence[str]) -> None:
+    _receipt.get().add(ids)
 
 
 def _server(instructions: str) -> Server[Any]:
-    server = build_server(lambda _: ToolClient(_receipt.get().mail), instructions, _HttpReceipts())
+    server = build_server(lambda _: ToolClient(_receipt.get().mail), instructions, _expect_receipt)
     # No tool takes an argument from a header. Without this, each call lists the tools to find out.
     server.get_tool_input_schema = lambda _: None
     return server

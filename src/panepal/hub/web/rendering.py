@@ -105,12 +105,6 @@ def _moment(when: datetime | float) -> datetime:
     return datetime.fromtimestamp(int(min(max(seconds, 0), _LAST_SECOND)), UTC)
 
 
-def _size(count: int) -> str:
-    if count < 1000:
-        return f"{count} B"
-    return f"{count / 1e3:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"
-
-
 @lru_cache(maxsize=512)
 def _parsed(text: str, markup: bodies.Markup) -> tuple[bodies.Block, ...]:
     return tuple(bodies.parse_body(text, markup))
@@ -141,7 +135,6 @@ _environment.filters |= {
     "number": "{:,}".format,
     "one_line": one_line,
     "quoted": lambda path: quote(path, errors="surrogateescape"),
-    "size": _size,
     "you": _in_words,
 }
 _environment.tests |= {

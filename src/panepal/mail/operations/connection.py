@@ -65,12 +65,10 @@ class MailOperation(Operation, Generic[P, R]):
         handler: Callable[Concatenate["LocalConnection", P], R],
         callers: Role,
         writes: bool,
-        route: str | None,
         tool: str | None,
     ) -> None:
         super().__init__(handler, callers)
         self.writes = writes
-        self.route = route or self.name
         self.tool = tool
 
     def __call__(self, connection: Connection, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -78,12 +76,12 @@ class MailOperation(Operation, Generic[P, R]):
 
 
 def operation(
-    callers: Role, *, writes: bool = False, route: str | None = None, tool: str | None = None
+    callers: Role, *, writes: bool = False, tool: str | None = None
 ) -> Callable[[Callable[Concatenate["LocalConnection", P], R]], MailOperation[P, R]]:
     """Declare a mail operation.
 
-    If tokens may call it, the hub serves it at `/api/v1/ROUTE`, by default under its own name. The
-    user of a joined machine reads as their agent, but runs an operation that `writes` under their
-    own name. With `tool`, agents also get it as an MCP tool of that name.
+    If tokens may call it, the hub serves it at `/api/v1/NAME`. The user of a joined machine reads
+    as their agent, but runs an operation that `writes` under their own name. With `tool`, agents
+    also get it as an MCP tool of that name.
     """
-    return lambda handler: MailOperation(handler, callers, writes, route, tool)
+    return lambda handler: MailOperation(handler, callers, writes, tool)

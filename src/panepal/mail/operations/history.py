@@ -93,9 +93,6 @@ def _for_remote_person(mail: LocalConnection) -> tuple[Message, ...]:
     return mailbox.unread(as_person, summaries.MOST, only=MailFilter(agent=person)).messages
 
 
-_LAST_SEQ = 2**62
-
-
 @operation(Role.PERSON)
 def mailbox_page(
     mail: LocalConnection,
@@ -105,7 +102,7 @@ def mailbox_page(
     before: Count | None = None,
 ) -> list[Entry]:
     """The last messages that an agent has received, or has not read yet, oldest first."""
-    asked = (name, folder, before or _LAST_SEQ, limit)
+    asked = (name, folder, before or pages.LAST_SEQ, limit)
     return entries(mail, mail.read(lambda ledger: pages.delivered_to(ledger, *asked)))
 
 
@@ -119,5 +116,5 @@ def pair_page(
     before: Count | None = None,
 ) -> list[Entry]:
     """The last messages from one sender to one recipient, which may be `all`, oldest first."""
-    asked = (sender, recipient, since.timestamp() if since else -1e18, before or _LAST_SEQ, limit)
+    asked = (sender, recipient, since, before or pages.LAST_SEQ, limit)
     return entries(mail, mail.read(lambda ledger: pages.between(ledger, *asked)))

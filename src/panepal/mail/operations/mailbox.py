@@ -95,7 +95,7 @@ def put_back(mail: LocalConnection, ids: Sequence[str]) -> None:
             unread_mail.put_back(ledger, mail.caller.name, ids)
 
 
-@operation(_READERS, route="standing")
+@operation(_READERS)
 def status(mail: LocalConnection) -> MailboxStatus:
     """The caller's unread count and open requests, and who else is here."""
     name = mail.caller.name

@@ -13,11 +13,14 @@ from panepal.paths import project_root, write_private_file, writing
 
 def project_channel(home: Path, folder: Path, *, claim: bool = True) -> str:
     """The channel that the project's panepal.toml names, else one named after its folder."""
-    project = main_project(folder)
-    for path in (project_root(folder) / "panepal.toml", project / "panepal.toml"):
-        if path.is_file() and (channel := _channel_in(path)):
+    return configured_channel(folder) or _folder_channel(home, main_project(folder), claim)
+
+
+def configured_channel(folder: Path) -> str | None:
+    for root in (project_root(folder), main_project(folder)):
+        if (path := root / "panepal.toml").is_file() and (channel := _channel_in(path)):
             return channel
-    return _folder_channel(home, project, claim)
+    return None
 
 
 def main_project(folder: Path) -> Path:

@@ -83,11 +83,9 @@ def _talk(mail: Connection) -> dict[str, Any]:
 
 def _public_agents(mail: Connection) -> list[str]:
     """Those of the connected workspaces."""
-    if not (
-        isinstance(mail, LocalConnection) and workspaces.of_home(mail.store.home).record.connected
-    ):
-        return []
-    return [one.address for one in directory.agents(mail) if is_foreign(one.address)]
+    if isinstance(mail, LocalConnection) and workspaces.of_home(mail.store.home).record.connected:
+        return [one.address for one in directory.agents(mail) if is_foreign(one.address)]
+    return []
 
 
 def shortened(entries: Sequence[Entry]) -> list[Entry]:

@@ -19,7 +19,7 @@ from panepal.mail.store.queries.lookup import COLUMNS, MessageRow
 from panepal.names import ALL, HUMAN
 
 PAGE_BODY_LENGTH = 20_000
-_LAST_SEQ = 2**62
+LAST_SEQ = 2**62
 _MOST_URGENT_FIRST: tuple[RequestStatus, ...] = (
     "blocked",
     "progress",
@@ -65,7 +65,7 @@ def _select(
     """The rows nearest to the cursor come first."""
     where = lookup.narrow(ledger, lookup.visible_to(ledger, viewer), only)
     first = (_seq_of(ledger, after) if isinstance(after, str) else after or 0) + 1
-    last = _LAST_SEQ if before is None else before - 1
+    last = LAST_SEQ if before is None else before - 1
     if only.since or only.until:
         span = where.values.get("since", -1e18), where.values.get("until", 1e18)
         query = (
@@ -85,7 +85,7 @@ def _select(
     rows = ledger.rows(
         f"SELECT {COLUMNS} FROM {source} WHERE {where} AND {seq} BETWEEN :first AND :last"
         f" ORDER BY {seq} {'DESC' if after is None else ''} LIMIT :limit",
-        where.values | {"first": first, "last": last, "limit": max(0, min(limit, _LAST_SEQ))},
+        where.values | {"first": first, "last": last, "limit": max(0, min(limit, LAST_SEQ))},
     )
     return [MessageRow(*row) for row in rows]
 
@@ -179,13 +179,13 @@ def delivered_to(ledger: Ledger, name: str, folder: Folder, before: int, limit: 
 
 
 def between(
-    ledger: Ledger, sender: str, recipient: str, since: float, before: int, limit: int
+    ledger: Ledger, sender: str, recipient: str, since: datetime | None, before: int, limit: int
 ) -> list[int]:
     """The seqs of the last messages that `traffic` counts for this pair."""
     rows = ledger.rows(
         "SELECT seq FROM messages WHERE sender = ? AND coalesce(recipient, ?) = ? AND +at >= ?"
         " AND seq < ? AND damage IS NULL ORDER BY seq DESC LIMIT ?",
-        (sender, ALL, recipient, since, before, limit),
+        (sender, ALL, recipient, lookup.seconds(since) if since else -math.inf, before, limit),
     )
     return sorted(seq for (seq,) in rows)
 
