@@ -10,7 +10,6 @@ import sys
 import psutil
 import pytest
 
-from panepal.agents.operations import panes
 from panepal.config.themes import load_theme
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
@@ -94,7 +93,7 @@ def test_a_long_history_is_captured_whole_in_parts(home, probes):
         parts, arguments = [], {"name": "shell", "ansi": False, "history": True}
         client.request("capture", arguments, parts.append)
         assert max(map(len, parts)) < 10_000
-        assert panes.capture.ask(client, **arguments) == "".join(parts)
+        assert "".join(parts).split() == numbers
 
 
 def test_a_query_is_answered_with_no_window_open(probes):

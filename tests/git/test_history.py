@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from panepal.git.changes import commits_since
 from panepal.git.command import Git
-from panepal.git.history import commits_since
 from tests.support.repository import commit, git, make_repository
 
 

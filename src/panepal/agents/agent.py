@@ -35,6 +35,9 @@ from panepal.paths import tools_sign
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
 from panepal.text import one_line
 
+_EXIT_AT_ONCE = ("/bin/sh", "-c", "exit 1")
+_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; cd "$2" && exec /bin/sh -c "$1"'
+
 
 class AgentListener(Protocol):
     def agent_drew(self, agent: "RunningAgent") -> None: ...
@@ -248,9 +251,6 @@ class RunningAgent:
             self._listener.changed()
 
 
-_EXIT_AT_ONCE = ("/bin/sh", "-c", "exit 1")
-
-
 class FailedAgent(RunningAgent):
     """The pane of an agent that could not start. It shows why, and can be restarted or removed."""
 
@@ -275,9 +275,6 @@ class FailedAgent(RunningAgent):
     @property
     def ending(self) -> str:
         return "could not start"
-
-
-_SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; cd "$2" && exec /bin/sh -c "$1"'
 
 
 def setup_harness(name: str, command: str, folder: Path) -> Harness:

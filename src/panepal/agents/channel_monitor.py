@@ -16,6 +16,14 @@ from panepal.mail.model.types import Overview
 from panepal.mail.operations import history, mailbox
 from panepal.mail.operations.connection import Connection, MailOperation, P
 
+_RETRY_SECONDS = 1.0
+_QUICK_SECONDS = 2
+# Mail is looked at as it comes, until so much has come that looking would slow its senders.
+_LOOKS_AT_ONCE = 20
+_LOOKS_A_SECOND = 5
+_EMPTY = Overview(0, None, {}, {}, {}, (), ())
+log = logging.getLogger(__name__)
+
 
 class Throttle:
     """A token bucket."""
@@ -31,16 +39,6 @@ class Throttle:
         start = max(self._paid_until, now)
         self._paid_until = start + self._gap
         return max(start - self._credit - now, 0.0)
-
-
-_RETRY_SECONDS = 1.0
-_QUICK_SECONDS = 2
-# Mail is looked at as it comes, until so much has come that looking would slow its senders.
-_LOOKS_AT_ONCE = 20
-_LOOKS_A_SECOND = 5
-_EMPTY = Overview(0, None, {}, {}, {}, (), ())
-
-log = logging.getLogger(__name__)
 
 
 class ChannelMonitor:

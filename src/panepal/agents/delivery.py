@@ -11,7 +11,8 @@ from typing import Protocol
 from panepal.agents.hook_mail import SlashLines
 from panepal.agents.turns.model import Moment, Turn
 from panepal.agents.turns.steering import Effect, MailWanted, Steering
-from panepal.agents.wake import (
+from panepal.agents.wake.history import WaitingMail
+from panepal.agents.wake.tracker import (
     EraseNotice,
     Keystroke,
     Observation,
@@ -19,7 +20,6 @@ from panepal.agents.wake import (
     PasteNotice,
     PressEnter,
     PressKey,
-    WaitingMail,
 )
 from panepal.harness import Harness, PaneState, ScreenView, read_screen
 from panepal.harness.launch import is_own_command

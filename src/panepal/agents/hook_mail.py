@@ -33,6 +33,9 @@ _SHOWN = (
     *("status", "labels", "source", "attachments", "note"),
 )
 _INTERRUPTED = "The user interrupted you on this. Their later messages take priority."
+_WORD = re.compile(r"""[^\s"'`;|&<>()=]+""")
+_AFTER_LABEL = re.compile(r"(?:\A|File: )(.+)")
+_MOST_WORDS = 200
 
 
 class TakenMail(NamedTuple):
@@ -129,11 +132,6 @@ def _slash_line(mail: LocalConnection, id: str) -> str | None:
         return None
     line = message.body.lstrip().partition("\n")[0].strip()
     return line if line.startswith("/") else None
-
-
-_WORD = re.compile(r"""[^\s"'`;|&<>()=]+""")
-_AFTER_LABEL = re.compile(r"(?:\A|File: )(.+)")
-_MOST_WORDS = 200
 
 
 class ReservedFiles:

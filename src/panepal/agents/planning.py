@@ -19,6 +19,7 @@ from panepal.mail.operations.local import LocalConnection
 from panepal.names import ALL, check_agent_name
 
 MOST_PANES = 9
+_LOOK_BACK = 20
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,6 @@ def check_lead(name: str | None, starting: Sequence[AgentRecord], caller: Caller
 def _free_name(stem: str, used: Collection[str]) -> str:
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in used)
-
-
-_LOOK_BACK = 20
 
 
 def give_task(mail: Connection, caller: Caller, task: str, names: Sequence[str]) -> None:

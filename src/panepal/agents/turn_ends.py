@@ -30,6 +30,8 @@ from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 
+_CONTINUE = "Continue the work that was cut off."
+
 
 @dataclass
 class LastTurn:
@@ -39,9 +41,6 @@ class LastTurn:
     """Whether the agent sent mail in it. None until that is known."""
     continues: float | None = None
     """When the cut-off work began that this turn goes on with."""
-
-
-_CONTINUE = "Continue the work that was cut off."
 
 
 @dataclass

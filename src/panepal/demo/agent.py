@@ -7,6 +7,7 @@ import signal
 import sys
 import tty
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 from rich.cells import cell_len
@@ -108,7 +109,7 @@ class DemoAgent:
         )
         pipe = asyncio.subprocess.PIPE
         server = await asyncio.create_subprocess_exec(
-            *server_command, stdin=pipe, stdout=pipe, limit=_LONGEST_ANSWER
+            *server_command, stdin=pipe, stdout=pipe, stderr=DEVNULL, limit=_LONGEST_ANSWER
         )
         client = Client(server)
         await client.initialize()

@@ -21,13 +21,13 @@ from panepal.mail.model.message import SHORT_ID
 from panepal.mail.model.types import RequestState, SendOptions
 from panepal.mail.operations import mailbox, task_mail
 from panepal.names import HUMAN
-from panepal.paths import remove_folder, write_private_file
+from panepal.paths import remove_folder
 from panepal.tasks import machine, model
 from panepal.tasks.events import EarlierTask, Facts
 from panepal.tasks.job import Job
 from panepal.tasks.model import Attempt, Task
 from panepal.tasks.project_check import settings_of_target
-from panepal.tasks.record import TasksRecord, load_tasks, tasks_path
+from panepal.tasks.record import TasksRecord, load_tasks, save_tasks
 from panepal.tasks.snapshots import Look, store_of
 from panepal.tasks.status import Overlap, TaskView, is_plain_answer, state_of
 from panepal.tasks.worktrees import OpenWorktree, Repository
@@ -200,7 +200,7 @@ class TaskBoard:
         self.changed()
         async with self._one_save:
             record = TasksRecord([live.task for live in self.tasks], self.lead)
-            await asyncio.to_thread(write_private_file, tasks_path(self.address), record.encode())
+            await asyncio.to_thread(save_tasks, self.address, record)
             ids = {task.id for task in record.tasks}
             for id in self._saved_ids - ids:
                 store = store_of(self.address.home, self.address.channel, id)

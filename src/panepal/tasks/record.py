@@ -1,15 +1,15 @@
 """`teams/CHANNEL/tasks.json`: what is kept of the tasks, beside their requests and git."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from panepal.agent_spec import AgentSpec
-from panepal.errors import PanepalError
 from panepal.git.changes import Change
 from panepal.ipc.address import TeamAddress
+from panepal.jsonfile import read_json, write_json
 from panepal.names import HUMAN
 from panepal.tasks import model
 from panepal.tasks.model import Attempt, Comment, HeldFile, Stage, Task, Verdict
@@ -22,35 +22,29 @@ class TasksRecord:
     tasks: list[Task] = field(default_factory=list)
     lead: str | None = None
 
-    def encode(self) -> bytes:
-        return json.dumps({"version": VERSION, **msgspec.to_builtins(self)}, indent=1).encode()
-
 
 def tasks_path(address: TeamAddress) -> Path:
     return address.folder / "tasks.json"
 
 
+def save_tasks(address: TeamAddress, record: TasksRecord) -> None:
+    write_json(tasks_path(address), msgspec.to_builtins(record), VERSION)
+
+
 def load_tasks(address: TeamAddress) -> TasksRecord:
-    path = tasks_path(address)
-    try:
-        data = json.loads(path.read_bytes())
-        version = data.pop("version")
-        if version in (1, 2):
-            flat = msgspec.convert(data.get("tasks", []), list[_FlatTask])
-            lead = msgspec.convert(data.get("lead"), str | None)
-            return TasksRecord([_migrate(task) for task in flat], lead)
-        if version != VERSION:
-            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        record = msgspec.convert(data, TasksRecord)
-        if not all(task.attempts for task in record.tasks):
-            raise ValueError("a task has no attempt")
-        return record
-    except (FileNotFoundError, NotADirectoryError):
-        return TasksRecord()
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise PanepalError(
-            f"Cannot read the tasks in {path} ({error}). Move that file away; their branches stay."
-        ) from error
+    fix = "Move that file away; the tasks' branches stay."
+    return read_json(tasks_path(address), _parse, fix, (1, 2, VERSION)) or TasksRecord()
+
+
+def _parse(document: dict[str, Any]) -> TasksRecord:
+    if document["version"] < VERSION:
+        flat = msgspec.convert(document.get("tasks", []), list[_FlatTask])
+        lead = msgspec.convert(document.get("lead"), str | None)
+        return TasksRecord([_migrate(task) for task in flat], lead)
+    record = msgspec.convert(document, TasksRecord)
+    if not all(task.attempts for task in record.tasks):
+        raise ValueError("A task has no attempt.")
+    return record
 
 
 @dataclass

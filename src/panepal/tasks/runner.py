@@ -210,16 +210,13 @@ class TaskRunner:
         async with live.lock:
             before = live.task
             live.task, effects = machine.step(before, make_event())
-            if live.task == before:
-                return
             try:
                 await self.board.save()
             except StorageError:
                 live.task = before
                 raise
             try:
-                if result := await self._carry_out(work, effects):
-                    await self._advance(work, result)
+                await self._advance(work, await self._carry_out(work, effects))
             except Exception as error:
                 await self._advance(work, events.Failed(_reason_of(error)))
                 raise

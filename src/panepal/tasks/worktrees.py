@@ -17,6 +17,9 @@ from panepal.tasks import submodules
 from panepal.tasks.model import Worktree
 from panepal.text import decode_lines
 
+INCLUDE_FILE = ".worktreeinclude"
+_LARGE_CHECKOUT_SECONDS = 0.5
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -33,10 +36,6 @@ class Repository:
         """All teams that work on the repository share it."""
         digest = hashlib.sha256(os.fsencode(self.common_folder)).hexdigest()
         return self.home / "repositories" / digest[:12]
-
-
-INCLUDE_FILE = ".worktreeinclude"
-_LARGE_CHECKOUT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from panepal.agents.record import AgentsRecord
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.protocol import is_size
+from panepal.jsonfile import read_json
 from panepal.names import is_name
 from panepal.paths import write_private_file
 from panepal.team.view_state import ViewState
@@ -56,29 +57,19 @@ def load_record(address: TeamAddress) -> TeamRecord | None:
 
 
 def read_record(path: Path) -> TeamRecord | None:
-    try:
-        data = json.loads(path.read_bytes())
-        if (version := data.pop("version")) not in (1, VERSION):
-            raise PanepalError(f"{path} was written by a newer panepal. Upgrade panepal.")
-        if version == 1:
-            data = _read_resume_file(path.with_name(_RESUME_FILE)) | data
-        return _checked(msgspec.convert(data, TeamRecord))
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise PanepalError(
-            f"Cannot read the team in {path} ({error}). Delete that file; it holds no messages."
-        ) from error
+    def parse(document: dict[str, Any]) -> TeamRecord:
+        if document["version"] == 1:
+            # The team can do without what that file has, so a damaged one is passed over.
+            with suppress(PanepalError):
+                document = (read_json(path.with_name(_RESUME_FILE), _as_fields) or {}) | document
+        return _checked(msgspec.convert(document, TeamRecord))
+
+    return read_json(path, parse, "Delete that file; it holds no messages.", (1, VERSION))
 
 
-def _read_resume_file(path: Path) -> dict[str, Any]:
-    """The team can do without what that has, so a damaged one is passed over."""
-    with suppress(OSError, ValueError, TypeError, RecursionError):
-        data = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
-        msgspec.convert(data | {"project": ""}, TeamRecord)
-        if data.pop("version", None) == 1:
-            return data
-    return {}
+def _as_fields(document: dict[str, Any]) -> dict[str, Any]:
+    msgspec.convert(document | {"project": ""}, TeamRecord)
+    return document
 
 
 def _checked(record: TeamRecord) -> TeamRecord:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -113,12 +112,6 @@ def _replaced(address: TeamAddress) -> list[Path]:
     return sorted((address.folder / "replaced").glob("[0-9]*.json"))
 
 
-@dataclass(frozen=True)
-class CleanUp:
-    left: list[str]
-    """The processes that could not be ended, each as "pid 12 (node)"."""
-
-
 def end_marked(record: TeamRecord, home: Path) -> list[str]:
     """Returns the processes that are left."""
     from panepal.processes import end_processes  # psutil is slow to import.
@@ -133,8 +126,8 @@ def end_marked(record: TeamRecord, home: Path) -> list[str]:
     return list(dict.fromkeys(left))
 
 
-def end_leftovers(address: TeamAddress) -> CleanUp | None:
-    """None unless the last host had left its team open."""
+def end_leftovers(address: TeamAddress) -> list[str] | None:
+    """Returns the processes that are left, or None if the last host had ended its team."""
     if not address.folder.is_dir() or (lock := address.try_lock()) is None:
         return None
     try:
@@ -144,6 +137,6 @@ def end_leftovers(address: TeamAddress) -> CleanUp | None:
         left = end_marked(record, address.home)
         save_record(address, record.encode())
         address.socket.unlink(missing_ok=True)
-        return CleanUp(left)
+        return left
     finally:
         os.close(lock)

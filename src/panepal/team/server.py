@@ -33,6 +33,12 @@ BackgroundJob = Callable[[Team], Coroutine[Any, Any, None]]
 _UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
 _OPERATIONS_THAT_LOAD_CODE = ("attach", "add", "resume", "restart")
+_YOUNG = 2500
+_MIDDLE = 3
+_NEVER = 2**30
+# These count collections of the middle generation since the last full one.
+_DUE = 20
+_OVERDUE = 400
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +110,9 @@ class Host:
         return server
 
     def _collect_garbage(self) -> None:
-        collect_if_due(is_quiet=not any(client.was_active for client in self._clients))
+        is_typing = any(client.was_active for client in self._clients)
+        if gc.get_count()[2] >= (_OVERDUE if is_typing else _DUE):
+            gc.collect()
         for client in self._clients:
             client.was_active = False
 
@@ -131,7 +139,7 @@ class Host:
             self._stop_if_unused()
 
     def _explain(self, error: Exception) -> PanepalError:
-        if isinstance(error, ImportError) or has_changed():
+        if isinstance(error, ImportError) or _package_identity() != _PACKAGE_AT_START:
             return PanepalError(PACKAGE_CHANGED)
         return PanepalError(
             f"panepal failed with {error!r}; the agents are still running. See {self._address.log}."
@@ -146,7 +154,7 @@ class Host:
                 "Run 'panepal stop', then 'panepal resume'."
             )
         team = await self._team
-        if name in _OPERATIONS_THAT_LOAD_CODE and is_gone():
+        if name in _OPERATIONS_THAT_LOAD_CODE and _package_identity() is None:
             raise PanepalError(PACKAGE_CHANGED)
         caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
         arguments = {} if name == "stop" else request.get("arguments")
@@ -196,36 +204,17 @@ async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-def _identity() -> tuple[int, int] | None:
+def _package_identity() -> tuple[int, int] | None:
+    """A host loads some parts late, so it must notice if the package is replaced or moved."""
     with suppress(OSError):
         found = os.stat(__file__)
         return found.st_ino, found.st_ctime_ns
     return None
 
 
-_AT_START = _identity()
-
-
-def is_gone() -> bool:
-    return _identity() is None
-
-
-def has_changed() -> bool:
-    return _identity() != _AT_START
-
-
-_YOUNG = 2500
-_MIDDLE = 3
-_NEVER = 2**30
-# These count collections of the middle generation since the last full one.
-_DUE = 20
-_OVERDUE = 400
+_PACKAGE_AT_START = _package_identity()
 
 
 def take_over_full_collections() -> None:
+    """A full garbage collection stalls keys for 50 ms, so the host runs them between keys."""
     gc.set_threshold(_YOUNG, _MIDDLE, _NEVER)
-
-
-def collect_if_due(*, is_quiet: bool) -> None:
-    if gc.get_count()[2] >= (_DUE if is_quiet else _OVERDUE):
-        gc.collect()

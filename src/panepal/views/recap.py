@@ -9,8 +9,8 @@ from typing import NamedTuple
 from panepal.agents import turn_log
 from panepal.agents.turns.model import Turn, TurnState, Usage, iso_time
 from panepal.errors import PanepalError
+from panepal.git.changes import Commit, commits_since
 from panepal.git.command import Git
-from panepal.git.history import Commit, commits_since
 from panepal.ipc.address import TeamAddress
 from panepal.team.needs import Need
 from panepal.team.record import TeamRecord, load_record

@@ -60,14 +60,6 @@ def lines_label(added: int | None, removed: int | None) -> Content:
     return Content.assemble((f"+{added:,}", "$success"), " ", (f"−{removed:,}", "$error"))
 
 
-def behind_label(task: TaskView) -> Content:
-    return styled(words.behind_label(task))
-
-
-def overlap_label(task: TaskView) -> Content:
-    return styled(words.overlap_label(task))
-
-
 def overlap_line(overlap: Overlap) -> Content:
     other = overlap.agent or f"task {overlap.task}"
     if overlap.conflicts:
@@ -79,11 +71,3 @@ def overlap_line(overlap: Overlap) -> Content:
 
 def path_list(paths: Sequence[str]) -> str:
     return text.path_list([one_line(path, 60) for path in paths], most=_PATHS_NAMED)
-
-
-def check_label(task: TaskView) -> Content:
-    return styled(words.check_label(task))
-
-
-def approval_label(task: TaskView) -> Content:
-    return styled(words.approval_label(task))

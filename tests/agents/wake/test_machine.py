@@ -1,6 +1,7 @@
 import pytest
 
-from panepal.agents.wake import Observation, PressEnter, Waker
+from panepal.agents.wake.machine import Waker
+from panepal.agents.wake.tracker import Observation, PressEnter
 from panepal.harness import PaneState, Reading, find_harness
 from panepal.mail.model.types import Waiting
 from tests.agents.wake.store import Mail

@@ -6,8 +6,9 @@ from panepal.agents.turns import steering
 from panepal.agents.turns.handovers import Handovers, MarkRead, PutBack
 from panepal.agents.turns.steering import Block, Steering
 from panepal.agents.turns.tracker import TurnTracker
-from panepal.agents.wake import EraseNotice, Waker
 from panepal.agents.wake.history import WakeHistory
+from panepal.agents.wake.machine import Waker
+from panepal.agents.wake.tracker import EraseNotice
 from tests.agents.wake.simulation import run_batch
 
 RUNS = 4000

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from panepal.agents.turns.handovers import MarkRead, PutBack
 from panepal.agents.turns.steering import FailureLifted, MailWanted, Steering, TurnEnded
-from panepal.agents.wake import EraseNotice, Observation, PassOn, PasteNotice, PressEnter, PressKey
+from panepal.agents.wake.tracker import (
+    EraseNotice,
+    Observation,
+    PassOn,
+    PasteNotice,
+    PressEnter,
+    PressKey,
+)
 from panepal.harness import Harness, PaneState, Reading
 from panepal.harness.model import TurnSources
 from panepal.harness.screen import InputBox

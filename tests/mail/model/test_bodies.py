@@ -18,3 +18,9 @@ def test_a_block_in_a_list_item_loses_only_the_items_indentation():
 
 def test_a_block_that_never_ends_keeps_its_last_line():
     assert list(parse_body("```\na\n\nb", "all")) == [Code("a\n\nb", "")]
+
+
+@pytest.mark.parametrize("markup", ["all", "code"])
+def test_words_after_the_language_of_a_fence_do_not_keep_it_from_opening(markup):
+    code, after = parse_body("```python title=x\na = 1\n```\nProse", markup)
+    assert (code, after.spans[0].text) == (Code("a = 1", "python"), "Prose")

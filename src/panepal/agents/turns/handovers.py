@@ -7,7 +7,7 @@ receipt to its transcript and the model has replied. Anything less makes it unre
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 
-from panepal.agents.wake import WaitingMail
+from panepal.agents.wake.history import WaitingMail
 from panepal.names import HUMAN
 
 # If the model has replied this often and the receipt has not shown, the harness dropped the text.

@@ -12,16 +12,17 @@ from panepal.agents.turns.failures import Failure, clock_time
 from panepal.agents.turns.handovers import Handovers, Inbox, MarkRead, PutBack
 from panepal.agents.turns.model import Moment, Turn, TurnState
 from panepal.agents.turns.tracker import Activity, TurnTracker
-from panepal.agents.wake import (
+from panepal.agents.wake.history import WaitingMail
+from panepal.agents.wake.machine import Waker
+from panepal.agents.wake.tracker import (
     Keystroke,
     Observation,
     PassOn,
     PressEnter,
     PressKey,
-    WaitingMail,
-    Waker,
+    ends_in_enter,
+    may_interrupt,
 )
-from panepal.agents.wake.tracker import ends_in_enter, may_interrupt
 from panepal.harness import Harness, PaneState
 from panepal.harness.turn_events import EventKind, TurnEvent
 

@@ -45,6 +45,11 @@ COMMANDS_LOAD = 3.0
 QUEUE_KEYS = 3.0
 REPORT_UNKNOWN = 2.0
 REPORT_UNKNOWN_AFTER_WAKE = 30.0
+_OCCUPIED = {
+    PaneState.STARTING: "{name} is starting",
+    PaneState.BUSY: "{name} is busy",
+    PaneState.DIALOG: "{name} has a dialog open",
+}
 
 
 @dataclass
@@ -408,10 +413,3 @@ class Waker:
     def _step_again_at(self, moment: float | None) -> None:
         if moment is not None and (self.deadline is None or moment < self.deadline):
             self.deadline = moment
-
-
-_OCCUPIED = {
-    PaneState.STARTING: "{name} is starting",
-    PaneState.BUSY: "{name} is busy",
-    PaneState.DIALOG: "{name} has a dialog open",
-}

@@ -23,6 +23,17 @@ from panepal.views.recap import Recap, read_recap
 from panepal.views.team_view import AgentView, TeamView, needs_in
 
 _HEADINGS = ("CHANNEL", "STATE", "AGENTS", "PROJECT", "NEEDS YOU")
+_AGENT_HEADINGS = (
+    "CHANNEL",
+    "NAME",
+    "STATE",
+    "FOR",
+    "TASK",
+    "BRANCH",
+    "LINES",
+    "USAGE",
+    "LAST ANSWER",
+)
 
 
 def configure_ls(parser: argparse.ArgumentParser) -> None:
@@ -128,19 +139,6 @@ def _text(recap: Recap) -> str:
     for heading, rows in recap.sections:
         lines += [f"  {heading}", *(f"    {row}" for row in rows)]
     return "\n".join(lines if recap.sections else [f"{recap.title}: nothing has happened."])
-
-
-_AGENT_HEADINGS = (
-    "CHANNEL",
-    "NAME",
-    "STATE",
-    "FOR",
-    "TASK",
-    "BRANCH",
-    "LINES",
-    "USAGE",
-    "LAST ANSWER",
-)
 
 
 def print_all(args: argparse.Namespace) -> None:

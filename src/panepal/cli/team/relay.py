@@ -2,27 +2,109 @@
 
 import argparse
 import os
+import queue
 import select
+import shlex
+import shutil
 import signal
 import socket
+import subprocess
+import tempfile
 import threading
+import time
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from panepal.cli.output import warn
-from panepal.cli.team import desktop
-from panepal.cli.team.host_link import HostLink
 from panepal.cli.team.lookup import add_team_argument, environ_for_host, reach_team
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.errors import BadInput, PanepalError
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import Client
-from panepal.ipc.protocol import Control, frame, raise_failure
+from panepal.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
+from panepal.ipc.protocol import Control, failure, frame, raise_failure
 from panepal.pane_mark import PANE_MARK
 from panepal.team.operations import lifecycle
 from panepal.team.view_state import Switch
+from panepal.text import decode_lines
 
+_HANDS_OVER_WITHIN = 2
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
+# For terminals that ignore OSC 52: a variable that shows the tool can work, and the tool.
+_CLIPBOARDS = (
+    ("HOME", ("pbcopy",)),
+    ("WAYLAND_DISPLAY", ("wl-copy",)),
+    ("DISPLAY", ("xclip", "-selection", "clipboard")),
+    ("DISPLAY", ("xsel", "--input", "--clipboard")),
+)
+
+
+class HostLink:
+    def __init__(self, client: Client, drawing: threading.Lock, wake: socket.socket) -> None:
+        """Frames are written under `drawing`, and `wake` gets a byte for each of `messages`."""
+        self.client = client
+        self.messages: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
+        """Ends with None."""
+        self._drawing = drawing
+        self._wake = wake
+        self._unanswered = threading.Event()
+        self._is_shown = True
+        threading.Thread(target=self._relay_output, daemon=True).start()
+        threading.Thread(target=self._watch_host, daemon=True).start()
+
+    def send(self, content: bytes | Control) -> None:
+        self._unanswered.set()
+        with suppress(ConnectionError):  # The output thread reports it, after the exit message.
+            self.client.socket.sendall(frame(content))
+
+    def hand_over(self) -> bytes:
+        """Close the window. Returns the keys that it has held for the next one."""
+        self._is_shown = False
+        self.send({"switched": True})
+        try:
+            with suppress(queue.Empty):
+                while message := self.messages.get(timeout=_HANDS_OVER_WITHIN):
+                    if "typed_ahead" in message:
+                        return b64decode(message["typed_ahead"])
+            return b""
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._is_shown = False
+        self._unanswered.set()
+        with suppress(OSError):
+            self.client.socket.shutdown(socket.SHUT_RDWR)
+
+    def _watch_host(self) -> None:
+        """Detaching is the host's work, so a frozen host would keep the user here for good."""
+        try:
+            while self._is_shown and self._unanswered.wait():
+                time.sleep(CHECK_AFTER_SILENCE)
+                if self._is_shown and self._unanswered.is_set():
+                    self._unanswered.clear()
+                    check_responsive(self.client.address)
+        except HostUnresponsive as error:
+            self._queue(failure(error))
+            self.close()  # This frees the main thread, if it is stuck in sending.
+
+    def _relay_output(self) -> None:
+        with suppress(OSError):
+            for content in self.client.frames():
+                self._unanswered.clear()
+                if isinstance(content, bytes):
+                    with self._drawing, suppress(OSError):
+                        if self._is_shown:
+                            write_all(content)
+                else:
+                    self._queue(content)
+        self._queue(None)
+
+    def _queue(self, message: Control | None) -> None:
+        self.messages.put(message)
+        with suppress(OSError):
+            self._wake.send(b"\0")
 
 
 def has_terminal() -> bool:
@@ -117,10 +199,10 @@ class _Relay:
         if message is None:
             raise self._link.client.lost()
         if "copy" in message:
-            desktop.copy(message["copy"])
+            copy(message["copy"])
         elif "edit" in message:
             with self._plain_terminal():
-                self._link.send(desktop.edit(message["edit"]))
+                self._link.send(edit(message["edit"]))
         elif "switch" in message:
             import msgspec  # The relay must start quickly, and few windows switch teams.
 
@@ -187,3 +269,33 @@ def run_attach(args: argparse.Namespace) -> int:
     with reach_team(args) as client:
         require_terminal(client.address, "Run it in a terminal, or use 'panepal capture'.")
         return attach(client, solo=args.solo and args.solo.lower())
+
+
+def edit(text: str) -> Control:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        with tempfile.TemporaryDirectory(prefix="panepal-") as folder:
+            file = Path(folder) / "message.md"
+            file.write_text(text, "utf-8", "replace")
+            if status := subprocess.run([*shlex.split(editor), str(file)]).returncode:
+                return {
+                    "not_edited": f"{editor} exited with status {status}; the draft is unchanged."
+                }
+            return {"edited": decode_lines(file.read_bytes(), "replace").rstrip("\n")}
+    except (OSError, ValueError) as error:
+        return {"not_edited": f"Cannot run {editor!r}: {error}. Set $EDITOR to your editor."}
+
+
+def copy(text: str) -> None:
+    if "SSH_CONNECTION" in os.environ:  # This machine's clipboard is not the user's.
+        return
+    for variable, tool in _CLIPBOARDS:
+        if os.environ.get(variable) and shutil.which(tool[0]):
+            threading.Thread(target=_pipe, args=(tool, text), daemon=True).start()
+            return
+
+
+def _pipe(tool: tuple[str, ...], text: str) -> None:
+    with suppress(OSError):  # OSC 52 has been sent as well.
+        quiet = subprocess.DEVNULL
+        subprocess.run(tool, input=text.encode(errors="replace"), stdout=quiet, stderr=quiet)

@@ -53,8 +53,8 @@ Block = Line | Code | Table
 
 # Bare tildes underline a word in a traceback or a compiler's message.
 _FENCE_START = {
-    "code": re.compile(r"`{3,} *[\w+#.-]* *"),
-    "all": re.compile(r"(`{3,} *|~~~(?=[A-Za-z]))[\w+#.-]* *"),
+    "code": re.compile(r"`{3,} *[\w+#.-]*( [^`]*)?"),
+    "all": re.compile(r"(`{3,} *|~~~(?=[A-Za-z]))[\w+#.-]*( [^`]*)?"),
 }
 # Two stars inside a word or beside a slash are a power or a glob.
 _BOLD_MARK = r"(?<![\w*/\\.])\*\*(?![\s*/.,)])|(?<![\s*/\\(])\*\*(?![\w*/\\]|\.\w)"
@@ -101,7 +101,7 @@ def _blocks(
             indent = lines[start].partition(token.markup)[0]
             code = lines[start + 1 : start + 1 + token.content.count("\n")]
             text = "\n".join(line.removeprefix(indent) for line in code)
-            yield start, end, Code(text, token.info.strip().lower())
+            yield start, end, Code(text, token.info.strip().partition(" ")[0].lower())
         elif token.type == "heading_open":
             yield start, end, Line(_spans(tokens[index + 1].content, markup, bold=True))
         elif token.type == "tr_open":

@@ -18,6 +18,7 @@ from panepal.tasks.model import HeldFile, MergeOptions, Verdict
 from panepal.tasks.status import TaskView
 from panepal.text import one_line, visible
 from panepal.times import time_of
+from panepal.views import words
 from panepal.views.team_view import WindowView
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.base import Dialog, TextBox, TickBox, TickList, close_button
@@ -168,12 +169,14 @@ def _entry(task: TaskView) -> Content:
         Content(task.agent or ANY),
         labels.state_label(task),
         labels.counts_label(task),
-        labels.behind_label(task),
+        labels.styled(words.behind_label(task)),
     )
     stopped = f"Merge conflicts in {labels.path_list(task.conflicts)}" if task.conflicts else ""
     lines = (
         facts,
-        labels.joined(labels.approval_label(task), labels.check_label(task)),
+        labels.joined(
+            labels.styled(words.approval_label(task)), labels.styled(words.check_label(task))
+        ),
         Content.styled(one_line(task.detail or "", 200), "$muted"),
         Content.styled(stopped, "$error"),
         *map(labels.overlap_line, task.overlaps),

@@ -6,6 +6,7 @@ from textual.content import Content
 
 from panepal.tasks.status import TaskView
 from panepal.text import one_line
+from panepal.views import words
 from panepal.window import task_labels as labels
 from panepal.window.panes.captions import fitting
 
@@ -47,8 +48,8 @@ def footnote_with_task(
 
 def _changes(task: TaskView) -> list[Content]:
     counts = labels.counts_label(task)
-    behind = labels.behind_label(task)
-    overlap = labels.overlap_label(task)
+    behind = labels.styled(words.behind_label(task))
+    overlap = labels.styled(words.overlap_label(task))
     branch = one_line(task.branch or "")
     branches = (branch, f"…/{branch.rpartition('/')[2]}" if "/" in branch else branch, "")
     behind_mark = f" ↓{task.behind}" if behind else ""

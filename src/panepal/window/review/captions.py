@@ -7,6 +7,7 @@ from textual.content import Content
 
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
+from panepal.views import words
 from panepal.window import task_labels as labels
 from panepal.window.commands import ReviewCommand as Command
 from panepal.window.commands import link
@@ -52,9 +53,9 @@ def heading(task: TaskView, reading: Reading | None, width: int) -> Content:
     parts = [
         size,
         Content.styled(branch, "$muted"),
-        labels.behind_label(task),
-        labels.approval_label(task),
-        link(labels.check_label(task), "", Command.SHOW_CHECK),
+        labels.styled(words.behind_label(task)),
+        labels.styled(words.approval_label(task)),
+        link(labels.styled(words.check_label(task)), "", Command.SHOW_CHECK),
         link(unsent, "$warning", Command.LIST_COMMENTS),
     ]
     return Content("\n").join([labels.joined(title, facts), *_flowed(parts, labels.DOT, width)])

@@ -12,6 +12,7 @@ from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
+from panepal.views import words
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.base import Confirm
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
@@ -136,7 +137,9 @@ def _merge_question(task: TaskView, target: str) -> Content:
     unsent = task.comments and f"Not sent: {counted(len(task.comments), 'comment')}"
     facts = (
         labels.joined(
-            labels.counts_label(task), labels.approval_label(task), labels.check_label(task)
+            labels.counts_label(task),
+            labels.styled(words.approval_label(task)),
+            labels.styled(words.check_label(task)),
         ),
         Content.styled(unsent or "", "$warning"),
         *map(labels.overlap_line, task.overlaps),

@@ -12,6 +12,7 @@ from panepal.tasks.model import Comment
 from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import one_line
+from panepal.views import words
 from panepal.window.commands import LinkLabel
 from panepal.window.commands import ReviewCommand as Command
 from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
@@ -25,7 +26,7 @@ from panepal.window.review.drawing import Pen, file_facts, file_name, shown_path
 from panepal.window.review.follower import Follower
 from panepal.window.review.landing import Landing
 from panepal.window.services import Services
-from panepal.window.task_labels import check_label
+from panepal.window.task_labels import styled
 
 _NARROWEST_SIDE_BY_SIDE = 120
 _SHARE_FOR_FILES = 6
@@ -240,7 +241,7 @@ class DiffView(StageView):
     def _show_check(self) -> None:
         task = self.follower.task
         if task.check:
-            dialog = CheckOutput(task.check, check_label(task), self._services.copy)
+            dialog = CheckOutput(task.check, styled(words.check_label(task)), self._services.copy)
             self._services.dialogs.open(dialog)
         else:
             self._services.note.show("The check has not been run.")

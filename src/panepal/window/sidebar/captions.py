@@ -11,6 +11,7 @@ from panepal.names import ANY
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
 from panepal.times import age_of
+from panepal.views import words
 from panepal.window import task_labels as labels
 from panepal.window.commands import (
     CompleteAddress,
@@ -74,7 +75,7 @@ def open_tasks(tasks: Sequence[TaskView], reservations: int, width: int) -> Cont
 
 
 def _task(task: TaskView, width: int) -> Content:
-    overlap = labels.overlap_label(task)
+    overlap = labels.styled(words.overlap_label(task))
     if overlap and width < _NARROWEST_WITH_OVERLAPS:
         overlap = Content.styled("!", overlap.spans[0].style)
     parts = (

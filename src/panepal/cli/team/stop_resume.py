@@ -1,4 +1,9 @@
+"""The commands that end a team and start it again: stop and resume."""
+
 import argparse
+import signal
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,10 +17,14 @@ from panepal.cli.team.lookup import (
     environ_for_host,
     is_running,
     named_address,
+    reach_team,
 )
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.ipc.address import TeamAddress, all_addresses
+from panepal.ipc.client import HostUnresponsive, try_connect
+from panepal.ipc.live_hosts import LiveHost, live_hosts
+from panepal.ipc.protocol import Control
 from panepal.mail.operations import directory
 from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
@@ -24,11 +33,72 @@ from panepal.paths import project_root
 from panepal.tasks.record import tasks_path
 from panepal.team.operations import lifecycle
 from panepal.team.record import TeamRecord, load_record
-from panepal.team.saved_teams import has_moved_to, restore_previous
+from panepal.team.saved_teams import end_leftovers, has_moved_to, restore_previous
 from panepal.views.operations import overview
 
+_HOST_ENDS_WITHIN = 20
 
-def configure(parser: argparse.ArgumentParser) -> None:
+
+def configure_stop(parser: argparse.ArgumentParser) -> None:
+    add_team_argument(parser)
+
+
+def run_stop(args: argparse.Namespace) -> None:
+    address = named_address(args)
+    if hosts := live_hosts(address.home, address.channel):
+        report = _stop_hosts(address, hosts)
+    elif not is_running(address) and (left := end_leftovers(address)) is not None:
+        _fail_if_any_left(left, address)
+        warn(f"The host of {address.channel!r} had died. Ended what it left running.")
+        return
+    else:  # There is no team, or its host is not in our process table, as from a container.
+        with reach_team(args) as client:
+            report = client.request(lifecycle.stop.name, {})
+    if cut_off := report.get("cut_off"):
+        warn(f"This cut off the turn of {', '.join(cut_off)}.")
+    _fail_if_any_left(report.get("left", []), address)
+    warn(f"Stopped {address.channel!r}. To start it again, run: panepal resume {address.channel}")
+
+
+def _fail_if_any_left(left: Sequence[str], address: TeamAddress) -> None:
+    if left:
+        raise PanepalError(
+            f"Stopped {address.channel!r}, but could not end {', '.join(dict.fromkeys(left))}. "
+            "End them with kill, as the user that they run as."
+        )
+
+
+def _stop_hosts(address: TeamAddress, hosts: Sequence[LiveHost]) -> Control:
+    """A channel has several hosts only if its home was deleted under the first."""
+    report: Control = {}
+    for host in hosts:
+        host.signal(signal.SIGCONT)
+        try:
+            if client := try_connect(host.address):
+                with client:
+                    report = client.request(lifecycle.stop.name, {})
+            if not client or report["result"] != host.process.pid:
+                host.signal(signal.SIGTERM)
+        except HostUnresponsive:
+            host.signal(signal.SIGKILL)
+        if not _ends(host):
+            host.signal(signal.SIGKILL)
+            _ends(host)
+    # A host that was killed, or whose home has moved, could not note here that its panes ended.
+    with suppress(PanepalError):
+        if left := end_leftovers(address):
+            report["left"] = [*report.get("left", []), *left]
+    return report
+
+
+def _ends(host: LiveHost) -> bool:
+    deadline = time.monotonic() + _HOST_ENDS_WITHIN
+    while host.is_alive and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not host.is_alive
+
+
+def configure_resume(parser: argparse.ArgumentParser) -> None:
     add_team_argument(parser)
     parser.add_argument(
         "--previous", action="store_true", help="resume the team that this one replaced"
@@ -37,7 +107,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     launching.add_start_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run_resume(args: argparse.Namespace) -> int:
     address = named_address(args)
     if not args.previous:
         return _resume(args, address)
