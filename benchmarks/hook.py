@@ -34,7 +34,7 @@ def main():
         for number in range(UNREAD):
             channel.send("bob", f"Message {number}. " * 30, to="ada", force=True)
         hook = [PANEPAL, "hook", "--home", home, "--channel", "bench", "--as", "ada"]
-        assert f"{UNREAD} unread" in subprocess.check_output(hook, text=True)
+        assert f"{UNREAD:,} unread" in subprocess.check_output(hook, text=True)
         pairs = [
             (milliseconds(hook), milliseconds([sys.executable, "-c", ""])) for _ in range(RUNS)
         ]

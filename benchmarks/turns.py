@@ -51,10 +51,11 @@ def count_requests(team, name, *flags):
     """For a question, for an agent's message, and until the model has a word in mid-turn."""
     requests = team.model.requests
     model = team.model.script = Worker(team.project)
-    team.run(name, "--detach", *flags)
+    yolo = ["--yolo"] if all_fixtures()[name].asks_before_our_tools else []
+    team.run(name, "--detach", *flags, *yolo)
     team.run("register", "--as", "bob")
     counts = []
-    # Without hooks, only the tool can bring an answer to the person.
+    # Without hooks, only the tool can bring an answer to the user.
     for sender, verb in (("human", "send" if flags else "answer"), ("bob", "send")):
         before = len(requests)
         team.run("send", "--as", sender, "--to", name, f"{verb} for{sender}")
@@ -66,7 +67,7 @@ def count_requests(team, name, *flags):
     team.run("send", "--to", name, "answer right")
     team.wait_status(name, unread=1)
     model.go_on.set()
-    team.wait(name, lambda: team.asked("answer right"), "the person's word")
+    team.wait(name, lambda: team.asked("answer right"), "the user's message")
     return [*counts, requests.index(team.asked("answer right")[0]) + 1 - before]
 
 

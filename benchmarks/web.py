@@ -136,7 +136,7 @@ def run(browser, home, size):
         mail.send("agent1", f"Question {number}: " + "word " * 40, to="human").message.id
         for number in range(QUESTIONS)
     ]
-    print(f"{size:,} messages, of which {QUESTIONS} wait for the person")
+    print(f"{size:,} messages, of which {QUESTIONS} wait for the user")
     with RunningConsole(home) as console:
         phone = Phone(browser, console)
         measure_loads(phone)

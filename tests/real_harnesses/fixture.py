@@ -132,7 +132,7 @@ class Fixture:
         """Sign in as a user whose limit has a time at which it lifts."""
 
     def close_limit_dialog(self, team):
-        """The person's own part, where the harness asks what to do about a limit."""
+        """The user's own part, where the harness asks what to do about a limit."""
 
     def own_scenes(self, start):
         """More screens to record. Yields each one's label, what it shows, and its program."""

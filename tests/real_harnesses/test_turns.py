@@ -103,7 +103,7 @@ def test_answers_come_from_the_pane_and_the_user_steers_a_turn(
 
 
 def takes_a_word_in_mid_turn(team, name, model, fetches):
-    """The person's word comes with the next request. Another agent's waits for the turn's end."""
+    """The user's word comes with the next request. Another agent's waits for the turn's end."""
     requests = team.model.requests
     start_turn(team, name, "work wrong")
     send(team, name, "answer right")

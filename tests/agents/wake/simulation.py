@@ -112,21 +112,21 @@ def simulate(seed):
         world.run(rng.choice(PAUSES))
         world.check_last_turn()
 
-    # The person walks away, and the faults stay.
+    # The user walks away, and the faults stay.
     wakes = len(world.pastes)
     world.run(rng.choice((10, 10, 10, 200)))
     world.check_last_turn()
     if len(world.pastes) - wakes > MOST_WAKES_UNATTENDED:
         raise Harm("wakes go on without bound")
-    assert world.longest_kept <= QUEUE_KEYS + 0.001, "the person's keys were kept too long"
+    assert world.longest_kept <= QUEUE_KEYS + 0.001, "the user's keys were kept too long"
     if world.program.has_ended:
-        assert world.typed.startswith(world.passed), "the person's keys came out of order"
+        assert world.typed.startswith(world.passed), "the user's keys came out of order"
         return "the program ended"
     return calm_down(world)
 
 
 def calm_down(world):
-    """The person clears the box and leaves a healthy harness alone."""
+    """The user clears the box and leaves a healthy harness alone."""
     program, steering = world.program, world.steering
     program.swallows_enters = program.drops_pastes = program.ignores_notices = 0
     program.plan, world.luck.odds = Plan(), {}
@@ -145,13 +145,13 @@ def calm_down(world):
             world.run(steering.block.retry_at - world.clock.moment().wall)
             wait_for_quiet(world)
     if world.store.unread:
-        outcome = "held with a reason, until the person let it go"
+        outcome = "held with a reason, until the user let it go"
         assert steering.inbox.set_aside or steering.is_blocked or world.waker.stuck, steering.hold
         refusal = world.force()
         assert refusal is None, f"mail cannot be let go: {refusal}"
         wait_for_quiet(world)
     assert world.store.unread == [], "mail was never delivered"
-    assert world.passed == world.typed, "the person's keys were lost or came out of order"
+    assert world.passed == world.typed, "the user's keys were lost or came out of order"
     assert steering.deadline is None or steering.block.retry_at, "the machine does not rest"
     assert not steering.is_at_work, "a turn never ends"
     world.check_last_turn()

@@ -86,7 +86,7 @@ CARELESS = {
         (steering.Interrupter, "step", press_on_any_screen),
         "an interrupt key was pressed",
     ),
-    "overlooks the person's Esc": (ignoring(steering.Interrupter, "user_pressed"), "made idle"),
+    "overlooks the user's Esc": (ignoring(steering.Interrupter, "user_pressed"), "made idle"),
     "interrupts again at once": ((steering, "_NOT_AGAIN_WITHIN", 0), "made idle"),
     "erases too much": (with_result(Waker, "_erase_returned_notice", erase_too_much), "Backspace"),
     "keeps no order of keys": (with_result(Waker, "step", lambda _, keys: keys[::-1]), "order"),

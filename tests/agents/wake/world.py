@@ -102,7 +102,7 @@ class World:
         """Nothing but the machine's own deadline or a change in the world makes it step."""
         self.clock.run(seconds)
 
-    # What the person, the other agents and the harness do.
+    # What the user, the other agents and the harness do.
 
     def send(self, count=1, **fields):
         for _ in range(count):
