@@ -54,12 +54,13 @@ class TaskRunner:
 
     async def open(self) -> None:
         """End what a killed host has left running, and finish each merge that had landed."""
-        services = shared_services(self.board.address.home)
         for live in list(self.board.tasks):
             if mark := live.attempt.job_mark:
+                services = shared_services(self.board.address.home)
                 left = await asyncio.to_thread(end_processes, mark, services)
                 live.task = live.task.with_attempt(job_mark=mark if left else None)
-            await self._observe(live)
+            if self._is_due(live):
+                await self._observe(live)
         self._run_in_background(self._follow_changes())
         self._run_in_background(self.watch.run())
         self._run_in_background(self.watch.follow_targets())
@@ -319,6 +320,10 @@ class TaskRunner:
                 async with other.lock:
                     await self._advance(of_other, events.MergedByOther(move, of_other.facts))
 
+    def _is_due(self, live: LiveTask) -> bool:
+        """Whether observing the task now would change it, or have an effect."""
+        return machine.step(live.task, events.Observed(self.board.facts(live))) != (live.task, ())
+
     def _stop_check(self, live: LiveTask) -> None:
         """The user has moved on, and should not wait for a check."""
         if live.is_checking and not (live.background and live.background.cancel()):
@@ -352,8 +357,7 @@ class TaskRunner:
                     log.warning("The tasks' states are behind: %s", error)
             for live in board.tasks:
                 is_free = not live.lock.locked() and (not live.background or live.background.done())
-                observed = events.Observed(board.facts(live))
-                if is_free and machine.step(live.task, observed) != (live.task, ()):
+                if is_free and self._is_due(live):
                     live.background = self._run_in_background(self._observe(live))
 
     def _empty_trash(self) -> None:

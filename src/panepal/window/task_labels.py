@@ -51,13 +51,9 @@ def state_label(task: TaskView) -> Content:
 
 
 def counts_label(task: TaskView | None) -> Content:
-    return lines_label(task.added, task.removed) if task else Content()
-
-
-def lines_label(added: int | None, removed: int | None) -> Content:
-    if added is None or removed is None:
+    if task is None or task.added is None or task.removed is None:
         return Content()
-    return Content.assemble((f"+{added:,}", "$success"), " ", (f"−{removed:,}", "$error"))
+    return Content.assemble((f"+{task.added:,}", "$success"), " ", (f"−{task.removed:,}", "$error"))
 
 
 def overlap_line(overlap: Overlap) -> Content:

@@ -29,7 +29,7 @@ def run_capture(args: argparse.Namespace) -> None:
     take = parts.append if args.json else sys.stdout.write
     with reach_team(args) as client:
         arguments = panes.capture.bind(args.name, args.ansi, args.history)
-        take(client.request(panes.capture.name, arguments, on_text=take)["result"])
+        client.request(panes.capture.name, arguments, on_text=take)
     if args.json:
         print_json({"name": args.name.lower(), "lines": "".join(parts).split("\n")})
     else:
