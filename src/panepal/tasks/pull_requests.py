@@ -1,15 +1,12 @@
 """Pushes a task's work where `git push` would, and has `gh` propose it."""
 
-import os
 import re
-import shutil
-import subprocess
 from typing import NamedTuple
 
-from panepal.errors import BadInput, PanepalError
+from panepal.errors import PanepalError
 from panepal.git import changes
-from panepal.git.command import Git, complaint, temporary_file, wait_or_stop
-from panepal.tasks import committing
+from panepal.git.command import Git, Stopped
+from panepal.tasks import committing, github
 from panepal.tasks.committing import Committed, MergeConflict
 from panepal.tasks.own_commits import find_history
 from panepal.tasks.worktrees import OpenWorktree, Repository
@@ -17,7 +14,6 @@ from panepal.tasks.worktrees import OpenWorktree, Repository
 _ADDRESS = re.compile(
     r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/))?[:/]+(?P<owner>[^/]+)/"
 )
-_EXISTS = re.compile(r"already exists:\s+(https?://\S+)")
 
 
 class Remote(NamedTuple):
@@ -39,11 +35,8 @@ def push_remote(project: Git, branch: str, target: str) -> Remote:
     remotes = project.lines("remote")
     name = named[0] if named else remotes[0] if len(remotes) == 1 else "origin"
     remote = _remote(project, name or "", "pushurl")
-    could_be_github = remote.host is None or _is_github(project, remote)
-    if could_be_github and not _gh(project):
-        raise BadInput(
-            "--pr needs gh, which was not found. Install it from https://cli.github.com."
-        )
+    if remote.host is None or _is_github(project, remote):
+        github.check_installed(project, "--pr")
     return remote
 
 
@@ -68,35 +61,19 @@ def open_pull_request(
     project: Git, remote: Remote, branch: str, target: str, message: str
 ) -> str | None:
     """Returns its address, also if it was open already, or None if the remote is not GitHub."""
-    if not (gh := _gh(project)):
+    if not github.find_gh(project):
         return None
     owners = {_remote(project, name, "url").owner for name in project.lines("remote")}
     is_fork = remote.owner and owners - {None, remote.owner}
     head = f"{remote.owner}:{branch}" if is_fork else branch
-    title, _, body = message.partition("\n")
-    options = (f"--head={head}", f"--base={target}", f"--title={title}", "--body-file=-")
-    with temporary_file(os.fsencode(body.strip())) as given, temporary_file() as output:
-        process = subprocess.Popen(
-            [gh, "pr", "create", *options],
-            stdin=given,
-            stdout=output,
-            stderr=output,
-            cwd=project.folder,
-            env=project.whole_environ,
-            start_new_session=True,
-        )
-        status = wait_or_stop(process, project.should_stop)
-        output.seek(0)
-        said = output.read()
-    text = said.decode(errors="replace").strip()
-    if not status:
-        return text.rpartition("\n")[2]
-    if existing := _EXISTS.search(text):
-        return existing[1]
-    if not _is_github(project, remote):
-        return None
-    failure = complaint(subprocess.CompletedProcess((), status, said, b""))
-    raise PanepalError(f"{branch} is pushed, but gh failed: {failure} Fix that and try again.")
+    try:
+        return github.create_pull_request(project, head, target, message)
+    except Stopped:
+        raise
+    except PanepalError as error:
+        if not _is_github(project, remote):
+            return None
+        raise PanepalError(f"{branch} is pushed, but has no pull request. {error}") from error
 
 
 def _only_own_work(
@@ -141,7 +118,3 @@ def _remote(project: Git, name: str, key: str) -> Remote:
 def _is_github(project: Git, remote: Remote) -> bool:
     host = remote.host or ""
     return "github" in host.lower() or host == project.environ.get("GH_HOST")
-
-
-def _gh(project: Git) -> str | None:
-    return shutil.which("gh", path=project.environ.get("PATH"))

@@ -1,65 +1,22 @@
 """The real `gh`, against a mock of GitHub on a socket."""
 
-import json
 import shutil
-import socketserver
-import tempfile
-import threading
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import panepal
+from tests.support.github import ADDRESS, mock_github
 from tests.support.programs import needs
-from tests.support.repository import commit, git, write
+from tests.support.repository import commit, git
 
 pytestmark = needs("gh")
-ADDRESS = "http://github.localhost/maker/shop/pull/1"
-
-
-class GitHub(BaseHTTPRequestHandler):
-    def do_POST(self):
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        repository = {
-            "id": "1",
-            "name": "shop",
-            "owner": {"login": "maker"},
-            "defaultBranchRef": {"name": "main"},
-            "viewerPermission": "WRITE",
-        }
-        if "createPullRequest" in asked["query"]:
-            self.server.created.append(asked["variables"]["input"])
-            data = {"createPullRequest": {"pullRequest": {"id": "2", "url": ADDRESS}}}
-        elif "pullRequests(" in asked["query"]:
-            data = {"repository": {"pullRequests": {"nodes": self.server.existing}}}
-        else:
-            data = {"repository": repository}
-        body = json.dumps({"data": data}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *words):
-        pass
 
 
 @pytest.fixture
 def github(monkeypatch):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        server = socketserver.ThreadingUnixStreamServer(f"{folder}/socket", GitHub)
-        server.created, server.existing = [], []
-        write(folder, {"config.yml": f"version: 1\nhttp_unix_socket: {folder}/socket\n"})
-        made_up = dict.fromkeys(["GH_TOKEN", "GH_ENTERPRISE_TOKEN"], "made-up")
-        settings = {"GH_CONFIG_DIR": folder, "GH_HOST": "github.localhost"}
-        for name, value in (made_up | settings | {"GH_NO_UPDATE_NOTIFIER": "1"}).items():
-            monkeypatch.setenv(name, value)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with mock_github(monkeypatch) as server:
         yield server
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.fixture
