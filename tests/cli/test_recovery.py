@@ -16,7 +16,7 @@ import pytest
 
 import panepal as package
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import connect
+from panepal.ipc.client import connect, connect_or_start
 from panepal.ipc.protocol import VERSION, frame
 from panepal.mail.store.layout import Layout
 from panepal.team.operations import lifecycle
@@ -125,6 +125,15 @@ def test_a_slow_verb_of_a_healthy_host_does_not_time_out(home, probes, monkeypat
     with connect(TeamAddress(home, "shop")) as client:
         lifecycle.remove.ask(client, name="stubborn")  # Ending it takes longer than that.
         assert overview.status.ask(client)["agents"] == []
+
+
+def test_a_command_is_never_left_with_a_host_that_is_ending(home, project):
+    address = TeamAddress(home, "shop")
+    for _ in range(20):  # Each connects just as the host loses its only client.
+        with connect_or_start(address, os.environ, project) as client:
+            pid = overview.status.ask(client)["host_pid"]
+            with connect(address) as second:  # The console asks on a connection of its own.
+                assert overview.status.ask(second)["host_pid"] == pid
 
 
 @pytest.mark.parametrize("accident", ["socket deleted", "home deleted", "home moved"])

@@ -57,6 +57,18 @@ class Client:
             with suppress(subprocess.TimeoutExpired):
                 self.started.wait(_UNWANTED_HOST_ENDS_WITHIN)
 
+    def is_greeted(self) -> bool:
+        """Raises if the host is suspended, or if its event loop is stuck."""
+        deadline = time.monotonic() + _ANY_ANSWER_WITHIN
+        with suppress(ConnectionError):
+            # A host of any version refuses this at once, whatever else it is waiting for.
+            self.socket.sendall(frame({"version": None}))
+            while not select.select([self.socket], [], [], CHECK_AFTER_SILENCE)[0]:
+                is_suspended = any(host.is_suspended for host in _hosts(self.address))
+                if is_suspended or time.monotonic() > deadline:
+                    raise _unresponsive(self.address)
+        return next(self.frames(), None) is not None
+
     def request(
         self, verb: str, arguments: Control, on_text: Callable[[str], object] | None = None
     ) -> Control:
@@ -106,6 +118,20 @@ class Client:
 
 
 def try_connect(address: TeamAddress) -> Client | None:
+    """None if there is no host, or if it is ending. A host that has greeted a client stays."""
+    if not (client := _open(address)):
+        return None
+    try:
+        if client.is_greeted():
+            return client
+    except BaseException:
+        client.socket.close()
+        raise
+    client.socket.close()
+    return None
+
+
+def _open(address: TeamAddress) -> Client | None:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(CHECK_AFTER_SILENCE)
     try:
@@ -122,17 +148,10 @@ def try_connect(address: TeamAddress) -> Client | None:
 
 def check_responsive(address: TeamAddress) -> None:
     """Raise if the host is suspended, or if its event loop is stuck."""
-    if not (probe := try_connect(address)):
-        if any(host.is_suspended for host in _hosts(address)):
-            raise _unresponsive(address)
-        return
-    deadline = time.monotonic() + _ANY_ANSWER_WITHIN
-    with probe, suppress(ConnectionError):
-        # A host of any version refuses this at once, whatever else it is waiting for.
-        probe.socket.sendall(frame({"version": None}))
-        while not select.select([probe.socket], [], [], CHECK_AFTER_SILENCE)[0]:
-            if time.monotonic() > deadline or any(one.is_suspended for one in _hosts(address)):
-                raise _unresponsive(address)
+    if probe := try_connect(address):
+        probe.socket.close()
+    elif any(host.is_suspended for host in _hosts(address)):
+        raise _unresponsive(address)
 
 
 def connect(address: TeamAddress) -> Client:
@@ -150,8 +169,8 @@ def connect_or_start(
     aim: Aim = "resume",
     flags: Mapping[str, object] | None = None,
 ) -> Client:
-    options = {"project": str(project), "aim": aim, "flags": dict(flags or {})}
     """A new host is handed the lock, the listening socket and `options`."""
+    options = {"project": str(project), "aim": aim, "flags": dict(flags or {})}
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while time.monotonic() < deadline:
         if client := try_connect(address):
@@ -220,7 +239,8 @@ def _start(address: TeamAddress, lock: int, options: Control, environ: Mapping[s
     log = os.open(address.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
     with listen(address) as listener, open(log, "wb") as output:
         # Connected before the host runs, so that it never finds itself unwanted.
-        client = connect(address)
+        client = _open(address)
+        assert client is not None
         handed = {"home": str(address.home), "channel": address.channel}
         handed_over = json.dumps({**options, **handed, "lock": lock, "socket": listener.fileno()})
         client.started = subprocess.Popen(

@@ -117,7 +117,10 @@ class Host:
             client.was_active = False
 
     def _accept(self, client: ClientConnection) -> None:
-        self._clients[client] = asyncio.create_task(self._serve_client(client))
+        if self._stop.is_set():  # Any answer would be taken to mean that this host stays.
+            client.close()
+        else:
+            self._clients[client] = asyncio.create_task(self._serve_client(client))
 
     async def _serve_client(self, client: ClientConnection) -> None:
         try:

@@ -12,7 +12,7 @@ from panepal.errors import NotFound, did_you_mean
 from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
 from panepal.ipc.address import TeamAddress, all_addresses
-from panepal.ipc.client import check_responsive, connect_or_start
+from panepal.ipc.client import connect_or_start
 from panepal.ipc.operation import P, R, TeamOperation
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
@@ -102,14 +102,9 @@ class ConsoleHome:
         saved = await asyncio.to_thread(load_record, address)
         if saved is None:
             raise NotFound(f"Channel {channel!r} has no tasks. Start one with 'panepal assign'.")
-        while True:
-            client = await asyncio.to_thread(connect_or_start, address, self.environ, saved.project)
-            with client.socket:
-                # The host of the last request may have been ending, and then has no socket now.
-                await asyncio.to_thread(check_responsive, address)
-                if address.socket.exists():
-                    yield
-                    return
+        client = await asyncio.to_thread(connect_or_start, address, self.environ, saved.project)
+        with client.socket:
+            yield
 
     async def refresh(self) -> None:
         await self._team_watch.loaded()
