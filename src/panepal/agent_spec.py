@@ -13,3 +13,4 @@ class AgentSpec:
     args: Sequence[str] = ()
     worktree: bool = False
     yolo: bool = False
+    model: str | None = None

@@ -8,7 +8,7 @@ from panepal.calls.callers import Role
 from panepal.mail.model.types import Upload
 from panepal.mail.operations import operations
 from panepal.mcp_server.server import input_schema
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import tools_for
 from tests.hub.rig import response_on, tool_call
 from tests.support.fuzzing import with_an_odd_value
 from tests.support.waiting import wait_for
@@ -31,7 +31,7 @@ def every_request(id="0", address="local"):
         "name": "file.txt",
         "address": address,
     }
-    for name, tool in TOOLS.items():
+    for name, tool in tools_for(None).items():
         arguments = {key: values[key] for key in input_schema(tool).get("required", ())}
         yield "/mcp", tool_call(name, **arguments, **{"timeout": 0} if "wait" in name else {})
     for each in operations().values():

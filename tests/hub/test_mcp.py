@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import tools_for
 from tests.hub.rig import response_on, tool_call
 from tests.support.waiting import wait_for
 
@@ -17,7 +17,7 @@ async def test_a_real_client_gets_the_same_tools_under_its_tokens_name(hub, shop
     shop.send("local", "Hello", to="far")
     async with hub.client(token, mode=mode) as client:
         assert 'the agent "far"' in client.instructions
-        assert [tool.name for tool in (await client.list_tools()).tools] == list(TOOLS)
+        assert [tool.name for tool in (await client.list_tools()).tools] == list(tools_for(None))
         assert bodies((await client.call_tool("check_messages")).structured_content) == ["Hello"]
         await client.call_tool("send_message", {"body": "Back", "to": "local"})
     (back,) = shop.unread("local").messages

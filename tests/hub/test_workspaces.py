@@ -13,7 +13,7 @@ from panepal.hub.tokens import Grant, Tokens
 from panepal.mail.operations import operations
 from panepal.mail.service import workspaces
 from panepal.mail.store import workspaces as stored
-from panepal.mcp_server.tools import LEADS_TOOLS
+from panepal.mcp_server.tools import ALL_TOOLS
 from tests.cli.in_process import panepal
 from tests.hub import neighbours
 from tests.hub.a2a.caller import asking, client_of, gist
@@ -75,7 +75,7 @@ def attempts(hub, token, workspace):
         for operation in operations().values():
             for arguments in aimed_at(operation.parameters, address, id):
                 responses.append((operation.name, json.dumps(arguments)))
-        for tool, declared in LEADS_TOOLS.items():
+        for tool, declared in ALL_TOOLS.items():
             for arguments in aimed_at(declared.parameters, address, id):
                 responses.append(("/mcp", json.dumps(tool_call(tool, **arguments))))
         for task in ({}, {"taskId": id}):

@@ -9,7 +9,7 @@ from panepal.mail.model.message import SOURCES, STATUSES
 from panepal.mail.model.types import Upload
 from panepal.mcp_server import tools as all_tools
 from panepal.mcp_server.server import ANNOTATIONS, input_schema
-from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS
+from panepal.mcp_server.tools import ALL_TOOLS, tools_for
 from tests.mail import letterbox
 from tests.mail.talk import read, shown, unread
 from tests.mcp_server.client import bodies, call, in_process, refusal
@@ -29,7 +29,7 @@ async def test_the_tool_list_stays_under_six_kilobytes(channel):
 
 
 def test_every_tool_has_annotations():
-    assert ANNOTATIONS.keys() == LEADS_TOOLS.keys()
+    assert ANNOTATIONS.keys() == ALL_TOOLS.keys()
 
 
 async def test_a_read_only_tool_changes_nothing_that_another_agent_sees(channel):
@@ -228,7 +228,7 @@ def filled_in(tool, **given):
         values = {"string": "", "integer": 0, "number": 0, "boolean": False}
         return schema.get("enum", [values[schema["type"]]])[0]
 
-    return emptiest(input_schema(TOOLS[tool])) | {"wait_for_previous": True} | given
+    return emptiest(input_schema(tools_for(None)[tool])) | {"wait_for_previous": True} | given
 
 
 @pytest.mark.parametrize("status", ["none", "progress"])
@@ -291,7 +291,7 @@ async def test_no_result_is_over_ten_kilobytes_and_its_pages_make_the_whole(chan
 
 
 def test_the_choices_in_the_schemas_are_those_of_the_store():
-    arguments = input_schema(TOOLS["send_message"])["properties"]
+    arguments = input_schema(tools_for(None)["send_message"])["properties"]
     assert arguments["source"]["enum"] == ["none", *SOURCES]
     assert arguments["status"]["enum"] == ["none", *STATUSES]
 

@@ -29,7 +29,7 @@ from panepal.harness import (
 from panepal.harness.turn_events import TurnEvent
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import PYTHON
-from panepal.mail.model.briefing import briefing
+from panepal.mail.model.briefing import Duty, briefing
 from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
 from panepal.paths import tools_sign
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
@@ -61,15 +61,15 @@ def launch_for(
     environ: Mapping[str, str],
     *,
     resume: bool,
-    is_lead: bool,
+    duty: Duty | None,
 ) -> Launch:
     has_hooks = bool(harness.turns.hooks)
     identity = ("--home", str(address.home), "--channel", address.channel, "--as", record.name)
     options = ["--pane", "--project", record.folder]
     if has_hooks:
         options.append("--has-hooks")
-    if is_lead:
-        options.append("--is-lead")
+    if duty:
+        options.append(f"--duty={duty}")
     if record.role:
         options.append(f"--role={record.role}")
     request = LaunchRequest(
@@ -80,7 +80,7 @@ def launch_for(
         state_folder=state_folder_of(address, record),
         mcp_command=(*PYTHON, "panepal", "mcp", *identity, *options),
         briefing=briefing(
-            record.name, address.channel, others, record.role, has_hooks=has_hooks, is_lead=is_lead
+            record.name, address.channel, others, record.role, has_hooks=has_hooks, duty=duty
         ),
         extra_args=tuple(record.args),
         yolo=record.yolo,

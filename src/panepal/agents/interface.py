@@ -11,6 +11,7 @@ from panepal.agents.record import AgentRecord
 from panepal.calls.callers import Caller
 from panepal.config import Settings
 from panepal.harness import Harness
+from panepal.mail.model.briefing import Duty
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class AgentControl(Protocol):
 
     def harness(self, name: str, settings: Settings) -> Harness: ...
 
-    async def name_for(self, spec: AgentSpec, environ: Mapping[str, str]) -> str:
-        """Check that the agent could start, and return the name that it would get."""
+    async def names_for(self, specs: Sequence[AgentSpec], environ: Mapping[str, str]) -> list[str]:
+        """Check that the agents could start, and return the names that they would get."""
 
     async def start(self, specs: Sequence[AgentSpec], environ: Mapping[str, str]) -> list[str]: ...
 
@@ -70,7 +71,7 @@ class Workplace:
     worktree: Path | None = None
     setup: str | None = None
     """A command that has to run at the worktree's root, in the agent's place."""
-    is_lead: bool = False
+    duty: Duty | None = None
 
 
 class Workplaces(Protocol):
@@ -96,5 +97,3 @@ class Workplaces(Protocol):
         self, name: str | None, is_new_team: bool
     ) -> AbstractAsyncContextManager[None]:
         """The lead must be known as its agent starts, and only counts if that succeeds."""
-
-    async def begin_review(self, writer: AgentRecord, play_run: str) -> None: ...

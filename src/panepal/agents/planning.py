@@ -65,7 +65,10 @@ def records_for(
         used.add(name)
         folder = spec.folder or str(project)
         yolo = spec.yolo and harness.has_yolo
-        records.append(AgentRecord(name, harness.name, folder, spec.role, list(spec.args), yolo))
+        args = list(spec.args)
+        records.append(
+            AgentRecord(name, harness.name, folder, spec.role, args, yolo, model=spec.model)
+        )
     return records
 
 

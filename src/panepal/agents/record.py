@@ -20,6 +20,7 @@ class AgentRecord:
     size: list[int] = field(default_factory=lambda: [100, 30])
     mark: str | None = None
     """Identifies the processes of its last launch, should a host die and leave them."""
+    model: str | None = None
 
 
 @dataclass

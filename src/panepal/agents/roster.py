@@ -110,11 +110,13 @@ class Roster(Mapping[str, RunningAgent]):
         agent = self._agents.get(name)
         return agent.delivery.holding_wakes() if agent else nullcontext()
 
-    async def name_for(self, spec: AgentSpec, environ: Mapping[str, str]) -> str:
-        harness = self.harness(spec.harness, self._owner.consented_settings(environ))
-        (record,) = await self._records_for([spec], [harness])
-        planning.check_startable(record, harness, environ)
-        return record.name
+    async def names_for(self, specs: Sequence[AgentSpec], environ: Mapping[str, str]) -> list[str]:
+        settings = self._owner.consented_settings(environ)
+        harnesses = [self.harness(spec.harness, settings) for spec in specs]
+        records = await self._records_for(specs, harnesses)
+        for record, harness in zip(records, harnesses, strict=True):
+            planning.check_startable(record, harness, environ)
+        return [record.name for record in records]
 
     async def start(
         self,
@@ -157,8 +159,6 @@ class Roster(Mapping[str, RunningAgent]):
                     supervisor.run_play(progress)
             finally:
                 await self._settle()
-            if progress and cast and cast.reviewed:
-                await self.workplaces.begin_review(self[cast.reviewed].record, progress.run)
         return [record.name for record in records]
 
     async def resume(self, environ: Mapping[str, str], *, caller: Caller = PERSON) -> list[str]:
@@ -347,7 +347,7 @@ class Roster(Mapping[str, RunningAgent]):
             others,
             place.environ,
             resume=resume,
-            is_lead=place.is_lead,
+            duty=place.duty,
         )
         terminal = self._owner.new_terminal(*record.size)
         self._agents[record.name] = kind(

@@ -23,9 +23,10 @@ from pydantic import ValidationError
 from panepal.calls.operation import Operation
 from panepal.calls.validation import arguments_model
 from panepal.errors import BadInput, PanepalError, did_you_mean
+from panepal.mail.model.briefing import Duty
 from panepal.mail.operations.connection import MailOperation
 from panepal.mcp_server.client import Dormant, ExpectReceipt, ToolClient
-from panepal.mcp_server.tools import LEADS_TOOLS, TOOLS, Refusal, ToolCall
+from panepal.mcp_server.tools import Refusal, ToolCall, tools_for
 from panepal.text import encode_json
 
 # Harnesses decide from a tool's annotations whether to ask the user before calling it.
@@ -67,10 +68,10 @@ def build_server(
     instructions: str,
     expect_receipt: ExpectReceipt,
     on_listed: Callable[[], None] | None = None,
-    is_lead: bool = False,
+    duty: Duty | None = None,
 ) -> Server[Any]:
     """`identify` is asked on every call, and may refuse it with a PanepalError."""
-    offered = LEADS_TOOLS if is_lead else TOOLS
+    offered = tools_for(duty)
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         if on_listed:

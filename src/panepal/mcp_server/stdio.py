@@ -18,6 +18,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from panepal.errors import PanepalError
+from panepal.mail.model.briefing import Duty
 from panepal.mail.operations import mailbox
 from panepal.mail.operations.connection import Connection
 from panepal.mcp_server.client import Dormant, ToolClient
@@ -137,10 +138,10 @@ def serve(
     client: ToolClient | Dormant,
     instructions: str,
     on_listed: Callable[[], None] | None = None,
-    is_lead: bool = False,
+    duty: Duty | None = None,
 ) -> None:
     receipts = StdioReceipts()
-    server = build_server(lambda _: client, instructions, receipts.expect, on_listed, is_lead)
+    server = build_server(lambda _: client, instructions, receipts.expect, on_listed, duty)
 
     async def run() -> None:
         stdio = _Stdio(receipts)

@@ -13,6 +13,7 @@ from panepal.calls.operation import Doc, Operation
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Client, connect
+from panepal.mail.model.briefing import Duty
 from panepal.mail.model.message import Message
 from panepal.mail.model.types import (
     ALL_MAIL,
@@ -394,7 +395,12 @@ def _request(request: OpenRequest) -> Result:
     }
 
 
-LEADS_ONLY = ("assign_task", "list_tasks")
+_ONLY_FOR: dict[str, Duty] = {
+    "assign_task": "lead",
+    "list_tasks": "lead",
+    "comment_on_change": "reviewer",
+    "submit_review": "reviewer",
+}
 _SHOWN = (
     "id",
     "title",
@@ -464,7 +470,10 @@ def _shown(task: Result) -> Result:
     return {key: task[key] for key in _SHOWN} | {"overlaps": task["overlaps"][:20]}
 
 
-LEADS_TOOLS: dict[str, Operation] = {
+ALL_TOOLS: dict[str, Operation] = {
     name: value for name, value in list(globals().items()) if isinstance(value, Operation)
 } | {each.tool: each for each in operations().values() if each.tool}
-TOOLS = {name: tool for name, tool in LEADS_TOOLS.items() if name not in LEADS_ONLY}
+
+
+def tools_for(duty: Duty | None) -> dict[str, Operation]:
+    return {name: tool for name, tool in ALL_TOOLS.items() if _ONLY_FOR.get(name, duty) == duty}

@@ -109,7 +109,8 @@ async def _new_agent(
                 spec = replace(spec, role=like.role, args=tuple(like.args))
     if caller.role is not Role.PERSON:
         _check_may_start_worker(board, spec, settings)
-    return replace(spec, name=await agents.name_for(spec, agents.environ))
+    (name,) = await agents.names_for([spec], agents.environ)
+    return replace(spec, name=name)
 
 
 def _check_may_start_worker(board: TaskBoard, spec: AgentSpec, settings: Settings) -> None:

@@ -15,6 +15,7 @@ from panepal.config import Settings
 from panepal.errors import NotAllowed, PanepalError, StorageError
 from panepal.git.command import Git
 from panepal.harness import Harness, locate
+from panepal.mail.model.briefing import Duty
 from panepal.mail.operations import directory, history
 from panepal.tasks import model, worktrees
 from panepal.tasks.board import LiveTask, TaskBoard
@@ -116,9 +117,9 @@ class TaskWorkplaces:
         self, agent: AgentRecord, harness: Harness, environ: Mapping[str, str]
     ) -> Workplace:
         board = self._board
-        is_lead = agent.name == board.lead
+        duty: Duty | None = "lead" if agent.name == board.lead else None
         if (folder := self._worktree_folder(agent)) is None:
-            return Workplace(harness, environ, is_lead=is_lead)
+            return Workplace(harness, environ, duty=duty)
         setup = None
         for attempt in (live.attempt for live in board.tasks if live.attempt.agent == agent.name):
             is_there = attempt.worktree and attempt.worktree.folder == str(folder)
@@ -131,7 +132,7 @@ class TaskWorkplaces:
         environ = await asyncio.to_thread(
             task_environment, environ, board.project, folder, home, harness.account_variables
         )
-        return Workplace(harness, environ, folder, setup, is_lead)
+        return Workplace(harness, environ, folder, setup, duty)
 
     async def follow_agents(self, agents: Sequence[AgentRecord]) -> None:
         """Keep one attempt for each of these agents that is in its own worktree."""
@@ -154,17 +155,6 @@ class TaskWorkplaces:
                     self._set_own_work(agent.name, worktree, model.Ready())
         if board.tasks != before:
             await self._save()
-
-    async def begin_review(self, writer: AgentRecord, play_run: str) -> None:
-        board = self._board
-        live = board.own_work_of(writer.name)
-        if not (live and _has_branch(live)):
-            git = Git(Path(writer.folder), board.agents.environ)
-            root = worktrees.repository_root(git.folder)
-            if not (root and (start := await asyncio.to_thread(git.commit_of, "HEAD"))):
-                return
-            live = self._set_own_work(writer.name, Worktree(str(root), start=start), model.Ready())
-        await board.update(live, live.task.with_review(play_run=play_run, approval=None))
 
     def _own_worktree(self, project: Git, name: str) -> Worktree:
         """Its `start` is None if its branch does not exist. This blocks."""

@@ -18,7 +18,7 @@ from panepal.names import is_name
 from panepal.paths import write_private_file
 from panepal.team.view_state import ViewState
 
-VERSION = 2
+VERSION = 3
 # Version 1 kept some of the fields in this second file.
 _RESUME_FILE = "resume.json"
 
@@ -64,7 +64,7 @@ def read_record(path: Path) -> TeamRecord | None:
                 document = (read_json(path.with_name(_RESUME_FILE), _as_fields) or {}) | document
         return _checked(msgspec.convert(document, TeamRecord))
 
-    return read_json(path, parse, "Delete that file; it holds no messages.", (1, VERSION))
+    return read_json(path, parse, "Delete that file; it holds no messages.", (1, 2, VERSION))
 
 
 def _as_fields(document: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from panepal.mail.store.replay import Replay
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import tools_for
 from tests.support.command import PANEPAL
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -45,7 +45,7 @@ def test_the_example_of_the_python_api_prints_what_it_shows(tmp_path):
 
 def test_every_tool_argument_and_journal_event_is_documented():
     rows = (DOCS / "mail.md").read_text().splitlines()
-    for name, tool in TOOLS.items():
+    for name, tool in tools_for(None).items():
         (row,) = (row for row in rows if row.startswith(f"| `{name}`"))
         assert [key for key in tool.parameters if f"`{key}`" not in row] == []
     store = (DOCS / "store.md").read_text()

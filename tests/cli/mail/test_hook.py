@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from panepal.cli.commands import COMMANDS
-from panepal.mcp_server.tools import TOOLS
+from panepal.mcp_server.tools import tools_for
 from tests.support.channel import Channel
 from tests.support.command import panepal
 
@@ -81,4 +81,4 @@ def test_the_skill_names_only_commands_and_tools_that_exist():
     assert yaml.safe_load(skill.split("---")[1])["name"] == "panepal"
     rows = re.findall(r"\| `(\w+)`.*\| `panepal (\w+)", skill)
     assert len(rows) == 6
-    assert all(tool in TOOLS and command in COMMANDS for tool, command in rows)
+    assert all(tool in tools_for(None) and command in COMMANDS for tool, command in rows)

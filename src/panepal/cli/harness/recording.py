@@ -108,7 +108,7 @@ def record(home: Path, harness: Harness, args: Sequence[str], path: Path) -> int
     with tempfile.TemporaryDirectory(prefix="panepal-") as scratch:
         agent = AgentRecord(harness.name, harness.name, os.getcwd(), args=list(args))
         address = TeamAddress(Path(scratch), "recording")
-        launch = launch_for(address, agent, harness, [], os.environ, resume=False, is_lead=False)
+        launch = launch_for(address, agent, harness, [], os.environ, resume=False, duty=None)
         launch.env[PANE_MARK] = new_mark(PaneOwner("agent", address.channel, agent.name))
         screens = asyncio.run(_Session(settings.prefix).run(launch, home))
     if not screens:

@@ -5,11 +5,12 @@ import sys
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from panepal.cli import context
 from panepal.cli.parser import add_as_option
 from panepal.errors import BadInput, PanepalError
-from panepal.mail.model.briefing import briefing
+from panepal.mail.model.briefing import Duty, briefing
 from panepal.mail.operations import directory
 from panepal.mail.service.defaults import named_agent, named_channel
 from panepal.mail.service.presence import is_under_letterbox
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--project", metavar="DIR", help="attachments must be inside this folder")
     parser.add_argument("--pane", action="store_true", help="the agent runs in a panepal pane")
     parser.add_argument("--has-hooks", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--is-lead", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--duty", choices=get_args(Duty), help=argparse.SUPPRESS)
     parser.add_argument("--instance-id", help="ignored; accepted for letterbox")
 
 
@@ -61,9 +62,11 @@ def run(args: argparse.Namespace) -> None:
 
         project = Path(args.project or context.project_of_agent()).absolute()
         others = [other for other in directory.members(mail) if other != name]
-        instructions = briefing(name, mail.channel, others, args.role, has_hooks=args.has_hooks)
+        instructions = briefing(
+            name, mail.channel, others, args.role, has_hooks=args.has_hooks, duty=args.duty
+        )
         on_listed = partial(_tell_host, tools_sign(home, mail.channel, name)) if args.pane else None
-        stdio.serve(ToolClient(mail, project, home), instructions, on_listed, args.is_lead)
+        stdio.serve(ToolClient(mail, project, home), instructions, on_listed, args.duty)
 
 
 def _tell_host(marker: Path) -> None:
