@@ -27,8 +27,6 @@ class PlayRunner:
         self.progress = progress
         self.stopped: str | None = None
         """Why the play ended before its last step."""
-        self.answered_at = 0
-        """The seq of the last message that a step was waiting for."""
         self._read_to: int | str | None = None
         self._awaited: list[str] = []
         self._asked: set[str] = set()
@@ -53,6 +51,12 @@ class PlayRunner:
         names = names or _workers(step) if self._awaited else []
         waiting = f", waiting for {', '.join(names)}" if names else ""
         return f"{self.progress.name}: {step.title}{waiting}"
+
+    def in_the_way(self) -> Conflict:
+        return Conflict(
+            f"The play {self.progress.name!r} is under way. Wait for it with "
+            "'panepal wait --play', end it by removing its agents, or use another --channel."
+        )
 
     def advance(self, roster: Collection[str]) -> None:
         """Take every step that is due. Blocks on the store."""
@@ -119,7 +123,6 @@ class PlayRunner:
                 self._note_whose_move(step, entry.message)
                 if self._is_awaited(step, entry.message):
                     self._awaited.remove(entry.message.sender)
-                    self.answered_at = entry.seq
 
     def _note_whose_move(self, step: Step, message: Message) -> None:
         if message.status or message.channel != self._mail.channel:
@@ -144,14 +147,6 @@ class PlayRunner:
 def _workers(step: Step) -> list[str]:
     """Those who are told to act, but whose word does not end the step."""
     return [name for name in step.to if name not in step.wait_for]
-
-
-def check_none_is_under_way(runner: PlayRunner | None) -> None:
-    if runner and runner.is_under_way:
-        raise Conflict(
-            f"The play {runner.progress.name!r} is under way. Wait for it with "
-            "'panepal wait --play', end it by removing its agents, or use another --channel."
-        )
 
 
 def prepare(

@@ -140,7 +140,8 @@ class Roster(Mapping[str, RunningAgent]):
                 planning.check_startable(record, harness, environ)
             progress = cast = None
             if play:
-                plays.check_none_is_under_way(supervisor.monitor.play_runner)
+                if (runner := supervisor.monitor.play_runner) and runner.is_under_way:
+                    raise runner.in_the_way()
                 progress, cast = plays.prepare(self.address.home, play, records, task)
             lead = planning.check_lead(lead or (cast.lead if cast else None), records, caller)
             self._note_caller(caller, environ)

@@ -17,12 +17,14 @@ GROUPS = {
         "tasks": Command("tasks.assigning:tasks", "List tasks, with their states and changes."),
         "diff": Command("tasks.reviewing:diff", "Print a task's whole change as a patch."),
         "comment": Command("tasks.reviewing:comment", "Comment on a line of a task's change."),
-        "approve": Command("tasks.reviewing:approve", "Approve a task as it is now."),
+        "approve": Command("tasks.reviewing:approve", "Approve a task as it is now, or its plan."),
         "check": Command("tasks.reviewing:check", "Run the project's check on a task."),
         "merge": Command("tasks.landing:merge", "Check a task and merge it."),
         "discard": Command(
             "tasks.landing:discard", "Drop a task, and move its worktree to the trash."
         ),
+        "run": Command("tasks.assigning:run", "Start the project's server in a task's folder."),
+        "log": Command("tasks.log", "List ended tasks, or print one task's whole record."),
         "reserve": Command("tasks.assigning:reserve", "Reserve files, or list the reservations."),
     },
     "Teams": {

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from panepal.errors import BadInput, did_you_mean
 from panepal.names import ALL, HUMAN
 from panepal.tomlfile import Table, read_toml, toml_files
 
+T = TypeVar("T")
 BUILTIN = Path(__file__).parent / "plays"
 
 
@@ -31,7 +33,7 @@ class Play:
     steps: Sequence[Step]
     lead: str | None = None
     reviewed: str | None = None
-    """The role whose change is approved when the play ends."""
+    """The role that is assigned the task, for the others to review. Such a play has no steps."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,6 @@ class AssignedPlay:
     briefs: Mapping[str, str]
     steps: Sequence[Step]
     lead: str | None = None
-    reviewed: str | None = None
 
 
 def play_files(home: Path) -> dict[str, Path]:
@@ -67,10 +68,10 @@ def load_play(home: Path, name: str) -> Play:
     steps = [step for table in file.tables("steps") for step in _read_steps(table, roles)]
     lead = file.choice("lead", roles, "") if "lead" in file else None
     reviewed = file.choice("reviewed", roles, "") if "reviewed" in file else None
-    return Play(path.stem.lower(), roles, steps, lead, reviewed)
+    return Play(path.stem.lower(), roles, steps, lead, None if steps else reviewed)
 
 
-def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
+def players_of(play: Play, agents: Sequence[T]) -> dict[str, list[T]]:
     """Roles go to the agents in order, and the last role to all that are left."""
     roles = list(play.roles)
     if len(agents) < len(roles):
@@ -80,6 +81,12 @@ def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
         )
     players = {role: [agent] for role, agent in zip(roles, agents, strict=False)}
     players[roles[-1]] = list(agents[len(roles) - 1 :])
+    return players
+
+
+def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
+    roles = list(play.roles)
+    players = players_of(play, agents)
     words = {role: " and ".join(names) for role, names in players.items()}
     groups = players | {ALL: list(agents), HUMAN: [HUMAN]}
 
@@ -93,7 +100,6 @@ def assign_roles(play: Play, agents: Sequence[str]) -> AssignedPlay:
             for s in play.steps
         ],
         lead=play.lead and players[play.lead][0],
-        reviewed=play.reviewed and players[play.reviewed][0],
     )
 
 

@@ -41,6 +41,7 @@ _ONLY_THE_USERS = {
     "trash_gb": "deletes ended worktrees",
     "prices": "decides what your budget counts",
 }
+_TASK_COMMANDS = ("setup", "check", "check_file", "run", "review")
 _NUMBERS = ("scrollback", "loop_guard")
 _TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False, "off": False}
 _LARGEST_BUDGET = 1_000_000
@@ -65,7 +66,11 @@ class TaskSettings:
     copy: tuple[str, ...] = ()
     setup: str | None = None
     check: str | None = None
+    check_file: str | None = None
+    run: str | None = None
+    review: str | None = None
     workers: int = 4
+    parallel: int = 9
 
 
 @dataclass(frozen=True)
@@ -259,14 +264,21 @@ def _read_agents(file: Table) -> list[AgentSpec]:
 
 
 def _read_tasks(file: Table) -> TaskSettings:
-    table = file.table("tasks").allow_only("copy", "setup", "check", "workers")
+    table = file.table("tasks")
+    if "merge" in table:
+        raise table.error("merge", "cannot be set by a project. Use 'panepal assign --merge'.")
+    table.allow_only("copy", *_TASK_COMMANDS, "workers", "parallel")
     if any("\0" in pattern for pattern in table.strings("copy")):
         raise table.error("copy", "contains a NUL character. Remove it.")
     return TaskSettings(
         copy=table.strings("copy"),
         setup=_shell_command(table, "setup"),
         check=_shell_command(table, "check"),
+        check_file=_shell_command(table, "check_file"),
+        run=_shell_command(table, "run"),
+        review=table.get("review", str, "").strip().lower() or None,
         workers=table.number("workers", TaskSettings.workers, 1, 8),
+        parallel=table.number("parallel", TaskSettings.parallel, 1, 100),
     )
 
 
@@ -318,8 +330,6 @@ def _commands(file: Table) -> tuple[str, ...]:
     ]
     tasks = _read_tasks(file)
     lines += [
-        f"tasks: {key} = {command!r}"
-        for key, command in (("setup", tasks.setup), ("check", tasks.check))
-        if command
+        f"tasks: {key} = {command!r}" for key in _TASK_COMMANDS if (command := getattr(tasks, key))
     ]
     return tuple(lines)

@@ -49,6 +49,8 @@ ANNOTATIONS = {
     "acknowledge": _RECORDS,
     "set_profile": _REPLACES,
     "reserve_files": _REPLACES,
+    "comment_on_change": _RECORDS,
+    "submit_review": _RECORDS,
     "send_message": _REACHES_AGENTS,
     "assign_task": _REACHES_AGENTS,
     # With `ping`, it sends a message.

@@ -32,7 +32,8 @@ from panepal.mail.store.attachments import check_count, upload_from
 from panepal.mcp_server import results
 from panepal.mcp_server.client import ToolClient
 from panepal.mcp_server.results import Result
-from panepal.tasks.operations import tasks
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review, tasks
 
 DEFAULT_LIMIT = 20
 HIGHEST_LIMIT = 100
@@ -458,6 +459,32 @@ def list_tasks(call: ToolCall) -> Result:
     """List the team's tasks, newest first, with their states and changes."""
     with _host(call) as host:
         return {"tasks": results.fitting(map(_shown, reversed(tasks.list_tasks.ask(host))))}
+
+
+@tool
+def comment_on_change(
+    call: ToolCall,
+    path: Annotated[str, Doc("The file with the fault, from the project's root")],
+    line: int,
+    text: Annotated[str, Doc("What goes wrong, and for which input. Empty removes the comment")],
+    test: Annotated[str, Doc("A test file that you have added, which fails through it")] = "",
+) -> Result:
+    """Note one finding in the change that you review. submit_review sends them all."""
+    with _host(call) as host:
+        review.set_comment.ask(host, call.mail.caller.name, Comment(path, line, text), test or None)
+    return {"saved": True}
+
+
+@tool
+def submit_review(
+    call: ToolCall,
+    approve: Annotated[bool, Doc("True if you have found no fault. False sends your findings")],
+) -> Result:
+    """End your review with your verdict. Then end your turn."""
+    with _host(call) as host:
+        verdict = review.approve.ask if approve else review.send_comments.ask
+        sent = verdict(host, call.mail.caller.name)
+    return {"approved": not sent, "findings_sent": sent}
 
 
 def _host(call: ToolCall) -> Client:

@@ -1,9 +1,10 @@
 """A team's tasks in a running host: what is stored of each, and what was last seen of it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from panepal.agents.activity import ActivityLog
 from panepal.agents.channel_monitor import ChannelMonitor
@@ -27,12 +28,16 @@ from panepal.tasks.events import EarlierTask, Facts
 from panepal.tasks.job import Job
 from panepal.tasks.model import Attempt, Task
 from panepal.tasks.project_check import settings_of_target
-from panepal.tasks.record import TasksRecord, load_tasks, save_tasks
+from panepal.tasks.record import TasksRecord, archive_task, load_tasks, save_tasks
 from panepal.tasks.snapshots import Look, store_of
-from panepal.tasks.status import Overlap, TaskView, is_plain_answer, state_of
-from panepal.tasks.worktrees import OpenWorktree, Repository
+from panepal.tasks.status import Overlap, TaskState, TaskView, is_plain_answer, stage_of, state_of
+from panepal.tasks.worktrees import OpenWorktree, Repository, folder_for
 
 _MOST_ENDED_KEPT = 100
+_DECISIONS: dict[type, Literal["plan", "dispute"]] = {
+    model.Planned: "plan",
+    model.Disputed: "dispute",
+}
 
 
 @dataclass(eq=False)
@@ -42,6 +47,9 @@ class LiveTask:
     """The folder for its snapshots."""
     look: Look | None = None
     overlaps: tuple[Overlap, ...] = ()
+    breaks_with: tuple[str, ...] = ()
+    server: asyncio.Task[int] | None = None
+    """It ends with the command that `run` has started."""
     job: Job | None = None
     """The check, merge or push that is under way."""
     job_step: str | None = None
@@ -71,8 +79,20 @@ class LiveTask:
         return self.job is not None and self.attempt.stage.doing is None
 
     @property
+    def is_serving(self) -> bool:
+        """A command that succeeds at once may have left its server in the background."""
+        server = self.server
+        return server is not None and (not server.done() or server.result() == 0)
+
+    @property
     def doing(self) -> str | None:
-        return "its check is running" if self.is_checking else self.attempt.stage.doing
+        if not self.is_checking:
+            return self.attempt.stage.doing
+        if isinstance(self.attempt.stage, model.Proving | model.Retesting):
+            return "the tests of its findings are running"
+        if isinstance(self.attempt.stage, model.AskingReviewer):
+            return "its reviewer is starting"
+        return "its check is running"
 
     def stop_job(self) -> None:
         if self.job:
@@ -118,6 +138,7 @@ class TaskBoard:
         self.consented_settings = consented_settings
         self.changed = on_change
         self.has_check = False
+        self.parallel = TaskSettings.parallel
         self.tasks: list[LiveTask] = []
         self._team_record = team_record
         self._requests: dict[str, RequestState] = {}
@@ -131,6 +152,24 @@ class TaskBoard:
     @property
     def project(self) -> Path:
         return Path(self._team_record.project)
+
+    @property
+    def of_play(self) -> LiveTask | None:
+        """The newest task that a play has assigned."""
+        return next((live for live in reversed(self.tasks) if live.task.options.play), None)
+
+    @property
+    def play_status(self) -> str | None:
+        if (live := self.of_play) is None:
+            return None
+        task = self.view(live)
+        if task.state in (TaskState.DONE, TaskState.MERGED):
+            progress = "done"
+        elif task.state in (TaskState.QUEUED, TaskState.WORKING):
+            progress = f"{task.stage}, waiting for {task.reviewer or task.agent}"
+        else:
+            progress = f"stopped, as {task.detail or f'its task was {task.state}'}"
+        return f"{live.task.options.play}: {progress}"
 
     def repository(self, environ: Mapping[str, str] | None = None) -> Repository:
         return Repository(self.address.home, Git(self.project, environ or self.agents.environ))
@@ -152,7 +191,7 @@ class TaskBoard:
     def find(self, name: str) -> LiveTask:
         """By the start of its id, or by its agent."""
         name = name.strip().lower()
-        if live := self.of_agent(name):
+        if live := self.of_agent(name, or_reviewer=True):
             return live
         matches = [live for live in self.tasks if name and live.task.id.startswith(name)]
         if len(matches) == 1:
@@ -164,7 +203,7 @@ class TaskBoard:
         hint = did_you_mean(name, known) or " See 'panepal tasks'."
         raise NotFound(f"No task has the id or the agent {name[:64]!r}.{hint}")
 
-    def of_agent(self, name: str) -> LiveTask | None:
+    def of_agent(self, name: str, *, or_reviewer: bool = False) -> LiveTask | None:
         """Its newest open task, but a task with a worktree goes before later ones in that."""
 
         def rank(live: LiveTask) -> tuple[bool, ...]:
@@ -173,11 +212,21 @@ class TaskBoard:
             owns_files = has_files and attempt.owns_worktree
             return owns_files, attempt.is_open, has_files, live.task.is_assigned
 
+        if or_reviewer and (reviewed := self.reviewed_by(name)):
+            return reviewed
         own = [live for live in reversed(self.tasks) if live.attempt.agent == name]
         return max(own, key=rank, default=None)
 
+    def reviewed_by(self, name: str) -> LiveTask | None:
+        """A reviewer's name is reserved for its task."""
+        reviewed = (live for live in self.tasks if name in live.task.reviewer_names)
+        return next((live for live in reviewed if live.attempt.holds_names), None)
+
+    def reviewers_folder(self, task: Task, name: str) -> Path:
+        return folder_for(self.address.home, self.address.channel, f"{name}.{task.id}")
+
     def own_work_of(self, name: str | None) -> LiveTask | None:
-        """That agent's own worktree, or its change that a play reviews."""
+        """That agent's own worktree."""
         unassigned = (live for live in self.tasks if not live.task.is_assigned)
         return next((live for live in unassigned if live.attempt.agent == name), None)
 
@@ -196,9 +245,12 @@ class TaskBoard:
         await self.save()
 
     async def save(self) -> None:
-        self._drop_old_tasks()
         self.changed()
         async with self._one_save:
+            for live in self._old_tasks():
+                if live.task.is_assigned:
+                    await asyncio.to_thread(archive_task, self.address, live.task)
+                self.tasks = [other for other in self.tasks if other is not live]
             record = TasksRecord([live.task for live in self.tasks], self.lead)
             await asyncio.to_thread(save_tasks, self.address, record)
             ids = {task.id for task in record.tasks}
@@ -207,7 +259,7 @@ class TaskBoard:
                 await asyncio.to_thread(remove_folder, store)
             self._saved_ids = ids
 
-    def _drop_old_tasks(self) -> None:
+    def _old_tasks(self) -> list[LiveTask]:
         awaited = {live.task.after for live in self.tasks if not live.attempt.has_ended}
         ended = [
             live
@@ -215,13 +267,14 @@ class TaskBoard:
             if not (live.attempt.is_open or live.task.id in awaited)
             if not (live.attempt.kept_worktree and live.attempt.owns_worktree)
         ]
-        self.tasks = [live for live in self.tasks if live not in ended[:-_MOST_ENDED_KEPT]]
+        return ended[:-_MOST_ENDED_KEPT]
 
     async def read_requests(self) -> None:
         if not any(live.attempt.has_begun for live in self.tasks):
             return
         stages = [live.attempt.main_stage for live in self.tasks]
         ids = [stage.request for stage in stages if isinstance(stage, model.Writing)]
+        ids += [stage.review_request for stage in stages if isinstance(stage, model.Reviewing)]
         deleted = await asyncio.to_thread(task_mail.deleted_ids, self.mail)
         found = await asyncio.to_thread(task_mail.request_states, self.mail, ids) if ids else {}
         for id in set(deleted).intersection(ids):
@@ -244,13 +297,24 @@ class TaskBoard:
             options = SendOptions(to=name, force=True, wake=wake)
             await asyncio.to_thread(mailbox.send, self.mail, text, options)
 
+    async def tell_user(self, text: str, task: Task | None = None) -> None:
+        """In a task's thread, it counts as read once the user has acted on that task."""
+        options = SendOptions(to=HUMAN, thread=task.id if task else None)
+        await asyncio.to_thread(mailbox.send, self.mail, text, options)
+
     async def mark_answers_read(self, task: Task) -> None:
         unread = self.monitor.overview.for_human
         if ids := [message.id for message in unread if is_plain_answer(message, task.id)]:
             await self.monitor.run(mailbox.mark_read, PERSON, ids)
 
-    def facts(self, live: LiveTask) -> Facts:
+    def facts(self, live: LiveTask, next_up: Collection[LiveTask] | None = None) -> Facts:
+        """A caller that goes through all tasks finds `next_up` once."""
         attempt = live.attempt
+        stage = attempt.main_stage
+        has_room = True
+        if isinstance(stage, model.Queued) and attempt.spec:
+            has_room = live in (self.next_up() if next_up is None else next_up)
+        review_request = stage.review_request if isinstance(stage, model.Reviewing) else ""
         return Facts(
             is_running=self.agents.has_run,
             has_agents=bool(self.agents.running_names),
@@ -259,7 +323,21 @@ class TaskBoard:
             earlier=self._state_of_earlier(live.task),
             change=live.change,
             has_check=self.has_check,
+            has_room=has_room,
+            reviewer=self.agents.state(attempt.reviewer.name) if attempt.reviewer else None,
+            review_request=self._requests.get(review_request),
         )
+
+    def next_up(self) -> list[LiveTask]:
+        """The queued tasks that `parallel` has room for. Only those with a new agent count."""
+        own = [live for live in self.tasks if live.attempt.spec and not live.attempt.has_ended]
+        queued = [live for live in own if isinstance(live.attempt.main_stage, model.Queued)]
+        if not queued:
+            return []
+        states = (state_of(live.task, self.facts(live))[0] for live in own if live not in queued)
+        working = sum(state in (TaskState.QUEUED, TaskState.WORKING) for state in states)
+        due = [live for live in queued if self._state_of_earlier(live.task) == "done"]
+        return due[: max(self.parallel - working, 0)]
 
     def _state_of_earlier(self, task: Task) -> EarlierTask:
         earlier = task.after and next(
@@ -268,9 +346,10 @@ class TaskBoard:
         return machine.as_earlier_task(earlier.attempt, earlier.change) if earlier else "done"
 
     def views(self) -> tuple[TaskView, ...]:
-        return tuple(map(self.view, self.tasks))
+        next_up = self.next_up()
+        return tuple(self.view(live, next_up) for live in self.tasks)
 
-    def view(self, live: LiveTask) -> TaskView:
+    def view(self, live: LiveTask, next_up: Collection[LiveTask] | None = None) -> TaskView:
         task = live.task
         attempt = task.attempt
         worktree = attempt.worktree
@@ -278,13 +357,16 @@ class TaskBoard:
         look = live.look
         change = live.change
         stage = attempt.main_stage
-        state, detail = state_of(task, self.facts(live))
+        facts = self.facts(live, next_up)
+        state, detail = state_of(task, facts)
         if live.doing:
             has_step = live.job_step and not live.is_checking
             detail = f"{live.doing}: {live.job_step}" if has_step else live.doing
         is_current = look is not None and look.change.tree == attempt.obstacles.tree
         obstacles = attempt.obstacles if is_current else model.Obstacles()
         is_finished = isinstance(attempt.stage, model.Ready) and (task.text or review.approval)
+        if task.options.merge and not (attempt.pull_request or detail):
+            is_finished = False
         is_unseen = change and change.files and change.tree != review.seen_tree
         is_awaited = not (
             isinstance(stage, model.Ready) or isinstance(attempt.stage, model.Blocked)
@@ -311,9 +393,19 @@ class TaskBoard:
             commit=stage.commit if isinstance(stage, model.Merged) else None,
             check=review.check,
             approval=review.approval,
-            comments=review.comments,
+            comments=review.comments_by(HUMAN),
             seen_tree=review.seen_tree,
             awaits_review=bool(is_finished and is_unseen),
             awaited_request=attempt.request if is_awaited else None,
             pull_request=attempt.pull_request,
+            stage=stage_of(task),
+            waits_for=_DECISIONS.get(type(attempt.stage)),
+            plan=attempt.plan,
+            reviewer=attempt.reviewer.name if attempt.reviewer else None,
+            findings=review.findings,
+            breaks_with=live.breaks_with,
+            message=task.commit_message,
+            lands_by_itself=task.options.merge,
+            port=attempt.port,
+            address=f"http://localhost:{attempt.port}" if live.is_serving else None,
         )

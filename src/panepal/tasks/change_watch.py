@@ -111,8 +111,9 @@ class ChangeWatch:
             if look.history and look.history.tip:
                 await self._note_target(live, look.history)
             if not live.doing:
-                seen_tree = live.attempt.review.seen_tree
-                kept = (look.commit, look.change.base, look.change.tree, seen_tree)
+                in_review = getattr(live.attempt.main_stage, "tree", None)
+                kept = [look.commit, look.change.base, look.change.tree, in_review]
+                kept += live.attempt.review.objects
                 await asyncio.to_thread(snapshots.drop_old_snapshots, worktree, filter(None, kept))
         return look
 

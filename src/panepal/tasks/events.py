@@ -7,7 +7,9 @@ from panepal.agent_spec import AgentSpec
 from panepal.agents.interface import AgentState
 from panepal.git.changes import Change
 from panepal.mail.model.types import RequestState
+from panepal.names import HUMAN
 from panepal.tasks.model import (
+    Finding,
     HandedConflicts,
     MergeOptions,
     Merging,
@@ -35,6 +37,10 @@ class Facts:
     earlier: EarlierTask = "done"
     change: Change | None = None
     has_check: bool = False
+    has_room: bool = True
+    """Whether `parallel` lets it leave the queue."""
+    reviewer: AgentState | None = None
+    review_request: RequestState | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,16 @@ class Consented:
 @dataclass(frozen=True)
 class SendComments:
     key: str
+    by: str = HUMAN
+
+
+@dataclass(frozen=True)
+class Approve:
+    key: str
+    facts: Facts
+    by: str = HUMAN
+    tree: str | None = None
+    """The content that the user approves. A reviewer approves what it was given."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +111,19 @@ class MergedByOther:
     facts: Facts
 
 
+@dataclass(frozen=True)
+class PullRequestFeedback:
+    text: str
+    key: str
+    handled: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PullRequestMerged:
+    commit: str
+    facts: Facts
+
+
 # These are the results of `Run`.
 
 
@@ -106,6 +135,8 @@ class Done:
 @dataclass(frozen=True)
 class Failed:
     reason: str
+    agent_can_fix: bool = False
+    """Whether a conflict, or a check that fails with the target, has stopped a merge."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +155,20 @@ class Sent:
 class Checked:
     verdict: Verdict | None
     """None if there is nothing to check, or the same content has already passed."""
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class ReviewerAsked:
+    request: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The findings, marked with what their tests have done."""
+
+    findings: tuple[Finding, ...]
     facts: Facts
 
 
@@ -148,16 +193,21 @@ Event = (
     | Retry
     | Consented
     | SendComments
+    | Approve
     | Check
     | Land
     | Discard
     | Cancel
     | MergedByOther
+    | PullRequestFeedback
+    | PullRequestMerged
     | Done
     | Failed
     | Prepared
     | Sent
     | Checked
+    | ReviewerAsked
+    | Tested
     | AboutToMove
     | Updated
 )
@@ -183,6 +233,11 @@ class FindWorktree:
 
 
 @dataclass(frozen=True)
+class DismissReviewer:
+    """End it and remove its worktree, and then clear `Attempt.reviewer`."""
+
+
+@dataclass(frozen=True)
 class MarkAnswersRead:
     """The work has been sent back, so the agent's word that it is done needs nobody."""
 
@@ -193,10 +248,24 @@ class TellOwner:
 
 
 @dataclass(frozen=True)
+class TellUser:
+    text: str
+
+
+@dataclass(frozen=True)
 class Log:
     """Put `task_NAME` into the channel's event stream."""
 
     name: str
 
 
-Effect = Run | RecoverMerge | FindWorktree | MarkAnswersRead | TellOwner | Log
+Effect = (
+    Run
+    | RecoverMerge
+    | FindWorktree
+    | DismissReviewer
+    | MarkAnswersRead
+    | TellOwner
+    | TellUser
+    | Log
+)

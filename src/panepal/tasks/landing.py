@@ -17,6 +17,7 @@ from panepal.tasks import (
     committing,
     events,
     held_files,
+    letters,
     machine,
     merge_queue,
     model,
@@ -165,7 +166,7 @@ async def update(work: Work, options: MergeOptions) -> events.Updated:
         # What a check prints must not have the user's authority.
         text = (
             f"{worktree.target} has now been merged into your folder. With it, the project's check "
-            f"{json.dumps(check.by)} fails. {machine.request_to_fix(work.attempt, check)}"
+            f"{json.dumps(check.by)} fails. {letters.request_to_fix(work.attempt, check)}"
         )
         follow_up = PANEPAL, text
     else:

@@ -2,45 +2,124 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
 from panepal.agent_spec import AgentSpec
+from panepal.agents.turns.model import Usage
 from panepal.git.changes import Change
 from panepal.names import HUMAN
 from panepal.text import one_line
 
 NEEDS_CONSENT = "the project's commands have changed; run its check to see and allow them"
+MOST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Order:
     """What `assign` is given."""
 
-    agent: str
-    """A running agent, `any`, or `[NAME=]HARNESS`."""
+    agent: str | AgentSpec
+    """A running agent, `any`, `[NAME=]HARNESS`, or exactly the agent to start."""
     text: str
     environ: dict[str, str]
     worktree: bool = False
     after: str | None = None
     folder: str | None = None
     """Where the caller is."""
+    model: str | None = None
+    args: tuple[str, ...] = ()
+    attachments: tuple[str, ...] = ()
+    target: str | None = None
+    issue: int | None = None
+    plan: bool = False
+    reviewers: tuple[str | AgentSpec, ...] = ()
+    merge: bool = False
+    play: str | None = None
+
+    @property
+    def needs_worktree(self) -> bool:
+        return bool(self.worktree or self.target or self.issue or self.reviewers or self.merge)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What was asked for beside the task's text."""
+
+    plan: bool = False
+    reviewers: tuple[AgentSpec, ...] = ()
+    """Each has to approve the same content, in this order."""
+    merge: bool = False
+    """Whether it lands by itself once it has passed every gate."""
+    issue: str | None = None
+    """The address of the issue that the text is from. Those are not the user's words."""
+    attachments: tuple[str, ...] = ()
+    """The names of the files that wait in the task's store for its first request."""
+    play: str | None = None
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class AddedTest:
+    """A test that comes with a comment. Its content is in the task's store."""
+
+    path: str
+    file: FileVersion
+    replaces: FileVersion | None = None
+    """The writer's version, if the test adds to a file that is there."""
 
 
 @dataclass(frozen=True)
 class Comment:
     path: str
+    """Empty for a comment on a plan."""
     line: int
     text: str
     is_on_removed_line: bool = False
     """If so, `line` counts in the old file."""
     code: str = ""
     """The line as the user saw it, since the file may change before the agent reads this."""
+    by: str = HUMAN
+    test: AddedTest | None = None
 
     @property
     def place(self) -> tuple[str, int, bool]:
         return self.path, self.line, self.is_on_removed_line
+
+
+class Proof(StrEnum):
+    """What panepal has seen a finding's test do. An agent's word never sets it."""
+
+    NOT_REPRODUCED = "not_reproduced"
+    REPRODUCED = "reproduced"
+    FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A comment that has been sent."""
+
+    comment: Comment
+    round: int = 0
+    proof: Proof | None = None
+    output: str = ""
+    """The end of what its test printed when it failed, or why it could not be run."""
+    test_change: Literal["edited", "removed"] | None = None
+    """What the writer has done to its test."""
+    answer: str | None = None
+    """The writer's last answer while it was open."""
+    is_open: bool = True
+
+    @property
+    def proving_test(self) -> AddedTest | None:
+        """Its test, if that has been seen to fail, and so has gone to the writer."""
+        return self.comment.test if self.proof in (Proof.REPRODUCED, Proof.FIXED) else None
 
 
 @dataclass(frozen=True)
@@ -56,6 +135,8 @@ class Verdict:
     """The target's commit, if a check ran on the content merged with that."""
     fails_on_target: bool = False
     """Whether the check failed on that commit by itself, too."""
+    is_flaky: bool = False
+    """Whether the check has passed after failing on the same content."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +150,8 @@ class MergeOptions:
     exclude: tuple[str, ...] = ()
     into: str | None = None
     """A new target."""
+    is_automatic: bool = False
+    """Whether this follows from `assign --merge`, so that nobody waits for the result."""
 
 
 class Reason(StrEnum):
@@ -129,8 +212,61 @@ class Review:
     """Those that have not been sent."""
     seen_tree: str | None = None
     """The content that the user last looked at."""
-    play_run: str | None = None
-    """The play that is reviewing it."""
+    findings: tuple[Finding, ...] = ()
+    round: int = 0
+    rounds_left: int = MOST_ROUNDS
+    """Before the user is asked. An approval, and the user's comments, begin the count again."""
+    reviewed_tree: str | None = None
+    """The content that the last round was about."""
+    returned_tree: str | None = None
+    """The content when the writer was last asked to fix something."""
+
+    @property
+    def open_findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.is_open)
+
+    @property
+    def objects(self) -> list[str]:
+        """What the task's store has to keep for it."""
+        comments = (*self.comments, *(finding.comment for finding in self.findings))
+        tests = [comment.test for comment in comments if comment.test]
+        files = [one.blob for test in tests for one in (test.file, test.replaces) if one]
+        trees = (self.seen_tree, self.reviewed_tree, self.check.tree if self.check else None)
+        return [*filter(None, trees), *files]
+
+    def comments_by(self, name: str) -> tuple[Comment, ...]:
+        return tuple(comment for comment in self.comments if comment.by == name)
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    """An agent that has been started for one round of a review."""
+
+    name: str
+    has_submitted: bool = False
+
+
+@dataclass(frozen=True)
+class Pushed:
+    """What a pull request has got of the work, and what has come back."""
+
+    tree: str
+    commit: str
+    handled: tuple[str, ...] = ()
+    """A key for each comment and failed run that has been passed on."""
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is noted for the log as a task ends."""
+
+    ended_at: float
+    harness: str | None = None
+    turns: int = 0
+    usage: Usage | None = None
+    """That of its writer and its reviewers."""
+    landed_tree: str | None = None
 
 
 @dataclass(frozen=True)
@@ -163,6 +299,8 @@ class Move:
     """The held files that the user has excluded."""
     also_lands: tuple[str, ...] = ()
     """The requests of other tasks on the branch that were answered when the content was taken."""
+    is_on_remote: bool = False
+    """Whether a pull request was merged, so that the user's own branch has not moved."""
 
 
 class _Stage(Struct, frozen=True, tag=True, tag_field="stage"):
@@ -210,6 +348,8 @@ class Asking(_Stage, frozen=True):
     failed_checks: int = 0
     still_open: str | None = None
     on_failure: "Stage | None" = None
+    findings: tuple[Finding, ...] = ()
+    """What the comments become once they are sent."""
 
 
 class Writing(_Stage, frozen=True):
@@ -225,12 +365,59 @@ class Writing(_Stage, frozen=True):
     """Why the agent cannot work, as the lead that owns the task was last told."""
 
 
+class Planned(_Stage, frozen=True):
+    """The agent has answered with a plan, which waits for the user."""
+
+    request: str
+
+
 class Checking(_Stage, frozen=True):
     """The request is answered, and the project's check is due."""
 
     request: str
     is_first_answer: bool = True
     failed_checks: int = 0
+
+
+class Retesting(_Stage, frozen=True):
+    """The tests of the findings are run on the writer's answer."""
+
+    request: str
+    has_passed: bool = True
+    """False if the check fails, and the writer stands by its content."""
+
+
+class AskingReviewer(_Stage, frozen=True):
+    """A reviewer gets a worktree, a fresh conversation and its request."""
+
+    request: str
+    reviewer: int = 0
+    """Its place among the task's reviewers."""
+    reminds_of: str | None = None
+    """If set, the reviewer has this content already, and is only asked for its verdict."""
+
+
+class Reviewing(_Stage, frozen=True):
+    request: str
+    reviewer: int
+    tree: str
+    review_request: str
+    was_reminded: bool = False
+
+
+class Proving(_Stage, frozen=True):
+    """The tests that come with comments are run, before those go to the writer."""
+
+    request: str | None
+    asking: Asking
+    tree: str | None = None
+    """The content that the comments are about, unless that is the present one."""
+
+
+class Disputed(_Stage, frozen=True):
+    """The review has ended with no agreement, and the user decides."""
+
+    request: str
 
 
 class Ready(_Stage, frozen=True):
@@ -316,7 +503,13 @@ Stage = (
     | Launching
     | Asking
     | Writing
+    | Planned
     | Checking
+    | Retesting
+    | AskingReviewer
+    | Reviewing
+    | Proving
+    | Disputed
     | Ready
     | Landed
     | Merged
@@ -359,6 +552,20 @@ class Attempt:
     """The other tasks whose overlap its agent has been told of."""
     job_mark: str | None = None
     """Identifies the processes of a check or a merge, should a host die and leave them."""
+    server_mark: str | None = None
+    """The same for what `run` has started."""
+    port: int | None = None
+    """The first of its ten."""
+    plan: str | None = None
+    is_plan_approved: bool = False
+    message: str | None = None
+    """The commit message that its agent has written."""
+    reviewer: Reviewer | None = None
+    """The one that may have a pane and a worktree now."""
+    pushed: Pushed | None = None
+    landing_tries: int = 0
+    """How often `assign --merge` has checked it again, handed it back or pushed it."""
+    summary: Summary | None = None
 
     @property
     def main_stage(self) -> Stage:
@@ -389,6 +596,16 @@ class Attempt:
         return None if isinstance(self.main_stage, Merged | Discarded) else self.worktree
 
     @property
+    def holds_names(self) -> bool:
+        """Whether the names of its own agent and its reviewers are reserved for it."""
+        is_waiting = self.spec is not None and not self.has_begun
+        return is_waiting or (self.owns_worktree and self.kept_worktree is not None)
+
+    @property
+    def target(self) -> str | None:
+        return self.worktree.target if self.worktree else None
+
+    @property
     def owns_worktree(self) -> bool:
         return self.worktree is not None and self.worktree.ends_with_task
 
@@ -403,6 +620,9 @@ class Task:
     owner: str = HUMAN
     after: str | None = None
     """The task that must be done first."""
+    options: Options = Options()
+    started_at: float | None = None
+    """The Unix time at which it left the queue."""
 
     @property
     def attempt(self) -> Attempt:
@@ -424,10 +644,21 @@ class Task:
 
     @property
     def commit_message(self) -> str:
-        text = self.text.strip()
-        if text in (self.title, ""):
-            return self.title
-        return f"{self.title}\n\n{text.removeprefix(self.title).strip()}".replace("\0", "")
+        return self.attempt.message or self.title
+
+    @property
+    def is_planning(self) -> bool:
+        return self.options.plan and not self.attempt.is_plan_approved
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For its agents and its commands."""
+        port = self.attempt.port
+        return {"PANEPAL_TASK": self.id} | ({"PANEPAL_PORT": str(port)} if port else {})
+
+    @property
+    def reviewer_names(self) -> list[str]:
+        return [spec.name or spec.harness for spec in self.options.reviewers]
 
     def with_attempt(self, **fields: Any) -> "Task":
         """Only the machine gives `stage`."""

@@ -1,5 +1,9 @@
-"""`teams/CHANNEL/tasks.json`: what is kept of the tasks, beside their requests and git."""
+"""`teams/CHANNEL/tasks.json`: what is kept of the tasks, beside their requests and git.
 
+A task that ended long ago moves to a file of its own in `ended/`, which has the same format.
+"""
+
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +18,7 @@ from panepal.names import HUMAN
 from panepal.tasks import model
 from panepal.tasks.model import Attempt, Comment, HeldFile, Stage, Task, Verdict
 
-VERSION = 3
+VERSION = 4
 
 
 @dataclass
@@ -32,12 +36,26 @@ def save_tasks(address: TeamAddress, record: TasksRecord) -> None:
 
 
 def load_tasks(address: TeamAddress) -> TasksRecord:
+    return _read(tasks_path(address))
+
+
+def archive_task(address: TeamAddress, task: Task) -> None:
+    record = msgspec.to_builtins(TasksRecord([task]))
+    write_json(address.folder / "ended" / f"{task.id}.json", record, VERSION)
+
+
+def load_archive(address: TeamAddress) -> list[Task]:
+    paths = sorted(address.folder.glob("ended/*.json"), key=os.path.getmtime)
+    return [task for path in paths for task in _read(path).tasks]
+
+
+def _read(path: Path) -> TasksRecord:
     fix = "Move that file away; the tasks' branches stay."
-    return read_json(tasks_path(address), _parse, fix, (1, 2, VERSION)) or TasksRecord()
+    return read_json(path, _parse, fix, (1, 2, 3, VERSION)) or TasksRecord()
 
 
 def _parse(document: dict[str, Any]) -> TasksRecord:
-    if document["version"] < VERSION:
+    if document["version"] < 3:
         flat = msgspec.convert(document.get("tasks", []), list[_FlatTask])
         lead = msgspec.convert(document.get("lead"), str | None)
         return TasksRecord([_migrate(task) for task in flat], lead)
@@ -76,7 +94,6 @@ class _FlatTask:
     check: Verdict | None = None
     failed_checks: int = 0
     approval: Verdict | None = None
-    play_run: str | None = None
     comments: tuple[Comment, ...] = ()
     seen_tree: str | None = None
     conflicts: tuple[str, ...] = ()
@@ -121,7 +138,7 @@ def _migrate(old: _FlatTask) -> Task:
         spec=old.to_start or old.started_as,
         is_worker=old.is_worker,
         worktree=worktree,
-        review=model.Review(old.check, old.approval, old.comments, old.seen_tree, old.play_run),
+        review=model.Review(old.check, old.approval, old.comments, old.seen_tree),
         obstacles=obstacles,
         handed_conflicts=model.HandedConflicts(old.handed_over, old.needs_answer),
         pull_request=old.pull_request,

@@ -6,14 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from panepal.errors import PanepalError
 from panepal.git.command import Git
 from panepal.mail.model.deleted_text import MARK, DeletedText
 from panepal.mail.model.message import SHORT_ID
+from panepal.paths import remove_folder
 from panepal.tasks.board import TaskBoard
-from panepal.tasks.model import Task
+from panepal.tasks.model import Attempt, Task
+from panepal.tasks.record import archive_task, load_archive
 
 _MOST_SEARCHED = 1000
+_TEXTS = ("text", "code", "output", "answer", "plan", "message")
 
 
 async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
@@ -26,17 +31,26 @@ async def forget(board: TaskBoard, id: str, deleted: DeletedText) -> list[str]:
             live.stop_job()  # A merge that is under way would land the text.
             async with live.lock:
                 kept += await asyncio.to_thread(_forget_in_git, project, live.task, deleted)
-        review = live.attempt.review
-        redact = deleted.removed_from
-        check = review.check and replace(review.check, output=redact(review.check.output))
-        comments = (replace(c, text=redact(c.text), code=redact(c.code)) for c in review.comments)
-        live.task = live.task.with_review(check=check, comments=tuple(comments))
+            await asyncio.to_thread(remove_folder, live.store / "attached")
+        live.task = _redacted(live.task, id, deleted)
+    for task in await asyncio.to_thread(load_archive, board.address):
+        if (redacted := _redacted(task, id, deleted)) != task:
+            await asyncio.to_thread(archive_task, board.address, redacted)
     if board.tasks:
         await board.save()
         with suppress(PanepalError):  # Without git there are no commits.
             if commits := await asyncio.to_thread(_commits_with, project, deleted.is_in):
                 kept.append(f"Its text is still in the message of the commit {', '.join(commits)}.")
     return kept
+
+
+def _redacted(task: Task, id: str, deleted: DeletedText) -> Task:
+    """Agents repeat what they are told: in a plan, a commit message, a finding or an answer."""
+    fields = deleted.removed_from_json(msgspec.to_builtins(task.attempts), _TEXTS)
+    task = replace(task, attempts=msgspec.convert(fields, tuple[Attempt, ...]))
+    if task.id == id[SHORT_ID] and task.is_assigned:
+        return replace(task, text=MARK, options=replace(task.options, attachments=()))
+    return task
 
 
 def _forget_in_git(project: Git, task: Task, deleted: DeletedText) -> list[str]:

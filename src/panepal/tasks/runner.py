@@ -3,14 +3,17 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Coroutine, Mapping
+import time
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from panepal.calls.callers import Caller
 from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
-from panepal.errors import PanepalError, StorageError, TeamStopping
+from panepal.errors import NotFound, PanepalError, StorageError, TeamStopping
 from panepal.git.command import Stopped
 from panepal.harness import shared_services
 from panepal.mail.model.deleted_text import DeletedText
@@ -18,12 +21,17 @@ from panepal.mail.model.types import Conflict
 from panepal.processes import end_processes
 from panepal.tasks import (
     checking,
+    comments,
     ending,
     events,
+    history,
     landing,
     machine,
     model,
+    ports,
+    proofs,
     redacting,
+    reviewers,
     starting,
     trash,
 )
@@ -31,8 +39,8 @@ from panepal.tasks.board import LiveTask, TaskBoard
 from panepal.tasks.change_watch import ChangeWatch
 from panepal.tasks.events import Effect, Event
 from panepal.tasks.model import MergeOptions
-from panepal.tasks.play_review import PlayReviews
 from panepal.tasks.scratch import remove_unused
+from panepal.tasks.status import TaskState
 from panepal.tasks.work import Work
 
 Report = Callable[[str], None]
@@ -46,11 +54,17 @@ class TaskRunner:
         self.board = board
         self.watch = ChangeWatch(board)
         self._trash_bytes = settings.trash_gb * 10**9
-        self._play_reviews = PlayReviews(board, self.watch)
+        self.on_refresh: list[Callable[[], Awaitable[None]]] = []
         self._due = asyncio.Event()
+        self._one_server = asyncio.Lock()
         self._one_order = asyncio.Lock()
         self._background: set[asyncio.Task[None]] = set()
-        board.has_check = bool(settings.tasks.check)
+        self._note_settings(settings)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a task has work under way or due, even if the team has no agent just now."""
+        return any(live.lock.locked() for live in self.board.tasks) or bool(self._due_tasks())
 
     async def open(self) -> None:
         """End what a killed host has left running, and finish each merge that had landed."""
@@ -59,12 +73,17 @@ class TaskRunner:
                 services = shared_services(self.board.address.home)
                 left = await asyncio.to_thread(end_processes, mark, services)
                 live.task = live.task.with_attempt(job_mark=mark if left else None)
+            await ports.stop_server(self.work(live))
+            if live.attempt.is_open and not live.attempt.port:
+                taken = [one.attempt.port for one in self.board.tasks]
+                port = await asyncio.to_thread(ports.free_port, self.board.address, taken)
+                live.task = live.task.with_attempt(port=port)
             if self._is_due(live):
                 await self._observe(live)
-        self._run_in_background(self._follow_changes())
-        self._run_in_background(self.watch.run())
-        self._run_in_background(self.watch.follow_targets())
-        self._run_in_background(self._empty_trash_regularly())
+        self.run_in_background(self._follow_changes())
+        self.run_in_background(self.watch.run())
+        self.run_in_background(self.watch.follow_targets())
+        self.run_in_background(self._empty_trash_regularly())
 
     async def close(self) -> None:
         for each in self._background:
@@ -77,6 +96,7 @@ class TaskRunner:
         for live in busy:
             async with live.lock:
                 pass
+        await asyncio.gather(*(ports.stop_server(self.work(live)) for live in self.board.tasks))
 
     def team_changed(self) -> None:
         if self.board.tasks:
@@ -84,7 +104,7 @@ class TaskRunner:
             self.watch.team_changed()
 
     def note_consent(self, settings: Settings) -> None:
-        self.board.has_check = bool(settings.tasks.check)
+        self._note_settings(settings)
         for live in self.board.tasks:
             task, _ = machine.step(live.task, events.Consented())
             if task != live.task:
@@ -95,17 +115,19 @@ class TaskRunner:
         """If the task is due and cannot start, nothing of it is left."""
         async with self._one_order:  # Two orders must not get the same name.
             live = self.board.add(await starting.new_task(self.board, caller, order))
-        work = self._work(live)
+        if not self.board.agents.has_run:
+            await self.start_waiting(but=live)
+        work = self.work(live)
         async with live.lock:
             try:
                 await self.board.save()
-                await self._advance(work, events.Observed(replace(work.facts, is_running=True)))
+                await self.advance(work, events.Observed(replace(work.facts, is_running=True)))
             except BaseException as error:
                 # An agent that has started in the task's worktree may have changed something there.
                 if not (live.attempt.owns_worktree and work.facts.agent):
                     await starting.undo(work)
                 elif isinstance(error, Exception):
-                    await self._advance(work, events.Failed(_reason_of(error)))
+                    await self.advance(work, events.Failed(_reason_of(error)))
                 raise
         self.board.log(live, "assigned")
         if live.attempt.is_worker:
@@ -116,17 +138,25 @@ class TaskRunner:
         """Ask the store and git now."""
         await self.board.read_requests()
         await self.watch.refresh()
+        for refresh in self.on_refresh:
+            await refresh()
 
-    async def start_waiting(self) -> None:
+    async def start_waiting(self, but: LiveTask | None = None) -> None:
         """A team whose last agent has ended may still have tasks that are due."""
         for live in [one for one in self.board.tasks if not one.attempt.has_begun]:
-            await self._observe(live, may_start=True)
+            if live is not but:
+                await self._observe(live, may_start=True)
 
     async def start_missing(self, name: str) -> bool:
         """Start a task's agent that has failed to start, or was removed. False if it is neither."""
         agents = self.board.agents
-        live = self.board.of_agent(name)
         is_stopped = agents.records and not agents.running_names
+        if not is_stopped and (live := self.board.reviewed_by(name)):
+            if not isinstance(live.attempt.main_stage, model.AskingReviewer | model.Reviewing):
+                raise Conflict(f"{name} runs only while it reviews {live.task.id}. Wait for that.")
+            await self.command(self.work(live), events.Retry)
+            return True
+        live = self.board.of_agent(name)
         if is_stopped or name in agents.running_names or not (live and live.attempt.spec):
             return False
         attempt = live.attempt
@@ -142,18 +172,80 @@ class TaskRunner:
         """If the start of that agent's task has failed, take it up again."""
         live = self.board.of_agent(name)
         if live and machine.can_retry(live.attempt):
-            await self._command(self._work(live), events.Retry)
+            await self.command(self.work(live), events.Retry)
+
+    def has_settled(self, live: LiveTask) -> bool:
+        """Whether it has ended, or waits for the user. With `--merge`, done is not yet that."""
+        agents = self.board.agents
+        state = self.board.view(live).state
+        is_open = state in (TaskState.QUEUED, TaskState.WORKING)
+        if is_open and not agents.has_run:
+            raise NotFound(
+                f"{live.task.name} is {state}, and its team is stopped. Run 'panepal resume'."
+            )
+        if state is TaskState.BLOCKED or is_open or not agents.has_run:
+            return not is_open
+        is_at_rest = not (live.lock.locked() or self._is_due(live))
+        if state is not TaskState.DONE:
+            return is_at_rest
+        is_known = live.change is not None or not live.task.options.merge
+        return is_at_rest and is_known and isinstance(live.attempt.stage, model.Ready)
+
+    async def serve(self, live: LiveTask, environ: Mapping[str, str]) -> Path:
+        """Returns the file with the server's output."""
+        work = self.work(live, environ)
+        async with self._one_server:
+            await ports.start_server(work)
+        return ports.log_of_server(work)
+
+    async def stop_serving(self, live: LiveTask) -> None:
+        async with self._one_server:
+            await ports.stop_server(self.work(live))
 
     async def forget(self, id: str, deleted: DeletedText) -> list[str]:
         """Take a deleted message's text out. Returns a sentence for each remnant."""
         return await redacting.forget(self.board, id, deleted)
 
     async def check(self, live: LiveTask, report: Report) -> None:
-        await self._command(self._work(live, report=report), events.Check)
+        await self.command(self.work(live, report=report), events.Check)
+
+    async def set_comment(
+        self, live: LiveTask, by: str, comment: model.Comment, test: str | None
+    ) -> None:
+        await comments.set_comment(self.work(live), by, comment, test)
 
     async def send_comments(self, live: LiveTask) -> None:
-        self._stop_check(live)
-        await self._command(self._work(live), lambda: events.SendComments(os.urandom(8).hex()))
+        """A reviewer's findings that are being proved go first."""
+        if not isinstance(live.attempt.stage, model.Proving):
+            self._stop_check(live)
+        await self.command(self.work(live), lambda: events.SendComments(_new_key()))
+
+    async def approve(self, live: LiveTask, tree: str | None) -> None:
+        """As the user. Only a plan's approval has to wait for the task to be free."""
+        work = self.work(live)
+        if live.task.is_planning:
+            await self.command(work, lambda: events.Approve(_new_key(), work.facts))
+            return
+        tree = tree or (await work.look()).change.tree
+        await self.advance(work, events.Approve("", work.facts, tree=tree))
+        is_in_review = isinstance(live.attempt.stage, model.Reviewing | model.Disputed)
+        if is_in_review and not live.lock.locked():
+            await self._observe(live)
+
+    async def submit_review(self, live: LiveTask, by: str, *, approves: bool) -> None:
+        """The tests may run for longer than a harness waits for a tool, so this does not wait."""
+        work = self.work(live)
+        await comments.take_tests_again(work, by)
+        await work.look()
+        async with live.lock:
+            key = _new_key()
+            event = (
+                events.Approve(key, work.facts, by) if approves else events.SendComments(key, by)
+            )
+            effects = await self._store_step(live, event)
+            # The stage's own work follows when the task is next observed.
+            await self._carry_out(work, tuple(e for e in effects if not isinstance(e, events.Run)))
+        self.board.changed()
 
     async def land(
         self,
@@ -166,7 +258,7 @@ class TaskRunner:
         """Returns what has happened, in words."""
         await self.board.read_requests()
         live = self.board.find(name)
-        work = self._work(live, environ, report)
+        work = self.work(live, environ, report)
 
         def check_is_free() -> None:
             for one in (live, *self.board.others_on_the_branch(live)):
@@ -180,8 +272,8 @@ class TaskRunner:
         check_is_free()
         # The agent's files are not its own for that time.
         with self.board.agents.holding_wakes(live.attempt.agent or ""):
-            await self._command(work, event)
-        # The team may have lost its last agent, and the host would then end before it got to these.
+            await self.command(work, event)
+        # Whoever has merged it may look at once for those that were waiting.
         for other in [one for one in self.board.tasks if one.task.after == live.task.id]:
             if not other.attempt.has_begun:
                 await self._observe(other)
@@ -191,54 +283,70 @@ class TaskRunner:
         """Returns how to get the work back."""
         await self.board.read_requests()
         machine.check_may_discard(live.task)
-        work = self._work(live, environ)
+        work = self.work(live, environ)
         self._stop_check(live)
         live.stop_job()
-        await self._command(work, events.Discard)
+        await self.command(work, events.Discard)
         return " ".join([f"Discarded {live.task.id}.", *work.said])
 
     async def cancel(self, live: LiveTask) -> tuple[str, ...]:
         """Returns who was told."""
         await self.board.read_requests()
-        work = self._work(live)
+        work = self.work(live)
         self._stop_check(live)
-        await self._command(work, lambda: events.Cancel(work.facts))
+        await self.command(work, lambda: events.Cancel(work.facts))
         return tuple(dict.fromkeys(work.told))
 
-    async def _command(self, work: Work, make_event: Callable[[], Event]) -> None:
+    async def command(self, work: Work, make_event: Callable[[], Event]) -> None:
         """The event is made once the task is free, so that its facts are current."""
         live = work.live
         async with live.lock:
-            before = live.task
-            live.task, effects = machine.step(before, make_event())
+            effects = await self._store_step(live, make_event())
             try:
-                await self.board.save()
-            except StorageError:
-                live.task = before
-                raise
-            try:
-                await self._advance(work, await self._carry_out(work, effects))
+                await self.advance(work, await self._carry_out(work, effects))
             except Exception as error:
-                await self._advance(work, events.Failed(_reason_of(error)))
+                await self.advance(work, events.Failed(_reason_of(error)))
                 raise
             finally:
                 self.board.changed()
 
+    async def _store_step(self, live: LiveTask, event: Event) -> tuple[Effect, ...]:
+        before = live.task
+        live.task, effects = machine.step(before, event)
+        try:
+            await self.board.save()
+        except StorageError:
+            live.task = before
+            raise
+        return effects
+
     async def _observe(self, live: LiveTask, *, may_start: bool = False) -> None:
-        work = self._work(live)
+        work = self.work(live)
         async with live.lock:
             facts = replace(work.facts, is_running=True) if may_start else work.facts
-            try:
-                await self._advance(work, events.Observed(facts))
-            except TeamStopping:
-                pass  # The next host runs the stage again.
-            except Exception as error:
-                if not isinstance(error, PanepalError):
-                    log.exception("A step of task %s failed", live.task.id)
-                await self._advance(work, events.Failed(_reason_of(error)))
+            event: Event = events.Observed(facts)
+            # A failure either blocks the task, or leads to one more step that may fail too.
+            while True:
+                try:
+                    with self._holding_wakes_to_land(live):
+                        await self.advance(work, event)
+                    break
+                except TeamStopping:
+                    break  # The next host runs the stage again.
+                except Exception as error:
+                    if not isinstance(error, PanepalError):
+                        log.exception("A step of task %s failed", live.task.id)
+                    event = events.Failed(_reason_of(error), self.board.view(live).agent_can_fix)
+            if live.task.options.merge and work.said:
+                await self.board.activity.post_note(f"{live.task.name}: {' '.join(work.said)}")
         self.board.changed()
 
-    async def _advance(self, work: Work, event: Event | None) -> None:
+    def _holding_wakes_to_land(self, live: LiveTask) -> AbstractContextManager[None]:
+        if live.task.options.merge and isinstance(live.attempt.main_stage, model.Ready):
+            return self.board.agents.holding_wakes(live.attempt.agent or "")
+        return nullcontext()
+
+    async def advance(self, work: Work, event: Event | None) -> None:
         """Step until no effect answers."""
         live = work.live
         while event:
@@ -251,7 +359,8 @@ class TaskRunner:
                     # What led here has happened, and the stage that is stored can be run again.
                     log.warning("The record of task %s is behind: %s", live.task.id, error)
                     work.said.append(f"The task's record is behind: {error}")
-            if isinstance(live.attempt.stage, model.Writing) and live.task != before:
+            has_asked = isinstance(live.attempt.stage, model.Writing | model.Reviewing)
+            if has_asked and live.task != before:
                 await self.board.monitor.refresh_soon()
             event = await self._carry_out(work, effects)
 
@@ -275,12 +384,21 @@ class TaskRunner:
         match effect:
             case events.FindWorktree():
                 await starting.find_worktree(work)
+            case events.DismissReviewer():
+                await reviewers.dismiss(work)
+            case events.TellUser(text):
+                await self.board.tell_user(text, work.task)
             case events.MarkAnswersRead():
                 await self.board.mark_answers_read(work.task)
             case events.TellOwner(text):
                 await self.board.tell(work.task.owner, text)
 
     async def _run(self, work: Work, stage: model.Stage) -> Event | None:
+        is_starting = isinstance(stage, model.Preparing | model.Launching | model.Asking)
+        if is_starting and work.task.started_at is None:
+            work.live.task = replace(work.task, started_at=time.time())
+        if isinstance(stage, model.Landed | model.Discarding | model.Closing):
+            await self._end_helpers(work)
         match stage:
             case model.Preparing():
                 return await starting.prepare(work, stage)
@@ -293,6 +411,12 @@ class TaskRunner:
                 return await starting.send_request(work, stage)
             case model.Checking():
                 return await checking.check_answer(work)
+            case model.Retesting():
+                return await proofs.retest(work)
+            case model.AskingReviewer():
+                return await reviewers.ask(work, stage)
+            case model.Proving():
+                return await proofs.prove(work, stage)
             case model.Rechecking():
                 return events.Checked(await checking.check(work), work.facts)
             case model.Merging():
@@ -307,37 +431,78 @@ class TaskRunner:
             case model.Discarding():
                 await ending.discard(work)
             case model.Closing():
+                await self._sum_up(work)
                 await ending.close(work, stage)
                 self._empty_trash()
         return events.Done(work.facts)
+
+    async def _end_helpers(self, work: Work) -> None:
+        """Its reviewer and its server. The task ends even if they cannot be cleared away."""
+        try:
+            await ports.stop_server(work)
+            await reviewers.dismiss(work)
+        except PanepalError as error:
+            work.said.append(f"Its reviewer's folder may be left: {error}")
+
+    async def _sum_up(self, work: Work) -> None:
+        attempt = work.attempt
+        stage = attempt.main_stage
+        summary = model.Summary(time.time())
+        records = (one for one in self.board.agents.records if one.name == attempt.agent)
+        agent = attempt.spec or next(records, None)
+        with suppress(PanepalError):
+            turns, usage = await asyncio.to_thread(history.work_done, self.board.address, work.task)
+            summary = replace(summary, turns=turns, usage=usage)
+            is_checked = attempt.review.check and attempt.review.check.passed
+            if isinstance(stage, model.Merged) and is_checked and not attempt.pull_request:
+                git = work.repository.git
+                tree = await asyncio.to_thread(git.find, "rev-parse", f"{stage.commit}^{{tree}}")
+                summary = replace(summary, landed_tree=tree)
+        summary = replace(summary, harness=agent.harness if agent else None)
+        work.live.task = work.task.with_attempt(summary=summary)
 
     async def _end_those_on_the_branch(self, work: Work, move: model.Move) -> None:
         """Earlier tasks on an agent's own branch have landed with this one."""
         for other in self.board.others_on_the_branch(work.live):
             if other.attempt.request in move.also_lands:
                 self._stop_check(other)
-                of_other = self._work(other, work.environ)
+                of_other = self.work(other, work.environ)
                 async with other.lock:
-                    await self._advance(of_other, events.MergedByOther(move, of_other.facts))
+                    await self.advance(of_other, events.MergedByOther(move, of_other.facts))
 
-    def _is_due(self, live: LiveTask) -> bool:
+    def _note_settings(self, settings: Settings) -> None:
+        self.board.has_check = bool(settings.tasks.check)
+        self.board.parallel = settings.tasks.parallel
+
+    def _is_due(self, live: LiveTask, next_up: Collection[LiveTask] | None = None) -> bool:
         """Whether observing the task now would change it, or have an effect."""
-        return machine.step(live.task, events.Observed(self.board.facts(live))) != (live.task, ())
+        facts = self.board.facts(live, next_up)
+        return machine.step(live.task, events.Observed(facts)) != (live.task, ())
+
+    def _due_tasks(self) -> list[LiveTask]:
+        next_up = self.board.next_up()
+        free = (live for live in self.board.tasks if not live.lock.locked())
+        return [live for live in free if self._is_due(live, next_up)]
+
+    def _observe_in_background(self, live: LiveTask) -> None:
+        if not live.background or live.background.done():
+            live.background = self.run_in_background(self._observe(live))
 
     def _stop_check(self, live: LiveTask) -> None:
         """The user has moved on, and should not wait for a check."""
         if live.is_checking and not (live.background and live.background.cancel()):
             live.stop_job()
 
-    def _work(
+    def work(
         self,
         live: LiveTask,
         environ: Mapping[str, str] | None = None,
         report: Report = lambda text: None,
     ) -> Work:
-        return Work(self.board, self.watch, live, environ or self.board.agents.environ, report)
+        environ = {**(environ or self.board.agents.environ), **live.task.variables}
+        return Work(self.board, self.watch, live, environ, report)
 
-    def _run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         each = asyncio.create_task(work)
         self._background.add(each)
         each.add_done_callback(self._background.discard)
@@ -352,13 +517,10 @@ class TaskRunner:
                 read_at = board.monitor.revision
                 try:
                     await board.read_requests()
-                    await self._play_reviews.follow()
                 except PanepalError as error:
                     log.warning("The tasks' states are behind: %s", error)
-            for live in board.tasks:
-                is_free = not live.lock.locked() and (not live.background or live.background.done())
-                if is_free and self._is_due(live):
-                    live.background = self._run_in_background(self._observe(live))
+            for live in self._due_tasks():
+                self._observe_in_background(live)
 
     def _empty_trash(self) -> None:
         """It goes on in a thread, which the host waits for before it exits."""
@@ -371,6 +533,10 @@ class TaskRunner:
         while True:
             self._empty_trash()
             await asyncio.sleep(_EMPTY_TRASH_EVERY)
+
+
+def _new_key() -> str:
+    return os.urandom(8).hex()
 
 
 def _reason_of(error: Exception) -> str:

@@ -11,14 +11,17 @@ from panepal.calls.callers import Caller, Role
 from panepal.config import Settings
 from panepal.errors import BadInput, NotAllowed, PanepalError
 from panepal.git.command import Git
-from panepal.mail.model.types import SendOptions
+from panepal.mail.model.types import SendOptions, Upload
 from panepal.mail.operations import task_mail
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import drafts
+from panepal.mail.store import attachments
 from panepal.names import ANY
-from panepal.tasks import events, machine, model, snapshots, worktrees
+from panepal.paths import write_private_file
+from panepal.tasks import events, github, letters, machine, model, snapshots, worktrees
 from panepal.tasks.board import TaskBoard
 from panepal.tasks.model import Attempt, Order, Task, Worktree
+from panepal.tasks.ports import free_port
 from panepal.tasks.work import Work
 from panepal.text import counted
 
@@ -28,29 +31,94 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
     agents = board.agents
     if not isinstance(board.mail, LocalConnection):
         raise BadInput("Tasks work only on the hub's own machine. Send a request instead.")
-    drafts.draft(caller.name, order.text, SendOptions(), remote=False)
+    _check_rights(board, caller, order)
     if caller.role is Role.PERSON:
         agents.environ = order.environ
-    elif caller.name != board.lead or caller.channel != board.address.channel:
+    settings = board.consented_settings(agents.environ)
+    order = replace(order, worktree=order.needs_worktree)
+    if order.worktree and not order.reviewers and settings.tasks.review:
+        order = replace(order, reviewers=(settings.tasks.review,))
+    to = _name_of(order.agent)
+    after = _earlier_task(board, order, to)
+    if to == ANY and order.worktree:
+        raise BadInput("A task in a worktree gets a fresh agent. Name a harness instead of 'any'.")
+    if to == caller.name and not order.worktree:
+        raise BadInput(f"{to!r} is your own name. Name a harness, or another agent.")
+    queued = await _queued_for_worktree(board, order) if order.worktree else model.Queued()
+    if order.merge and not order.reviewers:
+        planned = Attempt(queued, worktree=Worktree("", target=queued.target))
+        if not (await board.settings_for(planned, agents.environ)).check:
+            raise BadInput(
+                "--merge needs a check or a review. Add --review HARNESS, or add "
+                'check = "…" under [tasks] in panepal.toml.'
+            )
+    text, issue = await _text_of(board, order)
+    uploads = await asyncio.to_thread(_read_attachments, board, caller, order)
+    drafts.draft(caller.name, text, SendOptions(attachments=uploads), remote=False)
+
+    await _start_team_if_needed(board, to, settings)
+    attempt = Attempt(queued, None if to == ANY else to)
+    reviewers: list[AgentSpec] = []
+    is_running = to in agents.running_names and not board.reviewed_by(to)
+    if order.worktree or not (to == ANY or is_running):
+        spec, *reviewers = await _new_agents(board, caller, order, settings)
+        attempt = Attempt(queued, spec.name, spec, is_worker=caller.role is not Role.PERSON)
+    elif order.model or order.args:
+        raise BadInput(
+            f"--model and arguments are for a new agent, and {to!r} is not one. Add --worktree, "
+            "or name the agent as NAME=HARNESS."
+        )
+    taken = [live.attempt.port for live in board.tasks if live.attempt.is_open]
+    attempt = replace(attempt, port=await asyncio.to_thread(free_port, board.address, taken))
+    names = tuple(upload.name for upload in uploads)
+    options = model.Options(order.plan, tuple(reviewers), order.merge, issue, names, order.play)
+    task = Task(os.urandom(4).hex(), text, (attempt,), caller.name, after, options)
+    for upload in uploads:
+        path = _attachment_path(board, task, upload.name)
+        await asyncio.to_thread(write_private_file, path, upload.content)
+    return task
+
+
+def _check_rights(board: TaskBoard, caller: Caller, order: Order) -> None:
+    if caller.role is Role.PERSON:
+        return
+    if caller.name != board.lead or caller.channel != board.address.channel:
         raise NotAllowed(
             f"Only the user or the team's lead can assign tasks, and {caller.name!r} is not the "
             "lead. Send a request instead."
         )
-    settings = board.consented_settings(agents.environ)
-    to = order.agent.strip().removeprefix("@").lower()
-    after = _earlier_task(board, order, to)
-    if to == ANY and order.worktree:
-        raise BadInput("--worktree starts a fresh agent. Name a harness instead of 'any'.")
-    if to == caller.name and not order.worktree:
-        raise BadInput(f"{to!r} is your own name. Name a harness, or another agent.")
-    await _start_team_if_needed(board, to, settings)
-    queued = await _queued_for_worktree(board, order) if order.worktree else model.Queued()
-    if order.worktree or not (to == ANY or to in agents.running_names):
-        spec = await _new_agent(board, caller, to, order.worktree, settings)
-        attempt = Attempt(queued, spec.name, spec, is_worker=caller.role is not Role.PERSON)
-    else:
-        attempt = Attempt(queued, None if to == ANY else to)
-    return Task(os.urandom(4).hex(), order.text, (attempt,), caller.name, after)
+    if order.merge:
+        raise NotAllowed("Only the user can have a task merged. Leave out --merge.")
+    if order.args or order.play:
+        raise NotAllowed("A lead cannot give its workers arguments or a play. Leave those out.")
+
+
+def _name_of(agent: str | AgentSpec) -> str:
+    return agent.strip().removeprefix("@").lower() if isinstance(agent, str) else ""
+
+
+async def _text_of(board: TaskBoard, order: Order) -> tuple[str, str | None]:
+    """Also returns the address of the issue that it is from."""
+    if order.issue is None:
+        if not order.text.strip():
+            raise BadInput("The task is empty. Add some text.")
+        return order.text, None
+    if order.text.strip():
+        raise BadInput("--issue gives the task its text. Leave out yours, or send it afterwards.")
+    issue = await asyncio.to_thread(github.read_issue, board.repository().git, order.issue)
+    return f"{issue.title}\n\n{issue.body}".strip(), issue.url
+
+
+def _read_attachments(board: TaskBoard, caller: Caller, order: Order) -> list[Upload]:
+    attachments.check_count(len(order.attachments))
+    only_in = None if caller.role is Role.PERSON else board.project
+    return [attachments.upload_from(path, only_in) for path in order.attachments]
+
+
+def _attachment_path(board: TaskBoard, task: Task, name: str) -> Path:
+    """The file may change or go while the task is queued, so this is a copy."""
+    address = board.address
+    return snapshots.store_of(address.home, address.channel, task.id) / "attached" / name
 
 
 def _earlier_task(board: TaskBoard, order: Order, to: str) -> str | None:
@@ -85,32 +153,60 @@ async def _start_team_if_needed(board: TaskBoard, to: str, settings: Settings) -
 async def _queued_for_worktree(board: TaskBoard, order: Order) -> model.Queued:
     project = board.repository().git
     await asyncio.to_thread(worktrees.check_repository, project)
-    if (target := await asyncio.to_thread(project.branch)) is None:
+    target = order.target and order.target.removeprefix("refs/heads/")
+    if target is not None:
+        ref = f"refs/heads/{target}"
+        if "\0" in ref or not await asyncio.to_thread(
+            project.succeeds, "show-ref", "--verify", ref
+        ):
+            raise BadInput(
+                f"--from {target}: there is no such branch here. See 'git branch', or make it "
+                "with 'git branch NAME START'."
+            )
+    elif (target := await asyncio.to_thread(project.branch)) is None:
         raise BadInput(
             f"{project.folder} has a detached HEAD, so a task would have no branch to merge into. "
-            "Switch to a branch."
+            "Switch to a branch, or add --from BRANCH."
         )
     if order.folder and Path(order.folder).is_relative_to(project.folder):
         return model.Queued(target, str(Path(order.folder).relative_to(project.folder)))
     return model.Queued(target)
 
 
-async def _new_agent(
-    board: TaskBoard, caller: Caller, to: str, worktree: bool, settings: Settings
-) -> AgentSpec:
-    """For a running agent's name, it is another agent like that one."""
-    agents = board.agents
-    name, _, harness = to.rpartition("=")
-    spec = AgentSpec(harness, name if "=" in to else None, worktree=worktree)
-    for like in agents.records:
-        if like.name == to and to in agents.running_names:
-            spec = replace(spec, harness=like.harness)
-            if caller.role is Role.PERSON:
-                spec = replace(spec, role=like.role, args=tuple(like.args))
-    if caller.role is not Role.PERSON:
+async def _new_agents(
+    board: TaskBoard, caller: Caller, order: Order, settings: Settings
+) -> list[AgentSpec]:
+    """The writer, and then its reviewers. All are checked now, however late they start."""
+    writer = replace(_spec_for(board, caller, order.agent), worktree=order.worktree)
+    writer = replace(writer, model=order.model or writer.model, args=order.args or writer.args)
+    if writer.model and (writer.model.startswith("-") or not writer.model.isprintable()):
+        raise BadInput(f"{writer.model!r:.60} is not a model's name. Correct --model.")
+    specs = [writer, *(_spec_for(board, caller, one) for one in order.reviewers)]
+    for spec in specs if caller.role is not Role.PERSON else ():
         _check_may_start_worker(board, spec, settings)
-    (name,) = await agents.names_for([spec], agents.environ)
-    return replace(spec, name=name)
+    names = await board.agents.names_for(specs, board.agents.environ)
+    return [replace(spec, name=name) for spec, name in zip(specs, names, strict=True)]
+
+
+def _spec_for(board: TaskBoard, caller: Caller, agent: str | AgentSpec) -> AgentSpec:
+    """For a running agent's name, it is another agent like that one."""
+    if isinstance(agent, AgentSpec):
+        return replace(agent, folder=None, worktree=False)
+    word = _name_of(agent)
+    name, _, harness = word.rpartition("=")
+    for like in board.agents.records:
+        is_of_a_task = word == like.harness and _is_started_by_a_task(board, word)
+        if like.name == word and word in board.agents.running_names and not is_of_a_task:
+            if caller.role is not Role.PERSON:
+                return AgentSpec(like.harness)
+            return AgentSpec(like.harness, None, like.role, args=tuple(like.args), model=like.model)
+    return AgentSpec(harness, name if "=" in word else None)
+
+
+def _is_started_by_a_task(board: TaskBoard, name: str) -> bool:
+    """One task's --model must not reach the next, just because its agent has the harness's name."""
+    live = board.of_agent(name, or_reviewer=True)
+    return live is not None and live.attempt.holds_names
 
 
 def _check_may_start_worker(board: TaskBoard, spec: AgentSpec, settings: Settings) -> None:
@@ -151,7 +247,8 @@ async def prepare(work: Work, stage: model.Preparing) -> events.Prepared:
     branch = await asyncio.to_thread(
         worktrees.branch_name, project, address.channel, f"{name}-{task.id}"
     )
-    planned = Worktree(str(folder), branch, stage.target, ends_with_task=True)
+    start = await _merged_elsewhere(work, stage.target)
+    planned = Worktree(str(folder), branch, stage.target, start, ends_with_task=True)
     # It is stored first, so that one that is left half made can be discarded.
     await work.update(work.task.with_attempt(worktree=planned))
     worktree = await asyncio.to_thread(worktrees.make_worktree, project, planned, settings.copy)
@@ -160,13 +257,27 @@ async def prepare(work: Work, stage: model.Preparing) -> events.Prepared:
     return events.Prepared(worktree, spec, settings.setup)
 
 
+async def _merged_elsewhere(work: Work, target: str | None) -> str | None:
+    """The commit of the earlier task's pull request, if the user has not pulled that yet."""
+    earlier = (live.attempt for live in work.board.tasks if live.task.id == work.task.after)
+    attempt = next(earlier, None)
+    if not (attempt and attempt.pull_request and attempt.target == target):
+        return None
+    stage = attempt.main_stage
+    if not (isinstance(stage, model.Merged) and stage.commit):
+        return None
+    git = work.repository.git
+    is_ahead = await asyncio.to_thread(git.is_ancestor, f"refs/heads/{target}", stage.commit)
+    return stage.commit if is_ahead else None
+
+
 async def launch(work: Work) -> None:
     """In the stage `Setup`, the pane runs that in the agent's place."""
     agents = work.board.agents
     attempt = work.attempt
     state = work.facts.agent
     if state is None and attempt.spec:
-        await agents.start([attempt.spec], work.environ)
+        await agents.start([attempt.spec], agents.environ)
     elif state and state.setup and isinstance(attempt.stage, model.Launching):
         await agents.restart(attempt.agent or "", fresh=True)
 
@@ -174,16 +285,19 @@ async def launch(work: Work) -> None:
 async def send_request(work: Work, stage: model.Asking) -> events.Sent:
     """The first request has the task's id. Later ones continue its thread."""
     task = work.task
-    if stage.text is None and not work.attempt.worktree:
-        await find_worktree(work)
+    board = work.board
+    sender = stage.sender or task.owner
+    text = stage.text
+    uploads = []
+    if text is None:
+        sender, text = letters.first_request(task)
+        paths = [_attachment_path(board, task, name) for name in task.options.attachments]
+        uploads = [await asyncio.to_thread(attachments.upload_from, path, None) for path in paths]
+        if not work.attempt.worktree:
+            await find_worktree(work)
+    to = task.attempt.agent or ANY
     request = await asyncio.to_thread(
-        task_mail.send_task,
-        work.board.mail,
-        stage.sender or task.owner,
-        task.attempt.agent or ANY,
-        stage.text or task.text,
-        task.id,
-        stage.key,
+        task_mail.send_task, board.mail, sender, to, text, task.id, stage.key, uploads
     )
     return events.Sent(request)
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Literal
 
 from panepal.agents.turns.model import asks_something
 from panepal.git.changes import Change
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.tasks import machine, model
 from panepal.tasks.events import Facts
-from panepal.tasks.model import Comment, HeldFile, Task, Verdict
+from panepal.tasks.model import Comment, Finding, HeldFile, Task, Verdict
 
 _OUTPUT_IN_BRIEF = 200
 
@@ -23,6 +24,42 @@ class TaskState(StrEnum):
     CANCELLED = "cancelled"
 
 
+StageName = Literal[
+    "queued",
+    "setup",
+    "planning",
+    "writing",
+    "checking",
+    "reviewing",
+    "ready",
+    "landing",
+    "pull_request",
+    "ended",
+]
+
+
+def stage_of(task: Task) -> StageName:
+    attempt = task.attempt
+    if attempt.has_ended:
+        return "ended"
+    if isinstance(attempt.stage, model.Merging | model.Proposing | model.Updating | model.Landed):
+        return "landing"
+    match attempt.main_stage:
+        case model.Queued():
+            return "queued"
+        case model.Preparing() | model.Setup() | model.Launching():
+            return "setup"
+        case model.Checking():
+            return "checking"
+        case model.Retesting() | model.AskingReviewer() | model.Reviewing() | model.Proving():
+            return "reviewing"
+        case model.Disputed():
+            return "reviewing"
+        case model.Ready():
+            return "pull_request" if attempt.pull_request else "ready"
+    return "planning" if task.is_planning else "writing"
+
+
 def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
     """The state, and the reason for it if the user would ask."""
     attempt = task.attempt
@@ -32,7 +69,7 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
     while isinstance(stage, model.Detour) and not isinstance(stage, model.Blocked):
         stage = stage.then
     request = facts.request
-    trouble = machine.agent_trouble(attempt, facts)
+    trouble = machine.agent_trouble(attempt, facts) or machine.reviewer_trouble(task, facts)
     match stage:
         case model.Merged(is_check_waived=is_waived):
             return TaskState.MERGED, "merged without its check" if is_waived else None
@@ -42,11 +79,33 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
             return TaskState.CANCELLED, None
         case model.Blocked(reason=reason):
             return TaskState.BLOCKED, reason
+        case model.Ready() if task.options.merge and (why := machine.why_not_landing(task, facts)):
+            return TaskState.DONE, f"it waits for your merge, as {why}"
         case model.Ready() | model.Landed():
-            return TaskState.DONE, None
+            return TaskState.DONE, attempt.pushed.note if attempt.pushed else None
+        case model.Planned():
+            return TaskState.BLOCKED, (
+                f"its plan waits for you; read it with 'panepal log {task.id}', then approve it "
+                "or comment"
+            )
+        case model.Disputed():
+            return TaskState.BLOCKED, (
+                f"it has not passed its review; read both sides with 'panepal log {task.id}'"
+            )
+        case model.Reviewing() if trouble:
+            return TaskState.BLOCKED, trouble
+        case model.AskingReviewer(reviewer=place) | model.Reviewing(reviewer=place):
+            reviewing = f"{task.reviewer_names[place]} reviews it (round {attempt.review.round})"
+            return TaskState.WORKING, reviewing if facts.has_agents else "the team is stopped"
+        case model.Proving() | model.Retesting():
+            return TaskState.WORKING, "the tests of its findings have not run yet"
         case _ if machine.is_answered(attempt, facts):
+            if task.is_planning:
+                return TaskState.WORKING, None
             if attempt.worktree and facts.has_check:
                 return TaskState.WORKING, "its check has not run yet"
+            if task.options.reviewers:
+                return TaskState.WORKING, "its review has not begun"
             return TaskState.DONE, None
         case model.Writing(answered=None, still_open=None) if request and request.status in (
             "cancelled",
@@ -61,6 +120,8 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
             return TaskState.QUEUED, None if attempt.agent else "no agent has taken it yet"
         case model.Setup():
             return TaskState.QUEUED, "its setup has not ended"
+        case model.Queued() if facts.earlier == "done" and not facts.has_room:
+            return TaskState.QUEUED, "it waits for its turn"
         case model.Queued() if task.after:
             return TaskState.QUEUED, f"after {task.after}"
         case model.Queued() | model.Preparing() | model.Launching() | model.Asking(answered=None):
@@ -70,6 +131,21 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
 
 def is_plain_answer(message: Message, task_id: str) -> bool:
     return (message.thread or "")[SHORT_ID] == task_id and not asks_something(message)
+
+
+def finding_to_json(finding: Finding) -> dict[str, object]:
+    comment = finding.comment
+    return {
+        "path": comment.path,
+        "line": comment.line,
+        "text": comment.text,
+        "by": comment.by,
+        "proof": finding.proof and finding.proof.value,
+        "test": comment.test and comment.test.path,
+        "test_change": finding.test_change,
+        "answer": finding.answer,
+        "open": finding.is_open,
+    }
 
 
 @dataclass(frozen=True)
@@ -88,7 +164,7 @@ class TaskView:
     state: TaskState
     agent: str | None
     is_assigned: bool = True
-    """False for an agent's own worktree, or its work in a play. `state` then means nothing."""
+    """False for an agent's own worktree. `state` then means nothing."""
     detail: str | None = None
     """Why it is queued or blocked, or what is being done to it."""
     branch: str | None = None
@@ -119,13 +195,28 @@ class TaskView:
     check: Verdict | None = None
     approval: Verdict | None = None
     comments: tuple[Comment, ...] = ()
-    """Those that have not been sent."""
+    """Those of the user's that have not been sent."""
     seen_tree: str | None = None
     awaits_review: bool = False
     """Whether it is finished, and the user has not looked at this content."""
     awaited_request: str | None = None
     """Its request, until the answer to that has been checked."""
     pull_request: str | None = None
+    stage: StageName = "writing"
+    waits_for: Literal["plan", "dispute"] | None = None
+    """What the user has to decide before it goes on."""
+    plan: str | None = None
+    reviewer: str | None = None
+    """The agent that is reviewing it now."""
+    findings: tuple[Finding, ...] = ()
+    breaks_with: tuple[str, ...] = ()
+    """The open tasks together with which it fails the check."""
+    message: str = ""
+    """For its commit and its pull request."""
+    lands_by_itself: bool = False
+    port: int | None = None
+    address: str | None = None
+    """That of its server, while that runs."""
 
     def __post_init__(self) -> None:
         if self.change:
@@ -162,6 +253,9 @@ class TaskView:
             check=None,
             approval=None,
             comments=(),
+            plan=None,
+            findings=(),
+            message="",
             output=self.output[-_OUTPUT_IN_BRIEF:],
         )
 
@@ -197,6 +291,12 @@ class TaskView:
             "comments": len(self.comments),
             "pull_request": self.pull_request,
             "commit": self.commit,
+            "stage": self.stage,
+            "findings": [finding_to_json(finding) for finding in self.findings],
+            "breaks_with": list(self.breaks_with),
+            "port": self.port,
+            "address": self.address,
+            "race": None,
         }
 
     def to_overview_json(self) -> dict[str, object]:

@@ -57,9 +57,13 @@ class Work:
     def log(self, name: str) -> None:
         self.board.log(self.live, name)
 
+    def new_mark(self) -> str:
+        """The project's commands run the agent's code, so they have its rights, not the user's."""
+        channel = self.board.address.channel
+        return new_mark(PaneOwner("agent", channel, self.attempt.agent or "check"))
+
     @contextmanager
     def job(self) -> Iterator[Job]:
-        """A job runs the agent's code, so it has the agent's rights, and not the user's."""
         loop = asyncio.get_running_loop()
         live = self.live
         address = self.board.address
@@ -70,8 +74,7 @@ class Work:
         def on_output(text: str) -> None:
             loop.call_soon_threadsafe(self._show_output, text)
 
-        mark = new_mark(PaneOwner("agent", address.channel, self.attempt.agent or "check"))
-        live.job = Job(address.home, mark, on_step, on_output)
+        live.job = Job(address.home, self.new_mark(), on_step, on_output)
         self.board.changed()
         try:
             yield live.job

@@ -58,11 +58,9 @@ class TaskWorkplaces:
         promised = []
         for live in self._board.tasks:
             attempt = live.attempt
-            is_waiting = attempt.spec is not None and not attempt.has_begun
-            has_folder = attempt.owns_worktree and attempt.kept_worktree
             is_starting = live in returning or any(attempt.spec is spec for spec in starting)
-            if attempt.agent and (is_waiting or has_folder) and not is_starting:
-                promised.append(attempt.agent)
+            if attempt.agent and attempt.holds_names and not is_starting:
+                promised += [attempt.agent, *live.task.reviewer_names]
         asked_for = {spec.name.lower() for spec in starting if spec.name}
         return promised + [name for name in await self._names_with_mail() if name not in asked_for]
 
@@ -104,7 +102,8 @@ class TaskWorkplaces:
         return await asyncio.to_thread(worktrees.counterpart, git, folder)
 
     async def restore_worktree(self, agent: AgentRecord) -> None:
-        if folder := self._worktree_folder(agent):
+        """A reviewer gets a new copy for each round instead."""
+        if (folder := self._worktree_folder(agent)) and not self._board.reviewed_by(agent.name):
             project = self._board.repository().git
             known = (live.attempt.worktree for live in self._board.tasks)
             branch = next((one.branch for one in known if one and one.folder == str(folder)), None)
@@ -118,6 +117,13 @@ class TaskWorkplaces:
     ) -> Workplace:
         board = self._board
         duty: Duty | None = "lead" if agent.name == board.lead else None
+        live = board.of_agent(agent.name, or_reviewer=True)
+        if live and live.attempt.spec and (live.attempt.is_open or live.attempt.holds_names):
+            environ = {**environ, **live.task.variables}
+            if agent.name in live.task.reviewer_names:
+                duty = "reviewer"
+            elif live.attempt.owns_worktree:
+                duty = duty or "writer"
         if (folder := self._worktree_folder(agent)) is None:
             return Workplace(harness, environ, duty=duty)
         setup = None
@@ -182,6 +188,9 @@ class TaskWorkplaces:
             worktree = live.attempt.kept_worktree
             if worktree and worktree.ends_with_task and folder.is_relative_to(worktree.folder):
                 return live
+            for name in live.task.reviewer_names:
+                if folder == self._board.reviewers_folder(live.task, name):
+                    return live
         return None
 
     async def _save(self) -> None:

@@ -83,7 +83,7 @@ def branch_name(project: Git, channel: str, name: str) -> str:
 def make_worktree(project: Git, planned: Worktree, to_copy: Sequence[str]) -> Worktree:
     """Check the target out there, and copy the ignored files that are asked for."""
     folder = Path(planned.folder)
-    start = f"refs/heads/{planned.target}" if planned.target else "HEAD"
+    start = planned.start or (f"refs/heads/{planned.target}" if planned.target else "HEAD")
     open_worktree(project, folder, planned.branch or "", start)
     copied = files_to_copy(project, to_copy)
     check_ignored_in(project.at(folder), copied)
@@ -111,6 +111,11 @@ def open_worktree(project: Git, tree: Path, branch: str, start: str = "HEAD") ->
             f"{tree} is not a worktree of {project.folder}. Move it, or choose another name."
         )
     submodules.check_out_all(project.at(tree), [project.root() or project.folder])
+
+
+def add_detached(project: Git, tree: Path, commit: str) -> None:
+    make_private_folder(tree.parent)
+    _add(project, tree, "--detach", str(tree), commit)
 
 
 def restore_worktree(project: Git, tree: Path, branch: str) -> None:

@@ -150,7 +150,7 @@ def needs_of(
 
 def _answers_covered_by(task: TaskView, messages: Sequence[Message]) -> list[Message]:
     """These get no entry of their own: the task's entry to review has them, or soon will."""
-    if task.awaits_review:
+    if task.awaits_review or task.waits_for:
         return [one for one in messages if is_plain_answer(one, task.id)]
     if not task.awaited_request:
         return []
@@ -169,6 +169,9 @@ def _need_of_message(message: Message) -> Need:
 def _need_of_task(
     task: TaskView, told_of: set[str | None], answers: Sequence[Message]
 ) -> Need | None:
+    if task.waits_for == "plan":
+        text = f"“{task.title}” has a plan for you: {one_line(task.plan or '', 80)}"
+        return Need("review", text, task.agent, task=task.id)
     if task.state is TaskState.BLOCKED and task.agent not in told_of:
         return Need(
             "blocked", f"“{task.title}” is blocked: {task.detail}", task.agent, task=task.id

@@ -1,4 +1,4 @@
-"""Serves one team on its socket until it is stopped, or has no agents and no clients."""
+"""Serves one team on its socket until it is stopped, or has no agents, work or clients."""
 
 import asyncio
 import gc
@@ -84,6 +84,7 @@ class Host:
                 if team:
                     team.agents.login.keep_link()
                 self._collect_garbage()
+                self._stop_if_unused()
         finally:
             for job in jobs:
                 job.cancel()
@@ -190,8 +191,13 @@ class Host:
 
     def _stop_if_unused(self) -> None:
         alone = self._had_client and not self._clients and self._team.done()
-        if alone and (self._team.exception() or not self._team.result().agents):
+        if alone and (self._team.exception() or _is_idle(self._team.result())):
             self._stop.set()
+
+
+def _is_idle(team: Team) -> bool:
+    """Between two tasks, or at the end of a merge, a team may have no agent and still have work."""
+    return not (team.agents or team.tasks.is_busy)
 
 
 async def _send_text(client: ClientConnection, parts: AsyncIterator[str]) -> None:

@@ -13,6 +13,7 @@ _LONGEST_ANSWER = 300
 def view_of(team: Team) -> TeamView:
     monitor = team.supervisor.monitor
     pause = monitor.overview.pause
+    play = monitor.play_runner
     return TeamView(
         channel=team.address.channel,
         project=team.record.project,
@@ -20,7 +21,7 @@ def view_of(team: Team) -> TeamView:
         tasks=team.tasks.board.views(),
         needs=tuple(team.needs),
         pause_reason=pause.reason if pause else None,
-        play_status=monitor.play_runner.status if monitor.play_runner else None,
+        play_status=play.status if play else team.tasks.board.play_status,
         usage=team.supervisor.spending.total,
         budget=team.settings.budget,
         store_trouble=monitor.trouble,

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from panepal.agents.turns.model import Usage
 from panepal.names import HUMAN
-from panepal.tasks.model import Verdict
-from panepal.tasks.status import TaskView
-from panepal.text import one_line
+from panepal.tasks.letters import marks_of
+from panepal.tasks.model import Finding, Proof, Verdict
+from panepal.tasks.status import TaskState, TaskView
+from panepal.text import counted, one_line, path_list
 
 
 class Tone(StrEnum):
@@ -59,6 +60,10 @@ def state_label(state: str) -> Label:
 def task_label(task: TaskView) -> Label | None:
     if task.awaits_review:
         return Label("to review", Tone.GOOD)
+    if task.waits_for:
+        return Label("plan to read" if task.waits_for == "plan" else "disputed", Tone.HELD)
+    if task.state is TaskState.WORKING and task.stage in ("planning", "reviewing"):
+        return Label(task.stage, Tone.BUSY)
     return state_label(task.state) if task.is_assigned else None
 
 
@@ -76,10 +81,38 @@ def overlap_label(task: TaskView) -> Label | None:
     return Label("overlap", Tone.HELD) if task.overlaps else None
 
 
-def check_label(task: TaskView) -> Label | None:
-    if check := task.check:
-        return _verdict_label(task, check, "check passed" if check.passed else "check failed")
+def breakage_label(task: TaskView) -> Label | None:
+    if task.breaks_with and task.is_open:
+        return Label(f"fails the check with {path_list(task.breaks_with, most=2)}", Tone.BAD, "✗")
     return None
+
+
+def check_label(task: TaskView) -> Label | None:
+    if (check := task.check) is None:
+        return None
+    if check.is_flaky:
+        return _verdict_label(task, check, "check is flaky: it failed, then passed")
+    return _verdict_label(task, check, "check passed" if check.passed else "check failed")
+
+
+def findings_label(task: TaskView) -> Label | None:
+    """The user's own comments count only once a test has proved them."""
+    findings = [one for one in task.findings if one.comment.by != HUMAN or one.proving_test]
+    if changed := [one for one in findings if one.test_change]:
+        return Label(f"a finding's test was {changed[0].test_change}", Tone.BAD, "✗")
+    if still_open := [one for one in findings if one.is_open]:
+        is_proved = any(one.proof is Proof.REPRODUCED for one in still_open)
+        return Label(counted(len(still_open), "open finding"), Tone.BAD if is_proved else Tone.HELD)
+    if fixed := [one for one in findings if one.proof is Proof.FIXED]:
+        return Label(f"{counted(len(fixed), 'finding')} fixed", Tone.GOOD, "✓")
+    return None
+
+
+def proof_label(finding: Finding) -> Label:
+    tones = {Proof.REPRODUCED: Tone.BAD, Proof.FIXED: Tone.GOOD}
+    tone = tones.get(finding.proof) if finding.proof else None
+    quiet_tone = Tone.HELD if finding.is_open else Tone.QUIET
+    return Label(marks_of(finding), Tone.BAD if finding.test_change else tone or quiet_tone)
 
 
 def approval_label(task: TaskView) -> Label | None:

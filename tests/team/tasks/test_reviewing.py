@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 from panepal.ipc.client import connect
-from panepal.tasks.operations import review, tasks
+from panepal.tasks.operations import tasks
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import TAX, commit, git
 from tests.support.teams import running
@@ -88,26 +88,6 @@ def test_a_check_ends_with_its_task_and_with_all_that_it_started(shop):
     assert "its check is running" in shop.refused("merge", id, status=1)
     panepal("discard", id, "--yes")
     assert running([sleeper]) == []
-
-
-def test_the_review_play_approves_the_content_that_the_writer_offered(shop):
-    panepal("ada", "bob", "--detach", "--worktree", "--play", "review", "--task", "Fix")
-    tax = Path(shop.ada.status["folder"], "tax.py")
-
-    def change():
-        with connect(shop.ada.address) as client:
-            return review.find_change.ask(client, "ada")
-
-    shop.ada.next("started")
-    tax.write_text("Reviewed\n")
-    request = shop.mail.send("ada", "Please review", to="bob", request=True).message
-    shop.ada.step()
-    shop.mail.send("bob", "APPROVED", in_reply_to=request.id)
-    approval = wait_for(lambda: change()["approval"], "the approval")
-    assert (approval["by"], approval["stale"]) == ("bob", False)
-    assert "“Changes by ada” is ready for review" in shop.ada.team["needs_you"]
-    tax.write_text("Changed since\n")
-    assert change()["approval"]["stale"]
 
 
 def test_a_check_that_is_added_later_waits_for_consent_and_then_runs_for_every_task(shop):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from panepal.agents.operations import AgentSession
 from panepal.calls.callers import Caller, Role
-from panepal.errors import BadInput, NotAllowed, NotFound
+from panepal.errors import BadInput, NotAllowed
 from panepal.ipc.operation import operation
 
 if TYPE_CHECKING:
@@ -138,22 +138,6 @@ async def wait_for_agent(
         "outcome": outcome(),
         "ending": agent.ending,
         "turn": turn and turn.to_json(),
-    }
-
-
-@operation(Role.PERSON | Role.AGENT)
-async def wait_for_play(session: AgentSession, seconds: float) -> dict[str, Any] | None:
-    """Wait until the play has ended. None if the time runs out first."""
-    if not (play := session.supervisor.monitor.play_runner):
-        raise NotFound("This team has no play. Start one with --play.")
-    monitor = session.supervisor.monitor
-    if not await session.changes.wait_for(
-        lambda: not play.is_under_way or monitor.play_runner is not play, seconds
-    ):
-        return None
-    return {
-        "play": play.status if monitor.play_runner is play else f"{play.progress.name}: replaced",
-        "finished": play.finished,
     }
 
 

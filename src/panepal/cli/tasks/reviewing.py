@@ -56,8 +56,11 @@ def run_diff(args: argparse.Namespace) -> None:
 
 def configure_comment(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser)
-    parser.add_argument("place", nargs="?", metavar="FILE:LINE", help="from the project's root")
+    parser.add_argument(
+        "place", nargs="?", metavar="FILE:LINE", help="from the project's root; none for a plan"
+    )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="an empty text removes the comment")
+    parser.add_argument("--test", metavar="PATH", help="a test that you have added, which shows it")
     parser.add_argument(
         "--send", action="store_true", help="send all of its comments as one message"
     )
@@ -65,11 +68,15 @@ def configure_comment(parser: argparse.ArgumentParser) -> None:
 
 def run_comment(args: argparse.Namespace) -> None:
     path, _, line = (args.place or "").rpartition(":")
-    if (args.place or not args.send) and not (path and line.isdecimal() and args.text):
+    if path and line.isdecimal() and args.text and len(line) < 18:
+        comment = Comment(path, int(line), text_of(args.text))
+    elif args.place:  # The host takes this only for a plan.
+        comment = Comment("", 0, text_of([args.place, *args.text]))
+    elif args.test or not args.send:
         raise BadInput("A comment needs a place and a text, as in: src/tax.py:12 'Round here'.")
     with reach_tasks(args) as client:
         if args.place:
-            review.set_comment.ask(client, args.task, Comment(path, int(line), text_of(args.text)))
+            review.set_comment.ask(client, args.task, comment, args.test)
         if args.send:
             count = review.send_comments.ask(client, args.task)
             warn(f"Sent {counted(count, 'comment')}.")
@@ -82,7 +89,8 @@ def configure_approve(parser: argparse.ArgumentParser) -> None:
 
 
 def run_approve(args: argparse.Namespace) -> None:
-    ask_tasks(args, review.approve, args.task)
+    if count := ask_tasks(args, review.approve, args.task):
+        warn(f"It is not approved, since you had {counted(count, 'comment')}. Those were sent.")
 
 
 def configure_check(parser: argparse.ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
 from panepal.tasks.operations import tasks
+from panepal.team.operations import lifecycle
 from panepal.text import visible
 
 
@@ -67,7 +68,7 @@ def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
 def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
     with reach_team(args) as client:
         found = _keep_asking(
-            lambda seconds: turns.wait_for_play.ask(client, seconds),
+            lambda seconds: lifecycle.wait_for_play.ask(client, seconds),
             timeout,
             "The play did not end",
         )

@@ -96,6 +96,8 @@ class DeletedText:
 
     def removed_from_json(self, value: Any, keys: Sequence[str]) -> Any:
         """Only the texts under these keys are changed, at any depth."""
+        if isinstance(value, list | tuple):
+            return [self.removed_from_json(item, keys) for item in value]
         if not isinstance(value, dict):
             return value
         return {

@@ -157,6 +157,7 @@ class RequestState:
     status: RequestStatus
     holder: str | None
     is_read: bool
+    answer: str | None = None
 
 
 @frozen

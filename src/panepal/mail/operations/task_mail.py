@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from panepal.calls.callers import Role
 from panepal.mail.model.message import TASK_KEY, TASK_LABEL
-from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions
+from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions, Upload
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import cancelling, drafts, sending
@@ -15,13 +15,21 @@ from panepal.names import PANEPAL
 
 @operation(Role.HOST)
 def send_task(
-    mail: LocalConnection, sender: str, to: str, text: str, task: str, key: str | None
+    mail: LocalConnection,
+    sender: str,
+    to: str,
+    text: str,
+    task: str,
+    key: str | None,
+    attachments: Sequence[Upload] = (),
 ) -> str:
     """Send a request for the user, a lead or panepal, once however often this is called.
 
     The first one has no `key`, and has the task's id as its short id. Returns its id.
     """
-    options = SendOptions(to=to, request=True, labels=[TASK_LABEL], force=True)
+    options = SendOptions(
+        to=to, request=True, labels=[TASK_LABEL], attachments=attachments, force=True
+    )
     if key:
         options = replace(options, thread=task, key=f"follow-up-{key}")
     else:

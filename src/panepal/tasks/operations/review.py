@@ -1,18 +1,18 @@
 """Reading a task's change, and judging it."""
 
 import asyncio
-import os
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from panepal.calls.callers import Role
-from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.errors import NotFound, PanepalError
 from panepal.git.command import Git
 from panepal.git.diffs import Diff, diff_between
 from panepal.ipc.operation import operation
 from panepal.names import HUMAN
-from panepal.tasks.model import Comment, Verdict
+from panepal.tasks import machine
+from panepal.tasks.model import Comment
 from panepal.tasks.operations import TaskSession
 from panepal.tasks.snapshots import with_store
 from panepal.text import counted
@@ -65,41 +65,47 @@ async def mark_diff_seen(session: TaskSession, task: str, tree: str) -> None:
         await _note_look(session.tasks.board, live, tree)
 
 
-@operation(Role.PERSON)
-async def set_comment(session: TaskSession, task: str, comment: Comment) -> None:
-    """Keep a comment until it is sent. It replaces that line's, which an empty one removes."""
-    board = session.tasks.board
-    live = board.find(task)
-    folder = live.open_worktree(board.agents.environ).git.folder
-    comments = [one for one in live.attempt.review.comments if one.place != comment.place]
-    if comment.text.strip():
-        is_changed = live.change and comment.path in live.change.paths
-        if comment.line < 1 or not (is_changed or os.path.lexists(folder / comment.path)):
-            raise BadInput(
-                f"There is no {comment.path}:{comment.line} in {folder}. Give the path from there."
-            )
-        comments.append(comment)
-    await board.update(live, live.task.with_review(comments=tuple(comments)))
+@operation(Role.PERSON | Role.AGENT)
+async def set_comment(
+    session: TaskSession, task: str, comment: Comment, test: str | None = None
+) -> None:
+    """Keep a comment until it is sent. It replaces that line's, which an empty one removes.
+
+    `test` is a file that shows the fault: in the reviewer's folder, or else in the task's.
+    """
+    await session.tasks.set_comment(_judged_task(session, task), session.caller.name, comment, test)
 
 
-@operation(Role.PERSON)
+@operation(Role.PERSON | Role.AGENT)
 async def send_comments(session: TaskSession, task: str) -> int:
-    """Send all of a task's comments to its agent, as one request. Returns how many they were."""
-    live = session.tasks.board.find(task)
-    count = len(live.attempt.review.comments)
-    await session.tasks.send_comments(live)
-    return count
+    """Send all of the caller's comments to the task's agent, as one request. Returns how many."""
+    live = _judged_task(session, task)
+    by = session.caller.name
+    review = live.attempt.review
+    count = len(review.comments_by(by))
+    if by == HUMAN:
+        await session.tasks.send_comments(live)
+    else:
+        await session.tasks.submit_review(live, by, approves=False)
+    return count or sum(finding.comment.by == by for finding in review.open_findings)
 
 
-@operation(Role.PERSON)
-async def approve(session: TaskSession, task: str, tree: str | None = None) -> None:
-    """Approve that content, or else the present one."""
-    board = session.tasks.board
-    live = board.find(task)
-    tree = tree or (await session.tasks.watch.look_at(live)).change.tree
-    live.task = live.task.with_review(approval=Verdict(tree, True, HUMAN))
-    await _note_look(board, live, tree)
-    board.log(live, "approved")
+@operation(Role.PERSON | Role.AGENT)
+async def approve(session: TaskSession, task: str, tree: str | None = None) -> int:
+    """Approve that content or the present one, or else the plan.
+
+    A reviewer that has comments sends those instead. Returns how many they were.
+    """
+    live = _judged_task(session, task)
+    by = session.caller.name
+    if by != HUMAN:
+        count = len(live.attempt.review.comments_by(by))
+        await session.tasks.submit_review(live, by, approves=True)
+        return count
+    await session.tasks.approve(live, tree)
+    if approval := live.attempt.review.approval:
+        await _note_look(session.tasks.board, live, approval.tree)
+    return 0
 
 
 @operation(Role.PERSON)
@@ -142,6 +148,17 @@ async def worktree_notes(session: TaskSession, names: list[str]) -> list[str]:
                 f"The worktree of {name} {' and '.join(facts)}. See 'panepal diff {name}'."
             )
     return notes
+
+
+def _judged_task(session: TaskSession, task: str) -> "LiveTask":
+    """Beside the user, only the agent that is reviewing a task may judge it."""
+    board = session.tasks.board
+    caller = session.caller
+    live = board.find(task)
+    if caller.role is not Role.PERSON:
+        is_of_team = caller.channel == board.address.channel
+        machine.check_is_reviewing(live.task, caller.name if is_of_team else "")
+    return live
 
 
 async def _note_look(board: "TaskBoard", live: "LiveTask", tree: str) -> None:

@@ -3,12 +3,12 @@
 from typing import Any
 
 from panepal.calls.callers import Role
-from panepal.errors import NotAllowed, NotFound
+from panepal.errors import NotAllowed
 from panepal.ipc.operation import operation
 from panepal.tasks import machine, model
 from panepal.tasks.model import MergeOptions, Order
 from panepal.tasks.operations import TaskSession
-from panepal.tasks.status import TaskState, TaskView
+from panepal.tasks.status import TaskView
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -20,9 +20,32 @@ async def assign(
     worktree: bool = False,
     after: str | None = None,
     folder: str | None = None,
+    model: str | None = None,
+    args: tuple[str, ...] = (),
+    attachments: tuple[str, ...] = (),
+    target: str | None = None,
+    issue: int | None = None,
+    plan: bool = False,
+    reviewers: tuple[str, ...] = (),
+    merge: bool = False,
 ) -> dict[str, Any]:
     """As the user or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS`."""
-    order = Order(agent, text, environ, worktree, after, folder)
+    order = Order(
+        agent,
+        text,
+        environ,
+        worktree,
+        after,
+        folder,
+        model=model,
+        args=args,
+        attachments=attachments,
+        target=target,
+        issue=issue,
+        plan=plan,
+        reviewers=reviewers,
+        merge=merge,
+    )
     live = await session.tasks.assign(session.caller, order)
     return session.tasks.board.view(live).to_json()
 
@@ -48,22 +71,23 @@ async def wait_for_task(session: TaskSession, task: str, seconds: float) -> dict
     board = session.tasks.board
     live = board.find(task)
     await board.read_requests()
-
-    def has_settled() -> bool:
-        state = board.view(live).state
-        if state is TaskState.DONE:
-            is_ready = isinstance(live.attempt.stage, model.Ready) and not live.lock.locked()
-            return is_ready or not board.agents.running_names
-        is_open = state in (TaskState.QUEUED, TaskState.WORKING)
-        if is_open and not board.agents.has_run:
-            raise NotFound(
-                f"{live.task.name} is {state}, and its team is stopped. Run 'panepal resume'."
-            )
-        return not is_open
-
-    if await session.changes.wait_for(has_settled, seconds):
+    if await session.changes.wait_for(lambda: session.tasks.has_settled(live), seconds):
         return board.view(live).to_json()
     return None
+
+
+@operation(Role.PERSON)
+async def run_server(session: TaskSession, task: str, environ: dict[str, str]) -> dict[str, Any]:
+    """Start the project's `run` command in a task's folder. Returns its `address` and `log`."""
+    live = session.tasks.board.find(task)
+    log = await session.tasks.serve(live, environ)
+    return {"address": f"http://localhost:{live.attempt.port}", "log": str(log)}
+
+
+@operation(Role.PERSON)
+async def stop_server(session: TaskSession, task: str) -> None:
+    """End what `run_server` has started."""
+    await session.tasks.stop_serving(session.tasks.board.find(task))
 
 
 @operation(Role.PERSON | Role.AGENT)

@@ -1,13 +1,20 @@
 """Starting and ending agents, and the team as a whole."""
 
+import asyncio
 import os
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from panepal.agent_spec import AgentSpec
 from panepal.calls.callers import Role
-from panepal.errors import BadInput
+from panepal.config.play import Play, load_play, players_of
+from panepal.errors import BadInput, NotFound
 from panepal.ipc.operation import operation
 from panepal.ipc.protocol import is_size
+from panepal.paths import project_root
+from panepal.tasks.model import Order
+from panepal.tasks.status import TaskState
 from panepal.team.view_state import Destination
 
 if TYPE_CHECKING:
@@ -24,11 +31,72 @@ async def add(
     lead: str | None = None,
 ) -> list[str]:
     """Start agents, and post the task as the caller. An agent needs `--yolo` to pass it on."""
+    home = session.team.address.home
+    if play and (loaded := await asyncio.to_thread(load_play, home, play)).reviewed:
+        return await _assign_for_review(session, loaded, agents, environ, task, lead)
     names = await session.agents.start(
         agents, environ, task=task, play=play, lead=lead, caller=session.caller
     )
     await session.supervisor.activity.note_action(session.caller, f"started {', '.join(names)}")
     return names
+
+
+async def _assign_for_review(
+    session: "TeamSession",
+    play: Play,
+    agents: list[AgentSpec],
+    environ: dict[str, str],
+    task: str | None,
+    lead: str | None,
+) -> list[str]:
+    """Such a play is `assign --review`. Returns only the writer, since reviewers start later."""
+    players = players_of(play, agents)
+    if not task:
+        raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
+    if lead:
+        raise BadInput(f"The play {play.name!r} has no lead. Leave out --lead.")
+    project = session.tasks.board.project
+    writer, *others = players.pop(play.reviewed or "")
+    if writer.folder and project_root(Path(writer.folder)) != project:
+        raise BadInput(f"The play {play.name!r} works in {project}. Start it from {writer.folder}.")
+    if (runner := session.supervisor.monitor.play_runner) and runner.is_under_way:
+        raise runner.in_the_way()
+
+    def in_role(spec: AgentSpec, role: str) -> AgentSpec:
+        return replace(spec, role=" ".join(filter(None, [play.roles[role], spec.role])) or None)
+
+    reviewers = [in_role(spec, role) for role, specs in players.items() for spec in specs]
+    order = Order(
+        in_role(writer, play.reviewed or ""),
+        task,
+        environ,
+        folder=writer.folder,
+        reviewers=(*reviewers, *others),
+        play=play.name,
+    )
+    live = await session.tasks.assign(session.caller, order)
+    session.supervisor.run_play(None)
+    return [live.attempt.agent or ""]
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def wait_for_play(session: "TeamSession", seconds: float) -> dict[str, Any] | None:
+    """Wait until the play has ended. None if the time runs out first."""
+    monitor = session.supervisor.monitor
+    tasks = session.tasks
+    if play := monitor.play_runner:
+        if not await session.changes.wait_for(
+            lambda: not play.is_under_way or monitor.play_runner is not play, seconds
+        ):
+            return None
+        status = play.status if monitor.play_runner is play else f"{play.progress.name}: replaced"
+        return {"play": status, "finished": play.finished}
+    if not (live := tasks.board.of_play):
+        raise NotFound("This team has no play. Start one with --play.")
+    if not await session.changes.wait_for(lambda: tasks.has_settled(live), seconds):
+        return None
+    is_finished = tasks.board.view(live).state in (TaskState.DONE, TaskState.MERGED)
+    return {"play": tasks.board.play_status, "finished": is_finished}
 
 
 @operation(Role.PERSON | Role.AGENT)

@@ -26,11 +26,25 @@ def request_states(ledger: Ledger, ids: Sequence[str]) -> dict[str, RequestState
     query = "SELECT request, name, state FROM messages JOIN deliveries USING (seq) WHERE id = ?"
     return {
         id: RequestState(
-            status, None if name == ANY else name, state in ("taken", "read", "answered")
+            status,
+            None if name == ANY else name,
+            state in ("taken", "read", "answered"),
+            _answer_to(ledger, id, name) if status == "answered" else None,
         )
         for id in ids
         for status, name, state in ledger.rows(query, (id,))
     }
+
+
+def _answer_to(ledger: Ledger, id: str, name: str) -> str | None:
+    rows = ledger.rows(
+        f"SELECT {COLUMNS} FROM messages request JOIN messages m ON m.seq > request.seq"
+        " AND m.root = coalesce(request.root, request.seq)"
+        " WHERE request.id = ? AND m.sender = ? ORDER BY m.seq DESC",
+        (id, name),
+    )
+    replies = lookup.load_all(ledger, rows)
+    return next((one.body for one in replies if one.in_reply_to == id and not one.status), None)
 
 
 def followed_up(ledger: Ledger, id: str) -> set[str]:

@@ -1,0 +1,97 @@
+"""Takes a comment from the user or a reviewer, with the test that comes with it."""
+
+import asyncio
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from panepal.errors import BadInput
+from panepal.names import HUMAN
+from panepal.tasks import machine, proofs
+from panepal.tasks.model import AddedTest, Comment
+from panepal.tasks.work import Work
+
+_LONGEST_OF_A_REVIEWER = 4000
+_MOST_OF_A_REVIEWER = 30
+
+
+async def set_comment(work: Work, by: str, comment: Comment, test: str | None) -> None:
+    comment = replace(comment, by=by, test=None)
+    has_text = bool(comment.text.strip())
+    if by != HUMAN:
+        comment = _as_reviewers(work, comment)
+    if has_text:
+        _check_place(work, comment)
+    if has_text and test:
+        comment = replace(comment, test=await _take_test(work, by, test))
+    if by != HUMAN:  # Its round may have ended meanwhile.
+        machine.check_is_reviewing(work.task, by)
+    comments = [one for one in work.attempt.review.comments if not _replaces(comment, one)]
+    if has_text:
+        comments.append(comment)
+    await work.update(work.task.with_review(comments=tuple(comments)))
+
+
+async def take_tests_again(work: Work, by: str) -> None:
+    """A reviewer may have gone on with a test after naming it. A deleted one stays as it was."""
+    folder = work.board.reviewers_folder(work.task, by)
+    for old in work.attempt.review.comments_by(by):
+        if old.test and os.path.lexists(folder / old.test.path):
+            new = replace(old, test=await _take_test(work, by, old.test.path))
+            comments = (new if one == old else one for one in work.attempt.review.comments)
+            work.live.task = work.task.with_review(comments=tuple(comments))
+
+
+def _as_reviewers(work: Work, comment: Comment) -> Comment:
+    """Models like to give the whole path, which is that of their own copy."""
+    if len(comment.text) > _LONGEST_OF_A_REVIEWER:
+        raise BadInput(f"The comment is over {_LONGEST_OF_A_REVIEWER:,} characters. Shorten it.")
+    if len(work.attempt.review.comments_by(comment.by)) >= _MOST_OF_A_REVIEWER and comment.text:
+        raise BadInput(f"A round has at most {_MOST_OF_A_REVIEWER} findings. Send those you have.")
+    folder = work.board.reviewers_folder(work.task, comment.by)
+    if os.path.isabs(comment.path):
+        return replace(comment, path=proofs.path_inside(folder, comment.path) or comment.path)
+    return replace(comment, path=comment.path.removeprefix("./"))
+
+
+def _check_place(work: Work, comment: Comment) -> None:
+    path = comment.path
+    if not path:
+        if work.task.is_planning:
+            return
+        raise BadInput("A comment needs a place and a text, as in: src/tax.py:12 'Round here'.")
+    folder = work.live.open_worktree(work.environ).git.folder
+    is_changed = work.live.change and path in work.live.change.paths
+    is_there = proofs.path_inside(folder, path) and os.path.lexists(folder / path)
+    if comment.line < 1 or not (is_changed or is_there):
+        where = folder if comment.by == HUMAN else "the writer's files"
+        raise BadInput(
+            f"There is no {path}:{comment.line} in {where}. Give the path from the project's root."
+        )
+
+
+async def _take_test(work: Work, by: str, given: str) -> AddedTest:
+    worktree = work.live.open_worktree(work.environ)
+    if not worktree.branch or work.task.is_planning:
+        raise BadInput("--test is for a change in a worktree. Leave it out.")
+    known = work.attempt.review.findings
+
+    async def take(tree: str, folder: Path) -> AddedTest:
+        return await asyncio.to_thread(proofs.take_test, worktree, tree, folder, given, known)
+
+    if by != HUMAN:
+        tree = machine.check_is_reviewing(work.task, by).tree
+        return await take(tree, work.board.reviewers_folder(work.task, by))
+    # The user writes their test in the task's folder, so it is compared with what was there before.
+    check = work.attempt.review.check
+    return await take(check.tree if check else (await work.look()).change.base, worktree.git.folder)
+
+
+def _replaces(new: Comment, old: Comment) -> bool:
+    """A reviewer may find two faults in one line, each with its own test."""
+    if (new.by, new.place) != (old.by, old.place):
+        return False
+    if not new.text.strip():
+        return True
+    has_other_test = new.test and old.test and new.test.path != old.test.path
+    return bool(new.path) and not has_other_test
