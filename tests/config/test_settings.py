@@ -91,11 +91,11 @@ def test_letterboxs_config_is_honoured_where_ours_is_silent(config, project):
 
 
 @pytest.mark.parametrize(
-    ("answer", "approves"),
-    [("**APPROVED**", True), ("APPROVED. Why not sooner?", True), ("**APPROVED**? No.", False)],
+    ("answer", "ends"),
+    [("**DONE**", True), ("DONE. Why not sooner?", True), ("**DONE**? No.", False)],
 )
-def test_a_question_is_no_approval(home, answer, approves):
-    assert bool(re.search(load_play(home, "review").steps[0].until, answer)) is approves
+def test_a_question_does_not_end_a_step(home, answer, ends):
+    assert bool(re.search(load_play(home, "pair").steps[0].until, answer)) is ends
 
 
 def test_a_project_can_lower_the_budget_but_cannot_raise_it_or_spend_unasked(config, project):

@@ -18,10 +18,11 @@ from panepal.errors import PanepalError
 from panepal.git.changes import Change, FileStat
 from panepal.mail.model.types import RequestState
 from panepal.tasks import events, machine, model
-from panepal.tasks.model import Attempt, Comment, MergeOptions, Move, Task, Verdict, Worktree
+from panepal.tasks.model import Attempt, Comment, MergeOptions, Move, Proof, Task, Verdict, Worktree
 from panepal.tasks.status import TaskState, state_of
 
-_STEPS = 150
+_STEPS = 250
+_TEST = model.AddedTest("test_a.py", model.FileVersion("100644", "blob"))
 _FILES = (FileStat("a.py", None, "M", 1, 0),)
 
 
@@ -35,7 +36,20 @@ class World:
         spec = AgentSpec("claude", "ada", worktree=chance(0.8)) if chance(0.8) else None
         attempt = Attempt(model.Queued("main"), "ada" if spec or chance(0.5) else None, spec)
         owner = "lead" if chance(0.3) else "human"
-        self.task = Task("t", "Fix it", (attempt,), owner, "e" if self.earlier == "open" else None)
+        has_worktree = bool(spec and spec.worktree)
+        names = self.random.choice(([], ["bob"], ["bob"], ["bob", "cy"])) if has_worktree else []
+        options = model.Options(
+            plan=chance(0.2),
+            reviewers=tuple(AgentSpec("codex", name) for name in names),
+            merge=has_worktree and bool(names or self.has_check) and chance(0.4),
+        )
+        after = "e" if self.earlier == "open" else None
+        self.task = Task("t", "Fix it", (attempt,), owner, after, options)
+        self.reviewer = None
+        self.approved = set()
+        """Each name, with a tree that it has approved."""
+        self.is_stubborn = chance(0.2)
+        self.meddling = self.random.choice((1, 0.1))
         self.stored = msgspec.json.encode(self.task)
         self.effects = deque()
         self.agent = None if spec else AgentState()
@@ -59,6 +73,7 @@ class World:
 
     @property
     def facts(self):
+        stage = self.task.attempt.main_stage
         return events.Facts(
             is_running=self.is_running,
             has_agents=self.is_running,
@@ -67,6 +82,8 @@ class World:
             earlier=self.earlier,
             change=Change("base", str(self.tree), _FILES),
             has_check=self.has_check,
+            reviewer=self.reviewer if self.is_running else None,
+            review_request=self.requests.get(getattr(stage, "review_request", None)),
         )
 
     @property
@@ -91,7 +108,7 @@ class World:
                 try:
                     result = self.run(stage)
                 except PanepalError as error:
-                    result = events.Failed(str(error))
+                    result = events.Failed(str(error), agent_can_fix=self.chance(0.5))
                 if result:
                     self.feed(result)
             case events.RecoverMerge(stage):
@@ -99,6 +116,8 @@ class World:
                 self.feed(events.Done(self.facts) if has_landed else events.Failed("Cut short"))
             case events.FindWorktree():
                 self.task = self.task.with_attempt(worktree=Worktree("shop", start="0"))
+            case events.DismissReviewer():
+                self.dismiss_reviewer()
             case "move":
                 self.move_target()
 
@@ -124,6 +143,22 @@ class World:
                 return None if self.crashes() else events.Sent(key or "t")
             case model.Checking():
                 return events.Checked(self.check() if self.has_check else None, self.facts)
+            case model.AskingReviewer(reviewer=place, reminds_of=tree):
+                if not tree:
+                    self.dismiss_reviewer()
+                    reviewer = model.Reviewer(self.task.reviewer_names[place])
+                    self.task = self.task.with_attempt(reviewer=reviewer)
+                    self.reviewer = AgentState()
+                self.requests[key := self.new_key()] = RequestState("open", "bob", False)
+                return None if self.crashes() else events.ReviewerAsked(key, tree or str(self.tree))
+            case model.Proving(asking=asking):
+                return events.Tested(tuple(map(self.prove, asking.findings)), self.facts)
+            case model.Retesting():
+                findings = self.task.attempt.review.findings
+                return events.Tested(tuple(map(self.retest, findings)), self.facts)
+            case model.Proposing():
+                pushed = model.Pushed(str(self.tree), "commit")
+                self.task = self.task.with_attempt(pull_request="address", pushed=pushed)
             case model.Rechecking():
                 return events.Checked(self.check(), self.facts)
             case model.Merging():
@@ -139,6 +174,63 @@ class World:
                 self.set_request(request, status="cancelled")
         return events.Done(self.facts)
 
+    def dismiss_reviewer(self):
+        self.reviewer = None
+        reviewer = self.task.attempt.reviewer
+        if reviewer and not reviewer.has_submitted:
+            self.task = self.task.with_review(
+                comments=self.task.attempt.review.comments_by("human")
+            )
+        self.task = self.task.with_attempt(reviewer=None)
+
+    def prove(self, finding):
+        if not finding.comment.test:
+            return finding
+        if self.chance(0.3):
+            return replace(finding, proof=Proof.NOT_REPRODUCED)
+        self.tree += 1
+        self.broken_trees.add(self.tree)
+        return replace(finding, proof=Proof.REPRODUCED)
+
+    def retest(self, finding):
+        if not (finding.proving_test and finding.is_open):
+            return finding
+        if self.tree in self.broken_trees or self.goes_wrong():
+            return replace(finding, proof=Proof.REPRODUCED)
+        return replace(finding, proof=Proof.FIXED, is_open=False)
+
+    def reviewer_acts(self):
+        stage = self.task.attempt.stage
+        if not (self.reviewer and self.is_running) or self.reviewer.trouble or self.effects:
+            return
+        if not isinstance(stage, model.Reviewing):
+            self.reviewer = AgentState()
+        elif self.goes_wrong():
+            self.reviewer = AgentState(trouble="bob has stopped")
+        elif self.goes_wrong(0.2):
+            self.set_request(stage.review_request, status="answered")
+        elif self.requests[stage.review_request].status == "open":
+            name = self.task.reviewer_names[stage.reviewer]
+            self.reviewer = AgentState(is_working=self.chance(0.5))
+            if self.goes_wrong(0.7) or self.is_stubborn:
+                test = _TEST if self.chance(0.5) else None
+                comment = Comment("a.py", 1, "Wrong", by=name, test=test)
+                self.task = self.task.with_review(
+                    comments=(*self.task.attempt.review.comments, comment)
+                )
+                self.feed(events.SendComments(self.new_key(), name))
+            else:
+                self.approved.add((name, stage.tree))
+                self.feed(events.Approve(self.new_key(), self.facts, name))
+
+    def user_approves(self):
+        self.approved.add(("human", str(self.tree)))
+        self.feed(events.Approve(self.new_key(), self.facts, tree=str(self.tree)))
+
+    def is_approved(self, tree):
+        by_all = all((name, tree) in self.approved for name in self.task.reviewer_names)
+        return by_all or ("human", tree) in self.approved
+
     def check(self):
         has_passed = self.tree not in self.broken_trees
         if has_passed:
@@ -148,6 +240,8 @@ class World:
 
     def build_merge(self, options):
         """Now and then this forgets the check or its result, which the machine has to catch."""
+        if options.seen_tree not in (None, str(self.tree)):
+            raise PanepalError("It has changed.")
         is_checked = self.has_check and not options.no_check and not self.goes_wrong()
         verdict = self.check() if is_checked else None
         if verdict and not verdict.passed and not self.goes_wrong(0.5):
@@ -164,6 +258,8 @@ class World:
             return
         assert (tree, tip) in self.passed or stage.options.no_check or not self.has_check
         assert msgspec.json.decode(self.stored, type=Task).attempt.stage.move == stage.move
+        if stage.options.is_automatic:
+            assert self.is_approved(str(tree)) and not self.task.attempt.review.open_findings
         self.landed.append(stage.move.commit)
         self.tip += 1
         if not self.crashes():
@@ -209,9 +305,10 @@ class World:
         elif self.goes_wrong():  # A usage limit, or an interrupt.
             self.agent = AgentState(trouble="ada has stopped" if self.chance(0.5) else None)
         elif agent.is_working:
-            self.tree += 1
-            if self.goes_wrong(0.6):
-                self.broken_trees.add(self.tree)
+            if not self.goes_wrong(0.3):  # Otherwise it stands by what it has written.
+                self.tree += 1
+                if self.goes_wrong(0.4):
+                    self.broken_trees.add(self.tree)
             if request:
                 self.set_request(request, status="blocked" if self.goes_wrong() else "answered")
             self.agent = AgentState(is_working=self.goes_wrong())
@@ -231,8 +328,10 @@ class World:
         with suppress(PanepalError):
             if pick < 0.25:
                 self.restart()
-            elif pick < 0.35:
+            elif pick < 0.3:
                 self.feed(events.Consented())
+            elif pick < 0.38:
+                self.user_approves()
             elif pick < 0.5 and self.task.attempt.kept_worktree:
                 self.task = self.task.with_review(comments=(Comment("a.py", 1, "Why?"),))
                 self.feed(events.SendComments(self.new_key()))
@@ -243,6 +342,8 @@ class World:
                 self.feed(events.Land(kind, options, self.facts))
             elif pick < 0.93:
                 self.feed(events.Discard())
+            elif pick < 0.95 and self.task.attempt.pull_request:
+                self.feed(events.PullRequestFeedback("CI failed", self.new_key(), ("run",)))
             elif pick < 0.96:
                 self.feed(events.Cancel(self.facts))
             elif request := self.task.attempt.request:
@@ -250,20 +351,25 @@ class World:
 
     def tick(self):
         pick = self.random.random()
-        if pick < 0.03:
+        if pick < 0.03 * self.meddling:
             self.crash()
         elif pick < 0.08:
             self.tip += 1
-        elif pick < 0.1 and self.agent:
+        elif pick < 0.1 and self.agent and self.chance(self.meddling):
             self.agent = None
         elif pick < 0.15 and self.earlier == "open":
             self.earlier = "dropped" if self.chance(0.3) else "done"
-        elif pick < 0.4:
+        elif pick < 0.3:
             self.agent_acts()
+        elif pick < 0.4:
+            self.reviewer_acts()
         elif self.effects:
             self.carry_out()
-        elif pick < 0.5:
+        elif pick < 0.5 and self.chance(self.meddling):
             self.user_acts()
+        elif pick < 0.52 and isinstance(self.task.attempt.stage, model.Planned):
+            with suppress(PanepalError):
+                self.user_approves()
         elif pick < 0.6:
             self.resume()
         else:
@@ -271,13 +377,14 @@ class World:
 
     def settle(self):
         """Nothing goes wrong, and the user does nothing, until nothing changes."""
-        for _ in range(100):
+        for _ in range(300):
             if self.effects:
                 self.carry_out()
             elif not self.feed(events.Observed(self.facts)):
-                before = self.facts
+                before = self.facts, self.task
                 self.agent_acts()
-                if self.facts == before:
+                self.reviewer_acts()
+                if (self.facts, self.task) == before:
                     return
         raise AssertionError(f"It never comes to rest: {self.task}")
 
@@ -288,6 +395,10 @@ class World:
         assert state is not TaskState.MERGED or self.landed, "It shows as merged, and is not"
         if state is TaskState.DONE and self.has_check and not self.landed:
             assert attempt.review.check, "It shows as done, and was never checked"
+        if approval := attempt.review.approval:
+            assert self.is_approved(approval.tree), "It shows as approved, and is not"
+        if state is TaskState.DONE and self.task.options.reviewers and not self.landed:
+            assert approval, "It shows as done, and was never approved"
 
     def finish(self):
         self.is_calm = True
@@ -304,7 +415,8 @@ class World:
             if self.earlier == "dropped" and not self.task.attempt.has_begun:
                 return
             self.follow_the_advice()
-            assert self.state[0] in (TaskState.DONE, TaskState.CANCELLED), self.task
+            assert self.state[0] not in (TaskState.QUEUED, TaskState.WORKING), self.task
+            assert self.state[0] is not TaskState.BLOCKED or self.waits_for_merge, self.task
         if self.task.attempt.kept_worktree and self.task.attempt.owns_worktree:
             self.feed(events.Land(model.Merging, MergeOptions(), self.facts))
             self.settle()
@@ -315,9 +427,22 @@ class World:
         self.settle()
         self.restart()
         self.settle()
-        if self.state[0] is TaskState.BLOCKED:
-            self.feed(events.Check())
+        for _ in range(3):
+            if self.state[0] is not TaskState.BLOCKED or self.waits_for_merge:
+                return
+            if isinstance(self.task.attempt.stage, model.Planned | model.Disputed):
+                self.task = self.task.with_review(comments=())
+                self.user_approves()
+            elif "restart" in self.state[1]:
+                self.restart()
+            else:
+                self.feed(events.Check())
             self.settle()
+
+    @property
+    def waits_for_merge(self):
+        """An automatic merge has failed, and the user is to try."""
+        return isinstance(self.task.attempt.main_stage, model.Ready)
 
 
 def simulate(seed):

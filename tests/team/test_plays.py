@@ -42,19 +42,15 @@ async def test_a_debate_seals_the_first_answers_then_has_two_rounds_and_a_summar
     await reaches(team, "debate: done")
 
 
-async def test_a_review_goes_on_until_the_reviewer_approves(team):
-    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
-    assert "bob reviews it" in team.agents["ada"].record.role
-    assert "git diff" in team.agents["bob"].record.role
-    await reaches(team, "review: until approved, waiting for ada")
-    team.channel.send("ada", "APPROVED by myself", to="bob")
-    await reaches(team, "review: until approved, waiting for bob")
-    team.channel.send("bob", "Not APPROVED: 1. a.py:3 leaks.", to="ada")
+async def test_a_step_goes_on_until_the_awaited_agent_says_its_word(team):
+    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="pair")
+    assert "bob" in team.agents["ada"].record.role
+    team.channel.send("ada", "DONE, I say", to="bob")
+    team.channel.send("bob", "Not DONE: a.py:3 leaks.", to="ada")
     await team.supervisor.monitor.refresh()
-    assert team.supervisor.monitor.play_runner.status == "review: until approved, waiting for ada"
-    team.channel.send("bob", "**APPROVED**", to="ada")
-    await until(lambda: team.needs, "the person to be told")
-    assert "bob approved the change by ada" in team.needs[0].text
+    assert team.supervisor.monitor.play_runner.status == "pair: pairing, waiting for bob"
+    team.channel.send("bob", "**DONE**", to="human")
+    await reaches(team, "pair: done")
 
 
 async def test_a_resumed_play_goes_on_where_it_was_and_repeats_nothing(team, home, project):
@@ -89,17 +85,15 @@ def test_a_users_copy_of_a_play_wins_and_its_mistakes_are_named(home):
 
 
 @pytest.mark.parametrize("leaver", ["ada", "bob"])
-async def test_a_review_stops_and_says_why_when_one_of_its_agents_is_removed(team, leaver):
-    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
+async def test_a_play_stops_and_says_why_when_one_of_its_agents_is_removed(team, leaver):
+    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="pair")
     await team.agents.remove(leaver)
-    assert (
-        team.supervisor.monitor.play_runner.status == f"review: stopped, as {leaver} left the team"
-    )
+    assert team.supervisor.monitor.play_runner.status == f"pair: stopped, as {leaver} left the team"
     await start_agents(team, f"{leaver}=probe")
-    team.channel.send("bob", "APPROVED", to="ada")
+    team.channel.send("bob", "DONE", to="ada")
     await team.supervisor.monitor.refresh()
     (told,) = team.supervisor.monitor.overview.for_human
-    assert told.body == f"The play 'review' stopped before its end, as {leaver} left the team."
+    assert told.body == f"The play 'pair' stopped before its end, as {leaver} left the team."
     await team.record_writer.save()
     assert load_record(team.address).play is None
 

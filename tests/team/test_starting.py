@@ -126,12 +126,12 @@ async def test_a_removal_that_is_not_stored_says_that_the_agent_has_ended(team, 
 
 
 async def test_a_second_play_is_refused_until_the_first_has_ended(team):
-    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="review")
+    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="pair")
     more = [AgentSpec("probe", "cy"), AgentSpec("probe", "di")]
     for caller in (Caller.named("ada"), Caller.named("human")):
-        with pytest.raises(PanepalError, match="'review' is under way"):
+        with pytest.raises(PanepalError, match="'pair' is under way"):
             await team.agents.start(more, os.environ, task="Why?", play="debate", caller=caller)
-    assert (list(team.agents), team.record.play.name) == (["ada", "bob"], "review")
+    assert (list(team.agents), team.record.play.name) == (["ada", "bob"], "pair")
     await team.agents.remove("bob")
     await team.agents.start(more, os.environ, task="Why?", play="debate")
     assert team.record.play.name == "debate"

@@ -13,7 +13,7 @@ from posix import _exit
 _GIVE_UP_AFTER = 2
 _LARGEST_PAYLOAD = 2 << 20
 _HEADER_SIZE = 5
-_REQUEST = b'{"version":2,"verb":"hook","stream":true,"arguments":{"payload":"%s"}}'
+_REQUEST = b'{"version":3,"verb":"hook","stream":true,"arguments":{"payload":"%s"}}'
 
 
 def main(path: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.text import encode_json
 
-VERSION = 2
+VERSION = 3
 _MOST_CELLS = 10_000
 
 PACKAGE_CHANGED = (
