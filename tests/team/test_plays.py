@@ -86,14 +86,16 @@ def test_a_users_copy_of_a_play_wins_and_its_mistakes_are_named(home):
 
 @pytest.mark.parametrize("leaver", ["ada", "bob"])
 async def test_a_play_stops_and_says_why_when_one_of_its_agents_is_removed(team, leaver):
-    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="pair")
+    await start_agents(team, "ada=probe", "bob=probe", task="Fix it.", play="debate")
     await team.agents.remove(leaver)
-    assert team.supervisor.monitor.play_runner.status == f"pair: stopped, as {leaver} left the team"
+    assert (
+        team.supervisor.monitor.play_runner.status == f"debate: stopped, as {leaver} left the team"
+    )
     await start_agents(team, f"{leaver}=probe")
     team.channel.send("bob", "DONE", to="ada")
     await team.supervisor.monitor.refresh()
     (told,) = team.supervisor.monitor.overview.for_human
-    assert told.body == f"The play 'pair' stopped before its end, as {leaver} left the team."
+    assert told.body == f"The play 'debate' stopped before its end, as {leaver} left the team."
     await team.record_writer.save()
     assert load_record(team.address).play is None
 

@@ -28,12 +28,13 @@ def test_a_version_1_record_opens_whole(home):
     write_private_file(address.folder / "resume.json", RESUME_1)
     save_record(address, load_record(address).encode())
     assert [path.name for path in address.folder.iterdir()] == ["team.json"]
-    expected = json.loads(VERSION_1) | json.loads(RESUME_1) | {"version": 2}
+    expected = json.loads(VERSION_1) | json.loads(RESUME_1) | {"version": 3}
+    expected["seats"][0]["model"] = None
     assert json.loads(load_record(address).encode()) == expected
 
 
 @pytest.mark.parametrize(
-    ("content", "fix"), [(b'{"version": 3}', "Upgrade"), (b"{", "Delete"), (b"[]", "Delete")]
+    ("content", "fix"), [(b'{"version": 4}', "Upgrade"), (b"{", "Delete"), (b"[]", "Delete")]
 )
 def test_a_record_that_cannot_be_read_is_left_alone_and_the_fix_is_named(home, content, fix):
     address = TeamAddress(home, "shop")

@@ -46,6 +46,14 @@ def _is_free(port: int) -> bool:
     return False
 
 
+async def _is_listening(port: int) -> bool:
+    with suppress(OSError):
+        _, writer = await asyncio.open_connection("localhost", port)
+        writer.close()
+        return True
+    return False
+
+
 async def start_server(work: Work) -> None:
     """Returns once it listens, or has run for a moment. One that is running is left alone."""
     live = work.live
@@ -87,7 +95,7 @@ async def start_server(work: Work) -> None:
     board.changed()
     with suppress(TimeoutError):
         async with asyncio.timeout(_SECONDS_TO_LISTEN):
-            while not server.done() and _is_free(work.attempt.port or 0):
+            while not (server.done() or await _is_listening(work.attempt.port or 0)):
                 await asyncio.wait([server], timeout=0.02)
     if server.done() and server.result():
         last_line = log.read_bytes()[-400:].decode(errors="replace").strip().rpartition("\n")[2]
