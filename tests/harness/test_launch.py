@@ -186,3 +186,12 @@ def test_with_hooks_off_a_file_that_the_hooks_would_replace_is_written(launch, h
     for hooks, text in [(True, "hooks"), (False, "plain")]:
         launch(Settings(hooks=hooks).applied_to(harness))
         assert (home / "ada/settings").read_text() == text
+
+
+def test_the_agents_model_replaces_that_of_the_arguments_also_on_resume(launch):
+    chosen = {"model": "{name}-2", "extra_args": ("-m", "old", "--model=older", "--search")}
+    for resume in (False, True):
+        assert launch("codex", resume=resume, **chosen).argv[-3:] == [
+            *("--model", "{name}-2", "--search")
+        ]
+    assert launch("codex", extra_args=("-m", "own")).argv[-2:] == ["-m", "own"]

@@ -129,7 +129,7 @@ def _command_files(table: Table, base: tuple[str, ...]) -> tuple[str, ...]:
 def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
     table.allow_only(
         *("args", "yolo", "yolo_aliases", "briefing", "env", "files", "unless_set"),
-        *("scripts", "joined_flags", "forbidden_flags"),
+        *("scripts", "joined_flags", "forbidden_flags", "model_flags"),
     )
     forbidden = table.table("forbidden_flags")
     scripts = table.table("scripts")
@@ -146,6 +146,7 @@ def _launch(table: Table, base: LaunchRecipe) -> LaunchRecipe:
         args=_strings(table, "args", base.args),
         yolo=_strings(table, "yolo", base.yolo),
         yolo_aliases=_strings(table, "yolo_aliases", base.yolo_aliases),
+        model_flags=_strings(table, "model_flags", base.model_flags),
         briefing=table.get("briefing", str, base.briefing),
         env={**base.env, **env},
         files={**base.files, **files},

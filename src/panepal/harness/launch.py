@@ -45,6 +45,7 @@ class LaunchRequest:
     environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     hook_command: str = "true"
     """The shell command that a harness's hooks run."""
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,10 @@ def _arguments(
         *(flag for flag in recipe.yolo if request.yolo and flag not in last),
     )
     ours = fill_words(templates, values)
+    if request.model and recipe.model_flags:
+        for flag in recipe.model_flags:  # Some harnesses refuse a flag that is given twice.
+            take_flag(flag, last)
+        ours += [recipe.model_flags[0], request.model]
     for flag in recipe.joined_flags:
         join_flag(flag, ours, first, last)
     for flag, files in recipe.forbidden_flags.items():

@@ -29,6 +29,8 @@ class LaunchRecipe:
     yolo: tuple[str, ...] = ()
     yolo_aliases: tuple[str, ...] = ()
     """Other flags, each perhaps with its value, that have the same effect as `yolo`."""
+    model_flags: tuple[str, ...] = ()
+    """The flag that chooses the model, and then its other spellings."""
     briefing: str = "{briefing}"
     env: Mapping[str, object] = field(default_factory=dict)
     files: Mapping[str, object] = field(default_factory=dict)
