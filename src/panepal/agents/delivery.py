@@ -3,7 +3,7 @@
 import asyncio
 import time
 from base64 import b64decode
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
@@ -34,6 +34,7 @@ _SHARE_OF_TIME = 0.05
 _LOOK_AGAIN_IF_BEHIND = 0.1
 _LOOK_AGAIN_IF_IN_BACKGROUND = 1.0
 _LOOK_AGAIN_FOR_TOOLS = 2.0
+_LOOK_AGAIN_IF_MAIL_AWAITS_TOOLS = 0.025
 
 
 class WakeablePane(Protocol):
@@ -154,6 +155,9 @@ class Delivery:
         self._perform(self._steering.user_typed(data, self._now(), counts=counts))
         if self._waker.active:
             self.output_seen()
+
+    def set_tasks(self, tasks: Mapping[str, str | None]) -> None:
+        self._waker.first_tasks = {} if self.turn else tasks
 
     def set_mail(
         self,
@@ -311,7 +315,10 @@ class Delivery:
             self._look_at(self._steering.deadline)
         # A frame's time-out, a change of foreground and the tools' arrival need print nothing.
         if self._harness.wakeable and self.state is not PaneState.EXITED:
-            if not seen.current or (seen.awaits_tools and self.state is PaneState.STARTING):
+            is_loading = seen.awaits_tools and self.state is PaneState.STARTING
+            if is_loading and self._waker.active:
+                self._look_at(now + _LOOK_AGAIN_IF_MAIL_AWAITS_TOOLS)
+            elif is_loading or not seen.current:
                 self._look_at(now + _LOOK_AGAIN_IF_BEHIND)
             elif self._waker.active and not seen.foreground:
                 self._look_at(now + _LOOK_AGAIN_IF_IN_BACKGROUND)

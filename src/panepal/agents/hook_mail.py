@@ -17,7 +17,7 @@ from panepal.agents.turns.steering import MailWanted
 from panepal.errors import NotFound
 from panepal.mail.model.addresses import is_address
 from panepal.mail.model.file_patterns import matches
-from panepal.mail.model.message import Message
+from panepal.mail.model.message import TASK_LABEL, Message
 from panepal.mail.model.types import Overview, Reservation
 from panepal.mail.operations import history, mailbox
 from panepal.mail.operations.connection import Connection
@@ -132,6 +132,21 @@ def _slash_line(mail: LocalConnection, id: str) -> str | None:
         return None
     line = message.body.lstrip().partition("\n")[0].strip()
     return line if line.startswith("/") else None
+
+
+def new_tasks(mail: Connection, overview: Overview) -> dict[str, str | None]:
+    """By the id of a task's first request, its text if that is the user's own.
+
+    A task for `any` is left out: two agents might be woken with it, and only one gets it.
+    """
+    if not isinstance(mail, LocalConnection):
+        return {}
+    requests = (one.message for one in overview.requests if one.holder)
+    return {
+        one.id: one.body if one.sender == HUMAN and not (one.remote or one.parse_error) else None
+        for one in requests
+        if TASK_LABEL in one.labels and one.thread in (None, one.id)
+    }
 
 
 class ReservedFiles:

@@ -10,6 +10,7 @@ from typing import Protocol
 from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
+from panepal.agents.hook_mail import new_tasks
 from panepal.agents.plays import PlayRunner
 from panepal.agents.record import AgentsRecord, PlayProgress
 from panepal.agents.spending import Spending
@@ -143,8 +144,10 @@ class Supervisor:
         monitor = self.monitor
         overview = monitor.overview
         is_held = overview.pause is not None or monitor.trouble is not None
+        tasks = new_tasks(monitor.mail, overview)
         for name, agent in agents.items():
             waiting = overview.to_wake.get(name, ())
+            agent.delivery.set_tasks(tasks)
             agent.delivery.set_mail(waiting, overview.to_remind(name), is_held, monitor.slash_lines)
         self.stop_all.observe()
         if monitor.play_runner:

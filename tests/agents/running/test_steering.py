@@ -45,6 +45,28 @@ def test_a_wake_brings_the_mail_and_shows_only_the_persons_first_line(shop, ada)
     wait_for(lambda: state_of(shop, sent) == "read", "the receipt")
 
 
+def test_the_users_task_is_the_first_prompt_and_a_later_one_gets_a_notice(shop, ada):
+    panepal("assign", "ada", "Fix the rounding")
+    started = ada.next("started")
+    assert started["prompt"].strip() == "Fix the rounding"
+    assert bodies(started["output"]) == ["Fix the rounding"]
+    ada.finish("Fixed.")
+    panepal("assign", "ada", "Fix the tax")
+    assert ada.next("started")["prompt"].startswith("Fix the tax | panepal: mail from human")
+
+
+def test_an_agents_task_is_named_only_by_its_id(shop, ada):
+    sent = shop.send("bob", "Secret plan", to="ada", request=True, labels=["task"]).message
+    started = ada.next("started")
+    assert started["prompt"].startswith(f"Task {sent.short_id} | panepal: mail from bob")
+    assert bodies(started["output"]) == ["Secret plan"]
+
+
+def test_a_task_that_any_agent_may_take_is_never_typed_alone(shop, ada):
+    panepal("assign", "any", "Fix the rounding")
+    assert "panepal: mail from human" in ada.next("started")["prompt"]
+
+
 @pytest.fixture
 def tidy(project):
     (project / "commands").mkdir()

@@ -1,6 +1,6 @@
 import pytest
 
-from panepal.agents.wake.notice import MAX_LENGTH, with_first_line
+from panepal.agents.wake.notice import MAX_LENGTH, task_prompt, with_first_line
 from tests.agents.wake.store import Mail
 
 NOTICE = "panepal: mail from human."
@@ -47,3 +47,26 @@ def test_a_long_line_takes_one_row_at_most(line, columns, typed):
 def test_the_line_never_makes_a_notice_too_long():
     assert len(shown("a" * 100, notice="n" * 130)) == 150
     assert shown("a" * 100, notice="n" * MAX_LENGTH) == "n" * MAX_LENGTH
+
+
+REST = " (the whole task is in your panepal mail) "
+
+
+@pytest.mark.parametrize(
+    ("task", "typed"),
+    [
+        ("Fix the rounding\n", "Fix the rounding "),
+        ("修复解析器。", "修复解析器。 "),
+        ("Fix it\nin two places", f"Fix it{REST}"),
+        ("!rm -r build", f"rm -r build{REST}"),
+        ("see @src", f"see src{REST}"),
+        ("stop\x1b[201~\r\x03now", f"stop [201~ now{REST}"),
+        ("exit", f"exit{REST}"),
+        ("Match /tmp/shot.PNG", f"Match /tmp/shot.PNG{REST}"),
+        ("a " * 50_000, f"{'a ' * 53}a…{REST}"),
+        ("🚀\nLaunch it", None),
+    ],
+    ids=lambda text: repr(text)[:20],
+)
+def test_a_task_is_typed_alone_only_if_that_is_all_of_it(task, typed):
+    assert task_prompt(task) == typed

@@ -88,6 +88,21 @@ def test_a_harness_that_never_fetches_its_tools_is_woken_after_twenty_seconds():
     assert world.waker.pane.lacks_tools
 
 
+@pytest.mark.parametrize(("fetched_after", "margin"), [(2, 0.3), (15, 1)])
+def test_a_harness_that_was_slow_to_fetch_its_tools_gets_longer_to_offer_them(
+    fetched_after, margin
+):
+    world = World(expects_tools=True)
+    world.send()
+    world.run(fetched_after)
+    world.awaits_tools = False
+    world.look()
+    world.run(margin - 0.05)
+    assert world.pastes == []
+    world.run(0.1)
+    assert world.pastes == [NOTICE]
+
+
 def test_wake_waits_while_a_draft_is_in_the_box(world):
     world.type(b"fix the par")
     world.run(60)

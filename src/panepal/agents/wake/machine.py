@@ -5,7 +5,7 @@ method, `observe` and `step` must be called again: at once, on new output, and a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from panepal.agents.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
@@ -16,9 +16,11 @@ from panepal.agents.wake.notice import (
     mail_notice,
     reminder,
     same_text,
+    task_prompt,
     times_shown,
     typed_command,
     with_first_line,
+    with_task_id,
 )
 from panepal.agents.wake.tracker import (
     ECHO_WAIT,
@@ -63,6 +65,8 @@ class _Notice:
     blind: bool
     """Forced into a pane whose input box cannot be found."""
     queue_keys_until: float
+    is_task: bool = False
+    """Whether it has only the user's words, which a later prompt of theirs may have too."""
     screen_changed: bool = False
     """If it has not, the program may be frozen, and read the paste later."""
     shown_at: float | None = None
@@ -87,6 +91,8 @@ class Waker:
 
         It takes the place of a notice. After that, its message is ordinary mail.
         """
+        self.first_tasks: Mapping[str, str | None] = {}
+        """By request, each task that may be the first prompt. Only the user's has its text."""
         self._last_notice: _Notice | None = None
         self._may_erase = False
         self._name = name
@@ -124,6 +130,8 @@ class Waker:
 
     def is_notice_for_mail(self, prompt: str | None) -> bool:
         last = self._last_notice
+        if last and last.is_task and not self.promised_mail:
+            return False
         return bool(last and last.for_mail and prompt and times_shown(prompt, last.text))
 
     def turn_was_cut_off(self) -> None:
@@ -222,6 +230,8 @@ class Waker:
                 self._step_again_at(self._now)
                 return []
             self.promised_mail = self.attaches_mail and self.history.tries == 1
+            if prompt := self._task_prompt():
+                return self._paste(prompt, for_mail=True, is_task=True)
             return self._paste(self._mail_notice(), for_mail=True)
         if rest is None and self.history.unreminded and self._rested(ANSWER_GRACE):
             text = reminder(self.history.unreminded)
@@ -248,6 +258,14 @@ class Waker:
                 return text
         return None
 
+    def _task_prompt(self) -> str | None:
+        """It names no tool, so it is only for a wake that brings its mail."""
+        first, *others = self.history.waiting
+        text = self.first_tasks.get(first.id)
+        if not (text and self.promised_mail and self.pane.ready) or others or self.pane.lacks_tools:
+            return None
+        return task_prompt(text)
+
     def _mail_notice(self) -> str:
         harness = self._harness
         waiting = self.history.waiting
@@ -255,15 +273,17 @@ class Waker:
         if self.promised_mail:
             template = harness.turns.notice or DEFAULT_WITH_MAIL
         text = mail_notice(template, self._channel, waiting, lacks_tools=self.pane.lacks_tools)
+        if self.first_tasks.get(waiting[-1].id, "") is None:
+            return with_task_id(text, waiting[-1])
         if not harness.turns.hooks or self.history.tries > 1:
             return text
         return with_first_line(text, waiting, self.pane.seen.columns)
 
-    def _paste(self, text: str, *, for_mail: bool) -> list[Keystroke]:
+    def _paste(self, text: str, *, for_mail: bool, is_task: bool = False) -> list[Keystroke]:
         now = self._now
         seen = self.pane.seen
         blind = seen.reading.typed is None
-        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + QUEUE_KEYS)
+        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + QUEUE_KEYS, is_task)
         self._last_notice = self._notice
         self._may_erase = False
         self._tried_at = now

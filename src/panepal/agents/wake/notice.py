@@ -12,6 +12,7 @@ DEFAULT_WITH_MAIL = (
     "panepal: mail from {sender} is attached. If not, call the panepal tool check_messages."
 )
 _WITHOUT_TOOLS = "If you have no such tool, run: panepal read"
+_REST_OF_TASK = "(the whole task is in your panepal mail)"
 MAX_LENGTH = 300
 # A harness may show a longer paste as a placeholder, which would pass for a draft.
 LONGEST_SHOWN = 150
@@ -20,6 +21,8 @@ _COMMAND_ROWS = 4
 _SHORTEST_SCROLLED = 20
 _MAX_SENDERS_LENGTH = 36
 _RIGHT_TO_LEFT = ("R", "AL", "AN")
+# A lone word may be a command, such as `exit`, and a pasted path of a picture is attached.
+_MORE_THAN_TEXT = re.compile(r"\A[!-~]+\Z|\.(?:png|jpe?g|gif|webp|bmp|pdf)\W*\Z", re.IGNORECASE)
 _ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _SHORT_ID = re.compile(r"msg-\d{8}T\d{12}-([0-9a-f]{8})")
 _ID_TIME = re.compile(r"msg-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)")
@@ -44,15 +47,25 @@ def mail_notice(
 def with_first_line(notice: str, waiting: Sequence[WaitingMail], columns: int) -> str:
     """The line takes one more row of the box at most, since a longer text may scroll there."""
     line = next((one.first_line for one in reversed(waiting) if one.first_line), "")
-    line = _sanitized(
-        re.sub("…+", "…", "".join(map(_as_typed, unicodedata.normalize("NFC", line))))
-    )
-    room = min(columns, LONGEST_SHOWN - len(notice) - len(" | "))
-    if not line.isascii():
-        room //= 2
-    if len(line) > room:
-        line = line[: max(room - 1, 0)].rstrip() + "…"
-    return f"{line} | {notice}" if line.strip("…") else notice
+    line = _fitted(line, min(columns, LONGEST_SHOWN - len(notice) - len(" | ")))
+    return f"{line} | {notice}" if line else notice
+
+
+def with_task_id(notice: str, request: WaitingMail) -> str:
+    named = f"Task {_short_id(request)} | {notice}"
+    return named if len(named) <= LONGEST_SHOWN else notice
+
+
+def task_prompt(text: str) -> str | None:
+    """The user's task if a box shows it as it is, or else its title. None if nothing can be shown.
+
+    A harness names a conversation after its first prompt. The last blank closes any menu.
+    """
+    text = text.strip()
+    if text and _fitted(text, LONGEST_SHOWN - 1) == text and not _MORE_THAN_TEXT.search(text):
+        return f"{text} "
+    title = _fitted(text.partition("\n")[0], LONGEST_SHOWN - len(_REST_OF_TASK) - 2)
+    return f"{title} {_REST_OF_TASK} " if title else None
 
 
 def typed_command(line: str, columns: int) -> str | None:
@@ -94,6 +107,17 @@ def has_argument_hint(shown: str | None, command: str) -> bool:
 def times_shown(screen: str, notice: str) -> int:
     """How often the notice is on a screen, whatever borders run through it."""
     return re.sub(r"\W", "", screen).count(re.sub(r"\W", "", notice))
+
+
+def _fitted(line: str, room: int) -> str:
+    """The user's line without what a box would act on or draw otherwise. It may be left empty."""
+    line = unicodedata.normalize("NFC", line[: 2 * MAX_LENGTH])
+    line = _sanitized(re.sub("…+", "…", "".join(map(_as_typed, line))))
+    if not line.isascii():
+        room //= 2
+    if len(line) > room:
+        line = line[: max(room - 1, 0)].rstrip() + "…"
+    return line if line.strip("…") else ""
 
 
 def _as_typed(character: str) -> str:

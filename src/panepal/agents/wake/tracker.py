@@ -14,8 +14,10 @@ UNKNOWN_START = 5.0
 REPORT_WAIT = 10.0
 # One that has not fetched panepal's tools by now may never do so, and is woken without them.
 TOOLS_WAIT = 20.0
-# On a busy machine, a harness offers the tools to its model a moment after it has fetched them.
+# A harness offers the tools to its model a moment after it has fetched them, and nothing shows
+# when. That moment grows with the machine's load, as the time until the fetch does.
 TOOLS_OFFERED = 1.0
+TOOLS_OFFERED_SHARE = 0.15
 # A screen that is being redrawn matches no rule for a moment.
 REDRAW = 0.3
 TYPING_PAUSE = 0.5
@@ -87,6 +89,7 @@ class Tracker:
         """When the user last pressed a key other than Esc."""
         self._awaits_echo = False
         self._tools_offered_at = -math.inf
+        self._launched_at = now
         self._box = box
         self.may_have_draft = False
         """A guess from the user's keys, for when the input box cannot be found."""
@@ -118,7 +121,8 @@ class Tracker:
         if seen.reading.typed and self.seen.reading.typed not in (None, seen.reading.typed):
             self._awaits_echo = False
         if self.seen.awaits_tools and not seen.awaits_tools:
-            self._tools_offered_at = now + TOOLS_OFFERED
+            margin = TOOLS_OFFERED_SHARE * (now - self._launched_at)
+            self._tools_offered_at = now + min(margin, TOOLS_OFFERED)
         self.seen = seen
         if seen.reading.typed is not None and now >= self.typing_until:
             self.may_have_draft = bool(seen.reading.typed)
