@@ -335,7 +335,7 @@ def test_a_host_of_another_version_says_what_to_do(home, probes):
         (["../x=probe", "-d"], {}, "not a valid agent name"),
         (["human=probe", "-d"], {}, "reserved"),
         (["a=probe", "A=probe", "-d"], {}, "Two agents are named 'a'"),
-        (["probe"] * 10 + ["-d"], {}, "at most 9"),
+        (["probe"] * 201 + ["-d"], {}, "at most 200"),
         (["probe", "probe", "--as", "a", "-d"], {}, "exactly one agent"),
         (["probe", "-d"], {"config.toml": "scrollbak = 5"}, "Did you mean 'scrollback'?"),
         (["probe", "-d"], {"config.toml": "theme = "}, "not valid TOML"),

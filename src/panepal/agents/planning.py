@@ -18,7 +18,7 @@ from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.names import ALL, check_agent_name
 
-MOST_PANES = 9
+MOST_PANES = 200
 _LOOK_BACK = 20
 
 

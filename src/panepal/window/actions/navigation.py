@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from textual.geometry import Offset
 
-from panepal.config import LAYOUTS
 from panepal.window.focus import KeyFocus
 from panepal.window.panes.stage import Stage, StageView
 from panepal.window.services import Services
@@ -73,7 +72,8 @@ class Navigation:
         self.services.updates.now()
 
     def next_layout(self) -> None:
-        following = LAYOUTS[(LAYOUTS.index(self.stage.layout_name) + 1) % len(LAYOUTS)]
+        layouts = self.stage.usable_layouts
+        following = layouts[(layouts.index(self.stage.layout_name) + 1) % len(layouts)]
         self.stage.use_layout(following)
         self.services.note.show(f"Layout: {following}")
 

@@ -5,7 +5,6 @@ from functools import partial
 
 from textual.geometry import Offset
 
-from panepal.config import LAYOUTS
 from panepal.config.keys import ACTIONS, Action
 from panepal.window import commands
 from panepal.window.actions.messages import MessageActions
@@ -119,7 +118,8 @@ class ActionTable(WindowPart):
             if action is not Action.PALETTE
         ]
         choices += [Choice(f"Focus {n}", partial(focus_pane, n)) for n in self._stage.frames]
-        choices += [Choice(f"Layout: {n}", partial(self._stage.use_layout, n)) for n in LAYOUTS]
+        layouts = self._stage.usable_layouts
+        choices += [Choice(f"Layout: {n}", partial(self._stage.use_layout, n)) for n in layouts]
         choices += [
             Choice(label, partial(self._with_sidebar_shown, do))
             for label, do in self._sidebar.palette_entries().items()

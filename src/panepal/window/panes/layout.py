@@ -12,6 +12,7 @@ Shares = Mapping[str, Sequence[float]]
 FRAME = 2
 _USABLE = Size(40 + FRAME, 11 + FRAME)
 _SMALLEST = Size(10, 4)
+_MOST_SQUEEZED = 6
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,30 @@ def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangemen
 
 def best_layout(count: int, size: Size) -> str:
     """The first layout that leaves every harness room to work in."""
-    for layout in ("columns", "grid", "rows"):
-        regions = arrange(layout, count, size.region, {}).regions.values()
-        if count == 1 or all(map(_fits, regions)):
-            return layout
-    return "tabs"
+    roomy = (one for one in ("columns", "grid", "rows") if _has_room(one, count, size))
+    return next(roomy, "tabs")
+
+
+def can_use(layout: str, count: int, size: Size) -> bool:
+    """The user may squeeze a few panes. Tasks add many unasked, whose agents must keep working."""
+    return layout == "tabs" or count <= _MOST_SQUEEZED or _has_room(layout, count, size)
+
+
+def tabs_in_view(widths: Sequence[int], current: int, room: int) -> range:
+    """The page of tabs that has the current one. A page stays in place while the focus is on it."""
+    start = used = 0
+    for place, width in enumerate(widths):
+        if used + width > room and place > start:
+            if place > current:
+                return range(start, place)
+            start = place
+            used = 0
+        used += width
+    return range(start, len(widths))
+
+
+def _has_room(layout: str, count: int, size: Size) -> bool:
+    return count == 1 or all(map(_fits, arrange(layout, count, size.region, {}).regions.values()))
 
 
 def _grid_columns(count: int, size: Size) -> int:

@@ -16,7 +16,15 @@ from panepal.team.view_state import ViewState
 from panepal.terminal import Focus
 from panepal.window.commands import FocusPane, LinkLabel, link
 from panepal.window.panes.captions import bare_tab, titles
-from panepal.window.panes.layout import FRAME, Arrangement, Split, arrange, best_layout
+from panepal.window.panes.layout import (
+    FRAME,
+    Arrangement,
+    Split,
+    arrange,
+    best_layout,
+    can_use,
+    tabs_in_view,
+)
 from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
 from panepal.window.turn_control import agent_to_continue
@@ -80,7 +88,13 @@ class Stage(Widget):
     @property
     def layout_name(self) -> str:
         chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
-        return chosen if chosen in LAYOUTS else best_layout(len(self.frames) or 1, self._area)
+        if chosen in self.usable_layouts:
+            return chosen
+        return best_layout(len(self.frames) or 1, self._area)
+
+    @property
+    def usable_layouts(self) -> list[str]:
+        return [one for one in LAYOUTS if can_use(one, len(self.frames), self._area)]
 
     @property
     def agent_to_continue(self) -> str | None:
@@ -169,8 +183,8 @@ class Stage(Widget):
             return
         frame_cells = 0 if self.solo else FRAME
         regions = self._arrangement.regions
+        hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()), None)
         for number, frame in enumerate(self.frames.values()):
-            hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()))
             if region := regions.get(number) or hidden_tab:
                 cols = region.width - frame_cells
                 rows = region.height - frame_cells
@@ -219,21 +233,38 @@ class Stage(Widget):
             self._services.issue(window_state.save_view, view_state)
 
     def _show_tabs(self) -> None:
+        if self._tabs.display:
+            self._tabs.show(self._all_tabs() or self._page_of_tabs())
+
+    def _all_tabs(self) -> Content | None:
         """The longest titles that all fit. At worst, only the current tab has its name."""
-        if not self._tabs.display:
-            return
         frames = self.frames.values()
         choices = []
         for number, frame in enumerate(frames, 1):
             _, *named = titles(number, frame.agent)
             last = named[-1] if frame is self.current else bare_tab(number, frame.agent)
             choices.append([*named, last])
-        row = Content()
         for chosen in zip(*choices, strict=True):
             row = Content().join(map(self._tab, frames, chosen))
             if row.cell_length <= self._area.width:
-                break
-        self._tabs.show(row)
+                return row
+        return None
+
+    def _page_of_tabs(self) -> Content:
+        """Each end counts the tabs beyond it, and leads to the nearest of them."""
+        frames = list(self.frames.values())
+        tabs = [self._tab(one, titles(n, one.agent)[-1]) for n, one in enumerate(frames, 1)]
+        current = frames.index(self.current) if self.current else 0
+        room = self._area.width - 2 * len(f"◂{len(frames)} ")
+        page = tabs_in_view([tab.cell_length for tab in tabs], current, room)
+        row = tabs[page.start : page.stop]
+        if page.start:
+            target = FocusPane(frames[page.start - 1].agent.name)
+            row.insert(0, link(Content(f"◂{page.start} "), "$muted", target))
+        if after := len(frames) - page.stop:
+            target = FocusPane(frames[page.stop].agent.name)
+            row.append(link(Content(f" {after}▸"), "$muted", target))
+        return Content().join(row)
 
     def _tab(self, frame: PaneFrame, title: Content) -> Content:
         target = FocusPane(frame.agent.name)
