@@ -70,3 +70,14 @@ def test_an_odd_task_stays_text_and_arrives_whole(team, harness):
     prompt, (_, fetched) = carry_out(team, "ada", harness, long_task)
     assert prompt == f"Fix these{REST}"
     assert "a wrong total" in fetched.raw
+
+
+@pytest.mark.where(holds=lambda one: one.own_flags[0] == "--model")
+def test_an_agent_keeps_its_model_when_it_is_restarted(team, harness):
+    team.set_up(harness.name)
+    team.model.script = answer
+    team.run("assign", f"ada={harness.name}", "Fix the rounding", "--model", "own-model")
+    team.wait_turn("ada", state="done")
+    team.run("restart", "ada")
+    team.run("ask", "ada", "Is it fixed?")
+    assert all("own-model" in request.raw for request in team.model.requests)

@@ -28,6 +28,17 @@ async def test_a_start_that_fails_leaves_no_task_behind(team, home):
     assert unread(team, "ada") == unread(team, "bob") == ["Do it well."]
 
 
+@pytest.mark.parametrize(
+    ("harness", "model", "refusal"),
+    [("probe", "opus", "has no flag that chooses a model"), ("own", "--yes", "is not the name")],
+)
+async def test_a_model_that_cannot_be_passed_on_is_refused(team, home, harness, model, refusal):
+    (home / "harnesses/own.toml").write_text('command = ["sh"]\nlaunch.model_flags = ["--model"]')
+    with pytest.raises(BadInput, match=refusal):
+        await team.agents.start([AgentSpec(harness, model=model)], os.environ)
+    assert not team.agents
+
+
 @pytest.mark.parametrize("play", [None, "review"])
 async def test_a_task_that_was_never_read_is_not_given_again(team, home, project, play):
     await start_agents(team, "ada=probe", "bob=probe", task="Do it.", play=play)

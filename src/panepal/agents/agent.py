@@ -87,6 +87,7 @@ def launch_for(
         resume=resume,
         environ=environ,
         hook_command=hook_command(address),
+        model=record.model,
     )
     tools_sign(address.home, address.channel, record.name).unlink(missing_ok=True)
     return prepare_launch(harness, request)

@@ -78,6 +78,14 @@ def check_startable(record: AgentRecord, harness: Harness, environ: Mapping[str,
     if locate(harness, environ, Path(record.folder)) is None:
         fix = harness.install_hint or f"Install it, or correct `command` in {harness.path}."
         raise BadInput(f"Cannot start {record.name}: {harness.command[0]!r} was not found. {fix}")
+    if record.model and not harness.launch.model_flags:
+        raise BadInput(
+            f"{harness.title} has no flag that chooses a model. "
+            "Leave out --model, and choose the model in its own settings."
+        )
+    # The harness would take such a name for another flag.
+    if record.model and (record.model.startswith("-") or not record.model.isprintable()):
+        raise BadInput(f"{record.model[:60]!r} is not the name of a model. Correct --model.")
 
 
 def check_may_start(caller: Caller, harness: Harness, yolo: bool, args: Sequence[str]) -> None:
