@@ -55,7 +55,7 @@ def time_bare(team, harness, run):
     address = TeamAddress(team.home / "bare", "bare")
     record = AgentRecord("ada", harness.name, str(folder), args=[TASK])
     harness = replace(harness, turns=harness.turns.without_hooks())
-    launch = launch_for(address, record, harness, [], team.env, resume=False, is_lead=False)
+    launch = launch_for(address, record, harness, [], team.env, resume=False, duty=None)
     terminal = Terminal(*record.size)
     asked = team.model.script.asked
     sign = tools_sign(address.home, address.channel, record.name)

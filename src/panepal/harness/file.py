@@ -211,6 +211,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
     table.allow_only(
         *("box", "placeholder", "needs_cursor", "expects_report", "expects_tools"),
         *("enter_delay_ms", "start_delay_ms", "decoration", "background_report"),
+        "offers_tools_at_once",
     )
     pattern = _pattern(table, "box") or (base.pattern if base else None)
     if pattern is None or "text" not in pattern.groupindex:
@@ -224,6 +225,7 @@ def _box(table: Table, base: InputBox | None) -> InputBox:
         needs_cursor=table.get("needs_cursor", bool, base.needs_cursor),
         expects_report=table.get("expects_report", bool, base.expects_report),
         expects_tools=table.get("expects_tools", bool, base.expects_tools),
+        offers_tools_at_once=table.get("offers_tools_at_once", bool, base.offers_tools_at_once),
         enter_delay=table.number("enter_delay_ms", round(base.enter_delay * 1e3), 0, 2000) / 1e3,
         start_delay=table.number("start_delay_ms", round(base.start_delay * 1e3), 0, 60000) / 1e3,
     )

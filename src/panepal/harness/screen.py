@@ -48,6 +48,7 @@ class InputBox:
     start_delay: float = 0.0
     expects_report: bool = False
     expects_tools: bool = False
+    offers_tools_at_once: bool = False
     decoration: str = ""
     """Characters that the harness scatters over its box, and that count as blanks."""
     background_report: re.Pattern[str] | None = None

@@ -120,7 +120,8 @@ class Tracker:
             self.since = now
         if seen.reading.typed and self.seen.reading.typed not in (None, seen.reading.typed):
             self._awaits_echo = False
-        if self.seen.awaits_tools and not seen.awaits_tools:
+        has_fetched_tools = self.seen.awaits_tools and not seen.awaits_tools
+        if has_fetched_tools and self._box and not self._box.offers_tools_at_once:
             margin = TOOLS_OFFERED_SHARE * (now - self._launched_at)
             self._tools_offered_at = now + min(margin, TOOLS_OFFERED)
         self.seen = seen
