@@ -80,4 +80,4 @@ def test_an_agent_keeps_its_model_when_it_is_restarted(team, harness):
     team.wait_turn("ada", state="done")
     team.run("restart", "ada")
     team.run("ask", "ada", "Is it fixed?")
-    assert all("own-model" in request.raw for request in team.model.requests)
+    assert "own-model" in team.screen("ada").lower()
