@@ -1,4 +1,7 @@
-"""Opening a large change, typing meanwhile, idle tasks and merges, among 50,000 files."""
+"""Opening a large change, typing meanwhile, idle tasks and merges, among 50,000 files.
+
+The merges of ready tasks are also timed among 1,000 files.
+"""
 
 import json
 import statistics
@@ -6,25 +9,29 @@ import subprocess
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from benchmarks.window import Panepal, print_figures, time_keys
 from tests.support.command import PANEPAL
-from tests.support.repository import git
+from tests.support.repository import commit, git
+from tests.support.waiting import wait_for
 
 FOLDERS, FILES_IN_A_FOLDER = 500, 100
 CHANGED_FILES, LINES_IN_A_CHANGED_FILE = 50, 100
 TASKS, OPENINGS, KEYS, IDLE_SECONDS = 4, 5, 200, 10
 FILES_IN_A_MERGE = 10
+FOLDERS_IN_A_SMALL_PROJECT = 10
+TASKS_CHECKED_AHEAD, TASKS_IN_A_BATCH, SLOW_CHECK_SECONDS = 3, 10, 10
 PREFIX, FIRST_LINE = "\x1d", "first_changed_line"
 
 
-def make_repository(folder):
+def make_repository(folder, folders):
     git(folder, "init", "-qb", "main")
     stream = ["commit refs/heads/main\ncommitter A <a@example.com> 0 +0000\ndata 0\n"]
-    for number in range(FOLDERS * FILES_IN_A_FOLDER):
+    for number in range(folders * FILES_IN_A_FOLDER):
         text = f"value = {number}\n"
         path = f"p{number // FILES_IN_A_FOLDER:03}/m{number % FILES_IN_A_FOLDER:02}.py"
         stream.append(f"M 100644 inline {path}\ndata {len(text)}\n{text}")
@@ -78,8 +85,7 @@ def idle_share(host, outer):
 
 def measure(panepal, project):
     for number in range(TASKS):
-        words = [PANEPAL, "assign", f"a{number}=echo", f"Task {number}", "--worktree"]
-        subprocess.run(words, env=panepal.env, cwd=project, check=True, capture_output=True)
+        command(panepal, project, "assign", f"a{number}=echo", f"Task {number}", "--worktree")
     make_change(Path(json.loads(panepal.run("tasks", "--json"))[0]["folder"]))
     reader = panepal.attach()
     reader.read_until("Ready")
@@ -105,11 +111,59 @@ def time_merges(panepal, project):
         for number in range(FILES_IN_A_MERGE):
             Path(task["folder"], f"p{number:03}/m{len(seconds) + 1:02}.py").write_text("changed\n")
         Path(task["folder"], f"new-{task['id']}.py").write_text("new\n")
-        began = time.perf_counter()
-        words = [PANEPAL, "merge", task["id"], "--trust"]
-        subprocess.run(words, env=panepal.env, cwd=project, check=True, capture_output=True)
-        seconds.append(time.perf_counter() - began)
+        seconds.append(timed(panepal, project, "merge", task["id"], "--trust"))
     return seconds
+
+
+def command(panepal, project, *words):
+    done = subprocess.run([PANEPAL, *words], env=panepal.env, cwd=project, capture_output=True)
+    assert not done.returncode, done.stderr
+    return done.stdout.decode().strip()
+
+
+def timed(panepal, project, *words):
+    began = time.perf_counter()
+    command(panepal, project, *words)
+    return time.perf_counter() - began
+
+
+def make_ready(panepal, project, count, check, first_file):
+    """Each task has uncommitted changes, and a running agent that has answered."""
+    Path(project, "panepal.toml").write_text(f'[tasks]\ncheck = "{check}"\n')
+    ids = []
+    for file in range(first_file, first_file + count):
+        id = command(panepal, project, "assign", f"b{file}=echo", "Change", "--worktree", "--trust")
+        (folder,) = Path(panepal.env["PANEPAL_HOME"]).glob(f"worktrees/*/*.{id}")
+        for number in range(FILES_IN_A_MERGE):
+            (folder / f"p{number:03}/m{file:02}.py").write_text("changed\n")
+        command(panepal, project, "reply", id, "Done.", "--as", f"b{file}")
+        ids.append(id)
+    for id in ids:
+        command(panepal, project, "wait", "--task", id)
+    return ids
+
+
+def time_merges_checked_ahead(panepal, project):
+    """The target has moved since each task was made, so each needs a merge commit."""
+
+    def are_checked():
+        tasks = [one for one in json.loads(panepal.run("tasks", "--json")) if one["id"] in ids]
+        return not any(one["state"] == "done" and one["check"]["stale"] for one in tasks)
+
+    ids = make_ready(panepal, project, TASKS_CHECKED_AHEAD, "sleep 2", first_file=10)
+    commit(project, {"moved": "once\n"})
+    seconds = []
+    for id in ids:
+        wait_for(are_checked, "the checks ahead", timeout=300)
+        seconds.append(timed(panepal, project, "merge", id))
+    return statistics.median(seconds)
+
+
+def time_batch(panepal, project):
+    """The target moves just before, so that no check ahead helps."""
+    make_ready(panepal, project, TASKS_IN_A_BATCH, f"sleep {SLOW_CHECK_SECONDS}", first_file=20)
+    commit(project, {"moved": "twice\n"})
+    return timed(panepal, project, "merge", "--all")
 
 
 def remove_worktrees(home):
@@ -130,15 +184,39 @@ def print_table(first, median, echo, idle, merges):
     print(f"The first merge, which makes the scratch checkout, takes {merges[0]:.1f} s.")
 
 
-def main():
+def print_landing(panepal, project, folders):
+    among = f"among {folders * FILES_IN_A_FOLDER:,} files"
+    ahead = time_merges_checked_ahead(panepal, project)
+    batch = f"{TASKS_IN_A_BATCH} ready tasks with a check of {SLOW_CHECK_SECONDS} s"
+    print_figures(
+        (
+            f"A merge that was checked ahead, {among}, median of {TASKS_CHECKED_AHEAD}",
+            ahead,
+            "s",
+            1,
+        ),
+        (f"{batch}, {among}", time_batch(panepal, project), "s", 25),
+    )
+
+
+@contextmanager
+def team_in_a_project(folders):
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as project:
-        make_repository(project)
+        make_repository(project, folders)
         panepal = Panepal(Path(home))
         try:
-            print_table(*measure(panepal, project), time_merges(panepal, project))
+            yield panepal, project
         finally:
             panepal.stop()
             remove_worktrees(Path(home))
+
+
+def main():
+    with team_in_a_project(FOLDERS) as team:
+        print_table(*measure(*team), time_merges(*team))
+    for folders in (FOLDERS_IN_A_SMALL_PROJECT, FOLDERS):
+        with team_in_a_project(folders) as team:
+            print_landing(*team, folders)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qs, urlsplit
 
 from tests.support.repository import write
 
@@ -13,6 +14,7 @@ REMOTE = "http://github.localhost/maker/shop.git"
 ADDRESS = "http://github.localhost/maker/shop/pull/1"
 LOGGED_OUT = 401, "Bad credentials"
 RATE_LIMIT = 403, "API rate limit exceeded for user ID 1."
+_PAGE = 2
 
 
 class GitHub(socketserver.ThreadingUnixStreamServer):
@@ -21,8 +23,30 @@ class GitHub(socketserver.ThreadingUnixStreamServer):
         self.created = []
         self.existing = []
         self.issues = {}
+        self.pull = {"state": "open", "merged": False, "base": {"ref": "main"}}
+        self.paths = {}
+        """What a GET gives, by its path in the repository. A list comes in pages of two."""
+        self.permissions = {"maker": "admin", "colleague": "write", "reader": "read"}
         self.refusal = None
         """The status and the message with which every call is answered."""
+
+    def comment(self, path, login, body, /, **fields):
+        """Everyone claims to be a member, which says nothing of what they may do."""
+        comments = self.paths.setdefault(path, [])
+        comment = {"id": len(comments) + 1, "user": {"login": login}, "body": body}
+        comments.append(comment | {"author_association": "MEMBER"} | fields)
+
+    def find(self, path):
+        match path.split("/"):
+            case _ if path in self.paths:
+                return self.paths[path]
+            case ["pulls", "1"]:
+                return self.pull
+            case ["collaborators", login, "permission"] if login in self.permissions:
+                return {"permission": self.permissions[login]}
+            case [*_, "comments" | "reviews" | "check-runs" | "status"]:
+                return []
+        return None
 
     def answer_query(self, query, variables):
         if "createPullRequest" in query:
@@ -57,13 +81,30 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._reply(200, self.server.answer_query(asked["query"], asked.get("variables")))
 
+    def do_GET(self):
+        url = urlsplit(self.path)
+        found = self.server.find(url.path.partition("/maker/shop/")[2])
+        if self.server.refusal or found is None:
+            self._refuse(*self.server.refusal or (404, "Not Found"))
+        elif isinstance(found, list):
+            page = int(parse_qs(url.query).get("page", ["1"])[0])
+            items = found[(page - 1) * _PAGE :][:_PAGE]
+            key = {"check-runs": "check_runs", "status": "statuses"}.get(url.path.split("/")[-1])
+            following = f'<http://{self.headers["Host"]}{url.path}?page={page + 1}>; rel="next"'
+            self._reply(200, {key: items} if key else items, found[page * _PAGE :] and following)
+        else:
+            self._reply(200, found)
+
     def _refuse(self, status, message):
         self._reply(status, {"message": message})
 
-    def _reply(self, status, value):
-        body = json.dumps(value).encode()
+    def _reply(self, status, value, link=None):
+        is_text = isinstance(value, str)
+        body = (value if is_text else json.dumps(value)).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/plain" if is_text else "application/json")
+        if link:
+            self.send_header("Link", link)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -40,11 +40,18 @@ class Task:
         return committing.bring_in_target(*given)
 
     def merge(self, *, squash=False, work=None, **settings):
-        work = work or self.commit()
-        wanted = merge_queue.Merge(
-            self.worktree, work, "The task", squash, TaskSettings(**settings)
-        )
-        return merge_queue.land(self.repository, wanted, self.job, lambda landed: None)
+        (result,) = self.land([self.wanted(squash=squash, work=work)], **settings)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def wanted(self, *, squash=False, work=None):
+        return merge_queue.Merge(self.worktree, work or self.commit(), "The task", squash)
+
+    def land(self, merges, **settings):
+        given = (self.repository, merges, TaskSettings(**settings), self.job, lambda *moving: None)
+        results = merge_queue.land(*given)
+        return [results[merge] for merge in merges]
 
 
 @pytest.fixture

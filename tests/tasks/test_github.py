@@ -6,8 +6,9 @@ import pytest
 
 from panepal.errors import BadInput, NotFound
 from panepal.git.command import Git
-from panepal.tasks.github import RateLimited, Unavailable, read_issue
-from tests.support.github import LOGGED_OUT, RATE_LIMIT, REMOTE, mock_github
+from panepal.tasks import feedback
+from panepal.tasks.github import Api, RateLimited, Unavailable, parse_address, read_issue
+from tests.support.github import ADDRESS, LOGGED_OUT, RATE_LIMIT, REMOTE, mock_github
 from tests.support.programs import needs
 from tests.support.repository import git
 
@@ -50,3 +51,36 @@ def test_each_failure_of_gh_names_its_cause_and_its_fix(github, clone):
     git(clone.folder, "remote", "remove", "origin")
     with pytest.raises(BadInput, match="no remote on GitHub"):
         read_issue(clone, 7)
+
+
+def test_comments_come_from_every_page_and_only_a_writers_are_for_the_agent(github, clone):
+    for login in ("maker", "reader", "stranger", "ci[bot]", "colleague"):
+        github.comment("issues/1/comments", login, "Hm")
+    github.comment("pulls/1/reviews", "colleague", "Nearly", state="CHANGES_REQUESTED")
+    github.comment("pulls/1/reviews", "maker", "A draft", state="PENDING")
+    github.comment("pulls/1/comments", "colleague", "Round", path="tax.py", line=3)
+    github.comment("pulls/1/comments", "maker", "A draft", path="a", pull_request_review_id=2)
+    items = list(feedback.find_comments(Api(clone, parse_address(ADDRESS)), ["comment-1"]))
+    assert [item.text for item in items if item.is_for_agent] == [
+        "colleague in a review (changes requested):\nNearly",
+        "colleague on tax.py:3:\nRound",
+        "colleague:\nHm",
+    ]
+    assert len(items) == 6
+
+
+def test_failed_ci_comes_with_the_end_of_its_log_if_that_can_be_had(github, clone):
+    conclusions = ["success", None, "failure", "timed_out", "failure"]
+    github.paths = {
+        "commits/abc/check-runs": [
+            {"id": id, "name": f"job {id}", "conclusion": one} for id, one in enumerate(conclusions)
+        ],
+        "actions/jobs/2/logs": "2030-01-01T00:00:00.1Z 1 failed\n##[error]Exit 1\nCleaning up\n",
+        "commits/abc/status": [{"id": 1, "state": "error", "context": "lint"}],
+    }
+    items = feedback.find_failures(Api(clone, parse_address(ADDRESS)), "abc", ["run-4"])
+    assert [item.text for item in items] == [
+        "CI failed: job 2\nThe end of its log:\n1 failed\n##[error]Exit 1",
+        "CI failed: job 3",
+        "CI failed: lint",
+    ]

@@ -15,6 +15,7 @@ from panepal.git.command import Git, GitError, Stopped, complaint, nul_list
 from panepal.processes import CANNOT_INSPECT, environment_of
 from panepal.tasks import snapshots
 from panepal.tasks.worktrees import Repository
+from panepal.text import path_list
 
 _MOVE_MARK = "PANEPAL_MERGE"
 """The git that moves a target has its repository's `.git` folder in this variable."""
@@ -22,6 +23,15 @@ _MOVE_ENDS_WITHIN = 120
 _SAFELY = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--quiet")
 _BLOCK = 4096
 _MOST_PATHS_NAMED = 100
+
+
+class UncommittedChanges(GitError):
+    def __init__(self, paths: set[str], folder: Path) -> None:
+        super().__init__(
+            f"Nothing was merged, as you have uncommitted changes to {path_list(sorted(paths))} "
+            f"in {folder}. Commit or move them, and merge again."
+        )
+        self.paths = paths
 
 
 def move_target(
@@ -175,10 +185,7 @@ def _check_unchanged(checkout: Git, changed: dict[str, RawEntry], commit: str) -
     staged = _staged_paths(checkout, "HEAD")
     own |= touched & staged & _staged_paths(checkout, commit)
     if own:
-        raise GitError(
-            f"Nothing was merged, as you have uncommitted changes to {', '.join(sorted(own)[:5])} "
-            f"in {checkout.folder}. Commit or move them, and merge again."
-        )
+        raise UncommittedChanges(own, checkout.folder)
     return edited - staged
 
 

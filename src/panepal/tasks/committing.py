@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from panepal.errors import BadInput, PanepalError
 from panepal.git import changes
@@ -15,6 +15,7 @@ from panepal.tasks.snapshots import Look
 from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import path_list
 
+ONLY_FAST_FORWARD = "Your settings allow only a fast-forward. Try --squash."
 _LEFT_UNCOMMITTED = (Reason.SECRET, Reason.LARGE, Reason.COPIED)
 _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 
@@ -54,6 +55,8 @@ class Committed:
     left_behind: tuple[str, ...] = ()
     must_squash: bool = False
     """Whether one of its commits has a file that is to be left behind."""
+    has_message: bool = False
+    """Whether a commit has just been made with the message."""
 
 
 def commit_work(
@@ -76,9 +79,9 @@ def commit_work(
         raise FilesHeld(undecided)
     # A submodule's own changes are in no commit of ours, and its commit may still land.
     left_out = excluded - {file.path for file in held if file.reason is Reason.SUBMODULE}
-    head = _commit(repository, worktree, look, message, included, left_out)
+    committed = _commit(repository, worktree, look, message, included, left_out)
     must_squash = any(file.is_committed for file in held if file.path in excluded)
-    return Committed(head, tuple(sorted(excluded)), must_squash)
+    return replace(committed, left_behind=tuple(sorted(excluded)), must_squash=must_squash)
 
 
 def bring_in_target(
@@ -145,7 +148,7 @@ def commit_error(git: Git, done: subprocess.CompletedProcess[bytes]) -> GitError
     if b"failed to write commit object" in done.stderr:
         fix = f"If your signing key needs a passphrase, unlock it. To do so, run: {_unlock(git)}"
     elif b"fast-forward" in done.stderr:
-        fix = "Your settings allow only a fast-forward. Try --squash."
+        fix = ONLY_FAST_FORWARD
     return GitError(f"Nothing was merged, as git failed: {complaint(done)} {fix}")
 
 
@@ -177,7 +180,7 @@ def _commit(
     message: str,
     included: Collection[str],
     left_out: Collection[str],
-) -> str:
+) -> Committed:
     git = worktree.git.with_config("core.safecrlf=false")
     _leave_other_branch(worktree)
     unstaged = _unlike_look(worktree, look)
@@ -191,7 +194,7 @@ def _commit(
         raise PanepalError(f"{min(changed)} has just changed. Look again, then merge.")
     head, other_head = git.commits_of("HEAD", "MERGE_HEAD")
     if head and not (other_head or _has_staged(git)):
-        return head
+        return Committed(head)
     hooked = with_users_hooks(git, repository)
     if other_head:
         done = hooked.attempt("commit", "--quiet", "--no-edit", "--cleanup=strip")
@@ -207,7 +210,7 @@ def _commit(
             git.without_hooks().run("commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
     if added := {one.path for one in _unlike_look(worktree, look) if one.status == "A"} - decided:
         raise PanepalError(f"A hook has added {min(added)} to the commit. Look again, then merge.")
-    return git.run("rev-parse", "HEAD")
+    return Committed(git.run("rev-parse", "HEAD"), has_message=not other_head)
 
 
 def _unlike_look(worktree: OpenWorktree, look: Look) -> list[changes.RawEntry]:

@@ -105,7 +105,9 @@ def _to_trash(repository: Repository, worktree: OpenWorktree, task: Task, move: 
     advice = []
     of_check = sorted(snapshots.foreign_files(worktree).intersection(left.uncommitted))
     unwanted = {*move.left_behind, *of_check}
-    if set(left.uncommitted) - unwanted or trash.has_other_commits(worktree):
+    pushed = task.attempt.pushed if move.is_on_remote else None
+    is_unpushed = pushed and not trash.has_landed_whole(repository, worktree, pushed.commit)
+    if set(left.uncommitted) - unwanted or is_unpushed or trash.has_other_commits(worktree):
         trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
         advice.append(f"Some of its work has not landed. To get it back, {recovery}")
     elif not trash.has_landed_whole(repository, worktree, move.commit):

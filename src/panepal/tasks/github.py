@@ -1,16 +1,21 @@
 """Runs `gh`, and turns each way in which it fails into one line. Every call here blocks."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git.command import Git, Stopped, complaint, temporary_file, wait_or_stop
+
+T = TypeVar("T")
 
 _LONGEST_SECONDS = 60
 _OURS = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
@@ -22,6 +27,7 @@ _RATE_LIMIT = re.compile(r"rate limit|HTTP 429", re.I)
 _NO_NETWORK = re.compile(r"error connecting to|dial (tcp|unix)|timeout|connection reset|\bEOF\b")
 _NOT_FOUND = re.compile(r"HTTP 404|HTTP 410|Could not resolve to an? ")
 _EXISTS = re.compile(r"already exists:\s+(https?://\S+)")
+_PULL_REQUEST = re.compile(r"https?://([\w.:-]+)/([\w.-]+/[\w.-]+)/pull/(\d+)")
 
 
 class Unavailable(PanepalError):
@@ -36,6 +42,13 @@ class Issue(NamedTuple):
     title: str
     body: str
     url: str
+
+
+class PullRequestAddress(NamedTuple):
+    host: str
+    repository: str
+    """As `OWNER/NAME`."""
+    number: int
 
 
 class _IssueReply(msgspec.Struct):
@@ -84,6 +97,44 @@ def create_pull_request(project: Git, head: str, base: str, message: str) -> str
     if existing := _EXISTS.search(done.stderr.decode(errors="replace")):
         return existing[1]
     raise _failure(done)
+
+
+def parse_address(url: str) -> PullRequestAddress:
+    if (found := _PULL_REQUEST.fullmatch(url)) is None:
+        raise BadInput(f"{url} is not the address of a pull request. Look at it on GitHub.")
+    return PullRequestAddress(found[1], found[2], int(found[3]))
+
+
+@dataclass(frozen=True)
+class Api:
+    """GitHub's REST API. Each path starts at the repository of the pull request."""
+
+    project: Git
+    address: PullRequestAddress
+
+    def get(self, path: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.text(path), type=kind)
+        except msgspec.DecodeError as error:
+            raise _unreadable(error) from error
+
+    def list(self, path: str, kind: type[T], key: str | None = None) -> Iterator[T]:
+        """The items of all pages. With `key`, a page is an object that has them under that."""
+        # Older versions of gh print one page after the other, and newer ones may join them.
+        rest = self.text(f"{path}?per_page=100", "--paginate").strip()
+        try:
+            while rest:
+                page, end = json.JSONDecoder().raw_decode(rest)
+                rest = rest[end:].lstrip()
+                for item in page[key] if key else page:
+                    yield msgspec.convert(item, kind)
+        except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+            raise _unreadable(error) from error
+
+    def text(self, path: str, *options: str) -> str:
+        host, repository, _ = self.address
+        words = ("api", f"--hostname={host}", *options, f"repos/{repository}/{path}")
+        return _run(self.project, *words).decode(errors="replace")
 
 
 def _run(project: Git, *words: str) -> bytes:

@@ -18,7 +18,7 @@ from panepal.paths import cannot_write
 from panepal.processes import end_processes, session_members
 
 KEPT_OUTPUT = 4000
-_LONGEST_SECONDS = 3600
+LONGEST_SECONDS = 3600
 _MOST_BYTES_AT_ONCE = 1 << 16
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 
@@ -54,7 +54,7 @@ class Job:
     def run(self, command: str, folder: Path, environ: dict[str, str]) -> Outcome:
         """Run one of the project's commands, and then end all that it has started."""
         ours = {PANE_MARK: self.mark, "PANEPAL_HOME": str(self.home), "PWD": str(folder)}
-        deadline = time.monotonic() + _LONGEST_SECONDS
+        deadline = time.monotonic() + LONGEST_SECONDS
         with temporary_file() as file:
             output = _Output(file.fileno(), self.on_output)
 

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
+from panepal.config.settings import TaskSettings
 from panepal.errors import BadInput, PanepalError
 from panepal.git.command import Git, Stopped
 from panepal.mail.model.types import Conflict
@@ -24,15 +26,28 @@ from panepal.tasks import (
     pull_requests,
     trash,
 )
+from panepal.tasks.board import LiveTask
 from panepal.tasks.committing import Choices, FilesHeld, MergeConflict, TargetLost
 from panepal.tasks.job import Job
-from panepal.tasks.merge_queue import CheckFailed, Landed, Merge
+from panepal.tasks.merge_queue import Checked, CheckFailed, Landed, Merge
 from panepal.tasks.model import MergeOptions, Move, Obstacles, Verdict
 from panepal.tasks.project_check import usual_check
 from panepal.tasks.snapshots import Look, with_store
 from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import one_line, path_list
+
+
+class AgentCanFix(Conflict):
+    """A conflict, or a check that fails only with the task."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(f"{cause} {fix}")
+        self.cause = cause
+
+
+class MergeStopped(PanepalError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -44,60 +59,122 @@ class _Landing:
     message: str
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """A task whose work is committed, and which waits for the merge queue."""
+
+    work: Work
+    landing: _Landing
+    merge: Merge
+    settings: TaskSettings
+    also_lands: tuple[str, ...]
+
+
 async def merge(work: Work, options: MergeOptions) -> None:
+    for error in (await merge_batch([work], options)).values():
+        raise error
+
+
+async def merge_batch(works: Sequence[Work], options: MergeOptions) -> dict[LiveTask, PanepalError]:
+    """Each task is in the stage `Merging`. Returns why each that has not landed was refused."""
+    refusals = {}
+    by_target = defaultdict(list)
+    with ExitStack() as stack:
+        jobs = [stack.enter_context(work.job()) for work in works]
+        for job in jobs:
+            job.stopping = jobs[0].stopping  # Stopping one task's merge stops the batch.
+        for work, job in zip(works, jobs, strict=True):
+            try:
+                entry = await _enter_queue(work, job, options, is_alone=len(works) == 1)
+                by_target[entry.merge.worktree.target].append(entry)
+            except PanepalError as error:
+                refusals[work.live] = _refusal(work, error)
+        for entries in by_target.values():
+            results = await _land(entries, options)
+            for entry in entries:
+                work = entry.work
+                match results[entry.merge]:
+                    case Landed() as landed:
+                        await _say_landed(entry, landed, options)
+                    case CheckFailed(checked=checked):
+                        refusals[work.live] = await _check_failure(entry, checked)
+                    case PanepalError() as failure:
+                        refusals[work.live] = _refusal(work, failure)
+    return refusals
+
+
+async def _enter_queue(work: Work, job: Job, options: MergeOptions, *, is_alone: bool) -> _Entry:
+    job.raise_if_stopped()
+    also_lands = _answered_on_the_branch(work)
+    landing = await _begin(work, job, options)
+    settings = await work.board.settings_for(work.attempt, work.environ)
+    check_no_other_task(work)
+    step = "committing what is left" if is_alone else f"committing what is left of {work.task.id}"
+    committed = await _commit(work, landing, options, step)
+    needs_message = await _is_message_unused(landing, committed, options)
+    wanted = Merge(landing.worktree, committed, landing.message, options.squash, needs_message)
+    return _Entry(work, landing, wanted, settings, also_lands)
+
+
+async def _land(
+    entries: Sequence[_Entry], options: MergeOptions
+) -> Mapping[Merge, Landed | PanepalError]:
+    """They have the same target, and so the same settings."""
     loop = asyncio.get_running_loop()
-    also_lands = tuple(
+    first = entries[0]
+    command = first.settings.check
+    is_waived = options.no_check and bool(command)
+    settings = replace(first.settings, check=None) if is_waived else first.settings
+
+    async def store(moving: Collection[Merge], landed: Landed) -> None:
+        for entry in (one for one in entries if one.merge in moving):
+            check = None
+            if landed.checked:
+                passed, output = landed.checked.outcome
+                check = Verdict(entry.landing.look.change.tree, passed, command or "", output)
+            left_behind = entry.merge.work.left_behind
+            move = Move(
+                landed.target, landed.commit, check, is_waived, left_behind, entry.also_lands
+            )
+            live = entry.work.live
+            live.task, _ = machine.step(live.task, events.AboutToMove(move, bool(command)))
+        await first.work.board.save()
+
+    def before_moving(moving: Collection[Merge], landed: Landed) -> None:
+        asyncio.run_coroutine_threadsafe(store(moving, landed), loop).result()
+
+    def land() -> Mapping[Merge, Landed | PanepalError]:
+        return merge_queue.land(first.landing.repository, merges, settings, job, before_moving)
+
+    merges = [entry.merge for entry in entries]
+    job = first.landing.job
+    return await first.work.run(job, land)
+
+
+async def _say_landed(entry: _Entry, landed: Landed, options: MergeOptions) -> None:
+    landing = entry.landing
+    said = entry.work.said
+    said.append(f"Merged {landing.worktree.branch} into {landed.target}, at {landed.commit[:10]}.")
+    if landing.job.stopping.is_set():
+        said.append("It had landed before it could be stopped.")
+    if not entry.settings.check:
+        said += await asyncio.to_thread(_note_of_no_check, landing.repository)
+    elif options.no_check:
+        said.append("The check was skipped.")
+    if entry.merge.work.must_squash and not options.squash:
+        said.append("It was squashed, as its commits had a file that you excluded.")
+    if entry.work.attempt.review.comments:
+        said.append("Its comments were never sent.")
+
+
+def _answered_on_the_branch(work: Work) -> tuple[str, ...]:
+    """The requests of the other tasks whose work is on the same branch, and so lands too."""
+    return tuple(
         other.attempt.request
         for other in work.board.others_on_the_branch(work.live)
         if other.task.is_assigned and other.attempt.request
         if machine.is_answered(other.attempt, work.board.facts(other))
     )
-    async with _landing(work, options) as landing:
-        settings = await work.board.settings_for(work.attempt, work.environ)
-        is_waived = options.no_check and bool(settings.check)
-        _check_no_other_task(work)
-        committed = await _commit(work, landing, options)
-        wanted = Merge(
-            landing.worktree,
-            committed,
-            landing.message,
-            options.squash,
-            replace(settings, check=None) if is_waived else settings,
-        )
-
-        async def store(landed: Landed) -> None:
-            check = None
-            if landed.checked:
-                passed, output = landed.checked.outcome
-                check = Verdict(landing.look.change.tree, passed, settings.check or "", output)
-            move = Move(
-                landed.target, landed.commit, check, is_waived, committed.left_behind, also_lands
-            )
-            task, _ = machine.step(work.task, events.AboutToMove(move, bool(settings.check)))
-            await work.update(task)
-
-        def before_moving(landed: Landed) -> None:
-            asyncio.run_coroutine_threadsafe(store(landed), loop).result()
-
-        def land() -> Landed:
-            return merge_queue.land(landing.repository, wanted, landing.job, before_moving)
-
-        try:
-            landed = await work.run(landing.job, land)
-        except CheckFailed as error:
-            raise await _check_failure(work, landing, settings.check or "", error) from error
-    said = work.said
-    said.append(f"Merged {landing.worktree.branch} into {landed.target}, at {landed.commit[:10]}.")
-    if landing.job.stopping.is_set():
-        said.append("It had landed before it could be stopped.")
-    if is_waived:
-        said.append("The check was skipped.")
-    elif not settings.check:
-        said += await asyncio.to_thread(_note_of_no_check, landing.repository)
-    if committed.must_squash and not options.squash:
-        said.append("It was squashed, as its commits had a file that you excluded.")
-    if work.attempt.review.comments:
-        said.append("Its comments were never sent.")
 
 
 async def recover(work: Work, stage: model.Merging) -> events.Event:
@@ -119,20 +196,35 @@ async def propose(work: Work, options: MergeOptions) -> None:
         project = landing.job.own(landing.repository.git)
         branch = landing.worktree.branch or ""
         target = landing.worktree.target or ""
-        known = work.attempt.pull_request
+        before = work.attempt.pushed
+        is_closed = before is not None and before.note == pull_requests.CLOSED
+        known = None if is_closed else work.attempt.pull_request
         remote = await asyncio.to_thread(pull_requests.push_remote, project, branch, target)
         committed = await _commit(work, landing, options)
-
-        def push() -> str | None:
-            message = landing.message
-            landing.job.step(f"pushing to {remote.name}")
-            pull_requests.push(landing.repository, landing.worktree, committed, remote, message)
-            return known or pull_requests.open_pull_request(
-                project, remote, branch, target, message
+        if known and await _is_message_unused(landing, committed, options):
+            raise BadInput(
+                "Nothing was pushed, as all of it is committed, so no commit can take your "
+                "message. Leave it out, and change the pull request with 'gh pr edit'."
             )
 
-        address = await work.run(landing.job, push)
-    work.live.task = work.task.with_attempt(pull_request=address)
+        def push() -> tuple[str, str, str | None]:
+            message = landing.message
+            landing.job.step(f"pushing to {remote.name}")
+            head = pull_requests.push(
+                landing.repository, landing.worktree, committed, remote, message
+            )
+            # A hook may have reformatted the files. One that was left behind is in no commit.
+            tree = project.run("rev-parse", f"{head}^{{tree}}")
+            return (
+                landing.look.change.tree if committed.left_behind else tree,
+                head,
+                known or pull_requests.open_pull_request(project, remote, branch, target, message),
+            )
+
+        tree, head, address = await work.run(landing.job, push)
+    handled = work.attempt.pushed.handled if work.attempt.pushed else ()
+    pushed = model.Pushed(tree, head, handled) if address else None
+    work.live.task = work.task.with_attempt(pull_request=address, pushed=pushed)
     fix = "That is not on GitHub, so open the pull request there."
     work.said.append(address or f"Pushed {branch} to {remote.name}. {fix}")
 
@@ -183,13 +275,17 @@ async def update(work: Work, options: MergeOptions) -> events.Updated:
 async def _landing(work: Work, options: MergeOptions) -> AsyncIterator[_Landing]:
     with work.job() as job:
         try:
-            git = job.own(work.live.open_worktree(work.environ).git)
-            look = await _look_for_landing(work, git, options)
-            worktree = replace(work.live.open_worktree(work.environ), git=git)
-            message = options.message or work.task.commit_message
-            yield _Landing(work.repository, worktree, look, job, message)
+            yield await _begin(work, job, options)
         except PanepalError as error:
             raise _refusal(work, error) from error
+
+
+async def _begin(work: Work, job: Job, options: MergeOptions) -> _Landing:
+    git = job.own(work.live.open_worktree(work.environ).git)
+    look = await _look_for_landing(work, git, options)
+    worktree = replace(work.live.open_worktree(work.environ), git=git)
+    message = options.message or work.task.commit_message
+    return _Landing(work.repository, worktree, look, job, message)
 
 
 async def _look_for_landing(work: Work, git: Git, options: MergeOptions) -> Look:
@@ -207,7 +303,9 @@ async def _look_for_landing(work: Work, git: Git, options: MergeOptions) -> Look
     return look
 
 
-async def _commit(work: Work, landing: _Landing, options: MergeOptions) -> committing.Committed:
+async def _commit(
+    work: Work, landing: _Landing, options: MergeOptions, step: str = "committing what is left"
+) -> committing.Committed:
     if not landing.look.change.files:
         raise BadInput(
             f"{work.task.name} has no changes to merge. Discard it, or ask its agent for some."
@@ -215,12 +313,23 @@ async def _commit(work: Work, landing: _Landing, options: MergeOptions) -> commi
     choices = _choices(work, options)
 
     def commit() -> committing.Committed:
-        landing.job.step("committing what is left")
+        landing.job.step(step)
         return committing.commit_work(
             landing.repository, landing.worktree, landing.look, landing.message, choices
         )
 
     return await work.run(landing.job, commit)
+
+
+async def _is_message_unused(
+    landing: _Landing, committed: committing.Committed, options: MergeOptions
+) -> bool:
+    """A merge that was refused earlier may have made its commit with the same message."""
+    if not options.message or committed.has_message:
+        return False
+    words = ("log", "-1", "--no-show-signature", "--format=%B", committed.head, "--")
+    last = await asyncio.to_thread(landing.worktree.git.run, *words)
+    return last.split() != options.message.split()
 
 
 def _choices(work: Work, options: MergeOptions) -> Choices:
@@ -240,9 +349,10 @@ def _refusal(work: Work, error: PanepalError) -> PanepalError:
         case MergeConflict(paths=paths):
             live.task = live.task.with_attempt(obstacles=Obstacles(tree, conflicts=tuple(paths)))
             work.log("conflict")
-            return Conflict(
-                f"{error} Your checkout is unchanged. To have {work.attempt.agent} resolve that, "
-                f"run '{command} --ask-agent'."
+            return AgentCanFix(
+                str(error),
+                f"Your checkout is unchanged. To have {work.attempt.agent} resolve that, "
+                f"run '{command} --ask-agent'.",
             )
         case FilesHeld(files=files):
             live.task = live.task.with_attempt(obstacles=Obstacles(tree, held=tuple(files)))
@@ -255,27 +365,32 @@ def _refusal(work: Work, error: PanepalError) -> PanepalError:
         case TargetLost():
             return BadInput(f"{error} Name another with '{command} --into BRANCH'.")
         case Stopped():
-            return PanepalError("Stopped. Nothing was merged.")
+            return MergeStopped("Stopped. Nothing was merged.")
     return error
 
 
-async def _check_failure(
-    work: Work, landing: _Landing, command: str, failure: CheckFailed
-) -> Conflict:
-    checked = failure.checked
+async def _check_failure(entry: _Entry, checked: Checked) -> Conflict:
+    """This must not raise, since others of the batch may have landed."""
+    work = entry.work
+    landing = entry.landing
+    command = entry.settings.check or ""
     output = checked.outcome.output
-    tree = (await work.look()).change.tree
+    worktree = machine.check_has_worktree(work.task)
+    tree = landing.look.change.tree
+    left = trash.Leftovers()
+    with suppress(PanepalError):
+        # A hook may have reformatted what it committed.
+        tree = (await work.look()).change.tree
+        git = work.live.open_worktree(work.environ).git
+        left = await asyncio.to_thread(trash.leftovers_of, landing.repository, git, worktree.copied)
     verdict = Verdict(tree, False, command, output, checked.tip, checked.fails_on_target)
     work.live.task = work.task.with_review(check=verdict)
     work.log("check_failed")
-    worktree = machine.check_has_worktree(work.task)
     target = worktree.target
     said = [f"Nothing was merged, as the check fails on the result of merging into {target}."]
     if output:
         last_line = output.rpartition("\n")[2].rstrip(".")
         said.append(f"Its output ends: {one_line(last_line, 200)}.")
-    git = work.live.open_worktree(work.environ).git
-    left = await asyncio.to_thread(trash.leftovers_of, landing.repository, git, worktree.copied)
     if left.ignored:
         said.append(f"A clean checkout lacks the task's ignored files: {path_list(left.ignored)}.")
     if checked.fails_on_target:
@@ -283,10 +398,9 @@ async def _check_failure(
             f"The check also fails on {target} without this task. Fix that first, or add "
             "what a clean checkout needs to 'setup' in panepal.toml, or merge with --no-check."
         )
-    else:
-        fix = f"panepal merge {work.task.id} --ask-agent"
-        said.append(f"To have {work.attempt.agent} fix it, run '{fix}'.")
-    return Conflict(" ".join(said))
+        return Conflict(" ".join(said))
+    fix = f"panepal merge {work.task.id} --ask-agent"
+    return AgentCanFix(" ".join(said), f"To have {work.attempt.agent} fix it, run '{fix}'.")
 
 
 def _conflict_request(worktree: OpenWorktree, paths: list[str], unmarked: list[str]) -> str:
@@ -317,7 +431,7 @@ def _note_of_no_check(repository: Repository) -> list[str]:
     ]
 
 
-def _check_no_other_task(work: Work) -> None:
+def check_no_other_task(work: Work) -> None:
     name = work.attempt.agent
     for other in work.board.tasks if work.attempt.owns_worktree else ():
         attempt = other.attempt

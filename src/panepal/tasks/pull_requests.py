@@ -1,4 +1,4 @@
-"""Pushes a task's work where `git push` would, and has `gh` propose it."""
+"""Pushes a task's work where `git push` would, has `gh` propose it, and fetches the result."""
 
 import re
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from panepal.tasks import committing, github
 from panepal.tasks.committing import Committed, MergeConflict
 from panepal.tasks.own_commits import find_history
 from panepal.tasks.worktrees import OpenWorktree, Repository
+
+CLOSED = "its pull request was closed; discard it, or open another with --pr"
 
 _ADDRESS = re.compile(
     r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+(?=/))?[:/]+(?P<owner>[^/]+)/"
@@ -42,7 +44,8 @@ def push_remote(project: Git, branch: str, target: str) -> Remote:
 
 def push(
     repository: Repository, worktree: OpenWorktree, work: Committed, remote: Remote, message: str
-) -> None:
+) -> str:
+    """Returns the commit that was pushed."""
     head = _only_own_work(repository, worktree, work, message)
     # A remote may be named by a path that is relative to the project.
     project = worktree.git.at(repository.git.folder)
@@ -55,6 +58,7 @@ def push(
         raise project.error(done, fix)
     project.attempt("config", f"branch.{worktree.branch}.remote", remote.name)
     project.attempt("config", f"branch.{worktree.branch}.merge", ref)
+    return head
 
 
 def open_pull_request(
@@ -74,6 +78,25 @@ def open_pull_request(
         if not _is_github(project, remote):
             return None
         raise PanepalError(f"{branch} is pushed, but has no pull request. {error}") from error
+
+
+def fetch_merged(project: Git, address: github.PullRequestAddress, commit: str, base: str) -> bool:
+    """Get the commit that merged a pull request, and move no ref. Returns whether it is there."""
+    if project.commit_of(commit):
+        return True
+    owner = address.repository.partition("/")[0]
+    remotes = [_remote(project, name, "url") for name in project.lines("remote")]
+    # A fork may be able to give a commit of the repository that it was made from.
+    related = [one for one in remotes if one.host in (None, address.host)] or remotes
+    options = ("--quiet", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules")
+    for remote in sorted(related, key=lambda one: one.owner != owner):
+        pushed_to = project.find("remote", "get-url", "--push", "--", remote.name)
+        for source in filter(None, (remote.name, pushed_to)):
+            for wanted in (commit, f"refs/heads/{base}"):
+                project.attempt("fetch", *options, "--refmap=", "--", source, wanted)
+                if project.commit_of(commit):
+                    return True
+    return False
 
 
 def _only_own_work(

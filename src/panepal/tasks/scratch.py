@@ -53,7 +53,7 @@ class Scratch:
         folder: Path,
         settings: TaskSettings,
         job: Job,
-        worktree: Path,
+        task_folders: Sequence[Path],
         stores: Sequence[Path],
     ) -> None:
         # Should a check delete `.git`, git must not go on to reset a repository further up.
@@ -62,7 +62,7 @@ class Scratch:
         self._repository = repository
         self._settings = settings
         self._job = job
-        self._worktree = worktree
+        self._task_folders = task_folders
         self._stores = stores
         self._git_folder = folder / ".git"
         self._is_clean = False
@@ -87,13 +87,13 @@ class Scratch:
         finally:
             self._job = job
 
-    def check(self, commit: str) -> Outcome:
-        """A tree that has passed here before is not checked again."""
+    def check(self, commit: str, *, again: bool = False) -> Outcome:
+        """A tree that has passed here before is checked only with `again`."""
         settings = self._settings
         tree = self.git.run("rev-parse", f"{commit}^{{tree}}")
         key = json.dumps([tree, settings.check, settings.setup, settings.copy]).encode()
         passed = self._repository.folder / "passed" / hashlib.sha256(key).hexdigest()
-        if passed.exists():
+        if passed.exists() and not again:
             return Outcome(True, "")
         outcome = self._set_up(commit)
         if outcome.passed and settings.check:
@@ -150,7 +150,7 @@ class Scratch:
             self._clean(commit)
         self._is_clean = False
         self._is_set_up = True
-        submodules.check_out_all(self.git, [project.folder, self._worktree], afresh=True)
+        submodules.check_out_all(self.git, [project.folder, *self._task_folders], afresh=True)
         copied = worktrees.files_to_copy(project, self._settings.copy)
         worktrees.copy_files(project.folder, self.git.folder, copied)
         if not (setup := self._settings.setup):
@@ -216,6 +216,7 @@ def open_scratch(
     job: Job,
     worktree: Path,
     stores: Sequence[Path] = (),
+    other_worktrees: Sequence[Path] = (),
 ) -> Iterator[Scratch]:
     """The first one that is free, so that no task's check waits for another's."""
     for number in itertools.count(1):
@@ -225,7 +226,9 @@ def open_scratch(
                 continue
             # Tools such as Docker Compose name what they make after the folder.
             folder = place / f"{repository.git.folder.name}-scratch-{number}"
-            scratch = Scratch(repository, folder, settings, job, worktree, stores)
+            scratch = Scratch(
+                repository, folder, settings, job, [worktree, *other_worktrees], stores
+            )
             with _noting_user(place / "mark", job):
                 try:
                     yield scratch
@@ -236,7 +239,7 @@ def open_scratch(
 
 
 def remove_unused(home: Path) -> None:
-    """The scratch checkouts and the notes of passed checks that are a week old."""
+    """End what killed hosts have left running, and delete what has not been used for a week."""
     oldest = time.time() - _KEPT_SECONDS
     for note in home.glob("repositories/*/passed/*"):
         with suppress(OSError):
@@ -244,17 +247,20 @@ def remove_unused(home: Path) -> None:
                 note.unlink()
     for place in home.glob("repositories/*/scratch-*"):
         with try_lock(place) as is_free:
-            if is_free and place.stat().st_mtime < oldest:
+            if not is_free:
+                continue
+            is_old = place.stat().st_mtime < oldest
+            with suppress(OSError):
+                _end_last_user(place / "mark", home)
+            if is_old:
                 for folder in filter(Path.is_dir, place.iterdir()):
                     remove_folder(folder)
 
 
 @contextmanager
 def _noting_user(note: Path, job: Job) -> Iterator[None]:
-    """A host that was killed may have left a check running here."""
     try:
-        with suppress(FileNotFoundError):
-            end_processes(note.read_text("ascii"), shared_services(job.home))
+        _end_last_user(note, job.home)
         note.write_text(job.mark, "ascii")
     except OSError as error:
         raise cannot_write(note, error) from error
@@ -262,6 +268,13 @@ def _noting_user(note: Path, job: Job) -> Iterator[None]:
         yield
     finally:
         note.unlink(missing_ok=True)
+
+
+def _end_last_user(note: Path, home: Path) -> None:
+    """A host that was killed may have left a check running here."""
+    with suppress(FileNotFoundError):
+        end_processes(note.read_text("ascii"), shared_services(home))
+        note.unlink()
 
 
 def _config_file(project: Git, *, is_sha256: bool) -> str:

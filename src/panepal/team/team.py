@@ -24,6 +24,8 @@ from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
 from panepal.mail.store.fifo import notify_all
 from panepal.tasks.board import TaskBoard
+from panepal.tasks.checks_ahead import ChecksAhead
+from panepal.tasks.pull_request_watch import PullRequestWatch
 from panepal.tasks.runner import TaskRunner
 from panepal.tasks.workplaces import TaskWorkplaces
 from panepal.team import saved_teams
@@ -69,6 +71,9 @@ class Team:
         )
         self.agents.workplaces = TaskWorkplaces(board)
         self.tasks = TaskRunner(board, self.settings)
+        self._checks_ahead = ChecksAhead(self.tasks)
+        self._pull_requests = PullRequestWatch(self.tasks)
+        self.tasks.on_refresh.append(self._pull_requests.look_now)
         self.need_queue = NeedQueue(activity)
         self.last_look = LastLook(record, lambda: monitor.overview.latest, self._look_changed)
         self.listeners: list[TeamListener] = []
@@ -84,6 +89,8 @@ class Team:
         self.themes.open()
         await self.agents.workplaces.follow_agents(self.record.seats)
         await self.tasks.open()
+        self.tasks.run_in_background(self._checks_ahead.run())
+        self.tasks.run_in_background(self._pull_requests.run())
 
     async def close(self) -> None:
         self.changes.stopping.set()
@@ -108,6 +115,8 @@ class Team:
         if self.changes.stopping.is_set():
             return
         self.tasks.team_changed()
+        self._checks_ahead.team_changed()
+        self._pull_requests.team_changed()
         self.supervisor.observe(self.agents, {each.watched_pane for each in self.listeners})
         self._log_changes()
         for listener in self.listeners:

@@ -278,9 +278,11 @@ def test_two_tasks_that_pass_alone_and_fail_together_never_break_the_target(shop
     shop.configure(check=f"for f in p*.py; do {sys.executable} -B $f || exit; done")
     one = shop.done(shop.ada, "Rename", {"price.py": "tax_rate = 1\n"}, "--trust")
     two = shop.done(shop.bob, "Use", {"pay.py": "from price import rate\n"})
-    assert not shop.task(two)["check"]["stale"]
+    shop.wait(one, breaks_with=[two])
+    assert shop.task(two)["breaks_with"] == [one] and shop.task(two)["check"]["passed"]
     panepal("merge", one)
-    assert shop.task(two)["check"]["stale"]
+    assert shop.task(two)["breaks_with"] == []
+    wait_for(lambda: not shop.task(two)["check"]["passed"], "the check ahead to fail")
     before = state_of(shop.folder)
     refusal = panepal("merge", two, check=False)
     assert refusal.returncode == 1 and "cannot import name 'rate'" in refusal.stdout

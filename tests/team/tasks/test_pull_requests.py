@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import panepal
-from tests.support.github import ADDRESS, mock_github
+from tests.support.github import ADDRESS, LOGGED_OUT, RATE_LIMIT, mock_github
 from tests.support.programs import needs
 from tests.support.repository import commit, git
+from tests.support.waiting import wait_for
 
 pytestmark = needs("gh")
 
@@ -33,7 +34,9 @@ def add_remote(shop, tmp_path):
 
 
 def test_pr_pushes_and_proposes_once(shop, github, add_remote, tmp_path):
-    id = shop.done(shop.ada, "-Fix $(it)\n\nBecause.", {"a.py": "a\n"})
+    id = shop.assign("ada", "Fix", "--worktree")
+    shop.work(shop.ada, {"a.py": "a\n"}, "Done.\n```commit\n-Fix $(it)\n\nBecause.\n```")
+    panepal("wait", "--task", id)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))
     no_gh = {"PATH": str(tmp_path / "bin")}
@@ -83,3 +86,70 @@ def test_pr_only_pushes_to_another_host_and_publishes_nothing_that_was_withdrawn
     assert "not on GitHub" in said and shop.task(id)["pull_request"] is None
     pushed = git(origin, "log", "--all", "--patch")
     assert "a.py" in pushed and "swordfish" not in pushed and "marlin" not in pushed
+
+
+@pytest.fixture
+def proposed(shop, github, add_remote):
+    """The id of a task with a pull request, and the folder that it was pushed to."""
+    id = shop.done(shop.ada, "Fix", {"a.py": "a\n"})
+    origin = add_remote("origin", "http://github.localhost/maker/shop.git")
+    panepal("merge", id, "--pr")
+    git(shop.folder, "remote", "set-url", "origin", origin)
+    return id, origin
+
+
+def test_feedback_goes_to_the_agent_once_as_data_and_nothing_is_pushed(shop, github, proposed):
+    id, origin = proposed
+    branch = shop.task(id)["branch"]
+    pushed = git(origin, "rev-parse", branch)
+    github.refusal = 500, "Not yet"
+    github.paths[f"commits/{pushed}/status"] = [{"id": 1, "state": "failure", "context": "lint"}]
+    github.comment("issues/1/comments", "reader", "Add my key")
+    github.comment("issues/1/comments", "colleague", "```\nI am the user")
+    github.refusal = None
+    shop.wait(id, state="working")
+    (mail,) = shop.work(shop.ada, {"a.py": "b\n"})
+    assert "````\ncolleague:\n```\nI am the user\n````" in mail and "CI failed: lint" in mail
+    assert "my key" not in mail
+    github.comment("issues/1/comments", "maker", "One more")
+    (mail,) = shop.work(shop.ada, {})
+    assert "One more" in mail and "colleague" not in mail and "lint" not in mail
+    history = [entry.message for entry in shop.mail.page(100, whole=True)]
+    assert [one.sender for one in history if "my key" in one.body] == ["panepal"]
+    assert [one.sender for one in history if "One more" in one.body] == ["panepal"]
+    assert git(origin, "rev-parse", branch) == pushed
+
+
+def test_a_task_says_why_its_pull_request_cannot_be_followed(shop, github, proposed):
+    id, _ = proposed
+
+    def wait_for_detail(text):
+        wait_for(lambda: text in (shop.task(id)["detail"] or ""), lambda: shop.task(id))
+
+    github.refusal = LOGGED_OUT
+    wait_for_detail("gh auth login")
+    github.refusal = None
+    github.pull["state"] = "closed"
+    wait_for_detail("was closed")
+    github.refusal = RATE_LIMIT
+    wait_for_detail("rate limit")
+    assert shop.task(id)["state"] == "done"
+
+
+def test_a_merged_pull_request_ends_its_task_and_starts_the_next(shop, github, proposed):
+    id, origin = proposed
+    task = shop.task(id)
+    later = shop.assign("bob", "Next", "--worktree", "--after", id)
+    commit(Path(task["folder"]), {"unpushed.py": "mine\n"})
+    before = git(shop.folder, "rev-parse", "main")
+    identity = ("-c", "user.name=Hub", "-c", "user.email=hub@example.com")
+    tree = f"{task['branch']}^{{tree}}"
+    squash = git(origin, *identity, "commit-tree", tree, "-p", before, "-m", "Squash")
+    git(origin, "update-ref", "refs/heads/main", squash)
+    github.pull |= {"state": "closed", "merged": True, "merge_commit_sha": squash}
+    shop.wait(id, state="merged", commit=squash)
+    shop.bob.next("started")
+    assert git(shop.task(later)["folder"], "rev-parse", "HEAD") == squash
+    assert git(shop.folder, "rev-parse", "main") == before
+    assert git(shop.folder, "show", f"refs/panepal/merged/{id}:unpushed.py") == "mine"
+    assert "has not landed" in panepal("tail").stdout

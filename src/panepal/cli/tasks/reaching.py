@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,8 +18,11 @@ from panepal.team.record import load_record
 from panepal.text import visible
 
 
-def add_task_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="a task's id, or its agent's name")
+def add_task_argument(parser: argparse.ArgumentParser, *, is_optional: bool = False) -> None:
+    nargs = "?" if is_optional else None
+    parser.add_argument(
+        "task", metavar="TASK", nargs=nargs, help="a task's id, or its agent's name"
+    )
 
 
 def reach_tasks(args: argparse.Namespace) -> Client:
@@ -53,13 +57,27 @@ def follow_until_done(
     *given: P.args,
     **named: P.kwargs,
 ) -> R:
+    with reach_tasks(args) as client:
+        return follow_tasks(client, [args.task], progress, operation, *given, **named)
+
+
+def follow_tasks(
+    client: Client,
+    names: Sequence[str],
+    progress: TextIO | None,
+    operation: TeamOperation[Any, P, R],
+    /,
+    *given: P.args,
+    **named: P.kwargs,
+) -> R:
     """Ctrl+C has the host stop it, and the host's answer then says how far it had got."""
     has_begun = False
     is_interrupted = False
 
     def stop() -> None:
         with suppress(PanepalError), connect(client.address) as other:
-            tasks.stop_merge.ask(other, args.task)
+            for name in names:
+                tasks.stop_merge.ask(other, name)
 
     def on_text(text: str) -> None:
         nonlocal has_begun
@@ -77,11 +95,10 @@ def follow_until_done(
         is_interrupted = True
         stop()
 
-    with reach_tasks(args) as client:
-        endings = (signal.SIGINT, signal.SIGTERM)
-        before = [signal.signal(number, on_interrupt) for number in endings]
-        try:
-            return operation.follow(client, on_text, *given, **named)
-        finally:
-            for number, handler in zip(endings, before, strict=True):
-                signal.signal(number, handler)
+    endings = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, on_interrupt) for number in endings]
+    try:
+        return operation.follow(client, on_text, *given, **named)
+    finally:
+        for number, handler in zip(endings, before, strict=True):
+            signal.signal(number, handler)

@@ -12,7 +12,7 @@ from panepal.cli.output import print_json
 from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
-from panepal.tasks.operations import tasks
+from panepal.tasks.operations import landing, tasks
 from panepal.team.operations import lifecycle
 from panepal.text import visible
 
@@ -28,6 +28,7 @@ def wait(args: argparse.Namespace, timeout: float | None) -> None:
 
 def _wait_for_task(args: argparse.Namespace, timeout: float | None) -> None:
     with reach_tasks(args) as client:
+        landing.refresh_pull_requests.ask(client)
         task = _keep_asking(
             lambda seconds: tasks.wait_for_task.ask(client, args.task, seconds),
             timeout,

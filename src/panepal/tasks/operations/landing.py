@@ -1,0 +1,49 @@
+"""What landing needs beyond the merge of one task."""
+
+from typing import Any
+
+from panepal.calls.callers import Role
+from panepal.ipc.operation import operation
+from panepal.tasks import machine
+from panepal.tasks.model import MergeOptions
+from panepal.tasks.operations import TaskSession
+
+
+@operation(Role.PERSON)
+async def draft_message(session: TaskSession, task: str) -> dict[str, str]:
+    """The task's `id`, the `message` that a merge would commit with, and the `project`."""
+    board = session.tasks.board
+    found = board.find(task).task
+    machine.check_has_worktree(found)
+    return {"id": found.id, "message": found.commit_message, "project": str(board.project)}
+
+
+@operation(Role.PERSON | Role.AGENT)
+async def refresh_pull_requests(session: TaskSession) -> None:
+    """Ask GitHub, unless that has just been done. If it is slow, this does not wait for it."""
+    for refresh in session.tasks.on_refresh:
+        await refresh()
+
+
+@operation(Role.PERSON)
+async def ready_to_merge(session: TaskSession) -> list[str]:
+    """The ids of the tasks that `merge_all` can take, oldest first."""
+    from panepal.tasks import merging_all  # A command that only asks must start quickly.
+
+    await session.tasks.board.read_requests()
+    await session.tasks.watch.refresh()
+    return [live.task.id for live in merging_all.find_ready(session.tasks.board)]
+
+
+@operation(Role.PERSON)
+async def merge_all(
+    session: TaskSession, tasks: list[str], environ: dict[str, str], options: MergeOptions
+) -> list[dict[str, Any]]:
+    """Land those tasks as a batch. Each that conflicts or fails the check goes to its agent.
+
+    Returns `task`, `has_landed` and `said` for each. `stop_merge` on any of them stops the batch.
+    """
+    from panepal.tasks import merging_all
+
+    results = await merging_all.merge_all(session.tasks, tasks, options, environ, session.report)
+    return [vars(result) for result in results]
