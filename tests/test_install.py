@@ -32,8 +32,8 @@ def wheel(folder):
 
 def run_the_demo(start, program):
     user = start("demo", "--theme", "paper", program=program)
-    user.sees("ada → bob")
     user.sees("ada → human")
+    user.sees("bob → human")
 
 
 def install_alone(folder, source):

@@ -26,20 +26,22 @@ pytestmark = pytest.mark.usefixtures("start")
 
 def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, project):
     user = start("demo", size=(160, 45))
-    user.sees("is a scripted demo agent", "bob → ada", "ada → human", "Now you try")
-    user.type(f"{PREFIX}m@bob ping 42\r")
-    user.sees("bob → human", "You said “ping 42”")
+    user.sees("is a scripted demo agent", "2 bob")
+    user.sees("Now you try", "✓ approved by bob", "1 finding fixed")
+    wait_for(lambda: len(status("demo")["agents"]) == 1, "the reviewer to be ended")
+    user.type(f"q{PREFIX}m@ada ping 42\r")
+    user.sees("ada → human", "You said “ping 42”")
     before = status("demo")
-    screens = [panepal("capture", name, "--channel", "demo").stdout for name in ("ada", "bob")]
+    screen = panepal("capture", "ada", "--channel", "demo").stdout
     user.close()
 
     again = start("attach", "demo", size=(160, 45))
-    again.sees(*(line for screen in screens for line in screen.splitlines() if "└" in line))
+    again.sees(*(line for line in screen.splitlines() if "└" in line))
     assert [one["pid"] for one in status("demo")["agents"]] == [
         one["pid"] for one in before["agents"]
     ]
     family = family_of(before)
-    assert len(family) == 5  # The host, two agents and their two MCP servers.
+    assert len(family) == 3  # The host, the writer and its MCP server.
     panepal("stop", "demo")
     assert running(family) == []
     assert again.exit_status() == 0
@@ -55,14 +57,13 @@ def test_each_demo_ends_with_a_real_change_for_the_person_to_merge(start, home):
     assert "slugify" not in blog.read_text()
     panepal("stop", "demo")
     user = start("demo", size=(160, 45))
-    user.sees("ready for review")
-    user.type(f"{PREFIX}1{PREFIX}g")
-    user.sees("import re", "blog.py")
+    user.sees("✓ approved by bob", "import re", "fixed: test_punctuation.py")
     user.type("m")
     user.sees("quash")
     user.type("1")
     user.sees("Merged ")
     assert runpy.run_path(str(blog))["post_url"]("Hello,  world!") == "/posts/hello-world"
+    assert blog.with_name("test_punctuation.py").exists()
 
 
 def test_status_capture_and_keys_drive_a_detached_team(probes):

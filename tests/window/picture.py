@@ -11,7 +11,6 @@ from rich.text import Text
 
 from panepal.terminal import capture
 from tests.support.command import panepal
-from tests.support.screen import PREFIX
 from tests.support.user import User
 
 SIZE = (150, 44)
@@ -22,9 +21,7 @@ def main(target):
         os.environ.update(PANEPAL_HOME=home, COLORTERM="truecolor")
         user = User("demo", size=SIZE)
         try:
-            user.sees("Now you try", "ready for review")
-            user.type(f"{PREFIX}m@bob does it keep accents?")
-            user.sees("To bob", "keep accents?")
+            user.sees("Reading the fix", "ada → human")
             screen = capture(user.screen.terminal, ansi=True)
         finally:
             user.close()

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from panepal.calls.callers import PERSON
+from panepal.calls.callers import PERSON, Caller, Role
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent, give_consent
+from panepal.tasks.model import Reviewing
 from panepal.tasks.operations import review, tasks
 from panepal.team.team import TeamSession
 from tests.support.repository import make_repository
@@ -31,8 +32,8 @@ class Shop:
             for file, commands in awaiting_consent(home, load_settings(home, self.folder)).items():
                 give_consent(home, file, commands)
 
-    async def assign(self, name, text, files):
-        await tasks.assign(self.session, f"{name}=probe", text, dict(os.environ), worktree=True)
+    async def assign(self, name, text, files, **options):
+        await tasks.assign(self.session, f"{name}=probe", text, dict(os.environ), True, **options)
         self.team.channel.mark_read(name, [self.mail_to(name)[0].id])
         await self.edit(name, files)
 
@@ -45,6 +46,19 @@ class Shop:
     async def edit(self, name, files):
         self.write(name, files)
         await review.find_change(self.session, name)
+
+    def answer(self, name, text):
+        request = self.mail_to(name)[-1].id
+        self.team.channel.mark_read(name, [request])
+        self.team.channel.send(name, text, in_reply_to=request, wake=False)
+
+    async def until_review(self, files):
+        """`ada` writes these. Returns the session of `bob`, who is then asked to review them."""
+        await self.assign("ada", "Fix", files, reviewers=("bob=probe",))
+        self.answer("ada", "Done.")
+        board = self.team.tasks.board
+        await until(lambda: isinstance(board.find("ada").attempt.stage, Reviewing), "the review")
+        return TeamSession(self.team, Caller(Role.AGENT, "bob", self.team.address.channel))
 
     async def finish(self, name):
         self.team.channel.send(name, "Done.", in_reply_to=self.mail_to(name)[0].id, wake=False)

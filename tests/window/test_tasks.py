@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from textual.content import Content
 
-from panepal.agent_spec import AgentSpec
 from panepal.calls.callers import PERSON
 from panepal.git.changes import Change, FileStat
 from panepal.mail.operations import reservations
+from panepal.tasks.model import Comment
+from panepal.tasks.operations import review
 from panepal.tasks.status import TaskState, TaskView
 from panepal.window import focus
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
@@ -310,23 +311,59 @@ async def test_discard_asks_first_and_offers_the_way_back(view, shop):
     ["", "ls\r", "half a prompt", f"{PREFIX}mdraft{ESCAPE}", f"{PREFIX}?"],
     ids=["at rest", "typing", "a draft in the pane", "a draft message", "a dialog"],
 )
-async def test_the_review_play_ends_at_the_view_but_steals_no_key(shop, attach, monkeypatch, keys):
+async def test_an_approval_opens_the_view_but_steals_no_key(shop, attach, monkeypatch, keys):
     monkeypatch.setattr(focus, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
-    team = shop.team
-    agents = [AgentSpec("agent", name) for name in ("ada", "bob")]
-    await team.agents.start(agents, os.environ, task="Fix", play="review")
+    reviewer = await shop.until_review({"tax.py": ROUNDED})
     window = await attach()
     await window.sees("┏━ 1 ada")
     window.type(keys)
-    Path(shop.folder, "tax.py").write_text(ROUNDED)
-    await until(lambda: shop.mail_to("ada"), "the play to begin")
-    request = team.channel.send("ada", "Please review", to="bob", request=True).message
-    team.channel.send("bob", "APPROVED", in_reply_to=request.id)
+    await review.approve(reviewer, "ada")
     if keys:
-        await window.sees("to review" if keys[-1] != "?" else "2 need you")
-        assert "rounded" not in window.screen.text
+        await window.sees("to review" if keys[-1] != "?" else "needs you")
+        assert "End of the change" not in window.screen.text
         window.type(ESCAPE * keys.endswith("?") + PREFIX + "n")
-    await window.sees("✓ approved by bob", "rounded = 5")
+    await window.sees("✓ approved by bob", "rounded = 5", "End of the change")
+
+
+async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, attach):
+    reviewer = await shop.until_review({"tax.py": ROUNDED})
+    await review.set_comment(reviewer, "ada", Comment("tax.py", 5, "Why [b]five?"))
+    await review.send_comments(reviewer, "ada")
+    await until(lambda: shop.task("ada").findings, "the finding to be sent")
+    await shop.edit("ada", {"tax.py": "first\n" + ROUNDED})
+    window = await attach()
+    window.command("g")
+    await window.sees("1 open finding", "bob: Why [b]five?", "(no test; open)")
+    below = window.screen.place_of("bob: Why")[1] - window.screen.place_of("rounded = 5")[1]
+    assert below == 1
+    window.type("m")
+    await window.sees("Message (e)")
+    window.type("eIn 1 step: \r1")
+    await window.sees("Merged ")
+    assert git(shop.folder, "log", "-1", "--format=%s") == "In 1 step: Fix"
+
+
+async def test_a_task_is_assigned_with_options_and_its_plan_is_read_and_approved(shop, attach):
+    await start_agents(shop.team, "ada=probe")
+    git(shop.folder, "branch", "release")
+    window = await attach()
+    window.command("TFix it")
+    await window.click("▐ ▌ Show me a plan")
+    await window.click("More")
+    await window.click("The branch to start")
+    window.type("release\r")
+    await window.sees("probe queued Fix it")
+    assert shop.task("probe").target == "release"
+    shop.answer("probe", "1. Look\n2. Leap")
+    await window.sees("plan to read")
+    window.command("g")
+    await window.sees("probe's plan:", "2. Leap", "Approve the plan")
+    window.type("cLook twice\rs")
+    await window.until(lambda: "Look twice" in shop.mail_to("probe")[-1].body, "the comment")
+    shop.answer("probe", "1. Look twice")
+    await window.sees("1. Look twice", "Approve the plan")
+    window.type("A")
+    await window.until(lambda: "is approved" in shop.mail_to("probe")[-1].body, "the approval")
 
 
 async def test_a_merge_can_be_stopped_and_a_failed_check_goes_to_the_agent_or_is_waived(view, shop):

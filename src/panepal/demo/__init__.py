@@ -9,7 +9,7 @@ from panepal.ipc.client import PYTHON
 CHANNEL = "demo"
 HARNESS = "scripted"
 AGENTS = ("ada", "bob")
-TASK = "Write a `slugify(title)` function. Ada writes it and Bob reviews it."
+TASK = "Write a `slugify(title)` function."
 
 
 def scripted_harness() -> Harness:

@@ -14,12 +14,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from panepal.demo.script import FILE, small_talk, turn_for
+from panepal.demo.script import small_talk, turn_for
 from panepal.terminal import InputDecoder, Key, Paste
 from panepal.text import one_line, visible
 
 # This is slow enough for a reader to follow the conversation.
-_THINKING_SECONDS = 0.8
+_THINKING_SECONDS = 1.0
 _LONGEST_ANSWER = 1 << 26
 
 
@@ -133,13 +133,15 @@ class DemoAgent:
             if turn := turn_for(self._name, sender, body):
                 self._display.say("● ", "yellow", f"{turn.work}…")
                 await asyncio.sleep(_THINKING_SECONDS)
-                if turn.code:
-                    Path(FILE).write_text(turn.code)
-                # The thread began with the task. The reviewer may not have started yet.
-                answered = message["thread" if turn.ends_task else "id"]
-                reply = {"body": turn.body, "to": turn.to, "in_reply_to": answered, "force": True}
-                await self._call(client, "send_message", **reply, request=bool(turn.code))
-                self._display.say("  └ sent to ", "cyan", turn.to)
+                for name, text in turn.files.items():
+                    Path(name).write_text(text)
+                    self._display.say("  └ wrote ", "cyan", name)
+                for tool, arguments in turn.calls:
+                    await asyncio.sleep(_THINKING_SECONDS)
+                    await self._call(client, tool, **arguments)
+                if turn.answer:
+                    reply = {"body": turn.answer, "to": sender, "in_reply_to": message["id"]}
+                    await self._call(client, "send_message", **reply)
         self._display.say("", "", "")
 
     async def _call(self, client: Client, tool: str, **arguments: object) -> dict[str, Any]:

@@ -401,11 +401,14 @@ class TaskBoard:
             stage=stage_of(task),
             waits_for=_DECISIONS.get(type(attempt.stage)),
             plan=attempt.plan,
+            reviewers=tuple(task.reviewer_names),
             reviewer=attempt.reviewer.name if attempt.reviewer else None,
             findings=review.findings,
             breaks_with=live.breaks_with,
             message=task.commit_message,
-            lands_by_itself=task.options.merge,
+            is_about_to_start=bool(
+                facts.is_running and state is TaskState.QUEUED and not (attempt.has_begun or detail)
+            ),
             port=attempt.port,
             address=f"http://localhost:{attempt.port}" if live.is_serving else None,
         )

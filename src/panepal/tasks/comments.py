@@ -7,21 +7,29 @@ from pathlib import Path
 
 from panepal.errors import BadInput
 from panepal.names import HUMAN
-from panepal.tasks import machine, proofs
+from panepal.tasks import machine, proofs, snapshots
 from panepal.tasks.model import AddedTest, Comment
 from panepal.tasks.work import Work
 
 _LONGEST_OF_A_REVIEWER = 4000
 _MOST_OF_A_REVIEWER = 30
+_LONGEST_CODE = 1000
 
 
 async def set_comment(work: Work, by: str, comment: Comment, test: str | None) -> None:
-    comment = replace(comment, by=by, test=None)
+    # An edit that names no test keeps the one that the comment has.
+    is_known = any(one.test == comment.test for one in work.attempt.review.comments_by(by))
+    comment = replace(comment, by=by, test=comment.test if is_known else None)
     has_text = bool(comment.text.strip())
     if by != HUMAN:
         comment = _as_reviewers(work, comment)
     if has_text:
         _check_place(work, comment)
+    if not (comment.path or comment.line):  # Comments on a plan have only a number.
+        numbers = (one.line for one in work.attempt.review.comments if not one.path)
+        comment = replace(comment, line=max(numbers, default=0) + 1)
+    if has_text and by != HUMAN:
+        comment = replace(comment, code=await asyncio.to_thread(_code_at, work, comment))
     if has_text and test:
         comment = replace(comment, test=await _take_test(work, by, test))
     if by != HUMAN:  # Its round may have ended meanwhile.
@@ -52,6 +60,15 @@ def _as_reviewers(work: Work, comment: Comment) -> Comment:
     if os.path.isabs(comment.path):
         return replace(comment, path=proofs.path_inside(folder, comment.path) or comment.path)
     return replace(comment, path=comment.path.removeprefix("./"))
+
+
+def _code_at(work: Work, comment: Comment) -> str:
+    """With that, a finding can still be shown at its line once the file has changed."""
+    worktree = work.live.open_worktree(work.environ)
+    tree = machine.check_is_reviewing(work.task, comment.by).tree
+    git = snapshots.with_store(worktree.git, worktree.store)
+    lines = (git.find("cat-file", "blob", f"{tree}:{comment.path}") or "").split("\n")
+    return lines[comment.line - 1][:_LONGEST_CODE] if comment.line <= len(lines) else ""
 
 
 def _check_place(work: Work, comment: Comment) -> None:
@@ -91,7 +108,4 @@ def _replaces(new: Comment, old: Comment) -> bool:
     """A reviewer may find two faults in one line, each with its own test."""
     if (new.by, new.place) != (old.by, old.place):
         return False
-    if not new.text.strip():
-        return True
-    has_other_test = new.test and old.test and new.test.path != old.test.path
-    return bool(new.path) and not has_other_test
+    return not (new.test and old.test and new.test.path != old.test.path)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from panepal.calls.callers import PERSON, Caller
 from panepal.config.settings import TaskSettings
 from panepal.errors import PanepalError
 from panepal.git import changes
@@ -22,7 +23,7 @@ from panepal.tasks.environment import task_environment
 from panepal.tasks.job import Job
 from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
-from panepal.text import fenced, one_line
+from panepal.text import counted, fenced, one_line, path_list
 
 # A longer request would not fit in a hook's output, and fetching it would cost a model request.
 _LONGEST_REQUEST = 7000
@@ -53,6 +54,25 @@ async def ask(work: Work, stage: model.AskingReviewer) -> events.ReviewerAsked:
         text = await work.run(job, prepare)
     await board.agents.start([replace(spec, folder=str(folder))], board.agents.environ)
     return events.ReviewerAsked(await _send(work, name, text), change.tree)
+
+
+async def post_verdict(work: Work, name: str, request: str) -> None:
+    """This answers the reviewer's request, so that no model is asked to do that."""
+    stage = work.attempt.main_stage
+    asking = stage.asking if isinstance(stage, model.Proving) else stage
+    text = "Approved."
+    if isinstance(asking, model.Asking):
+        places = (f"{one_line(one.path)}:{one.line}" for one in asking.comments)
+        text = f"{counted(len(asking.comments), 'finding')}: {path_list(list(places))}"
+    elif isinstance(stage, model.Checking):
+        text = "Approved, but the change is no longer the one that I was given."
+    mail = work.board.mail
+    options = SendOptions(in_reply_to=request, wake=False)
+    with suppress(PanepalError):  # It may have answered already.
+        sent = await asyncio.to_thread(
+            mailbox.send, mail.acting_as(Caller.named(name)), text, options
+        )
+        await asyncio.to_thread(mailbox.mark_read, mail.acting_as(PERSON), [sent.message.id])
 
 
 async def dismiss(work: Work) -> None:

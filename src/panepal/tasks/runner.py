@@ -238,11 +238,12 @@ class TaskRunner:
         await comments.take_tests_again(work, by)
         await work.look()
         async with live.lock:
-            key = _new_key()
-            event = (
-                events.Approve(key, work.facts, by) if approves else events.SendComments(key, by)
-            )
+            request = machine.check_is_reviewing(live.task, by).review_request
+            event: Event = events.SendComments(_new_key(), by)
+            if approves:
+                event = events.Approve(_new_key(), work.facts, by)
             effects = await self._store_step(live, event)
+            await reviewers.post_verdict(work, by, request)
             # The stage's own work follows when the task is next observed.
             await self._carry_out(work, tuple(e for e in effects if not isinstance(e, events.Run)))
         self.board.changed()

@@ -206,6 +206,7 @@ class TaskView:
     waits_for: Literal["plan", "dispute"] | None = None
     """What the user has to decide before it goes on."""
     plan: str | None = None
+    reviewers: tuple[str, ...] = ()
     reviewer: str | None = None
     """The agent that is reviewing it now."""
     findings: tuple[Finding, ...] = ()
@@ -213,7 +214,7 @@ class TaskView:
     """The open tasks together with which it fails the check."""
     message: str = ""
     """For its commit and its pull request."""
-    lands_by_itself: bool = False
+    is_about_to_start: bool = False
     port: int | None = None
     address: str | None = None
     """That of its server, while that runs."""
@@ -222,6 +223,10 @@ class TaskView:
         if self.change:
             object.__setattr__(self, "added", self.change.added)
             object.__setattr__(self, "removed", self.change.removed)
+
+    @property
+    def agents(self) -> tuple[str | None, ...]:
+        return self.agent, *self.reviewers
 
     @property
     def is_open(self) -> bool:

@@ -62,7 +62,7 @@ def _agent_view(team: Team, agent: RunningAgent) -> AgentView:
     name = agent.name
     delivery = agent.delivery
     turns = team.supervisor.turns
-    live = team.tasks.board.of_agent(name)
+    live = team.tasks.board.of_agent(name, or_reviewer=True)
     task = team.tasks.board.view(live) if live else None
     status, since = _status_of(agent)
     answer = " ".join((turns.last_answer(name) or "")[: 4 * _LONGEST_ANSWER].split())

@@ -54,6 +54,7 @@ class ReviewCommand(Enum):
     APPROVE = auto()
     RUN_CHECK = auto()
     SHOW_CHECK = auto()
+    TOGGLE_SERVER = auto()
     MERGE = auto()
     HAND_OVER = auto()
     STOP = auto()

@@ -203,6 +203,17 @@ def test_a_review_that_a_killed_host_has_cut_off_begins_again(shop):
     shop.wait(id, state="merged")
 
 
+def test_an_agent_may_address_its_answer_to_panepal_which_has_asked(shop):
+    id, _ = in_review(shop)
+    report(shop, {}, ("round.py:1", "Why down?"))
+    shop.ada.next("started")
+    request = shop.mail.page(limit=1, sender="panepal", agent="ada")[0].message
+    assert shop.mail.send("ada", "Because.", to="panepal", in_reply_to=request.id).addressees
+    shop.ada.finish("Sent.")
+    assert "Because." in begin_round(shop)
+    assert shop.task(id)["findings"][0]["answer"] == "Because."
+
+
 def test_the_review_play_is_a_task_with_a_reviewer(shop):
     panepal("ada", "bob", "--detach", "--trust", "--play", "review", "--task", "Fix")
     assert shop.work(shop.ada, {"round.py": "long\n" * 3000}) == ["Fix"]

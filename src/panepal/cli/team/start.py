@@ -1,5 +1,4 @@
 import argparse
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -130,27 +129,21 @@ def run_demo(args: argparse.Namespace) -> int:
     address = TeamAddress(home_of(args), check_channel_name(args.channel or CHANNEL))
     # The demo has a folder of its own, so that no project's config has a say in it.
     project = make_private_folder(address.folder / "demo")
-    (writer, reviewer) = AGENTS
     with launching.reach_host(args, address, project) as client:
-        running = {agent["name"] for agent in overview.status.ask(client)["agents"]}
-        if writer not in running:
-            _begin(client, project, writer)
-        if reviewer not in running:
-            launching.add_agents(client, [AgentSpec(HARNESS, reviewer)], None)
-        return launching.show(args, client, AGENTS)
+        if AGENTS[0] not in {agent["name"] for agent in overview.status.ask(client)["agents"]}:
+            _begin(client, project)
+        return launching.show(args, client, AGENTS[:1])
 
 
-def _begin(client: Client, project: Path, writer: str) -> None:
-    """With no git, there is still the talk."""
+def _begin(client: Client, project: Path) -> None:
     environ = environ_for_host()
-    has_git = shutil.which("git") is not None
     for task in tasks.list_tasks.ask(client):
         if (
-            task["title"] == TASK
+            task["agent"] == AGENTS[0]
             and task["branch"]
             and task["state"] not in ("merged", "discarded")
         ):
             tasks.discard.ask(client, task["id"], environ)
-    if has_git:
-        reset_repository(project)
-    tasks.assign.ask(client, f"{writer}={HARNESS}", TASK, environ, worktree=has_git)
+    reset_repository(client.address.home, project)
+    writer, reviewer = (f"{name}={HARNESS}" for name in AGENTS)
+    tasks.assign.ask(client, writer, TASK, environ, reviewers=(reviewer,))

@@ -58,7 +58,10 @@ def _send(
             viewer = HUMAN if message.sender == PANEPAL else message.sender
             parent = requests.meant_by_reply(origin, lookup.get(origin, parent_id, viewer), viewer)
         message = replace(message, in_reply_to=parent.id, thread=message.thread or parent.thread)
-    to = store.parse_address(options.to or _default_addressee(message, parent, options), here)
+    # An agent that answers one of panepal's requests gives its sender as `to`, as for any other.
+    answers_panepal = parent and parent.is_request and parent.sender == options.to == PANEPAL
+    named = None if answers_panepal else options.to
+    to = store.parse_address(named or _default_addressee(message, parent, options), here)
     if is_foreign(to.seen_from(here)):
         return _send_to_workspace(store, here, to, message, parent, options, texts)
     if to.channel == ALL and to.name != ALL:

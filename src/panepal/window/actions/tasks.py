@@ -1,5 +1,6 @@
 """Assigning tasks, listing them, and opening the view of a task's change."""
 
+import os
 from functools import partial
 
 from panepal.config.keys import Action
@@ -9,7 +10,8 @@ from panepal.names import ANY, HUMAN
 from panepal.tasks.model import Verdict
 from panepal.tasks.operations import tasks
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.dialogs.tasks import AssignDialog, AssignForm, TaskList
+from panepal.window.dialogs.assign import AssignDialog, AssignForm
+from panepal.window.dialogs.tasks import TaskList
 from panepal.window.review.landing import Landing, Outcome
 from panepal.window.review.view import DiffView
 from panepal.window.status_bar import keys_for
@@ -31,8 +33,10 @@ class TaskActions(WindowPart):
 
     @property
     def needs_window(self) -> bool:
-        """Landing a task may end the last agent, and the user must still see how it went."""
-        return bool(self.view or self._landing.under_way)
+        """Landing may end the last agent. The user must see how it went, and more may be due."""
+        tasks = self._team.snapshot.tasks
+        is_agent_due = any(task.stage == "landing" or task.is_about_to_start for task in tasks)
+        return bool(self.view or self._landing.under_way or is_agent_due)
 
     @property
     def farewell(self) -> str:
@@ -56,9 +60,25 @@ class TaskActions(WindowPart):
         async def assign(form: AssignForm) -> None:
             environ = self._services.environ
             later = self._stage.call_later
+            attachments: tuple[str, ...] = ()
+            if form.attachment:
+                attachments = (os.path.join(team.project, os.path.expanduser(form.attachment)),)
             try:
                 task = await self._team.run(
-                    tasks.assign, form.agent, form.text, environ, form.worktree, form.after
+                    tasks.assign,
+                    form.agent,
+                    form.text,
+                    environ,
+                    form.worktree,
+                    form.after,
+                    model=form.model,
+                    args=form.args,
+                    attachments=attachments,
+                    target=form.target,
+                    issue=form.issue,
+                    plan=form.plan,
+                    reviewers=(form.reviewer,) if form.reviewer else (),
+                    merge=form.merge,
                 )
             except PanepalError as error:
                 later(refuse, str(error))
@@ -114,7 +134,7 @@ class TaskActions(WindowPart):
             self._navigation.open_view(view)
 
     def follow_team(self) -> None:
-        """A play's approval opens its change, unless that could take keys meant for a pane."""
+        """A reviewer's approval opens its change, unless that could take keys meant for a pane."""
         approvals = self._approvals()
         new = [id for id, one in approvals.items() if one not in self._known_approvals]
         self._known_approvals |= set(approvals.values())

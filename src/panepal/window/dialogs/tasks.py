@@ -1,7 +1,6 @@
-"""The dialogs that assign, list and merge tasks, and show a check's output."""
+"""The dialogs that list and merge tasks, and show a check's output."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -9,10 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, OptionList, Select, Static
+from textual.widgets import Button, OptionList, Static
 from textual.widgets.selection_list import Selection
 
-from panepal.harness import load_harnesses, locate
 from panepal.names import ANY
 from panepal.tasks.model import HeldFile, MergeOptions, Verdict
 from panepal.tasks.status import TaskView
@@ -22,107 +20,9 @@ from panepal.views import words
 from panepal.views.team_view import WindowView
 from panepal.window import task_labels as labels
 from panepal.window.dialogs.base import Dialog, TextBox, TickBox, TickList, close_button
-from panepal.window.task_labels import current_tasks
 
 MergeWay = Literal["merge", "squash", "pull_request"]
 _WAYS: dict[MergeWay, str] = {"merge": "Merge", "squash": "Squash", "pull_request": "Pull request"}
-
-
-@dataclass(frozen=True)
-class AssignForm:
-    agent: str
-    text: str
-    worktree: bool
-    after: str | None
-
-
-class _WorktreeBox(TickBox):
-    """Enter would otherwise clear the tick when the user means to assign."""
-
-    BINDINGS: ClassVar = [Binding("enter", "screen.submit", show=False)]
-
-
-class AssignDialog(Dialog):
-    """It stays open until the task is assigned, so an error does not lose the text."""
-
-    AUTO_FOCUS = "TextBox"
-
-    def __init__(
-        self,
-        team: WindowView,
-        environ: Mapping[str, str],
-        agent: str | None,
-        text: str,
-        assign: Callable[[AssignForm], None],
-    ) -> None:
-        super().__init__()
-        self._assign = assign
-        self._is_waiting = False
-        self._text = TextBox(text, "Describe the task. The first line is its title.")
-        assignees = _assignees(team, environ)
-        self._agent = Select(
-            assignees, value=agent or assignees[0][1], allow_blank=False, compact=True
-        )
-        self._worktree = _WorktreeBox("A new agent in its own worktree", compact=True)
-        earlier = [
-            (Content(f"After: {one_line(task.title, 36)} ({task.agent or ANY})"), task.id)
-            for task in current_tasks(team)
-            if task.is_assigned and task.is_open
-        ]
-        self._after = Select(earlier, prompt="Start now", compact=True)
-        self._after.display = bool(earlier)
-        self._problem = Static(markup=False, classes="problem")
-        self._button = Button("Assign", "primary", action="screen.submit", compact=True)
-
-    @property
-    def text(self) -> str:
-        return self._text.text
-
-    def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="box", can_focus=False) as box:
-            box.border_title = "Assign a task"
-            box.border_subtitle = "tab next field · alt+enter new line · enter assign"
-            yield from (self._text, self._agent, self._worktree, self._after, self._problem)
-            with Horizontal(classes="buttons"):
-                yield self._button
-                yield close_button()
-
-    def on_mount(self) -> None:
-        self._text.move_cursor(self._text.document.end)
-
-    def on_text_box_submitted(self) -> None:
-        self.action_submit()
-
-    def action_submit(self) -> None:
-        if not self.text.strip():
-            self.show_refusal("Describe the task first.")
-        elif not self._is_waiting:
-            self._is_waiting = True
-            self._button.label = "Assigning…"
-            agent = self._agent.selection or ANY
-            after = self._after.selection
-            self._assign(AssignForm(agent, self.text.strip(), self._worktree.value, after))
-
-    def show_refusal(self, why: str) -> None:
-        self._is_waiting = False
-        self._button.label = "Assign"
-        self._problem.update(one_line(why))
-        self._problem.display = True
-
-
-def _assignees(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Content, str]]:
-    assignees = {name: f"To {name}" for name in team.agents} | {
-        ANY: "To any: the first agent to claim it"
-    }
-    for harness in load_harnesses(team.home).values():
-        if harness.wakeable and locate(team.settings.applied_to(harness), environ):
-            # A harness's bare name would mean the running agent of that name.
-            names = (f"{harness.name}-{number}" for number in range(2, 100))
-            taken = {*team.agents, *(task.agent for task in team.tasks)}
-            name = next((one for one in names if one not in taken), "")
-            value = f"{name}={harness.name}" if harness.name in team.agents else harness.name
-            assignees[value] = f"To a new agent: {one_line(harness.title, 30)}"
-    return [(Content(label), value) for value, label in assignees.items()]
 
 
 class TaskList(Dialog):
@@ -175,8 +75,12 @@ def _entry(task: TaskView) -> Content:
     lines = (
         facts,
         labels.joined(
-            labels.styled(words.approval_label(task)), labels.styled(words.check_label(task))
+            labels.styled(words.approval_label(task)),
+            labels.styled(words.check_label(task)),
+            labels.styled(words.findings_label(task)),
         ),
+        labels.styled(words.breakage_label(task)),
+        Content.styled(task.address or "", "$primary"),
         Content.styled(one_line(task.detail or "", 200), "$muted"),
         Content.styled(stopped, "$error"),
         *map(labels.overlap_line, task.overlaps),
@@ -192,6 +96,7 @@ class MergeDialog(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(number), f"choose('{way}')") for number, way in enumerate(_WAYS, 1)),
         Binding("n", "close"),
+        Binding("e", "edit_message"),
         Binding("left", "app.focus_previous"),
         Binding("right", "app.focus_next"),
     ]
@@ -199,19 +104,23 @@ class MergeDialog(Dialog):
     def __init__(
         self,
         question: Content,
-        held: Sequence[HeldFile],
+        task: TaskView,
         has_failed_check: bool,
         merge: Callable[[MergeWay, MergeOptions], object],
     ) -> None:
         super().__init__()
         self._question = question
-        self._held = held
+        self._held = task.held
+        self._message = task.message
+        self._message_box = TextBox(task.message)
+        self._message_box.border_title = "Message (e)"
         self._has_failed_check = has_failed_check
         self._merge = merge
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):
             yield Static(self._question)
+            yield self._message_box
             if self._held:
                 yield Static("\nTick the files to include. The others are left out.")
                 yield TickList(*map(_choice_of, self._held), compact=True)
@@ -223,10 +132,18 @@ class MergeDialog(Dialog):
                     yield Button(f"{label} ({number})", "primary", action=action, compact=True)
                 yield close_button("Cancel (n)")
 
+    def action_edit_message(self) -> None:
+        self._message_box.focus()
+
+    def on_text_box_submitted(self) -> None:
+        self.query_one("#cancel").focus()
+
     def action_choose(self, way: MergeWay) -> None:
+        message = self._message_box.text.strip()
         ticked = [path for one in self.query(TickList) for path in one.selected]
         options = MergeOptions(
             squash=way == "squash",
+            message=message if message not in ("", self._message) else None,
             no_check=any(box.value for box in self.query(TickBox)),
             include=tuple(ticked),
             exclude=tuple(

@@ -49,11 +49,13 @@ def footnote_with_task(
 def _changes(task: TaskView) -> list[Content]:
     counts = labels.counts_label(task)
     behind = labels.styled(words.behind_label(task))
-    overlap = labels.styled(words.overlap_label(task))
+    overlap = labels.styled(words.breakage_label(task) or words.overlap_label(task))
     branch = one_line(task.branch or "")
     branches = (branch, f"…/{branch.rpartition('/')[2]}" if "/" in branch else branch, "")
     behind_mark = f" ↓{task.behind}" if behind else ""
     marks = Content.styled(f"{behind_mark} !" if overlap else behind_mark, "$warning")
+    address = Content.styled((task.address or "").removeprefix("http://"), "$primary")
+    counts = labels.joined(counts, address)
     return [
         *(labels.joined(Content.styled(b, "$muted"), counts, behind, overlap) for b in branches),
         counts + marks,

@@ -22,6 +22,7 @@ KEYS = {
     Command.APPROVE: "A",
     Command.RUN_CHECK: "r",
     Command.SHOW_CHECK: "R",
+    Command.TOGGLE_SERVER: "S",
     Command.MERGE: "m",
     Command.HAND_OVER: "H",
     Command.STOP: "ctrl+c",
@@ -32,6 +33,10 @@ KEYS = {
     Command.COPY_OUTCOME: "y",
     Command.SAVE_COMMENT: "enter",
     Command.BACK: "esc",
+}
+_DECISIONS = {
+    "plan": "Approve the plan to have the work begin, or send comments on it.",
+    "dispute": "It has not passed its review. Read the findings, then comment, approve or merge.",
 }
 _OVERLAPS_SHOWN = 3
 _OUTPUT_LINES_SHOWN = 6
@@ -56,6 +61,9 @@ def heading(task: TaskView, reading: Reading | None, width: int) -> Content:
         labels.styled(words.behind_label(task)),
         labels.styled(words.approval_label(task)),
         link(labels.styled(words.check_label(task)), "", Command.SHOW_CHECK),
+        labels.styled(words.findings_label(task)),
+        labels.styled(words.breakage_label(task)),
+        Content.styled(task.address or "", "$primary"),
         link(unsent, "$warning", Command.LIST_COMMENTS),
     ]
     return Content("\n").join([labels.joined(title, facts), *_flowed(parts, labels.DOT, width)])
@@ -68,6 +76,8 @@ def notices(
     if task.pull_request and not (outcome and outcome.text == task.pull_request):
         lines.append(Content(f"Pull request: {one_line(task.pull_request)}"))
     detail = task.detail if task.can_be_stopped else doing or task.detail
+    if task.waits_for and not (doing or task.can_be_stopped):
+        detail = _DECISIONS[task.waits_for]
     if detail:
         lines.append(Content.styled(one_line(detail[0].upper() + detail[1:], 400), "$accent"))
     for printed in task.output.rstrip().splitlines()[-_OUTPUT_LINES_SHOWN:]:
@@ -99,6 +109,7 @@ def hints(
     only_unseen: bool,
     side_by_side: bool,
     can_copy: bool,
+    can_serve: bool,
 ) -> Content:
     live = not task.is_gone
     offered = {
@@ -108,6 +119,7 @@ def hints(
         Command.APPROVE: live and "approve",
         Command.RUN_CHECK: live and "run check",
         Command.SHOW_CHECK: bool(task.check) and "output",
+        Command.TOGGLE_SERVER: live and can_serve and ("stop server" if task.address else "serve"),
         Command.MERGE: live and bool(task.branch) and "merge",
         Command.HAND_OVER: live and task.agent_can_fix and not task.conflicts and "ask agent",
         Command.STOP: task.can_be_stopped and "stop",

@@ -8,9 +8,12 @@ from dataclasses import replace
 from textual.content import Content
 
 from panepal.git.diffs import DiffLine
+from panepal.names import HUMAN
 from panepal.tasks.model import Comment
 from panepal.tasks.operations import review
+from panepal.tasks.status import TaskView
 from panepal.text import counted, visible
+from panepal.views import words
 from panepal.window.dialogs.base import TextBox
 from panepal.window.review.document import Document, number_of
 from panepal.window.review.drawing import shown_path
@@ -24,11 +27,32 @@ def blank_comment(path: str, line: DiffLine) -> Comment:
     return Comment(path, number_of(line), "", line.sign == "-", line.text)
 
 
+def all_remarks(task: TaskView) -> list[Comment]:
+    """What is drawn among the lines: the plan, the findings, and the comments still to send.
+
+    Only the last are by `HUMAN`, and so can be edited.
+    """
+    remarks = []
+    if task.plan and task.stage == "planning":
+        remarks.append(Comment("", 0, f"{task.agent}'s plan:\n\n{task.plan}", by=task.agent or ""))
+    for finding in task.findings:
+        comment = finding.comment
+        if comment.by == HUMAN and not (finding.is_open or comment.test):
+            continue
+        by = "you" if comment.by == HUMAN else comment.by
+        mark = words.proof_label(finding).text
+        lines = [f"{by}: {comment.text}", f"({mark}; {'open' if finding.is_open else 'settled'})"]
+        if finding.answer:
+            lines.append(f"{task.agent}: {finding.answer}")
+        remarks.append(replace(comment, text="\n".join(lines), by=by))
+    return [*remarks, *task.comments]
+
+
 def by_row(document: Document, comments: Iterable[Comment]) -> Mapping[int, Sequence[Comment]]:
     """A comment whose line is not shown goes under its file's heading, or else at the end."""
     rows = defaultdict(list)
     for comment in comments:
-        file = document.file_named(comment.path)
+        file = document.file_named(comment.path) if comment.path else None
         found = _find(document, comment)
         rows[found[0] if found else document.starts[-1 if file is None else file]].append(comment)
     return dict(rows)
@@ -50,7 +74,7 @@ def edits_for(
 
 
 def _place(comment: Comment) -> Comment:
-    return replace(comment, text="", code="")
+    return replace(comment, text="", code="", test=None)
 
 
 def _find(document: Document, comment: Comment) -> tuple[int, DiffLine] | None:
@@ -85,9 +109,10 @@ class CommentBox(TextBox):
         self.editing = comment
         self.display = True
         removed = ", removed" if comment.is_on_removed_line else ""
-        self.border_title = Content(
-            f"Comment on {shown_path(comment.path)}:{comment.line}{removed}"
+        place = (
+            f"{shown_path(comment.path)}:{comment.line}{removed}" if comment.path else "the plan"
         )
+        self.border_title = Content(f"Comment on {place}")
         self.load_text(visible(comment.text))
         self.move_cursor(self.document.end)
         self.screen.set_focus(self)

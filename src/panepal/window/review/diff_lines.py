@@ -9,6 +9,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from panepal.git.diffs import DiffLine, FileDiff
+from panepal.names import HUMAN
 from panepal.tasks.model import Comment
 from panepal.window.review.comments import by_row
 from panepal.window.review.document import Document, Row
@@ -54,7 +55,7 @@ class DiffLines(Widget):
 
     @property
     def comments_here(self) -> Sequence[Comment]:
-        comments = self._comments_by_row.get(self.cursor, ())
+        comments = [one for one in self._comments_by_row.get(self.cursor, ()) if one.by == HUMAN]
         line = self.line
         return [one for one in comments if not line or one.is_on_removed_line == (line.sign == "-")]
 

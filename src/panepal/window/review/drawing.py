@@ -16,6 +16,7 @@ from textual.color import Color
 from textual.strip import Strip
 
 from panepal.git.diffs import DiffLine, FileDiff
+from panepal.names import HUMAN
 from panepal.tasks.model import Comment
 from panepal.text import visible
 from panepal.window.review.document import Document, Row, number_of
@@ -200,21 +201,21 @@ class RowDrawer:
         text = comment.text
         indent = 0
         width = self._width
-        if not row.line():
-            text = f"({shown_path(comment.path)}:{comment.line}, not in view) {text}"
+        colour = "warning" if comment.by == HUMAN else "foreground"
+        if comment.path and not row.line():
+            where = "not in view" if comment.by == HUMAN else "as it was"
+            text = f"({shown_path(comment.path)}:{comment.line}, {where}) {text}"
         elif row.kind == "pair":
             left = (width - 1) // 2
             indent = 0 if comment.is_on_removed_line else left + 1
             width = left if comment.is_on_removed_line else width - indent
-        start = pen.strip([], "background", indent) + pen.strip(
-            [(COMMENT_BAR, "warning")], "surface"
-        )
+        start = pen.strip([], "background", indent) + pen.strip([(COMMENT_BAR, colour)], "surface")
         room = width - len(COMMENT_BAR)
         return [
             (start + line).adjust_cell_length(self._width, pen.style("muted", "background"))
             for paragraph in visible(text).split("\n")
             for words in textwrap.wrap(paragraph, room, tabsize=_TAB_CELLS) or [""]
-            for line in pen.wrapped([(words, "warning")], "surface", room)
+            for line in pen.wrapped([(words, colour)], "surface", room)
         ]
 
 

@@ -55,6 +55,17 @@ class Landing:
 
         self._start(task, "Running the check…", check)
 
+    def toggle_server(self, task: TaskView) -> None:
+        async def toggle() -> None:
+            if task.address:
+                await self._run(tasks.stop_server, task.id)
+            else:
+                await self._run(tasks.run_server, task.id, self._services.environ)
+
+        self._start(
+            task, "Stopping its server…" if task.address else "Starting its server…", toggle
+        )
+
     def hand_over_conflict(self, task: TaskView) -> None:
         async def hand_over() -> None:
             said = await self._run(tasks.hand_over_conflict, task.id, self._environ, MergeOptions())
@@ -75,7 +86,7 @@ class Landing:
 
             has_failed = task.check is not None and not task.check.passed
             question = _merge_question(task, into or task.target or "")
-            self._services.dialogs.open(MergeDialog(question, task.held, has_failed, merge))
+            self._services.dialogs.open(MergeDialog(question, task, has_failed, merge))
 
         def pick(branches: list[str]) -> Picker:
             choices = [Choice(one_line(name, LABEL_WIDTH), partial(ask, name)) for name in branches]
@@ -140,6 +151,9 @@ def _merge_question(task: TaskView, target: str) -> Content:
             labels.counts_label(task),
             labels.styled(words.approval_label(task)),
             labels.styled(words.check_label(task)),
+        ),
+        labels.joined(
+            labels.styled(words.findings_label(task)), labels.styled(words.breakage_label(task))
         ),
         Content.styled(unsent or "", "$warning"),
         *map(labels.overlap_line, task.overlaps),

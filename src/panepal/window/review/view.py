@@ -19,7 +19,7 @@ from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
 from panepal.window.dialogs.tasks import CheckOutput
 from panepal.window.panes.stage import StageView
 from panepal.window.review import captions
-from panepal.window.review.comments import CommentBox, blank_comment
+from panepal.window.review.comments import CommentBox, all_remarks, blank_comment
 from panepal.window.review.diff_lines import DiffLines, FileList
 from panepal.window.review.document import Document
 from panepal.window.review.drawing import Pen, file_facts, file_name, shown_path
@@ -133,11 +133,11 @@ class DiffView(StageView):
         document = self._lines.document
         if reading:
             document = reading.side_by_side if self._has_two_sides else reading.unified
-            seen = reading.tree, task.approval  # A play's approval asks for a new look.
+            seen = reading.tree, task.approval  # A reviewer's approval asks for a new look.
             if seen != self._marked_seen and self._is_watched() and not task.is_gone:
                 self._marked_seen = seen
                 self._services.issue(review.mark_diff_seen, task.id, reading.tree)
-        self._lines.show(document, task.comments, self._pen, self._footer)
+        self._lines.show(document, all_remarks(task), self._pen, self._footer)
         self._show_place()
 
     def run(self, command: Command) -> None:
@@ -160,6 +160,8 @@ class DiffView(StageView):
                     note("Copied.")
             case _ if task.is_gone:
                 note(f"This task has been {task.state}.")
+            case Command.COMMENT if task.stage == "planning":
+                self._box.begin(next((c for c in task.comments if not c.path), Comment("", 1, "")))
             case Command.COMMENT:
                 self._with_comment(self._box.begin, may_be_new=True)
             case Command.REMOVE_COMMENT:
@@ -179,6 +181,8 @@ class DiffView(StageView):
                     self._landing.hand_over_conflict(task)
                 else:
                     note("This task has no conflict or failed check to fix.")
+            case Command.TOGGLE_SERVER:
+                self._landing.toggle_server(task)
             case Command.STOP:
                 self._services.issue(tasks.stop_merge, task.id)
             case Command.DISCARD:
@@ -201,6 +205,8 @@ class DiffView(StageView):
             return "" if follower.trouble or follower.task.is_gone else "Loading the change…"
         if reading.unified.files:
             return "End of the change"
+        if follower.task.stage == "planning":
+            return ""
         return "Nothing has changed since you last looked." if reading.is_partial else "No changes."
 
     def _whole_change(self) -> Document:
@@ -222,6 +228,7 @@ class DiffView(StageView):
             only_unseen=bool(self.follower.since),
             side_by_side=self._has_two_sides,
             can_copy=outcome is not None,
+            can_serve=bool(self._services.team.snapshot.settings.tasks.run),
         )
         self._hints.show(hints)
 
@@ -229,7 +236,9 @@ class DiffView(StageView):
         task = self.follower.task
         reading = self.follower.reading
         note = self._services.note.show
-        if not reading:
+        if task.stage == "planning" and not merges:
+            self._services.issue(review.approve, task.id)
+        elif not reading:
             note("The change is still loading.")
         elif not merges:
             self._services.issue(review.approve, task.id, reading.tree)
@@ -268,7 +277,9 @@ class DiffView(StageView):
     def _pick_comment(self, comments: tuple[Comment, ...], do: Callable[[Comment], None]) -> None:
         choices = [
             Choice(
-                one_line(f"{shown_path(one.path)}:{one.line} {one.text}", LABEL_WIDTH + 12),
+                one_line(
+                    f"{shown_path(one.path) or 'plan'}:{one.line} {one.text}", LABEL_WIDTH + 12
+                ),
                 partial(do, one),
             )
             for one in comments

@@ -75,7 +75,7 @@ def open_tasks(tasks: Sequence[TaskView], reservations: int, width: int) -> Cont
 
 
 def _task(task: TaskView, width: int) -> Content:
-    overlap = labels.styled(words.overlap_label(task))
+    overlap = labels.styled(words.breakage_label(task) or words.overlap_label(task))
     if overlap and width < _NARROWEST_WITH_OVERLAPS:
         overlap = Content.styled("!", overlap.spans[0].style)
     parts = (

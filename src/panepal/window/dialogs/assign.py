@@ -1,0 +1,179 @@
+"""The dialog that assigns a task, with the options of `assign`."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Button, Collapsible, Select, Static
+
+from panepal.errors import BadInput
+from panepal.harness import Harness, load_harnesses, locate
+from panepal.names import ANY
+from panepal.text import one_line
+from panepal.views.team_view import WindowView
+from panepal.window.dialogs.base import Dialog, LineField, TextBox, TickBox, close_button
+from panepal.window.task_labels import current_tasks
+
+
+@dataclass(frozen=True)
+class AssignForm:
+    agent: str
+    text: str
+    worktree: bool
+    after: str | None
+    reviewer: str | None
+    plan: bool
+    merge: bool
+    issue: int | None
+    model: str | None
+    args: tuple[str, ...]
+    target: str | None
+    attachment: str | None
+
+
+class _OptionBox(TickBox):
+    """Enter would otherwise clear the tick when the user means to assign."""
+
+    BINDINGS: ClassVar = [Binding("enter", "screen.submit", show=False)]
+
+
+class AssignDialog(Dialog):
+    """It stays open until the task is assigned, so an error does not lose the text."""
+
+    AUTO_FOCUS = "TextBox"
+
+    def __init__(
+        self,
+        team: WindowView,
+        environ: Mapping[str, str],
+        agent: str | None,
+        text: str,
+        assign: Callable[[AssignForm], None],
+    ) -> None:
+        super().__init__()
+        self._assign = assign
+        self._is_waiting = False
+        self._text = TextBox(
+            text, "Describe the task. The first line is its title. Or give a GitHub issue, as #12."
+        )
+        assignees = _assignees(team, environ)
+        self._agent = Select(
+            assignees, value=agent or assignees[0][1], allow_blank=False, compact=True
+        )
+        self._worktree = _OptionBox("A new agent in its own worktree", compact=True)
+        earlier = [
+            (Content(f"After: {one_line(task.title, 36)} ({task.agent or ANY})"), task.id)
+            for task in current_tasks(team)
+            if task.is_assigned and task.is_open
+        ]
+        self._after = Select(earlier, prompt="Start now", compact=True)
+        self._after.display = bool(earlier)
+        reviewers = [
+            (Content(f"Reviewed by {one_line(harness.title, 30)}"), harness.name)
+            for harness in _installed(team, environ)
+        ]
+        usual = team.settings.tasks.review
+        no_choice = f"Reviewed by {one_line(usual, 30)}, in a worktree" if usual else "No reviewer"
+        self._reviewer = Select(reviewers, prompt=no_choice, compact=True)
+        self._plan = _OptionBox("Show me a plan first", compact=True)
+        self._merge = _OptionBox("Merge once it has passed", compact=True)
+        self._model = LineField("The new agent's model")
+        self._args = LineField("Arguments for its harness")
+        self._target = LineField("The branch to start from, and land on")
+        self._attachment = LineField("A file to attach")
+        self._problem = Static(markup=False, classes="problem")
+        self._button = Button("Assign", "primary", action="screen.submit", compact=True)
+
+    @property
+    def text(self) -> str:
+        return self._text.text
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="box", can_focus=False) as box:
+            box.border_title = "Assign a task"
+            box.border_subtitle = "tab next field · alt+enter new line · enter assign"
+            yield from (self._text, self._agent, self._worktree, self._after, self._reviewer)
+            yield Horizontal(self._plan, self._merge, classes="ticks")
+            fields = (self._model, self._args, self._target, self._attachment)
+            yield Collapsible(*fields, title="More")
+            yield self._problem
+            with Horizontal(classes="buttons"):
+                yield self._button
+                yield close_button()
+
+    def on_mount(self) -> None:
+        self._text.move_cursor(self._text.document.end)
+
+    def on_text_box_submitted(self) -> None:
+        self.action_submit()
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def action_submit(self) -> None:
+        try:
+            form = self._form()
+        except BadInput as error:
+            self.show_refusal(str(error))
+            return
+        if not self._is_waiting:
+            self._is_waiting = True
+            self._button.label = "Assigning…"
+            self._assign(form)
+
+    def _form(self) -> AssignForm:
+        if not (text := self.text.strip()):
+            raise BadInput("Describe the task first.")
+        try:
+            args = shlex.split(self._args.value)
+        except ValueError as error:
+            raise BadInput("The arguments have a quote that is not closed. Close it.") from error
+        issue = re.fullmatch(r"#([1-9][0-9]{0,9})", text)
+        return AssignForm(
+            agent=self._agent.selection or ANY,
+            text="" if issue else text,
+            worktree=self._worktree.value,
+            after=self._after.selection,
+            reviewer=self._reviewer.selection,
+            plan=self._plan.value,
+            merge=self._merge.value,
+            issue=int(issue[1]) if issue else None,
+            model=self._model.value.strip() or None,
+            args=tuple(args),
+            target=self._target.value.strip() or None,
+            attachment=self._attachment.value.strip() or None,
+        )
+
+    def show_refusal(self, why: str) -> None:
+        self._is_waiting = False
+        self._button.label = "Assign"
+        self._problem.update(one_line(why))
+        self._problem.display = True
+
+
+def _assignees(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Content, str]]:
+    assignees = {name: f"To {name}" for name in team.agents} | {
+        ANY: "To any: the first agent to claim it"
+    }
+    for harness in _installed(team, environ):
+        # A harness's bare name would mean the running agent of that name.
+        names = (f"{harness.name}-{number}" for number in itertools.count(2))
+        taken = {*team.agents, *(name for task in team.tasks for name in task.agents)}
+        name = next(one for one in names if one not in taken)
+        value = f"{name}={harness.name}" if harness.name in team.agents else harness.name
+        assignees[value] = f"To a new agent: {one_line(harness.title, 30)}"
+    return [(Content(label), value) for value, label in assignees.items()]
+
+
+def _installed(team: WindowView, environ: Mapping[str, str]) -> list[Harness]:
+    harnesses = load_harnesses(team.home).values()
+    return [
+        one for one in harnesses if one.wakeable and locate(team.settings.applied_to(one), environ)
+    ]
