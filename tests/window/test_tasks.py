@@ -69,7 +69,7 @@ async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, atta
     window.type("\r")
     await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
     assert shop.task("probe").owns_worktree
-    window.command(f"TNext\t\t \t\r{DOWN}\r\t\r")
+    window.command(f"TNext\t\t \t\r{DOWN}\r\t\t\r")
     await window.sees("probe-2 queued Next")
     assert shop.team.tasks.board.tasks[-1].task.after == shop.task("probe").id
 
@@ -333,7 +333,7 @@ async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, 
     await shop.edit("ada", {"tax.py": "first\n" + ROUNDED})
     window = await attach()
     window.command("g")
-    await window.sees("1 open finding", "bob: Why [b]five?", "(no test; open)")
+    await window.sees("1 open finding", "bob: Why [b]five?", "(no test; open)", "rounded = 5")
     below = window.screen.place_of("bob: Why")[1] - window.screen.place_of("rounded = 5")[1]
     assert below == 1
     window.type("m")
@@ -341,6 +341,19 @@ async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, 
     window.type("eIn 1 step: \r1")
     await window.sees("Merged ")
     assert git(shop.folder, "log", "-1", "--format=%s") == "In 1 step: Fix"
+
+
+async def test_the_list_merges_all_that_are_ready(shop, attach):
+    for name in ("ada", "bob"):
+        await shop.assign(name, f"Add {name}", {f"{name}.py": "new\n"})
+        await shop.finish(name)
+    window = await attach()
+    window.command("G")
+    await window.click("Merge all that are ready")
+    await window.sees("Merge 2 tasks?")
+    window.type("y")
+    await window.sees("Merged panepal/")
+    assert git(shop.folder, "ls-files", "ada.py", "bob.py").split() == ["ada.py", "bob.py"]
 
 
 async def test_a_task_is_assigned_with_options_and_its_plan_is_read_and_approved(shop, attach):
@@ -353,6 +366,7 @@ async def test_a_task_is_assigned_with_options_and_its_plan_is_read_and_approved
     await window.click("The branch to start")
     window.type("release\r")
     await window.sees("probe queued Fix it")
+    await until(lambda: shop.mail_to("probe"), "the request")
     assert shop.task("probe").target == "release"
     shop.answer("probe", "1. Look\n2. Leap")
     await window.sees("plan to read")

@@ -104,7 +104,10 @@ class TaskActions(WindowPart):
         team = self._team.snapshot
         landed = [one for one in team.tasks if one.is_gone and one.id in self._landing.outcomes]
         listed = [*current_tasks(team), *landed]
-        self._services.dialogs.open(TaskList(team, listed, self.show_change, self.assign))
+        merge_all = self._landing.ask_to_merge_all
+        self._services.dialogs.open(
+            TaskList(team, listed, self.show_change, self.assign, merge_all)
+        )
 
     def toggle_change(self) -> None:
         """Open the change of the focused agent, or else offer those of the others."""

@@ -34,21 +34,23 @@ class TaskList(Dialog):
         tasks: Sequence[TaskView],
         show: Callable[[str], object],
         assign: Callable[[], object],
+        merge_all: Callable[[], object],
     ) -> None:
         super().__init__()
         self._team = team
-        self._tasks = tasks
-        self._choices: list[Callable[[], object]] = [
-            *(partial(show, task.id) for task in tasks),
-            assign,
+        self._choices: list[tuple[Content, Callable[[], object]]] = [
+            *((_entry(task), partial(show, task.id)) for task in tasks),
+            (Content("Assign a task…"), assign),
         ]
+        if sum(task.stage == "ready" and bool(task.branch) for task in tasks) > 1:
+            self._choices.append((Content("Merge all that are ready…"), merge_all))
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="box", can_focus=False) as box:
             lead = self._team.lead
             box.border_title = Content(f"Tasks, led by {lead}" if lead else "Tasks")
             box.border_subtitle = "enter show the change · esc close"
-            yield OptionList(*map(_entry, self._tasks), Content("Assign a task…"), compact=True)
+            yield OptionList(*(label for label, _ in self._choices), compact=True)
             reserved = [
                 Content.assemble(
                     one_line(one.pattern, 200),
@@ -61,7 +63,7 @@ class TaskList(Dialog):
                 yield Static(Content("\n").join([heading, *reserved]))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.close_and(self._choices[event.option_index])
+        self.close_and(self._choices[event.option_index][1])
 
 
 def _entry(task: TaskView) -> Content:
@@ -118,7 +120,7 @@ class MergeDialog(Dialog):
         self._merge = merge
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="box"):
+        with VerticalScroll(classes="box", can_focus=False):
             yield Static(self._question)
             yield self._message_box
             if self._held:

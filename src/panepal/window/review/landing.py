@@ -9,7 +9,7 @@ from textual.content import Content
 
 from panepal.errors import PanepalError
 from panepal.tasks.model import MergeOptions
-from panepal.tasks.operations import review, tasks
+from panepal.tasks.operations import landing, review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
 from panepal.views import words
@@ -20,6 +20,7 @@ from panepal.window.dialogs.tasks import MergeDialog, MergeWay
 from panepal.window.services import Services
 
 _COMMAND_FOLLOWS = "run: "
+_MOST_NAMED = 8
 
 
 class Outcome(NamedTuple):
@@ -96,6 +97,39 @@ class Landing:
             ask(None)
         else:
             self._services.dialogs.await_and_open(self._run(review.possible_targets), pick)
+
+    def ask_to_merge_all(self) -> None:
+        def ask(ids: list[str]) -> Confirm | None:
+            ready = [task for task in self._services.team.snapshot.tasks if task.id in ids]
+            if not ready:
+                self._services.note.show("No task is ready to merge.")
+                return None
+            titles = [f"  {task.title}" for task in ready[:_MOST_NAMED]]
+            if ready[_MOST_NAMED:]:
+                titles.append(f"  and {len(ready) - _MOST_NAMED} more")
+            question = "\n".join([f"Merge {counted(len(ready), 'task')}?\n", *titles])
+            question += "\n\nOne that conflicts or fails the check goes back to its agent."
+            return Confirm(
+                question, "Merge", lambda: self._services.tasks.start(self._merge_all(ids))
+            )
+
+        self._services.dialogs.await_and_open(self._run(landing.ready_to_merge), ask)
+
+    async def _merge_all(self, ids: list[str]) -> None:
+        ids = [id for id in ids if id not in self.under_way]
+        self.under_way |= dict.fromkeys(ids, "Merging…")
+        try:
+            results = await self._run(landing.merge_all, ids, self._environ, MergeOptions())
+        finally:
+            for id in ids:
+                del self.under_way[id]
+        for result in results:
+            self.outcomes[result["task"]] = Outcome(result["said"], not result["has_landed"])
+        landed = sum(result["has_landed"] for result in results)
+        if results:
+            summary = Outcome(f"Merged {landed} of {counted(len(results), 'task')}.")
+            self._announce(results[-1]["task"], summary)
+        self._services.updates.now()
 
     def ask_to_discard(self, task: TaskView, is_still_wanted: Callable[[], bool]) -> None:
         def ask(now: dict[str, Any]) -> Confirm | None:
