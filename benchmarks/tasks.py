@@ -129,7 +129,7 @@ def timed(panepal, project, *words):
 
 def make_ready(panepal, project, count, check, first_file):
     """Each task has uncommitted changes, and a running agent that has answered."""
-    Path(project, "panepal.toml").write_text(f'[tasks]\ncheck = "{check}"\n')
+    Path(project, "panepal.toml").write_text(f'[tasks]\ncheck = "{check}"\nparallel = {count}\n')
     ids = []
     for file in range(first_file, first_file + count):
         id = command(panepal, project, "assign", f"b{file}=echo", "Change", "--worktree", "--trust")
@@ -155,7 +155,10 @@ def time_merges_checked_ahead(panepal, project):
     seconds = []
     for id in ids:
         wait_for(are_checked, "the checks ahead", timeout=300)
-        seconds.append(timed(panepal, project, "merge", id))
+        began = time.perf_counter()
+        said = command(panepal, project, "merge", id)
+        seconds.append(time.perf_counter() - began)
+        assert "Running the check" not in said
     return statistics.median(seconds)
 
 

@@ -93,6 +93,8 @@ class ChecksAhead:
                     await self._take_step(target)
                 except PanepalError as error:  # The user may not have agreed to the commands.
                     log.debug("Nothing is checked ahead for %s: %s", target, error)
+                except Exception:
+                    log.exception("A check ahead for %s failed", target)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_READ_SETTINGS_EVERY if self._ready else None):
                     await self._due.wait()
@@ -179,7 +181,7 @@ class ChecksAhead:
 
         if self._merging():
             raise Stopped("It is not its turn.")
-        await asyncio.to_thread(lambda: repository.folder)
+        await asyncio.to_thread(lambda: repository.common_folder)  # It is asked of git only once.
         # A check that takes much longer than usual may be hanging, and is not worth a merge's wait.
         overdue_at = time.monotonic() + 2 * self._usual_seconds + _SPARE_SECONDS
         running = asyncio.create_task(asyncio.to_thread(run))

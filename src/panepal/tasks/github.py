@@ -25,6 +25,7 @@ _NO_REMOTE = re.compile(r"no git remotes|none of the git remotes|not a git repos
 _LOGGED_OUT = re.compile(r"HTTP 401|Bad credentials|gh auth login", re.I)
 _RATE_LIMIT = re.compile(r"rate limit|HTTP 429", re.I)
 _NO_NETWORK = re.compile(r"error connecting to|dial (tcp|unix)|timeout|connection reset|\bEOF\b")
+_SERVER_ERROR = re.compile(r"HTTP 5\d\d")
 _NOT_FOUND = re.compile(r"HTTP 404|HTTP 410|Could not resolve to an? ")
 _EXISTS = re.compile(r"already exists:\s+(https?://\S+)")
 _PULL_REQUEST = re.compile(r"https?://([\w.:-]+)/([\w.-]+/[\w.-]+)/pull/(\d+)")
@@ -190,6 +191,8 @@ def _failure(done: subprocess.CompletedProcess[bytes]) -> PanepalError:
         return Unavailable("gh is logged out. Run 'gh auth login'.")
     if _NO_NETWORK.search(said):
         return Unavailable("GitHub cannot be reached. Check your network.")
+    if _SERVER_ERROR.search(said):
+        return Unavailable(f"GitHub has a fault of its own: {complaint(done)} Try again later.")
     if _NOT_FOUND.search(said):
         return NotFound(f"gh failed: {complaint(done)} Check the remote, and 'gh auth status'.")
     return PanepalError(f"gh failed: {complaint(done)} Fix that and try again.")

@@ -33,7 +33,7 @@ from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.scratch import Scratch, open_scratch
 from panepal.tasks.snapshots import Look
 from panepal.tasks.worktrees import OpenWorktree, Repository
-from panepal.text import counted, path_list
+from panepal.text import path_list
 
 _RETRY_SECONDS = 0.02
 _SECONDS_BEFORE_SAYING_SO = 0.3
@@ -196,11 +196,13 @@ class _Batch:
         self._job = job
         self._before_moving = before_moving
         self._results = results
+        self._has_several = False
         self._tip: str | None = None
         self._failed_trees: dict[str, Checked] = {}
 
     def land(self, merges: Sequence[Merge]) -> None:
         """A group that fails the check is split in two, and each half lands or is split again."""
+        self._has_several = len(merges) > 1
         groups = deque([list(merges)])
         refused: list[_Refused] = []
         while groups:
@@ -255,8 +257,8 @@ class _Batch:
         first = histories[group[0]]
         last = group[-1]
         tip = tip_of(first)
-        several = f" {counted(len(group), 'task')}" if len(group) > 1 else ""
-        self._job.step(f"merging{several} with {first.target} in a clean checkout")
+        ids = f" {path_list([one.worktree.id for one in group])}" if self._has_several else ""
+        self._job.step(f"merging{ids} with {first.target} in a clean checkout")
         scratch.begin(first.target or "", tip)
         # The hooks may need what the setup makes, and that needs the merged files. So where there
         # are hooks, the first merge is only a trial.

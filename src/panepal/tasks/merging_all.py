@@ -54,6 +54,8 @@ async def merge_all(
             said = str(refusal)
             if isinstance(refusal, landing.AgentCanFix) and not is_stopped:
                 said = f"{refusal.cause} {await _hand_back(runner, work)}"
+        # A refusal is worded for the merge of one task, and here others may have landed.
+        said = said.replace("Nothing was merged", "It was not merged")
         results.append(Result(work.task.id, refusal is None, said))
     return results
 

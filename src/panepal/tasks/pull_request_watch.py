@@ -22,7 +22,7 @@ T = TypeVar("T")
 _FIRST_PAUSE = 5.0
 _LONGEST_PAUSE = 300.0
 _PAUSE_AFTER_RATE_LIMIT = 60.0
-_FRESH_SECONDS = 2.0
+_FRESH_SECONDS = 3.0
 _COMMAND_WAITS = 2.0
 _LONGEST_FETCH = 120.0
 _MOST_AT_ONCE = 3
@@ -36,6 +36,7 @@ class _Schedule:
     """What the task was at. After a push or an answer, news is likely soon."""
     pause: float = _FIRST_PAUSE
     due_at: float = 0
+    begun_at: float = 0
     looked_at: float | None = None
     look: asyncio.Task[None] | None = None
 
@@ -83,13 +84,14 @@ class PullRequestWatch:
             self._stopping.set()
 
     async def look_now(self) -> None:
-        """For a command. If GitHub is slow, the looks go on without it."""
+        """For a command. If GitHub is slow, the looks go on, and later commands do not wait."""
         self.team_changed()
         now = time.monotonic()
         looks = []
         for live, schedule in self._schedules.items():
             is_fresh = schedule.looked_at and now - schedule.looked_at < _FRESH_SECONDS
-            if not (is_fresh or now < self._limited_until):
+            is_slow = schedule.look and now - schedule.begun_at > _COMMAND_WAITS
+            if not (is_fresh or is_slow or now < self._limited_until):
                 looks.append(self._begin_look(live, schedule))
         if looks:
             await asyncio.wait(looks, timeout=_COMMAND_WAITS)
@@ -101,6 +103,7 @@ class PullRequestWatch:
 
     def _begin_look(self, live: LiveTask, schedule: _Schedule) -> asyncio.Task[None]:
         if schedule.look is None:
+            schedule.begun_at = time.monotonic()
             schedule.look = self._runner.run_in_background(self._look_and_plan(live, schedule))
         return schedule.look
 
@@ -145,11 +148,23 @@ class PullRequestWatch:
             items = await self._call(lambda: list(feedback.find_comments(api, pushed.handled)))
             await self._tell_user(live, address, [one for one in items if not one.is_for_agent])
             if machine.takes_feedback(live.attempt):
-                items += await self._call(
-                    lambda: list(feedback.find_failures(api, pushed.commit, pushed.handled))
+                await self._add_ci_and_ask(
+                    live, api, pushed, [one for one in items if one.is_for_agent]
                 )
-                await self._ask_agent(live, address, [one for one in items if one.is_for_agent])
         await self._note(live, note=None)
+
+    async def _add_ci_and_ask(
+        self, live: LiveTask, api: github.Api, pushed: Pushed, comments: Sequence[Item]
+    ) -> None:
+        failures = feedback.find_failures(api, pushed.commit, pushed.handled)
+        try:
+            found = await self._call(lambda: list(failures))
+        except PanepalError as error:
+            # A token may be allowed to read the comments, but not the checks.
+            if not isinstance(error, github.Unavailable):
+                await self._ask_agent(live, comments)
+            raise
+        await self._ask_agent(live, [*comments, *found])
 
     async def _tell_user(self, live: LiveTask, address: str, items: Sequence[Item]) -> None:
         if items := feedback.first_of(items):
@@ -157,9 +172,9 @@ class PullRequestWatch:
             handled = live.attempt.pushed.handled if live.attempt.pushed else ()
             await self._note(live, handled=(*handled, *(item.key for item in items)))
 
-    async def _ask_agent(self, live: LiveTask, address: str, items: Sequence[Item]) -> None:
+    async def _ask_agent(self, live: LiveTask, items: Sequence[Item]) -> None:
         if (items := feedback.first_of(items)) and not live.lock.locked():
-            text = feedback.request_for_agent(address, items)
+            text = feedback.request_for_agent(live.attempt.pull_request or "", items)
             keys = tuple(item.key for item in items)
             event = events.PullRequestFeedback(text, os.urandom(8).hex(), keys)
             await self._runner.command(self._runner.work(live), lambda: event)
@@ -192,7 +207,7 @@ class PullRequestWatch:
             live.stop_job()
         await self._note(live, note=None)
         await self._runner.command(work, lambda: events.PullRequestMerged(commit, work.facts))
-        await self._board.tell_user(
+        await self._board.activity.post_note(
             " ".join([f"The pull request of task {live.task.id} was merged.", *work.said])
         )
         if self._is_running:

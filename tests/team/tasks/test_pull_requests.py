@@ -152,4 +152,4 @@ def test_a_merged_pull_request_ends_its_task_and_starts_the_next(shop, github, p
     assert git(shop.task(later)["folder"], "rev-parse", "HEAD") == squash
     assert git(shop.folder, "rev-parse", "main") == before
     assert git(shop.folder, "show", f"refs/panepal/merged/{id}:unpushed.py") == "mine"
-    assert "has not landed" in panepal("tail").stdout
+    wait_for(lambda: "has not landed" in panepal("tail").stdout, "the note")
