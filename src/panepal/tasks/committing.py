@@ -79,7 +79,7 @@ def commit_work(
         raise FilesHeld(undecided)
     # A submodule's own changes are in no commit of ours, and its commit may still land.
     left_out = excluded - {file.path for file in held if file.reason is Reason.SUBMODULE}
-    committed = _commit(repository, worktree, look, message, included, left_out)
+    committed = _commit(repository, worktree, reader, look, message, included, left_out)
     must_squash = any(file.is_committed for file in held if file.path in excluded)
     return replace(committed, left_behind=tuple(sorted(excluded)), must_squash=must_squash)
 
@@ -100,7 +100,7 @@ def bring_in_target(
     left_out = {
         file.path for file in held if not file.is_committed and file.reason in _LEFT_UNCOMMITTED
     }
-    _commit(repository, worktree, look, message, (), left_out)
+    _commit(repository, worktree, reader, look, message, (), left_out)
     history = find_history(git, worktree)
     tip = tip_of(history)
     before = submodules.gitlinks(git)
@@ -176,6 +176,7 @@ def _check_no_operation(git: Git) -> None:
 def _commit(
     repository: Repository,
     worktree: OpenWorktree,
+    reader: Git,
     look: Look,
     message: str,
     included: Collection[str],
@@ -183,14 +184,14 @@ def _commit(
 ) -> Committed:
     git = worktree.git.with_config("core.safecrlf=false")
     _leave_other_branch(worktree)
-    unstaged = _unlike_look(worktree, look)
+    unstaged = _unlike_look(reader, look)
     # The old paths go first, since a folder or a link may have taken the place of one.
     _unstage(git, [entry.path for entry in unstaged if entry.status == "A"])
     paths = {entry.path for entry in unstaged if entry.status != "A"}.union(included)
     snapshots.stage(git, paths.difference(left_out))
     _leave_out(worktree, look, left_out)
     decided = {*left_out, *(file.path for file in look.change.only_named)}
-    if changed := {entry.path for entry in _unlike_look(worktree, look)} - decided:
+    if changed := {entry.path for entry in _unlike_look(reader, look)} - decided:
         raise PanepalError(f"{min(changed)} has just changed. Look again, then merge.")
     head, other_head = git.commits_of("HEAD", "MERGE_HEAD")
     if head and not (other_head or _has_staged(git)):
@@ -208,14 +209,13 @@ def _commit(
         _leave_out(worktree, look, unwanted)
         if _has_staged(git):
             git.without_hooks().run("commit", "--quiet", "--amend", "--no-edit", "--allow-empty")
-    if added := {one.path for one in _unlike_look(worktree, look) if one.status == "A"} - decided:
+    if added := {one.path for one in _unlike_look(reader, look) if one.status == "A"} - decided:
         raise PanepalError(f"A hook has added {min(added)} to the commit. Look again, then merge.")
     return Committed(git.run("rev-parse", "HEAD"), has_message=not other_head)
 
 
-def _unlike_look(worktree: OpenWorktree, look: Look) -> list[changes.RawEntry]:
+def _unlike_look(reader: Git, look: Look) -> list[changes.RawEntry]:
     """What the index has in place of the content that was looked at."""
-    reader = snapshots.with_store(worktree.git, worktree.store)
     options = ("--cached", "--ignore-submodules=none", look.change.tree, "--")
     return changes.raw_entries(reader, "diff-index", *options)
 

@@ -37,6 +37,8 @@ from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import one_line, path_list
 
+_LOOKS_AT_ONCE = 3
+
 
 class AgentCanFix(Conflict):
     """A conflict, or a check that fails only with the task."""
@@ -83,9 +85,21 @@ async def merge_batch(works: Sequence[Work], options: MergeOptions) -> dict[Live
         jobs = [stack.enter_context(work.job()) for work in works]
         for job in jobs:
             job.stopping = jobs[0].stopping  # Stopping one task's merge stops the batch.
-        for work, job in zip(works, jobs, strict=True):
+        few = asyncio.Semaphore(_LOOKS_AT_ONCE)
+
+        async def begin(work: Work, job: Job) -> _Landing:
+            async with few:
+                return await _begin(work, job, options)
+
+        also_land = list(map(_answered_on_the_branch, works))
+        landings = list(map(asyncio.ensure_future, map(begin, works, jobs)))
+        await asyncio.gather(*landings, return_exceptions=True)
+        # The commits are made in turn, since the user's hooks may share the stash.
+        for work, landing, also_lands in zip(works, landings, also_land, strict=True):
             try:
-                entry = await _enter_queue(work, job, options, is_alone=len(works) == 1)
+                entry = await _enter_queue(
+                    work, landing.result(), also_lands, options, is_alone=len(works) == 1
+                )
                 by_target[entry.merge.worktree.target].append(entry)
             except PanepalError as error:
                 refusals[work.live] = _refusal(work, error)
@@ -103,10 +117,15 @@ async def merge_batch(works: Sequence[Work], options: MergeOptions) -> dict[Live
     return refusals
 
 
-async def _enter_queue(work: Work, job: Job, options: MergeOptions, *, is_alone: bool) -> _Entry:
-    job.raise_if_stopped()
-    also_lands = _answered_on_the_branch(work)
-    landing = await _begin(work, job, options)
+async def _enter_queue(
+    work: Work,
+    landing: _Landing,
+    also_lands: tuple[str, ...],
+    options: MergeOptions,
+    *,
+    is_alone: bool,
+) -> _Entry:
+    landing.job.raise_if_stopped()
     settings = await work.board.settings_for(work.attempt, work.environ)
     check_no_other_task(work)
     step = "committing what is left" if is_alone else f"committing what is left of {work.task.id}"

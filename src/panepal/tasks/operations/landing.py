@@ -4,7 +4,6 @@ from typing import Any
 
 from panepal.calls.callers import Role
 from panepal.ipc.operation import operation
-from panepal.tasks import machine
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import TaskSession
 
@@ -13,8 +12,9 @@ from panepal.tasks.operations import TaskSession
 async def draft_message(session: TaskSession, task: str) -> dict[str, str]:
     """The task's `id`, the `message` that a merge would commit with, and the `project`."""
     board = session.tasks.board
-    found = board.find(task).task
-    machine.check_has_worktree(found)
+    live = board.find(task)
+    live.open_worktree(board.agents.environ)  # It refuses a task that has nothing to merge.
+    found = live.task
     return {"id": found.id, "message": found.commit_message, "project": str(board.project)}
 
 
@@ -30,9 +30,16 @@ async def ready_to_merge(session: TaskSession) -> list[str]:
     """The ids of the tasks that `merge_all` can take, oldest first."""
     from panepal.tasks import merging_all  # A command that only asks must start quickly.
 
-    await session.tasks.board.read_requests()
-    await session.tasks.watch.refresh()
-    return [live.task.id for live in merging_all.find_ready(session.tasks.board)]
+    board = session.tasks.board
+    await board.read_requests()
+    # The merge looks at each task itself, so only those that seem unchanged are looked at here.
+    with_files = [
+        live for live in board.tasks if live.attempt.kept_worktree and live.attempt.is_open
+    ]
+    await session.tasks.watch.refresh(
+        [one for one in with_files if not (one.change and one.change.files)]
+    )
+    return [live.task.id for live in merging_all.find_ready(board)]
 
 
 @operation(Role.PERSON)
