@@ -36,3 +36,9 @@ def age_of(moment: datetime) -> str:
 
 def age_at(unix_time: float) -> str:
     return age_of(datetime.fromtimestamp(unix_time, UTC))
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(max(seconds, 0)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{rest:02}"

@@ -48,6 +48,10 @@ class World:
         self.reviewer = None
         self.approved = set()
         """Each name, with a tree that it has approved."""
+        self.rival = None
+        self.is_in_race = has_worktree and chance(0.2)
+        self.writers = set()
+        """The agents that are running in the task's folder."""
         self.is_stubborn = chance(0.2)
         self.meddling = self.random.choice((1, 0.1))
         self.stored = msgspec.json.encode(self.task)
@@ -82,6 +86,7 @@ class World:
             earlier=self.earlier,
             change=Change("base", str(self.tree), _FILES),
             has_check=self.has_check,
+            rival=self.rival,
             reviewer=self.reviewer if self.is_running else None,
             review_request=self.requests.get(getattr(stage, "review_request", None)),
         )
@@ -132,13 +137,25 @@ class World:
             case model.Setup():
                 self.agent = self.agent or AgentState(setup="running")
                 return None
-            case model.Launching():
+            case model.Launching() | model.TakingOver():
+                self.writers.add(self.task.attempt.agent)
+                assert len(self.writers) == 1, "Two agents write at once"
                 self.agent = AgentState()
+            case model.Leaving(previous=previous):
+                self.writers.discard(previous)
+                self.agent = None
+                for id, request in self.requests.items():
+                    if request.holder == previous:
+                        self.set_request(id, holder=self.task.attempt.agent)
+            case model.Rewinding():
+                self.tree += 1
+                if self.crashes():
+                    return None
             case model.Asking(key=key):
                 if not self.task.attempt.worktree:
                     self.task = self.task.with_attempt(worktree=Worktree("shop", start="0"))
                 self.requests.setdefault(
-                    key or "t", RequestState("open", stage.text and "ada", False)
+                    key or "t", RequestState("open", key and self.task.attempt.agent, False)
                 )
                 return None if self.crashes() else events.Sent(key or "t")
             case model.Checking():
@@ -260,6 +277,7 @@ class World:
         assert msgspec.json.decode(self.stored, type=Task).attempt.stage.move == stage.move
         if stage.options.is_automatic:
             assert self.is_approved(str(tree)) and not self.task.attempt.review.open_findings
+        assert not self.rival, "Two rivals have landed"
         self.landed.append(stage.move.commit)
         self.tip += 1
         if not self.crashes():
@@ -313,13 +331,16 @@ class World:
                 self.set_request(request, status="blocked" if self.goes_wrong() else "answered")
             self.agent = AgentState(is_working=self.goes_wrong())
         elif request and self.requests[request].status in ("open", "blocked"):
-            self.set_request(request, is_read=True, holder="ada")
+            self.set_request(request, is_read=True, holder=self.task.attempt.agent or "ada")
             self.agent = AgentState(is_working=True)
 
     def restart(self):
         attempt = self.task.attempt
-        if self.is_running and not attempt.has_ended:
-            self.start_pane(not isinstance(attempt.main_stage, model.Queued | model.Preparing))
+        if self.is_running and self.rival:
+            self.feed(events.Retry())
+        elif self.is_running and not attempt.has_ended:
+            waits = model.Queued | model.Preparing | model.Leaving
+            self.start_pane(not isinstance(attempt.main_stage, waits))
             self.feed(events.Retry())
 
     def user_acts(self):
@@ -335,8 +356,15 @@ class World:
             elif pick < 0.5 and self.task.attempt.kept_worktree:
                 self.task = self.task.with_review(comments=(Comment("a.py", 1, "Why?"),))
                 self.feed(events.SendComments(self.new_key()))
-            elif pick < 0.6:
+            elif pick < 0.56:
                 self.feed(events.Check())
+            elif pick < 0.62:
+                present = model.Checkpoint(str(self.tree))
+                self.feed(events.Rewind(present, "turn 1", present, self.facts))
+            elif pick < 0.68 and self.is_running:
+                old = self.task.attempt.spec
+                spec = AgentSpec("codex", self.new_key(), worktree=bool(old and old.worktree))
+                self.feed(events.HandOver(spec, self.new_key(), self.facts))
             elif pick < 0.9:
                 kind = self.random.choice((model.Merging, model.Proposing, model.Updating))
                 self.feed(events.Land(kind, options, self.facts))
@@ -357,6 +385,9 @@ class World:
             self.tip += 1
         elif pick < 0.1 and self.agent and self.chance(self.meddling):
             self.agent = None
+        elif pick < 0.102 and self.is_in_race and not self.landed:
+            if not isinstance(self.task.attempt.stage, model.Merging):
+                self.rival = "landed"
         elif pick < 0.15 and self.earlier == "open":
             self.earlier = "dropped" if self.chance(0.3) else "done"
         elif pick < 0.3:
@@ -407,6 +438,10 @@ class World:
         self.resume()
         self.start_pane(self.task.attempt.agent is None)
         self.settle()
+        if self.rival:
+            self.restart()
+            self.settle()
+            assert self.state[0] is TaskState.DISCARDED, self.task
         state, reason = self.state
         assert (state is TaskState.MERGED) == bool(self.landed)
         assert state not in (TaskState.QUEUED, TaskState.WORKING), f"It is stuck: {self.task}"

@@ -161,11 +161,14 @@ class RunningAgent:
     def work_state(self) -> AgentState:
         turn = self.delivery.turn
         trouble = None
+        is_at_limit = False
         if self.ending:
             trouble = f"{self.name} {self.ending}"
         elif turn and turn.failure and self.delivery.is_blocked:
             trouble = f"{self.name} has stopped on {turn.failure.summary}"
-        return AgentState(self.delivery.has_turn_running, turn.started_at if turn else 0, trouble)
+            is_at_limit = turn.failure.kind == "limit"
+        began = turn.started_at if turn else 0
+        return AgentState(self.delivery.has_turn_running, began, trouble, is_at_limit=is_at_limit)
 
     @property
     def ending(self) -> str | None:

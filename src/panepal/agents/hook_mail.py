@@ -158,7 +158,11 @@ class ReservedFiles:
     def notice(self, mentioned: str, reservations: Iterable[Reservation]) -> str:
         """It has no words of the holder's, who may be on another machine."""
         now = datetime.now(UTC)
-        others = [one for one in reservations if one.holder != self._name and one.until > now]
+        others = [
+            one
+            for one in reservations
+            if self._name not in (one.holder, *one.rivals) and one.until > now
+        ]
         paths = dict.fromkeys(self._paths_in(mentioned)) if others else {}
         new = [
             (one, path)

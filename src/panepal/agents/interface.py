@@ -24,6 +24,8 @@ class AgentState:
     """Why it cannot work, as a sentence with its name."""
     setup: Literal["running", "passed", "failed"] | None = None
     """Set while a worktree's setup has the agent's place."""
+    is_at_limit: bool = False
+    """Whether a usage limit is its trouble."""
 
 
 class AgentControl(Protocol):
@@ -59,6 +61,12 @@ class AgentControl(Protocol):
 
     def holding_wakes(self, name: str) -> AbstractContextManager[None]: ...
 
+    async def finish_turns(self, name: str) -> None:
+        """Wait until all that follows from its turns so far has been done."""
+
+    async def stop(self, name: str) -> None:
+        """End its processes and take it out of the team. Its mail stays."""
+
     async def end_those_in(self, folder: Path, owner: str | None = None) -> None: ...
 
 
@@ -72,6 +80,8 @@ class Workplace:
     setup: str | None = None
     """A command that has to run at the worktree's root, in the agent's place."""
     duty: Duty | None = None
+    rivals: Collection[str] = ()
+    """The agents that it is not told of."""
 
 
 class Workplaces(Protocol):

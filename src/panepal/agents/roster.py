@@ -230,8 +230,19 @@ class Roster(Mapping[str, RunningAgent]):
             finally:
                 await self._settle()
 
+    async def finish_turns(self, name: str) -> None:
+        await self._supervisor.turns.finish([name])
+
+    async def stop(self, name: str) -> None:
+        """A stopped team must not bring it back either."""
+        if name in self:
+            await self.remove(name, may_return=True)
+        else:
+            self._record.seats = [one for one in self.records if one.name != name]
+        self._owner.forget_addressees([name])
+
     async def end_those_in(self, folder: Path, owner: str | None = None) -> None:
-        """The folder is about to go. A stopped team must not bring its agents back either.
+        """The folder is about to go.
 
         `owner` is the task's own agent, which may have been removed from the team before.
         """
@@ -240,12 +251,8 @@ class Roster(Mapping[str, RunningAgent]):
         names = [record.name for record in inside]
         if owner and all(record.name != owner for record in self.records):
             names.append(owner)
-        for record in inside:
-            if record.name in self:
-                await self.remove(record.name, may_return=True)
-            else:
-                self._record.seats.remove(record)
-        self._owner.forget_addressees(names)
+        for name in names:
+            await self.stop(name)
         await self._owner.save_agents()
         for name in names:
             try:
@@ -339,7 +346,7 @@ class Roster(Mapping[str, RunningAgent]):
         if place.worktree and place.setup:
             kind = SetupAgent
             harness = to_launch = setup_harness(harness.name, place.setup, place.worktree)
-        others = [name for name in team if name != record.name]
+        others = [name for name in team if name not in (record.name, *place.rivals)]
         launch = await asyncio.to_thread(
             launch_for,
             self.address,

@@ -12,9 +12,10 @@ from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
 from panepal.agents.hook_mail import new_tasks
 from panepal.agents.plays import PlayRunner
-from panepal.agents.record import AgentsRecord, PlayProgress
+from panepal.agents.record import AgentRecord, AgentsRecord, PlayProgress
 from panepal.agents.spending import Spending
 from panepal.agents.turn_ends import FailureNotices, TurnEnds
+from panepal.agents.turns.model import Turn
 from panepal.agents.turns.steering import Effect
 from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import PERSON
@@ -76,6 +77,7 @@ class SupervisorListener(Protocol):
     def mail_changed(self) -> None: ...
     def agent_drew(self, agent: RunningAgent) -> None: ...
     def save_soon(self) -> None: ...
+    async def turn_ended(self, agent: AgentRecord, turn: Turn) -> None: ...
 
 
 class Supervisor:
@@ -99,6 +101,7 @@ class Supervisor:
             settings.auto_continue,
             listener.save_soon,
             listener.changed,
+            listener.turn_ended,
         )
         self.spending = Spending(address, record, self.monitor, settings, self._spending_changed)
         self.stop_all = StopAll(self.monitor)

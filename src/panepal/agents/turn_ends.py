@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from panepal.agents import turn_log
 from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
-from panepal.agents.record import AgentsRecord
+from panepal.agents.record import AgentRecord, AgentsRecord
 from panepal.agents.turns.failures import Failure
 from panepal.agents.turns.handovers import MarkRead, PutBack
 from panepal.agents.turns.model import Turn, TurnState, iso_time
@@ -64,7 +64,9 @@ class TurnEnds:
         auto_continue: bool,
         save_soon: Callable[[], None],
         on_change: Callable[[], None],
+        on_turn_end: Callable[[AgentRecord, Turn], Awaitable[None]],
     ) -> None:
+        self._on_turn_end = on_turn_end
         self.cut_off: set[str] = set()
         """Those whose turn the last host's end cut off, until a new turn or the user's key."""
         self._address = address
@@ -119,7 +121,9 @@ class TurnEnds:
                 known = self._agents[agent.name]
                 last = known.last
                 known.answer = turn.answer or known.answer
-                work.add(lambda: self._finish(agent, turn, last, is_correction))
+                work.add(lambda: self._finish(agent, turn, last))
+                if not is_correction:
+                    work.add(lambda: self._let_next_turn_begin(agent, turn))
                 work.add(lambda: self._read_branch(agent))
             case FailureLifted() if self._auto_continue:
                 work.add(lambda: self.continue_work(agent, HOST))
@@ -190,9 +194,7 @@ class TurnEnds:
         self.cut_off.discard(name)
         self._activity.record("turn_started", name=name)
 
-    async def _finish(
-        self, agent: RunningAgent, turn: Turn, last: LastTurn, is_correction: bool
-    ) -> None:
+    async def _finish(self, agent: RunningAgent, turn: Turn, last: LastTurn) -> None:
         name = agent.name
         failure = turn.failure
         try:
@@ -214,8 +216,13 @@ class TurnEnds:
                 text=failure.summary if failure else None,
                 lifts_at=iso_time(failure.lifts_at) if failure else None,
             )
-            if not is_correction:
-                agent.delivery.turn_was_finished()
+            self._on_change()
+
+    async def _let_next_turn_begin(self, agent: RunningAgent, turn: Turn) -> None:
+        try:
+            await self._on_turn_end(agent.record, turn)
+        finally:
+            agent.delivery.turn_was_finished()
             self._on_change()
 
     async def _post_answer(self, name: str, turn: Turn, last: LastTurn) -> bool:

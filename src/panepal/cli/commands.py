@@ -23,6 +23,9 @@ GROUPS = {
         "discard": Command(
             "tasks.landing:discard", "Drop a task, and move its worktree to the trash."
         ),
+        "rewind": Command("tasks.attempts:rewind", "Put a task's files back to an earlier turn."),
+        "handoff": Command("tasks.attempts:handoff", "Have another agent go on with a task."),
+        "compare": Command("tasks.attempts:compare", "Show a race's rivals side by side."),
         "run": Command("tasks.assigning:run", "Start the project's server in a task's folder."),
         "log": Command("tasks.log", "List ended tasks, or print one task's whole record."),
         "reserve": Command("tasks.assigning:reserve", "Reserve files, or list the reservations."),

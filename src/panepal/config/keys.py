@@ -61,6 +61,7 @@ class Action(StrEnum):
 
     ASSIGN = "assign", "Tasks", "T", "Assign a task"
     CHANGES = "changes", "Tasks", "g", "This agent's changes"
+    HAND_OVER = "hand_over", "Tasks", "h", "Hand its task over"
     TASKS = "tasks", "Tasks", "G", "List the tasks"
 
     OVERVIEW = "overview", "All teams", "o", "Overview"

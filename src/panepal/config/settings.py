@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from panepal.agent_spec import AgentSpec
 from panepal.config.keys import DEFAULT_KEYS, DEFAULT_PREFIX, read_keys, read_prefix
 from panepal.errors import BadInput
-from panepal.names import check_agent_name
+from panepal.names import check_agent_name, is_name
 from panepal.tomlfile import Table, read_toml
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ _SCALARS = (
 )
 _ONLY_THE_USERS = {
     "auto_continue": "spends your money",
+    "fallback": "spends your money",
     "alert_command": "runs a program",
     "alert_after": "is for all projects",
     "retention_days": "deletes mail",
@@ -92,6 +93,8 @@ class Settings:
     """In US dollars. 0 is no budget."""
     prices: ModelPrices = field(default_factory=dict)
     auto_continue: bool = False
+    fallback: tuple[str, ...] = ()
+    """The harnesses that take a task over at a usage limit, in this order."""
     alert_command: tuple[str, ...] = ()
     alert_after: int = 30
     """In seconds."""
@@ -187,12 +190,20 @@ def _read_scalars(layers: Sequence[Table]) -> Settings:
             hooks=table.get("hooks", bool, settings.hooks),
             budget=_read_budget(table, settings.budget),
             auto_continue=table.get("auto_continue", bool, settings.auto_continue),
+            fallback=_read_fallback(table) or settings.fallback,
             alert_command=_read_alert_command(table) or settings.alert_command,
             alert_after=table.number("alert_after", settings.alert_after, 1, 86_400),
             retention_days=table.number("retention_days", settings.retention_days, 0, 36_500),
             trash_gb=table.number("trash_gb", settings.trash_gb, 0, 1_000_000),
         )
     return settings
+
+
+def _read_fallback(table: Table) -> tuple[str, ...]:
+    names = tuple(name.strip().lower() for name in table.strings("fallback"))
+    if wrong := [name for name in names if not is_name(name)]:
+        raise table.error("fallback", f'has {wrong[0]!r}. Name harnesses, such as ["codex"].')
+    return names
 
 
 def _read_alert_command(table: Table) -> tuple[str, ...]:

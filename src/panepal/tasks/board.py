@@ -94,6 +94,10 @@ class LiveTask:
             return "its reviewer is starting"
         return "its check is running"
 
+    def races_with(self, other: "LiveTask") -> bool:
+        race = self.task.options.race
+        return race is not None and other is not self and other.task.options.race == race
+
     def stop_job(self) -> None:
         if self.job:
             self.job.stopping.set()
@@ -222,6 +226,19 @@ class TaskBoard:
         reviewed = (live for live in self.tasks if name in live.task.reviewer_names)
         return next((live for live in reviewed if live.attempt.holds_names), None)
 
+    def rivals_of(self, live: LiveTask) -> list[LiveTask]:
+        return [one for one in self.tasks if one.races_with(live)] if live.task.options.race else []
+
+    def names_in_race(self, live: LiveTask) -> list[str]:
+        """Its reviewers are among them, so that they do not learn who wrote what."""
+        racing = [one for one in (live, *self.rivals_of(live)) if not one.attempt.has_ended]
+        names = (name for one in racing for name in (one.attempt.agent, *one.task.reviewer_names))
+        return sorted(filter(None, names)) if racing[1:] else []
+
+    async def keep_rivals_apart(self, live: LiveTask) -> None:
+        if race := live.task.options.race:
+            await asyncio.to_thread(task_mail.set_race, self.mail, race, self.names_in_race(live))
+
     def reviewers_folder(self, task: Task, name: str) -> Path:
         return folder_for(self.address.home, self.address.channel, f"{name}.{task.id}")
 
@@ -260,7 +277,9 @@ class TaskBoard:
             self._saved_ids = ids
 
     def _old_tasks(self) -> list[LiveTask]:
-        awaited = {live.task.after for live in self.tasks if not live.attempt.has_ended}
+        still_open = [live for live in self.tasks if not live.attempt.has_ended]
+        awaited = {live.task.after for live in still_open}
+        awaited |= {one.task.id for live in still_open for one in self.rivals_of(live)}
         ended = [
             live
             for live in self.tasks
@@ -324,6 +343,7 @@ class TaskBoard:
             change=live.change,
             has_check=self.has_check,
             has_room=has_room,
+            rival=self._state_of_rivals(live),
             reviewer=self.agents.state(attempt.reviewer.name) if attempt.reviewer else None,
             review_request=self._requests.get(review_request),
         )
@@ -339,11 +359,20 @@ class TaskBoard:
         due = [live for live in queued if self._state_of_earlier(live.task) == "done"]
         return due[: max(self.parallel - working, 0)]
 
+    def _state_of_rivals(self, live: LiveTask) -> Literal["landing", "landed"] | None:
+        rivals = [one.attempt for one in self.rivals_of(live)]
+        if any(isinstance(one.main_stage, model.Landed | model.Merged) for one in rivals):
+            return "landed"
+        return "landing" if any(isinstance(one.stage, model.Merging) for one in rivals) else None
+
     def _state_of_earlier(self, task: Task) -> EarlierTask:
-        earlier = task.after and next(
-            (one for one in self.tasks if one.task.id == task.after), None
-        )
-        return machine.as_earlier_task(earlier.attempt, earlier.change) if earlier else "done"
+        """Waiting for one of a race's tasks is waiting for whichever wins."""
+        found = task.after and next((one for one in self.tasks if one.task.id == task.after), None)
+        if not found:
+            return "done"
+        earlier = (found, *self.rivals_of(found))
+        states = {machine.as_earlier_task(one.attempt, one.change) for one in earlier}
+        return "open" if "open" in states else "done" if "done" in states else "dropped"
 
     def views(self) -> tuple[TaskView, ...]:
         next_up = self.next_up()
@@ -409,6 +438,10 @@ class TaskBoard:
             is_about_to_start=bool(
                 facts.is_running and state is TaskState.QUEUED and not (attempt.has_begun or detail)
             ),
+            race=task.options.race,
+            turns=len(attempt.checkpoints),
+            rewinds=len(attempt.rewinds),
+            is_at_limit=bool(facts.agent and facts.agent.is_at_limit and attempt.is_open),
             port=attempt.port,
             address=f"http://localhost:{attempt.port}" if live.is_serving else None,
         )

@@ -111,9 +111,7 @@ class ChangeWatch:
             if look.history and look.history.tip:
                 await self._note_target(live, look.history)
             if not live.doing:
-                in_review = getattr(live.attempt.main_stage, "tree", None)
-                kept = [look.commit, look.change.base, look.change.tree, in_review]
-                kept += live.attempt.review.objects
+                kept = [look.commit, look.change.base, look.change.tree, *live.attempt.objects]
                 await asyncio.to_thread(snapshots.drop_old_snapshots, worktree, filter(None, kept))
         return look
 
@@ -164,7 +162,7 @@ class ChangeWatch:
         sides = [(live, look, look.change.paths) for live, look in looks if look]
         for (one, ours, our_paths), (other, theirs, their_paths) in combinations(sides, 2):
             is_same_folder = _worktree_of(one).folder == _worktree_of(other).folder
-            if is_same_folder or our_paths.isdisjoint(their_paths):
+            if is_same_folder or one.races_with(other) or our_paths.isdisjoint(their_paths):
                 continue
             paths = tuple(sorted(our_paths & their_paths))
             key = ours.commit, theirs.commit

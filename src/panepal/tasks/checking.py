@@ -12,6 +12,8 @@ from panepal.tasks.work import Work
 async def check_answer(work: Work) -> events.Checked:
     board = work.board
     verdict = None
+    # What the check writes must not be in the turn's checkpoint.
+    await board.agents.finish_turns(work.attempt.agent or "")
     if work.attempt.worktree and (await work.look()).change.files:
         settings = await board.settings_for(work.attempt, work.environ)
         last = work.attempt.review.check

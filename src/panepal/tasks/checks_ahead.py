@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 from panepal.config.settings import TaskSettings
@@ -138,7 +139,7 @@ class ChecksAhead:
         idle = {one.content: one for one in self._of(name) if one.is_idle and one.tip == tip}
         if not idle or list(idle) == target.hung_with:
             return
-        if trial := target.trials.next(list(idle), _conflicts(list(idle.values()))):
+        if trial := target.trials.next(list(idle), _never_together(list(idle.values()))):
             members = [idle[content] for content in trial.group]
             began = time.monotonic()
             try:
@@ -276,11 +277,14 @@ def _is_needed_by(merging: Sequence[LiveTask], members: Sequence[_Ready]) -> boo
     return not trees
 
 
-def _conflicts(ready: Sequence[_Ready]) -> set[Group]:
+def _never_together(ready: Sequence[_Ready]) -> set[Group]:
+    """The pairs that git cannot merge, and rivals."""
     contents = {one.content.task: one.content for one in ready}
-    return {
+    conflicts = {
         (one.content, contents[overlap.task])
         for one in ready
         for overlap in one.live.overlaps
         if overlap.conflicts and overlap.task in contents
     }
+    pairs = combinations(ready, 2)
+    return conflicts | {(a.content, b.content) for a, b in pairs if a.live.races_with(b.live)}

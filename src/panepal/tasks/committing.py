@@ -64,7 +64,7 @@ def commit_work(
 ) -> Committed:
     """Commits exactly the content of `look`, or refuses."""
     reader = snapshots.with_store(worktree.git, worktree.store)
-    _check_no_operation(worktree.git)
+    check_no_operation(worktree.git)
     held = held_files.find_held(reader, look, choices.copied, repository.git.folder)
     unresolved = held_files.find_unresolved(reader, look, choices.resolved)
     includable = [file.path for file in held if file.may_be_included]
@@ -93,7 +93,7 @@ def bring_in_target(
     """
     git = worktree.git
     reader = snapshots.with_store(git, worktree.store)
-    _check_no_operation(git)
+    check_no_operation(git)
     if unresolved := held_files.find_unresolved(reader, look, choices.resolved):
         return unresolved
     held = held_files.find_held(reader, look, choices.copied, repository.git.folder)
@@ -162,7 +162,7 @@ def _unlock(git: Git) -> str:
     return f"echo | GPG_TTY=$(tty) gpg --sign --local-user {shlex.quote(user)} >/dev/null"
 
 
-def _check_no_operation(git: Git) -> None:
+def check_no_operation(git: Git) -> None:
     """In the middle of these, HEAD has only a part of the work."""
     git_folder = git.git_path(".")
     for name, command in _UNFINISHED.items():

@@ -25,7 +25,9 @@ async def put_away(work: Work, move: Move) -> None:
     try:
         if work.attempt.owns_worktree:
             await work.board.agents.end_those_in(worktree.git.folder, work.attempt.agent)
-            work.said += await asyncio.to_thread(_to_trash, repository, worktree, work.task, move)
+            place, said = await asyncio.to_thread(_to_trash, repository, worktree, work.task, move)
+            work.live.task = work.task.with_attempt(trash=place and str(place))
+            work.said += said
         else:
             work.said += await asyncio.to_thread(_go_on_from, repository, worktree, move.commit)
             for live in (work.live, *work.board.others_on_the_branch(work.live)):
@@ -55,6 +57,7 @@ async def discard(work: Work) -> None:
         place = await asyncio.to_thread(trash.move_to_trash, repository, worktree)
     except PanepalError as error:
         raise PanepalError(f"{what_happened}. {error}") from error
+    work.live.task = work.task.with_attempt(trash=place and str(place))
     work.said += _note_of_trash(place)
     if not_kept:
         work.said.append(f"Only in the trash, as git cannot keep them: {path_list(not_kept)}.")
@@ -62,6 +65,14 @@ async def discard(work: Work) -> None:
     ref = worktree.ref("discarded")
     if await asyncio.to_thread(repository.git.commit_of, ref):
         work.said.append(f"To get its work back, {_recovery(work.task, ref)}")
+
+
+def fate_of_rival(task: Task) -> str:
+    attempt = task.attempt
+    if not isinstance(attempt.main_stage, model.Discarded):
+        return f"Its rival {task.id} could not be discarded. See 'panepal tasks'."
+    kept = f", and its work is under refs/panepal/discarded/{task.id}" if attempt.worktree else ""
+    return f"Its rival {task.id} is discarded{kept}."
 
 
 async def close(work: Work, stage: model.Closing) -> None:
@@ -99,7 +110,9 @@ async def _cancel_requests(work: Work, newest: str | None) -> None:
             work.told += await asyncio.to_thread(mailbox.cancel, board.mail.acting_as(PERSON), id)
 
 
-def _to_trash(repository: Repository, worktree: OpenWorktree, task: Task, move: Move) -> list[str]:
+def _to_trash(
+    repository: Repository, worktree: OpenWorktree, task: Task, move: Move
+) -> tuple[Path | None, list[str]]:
     left = trash.leftovers_of(repository, worktree.git, machine.check_has_worktree(task).copied)
     recovery = _recovery(task, worktree.ref("merged"))
     advice = []
@@ -113,12 +126,13 @@ def _to_trash(repository: Repository, worktree: OpenWorktree, task: Task, move: 
     elif not trash.has_landed_whole(repository, worktree, move.commit):
         trash.keep_work(repository, worktree, "merged", leave_out=unwanted)
         advice.append(f"For its original commits, {recovery}")
-    said = _note_of_trash(trash.move_to_trash(repository, worktree))
+    place = trash.move_to_trash(repository, worktree)
+    said = _note_of_trash(place)
     if move.left_behind:
         said.append(f"Only in the trash, as you excluded them: {path_list(move.left_behind)}.")
     if of_check:
         said.append(f"Only in the trash, as the check wrote them: {path_list(of_check)}.")
-    return [*said, *_note_of_ignored(left), *advice]
+    return place, [*said, *_note_of_ignored(left), *advice]
 
 
 def _go_on_from(repository: Repository, worktree: OpenWorktree, commit: str) -> list[str]:

@@ -9,6 +9,7 @@ from panepal.git.changes import Change
 from panepal.mail.model.types import RequestState
 from panepal.names import HUMAN
 from panepal.tasks.model import (
+    Checkpoint,
     Finding,
     HandedConflicts,
     MergeOptions,
@@ -39,6 +40,7 @@ class Facts:
     has_check: bool = False
     has_room: bool = True
     """Whether `parallel` lets it leave the queue."""
+    rival: Literal["landing", "landed"] | None = None
     reviewer: AgentState | None = None
     review_request: RequestState | None = None
 
@@ -83,7 +85,8 @@ class Approve:
 
 @dataclass(frozen=True)
 class Check:
-    pass
+    has_check: bool = True
+    """With none, a task that was blocked at its check just goes on."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,26 @@ class Land:
     kind: type[Merging | Proposing | Updating]
     options: MergeOptions
     facts: Facts
+
+
+@dataclass(frozen=True)
+class Rewind:
+    to: Checkpoint
+    name: str
+    present: Checkpoint
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class HandOver:
+    spec: AgentSpec
+    key: str
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class ReplaceReviewer:
+    spec: AgentSpec
 
 
 @dataclass(frozen=True)
@@ -196,6 +219,9 @@ Event = (
     | Approve
     | Check
     | Land
+    | Rewind
+    | HandOver
+    | ReplaceReviewer
     | Discard
     | Cancel
     | MergedByOther

@@ -1,17 +1,31 @@
 """The log: what is on record of each task, however long ago it ended."""
 
+import asyncio
+import re
+import time
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from panepal.agents import turn_log
-from panepal.agents.turns.model import Usage, iso_time
+from panepal.agents.turns.model import Turn, Usage, iso_time
 from panepal.errors import NotFound, did_you_mean
 from panepal.ipc.address import TeamAddress
+from panepal.mail.model.message import Message
+from panepal.mail.model.types import MailFilter
+from panepal.mail.operations import history as mail_history
+from panepal.mail.operations.connection import Connection
+from panepal.names import HUMAN
 from panepal.tasks import model
 from panepal.tasks.events import Facts
-from panepal.tasks.model import Task, Verdict
+from panepal.tasks.letters import first_request as first_request_of
+from panepal.tasks.model import Attempt, Summary, Task, Verdict
 from panepal.tasks.record import load_archive, load_tasks
 from panepal.tasks.status import finding_to_json, state_of
+
+_MOST_MESSAGES = 50
+_NOTICE = re.compile(r"\bpanepal: ")
 
 
 def all_tasks(address: TeamAddress) -> list[Task]:
@@ -40,14 +54,115 @@ def find(tasks: Sequence[Task], name: str) -> Task:
     raise NotFound(f"No task has the id or the agent {name[:64]!r}.{hint}")
 
 
-def work_done(address: TeamAddress, task: Task) -> tuple[int, Usage | None]:
-    """Its writer's turns, and what it and its reviewers have used. This blocks."""
-    if task.started_at is None or task.attempt.agent is None:
-        return 0, None
-    paths = [turn_log.log_path(address, one) for one in (task.attempt.agent, *task.reviewer_names)]
-    found = [turn_log.read_since(path, task.started_at) for path in paths]
-    usages = [usage for _, usage in found if usage]
-    return len(found[0][0]), sum(usages, Usage()) if usages else None
+def sum_up(
+    address: TeamAddress,
+    attempt: Attempt,
+    reviewers: Sequence[str] = (),
+    first: float | None = None,
+) -> Summary:
+    """The turns of its agent, and what that, and these reviewers since `first`, have used.
+
+    This blocks."""
+    since = attempt.started_at
+    if since is None or attempt.agent is None:
+        return Summary(time.time())
+    starts = {attempt.agent: since} | dict.fromkeys(reviewers, first or since)
+    found = [turn_log.read_since(turn_log.log_path(address, one), at) for one, at in starts.items()]
+    turns = found[0][0]
+    usage = _total([usage for _, usage in found])
+    seconds = sum(turn.since - turn.started_at for turn in turns)
+    return Summary(time.time(), turns=len(turns), usage=usage, seconds=seconds)
+
+
+async def sum_up_last(address: TeamAddress, task: Task) -> Summary:
+    """Its reviewers may have worked during an earlier attempt too."""
+    attempt = task.attempt
+    reviewers = [*task.reviewer_names, *task.past_reviewer_names]
+    return await asyncio.to_thread(sum_up, address, attempt, reviewers, task.started_at)
+
+
+def totals(task: Task, last: Summary | None = None) -> Summary | None:
+    """Of all its attempts. `last` stands in for the summary of one that has not ended."""
+    last = last or (task.attempt.summary if task.attempt.has_ended else None)
+    if last is None:
+        return None
+    parts = [*(one.summary for one in task.attempts[:-1] if one.summary), last]
+    return replace(
+        last,
+        turns=sum(part.turns for part in parts),
+        usage=_total([part.usage for part in parts]),
+        seconds=sum(part.seconds for part in parts),
+    )
+
+
+def _total(usages: Sequence[Usage | None]) -> Usage | None:
+    known = [usage for usage in usages if usage]
+    return sum(known, Usage()) if known else None
+
+
+class Said(NamedTuple):
+    at: float
+    agent: str
+    """The one that it was said to, or by."""
+    text: str
+    is_from_user: bool
+
+
+def conversation(address: TeamAddress, mail: Connection, task: Task) -> list[Said]:
+    """What the user and the task's writers have said since its first request. This blocks.
+
+    Some of that is mail, and some was typed or answered in a pane.
+    """
+    said: list[Said] = []
+    first_request = first_request_of(task)[1]
+    for attempt in task.attempts:
+        if not (attempt.agent and attempt.started_at):
+            continue
+        name = attempt.agent
+        until = attempt.summary.ended_at if attempt.summary else time.time()
+        found = []
+        for message in _mail_of(mail, name, attempt.started_at, until):
+            if message.sender in (HUMAN, name):
+                at = message.timestamp.timestamp()
+                found.append(Said(at, name, message.body, message.sender == HUMAN))
+        for turn in turn_log.read_since(turn_log.log_path(address, name), attempt.started_at)[0]:
+            if turn.started_at < until and (prompt := _typed_by_user(turn, first_request)):
+                found.append(Said(turn.started_at, name, prompt, True))
+            if turn.started_at < until and turn.answer:
+                found.append(Said(turn.since, name, turn.answer, False))
+        said += {one.text: one for one in found if one.text != first_request}.values()
+    return sorted(said)
+
+
+def prompt_and_answer(
+    address: TeamAddress, mail: Connection, task: Task, number: int
+) -> tuple[str, str]:
+    """A notice says nothing, so the mail that it was about stands for it. This blocks."""
+    *earlier, checkpoint = task.attempt.checkpoints[:number]
+    name = checkpoint.agent or ""
+    logged = turn_log.read_since(turn_log.log_path(address, name), task.started_at or 0)[0]
+    turn = next((one for one in logged if one.started_at == checkpoint.turn), None)
+    since = earlier[-1].turn if earlier else task.started_at or 0
+    messages = _mail_of(mail, name, since, turn.since if turn else checkpoint.turn)
+    began = datetime.fromtimestamp(checkpoint.turn, UTC)
+    asked = [one.body for one in messages if one.sender != name and one.timestamp <= began]
+    sent = [one.body for one in messages if one.sender == name and one.timestamp >= began]
+    prompt = (turn and _typed_by_user(turn, first_request_of(task)[1])) or "\n\n".join(asked)
+    answer = turn and (turn.answer or (turn.failure and f"Stopped on {turn.failure}"))
+    return prompt, answer or (sent[-1] if sent else "")
+
+
+def _mail_of(mail: Connection, name: str, since: float, until: float) -> list[Message]:
+    first, last = (datetime.fromtimestamp(moment, UTC) for moment in (since, until))
+    only = MailFilter(agent=name, since=first, until=last)
+    return [entry.message for entry in mail_history.page(mail, _MOST_MESSAGES, only=only)]
+
+
+def _typed_by_user(turn: Turn, first_request: str) -> str | None:
+    """panepal itself types notices, and the start of a task."""
+    prompt = (turn.prompt or "").strip()
+    is_ours = _NOTICE.search(prompt) or first_request.strip().startswith(prompt)
+    return None if is_ours else prompt
 
 
 def to_json(task: Task) -> dict[str, Any]:
@@ -55,7 +170,7 @@ def to_json(task: Task) -> dict[str, Any]:
     review = attempt.review
     stage = attempt.main_stage
     spec = attempt.spec
-    summary = attempt.summary if attempt.has_ended else None
+    summary = totals(task)
     merged = stage if isinstance(stage, model.Merged) else None
     check = _verdict(review.check)
     approval = _verdict(review.approval)
@@ -69,6 +184,8 @@ def to_json(task: Task) -> dict[str, Any]:
         "harness": summary.harness if summary else spec and spec.harness,
         "model": spec and spec.model,
         "reviewers": [{"name": one.name, "harness": one.harness} for one in task.options.reviewers],
+        "earlier_agents": [one.agent for one in task.attempts[:-1]],
+        "race": task.options.race,
         "started_at": iso_time(task.started_at),
         "ended_at": iso_time(summary.ended_at if summary else None),
         "commit": merged and merged.commit,

@@ -263,7 +263,7 @@ async def update(work: Work, options: MergeOptions) -> events.Updated:
             )
 
         paths = await work.run(landing.job, bring_in_target)
-        change = (await work.look()).change
+        change = (await work.note_own_change()).change
         reader = await asyncio.to_thread(with_store, worktree.git, worktree.store)
         marked = await asyncio.to_thread(held_files.with_new_markers, reader, change)
     unmarked = [path for path in paths if path not in marked]

@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from panepal.agent_spec import AgentSpec
 from panepal.errors import BadInput, NotAllowed, PanepalError
 from panepal.git.changes import Change
 from panepal.mail.model.types import Conflict
@@ -38,6 +39,7 @@ from panepal.tasks.model import (
     Finding,
     Landed,
     Launching,
+    Leaving,
     Merged,
     MergeOptions,
     Merging,
@@ -51,8 +53,10 @@ from panepal.tasks.model import (
     Rechecking,
     Retesting,
     Reviewing,
+    Rewinding,
     Setup,
     Stage,
+    TakingOver,
     Task,
     Updating,
     Verdict,
@@ -108,6 +112,8 @@ def step(task: Task, event: Event) -> Step:
             return _enter(task, _with_findings(task, asking, tested))
         case events.Tested(tested, facts), Retesting(request, has_passed):
             return _retested(task.with_review(findings=tested), request, has_passed, facts)
+        case events.Check(), Blocked(Checking() as checking) if not event.has_check:
+            return _enter(task, checking)
         case events.Check(), stage:
             check_has_worktree(task)
             return _enter(task, Rechecking(stage))
@@ -144,6 +150,21 @@ def step(task: Task, event: Event) -> Step:
             return _enter(task, asking)
         case events.PullRequestMerged(commit, facts), _ if attempt.kept_worktree:
             return _landed(task, Move(attempt.target or "", commit, is_on_remote=True), facts)
+
+        case events.Rewind(to, name, present, facts), stage:
+            check_may_rewind(task, facts)
+            task = task.with_attempt(rewinds=(*attempt.rewinds, present))
+            return _enter(task, Rewinding(stage, to, name))
+        case events.Done(), Rewinding() as rewinding:
+            return _rewound(task, rewinding)
+        case events.HandOver(spec, key, facts), _:
+            return _hand_over(task, spec, key, facts)
+        case events.Done(), Leaving(request, _, Asking() as asking):
+            return _enter(task, TakingOver(request, asking))
+        case events.Done(), Leaving(resumes=stage) | TakingOver(asking=stage):
+            return _enter(task, stage)
+        case events.ReplaceReviewer(spec), Reviewing(request, place):
+            return _enter(_with_reviewer(task, place, spec), AskingReviewer(request, place))
 
         case events.Discard(), stage:
             check_may_discard(task)
@@ -255,6 +276,32 @@ def check_has_worktree(task: Task) -> model.Worktree:
     return attempt.worktree
 
 
+def check_may_rewind(task: Task, facts: Facts) -> None:
+    worktree = check_has_worktree(task)
+    name = task.attempt.agent
+    if worktree.branch is None:
+        raise BadInput(
+            f"{task.name} is in {worktree.folder}, and panepal changes nothing there. Only a task "
+            "with a worktree can be rewound."
+        )
+    if facts.agent and facts.agent.is_working:
+        raise Conflict(f"{name} is still working. Wait for it, or run 'panepal interrupt {name}'.")
+
+
+def check_may_hand_over(task: Task) -> None:
+    attempt = task.attempt
+    _check_not_gone(task)
+    if not (task.is_assigned and attempt.is_open):
+        raise BadInput(f"{task.name} is not an open task. Assign a new one.")
+    if attempt.agent is None:
+        raise BadInput(f"No agent has taken {task.id} yet. Cancel it, and assign it again.")
+    if attempt.worktree and attempt.worktree.branch and not attempt.owns_worktree:
+        raise BadInput(
+            f"{task.name} is in the worktree of {attempt.agent}, which goes with that agent. "
+            "Merge it, and assign the rest."
+        )
+
+
 def check_may_discard(task: Task) -> None:
     _check_not_gone(task)
     if (worktree := task.attempt.worktree) and not worktree.ends_with_task:
@@ -280,10 +327,14 @@ def _observe(task: Task, facts: Facts) -> Step:
     match stage:
         case Merging(move=move, is_in_worktree=is_in_worktree) if move or is_in_worktree:
             return task, (events.RecoverMerge(stage),)
-        case Landed() | Closing():
+        case Landed() | Closing() | Rewinding():
             return task, (Run(stage),)
         case Detour(then) if not isinstance(stage, Blocked):
             return task.with_attempt(stage=then), ()
+        case Blocked(then=Discarding()):
+            pass
+        case _ if facts.rival == "landed" and not isinstance(stage, Merged | Discarded):
+            return _enter(task, Discarding(stage, has_lost=True))
         case _ if _has_reviewer_to_dismiss(task.attempt, facts):
             return task, (events.DismissReviewer(),)
         case _ if _is_review_overruled(task.attempt, facts):
@@ -378,6 +429,8 @@ def _fail(task: Task, reason: str, agent_can_fix: bool) -> Step:
             return _try_landing(task, then, Updating(then, MergeOptions(is_automatic=True)))
         case Merging() | Proposing() | Updating() if stage.options.is_automatic:
             return _block(task, stage.then, reason)
+        case Discarding(has_lost=True):
+            return _block(task, stage, f"{reason} Then run 'panepal discard {task.id}'.")
         case Detour(before) | Asking(on_failure=before) if before:
             return task.with_attempt(stage=before), ()
         case Proving(asking=Asking(on_failure=before)) if before:
@@ -413,6 +466,8 @@ def _follow_up(task: Task, before: Stage, sender: str, text: str, key: str) -> A
 
 def _check_was_sent(task: Task) -> None:
     stage = task.attempt.main_stage
+    if isinstance(stage, Leaving | TakingOver):
+        raise Conflict(f"{task.name} has no agent yet. Run 'panepal restart {task.attempt.agent}'.")
     may_reopen = isinstance(stage, Cancelled) and stage.was_sent
     if not (task.attempt.request or may_reopen or isinstance(stage, Ready)):
         raise Conflict(f"{task.name} has not been sent to an agent, so nothing can follow it up.")
@@ -581,7 +636,9 @@ def _reviewer_approves(task: Task, stage: Reviewing, key: str, facts: Facts) -> 
     if review.comments_by(name):
         return _send_findings(task, stage, key)
     task = _submitted(task, stage)
-    task = task.with_review(findings=findings.after_verdict(review.findings, [name]))
+    task = task.with_review(
+        findings=findings.after_verdict(review.findings, [name, *task.past_reviewer_names])
+    )
     if facts.change and facts.change.tree != stage.tree:
         return _enter(task, Checking(stage.request, is_first_answer=False))
     if stage.reviewer + 1 < len(task.options.reviewers):
@@ -622,7 +679,8 @@ def _has_reviewer_to_dismiss(attempt: Attempt, facts: Facts) -> bool:
 def _land_if_due(task: Task, ready: Ready, facts: Facts) -> Step:
     attempt = task.attempt
     change = facts.change
-    if change is None or (facts.agent and facts.agent.is_working) or why_not_landing(task, facts):
+    is_busy = facts.rival or (facts.agent and facts.agent.is_working)
+    if change is None or is_busy or why_not_landing(task, facts):
         return task, ()
     check = attempt.review.check
     is_checked = not facts.has_check or (check and check.tree == change.tree)
@@ -645,6 +703,62 @@ def _try_landing(task: Task, ready: Stage, stage: Stage) -> Step:
     return _enter(task.with_attempt(landing_tries=tries), stage)
 
 
+def _rewound(task: Task, rewinding: Rewinding) -> Step:
+    """What was judged is gone, and nothing that the user has just undone may land by itself."""
+    task = task.with_attempt(
+        stage=rewinding.then,
+        resting_tree=rewinding.to.tree,
+        obstacles=model.Obstacles(),
+        handed_conflicts=model.HandedConflicts(),
+    )
+    stage = task.attempt.main_stage
+    is_judged = isinstance(stage, Retesting | AskingReviewer | Reviewing | Disputed | Ready)
+    request = task.attempt.request
+    if request and is_judged and (task.options.reviewers or task.options.merge):
+        reason = f"you have rewound it; send comments, or go on with 'panepal check {task.id}'"
+        task = task.with_attempt(stage=Blocked(Checking(request, is_first_answer=False), reason))
+    return task, (Log("rewound"),)
+
+
+def _hand_over(task: Task, spec: AgentSpec, key: str, facts: Facts) -> Step:
+    """The new attempt goes on with all of the old one but its agent."""
+    check_may_hand_over(task)
+    old = task.attempt
+    stage = old.main_stage
+    if isinstance(stage, Queued):
+        return task.with_attempt(agent=spec.name, spec=spec), (Log("handed_over"),)
+    previous = old.agent or ""
+    brief = Asking(PANEPAL, "", key, answered=old.request, is_brief=True)
+    resumes: Stage = brief
+    match stage:
+        case Preparing() | Setup() | Launching() | Asking(text=None):
+            resumes = stage
+        case Leaving(_, previous, resumes):
+            pass
+        case TakingOver(asking=asking):
+            resumes = asking
+        case Proving() | Asking(is_brief=False):
+            raise Conflict(f"{task.name} has a request that is not sent. Restart its agent first.")
+        case Asking(answered=answered, still_open=still_open):
+            resumes = structs.replace(brief, answered=answered, still_open=still_open)
+        case Writing(request, answered) if not is_answered(old, facts):
+            resumes = structs.replace(brief, answered=answered, still_open=request)
+        case AskingReviewer() | Reviewing():  # The round that is cut off does not count.
+            task = task.with_review(rounds_left=old.review.rounds_left + 1)
+    ended = Attempt(model.HandedOver(), old.agent, old.spec, started_at=old.started_at)
+    new = replace(task.attempt, agent=spec.name, spec=spec, started_at=None, known_overlaps=())
+    task = replace(task, attempts=(*task.attempts[:-1], ended, new))
+    return _enter(task, Leaving(old.request, previous, resumes), Log("handed_over"))
+
+
+def _with_reviewer(task: Task, place: int, spec: AgentSpec) -> Task:
+    options = task.options
+    reviewers = list(options.reviewers)
+    past = (*options.past_reviewers, reviewers[place])
+    reviewers[place] = spec
+    return replace(task, options=replace(options, reviewers=tuple(reviewers), past_reviewers=past))
+
+
 def _rechecked(task: Task, then: Stage, verdict: Verdict, facts: Facts) -> Step:
     """The user has the result, so a failure does not go to the agent."""
     checking = model.without_detours(then)
@@ -665,6 +779,8 @@ def _check_may_land(task: Task, kind: type[Stage], facts: Facts) -> None:
         raise BadInput(
             f"{task.name} has no branch: its changes are in {worktree.folder}. Commit them there."
         )
+    if facts.rival and kind is Merging:
+        raise Conflict(f"A rival of {task.id} is landing, and only one can. See 'panepal tasks'.")
     if task.is_planning and kind is Updating:
         raise Conflict(f"{task.name} is still being planned. Approve its plan first.")
     if kind is Updating:
@@ -701,7 +817,9 @@ def _cancel(task: Task, facts: Facts) -> Step:
     stage = attempt.main_stage
     answered = stage.answered if isinstance(stage, Writing) else attempt.request
     request = _open_request(attempt, facts)
-    ending = Cancelled(answered, was_sent=attempt.request is not None)
+    ending = Cancelled(
+        answered, was_sent=attempt.request is not None and not isinstance(stage, Leaving)
+    )
     return _end(_freeze_shared_folder(task, facts), ending, request)
 
 

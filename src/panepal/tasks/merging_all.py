@@ -24,7 +24,9 @@ def find_ready(board: TaskBoard) -> list[LiveTask]:
     by_branch = {}
     for live in filter(_is_ready, board.tasks):
         others = [one for one in board.others_on_the_branch(live) if one.task.is_assigned]
-        if live.attempt.worktree and all(map(_is_ready, others)):
+        # Choosing among rivals is the user's job.
+        has_rival = any(not one.attempt.has_ended for one in board.rivals_of(live))
+        if live.attempt.worktree and all(map(_is_ready, others)) and not has_rival:
             by_branch[live.attempt.worktree.branch] = live
     return list(by_branch.values())
 

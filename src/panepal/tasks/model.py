@@ -21,7 +21,7 @@ class Order:
     """What `assign` is given."""
 
     agent: str | AgentSpec
-    """A running agent, `any`, `[NAME=]HARNESS`, or exactly the agent to start."""
+    """A running agent, `any`, `[NAME=]HARNESS[:MODEL]`, or exactly the agent to start."""
     text: str
     environ: dict[str, str]
     worktree: bool = False
@@ -37,10 +37,12 @@ class Order:
     reviewers: tuple[str | AgentSpec, ...] = ()
     merge: bool = False
     play: str | None = None
+    race: str | None = None
 
     @property
     def needs_worktree(self) -> bool:
-        return bool(self.worktree or self.target or self.issue or self.reviewers or self.merge)
+        implied_by = (self.target, self.issue, self.reviewers, self.merge, self.race)
+        return self.worktree or any(implied_by)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,25 @@ class Options:
     attachments: tuple[str, ...] = ()
     """The names of the files that wait in the task's store for its first request."""
     play: str | None = None
+    race: str | None = None
+    """The tasks that share this are rivals. Each has the same text, and only one may land."""
+    past_reviewers: tuple[AgentSpec, ...] = ()
+    """Those that have hit a usage limit, and been replaced."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """An attempt's files and commits at the end of a turn, or just before a rewind."""
+
+    tree: str | None
+    """None if it could not be taken."""
+    heads: tuple[str, ...] = ()
+    """HEAD, and MERGE_HEAD while a merge is under way."""
+    before: str | None = None
+    """The content as the turn began."""
+    agent: str | None = None
+    turn: float = 0
+    """When that began, which is also its id in the agent's turn log."""
 
 
 @dataclass(frozen=True)
@@ -259,13 +280,15 @@ class Pushed:
 
 @dataclass(frozen=True)
 class Summary:
-    """What is noted for the log as a task ends."""
+    """What is noted for the log as an attempt ends."""
 
     ended_at: float
     harness: str | None = None
     turns: int = 0
     usage: Usage | None = None
-    """That of its writer and its reviewers."""
+    """That of its agent. A task's last attempt also has that of the reviewers."""
+    seconds: float = 0
+    """The time of its turns."""
     landed_tree: str | None = None
 
 
@@ -350,6 +373,8 @@ class Asking(_Stage, frozen=True):
     on_failure: "Stage | None" = None
     findings: tuple[Finding, ...] = ()
     """What the comments become once they are sent."""
+    is_brief: bool = False
+    """Whether it is for an agent that takes over. Its text is made from the record."""
 
 
 class Writing(_Stage, frozen=True):
@@ -425,6 +450,27 @@ class Ready(_Stage, frozen=True):
     """The last one. An agent's own work may have had none."""
 
 
+class Leaving(_Stage, frozen=True):
+    """The agent of the attempt before is being ended, and its mail passed on."""
+
+    doing = "it is being handed over"
+    request: str | None
+    previous: str
+    resumes: "Stage"
+
+
+class TakingOver(_Stage, frozen=True):
+    """The new agent is being started in the same worktree."""
+
+    doing = "it is being handed over"
+    request: str | None
+    asking: Asking
+
+
+class HandedOver(_Stage, frozen=True):
+    """The task goes on in its next attempt."""
+
+
 class Landed(_Stage, frozen=True):
     """The target has moved, and the worktree has still to be put away."""
 
@@ -486,8 +532,19 @@ class Updating(Detour, frozen=True):
     options: MergeOptions = MergeOptions()
 
 
+class Rewinding(Detour, frozen=True):
+    """The present state is kept already, so this is finished after a crash."""
+
+    doing = "it is being rewound"
+    to: Checkpoint
+    name: str
+    """What `to` is, in words."""
+
+
 class Discarding(Detour, frozen=True):
     doing = "it is being discarded"
+    has_lost: bool = False
+    """Whether a rival has landed."""
 
 
 class Closing(Detour, frozen=True):
@@ -511,6 +568,9 @@ Stage = (
     | Proving
     | Disputed
     | Ready
+    | Leaving
+    | TakingOver
+    | HandedOver
     | Landed
     | Merged
     | Discarded
@@ -520,6 +580,7 @@ Stage = (
     | Merging
     | Proposing
     | Updating
+    | Rewinding
     | Discarding
     | Closing
 )
@@ -566,6 +627,15 @@ class Attempt:
     landing_tries: int = 0
     """How often `assign --merge` has checked it again, handed it back or pushed it."""
     summary: Summary | None = None
+    started_at: float | None = None
+    checkpoints: tuple[Checkpoint, ...] = ()
+    """One for each of the task's turns, also those of earlier attempts."""
+    rewinds: tuple[Checkpoint, ...] = ()
+    """What each rewind has replaced."""
+    resting_tree: str | None = None
+    """The content, if panepal has changed it since the last turn."""
+    trash: str | None = None
+    """Where its worktree has gone."""
 
     @property
     def main_stage(self) -> Stage:
@@ -596,6 +666,15 @@ class Attempt:
         return None if isinstance(self.main_stage, Merged | Discarded) else self.worktree
 
     @property
+    def objects(self) -> list[str]:
+        """What the task's store has to keep for it."""
+        trees = [
+            tree for one in (*self.checkpoints, *self.rewinds) for tree in (one.tree, one.before)
+        ]
+        trees += [self.resting_tree, getattr(self.main_stage, "tree", None)]
+        return [*filter(None, trees), *self.review.objects]
+
+    @property
     def holds_names(self) -> bool:
         """Whether the names of its own agent and its reviewers are reserved for it."""
         is_waiting = self.spec is not None and not self.has_begun
@@ -621,13 +700,16 @@ class Task:
     after: str | None = None
     """The task that must be done first."""
     options: Options = Options()
-    started_at: float | None = None
-    """The Unix time at which it left the queue."""
 
     @property
     def attempt(self) -> Attempt:
         """The current one."""
         return self.attempts[-1]
+
+    @property
+    def started_at(self) -> float | None:
+        """The Unix time at which it left the queue."""
+        return next((one.started_at for one in self.attempts if one.started_at), None)
 
     @property
     def is_assigned(self) -> bool:
@@ -659,6 +741,10 @@ class Task:
     @property
     def reviewer_names(self) -> list[str]:
         return [spec.name or spec.harness for spec in self.options.reviewers]
+
+    @property
+    def past_reviewer_names(self) -> list[str]:
+        return [spec.name or spec.harness for spec in self.options.past_reviewers]
 
     def with_attempt(self, **fields: Any) -> "Task":
         """Only the machine gives `stage`."""

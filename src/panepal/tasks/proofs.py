@@ -104,7 +104,7 @@ async def prove(work: Work, stage: model.Proving) -> events.Tested:
     tests = [test for finding in tested if (test := finding.proving_test)]
     tree = (await work.look()).change.tree
     await asyncio.to_thread(_give_to_writer, work.live.open_worktree(work.environ), tree, tests)
-    await work.look()
+    await work.note_own_change()
     return events.Tested(tested, work.facts)
 
 

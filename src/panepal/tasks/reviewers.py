@@ -1,7 +1,6 @@
 """A reviewer's round: its own copy of the writer's content, a fresh conversation, its request."""
 
 import asyncio
-import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,8 +24,6 @@ from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
 from panepal.text import counted, fenced, one_line, path_list
 
-# A longer request would not fit in a hook's output, and fetching it would cost a model request.
-_LONGEST_REQUEST = 7000
 _FOLDER_OF_DIFFS = ".panepal-review"
 
 
@@ -52,6 +49,7 @@ async def ask(work: Work, stage: model.AskingReviewer) -> events.ReviewerAsked:
             return _request(work.task, writers, folder, change)
 
         text = await work.run(job, prepare)
+    await board.keep_rivals_apart(work.live)
     await board.agents.start([replace(spec, folder=str(folder))], board.agents.environ)
     return events.ReviewerAsked(await _send(work, name, text), change.tree)
 
@@ -138,7 +136,7 @@ def _request(task: model.Task, writers: OpenWorktree, folder: Path, change: Chan
         return fenced(diff.decode(errors="replace").rstrip("\n"), "diff") if diff else "Nothing."
 
     def in_a_file(name: str, diff: bytes) -> str:
-        if len(diff) < _LONGEST_REQUEST // 4:
+        if len(diff) < letters.LONGEST_REQUEST // 4:
             return quoted(name, diff)
         # The writer's content may have a link of that name.
         if os.path.islink(folder / _FOLDER_OF_DIFFS):
@@ -155,8 +153,6 @@ def _request(task: model.Task, writers: OpenWorktree, folder: Path, change: Chan
         shown_since = None if since is None else show("since-last-round.diff", since)
         return letters.review_request(task, show("change.diff", whole), shown_since)
 
-    if len(whole) < _LONGEST_REQUEST:
-        text = request(quoted)
-        if len(json.dumps(text)) + 5 * (text.count("<") + text.count(">")) < _LONGEST_REQUEST:
-            return text
+    if len(whole) < letters.LONGEST_REQUEST and letters.fits_in_a_delivery(text := request(quoted)):
+        return text
     return request(in_a_file)

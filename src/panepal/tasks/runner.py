@@ -5,11 +5,13 @@ import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from panepal.agent_spec import AgentSpec
+from panepal.agents.turns.model import Turn
 from panepal.calls.callers import Caller
 from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
@@ -21,9 +23,11 @@ from panepal.mail.model.types import Conflict
 from panepal.processes import end_processes
 from panepal.tasks import (
     checking,
+    checkpoints,
     comments,
     ending,
     events,
+    handing_over,
     history,
     landing,
     machine,
@@ -57,7 +61,8 @@ class TaskRunner:
         self.on_refresh: list[Callable[[], Awaitable[None]]] = []
         self._due = asyncio.Event()
         self._one_server = asyncio.Lock()
-        self._one_order = asyncio.Lock()
+        self.one_order = asyncio.Lock()
+        """Held while a new agent's name is chosen, so that two do not get the same."""
         self._background: set[asyncio.Task[None]] = set()
         self._note_settings(settings)
 
@@ -111,28 +116,78 @@ class TaskRunner:
                 live.task = task
                 self.board.changed()
 
-    async def assign(self, caller: Caller, order: model.Order) -> LiveTask:
-        """If the task is due and cannot start, nothing of it is left."""
-        async with self._one_order:  # Two orders must not get the same name.
-            live = self.board.add(await starting.new_task(self.board, caller, order))
-        if not self.board.agents.has_run:
-            await self.start_waiting(but=live)
-        work = self.work(live)
-        async with live.lock:
-            try:
-                await self.board.save()
-                await self.advance(work, events.Observed(replace(work.facts, is_running=True)))
-            except BaseException as error:
-                # An agent that has started in the task's worktree may have changed something there.
-                if not (live.attempt.owns_worktree and work.facts.agent):
-                    await starting.undo(work)
-                elif isinstance(error, Exception):
-                    await self.advance(work, events.Failed(_reason_of(error)))
+    async def assign(self, caller: Caller, order: model.Order) -> list[LiveTask]:
+        """A race gives several. If a single task is due and cannot start, nothing of it is left."""
+        added: list[LiveTask] = []
+        async with AsyncExitStack() as locks:
+            async with self.one_order:
+                try:
+                    for one in starting.orders_in(order):
+                        added.append(
+                            self.board.add(await starting.new_task(self.board, caller, one))
+                        )
+                        await locks.enter_async_context(added[-1].lock)
+                    await self.board.save()
+                except BaseException:
+                    for live in added:
+                        await starting.undo(self.work(live))
+                    raise
+            if not self.board.agents.has_run:
+                await self.start_waiting(but=added)
+            for live in added:
+                await self._start(self.work(live), is_rival=len(added) > 1)
+        self.board.changed()
+        for live in added:
+            self.board.log(live, "assigned")
+            if live.attempt.is_worker:
+                await self.board.activity.note_action(caller, f"started {live.attempt.agent}")
+        return added
+
+    async def _start(self, work: Work, *, is_rival: bool) -> None:
+        try:
+            await self.advance(work, events.Observed(replace(work.facts, is_running=True)))
+        except BaseException as error:
+            # An agent that has started in the task's worktree may have changed something there.
+            if not (is_rival or (work.attempt.owns_worktree and work.facts.agent)):
+                await starting.undo(work)
+            elif isinstance(error, Exception):
+                await self.advance(work, events.Failed(_reason_of(error)))
+            if not (is_rival and isinstance(error, PanepalError)):
                 raise
-        self.board.log(live, "assigned")
-        if live.attempt.is_worker:
-            await self.board.activity.note_action(caller, f"started {live.attempt.agent}")
-        return live
+
+    async def turn_ended(self, name: str, turn: Turn) -> None:
+        for live in list(self.board.tasks):
+            if live.attempt.agent == name and checkpoints.takes_checkpoints(live.task):
+                await checkpoints.take(self.work(live), name, turn.started_at)
+
+    async def rewind(self, live: LiveTask, given: str, environ: Mapping[str, str]) -> str:
+        """Returns what has happened, and how to undo it."""
+        work = self.work(live, environ)
+        name = live.attempt.agent or ""
+        await self.board.agents.finish_turns(name)
+        await checkpoints.check_may_rewind(work)
+        to, in_words = checkpoints.find(live.task, given)
+        self._stop_check(live)
+        with self.board.agents.holding_wakes(name):
+            async with live.lock:
+                present = await checkpoints.present_state(work)
+                await self._command(work, events.Rewind(to, in_words, present, work.facts))
+        return " ".join(work.said)
+
+    async def hand_over(self, live: LiveTask, spec: AgentSpec) -> None:
+        agents = self.board.agents
+        work = self.work(live)
+        await self.board.read_requests()
+        handing_over.check_is_free_to_go(work)
+        self._stop_check(live)
+        async with self.one_order, live.lock:
+            old = next((one for one in agents.records if one.name == live.attempt.agent), None)
+            like = live.attempt.spec or old or AgentSpec("")
+            is_unmade = live.attempt.spec is not None and live.attempt.spec.worktree
+            spec = replace(spec, role=like.role, worktree=is_unmade)
+            (name,) = await agents.names_for([spec], agents.environ)
+            spec = replace(spec, name=name, folder=like.folder)
+            await self._command(work, events.HandOver(spec, _new_key(), work.facts))
 
     async def refresh(self) -> None:
         """Ask the store and git now."""
@@ -141,10 +196,10 @@ class TaskRunner:
         for refresh in self.on_refresh:
             await refresh()
 
-    async def start_waiting(self, but: LiveTask | None = None) -> None:
+    async def start_waiting(self, but: Collection[LiveTask] = ()) -> None:
         """A team whose last agent has ended may still have tasks that are due."""
         for live in [one for one in self.board.tasks if not one.attempt.has_begun]:
-            if live is not but:
+            if live not in but:
                 await self._observe(live, may_start=True)
 
     async def start_missing(self, name: str) -> bool:
@@ -161,7 +216,8 @@ class TaskRunner:
             return False
         attempt = live.attempt
         is_prepared = not live.attempt.spec.worktree
-        if attempt.owns_worktree and attempt.kept_worktree and is_prepared:
+        is_due = is_prepared and not isinstance(attempt.main_stage, model.Leaving)
+        if attempt.owns_worktree and attempt.kept_worktree and is_due:
             await agents.start([live.attempt.spec], agents.environ)
         elif not machine.can_retry(attempt):
             return False
@@ -207,7 +263,9 @@ class TaskRunner:
         return await redacting.forget(self.board, id, deleted)
 
     async def check(self, live: LiveTask, report: Report) -> None:
-        await self.command(self.work(live, report=report), events.Check)
+        work = self.work(live, report=report)
+        has_check = bool((await self.board.settings_for(live.attempt, work.environ)).check)
+        await self.command(work, lambda: events.Check(has_check))
 
     async def set_comment(
         self, live: LiveTask, by: str, comment: model.Comment, test: str | None
@@ -259,6 +317,7 @@ class TaskRunner:
         """Returns what has happened, in words."""
         await self.board.read_requests()
         live = self.board.find(name)
+        await self.board.agents.finish_turns(live.attempt.agent or "")
         work = self.work(live, environ, report)
 
         def check_is_free() -> None:
@@ -274,6 +333,9 @@ class TaskRunner:
         # The agent's files are not its own for that time.
         with self.board.agents.holding_wakes(live.attempt.agent or ""):
             await self.command(work, event)
+        for rival in self.board.rivals_of(live) if live.attempt.has_ended else ():
+            await self._observe(rival)
+            work.said.append(ending.fate_of_rival(rival.task))
         # Whoever has merged it may look at once for those that were waiting.
         for other in [one for one in self.board.tasks if one.task.after == live.task.id]:
             if not other.attempt.has_begun:
@@ -284,6 +346,7 @@ class TaskRunner:
         """Returns how to get the work back."""
         await self.board.read_requests()
         machine.check_may_discard(live.task)
+        await self.board.agents.finish_turns(live.attempt.agent or "")
         work = self.work(live, environ)
         self._stop_check(live)
         live.stop_job()
@@ -300,16 +363,18 @@ class TaskRunner:
 
     async def command(self, work: Work, make_event: Callable[[], Event]) -> None:
         """The event is made once the task is free, so that its facts are current."""
-        live = work.live
-        async with live.lock:
-            effects = await self._store_step(live, make_event())
-            try:
-                await self.advance(work, await self._carry_out(work, effects))
-            except Exception as error:
-                await self.advance(work, events.Failed(_reason_of(error)))
-                raise
-            finally:
-                self.board.changed()
+        async with work.live.lock:
+            await self._command(work, make_event())
+
+    async def _command(self, work: Work, event: Event) -> None:
+        effects = await self._store_step(work.live, event)
+        try:
+            await self.advance(work, await self._carry_out(work, effects))
+        except Exception as error:
+            await self.advance(work, events.Failed(_reason_of(error)))
+            raise
+        finally:
+            self.board.changed()
 
     async def _store_step(self, live: LiveTask, event: Event) -> tuple[Effect, ...]:
         before = live.task
@@ -338,8 +403,9 @@ class TaskRunner:
                     if not isinstance(error, PanepalError):
                         log.exception("A step of task %s failed", live.task.id)
                     event = events.Failed(_reason_of(error), self.board.view(live).agent_can_fix)
-            if live.task.options.merge and work.said:
-                await self.board.activity.post_note(f"{live.task.name}: {' '.join(work.said)}")
+            if work.said:
+                work.said[0] = f"{live.task.name}: {work.said[0]}"
+                await self.board.activity.post_note(" ".join(work.said))
         self.board.changed()
 
     def _holding_wakes_to_land(self, live: LiveTask) -> AbstractContextManager[None]:
@@ -395,9 +461,9 @@ class TaskRunner:
                 await self.board.tell(work.task.owner, text)
 
     async def _run(self, work: Work, stage: model.Stage) -> Event | None:
-        is_starting = isinstance(stage, model.Preparing | model.Launching | model.Asking)
-        if is_starting and work.task.started_at is None:
-            work.live.task = replace(work.task, started_at=time.time())
+        first_stages = model.Preparing | model.Launching | model.Asking | model.TakingOver
+        if isinstance(stage, first_stages) and work.attempt.started_at is None:
+            work.live.task = work.task.with_attempt(started_at=time.time())
         if isinstance(stage, model.Landed | model.Discarding | model.Closing):
             await self._end_helpers(work)
         match stage:
@@ -406,8 +472,12 @@ class TaskRunner:
             case model.Setup():
                 await starting.launch(work)
                 return None
-            case model.Launching():
+            case model.Launching() | model.TakingOver():
                 await starting.launch(work)
+            case model.Leaving():
+                await handing_over.leave(work, stage)
+            case model.Rewinding():
+                await checkpoints.rewind(work, stage)
             case model.Asking():
                 return await starting.send_request(work, stage)
             case model.Checking():
@@ -429,11 +499,14 @@ class TaskRunner:
             case model.Landed(move):
                 await ending.put_away(work, move)
                 await self._end_those_on_the_branch(work, move)
-            case model.Discarding():
+            case model.Discarding(has_lost=has_lost):
+                if has_lost:
+                    work.said.append("It was discarded, as a rival has landed.")
                 await ending.discard(work)
             case model.Closing():
                 await self._sum_up(work)
                 await ending.close(work, stage)
+                await self._end_race(work)
                 self._empty_trash()
         return events.Done(work.facts)
 
@@ -445,6 +518,14 @@ class TaskRunner:
         except PanepalError as error:
             work.said.append(f"Its reviewer's folder may be left: {error}")
 
+    async def _end_race(self, work: Work) -> None:
+        """A rival that has lost is discarded as soon as it is free."""
+        with suppress(PanepalError):
+            await self.board.keep_rivals_apart(work.live)
+        if isinstance(work.attempt.main_stage, model.Merged):
+            for rival in self.board.rivals_of(work.live):
+                self._stop_check(rival)
+
     async def _sum_up(self, work: Work) -> None:
         attempt = work.attempt
         stage = attempt.main_stage
@@ -452,8 +533,7 @@ class TaskRunner:
         records = (one for one in self.board.agents.records if one.name == attempt.agent)
         agent = attempt.spec or next(records, None)
         with suppress(PanepalError):
-            turns, usage = await asyncio.to_thread(history.work_done, self.board.address, work.task)
-            summary = replace(summary, turns=turns, usage=usage)
+            summary = await history.sum_up_last(self.board.address, work.task)
             is_checked = attempt.review.check and attempt.review.check.passed
             if isinstance(stage, model.Merged) and is_checked and not attempt.pull_request:
                 git = work.repository.git
@@ -503,7 +583,7 @@ class TaskRunner:
         environ = {**(environ or self.board.agents.environ), **live.task.variables}
         return Work(self.board, self.watch, live, environ, report)
 
-    def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def run_in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         each = asyncio.create_task(work)
         self._background.add(each)
         each.add_done_callback(self._background.discard)

@@ -17,7 +17,7 @@ from pathlib import Path
 from panepal.git import changes
 from panepal.git.changes import Change, FileStat
 from panepal.git.command import Git, nul_list
-from panepal.paths import cannot_write, make_private_folder, remove_folder, size_of
+from panepal.paths import cannot_write, make_private_folder, size_of
 from panepal.tasks import submodules
 from panepal.tasks.own_commits import History, find_history
 from panepal.tasks.worktrees import OpenWorktree
@@ -174,7 +174,7 @@ def drop_old_snapshots(worktree: OpenWorktree, keep: Iterable[str]) -> None:
     """Once the store has doubled, leave only these trees and commits in it."""
     objects = worktree.store / "objects"
     kept_before = sum(map(size_of, objects.glob("pack/kept-*")))
-    if size_of(worktree.store) < 2 * kept_before + _SPARE_BYTES:
+    if size_of(objects) < 2 * kept_before + _SPARE_BYTES:
         return
     git = with_store(worktree.git, worktree.store)
     options = ("--objects", "--no-object-names", "--ignore-missing", "--stdin")
@@ -183,4 +183,3 @@ def drop_old_snapshots(worktree: OpenWorktree, keep: Iterable[str]) -> None:
     for path in objects.glob("*/*"):
         if not path.name.startswith(f"kept-{name}."):
             path.unlink(missing_ok=True)
-    remove_folder(worktree.store / "lfs")

@@ -18,12 +18,23 @@ from panepal.mail.service import drafts
 from panepal.mail.store import attachments
 from panepal.names import ANY
 from panepal.paths import write_private_file
-from panepal.tasks import events, github, letters, machine, model, snapshots, worktrees
+from panepal.tasks import (
+    events,
+    github,
+    handing_over,
+    letters,
+    machine,
+    model,
+    snapshots,
+    worktrees,
+)
 from panepal.tasks.board import TaskBoard
 from panepal.tasks.model import Attempt, Order, Task, Worktree
 from panepal.tasks.ports import free_port
 from panepal.tasks.work import Work
 from panepal.text import counted
+
+MOST_RIVALS = 9
 
 
 async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
@@ -36,6 +47,9 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
         agents.environ = order.environ
     settings = board.consented_settings(agents.environ)
     order = replace(order, worktree=order.needs_worktree)
+    if isinstance(order.agent, str) and ":" in order.agent:
+        agent, _, own_model = order.agent.partition(":")
+        order = replace(order, agent=agent, model=own_model.strip())
     if order.worktree and not order.reviewers and settings.tasks.review:
         order = replace(order, reviewers=(settings.tasks.review,))
     to = _name_of(order.agent)
@@ -71,7 +85,9 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
     taken = [live.attempt.port for live in board.tasks if live.attempt.is_open]
     attempt = replace(attempt, port=await asyncio.to_thread(free_port, board.address, taken))
     names = tuple(upload.name for upload in uploads)
-    options = model.Options(order.plan, tuple(reviewers), order.merge, issue, names, order.play)
+    options = model.Options(
+        order.plan, tuple(reviewers), order.merge, issue, names, order.play, order.race
+    )
     task = Task(os.urandom(4).hex(), text, (attempt,), caller.name, after, options)
     for upload in uploads:
         path = _attachment_path(board, task, upload.name)
@@ -89,8 +105,8 @@ def _check_rights(board: TaskBoard, caller: Caller, order: Order) -> None:
         )
     if order.merge:
         raise NotAllowed("Only the user can have a task merged. Leave out --merge.")
-    if order.args or order.play:
-        raise NotAllowed("A lead cannot give its workers arguments or a play. Leave those out.")
+    if order.args or order.play or order.race:
+        raise NotAllowed("A lead cannot give arguments, or start a play or a race. Leave that out.")
 
 
 def _name_of(agent: str | AgentSpec) -> str:
@@ -179,13 +195,47 @@ async def _new_agents(
     """The writer, and then its reviewers. All are checked now, however late they start."""
     writer = replace(_spec_for(board, caller, order.agent), worktree=order.worktree)
     writer = replace(writer, model=order.model or writer.model, args=order.args or writer.args)
-    if writer.model and (writer.model.startswith("-") or not writer.model.isprintable()):
-        raise BadInput(f"{writer.model!r:.60} is not a model's name. Correct --model.")
+    _check_model(order.model)
     specs = [writer, *(_spec_for(board, caller, one) for one in order.reviewers)]
     for spec in specs if caller.role is not Role.PERSON else ():
         _check_may_start_worker(board, spec, settings)
     names = await board.agents.names_for(specs, board.agents.environ)
     return [replace(spec, name=name) for spec, name in zip(specs, names, strict=True)]
+
+
+def _check_model(name: str | None) -> None:
+    if name is not None and (not name or name.startswith("-") or not name.isprintable()):
+        raise BadInput(f"{name!r:.60} is not a model's name. Correct it, or leave it out.")
+
+
+def successor_of(text: str, model: str | None, args: tuple[str, ...]) -> AgentSpec:
+    """From `[NAME=]HARNESS[:MODEL]`."""
+    agent, has_model, own_model = text.partition(":")
+    name, has_name, harness = _name_of(agent).rpartition("=")
+    model = own_model.strip() if has_model else model
+    _check_model(model)
+    return AgentSpec(harness, name if has_name else None, args=args, model=model)
+
+
+def orders_in(order: Order) -> list[Order]:
+    """One for each rival, if it names several agents."""
+    if isinstance(order.agent, AgentSpec) or "," not in order.agent:
+        return [order]
+    agents = [agent for word in order.agent.split(",") if (agent := word.strip())]
+    if not 2 <= len(agents) <= MOST_RIVALS:
+        raise BadInput(f"A race needs 2 to {MOST_RIVALS} agents, as in: claude,codex")
+    if order.args:
+        raise BadInput("Arguments are for one harness, and a race has several. Leave them out.")
+    race = os.urandom(4).hex()
+    orders = []
+    for number, agent in enumerate(agents, 1):
+        # Each rival has reviewers of its own.
+        suffix = f"-{number}=" if number > 1 else "="
+        named = (
+            one.replace("=", suffix) if isinstance(one, str) else one for one in order.reviewers
+        )
+        orders.append(replace(order, agent=agent, reviewers=tuple(named), race=race))
+    return orders
 
 
 def _spec_for(board: TaskBoard, caller: Caller, agent: str | AgentSpec) -> AgentSpec:
@@ -248,6 +298,10 @@ async def prepare(work: Work, stage: model.Preparing) -> events.Prepared:
         worktrees.branch_name, project, address.channel, f"{name}-{task.id}"
     )
     start = await _merged_elsewhere(work, stage.target)
+    if task.options.race:
+        start = start or await asyncio.to_thread(project.commit_of, f"refs/heads/{stage.target}")
+        of_rivals = (one.attempt.worktree for one in board.rivals_of(work.live))
+        start = next((one.start for one in of_rivals if one and one.start), start)
     planned = Worktree(str(folder), branch, stage.target, start, ends_with_task=True)
     # It is stored first, so that one that is left half made can be discarded.
     await work.update(work.task.with_attempt(worktree=planned))
@@ -276,6 +330,7 @@ async def launch(work: Work) -> None:
     agents = work.board.agents
     attempt = work.attempt
     state = work.facts.agent
+    await work.board.keep_rivals_apart(work.live)
     if state is None and attempt.spec:
         await agents.start([attempt.spec], agents.environ)
     elif state and state.setup and isinstance(attempt.stage, model.Launching):
@@ -289,7 +344,9 @@ async def send_request(work: Work, stage: model.Asking) -> events.Sent:
     sender = stage.sender or task.owner
     text = stage.text
     uploads = []
-    if text is None:
+    if stage.is_brief:
+        text = await handing_over.brief(work, stage)
+    elif text is None:
         sender, text = letters.first_request(task)
         paths = [_attachment_path(board, task, name) for name in task.options.attachments]
         uploads = [await asyncio.to_thread(attachments.upload_from, path, None) for path in paths]

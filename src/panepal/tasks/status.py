@@ -55,6 +55,8 @@ def stage_of(task: Task) -> StageName:
             return "reviewing"
         case model.Disputed():
             return "reviewing"
+        case model.Leaving() | model.TakingOver():
+            return "setup"
         case model.Ready():
             return "pull_request" if attempt.pull_request else "ready"
     return "planning" if task.is_planning else "writing"
@@ -97,6 +99,8 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
         case model.AskingReviewer(reviewer=place) | model.Reviewing(reviewer=place):
             reviewing = f"{task.reviewer_names[place]} reviews it (round {attempt.review.round})"
             return TaskState.WORKING, reviewing if facts.has_agents else "the team is stopped"
+        case model.Leaving() | model.TakingOver():
+            return TaskState.WORKING, None if facts.has_agents else "the team is stopped"
         case model.Proving() | model.Retesting():
             return TaskState.WORKING, "the tests of its findings have not run yet"
         case _ if machine.is_answered(attempt, facts):
@@ -215,6 +219,12 @@ class TaskView:
     message: str = ""
     """For its commit and its pull request."""
     is_about_to_start: bool = False
+    race: str | None = None
+    turns: int = 0
+    """How many have a number that `diff --turn` and `rewind` take."""
+    rewinds: int = 0
+    is_at_limit: bool = False
+    """Whether its agent has stopped on a usage limit, so that another could take over."""
     port: int | None = None
     address: str | None = None
     """That of its server, while that runs."""
@@ -301,7 +311,7 @@ class TaskView:
             "breaks_with": list(self.breaks_with),
             "port": self.port,
             "address": self.address,
-            "race": None,
+            "race": self.race,
         }
 
     def to_overview_json(self) -> dict[str, object]:

@@ -18,6 +18,7 @@ from panepal.tasks.own_commits import abandoned_commits
 from panepal.tasks.worktrees import OpenWorktree, Repository
 
 DAYS_KEPT = 7
+STORE_IN_TRASH = ".panepal-checkpoints"
 _TIME = "%Y%m%dT%H%M%SZ"
 _SIZE_SUFFIX = ".size"
 
@@ -133,6 +134,10 @@ def move_to_trash(repository: Repository, worktree: OpenWorktree) -> Path | None
             (found / ".git").unlink()
     with suppress(PanepalError):
         worktrees.remove_worktree(repository.git, str(folder), worktree.branch)
+    if found and (worktree.store / "objects").is_dir():
+        with suppress(OSError):
+            remove_folder(worktree.store / "attached")
+            shutil.move(worktree.store, found / STORE_IN_TRASH)
     remove_folder(worktree.store)
     return found
 

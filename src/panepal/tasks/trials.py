@@ -66,7 +66,7 @@ class Trials:
         self._searches_left = _SEARCHES_AFTER_A_MOVE
 
     def next(self, ready: Sequence[Content], conflicts: Collection[Group] = ()) -> Trial | None:
-        """`conflicts` are the pairs that git cannot merge."""
+        """`conflicts` are the pairs that can never land together."""
         usable = [one for one in ready if not self._has_only_failed((one,))]
         apart = {*conflicts, *self.broken_pairs()}
         suspects = sorted(pair for pair in self._suspects if set(pair).issubset(usable))

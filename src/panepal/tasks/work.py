@@ -51,6 +51,12 @@ class Work:
     async def look(self) -> Look:
         return await self.watch.look_at(self.live)
 
+    async def note_own_change(self) -> Look:
+        """What panepal has written into the folder is no part of the agent's next turn."""
+        look = await self.look()
+        self.live.task = self.task.with_attempt(resting_tree=look.change.tree)
+        return look
+
     async def update(self, task: Task) -> None:
         await self.board.update(self.live, task)
 

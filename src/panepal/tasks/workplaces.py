@@ -60,7 +60,11 @@ class TaskWorkplaces:
             attempt = live.attempt
             is_starting = live in returning or any(attempt.spec is spec for spec in starting)
             if attempt.agent and attempt.holds_names and not is_starting:
-                promised += [attempt.agent, *live.task.reviewer_names]
+                promised += [
+                    attempt.agent,
+                    *live.task.reviewer_names,
+                    *live.task.past_reviewer_names,
+                ]
         asked_for = {spec.name.lower() for spec in starting if spec.name}
         return promised + [name for name in await self._names_with_mail() if name not in asked_for]
 
@@ -138,7 +142,8 @@ class TaskWorkplaces:
         environ = await asyncio.to_thread(
             task_environment, environ, board.project, folder, home, harness.account_variables
         )
-        return Workplace(harness, environ, folder, setup, duty)
+        rivals = board.names_in_race(live) if live else ()
+        return Workplace(harness, environ, folder, setup, duty, rivals)
 
     async def follow_agents(self, agents: Sequence[AgentRecord]) -> None:
         """Keep one attempt for each of these agents that is in its own worktree."""

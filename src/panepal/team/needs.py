@@ -1,7 +1,7 @@
 """The one queue of things that wait for the user."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -51,6 +51,8 @@ class Need:
     """Unix time."""
     is_question: bool = field(default=False, compare=False)
     """Whether it is a message that asks the user something."""
+    can_hand_over: bool = field(default=False, compare=False)
+    """Whether its agent has a task, and is at a usage limit."""
 
     @property
     def key(self) -> str:
@@ -124,13 +126,15 @@ def needs_of(
     agents: Collection["RunningAgent"],
     turns: "TurnEnds",
     overview: Overview,
-    tasks: Iterable[TaskView],
+    tasks: Sequence[TaskView],
 ) -> list[Need]:
     needs = [
         need
         for agent in agents
         for need in _needs_of_pane(agent, _need_of_turn(agent, turns.last(agent), overview))
     ]
+    at_limit = {task.agent for task in tasks if task.is_at_limit}
+    needs = [_with_hand_over(need) if need.pane in at_limit else need for need in needs]
     told_of = {need.pane for need in needs if need.kind in ("exit", "failed")}
     covered: set[str] = set()
     for task in tasks:
@@ -146,6 +150,13 @@ def needs_of(
     for name in (agent.name for agent in agents if agent.name in turns.cut_off):
         needs.append(Need("cut_off", f"{name}'s last turn was cut off when the team stopped", name))
     return needs
+
+
+def _with_hand_over(need: Need) -> Need:
+    if need.kind != "failed":
+        return need
+    text = f"{need.text.rstrip('.')}. To move its task, run 'panepal handoff {need.pane} HARNESS'."
+    return replace(need, text=text, can_hand_over=True)
 
 
 def _answers_covered_by(task: TaskView, messages: Sequence[Message]) -> list[Message]:

@@ -14,6 +14,7 @@ from panepal.agents.planning import HarnessCatalog
 from panepal.agents.record import AgentRecord
 from panepal.agents.roster import Roster
 from panepal.agents.supervisor import Supervisor
+from panepal.agents.turns.model import Turn
 from panepal.calls.callers import Caller
 from panepal.config import Settings, load_settings
 from panepal.config.consent import require_consent
@@ -25,6 +26,7 @@ from panepal.mail.operations.connection import Connection
 from panepal.mail.store.fifo import notify_all
 from panepal.tasks.board import TaskBoard
 from panepal.tasks.checks_ahead import ChecksAhead
+from panepal.tasks.fallback import Fallback
 from panepal.tasks.pull_request_watch import PullRequestWatch
 from panepal.tasks.runner import TaskRunner
 from panepal.tasks.workplaces import TaskWorkplaces
@@ -72,6 +74,7 @@ class Team:
         self.agents.workplaces = TaskWorkplaces(board)
         self.tasks = TaskRunner(board, self.settings)
         self._checks_ahead = ChecksAhead(self.tasks)
+        self._fallback = Fallback(self.tasks, self.settings.fallback)
         self._pull_requests = PullRequestWatch(self.tasks)
         self.tasks.on_refresh.append(self._pull_requests.look_now)
         self.need_queue = NeedQueue(activity)
@@ -117,6 +120,7 @@ class Team:
         self.tasks.team_changed()
         self._checks_ahead.team_changed()
         self._pull_requests.team_changed()
+        self._fallback.team_changed()
         self.supervisor.observe(self.agents, {each.watched_pane for each in self.listeners})
         self._log_changes()
         for listener in self.listeners:
@@ -125,11 +129,16 @@ class Team:
     def mail_changed(self) -> None:
         self.changes.count()
         self.supervisor.deliver_mail(self.agents)
+        self._fallback.team_changed()
         self.tasks.team_changed()
         if not self.changes.stopping.is_set():
             self._log_changes()
         for listener in self.listeners:
             listener.mail_changed()
+
+    async def turn_ended(self, agent: AgentRecord, turn: Turn) -> None:
+        await self.tasks.turn_ended(agent.name, turn)
+        await self._fallback.note_turn(agent.harness, turn)
 
     def agent_drew(self, agent: RunningAgent) -> None:
         events = agent.terminal.take_events()

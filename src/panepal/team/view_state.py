@@ -25,6 +25,8 @@ class Destination:
     task: str | None = None
     need: str | None = None
     """A need's key."""
+    hands_over: bool = False
+    """Whether to offer to hand the need's task over."""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def test_json_is_a_session_start_hooks_output(shop):
 )
 def test_it_never_fails(shop, home, words):
     with (home / "receipts/shop.jsonl").open("a") as journal:
-        journal.write('{"v":3}\n')
+        journal.write('{"v":4}\n')
     result = panepal(*HOOK, *words)
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
 

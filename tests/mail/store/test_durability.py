@@ -212,7 +212,7 @@ def test_an_index_that_outlived_the_end_of_the_journal_is_made_again(channel, ho
 
 def test_a_journal_from_a_newer_release_is_not_misread(channel, home):
     with (home / "receipts" / "c.jsonl").open("a") as journal:
-        journal.write('{"v":3,"op":"read"}\n')
+        journal.write('{"v":4,"op":"read"}\n')
     with pytest.raises(PanepalError, match="Upgrade"):
         channel.unread("bob")
 

@@ -35,7 +35,11 @@ from panepal.views import words
 
 
 def configure_assign(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("agent", metavar="AGENT", help="a running agent, any, or [NAME=]HARNESS")
+    parser.add_argument(
+        "agent",
+        metavar="AGENT",
+        help="a running agent, any, or [NAME=]HARNESS[:MODEL]; several, with commas, race",
+    )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="'-' reads stdin")
     parser.add_argument("--worktree", action="store_true", help="start a new agent on a new branch")
     parser.add_argument(
@@ -108,10 +112,11 @@ def run_assign(args: argparse.Namespace) -> None:
             reviewers=tuple(args.review or ()),
             merge=args.merge,
         )
+    assigned = [task, *task.pop("rivals", [])]
     if args.json:
-        print_json(task)
+        print_json(assigned if assigned[1:] else task)
     else:
-        print(task["id"])
+        print(*(one["id"] for one in assigned), sep="\n")
 
 
 def configure_tasks(parser: argparse.ArgumentParser) -> None:
@@ -134,7 +139,7 @@ def run_tasks(args: argparse.Namespace) -> None:
 
 def _row(task: TaskView) -> list[str]:
     lines = f"+{task.added} -{task.removed}" if task.added or task.removed else "-"
-    notes = [task.detail, task.pull_request, task.address]
+    notes = [task.race and f"race {task.race}", task.detail, task.pull_request, task.address]
     labels = (words.check_label, words.breakage_label, words.findings_label, words.approval_label)
     notes += [label.text for label_of in labels if (label := label_of(task))]
     if overlap := words.overlap_label(task):

@@ -2,23 +2,35 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from panepal.cli.output import print_json, print_table, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.team.lookup import named_address
+from panepal.errors import BadInput, PanepalError
+from panepal.ipc.address import TeamAddress
 from panepal.tasks import history, letters
 from panepal.tasks.model import Proof, Task
+from panepal.tasks.statistics import by_harness
 from panepal.tasks.status import stage_of
+from panepal.team.record import load_record
 from panepal.text import counted, visible
-from panepal.times import minute_at
+from panepal.times import duration, minute_at
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", nargs="?", metavar="TASK", help="a task's id, or its agent's name")
+    parser.add_argument("--by", choices=["harness"], help="how each harness and model has done")
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.by:
+        if args.task is not None:
+            raise BadInput("--by is about all tasks. Leave out the task.")
+        _print_by_harness(args)
+        return
     tasks = history.all_tasks(named_address(args))
     ended = [task for task in tasks if task.attempt.has_ended]
     if args.task is not None:
@@ -39,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _row(task: Task) -> list[str]:
     facts = history.to_json(task)
-    summary = task.attempt.summary
+    summary = history.totals(task)
     cost = summary.usage.cost_usd if summary and summary.usage else None
     cells = [
         task.id,
@@ -58,13 +70,15 @@ def _row(task: Task) -> list[str]:
 def _whole_record(task: Task) -> Iterator[str]:
     attempt = task.attempt
     facts = history.to_json(task)
-    summary = attempt.summary if attempt.has_ended else None
+    summary = history.totals(task)
     writer = ", ".join(filter(None, (facts["harness"], facts["model"])))
     reviewers = (f"{one.name} ({one.harness})" for one in task.options.reviewers)
     rows = {
         "Task": task.id,
         "State": facts["state"] or stage_of(task),
         "Writer": f"{attempt.agent} ({writer})" if writer else attempt.agent,
+        "Taken from": ", ".join(filter(None, facts["earlier_agents"])),
+        "Race": task.options.race,
         "Reviewer": ", ".join(reviewers),
         "Review": _review(task),
         "Check": "skipped" if facts["check_waived"] else _check(facts["check"]),
@@ -109,9 +123,43 @@ def _check(check: dict[str, str] | None) -> str | None:
 
 
 def _duration(task: Task) -> str | None:
-    summary = task.attempt.summary
+    summary = history.totals(task)
     if not (summary and task.started_at):
         return None
-    minutes, seconds = divmod(round(max(summary.ended_at - task.started_at, 0)), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}"
+    return duration(summary.ended_at - task.started_at)
+
+
+def _print_by_harness(args: argparse.Namespace) -> None:
+    """All teams that have worked in this project count."""
+    address = named_address(args)
+    own = load_record(address)
+    addresses = {address.channel: address}
+    for folder in address.folder.parent.glob("*/") if own else ():
+        other = TeamAddress(address.home, folder.name)
+        with suppress(PanepalError):
+            if (record := load_record(other)) and own and record.project == own.project:
+                addresses[other.channel] = other
+    rows = by_harness([task for one in addresses.values() for task in history.all_tasks(one)])
+    if args.json:
+        print_json(rows)
+    elif rows:
+        headings = ("HARNESS", "MODEL", "MERGED", "WINS", "REPRODUCED", "FOUND", "TIME", "COST")
+        print_table(headings, list(map(_row_of_harness, rows)))
+    else:
+        warn("No task has ended yet. See 'panepal tasks'.")
+
+
+def _row_of_harness(row: dict[str, Any]) -> list[str]:
+    seconds = row["median_seconds"]
+    cost = row["median_cost_usd"]
+    cells = [
+        row["harness"],
+        row["model"],
+        row["tasks"] and f"{row['merged']} of {counted(row['tasks'], 'task')}",
+        row["races"] and f"{row['wins']} of {counted(row['races'], 'race')}",
+        row["reviewed"] and f"{row['reproduced_findings']} in {row['reviewed']} reviewed",
+        row["reviews"] and f"{row['findings_proved']} in {counted(row['reviews'], 'review')}",
+        seconds is not None and f"{duration(seconds)} (of {row['timed_tasks']})",
+        cost is not None and f"~${cost:.2f} (of {row['priced_tasks']})",
+    ]
+    return [cell or "-" for cell in cells]

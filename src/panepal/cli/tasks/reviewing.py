@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import msgspec
+
 from panepal.cli.context import home_of
-from panepal.cli.mail.options import text_of
+from panepal.cli.mail.options import count, text_of
 from panepal.cli.output import print_json, warn
 from panepal.cli.parser import add_json_option
 from panepal.cli.tasks.reaching import add_task_argument, ask_tasks, follow_until_done, reach_tasks
@@ -15,11 +17,11 @@ from panepal.cli.team import launching
 from panepal.cli.team.lookup import ask_consent, named_address
 from panepal.config import load_settings
 from panepal.errors import BadInput
-from panepal.git.changes import DIFF, decrypting
+from panepal.git.changes import DIFF, change_between, decrypting
 from panepal.git.command import Git
 from panepal.paths import project_root
 from panepal.tasks.model import Comment
-from panepal.tasks.operations import review
+from panepal.tasks.operations import attempts, review
 from panepal.tasks.snapshots import store_of, with_store
 from panepal.text import counted, visible
 
@@ -29,29 +31,45 @@ def configure_diff(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stat", action="store_true", help="list only the files and their line counts"
     )
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--turn", metavar="N", type=count, help="only what that turn changed")
+    part.add_argument("--against", metavar="TASK", help="how it differs from that task, as a rival")
     add_json_option(parser)
 
 
 def run_diff(args: argparse.Namespace) -> None:
+    if args.turn is not None or args.against is not None:
+        found = ask_tasks(args, attempts.find_span, args.task, args.turn, args.against)
+        span = msgspec.convert(found, attempts.Span)
+        git = with_store(Git(Path(span.folder)), *map(Path, span.stores))
+        if args.json:
+            files = [vars(file) for file in change_between(git, span.base, span.tree).files]
+            texts = {"prompt": span.prompt, "answer": span.answer}
+            print_json({"base": span.base, "tree": span.tree, "files": files} | texts)
+        else:
+            _print_patch(git, span.base, span.tree, only_stat=args.stat)
+        return
     address = named_address(args)
-    with reach_tasks(args) as client:
-        task = review.find_change.ask(client, args.task)
+    task = ask_tasks(args, review.find_change, args.task)
     if args.json:
         print_json(task)
         return
     git = with_store(Git(Path(task["folder"])), store_of(address.home, address.channel, task["id"]))
+    _print_patch(git, task["base"], task["tree"], only_stat=args.stat)
+    for file in task["files"]:
+        if file["is_only_named"]:
+            warn(f"Not shown, as it is new and over 5 MB, or a repository: {file['path']}")
+
+
+def _print_patch(git: Git, base: str, tree: str, *, only_stat: bool) -> None:
     # What goes to a pipe must stay a patch that applies.
     git, decrypt = decrypting(git) if sys.stdout.isatty() else (git, ())
-    form = ["--stat"] if args.stat else ["--patch", "--binary", *decrypt]
-    span = task["base"], task["tree"]
-    with git.with_config("core.quotePath=false").stream(*DIFF, *form, *span) as patch:
+    form = ["--stat"] if only_stat else ["--patch", "--binary", *decrypt]
+    with git.with_config("core.quotePath=false").stream(*DIFF, *form, base, tree) as patch:
         if sys.stdout.isatty():
             sys.stdout.writelines(visible(os.fsdecode(line)) for line in patch)
         else:
             shutil.copyfileobj(patch, sys.stdout.buffer)
-    for file in task["files"]:
-        if file["is_only_named"]:
-            warn(f"Not shown, as it is new and over 5 MB, or a repository: {file['path']}")
 
 
 def configure_comment(parser: argparse.ArgumentParser) -> None:
@@ -78,8 +96,8 @@ def run_comment(args: argparse.Namespace) -> None:
         if args.place:
             review.set_comment.ask(client, args.task, comment, args.test)
         if args.send:
-            count = review.send_comments.ask(client, args.task)
-            warn(f"Sent {counted(count, 'comment')}.")
+            sent = review.send_comments.ask(client, args.task)
+            warn(f"Sent {counted(sent, 'comment')}.")
         else:
             warn(f"Saved. To send all comments, run 'panepal comment {args.task} --send'.")
 
@@ -89,8 +107,8 @@ def configure_approve(parser: argparse.ArgumentParser) -> None:
 
 
 def run_approve(args: argparse.Namespace) -> None:
-    if count := ask_tasks(args, review.approve, args.task):
-        warn(f"It is not approved, since you had {counted(count, 'comment')}. Those were sent.")
+    if sent := ask_tasks(args, review.approve, args.task):
+        warn(f"It is not approved, since you had {counted(sent, 'comment')}. Those were sent.")
 
 
 def configure_check(parser: argparse.ArgumentParser) -> None:
@@ -105,7 +123,9 @@ def run_check(args: argparse.Namespace) -> int:
     check = follow_until_done(args, None, review.check, args.task)["check"]
     if args.json:
         print_json(check)
+    elif check is None:
+        warn("This project has no check, so the task goes on without one.")
     else:
         print(visible(check["output"]))
         warn(f"The check {'passed' if check['passed'] else 'failed'}.")
-    return 0 if check["passed"] else 1
+    return 0 if check is None or check["passed"] else 1

@@ -165,6 +165,8 @@ class Reservation:
     holder: str
     pattern: str
     until: datetime
+    rivals: tuple[str, ...] = ()
+    """Those who race with its holder, and so change the same files on purpose."""
 
     def to_json(self) -> dict[str, object]:
         return {"holder": self.holder, "pattern": self.pattern, "until": self.until.isoformat()}

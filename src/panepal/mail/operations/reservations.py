@@ -42,7 +42,8 @@ def reserve(
     return tuple(
         one
         for one in held
-        if one.holder != name and any(may_overlap(one.pattern, each) for each in wanted)
+        if name not in (one.holder, *one.rivals)
+        if any(may_overlap(one.pattern, each) for each in wanted)
     )
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from panepal.calls.callers import Role
-from panepal.mail.model.message import TASK_KEY, TASK_LABEL
+from panepal.mail.model.message import SHORT_ID, TASK_KEY, TASK_LABEL
 from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions, Upload
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.service import cancelling, drafts, sending
-from panepal.mail.store.queries import lookup, requests, unread_mail
-from panepal.names import PANEPAL
+from panepal.mail.store.queries import lookup, requests, reservations, unread_mail
+from panepal.names import ANY, PANEPAL
 
 
 @operation(Role.HOST)
@@ -34,6 +34,8 @@ def send_task(
         options = replace(options, thread=task, key=f"follow-up-{key}")
     else:
         options = replace(options, key=TASK_KEY + task)
+    if key and (sent := mail.read(lambda one: lookup.with_key(one, sender, options.key or ""))):
+        return sent[0].id  # A text that is made from the record may differ after a crash.
     draft = replace(drafts.draft(sender, text, options, remote=False), id="" if key else task)
     return sending.send(mail.store, mail.channel, draft, options).message.id
 
@@ -55,6 +57,36 @@ def end_agent(mail: LocalConnection, name: str) -> None:
     """Unlist an agent whose task has ended, refuse mail to it, and close its requests."""
     cancelling.end_agent(mail.store, mail.channel, name)
     drop_notices(mail, name)
+
+
+@operation(Role.HOST)
+def forward_work(mail: LocalConnection, name: str, to: str, task: str) -> None:
+    """Give one agent's open requests, unread mail and reservations to the one that takes over.
+
+    The requests of the task itself count as read, since a brief stands in for them.
+    """
+    with mail.writing() as ledger:
+        held = [one for one in requests.held_by(ledger, name) if one.recipient is not None]
+        unread = unread_mail.batch(ledger, name, ALL_MAIL, None).messages
+        own = [one.id for one in held if (one.thread or "")[SHORT_ID] == task]
+        others = [one.id for one in held]
+        others += [one.id for one in unread if one.recipient not in (None, ANY)]
+        event = {"op": "forward", "name": name, "to": to}
+        ledger.record(
+            event | {"ids": own, "is_read": True},
+            event
+            | {"ids": [id for id in dict.fromkeys(others) if id not in own], "is_read": False},
+            durable=True,
+        )
+        reservations.forward(ledger, name, to)
+
+
+@operation(Role.HOST)
+def set_race(mail: LocalConnection, race: str, names: Sequence[str]) -> None:
+    """These agents neither get nor find each other's mail. With no names, the race is over."""
+    with mail.writing() as ledger:
+        if ledger.state.races.get(race, []) != list(names):
+            ledger.record({"op": "race", "race": race, "names": list(names)}, durable=True)
 
 
 @operation(Role.HOST)

@@ -136,6 +136,11 @@ def post(
         return Sent(first, *_audience(target, first, here), True, origin.pause)
     if not options.force:
         _check_known(target, name, here)
+    if rivals := target.state.rivals_of(message.sender):
+        if name in rivals:
+            raise Conflict(f"Nothing was sent, as you are in a race with {name}. Work on your own.")
+        if name == ANY:
+            raise Conflict("Nothing was sent, as a rival of yours might take it. Name an agent.")
     requests.check_answer(origin, shown, parent)
     _charge(target, message, copies)
     if draft.sender != PANEPAL:
@@ -170,7 +175,8 @@ def _audience(
     if name in (ALL, ANY):
         present = pid_files.present_names(target.layout)
         everyone = dict.fromkeys([*target.state.members, *present])
-        names = [each for each in everyone if each not in (HUMAN, message.sender)]
+        left_out = (HUMAN, message.sender, *target.state.rivals_of(message.sender))
+        names = [each for each in everyone if each not in left_out]
     else:
         names = [name]
         present = [name] if pid_files.is_present(target.layout, name) else []

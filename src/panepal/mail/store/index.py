@@ -103,6 +103,7 @@ class State:
     pause: dict[str, Any] | None = None
     sealed: list[str] = field(default_factory=list)
     seal_waits_for: list[str] = field(default_factory=list)
+    races: dict[str, list[str]] = field(default_factory=dict)  # These get no mail of each other's.
     reservations: list[dict[str, Any]] = field(default_factory=list)  # Some may have ended.
     streak: int = 0  # Agent messages since the user last spoke.
     idle_streak: int = 0  # Of those, the last ones that said nothing new.
@@ -112,6 +113,10 @@ class State:
     may_miss_files: bool = False  # Another writer's file may be hiding behind `folder_stamp`.
     scanned_at: float = 0
     scan_seconds: float = 0
+
+    def rivals_of(self, name: str) -> list[str]:
+        races = (names for names in self.races.values() if name in names)
+        return [other for names in races for other in names if other != name]
 
     def joins_by_reading(self, name: str) -> bool:
         return name not in self.members and name not in self.left

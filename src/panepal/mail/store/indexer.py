@@ -219,7 +219,8 @@ def _addressees(
 ) -> tuple[list[str], int | None]:
     """Returns the names, and the seq of the `any` request that the message follows up, if any."""
     if message.recipient is None:
-        return [name for name in state.members if name != message.sender], None
+        left_out = (message.sender, *state.rivals_of(message.sender))
+        return [name for name in state.members if name not in left_out], None
     if message.recipient == ANY and parent and parent[1] == message.sender:
         query = (
             "SELECT name, seq FROM deliveries WHERE (name = 'any' OR claim IS NOT NULL)"

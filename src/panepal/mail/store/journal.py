@@ -17,8 +17,8 @@ from panepal.mail.store.message_file import ID
 from panepal.names import is_name
 from panepal.paths import sync_to_disk
 
-# Lines of version 1 are read too. A process that knows only those refuses the whole journal.
-VERSION = 2
+# Older lines are read too. A process that knows only those refuses the whole journal.
+VERSION = 3
 Event = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -177,6 +177,8 @@ _FIELDS: Mapping[str, Mapping[str, _Check]] = {
     "unpause": {},
     "seal": {"names": _list_of(_is_name)},
     "unseal": {},
+    "forward": {**_DELIVERIES, "to": _is_name, "is_read": lambda value: isinstance(value, bool)},
+    "race": {"race": _is_text, "names": _list_of(_is_name)},
     "guard": {},
     "reserve": {
         "name": _is_name,

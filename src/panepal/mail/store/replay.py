@@ -150,6 +150,18 @@ class Replay:
         sealed = f"name != 'human' AND (SELECT sealed FROM messages WHERE {_OF_ID})"
         self._update(event, f"state = iif({sealed}, 'sealed', 'queued')", "state = 'withheld'")
 
+    def on_forward(self, event: Event) -> None:
+        self._db.executemany(
+            "UPDATE OR IGNORE deliveries SET name = :to, state = iif(:is_read, 'read', 'queued'),"
+            f" reader = NULL, claim = NULL, reminded = 0 WHERE {_OF_ID} AND name = :name"
+            " AND state IN ('queued', 'taken', 'read')",
+            ({**event, "id": id} for id in event["ids"]),
+        )
+
+    def on_race(self, event: Event) -> None:
+        races = self._state.races | {event["race"]: event["names"]}
+        self._state.races = {race: names for race, names in races.items() if names}
+
     def on_pause(self, event: Event) -> None:
         since = self._state.pause["seq"] if self._state.pause else self._state.seq
         self._state.pause = {"reason": event["reason"], "by_guard": event["by_guard"], "seq": since}

@@ -29,7 +29,10 @@ async def assign(
     reviewers: tuple[str, ...] = (),
     merge: bool = False,
 ) -> dict[str, Any]:
-    """As the user or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS`."""
+    """As the user or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS[:MODEL]`.
+
+    Several, with commas, race. The task that is returned then has the others as `rivals`.
+    """
     order = Order(
         agent,
         text,
@@ -46,8 +49,9 @@ async def assign(
         reviewers=reviewers,
         merge=merge,
     )
-    live = await session.tasks.assign(session.caller, order)
-    return session.tasks.board.view(live).to_json()
+    added = await session.tasks.assign(session.caller, order)
+    first, *rivals = (session.tasks.board.view(live).to_json() for live in added)
+    return first | {"rivals": rivals} if rivals else first
 
 
 @operation(Role.PERSON | Role.AGENT)

@@ -74,7 +74,7 @@ async def _assign_for_review(
         reviewers=(*reviewers, *others),
         play=play.name,
     )
-    live = await session.tasks.assign(session.caller, order)
+    (live,) = await session.tasks.assign(session.caller, order)
     session.supervisor.run_play(None)
     return [live.attempt.agent or ""]
 

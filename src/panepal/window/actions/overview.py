@@ -43,8 +43,14 @@ _LONG_ABSENCE = 10 * 60
 
 
 class OverviewActions(WindowPart):
-    def __init__(self, navigation: Navigation, show_change: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        navigation: Navigation,
+        show_change: Callable[[str], None],
+        hand_over: Callable[[], None],
+    ) -> None:
         super().__init__(navigation)
+        self._hand_over = hand_over
         self._show_change = show_change
         self.last_need: TeamNeed | None = None
         self._visited_at = 0.0
@@ -109,6 +115,8 @@ class OverviewActions(WindowPart):
         need = next((one for one in self._team.snapshot.needs if one.key == destination.need), None)
         if need:
             self._go_to_need(need)
+            if destination.hands_over and need.can_hand_over:
+                self._hand_over()
         elif destination.need:
             self._note.show("That no longer needs you.")
         elif destination.task:
@@ -143,7 +151,7 @@ class OverviewActions(WindowPart):
             self._navigation.browse(need.message_id)
         elif not need.pane:
             self._navigation.write()
-        remedy = _REMEDIES.get(need.kind)
+        remedy = Action.HAND_OVER if need.can_hand_over else _REMEDIES.get(need.kind)
         hint = f" · {keys_for(team, remedy)}: {ACTIONS[remedy].label.lower()}" if remedy else ""
         room = max(self._stage.app.size.width - len(hint), _SHORTEST_NEED)
         self._note.show(one_line(need.text, room) + hint)

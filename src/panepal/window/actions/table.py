@@ -30,7 +30,7 @@ class ActionTable(WindowPart):
         self.earlier_turns = earlier_turns
         self.pane_text = PaneTextActions(navigation, earlier_turns)
         self.tasks = TaskActions(navigation)
-        self.overview = OverviewActions(navigation, self.tasks.show_change)
+        self.overview = OverviewActions(navigation, self.tasks.show_change, self.tasks.hand_over)
         self.recap = RecapActions(navigation)
         messages = MessageActions(navigation, self.overview)
         team = TeamActions(navigation, lambda: self.tasks.farewell)
@@ -62,6 +62,7 @@ class ActionTable(WindowPart):
             Action.RESTART: team.restart,
             Action.ASSIGN: self.tasks.assign,
             Action.CHANGES: self.tasks.toggle_change,
+            Action.HAND_OVER: self.tasks.hand_over,
             Action.TASKS: self.tasks.list_tasks,
             Action.PALETTE: self._open_palette,
             Action.HELP: self._open_help,

@@ -12,6 +12,7 @@ from panepal.tasks.operations import tasks
 from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.dialogs.assign import AssignDialog, AssignForm
 from panepal.window.dialogs.tasks import TaskList
+from panepal.window.review.attempts import offer_hand_over
 from panepal.window.review.landing import Landing, Outcome
 from panepal.window.review.view import DiffView
 from panepal.window.status_bar import keys_for
@@ -108,6 +109,14 @@ class TaskActions(WindowPart):
         self._services.dialogs.open(
             TaskList(team, listed, self.show_change, self.assign, merge_all)
         )
+
+    def hand_over(self) -> None:
+        frame = self._stage.current
+        task = self.view.follower.task if self.view else frame and frame.agent.task
+        if task and task.is_assigned and task.is_open:
+            offer_hand_over(self._services, task)
+        else:
+            self._note.show("This agent has no task to hand over.")
 
     def toggle_change(self) -> None:
         """Open the change of the focused agent, or else offer those of the others."""

@@ -77,13 +77,14 @@ class AssignDialog(Dialog):
         self._after.display = bool(earlier)
         reviewers = [
             (Content(f"Reviewed by {one_line(harness.title, 30)}"), harness.name)
-            for harness in _installed(team, environ)
+            for harness in installed_harnesses(team, environ)
         ]
         usual = team.settings.tasks.review
         no_choice = f"Reviewed by {one_line(usual, 30)}, in a worktree" if usual else "No reviewer"
         self._reviewer = Select(reviewers, prompt=no_choice, compact=True)
         self._plan = _OptionBox("Show me a plan first", compact=True)
         self._merge = _OptionBox("Merge once it has passed", compact=True)
+        self._rivals = LineField("Harnesses to race against, as: codex,gemini")
         self._model = LineField("The new agent's model")
         self._args = LineField("Arguments for its harness")
         self._target = LineField("The branch to start from, and land on")
@@ -101,7 +102,7 @@ class AssignDialog(Dialog):
             box.border_subtitle = "tab next field · alt+enter new line · enter assign"
             yield from (self._text, self._agent, self._worktree, self._after, self._reviewer)
             yield Horizontal(self._plan, self._merge, classes="ticks")
-            fields = (self._model, self._args, self._target, self._attachment)
+            fields = (self._rivals, self._model, self._args, self._target, self._attachment)
             yield Collapsible(*fields, title="More")
             yield self._problem
             with Horizontal(classes="buttons"):
@@ -137,7 +138,9 @@ class AssignDialog(Dialog):
             raise BadInput("The arguments have a quote that is not closed. Close it.") from error
         issue = re.fullmatch(r"#([1-9][0-9]{0,9})", text)
         return AssignForm(
-            agent=self._agent.selection or ANY,
+            agent=",".join(
+                filter(None, (self._agent.selection or ANY, self._rivals.value.strip()))
+            ),
             text="" if issue else text,
             worktree=self._worktree.value,
             after=self._after.selection,
@@ -162,7 +165,7 @@ def _assignees(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Conte
     assignees = {name: f"To {name}" for name in team.agents} | {
         ANY: "To any: the first agent to claim it"
     }
-    for harness in _installed(team, environ):
+    for harness in installed_harnesses(team, environ):
         # A harness's bare name would mean the running agent of that name.
         names = (f"{harness.name}-{number}" for number in itertools.count(2))
         taken = {*team.agents, *(name for task in team.tasks for name in task.agents)}
@@ -172,7 +175,7 @@ def _assignees(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Conte
     return [(Content(label), value) for value, label in assignees.items()]
 
 
-def _installed(team: WindowView, environ: Mapping[str, str]) -> list[Harness]:
+def installed_harnesses(team: WindowView, environ: Mapping[str, str]) -> list[Harness]:
     harnesses = load_harnesses(team.home).values()
     return [
         one for one in harnesses if one.wakeable and locate(team.settings.applied_to(one), environ)

@@ -49,6 +49,8 @@ _OTHER_KEYS = {
         "c, x, C, s": "Comment; remove it; list the comments; send them",
         "A, r, R": "Approve; run the check; read its output",
         "m, H, D": "Merge; hand a conflict to the agent; discard",
+        ", ., W, T": "Step through the turns; rewind; hand the task over",
+        "K, o, S": "Compare a race; diff against a rival; start its server",
     },
     "A pane's last turn": {
         "◐": "Running",

@@ -28,6 +28,7 @@ _COMMANDS = {
     "x": Command.DISMISS,
     "delete": Command.DISMISS,
     "g": Command.SHOW_CHANGE,
+    "h": Command.HAND_OVER,
     "a": Command.START,
     "q": Command.BACK,
 }
@@ -122,6 +123,11 @@ class Overview(StageView):
                 self._go(replace(entry.switch, destination=Destination(task=entry.task)))
             case Command.SHOW_CHANGE:
                 note("That entry has no task or worktree.")
+            case Command.HAND_OVER if entry and entry.need and entry.need.need.can_hand_over:
+                channel, need = entry.need
+                self._go(Switch(channel, Destination(need=need.key, hands_over=True)))
+            case Command.HAND_OVER:
+                note("That entry is not about a task at a usage limit.")
             case Command.BACK:
                 self.action_close()
             case _:
@@ -158,6 +164,8 @@ class Overview(StageView):
         keys = [("enter", verb, Command.GO)]
         if entry.need:
             keys.append(("x", "dismiss", Command.DISMISS))
+        if entry.need and entry.need.need.can_hand_over:
+            keys.append(("h", "hand over", Command.HAND_OVER))
         if entry.task:
             keys.append(("g", "changes", Command.SHOW_CHANGE))
         keys += [("a", "another folder", Command.START), ("esc", "back", Command.BACK)]

@@ -1,11 +1,11 @@
 """The lines above and below the diff: the task's state, and the keys that apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from textual.content import Content
 
-from panepal.tasks.status import TaskView
+from panepal.tasks.status import TaskState, TaskView
 from panepal.text import counted, one_line
 from panepal.views import words
 from panepal.window import task_labels as labels
@@ -23,8 +23,14 @@ KEYS = {
     Command.RUN_CHECK: "r",
     Command.SHOW_CHECK: "R",
     Command.TOGGLE_SERVER: "S",
+    Command.EARLIER_TURN: "comma",
+    Command.LATER_TURN: "full_stop",
+    Command.REWIND: "W",
+    Command.HAND_OVER: "T",
+    Command.COMPARE: "K",
+    Command.NEXT_RIVAL: "o",
     Command.MERGE: "m",
-    Command.HAND_OVER: "H",
+    Command.ASK_AGENT: "H",
     Command.STOP: "ctrl+c",
     Command.DISCARD: "D",
     Command.FIND_FILE: "f",
@@ -38,6 +44,8 @@ _DECISIONS = {
     "plan": "Approve the plan to have the work begin, or send comments on it.",
     "dispute": "It has not passed its review. Read the findings, then comment, approve or merge.",
 }
+_SIGNS = {"comma": ",", "full_stop": "."}
+_TEXT_OF_A_TURN = 240
 _OVERLAPS_SHOWN = 3
 _OUTPUT_LINES_SHOWN = 6
 
@@ -50,7 +58,9 @@ def heading(task: TaskView, reading: Reading | None, width: int) -> Content:
     if task.branch and task.change and not (task.tip or task.is_gone):
         branch += " (gone)"
     files = reading and counted(len(reading.unified.files), "file")
-    if reading and reading.is_partial:
+    if reading and reading.part:
+        size = Content(files or "")
+    elif reading and reading.is_partial:
         size = Content.styled(f"{files} changed since you last looked", "bold $warning")
     else:
         size = Content(" ").join(filter(None, [Content(files or ""), labels.counts_label(task)]))
@@ -67,6 +77,25 @@ def heading(task: TaskView, reading: Reading | None, width: int) -> Content:
         link(unsent, "$warning", Command.LIST_COMMENTS),
     ]
     return Content("\n").join([labels.joined(title, facts), *_flowed(parts, labels.DOT, width)])
+
+
+def about_part(task: TaskView, reading: Reading | None, tasks: Sequence[TaskView]) -> list[Content]:
+    if not (reading and reading.part and reading.span):
+        return []
+    if (turn := reading.part.turn) is None:
+        rival = next((one.agent for one in tasks if one.id == reading.part.against), None)
+        return [
+            Content.styled(f"From the files of {rival} to those of {task.agent}", "bold $warning")
+        ]
+    texts = {"Prompt: ": reading.span.prompt, "Answer: ": reading.span.answer}
+    return [
+        Content.styled(f"Turn {turn} of {task.turns}", "bold $warning"),
+        *(
+            Content.assemble((name, "$muted"), one_line(text, _TEXT_OF_A_TURN))
+            for name, text in texts.items()
+            if text
+        ),
+    ]
 
 
 def notices(
@@ -86,7 +115,7 @@ def notices(
         trouble = None
     elif task.conflicts and not task.can_be_stopped:
         text = f"Conflicts in {labels.path_list(task.conflicts)}. Your checkout is unchanged. "
-        key = _key(Command.HAND_OVER, f"asks {task.agent} to resolve them")
+        key = _key(Command.ASK_AGENT, f"asks {task.agent} to resolve them")
         lines.append(Content.assemble((text, "bold $error"), key))
     # The refusal says the same as the line above, but names a command in place of the key.
     if outcome and not (task.conflicts and "--ask-agent" in outcome.text):
@@ -110,6 +139,7 @@ def hints(
     side_by_side: bool,
     can_copy: bool,
     can_serve: bool,
+    in_part: bool,
 ) -> Content:
     live = not task.is_gone
     offered = {
@@ -121,14 +151,23 @@ def hints(
         Command.SHOW_CHECK: bool(task.check) and "output",
         Command.TOGGLE_SERVER: live and can_serve and ("stop server" if task.address else "serve"),
         Command.MERGE: live and bool(task.branch) and "merge",
-        Command.HAND_OVER: live and task.agent_can_fix and not task.conflicts and "ask agent",
+        Command.ASK_AGENT: live and task.agent_can_fix and not task.conflicts and "ask agent",
         Command.STOP: task.can_be_stopped and "stop",
         Command.DISCARD: live and (task.owns_worktree or not task.folder) and "discard",
+        Command.EARLIER_TURN: live and bool(task.turns) and ("earlier" if in_part else "turns"),
+        Command.LATER_TURN: live and bool(task.turns) and in_part and "later",
+        Command.REWIND: live and bool(task.branch) and (in_part or bool(task.rewinds)) and "rewind",
+        Command.HAND_OVER: live
+        and task.state is TaskState.BLOCKED
+        and not task.waits_for
+        and "hand over",
+        Command.COMPARE: bool(task.race) and "compare",
+        Command.NEXT_RIVAL: live and bool(task.race) and "against a rival",
         Command.FIND_FILE: "files",
         Command.TOGGLE_UNSEEN: live and ("whole change" if only_unseen else "since last look"),
         Command.TOGGLE_SIDES: "unified" if side_by_side else "side by side",
         Command.COPY_OUTCOME: can_copy and "copy",
-        Command.BACK: "close",
+        Command.BACK: "whole change" if in_part and live else "close",
     }
     keys = [_key(command, text) for command, text in offered.items() if text]
     return Content("\n").join(_flowed(keys, Content("  "), width))
@@ -141,7 +180,8 @@ def writing_hints() -> Content:
 
 @cache
 def _key(command: Command, text: str) -> Content:
-    return link(Content.assemble((KEYS[command], "bold $primary"), f" {text}"), "", command)
+    key = _SIGNS.get(KEYS[command], KEYS[command])
+    return link(Content.assemble((key, "bold $primary"), f" {text}"), "", command)
 
 
 def _flowed(parts: list[Content], between: Content, width: int) -> Iterator[Content]:

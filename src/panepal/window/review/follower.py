@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from panepal.errors import PanepalError
 from panepal.git.diffs import Diff
-from panepal.tasks.operations import review
+from panepal.tasks.operations import attempts, review
 from panepal.tasks.status import TaskView
 from panepal.text import visible
 from panepal.window.review.document import Document, document_of
@@ -27,6 +27,15 @@ class Reading(NamedTuple):
     """Whether it has only what has changed since the user last looked."""
     unified: Document
     side_by_side: Document
+    part: "Part | None" = None
+    span: attempts.Span | None = None
+
+
+class Part(NamedTuple):
+    """One turn of the task, or how it differs from a rival."""
+
+    turn: int | None = None
+    against: str | None = None
 
 
 class Follower:
@@ -35,10 +44,11 @@ class Follower:
         self.reading: Reading | None = None
         self.trouble: str | None = None
         self.since: str | None = None
+        self.part: Part | None = None
         self._services = services
         self._may_look = may_look
         self._asked_for = self._wanted
-        self._read_for: tuple[str | None, ...] | None = None
+        self._read_for: tuple[object, ...] | None = None
         self._due = asyncio.Event()
 
     def follow_team(self) -> None:
@@ -72,13 +82,27 @@ class Follower:
                 await asyncio.wait_for(self._due.wait(), rest)
 
     @property
-    def _wanted(self) -> tuple[str | None, ...]:
+    def _wanted(self) -> tuple[object, ...]:
         change = self.task.change
+        if self.part:
+            tasks = self._services.team.snapshot.tasks
+            sides = (one for one in tasks if one.id in (self.task.id, self.part.against))
+            return self.part, self.part.against and [
+                one.change and one.change.tree for one in sides
+            ]
         return (change.base, change.tree, self.since) if change else (None, None, self.since)
 
     async def _read(self) -> None:
         since = self.since
         team = self._services.team
+        if part := self.part:
+            wanted = self._wanted
+            reading = team.run(attempts.read_span, self.task.id, part.turn, part.against)
+            span, diff = await self._services.tasks.result_of(reading)
+            prepared = await asyncio.to_thread(_prepare, diff, None)
+            self.reading = prepared._replace(part=part, span=span)
+            self._read_for = wanted
+            return
         diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
         self.follow_team()
         base = self._wanted[0] if since else diff.base

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from panepal.errors import PanepalError
 from panepal.tasks.model import MergeOptions
-from panepal.tasks.operations import landing, review, tasks
+from panepal.tasks.operations import attempts, landing, review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted, one_line
 from panepal.views import words
@@ -50,11 +50,16 @@ class Landing:
 
     def check(self, task: TaskView) -> None:
         async def check() -> None:
-            verdict = (await self._run(review.check, task.id))["check"]
-            result = "passed" if verdict["passed"] else "failed"
-            self._services.note.show(f"The check of “{task.title}” {result}.")
+            if verdict := (await self._run(review.check, task.id))["check"]:
+                result = "passed" if verdict["passed"] else "failed"
+                self._services.note.show(f"The check of “{task.title}” {result}.")
 
         self._start(task, "Running the check…", check)
+
+    def rewind(self, task: TaskView, to: str) -> None:
+        self._start(
+            task, "Rewinding…", partial(self._run, attempts.rewind, task.id, to, self._environ)
+        )
 
     def toggle_server(self, task: TaskView) -> None:
         async def toggle() -> None:
@@ -195,6 +200,8 @@ def _merge_question(task: TaskView, target: str) -> Content:
     steps = "Uncommitted work is committed first."
     if task.owns_worktree:
         steps += f" Merging stops {task.agent} and moves its worktree to the trash."
+    if task.race:
+        steps += " Its rivals are discarded."
     return Content("\n").join(
         [
             Content.styled(f"Merge “{task.title}” into {one_line(target)}?\n", "bold"),

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from panepal.tasks.model import Comment
-from panepal.tasks.operations import review, tasks
+from panepal.tasks.operations import attempts, review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import one_line
 from panepal.views import words
@@ -19,11 +19,12 @@ from panepal.window.dialogs.picker import LABEL_WIDTH, Choice, Picker
 from panepal.window.dialogs.tasks import CheckOutput
 from panepal.window.panes.stage import StageView
 from panepal.window.review import captions
+from panepal.window.review.attempts import Comparison, offer_hand_over, rewind_picker
 from panepal.window.review.comments import CommentBox, all_remarks, blank_comment
 from panepal.window.review.diff_lines import DiffLines, FileList
 from panepal.window.review.document import Document
 from panepal.window.review.drawing import Pen, file_facts, file_name, shown_path
-from panepal.window.review.follower import Follower
+from panepal.window.review.follower import Follower, Part
 from panepal.window.review.landing import Landing
 from panepal.window.services import Services
 from panepal.window.task_labels import styled
@@ -127,6 +128,7 @@ class DiffView(StageView):
         outcome = self._landing.outcomes.get(task.id)
         lines = [
             captions.heading(task, reading, self.size.width - 2),
+            *captions.about_part(task, reading, self._services.team.snapshot.tasks),
             *captions.notices(task, doing, outcome, follower.trouble),
         ]
         self._heading.show(Content("\n").join(lines))
@@ -134,16 +136,20 @@ class DiffView(StageView):
         if reading:
             document = reading.side_by_side if self._has_two_sides else reading.unified
             seen = reading.tree, task.approval  # A reviewer's approval asks for a new look.
-            if seen != self._marked_seen and self._is_watched() and not task.is_gone:
+            is_whole = not (reading.part or task.is_gone)
+            if seen != self._marked_seen and self._is_watched() and is_whole:
                 self._marked_seen = seen
                 self._services.issue(review.mark_diff_seen, task.id, reading.tree)
-        self._lines.show(document, all_remarks(task), self._pen, self._footer)
+        remarks = [] if reading and reading.part else all_remarks(task)
+        self._lines.show(document, remarks, self._pen, self._footer)
         self._show_place()
 
     def run(self, command: Command) -> None:
         task = self.follower.task
         note = self._services.note.show
         match command:
+            case Command.BACK if self.follower.part and not task.is_gone:
+                self.follower.part = None
             case Command.BACK if not self._box.editing:
                 super().action_close()
             case Command.BACK | Command.SAVE_COMMENT:
@@ -158,8 +164,23 @@ class DiffView(StageView):
                 if outcome := self._landing.outcomes.get(task.id):
                     self._services.copy(outcome.to_copy)
                     note("Copied.")
+            case Command.COMPARE:
+                comparing = self._services.team.run(attempts.compare, task.id)
+                self._services.dialogs.await_and_open(comparing, Comparison)
             case _ if task.is_gone:
                 note(f"This task has been {task.state}.")
+            case Command.EARLIER_TURN | Command.LATER_TURN:
+                self._step_turn(1 if command is Command.LATER_TURN else -1)
+            case Command.NEXT_RIVAL:
+                self._next_rival()
+            case Command.REWIND:
+                part = self.follower.part
+                rewind = partial(self._landing.rewind, task)
+                self._services.dialogs.open(rewind_picker(task, part and part.turn, rewind))
+            case Command.HAND_OVER:
+                offer_hand_over(self._services, task)
+            case Command.COMMENT | Command.APPROVE | Command.MERGE if self.follower.part:
+                note("This is not the whole change. Press Esc to see that.")
             case Command.COMMENT if task.stage == "planning":
                 self._box.begin(next((c for c in task.comments if not c.path), Comment("", 1, "")))
             case Command.COMMENT:
@@ -173,10 +194,11 @@ class DiffView(StageView):
             case Command.TOGGLE_UNSEEN:
                 if not self._last_look:
                     note("You have not seen this change before, so all of it is new.")
+                self.follower.part = None
                 self.follower.since = None if self.follower.since else self._last_look
             case Command.RUN_CHECK:
                 self._landing.check(task)
-            case Command.HAND_OVER:
+            case Command.ASK_AGENT:
                 if task.agent_can_fix:
                     self._landing.hand_over_conflict(task)
                 else:
@@ -211,7 +233,9 @@ class DiffView(StageView):
 
     def _whole_change(self) -> Document:
         reading = self.follower.reading
-        return reading.unified if reading and not reading.is_partial else Document()
+        return (
+            reading.unified if reading and not (reading.is_partial or reading.part) else Document()
+        )
 
     def _show_place(self) -> None:
         lines = self._lines
@@ -228,9 +252,33 @@ class DiffView(StageView):
             only_unseen=bool(self.follower.since),
             side_by_side=self._has_two_sides,
             can_copy=outcome is not None,
+            in_part=self.follower.part is not None,
             can_serve=bool(self._services.team.snapshot.settings.tasks.run),
         )
         self._hints.show(hints)
+
+    def _step_turn(self, step: int) -> None:
+        """The whole change lies after the last turn, and before the first."""
+        follower = self.follower
+        count = follower.task.turns
+        if not count:
+            self._services.note.show("No turn of this task has ended yet.")
+        turn = ((follower.part.turn or 0 if follower.part else 0) + step) % (count + 1)
+        follower.part = Part(turn) if turn else None
+
+    def _next_rival(self) -> None:
+        follower = self.follower
+        task = follower.task
+        rivals = [
+            Part(against=one.id)
+            for one in self._services.team.snapshot.tasks
+            if task.race and one.race == task.race and one.id != task.id and one.change
+            if not one.is_gone
+        ]
+        if not rivals:
+            self._services.note.show("This task has no rival with a change.")
+        later = rivals[rivals.index(follower.part) + 1 :] if follower.part in rivals else rivals
+        follower.part = next(iter(later), None)
 
     def _approve_or_merge(self, *, merges: bool) -> None:
         task = self.follower.task
@@ -238,7 +286,7 @@ class DiffView(StageView):
         note = self._services.note.show
         if task.stage == "planning" and not merges:
             self._services.issue(review.approve, task.id)
-        elif not reading:
+        elif not reading or reading.part:
             note("The change is still loading.")
         elif not merges:
             self._services.issue(review.approve, task.id, reading.tree)

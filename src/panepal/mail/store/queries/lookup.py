@@ -1,5 +1,6 @@
 """Finds messages in the index, and decides which of them a viewer may see."""
 
+import json
 import re
 import time
 from collections.abc import Iterable, Sequence
@@ -58,6 +59,10 @@ def visible_to(ledger: Ledger, viewer: str) -> Where:
     hidden = f"m.sealed OR EXISTS ({delivery} = 'withheld')"
     if pause := ledger.state.pause:
         hidden += f" OR m.by_agent AND (m.seq > {pause['seq']:d} OR EXISTS ({delivery} = 'queued'))"
+    if rivals := ledger.state.rivals_of(viewer):
+        named = "(SELECT value FROM json_each(:rivals))"
+        hidden += f" OR m.sender IN {named} OR coalesce(m.recipient, '') IN {named}"
+        where.values["rivals"] = json.dumps(rivals)
     return where.add(f"(m.sender = :viewer OR NOT ({hidden}))", viewer=viewer)
 
 

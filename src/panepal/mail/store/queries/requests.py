@@ -73,6 +73,11 @@ def open_to(ledger: Ledger, name: str) -> list[Message]:
     return _open_where(ledger, "d.name = ?1 AND m.recipient = ?1", name)
 
 
+def held_by(ledger: Ledger, name: str) -> list[Message]:
+    """The open requests that this name has to answer, whoever they were addressed to."""
+    return _open_where(ledger, "d.name = ?1", name)
+
+
 def open_from(ledger: Ledger, sender: str) -> list[Message]:
     return _open_where(ledger, "d.sender = ?1", sender)
 

@@ -17,7 +17,12 @@ _OPEN = (
 
 def current(ledger: Ledger) -> tuple[Reservation, ...]:
     return tuple(
-        Reservation(one["name"], one["pattern"], datetime.fromtimestamp(one["until"], UTC))
+        Reservation(
+            one["name"],
+            one["pattern"],
+            datetime.fromtimestamp(one["until"], UTC),
+            tuple(ledger.state.rivals_of(one["name"])),
+        )
         for one in ledger.state.reservations
         if one["until"] > time.time()
         and (not one["live"] or pid_files.is_present(ledger.layout, one["name"]))
@@ -38,6 +43,19 @@ def reserve(ledger: Ledger, name: str, patterns: Sequence[str], seconds: float) 
     }
     is_live = pid_files.is_present(ledger.layout, name)
     ledger.record(event | {"task": tasks[-1][0] if tasks else None, "live": is_live}, durable=True)
+
+
+def forward(ledger: Ledger, name: str, to: str) -> None:
+    """The first holder has ended, and the next has not started, so they do not depend on that."""
+    held = [one for one in ledger.state.reservations if one["name"] == name]
+    ledger.record(
+        *(
+            {"op": "reserve", "name": to, "patterns": [one["pattern"]], "live": False}
+            | {"until": one["until"], "task": one["task"]}
+            for one in held
+        ),
+        durable=True,
+    )
 
 
 def end_live_ones_of(ledger: Ledger, name: str) -> None:

@@ -1,0 +1,198 @@
+"""Keeps a task's files as they are at the end of each turn, and puts them back."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.git import changes
+from panepal.git.changes import RawEntry
+from panepal.git.command import Git, nul_list
+from panepal.paths import cannot_write
+from panepal.tasks import committing, machine, model, snapshots, trash
+from panepal.tasks.model import Checkpoint, Task
+from panepal.tasks.work import Work
+from panepal.tasks.worktrees import OpenWorktree
+from panepal.text import counted, path_list
+
+_MOST_PATHS_TOLD = 30
+
+
+def takes_checkpoints(task: Task) -> bool:
+    attempt = task.attempt
+    has_files = attempt.kept_worktree is not None and (attempt.is_open or attempt.owns_worktree)
+    return task.is_assigned and attempt.has_begun and has_files
+
+
+async def take(work: Work, agent: str, turn: float) -> None:
+    """A turn whose checkpoint fails still gets its number."""
+    if any((one.agent, one.turn) == (agent, turn) for one in work.attempt.checkpoints):
+        return
+    try:
+        checkpoint = await present_state(work)
+        trouble = None
+    except PanepalError as error:
+        checkpoint = Checkpoint(None)
+        trouble = error
+    if not work.attempt.kept_worktree:  # It has ended meanwhile.
+        return
+    attempt = work.attempt
+    earlier = [one.tree for one in attempt.checkpoints if one.tree]
+    start = attempt.worktree.start if attempt.worktree else None
+    before = attempt.resting_tree or (earlier[-1] if earlier else start)
+    all_of_them = (*attempt.checkpoints, replace(checkpoint, before=before, agent=agent, turn=turn))
+    resting_tree = attempt.resting_tree if trouble else None
+    try:
+        await work.update(
+            work.task.with_attempt(checkpoints=all_of_them, resting_tree=resting_tree)
+        )
+    except PanepalError as error:
+        trouble = trouble or error
+    if trouble:
+        text = f"Turn {len(all_of_them)} of task {work.task.id} has no checkpoint. {trouble}"
+        with suppress(PanepalError):
+            await work.board.tell_user(text)
+
+
+async def present_state(work: Work) -> Checkpoint:
+    look = await work.look()
+    return Checkpoint(look.change.tree, look.history.heads if look.history else ())
+
+
+def of_turn(task: Task, number: int) -> Checkpoint:
+    checkpoints = task.attempt.checkpoints
+    if not 1 <= number <= len(checkpoints):
+        known = f"Give one from 1 to {len(checkpoints)}." if checkpoints else "None has ended yet."
+        raise NotFound(f"{task.name} has no turn {number}. {known}")
+    if checkpoints[number - 1].tree is None:
+        raise NotFound(f"Turn {number} of {task.id} has no checkpoint. Choose another turn.")
+    return checkpoints[number - 1]
+
+
+def find(task: Task, given: str) -> tuple[Checkpoint, str]:
+    """`given` is a turn, 0, or `uN` for what rewind N has replaced. Also returns it in words."""
+    attempt = task.attempt
+    if not (found := re.fullmatch(r"(u?)([0-9]{1,9})", given.strip().lower())):
+        raise BadInput(f"{given[:40]!r} is not a turn. Give its number, or 0 for the start.")
+    number = int(found[2])
+    if found[1]:
+        if not 1 <= number <= len(attempt.rewinds):
+            raise NotFound(f"{task.name} has had {counted(len(attempt.rewinds), 'rewind')}.")
+        return attempt.rewinds[number - 1], "where it was before a rewind"
+    if number:
+        return of_turn(task, number), f"the end of turn {number}"
+    worktree = machine.check_has_worktree(task)
+    if not (worktree.ends_with_task and worktree.start):
+        raise BadInput(f"The worktree is older than task {task.id}. Choose one of its turns.")
+    return Checkpoint(worktree.start, (worktree.start,)), "its start"
+
+
+def place_of_store(work: Work) -> tuple[Path, Path]:
+    """A folder to run git in, and the store. They are found also while the task is in the trash."""
+    attempt = work.attempt
+    if attempt.kept_worktree or not attempt.owns_worktree:
+        return work.live.open_worktree(work.environ).git.folder, work.live.store
+    store = Path(attempt.trash or "/", trash.STORE_IN_TRASH)
+    if not (attempt.trash and store.is_dir()):
+        raise NotFound(f"The checkpoints of {work.task.id} have gone with its trash.")
+    return work.board.project, store
+
+
+async def rewind(work: Work, stage: model.Rewinding) -> None:
+    number = len(work.attempt.rewinds)
+    replaced = work.attempt.rewinds[-1]
+    undo = f"To undo that, run: panepal rewind {work.task.id} u{number}"
+    worktree = work.live.open_worktree(work.environ)
+    try:
+        # After a crash, the folder is somewhere between the two.
+        tree = (await work.look()).change.tree
+        in_the_way, commits = await asyncio.to_thread(_restore, worktree, tree, replaced, stage.to)
+    except PanepalError as error:
+        raise PanepalError(f"The rewind stopped halfway: {error} {undo}") from error
+    await work.look()
+    reader = await asyncio.to_thread(snapshots.with_store, worktree.git, worktree.store)
+    span = replaced.tree or "", stage.to.tree or ""
+    paths = sorted((await asyncio.to_thread(changes.change_between, reader, *span)).paths)
+
+    undone = counted(len(paths), "file") + (f" and {counted(commits, 'commit')}" if commits else "")
+    work.said.append(f"Put {work.task.id} back to {stage.name}, which changed {undone}.")
+    if in_the_way:
+        work.said.append(f"Left alone, as no checkpoint has them: {path_list(in_the_way)}.")
+    work.said.append(undo)
+    told = (
+        f"The user has put your folder back to {stage.name}, so it is not as you remember it. "
+        f"That changed {undone}: {json.dumps(paths[:_MOST_PATHS_TOLD])}. Read them again before "
+        "you edit them, and do not redo what was undone unless you are asked to."
+    )
+    await work.board.tell(work.attempt.agent, told, wake=False)
+
+
+def _restore(
+    worktree: OpenWorktree, tree: str, replaced: Checkpoint, to: Checkpoint
+) -> tuple[list[str], int]:
+    """Returns the paths that were left alone, and how many commits the branch has lost."""
+    git = worktree.git.without_hooks()
+    store = snapshots.with_store(git, worktree.store)
+    entries = changes.raw_entries(store, "diff-tree", "-r", tree, to.tree or "")
+    lost = 0
+    if to.heads and to.heads != replaced.heads:
+        lost = len(git.lines("rev-list", *replaced.heads[:1], "--not", *to.heads))
+        if lost:
+            trash.keep_commits(worktree, "rewound")
+    try:
+        in_the_way = _write_files(store, entries, to.tree or "")
+        if to.heads:
+            _move_branch(git, worktree, to.heads)
+    except OSError as error:
+        raise cannot_write(git.folder, error) from error
+    return in_the_way, lost
+
+
+def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
+    """Ignored files are in neither tree, so whatever stands where a file is to go must stay."""
+    folder = git.folder
+    is_folder = {one.path for one in entries if (folder / one.path / ".git").exists()}
+    links = is_folder | {one.path for one in entries if one.new_mode == changes.SUBMODULE_MODE}
+    files = [one for one in entries if one.path not in links]
+    for path in (folder / one.path for one in files if one.status == "D"):
+        path.unlink(missing_ok=True)
+        for parent in path.relative_to(folder).parents[:-1]:
+            with suppress(OSError):
+                (folder / parent).rmdir()
+    in_the_way = [one.path for one in files if one.status == "A" and _is_taken(folder, one.path)]
+    wanted = [one.path for one in files if one.status != "D" and one.path not in in_the_way]
+    with snapshots.copy_of_index(git) as private:
+        private.run("read-tree", tree)
+        private.run("checkout-index", "--force", "-z", "--stdin", input=nul_list(wanted))
+    return sorted([*in_the_way, *links])
+
+
+def _is_taken(folder: Path, path: str) -> bool:
+    parents = (folder / parent for parent in Path(path).parents[:-1])
+    is_under_a_file = any(one.is_symlink() or one.is_file() for one in parents)
+    return is_under_a_file or os.path.lexists(folder / path)
+
+
+def _move_branch(git: Git, worktree: OpenWorktree, heads: Sequence[str]) -> None:
+    """Only the task's own branch moves, even if the agent has switched to another."""
+    branch = f"refs/heads/{worktree.branch}"
+    head, *merged = heads
+    git.run("update-ref", "-m", "reset: moving to a checkpoint", branch, head)
+    git.run("symbolic-ref", "HEAD", branch)
+    git.run("reset", "--quiet", "--mixed", head)
+    for other in merged:
+        git.git_path("MERGE_HEAD").write_text(f"{other}\n")
+        title = f"Merge branch '{worktree.target}' into {worktree.branch}\n"
+        git.git_path("MERGE_MSG").write_bytes(os.fsencode(title))
+
+
+async def check_may_rewind(work: Work) -> None:
+    machine.check_may_rewind(work.task, work.facts)
+    await asyncio.to_thread(
+        committing.check_no_operation, work.live.open_worktree(work.environ).git
+    )
