@@ -1,8 +1,10 @@
 """A team in a real repository, whose agents the test plays."""
 
 import os
+import time
 from pathlib import Path
 
+from panepal.agents.turns.model import Turn, TurnState
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent, give_consent
@@ -46,6 +48,9 @@ class Shop:
     async def edit(self, name, files):
         self.write(name, files)
         await review.find_change(self.session, name)
+
+    async def end_turn(self, name):
+        await self.team.tasks.turn_ended(name, Turn(TurnState.DONE, time.time()))
 
     def answer(self, name, text):
         request = self.mail_to(name)[-1].id

@@ -12,7 +12,7 @@ from panepal.calls.callers import PERSON
 from panepal.git.changes import Change, FileStat
 from panepal.mail.operations import reservations
 from panepal.tasks.model import Comment
-from panepal.tasks.operations import review
+from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskState, TaskView
 from panepal.window import focus
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
@@ -341,6 +341,50 @@ async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, 
     window.type("eIn 1 step: \r1")
     await window.sees("Merged ")
     assert git(shop.folder, "log", "-1", "--format=%s") == "In 1 step: Fix"
+
+
+async def test_the_view_steps_through_the_turns_and_rewinds_to_one(shop, attach):
+    await shop.assign("ada", "Add both", {"one.py": "first = 1\n"})
+    await shop.end_turn("ada")
+    await shop.edit("ada", {"two.py": "second = 2\n"})
+    await shop.end_turn("ada")
+    window = await attach()
+    window.command("g")
+    await window.sees("first = 1", "second = 2", ", turns")
+    window.type(",")
+    await window.sees("Turn 2 of 2", "second = 2")
+    assert "first = 1" not in window.screen.text
+    window.type(",")
+    await window.sees("Turn 1 of 2", "Prompt: Add both", "first = 1")
+    window.type("m")
+    await window.sees("This is not the whole change")
+    window.type("W")
+    await window.sees("Put its files back to")
+    window.type("\r")
+    await window.sees("To undo that", "u1")
+    window.type(ESCAPE)
+    await window.sees("1 file +1")
+    assert not Path(shop.task("ada").folder, "two.py").exists()
+
+
+async def test_a_race_is_compared_and_a_task_is_handed_over(shop, attach):
+    await tasks.assign(shop.session, "ada=probe,bob=probe", "Round", dict(os.environ))
+    await shop.edit("ada", {"tax.py": ROUNDED})
+    await shop.edit("bob", {"tax.py": ROUNDED.replace("= 5", "= 6")})
+    window = await attach(size=(150, 45), environ=os.environ | {"PATH": "/usr/bin:/bin"})
+    window.command("g")
+    await window.sees("K compare")
+    window.type("K")
+    await window.sees("The race", "1 file, +1 -1", "+rounded = 5", "+rounded = 6")
+    window.type("qo")
+    await window.sees("From the files of bob to those of ada", "rounded = 6")
+    window.type(ESCAPE + "q")
+    await window.sees("2 bob")
+    window.command("h")
+    await window.sees("End ada, and hand over to")
+    window.type("agent\r")
+    await window.sees("agent has taken “Round” over.")
+    assert list(shop.team.agents) == ["bob", "agent"]
 
 
 async def test_the_list_merges_all_that_are_ready(shop, attach):
