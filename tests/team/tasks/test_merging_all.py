@@ -101,3 +101,12 @@ def test_the_edited_message_lands_though_all_is_committed(shop):
     assert "Name one task" in shop.refused("merge", status=2)
     panepal("merge", id, "-e", env={"GIT_EDITOR": "perl -pi -e 's/^Fix$/Fix it\\n\\n## Why/'"})
     assert git(shop.folder, "log", "-1", "--format=%B") == "Fix it\n\n## Why"
+
+
+def test_merge_all_lands_each_task_on_its_own_target(shop):
+    git(shop.folder, "branch", "release")
+    shop.done(shop.ada, "One", {"a.py": "a\n"})
+    shop.done(shop.bob, "Two", {"b.py": "b\n"}, "--from", "release")
+    panepal("merge", "--all")
+    subjects = [git(shop.folder, "log", "--format=%s", one) for one in ("main", "release")]
+    assert subjects == ["One\nBegin", "Two\nBegin"]

@@ -153,3 +153,19 @@ def test_a_merged_pull_request_ends_its_task_and_starts_the_next(shop, github, p
     assert git(shop.folder, "rev-parse", "main") == before
     assert git(shop.folder, "show", f"refs/panepal/merged/{id}:unpushed.py") == "mine"
     wait_for(lambda: "has not landed" in panepal("tail").stdout, "the note")
+
+
+def test_with_merge_the_agents_fix_is_pushed_by_itself(shop, github, add_remote):
+    shop.configure(check="true")
+    origin = add_remote("origin", "http://github.localhost/maker/shop.git")
+    id = shop.assign("ada", "Fix", "--merge", "--trust")
+    # A comment that is not sent keeps it from landing, so that it can be proposed instead.
+    panepal("comment", id, "tax.py:1", "Hm")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    panepal("wait", "--task", id)
+    panepal("merge", id, "--pr")
+    panepal("comment", id, "--send")
+    shop.work(shop.ada, {"a.py": "b\n"})
+    file = f"{shop.task(id)['branch']}:a.py"
+    wait_for(lambda: git(origin, "show", file) == "b", lambda: shop.task(id))
+    assert not (shop.folder / "a.py").exists()
