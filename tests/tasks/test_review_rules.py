@@ -32,6 +32,13 @@ def test_an_answered_task_is_not_done_before_its_review():
     assert state_of(reviewed(model.Writing("r")), facts) == ("working", "its review has not begun")
 
 
+def test_at_the_budget_no_round_begins_and_no_queued_task_starts():
+    facts = with_request("answered", is_over_budget=True)
+    for task in (reviewed(model.Writing("r")), task_at(model.Queued(), spec=BOB)):
+        assert machine.step(task, events.Observed(facts)) == (task, ())
+        assert "reached its budget" in state_of(task, facts)[1]
+
+
 def test_an_approval_names_every_reviewer_and_needs_each_of_them():
     task = reviewed(model.Reviewing("r", 0, "tree", "q"), BOB, AgentSpec("gemini", "cy"))
     with pytest.raises(NotAllowed):

@@ -9,7 +9,7 @@ from typing import Literal
 from panepal.agents.activity import ActivityLog
 from panepal.agents.channel_monitor import ChannelMonitor
 from panepal.agents.interface import AgentControl
-from panepal.agents.record import AgentsRecord
+from panepal.agents.record import BUDGET_REACHED, AgentsRecord
 from panepal.calls.callers import PERSON
 from panepal.config import Settings
 from panepal.config.settings import TaskSettings
@@ -97,6 +97,11 @@ class LiveTask:
     def races_with(self, other: "LiveTask") -> bool:
         race = self.task.options.race
         return race is not None and other is not self and other.task.options.race == race
+
+    def stop_check(self) -> None:
+        """The user has moved on, and should not wait for a check."""
+        if self.is_checking and not (self.background and self.background.cancel()):
+            self.stop_job()
 
     def stop_job(self) -> None:
         if self.job:
@@ -330,6 +335,7 @@ class TaskBoard:
         """A caller that goes through all tasks finds `next_up` once."""
         attempt = live.attempt
         stage = attempt.main_stage
+        pause = self.monitor.overview.pause
         has_room = True
         if isinstance(stage, model.Queued) and attempt.spec:
             has_room = live in (self.next_up() if next_up is None else next_up)
@@ -343,6 +349,7 @@ class TaskBoard:
             change=live.change,
             has_check=self.has_check,
             has_room=has_room,
+            is_over_budget=bool(attempt.spec and pause and pause.reason.startswith(BUDGET_REACHED)),
             rival=self._state_of_rivals(live),
             reviewer=self.agents.state(attempt.reviewer.name) if attempt.reviewer else None,
             review_request=self._requests.get(review_request),

@@ -40,6 +40,7 @@ class Facts:
     has_check: bool = False
     has_room: bool = True
     """Whether `parallel` lets it leave the queue."""
+    is_over_budget: bool = False
     rival: Literal["landing", "landed"] | None = None
     reviewer: AgentState | None = None
     review_request: RequestState | None = None

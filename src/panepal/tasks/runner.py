@@ -3,9 +3,8 @@
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,18 +21,14 @@ from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.types import Conflict
 from panepal.processes import end_processes
 from panepal.tasks import (
-    checking,
     checkpoints,
     comments,
     ending,
     events,
     handing_over,
-    history,
-    landing,
     machine,
     model,
     ports,
-    proofs,
     redacting,
     reviewers,
     starting,
@@ -41,6 +36,7 @@ from panepal.tasks import (
 )
 from panepal.tasks.board import LiveTask, TaskBoard
 from panepal.tasks.change_watch import ChangeWatch
+from panepal.tasks.effects import carry_out
 from panepal.tasks.events import Effect, Event
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.scratch import remove_unused
@@ -167,7 +163,7 @@ class TaskRunner:
         await self.board.agents.finish_turns(name)
         await checkpoints.check_may_rewind(work)
         to, in_words = checkpoints.find(live.task, given)
-        self._stop_check(live)
+        live.stop_check()
         with self.board.agents.holding_wakes(name):
             async with live.lock:
                 present = await checkpoints.present_state(work)
@@ -179,7 +175,7 @@ class TaskRunner:
         work = self.work(live)
         await self.board.read_requests()
         handing_over.check_is_free_to_go(work)
-        self._stop_check(live)
+        live.stop_check()
         async with self.one_order, live.lock:
             old = next((one for one in agents.records if one.name == live.attempt.agent), None)
             like = live.attempt.spec or old or AgentSpec("")
@@ -275,7 +271,7 @@ class TaskRunner:
     async def send_comments(self, live: LiveTask) -> None:
         """A reviewer's findings that are being proved go first."""
         if not isinstance(live.attempt.stage, model.Proving):
-            self._stop_check(live)
+            live.stop_check()
         await self.command(self.work(live), lambda: events.SendComments(_new_key()))
 
     async def approve(self, live: LiveTask, tree: str | None) -> None:
@@ -348,7 +344,7 @@ class TaskRunner:
         machine.check_may_discard(live.task)
         await self.board.agents.finish_turns(live.attempt.agent or "")
         work = self.work(live, environ)
-        self._stop_check(live)
+        live.stop_check()
         live.stop_job()
         await self.command(work, events.Discard)
         return " ".join([f"Discarded {live.task.id}.", *work.said])
@@ -357,7 +353,7 @@ class TaskRunner:
         """Returns who was told."""
         await self.board.read_requests()
         work = self.work(live)
-        self._stop_check(live)
+        live.stop_check()
         await self.command(work, lambda: events.Cancel(work.facts))
         return tuple(dict.fromkeys(work.told))
 
@@ -431,122 +427,21 @@ class TaskRunner:
                 await self.board.monitor.refresh_soon()
             event = await self._carry_out(work, effects)
 
-    async def _carry_out(self, work: Work, effects: tuple[Effect, ...]) -> Event | None:
-        for effect in effects:
-            match effect:
-                case events.Run(stage):
-                    return await self._run(work, stage)
-                case events.RecoverMerge(stage):
-                    return await landing.recover(work, stage)
-                case events.Log(name):
-                    self.board.log(work.live, name)
-                case _:
-                    try:
-                        await self._carry_out_side_effect(work, effect)
-                    except PanepalError as error:
-                        log.warning("Task %s could not do %s: %s", work.task.id, effect, error)
-        return None
-
-    async def _carry_out_side_effect(self, work: Work, effect: Effect) -> None:
-        match effect:
-            case events.FindWorktree():
-                await starting.find_worktree(work)
-            case events.DismissReviewer():
-                await reviewers.dismiss(work)
-            case events.TellUser(text):
-                await self.board.tell_user(text, work.task)
-            case events.MarkAnswersRead():
-                await self.board.mark_answers_read(work.task)
-            case events.TellOwner(text):
-                await self.board.tell(work.task.owner, text)
-
-    async def _run(self, work: Work, stage: model.Stage) -> Event | None:
-        first_stages = model.Preparing | model.Launching | model.Asking | model.TakingOver
-        if isinstance(stage, first_stages) and work.attempt.started_at is None:
-            work.live.task = work.task.with_attempt(started_at=time.time())
-        if isinstance(stage, model.Landed | model.Discarding | model.Closing):
-            await self._end_helpers(work)
-        match stage:
-            case model.Preparing():
-                return await starting.prepare(work, stage)
-            case model.Setup():
-                await starting.launch(work)
-                return None
-            case model.Launching() | model.TakingOver():
-                await starting.launch(work)
-            case model.Leaving():
-                await handing_over.leave(work, stage)
-            case model.Rewinding():
-                await checkpoints.rewind(work, stage)
-            case model.Asking():
-                return await starting.send_request(work, stage)
-            case model.Checking():
-                return await checking.check_answer(work)
-            case model.Retesting():
-                return await proofs.retest(work)
-            case model.AskingReviewer():
-                return await reviewers.ask(work, stage)
-            case model.Proving():
-                return await proofs.prove(work, stage)
-            case model.Rechecking():
-                return events.Checked(await checking.check(work), work.facts)
-            case model.Merging():
-                await landing.merge(work, stage.options)
-            case model.Proposing():
-                await landing.propose(work, stage.options)
-            case model.Updating():
-                return await landing.update(work, stage.options)
-            case model.Landed(move):
-                await ending.put_away(work, move)
-                await self._end_those_on_the_branch(work, move)
-            case model.Discarding(has_lost=has_lost):
-                if has_lost:
-                    work.said.append("It was discarded, as a rival has landed.")
-                await ending.discard(work)
-            case model.Closing():
-                await self._sum_up(work)
-                await ending.close(work, stage)
-                await self._end_race(work)
-                self._empty_trash()
-        return events.Done(work.facts)
-
-    async def _end_helpers(self, work: Work) -> None:
-        """Its reviewer and its server. The task ends even if they cannot be cleared away."""
-        try:
-            await ports.stop_server(work)
-            await reviewers.dismiss(work)
-        except PanepalError as error:
-            work.said.append(f"Its reviewer's folder may be left: {error}")
-
-    async def _end_race(self, work: Work) -> None:
-        """A rival that has lost is discarded as soon as it is free."""
-        with suppress(PanepalError):
-            await self.board.keep_rivals_apart(work.live)
-        if isinstance(work.attempt.main_stage, model.Merged):
-            for rival in self.board.rivals_of(work.live):
-                self._stop_check(rival)
-
-    async def _sum_up(self, work: Work) -> None:
-        attempt = work.attempt
-        stage = attempt.main_stage
-        summary = model.Summary(time.time())
-        records = (one for one in self.board.agents.records if one.name == attempt.agent)
-        agent = attempt.spec or next(records, None)
-        with suppress(PanepalError):
-            summary = await history.sum_up_last(self.board.address, work.task)
-            is_checked = attempt.review.check and attempt.review.check.passed
-            if isinstance(stage, model.Merged) and is_checked and not attempt.pull_request:
-                git = work.repository.git
-                tree = await asyncio.to_thread(git.find, "rev-parse", f"{stage.commit}^{{tree}}")
-                summary = replace(summary, landed_tree=tree)
-        summary = replace(summary, harness=agent.harness if agent else None)
-        work.live.task = work.task.with_attempt(summary=summary)
+    async def _carry_out(self, work: Work, to_do: tuple[Effect, ...]) -> Event | None:
+        """Two stages also have work that reaches beyond their own task."""
+        stage = work.attempt.stage
+        result = await carry_out(work, to_do)
+        if result and isinstance(stage, model.Landed):
+            await self._end_those_on_the_branch(work, stage.move)
+        if result and isinstance(stage, model.Closing):
+            self._empty_trash()
+        return result
 
     async def _end_those_on_the_branch(self, work: Work, move: model.Move) -> None:
         """Earlier tasks on an agent's own branch have landed with this one."""
         for other in self.board.others_on_the_branch(work.live):
             if other.attempt.request in move.also_lands:
-                self._stop_check(other)
+                other.stop_check()
                 of_other = self.work(other, work.environ)
                 async with other.lock:
                     await self.advance(of_other, events.MergedByOther(move, of_other.facts))
@@ -568,11 +463,6 @@ class TaskRunner:
     def _observe_in_background(self, live: LiveTask) -> None:
         if not live.background or live.background.done():
             live.background = self.run_in_background(self._observe(live))
-
-    def _stop_check(self, live: LiveTask) -> None:
-        """The user has moved on, and should not wait for a check."""
-        if live.is_checking and not (live.background and live.background.cancel()):
-            live.stop_job()
 
     def work(
         self,

@@ -12,6 +12,7 @@ from panepal.tasks.events import Facts
 from panepal.tasks.model import Comment, Finding, HeldFile, Task, Verdict
 
 _OUTPUT_IN_BRIEF = 200
+_AT_BUDGET = "the team has reached its budget; to go on, run 'panepal unpause'"
 
 
 class TaskState(StrEnum):
@@ -104,6 +105,8 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
         case model.Proving() | model.Retesting():
             return TaskState.WORKING, "the tests of its findings have not run yet"
         case _ if machine.is_answered(attempt, facts):
+            if facts.is_over_budget and task.options.reviewers:
+                return TaskState.BLOCKED, _AT_BUDGET
             if task.is_planning:
                 return TaskState.WORKING, None
             if attempt.worktree and facts.has_check:
@@ -124,6 +127,8 @@ def state_of(task: Task, facts: Facts) -> tuple[TaskState, str | None]:
             return TaskState.QUEUED, None if attempt.agent else "no agent has taken it yet"
         case model.Setup():
             return TaskState.QUEUED, "its setup has not ended"
+        case model.Queued() if facts.is_over_budget:
+            return TaskState.QUEUED, _AT_BUDGET
         case model.Queued() if facts.earlier == "done" and not facts.has_room:
             return TaskState.QUEUED, "it waits for its turn"
         case model.Queued() if task.after:
