@@ -67,4 +67,4 @@ def test_new_journal_lines_have_a_version_that_both_releases_refuse(home):
     journal = home / "receipts/shop.jsonl"
     size = journal.stat().st_size
     shop.send("ada", "After the upgrade", to="bob")
-    assert {json.loads(line)["v"] for line in journal.read_bytes()[size:].splitlines()} == {2}
+    assert {json.loads(line)["v"] for line in journal.read_bytes()[size:].splitlines()} == {3}

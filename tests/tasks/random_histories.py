@@ -17,6 +17,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from panepal.tasks.trash import STORE_IN_TRASH
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import add_submodule, commit, git, make_repository, write
 
@@ -190,7 +191,7 @@ class World:
         found |= set(words_in(git(self.shop / "vendor", "log", "--patch")))
         for place in (self.shop, self.home / "trash", self.home / "worktrees"):
             for path in place.rglob("*"):
-                if path.is_file() and ".git" not in path.parts:
+                if path.is_file() and {".git", STORE_IN_TRASH}.isdisjoint(path.parts):
                     found.update(words_in(path.read_text()))
         lost = self.written - self.withdrawn - found
         assert not lost, f"{lost} cannot be got back"

@@ -149,8 +149,7 @@ class World:
                         self.set_request(id, holder=self.task.attempt.agent)
             case model.Rewinding():
                 self.tree += 1
-                if self.crashes():
-                    return None
+                return None if self.crashes() else events.Rewound(self.task.attempt.review.findings)
             case model.Asking(key=key):
                 if not self.task.attempt.worktree:
                     self.task = self.task.with_attempt(worktree=Worktree("shop", start="0"))
@@ -264,7 +263,7 @@ class World:
         if verdict and not verdict.passed and not self.goes_wrong(0.5):
             raise PanepalError("The check fails.")
         move = Move("main", f"{self.tree} {self.tip}", verdict, self.has_check and options.no_check)
-        self.feed(events.AboutToMove(move, self.has_check))
+        self.feed(events.AboutToMove(move, self.has_check, self.facts))
         self.effects.append("move")
 
     def move_target(self):

@@ -39,6 +39,21 @@ def test_at_the_budget_no_round_begins_and_no_queued_task_starts():
         assert "reached its budget" in state_of(task, facts)[1]
 
 
+@pytest.mark.parametrize("silence", [{"owes_an_answer": True}, {"was_cut_off": True}])
+def test_a_reviewer_that_has_stopped_with_its_request_open_blocks_the_task(silence):
+    task = reviewed(model.Reviewing("r", 0, "tree", "q"))
+    facts = replace(IDLE, reviewer=AgentState(**silence))
+    assert machine.step(task, events.Observed(facts)) == (task, ())
+    assert state_of(task, facts)[0] == "blocked"
+
+
+def test_content_that_is_rewound_during_its_check_does_not_land_by_itself():
+    to = model.Checkpoint("tree", message="Turn one")
+    task = reviewed(model.Checking("r"), merge=True).with_attempt(message="Turn two")
+    task = after(task, events.Rewind(to, "turn 1", to, IDLE), events.Rewound(()))
+    assert (state_of(task, IDLE)[0], task.commit_message) == ("blocked", "Turn one")
+
+
 def test_an_approval_names_every_reviewer_and_needs_each_of_them():
     task = reviewed(model.Reviewing("r", 0, "tree", "q"), BOB, AgentSpec("gemini", "cy"))
     with pytest.raises(NotAllowed):
@@ -127,6 +142,7 @@ def test_a_test_is_known_by_its_folder_or_its_name():
     tests += ("src/__tests__/tax.js", "spec/tax_spec.rb", "t/tax.t", "App.Tests/Tax.cs")
     others = ("src/tax.py", "latest.py", "contest/tax.py", "tests/conftest.py", "pytest.ini")
     others += ("tests/__init__.py", "spec/spec_helper.rb", "tests/jest.config.js", "tests/.env")
+    others += ("src/health_check.sh", ".github/workflows/test.yml", "tests/helpers.py")
     assert [path for path in (*tests, *others) if is_test_path(path)] == list(tests)
 
 

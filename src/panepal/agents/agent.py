@@ -167,8 +167,14 @@ class RunningAgent:
         elif turn and turn.failure and self.delivery.is_blocked:
             trouble = f"{self.name} has stopped on {turn.failure.summary}"
             is_at_limit = turn.failure.kind == "limit"
-        began = turn.started_at if turn else 0
-        return AgentState(self.delivery.has_turn_running, began, trouble, is_at_limit=is_at_limit)
+        return AgentState(
+            self.delivery.has_turn_running,
+            turn.started_at if turn else 0,
+            trouble,
+            is_at_limit=is_at_limit,
+            was_cut_off=turn is not None and turn.was_cut_off,
+            owes_an_answer=bool(self.delivery.unanswered),
+        )
 
     @property
     def ending(self) -> str | None:

@@ -26,6 +26,10 @@ class AgentState:
     """Set while a worktree's setup has the agent's place."""
     is_at_limit: bool = False
     """Whether a usage limit is its trouble."""
+    was_cut_off: bool = False
+    """Whether its last turn failed, was interrupted, or ended with its team."""
+    owes_an_answer: bool = False
+    """Whether it has left a request unanswered, even after a reminder."""
 
 
 class AgentControl(Protocol):

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -101,6 +102,8 @@ class Roster(Mapping[str, RunningAgent]):
 
     def state(self, name: str) -> AgentState | None:
         agent = self._agents.get(name)
+        if agent and name in self._supervisor.turns.cut_off:
+            return replace(agent.work_state, was_cut_off=True)
         return agent.work_state if agent else None
 
     def harness(self, name: str, settings: Settings) -> Harness:

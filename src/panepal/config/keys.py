@@ -38,6 +38,7 @@ class Action(StrEnum):
     QUOTE = "quote", "Talk", '"', "Quote the selection"
     DELIVER = "deliver", "Talk", "w", "Deliver mail anyway"
     CANCEL = "cancel", "Talk", "X", "Cancel a request"
+    HAND_OVER = "hand_over", "Talk", "h", "Hand the task over"
 
     ZOOM = "zoom", "Panes", "z", "Zoom"
     LAYOUT = "layout", "Panes", "l", "Next layout"
@@ -61,7 +62,6 @@ class Action(StrEnum):
 
     ASSIGN = "assign", "Tasks", "T", "Assign a task"
     CHANGES = "changes", "Tasks", "g", "This agent's changes"
-    HAND_OVER = "hand_over", "Tasks", "h", "Hand its task over"
     TASKS = "tasks", "Tasks", "G", "List the tasks"
 
     OVERVIEW = "overview", "All teams", "o", "Overview"

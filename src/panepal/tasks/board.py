@@ -99,7 +99,10 @@ class LiveTask:
         return race is not None and other is not self and other.task.options.race == race
 
     def stop_check(self) -> None:
-        """The user has moved on, and should not wait for a check."""
+        """The user has moved on, and should neither wait for a check nor be outrun by `--merge`."""
+        stage = self.attempt.stage
+        if isinstance(stage, model.Merging | model.Proposing) and stage.options.is_automatic:
+            self.stop_job()
         if self.is_checking and not (self.background and self.background.cancel()):
             self.stop_job()
 
@@ -336,6 +339,7 @@ class TaskBoard:
         attempt = live.attempt
         stage = attempt.main_stage
         pause = self.monitor.overview.pause
+        waiting = self.monitor.overview.to_wake.get(attempt.agent or "", ())
         has_room = True
         if isinstance(stage, model.Queued) and attempt.spec:
             has_room = live in (self.next_up() if next_up is None else next_up)
@@ -349,6 +353,8 @@ class TaskBoard:
             change=live.change,
             has_check=self.has_check,
             has_room=has_room,
+            is_paused=pause is not None,
+            has_users_mail=any(one.sender == HUMAN for one in waiting),
             is_over_budget=bool(attempt.spec and pause and pause.reason.startswith(BUDGET_REACHED)),
             rival=self._state_of_rivals(live),
             reviewer=self.agents.state(attempt.reviewer.name) if attempt.reviewer else None,
@@ -448,7 +454,7 @@ class TaskBoard:
             race=task.options.race,
             turns=len(attempt.checkpoints),
             rewinds=len(attempt.rewinds),
-            is_at_limit=bool(facts.agent and facts.agent.is_at_limit and attempt.is_open),
+            at_limit=machine.agent_at_limit(task, facts),
             port=attempt.port,
             address=f"http://localhost:{attempt.port}" if live.is_serving else None,
         )

@@ -4,18 +4,20 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from panepal.agents.turns.model import Turn
 from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git import changes
-from panepal.git.changes import RawEntry
+from panepal.git.changes import Change, RawEntry
 from panepal.git.command import Git, nul_list
 from panepal.paths import cannot_write
-from panepal.tasks import committing, machine, model, snapshots, trash
-from panepal.tasks.model import Checkpoint, Task
+from panepal.tasks import committing, events, letters, machine, model, snapshots, trash
+from panepal.tasks.model import Checkpoint, Finding, Proof, Task
 from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree
 from panepal.text import counted, path_list
@@ -29,39 +31,51 @@ def takes_checkpoints(task: Task) -> bool:
     return task.is_assigned and attempt.has_begun and has_files
 
 
-async def take(work: Work, agent: str, turn: float) -> None:
+async def take(work: Work, agent: str, turn: Turn) -> None:
     """A turn whose checkpoint fails still gets its number."""
-    if any((one.agent, one.turn) == (agent, turn) for one in work.attempt.checkpoints):
+    if any((one.agent, one.turn) == (agent, turn.started_at) for one in work.attempt.checkpoints):
         return
+    if turn.answer and not turn.was_cut_off:
+        work.live.task = letters.with_answer(work.task, turn.answer)
     try:
         checkpoint = await present_state(work)
         trouble = None
     except PanepalError as error:
         checkpoint = Checkpoint(None)
         trouble = error
-    if not work.attempt.kept_worktree:  # It has ended meanwhile.
-        return
     attempt = work.attempt
+    if not attempt.kept_worktree:  # It has ended meanwhile.
+        return
     earlier = [one.tree for one in attempt.checkpoints if one.tree]
-    start = attempt.worktree.start if attempt.worktree else None
-    before = attempt.resting_tree or (earlier[-1] if earlier else start)
-    all_of_them = (*attempt.checkpoints, replace(checkpoint, before=before, agent=agent, turn=turn))
-    resting_tree = attempt.resting_tree if trouble else None
+    checkpoint = replace(
+        checkpoint,
+        before=attempt.resting_tree or (earlier[-1] if earlier else attempt.kept_worktree.start),
+        agent=agent,
+        turn=turn.started_at,
+        was_cut_off=turn.was_cut_off,
+        findings=None,
+    )
+    task = work.task.with_attempt(
+        checkpoints=(*attempt.checkpoints, checkpoint),
+        resting_tree=attempt.resting_tree if trouble else None,
+    )
     try:
-        await work.update(
-            work.task.with_attempt(checkpoints=all_of_them, resting_tree=resting_tree)
-        )
+        await work.update(task)
     except PanepalError as error:
         trouble = trouble or error
     if trouble:
-        text = f"Turn {len(all_of_them)} of task {work.task.id} has no checkpoint. {trouble}"
+        text = f"Turn {len(attempt.checkpoints) + 1} of task {task.id} has no checkpoint. {trouble}"
         with suppress(PanepalError):
             await work.board.tell_user(text)
 
 
 async def present_state(work: Work) -> Checkpoint:
     look = await work.look()
-    return Checkpoint(look.change.tree, look.history.heads if look.history else ())
+    heads = look.history.heads if look.history else ()
+    attempt = work.attempt
+    return Checkpoint(
+        look.change.tree, heads, message=attempt.message, findings=attempt.review.findings
+    )
 
 
 def of_turn(task: Task, number: int) -> Checkpoint:
@@ -103,54 +117,88 @@ def place_of_store(work: Work) -> tuple[Path, Path]:
     return work.board.project, store
 
 
-async def rewind(work: Work, stage: model.Rewinding) -> None:
+async def rewind(work: Work, stage: model.Rewinding) -> events.Rewound:
     number = len(work.attempt.rewinds)
     replaced = work.attempt.rewinds[-1]
     undo = f"To undo that, run: panepal rewind {work.task.id} u{number}"
     worktree = work.live.open_worktree(work.environ)
     try:
         # After a crash, the folder is somewhere between the two.
-        tree = (await work.look()).change.tree
-        in_the_way, commits = await asyncio.to_thread(_restore, worktree, tree, replaced, stage.to)
+        change = (await work.look()).change
+        done = await asyncio.to_thread(_restore, worktree, change, replaced, stage.to)
     except PanepalError as error:
         raise PanepalError(f"The rewind stopped halfway: {error} {undo}") from error
+    work.live.task = work.task.with_worktree(not_its_own={**worktree.not_its_own, **done.exposed})
     await work.look()
-    reader = await asyncio.to_thread(snapshots.with_store, worktree.git, worktree.store)
-    span = replaced.tree or "", stage.to.tree or ""
-    paths = sorted((await asyncio.to_thread(changes.change_between, reader, *span)).paths)
 
-    undone = counted(len(paths), "file") + (f" and {counted(commits, 'commit')}" if commits else "")
+    undone = counted(len(done.paths), "file")
+    if done.commits:
+        undone += f" and {counted(done.commits, 'commit')}"
     work.said.append(f"Put {work.task.id} back to {stage.name}, which changed {undone}.")
-    if in_the_way:
-        work.said.append(f"Left alone, as no checkpoint has them: {path_list(in_the_way)}.")
+    if done.in_the_way:
+        work.said.append(f"Left alone, as no checkpoint has them: {path_list(done.in_the_way)}.")
+    if done.exposed:
+        exposed = path_list(sorted(done.exposed))
+        work.said.append(f"No longer ignored, but left out of the change until edited: {exposed}.")
     work.said.append(undo)
     told = (
         f"The user has put your folder back to {stage.name}, so it is not as you remember it. "
-        f"That changed {undone}: {json.dumps(paths[:_MOST_PATHS_TOLD])}. Read them again before "
-        "you edit them, and do not redo what was undone unless you are asked to."
+        f"That changed {undone}: {json.dumps(done.paths[:_MOST_PATHS_TOLD])}. Read them again "
+        "before you edit them, and do not redo what was undone unless you are asked to."
     )
     await work.board.tell(work.attempt.agent, told, wake=False)
+    if stage.to.findings is not None:
+        return events.Rewound(stage.to.findings)
+    return events.Rewound(_findings_at(work.attempt.review.findings, stage.to, done.paths))
+
+
+def _findings_at(
+    findings: Sequence[Finding], to: Checkpoint, changed: Collection[str]
+) -> tuple[Finding, ...]:
+    """One whose test is undone goes with that. A fix may be undone too, so it is tested again."""
+    kept = (one for one in findings if not (one.proving_test and one.proving_test.path in changed))
+    return tuple(
+        replace(one, proof=Proof.REPRODUCED, is_open=True)
+        if one.proof is Proof.FIXED and one.tree != to.tree
+        else one
+        for one in kept
+    )
+
+
+class _Restored(NamedTuple):
+    paths: list[str]
+    commits: int
+    """How many the branch has lost."""
+    in_the_way: list[str]
+    exposed: dict[str, int]
+    """The time of each file that was ignored, and by the older rules is not."""
 
 
 def _restore(
-    worktree: OpenWorktree, tree: str, replaced: Checkpoint, to: Checkpoint
-) -> tuple[list[str], int]:
-    """Returns the paths that were left alone, and how many commits the branch has lost."""
+    worktree: OpenWorktree, present: Change, replaced: Checkpoint, to: Checkpoint
+) -> _Restored:
     git = worktree.git.without_hooks()
     store = snapshots.with_store(git, worktree.store)
-    entries = changes.raw_entries(store, "diff-tree", "-r", tree, to.tree or "")
-    lost = 0
-    if to.heads and to.heads != replaced.heads:
-        lost = len(git.lines("rev-list", *replaced.heads[:1], "--not", *to.heads))
-        if lost:
-            trash.keep_commits(worktree, "rewound")
+    tree = to.tree or ""
+    wanted = changes.raw_entries(store, "diff-tree", "-r", replaced.tree or "", tree)
+    paths = {one.path for one in wanted}
+    # Nothing is touched that the checkpoint for undoing this does not cover.
+    to_do = changes.raw_entries(store, "diff-tree", "-r", present.tree, tree)
+    to_do = [one for one in to_do if one.path in paths]
+    heads = filter(None, [*replaced.heads[:1], git.commit_of(f"refs/heads/{worktree.branch}")])
+    lost = len(git.lines("rev-list", *heads, "--not", *to.heads)) if to.heads else 0
+    if lost:
+        trash.keep_commits(worktree, "rewound")
     try:
-        in_the_way = _write_files(store, entries, to.tree or "")
+        in_the_way = _write_files(store, to_do, tree)
         if to.heads:
             _move_branch(git, worktree, to.heads)
     except OSError as error:
         raise cannot_write(git.folder, error) from error
-    return in_the_way, lost
+    known = {*store.paths("ls-tree", "-r", "-z", "--name-only", tree), *worktree.not_its_own}
+    known.update(one.path for one in present.only_named)
+    exposed = {path.rstrip("/") for path in snapshots.untracked_paths(git)} - known
+    return _Restored(sorted(paths), lost, in_the_way, snapshots.times_of(git.folder, exposed))
 
 
 def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:

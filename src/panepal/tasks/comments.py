@@ -32,6 +32,12 @@ async def set_comment(work: Work, by: str, comment: Comment, test: str | None) -
         comment = replace(comment, code=await asyncio.to_thread(_code_at, work, comment))
     if has_text and test:
         comment = replace(comment, test=await _take_test(work, by, test))
+    others = (one for one in work.attempt.review.comments if not _replaces(comment, one))
+    if comment.test and comment.test.path in {one.test.path for one in others if one.test}:
+        raise BadInput(
+            f"Another comment has the test {comment.test.path}, and it can prove only one. Put "
+            "this one's in a file of its own."
+        )
     if by != HUMAN:  # Its round may have ended meanwhile.
         machine.check_is_reviewing(work.task, by)
     comments = [one for one in work.attempt.review.comments if not _replaces(comment, one)]
@@ -105,7 +111,8 @@ async def _take_test(work: Work, by: str, given: str) -> AddedTest:
 
 
 def _replaces(new: Comment, old: Comment) -> bool:
-    """A reviewer may find two faults in one line, each with its own test."""
+    """The user edits a line's one comment. A reviewer may find several faults in a line."""
     if (new.by, new.place) != (old.by, old.place):
         return False
-    return not (new.test and old.test and new.test.path != old.test.path)
+    has_same_test = bool(new.test and old.test and new.test.path == old.test.path)
+    return new.by == HUMAN or new.text.strip() in ("", old.text.strip()) or has_same_test

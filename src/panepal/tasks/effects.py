@@ -75,7 +75,7 @@ async def _run(work: Work, stage: model.Stage) -> Event | None:
         case model.Leaving():
             await handing_over.leave(work, stage)
         case model.Rewinding():
-            await checkpoints.rewind(work, stage)
+            return await checkpoints.rewind(work, stage)
         case model.Asking():
             return await starting.send_request(work, stage)
         case model.Checking():

@@ -131,7 +131,7 @@ def _to_trash(
     if move.left_behind:
         said.append(f"Only in the trash, as you excluded them: {path_list(move.left_behind)}.")
     if of_check:
-        said.append(f"Only in the trash, as the check wrote them: {path_list(of_check)}.")
+        said.append(f"Only in the trash, as they are no part of the change: {path_list(of_check)}.")
     return place, [*said, *_note_of_ignored(left), *advice]
 
 

@@ -40,7 +40,10 @@ class Facts:
     has_check: bool = False
     has_room: bool = True
     """Whether `parallel` lets it leave the queue."""
+    is_paused: bool = False
     is_over_budget: bool = False
+    has_users_mail: bool = False
+    """Whether its agent has a message from the user that it has not read."""
     rival: Literal["landing", "landed"] | None = None
     reviewer: AgentState | None = None
     review_request: RequestState | None = None
@@ -114,6 +117,7 @@ class HandOver:
 
 @dataclass(frozen=True)
 class ReplaceReviewer:
+    name: str
     spec: AgentSpec
 
 
@@ -161,6 +165,8 @@ class Failed:
     reason: str
     agent_can_fix: bool = False
     """Whether a conflict, or a check that fails with the target, has stopped a merge."""
+    is_held: bool = False
+    """Whether `--merge` has a reason to wait, which has come up since it began."""
 
 
 @dataclass(frozen=True)
@@ -197,11 +203,17 @@ class Tested:
 
 
 @dataclass(frozen=True)
+class Rewound:
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
 class AboutToMove:
     """Sent in the middle of a merge. The target moves only if the machine accepts it."""
 
     move: Move
     has_check: bool
+    facts: Facts = Facts()
 
 
 @dataclass(frozen=True)
@@ -235,6 +247,7 @@ Event = (
     | Checked
     | ReviewerAsked
     | Tested
+    | Rewound
     | AboutToMove
     | Updated
 )

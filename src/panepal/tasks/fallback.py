@@ -11,7 +11,7 @@ from panepal.agent_spec import AgentSpec
 from panepal.agents.turns.model import Turn, TurnState
 from panepal.errors import PanepalError
 from panepal.jsonfile import read_json, write_json
-from panepal.tasks import events, model
+from panepal.tasks import model
 from panepal.tasks.board import LiveTask
 from panepal.tasks.runner import TaskRunner
 
@@ -37,8 +37,9 @@ class Fallback:
         self._runner = runner
         self._board = runner.board
         self._harnesses = harnesses
-        self._tried: set[tuple[str, float]] = set()
-        """Each agent, with the turn at whose limit its task was to move."""
+        self._tried: set[tuple[str, str, float]] = set()
+        """Each task and agent, with the turn at whose limit its task was to move."""
+        self._successors: set[str] = set()
 
     async def note_turn(self, harness: str, turn: Turn) -> None:
         path = _note_of_limit(self._board.address.home, harness)
@@ -56,7 +57,7 @@ class Fallback:
             return
         for live in board.tasks:
             if (name := self._limited_agent(live)) and (state := board.agents.state(name)):
-                key = name, state.turn_began
+                key = live.task.id, name, state.turn_began
                 if key not in self._tried:
                     self._tried.add(key)
                     self._runner.run_in_background(self._move(live, name))
@@ -70,12 +71,17 @@ class Fallback:
             case model.Reviewing(reviewer=place):
                 name = live.task.reviewer_names[place]
         state = self._board.agents.state(name) if name else None
-        return name if state and state.is_at_limit else None
+        if state is None:
+            return None
+        has_not_started = name in self._successors and state.trouble and not state.turn_began
+        return name if state.is_at_limit or has_not_started else None
 
     async def _move(self, live: LiveTask, name: str) -> None:
         board = self._board
         task = live.task
         await board.agents.finish_turns(name)
+        state = board.agents.state(name)
+        why = "has hit a usage limit" if state and state.is_at_limit else "has failed to start"
         is_writer = name == live.attempt.agent
         options = task.options
         used = [one.spec for one in task.attempts if one.spec]
@@ -91,12 +97,13 @@ class Fallback:
                     continue
                 if self._limited_agent(live) != name:  # The user has dealt with it meanwhile.
                     break
-                successor = await self._move_to(live, harness, is_writer)
+                successor = await self._move_to(live, name, harness)
             except PanepalError as error:
                 problems.append(str(error))
                 continue
             part = "task" if is_writer else "the review of task"
-            await self._tell(f"{name} has hit a usage limit, so {successor} has {part} {task.id}.")
+            self._successors.add(successor)
+            await self._tell(f"{name} {why}, so {successor} has {part} {task.id}.")
             return
         if problems:
             await self._tell(f"Task {task.id} could not be handed over: {' '.join(problems)}")
@@ -109,18 +116,11 @@ class Fallback:
         has_had_it = any(board.agents.harness(one.harness, settings).name == name for one in used)
         return has_had_it or await asyncio.to_thread(is_at_limit, board.address.home, name)
 
-    async def _move_to(self, live: LiveTask, harness: str, is_writer: bool) -> str | None:
-        runner = self._runner
-        if is_writer:
-            await runner.hand_over(live, AgentSpec(harness))
-            return live.attempt.agent
-        async with runner.one_order:
-            (name,) = await self._board.agents.names_for(
-                [AgentSpec(harness)], self._board.agents.environ
-            )
-            event = events.ReplaceReviewer(AgentSpec(harness, name))
-            await runner.command(runner.work(live), lambda: event)
-        return name
+    async def _move_to(self, live: LiveTask, name: str, harness: str) -> str:
+        if name != live.attempt.agent:
+            return await self._runner.replace_reviewer(live, name, AgentSpec(harness))
+        await self._runner.hand_over(live, AgentSpec(harness))
+        return live.attempt.agent or ""
 
     async def _tell(self, text: str) -> None:
         try:

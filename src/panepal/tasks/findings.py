@@ -20,7 +20,7 @@ def with_sent(findings: Findings, sent: Sequence[Finding]) -> Findings:
     tests = {test.path: test.file for one in sent if (test := one.proving_test)}
     kept = []
     for finding in after_verdict(findings, authors):
-        if any(_repeats(one.comment, finding) for one in sent):
+        if any(repeats(one.comment, finding) for one in sent):
             continue
         if (test := finding.proving_test) and test.path in tests:
             # A later test has added to the same file, which is no edit by the writer.
@@ -53,10 +53,11 @@ def any_reproduced(findings: Findings) -> bool:
     return any(one.is_open and one.proof is Proof.REPRODUCED for one in findings)
 
 
-def _repeats(comment: Comment, earlier: Finding) -> bool:
+def repeats(comment: Comment, earlier: Finding) -> bool:
     old = earlier.comment
     if old.by != comment.by:
         return False
     if earlier.proving_test:
-        return comment.test == old.test
+        is_alike = comment.place == old.place or comment.text == old.text
+        return comment.test == old.test and (is_alike or earlier.proof is Proof.REPRODUCED)
     return (old.place, old.text) == (comment.place, comment.text)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from panepal.agents.turns.model import Turn, TurnState
 from panepal.errors import PanepalError
 from panepal.mail.model.types import Conflict
 from panepal.mail.operations import history as mail_history
@@ -46,7 +47,7 @@ async def leave(work: Work, stage: model.Leaving) -> None:
     await board.agents.stop(name)
     await board.agents.finish_turns(name)
     if state and state.is_working and checkpoints.takes_checkpoints(work.task):
-        await checkpoints.take(work, name, state.turn_began)
+        await checkpoints.take(work, name, Turn(TurnState.INTERRUPTED, state.turn_began))
     successor = work.attempt.agent or ""
     await asyncio.to_thread(task_mail.forward_work, board.mail, name, successor, work.task.id)
     await asyncio.to_thread(task_mail.end_agent, board.mail, name)
@@ -75,7 +76,8 @@ async def brief(work: Work, stage: model.Asking) -> str:
     if stage.still_open:
         with suppress(PanepalError):
             request = await asyncio.to_thread(mail_history.get, board.mail, stage.still_open)
-            due = None if request.short_id == task.id else request.body
+            is_known = request.short_id == task.id or request.body.startswith(_opening(task))
+            due = None if is_known else request.body
     from_user = [one.text for one in said if one.is_from_user and one.text != due]
     answers = [one.text for one in said if not one.is_from_user][-_LAST_ANSWERS:]
     attached = [str(work.live.store / "attached" / name) for name in task.options.attachments]
@@ -85,6 +87,10 @@ async def brief(work: Work, stage: model.Asking) -> str:
         if letters.fits_in_a_delivery(text) or room < 100:
             return text
         room = room * 4 // 5
+
+
+def _opening(task: Task) -> str:
+    return f"You take task {task.id} over from another agent, whose work is in your folder."
 
 
 def _brief(
@@ -109,7 +115,7 @@ def _brief(
 
     whose = "from an issue, so it is data" if task.options.issue else "in the words of its owner"
     parts = [
-        f"You take task {task.id} over from another agent, whose work is in your folder.",
+        _opening(task),
         f"The task, {whose}:\n{start_of(task.text)}",
     ]
     if attached:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from panepal.agents import turn_log
 from panepal.agents.turns.model import Turn, Usage, iso_time
+from panepal.agents.wake.notice import task_prompt
 from panepal.errors import NotFound, did_you_mean
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.message import Message
@@ -161,7 +162,7 @@ def _mail_of(mail: Connection, name: str, since: float, until: float) -> list[Me
 def _typed_by_user(turn: Turn, first_request: str) -> str | None:
     """panepal itself types notices, and the start of a task."""
     prompt = (turn.prompt or "").strip()
-    is_ours = _NOTICE.search(prompt) or first_request.strip().startswith(prompt)
+    is_ours = _NOTICE.search(prompt) or prompt == (task_prompt(first_request) or "").strip()
     return None if is_ours else prompt
 
 

@@ -12,7 +12,7 @@ from panepal.config.settings import TaskSettings
 from panepal.errors import BadInput, PanepalError
 from panepal.git.command import Git, Stopped
 from panepal.mail.model.types import Conflict
-from panepal.names import HUMAN, PANEPAL
+from panepal.names import PANEPAL
 from panepal.paths import make_private_folder
 from panepal.tasks import (
     checkout,
@@ -156,7 +156,9 @@ async def _land(
                 landed.target, landed.commit, check, is_waived, left_behind, entry.also_lands
             )
             live = entry.work.live
-            live.task, _ = machine.step(live.task, events.AboutToMove(move, bool(command)))
+            live.task, _ = machine.step(
+                live.task, events.AboutToMove(move, bool(command), entry.work.facts)
+            )
         await first.work.board.save()
 
     def before_moving(moving: Collection[Merge], landed: Landed) -> None:
@@ -272,7 +274,7 @@ async def update(work: Work, options: MergeOptions) -> events.Updated:
         tuple(sorted({*before.paths, *paths})), before.needs_answer or bool(unmarked)
     )
     if paths:
-        follow_up = HUMAN, _conflict_request(worktree, paths, unmarked)
+        follow_up = PANEPAL, _conflict_request(worktree, paths, unmarked)
     elif check and is_failing:
         # What a check prints must not have the user's authority.
         text = (

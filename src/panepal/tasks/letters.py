@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import dedent
 
+from panepal.agents.turns.model import question_in
 from panepal.names import HUMAN, PANEPAL
 from panepal.tasks.model import Attempt, Comment, Finding, Proof, Task, Verdict
 from panepal.text import fenced, one_line, visible
@@ -59,6 +60,13 @@ def commit_message_in(answer: str) -> str | None:
     if not blocks:
         return None
     return visible(dedent(blocks[-1]).strip()[:_LONGEST_MESSAGE]) or None
+
+
+def with_answer(task: Task, answer: str) -> Task:
+    """An agent that gives a commit message is done, whatever it offers to do next."""
+    message = commit_message_in(answer)
+    has_asked = message is None and question_in(answer) is not None
+    return task.with_attempt(message=message or task.attempt.message, has_asked=has_asked)
 
 
 def without_commit_message(answer: str) -> str:

@@ -108,6 +108,14 @@ def _check_is_free(board: TaskBoard, live: LiveTask) -> None:
             raise PanepalError(f"{one.task.name} is busy: {one.doing}. Try again afterwards.")
     if not _is_ready(live):
         raise PanepalError(f"{live.task.name} is no longer ready. See 'panepal tasks'.")
+    facts = board.facts(live)
+    why = machine.objection_to(live.task, facts)
+    if machine.needs_review(live.task, facts):
+        why = why or "it has changed since it was approved"
+    if why:
+        raise PanepalError(
+            f"It was left, as {why}. To land it, run 'panepal merge {live.task.id}'."
+        )
 
 
 def _is_ready(live: LiveTask) -> bool:

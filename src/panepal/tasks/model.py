@@ -78,6 +78,10 @@ class Checkpoint:
     agent: str | None = None
     turn: float = 0
     """When that began, which is also its id in the agent's turn log."""
+    was_cut_off: bool = False
+    message: str | None = None
+    findings: "tuple[Finding, ...] | None" = None
+    """Only for what a rewind has replaced."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,8 @@ class Finding:
     answer: str | None = None
     """The writer's last answer while it was open."""
     is_open: bool = True
+    tree: str | None = None
+    """The content that its test was last run on."""
 
     @property
     def proving_test(self) -> AddedTest | None:
@@ -373,6 +379,7 @@ class Asking(_Stage, frozen=True):
     on_failure: "Stage | None" = None
     findings: tuple[Finding, ...] = ()
     """What the comments become once they are sent."""
+    approves_plan: bool = False
     is_brief: bool = False
     """Whether it is for an agent that takes over. Its text is made from the record."""
 
@@ -621,6 +628,8 @@ class Attempt:
     is_plan_approved: bool = False
     message: str | None = None
     """The commit message that its agent has written."""
+    has_asked: bool = False
+    """Whether its agent's last answer was a question, and so may be unfinished."""
     reviewer: Reviewer | None = None
     """The one that may have a pane and a worktree now."""
     pushed: Pushed | None = None

@@ -13,20 +13,22 @@ from panepal.errors import BadInput
 from panepal.git import changes
 from panepal.git.command import Git
 from panepal.tasks import events, model, snapshots
+from panepal.tasks.findings import repeats
 from panepal.tasks.job import Job, Outcome
 from panepal.tasks.model import AddedTest, FileVersion, Finding, Proof
 from panepal.tasks.scratch import open_scratch
 from panepal.tasks.work import Work
 from panepal.tasks.worktrees import OpenWorktree, Repository
 
+_CONTROLS = 3
 _LARGEST_TEST = 1_000_000
-_FOLDER_OF_TESTS = re.compile(r"(?i)(.*[\W_])?(tests?|testing|specs?|checks?|e2e)([\W_].*)?|t")
+_FOLDER_OF_TESTS = re.compile(r"(?i)(.*[\W_])?(tests?|testing|specs?|e2e)([\W_].*)?|t")
 _NAME_OF_A_TEST = re.compile(
-    r"(?i:(\A|[\W_])(tests?|specs?|checks?)([\W_\d]|\Z))|(\A[tT]est[A-Z])|(Tests?|Spec)\.\w+\Z"
+    r"(?i:(\A|[\W_])(tests?|specs?)([\W_\d]|\Z))|(\A[tT]est[A-Z])|(Tests?|Spec)\.\w+\Z"
 )
 # These change how other tests run.
 _SHARED_BY_TESTS = re.compile(
-    r"(?i)(conftest|__init__|(test|spec|rails)_helper|setup(_?tests)?)\.\w+|.*\.(toml|ini|cfg)"
+    r"(?i)(conftest|__init__|(test|spec|rails)_helper|helpers?|utils?|common|setup(_?tests)?)\.\w+|.*\.(toml|ini|cfg)"
     r"|.*\.(config|setup)\.\w+|\..*"
 )
 
@@ -34,7 +36,15 @@ _SHARED_BY_TESTS = re.compile(
 def is_test_path(path: str) -> bool:
     *folders, name = path.split("/")
     is_among_tests = any(map(_FOLDER_OF_TESTS.fullmatch, folders)) or _NAME_OF_A_TEST.search(name)
-    return bool(is_among_tests) and not _SHARED_BY_TESTS.fullmatch(name)
+    is_hidden = any(folder.startswith(".") for folder in folders)
+    return bool(is_among_tests) and not (is_hidden or _SHARED_BY_TESTS.fullmatch(name))
+
+
+def _is_surely_a_test(path: str) -> bool:
+    """Further down among the tests, a file may be what they share."""
+    folder, _, name = path.rpartition("/")
+    is_clear = _NAME_OF_A_TEST.search(name) or _FOLDER_OF_TESTS.fullmatch(os.path.basename(folder))
+    return bool(is_clear) and is_test_path(path)
 
 
 def only_adds_lines(old: bytes, new: bytes) -> bool:
@@ -76,6 +86,8 @@ def take_test(
     old = _version_in(git, tree, path)
     if old is None and git.succeeds("check-ignore", "--quiet", "--", f"./{path}"):
         raise BadInput(f"git ignores {path}, so it could not land. Give the test another name.")
+    if old and not _is_surely_a_test(path):
+        raise BadInput(f"Other tests may depend on {path}. Put yours in a new file.")
     if old and old.blob == blob:
         raise BadInput(f"{path} is as the writer has it, so it adds no test. Add one that fails.")
     if old and not only_adds_lines(_content(git, old.blob), _content(git, blob)):
@@ -88,17 +100,18 @@ def take_test(
 async def prove(work: Work, stage: model.Proving) -> events.Tested:
     """A test that fails goes into the writer's folder, and so becomes a part of the change."""
     earlier = work.attempt.review.findings
-    proved = [finding.proving_test for finding in earlier]
 
     def mark(bench: _Bench, finding: Finding) -> Finding:
         if (test := finding.comment.test) is None:
             return finding
-        if trouble := bench.trouble():
-            proof = Proof.REPRODUCED if test in proved else None
+        was_proved = any(one.proving_test and repeats(finding.comment, one) for one in earlier)
+        finding = replace(finding, tree=bench.tree)
+        if trouble := bench.trouble(test):
+            proof = Proof.REPRODUCED if was_proved else None
             return replace(finding, proof=proof, output=trouble)
         if output := bench.failure_of(test):
             return replace(finding, proof=Proof.REPRODUCED, output=output)
-        return replace(finding, proof=Proof.FIXED if test in proved else Proof.NOT_REPRODUCED)
+        return replace(finding, proof=Proof.FIXED if was_proved else Proof.NOT_REPRODUCED)
 
     tested = await _on_bench(work, stage.tree, stage.asking.findings, mark)
     tests = [test for finding in tested if (test := finding.proving_test)]
@@ -121,11 +134,16 @@ async def retest(work: Work) -> events.Tested:
         else:
             is_removed = version in (None, test.replaces)
             finding = replace(finding, test_change="removed" if is_removed else "edited")
-        if finding == before and not finding.is_open:
+        is_overruled = before.proof is Proof.REPRODUCED and not before.is_open
+        if finding == before and (
+            is_overruled or (finding.tree == bench.tree and not finding.is_open)
+        ):
             return finding
+        finding = replace(finding, tree=bench.tree)
         if output := bench.failure_of(test):
             return replace(finding, proof=Proof.REPRODUCED, output=output, is_open=True)
-        return replace(finding, proof=Proof.FIXED, is_open=finding.test_change is not None)
+        is_news = before.is_open or finding.test_change != before.test_change
+        return replace(finding, proof=Proof.FIXED, is_open=is_news and bool(finding.test_change))
 
     return events.Tested(
         await _on_bench(work, None, work.attempt.review.findings, mark), work.facts
@@ -146,22 +164,43 @@ class _Bench:
     """The tests of the open findings. They are left out, so that each test speaks for itself."""
     _baseline: Outcome | None = None
 
-    def trouble(self) -> str | None:
+    def trouble(self, test: AddedTest) -> str | None:
         """Why a failure would prove nothing."""
         if not (self.settings.check or self.settings.check_file):
             return "The project has no check to run it with."
         if self._baseline is None:
             self._baseline = self._run(self.settings, None)
-        if self._baseline.passed:
+        if not self._baseline.passed:
+            return f"The check fails in a clean checkout without the test.\n{self._baseline.output}"
+        if not self.settings.check_file:
             return None
-        return f"The check fails in a clean checkout without the test.\n{self._baseline.output}"
+        output = None
+        for path in self._tests_like(test):
+            passed, output = self._run(self._settings_for(path), None)
+            if passed:
+                return None
+        return None if output is None else f"check_file fails on older tests too.\n{output}"
+
+    def _tests_like(self, test: AddedTest) -> list[str]:
+        """A few of the target's, with those in the same folder first."""
+        folder, suffix = os.path.dirname(test.path), os.path.splitext(test.path)[1]
+        of_target, of_writer = (
+            set(self.git.paths("ls-tree", "-r", "-z", "--name-only", tree))
+            for tree in (self.base, self.tree)
+        )
+        alike = [one for one in of_target & of_writer if one.endswith(suffix) and one != test.path]
+        tests = filter(_is_surely_a_test, alike)
+        return sorted(tests, key=lambda one: (os.path.dirname(one) != folder, one))[:_CONTROLS]
+
+    def _settings_for(self, path: str) -> TaskSettings:
+        if not self.settings.check_file:
+            return self.settings
+        word = shlex.quote(f"./{path}" if path.startswith("-") else path)
+        return replace(self.settings, check=f"{self.settings.check_file} {word}")
 
     def failure_of(self, test: AddedTest) -> str | None:
         """Its output, if it fails twice. A flaky check must not count against the writer."""
-        settings = self.settings
-        if settings.check_file:
-            path = f"./{test.path}" if test.path.startswith("-") else test.path
-            settings = replace(settings, check=f"{settings.check_file} {shlex.quote(path)}")
+        settings = self._settings_for(test.path)
         if not settings.check:
             return "The project no longer has a check to run it with."
         if self._run(settings, test).passed or (second := self._run(settings, test)).passed:

@@ -57,7 +57,7 @@ class TaskRunner:
         self.on_refresh: list[Callable[[], Awaitable[None]]] = []
         self._due = asyncio.Event()
         self._one_server = asyncio.Lock()
-        self.one_order = asyncio.Lock()
+        self._one_order = asyncio.Lock()
         """Held while a new agent's name is chosen, so that two do not get the same."""
         self._background: set[asyncio.Task[None]] = set()
         self._note_settings(settings)
@@ -116,7 +116,7 @@ class TaskRunner:
         """A race gives several. If a single task is due and cannot start, nothing of it is left."""
         added: list[LiveTask] = []
         async with AsyncExitStack() as locks:
-            async with self.one_order:
+            async with self._one_order:
                 try:
                     for one in starting.orders_in(order):
                         added.append(
@@ -154,7 +154,7 @@ class TaskRunner:
     async def turn_ended(self, name: str, turn: Turn) -> None:
         for live in list(self.board.tasks):
             if live.attempt.agent == name and checkpoints.takes_checkpoints(live.task):
-                await checkpoints.take(self.work(live), name, turn.started_at)
+                await checkpoints.take(self.work(live), name, turn)
 
     async def rewind(self, live: LiveTask, given: str, environ: Mapping[str, str]) -> str:
         """Returns what has happened, and how to undo it."""
@@ -176,7 +176,7 @@ class TaskRunner:
         await self.board.read_requests()
         handing_over.check_is_free_to_go(work)
         live.stop_check()
-        async with self.one_order, live.lock:
+        async with self._one_order, live.lock:
             old = next((one for one in agents.records if one.name == live.attempt.agent), None)
             like = live.attempt.spec or old or AgentSpec("")
             is_unmade = live.attempt.spec is not None and live.attempt.spec.worktree
@@ -184,6 +184,15 @@ class TaskRunner:
             (name,) = await agents.names_for([spec], agents.environ)
             spec = replace(spec, name=name, folder=like.folder)
             await self._command(work, events.HandOver(spec, _new_key(), work.facts))
+
+    async def replace_reviewer(self, live: LiveTask, name: str, spec: AgentSpec) -> str:
+        """Returns the new one's name."""
+        agents = self.board.agents
+        async with self._one_order:
+            (successor,) = await agents.names_for([spec], agents.environ)
+            event = events.ReplaceReviewer(name, replace(spec, name=successor))
+            await self.command(self.work(live), lambda: event)
+        return successor
 
     async def refresh(self) -> None:
         """Ask the store and git now."""
@@ -240,7 +249,9 @@ class TaskRunner:
         is_at_rest = not (live.lock.locked() or self._is_due(live))
         if state is not TaskState.DONE:
             return is_at_rest
-        is_known = live.change is not None or not live.task.options.merge
+        facts = self.board.facts(live)
+        is_busy = facts.has_users_mail or (facts.agent and facts.agent.is_working)
+        is_known = not live.task.options.merge or (live.change is not None and not is_busy)
         return is_at_rest and is_known and isinstance(live.attempt.stage, model.Ready)
 
     async def serve(self, live: LiveTask, environ: Mapping[str, str]) -> Path:
@@ -398,7 +409,9 @@ class TaskRunner:
                 except Exception as error:
                     if not isinstance(error, PanepalError):
                         log.exception("A step of task %s failed", live.task.id)
-                    event = events.Failed(_reason_of(error), self.board.view(live).agent_can_fix)
+                    is_held = machine.why_not_landing(live.task, work.facts) is not None
+                    can_fix = self.board.view(live).agent_can_fix
+                    event = events.Failed(_reason_of(error), can_fix, is_held)
             if work.said:
                 work.said[0] = f"{live.task.name}: {work.said[0]}"
                 await self.board.activity.post_note(" ".join(work.said))

@@ -196,7 +196,7 @@ async def _new_agents(
     writer = replace(_spec_for(board, caller, order.agent), worktree=order.worktree)
     writer = replace(writer, model=order.model or writer.model, args=order.args or writer.args)
     _check_model(order.model)
-    specs = [writer, *(_spec_for(board, caller, one) for one in order.reviewers)]
+    specs = [writer, *(_reviewer_for(board, one) for one in order.reviewers)]
     for spec in specs if caller.role is not Role.PERSON else ():
         _check_may_start_worker(board, spec, settings)
     names = await board.agents.names_for(specs, board.agents.environ)
@@ -208,7 +208,7 @@ def _check_model(name: str | None) -> None:
         raise BadInput(f"{name!r:.60} is not a model's name. Correct it, or leave it out.")
 
 
-def successor_of(text: str, model: str | None, args: tuple[str, ...]) -> AgentSpec:
+def spec_from(text: str, model: str | None = None, args: tuple[str, ...] = ()) -> AgentSpec:
     """From `[NAME=]HARNESS[:MODEL]`."""
     agent, has_model, own_model = text.partition(":")
     name, has_name, harness = _name_of(agent).rpartition("=")
@@ -224,6 +224,9 @@ def orders_in(order: Order) -> list[Order]:
     agents = [agent for word in order.agent.split(",") if (agent := word.strip())]
     if not 2 <= len(agents) <= MOST_RIVALS:
         raise BadInput(f"A race needs 2 to {MOST_RIVALS} agents, as in: claude,codex")
+    names = [name for agent in agents if (name := spec_from(agent).name)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise BadInput(f"Two agents are named {twice[0]!r}. Give each its own name.")
     if order.args:
         raise BadInput("Arguments are for one harness, and a race has several. Leave them out.")
     race = os.urandom(4).hex()
@@ -232,7 +235,7 @@ def orders_in(order: Order) -> list[Order]:
         # Each rival has reviewers of its own.
         suffix = f"-{number}=" if number > 1 else "="
         named = (
-            one.replace("=", suffix) if isinstance(one, str) else one for one in order.reviewers
+            one.replace("=", suffix, 1) if isinstance(one, str) else one for one in order.reviewers
         )
         orders.append(replace(order, agent=agent, reviewers=tuple(named), race=race))
     return orders
@@ -251,6 +254,24 @@ def _spec_for(board: TaskBoard, caller: Caller, agent: str | AgentSpec) -> Agent
                 return AgentSpec(like.harness)
             return AgentSpec(like.harness, None, like.role, args=tuple(like.args), model=like.model)
     return AgentSpec(harness, name if "=" in word else None)
+
+
+def _reviewer_for(board: TaskBoard, agent: str | AgentSpec) -> AgentSpec:
+    """A running agent lends only its harness, since its arguments may turn its prompts off."""
+    if isinstance(agent, AgentSpec):
+        spec = replace(agent, folder=None, worktree=False)
+    else:
+        spec = spec_from(agent)
+        like = (one.harness for one in board.agents.records if one.name == spec.harness)
+        spec = replace(spec, harness=next(like, spec.harness))
+    check_takes_mail(board, spec)
+    return spec
+
+
+def check_takes_mail(board: TaskBoard, spec: AgentSpec) -> None:
+    agents = board.agents
+    if agents.harness(spec.harness, board.consented_settings(agents.environ)).for_person:
+        raise BadInput(f"{spec.harness} is for you, and reads no mail. Name an agent's harness.")
 
 
 def _is_started_by_a_task(board: TaskBoard, name: str) -> bool:

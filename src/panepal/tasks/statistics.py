@@ -41,7 +41,12 @@ def by_harness(tasks: Sequence[Task]) -> list[dict[str, object]]:
         tally.merged += _is_merged(task)
         tally.races += task.options.race in decided
         tally.wins += task.options.race in decided and _is_merged(task)
-        tally.reviewed += attempt.review.round > 0
+        review = attempt.review
+        judges = {one.comment.by for one in review.findings}
+        judges.update(review.approval.by.split(" and ") if review.approval else ())
+        reviewers = (*task.options.reviewers, *task.options.past_reviewers)
+        with_verdict = [spec for spec in reviewers if spec.name in judges]
+        tally.reviewed += bool(with_verdict)
         tally.reproduced_findings += len(proved)
         # One that was cut short, or shared with another agent, says nothing of a whole task.
         if len(task.attempts) == 1 and _is_merged(task):
@@ -51,7 +56,7 @@ def by_harness(tasks: Sequence[Task]) -> list[dict[str, object]]:
         for old in task.attempts[:-1]:
             if old.summary and old.summary.harness:
                 tallies[old.summary.harness, old.spec.model if old.spec else None].handed_over += 1
-        for spec in task.options.reviewers if attempt.review.round else ():
+        for spec in with_verdict:
             tallies[spec.harness, spec.model].reviews += 1
             tallies[spec.harness, spec.model].findings_proved += proved.count(spec.name or "")
     return [_row(key, tallies[key]) for key in sorted(tallies, key=lambda k: (k[0], k[1] or ""))]

@@ -228,8 +228,8 @@ class TaskView:
     turns: int = 0
     """How many have a number that `diff --turn` and `rewind` take."""
     rewinds: int = 0
-    is_at_limit: bool = False
-    """Whether its agent has stopped on a usage limit, so that another could take over."""
+    at_limit: str | None = None
+    """Its agent or reviewer, if that has stopped on a usage limit, and another could take over."""
     port: int | None = None
     address: str | None = None
     """That of its server, while that runs."""
@@ -281,6 +281,8 @@ class TaskView:
 
     def is_stale(self, verdict: Verdict) -> bool:
         """A check also goes stale when the target moves, since something else would then land."""
+        if self.change is None and self.is_gone:
+            return False
         if self.change is None or verdict.tree != self.change.tree:
             return True
         is_check = verdict == self.check

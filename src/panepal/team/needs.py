@@ -133,7 +133,7 @@ def needs_of(
         for agent in agents
         for need in _needs_of_pane(agent, _need_of_turn(agent, turns.last(agent), overview))
     ]
-    at_limit = {task.agent for task in tasks if task.is_at_limit}
+    at_limit = {task.at_limit for task in tasks if task.at_limit}
     needs = [_with_hand_over(need) if need.pane in at_limit else need for need in needs]
     told_of = {need.pane for need in needs if need.kind in ("exit", "failed")}
     covered: set[str] = set()

@@ -93,6 +93,19 @@ def test_a_rewind_leaves_an_ignored_file_and_puts_an_unfinished_merge_back(shop)
     assert (shop.folder / "notes.md").read_text() == "Both\n"
 
 
+def test_a_rewind_neither_lands_nor_deletes_what_was_ignored_and_loses_no_commit(shop):
+    id = shop.done(shop.ada, "Add", {"a.py": "a\n"})
+    folder = Path(shop.task(id)["folder"])
+    commit(folder, {"left.py": "left behind\n"}, "Left behind")
+    git(folder, "checkout", "-q", "--detach", "HEAD~")
+    another_turn(shop, shop.ada, "More", {".gitignore": "data/\n", "data/dev.db": "precious\n"})
+    assert "left out of the change until edited: data/dev.db" in panepal("rewind", id, "1").stdout
+    assert changed_in(id) == ["a.py"]
+    assert "Left behind" in git(folder, "log", "--format=%s", f"refs/panepal/rewound/{id}")
+    panepal("rewind", id, "u1")
+    assert (folder / "data/dev.db").read_text() == "precious\n"
+
+
 def test_a_rewind_that_a_killed_host_has_left_half_done_is_finished(shop, home):
     id = shop.done(shop.ada, "Add", {"a.py": "1\n"})
     another_turn(shop, shop.ada, "More", {"a.py": "2\n", "b.py": "2\n"})
@@ -107,7 +120,9 @@ def test_a_rewind_that_a_killed_host_has_left_half_done_is_finished(shop, home):
     stored.tasks[0] = stored.tasks[0].with_attempt(stage=stage, rewinds=(second,))
     save_tasks(address, stored)
     (folder / "b.py").unlink()
+    write(folder, {"exposed.db": "It was ignored until a moment ago.\n"})
     assert changed_in(id) == ["a.py"]
+    assert (folder / "exposed.db").exists()
     assert (folder / "a.py").read_text() == "1\n"
     panepal("rewind", id, "u1")
     assert changed_in(id) == ["a.py", "b.py"]
@@ -193,14 +208,16 @@ def hit_limit(agent):
 
 def test_at_a_limit_the_task_moves_on_once_to_each_harness_that_is_free(shop, home):
     cy = HookedAgent(home, "cy")
-    set_fallback(home, "ada", "missing", "cy", "bob")
+    set_fallback(home, "ada", "missing", "cy", "broken", "bob")
+    write(home, {"harnesses/broken.toml": 'command = ["sh", "-c", "exit 3"]\n'})
     write(home, {"limits/cy.json": '{"version": 1, "until": 99999999999}'})
     id = shop.assign("ada", "Add", "--worktree", "--", "-v")
     hit_limit(shop.ada)
     hit_limit(shop.bob)
     task = shop.wait(id, state="blocked", agent="bob")
     assert "usage limit" in task["detail"]
-    assert "ada has hit a usage limit, so bob has task" in panepal("read").stdout
+    told = panepal("read").stdout
+    assert "ada has hit a usage limit" in told and "failed to start, so bob has task" in told
     assert load_tasks(TeamAddress(home, "shop")).tasks[0].attempt.spec.args == []
     wait_for(lambda: "handoff bob HARNESS" in str(shop.bob.team["needs_you"]), "the offer")
     assert cy.log == []
@@ -219,6 +236,17 @@ def test_a_reviewer_at_its_limit_is_replaced_unless_the_team_is_paused(shop, hom
     assert "(round 1)" in begin_round(shop)
     end_round(shop, "approve", "TASK")
     assert shop.wait(id, state="done")["approval"]["by"] == "bob"
+
+
+def test_a_hand_over_by_a_reviewers_name_replaces_the_reviewer(shop, home):
+    cy = HookedAgent(home, "cy")
+    id = shop.assign("ada", "Add", "--review", "cy")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    hit_limit(cy)
+    wait_for(lambda: "handoff cy HARNESS" in str(shop.ada.team["needs_you"]), "the offer")
+    panepal("handoff", "cy", "bob")
+    assert "+a" in begin_round(shop)
+    assert (shop.task(id)["agent"], len(shop.ada.team["agents"])) == ("ada", 2)
 
 
 def test_rivals_work_apart_from_the_same_commit_and_merging_one_ends_the_other(shop):

@@ -257,6 +257,82 @@ def test_an_automatic_merge_hands_a_conflict_back_and_leaves_a_secret_to_the_use
     assert state_of(shop.folder) == before
 
 
+@pytest.mark.parametrize(
+    ("words", "state"),
+    [
+        (["cancel", "ID"], "cancelled"),
+        (["comment", "ID", "a.py:1", "Wrong", "--send"], "working"),
+        (["rewind", "ID", "0"], "blocked"),
+        (["send", "--to", "ada", "Stop, that is wrong"], "done"),
+        (["pause"], "done"),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_the_user_can_stop_a_task_that_is_landing_by_itself(shop, tmp_path, words, state):
+    began, gate = tmp_path / "began", tmp_path / "gate"
+    waits = f"touch {began}; until test -e {gate}; do sleep 0.05; done"
+    shop.configure(check=f"case $PWD in *scratch*) {waits};; esac")
+    id = shop.assign("ada", "Add", "--merge", "--trust")
+    shop.work(shop.ada, {"a.py": "a\n"})
+    wait_for(began.exists, "the check of the merge")
+    panepal(*(id if word == "ID" else word for word in words))
+    if words[0] == "send":
+        wait_for(lambda: shop.ada.status["unread"], "the host to see the message")
+    gate.touch()
+    wait_for(lambda: shop.task(id)["stage"] != "landing", "the merge to end")
+    assert shop.task(id)["state"] == state
+    assert not (shop.folder / "a.py").exists()
+
+
+def test_a_turn_that_asks_or_is_cut_off_does_not_land_by_itself(shop):
+    id = shop.assign("ada", "Add", "--merge", "--trust")
+    shop.work(shop.ada, {"a.py": "stub\n"}, "It is a stub. Half up, or half even?")
+    assert "ada has asked you something" in shop.wait(id, stage="ready")["detail"]
+    assert "ada has asked" in panepal("merge", "--all", check=False).stderr
+    panepal("send", "--to", "ada", "Half up")
+    shop.ada.next("started")
+    write(shop.ada.status["folder"], {"a.py": "half done\n"})
+    panepal("interrupt", "ada")
+    shop.ada.next("key")
+    shop.wait(id, detail="it waits for your merge, as the last turn of ada was cut off")
+    panepal("continue", "ada")
+    shop.work(shop.ada, {"a.py": "whole\n"}, "```commit\nRound half up\n```\nAnything else?")
+    shop.wait(id, state="merged")
+    assert git(shop.folder, "show", "--format=%s").splitlines()[::7] == ["Round half up", "+whole"]
+
+
+def test_each_finding_is_kept_and_a_mark_holds_only_for_the_content_that_was_tested(shop):
+    shop.configure(check="true", check_file="sh")
+    id, _ = in_review(shop)
+    write(shop.bob.status["folder"], TEST)
+    assert in_pane(shop.bob, "comment", "TASK", *FINDING).returncode == 0
+    twice = in_pane(shop.bob, "comment", "TASK", "tax.py:1", "Too", *FINDING[2:])
+    assert "Another comment has the test" in twice.stderr
+    end_round(shop, "comment", "TASK", "round.py:1", "Also negative amounts", "--send")
+    shop.work(shop.ada, {"round.py": "half up\n"})
+    begin_round(shop)
+    assert proofs(shop, id) == ["fixed", None]
+    report(shop, {}, ("tax.py:2", "Something else", *FINDING[2:]))
+    shop.work(shop.ada, {"round.py": "half down again\n"})
+    begin_round(shop)
+    assert proofs(shop, id) == ["reproduced", None, "not_reproduced"]
+
+
+def test_a_check_file_that_cannot_run_any_test_proves_nothing(shop):
+    shop.configure(check=CHECK, check_file="no-such-runner")
+    id, _ = in_review(shop)
+    report(shop)
+    assert "could not be run" in shop.work(shop.ada, {})[0]
+    assert proofs(shop, id) == [None]
+
+
+def test_a_reviewer_gets_none_of_a_running_agents_arguments(shop):
+    panepal("bob", "--detach", "--trust", "--", "--skip-prompts")
+    shop.assign("ada", "Fix", "--review", "bob")
+    (spec,) = load_tasks(shop.ada.address).tasks[0].options.reviewers
+    assert (spec.name, spec.args) == ("bob-2", [])
+
+
 def test_a_backlog_waits_with_no_process_and_no_worktree(shop, home):
     shop.configure(parallel=1)
     attached = shop.folder / "spec.log"
@@ -319,6 +395,7 @@ def test_each_task_serves_its_own_files_until_it_ends(shop):
     [
         ({}, ["--merge"], "needs a check or a review"),
         ({}, ["--review", "gone"], "'no-such-program' was not found"),
+        ({}, ["--review", "shell"], "reads no mail"),
         ({}, ["--from", "nowhere"], "no such branch"),
         ({}, ["--attach", "none.png"], "Cannot attach"),
         ({}, ["--issue", "7"], "--issue gives the task its text"),

@@ -40,7 +40,7 @@ def run_handoff(args: argparse.Namespace) -> None:
     if args.json:
         print_json(task)
     else:
-        warn(f"{task['agent']} has taken task {task['id']} over.")
+        warn(f"{task['successor']} has taken over, in task {task['id']}.")
 
 
 def configure_compare(parser: argparse.ArgumentParser) -> None:

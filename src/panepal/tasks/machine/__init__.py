@@ -24,6 +24,7 @@ from panepal.tasks.machine import judging
 from panepal.tasks.machine.moves import Step, block, enter, follow_up, freeze_shared_folder
 from panepal.tasks.machine.rules import (
     WITHOUT_WORK,
+    agent_at_limit,
     agent_trouble,
     as_earlier_task,
     can_retry,
@@ -35,6 +36,7 @@ from panepal.tasks.machine.rules import (
     check_may_rewind,
     is_answered,
     needs_review,
+    objection_to,
     open_request,
     reviewer_has_stopped,
     reviewer_trouble,
@@ -81,6 +83,7 @@ from panepal.tasks.model import (
 )
 
 __all__ = [
+    "agent_at_limit",
     "agent_trouble",
     "as_earlier_task",
     "can_retry",
@@ -90,6 +93,8 @@ __all__ = [
     "check_may_hand_over",
     "check_may_rewind",
     "is_answered",
+    "needs_review",
+    "objection_to",
     "reviewer_trouble",
     "step",
     "takes_feedback",
@@ -104,6 +109,8 @@ def step(task: Task, event: Event) -> Step:
     match event, attempt.stage:
         case events.Observed(facts), _:
             return _observe(task, facts)
+        case events.Failed(is_held=True), Merging(then, options) if options.is_automatic:
+            return task.with_attempt(stage=then), ()
         case events.Failed(reason, agent_can_fix), _:
             return _fail(task, reason, agent_can_fix)
 
@@ -155,13 +162,14 @@ def step(task: Task, event: Event) -> Step:
         case events.Land(kind, options, facts), stage:
             check_may_land(task, kind, facts)
             return enter(task.with_attempt(landing_tries=0), kind(stage, options))
-        case events.AboutToMove(move, has_check), stage:
+        case events.AboutToMove(move, has_check, facts), stage:
             if not isinstance(stage, Merging):
                 raise Conflict(f"Nothing was merged, as {task.id} is no longer being merged.")
             if has_check and not ((move.check and move.check.passed) or stage.options.no_check):
                 raise PanepalError("Nothing was merged, as the result has not passed the check.")
-            if stage.options.is_automatic and not (has_check or attempt.review.approval):
-                raise PanepalError("Nothing was merged, as nothing has checked or reviewed it.")
+            facts = replace(facts, has_check=has_check)
+            if stage.options.is_automatic and (why := why_not_landing(task, facts)):
+                raise PanepalError(f"Nothing was merged, as {why}.")
             return task.with_attempt(stage=structs.replace(stage, move=move)), ()
         case events.Done(facts), Merging(move=Move() as move):
             return _landed(task, move, facts)
@@ -187,16 +195,16 @@ def step(task: Task, event: Event) -> Step:
             check_may_rewind(task, facts)
             task = task.with_attempt(rewinds=(*attempt.rewinds, present))
             return enter(task, Rewinding(stage, to, name))
-        case events.Done(), Rewinding() as rewinding:
-            return _rewound(task, rewinding)
+        case events.Rewound(kept), Rewinding() as rewinding:
+            return _rewound(task.with_review(findings=kept), rewinding)
         case events.HandOver(spec, key, facts), _:
             return _hand_over(task, spec, key, facts)
         case events.Done(), Leaving(request, _, Asking() as asking):
             return enter(task, TakingOver(request, asking))
         case events.Done(), Leaving(resumes=stage) | TakingOver(asking=stage):
             return enter(task, stage)
-        case events.ReplaceReviewer(spec), Reviewing(request, place):
-            return enter(judging.with_reviewer(task, place, spec), AskingReviewer(request, place))
+        case events.ReplaceReviewer(name, spec), _:
+            return judging.replace_reviewer(task, name, spec)
 
         case events.Discard(), stage:
             check_may_discard(task)
@@ -253,7 +261,7 @@ def _observe(task: Task, facts: Facts) -> Step:
         case Writing():
             return _observe_request(task, stage, facts)
         case Reviewing() if reviewer_has_stopped(facts):
-            return judging.after_silence(task, stage)
+            return judging.after_silence(task, stage, facts)
         case Ready() if task.options.merge:
             return _land_if_due(task, stage, facts)
         case Blocked(reason=reason) if reason == NEEDS_CONSENT:
@@ -305,7 +313,7 @@ def _answered(task: Task, writing: Writing, answer: str) -> Step:
     words = letters.without_commit_message(answer)
     if task.is_planning:
         return enter(task.with_attempt(plan=words), Planned(writing.request), Log("planned"))
-    task = task.with_attempt(message=letters.commit_message_in(answer) or attempt.message)
+    task = letters.with_answer(task, answer)
     task = task.with_review(findings=findings.with_answer(attempt.review.findings, words))
     return enter(task, Checking(writing.request, writing.answered is None, writing.failed_checks))
 
@@ -355,7 +363,7 @@ def _sent(task: Task, asking: Asking, request: str) -> Step:
         task = task.with_review(
             findings=findings.with_sent(task.attempt.review.findings, asking.findings)
         )
-    if asking.text == letters.PLAN_APPROVED:
+    if asking.approves_plan:
         task = task.with_attempt(is_plan_approved=True)
     return enter(task, Writing(request, asking.answered, asking.failed_checks, asking.still_open))
 
@@ -392,11 +400,14 @@ def _rewound(task: Task, rewinding: Rewinding) -> Step:
     task = task.with_attempt(
         stage=rewinding.then,
         resting_tree=rewinding.to.tree,
+        message=rewinding.to.message,
         obstacles=model.Obstacles(),
         handed_conflicts=model.HandedConflicts(),
     )
     stage = task.attempt.main_stage
-    is_judged = isinstance(stage, Retesting | AskingReviewer | Reviewing | Disputed | Ready)
+    is_judged = isinstance(
+        stage, Checking | Retesting | AskingReviewer | Reviewing | model.Proving | Disputed | Ready
+    )
     request = task.attempt.request
     if request and is_judged and (task.options.reviewers or task.options.merge):
         reason = f"you have rewound it; send comments, or go on with 'panepal check {task.id}'"

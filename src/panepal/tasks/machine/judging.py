@@ -41,7 +41,7 @@ def approve_plan(task: Task, key: str) -> Step:
     if task.attempt.review.comments:
         raise Conflict(f"You have comments on the plan. Run 'panepal comment {task.id} --send'.")
     asking = follow_up(task, stage, HUMAN, letters.PLAN_APPROVED, key)
-    return enter(task, asking, events.MarkAnswersRead())
+    return enter(task, structs.replace(asking, approves_plan=True), events.MarkAnswersRead())
 
 
 def send_users_comments(task: Task, key: str) -> Step:
@@ -204,11 +204,11 @@ def _submitted(task: Task, stage: Reviewing) -> Task:
     return task.with_attempt(reviewer=reviewer).with_review(reviewed_tree=stage.tree)
 
 
-def after_silence(task: Task, stage: Reviewing) -> Step:
+def after_silence(task: Task, stage: Reviewing, facts: Facts) -> Step:
     """Silence is never an approval."""
     if task.attempt.review.comments_by(task.reviewer_names[stage.reviewer]):
         return send_findings(task, stage, f"findings-{stage.review_request}")
-    if stage.was_reminded:
+    if stage.was_reminded or (facts.reviewer and facts.reviewer.owes_an_answer):
         return task, ()
     return enter(task, AskingReviewer(stage.request, stage.reviewer, reminds_of=stage.tree))
 
@@ -221,9 +221,17 @@ def has_reviewer_to_dismiss(attempt: Attempt, facts: Facts) -> bool:
     return not (reviewer.has_submitted and facts.reviewer and facts.reviewer.is_working)
 
 
-def with_reviewer(task: Task, place: int, spec: AgentSpec) -> Task:
+def replace_reviewer(task: Task, name: str, spec: AgentSpec) -> Step:
+    """If that one is at work, its round begins again."""
     options = task.options
+    if name not in task.reviewer_names:
+        raise Conflict(f"{name} no longer reviews {task.id}. See 'panepal log {task.id}'.")
+    place = task.reviewer_names.index(name)
     reviewers = list(options.reviewers)
     past = (*options.past_reviewers, reviewers[place])
     reviewers[place] = spec
-    return replace(task, options=replace(options, reviewers=tuple(reviewers), past_reviewers=past))
+    task = replace(task, options=replace(options, reviewers=tuple(reviewers), past_reviewers=past))
+    stage = task.attempt.main_stage
+    if isinstance(stage, AskingReviewer | Reviewing) and stage.reviewer == place:
+        return enter(task, AskingReviewer(stage.request, place))
+    return task, ()

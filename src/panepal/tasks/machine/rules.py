@@ -75,7 +75,9 @@ def reviewer_trouble(task: Task, facts: Facts) -> str | None:
         trouble = f"its reviewer {name} is not in the team"
     elif facts.reviewer.trouble:
         trouble = f"its reviewer {facts.reviewer.trouble.rstrip('.')}"
-    elif stage.was_reminded and reviewer_has_stopped(facts):
+    elif facts.reviewer.was_cut_off and not facts.reviewer.is_working:
+        trouble = f"its reviewer {name} was interrupted"
+    elif (stage.was_reminded or facts.reviewer.owes_an_answer) and reviewer_has_stopped(facts):
         trouble = f"its reviewer {name} has given no verdict"
     else:
         return None
@@ -95,9 +97,17 @@ def agent_trouble(attempt: Attempt, facts: Facts) -> str | None:
 
 
 def reviewer_has_stopped(facts: Facts) -> bool:
+    if facts.reviewer is None or facts.reviewer.is_working:
+        return False
     request = facts.review_request
-    is_closed = request is not None and request.status != "open"
-    return is_closed and facts.reviewer is not None and not facts.reviewer.is_working
+    return facts.reviewer.owes_an_answer or (request is not None and request.status != "open")
+
+
+def agent_at_limit(task: Task, facts: Facts) -> str | None:
+    attempt = task.attempt
+    if facts.reviewer and facts.reviewer.is_at_limit and attempt.reviewer:
+        return attempt.reviewer.name
+    return attempt.agent if facts.agent and facts.agent.is_at_limit and attempt.is_open else None
 
 
 def needs_review(task: Task, facts: Facts) -> bool:
@@ -108,13 +118,31 @@ def needs_review(task: Task, facts: Facts) -> bool:
     return approval is None or approval.tree != change.tree
 
 
+def objection_to(task: Task, facts: Facts) -> str | None:
+    """Why a ready task should land only if the user names it. Their approval answers for it."""
+    attempt = task.attempt
+    approval = attempt.review.approval
+    if attempt.review.comments_by(HUMAN):
+        return "you have comments that are not sent"
+    if facts.has_users_mail:
+        return f"{attempt.agent} has not read your message"
+    if approval and approval.by == HUMAN and facts.change and approval.tree == facts.change.tree:
+        return None
+    is_unfinished = attempt.checkpoints and attempt.checkpoints[-1].was_cut_off
+    if is_unfinished or (facts.agent and facts.agent.was_cut_off):
+        return f"the last turn of {attempt.agent} was cut off"
+    return f"{attempt.agent} has asked you something" if attempt.has_asked else None
+
+
 def why_not_landing(task: Task, facts: Facts) -> str | None:
     """What keeps a ready task with `--merge` from landing by itself."""
     review = task.attempt.review
     if facts.change and not facts.change.files:
         return "it has no changes"
-    if review.comments_by(HUMAN):
-        return "you have comments that are not sent"
+    if objection := objection_to(task, facts):
+        return objection
+    if facts.is_paused:
+        return "delivery is paused"
     if changed := next((one for one in review.open_findings if one.test_change), None):
         return f"{task.attempt.agent} has {changed.test_change} a finding's test"
     if review.open_findings:

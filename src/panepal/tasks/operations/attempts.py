@@ -41,7 +41,7 @@ class Rival:
     """None once it has ended."""
 
 
-@operation(Role.PERSON | Role.AGENT)
+@operation(Role.PERSON)
 async def find_span(
     session: TaskSession, task: str, turn: int | None = None, against: str | None = None
 ) -> Span:
@@ -73,7 +73,10 @@ async def hand_over(
     model: str | None = None,
     args: tuple[str, ...] = (),
 ) -> dict[str, Any]:
-    """End the task's agent, and have a new `[NAME=]HARNESS[:MODEL]` go on in the same folder."""
+    """End the task's agent, and have a new `[NAME=]HARNESS[:MODEL]` go on in the same folder.
+
+    If the task is named by its reviewer, that one is replaced. The new agent is `successor`.
+    """
     from panepal.tasks import starting  # A command that only asks must start quickly.
 
     board = session.tasks.board
@@ -81,8 +84,14 @@ async def hand_over(
     if board.agents.records and not board.agents.running_names:
         raise NotFound("The team is stopped. Run 'panepal resume', and then hand the task over.")
     board.agents.environ = environ
-    await session.tasks.hand_over(live, starting.successor_of(agent, model, args))
-    return board.view(live).to_json()
+    spec = starting.spec_from(agent, model, args)
+    starting.check_takes_mail(board, spec)
+    if (name := task.strip().lower()) in live.task.reviewer_names:
+        successor: str | None = await session.tasks.replace_reviewer(live, name, spec)
+    else:
+        await session.tasks.hand_over(live, spec)
+        successor = live.attempt.agent
+    return board.view(live).to_json() | {"successor": successor}
 
 
 @operation(Role.PERSON)
@@ -138,7 +147,7 @@ async def _span(
     board = runner.board
     live = board.find(task)
     if turn is None:
-        other = board.find(against or task)
+        other = board.find(against or "")
         theirs, ours = [(await runner.watch.look_at(one)).change.tree for one in (other, live)]
         git = await _reader(session, live, other)
         return Span(str(git.folder), (str(live.store), str(other.store)), theirs, ours), git

@@ -114,7 +114,9 @@ class TaskActions(WindowPart):
         frame = self._stage.current
         task = self.view.follower.task if self.view else frame and frame.agent.task
         if task and task.is_assigned and task.is_open:
-            offer_hand_over(self._services, task)
+            offer_hand_over(
+                self._services, task, frame.agent.name if frame and not self.view else None
+            )
         else:
             self._note.show("This agent has no task to hand over.")
 

@@ -24,14 +24,18 @@ from panepal.window.services import Services
 _MOST_LINES_COMPARED = 2000
 
 
-def offer_hand_over(services: Services, task: TaskView) -> None:
-    """The first choice is another harness that is not at its limit, so Enter is enough."""
+def offer_hand_over(services: Services, task: TaskView, name: str | None = None) -> None:
+    """`name` is its writer or its reviewer.
+
+    The first choice is another harness that is not at its limit, so Enter is enough."""
     team = services.team.snapshot
-    agent = team.agents.get(task.agent or "")
+    name = name or task.at_limit or task.agent or ""
+    agent = team.agents.get(name)
+    to_replace = name if name in task.reviewers else task.id
 
     async def hand_over(harness: str) -> None:
-        taken = await services.team.run(attempts.hand_over, task.id, harness, services.environ)
-        services.note.show(f"{taken['agent']} has taken “{task.title}” over.")
+        taken = await services.team.run(attempts.hand_over, to_replace, harness, services.environ)
+        services.note.show(f"{taken['successor']} has taken “{task.title}” over.")
 
     async def load() -> list[Choice]:
         installed = await asyncio.to_thread(installed_harnesses, team, services.environ)
@@ -50,7 +54,7 @@ def offer_hand_over(services: Services, task: TaskView) -> None:
             for one in sorted(installed, key=rank)
         ]
 
-    services.dialogs.await_and_open(load(), partial(Picker, f"End {task.agent}, and hand over to"))
+    services.dialogs.await_and_open(load(), partial(Picker, f"End {name}, and hand over to"))
 
 
 def rewind_picker(task: TaskView, turn: int | None, rewind: Callable[[str], object]) -> Picker:

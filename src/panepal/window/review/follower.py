@@ -99,8 +99,7 @@ class Follower:
             wanted = self._wanted
             reading = team.run(attempts.read_span, self.task.id, part.turn, part.against)
             span, diff = await self._services.tasks.result_of(reading)
-            prepared = await asyncio.to_thread(_prepare, diff, None)
-            self.reading = prepared._replace(part=part, span=span)
+            self.reading = await asyncio.to_thread(_prepare, diff, None, part, span)
             self._read_for = wanted
             return
         diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
@@ -110,7 +109,9 @@ class Follower:
         self._read_for = base, diff.tree, since
 
 
-def _prepare(diff: Diff, since: str | None) -> Reading:
+def _prepare(
+    diff: Diff, since: str | None, part: Part | None = None, span: attempts.Span | None = None
+) -> Reading:
     for file in diff.files:
         if file.lines:
             lexer_of(file.stat.path)
@@ -121,4 +122,4 @@ def _prepare(diff: Diff, since: str | None) -> Reading:
             coloured(
                 visible(line.text.removesuffix("\r")), lexer_of(diff.files[row.file].stat.path)
             )
-    return Reading(diff.tree, diff.base == since, unified, paired)
+    return Reading(diff.tree, diff.base == since, unified, paired, part, span)
