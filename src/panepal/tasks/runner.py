@@ -250,7 +250,9 @@ class TaskRunner:
         if state is not TaskState.DONE:
             return is_at_rest
         facts = self.board.facts(live)
-        is_busy = facts.has_users_mail or (facts.agent and facts.agent.is_working)
+        agent = facts.agent
+        can_read = agent and not (agent.trouble or agent.was_cut_off or facts.is_paused)
+        is_busy = (facts.has_users_mail and can_read) or (agent and agent.is_working)
         is_known = not live.task.options.merge or (live.change is not None and not is_busy)
         return is_at_rest and is_known and isinstance(live.attempt.stage, model.Ready)
 

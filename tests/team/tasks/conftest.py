@@ -1,9 +1,10 @@
 import json
+import os
 
 import pytest
 
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import connect
+from panepal.ipc.client import connect_or_start
 from panepal.tasks.operations import tasks
 from tests.support.channel import Channel
 from tests.support.command import panepal
@@ -29,7 +30,10 @@ class Shop:
         return panepal("assign", agent, text, *flags).stdout.strip()
 
     def task(self, id):
-        with connect(TeamAddress(self.home, "shop")) as client:
+        """A host ends with its last task, so this starts one, as a command would."""
+        with connect_or_start(
+            TeamAddress(self.home, "shop"), dict(os.environ), self.folder
+        ) as client:
             return next(one for one in tasks.list_tasks.ask(client) if one["id"] == id)
 
     def wait(self, id, **wanted):

@@ -174,7 +174,7 @@ def test_files_that_the_check_writes_do_not_make_it_stale_and_do_not_land(shop):
     assert (shop.task(id)["added"], shop.task(id)["check"]["stale"]) == (1, False)
     Path(shop.task(id)["folder"], "coverage").write_text("The agent's own\n")
     said = panepal("merge", id).stderr
-    assert "as the check wrote them: out/report." in said
+    assert "no part of the change: out/report." in said
     assert "has not landed" not in said
     assert git(shop.folder, "diff", "--name-only", "HEAD~").split() == ["a.py", "coverage"]
 

@@ -124,14 +124,16 @@ def objection_to(task: Task, facts: Facts) -> str | None:
     approval = attempt.review.approval
     if attempt.review.comments_by(HUMAN):
         return "you have comments that are not sent"
+    tree = facts.change.tree if facts.change else None
+    is_approved = approval is not None and (approval.by, approval.tree) == (HUMAN, tree)
+    is_unfinished = attempt.checkpoints and attempt.checkpoints[-1].was_cut_off
+    if not is_approved and (is_unfinished or (facts.agent and facts.agent.was_cut_off)):
+        return f"the last turn of {attempt.agent} was cut off"
     if facts.has_users_mail:
         return f"{attempt.agent} has not read your message"
-    if approval and approval.by == HUMAN and facts.change and approval.tree == facts.change.tree:
-        return None
-    is_unfinished = attempt.checkpoints and attempt.checkpoints[-1].was_cut_off
-    if is_unfinished or (facts.agent and facts.agent.was_cut_off):
-        return f"the last turn of {attempt.agent} was cut off"
-    return f"{attempt.agent} has asked you something" if attempt.has_asked else None
+    if attempt.has_asked and not is_approved:
+        return f"{attempt.agent} has asked you something"
+    return None
 
 
 def why_not_landing(task: Task, facts: Facts) -> str | None:
