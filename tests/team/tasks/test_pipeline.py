@@ -298,7 +298,8 @@ def test_a_turn_that_asks_or_is_cut_off_does_not_land_by_itself(shop):
     panepal("continue", "ada")
     shop.work(shop.ada, {"a.py": "whole\n"}, "```commit\nRound half up\n```\nAnything else?")
     shop.wait(id, state="merged")
-    assert git(shop.folder, "show", "--format=%s").splitlines()[::7] == ["Round half up", "+whole"]
+    assert git(shop.folder, "log", "-1", "--format=%s") == "Round half up"
+    assert (shop.folder / "a.py").read_text() == "whole\n"
 
 
 def test_each_finding_is_kept_and_a_mark_holds_only_for_the_content_that_was_tested(shop):
