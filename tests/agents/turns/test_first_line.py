@@ -49,7 +49,7 @@ def test_the_line_never_makes_a_notice_too_long():
     assert shown("a" * 100, notice="n" * MAX_LENGTH) == "n" * MAX_LENGTH
 
 
-REST = " (the whole task is in your panepal mail) "
+REST = " (the whole task is in your panepal mail)"
 
 
 @pytest.mark.parametrize(

@@ -59,13 +59,14 @@ def with_task_id(notice: str, request: WaitingMail) -> str:
 def task_prompt(text: str) -> str | None:
     """The user's task if a box shows it as it is, or else its title. None if nothing can be shown.
 
-    A harness names a conversation after its first prompt. The last blank closes any menu.
+    A harness names a conversation after its first prompt. A blank after its last word closes any
+    menu that the word has opened.
     """
     text = text.strip()
     if text and _fitted(text, LONGEST_SHOWN - 1) == text and not _MORE_THAN_TEXT.search(text):
         return f"{text} "
     title = _fitted(text.partition("\n")[0], LONGEST_SHOWN - len(_REST_OF_TASK) - 2)
-    return f"{title} {_REST_OF_TASK} " if title else None
+    return f"{title} {_REST_OF_TASK}" if title else None
 
 
 def typed_command(line: str, columns: int) -> str | None:
