@@ -28,7 +28,7 @@ def total(lines):
 """
 _PERMISSION = "\r\n".join(
     [
-        "\x1b[H\x1b[2J\x1b[32m●\x1b[0m The migration is written. It has to run once.",
+        "\x1b[?25l\x1b[H\x1b[2J\x1b[32m●\x1b[0m The migration is written. It has to run once.",
         "",
         "\x1b[34m" + "─" * 78 + "\x1b[0m",
         " \x1b[1;34mRun this command?\x1b[0m",
