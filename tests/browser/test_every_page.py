@@ -32,8 +32,11 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
                 for one in violations
                 if one["impact"] in ("serious", "critical")
             )
-        if page.evaluate("document.documentElement.scrollWidth") > page.viewport_size["width"]:
-            faults.append((size, name, "is too wide"))
+        usual = page.viewport_size
+        for width in (320, usual["width"]) if size == "phone" else (usual["width"],):
+            page.set_viewport_size(usual | {"width": width})
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                faults.append((width, name, "is too wide"))
 
     faults = []
     try:
@@ -43,6 +46,7 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
         paths = (
             *("/", "/conversation/shop", f"/conversation/shop/{last.id}", "/agents", "/directory"),
             *("/agents/shop/db", "/agents/shop/ci/mailbox", "/tasks", "/flow/shop", "/workspaces"),
+            "/assign/shop",
         )
         for size in SIZES:
             with Person(browser, size, console) as person:
@@ -50,6 +54,7 @@ def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home
                     person.open(path)
                     check(person, path)
                 person.open(f"/tasks/shop/{task}")
+                person.page.get_by_text("More", exact=True).click()
                 check(person, "a task")
                 person.press("Comment on line 4")
                 check(person, "a comment")

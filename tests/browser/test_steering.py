@@ -83,11 +83,11 @@ def test_a_task_is_read_commented_on_approved_and_merged(shop, person):
     assert "notes.md:1 (a line that you removed)\n> Notes\nKeep this" in request
 
     person.sees("The work has changed since you opened it.")
-    person.sees("RATE = 19")
+    expect(person.main.locator(".line", has_text="RATE = 19")).to_be_visible()
     expect(person.page.get_by_role("button", name="Merge")).to_be_hidden()
     panepal("wait", "--task", id)
     person.follow("Show it")
-    person.sees("RATE = 0.19")
+    expect(person.main.locator(".line", has_text="RATE = 0.19")).to_be_visible()
     person.press("Approve")
     person.sees("approved by you")
     person.press("Merge into main")
@@ -186,3 +186,33 @@ def test_yes_is_not_offered_while_claude_code_hides_a_commands_start(at_claudes_
     expect(card).to_contain_text("touch ../START")
     person.press("PgDn", card)
     expect(card).to_contain_text("Do you want to proceed?")
+
+
+@pytest.mark.parametrize("size", ["phone"])
+def test_each_question_of_an_agent_has_its_own_answer_and_draft(shop, person):
+    ada = shop.ada
+    panepal("ada", "--detach")
+    ada.wait(state="ready")
+    panepal("keys", "ada", "Paint it", "Enter")
+    ada.next("started")
+    ada.finish("It begins here.\n\n" + "More. " * 400 + "\n\nThe wall?")
+    person.press("Dismiss", person.card("The wall?"))
+    person.sees("Nothing needs you")
+    person.press("Undo")
+    person.page.get_by_text("The whole answer").click()
+    person.sees("It begins here.")
+    for question, next_one in (("The wall?", "The door?"), ("The door?", "The roof?")):
+        person.write("Yes", person.card(question))
+        assert bodies(ada.next("started")["output"]) == ["Yes"]
+        ada.finish(next_one)
+
+    draft = person.card("The roof?").locator("textarea")
+    draft.fill("Only the roof")
+    panepal("send", "--to", "ada", "Go on")
+    ada.next("started")
+    ada.finish("The floor?")
+    expect(person.card("The floor?").locator("textarea")).to_have_value("")
+    expect(draft).to_be_focused()
+    person.press("Send", person.card("The roof?"))
+    assert bodies(ada.next("started")["output"]) == ["Only the roof"]
+    expect(person.card("The roof?")).to_have_count(0)

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -60,9 +61,12 @@ def test_the_conversation_is_live_with_states_threads_search_files_and_pause(mai
     person.press("Pause")
     person.sees("Paused.")
     assert mail.overview().pause
+    person.open("/")
+    person.sees("shop is paused.")
     person.press("Unpause")
-    expect(person.page.get_by_text("Paused.")).to_be_hidden()
+    expect(person.page.get_by_text("shop is paused.")).to_be_hidden()
     assert not mail.overview().pause
+    person.follow("Conversation")
 
     person.follow("Reply", person.card("The export is slow"))
     person.write("Since when?")
@@ -128,7 +132,7 @@ def test_flow_and_the_directory_lead_to_mailboxes_and_messages(mail, person):
     person.follow("Hour")
     mail.send("bob", "To ada", to="ada")
     person.follow("1 message from bob to ada")
-    person.sees_messages("To ada")
+    person.sees_messages("To bob", "To ada")
     person.page.go_back()
     with person.page.expect_navigation():
         person.page.get_by_label("Mailbox: bob").locator("circle").click(force=True)
@@ -194,8 +198,10 @@ def test_a_workspace_is_added_connected_and_disconnected(browser, size, home, co
         guest.sees("Connected to default.")
         person.open("/directory")
         expect(person.card("Knows the taxes.")).to_contain_text("north:billing")
+        person.open("/workspaces")
         guest.press("Disconnect")
         guest.sees("There are none.")
+        person.sees("There are none.")
     person.open("/directory")
     person.sees("No agents yet")
 
@@ -223,3 +229,56 @@ def test_a_deleted_message_leaves_the_open_page(mail, person):
         expect(person.card(gone.body)).to_have_count(0)
         person.sees(left)
     assert mail.page(9) == []
+
+
+@pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.parametrize("has_arrived", [True, False])
+def test_a_send_that_a_reload_cuts_off_goes_once_with_its_file(mail, person, has_arrived):
+    def cut_off(route):
+        if has_arrived:
+            route.fetch()
+        route.abort()
+
+    person.open("/conversation/shop")
+    file = {"name": "plan.txt", "mimeType": "text/plain", "buffer": b"Step one"}
+    person.page.get_by_label("Attach").set_input_files(file)
+    person.page.route("**/send", cut_off, times=1)
+    box = person.write("The plan")
+    person.sees("Your text is kept")
+    wait_for(lambda: person.page.evaluate("storedFiles((store) => store.count())"), "the copy")
+    person.page.reload()
+    expect(person.page.locator(".attach")).to_have_text("plan.txt")
+    person.press("Send")
+    expect(box).to_have_value("")
+    (sent,) = from_the_person(mail)
+    assert mail.attachment(sent.id, "plan.txt") == b"Step one"
+
+
+@pytest.mark.parametrize("size", ["phone"])
+def test_typing_does_not_move_a_long_page(mail, person):
+    for number in range(30):
+        mail.send("ada", f"Note {number}.")
+    person.open("/conversation/shop")
+    person.main.locator("textarea").focus()
+    person.page.evaluate("scrollTo(0, 300)")
+    person.page.keyboard.type("One\nand two")
+    assert person.page.evaluate("scrollY") == 300
+
+
+@pytest.mark.parametrize("size", ["phone"])
+def test_a_second_tap_on_dismiss_takes_no_other_entry_and_the_first_can_be_undone(mail, person):
+    for text in ("First", "Second"):
+        mail.send("ada", text, to="human")
+    person.open("/")
+    first, second = (
+        person.card(text).get_by_role("button", name="Dismiss") for text in ("First", "Second")
+    )
+    expect(second).to_be_enabled()
+    person.page.clock.install(time=(now := time.time()))
+    person.page.clock.pause_at(now + 10)
+    first.click()
+    expect(first).to_be_hidden()
+    expect(second).to_be_disabled()
+    person.press("Undo")
+    expect(first).to_be_visible()
+    assert len(mail.unread("human").messages) == 2

@@ -288,8 +288,21 @@ async def update(work: Work, options: MergeOptions) -> events.Updated:
             "Merge the task again."
         )
         return events.Updated(conflicts, None, "")
-    work.said.append(f"Asked {work.attempt.agent} to resolve it. Merge again when it is done.")
+    work.said.append(_who_resolves(work))
     return events.Updated(conflicts, follow_up, os.urandom(8).hex())
+
+
+def _who_resolves(work: Work) -> str:
+    name = work.attempt.agent
+    if not work.facts.has_agents:
+        return f"{name} is not running, so the request to resolve it waits. Run 'panepal resume'."
+    agent = work.facts.agent
+    if trouble := agent.trouble if agent else f"{name} is not in the team":
+        return (
+            f"{trouble.rstrip('.')}, so the request to resolve it waits. "
+            f"Run 'panepal restart {name}', or hand the task over."
+        )
+    return f"Asked {name} to resolve it. Merge again when it is done."
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """The one queue of things that wait for the user."""
 
 import time
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, get_args
@@ -36,6 +37,7 @@ NeedKind = Literal[
     "cut_off",
 ]
 _URGENCY: dict[str, int] = {kind: place for place, kind in enumerate(get_args(NeedKind))}
+_MOST_UNDOABLE = 20
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,14 @@ class Need:
 
     @property
     def key(self) -> str:
-        """Names it within its team."""
-        return ":".join(part or "" for part in (self.kind, self.pane, self.message_id, self.task))
+        """Names it within its team. Each of an agent's turns has its own."""
+        parts = (self.kind, self.pane, self.message_id, self.task)
+        turn = f"{self.since:.3f}" if self.is_of_turn else None
+        return ":".join(part or "" for part in parts) + (f":{turn}" if turn else "")
+
+    @property
+    def is_of_turn(self) -> bool:
+        return self.kind in ("done", "question", "failed")
 
     @property
     def urgency(self) -> int:
@@ -88,6 +96,7 @@ class NeedQueue:
         self._logged: dict[Need, None] = {}
         self._since: dict[Need, float] = {}
         self._dismissed: set[Need] = set()
+        self._undoable: deque[Need] = deque(maxlen=_MOST_UNDOABLE)
 
     def arrange(self, needs: Sequence[Need]) -> list[Need]:
         """Those of all present needs that are not dismissed, the most pressing first."""
@@ -101,6 +110,13 @@ class NeedQueue:
 
     def dismiss(self, need: Need) -> None:
         self._dismissed.add(need)
+        self._undoable.append(need)
+
+    def restore(self, key: str) -> Need | None:
+        """Undo a recent dismissal."""
+        need = next((one for one in self._undoable if one.key == key), None)
+        self._dismissed = {one for one in self._dismissed if one.key != key}
+        return need
 
     def log_changes(self, needs: Sequence[Need]) -> None:
         """Mail for the user is in the event stream already."""

@@ -30,7 +30,7 @@ def to_json(rival: Rival) -> dict[str, object]:
 
 
 def figures(rivals: Sequence[Rival], width: int) -> Iterator[str]:
-    columns = [_figures_of(rival) for rival in rivals]
+    columns = [figures_of(rival) for rival in rivals]
     for name in columns[0]:
         cells = [one_line(column[name] or "-") for column in columns]
         yield f"{name:<{_HEADING_CELLS}}{_row(cells, width - _HEADING_CELLS)}"
@@ -47,7 +47,7 @@ def diffs(rivals: Sequence[Rival], width: int) -> Iterator[str]:
             yield _row(cells, width)
 
 
-def _figures_of(rival: Rival) -> dict[str, str | None]:
+def figures_of(rival: Rival) -> dict[str, str | None]:
     task = rival.task
     check = words.check_label(task)
     approval = words.approval_label(task)

@@ -174,11 +174,13 @@ def test_every_change_needs_the_csrf_token_of_that_login(console, person, paths)
     assert files_of(console.home) == before
 
 
-def test_dialogs_interrupts_and_merges_need_control(person, paths):
+def test_steering_agents_and_tasks_needs_control(person, paths):
     answers = {route.path: person.act(paths(route)) for route in CHANGES}
     refused = [path for path, one in answers.items() if "--control" in one.text]
-    last_words = {path.rpartition("/")[2] for path in refused}
-    assert last_words == {"dialog", "interrupt", "merge", "stop", "hand-over"}
+    steering = {path for path in answers if path.startswith(("/agents/", "/tasks/", "/assign/"))}
+    allowed = {path.rpartition("/")[2] for path in steering.difference(refused)}
+    assert allowed == {"continue", "comment", "send-comments", "seen", "approve"}
+    assert steering.issuperset(refused)
     assert {answers[path].status_code for path in refused} == {403}
 
 

@@ -88,7 +88,9 @@ def test_a_long_message_is_cut_in_the_list_and_whole_on_its_own_page(person, sho
 
 def test_a_message_far_back_in_a_long_thread_is_still_shown(person, shop):
     sent = [shop.send("ada", f"Step {n}", thread="long").message for n in range(205)]
-    assert bodies(person.get(f"/conversation/{shop.name}/{sent[1].id}")) == ["Step 0", "Step 1"]
+    page = person.get(f"/conversation/{shop.name}/{sent[1].id}")
+    assert bodies(page) == ["Step 0", "Step 1"]
+    assert bodies(person.get(link_to(page, "Newest messages")))[-1] == "Step 204"
 
 
 def test_an_agent_cannot_pass_for_the_person_by_its_name(person, shop):
@@ -115,7 +117,7 @@ def test_looking_into_a_mailbox_marks_nothing(console, person, shop):
     assert journal.read_bytes() == before
 
 
-def test_each_arrow_leads_to_just_the_messages_that_it_counts(person, shop):
+def test_an_arrow_leads_to_the_messages_between_its_two_names(person, shop):
     shop.send("ada", "Last week", to="bob", sent_at=datetime.now(UTC) - timedelta(days=6))
     for sender, body, to in [("ada", "A", "bob"), ("bob", "B", "ada"), ("ada", "C", None)]:
         shop.send(sender, body, to=to)
@@ -125,9 +127,49 @@ def test_each_arrow_leads_to_just_the_messages_that_it_counts(person, shop):
         found = re.findall(r'class="amount[^"]*" href="([^"]*)" aria-label="([^"]*)"', page)
         return {label: bodies(person.get(unescape(href))) for href, label in found}
 
-    others = {"1 message from bob to ada": ["B"], "1 message from ada to everyone": ["C"]}
-    assert arrows("24h") == {"1 message from ada to bob": ["A"], **others}
-    assert arrows("") == {"2 messages from ada to bob": ["Last week", "A"], **others}
+    assert arrows("24h") == {
+        "1 message from ada to bob": ["A", "B"],
+        "1 message from bob to ada": ["A", "B"],
+        "1 message from ada to everyone": ["C"],
+    }
+    assert arrows("")["2 messages from ada to bob"] == ["Last week", "A", "B"]
+
+
+def test_a_request_with_a_follow_up_is_answered_and_the_follow_up_stays_unread(person, shop):
+    asked = shop.send("ada", "Teal?", to="human", request=True).message
+    shop.send("ada", "Or amber?", to="human", in_reply_to=asked.id)
+    answer = person.act(f"/needs/{shop.name}/answer", body="Teal", reply_to=asked.id)
+    assert answer.status_code == 200
+    assert shop.page(9)[0].request == "answered"
+    assert [one.body for one in shop.unread("human").messages] == ["Or amber?"]
+
+
+def test_an_open_request_stays_behind_any_number_of_newer_messages(person, shop):
+    shop.send("ada", "May I drop the table?", to="human", request=True)
+    ids = [shop.send("ada", f"Note {number}.", to="human").message.id for number in range(55)]
+    page = person.get("/?most=999")
+    assert "May I drop the table?" in page.text
+    assert "Note 0." not in page.text
+    rest = person.get(link_to(page, f"All unread messages of {shop.name}"))
+    assert "Note 0." in bodies(person.get(link_to(rest, "Earlier messages")))
+    shop.mark_read("human", ids)
+
+
+def test_a_screenshot_from_macos_keeps_its_name(person, shop):
+    name = "Screenshot 2026-01-05 at 9.41.00\u202fAM.png"
+    person.act(f"/conversation/{shop.name}/send", {"files": (name, b"PNG")}, body="Look", to="ada")
+    (message,) = shop.unread("ada").messages
+    assert shop.attachment(message.id, name) == b"PNG"
+
+
+def test_code_and_tables_are_read_as_github_reads_them(person, shop):
+    body = "- Run\n  ```sh title=x\n  make\n  ```\n\nProse\n\n| a | b |\n|---|---|\n| `a\\|b` | c |"
+    shop.send("ada", body)
+    page = person.get(f"/conversation/{shop.name}").text
+    assert [one.strip() for one in re.findall(r"<pre[^>]*>(.*?)</pre>", page, re.DOTALL)] == [
+        "make"
+    ]
+    assert "<td><code>a|b</code></td>" in page
 
 
 @pytest.mark.parametrize(
@@ -159,6 +201,7 @@ def test_the_guide_has_every_page_of_the_docs_and_no_dead_link(person):
     assert sorted(names) == sorted(path.stem for path in DOCS.glob("*.md"))
     pages = {f"/guide/{name}": person.get(f"/guide/{name}").text for name in names}
     for page in pages.values():
+        assert "&lt;!--" not in page
         for path, part in re.findall(r'(?:href|src)="/in/\w+(/guide/[^"#]*)#?([^"]*)"', page):
             assert path in pages or person.get(path).headers["content-type"].startswith("image/")
             assert not part or f'id="{part}"' in pages[path], (path, part)

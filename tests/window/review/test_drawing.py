@@ -9,7 +9,8 @@ from panepal.git.command import Git
 from panepal.git.diffs import diff_between
 from panepal.tasks.model import Comment
 from panepal.tasks.snapshots import write_tree
-from panepal.window.review.comments import by_row, edits_for
+from panepal.views.comment_lines import edits_for
+from panepal.window.review.comments import by_row
 from panepal.window.review.document import document_of
 from panepal.window.review.drawing import Pen, RowDrawer
 from tests.support.repository import TAX, make_repository
@@ -83,5 +84,5 @@ def test_a_comment_follows_its_line_and_none_replaces_another(change):
         one.text: document.rows[i] for i, (one,) in by_row(document, [moved, gone, other]).items()
     }
     assert (rows["Moved"].new.new, rows["Gone"].kind, rows["Elsewhere"].kind) == (6, "file", "end")
-    edits = edits_for(document, [moved, gone], [moved, gone])
+    edits = edits_for(document.files, [moved, gone], [moved, gone])
     assert [(one.line, one.text) for one in edits] == [(6, "Moved\nGone"), (5, "")]

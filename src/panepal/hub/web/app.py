@@ -208,7 +208,9 @@ class Console:
         response: Response
         if wants_json(visit.request):
             result = done.result and render_main(done.result, visit)
-            response = JSONResponse({"notice": done.notice, "result": result})
+            notice = visit.options.worded(done.notice)
+            go_to = done.back if done.leaves_page else None
+            response = JSONResponse({"notice": notice, "result": result, "goTo": go_to})
         elif done.result:
             response = HTMLResponse(render_page(done.result, visit.options, visit))
         else:
@@ -338,8 +340,8 @@ def error_response(
     by_kind = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
     status = error.status if isinstance(error, Refused) else next(by_kind, 409)
     if wants_json(request):
-        return JSONResponse({"error": str(error)}, status)
-    values = {"text": str(error), "status": status, "live": None}
+        return JSONResponse({"error": options.worded(str(error))}, status)
+    values = {"text": options.worded(str(error)), "status": status, "live": None}
     view = View("error.html", _TITLES.get(status, "Request failed"), values)
     return HTMLResponse(render_page(view, visit.options if visit else options, visit), status)
 

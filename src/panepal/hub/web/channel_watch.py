@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class ChannelState:
     last_used: float = 0
     needs: tuple[Need, ...] = ()
     trouble: str | None = None
+    pause_reason: str | None = None
 
 
 _NOT_READ_YET = ChannelState(trouble="Its history is still loading. This page will update.")
@@ -109,7 +110,7 @@ class ChannelWatch:
 
 
 def _shown(states: Mapping[str, ChannelState]) -> list[object]:
-    return [(name, state.needs, state.trouble) for name, state in states.items()]
+    return [(name, replace(state, last_used=0)) for name, state in states.items()]
 
 
 async def follow_mail(mail: Connection, on_change: Callable[[], object]) -> None:
@@ -124,11 +125,14 @@ def _state_of(home: Path, name: str, has_team: bool) -> ChannelState:
     mail = LocalConnection(home, name, reach=())
     try:
         times = [one.last_activity for one in directory.channels(mail) if one.name == name]
-        waiting = history.overview(mail).for_human if times and not has_team else ()
+        overview = history.overview(mail) if times and not has_team else None
     except PanepalError as error:
         return ChannelState(trouble=str(error))
     last_used = max((when.timestamp() for when in times if when), default=0)
-    return ChannelState(last_used, tuple(map(_need_of, waiting)))
+    if overview is None:
+        return ChannelState(last_used)
+    reason = overview.pause.reason if overview.pause else None
+    return ChannelState(last_used, tuple(map(_need_of, overview.for_human)), pause_reason=reason)
 
 
 def _need_of(message: Message) -> Need:

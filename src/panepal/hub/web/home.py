@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Coroutine, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from panepal.calls.callers import PERSON
-from panepal.errors import NotFound, did_you_mean
+from panepal.errors import NotFound, PanepalError, did_you_mean
 from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
 from panepal.ipc.address import TeamAddress, all_addresses
@@ -23,6 +23,7 @@ from panepal.views.all_teams import TeamWatch
 from panepal.views.team_view import TeamNeed, TeamView, needs_in, queue_of
 
 _HOST_ANSWERS_WITHIN = 15
+_MOST_REMEMBERED = 200
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class ConsoleHome:
         self._team_watch.open()
         self._channel_watch = ChannelWatch(path, lambda: self.teams, self.notify)
         self._follower: asyncio.Task[None] | None = None
+        self._done_once: dict[Hashable, asyncio.Task[str]] = {}
 
     @property
     def needs(self) -> list[TeamNeed]:
@@ -51,6 +53,16 @@ class ConsoleHome:
         """By channel, why it is not known what needs the user there."""
         found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
         return {name: one.trouble for name, one in found.items() if one.trouble}
+
+    @property
+    def paused(self) -> dict[str, str]:
+        """By channel, the reason for a pause that is not among the needs."""
+        found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
+        return {
+            name: one.pause_reason
+            for name, one in found.items()
+            if one.pause_reason and not any(need.kind in ("loop", "budget") for need in one.needs)
+        }
 
     @property
     def _without_team(self) -> dict[str, ChannelState]:
@@ -95,16 +107,41 @@ class ConsoleHome:
     def channels_with_tasks(self) -> list[str]:
         return [one.channel for one in all_addresses(self.path) if tasks_path(one).exists()]
 
-    @asynccontextmanager
-    async def host_for_tasks(self, channel: str) -> AsyncIterator[None]:
-        """For a stopped team, a host starts with no agents, and ends when this is left."""
-        address = self.address(channel)
-        saved = await asyncio.to_thread(load_record, address)
-        if saved is None:
+    def project_of(self, channel: str) -> str:
+        """This blocks."""
+        if (saved := load_record(self.address(channel))) is None:
             raise NotFound(f"Channel {channel!r} has no tasks. Start one with 'panepal assign'.")
-        client = await asyncio.to_thread(connect_or_start, address, self.environ, saved.project)
+        return saved.project
+
+    async def ask_any_team(
+        self,
+        channel: str,
+        operation: TeamOperation[Any, P, R],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> R:
+        """For a stopped team, a host starts with no agents, and ends again if none is started.
+
+        There is no time limit, since git and the project's hooks may be slow.
+        """
+        address = self.address(channel)
+        project = await asyncio.to_thread(self.project_of, channel)
+        client = await asyncio.to_thread(connect_or_start, address, self.environ, project)
         with client.socket:
-            yield
+            return await operation.ask_async(address, None, *args, **kwargs)
+
+    async def do_once(self, key: Hashable, action: Callable[[], Coroutine[Any, Any, str]]) -> str:
+        """A repeat gets the first call's result. Only what has failed is tried again."""
+        if key not in self._done_once:
+            self._done_once[key] = asyncio.create_task(action())
+            if len(self._done_once) > _MOST_REMEMBERED:
+                del self._done_once[next(iter(self._done_once))]
+        try:
+            return await asyncio.shield(self._done_once[key])
+        except PanepalError:
+            self._done_once.pop(key, None)
+            raise
 
     async def refresh(self) -> None:
         await self._team_watch.loaded()

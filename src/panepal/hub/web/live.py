@@ -36,6 +36,7 @@ class Stream:
         self._followers: dict[str | Pane, asyncio.Task[None]] = {}
         self._sent: list[str] = []
         self._needs_sent: int | None = None
+        self._is_polled = False
 
     async def events(self) -> AsyncIterator[bytes]:
         stopping = asyncio.create_task(self._stop.wait())
@@ -49,7 +50,8 @@ class Stream:
                     began = time.monotonic()
                     if self._stop.is_set():
                         return
-                    event = await self._update() if self._changed.is_set() else None
+                    is_due = self._changed.is_set() or self._is_polled
+                    event = await self._update() if is_due else None
                     if not self._visit.login.is_valid:
                         yield _event("logged-out", None)
                         return
@@ -68,6 +70,7 @@ class Stream:
             asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._changed.set)
             return _event("trouble", str(error))
         self._follow(view)
+        self._is_polled = view.is_polled
         lines = (await asyncio.to_thread(render_main, view, self._visit)).split("\n")
         needs = len(self._visit.home.needs)
         if (lines, needs) == (self._sent, self._needs_sent):

@@ -76,10 +76,16 @@ def _values(view: View, options: Options, visit: Visit | None) -> dict[str, Any]
         "base_path": options.base_path,
         "mailbox_link": mailbox_link,
         "control": options.control,
+        "worded": options.worded,
         "live": live,
         "static_version": _static_version(),
         **view.values,
     }
+
+
+def digest(text: str) -> str:
+    """A form gives this back, to say which text the user has read."""
+    return sha256(text.encode(errors="replace")).hexdigest()
 
 
 def _as_text(value: object) -> object:
@@ -129,6 +135,7 @@ _environment.globals["words"] = words
 _environment.filters |= {
     "blocks": _blocks,
     "counted": counted,
+    "digest": digest,
     "hue": _hue,
     "marks": marks,
     "moment": _moment,

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote, urlencode, urlsplit
 
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 
 from panepal.agents.operations.screens import Screen, read_screen
 from panepal.errors import BadInput
+from panepal.hub.web.buttons import with_buttons
 from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.logins import Login
+from panepal.mail.model.types import Upload
 
 T = TypeVar("T")
 _LONGEST_NUMBER = 18
@@ -24,7 +26,7 @@ class Options:
     url: str
     """The console as a browser reaches it."""
     control: bool = False
-    """Whether the user may answer dialogs, interrupt and merge."""
+    """Whether the user may answer dialogs, and steer agents and tasks."""
     has_hub: bool = False
     environ: Mapping[str, str] = field(default_factory=dict)
     login_path: str = ""
@@ -37,6 +39,10 @@ class Options:
         words = urlencode(given, errors="surrogateescape")
         address = f"{self.base_path}{self.login_path}/{path}"
         return f"{address}?{words}" if words else address
+
+    def worded(self, text: str) -> str:
+        """A text of the host's, which names the console's buttons if those are there."""
+        return with_buttons(text) if self.control else text
 
     @property
     def base_path(self) -> str:
@@ -59,6 +65,8 @@ class View:
     screens: Mapping[Pane, Screen] = field(default_factory=dict)
     pinned: Mapping[str, object] = field(default_factory=dict)
     """Added to the query for those later renderings."""
+    is_polled: bool = False
+    """Whether it shows files that nothing watches, and so is rendered every few seconds."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,8 @@ class Done:
     notice: str = ""
     result: View | None = None
     """Shown this once, and kept nowhere."""
+    leaves_page: bool = False
+    """Whether the script goes to `back` too."""
 
 
 class Visit:
@@ -102,6 +112,13 @@ class Visit:
     def field(self, name: str) -> str:
         value = self.form.get(name, "")
         return value.replace("\r\n", "\n") if isinstance(value, str) else ""
+
+    async def uploads(self) -> list[Upload]:
+        return [
+            Upload(file.filename, await file.read())
+            for file in self.form.getlist("files")
+            if isinstance(file, UploadFile) and file.filename
+        ]
 
     async def screen(self, pane: Pane) -> Screen:
         known = self.screens.get(pane)

@@ -115,6 +115,6 @@ def pair_page(
     limit: Count,
     before: Count | None = None,
 ) -> list[Entry]:
-    """The last messages from one sender to one recipient, which may be `all`, oldest first."""
+    """The last messages between two names, of which one may be `all`, oldest first."""
     asked = (sender, recipient, since, before or pages.LAST_SEQ, limit)
     return entries(mail, mail.read(lambda ledger: pages.between(ledger, *asked)))

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from hashlib import sha256
@@ -53,7 +54,9 @@ def describe(uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
     names = [upload.name for upload in uploads]
     for upload in uploads:
         name = upload.name
-        is_plain = name.isprintable() and "/" not in name and name not in ("", ".", "..")
+        is_plain = (
+            all(map(_may_be_in_name, name)) and "/" not in name and name not in ("", ".", "..")
+        )
         if not is_plain or len(name) > _LONGEST_NAME:
             raise BadInput(f"{name[:40]!r} is not a valid attachment name. Use a plain file name.")
         if names.count(name) > 1:
@@ -64,6 +67,12 @@ def describe(uploads: Sequence[Upload]) -> tuple[Attachment, ...]:
         Attachment(upload.name, len(upload.content), sha256(upload.content).hexdigest())
         for upload in uploads
     )
+
+
+def _may_be_in_name(character: str) -> bool:
+    """macOS puts a narrow space into a screenshot's name, and Persian and emoji need joiners."""
+    is_space = unicodedata.category(character) == "Zs"
+    return character.isprintable() or is_space or character in "\u200c\u200d"
 
 
 def keep(home: Path, described: Sequence[Attachment], uploads: Sequence[Upload]) -> None:

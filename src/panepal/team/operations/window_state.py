@@ -77,6 +77,17 @@ async def dismiss(session: "TeamSession", key: str) -> None:
         await team.supervisor.monitor.run(mailbox.mark_read, session.caller, [need.message_id])
     elif need:
         team.need_queue.dismiss(need)
-        if need.pane and need.kind in ("done", "question", "failed"):
+        if need.pane and need.is_of_turn:
             team.supervisor.mark_seen(team.agents.get(need.pane))
         team.changed()
+
+
+@operation(Role.PERSON)
+async def undo_dismiss(session: "TeamSession", key: str) -> None:
+    """Put back a need other than a message, unless its cause has gone since."""
+    team = session.team
+    need = team.need_queue.restore(key)
+    agent = team.agents.get(need.pane or "") if need and need.is_of_turn else None
+    if need and agent and (turn := agent.delivery.turn) and turn.since == need.since:
+        team.supervisor.turns.last(agent).is_seen = False
+    team.changed()

@@ -1,8 +1,5 @@
 """The dialog that assigns a task, with the options of `assign`."""
 
-import itertools
-import re
-import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,9 +11,9 @@ from textual.content import Content
 from textual.widgets import Button, Collapsible, Select, Static
 
 from panepal.errors import BadInput
-from panepal.harness import Harness, load_harnesses, locate
 from panepal.names import ANY
 from panepal.text import one_line
+from panepal.views import assigning
 from panepal.views.team_view import WindowView
 from panepal.window.dialogs.base import Dialog, LineField, TextBox, TickBox, close_button
 from panepal.window.task_labels import current_tasks
@@ -63,7 +60,9 @@ class AssignDialog(Dialog):
         self._text = TextBox(
             text, "Describe the task. The first line is its title. Or give a GitHub issue, as #12."
         )
-        assignees = _assignees(team, environ)
+        harnesses = assigning.installed_harnesses(team.home, team.settings, environ)
+        labels = assigning.assignees(team, harnesses)
+        assignees = [(Content(label), value) for value, label in labels.items()]
         self._agent = Select(
             assignees, value=agent or assignees[0][1], allow_blank=False, compact=True
         )
@@ -77,7 +76,7 @@ class AssignDialog(Dialog):
         self._after.display = bool(earlier)
         reviewers = [
             (Content(f"Reviewed by {one_line(harness.title, 30)}"), harness.name)
-            for harness in installed_harnesses(team, environ)
+            for harness in harnesses
         ]
         usual = team.settings.tasks.review
         no_choice = f"Reviewed by {one_line(usual, 30)}, in a worktree" if usual else "No reviewer"
@@ -130,26 +129,20 @@ class AssignDialog(Dialog):
             self._assign(form)
 
     def _form(self) -> AssignForm:
-        if not (text := self.text.strip()):
-            raise BadInput("Describe the task first.")
-        try:
-            args = shlex.split(self._args.value)
-        except ValueError as error:
-            raise BadInput("The arguments have a quote that is not closed. Close it.") from error
-        issue = re.fullmatch(r"#([1-9][0-9]{0,9})", text)
+        text, issue = assigning.text_or_issue(self.text)
         return AssignForm(
             agent=",".join(
                 filter(None, (self._agent.selection or ANY, self._rivals.value.strip()))
             ),
-            text="" if issue else text,
+            text=text,
             worktree=self._worktree.value,
             after=self._after.selection,
             reviewer=self._reviewer.selection,
             plan=self._plan.value,
             merge=self._merge.value,
-            issue=int(issue[1]) if issue else None,
+            issue=issue,
             model=self._model.value.strip() or None,
-            args=tuple(args),
+            args=assigning.split_arguments(self._args.value),
             target=self._target.value.strip() or None,
             attachment=self._attachment.value.strip() or None,
         )
@@ -159,24 +152,3 @@ class AssignDialog(Dialog):
         self._button.label = "Assign"
         self._problem.update(one_line(why))
         self._problem.display = True
-
-
-def _assignees(team: WindowView, environ: Mapping[str, str]) -> list[tuple[Content, str]]:
-    assignees = {name: f"To {name}" for name in team.agents} | {
-        ANY: "To any: the first agent to claim it"
-    }
-    for harness in installed_harnesses(team, environ):
-        # A harness's bare name would mean the running agent of that name.
-        names = (f"{harness.name}-{number}" for number in itertools.count(2))
-        taken = {*team.agents, *(name for task in team.tasks for name in task.agents)}
-        name = next(one for one in names if one not in taken)
-        value = f"{name}={harness.name}" if harness.name in team.agents else harness.name
-        assignees[value] = f"To a new agent: {one_line(harness.title, 30)}"
-    return [(Content(label), value) for value, label in assignees.items()]
-
-
-def installed_harnesses(team: WindowView, environ: Mapping[str, str]) -> list[Harness]:
-    harnesses = load_harnesses(team.home).values()
-    return [
-        one for one in harnesses if one.wakeable and locate(team.settings.applied_to(one), environ)
-    ]

@@ -16,7 +16,7 @@ from panepal.tasks.operations import attempts
 from panepal.tasks.status import TaskView
 from panepal.text import one_line
 from panepal.views import comparison
-from panepal.window.dialogs.assign import installed_harnesses
+from panepal.views.assigning import installed_harnesses
 from panepal.window.dialogs.base import Dialog
 from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.services import Services
@@ -38,7 +38,9 @@ def offer_hand_over(services: Services, task: TaskView, name: str | None = None)
         services.note.show(f"{taken['successor']} has taken “{task.title}” over.")
 
     async def load() -> list[Choice]:
-        installed = await asyncio.to_thread(installed_harnesses, team, services.environ)
+        installed = await asyncio.to_thread(
+            installed_harnesses, team.home, team.settings, services.environ
+        )
         free = await services.team.run(attempts.free_harnesses, [one.name for one in installed])
 
         def rank(harness: Harness) -> tuple[bool, bool]:

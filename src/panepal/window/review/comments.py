@@ -1,4 +1,4 @@
-"""Writing comments, and keeping each with its line as the agent continues to edit."""
+"""Writing comments, and placing them among the rows of a diff."""
 
 import asyncio
 from collections import defaultdict
@@ -14,13 +14,11 @@ from panepal.tasks.operations import review
 from panepal.tasks.status import TaskView
 from panepal.text import counted, visible
 from panepal.views import words
+from panepal.views.comment_lines import edits_for, find_line, number_of
 from panepal.window.dialogs.base import TextBox
-from panepal.window.review.document import Document, number_of
+from panepal.window.review.document import Document
 from panepal.window.review.drawing import shown_path
 from panepal.window.services import Services
-
-# A shorter line, such as a closing brace, could be any of many.
-_SHORTEST_DISTINCT_LINE = 4
 
 
 def blank_comment(path: str, line: DiffLine) -> Comment:
@@ -52,43 +50,14 @@ def by_row(document: Document, comments: Iterable[Comment]) -> Mapping[int, Sequ
     """A comment whose line is not shown goes under its file's heading, or else at the end."""
     rows = defaultdict(list)
     for comment in comments:
-        file = document.file_named(comment.path) if comment.path else None
-        found = _find(document, comment)
-        rows[found[0] if found else document.starts[-1 if file is None else file]].append(comment)
+        if found := find_line(document.files, comment):
+            lines = document.lines_of(found[0], removed=comment.is_on_removed_line)
+            row = next(index for index, line in lines if line == found[1])
+        else:
+            file = document.file_named(comment.path) if comment.path else None
+            row = document.starts[-1 if file is None else file]
+        rows[row].append(comment)
     return dict(rows)
-
-
-def edits_for(
-    document: Document, stored: Sequence[Comment], wanted: Iterable[Comment]
-) -> list[Comment]:
-    """What to set so that the wanted comments are stored, under their lines' present numbers."""
-    places: dict[Comment, Comment] = {}
-    for comment in wanted:
-        if not comment.is_on_removed_line and (found := _find(document, comment)):
-            comment = replace(comment, line=number_of(found[1]))
-        if other := places.get(_place(comment)):  # A line holds only one, and none may be lost.
-            comment = replace(comment, text=f"{other.text}\n{comment.text}")
-        places[_place(comment)] = comment
-    removals = [_place(one) for one in stored if _place(one) not in places]
-    return [one for one in places.values() if one not in stored] + removals
-
-
-def _place(comment: Comment) -> Comment:
-    return replace(comment, text="", code="", test=None)
-
-
-def _find(document: Document, comment: Comment) -> tuple[int, DiffLine] | None:
-    if (file := document.file_named(comment.path)) is None:
-        return None
-    lines = document.lines_of(file, removed=comment.is_on_removed_line)
-    same = []
-    for index, line in lines:
-        if number_of(line) == comment.line and comment.code in (line.text, ""):
-            return index, line
-        if line.text == comment.code:
-            same.append((index, line))
-    is_certain = len(same) == 1 and len(comment.code.strip()) >= _SHORTEST_DISTINCT_LINE
-    return same[0] if is_certain else None
 
 
 class CommentBox(TextBox):
@@ -144,5 +113,5 @@ class CommentBox(TextBox):
                 wanted = [one for one in stored if replace(one, line=comment.line) != comment]
             if comment and text:
                 wanted.append(replace(comment, text=text))
-            for edit in edits_for(self._whole(), stored, wanted):
+            for edit in edits_for(self._whole().files, stored, wanted):
                 await team.run(review.set_comment, self._task_id, edit)

@@ -6,6 +6,7 @@ from itertools import groupby, zip_longest
 from typing import Literal, NamedTuple
 
 from panepal.git.diffs import Diff, DiffLine, FileDiff
+from panepal.views.comment_lines import number_of
 
 
 class Row(NamedTuple):
@@ -21,10 +22,6 @@ class Row(NamedTuple):
         if self.kind not in ("line", "pair"):
             return None
         return (self.old or self.new) if prefer_old else (self.new or self.old)
-
-
-def number_of(line: DiffLine) -> int:
-    return (line.old if line.sign == "-" else line.new) or 0
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from panepal.git.diffs import DiffLine, FileDiff
 from panepal.names import HUMAN
 from panepal.tasks.model import Comment
 from panepal.text import visible
-from panepal.window.review.document import Document, Row, number_of
+from panepal.views.comment_lines import number_of
+from panepal.window.review.document import Document, Row
 
 Parts = Sequence[tuple[str, str]]
 """Texts, each with the name of a theme's colour."""

@@ -1,9 +1,28 @@
 """The console's pages and their actions. Each module declares its own routes."""
 
-from panepal.hub.web.pages import agents, conversation, flow, guide, hub, needs, tasks, workspaces
+from panepal.hub.web.pages import (
+    agents,
+    assigning,
+    conversation,
+    flow,
+    guide,
+    hub,
+    needs,
+    task_actions,
+    tasks,
+    workspaces,
+)
 
-ROUTES = [
-    route
-    for module in (needs, conversation, agents, tasks, flow, hub, workspaces, guide)
-    for route in module.ROUTES
-]
+_MODULES = (
+    needs,
+    conversation,
+    agents,
+    tasks,
+    task_actions,
+    assigning,
+    flow,
+    hub,
+    workspaces,
+    guide,
+)
+ROUTES = [route for module in _MODULES for route in module.ROUTES]

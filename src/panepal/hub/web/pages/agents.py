@@ -12,6 +12,8 @@ from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.types import Agent, Entry, MailFilter
 from panepal.mail.operations import directory, history
 from panepal.names import RESERVED
+from panepal.team.operations import lifecycle
+from panepal.views.all_teams import saved_teams
 
 _FOLDERS = ("received", "unread", "sent")
 _MOST_IN_DIRECTORY = 100
@@ -20,7 +22,10 @@ _MOST_IN_DIRECTORY = 100
 async def overview(visit: Visit) -> View:
     if not visit.is_stream:
         visit.home.check_hosts()
-    return View("agents.html", "Agents", {"teams": visit.home.teams})
+    teams = visit.home.teams
+    saved = await visit.once(tuple(teams), lambda: asyncio.to_thread(saved_teams, visit.home.path))
+    stopped = [team for team in saved if team.channel not in teams]
+    return View("agents.html", "Agents", {"teams": teams, "stopped": stopped})
 
 
 async def directory_page(visit: Visit) -> View:
@@ -101,6 +106,16 @@ async def continue_work(visit: Visit, channel: str, name: str) -> Done:
     return Done(visit.link("agents", channel, name), f"{name} has been asked to go on.")
 
 
+async def restart(visit: Visit, channel: str, name: str) -> Done:
+    await visit.home.ask_any_team(channel, lifecycle.restart, name)
+    return Done(visit.link("agents", channel, name), f"Restarted {name}.")
+
+
+async def resume(visit: Visit, channel: str) -> Done:
+    names = await visit.home.ask_any_team(channel, lifecycle.resume, visit.home.environ)
+    return Done(visit.link("agents"), f"Resumed {', '.join(names)}." if names else "Resumed.")
+
+
 ROUTES = [
     Route("GET", "/agents", overview),
     Route("GET", "/directory", directory_page),
@@ -109,4 +124,6 @@ ROUTES = [
     Route("POST", "/agents/{channel}/{name}/continue", continue_work),
     Route("POST", "/agents/{channel}/{name}/dialog", answer_dialog, needs_control=True),
     Route("POST", "/agents/{channel}/{name}/interrupt", interrupt, needs_control=True),
+    Route("POST", "/agents/{channel}/{name}/restart", restart, needs_control=True),
+    Route("POST", "/agents/{channel}/resume", resume, needs_control=True),
 ]

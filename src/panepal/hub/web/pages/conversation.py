@@ -8,14 +8,13 @@ from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
-from starlette.datastructures import UploadFile
 from starlette.responses import RedirectResponse, Response
 
 from panepal.agents.operations import turns
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
-from panepal.mail.model.types import Entry, MailFilter, SendOptions, Upload
+from panepal.mail.model.types import Entry, MailFilter, SendOptions, Sent, UnreadFollowUp
 from panepal.mail.model.units import parse_time
 from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.mail.operations.connection import Connection
@@ -118,8 +117,13 @@ async def thread(visit: Visit, channel: str, id: str) -> View:
             else entry
             for entry in shown
         ]
-        has_earlier = len(found) > len(shown)
-        return _talk(mail) | {"entries": entries, "chosen": whole, "has_earlier": has_earlier}
+        newest = max((entry.seq for entry in history.page(mail, 1, only=only)), default=0)
+        return _talk(mail) | {
+            "entries": entries,
+            "chosen": whole,
+            "has_earlier": len(found) > len(shown),
+            "past_newest": newest + 1 if shown and newest > shown[-1].seq else None,
+        }
 
     try:
         return View("thread.html", f"Thread · {channel}", await asyncio.to_thread(read), (channel,))
@@ -158,29 +162,39 @@ def _download(name: str, content: bytes) -> Response:
 async def send(visit: Visit, channel: str) -> Done:
     mail = visit.home.mail(channel)
     text = visit.field("body")
-    uploads = [
-        Upload(file.filename, await file.read())
-        for file in visit.form.getlist("files")
-        if isinstance(file, UploadFile) and file.filename
-    ]
     parent = visit.field("reply_to") or None
     options = SendOptions(
         to=visit.field("to") or None,
         in_reply_to=parent,
         reply_to_sender=parent is not None,
         request=bool(visit.field("request")),
-        attachments=uploads,
+        attachments=await visit.uploads(),
     )
     # The same form with the same content is one message, however often it arrives.
-    attempt = visit.field("key") or visit.send_key
+    attempt = visit.field("key") or visit.send_key, visit.field("need")
     key = f"web-{sha256(ascii((attempt, text, options)).encode()).hexdigest()[:32]}"
-    sent = await asyncio.to_thread(mailbox.send, mail, text, replace(options, key=key))
+    sent = await asyncio.to_thread(_send_past_follow_ups, mail, text, replace(options, key=key))
     if parent:
         await asyncio.to_thread(mailbox.mark_read, mail, [parent])
     back = visit.link("conversation", channel)
     if sent.addressees and not sent.notified:
         return Done(back, "Sent. It waits, as none of its addressees is running.")
     return Done(back, "Sent.")
+
+
+def _send_past_follow_ups(mail: Connection, text: str, options: SendOptions) -> Sent:
+    """The console shows a follow-up anyway, so it holds no answer back. It stays unread."""
+    try:
+        return mailbox.send(mail, text, options)
+    except UnreadFollowUp as refused:
+        ids = [message.id for message in refused.follow_ups]
+        if not ids:
+            raise
+    mailbox.mark_read(mail, ids)
+    try:
+        return _send_past_follow_ups(mail, text, options)
+    finally:
+        mailbox.put_back(mail, ids)
 
 
 async def mark_read(visit: Visit, channel: str) -> Done:

@@ -69,7 +69,8 @@ async def page(visit: Visit, name: str) -> View | Response:
 
 @lru_cache(maxsize=64)
 def _render(name: str, guide: str) -> Markup:
-    tokens = _markdown.parse((_DOCS / f"{name}.md").read_text("utf-8"))
+    text = (_DOCS / f"{name}.md").read_text("utf-8")
+    tokens = _markdown.parse(re.sub(r"(?m)^<!--.*-->$", "", text))
     for place, token in enumerate(tokens):
         token.attrs.pop("style", None)  # A column's alignment, which the policy would refuse.
         if token.type == "heading_open":

@@ -26,7 +26,7 @@ async def page(visit: Visit) -> View:
         "url": _hub_url(visit),
         "lifetimes": _LIFETIMES,
     }
-    return View("hub.html", "Hub", values)
+    return View("hub.html", "Hub", values, is_polled=True)
 
 
 async def add(visit: Visit) -> Done:

@@ -1,6 +1,8 @@
 """Needs you: one queue across all teams, with the means to answer each thing in place."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -11,9 +13,11 @@ from panepal.hub.web.screen_rows import show
 from panepal.hub.web.visit import Done, Pane, Route, View, Visit
 from panepal.mail.model.message import Message
 from panepal.mail.operations import history, mailbox
+from panepal.mail.store.queries.overview import MOST
 from panepal.team.needs import Need
 from panepal.team.operations import window_state
 from panepal.views.operations import overview
+from panepal.views.team_view import TeamNeed
 
 _SHOWN = 15
 _LONGEST_TEXT = 1500
@@ -26,8 +30,14 @@ class Card:
     message: Message | None = None
     is_cut: bool = False
     answer: str | None = None
-    """The end of the agent's last answer, where its question is."""
     screen: Screen | None = None
+
+    @property
+    def end_of_long_answer(self) -> str | None:
+        """It stands for the whole until that is unfolded, since a question comes last."""
+        if self.answer is None or len(self.answer) <= _LONGEST_TEXT:
+            return None
+        return self.answer.rstrip().rpartition("\n\n")[2][-_LONGEST_TEXT:]
 
 
 async def page(visit: Visit) -> View:
@@ -42,11 +52,19 @@ async def page(visit: Visit) -> View:
         "more": len(needs) - len(cards),
         "next_most": most + _SHOWN,
         "teams": home.teams,
+        "paused": home.paused,
+        "crowded": _crowded(needs) if len(needs) == len(cards) else [],
         "troubles": home.troubles,
         "show": show,
     }
     screens = {Pane(one.channel, one.need.pane or ""): one.screen for one in cards if one.screen}
     return View("needs.html", "Needs you", values, screens=screens)
+
+
+def _crowded(needs: Sequence[TeamNeed]) -> list[str]:
+    """The channels that may have older unread messages than those that the queue holds."""
+    counts = Counter(one.channel for one in needs if one.need.kind == "message")
+    return [channel for channel, count in counts.items() if count >= MOST]
 
 
 async def _card(visit: Visit, channel: str, need: Need) -> Card:
@@ -72,8 +90,7 @@ async def _card(visit: Visit, channel: str, need: Need) -> Card:
 async def _answer(visit: Visit, card: Card) -> str | None:
     agents = (await visit.home.ask(card.channel, overview.status))["agents"]
     turn = next((one["turn"] for one in agents if one["name"] == card.need.pane), None)
-    answer: str = (turn or {}).get("answer") or ""
-    return f"…{answer[-_LONGEST_TEXT:]}" if len(answer) > _LONGEST_TEXT else answer or None
+    return (turn or {}).get("answer") or None
 
 
 async def answer(visit: Visit, channel: str) -> Done:
@@ -93,6 +110,14 @@ async def dismiss(visit: Visit, channel: str) -> Done:
         needs = (one.need for one in home.needs if (one.channel, one.need.key) == (channel, key))
         ids = [need.message_id for need in needs if need.message_id]
         await asyncio.to_thread(mailbox.mark_read, home.mail(channel), ids)
+    return Done(visit.link(), "Dismissed.")
+
+
+async def undo_dismiss(visit: Visit, channel: str) -> Done:
+    if id := visit.field("message"):
+        await asyncio.to_thread(mailbox.put_back, visit.home.mail(channel), [id])
+    else:
+        await visit.home.ask(channel, window_state.undo_dismiss, visit.field("need"))
     return Done(visit.link())
 
 
@@ -100,4 +125,5 @@ ROUTES = [
     Route("GET", "/", page),
     Route("POST", "/needs/{channel}/answer", answer),
     Route("POST", "/needs/{channel}/dismiss", dismiss),
+    Route("POST", "/needs/{channel}/undo", undo_dismiss),
 ]

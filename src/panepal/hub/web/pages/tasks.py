@@ -1,29 +1,49 @@
-"""Tasks, and the review of one: its diff, comments on its lines, approval and merging."""
+"""Tasks, and the review of one: its story, its diff, comments on its lines, and approval."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from panepal.errors import BadInput, NotFound, PanepalError
-from panepal.git.diffs import Diff, FileDiff
+from panepal.git.diffs import Diff, DiffLine, FileDiff
+from panepal.hub.web.pages.assigning import Project, project_of
 from panepal.hub.web.visit import Done, Route, View, Visit, number
-from panepal.ipc.operation import P, R, TeamOperation
-from panepal.tasks.model import Comment, MergeOptions
-from panepal.tasks.operations import review, tasks
+from panepal.tasks import history
+from panepal.tasks.model import Comment, Finding, Summary
+from panepal.tasks.operations import attempts, review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted
+from panepal.views.comment_lines import edits_for, find_line
+from panepal.views.comparison import figures_of
 
 # Files beyond this many lines get a page each, so that a phone is not kept waiting.
 _MOST_LINES = 1500
 _MOST_ENDED = 20
-_MOST_HELD = 20
+MOST_HELD = 20
+_MOST_SAID = 20
+_LONGEST_SAID = 8000
 
 
 class TeamTasks(NamedTuple):
     channel: str
     tasks: Sequence[TaskView]
     trouble: str | None = None
+    project: Project | None = None
+
+    @property
+    def ready(self) -> list[TaskView]:
+        return [task for task in self.tasks if task.stage == "ready" and task.branch]
+
+
+class Record(NamedTuple):
+    text: str
+    said: Sequence[history.Said]
+    totals: Summary | None
+    """None until it has ended."""
 
 
 async def all_tasks(visit: Visit) -> View:
@@ -45,7 +65,8 @@ async def _listed(visit: Visit, channel: str) -> TeamTasks:
         return TeamTasks(channel, (), str(error))
     work = [task for task in found if task.is_assigned or (task.change and task.change.files)]
     ended = [task for task in work if not task.is_open][:_MOST_ENDED]
-    return TeamTasks(channel, [*(task for task in work if task.is_open), *ended])
+    listed = [*(task for task in work if task.is_open), *ended]
+    return TeamTasks(channel, listed, project=await _project(visit, channel))
 
 
 async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
@@ -56,29 +77,35 @@ async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
         visit.forget(channel)
         return await home.ask(channel, tasks.task_views, not visit.is_stream)
     # Nothing changes in a stopped team, and each look would start a host.
-    return await visit.once(channel, lambda: _ask(visit, channel, tasks.task_views, True))
+    return await visit.once(
+        channel, lambda: visit.home.ask_any_team(channel, tasks.task_views, True)
+    )
 
 
-async def _ask(
-    visit: Visit,
-    channel: str,
-    operation: TeamOperation[Any, P, R],
-    /,
-    *args: P.args,
-    **kwargs: P.kwargs,
-) -> R:
-    """With no time limit, since git and the project's hooks may be slow."""
-    async with visit.home.host_for_tasks(channel):
-        return await operation.ask_async(visit.home.address(channel), None, *args, **kwargs)
+async def find_task(visit: Visit, channel: str, id: str) -> TaskView:
+    task = next((one for one in await _snapshots(visit, channel) if one.id == id), None)
+    if task is None:
+        raise NotFound(f"Channel {channel!r} has no task {id[:40]!r}. Choose one under Tasks.")
+    return task
+
+
+async def _project(visit: Visit, channel: str) -> Project | None:
+    """A wrong setting must not hide the tasks. An action that it stops will name it."""
+    with suppress(PanepalError):
+        return await project_of(visit, channel)
+    return None
 
 
 async def task_page(visit: Visit, channel: str, id: str) -> View:
     """The diff holds still at the content that the page was opened with."""
-    task = next((one for one in await _snapshots(visit, channel) if one.id == id), None)
-    if task is None:
-        raise NotFound(f"Channel {channel!r} has no task {id[:40]!r}. Choose one under Tasks.")
+    task = await find_task(visit, channel, id)
     values: dict[str, Any] = {"channel": channel, "task": task, "diff": None, "trouble": None}
-    values["held"] = task.held[:_MOST_HELD]
+    values["held"] = task.held[:MOST_HELD]
+    values["project"] = await _project(visit, channel)
+    values["record"] = await visit.once(
+        (id, task.state, task.stage, task.turns, len(task.findings)),
+        lambda: asyncio.to_thread(_read_record, visit, channel, id),
+    )
     pinned = {}
     is_pinned = not visit.is_stream or visit.query("tree")
     if task.change and is_pinned and not task.is_gone:
@@ -88,7 +115,7 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
         try:
             diff = await visit.once(
                 (base, tree),
-                lambda: _ask(visit, channel, review.read_diff_between, id, base, tree),
+                lambda: visit.home.ask_any_team(channel, review.read_diff_between, id, base, tree),
             )
             values |= _review(task, diff, visit.query_number("file"))
         except PanepalError as error:
@@ -107,81 +134,105 @@ def _review(task: TaskView, diff: Diff, only_file: int | None) -> dict[str, Any]
             if is_shown:
                 room -= len(file.lines)
             files.append((place, file, is_shown))
-    comments = {one.place: one for one in task.comments}
-    in_view = {
-        (file.stat.path, line.old if line.sign == "-" else line.new, line.sign == "-")
-        for _, file, is_shown in files
-        for line in (file.lines if is_shown and comments else ())
-    }
+    shown = {place for place, _, is_shown in files if is_shown}
+    comments: defaultdict[tuple[int, DiffLine], list[Comment]] = defaultdict(list)
+    other_comments: list[Comment] = []
+    for comment in task.comments:
+        found = find_line(diff.files, comment)
+        (comments[found] if found and found[0] in shown else other_comments).append(comment)
+    findings: defaultdict[tuple[int, DiffLine], list[Finding]] = defaultdict(list)
+    for finding in task.findings:
+        if finding.is_open and (found := find_line(diff.files, finding.comment)):
+            findings[found].append(finding)
     return {
         "diff": diff,
         "files": files,
         "only_file": only_file,
-        "comments": comments,
-        "other_comments": [one for place, one in comments.items() if place not in in_view],
+        "comments": dict(comments),
+        "findings": dict(findings),
+        "other_comments": other_comments,
         "has_moved_on": task.change is not None and task.change.tree != diff.tree,
     }
 
 
+def _read_record(visit: Visit, channel: str, id: str) -> Record | None:
+    """An agent's own work has none."""
+    address = visit.home.address(channel)
+    task = next((one for one in history.all_tasks(address) if one.id == id), None)
+    if task is None:
+        return None
+    said = history.conversation(address, visit.home.mail(channel), task)[-_MOST_SAID:]
+    said = [one._replace(text=one.text[:_LONGEST_SAID]) for one in said]
+    return Record(task.text, said, history.totals(task))
+
+
+async def race_page(visit: Visit, channel: str, id: str) -> View:
+    rivals = await visit.home.ask_any_team(channel, attempts.compare, id)
+    values = {"channel": channel, "id": id, "rivals": rivals, "figures_of": figures_of}
+    return View("race.html", f"A race · {channel}", values | {"live": None})
+
+
 async def comment(visit: Visit, channel: str, id: str) -> Done:
+    """The form gives the line by its number in the diff that is shown."""
     written = Comment(
         unquote(visit.field("path"), errors="surrogateescape"),
         number(visit.field("line"), "line"),
         visit.field("body"),
         is_on_removed_line=visit.field("side") == "old",
-        code=visit.field("code"),
+        code=unquote(visit.field("code"), errors="surrogateescape"),
     )
-    await _ask(visit, channel, review.set_comment, id, written)
+    stored = (await find_task(visit, channel, id)).comments
+    files = await _shown_files(visit, channel, id)
+    line = find_line(files, written)
+
+    def is_replaced(old: Comment) -> bool:
+        return find_line(files, old) == line if line else old.place == written.place
+
+    wanted = [one for one in stored if not is_replaced(one)]
+    if written.text.strip():
+        test = next((one.test for one in stored if is_replaced(one)), None)
+        wanted.append(replace(written, test=test))
+    await _store_comments(visit, channel, id, edits_for(files, stored, wanted))
     return Done(visit.link("tasks", channel, id))
 
 
 async def send_comments(visit: Visit, channel: str, id: str) -> Done:
-    count = await _ask(visit, channel, review.send_comments, id)
+    """A text in the form is one more comment, on the plan."""
+    stored = (await find_task(visit, channel, id)).comments
+    edits = edits_for(await _shown_files(visit, channel, id), stored, stored)
+    if text := visit.field("body").strip():
+        edits.append(Comment("", 1, text))
+    await _store_comments(visit, channel, id, edits)
+    count = await visit.home.ask_any_team(channel, review.send_comments, id)
     return Done(visit.link("tasks", channel, id), f"Sent {counted(count, 'comment')}.")
 
 
+async def _shown_files(visit: Visit, channel: str, id: str) -> Sequence[FileDiff]:
+    if not (tree := visit.field("tree")):
+        return ()
+    read = review.read_diff_between
+    return (await visit.home.ask_any_team(channel, read, id, visit.field("base"), tree)).files
+
+
+async def _store_comments(visit: Visit, channel: str, id: str, edits: Sequence[Comment]) -> None:
+    for edit in edits:
+        await visit.home.ask_any_team(channel, review.set_comment, id, edit)
+
+
 async def mark_seen(visit: Visit, channel: str, id: str) -> Done:
-    await _ask(visit, channel, review.mark_diff_seen, id, _seen_tree(visit))
+    await visit.home.ask_any_team(channel, review.mark_diff_seen, id, seen_tree(visit))
     return Done(visit.link("tasks", channel, id))
 
 
 async def approve(visit: Visit, channel: str, id: str) -> Done:
-    await _ask(visit, channel, review.approve, id, _seen_tree(visit))
+    tree = seen_tree(visit)
+    if (await find_task(visit, channel, id)).stage == "planning":
+        raise BadInput("The task is still being planned. Approve its plan first.")
+    await visit.home.ask_any_team(channel, review.approve, id, tree)
     return Done(visit.link("tasks", channel, id), "Approved.")
 
 
-async def merge(visit: Visit, channel: str, id: str) -> Done:
-    places = range(number(visit.field("held") or "0", "held"))
-    held = {
-        unquote(visit.field(f"held-{place}"), errors="surrogateescape"): visit.field(
-            f"land-{place}"
-        )
-        for place in places[:_MOST_HELD]
-    }
-    options = MergeOptions(
-        squash=bool(visit.field("squash")),
-        seen_tree=_seen_tree(visit),
-        no_check=bool(visit.field("no-check")),
-        include=tuple(path for path, is_ticked in held.items() if is_ticked),
-        exclude=tuple(path for path, is_ticked in held.items() if not is_ticked),
-        into=visit.field("into").strip() or None,
-    )
-    outcome = await _ask(visit, channel, tasks.merge, id, visit.home.environ, options)
-    return Done(visit.link("tasks", channel, id), outcome)
-
-
-async def stop_merge(visit: Visit, channel: str, id: str) -> Done:
-    await _ask(visit, channel, tasks.stop_merge, id)
-    return Done(visit.link("tasks", channel, id))
-
-
-async def hand_over_conflict(visit: Visit, channel: str, id: str) -> Done:
-    environ = visit.home.environ
-    outcome = await _ask(visit, channel, tasks.hand_over_conflict, id, environ, MergeOptions())
-    return Done(visit.link("tasks", channel, id), outcome)
-
-
-def _seen_tree(visit: Visit) -> str:
+def seen_tree(visit: Visit) -> str:
     if not (tree := visit.field("tree")):
         raise BadInput("The form does not say which content you saw. Load the page again.")
     return tree
@@ -191,11 +242,9 @@ ROUTES = [
     Route("GET", "/tasks", all_tasks),
     Route("GET", "/tasks/{channel}", team_tasks),
     Route("GET", "/tasks/{channel}/{id}", task_page),
+    Route("GET", "/tasks/{channel}/{id}/race", race_page),
     Route("POST", "/tasks/{channel}/{id}/comment", comment),
     Route("POST", "/tasks/{channel}/{id}/send-comments", send_comments),
     Route("POST", "/tasks/{channel}/{id}/seen", mark_seen),
     Route("POST", "/tasks/{channel}/{id}/approve", approve),
-    Route("POST", "/tasks/{channel}/{id}/merge", merge, needs_control=True),
-    Route("POST", "/tasks/{channel}/{id}/stop", stop_merge, needs_control=True),
-    Route("POST", "/tasks/{channel}/{id}/hand-over", hand_over_conflict, needs_control=True),
 ]

@@ -31,7 +31,7 @@ async def page(visit: Visit) -> View:
         for one in values["listed"]
         if one.record.quota
     }
-    return View("workspaces.html", "Workspaces", values)
+    return View("workspaces.html", "Workspaces", values, is_polled=True)
 
 
 async def invite(visit: Visit) -> Done:

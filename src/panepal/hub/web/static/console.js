@@ -6,6 +6,7 @@ const RETRY_MS = 1000;
 const ANSWER_MS = 30000;
 const SETTLE_MS = 600;
 const NOTICE_MS = 3000;
+const UNDO_MS = 10000;
 const READ_MS = 80;
 const DRAFT = `panepal-draft:${document.body.dataset.workspace}:`;
 
@@ -123,12 +124,26 @@ const isAtEnd = () => page.scrollHeight - page.scrollTop - page.clientHeight < 8
 const goToEnd = () => scrollTo(0, page.scrollHeight);
 const lastMessage = () => all(main, "[data-follow] > article").pop()?.id;
 
+// An answer that is being written keeps its question on the page, whatever has become of that.
+function keepUnanswered(fresh) {
+  for (const card of all(main, ".need").reverse()) {
+    if (fresh.getElementById(card.id) || !card.querySelector("textarea")?.value) continue;
+    const copy = card.cloneNode(true);
+    copy.classList.add("lapsed");
+    const before = all(main, ":scope > [id]").filter(
+      (one) => one.compareDocumentPosition(card) & Node.DOCUMENT_POSITION_FOLLOWING,
+    );
+    before.map(({ id }) => fresh.getElementById(id)).findLast(Boolean).after(copy);
+  }
+  return fresh;
+}
+
 function update(html) {
   const wasAtEnd = isAtEnd();
   const last = lastMessage();
   const topOf = (form) => form.getBoundingClientRect().top;
   const keys = all(main, "[data-settle]").map((form) => [form, topOf(form)]);
-  morphChildren(main, parse(html));
+  morphChildren(main, keepUnanswered(parse(html)));
   prepareForms();
   for (const [form, top] of keys) if (Math.abs(topOf(form) - top) > 4) settle(form);
   if (!main.querySelector("[data-follow]")) return;
@@ -220,16 +235,60 @@ const prepared = new WeakSet();
 const field = (form, name) => form.elements.namedItem(name);
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+// The page is shorter while the text is measured, which would move it.
 function fitText(area) {
+  const top = page.scrollTop;
+  const wasAtEnd = area.closest(".composer") && isAtEnd();
   area.style.height = "";
   if (area.value) area.style.height = `${area.scrollHeight + 2}px`;
+  page.scrollTop = wasAtEnd ? page.scrollHeight : top;
+}
+
+// A draft's files are too large for localStorage. A failure leaves them to be attached again.
+function storedFiles(use) {
+  return new Promise((resolve) => {
+    const opening = indexedDB.open("panepal-files", 1);
+    opening.onupgradeneeded = () => opening.result.createObjectStore("drafts");
+    opening.onerror = () => resolve();
+    opening.onsuccess = () => {
+      const request = use(opening.result.transaction("drafts", "readwrite").objectStore("drafts"));
+      request.onsuccess = request.onerror = () => resolve(request.result);
+      opening.result.close();
+    };
+  }).catch(() => {});
+}
+
+function saveFiles(form) {
+  const [key, files] = [DRAFT + form.dataset.draft, [...(field(form, "files")?.files ?? [])]];
+  if (!field(form, "files")) return;
+  showFiles(form);
+  // A file that is only named by its path could change or go before the page is loaded again.
+  const copy = async (file) => new File([await file.arrayBuffer()], file.name);
+  Promise.all(files.map(copy)).then((copies) =>
+    storedFiles((store) => (files.length ? store.put(copies, key) : store.delete(key))),
+  );
+}
+
+async function loadFiles(form, names) {
+  form.ariaBusy = "true";
+  const found = (await storedFiles((store) => store.get(DRAFT + form.dataset.draft))) ?? [];
+  const chosen = new DataTransfer();
+  for (const file of found) if (names.includes(file.name)) chosen.items.add(file);
+  field(form, "files").files = chosen.files;
+  showFiles(form);
+  if (chosen.files.length < names.length) {
+    form.querySelector(".error").textContent = `Attach ${names.join(", ")} again.`;
+  }
+  form.ariaBusy = null;
 }
 
 // The key stays with the draft, so that a send whose answer was lost can be repeated safely.
 function saveDraft(form) {
   const [text, key, to] = ["body", "key", "to"].map((name) => field(form, name)?.value);
   const isRequest = field(form, "request")?.checked;
-  stored(DRAFT + form.dataset.draft, text ? { text, key, to, isRequest } : null);
+  const files = [...(field(form, "files")?.files ?? [])].map(({ name }) => name);
+  const draft = { text, key, to, isRequest, files };
+  stored(DRAFT + form.dataset.draft, text || files.length ? draft : null);
   fitText(field(form, "body"));
 }
 
@@ -240,14 +299,21 @@ function loadDraft(form, text = "") {
   if (key) key.value = draft.key ?? newKey();
   if (request) request.checked = Boolean(draft.isRequest);
   if ([...(to?.options ?? [])].some((one) => one.value === draft.to)) to.value = draft.to;
+  if (draft.files?.length) loadFiles(form, draft.files);
   fitText(body);
+}
+
+function recall(control, value) {
+  if (control.type === "checkbox") {
+    control.checked = value ?? (control.checked || (control.matches("#wrap *") && innerWidth < 700));
+  } else if ([...control.options].some((one) => one.value === value)) control.value = value;
 }
 
 function prepareForms() {
   for (const element of all(main, "form, [data-remember]").filter((one) => !prepared.has(one))) {
     prepared.add(element);
     const { draft, automatic, remember } = element.dataset;
-    if (remember) element.checked = stored(`panepal-${remember}`) ?? innerWidth < 700;
+    if (remember) recall(element, stored(`panepal-${remember}`));
     if (draft && !field(element, "body").value) loadDraft(element);
     if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
     if ("settle" in element.dataset) settle(element);
@@ -256,7 +322,7 @@ function prepareForms() {
 
 const settleTimers = new WeakMap();
 
-// A tap that was aimed at what stood here a moment ago must not answer this dialog.
+// A tap that was aimed at what stood here a moment ago must not press this.
 function settle(form) {
   const disable = (value) => all(form, "button").forEach((button) => (button.disabled = value));
   disable(true);
@@ -266,17 +332,31 @@ function settle(form) {
 
 let noticeTimer = 0;
 
-function notify(text, isError = false) {
+function notify(text, isError = false, undo = null) {
   clearTimeout(noticeTimer);
   Object.assign(byId("notice"), { textContent: text, className: isError ? "bad" : "" });
-  if (!isError) noticeTimer = setTimeout(() => notify("", true), NOTICE_MS + text.length * READ_MS);
+  if (undo) {
+    const button = document.createElement("button");
+    byId("notice").append(Object.assign(button, { textContent: "Undo", onclick: undo }));
+  }
+  const shownFor = undo ? UNDO_MS : NOTICE_MS + text.length * READ_MS;
+  if (!isError) noticeTimer = setTimeout(() => notify("", true), shownFor);
 }
 
-async function post(form, data) {
+function undoOf(form, data) {
+  if (!form.dataset.undo) return null;
+  return () =>
+    post(form, data, form.dataset.undo).then(
+      () => notify(""),
+      (error) => notify(error.message, true),
+    );
+}
+
+async function post(form, data, action = form.getAttribute("action")) {
   const isSlow = "slow" in form.dataset || data.get("files")?.size;
   let response, answer;
   try {
-    response = await fetch(form.getAttribute("action"), {
+    response = await fetch(action, {
       method: "POST",
       body: data,
       headers: { Accept: "application/json" },
@@ -301,13 +381,12 @@ function clearSent(form, sent) {
   if (field(form, "key")) field(form, "key").value = newKey();
   if (field(form, "request")) field(form, "request").checked = false;
   if (field(form, "files")) field(form, "files").value = "";
-  showFiles(form);
+  saveFiles(form);
   saveDraft(form);
 }
 
 function showFiles(form) {
-  const files = field(form, "files")?.files;
-  if (!files) return;
+  const { files } = field(form, "files");
   const several = files.length > 1 ? `${files.length} files` : files[0]?.name;
   form.querySelector(".attach span").textContent = several ?? "Attach";
 }
@@ -317,18 +396,20 @@ async function submit(form, submitter) {
   const text = field(form, "body")?.value;
   if (submitter?.name) data.set(submitter.name, submitter.value);
   if (form.ariaBusy || (data.has("key") && !text.trim() && !data.get("files")?.name)) return;
-  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (question && !confirm(question)) return;
   const errorLine = form.querySelector(".error");
   if (errorLine) errorLine.textContent = "";
   notify("");
   form.ariaBusy = "true";
   try {
-    const { notice, result } = await post(form, data);
+    const { notice, result, goTo } = await post(form, data);
     if (form.dataset.draft) clearSent(form, text);
+    if (goTo) return location.assign(goTo);
     if ("reset" in form.dataset) form.reset();
     if ("toEnd" in form.dataset) goToEnd();
     form.closest("dialog")?.close();
-    notify(notice);
+    notify(notice, false, undoOf(form, data));
     if (result) {
       byId("result").replaceChildren(parse(result));
       byId("result").focus();
@@ -346,15 +427,16 @@ function openComment(row) {
   const form = byId("comment").querySelector("form");
   const { path } = row.closest("[data-path]").dataset;
   const { line, side = "" } = row.dataset;
-  const code = row.querySelector("code").textContent;
+  const text = row.querySelector("code").textContent;
+  const code = row.dataset.code ?? encodeURIComponent(text);
   for (const [name, value] of Object.entries({ path, line, side, code })) {
     field(form, name).value = value;
   }
   const file = row.closest("details")?.querySelector("summary code").textContent;
   byId("comment-place").textContent = file ? `${file}:${line}` : `Line ${line}`;
-  form.querySelector("pre").textContent = code.trim();
+  form.querySelector("pre").textContent = text.trim();
   form.querySelector(".error").textContent = "";
-  form.dataset.draft = [form.dataset.task, path, line, side].join(":");
+  form.dataset.draft = [form.dataset.task, path, line, side, code].join(":");
   const remark = [row, row.nextElementSibling].find((one) => one?.matches(".remark"));
   byId("comment").showModal();
   loadDraft(form, remark?.querySelector(".text").textContent);
@@ -380,10 +462,11 @@ main.addEventListener("submit", (event) => {
 });
 
 main.addEventListener("input", ({ target }) => {
-  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, target.checked);
+  const chosen = target.type === "checkbox" ? target.checked : target.value;
+  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, chosen);
   if (!target.form?.dataset.draft) return;
   saveDraft(target.form);
-  showFiles(target.form);
+  if (target.type === "file") saveFiles(target.form);
 });
 
 main.addEventListener("mouseover", ({ target }) => {
@@ -392,7 +475,7 @@ main.addEventListener("mouseover", ({ target }) => {
 
 main.addEventListener("keydown", (event) => {
   const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey);
-  if (isSend && event.target.matches("textarea")) event.target.form.requestSubmit();
+  if (isSend && event.target.matches("[name=body]")) event.target.form.requestSubmit();
 });
 
 document.addEventListener("click", ({ target }) => {
@@ -419,3 +502,4 @@ finish(main);
 prepareForms();
 showCount(Number(byId("needs-count").textContent));
 if (main.querySelector("[data-follow]") && !location.hash) goToEnd();
+byId(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");

@@ -26,10 +26,17 @@ _REQUESTS = (
     "FROM deliveries d INDEXED BY open_requests CROSS JOIN messages m USING (seq)"
     f" WHERE {OPEN_REQUEST}"
 )
+# Newer mail must not push an open request out of sight.
+_WAKING_REQUESTS = (
+    f"{_REQUESTS} AND d.name = ?1 AND d.state = 'queued' AND d.wake AND d.sender != ?1"
+    f" ORDER BY d.seq LIMIT {MOST}"
+)
 
 
 def overview(ledger: Ledger, names: Sequence[str]) -> Overview:
-    rows = reversed(ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN)))
+    newest = ledger.rows(f"SELECT {COLUMNS} {_WAKING}", (HUMAN, HUMAN))
+    asked = ledger.rows(f"SELECT {COLUMNS} {_WAKING_REQUESTS}", (HUMAN,))
+    rows = sorted({*newest, *asked})
     requests = _requests(ledger, Where())
     tasks = {one.message.id for one in requests if TASK_LABEL in one.message.labels}
     return Overview(

@@ -181,13 +181,18 @@ def delivered_to(ledger: Ledger, name: str, folder: Folder, before: int, limit: 
 def between(
     ledger: Ledger, sender: str, recipient: str, since: datetime | None, before: int, limit: int
 ) -> list[int]:
-    """The seqs of the last messages that `traffic` counts for this pair."""
-    rows = ledger.rows(
+    """The seqs of the last messages that `traffic` counts for this pair, in both directions."""
+    query = (
         "SELECT seq FROM messages WHERE sender = ? AND coalesce(recipient, ?) = ? AND +at >= ?"
-        " AND seq < ? AND damage IS NULL ORDER BY seq DESC LIMIT ?",
-        (sender, ALL, recipient, lookup.seconds(since) if since else -math.inf, before, limit),
+        " AND seq < ? AND damage IS NULL ORDER BY seq DESC LIMIT ?"
     )
-    return sorted(seq for (seq,) in rows)
+    earliest = lookup.seconds(since) if since else -math.inf
+    seqs = {
+        seq
+        for one, other in ((sender, recipient), (recipient, sender))
+        for (seq,) in ledger.rows(query, (one, ALL, other, earliest, before, limit))
+    }
+    return sorted(seqs)[-limit:]
 
 
 def traffic(ledger: Ledger, since: datetime | None = None) -> list[Traffic]:

@@ -1,0 +1,116 @@
+"""Assigning a task, and agreeing to the commands in a project's files."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from panepal.config import load_settings
+from panepal.config.consent import awaiting_consent, give_consent
+from panepal.errors import BadInput
+from panepal.harness import Harness
+from panepal.hub.web.rendering import digest
+from panepal.hub.web.visit import Done, Route, View, Visit
+from panepal.mail.model.types import Upload
+from panepal.mail.store import attachments
+from panepal.names import ANY
+from panepal.tasks.operations import tasks
+from panepal.views import assigning
+from panepal.views.team_view import TeamView
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: str
+    harnesses: Sequence[Harness]
+    usual_reviewer: str | None
+    awaiting_consent: Mapping[Path, Sequence[str]]
+
+    @property
+    def commands_digest(self) -> str:
+        return digest(ascii(self.awaiting_consent))
+
+
+async def project_of(visit: Visit, channel: str) -> Project:
+    home = visit.home
+
+    def read() -> Project:
+        folder = home.project_of(channel)
+        settings = load_settings(home.path, Path(folder), environ=home.environ)
+        harnesses = assigning.installed_harnesses(home.path, settings, home.environ)
+        consent = awaiting_consent(home.path, settings)
+        return Project(folder, harnesses, settings.tasks.review, consent)
+
+    return await visit.once(("project", channel), lambda: asyncio.to_thread(read))
+
+
+async def page(visit: Visit, channel: str) -> View:
+    project = await project_of(visit, channel)
+    team = visit.home.teams.get(channel) or TeamView(channel, project.folder)
+    labels = assigning.assignees(team, project.harnesses)
+    values = {
+        "channel": channel,
+        "project": project,
+        # A new agent comes first, since a worktree is ticked.
+        "assignees": sorted(labels.items(), key=lambda one: one[0] in (ANY, *team.agents)),
+        "earlier": team.open_tasks,
+    }
+    return View("assign.html", f"Assign · {channel}", values)
+
+
+async def assign(visit: Visit, channel: str) -> Done:
+    """A form whose answer was lost comes again with the same key, and assigns nothing new."""
+    uploads = await visit.uploads()
+    attachments.describe(uploads)
+    key = channel, visit.field("key") or visit.send_key, visit.field("body")
+    id = await visit.home.do_once(key, lambda: _assign(visit, channel, uploads))
+    return Done(visit.link("tasks", channel, id), leaves_page=True)
+
+
+async def _assign(visit: Visit, channel: str, uploads: Sequence[Upload]) -> str:
+    def given(name: str) -> str | None:
+        return visit.field(name).strip() or None
+
+    text, issue = assigning.text_or_issue(visit.field("body"))
+    with TemporaryDirectory(prefix="panepal-") as folder:
+        paths = [Path(folder, upload.name) for upload in uploads]
+        for path, upload in zip(paths, uploads, strict=True):
+            try:
+                await asyncio.to_thread(path.write_bytes, upload.content)
+            except OSError as error:
+                raise BadInput(f"Cannot attach {upload.name}: {error.strerror}.") from error
+        task = await visit.home.ask_any_team(
+            channel,
+            tasks.assign,
+            ",".join(filter(None, (given("agent"), given("rivals")))),
+            text,
+            visit.home.environ,
+            bool(given("worktree")),
+            given("after"),
+            model=given("model"),
+            args=assigning.split_arguments(visit.field("args")),
+            attachments=tuple(map(str, paths)),
+            target=given("target"),
+            issue=issue,
+            plan=bool(given("plan")),
+            reviewers=tuple(filter(None, [given("reviewer")])),
+            merge=bool(given("merge")),
+        )
+    return str(task["id"])
+
+
+async def consent(visit: Visit, channel: str) -> Done:
+    project = await project_of(visit, channel)
+    if visit.field("commands") != project.commands_digest:
+        raise BadInput("The commands have changed since you read them. Read them again.")
+    for file, commands in project.awaiting_consent.items():
+        await asyncio.to_thread(give_consent, visit.home.path, file, commands)
+    return Done(visit.link("tasks", channel), "Allowed.")
+
+
+ROUTES = [
+    Route("GET", "/assign/{channel}", page),
+    Route("POST", "/assign/{channel}", assign, needs_control=True),
+    Route("POST", "/assign/{channel}/consent", consent, needs_control=True),
+]

@@ -1,0 +1,137 @@
+"""All that --control lets the user do to a task. Its page is in `tasks`."""
+
+from urllib.parse import unquote
+
+from panepal.errors import BadInput
+from panepal.hub.web.pages.tasks import MOST_HELD, find_task, seen_tree
+from panepal.hub.web.rendering import digest
+from panepal.hub.web.visit import Done, Route, Visit, number
+from panepal.tasks.model import MergeOptions
+from panepal.tasks.operations import attempts, landing, review, tasks
+
+
+async def merge(visit: Visit, channel: str, id: str) -> Done:
+    places = range(number(visit.field("held") or "0", "held"))
+    held = {
+        unquote(visit.field(f"held-{place}"), errors="surrogateescape"): visit.field(
+            f"land-{place}"
+        )
+        for place in places[:MOST_HELD]
+    }
+    message = visit.field("message").strip()
+    options = MergeOptions(
+        squash=bool(visit.field("squash")),
+        message=message if message not in ("", visit.field("drafted").strip()) else None,
+        seen_tree=seen_tree(visit),
+        no_check=bool(visit.field("no-check")),
+        include=tuple(path for path, is_ticked in held.items() if is_ticked),
+        exclude=tuple(path for path, is_ticked in held.items() if not is_ticked),
+        into=visit.field("into").strip() or None,
+    )
+    operation = tasks.open_pull_request if visit.field("way") == "pull-request" else tasks.merge
+    said = await visit.home.ask_any_team(channel, operation, id, visit.home.environ, options)
+    return _done(visit, channel, id, said)
+
+
+async def merge_all(visit: Visit, channel: str) -> Done:
+    """Only those tasks land that were listed, and that are still ready."""
+    home = visit.home
+    ready = await home.ask_any_team(channel, landing.ready_to_merge)
+    if not (ids := [id for id in ready if id in visit.field("tasks").split()]):
+        raise BadInput("None of those tasks is ready to merge any more. Look at them again.")
+    results = await home.ask_any_team(channel, landing.merge_all, ids, home.environ, MergeOptions())
+    left = [f"{one['task']}: {one['said']}" for one in results if not one["has_landed"]]
+    landed = f"Merged {len(results) - len(left)} of {len(results)}."
+    return Done(visit.link("tasks", channel), " ".join([landed, *left]))
+
+
+async def stop_merge(visit: Visit, channel: str, id: str) -> Done:
+    await visit.home.ask_any_team(channel, tasks.stop_merge, id)
+    return _done(visit, channel, id)
+
+
+async def hand_over_conflict(visit: Visit, channel: str, id: str) -> Done:
+    home = visit.home
+    said = await home.ask_any_team(
+        channel, tasks.hand_over_conflict, id, home.environ, MergeOptions()
+    )
+    return _done(visit, channel, id, said)
+
+
+async def approve_plan(visit: Visit, channel: str, id: str) -> Done:
+    task = await find_task(visit, channel, id)
+    if task.waits_for != "plan" or visit.field("plan") != digest(task.plan or ""):
+        raise BadInput("That plan no longer waits for you. Look at the task again.")
+    await visit.home.ask_any_team(channel, review.approve, id)
+    return _done(visit, channel, id, f"Approved. {task.agent} begins the work.")
+
+
+async def check(visit: Visit, channel: str, id: str) -> Done:
+    verdict = (await visit.home.ask_any_team(channel, review.check, id))["check"]
+    said = f"The check {'passed' if verdict['passed'] else 'failed'}." if verdict else ""
+    return _done(visit, channel, id, said)
+
+
+async def cancel(visit: Visit, channel: str, id: str) -> Done:
+    await visit.home.ask_any_team(channel, tasks.cancel_task, id)
+    return _done(visit, channel, id, "Cancelled.")
+
+
+async def discard(visit: Visit, channel: str, id: str) -> Done:
+    said = await visit.home.ask_any_team(channel, tasks.discard, id, visit.home.environ)
+    return _done(visit, channel, id, said)
+
+
+async def rewind(visit: Visit, channel: str, id: str) -> Done:
+    home = visit.home
+    await home.ask_any_team(channel, attempts.rewind, id, visit.field("to"), home.environ)
+    return Done(visit.link("tasks", channel, id), leaves_page=True)
+
+
+async def hand_over(visit: Visit, channel: str, id: str) -> Done:
+    """The form names the agent that is to go, so that a second tap ends no successor."""
+    task = await find_task(visit, channel, id)
+    if (name := visit.field("from")) not in task.agents:
+        raise BadInput(f"{name[:64]} no longer has this task. Look at it again.")
+    home = visit.home
+    which = name if name in task.reviewers else id
+    taken = await home.ask_any_team(
+        channel, attempts.hand_over, which, visit.field("to"), home.environ
+    )
+    return _done(visit, channel, id, f"{taken['successor']} has taken it over.")
+
+
+async def run_server(visit: Visit, channel: str, id: str) -> Done:
+    await visit.home.ask(channel, tasks.run_server, id, visit.home.environ)
+    return _done(visit, channel, id)
+
+
+async def stop_server(visit: Visit, channel: str, id: str) -> Done:
+    await visit.home.ask(channel, tasks.stop_server, id)
+    return _done(visit, channel, id)
+
+
+def _done(visit: Visit, channel: str, id: str, notice: str = "") -> Done:
+    return Done(visit.link("tasks", channel, id), notice)
+
+
+_ACTIONS = {
+    "merge": merge,
+    "stop": stop_merge,
+    "ask-agent": hand_over_conflict,
+    "approve-plan": approve_plan,
+    "check": check,
+    "cancel": cancel,
+    "discard": discard,
+    "rewind": rewind,
+    "hand-over": hand_over,
+    "run": run_server,
+    "stop-server": stop_server,
+}
+ROUTES = [
+    Route("POST", "/tasks/{channel}/merge-all", merge_all, needs_control=True),
+    *(
+        Route("POST", f"/tasks/{{channel}}/{{id}}/{name}", action, needs_control=True)
+        for name, action in _ACTIONS.items()
+    ),
+]
