@@ -29,7 +29,7 @@ def session_members(session: int) -> set[psutil.Process]:
 
 
 def end_processes(
-    mark: str, shared: SharedServices, session: Iterable[psutil.Process] = ()
+    mark: str | None, shared: SharedServices, session: Iterable[psutil.Process] = ()
 ) -> list[str]:
     """Ends the session, whatever has the mark, and their descendants, but no shared service.
 
@@ -46,18 +46,24 @@ def end_processes(
                 process.send_signal(signal_number)
                 process.resume()
         deadline = time.monotonic() + patience
-        while (family := set(filter(_is_alive, family))) and time.monotonic() < deadline:
+        while (family := set(filter(is_alive, family))) and time.monotonic() < deadline:
             time.sleep(0.01)
         family = search.family(family)
-    unsure = filter(_is_alive, search.unreadable - family)
+    unsure = filter(is_alive, search.unreadable - family)
     return [
         *sorted(map(_describe, family)),
         *sorted(f"{_describe(process)}, which could not be checked" for process in unsure),
     ]
 
 
+def marked_processes(mark: str) -> set[psutil.Process]:
+    return _Search(mark, SharedServices(), set()).family(set())
+
+
 class _Search:
-    def __init__(self, mark: str, shared: SharedServices, session: set[psutil.Process]) -> None:
+    def __init__(
+        self, mark: str | None, shared: SharedServices, session: set[psutil.Process]
+    ) -> None:
         self._mark = mark
         self._shared = shared
         self.session = session
@@ -70,7 +76,7 @@ class _Search:
         return ours - _with_descendants(services)
 
     def _is_marked(self, process: psutil.Process) -> bool:
-        return self._environment(process).get(PANE_MARK) == self._mark
+        return bool(self._mark) and self._environment(process).get(PANE_MARK) == self._mark
 
     def _is_shared(self, process: psutil.Process) -> bool:
         command: list[str] = []
@@ -93,7 +99,7 @@ def environment_of(process: psutil.Process) -> Mapping[str, str]:
     except (psutil.Error, OSError):
         return {}
     except SystemError:
-        if not _is_alive(process) or not _is_this_users(process):
+        if not is_alive(process) or not _is_this_users(process):
             return {}
     try:
         return _environment_from_ps(process.pid)
@@ -117,15 +123,15 @@ def _all_processes() -> Iterable[psutil.Process]:
 
 def _with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
     family: set[psutil.Process] = set()
-    for process in filter(_is_alive, processes):
+    for process in filter(is_alive, processes):
         if process not in family:
             family.add(process)
             with suppress(*CANNOT_INSPECT):
                 family.update(process.children(recursive=True))
-    return set(filter(_is_alive, family))
+    return set(filter(is_alive, family))
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with suppress(*CANNOT_INSPECT):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

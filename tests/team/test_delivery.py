@@ -7,7 +7,9 @@ import sys
 import pytest
 
 from panepal.agents.delivery import Delivery
+from panepal.agents.pty.keeper_link import KeeperLink
 from panepal.agents.pty.pane import Pane
+from panepal.agents.pty.program import Program
 from panepal.agents.turns.steering import TurnEnded
 from panepal.agents.wake import machine, tracker
 from panepal.harness import SharedServices, load_harness_file
@@ -27,10 +29,10 @@ class Rig:
         self.log.touch()
         (folder / "ada.toml").write_text(f'command = ["unused"]\n{rules}')
         self.changes, self.written, self.reminded = 0, [], []
+        self.keeper = KeeperLink()
+        environ = {**os.environ, PANE_MARK: os.urandom(8).hex()}
         self.pane = Pane(
-            argv,
-            {**os.environ, PANE_MARK: os.urandom(8).hex()},
-            folder,
+            Program(self.keeper, self.keeper.start(argv, environ, folder, (40, 10))),
             Terminal(40, 10),
             lambda: self.delivery.output_seen(),
             lambda: self.delivery.exited(),
@@ -101,6 +103,7 @@ async def start(tmp_path, monkeypatch):
     for rig in rigs:
         rig.delivery.close()
         await rig.pane.close(SharedServices())
+        await rig.keeper.close()
 
 
 async def test_mail_that_waits_from_the_start_is_pasted_and_entered(start):

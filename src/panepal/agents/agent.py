@@ -3,18 +3,24 @@
 import asyncio
 import signal
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol, Self
 
+import msgspec
+
+from panepal.agents import entry_points
 from panepal.agents.delivery import Delivery
 from panepal.agents.hook_mail import ReservedFiles
-from panepal.agents.hook_receiver import HookReceiver, hook_command
+from panepal.agents.hook_receiver import HookReceiver
 from panepal.agents.interface import AgentState
+from panepal.agents.kept import Kept
+from panepal.agents.pty.keeper_link import KeeperLink, KeptPane
 from panepal.agents.pty.pane import Pane
+from panepal.agents.pty.program import Program
 from panepal.agents.record import AgentRecord
 from panepal.agents.turns.steering import Effect
 from panepal.harness import (
@@ -28,14 +34,13 @@ from panepal.harness import (
 )
 from panepal.harness.turn_events import TurnEvent
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import PYTHON
 from panepal.mail.model.briefing import Duty, briefing
 from panepal.pane_mark import PANE_MARK, Kind, PaneOwner, new_mark
 from panepal.paths import tools_sign
 from panepal.terminal import Focus, InputEvent, Key, Mouse, Terminal, capture_in_parts, encode
 from panepal.text import one_line
 
-_EXIT_AT_ONCE = ("/bin/sh", "-c", "exit 1")
+_PRINT_AND_FAIL = ("/bin/sh", "-c", 'printf %s "$1"; exit 1', "sh")
 _SHOW_AND_RUN = 'printf "setup: %s\\n" "$1"; cd "$2" && exec /bin/sh -c "$1"'
 
 
@@ -47,6 +52,34 @@ class AgentListener(Protocol):
         self, agent: "RunningAgent", reply: TurnEvent, earlier: TurnEvent | None
     ) -> None: ...
     def changed(self) -> None: ...
+    def remember(self, agent: "RunningAgent") -> None: ...
+
+
+@dataclass(frozen=True)
+class PaneContext:
+    """What all of a team's panes are made with."""
+
+    address: TeamAddress
+    keeper: KeeperLink
+    listener: AgentListener
+    new_terminal: Callable[[int, int], Terminal]
+
+
+@dataclass(frozen=True)
+class LaunchFacts:
+    """What the next host needs to know of a launch. It is never on disk, as it may hold secrets."""
+
+    kind: str
+    record: AgentRecord
+    environ: dict[str, str]
+    started_at: float
+    skips_permissions: bool = False
+    command_files: tuple[str, ...] = ()
+    start_error: str | None = None
+
+    @classmethod
+    def of(cls, pane: KeptPane) -> "LaunchFacts":
+        return msgspec.convert(pane.notes["facts"].value, cls)
 
 
 def state_folder_of(address: TeamAddress, record: AgentRecord) -> Path:
@@ -78,7 +111,7 @@ def launch_for(
         name=record.name,
         folder=Path(record.folder),
         state_folder=state_folder_of(address, record),
-        mcp_command=(*PYTHON, "panepal", "mcp", *identity, *options),
+        mcp_command=(*entry_points.panepal_command(address), "mcp", *identity, *options),
         briefing=briefing(
             record.name, address.channel, others, record.role, has_hooks=has_hooks, duty=duty
         ),
@@ -86,44 +119,48 @@ def launch_for(
         yolo=record.yolo,
         resume=resume,
         environ=environ,
-        hook_command=hook_command(address),
+        hook_command=entry_points.hook_command(address, record.name),
         model=record.model,
     )
+    entry_points.point_at_this_installation(address)
     tools_sign(address.home, address.channel, record.name).unlink(missing_ok=True)
     return prepare_launch(harness, request)
 
 
 class RunningAgent:
+    KIND: ClassVar[str] = "agent"
+
+    delivery: Kept[Delivery]
+    hooks: Kept[HookReceiver]
+    state_since: Kept[float]
+    _noted_state: Kept[PaneState]
+
     def __init__(
-        self,
-        record: AgentRecord,
-        harness: Harness,
-        launch: Launch,
-        environ: Mapping[str, str],
-        terminal: Terminal,
-        address: TeamAddress,
-        listener: AgentListener,
+        self, context: PaneContext, facts: LaunchFacts, harness: Harness, kept: KeptPane
     ) -> None:
+        """For a program that is running, whichever host has started it."""
+        address = context.address
+        listener = context.listener
+        record = facts.record
         self.name = record.name
         self.record = record
         self.harness = harness
-        self.terminal = terminal
-        self.environ = environ
+        self.terminal = context.new_terminal(*record.size)
+        self.environ: Mapping[str, str] = facts.environ
         """The environment of the command that started it, which a restart uses again."""
-        self._launch = launch
+        self.skips_permissions = facts.skips_permissions
+        """True with `--yolo`, and also when the user passed the harness's own flag."""
         self._listener = listener
         self._home = address.home
         self._closing = False
         self._noted_tools_missing: bool | None = None
-        self.start_error: str | None = None
-        self.started_at = self.state_since = time.time()
+        self.start_error = facts.start_error
+        self.started_at = self.state_since = facts.started_at
         self._noted_state = PaneState.STARTING
         self._next_output = asyncio.Event()
-        kind: Kind = "yolo" if self.skips_permissions else "agent"
-        owner = PaneOwner("person" if harness.for_person else kind, address.channel, self.mail_name)
-        env = launch.env | {PANE_MARK: new_mark(owner)}
-        self.pane = Pane(launch.argv, env, Path(record.folder), terminal, self._drew, self._exited)
-        record.mark = env[PANE_MARK]
+        self.pane = Pane(Program(context.keeper, kept), self.terminal, self._drew, self._exited)
+        record.mark = kept.mark
+        remember = partial(listener.remember, self)
         has_tools = tools_sign(address.home, address.channel, record.name).exists
         self.delivery = Delivery(
             self.name,
@@ -134,28 +171,49 @@ class RunningAgent:
             has_tools,
             partial(listener.agent_was_reminded, self.name),
             partial(listener.turn_had_effect, self),
-            launch.command_files,
+            facts.command_files,
+            remember,
         )
         self.hooks = HookReceiver(
             harness.turns,
             self.delivery,
             ReservedFiles(self.name, Path(record.folder)),
             partial(listener.model_replied, self),
+            remember,
         )
 
-    @property
-    def mail_name(self) -> str:
+    @classmethod
+    def start(
+        cls,
+        context: PaneContext,
+        record: AgentRecord,
+        harness: Harness,
+        launch: Launch,
+        environ: Mapping[str, str],
+        start_error: str | None = None,
+    ) -> Self:
+        skips = harness.skips_permissions(launch.argv)
+        kind: Kind = "person" if harness.for_person else "yolo" if skips else "agent"
+        mark = new_mark(PaneOwner(kind, context.address.channel, cls.mail_name(record)))
+        facts = LaunchFacts(
+            cls.KIND, record, dict(environ), time.time(), skips, launch.command_files, start_error
+        )
+        # The agent's own folder may be what is missing.
+        folder = Path("/" if start_error else record.folder)
+        cols, rows = record.size
+        env = launch.env | {PANE_MARK: mark}
+        plain = msgspec.to_builtins(facts)
+        kept = context.keeper.start(launch.argv, env, folder, (cols, rows), plain)
+        return cls(context, facts, harness, kept)
+
+    @staticmethod
+    def mail_name(record: AgentRecord) -> str:
         """The name under which its processes send mail."""
-        return self.name
+        return record.name
 
     @property
     def state(self) -> PaneState:
         return self.delivery.state
-
-    @property
-    def skips_permissions(self) -> bool:
-        """True with `--yolo`, and also when the user passed the harness's own flag."""
-        return self.harness.skips_permissions(self._launch.argv)
 
     @property
     def work_state(self) -> AgentState:
@@ -264,37 +322,36 @@ class RunningAgent:
 class FailedAgent(RunningAgent):
     """The pane of an agent that could not start. It shows why, and can be restarted or removed."""
 
-    def __init__(
-        self,
-        record: AgentRecord,
-        reason: str,
-        environ: Mapping[str, str],
-        terminal: Terminal,
-        address: TeamAddress,
-        listener: AgentListener,
-    ) -> None:
-        terminal.feed(one_line(reason).encode(errors="replace"))
-        # The agent's own folder or harness file may be what is missing.
-        harness = Harness(record.harness, record.harness, _EXIT_AT_ONCE, Path(_EXIT_AT_ONCE[0]))
-        launch = Launch(list(_EXIT_AT_ONCE), {})
-        anywhere = replace(record, folder="/")
-        super().__init__(anywhere, harness, launch, environ, terminal, address, listener)
-        self.record = record
-        self.start_error = reason
+    KIND = "failed"
+
+    @classmethod
+    def showing(
+        cls, context: PaneContext, record: AgentRecord, reason: str, environ: Mapping[str, str]
+    ) -> Self:
+        launch = Launch([*_PRINT_AND_FAIL, one_line(reason)], {})
+        return cls.start(context, record, bare_harness(record.harness), launch, environ, reason)
 
     @property
     def ending(self) -> str:
         return "could not start"
 
 
+def bare_harness(name: str, title: str | None = None) -> Harness:
+    """For a pane that is never woken, and has no harness file."""
+    return Harness(name, title or name, ("/bin/sh",), Path("/bin/sh"))
+
+
 def setup_harness(name: str, command: str, folder: Path) -> Harness:
     """`folder` is the worktree's root, since the agent may be started below that."""
     words = ("/bin/sh", "-c", _SHOW_AND_RUN, "sh", command, str(folder))
-    return Harness(name, "Setup", words, Path("/bin/sh"))
+    return replace(bare_harness(name, SetupAgent.TITLE), command=words)
 
 
 class SetupAgent(RunningAgent):
     """The pane of an agent while the project's setup command runs in its place."""
+
+    KIND = "setup"
+    TITLE: ClassVar[str] = "Setup"
 
     @property
     def work_state(self) -> AgentState:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from panepal.agents.hook_mail import SlashLines
+from panepal.agents.kept import Kept
 from panepal.agents.turns.model import Moment, Turn
 from panepal.agents.turns.steering import Effect, MailWanted, Steering
 from panepal.agents.wake.history import WaitingMail
@@ -47,6 +48,11 @@ class WakeablePane(Protocol):
 
 
 class Delivery:
+    ever_set_aside: Kept[set[str]]
+    _steering: Kept[Steering]
+    _slash_mail: Kept[set[str]]
+    _command_mail: Kept[set[str]]
+
     def __init__(
         self,
         name: str,
@@ -58,10 +64,15 @@ class Delivery:
         on_reminded: Callable[[Sequence[str]], None],
         on_effect: Callable[[Effect], None],
         command_files: Sequence[str] = (),
+        on_look: Callable[[], None] = lambda: None,
     ) -> None:
+        self._on_look = on_look
+        self._late_wall: float | None = None
+        self.is_catching_up = False
+        """While this is set, the screen is not read and nothing is typed."""
         self._command_files = command_files
-        self._slash_mail: set[str] = set()
-        self._command_mail: set[str] = set()
+        self._slash_mail = set()
+        self._command_mail = set()
         self._harness = harness
         self._pane = pane
         self._on_change = on_change
@@ -78,7 +89,7 @@ class Delivery:
         self.last_key_at = 0.0
         """The loop's time when the user last typed here."""
         self._closed = self.knows_mail = False
-        self.ever_set_aside: set[str] = set()
+        self.ever_set_aside = set()
         self._published = self._public()
         self.output_seen()
 
@@ -106,6 +117,10 @@ class Delivery:
     @property
     def woken_for(self) -> frozenset[str]:
         return self._waker.history.woken | self._steering.handovers.ids
+
+    @property
+    def handed_over_ids(self) -> frozenset[str]:
+        return self._steering.handovers.ids
 
     @property
     def at_next_step(self) -> frozenset[str]:
@@ -195,6 +210,19 @@ class Delivery:
         for id in ids:
             self._waker.commands.pop(id, None)
 
+    def has_caught_up(self) -> None:
+        self.is_catching_up = False
+        self._look()
+
+    @contextmanager
+    def dating_back_to(self, wall: float) -> Iterator[None]:
+        """A turn that is heard of late must still cover the mail that it has read since."""
+        self._late_wall = wall
+        try:
+            yield
+        finally:
+            self._late_wall = None
+
     def hook_called(self, event: TurnEvent) -> None:
         self._steering.hook_called(event, self._now())
         self.output_seen()
@@ -212,9 +240,13 @@ class Delivery:
 
     def handed_over(self, receipt: str, ids: Collection[str], announced: Collection[str]) -> bool:
         is_in_time = self._steering.handed_over(receipt, ids, announced)
-        self._pass_on_effects()
+        self.pass_on_effects()
         self.output_seen()
         return is_in_time
+
+    def await_finish(self) -> None:
+        """For a turn whose end the last host had not finished with."""
+        self._steering.hold_wakes()
 
     def turn_was_finished(self) -> None:
         self._steering.turn_was_finished()
@@ -257,7 +289,7 @@ class Delivery:
     def close(self) -> None:
         self._closed = True
         self._steering.stop(self._now())
-        self._pass_on_effects()
+        self.pass_on_effects()
         if self._timer:
             self._timer.cancel()
 
@@ -301,12 +333,14 @@ class Delivery:
             self._timer.cancel()
         self._timer = None
         self._look_is_due = False
+        if self.is_catching_up:
+            return
         began = self._loop.time()
         seen = self._observe()
         now = self._loop.time()
         reminded = self._waker.history.reminded
         self._perform(self._steering.step(seen, Moment(now, time.time())))
-        self._pass_on_effects()
+        self.pass_on_effects()
         if new := self._waker.history.reminded - reminded:
             self._on_reminded(sorted(new))
         pause = _LOOK_EVERY_WHILE_WAKING if self._waker.waking else _LOOK_EVERY
@@ -327,6 +361,7 @@ class Delivery:
         if (public := self._public()) != self._published:
             self._published = public
             self._on_change()
+        self._on_look()
 
     def _observe(self) -> Observation:
         harness = self._harness
@@ -351,9 +386,11 @@ class Delivery:
         )
 
     def _now(self) -> Moment:
-        return Moment(self._loop.time(), time.time())
+        if self._late_wall is not None:
+            self._late_wall += 1e-4  # A turn's start is also its id.
+        return Moment(self._loop.time(), self._late_wall or time.time())
 
-    def _pass_on_effects(self) -> None:
+    def pass_on_effects(self) -> None:
         for effect in self._steering.take_effects():
             self._on_effect(effect)
 

@@ -5,30 +5,29 @@ import json
 import logging
 import math
 import os
-import shlex
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from panepal.agents.delivery import Delivery
 from panepal.agents.hook_mail import ReservedFiles, hook_text, take_mail
+from panepal.agents.kept import Kept
 from panepal.agents.transcript import (
+    Position,
     Receipt,
     Transcript,
     TranscriptFolder,
     new_receipt,
     open_transcript,
+    reopen_transcript,
 )
 from panepal.agents.turns.steering import MailWanted
 from panepal.agents.turns.tracker import GRACE
 from panepal.errors import PanepalError
 from panepal.harness.model import TurnSources
-from panepal.harness.turn_events import EventKind, TurnEvent, events_in
-from panepal.ipc import hook_client
-from panepal.ipc.address import TeamAddress
+from panepal.harness.turn_events import EventKind, EventRule, TurnEvent, events_in
 from panepal.mail.model.types import Reservation
 from panepal.mail.operations.connection import Connection
 
@@ -39,30 +38,36 @@ _CHARACTERS_IN_A_TOKEN = 4
 log = logging.getLogger(__name__)
 
 
-def hook_command(address: TeamAddress) -> str:
-    """Whatever goes wrong, it is silent and succeeds: some harnesses block a step that fails."""
-    words = [sys.executable, "-I", "-S", hook_client.__file__, str(address.socket)]
-    return f"exec 2>/dev/null; {shlex.join(words)}; exit 0"
-
-
 class HookReceiver:
+    _launched_at: Kept[float]
+    _model: Kept[str | None]
+    _position: Kept[Position | None]
+    _subagent_positions: Kept[dict[str, Position]]
+    _last_reply: Kept[TurnEvent | None]
+
     def __init__(
         self,
         sources: TurnSources,
         delivery: Delivery,
         reserved_files: ReservedFiles,
         on_reply: Callable[[TurnEvent, TurnEvent | None], None],
+        on_heard: Callable[[], None],
     ) -> None:
         """`on_reply` gets each reply of the model, and the last record of that same reply."""
         self._sources = sources
         self._delivery = delivery
         self._on_reply = on_reply
+        self._on_heard = on_heard
         self._reserved_files = reserved_files
         self._launched_at = time.time()
         self._transcript: Transcript | TranscriptFolder | None = None
         self._of_subagents: dict[str, Transcript | TranscriptFolder] = {}
         self._replies: dict[str, TurnEvent] = {}
-        self._model: str | None = None
+        self._last_reply = None
+        # A thread reads ahead of these. They move only as what it has read takes effect.
+        self._position = None
+        self._subagent_positions = {}
+        self._model = None
         """The model that was named last, for a record that names none."""
         self._reading = asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
@@ -71,11 +76,8 @@ class HookReceiver:
         self, payload: bytes, mail: Connection, reservations: Sequence[Reservation]
     ) -> str:
         """What the hook is to print. `mail` acts as the agent."""
-        record: Any = None
-        with suppress(ValueError, RecursionError):
-            record = json.loads(payload)
         output = ""
-        for event, rule in events_in(record, self._sources.hooks):
+        for record, event, rule in self._events_in(payload):
             await self._hear(event)
             if not rule.output:
                 continue
@@ -87,7 +89,31 @@ class HookReceiver:
             if text := "\n".join(filter(None, parts)):
                 shaped = rule.output_for(record, text)
                 output = shaped if isinstance(shaped, str) else json.dumps(shaped)
+        self._on_heard()
         return output
+
+    async def hear_late(self, payload: bytes, called_at: float) -> None:
+        """For a hook that has already given up, and so can carry no mail."""
+        if called_at < self._launched_at:
+            return
+        with self._delivery.dating_back_to(called_at):
+            for _, event, _ in self._events_in(payload):
+                await self._hear(event)
+        self._on_heard()
+
+    def reopen(self) -> None:
+        """Go on in the transcripts where the last host stopped."""
+        rules = self._sources.transcript
+        if self._position:
+            self._transcript = reopen_transcript(self._position, rules, self._launched_at)
+        for key, position in self._subagent_positions.items():
+            self._of_subagents[key] = reopen_transcript(position, rules, self._launched_at)
+        if (reply := self._last_reply) and reply.id:
+            self._replies[reply.id] = reply
+
+    async def catch_up(self) -> None:
+        await self._read()
+        self.follow()
 
     def follow(self) -> None:
         """Read the transcript while a turn runs, and for a moment after it."""
@@ -97,6 +123,13 @@ class HookReceiver:
     def close(self) -> None:
         if self._follower:
             self._follower.cancel()
+
+    def _events_in(self, payload: bytes) -> Iterator[tuple[Any, TurnEvent, EventRule]]:
+        record: Any = None
+        with suppress(ValueError, RecursionError):
+            record = json.loads(payload)
+        for event, rule in events_in(record, self._sources.hooks):
+            yield record, event, rule
 
     async def _hear(self, event: TurnEvent) -> None:
         self._model = event.model or self._model
@@ -112,6 +145,7 @@ class HookReceiver:
         if event.transcript and event.transcript != (self._transcript and self._transcript.path):
             rules = self._sources.transcript
             self._transcript = open_transcript(event.transcript, rules, self._launched_at)
+            self._position = self._transcript.position
         if event.subagents:
             await self._find_subagents(event.subagents)
         self._delivery.hook_called(event)
@@ -162,6 +196,8 @@ class HookReceiver:
                     if item.kind is EventKind.DETAIL and item.has_tokens:
                         self._count(item)
                     self._delivery.transcript_grew(item)
+            self._position = self._transcript.position
+            self._on_heard()
 
     async def _find_subagents(self, pattern: str) -> None:
         if self._transcript is None:
@@ -185,6 +221,9 @@ class HookReceiver:
             for item in items:
                 if isinstance(item, TurnEvent) and item.kind is EventKind.REPLY:
                     self._count(item)
+            self._subagent_positions = {
+                key: one.position for key, one in self._of_subagents.items()
+            }
 
     def _count(self, reply: TurnEvent) -> bool:
         """Returns whether the reply is a new one."""
@@ -199,7 +238,7 @@ class HookReceiver:
         )
         earlier = self._replies.get(reply.id) if reply.id else None
         if reply.id:
-            self._replies[reply.id] = reply
+            self._replies[reply.id] = self._last_reply = reply
         if reply != earlier:
             self._on_reply(reply, earlier)
         return earlier is None

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from panepal.agents.pty.keeper_link import KeeperLink
 from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK
 
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 class Login:
     """A running program's variables cannot change, so panes reach the ssh agent by a symlink."""
 
-    def __init__(self, address: TeamAddress) -> None:
+    def __init__(self, address: TeamAddress, keeper: KeeperLink) -> None:
+        self._keeper = keeper
         self._link = address.socket.with_suffix(".ssh")
         self._agent: Path | None = None
         self._variables: dict[str, str] | None = None
@@ -38,6 +40,13 @@ class Login:
         if agent.is_absolute() and agent != self._link:
             self._agent = agent
             self.keep_link()
+        self._keeper.keep("login", (self._variables, self._agent and str(self._agent)))
+
+    def take_over(self) -> None:
+        """Go on with the login that the last host knew."""
+        if known := self._keeper.note("login").value:
+            self._variables, agent = known
+            self._agent = Path(agent) if agent else None
 
     def for_pane(self, environ: Mapping[str, str]) -> dict[str, str]:
         kept = {name: value for name, value in environ.items() if name not in _OF_A_LOGIN}

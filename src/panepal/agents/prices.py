@@ -14,7 +14,7 @@ from typing import NamedTuple
 from panepal.agents.turns.model import Usage
 from panepal.config.settings import ModelPrices
 from panepal.harness.turn_events import TurnEvent
-from panepal.ipc.client import PYTHON
+from panepal.ipc.installation import PYTHON
 
 Tiers = Sequence[Sequence[float]]
 """Pairs of the input's size above which a price holds, and that price for a million tokens."""

@@ -2,38 +2,33 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from panepal.agents.agent import AgentListener, RunningAgent
+from panepal.agents.agent import LaunchFacts, PaneContext, RunningAgent
+from panepal.agents.pty.keeper_link import KeptPane
 from panepal.agents.record import AgentRecord
 from panepal.errors import BadInput
 from panepal.harness import Harness, Launch, locate
 from panepal.harness.launch import pane_environment
-from panepal.ipc.address import TeamAddress
 from panepal.names import HUMAN
-from panepal.terminal import Terminal
 
 _SHELL = Harness("shell", "exit closes it", ("$SHELL",), Path("/bin/sh"), for_person=True)
 
 
 class QuickShell(RunningAgent):
-    @property
-    def mail_name(self) -> str:
+    KIND = "shell"
+
+    @staticmethod
+    def mail_name(record: AgentRecord) -> str:
         return HUMAN
 
 
 class QuickShells:
-    def __init__(
-        self,
-        address: TeamAddress,
-        listener: AgentListener,
-        new_terminal: Callable[[int, int], Terminal],
-    ) -> None:
+    def __init__(self, context: PaneContext) -> None:
         self.panes: dict[str, QuickShell] = {}
-        self._address = address
-        self._listener = listener
-        self._new_terminal = new_terminal
+        self._context = context
+        self._address = context.address
         self._closing: set[asyncio.Task[list[str]]] = set()
 
     def open(self, folder: Path, environ: Mapping[str, str]) -> str:
@@ -52,11 +47,11 @@ class QuickShells:
             "PWD": record.folder,
         }
         launch = Launch([program], env)
-        terminal = self._new_terminal(*record.size)
-        self.panes[record.name] = QuickShell(
-            record, _SHELL, launch, environ, terminal, self._address, self._listener
-        )
+        self.panes[record.name] = QuickShell.start(self._context, record, _SHELL, launch, environ)
         return record.name
+
+    def adopt(self, facts: LaunchFacts, kept: KeptPane) -> None:
+        self.panes[facts.record.name] = QuickShell(self._context, facts, _SHELL, kept)
 
     def remove(self, name: str) -> None:
         if shell := self.panes.pop(name, None):

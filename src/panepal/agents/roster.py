@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Protocol
 
 from panepal.agent_spec import AgentSpec
-from panepal.agents import planning, plays
+from panepal.agents import entry_points, planning, plays
 from panepal.agents.agent import (
     FailedAgent,
+    LaunchFacts,
+    PaneContext,
     RunningAgent,
     SetupAgent,
+    bare_harness,
     launch_for,
     setup_harness,
     state_folder_of,
@@ -22,9 +25,11 @@ from panepal.agents.agent import (
 from panepal.agents.interface import AgentState, Workplaces
 from panepal.agents.login import Login
 from panepal.agents.planning import HarnessCatalog
-from panepal.agents.quick_shells import QuickShells
+from panepal.agents.pty.keeper_link import KeeperLink, KeptPane
+from panepal.agents.quick_shells import QuickShell, QuickShells
 from panepal.agents.record import AgentRecord, AgentsRecord
 from panepal.agents.supervisor import Supervisor
+from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.config import Settings
 from panepal.errors import NotFound, PanepalError, did_you_mean
@@ -34,6 +39,8 @@ from panepal.ipc.address import TeamAddress
 from panepal.mail.model.types import ProfileChanges
 from panepal.mail.operations import directory, task_mail
 from panepal.terminal import Terminal
+
+_KINDS = {kind.KIND: kind for kind in (RunningAgent, FailedAgent, SetupAgent)}
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +63,14 @@ class Roster(Mapping[str, RunningAgent]):
         record: AgentsRecord,
         catalog: HarnessCatalog,
         supervisor: Supervisor,
+        keeper: KeeperLink,
         owner: RosterOwner,
     ) -> None:
         self.address = address
-        self.environ: Mapping[str, str] = os.environ
         self.has_run = False
-        self.login = Login(address)
-        self.shells = QuickShells(address, supervisor, owner.new_terminal)
+        self.login = Login(address, keeper)
+        self._context = PaneContext(address, keeper, supervisor, owner.new_terminal)
+        self.shells = QuickShells(self._context)
         self.removed: set[str] = set()
         self.left_running: list[str] = []
         """The panes' processes that could not be ended."""
@@ -74,6 +82,9 @@ class Roster(Mapping[str, RunningAgent]):
         self._agents: dict[str, RunningAgent] = {}
         self._presence: dict[str, ExitStack] = {}
         self._one_change = asyncio.Lock()
+        self._keeper = keeper
+        self._late_hooks = WorkQueue()
+        keeper.on_hooks = lambda: self._late_hooks.add(self._hear_late_hooks)
 
     def __getitem__(self, name: str) -> RunningAgent:
         return self._agents[name]
@@ -83,6 +94,15 @@ class Roster(Mapping[str, RunningAgent]):
 
     def __len__(self) -> int:
         return len(self._agents)
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        """The environment of the user's last command."""
+        return self._keeper.note("environ").value or os.environ
+
+    @environ.setter
+    def environ(self, environ: Mapping[str, str]) -> None:
+        self._keeper.keep("environ", dict(environ))
 
     @property
     def running_names(self) -> Collection[str]:
@@ -196,6 +216,47 @@ class Roster(Mapping[str, RunningAgent]):
             await self._settle()
         return list(self)
 
+    async def adopt(self, settings: Settings) -> None:
+        """Go on with the agents that the last host has left with the keeper."""
+        supervisor = self._supervisor
+        self.has_run = bool(self._keeper.panes or self._keeper.note("has_run").value)
+        self.login.take_over()
+        if not self.has_run:
+            return
+        await asyncio.to_thread(entry_points.point_at_this_installation, self.address)
+        troubles = [self._adopt(pane, settings) for pane in list(self._keeper.panes.values())]
+        for record in self.records:
+            if record.name not in self:
+                cause = f"The host ended while it was starting or ending {record.name}."
+                error = PanepalError(f"{cause} Run 'panepal restart {record.name}', or remove it.")
+                self._show_failure(record, error, self.environ)
+        order = dict.fromkeys([*(record.name for record in self.records), *self])
+        self._agents = {name: self[name] for name in order}
+        self._record.seats = [agent.record for agent in self.values()]
+        supervisor.names = list(self)
+        supervisor.run_play(self._record.play)
+        for agent in self.values():
+            if not agent.start_error or self._keeper.note(_presence_note(agent.name)).value:
+                await self._join(agent.record)
+        await supervisor.monitor.refresh_soon()
+        self._keeper.on_hooks()
+        await self._late_hooks.finish()
+        for agent in self.values():
+            await agent.hooks.catch_up()
+            agent.delivery.has_caught_up()
+        await self._owner.save_agents()
+        for trouble in filter(None, troubles):
+            await supervisor.activity.post_note(trouble)
+
+    async def wait_until_steady(self) -> None:
+        """Wait for an agent that is starting or ending, and let no other begin."""
+        await self._one_change.acquire()
+
+    def hand_over(self) -> None:
+        for agent in (*self.values(), *self.shells.panes.values()):
+            agent.pane.hand_over()
+            self._supervisor.remember(agent)
+
     async def restart(self, name: str, *, fresh: bool = False, caller: Caller = PERSON) -> None:
         async with self._one_change:
             old = self.find(name)
@@ -270,6 +331,34 @@ class Roster(Mapping[str, RunningAgent]):
             await asyncio.gather(*map(self._end, list(self)), self.shells.close())
             self.login.close()
 
+    def _adopt(self, pane: KeptPane, settings: Settings) -> str | None:
+        """Returns what the user should be told."""
+        facts = LaunchFacts.of(pane)
+        if facts.kind == QuickShell.KIND:
+            self.shells.adopt(facts, pane)
+            return None
+        record = next((one for one in self.records if one.mark == pane.mark), facts.record)
+        kind = _KINDS[facts.kind]
+        harness = bare_harness(record.harness, SetupAgent.TITLE if kind is SetupAgent else None)
+        trouble = None
+        if kind is RunningAgent:
+            try:
+                harness = self.harness(record.harness, settings)
+            except PanepalError as error:
+                trouble = f"{record.name} cannot be woken. {error} Then run 'panepal reload'."
+        agent = kind(self._context, replace(facts, record=record), harness, pane)
+        self._agents[record.name] = agent
+        self._supervisor.recall(agent, pane.notes["memory"].value if "memory" in pane.notes else {})
+        return trouble
+
+    async def _hear_late_hooks(self) -> None:
+        heard = 0
+        while hooks := self._keeper.late_hooks(heard):
+            for hook in hooks:
+                if agent := self.get(hook.agent):
+                    await agent.hooks.hear_late(hook.payload, hook.called_at)
+                heard = hook.number
+
     async def _records_for(
         self, specs: Sequence[AgentSpec], harnesses: Sequence[Harness]
     ) -> list[AgentRecord]:
@@ -319,15 +408,19 @@ class Roster(Mapping[str, RunningAgent]):
     async def _join(self, record: AgentRecord) -> None:
         """Join the channel under the agent's name, and count as running there."""
 
-        def join() -> ExitStack:
+        note = _presence_note(record.name)
+
+        def join() -> tuple[ExitStack, int | None]:
             mail = self._mail.acting_as(Caller.named(record.name))
             with ExitStack() as held:
-                held.enter_context(mail.present())
+                lock = held.enter_context(mail.present(self._keeper.note(note).descriptor))
                 directory.register(mail, ProfileChanges(harness=record.harness))
-                return held.pop_all()
+                return held.pop_all(), lock
 
         if record.name not in self._presence:
-            self._presence[record.name] = await asyncio.to_thread(join)
+            self._presence[record.name], lock = await asyncio.to_thread(join)
+            # The agent's claims and reserved files last as long as this lock is held.
+            self._keeper.keep(note, True, lock)
 
     async def _launch(
         self,
@@ -360,10 +453,7 @@ class Roster(Mapping[str, RunningAgent]):
             resume=resume,
             duty=place.duty,
         )
-        terminal = self._owner.new_terminal(*record.size)
-        self._agents[record.name] = kind(
-            record, harness, launch, environ, terminal, self.address, self._supervisor
-        )
+        self._agents[record.name] = kind.start(self._context, record, harness, launch, environ)
 
     def _show_failure(
         self, record: AgentRecord, error: PanepalError, environ: Mapping[str, str]
@@ -371,10 +461,7 @@ class Roster(Mapping[str, RunningAgent]):
         # A restart takes its environment from this pane. An unreadable account may be the error.
         with suppress(PanepalError):
             environ = with_saved_account(state_folder_of(self.address, record), environ)
-        terminal = self._owner.new_terminal(*record.size)
-        self._agents[record.name] = FailedAgent(
-            record, str(error), environ, terminal, self.address, self._supervisor
-        )
+        self._agents[record.name] = FailedAgent.showing(self._context, record, str(error), environ)
 
     async def _end(self, name: str) -> None:
         agent = self._agents.pop(name, None)
@@ -385,6 +472,7 @@ class Roster(Mapping[str, RunningAgent]):
                 self.left_running += left
         finally:
             if held := self._presence.pop(name, None):
+                self._keeper.keep(_presence_note(name), None)
                 await asyncio.to_thread(held.close)
 
     async def _leave_channel(self, name: str) -> None:
@@ -402,7 +490,12 @@ class Roster(Mapping[str, RunningAgent]):
         self._record.seats = [agent.record for agent in self.values()]
         self._supervisor.note_team(self)
         self.has_run = True
+        self._keeper.keep("has_run", True)
         self._supervisor.changed()
         await self._owner.save_agents()
         await self.workplaces.follow_agents(self._record.seats)
         await self._supervisor.monitor.refresh_soon()
+
+
+def _presence_note(name: str) -> str:
+    return f"presence of {name}"

@@ -88,7 +88,7 @@ class Spending:
         return (
             f"The price of {name}'s model is not known, so the budget {counting}. To set the real "
             f"price, add [prices.{json.dumps(model[:200])}] with input and output, in dollars per "
-            f"million tokens, to {self._address.home / USER_FILE}. Then stop and resume the team."
+            f"million tokens, to {self._address.home / USER_FILE}. Then run 'panepal reload'."
         )
 
     async def _pause_at_budget(self) -> None:

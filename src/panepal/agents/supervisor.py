@@ -5,12 +5,14 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
 from panepal.agents.hook_mail import new_tasks
+from panepal.agents.kept import kept_state, restore_state
 from panepal.agents.plays import PlayRunner
 from panepal.agents.record import AgentRecord, AgentsRecord, PlayProgress
 from panepal.agents.spending import Spending
@@ -102,13 +104,15 @@ class Supervisor:
             listener.save_soon,
             listener.changed,
             listener.turn_ended,
+            self.remember,
         )
         self.spending = Spending(address, record, self.monitor, settings, self._spending_changed)
         self.stop_all = StopAll(self.monitor)
-        self._failure_notices = FailureNotices(mail)
+        self._failure_notices = FailureNotices(mail, self.remember)
         self._record = record
         self._listener = listener
         self._working: set[str] = set()
+        self._remembered: WeakKeyDictionary[RunningAgent, dict[str, Any]] = WeakKeyDictionary()
 
     async def close(self) -> None:
         for part in (self.turns, self.spending, self._failure_notices, self.monitor):
@@ -120,6 +124,29 @@ class Supervisor:
     def busy(self) -> list[str]:
         """The agents in mid-turn. After a stop, these are the ones whose turn it cut off."""
         return [name for name in self.names if name in self._working]
+
+    def remember(self, agent: RunningAgent) -> None:
+        """Leave the next host all that is known of the agent's turn and its wakes, as of now."""
+        agent.delivery.pass_on_effects()
+        memory = {
+            "agent": kept_state(agent),
+            "turns": self.turns.state_of(agent),
+            "is_cut_off": agent.name in self.turns.cut_off,
+            "told_of_failure": sorted(self._failure_notices.told.get(agent.name, ())),
+        }
+        if memory != self._remembered.get(agent):
+            self._remembered[agent] = memory
+            agent.pane.program.keep("memory", memory)
+
+    def recall(self, agent: RunningAgent, memory: dict[str, Any]) -> None:
+        """Nothing is typed into its pane until `delivery.has_caught_up` is called."""
+        agent.delivery.is_catching_up = True
+        restore_state(agent, memory.get("agent", {}))
+        agent.hooks.reopen()
+        if memory.get("is_cut_off"):
+            self.turns.cut_off.add(agent.name)
+        self._failure_notices.told[agent.name] = set(memory.get("told_of_failure", ()))
+        self.turns.take_over(agent, memory.get("turns", {}))
 
     def note_team(self, agents: Mapping[str, RunningAgent]) -> None:
         for name in self.names:
@@ -176,6 +203,7 @@ class Supervisor:
     def mark_seen(self, agent: RunningAgent | None) -> None:
         if agent and not agent.delivery.has_turn_running and not self.turns.last(agent).is_seen:
             self.turns.last(agent).is_seen = True
+            self.remember(agent)
             self.changed()
 
     def changed(self) -> None:

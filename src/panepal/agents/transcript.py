@@ -5,7 +5,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -21,6 +21,15 @@ class Receipt(NamedTuple):
     text: str
 
 
+class Position(NamedTuple):
+    """How far a transcript has been read."""
+
+    path: str
+    pattern: str | None
+    """Only a folder has one."""
+    offsets: dict[str, int]
+
+
 def new_receipt() -> str:
     return f"panepal-receipt-{os.urandom(8).hex()}"
 
@@ -31,6 +40,13 @@ class Transcript:
         self.path = path
         self._rules = rules
         self._offset = self._looked_to = 0 if from_start else self._size()
+
+    @property
+    def position(self) -> Position:
+        return Position(self.path, None, {self.path: self._offset})
+
+    def seek(self, offsets: Mapping[str, int]) -> None:
+        self._offset = self._looked_to = offsets[self.path]
 
     @property
     def has_grown(self) -> bool:
@@ -83,6 +99,16 @@ class TranscriptFolder:
         self._files: dict[str, Transcript] = {}
 
     @property
+    def position(self) -> Position:
+        offsets = {path: file.position.offsets[path] for path, file in self._files.items()}
+        return Position(self.path, self._pattern, offsets)
+
+    def seek(self, offsets: Mapping[str, int]) -> None:
+        self._files = {path: Transcript(path, self._rules, from_start=True) for path in offsets}
+        for file in self._files.values():
+            file.seek(offsets)
+
+    @property
     def has_grown(self) -> bool:
         return any(file.has_grown for file in self._list())
 
@@ -107,3 +133,13 @@ def open_transcript(
     if os.path.isdir(path):
         return TranscriptFolder(path, rules, launched_at)
     return Transcript(path, rules, from_start=False)
+
+
+def reopen_transcript(
+    position: Position, rules: Sequence[EventRule], launched_at: float
+) -> Transcript | TranscriptFolder:
+    transcript: Transcript | TranscriptFolder = Transcript(position.path, rules, from_start=True)
+    if position.pattern:
+        transcript = TranscriptFolder(position.path, rules, launched_at, position.pattern)
+    transcript.seek(position.offsets)
+    return transcript

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from panepal.agents import turn_log
 from panepal.agents.activity import ActivityLog
 from panepal.agents.agent import RunningAgent
 from panepal.agents.channel_monitor import ChannelMonitor
+from panepal.agents.kept import Kept, kept_state, restore_state
 from panepal.agents.record import AgentRecord, AgentsRecord
 from panepal.agents.turns.failures import Failure
 from panepal.agents.turns.handovers import MarkRead, PutBack
@@ -20,7 +22,7 @@ from panepal.agents.turns.model import Turn, TurnState, iso_time
 from panepal.agents.turns.steering import Effect, FailureLifted, TurnEnded
 from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import HOST, Caller
-from panepal.errors import PanepalError
+from panepal.errors import NotFound, PanepalError
 from panepal.git.command import Git
 from panepal.ipc.address import TeamAddress
 from panepal.mail.model.addresses import is_address, is_agent
@@ -45,12 +47,15 @@ class LastTurn:
 
 @dataclass
 class _AgentTurns:
-    last: LastTurn = field(default_factory=LastTurn)
+    last: Kept[LastTurn] = field(default_factory=LastTurn)
     launch: RunningAgent | None = None
-    to_continue: float | None = None
-    answer: str | None = None
+    to_continue: Kept[float | None] = None
+    answer: Kept[str | None] = None
     branch: str | None = None
-    reminded_of: set[str] = field(default_factory=set)
+    reminded_of: Kept[set[str]] = field(default_factory=set)
+    unmarked: Kept[list[MarkRead]] = field(default_factory=list)
+    """These two hold the effects that are still to be carried out. Each can be repeated."""
+    unfinished: Kept[list[TurnEnded]] = field(default_factory=list)
     work: WorkQueue = field(default_factory=WorkQueue)
 
 
@@ -65,7 +70,9 @@ class TurnEnds:
         save_soon: Callable[[], None],
         on_change: Callable[[], None],
         on_turn_end: Callable[[AgentRecord, Turn], Awaitable[None]],
+        remember: Callable[[RunningAgent], None],
     ) -> None:
+        self._remember = remember
         self._on_turn_end = on_turn_end
         self.cut_off: set[str] = set()
         """Those whose turn the last host's end cut off, until a new turn or the user's key."""
@@ -107,23 +114,47 @@ class TurnEnds:
     def note_reminded(self, name: str, ids: Iterable[str]) -> None:
         self._agents[name].reminded_of.update(ids)
 
+    def state_of(self, agent: RunningAgent) -> dict[str, Any]:
+        return kept_state(self._agents[agent.name])
+
+    def take_over(self, agent: RunningAgent, state: dict[str, Any]) -> None:
+        """Go on with an agent of the last host, and with all that it had left undone."""
+        known = self._agents[agent.name]
+        restore_state(known, state)
+        known.launch = agent
+        undone: list[Effect] = [*known.unmarked, *known.unfinished]
+        known.unmarked = []
+        known.unfinished = []
+        if ids := agent.delivery.handed_over_ids:
+            mail = self._mail.acting_as(Caller.named(agent.name))
+            known.work.add(lambda: asyncio.to_thread(_reserve_again, mail, ids))
+        for effect in undone:
+            if isinstance(effect, TurnEnded) and not effect.is_correction:
+                agent.delivery.await_finish()
+            self.carry_out(agent, effect)
+        known.work.add(lambda: self._read_branch(agent))
+
     def carry_out(self, agent: RunningAgent, effect: Effect) -> None:
         mail = self._mail.acting_as(Caller.named(agent.name))
-        work = self._agents[agent.name].work
+        known = self._agents[agent.name]
+        work = known.work
         match effect:
             case MarkRead(ids):
+                known.unmarked.append(effect)
                 work.add(lambda: asyncio.to_thread(mailbox.mark_read, mail, ids))
+                work.add(lambda: self._tick_off(agent, known.unmarked))
             case PutBack(ids):
                 work.add(lambda: asyncio.to_thread(mailbox.put_back, mail, ids))
             case TurnEnded(turn, is_correction):
                 if not is_correction:
                     self._note_start(agent.name, turn)
-                known = self._agents[agent.name]
                 last = known.last
                 known.answer = turn.answer or known.answer
+                known.unfinished.append(effect)
                 work.add(lambda: self._finish(agent, turn, last))
                 if not is_correction:
                     work.add(lambda: self._let_next_turn_begin(agent, turn))
+                work.add(lambda: self._tick_off(agent, known.unfinished))
                 work.add(lambda: self._read_branch(agent))
             case FailureLifted() if self._auto_continue:
                 work.add(lambda: self.continue_work(agent, HOST))
@@ -150,6 +181,10 @@ class TurnEnds:
 
     async def close(self) -> None:
         await self.finish(self._agents)
+
+    async def _tick_off(self, agent: RunningAgent, effects: list[Any]) -> None:
+        del effects[0]
+        self._remember(agent)
 
     def _keep_typed_commands(self, agent: RunningAgent) -> None:
         """A command such as `/deploy` must not run again because its turn was cut off."""
@@ -245,11 +280,19 @@ class TurnEnds:
         return await asyncio.to_thread(mailbox.finish_turn, self._mail, name, finished)
 
 
+def _reserve_again(mail: Connection, ids: Iterable[str]) -> None:
+    """The last host's reservation has ended with it, though the agent has been given this mail."""
+    for id in ids:
+        with suppress(NotFound):
+            mailbox.take(mail, id=id)
+
+
 class FailureNotices:
-    def __init__(self, mail: Connection) -> None:
+    def __init__(self, mail: Connection, remember: Callable[[RunningAgent], None]) -> None:
         self._mail = mail
+        self._remember = remember
         self._work = WorkQueue()
-        self._told: dict[str, set[str]] = {}
+        self.told: dict[str, set[str]] = {}
         self._failed: set[str] = set()
 
     def observe(self, agents: Iterable[RunningAgent], overview: Overview) -> None:
@@ -259,11 +302,12 @@ class FailureNotices:
             turn = agent.delivery.turn
             held = [one.message for one in overview.requests if one.holder == agent.name]
             if turn and turn.state is TurnState.DONE:
-                self._told.pop(agent.name, None)
+                self.told.pop(agent.name, None)
             elif turn and turn.failure:
                 stop = _describe(agent.name, turn.failure)
                 if agent.delivery.is_blocked:
                     self._tell_askers(agent.name, held, stop)
+                    self._remember(agent)
                 if agent.delivery.is_blocked or agent.ending:
                     self._fail_a2a_tasks(held, stop)
 
@@ -275,7 +319,7 @@ class FailureNotices:
             f"{stop}. Your mail to it is kept, but expect no answer until it continues. "
             "Do not send it again."
         )
-        told = self._told.setdefault(name, set())
+        told = self.told.setdefault(name, set())
         for asker in {one.sender for one in requests if not _is_a2a_task(one)} - told:
             if is_address(asker) and is_agent(asker):
                 told.add(asker)

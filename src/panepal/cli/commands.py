@@ -38,6 +38,7 @@ GROUPS = {
         "ls": Command("team.all_teams:ls", "List teams."),
         "stop": Command("team.stop_resume:stop", "End a team and all its processes."),
         "resume": Command("team.stop_resume:resume", "Start a stopped team again."),
+        "reload": Command("team.reloading", "Move a team to the installed version; no agent ends."),
         "remove": Command("team.panes:remove", "End one agent and close its pane."),
         "restart": Command("team.panes:restart", "Start one agent again."),
         "pause": Command("team.steering:pause", "Pause message delivery."),

@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import importlib
 import json
 import logging
 import os
 import socket
 import sys
+import time
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +23,9 @@ from panepal.cli.output import warn
 from panepal.demo import scripted_harness
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
+from panepal.ipc.client import keeper_state, listen
 from panepal.ipc.connection import ClientConnection
+from panepal.ipc.installation import successor_command
 from panepal.ipc.operation import TeamOperation
 from panepal.ipc.protocol import Control
 from panepal.mail.operations.upkeep import pruning_in_background
@@ -35,6 +40,7 @@ from panepal.views.connection import TeamConnection
 
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
+_LOCK_IS_FREE_WITHIN = 5
 OPERATIONS: dict[str, TeamOperation[TeamSession, ..., Any]] = {
     name: operation
     for part in ("agents", "tasks", "team", "views")
@@ -44,6 +50,8 @@ OPERATIONS: dict[str, TeamOperation[TeamSession, ..., Any]] = {
 
 def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     record = load_record(address) or TeamRecord(options["project"])
+    if keeper_state(address):  # The team is running, so its project and its settings stay.
+        options = {"aim": "resume", "project": record.project, "flags": {}}
     if options["aim"] == "resume" or not os.path.isdir(record.project):
         move_folders(record, Path(options["project"]))
     if options["aim"] == "start":
@@ -62,43 +70,75 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
     mail = ChannelSelection(address.home, address.channel).connect(warn, caller=HOST)
     mail.catch_up()
     scripted = scripted_harness()
-    return Team(address, mail, HarnessCatalog(address.home, {scripted.name: scripted}), record)
+    catalog = HarnessCatalog(address.home, {scripted.name: scripted})
+    successor = successor_command(address, os.environ, record.project)
+    return Team(address, mail, catalog, record, successor)
 
 
 async def run_operation(
     team: Team, caller: Caller, name: str, arguments: object, report: Callable[[str], None]
 ) -> object:
     if name not in OPERATIONS:
-        raise PanepalError(f"This team's host has no operation {name!r}. Stop and resume it.")
+        raise PanepalError(f"This team's host has no operation {name!r}. Run 'panepal reload'.")
     return await OPERATIONS[name].answer(TeamSession(team, caller, report), arguments)
 
 
-async def serve(options: dict[str, Any]) -> None:
+async def open_window(team: Team, client: ClientConnection, terminal: Control) -> Control:
+    """Textual is slow to import, and many hosts never show a window."""
+    is_first = "panepal.window.app" not in sys.modules
+    if is_first:
+        gc.disable()
+    try:
+        await asyncio.to_thread(importlib.import_module, "panepal.window.app")
+    finally:
+        if is_first:
+            gc.freeze()
+            gc.enable()
     from panepal.window.app import show_window
 
-    async def open_window(team: Team, client: ClientConnection, terminal: Control) -> Control:
-        return await show_window(TeamConnection(team, PERSON), client, terminal)
+    return await show_window(TeamConnection(team, PERSON), client, terminal)
 
+
+async def serve(address: TeamAddress, listener: socket.socket, options: dict[str, Any]) -> None:
     # What is loaded by now stays for good; looking through it again would only stall keys.
     gc.freeze()
     take_over_full_collections()
     gc.enable()
-    address = TeamAddress(Path(options["home"]), options["channel"])
-    listener = socket.socket(fileno=options["socket"])
-    host = Host(address, run_operation, open_window, [send_alerts])
-    with pruning_in_background(address.home):
-        await host.run(listener, lambda: make_team(address, options))
+    host = Host(address, options["project"], run_operation, open_window, [send_alerts])
+    try:
+        with pruning_in_background(address.home):
+            is_successor = "lock" not in options
+            await host.run(listener, lambda: make_team(address, options), is_successor=is_successor)
+    except Exception:  # An orderly exit would free the locks that the keeper holds too.
+        traceback.print_exc()
+        os._exit(1)
+
+
+def _listener(address: TeamAddress, options: dict[str, Any]) -> socket.socket:
+    """A command hands over the lock and the socket. The keeper has neither."""
+    if "lock" in options:
+        for descriptor in (options["lock"], options["socket"]):
+            os.set_inheritable(descriptor, False)
+        return socket.socket(fileno=options["socket"])
+    if not address.folder.is_dir():
+        sys.exit(f"{address.folder} has been moved or deleted.")
+    deadline = time.monotonic() + _LOCK_IS_FREE_WITHIN
+    while address.try_lock() is None:
+        if time.monotonic() > deadline:
+            sys.exit(f"Another process holds {address.lock}.")
+        time.sleep(0.01)
+    return listen(address)
 
 
 def main() -> None:
     restart_in_utf8_if_ascii()
     options = json.loads(sys.argv[1])
-    for descriptor in (options["lock"], options["socket"]):
-        os.set_inheritable(descriptor, False)
+    address = TeamAddress(Path(options["home"]), options["channel"])
+    listener = _listener(address, options)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     sys.setswitchinterval(_SWITCH_THREADS_SECONDS)
     gc.disable()
-    asyncio.run(serve(options))
+    asyncio.run(serve(address, listener, options))
 
 
 if __name__ == "__main__":

@@ -56,9 +56,9 @@ def dispatch(words: Sequence[str]) -> int:
         print(overview())
         return 0
     if first in ("-V", "--version"):
-        from importlib.metadata import version
+        from panepal.ipc.installation import RELEASE
 
-        print(f"panepal {version('panepal')}")
+        print(f"panepal {RELEASE}")
         return 0
     if first in COMMANDS:
         command = COMMANDS[first]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from panepal.harness import Harness, load_harness_file
-from panepal.ipc.client import PYTHON
+from panepal.ipc.installation import PYTHON
 
 CHANNEL = "demo"
 HARNESS = "scripted"

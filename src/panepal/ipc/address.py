@@ -11,8 +11,9 @@ from panepal.errors import PanepalError
 from panepal.names import is_name
 from panepal.paths import cannot_write, make_private_folder, team_folder
 
-# A host is known in the process table by this word of its command line.
+# A host and a keeper are known in the process table by the last word but one of their command line.
 HOST_MODULE = "panepal.cli.host_process"
+KEEPER_MODULE = "panepal.keeper.process"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class TeamAddress:
     def socket(self) -> Path:
         key = os.fsencode(self.home.resolve() / self.channel)
         return _socket_folder() / hashlib.sha256(key).hexdigest()[:24]
+
+    @property
+    def keeper_socket(self) -> Path:
+        return self.socket.with_suffix(".keeper")
 
     def try_lock(self) -> int | None:
         """The descriptor that holds the host's lock, or None if another process has it."""

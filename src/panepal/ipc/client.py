@@ -1,34 +1,32 @@
 """How a command reaches a running host, or starts one."""
 
-import json
 import os
 import select
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from panepal.errors import NotFound, PanepalError
-from panepal.ipc.address import HOST_MODULE, TeamAddress
+from panepal.ipc import installation
+from panepal.ipc.address import TeamAddress
 from panepal.ipc.protocol import VERSION, Control, FrameReader, frame, raise_failure
-from panepal.pane_mark import PANE_MARK
+from panepal.keeper.wire import Wire
+from panepal.text import one_line
 
 if TYPE_CHECKING:
     from panepal.ipc.live_hosts import LiveHost
-
-# `-P` keeps a project's own modules from shadowing ours.
-PYTHON = (sys.executable, "-P", "-m")
 
 _HANDOVER_SECONDS = 15
 CHECK_AFTER_SILENCE = 1.0
 _ANY_ANSWER_WITHIN = 20
 _SOCKET_RETURNS_WITHIN = 5
 _UNWANTED_HOST_ENDS_WITHIN = 3
-_OF_A_PANE = (PANE_MARK, "PANEPAL_NAME")
+_LAST_BYTES_OF_LOG = 2000
 
 Aim = Literal["start", "choose", "resume"]
 """What a new host is for. To `choose` is to open the launcher, which offers both of the others."""
@@ -36,6 +34,10 @@ Aim = Literal["start", "choose", "resume"]
 
 class HostUnresponsive(PanepalError):
     """The host's process is there, but does not answer."""
+
+
+class HostLost(PanepalError):
+    """The host has ended before it answered."""
 
 
 class Client:
@@ -46,6 +48,8 @@ class Client:
         self.started: subprocess.Popen[bytes] | None = None
         """The host, if this command started it."""
         self.socket = connection
+        self.greeting: Control = {}
+        """It has the host's `release` and `project`, unless the host is older than `reload`."""
         self._reader = FrameReader()
 
     def __enter__(self) -> Self:
@@ -67,7 +71,32 @@ class Client:
                 is_suspended = any(host.is_suspended for host in _hosts(self.address))
                 if is_suspended or time.monotonic() > deadline:
                     raise _unresponsive(self.address)
-        return next(self.frames(), None) is not None
+        greeting = next(self.frames(), None)
+        self.greeting = greeting if isinstance(greeting, dict) else {}
+        return greeting is not None
+
+    def reload(self, environ: Mapping[str, str]) -> None:
+        """Have a host of this installation take over, and talk to that from now on."""
+        if "release" not in self.greeting:
+            raise PanepalError(
+                f"{self.address.channel!r} was started by a version of panepal that cannot reload. "
+                "Run 'panepal stop', then 'panepal resume'."
+            )
+        successor = installation.successor_command(self.address, environ, self.greeting["project"])
+        with suppress(HostLost):  # Another command has been first.
+            self.request("reload", {"successor": asdict(successor)})
+        for _ in self.frames(watchful=True):  # The connection ends with the old host.
+            pass
+        self.follow_successor()
+
+    def follow_successor(self) -> None:
+        """Talk to the host that the keeper starts in place of the one that has ended."""
+        self.socket.close()
+        if not (client := await_successor(self.address)):
+            raise self.lost()
+        self.socket = client.socket
+        self.greeting = client.greeting
+        self._reader = client._reader
 
     def request(
         self, verb: str, arguments: Control, on_text: Callable[[str], object] | None = None
@@ -110,11 +139,79 @@ class Client:
             else:
                 check_responsive(self.address)
 
-    def lost(self) -> PanepalError:
-        return PanepalError(
-            f"The host of {self.address.channel!r} ended unexpectedly. See {self.address.log}, "
-            "and run 'panepal resume' to start the team again."
+    def lost(self) -> HostLost:
+        address = self.address
+        state = keeper_state(address)
+        if state is None:
+            return HostLost(
+                f"The host of {address.channel!r} ended unexpectedly. See {address.log}, "
+                "and run 'panepal resume' to start the team again."
+            )
+        if state == "failed":
+            return HostLost(
+                f"The host of {address.channel!r} cannot run, but its agents are still running. "
+                f"{_last_line(address.log)} See {address.log}. Fix it and run 'panepal reload', "
+                "or end them with 'panepal stop'."
+            )
+        return HostLost(
+            f"The host of {address.channel!r} was replaced before it answered, and its agents "
+            "are still running. See 'panepal status' for what has been done."
         )
+
+
+def _last_line(log: Path) -> str:
+    with suppress(OSError), open(log, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _LAST_BYTES_OF_LOG, 0))
+        if line := file.read().decode(errors="replace").strip().rpartition("\n")[2]:
+            return f"{one_line(line, 400).rstrip('.')}."
+    return "It has left no message."
+
+
+def keeper_state(address: TeamAddress) -> Literal["attached", "starting", "failed"] | None:
+    """Whether the keeper has a host, is starting one, or has given up. None with no keeper."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(_SOCKET_RETURNS_WITHIN)
+        try:
+            connection.connect(str(address.keeper_socket))
+            wire = Wire(connection)
+            wire.send(("state",))
+            state: Literal["attached", "starting", "failed"] = wire.wait()[0][0]
+        except (FileNotFoundError, ConnectionError):
+            return None
+        except (BlockingIOError, TimeoutError) as error:
+            raise _unresponsive(address) from error
+    return state
+
+
+def await_successor(address: TeamAddress) -> Client | None:
+    """None if there is no keeper, or if it has given up on starting a host."""
+    deadline = time.monotonic() + _ANY_ANSWER_WITHIN
+    while (state := keeper_state(address)) not in (None, "failed"):
+        if state == "attached" and (client := try_connect(address)):
+            return client
+        if time.monotonic() > deadline:
+            raise _unresponsive(address)
+        time.sleep(0.01)
+    return None
+
+
+def reach_running(address: TeamAddress) -> Client | None:
+    """The host of a running team, also one that is being replaced. An older one is reloaded."""
+    client = try_connect(address) or await_successor(address)
+    if client and _is_outdated(client.greeting):
+        try:
+            client.reload(os.environ)
+        except (HostLost, HostUnresponsive):
+            raise
+        except PanepalError:  # Only the user may reload. The host says if it cannot serve us.
+            pass
+    return client
+
+
+def _is_outdated(greeting: Control) -> bool:
+    if "release" not in greeting or installation.is_replaced():
+        return False
+    return greeting["is_replaced"] or installation.is_newer_than(greeting["release"])
 
 
 def try_connect(address: TeamAddress) -> Client | None:
@@ -155,8 +252,10 @@ def check_responsive(address: TeamAddress) -> None:
 
 
 def connect(address: TeamAddress) -> Client:
-    if client := try_connect(address) or _await_socket(address):
+    if client := reach_running(address) or _await_socket(address):
         return client
+    if keeper_state(address):  # Whatever kept its hosts from running may have been fixed.
+        return connect_or_start(address, os.environ, address.folder)
     stopped = (address.folder / "team.json").exists()
     fix = "Run 'panepal resume'." if stopped else "Start one, or see 'panepal ls'."
     raise NotFound(f"No team is running on channel {address.channel!r}. {fix}")
@@ -173,7 +272,7 @@ def connect_or_start(
     options = {"project": str(project), "aim": aim, "flags": dict(flags or {})}
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while time.monotonic() < deadline:
-        if client := try_connect(address):
+        if client := reach_running(address):
             return client
         if (lock := address.try_lock()) is not None:
             try:
@@ -236,22 +335,23 @@ def listen(address: TeamAddress) -> socket.socket:
 
 
 def _start(address: TeamAddress, lock: int, options: Control, environ: Mapping[str, str]) -> Client:
-    log = os.open(address.log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+    # While there is a keeper, the log tells why its hosts have ended.
+    afresh = 0 if keeper_state(address) else os.O_TRUNC
+    log = os.open(address.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | afresh, 0o600)
     with listen(address) as listener, open(log, "wb") as output:
         # Connected before the host runs, so that it never finds itself unwanted.
         client = _open(address)
         assert client is not None
-        handed = {"home": str(address.home), "channel": address.channel}
-        handed_over = json.dumps({**options, **handed, "lock": lock, "socket": listener.fileno()})
+        handed_over = {**options, "lock": lock, "socket": listener.fileno()}
+        command = installation.host_command(address, environ, handed_over)
         client.started = subprocess.Popen(
-            [*PYTHON, HOST_MODULE, handed_over],
+            command.argv,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             pass_fds=(lock, listener.fileno()),
             start_new_session=True,
             cwd="/",
-            # A team that is started from a pane outlives that pane, and is not that agent.
-            env={name: value for name, value in environ.items() if name not in _OF_A_PANE},
+            env=command.environ,
         )
     return client

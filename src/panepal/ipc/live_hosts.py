@@ -1,4 +1,4 @@
-"""Finds hosts in the process table, for when their socket or their home is of no help."""
+"""Finds hosts and keepers in the process table, for when a socket or a home is of no help."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from panepal.ipc.address import HOST_MODULE, TeamAddress
+from panepal.ipc.address import HOST_MODULE, KEEPER_MODULE, TeamAddress
 
 # On macOS, psutil can raise SystemError for a process that it may not read.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
@@ -50,17 +50,26 @@ class LiveHost:
 
 
 def live_hosts(home: Path, channel: str | None = None) -> list[LiveHost]:
-    hosts = filter(None, map(_host_with_pid, psutil.pids()))
-    return [one for one in hosts if channel in (None, one.address.channel) and one.serves(home)]
+    return _running(HOST_MODULE, home, channel)
 
 
-def _host_with_pid(pid: int) -> LiveHost | None:
+def live_keepers(home: Path, channel: str | None = None) -> list[LiveHost]:
+    """Their `project` is empty."""
+    return _running(KEEPER_MODULE, home, channel)
+
+
+def _running(module: str, home: Path, channel: str | None) -> list[LiveHost]:
+    found = filter(None, (_with_pid(pid, module) for pid in psutil.pids()))
+    return [one for one in found if channel in (None, one.address.channel) and one.serves(home)]
+
+
+def _with_pid(pid: int, module: str) -> LiveHost | None:
     with suppress(*_UNREADABLE, ValueError, KeyError, TypeError):
-        if os.getsid(pid) == pid:  # A host leads its own session.
+        if os.getsid(pid) == pid:  # Each leads its own session.
             process = psutil.Process(pid)
-            *_, flag, module, handed_over = process.cmdline()
-            if (flag, module) == ("-m", HOST_MODULE) and process.uids().real == os.getuid():
+            *_, word, handed_over = process.cmdline()
+            if word == module and process.uids().real == os.getuid():
                 options = json.loads(handed_over)
                 address = TeamAddress(Path(options["home"]), options["channel"])
-                return LiveHost(process, address, options["project"])
+                return LiveHost(process, address, options.get("project", ""))
     return None

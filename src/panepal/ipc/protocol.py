@@ -11,10 +11,7 @@ from panepal.text import encode_json
 VERSION = 3
 _MOST_CELLS = 10_000
 
-PACKAGE_CHANGED = (
-    "panepal was upgraded or moved while this team was running. "
-    "Run 'panepal stop', then 'panepal resume'."
-)
+PACKAGE_CHANGED = "panepal was upgraded or moved while this team was running. Run 'panepal reload'."
 
 Control = dict[str, Any]
 

@@ -13,7 +13,7 @@ from panepal.harness import shared_services
 from panepal.ipc.address import TeamAddress
 from panepal.pane_mark import PANE_MARK
 from panepal.paths import cannot_write, make_private_folder
-from panepal.processes import end_processes
+from panepal.processes import end_processes, is_alive, marked_processes
 from panepal.tasks.environment import task_environment
 from panepal.tasks.record import load_tasks
 from panepal.tasks.work import Work
@@ -103,6 +103,21 @@ async def start_server(work: Work) -> None:
             f"{command!r} exited with status {server.result()}: {one_line(last_line, 200)} "
             f"See {log}."
         )
+
+
+async def adopt_server(work: Work) -> None:
+    """Follow a server that the last host started, whose exit status nobody can learn any more."""
+    mark = work.attempt.server_mark
+    if not mark or not (processes := await asyncio.to_thread(marked_processes, mark)):
+        return
+
+    async def outlast() -> int:
+        while any(map(is_alive, processes)):
+            await asyncio.sleep(1)
+        return 1
+
+    work.live.server = asyncio.create_task(outlast())
+    work.live.server.add_done_callback(lambda _: work.board.changed())
 
 
 async def stop_server(work: Work) -> None:

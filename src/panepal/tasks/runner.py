@@ -74,12 +74,15 @@ class TaskRunner:
                 services = shared_services(self.board.address.home)
                 left = await asyncio.to_thread(end_processes, mark, services)
                 live.task = live.task.with_attempt(job_mark=mark if left else None)
-            await ports.stop_server(self.work(live))
+            went_on = self.board.agents.has_run
+            await (ports.adopt_server if went_on else ports.stop_server)(self.work(live))
             if live.attempt.is_open and not live.attempt.port:
                 taken = [one.attempt.port for one in self.board.tasks]
                 port = await asyncio.to_thread(ports.free_port, self.board.address, taken)
                 live.task = live.task.with_attempt(port=port)
-            if self._is_due(live):
+            if went_on and self._is_due(live):  # A check may be due, and nothing waits for that.
+                live.background = self.run_in_background(self._go_on_with(live))
+            elif self._is_due(live):
                 await self._observe(live)
         self.run_in_background(self._follow_changes())
         self.run_in_background(self.watch.run())
@@ -98,6 +101,26 @@ class TaskRunner:
             async with live.lock:
                 pass
         await asyncio.gather(*(ports.stop_server(self.work(live)) for live in self.board.tasks))
+
+    async def _go_on_with(self, live: LiveTask) -> None:
+        """Repeat a check or a merge that the user asked the last host for, unless it had landed."""
+        cut_off = live.attempt.stage
+        await self._observe(live)
+        live.background = None
+        if not isinstance(cut_off, model.Detour) or live.attempt.stage != cut_off.then:
+            return
+        try:
+            if isinstance(cut_off, model.Rechecking):
+                await self.check(live, lambda text: None)
+            elif isinstance(cut_off, model.Merging) and not cut_off.options.is_automatic:
+                environ = self.board.agents.environ
+                said = await self.land(
+                    live.task.id, model.Merging, cut_off.options, environ, lambda text: None
+                )
+                await self.board.activity.post_note(f"{live.task.name}: {said}")
+        except PanepalError as error:
+            text = f"{live.task.name} was cut off when the host ended, and failed again: {error}"
+            await self.board.tell_user(text, live.task)
 
     def team_changed(self) -> None:
         if self.board.tasks:

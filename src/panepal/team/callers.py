@@ -12,7 +12,7 @@ import psutil
 
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.errors import NotAllowed
-from panepal.ipc.address import HOST_MODULE
+from panepal.ipc.address import HOST_MODULE, KEEPER_MODULE
 from panepal.pane_mark import PANE_MARK, owner_of
 from panepal.processes import CANNOT_INSPECT, environment_of
 
@@ -36,12 +36,12 @@ def caller_of(pid: int, home: Path) -> Caller:
 
 
 def _lineage(process: psutil.Process) -> Iterator[psutil.Process]:
-    """The process and its ancestors below any host. An orphan still has its session's leader."""
+    """It and its ancestors below any host or keeper. An orphan still has its session's leader."""
     session = os.getsid(process.pid)
     ancestors = [process, *process.parents()]
     for each in ancestors:
         with suppress(*CANNOT_INSPECT):
-            if each.cmdline()[-3:-1] == ["-m", HOST_MODULE]:
+            if each.cmdline()[-2:-1] in ([HOST_MODULE], [KEEPER_MODULE]):
                 return
         yield each
     if session and session not in (each.pid for each in ancestors):

@@ -37,6 +37,8 @@ class TeamRecord(AgentsRecord):
     """When the user last stopped looking at a window of the team."""
     seen_message: int | None = None
     """The seq of the newest message at that time."""
+    should_run: bool = False
+    """Whether it was started, and nobody has stopped it since."""
 
     def encode(self) -> bytes:
         return json.dumps({"version": VERSION, **asdict(self)}, indent=1).encode()

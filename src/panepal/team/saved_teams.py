@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -112,13 +112,13 @@ def _replaced(address: TeamAddress) -> list[Path]:
     return sorted((address.folder / "replaced").glob("[0-9]*.json"))
 
 
-def end_marked(record: TeamRecord, home: Path) -> list[str]:
-    """Returns the processes that are left."""
+def end_marked(record: TeamRecord, home: Path, but: Collection[str] = ()) -> list[str]:
+    """`but` has the marks to spare. Returns the processes that are left."""
     from panepal.processes import end_processes  # psutil is slow to import.
 
     left: list[str] = []
     for agent in record.seats:
-        if agent.mark:
+        if agent.mark and agent.mark not in but:
             survivors = end_processes(agent.mark, shared_services(home))
             left += survivors
             if not survivors:
@@ -132,11 +132,22 @@ def end_leftovers(address: TeamAddress) -> list[str] | None:
         return None
     try:
         record = load_record(address)
-        if not record or not any(agent.mark for agent in record.seats):
+        if not record or not (record.should_run or any(agent.mark for agent in record.seats)):
             return None
-        left = end_marked(record, address.home)
+        left = end_marked(record, address.home) + _end_jobs_and_servers(address)
+        record.should_run = False
         save_record(address, record.encode())
         address.socket.unlink(missing_ok=True)
+        address.keeper_socket.unlink(missing_ok=True)
         return left
     finally:
         os.close(lock)
+
+
+def _end_jobs_and_servers(address: TeamAddress) -> list[str]:
+    from panepal.processes import end_processes
+    from panepal.tasks.record import load_tasks
+
+    attempts = [task.attempt for task in load_tasks(address).tasks]
+    marks = [mark for one in attempts for mark in (one.job_mark, one.server_mark) if mark]
+    return [left for mark in marks for left in end_processes(mark, shared_services(address.home))]

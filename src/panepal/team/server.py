@@ -6,12 +6,14 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from panepal.calls.callers import Caller
 from panepal.errors import PanepalError
+from panepal.ipc import installation
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import listen
 from panepal.ipc.connection import ClientConnection
@@ -33,6 +35,8 @@ BackgroundJob = Callable[[Team], Coroutine[Any, Any, None]]
 _UPKEEP_SECONDS = 2
 _WINDOWS_CLOSE_WITHIN = 5
 _OPERATIONS_THAT_LOAD_CODE = ("attach", "add", "resume", "restart")
+# These are the fix for a mismatch, so their requests must never change.
+_OPERATIONS_OF_EVERY_VERSION = ("stop", "reload")
 _YOUNG = 2500
 _MIDDLE = 3
 _NEVER = 2**30
@@ -47,22 +51,27 @@ class Host:
     def __init__(
         self,
         address: TeamAddress,
+        project: str,
         run_operation: OperationRunner,
         show_window: WindowFactory,
         background_jobs: Sequence[BackgroundJob] = (),
     ) -> None:
         self._background_jobs = background_jobs
         self._address = address
+        self._project = project
         self._run_operation = run_operation
         self._show_window = show_window
         self._team: asyncio.Future[Team] = asyncio.get_running_loop().create_future()
         self._clients: dict[ClientConnection, asyncio.Task[None]] = {}
-        self._windows: set[asyncio.Task[None]] = set()
+        self._windows: dict[asyncio.Task[None], ClientConnection] = {}
         self._had_client = False
         self._ended = asyncio.Event()
         self._stop = asyncio.Event()
 
-    async def run(self, listener: socket.socket, make_team: Callable[[], Team]) -> None:
+    async def run(
+        self, listener: socket.socket, make_team: Callable[[], Team], *, is_successor: bool
+    ) -> None:
+        """A successor was started by the keeper, so no command is waiting for it."""
         loop = asyncio.get_running_loop()
         server = await self._serve(listener)
         team = None
@@ -74,6 +83,8 @@ class Host:
             self._team.set_result(team)
             jobs = [asyncio.create_task(job(team)) for job in self._background_jobs]
         except PanepalError as error:  # The command that started us is waiting to hear it.
+            if is_successor:
+                self._leave(str(error))
             self._team.set_exception(error)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._stop.set)
@@ -84,18 +95,36 @@ class Host:
                 if team:
                     team.agents.login.keep_link()
                 self._collect_garbage()
+                self._had_client |= is_successor
                 self._stop_if_unused()
-        finally:
-            for job in jobs:
-                job.cancel()
-            server.close()
-            self._address.socket.unlink(missing_ok=True)
-            if self._windows:
-                await asyncio.wait(self._windows, timeout=_WINDOWS_CLOSE_WITHIN)
-            if team:
-                await team.close()
-            self._ended.set()
-            await asyncio.sleep(0)
+        except Exception:
+            log.exception("The host failed")
+            self._leave()
+        if team and team.keeper.was_found and (error_at_start := self._team.exception()):
+            self._leave(str(error_at_start))
+        for job in jobs:
+            job.cancel()
+        server.close()
+        self._address.socket.unlink(missing_ok=True)
+        if self._windows:
+            await asyncio.wait(self._windows, timeout=_WINDOWS_CLOSE_WITHIN)
+        if team:
+            await team.close()
+        self._ended.set()
+        await asyncio.sleep(0)
+
+    def _leave(self, error: str | None = None) -> NoReturn:
+        """End as a crash would. An orderly exit would free the locks that the keeper holds too."""
+        if error:
+            print(error, file=sys.stderr, flush=True)
+        os._exit(1 if error else 0)
+
+    def _hand_over(self, team: Team, asker: ClientConnection) -> NoReturn:
+        team.agents.hand_over()
+        for window in self._windows.values():
+            window.send({"reloading": True})
+        asker.send({"result": None})
+        self._leave()
 
     async def _serve(self, listener: socket.socket) -> asyncio.AbstractServer:
         loop = asyncio.get_running_loop()
@@ -133,6 +162,8 @@ class Host:
                 except Exception as error:  # One bad request or window must not end the agents.
                     log.exception("%s failed", request.get("verb"))
                     answer = failure(self._explain(error))
+                if request.get("verb") == "hook" and self._has_failed:
+                    break  # With no answer, it goes to the keeper.
                 client.send(answer)
                 if request.get("verb") == "attach":
                     break
@@ -142,8 +173,12 @@ class Host:
             self._had_client = True
             self._stop_if_unused()
 
+    @property
+    def _has_failed(self) -> bool:
+        return self._team.done() and self._team.exception() is not None
+
     def _explain(self, error: Exception) -> PanepalError:
-        if isinstance(error, ImportError) or _package_identity() != _PACKAGE_AT_START:
+        if isinstance(error, ImportError) or installation.is_replaced():
             return PanepalError(PACKAGE_CHANGED)
         return PanepalError(
             f"panepal failed with {error!r}; the agents are still running. See {self._address.log}."
@@ -151,14 +186,19 @@ class Host:
 
     async def _answer(self, client: ClientConnection, request: Control) -> Control:
         name = str(request.get("verb"))
-        # Stopping works across versions, since it is the fix for a mismatch.
-        if request.get("version") != VERSION and name != "stop":
-            raise PanepalError(
-                "This team was started by another version of panepal. "
-                "Run 'panepal stop', then 'panepal resume'."
+        if request.get("version") != VERSION and name not in _OPERATIONS_OF_EVERY_VERSION:
+            mismatch = PanepalError(
+                f"This team runs another version of panepal, {installation.RELEASE}. If that is "
+                "the older one, run 'panepal reload'. Otherwise start this program again."
             )
+            # This is also how a client is greeted.
+            return failure(mismatch) | {
+                "release": installation.RELEASE,
+                "is_replaced": installation.is_replaced(),
+                "project": self._project,
+            }
         team = await self._team
-        if name in _OPERATIONS_THAT_LOAD_CODE and _package_identity() is None:
+        if name in _OPERATIONS_THAT_LOAD_CODE and not os.path.exists(__file__):
             raise PanepalError(PACKAGE_CHANGED)
         caller = await asyncio.to_thread(caller_of, client.peer_pid, self._address.home)
         arguments = {} if name == "stop" else request.get("arguments")
@@ -175,6 +215,8 @@ class Host:
                 "cut_off": team.supervisor.busy,
                 "left": team.agents.left_running,
             }
+        if name == "reload":
+            self._hand_over(team, client)
         if name == "attach":
             return await self._attach(team, client, request["arguments"])
         if isinstance(result, AsyncIterator):
@@ -184,8 +226,8 @@ class Host:
 
     async def _attach(self, team: Team, client: ClientConnection, terminal: Control) -> Control:
         task = self._clients[client]
-        self._windows.add(task)
-        task.add_done_callback(self._windows.discard)
+        self._windows[task] = client
+        task.add_done_callback(self._windows.pop)
         client.send({"result": None})
         return await self._show_window(team, client, terminal)
 
@@ -211,17 +253,6 @@ async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
     return event.is_set()
-
-
-def _package_identity() -> tuple[int, int] | None:
-    """A host loads some parts late, so it must notice if the package is replaced or moved."""
-    with suppress(OSError):
-        found = os.stat(__file__)
-        return found.st_ino, found.st_ctime_ns
-    return None
-
-
-_PACKAGE_AT_START = _package_identity()
 
 
 def take_over_full_collections() -> None:

@@ -1,6 +1,7 @@
 """Puts a team's agents and tasks together, and passes each change on to the parts."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ from typing import Protocol
 from panepal.agents.agent import RunningAgent
 from panepal.agents.changes import Changes
 from panepal.agents.planning import HarnessCatalog
+from panepal.agents.pty.keeper_link import KeeperLink
 from panepal.agents.record import AgentRecord
 from panepal.agents.roster import Roster
 from panepal.agents.supervisor import Supervisor
@@ -21,6 +23,7 @@ from panepal.config.consent import require_consent
 from panepal.config.themes import theme_choices
 from panepal.errors import TeamStopping
 from panepal.ipc.address import TeamAddress, watchers_folder
+from panepal.ipc.installation import HostCommand
 from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
 from panepal.mail.store.fifo import notify_all
@@ -38,6 +41,10 @@ from panepal.team.record_writer import RecordWriter
 from panepal.team.themes import Themes
 from panepal.terminal import Event, Terminal
 
+_TURNS_FINISH_WITHIN = 2
+
+log = logging.getLogger(__name__)
+
 
 class TeamListener(Protocol):
     @property
@@ -53,9 +60,16 @@ class TeamListener(Protocol):
 
 class Team:
     def __init__(
-        self, address: TeamAddress, mail: Connection, catalog: HarnessCatalog, record: TeamRecord
+        self,
+        address: TeamAddress,
+        mail: Connection,
+        catalog: HarnessCatalog,
+        record: TeamRecord,
+        successor: HostCommand | None = None,
     ) -> None:
-        """`mail` acts as panepal itself."""
+        """`mail` acts as panepal itself. The keeper runs `successor` if this process dies."""
+        self.keeper = KeeperLink(address, successor)
+        self.keeper.on_lost = self._keeper_ended
         self.address = address
         self.mail = mail
         self.record = record
@@ -65,7 +79,7 @@ class Team:
         chosen = record.view.theme if record.view.theme in theme_choices(address.home) else None
         self.themes = Themes(address.home, chosen or self.settings.theme, self._theme_changed)
         self.supervisor = Supervisor(address, mail, record, self.settings, self)
-        self.agents = Roster(address, record, catalog, self.supervisor, self)
+        self.agents = Roster(address, record, catalog, self.supervisor, self.keeper, self)
         monitor = self.supervisor.monitor
         activity = self.supervisor.activity
         board = TaskBoard(
@@ -85,15 +99,39 @@ class Team:
 
     async def open(self) -> None:
         await asyncio.to_thread(upkeep.check_writable, self.mail)
-        await asyncio.to_thread(saved_teams.end_marked, self.record, self.address.home)
-        guard = self.mail.guard(self.settings.loop_guard)
-        await asyncio.to_thread(self._loop_guard.enter_context, guard)
+        keeper = self.keeper
+        keeper.find()
+        home = self.address.home
+        await asyncio.to_thread(saved_teams.end_marked, self.record, home, set(keeper.panes))
+        guard = self.mail.guard(self.settings.loop_guard, keeper.note("guard").descriptor)
+        keeper.keep("guard", True, await asyncio.to_thread(self._loop_guard.enter_context, guard))
+        if keeper.was_found:
+            await self.agents.adopt(self.settings)
         self.supervisor.monitor.open()
         self.themes.open()
         await self.agents.workplaces.follow_agents(self.record.seats)
         await self.tasks.open()
         self.tasks.run_in_background(self._checks_ahead.run())
         self.tasks.run_in_background(self._pull_requests.run())
+        if keeper.was_found and not keeper.was_handed_over:
+            await self.supervisor.activity.post_note(
+                "panepal's host ended unexpectedly, and a new one has taken over. "
+                f"The agents kept running. See {self.address.log}."
+            )
+        keeper.report_up()
+
+    async def prepare_to_leave(self, successor: HostCommand) -> None:
+        """The next host can take over at any moment, so this only spares it some repairs."""
+        if self.changes.stopping.is_set():
+            raise TeamStopping("The team is stopping. Try again in a moment.")
+        self.keeper.announce_leaving(successor)
+        await self.agents.wait_until_steady()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TURNS_FINISH_WITHIN):
+                await self.supervisor.turns.close()
+                await self.supervisor.spending.close()
+                await asyncio.shield(self.supervisor.activity.close())
+        await self.record_writer.save()
 
     async def close(self) -> None:
         self.changes.stopping.set()
@@ -103,6 +141,7 @@ class Team:
         self.need_queue.log_changes([])
         await self.supervisor.close()
         await asyncio.gather(self.record_writer.close(), self.supervisor.activity.close())
+        await self.keeper.close()
         await asyncio.to_thread(self._loop_guard.close)
 
     @property
@@ -173,6 +212,8 @@ class Team:
         return await asyncio.to_thread(saved_teams.replace_saved_team, self.address, agents)
 
     async def save_agents(self) -> None:
+        if self.agents and not self.changes.stopping.is_set():
+            self.record.should_run = True
         with suppress(OSError):
             self.record.project_inode = Path(self.record.project).stat().st_ino
         await self.record_writer.save()
@@ -184,6 +225,11 @@ class Team:
     def _load_settings(self, environ: Mapping[str, str]) -> Settings:
         project = Path(self.record.project)
         return load_settings(self.address.home, project, self.record.flags, environ)
+
+    def _keeper_ended(self) -> None:
+        """Without it, no program can be started, and nobody learns when one ends."""
+        log.error("The keeper has ended, so the team was stopped. Run 'panepal resume'.")
+        self.changes.stopping.set()
 
     def _theme_changed(self) -> None:
         for agent in (*self.agents.values(), *self.agents.shells.panes.values()):

@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
+from typing import Any
 
 from panepal.terminal.row import TAIL, Packed, Row, rewrap, rewrap_around, row_starts
 
@@ -41,6 +42,18 @@ class _Block:
         self._compressed = len(self._rest) > _BYTES_A_ROW_WORTH_COMPRESSING * len(rows)
         if self._compressed:
             self._rest = zlib.compress(self._rest, 1)
+
+    def save(self) -> tuple[Any, ...]:
+        content = (self._texts, self._rest, self._compressed, self._wrapped.tolist())
+        return self.cols, self.start, self.stored, self.height, *content
+
+    @classmethod
+    def restored(cls, saved: tuple[Any, ...]) -> "_Block":
+        block = cls([], 0, 0)
+        block.cols, block.start, block.stored, block.height = saved[:4]
+        block._texts, block._rest, block._compressed = saved[4:7]
+        block._wrapped = array("H", saved[7])
+        return block
 
     def rows(self, cols: int) -> list[Row]:
         rest = marshal.loads(zlib.decompress(self._rest) if self._compressed else self._rest)
@@ -106,6 +119,16 @@ class History:
         other._open = {}
         other._blocks = [copy.copy(block) for block in self._blocks]
         return other
+
+    def save(self, most_lines: int | None) -> dict[str, Any]:
+        first = self.first if most_lines is None else max(self.first, self.end - most_lines)
+        blocks = [block.save() for block in self._blocks if block.start + block.height > first]
+        return {"blocks": blocks, "recent": self.recent, "recent_start": self._recent_start}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._blocks = [_Block.restored(block) for block in saved["blocks"]]
+        self.recent = saved["recent"]
+        self._recent_start = saved["recent_start"]
 
     def row(self, line: int) -> Row:
         if line >= self._recent_start:

@@ -173,11 +173,20 @@ def action_for(sequence: str) -> Action:
 class Parser:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decode = self._decoder.decode
         self._unfinished = ""
         # An open string is collected in parts, so that each read of it is scanned only once.
         self._string: list[str] = []
         self._string_length = 0
+
+    def save(self) -> tuple[Any, ...]:
+        """The part of a character or a sequence that is waiting for its rest."""
+        return self._decoder.getstate(), self._unfinished, self._string, self._string_length
+
+    def restore(self, saved: tuple[Any, ...]) -> None:
+        self._decoder.setstate(saved[0])
+        self._unfinished, self._string, self._string_length = saved[1:]
 
     def feed(self, data: bytes) -> None:
         text = self._decode(data)

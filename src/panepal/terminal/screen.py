@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pyte.charsets import LAT1_MAP
@@ -34,6 +34,7 @@ _STACK_DEPTH = 16
 _MOST_EVENTS = 32
 _MOST_REPLY_BYTES = 1 << 20
 _KITTY_FLAGS = 0b11111
+_SAVED_AS_THEY_ARE = ("pen", "alternate", "cursor_shape", "modify_other_keys")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,12 @@ class Links:
                 self._spent -= len(oldest) + _BYTES_OF_BOOKKEEPING
         return self._numbers[url]
 
+    def restore(self, urls: dict[int, str]) -> None:
+        self.urls = urls
+        self._numbers = {url: number for number, url in urls.items()}
+        self._newest = max(urls, default=0)
+        self._spent = sum(len(url) + _BYTES_OF_BOOKKEEPING for url in urls.values())
+
 
 class SavedCursor(NamedTuple):
     x: int = 0
@@ -95,6 +102,20 @@ class Side:
     saved: SavedCursor = field(default_factory=SavedCursor)
     kitty_flags: int = 0
     kitty_stack: deque[int] = field(default_factory=lambda: deque(maxlen=_STACK_DEPTH))
+
+    def save(self) -> tuple[Any, ...]:
+        return tuple(self.saved), self.kitty_flags, list(self.kitty_stack)
+
+    @classmethod
+    def restored(cls, saved: tuple[Any, ...]) -> "Side":
+        cursor = SavedCursor(*saved[0])
+        cursor = cursor._replace(charsets=_own_charsets(*cursor.charsets))
+        return cls(cursor, saved[1], deque(saved[2], _STACK_DEPTH))
+
+
+def _own_charsets(g0: str, g1: str, chosen: int) -> tuple[str, str, int]:
+    """Drawing knows the plain set by its identity."""
+    return LAT1_MAP if g0 == LAT1_MAP else g0, LAT1_MAP if g1 == LAT1_MAP else g1, chosen
 
 
 class Screen(DrawingGrid):
@@ -118,6 +139,46 @@ class Screen(DrawingGrid):
         self.report: Mapping[str, str] | None = None
         self.cursor_shape = 0
         self.modify_other_keys = 0
+
+    def save(self, most_lines: int | None) -> dict[str, Any]:
+        return {
+            "size": (self.columns, self.lines),
+            "history": self.history.save(most_lines),
+            "rows": [row.pack() for row in self.rows],
+            "primary_rows": [row.pack() for row in self._primary_rows],
+            "cursor": (self.cursor.x, self.cursor.y),
+            "primary_cursor": self._primary_cursor,
+            "sides": (self.side.save(), self._other_side.save()),
+            "modes": sorted(map(int, self.mode)),
+            "region": tuple(self.region),
+            "tabstops": sorted(self.tabstops),
+            "charsets": (self.g0_charset, self.g1_charset, self.charset),
+            "titles": [*self._titles, self.title],
+            "report": dict(self.report or {}),
+            "links": self.links.urls,
+            **{name: getattr(self, name) for name in _SAVED_AS_THEY_ARE},
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """For a new screen."""
+        self.resize(*reversed(saved["size"]))
+        self.history.restore(saved["history"])
+        self.rows = [Row.unpack(row) for row in saved["rows"]]
+        self._primary_rows = [Row.unpack(row) for row in saved["primary_rows"]]
+        self.cursor.x, self.cursor.y = saved["cursor"]
+        self._primary_cursor = saved["primary_cursor"]
+        self.side, self._other_side = map(Side.restored, saved["sides"])
+        self.mode = set(saved["modes"])
+        self.region = Margins(*saved["region"])
+        self.tabstops = set(saved["tabstops"])
+        self.g0_charset, self.g1_charset, self.charset = _own_charsets(*saved["charsets"])
+        self._titles.extend(saved["titles"][:-1])
+        self.title = saved["titles"][-1]
+        self.report = saved["report"] or None
+        self.links.restore(saved["links"])
+        for name in _SAVED_AS_THEY_ARE:
+            setattr(self, name, saved[name])
+        self.note_drawing_modes()
 
     def soft_reset(self) -> None:
         self.mode -= {IRM, Mode.ORIGIN, Mode.APPLICATION_CURSOR, Mode.APPLICATION_KEYPAD}

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyte.modes import LNM
 
@@ -15,6 +15,8 @@ from panepal.terminal.screen import Event, Screen
 from panepal.terminal.style import DEFAULT_PALETTE, LINK_SHIFT, Palette, Run, style_of
 
 _FEWEST_COLS = 2  # A wide character must fit.
+# A host reads what one of an earlier release has saved. That includes rows, pens and blocks.
+_SAVED_VERSION = 1
 
 
 class Cursor(NamedTuple):
@@ -50,6 +52,19 @@ class Terminal:
         screen.history = screen.history.snapshot()
         other._screen = screen
         return other
+
+    def save(self, most_lines: int | None = None) -> dict[str, Any]:
+        """Its state in plain values, which must be encoded before it is fed again."""
+        screen = self._screen.save(most_lines)
+        return {"version": _SAVED_VERSION, "screen": screen, "parser": self._parser.save()}
+
+    def restore(self, saved: dict[str, Any]) -> bool:
+        """For a new terminal. Returns False for the state of a later release."""
+        if saved["version"] != _SAVED_VERSION:
+            return False
+        self._screen.restore(saved["screen"])
+        self._parser.restore(saved["parser"])
+        return True
 
     def take_replies(self) -> bytes:
         replies = bytes(self._screen.replies)

@@ -107,7 +107,7 @@ def _event(needs: Sequence[TeamNeed], teams: Sequence[TeamView]) -> bytes:
 
 
 async def _run(command: Sequence[str], event: bytes, home: Path) -> None:
-    fix = f"Correct it in {home / 'config.toml'}, then stop and resume the team."
+    fix = f"Correct it in {home / 'config.toml'}, then run 'panepal reload'."
     try:
         process = await asyncio.create_subprocess_exec(
             os.path.expanduser(command[0]),

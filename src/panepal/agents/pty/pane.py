@@ -3,11 +3,11 @@
 import asyncio
 import os
 import select
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from time import perf_counter
 
 from panepal.agents.pty.program import Program
+from panepal.agents.pty.screen_file import ScreenFile
 from panepal.harness import SharedServices
 from panepal.terminal import Terminal
 
@@ -25,15 +25,16 @@ _CONTINUE_AFTER = (0.2, 1.0, 3.0)
 class Pane:
     def __init__(
         self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        folder: Path,
+        program: Program,
         terminal: Terminal,
         on_output: Callable[[], None],
         on_exit: Callable[[], None],
     ) -> None:
         self.terminal = terminal
-        self.program = Program(argv, env, folder, (terminal.cols, terminal.rows), self._exited)
+        self.program = program
+        self._screen_file = ScreenFile(program, terminal)
+        is_screen_known = self._screen_file.load()
+        self._screen_file.save()
         self._on_output = on_output
         self._on_exit = on_exit
         self._loop = asyncio.get_running_loop()
@@ -44,6 +45,15 @@ class Pane:
         self._resize_timer: asyncio.TimerHandle | None = None
         self._wanted_size = (terminal.cols, terminal.rows)
         self._loop.add_reader(self.program.fd, self._read)
+        program.on_exit = self._exited
+        self.send_replies()
+        self._time_frame()
+        if program.exit_status is not None:
+            self._loop.call_soon(self._exited)
+        elif is_screen_known:  # The last host may have died halfway through a resize.
+            program.resize(terminal.cols, terminal.rows)
+        else:
+            self._ask_for_redraw()
 
     def write(self, data: bytes) -> None:
         """Never blocks: what the program has not taken yet is kept, in order."""
@@ -80,6 +90,11 @@ class Pane:
         for delay in _CONTINUE_AFTER:
             self._loop.call_later(delay, self._continue)
 
+    def hand_over(self) -> None:
+        """Leave the next host the whole scrollback. Nothing more is read."""
+        self._screen_file.save(whole_scrollback=True)
+        self._hang_up()
+
     async def close(self, shared: SharedServices) -> list[str]:
         """Returns the processes that are left."""
         left = await self.program.end(shared)
@@ -87,8 +102,18 @@ class Pane:
         for timer in (self._frame_timer, self._resize_timer):
             if timer:
                 timer.cancel()
+        self._screen_file.close()
         self.program.close()
         return left
+
+    def _ask_for_redraw(self) -> None:
+        """Programs draw everything again only for a size that has really changed."""
+        self.program.resize(self.terminal.cols, self.terminal.rows + 1)
+        self._loop.call_later(_RESIZE_SETTLES, self._restore_size)
+
+    def _restore_size(self) -> None:
+        if self._open:
+            self.program.resize(self.terminal.cols, self.terminal.rows)
 
     def _continue(self) -> None:
         if self._open:
@@ -111,6 +136,7 @@ class Pane:
         if not data:
             self._hang_up()
             return
+        self._screen_file.add(data)
         began = perf_counter()
         self.terminal.feed(data)
         affordable = int(len(data) * _SECONDS_A_TURN / max(perf_counter() - began, 1e-6))
@@ -152,6 +178,7 @@ class Pane:
     def _apply_size(self) -> None:
         if self._wanted_size != (self.terminal.cols, self.terminal.rows):
             self.terminal.resize(*self._wanted_size)
+            self._screen_file.save()
             if self._open:
                 self.program.resize(self.terminal.cols, self.terminal.rows)
             self.send_replies()

@@ -1,48 +1,37 @@
-"""A program on a PTY, from its start to the end of its last child."""
+"""A program on a PTY, from its start to the end of its last child. The keeper is its parent."""
 
 import asyncio
 import os
 import signal
-import threading
-from collections.abc import Callable, Mapping, Sequence
+import termios
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
-from panepal.agents.pty.spawn import set_size, spawn_on_pty
-from panepal.errors import BadInput
+from panepal.agents.pty.keeper_link import KeeperLink, KeptPane
 from panepal.harness import SharedServices
-from panepal.pane_mark import PANE_MARK
 from panepal.processes import end_processes, session_members
 
 
 class Program:
-    def __init__(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        folder: Path,
-        size: tuple[int, int],
-        on_exit: Callable[[], None],
-    ) -> None:
-        self._mark = env[PANE_MARK]
-        self.exit_status: int | None = None
+    def __init__(self, keeper: KeeperLink, kept: KeptPane) -> None:
+        self.kept = kept
+        self.pid = kept.pid
+        self.fd = kept.fd
+        self.exit_status = kept.exit_status
         """Negative for a signal."""
-        try:
-            self._process, self.fd = spawn_on_pty(argv, env, folder, size)
-        except OSError as error:
-            raise BadInput(f"Cannot start {argv[0]}: {error}. Check that it runs.") from error
-        self.pid = self._process.pid
-        os.set_blocking(self.fd, False)
+        self.on_exit: Callable[[], None] = lambda: None
+        self._keeper = keeper
         self._left_behind: set[psutil.Process] = set()
-        self._loop = asyncio.get_running_loop()
-        self._on_exit = on_exit
-        self._reaper = threading.Thread(target=self._reap, daemon=True)
-        self._reaper.start()
+        kept.on_exit = self._exited
+
+    def keep(self, name: str, value: object, descriptor: int | None = None) -> None:
+        """Leave the next host a note on this program."""
+        self._keeper.keep_for(self.kept, name, value, descriptor)
 
     def resize(self, cols: int, rows: int) -> None:
-        set_size(self.fd, cols, rows)
+        termios.tcsetwinsize(self.fd, (rows, cols))
 
     def is_foreground(self) -> bool:
         try:
@@ -61,19 +50,13 @@ class Program:
         return await asyncio.to_thread(self._end_family, shared)
 
     def close(self) -> None:
-        os.close(self.fd)
+        self._keeper.release(self.kept)
 
     def _end_family(self, shared: SharedServices) -> list[str]:
-        running = session_members(self.pid) if self._reaper.is_alive() else set()
-        left = end_processes(self._mark, shared, running | self._left_behind)
-        self._reaper.join(timeout=1)
-        return left
+        running = session_members(self.pid) if self.exit_status is None else set()
+        return end_processes(self.kept.mark, shared, running | self._left_behind)
 
-    def _reap(self) -> None:
-        while os.WIFSTOPPED(status := os.waitpid(self.pid, os.WUNTRACED)[1]):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGCONT)
-        self.exit_status = self._process.returncode = os.waitstatus_to_exitcode(status)
+    def _exited(self) -> None:
+        self.exit_status = self.kept.exit_status
         self._left_behind = session_members(self.pid)
-        with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self._on_exit)
+        self.on_exit()

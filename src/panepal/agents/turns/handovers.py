@@ -7,6 +7,7 @@ receipt to its transcript and the model has replied. Anything less makes it unre
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 
+from panepal.agents.kept import Kept
 from panepal.agents.wake.history import WaitingMail
 from panepal.names import HUMAN
 
@@ -33,13 +34,19 @@ class _Handover:
 
 
 class Handovers:
+    ids: Kept[frozenset[str]]
+    announced: Kept[set[str]]
+    _dropped: Kept[set[str]]
+    _pending: Kept[dict[str, _Handover]]
+    _dropped_in_a_row: Kept[int]
+
     def __init__(self) -> None:
-        self.ids: frozenset[str] = frozenset()
+        self.ids = frozenset()
         """The mail that has been handed over, and is neither read nor put back."""
-        self.announced: set[str] = set()
+        self.announced = set()
         """The mail that a hook has told the agent to fetch with its tool."""
-        self._dropped: set[str] = set()
-        self._pending: dict[str, _Handover] = {}
+        self._dropped = set()
+        self._pending = {}
         self._dropped_in_a_row = 0
 
     def can_carry(self, id: str) -> bool:
@@ -96,14 +103,17 @@ class Handovers:
 class Inbox:
     """One agent's mail as the store last showed it, and what interrupts have set aside."""
 
+    _interrupted: Kept[set[str]]
+    _not_to_remind: Kept[set[str]]
+
     def __init__(self) -> None:
         self.waiting: Sequence[WaitingMail] = ()
         self.paused = False
         self.set_aside: frozenset[str] = frozenset()
         """The user's mail whose turn they interrupted. It waits for their next message."""
         self._owed: Sequence[WaitingMail] = ()
-        self._interrupted: set[str] = set()
-        self._not_to_remind: set[str] = set()
+        self._interrupted = set()
+        self._not_to_remind = set()
 
     @property
     def has_mail(self) -> bool:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from panepal.agents.kept import Kept
 from panepal.agents.turns.failures import Failure, clock_time
 from panepal.agents.turns.handovers import Handovers, Inbox, MarkRead, PutBack
 from panepal.agents.turns.model import Moment, Turn, TurnState
@@ -82,10 +83,15 @@ class Interrupter:
 class Block:
     """Holds an agent's wakes after a failed turn, and says when to try again."""
 
+    failure: Kept[Failure | None]
+    retry_at: Kept[float | None]
+    _last_turn_failed: Kept[bool]
+    _failures_before: Kept[int]
+
     def __init__(self) -> None:
-        self.failure: Failure | None = None
+        self.failure = None
         """The failure that holds the wakes."""
-        self.retry_at: float | None = None
+        self.retry_at = None
         self._last_turn_failed = False
         self._failures_before = 0
 
@@ -164,6 +170,15 @@ class _ThisTurn:
 
 
 class Steering:
+    waker: Kept[Waker]
+    turns: Kept[TurnTracker]
+    handovers: Kept[Handovers]
+    inbox: Kept[Inbox]
+    block: Kept[Block]
+    only_mail_was_cut_off: Kept[bool]
+    _this_turn: Kept[_ThisTurn]
+    _start_brings_mail: Kept[bool]
+
     def __init__(self, name: str, channel: str, harness: Harness, now: Moment) -> None:
         self.waker = Waker(name, channel, harness, now.steady)
         self.turns = TurnTracker()

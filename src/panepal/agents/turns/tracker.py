@@ -20,6 +20,7 @@ import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from panepal.agents.kept import Kept
 from panepal.agents.turns.failures import Failure, read_failure
 from panepal.agents.turns.model import Moment, Turn, TurnState
 from panepal.harness.turn_events import EventKind, TurnEvent
@@ -100,12 +101,23 @@ class _Progress:
 
 
 class TurnTracker:
+    turn: Kept[Turn | None]
+    is_running: Kept[bool]
+    _current: Kept[_Progress | None]
+    _previous: Kept[_Progress | None]
+    _has_started: Kept[bool]
+    _hooks_work: Kept[bool]
+    _is_stalled: Kept[bool]
+    _ended_in_dialog: Kept[bool]
+    _entered_at: Kept[float]
+    _escaped_at: Kept[float]
+
     def __init__(self) -> None:
-        self.turn: Turn | None = None
+        self.turn = None
         self.is_running = False
         self.deadline: float | None = None
-        self._current: _Progress | None = None
-        self._previous: _Progress | None = None
+        self._current = None
+        self._previous = None
         self._activity = Activity.UNKNOWN
         self._activity_since = -math.inf
         self._has_started = False

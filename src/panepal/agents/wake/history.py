@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from panepal.agents.kept import Kept
+
 # Seconds of rest after the first, second and last try; then the user is alerted.
 BACK_OFF = (3.0, 10.0, 10.0)
 MAX_TRIES = len(BACK_OFF)
@@ -47,9 +49,25 @@ class WakeHistory:
     def __init__(self) -> None:
         self._mail: dict[str, _Record] = {}
         self._owed: dict[str, _Record] = {}
+        self._of_last_host: dict[str, tuple[int, bool, bool]] = {}
+
+    @property
+    def counts(self) -> Kept[dict[str, tuple[int, bool, bool]]]:
+        """The store knows which mail waits, but not how often it has been woken for."""
+        own = {id: (one.tries, one.woken, one.given_up) for id, one in self._mail.items()}
+        return self._of_last_host | own
+
+    @counts.setter
+    def counts(self, counts: dict[str, tuple[int, bool, bool]]) -> None:
+        self._of_last_host = counts
 
     def update(self, waiting: Sequence[WaitingMail], owed: Sequence[WaitingMail]) -> None:
-        self._mail = {one.id: self._mail.get(one.id) or _Record(one) for one in waiting}
+        earlier = self._of_last_host
+        self._of_last_host = {}
+        self._mail = {
+            one.id: self._mail.get(one.id) or _Record(one, *earlier.get(one.id, ()))
+            for one in waiting
+        }
         for one in waiting:
             self._mail[one.id].mail = one
         self._owed = {one.id: self._owed.get(one.id) or _new_request(one) for one in owed}

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from panepal.agents.kept import Kept
 from panepal.agents.wake.history import ANSWER_GRACE, MAX_TRIES, WaitingMail, WakeHistory
 from panepal.agents.wake.notice import (
     DEFAULT_WITH_MAIL,
@@ -75,6 +76,16 @@ class _Notice:
 
 
 class Waker:
+    history: Kept[WakeHistory]
+    pane: Kept[Tracker]
+    promised_mail: Kept[bool]
+    commands: Kept[dict[str, str]]
+    _notice: Kept[_Notice | None]
+    _last_notice: Kept[_Notice | None]
+    _may_erase: Kept[bool]
+    _turn_due: Kept[float]
+    _tried_at: Kept[float]
+
     def __init__(self, name: str, channel: str, harness: Harness, now: float) -> None:
         self.history = WakeHistory()
         self.pane = Tracker(now, harness.box)
@@ -86,7 +97,7 @@ class Waker:
         """Whether a hook will add the mail to the next notice."""
         self.promised_mail = False
         """Whether the last notice says that it does."""
-        self.commands: dict[str, str] = {}
+        self.commands = {}
         """By its message's id, each of the user's own slash commands that is still to be typed.
 
         It takes the place of a notice. After that, its message is ordinary mail.

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
+from panepal.agents.kept import Kept
 from panepal.harness import PaneState, Reading
 from panepal.harness.screen import InputBox
 
@@ -77,6 +78,13 @@ Keystroke = PasteNotice | PressEnter | PressKey | EraseNotice | PassOn
 
 
 class Tracker:
+    first_ready_at: Kept[float]
+    typed_at: Kept[float]
+    edited_at: Kept[float]
+    may_have_draft: Kept[bool]
+    _awaits_echo: Kept[bool]
+    _starting_until: Kept[float]
+
     def __init__(self, now: float, box: InputBox | None) -> None:
         self.seen = Observation(Reading(PaneState.UNKNOWN, "no output yet"), "")
         self.state = PaneState.STARTING if box else PaneState.UNKNOWN

@@ -32,7 +32,8 @@ from panepal.harness import (
 )
 from panepal.harness.catalog import installed_version
 from panepal.ipc.address import TeamAddress, all_addresses
-from panepal.ipc.client import PYTHON, connect
+from panepal.ipc.client import connect
+from panepal.ipc.installation import PYTHON
 from panepal.ipc.live_hosts import live_hosts
 from panepal.mail.operations import mailbox, upkeep
 from panepal.mail.operations.local import LocalConnection

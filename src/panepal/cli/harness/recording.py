@@ -10,7 +10,9 @@ from pathlib import Path
 
 from panepal.agents.agent import launch_for
 from panepal.agents.delivery import view_of
+from panepal.agents.pty.keeper_link import KeeperLink
 from panepal.agents.pty.pane import Pane
+from panepal.agents.pty.program import Program
 from panepal.agents.record import AgentRecord
 from panepal.cli.output import print_json, warn
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
@@ -140,7 +142,9 @@ class _Session:
     async def run(self, launch: Launch, home: Path) -> dict[str, RecordedScreen]:
         loop = asyncio.get_running_loop()
         end = self._ended.set
-        self._pane = Pane(launch.argv, launch.env, Path.cwd(), self._terminal, self._draw_soon, end)
+        keeper = KeeperLink()
+        started = keeper.start(launch.argv, launch.env, Path.cwd(), self._pane_size)
+        self._pane = Pane(Program(keeper, started), self._terminal, self._draw_soon, end)
         self._outer.enter()
         try:
             loop.add_reader(0, self._read)
@@ -155,6 +159,7 @@ class _Session:
             self._outer.leave()
             status = self._pane.program.exit_status
             await self._pane.close(shared_services(home))
+            await keeper.close()
         if status is not None:
             warn(f"The harness exited with status {status}: {view_of(self._terminal).text[-300:]}")
         return self._screens

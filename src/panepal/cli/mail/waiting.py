@@ -8,7 +8,7 @@ from panepal.cli.mail import options, show
 from panepal.cli.output import print_json, warn
 from panepal.cli.team.lookup import named_address
 from panepal.errors import BadInput, NotFound
-from panepal.ipc.client import try_connect
+from panepal.ipc.client import reach_running
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.types import SendOptions
 from panepal.mail.model.units import parse_duration
@@ -52,7 +52,7 @@ def run_ask(args: argparse.Namespace) -> None:
 
 def _check_not_stopped(args: argparse.Namespace, name: str | None) -> None:
     """An agent that had failed or exited before it was asked has no further event to wait for."""
-    if not (client := try_connect(named_address(args))):
+    if not (client := reach_running(named_address(args))):
         return
     with client:
         agents = overview.status.ask(client)["agents"]

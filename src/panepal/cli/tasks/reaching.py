@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from panepal.cli.team.lookup import environ_for_host, named_address
 from panepal.errors import NotFound, PanepalError
-from panepal.ipc.client import Client, connect, connect_or_start, try_connect
+from panepal.ipc.client import Client, connect, connect_or_start, reach_running
 from panepal.ipc.operation import P, R, TeamOperation
 from panepal.paths import project_root
 from panepal.tasks.operations import tasks
@@ -27,7 +27,7 @@ def add_task_argument(parser: argparse.ArgumentParser, *, is_optional: bool = Fa
 
 def reach_tasks(args: argparse.Namespace) -> Client:
     address = named_address(args)
-    if client := try_connect(address):
+    if client := reach_running(address):
         return client
     saved = load_record(address)
     if saved is None and not tasks_path(address).exists():

@@ -12,7 +12,7 @@ from panepal.cli.team.lookup import add_team_argument, named_address, refuse_cha
 from panepal.errors import NotFound, PanepalError
 from panepal.ipc.address import all_addresses
 from panepal.ipc.client import connect
-from panepal.ipc.live_hosts import LiveHost, live_hosts
+from panepal.ipc.live_hosts import LiveHost, live_hosts, live_keepers
 from panepal.mail.model.units import parse_time
 from panepal.team.record import load_record
 from panepal.text import one_line
@@ -43,6 +43,7 @@ def configure_ls(parser: argparse.ArgumentParser) -> None:
 def run_ls(args: argparse.Namespace) -> None:
     home = home_of(args)
     hosts = {host.address.channel: host for host in live_hosts(home)}
+    held = {keeper.address.channel for keeper in live_keepers(home)}
     running = {team.channel: team for team in asyncio.run(read_teams(home))}
     found: dict[str, dict[str, Any]] = {}
     for address in all_addresses(home):
@@ -52,7 +53,7 @@ def run_ls(args: argparse.Namespace) -> None:
             warn(str(error))
             continue
         if record and record.seats:
-            is_running = address.channel in hosts or address.channel in running
+            is_running = address.channel in (*hosts, *held, *running)
             names = [seat.name for seat in record.seats]
             found[address.channel] = _team(address.channel, is_running, names, record.project)
     for channel, host in hosts.items():

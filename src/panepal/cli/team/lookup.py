@@ -13,7 +13,7 @@ from panepal.config import Settings
 from panepal.config.consent import awaiting_consent, give_consent, require_consent
 from panepal.errors import BadInput, NotAllowed, NotFound
 from panepal.ipc.address import TeamAddress, all_addresses
-from panepal.ipc.client import Client, HostUnresponsive, connect, try_connect
+from panepal.ipc.client import Client, HostUnresponsive, connect, keeper_state, try_connect
 from panepal.ipc.operation import P, R, TeamOperation
 from panepal.text import one_line
 
@@ -36,9 +36,9 @@ def is_running(address: TeamAddress) -> bool:
     try:
         if client := try_connect(address):
             client.socket.close()
+        return client is not None or keeper_state(address) is not None
     except HostUnresponsive:
         return True
-    return client is not None
 
 
 def reach_team(args: argparse.Namespace) -> Client:

@@ -22,7 +22,14 @@ from panepal.cli.team.lookup import add_team_argument, environ_for_host, reach_t
 from panepal.cli.team.outer_terminal import OuterTerminal, write_all
 from panepal.errors import BadInput, PanepalError
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import CHECK_AFTER_SILENCE, Client, HostUnresponsive, check_responsive
+from panepal.ipc.client import (
+    CHECK_AFTER_SILENCE,
+    Client,
+    HostLost,
+    HostUnresponsive,
+    await_successor,
+    check_responsive,
+)
 from panepal.ipc.protocol import Control, failure, frame, raise_failure
 from panepal.pane_mark import PANE_MARK
 from panepal.team.operations import lifecycle
@@ -133,7 +140,7 @@ def suit_terminal(client: Client) -> None:
 def attach(client: Client, solo: str | None = None) -> int:
     terminal = OuterTerminal()
     lifecycle.attach.ask(client, list(terminal.size), solo, environ_for_host())
-    exit_message = _Relay(terminal).run(client)
+    exit_message = _Relay(terminal, solo).run(client)
     raise_failure(exit_message)
     with suppress(OSError):  # The terminal has gone.
         if exit_message.get("last_screen"):
@@ -148,8 +155,9 @@ class _Relay:
 
     _link: HostLink
 
-    def __init__(self, terminal: OuterTerminal) -> None:
+    def __init__(self, terminal: OuterTerminal, solo: str | None) -> None:
         self._terminal = terminal
+        self._solo = solo
         self._wakeups, self._wake = socket.socketpair()
         self._wake.setblocking(False)
         self._drawing = threading.Lock()
@@ -197,8 +205,10 @@ class _Relay:
 
     def _handle(self, message: Control | None) -> Control | None:
         if message is None:
-            raise self._link.client.lost()
-        if "copy" in message:
+            self._follow_successor("panepal's host has ended unexpectedly. Starting a new one…")
+        elif "reloading" in message:
+            self._follow_successor("panepal is reloading. The agents keep running…")
+        elif "copy" in message:
             copy(message["copy"])
         elif "edit" in message:
             with self._plain_terminal():
@@ -216,6 +226,21 @@ class _Relay:
             return message
         return None
 
+    def _follow_successor(self, news: str) -> None:
+        old = self._link
+        with self._drawing, suppress(OSError):
+            self._terminal.show_banner(news)
+        old.close()
+        while client := await_successor(old.client.address):
+            with suppress(HostLost):
+                size = list(self._terminal.size)
+                lifecycle.attach.ask(client, size, self._solo, environ_for_host())
+                # These were meant for whatever had the focus in the old window.
+                self._terminal.drop_typed_keys()
+                self._link_to(client)
+                return
+        raise old.client.lost()
+
     def _switch(self, switch: Switch) -> None:
         old = self._link
         try:
@@ -224,6 +249,7 @@ class _Relay:
             old.send({"not_switched": str(error)})
             return
         typed_ahead = old.hand_over()
+        self._solo = None
         self._way_back = Switch(old.client.address.channel) if switch.folder else None
         self._link_to(client)
         self._link.send(typed_ahead)

@@ -52,6 +52,10 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(home, project, launching.flags_of(args))
     address = TeamAddress(home, channel_of(args))
     if not specs and not is_running(address):
+        if _was_cut_off(address) and not (args.task or args.play or args.lead):
+            from panepal.cli.team.stop_resume import resume_team  # It is slow to import.
+
+            return resume_team(args, address)
         specs = list(settings.agents)
     if not specs and (args.task or args.play or args.lead or args.detach):
         raise BadInput("No agent was given. Choose from 'panepal harness list'.")
@@ -68,6 +72,12 @@ def run(args: argparse.Namespace) -> int:
         ):
             warn(f"The saved team with {', '.join(dropped)} is kept: panepal resume --previous")
         return launching.show(args, client, names, solo=args.solo)
+
+
+def _was_cut_off(address: TeamAddress) -> bool:
+    """Whether the team ended without a `stop`, as at a reboot."""
+    record = load_record(address)
+    return bool(record and record.seats and record.should_run)
 
 
 def _specs_from_words(args: argparse.Namespace, home: Path) -> list[AgentSpec]:

@@ -19,7 +19,7 @@ from panepal.cli.team.lookup import (
 )
 from panepal.errors import BadInput, NotFound, did_you_mean
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import try_connect
+from panepal.ipc.client import reach_running
 from panepal.names import check_agent_name
 from panepal.team.record import load_record
 from panepal.text import one_line, visible
@@ -101,7 +101,7 @@ def run_turns(args: argparse.Namespace) -> None:
 
 
 def _running(address: TeamAddress, name: str) -> Turn | None:
-    if not (client := try_connect(address)):
+    if not (client := reach_running(address)):
         return None
     with client:
         running: Turn | None = msgspec.convert(turns.running_turn.ask(client, name), Turn | None)

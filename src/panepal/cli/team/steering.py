@@ -16,7 +16,7 @@ from panepal.cli.team.lookup import (
 )
 from panepal.errors import BadInput
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import try_connect
+from panepal.ipc.client import reach_running
 from panepal.mail.model.addresses import parse_address
 from panepal.mail.model.types import SendOptions
 from panepal.mail.operations import history, moderation
@@ -73,7 +73,7 @@ def interrupt_addressees(
     to = parse_address(options.to or others or ALL, mail.channel)
     if to.name == ANY or to.channel == ALL:
         raise BadInput("--interrupt needs an addressee. Send to one agent, or to this channel.")
-    if not (client := try_connect(TeamAddress(home_of(args), to.channel))):
+    if not (client := reach_running(TeamAddress(home_of(args), to.channel))):
         return
     with client:
         in_team = [agent["name"] for agent in overview.status.ask(client)["agents"]]

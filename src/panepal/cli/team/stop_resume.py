@@ -21,15 +21,17 @@ from panepal.cli.team.lookup import (
 )
 from panepal.config import load_settings
 from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.harness import shared_services
 from panepal.ipc.address import TeamAddress, all_addresses
-from panepal.ipc.client import HostUnresponsive, try_connect
-from panepal.ipc.live_hosts import LiveHost, live_hosts
+from panepal.ipc.client import HostLost, HostUnresponsive, try_connect
+from panepal.ipc.live_hosts import LiveHost, live_hosts, live_keepers
 from panepal.ipc.protocol import Control
 from panepal.mail.operations import directory
 from panepal.mail.service.defaults import named_channel
 from panepal.mail.service.projects import move_project, project_channel
 from panepal.opening import ChannelSelection
 from panepal.paths import project_root
+from panepal.processes import CANNOT_INSPECT, end_processes, session_members
 from panepal.tasks.record import tasks_path
 from panepal.team.operations import lifecycle
 from panepal.team.record import TeamRecord, load_record
@@ -45,7 +47,8 @@ def configure_stop(parser: argparse.ArgumentParser) -> None:
 
 def run_stop(args: argparse.Namespace) -> None:
     address = named_address(args)
-    if hosts := live_hosts(address.home, address.channel):
+    hosts = live_hosts(address.home, address.channel)
+    if hosts or live_keepers(address.home, address.channel):
         report = _stop_hosts(address, hosts)
     elif not is_running(address) and (left := end_leftovers(address)) is not None:
         _fail_if_any_left(left, address)
@@ -80,15 +83,40 @@ def _stop_hosts(address: TeamAddress, hosts: Sequence[LiveHost]) -> Control:
             if not client or report["result"] != host.process.pid:
                 host.signal(signal.SIGTERM)
         except HostUnresponsive:
-            host.signal(signal.SIGKILL)
+            _kill(host)
+        except HostLost:  # It has crashed meanwhile, so its keeper is left.
+            continue
         if not _ends(host):
-            host.signal(signal.SIGKILL)
+            _kill(host)
             _ends(host)
+    report["left"] = [*report.get("left", []), *_end_keepers(address)]
     # A host that was killed, or whose home has moved, could not note here that its panes ended.
     with suppress(PanepalError):
         if left := end_leftovers(address):
             report["left"] = [*report.get("left", []), *left]
     return report
+
+
+def _kill(host: LiveHost) -> None:
+    """Its keeper is held still first, or it would start another."""
+    for keeper in live_keepers(host.address.home, host.address.channel):
+        keeper.signal(signal.SIGSTOP)
+    host.signal(signal.SIGKILL)
+
+
+def _end_keepers(address: TeamAddress) -> list[str]:
+    """For a keeper that no host has ended. Its children are the panes, and any new host."""
+    left = []
+    for keeper in live_keepers(address.home, address.channel):
+        keeper.signal(signal.SIGSTOP)
+        sessions = set()
+        with suppress(*CANNOT_INSPECT):
+            for child in keeper.process.children():
+                sessions |= session_members(child.pid)
+        keeper.signal(signal.SIGKILL)
+        _ends(keeper)
+        left += end_processes(None, shared_services(address.home), sessions)
+    return left
 
 
 def _ends(host: LiveHost) -> bool:
@@ -110,11 +138,11 @@ def configure_resume(parser: argparse.ArgumentParser) -> None:
 def run_resume(args: argparse.Namespace) -> int:
     address = named_address(args)
     if not args.previous:
-        return _resume(args, address)
+        return resume_team(args, address)
     replaced = restore_previous(address)
     try:
         _leave_channel(address, replaced)
-        return _resume(args, address)
+        return resume_team(args, address)
     except PanepalError as error:
         told = PanepalError(f"{error} The earlier team is now the saved one, so drop --previous.")
         told.exit_status = error.exit_status
@@ -127,7 +155,7 @@ def _leave_channel(address: TeamAddress, names: list[str]) -> None:
         directory.leave_channel(selection.connect(warn, caller=Caller.named(name)))
 
 
-def _resume(args: argparse.Namespace, address: TeamAddress) -> int:
+def resume_team(args: argparse.Namespace, address: TeamAddress) -> int:
     here = project_root(Path(absolute(args.cwd or ".")))
     record = load_record(address)
     if not (record and record.seats) and not named_channel(args.channel):

@@ -12,6 +12,7 @@ from panepal.cli.output import print_json
 from panepal.cli.tasks.reaching import reach_tasks
 from panepal.cli.team.lookup import reach_team
 from panepal.errors import NotFound, PanepalError
+from panepal.ipc.client import Client, HostLost
 from panepal.tasks.operations import landing, tasks
 from panepal.team.operations import lifecycle
 from panepal.text import visible
@@ -30,6 +31,7 @@ def _wait_for_task(args: argparse.Namespace, timeout: float | None) -> None:
     with reach_tasks(args) as client:
         landing.refresh_pull_requests.ask(client)
         task = _keep_asking(
+            client,
             lambda seconds: tasks.wait_for_task.ask(client, args.task, seconds),
             timeout,
             f"{args.task} was not done",
@@ -48,6 +50,7 @@ def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
     )
     with reach_team(args) as client:
         found = _keep_asking(
+            client,
             lambda seconds: turns.wait_for_agent.ask(client, args.agent, until, seconds),
             timeout,
             awaited,
@@ -69,6 +72,7 @@ def _wait_for_agent(args: argparse.Namespace, timeout: float | None) -> None:
 def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
     with reach_team(args) as client:
         found = _keep_asking(
+            client,
             lambda seconds: lifecycle.wait_for_play.ask(client, seconds),
             timeout,
             "The play did not end",
@@ -80,10 +84,17 @@ def _wait_for_play(args: argparse.Namespace, timeout: float | None) -> None:
 
 
 def _keep_asking(
-    ask: Callable[[float], dict[str, Any] | None], timeout: float | None, awaited: str
+    client: Client,
+    ask: Callable[[float], dict[str, Any] | None],
+    timeout: float | None,
+    awaited: str,
 ) -> dict[str, Any]:
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    while (found := ask(min(deadline - time.monotonic(), LONGEST_WAIT))) is None:
+    while True:
+        try:
+            if (found := ask(min(deadline - time.monotonic(), LONGEST_WAIT))) is not None:
+                return found
+        except HostLost:
+            client.follow_successor()
         if time.monotonic() >= deadline:
             raise NotFound(f"{awaited} within {timeout:g} s. See 'panepal status'.")
-    return found

@@ -69,10 +69,10 @@ class RemoteConnection:
     ) -> AsyncGenerator[str | None, None]:
         return self._agent().changes(stop)
 
-    def present(self) -> AbstractContextManager[None]:
+    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
         return self._agent().present()
 
-    def guard(self, limit: int) -> AbstractContextManager[None]:
+    def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:
         """Only a team on the hub's machine runs the loop guard."""
         return nullcontext()
 

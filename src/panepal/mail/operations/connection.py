@@ -52,10 +52,10 @@ class Connection(Protocol):
         tried again by itself.
         """
 
-    def present(self) -> AbstractContextManager[None]:
+    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
         """While held, the caller counts as running. A second agent with its name is refused."""
 
-    def guard(self, limit: int) -> AbstractContextManager[None]:
+    def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:
         """While held, delivery pauses if the agents loop. A limit of 0 turns that off."""
 
 

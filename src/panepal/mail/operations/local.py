@@ -70,11 +70,11 @@ class LocalConnection:
         mail_for = self.caller.name if only_own_mail else None
         return watch.changes(self.store, self.channel, stop, mail_for)
 
-    def present(self) -> AbstractContextManager[None]:
-        return presence.present(self.store, self.channel, self.caller.name)
+    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
+        return presence.present(self.store, self.channel, self.caller.name, kept)
 
-    def guard(self, limit: int) -> AbstractContextManager[None]:
-        return presence.guard(self.store, self.channel, limit)
+    def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:
+        return presence.guard(self.store, self.channel, limit, kept)
 
     @property
     def viewer(self) -> str:

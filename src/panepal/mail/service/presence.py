@@ -15,14 +15,17 @@ from panepal.paths import write_private_file
 
 
 @contextmanager
-def present(store: Store, channel: str, name: str) -> Iterator[None]:
+def present(store: Store, channel: str, name: str, kept: int | None = None) -> Iterator[int]:
+    """Yields the lock. `kept` is that of an agent that has run on while its host was replaced."""
     with ExitStack() as held:
         with store.writing(channel) as ledger:
             layout = ledger.layout
             lock = layout.locks / f"{name}.lock"
             pid_file = layout.locks / f"{name}.pid"
             rival = pid_files.letterbox_pid(layout, name)
-            descriptor = None if rival else locks.acquire(lock, locks.PROBE_SECONDS)
+            descriptor = kept
+            if kept is None and not rival:
+                descriptor = locks.acquire(lock, locks.PROBE_SECONDS)
             if descriptor is None:
                 raise Conflict(
                     f"{name!r} is already running on channel {channel!r} "
@@ -34,9 +37,10 @@ def present(store: Store, channel: str, name: str) -> Iterator[None]:
             write_private_file(pid_file, f"{os.getpid()}\n".encode())
             held.callback(pid_file.unlink, missing_ok=True)
             directory.join(ledger, name, {})
-            upkeep.end_claims_of(ledger, name)
-            reservations.end_live_ones_of(ledger, name)
-        yield
+            if kept is None:
+                upkeep.end_claims_of(ledger, name)
+                reservations.end_live_ones_of(ledger, name)
+        yield descriptor
 
 
 def is_under_letterbox(layout: Layout, name: str) -> bool:
@@ -50,18 +54,23 @@ def is_under_letterbox(layout: Layout, name: str) -> bool:
 
 
 @contextmanager
-def guard(store: Store, channel: str, limit: int) -> Iterator[None]:
+def guard(store: Store, channel: str, limit: int, kept: int | None = None) -> Iterator[int | None]:
+    """Yields the lock. With the last host's as `kept`, its count and its pause go on."""
+    descriptor = None
     with ExitStack() as held:
         if limit > 0:
             with store.writing(channel) as ledger:
-                descriptor = locks.acquire(ledger.layout.guard_lock, locks.PROBE_SECONDS)
+                descriptor = kept or locks.acquire(ledger.layout.guard_lock, locks.PROBE_SECONDS)
                 if descriptor is None:
                     raise Conflict(f"Another team is running on {channel!r}. Stop it first.")
                 held.callback(_lift_pause, store, channel)
                 held.callback(locks.release, descriptor)
                 pid_files.write_number(descriptor, limit)
-                ledger.record({"op": "guard"})
-        yield
+                if kept is None:
+                    ledger.record({"op": "guard"})
+        elif kept is not None:
+            locks.release(kept)
+        yield descriptor
 
 
 def _lift_pause(store: Store, channel: str) -> None:

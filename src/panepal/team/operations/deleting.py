@@ -10,7 +10,7 @@ from panepal.agents import turn_log
 from panepal.calls.callers import Role
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import connect_or_start, try_connect
+from panepal.ipc.client import connect_or_start, reach_running
 from panepal.ipc.operation import operation
 from panepal.mail.model.deleted_text import DeletedText
 from panepal.mail.model.types import Deleted, Traces
@@ -40,7 +40,7 @@ def _ask_team_to_forget(
 ) -> list[str]:
     """Only a host changes a team's files, so a stopped team gets one for this call."""
     try:
-        if (client := try_connect(address)) is None:
+        if (client := reach_running(address)) is None:
             saved = load_record(address)
             client = connect_or_start(address, environ, saved.project if saved else address.folder)
         with client:

@@ -10,6 +10,7 @@ from panepal.agent_spec import AgentSpec
 from panepal.calls.callers import Role
 from panepal.config.play import Play, load_play, players_of
 from panepal.errors import BadInput, NotFound
+from panepal.ipc.installation import HostCommand
 from panepal.ipc.operation import operation
 from panepal.ipc.protocol import is_size
 from panepal.paths import project_root
@@ -137,8 +138,15 @@ async def restart(session: "TeamSession", name: str, fresh: bool = False) -> Non
 async def stop(session: "TeamSession") -> int:
     """End the team and all its processes. Returns the host's pid."""
     await session.supervisor.activity.note_action(session.caller, "stopped the team")
+    session.team.record.should_run = False
     session.changes.stopping.set()
     return os.getpid()
+
+
+@operation(Role.PERSON)
+async def reload(session: "TeamSession", successor: HostCommand) -> None:
+    """Prepare for another host to take over the agents. This one then ends."""
+    await session.team.prepare_to_leave(successor)
 
 
 @operation(Role.PERSON)
