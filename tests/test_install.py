@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tomllib
 import zipfile
 from pathlib import Path
@@ -12,38 +11,15 @@ from pathlib import Path
 import httpx2
 import pytest
 
-CHECKOUT = Path(__file__).parents[1]
-# Read before each test gets its own HOME: uv needs the user's cache and index settings.
-USERS_ENVIRON = dict(os.environ)
+from tests.support.releases import CHECKOUT, install_alone, uv, wheel
 
 pytestmark = pytest.mark.skipif(not shutil.which("uv"), reason="needs uv; run `make test`")
-
-
-def uv(*words, **variables):
-    env = {**USERS_ENVIRON, **{name: str(value) for name, value in variables.items()}}
-    result = subprocess.run(["uv", *map(str, words)], env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-
-
-def wheel(folder):
-    uv("build", "--out-dir", folder, CHECKOUT)
-    return next(folder.glob("*.whl"))
 
 
 def run_the_demo(start, program):
     user = start("demo", "--theme", "paper", program=program)
     user.sees("ada → human")
     user.sees("bob → human")
-
-
-def install_alone(folder, source):
-    """Its dependencies are this environment's, as installing them is slow and tested below."""
-    uv("venv", "--no-project", "--python", sys.executable, folder)
-    uv("pip", "install", "--no-deps", "--python", folder, source)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    assert (packages / "panepal/themes/paper.toml").exists()
-    return folder / "bin/panepal"
 
 
 def newest_python():

@@ -180,17 +180,14 @@ def test_panes_reach_the_newest_logins_ssh_agent_and_a_restart_gets_its_variable
     assert not os.path.lexists(before["SSH_AUTH_SOCK"])
 
 
-def test_a_package_that_is_moved_under_its_host_says_to_stop_and_resume(start, probes, tmp_path):
+def test_a_package_that_is_moved_under_its_host_is_reloaded(start, probes, tmp_path):
     source, copy = Path(package.__file__).parent, tmp_path / "installed/panepal"
     shutil.copytree(source, copy)
     shutil.copytree(source.parents[1] / "themes", copy / "themes")
     env = {**os.environ, "PYTHONPATH": str(copy.parent)}
     subprocess.run([sys.executable, "-m", "panepal", "probe", "-d"], env=env, check=True)
     copy.rename(tmp_path / "elsewhere")
-    user = start("attach", size=(200, 40))
-    assert user.exit_status() == 1
-    assert user.text.strip().endswith("Run 'panepal stop', then 'panepal resume'.")
-    assert "\n" not in user.text.strip()
+    start("attach").sees("probe ready")
 
 
 def test_doctor_names_a_truncated_team_file_and_its_team_can_still_be_stopped(home, probes):

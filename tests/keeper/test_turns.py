@@ -15,6 +15,7 @@ pytestmark = pytest.mark.usefixtures("start")
 @pytest.fixture
 def ada(home, project):
     ada = HookedAgent(home, "ada")
+    (home / "config.toml").write_text("[prices.unheard-of]\ninput = 0\noutput = 0\n")
     panepal("ada", "--detach")
     ada.wait(state="ready")
     return ada

@@ -32,6 +32,7 @@ class Team:
         self._window = self._outer = None
         self._tool_dialog = None
         self.approvals = 0
+        self.program = PANEPAL
 
     def set_up(self, harness, **options):
         if problem := why_missing(harness):
@@ -59,7 +60,7 @@ class Team:
 
     def run(self, *args, check=True):
         result = subprocess.run(
-            [PANEPAL, *args],
+            [self.program, *args],
             cwd=self.project,
             env=self.env,
             stdin=subprocess.DEVNULL,
