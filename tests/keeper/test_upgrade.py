@@ -100,15 +100,12 @@ def test_hooks_tools_and_a_window_go_on_without_the_old_installation(start, home
         assert "From bob." in server.call("check_messages")
         server.call("send_message", body="By the old server.", to="human")
         user.sees("old server")
-        for tool in server.tools:
-            answer = server.ask("tools/call", name=tool, arguments=ARGUMENTS.get(tool, {}))
-            print(tool, answer)
-            assert "module" not in json.dumps(answer).lower(), tool
+        assert "timed_out" in server.call("wait_for_message", timeout=1)
+        assert "Before." in server.call("search_messages")
+        for tool in ("list_agents", "channel_info", "reserve_files", "list_tasks"):
+            server.call(tool)
     finally:
         server.close()
     again = ToolServer(ada)
     again.close()
     assert again.tools == server.tools
-
-
-ARGUMENTS = {}

@@ -1,7 +1,9 @@
 import argparse
+import importlib
 import os
 import signal
 import sys
+import threading
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,13 @@ from panepal.mcp_server.client import Dormant, ToolClient
 from panepal.mcp_server.lean_import import lean_mcp_import
 from panepal.names import check_agent_name
 from panepal.paths import tools_sign, write_private_file
+
+_USED_BY_SOME_TOOLS = (
+    "msgspec",
+    "panepal.ipc.live_hosts",
+    "panepal.mail.store.watch",
+    "panepal.tomlfile",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -72,6 +81,16 @@ def run(args: argparse.Namespace) -> None:
 def _tell_host(marker: Path) -> None:
     with suppress(PanepalError):  # Without this file, the first wake only comes later.
         write_private_file(marker, b"")
+    threading.Thread(target=_load_the_rest, daemon=True).start()
+
+
+def _load_the_rest() -> None:
+    """A pane's server outlives an upgrade, which deletes the files that it would load later."""
+    from panepal.harness.file import builtin_values
+
+    builtin_values("cancelling_mcp_clients")
+    for name in _USED_BY_SOME_TOOLS:
+        importlib.import_module(name)
 
 
 def _leave_on_signals(held: ExitStack) -> None:
