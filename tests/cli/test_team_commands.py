@@ -41,7 +41,7 @@ def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, pro
         one["pid"] for one in before["agents"]
     ]
     family = family_of(before)
-    assert len(family) >= 3  # The host, the writer and its MCP server, and maybe a git.
+    assert len(family) >= 4  # The host, the keeper, the writer, its MCP server and maybe a git.
     panepal("stop", "demo")
     assert running(family) == []
     assert again.exit_status() == 0
@@ -322,7 +322,7 @@ def test_a_host_of_another_version_says_what_to_do(home, probes):
     panepal("probe", "--detach")
     with connect(TeamAddress(home, "shop")) as client:
         client.socket.sendall(frame({"version": 0, "verb": "status", "arguments": {}}))
-        assert "panepal stop" in next(client.frames())["error"]
+        assert "panepal reload" in next(client.frames())["error"]
 
 
 @pytest.mark.parametrize(

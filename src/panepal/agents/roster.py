@@ -221,6 +221,7 @@ class Roster(Mapping[str, RunningAgent]):
         supervisor = self._supervisor
         self.has_run = bool(self._keeper.panes or self._keeper.note("has_run").value)
         self.login.take_over()
+        self.removed = set(self._keeper.note("removed").value or ())
         if not self.has_run:
             return
         await asyncio.to_thread(entry_points.point_at_this_installation, self.address)
@@ -236,7 +237,7 @@ class Roster(Mapping[str, RunningAgent]):
         supervisor.names = list(self)
         supervisor.run_play(self._record.play)
         for agent in self.values():
-            if not agent.start_error or self._keeper.note(_presence_note(agent.name)).value:
+            if self._keeper.note(_presence_note(agent.name)).value is not None:
                 await self._join(agent.record)
         await supervisor.monitor.refresh_soon()
         self._keeper.on_hooks()
@@ -284,6 +285,7 @@ class Roster(Mapping[str, RunningAgent]):
             await self._end(name)
             self._supervisor.turns.cut_off.discard(name)
             self.removed.add(name)
+            self._keeper.keep("removed", sorted(self.removed))
             try:
                 if not may_return:
                     await self._leave_channel(name)
@@ -409,18 +411,19 @@ class Roster(Mapping[str, RunningAgent]):
         """Join the channel under the agent's name, and count as running there."""
 
         note = _presence_note(record.name)
+        lease, lock = self._keeper.note(note)
 
-        def join() -> tuple[ExitStack, int | None]:
+        def join() -> tuple[ExitStack, int | str]:
             mail = self._mail.acting_as(Caller.named(record.name))
             with ExitStack() as held:
-                lock = held.enter_context(mail.present(self._keeper.note(note).descriptor))
+                holder = held.enter_context(mail.present(lease if lock is None else lock))
                 directory.register(mail, ProfileChanges(harness=record.harness))
-                return held.pop_all(), lock
+                return held.pop_all(), holder
 
         if record.name not in self._presence:
-            self._presence[record.name], lock = await asyncio.to_thread(join)
-            # The agent's claims and reserved files last as long as this lock is held.
-            self._keeper.keep(note, True, lock)
+            self._presence[record.name], holder = await asyncio.to_thread(join)
+            # The agent's claims and reserved files last as long as its lock or its lease.
+            self._keeper.keep(note, holder, holder if isinstance(holder, int) else None)
 
     async def _launch(
         self,

@@ -296,9 +296,9 @@ class Keeper:
             self._failed_starts += 1
             self._crashes.append(now)
             try:
-                self._starting = os.posix_spawn(argv[0], argv, env, setsid=True)
+                self._starting = _start_detached(argv, env)
             except OSError as error:
-                _log(f"Cannot run {os.fsdecode(argv[0])}: {error.strerror}.")
+                _log(f"Cannot start a host: {error.strerror}.")
         if not (self._starting or self._panes):
             self._quit()
 
@@ -334,6 +334,19 @@ def _spawn(
     os.set_inheritable(process.fd, False)
     os.set_blocking(process.fd, False)
     return process
+
+
+def _start_detached(argv: list[bytes], env: dict[bytes, bytes]) -> int:
+    """Some builds of Python cannot start a session with `posix_spawn`."""
+    if pid := os.fork():
+        return pid
+    try:
+        os.setsid()
+        os.execve(argv[0], argv, env)
+    except OSError as error:
+        _log(f"Cannot run {os.fsdecode(argv[0])}: {error.strerror}.")
+    finally:
+        os._exit(127)
 
 
 def _continue(group: int) -> None:

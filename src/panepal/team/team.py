@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -106,7 +107,7 @@ class Team:
         guard = self.mail.guard(self.settings.loop_guard, keeper.note("guard").descriptor)
         keeper.keep("guard", True, await asyncio.to_thread(self._loop_guard.enter_context, guard))
         if keeper.was_found:
-            await self.agents.adopt(self.settings)
+            await self._take_over()
         self.supervisor.monitor.open()
         self.themes.open()
         await self.agents.workplaces.follow_agents(self.record.seats)
@@ -226,6 +227,15 @@ class Team:
         project = Path(self.record.project)
         return load_settings(self.address.home, project, self.record.flags, environ)
 
+    async def _take_over(self) -> None:
+        if (background := self.keeper.note("background").value) is not None:
+            self.themes.match_background(background)
+        await self.agents.adopt(self.settings)
+        if self.keeper.note("is_looked_at").value:  # The user has not been away.
+            self.record.looked_at = time.time()
+            self.record.seen_message = self.supervisor.monitor.overview.latest
+            self._look_changed()
+
     def _keeper_ended(self) -> None:
         """Without it, no program can be started, and nobody learns when one ends."""
         log.error("The keeper has ended, so the team was stopped. Run 'panepal resume'.")
@@ -238,6 +248,7 @@ class Team:
         self.changed()
 
     def _look_changed(self) -> None:
+        self.keeper.keep("is_looked_at", self.last_look.is_looking)
         self.save_soon()
         self.changed()
 

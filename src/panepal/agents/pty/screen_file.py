@@ -35,14 +35,7 @@ class ScreenFile:
         terminal = self._terminal
         is_whole = not kept.has_gap
         if note := kept.notes.pop("screen", None):
-            assert note.descriptor is not None
-            with open(note.descriptor, "rb") as file:
-                content = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
-            if note.value and terminal.restore(marshal.loads(content)):
-                terminal.feed(content[note.value :])
-            else:
-                is_whole = False
-            terminal.take_replies()  # The last host has sent these.
+            is_whole &= note.descriptor is not None and self._replay(note.descriptor, note.value)
         terminal.feed(kept.backlog)
         terminal.take_events()
         kept.backlog = b""
@@ -83,11 +76,19 @@ class ScreenFile:
             os.close(self._fd)
             self._fd = None
 
+    def _replay(self, descriptor: int, saved_length: int) -> bool:
+        with open(descriptor, "rb") as file:
+            content = os.pread(descriptor, os.fstat(file.fileno()).st_size, 0)
+        if not self._terminal.restore(marshal.loads(content)):
+            return False
+        self._terminal.feed(content[saved_length:])
+        self._terminal.take_replies()  # The last host has sent these.
+        return True
+
     def _give_up(self, error: OSError) -> None:
         """The next host must not take an old screen for the present one."""
         log.warning("A pane's screen would not outlive this host: %s", error)
-        if self._fd is not None:
-            self._program.keep("screen", 0, self._fd)
+        self._program.keep("screen", 0)
         self.close()
 
 

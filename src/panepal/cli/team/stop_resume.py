@@ -89,7 +89,8 @@ def _stop_hosts(address: TeamAddress, hosts: Sequence[LiveHost]) -> Control:
         if not _ends(host):
             _kill(host)
             _ends(host)
-    report["left"] = [*report.get("left", []), *_end_keepers(address)]
+    for as_started in {address, *(host.address for host in hosts)}:
+        report["left"] = [*report.get("left", []), *_end_keepers(as_started)]
     # A host that was killed, or whose home has moved, could not note here that its panes ended.
     with suppress(PanepalError):
         if left := end_leftovers(address):

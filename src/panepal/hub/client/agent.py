@@ -131,8 +131,9 @@ class RemoteAgent:
         return sent if options.key else replace(sent, duplicate=False)
 
     @contextmanager
-    def present(self) -> Iterator[None]:
-        holder = {"holder": os.urandom(8).hex()}
+    def present(self, kept: str | None = None) -> Iterator[str]:
+        """Yields the name of the lease's holder. `kept` is that of the team's last host."""
+        holder = {"holder": kept or os.urandom(8).hex()}
         leaving = threading.Event()
 
         def tell(operation: str) -> None:
@@ -149,7 +150,7 @@ class RemoteAgent:
         heartbeat = threading.Thread(target=stay, name="hub-presence", daemon=True)
         heartbeat.start()
         try:
-            yield
+            yield holder["holder"]
         finally:
             leaving.set()
             heartbeat.join(HEARTBEAT_SECONDS)

@@ -69,8 +69,8 @@ class RemoteConnection:
     ) -> AsyncGenerator[str | None, None]:
         return self._agent().changes(stop)
 
-    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
-        return self._agent().present()
+    def present(self, kept: int | str | None = None) -> AbstractContextManager[int | str]:
+        return self._agent().present(kept if isinstance(kept, str) else None)
 
     def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:
         """Only a team on the hub's machine runs the loop guard."""

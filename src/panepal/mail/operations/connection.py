@@ -52,7 +52,7 @@ class Connection(Protocol):
         tried again by itself.
         """
 
-    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
+    def present(self, kept: int | str | None = None) -> AbstractContextManager[int | str]:
         """While held, the caller counts as running. A second agent with its name is refused."""
 
     def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:

@@ -70,8 +70,9 @@ class LocalConnection:
         mail_for = self.caller.name if only_own_mail else None
         return watch.changes(self.store, self.channel, stop, mail_for)
 
-    def present(self, kept: int | None = None) -> AbstractContextManager[int | None]:
-        return presence.present(self.store, self.channel, self.caller.name, kept)
+    def present(self, kept: int | str | None = None) -> AbstractContextManager[int | str]:
+        lock = kept if isinstance(kept, int) else None
+        return presence.present(self.store, self.channel, self.caller.name, lock)
 
     def guard(self, limit: int, kept: int | None = None) -> AbstractContextManager[int | None]:
         return presence.guard(self.store, self.channel, limit, kept)

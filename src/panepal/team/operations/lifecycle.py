@@ -169,3 +169,4 @@ async def attach(
 async def suit_terminal(session: "TeamSession", background: int) -> None:
     """Choose the dark or the light theme by the terminal's background."""
     session.team.themes.match_background(background)
+    session.team.keeper.keep("background", background)
