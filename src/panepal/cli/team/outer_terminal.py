@@ -81,10 +81,6 @@ class OuterTerminal:
         line = f" {text}"[:cols].ljust(cols)
         write_all(f"{_PLAIN}{_NO_WRAP_OR_CURSOR}\x1b[{rows}H\x1b[7m{line}\x1b[0m".encode())
 
-    def drop_typed_keys(self) -> None:
-        with suppress(termios.error):
-            termios.tcflush(0, termios.TCIFLUSH)
-
     def leave(self, can_write: bool = True) -> None:
         with suppress(OSError, termios.error):  # A terminal that has closed needs no restoring.
             termios.tcsetattr(0, termios.TCSANOW, self._as_found)

@@ -57,6 +57,7 @@ class HostLink:
         self._wake = wake
         self._unanswered = threading.Event()
         self._is_shown = True
+        self.has_drawn = False
         threading.Thread(target=self._relay_output, daemon=True).start()
         threading.Thread(target=self._watch_host, daemon=True).start()
 
@@ -101,6 +102,7 @@ class HostLink:
             for content in self.client.frames():
                 self._unanswered.clear()
                 if isinstance(content, bytes):
+                    self.has_drawn = True
                     with self._drawing, suppress(OSError):
                         if self._is_shown:
                             write_all(content)
@@ -154,6 +156,7 @@ class _Relay:
     """It keeps the terminal while that goes from one team's window to another's."""
 
     _link: HostLink
+    _is_replacement: bool
 
     def __init__(self, terminal: OuterTerminal, solo: str | None) -> None:
         self._terminal = terminal
@@ -178,7 +181,8 @@ class _Relay:
             # No frame may follow the restoring, but a stuck terminal must not keep us here.
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
 
-    def _link_to(self, client: Client) -> None:
+    def _link_to(self, client: Client, *, is_replacement: bool = False) -> None:
+        self._is_replacement = is_replacement
         self._link = HostLink(client, self._drawing, self._wake)
         self._link.send({"size": self._terminal.size, "repaint": False})
 
@@ -191,7 +195,9 @@ class _Relay:
                 data = b""
             if not data:
                 return {"status": 128 + signal.SIGHUP}
-            self._link.send(data)
+            # Until a new host draws, keys are meant for whatever had the focus in the old window.
+            if self._link.has_drawn or not self._is_replacement:
+                self._link.send(data)
         if self._wakeups.fileno() in ready:
             for number in self._wakeups.recv(256):
                 if number in _ENDING_SIGNALS:
@@ -235,9 +241,7 @@ class _Relay:
             with suppress(HostLost):
                 size = list(self._terminal.size)
                 lifecycle.attach.ask(client, size, self._solo, environ_for_host())
-                # These were meant for whatever had the focus in the old window.
-                self._terminal.drop_typed_keys()
-                self._link_to(client)
+                self._link_to(client, is_replacement=True)
                 return
         raise old.client.lost()
 
