@@ -24,6 +24,7 @@ from tests.hub.rig import Tunnel
 from tests.mail import letterbox
 from tests.support.channel import Channel
 from tests.support.command import PANEPAL
+from tests.support.teams import crash_host, shows, status
 from tests.support.user import User
 from tests.support.waiting import wait_for
 
@@ -206,6 +207,19 @@ def test_a_team_there_is_woken_and_its_window_shows_a_dropped_link(tunnel, shop)
     finally:
         panepal("stop", check=False)
         user.close()
+    assert not shop.whois("far").present
+
+
+def test_a_team_there_keeps_its_names_through_a_crash_of_its_host(tunnel, shop):
+    panepal("far=scripted", "--detach")
+    try:
+        before = status()
+        crash_host(before["host_pid"])
+        assert status()["agents"][0]["pid"] == before["agents"][0]["pid"]
+        shop.send("human", "Afterwards", to="far")
+        shows("far", "You said “Afterwards”")
+    finally:
+        panepal("stop", check=False)
     assert not shop.whois("far").present
 
 

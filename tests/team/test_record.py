@@ -30,6 +30,7 @@ def test_a_version_1_record_opens_whole(home):
     assert [path.name for path in address.folder.iterdir()] == ["team.json"]
     expected = json.loads(VERSION_1) | json.loads(RESUME_1) | {"version": 3}
     expected["seats"][0]["model"] = None
+    expected["should_run"] = False
     assert json.loads(load_record(address).encode()) == expected
 
 

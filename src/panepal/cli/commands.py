@@ -31,9 +31,7 @@ GROUPS = {
         "reserve": Command("tasks.assigning:reserve", "Reserve files, or list the reservations."),
     },
     "Teams": {
-        "demo": Command(
-            "team.start:demo", "Watch one scripted agent review another; needs no account."
-        ),
+        "demo": Command("team.demo", "Watch one scripted agent review another; needs no account."),
         "attach": Command("team.relay:attach", "Reopen the window of a running team."),
         "ls": Command("team.all_teams:ls", "List teams."),
         "stop": Command("team.stop_resume:stop", "End a team and all its processes."),

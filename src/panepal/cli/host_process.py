@@ -1,7 +1,11 @@
 """The host's entry point: it wires a team to its store, its socket and the window."""
 
-import asyncio
 import gc
+
+if __name__ == "__main__":
+    gc.disable()  # The imports make many objects, and no garbage.
+
+import asyncio
 import importlib
 import json
 import logging

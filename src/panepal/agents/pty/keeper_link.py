@@ -14,15 +14,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import panepal
+from panepal import keeper
 from panepal.errors import BadInput, PanepalError
 from panepal.ipc.address import KEEPER_MODULE, TeamAddress
 from panepal.ipc.installation import HostCommand
 from panepal.keeper.wire import Wire
 from panepal.pane_mark import PANE_MARK
 
-# Without `site`, the keeper loads no more than it needs.
-_BOOT = f"import sys; sys.path += sys.argv[3:5]; import {KEEPER_MODULE} as keeper; keeper.main()"
+# Each import counts towards the keeper's memory. ptyprocess loads `shutil`, which would load
+# three compressors if it found them.
+_BOOT = (
+    "import sys; sys.path += sys.argv[3:5]; sys.modules.update(bz2=None, lzma=None, zlib=None); "
+    f"import {KEEPER_MODULE} as keeper; keeper.main()"
+)
 
 
 class Note(NamedTuple):
@@ -259,4 +263,4 @@ def _import_paths() -> list[str]:
     spec = importlib.util.find_spec("ptyprocess")
     if spec is None or spec.origin is None:
         raise PanepalError("The package ptyprocess is missing. Install panepal again.")
-    return [str(Path(file).parents[1]) for file in (panepal.__file__, spec.origin)]
+    return [str(Path(keeper.__file__).parents[2]), str(Path(spec.origin).parents[1])]

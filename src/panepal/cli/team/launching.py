@@ -13,7 +13,6 @@ from panepal.config import LAYOUTS
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Aim, Client, connect_or_start
-from panepal.tasks.operations import review
 from panepal.team.operations import lifecycle
 
 
@@ -76,6 +75,8 @@ def add_agents(
 ) -> list[str]:
     names = lifecycle.add.ask(client, list(specs), environ_for_host(), task, play, lead)
     if any(spec.worktree for spec in specs):
+        from panepal.tasks.operations import review  # It is slow to import.
+
         with suppress(PanepalError):
             for note in review.worktree_notes.ask(client, names):
                 warn(note)

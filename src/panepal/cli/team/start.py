@@ -1,26 +1,24 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from panepal.agent_spec import AgentSpec
 from panepal.cli.commands import COMMANDS
 from panepal.cli.context import channel_of, home_of
 from panepal.cli.output import warn
 from panepal.cli.team import launching, relay
-from panepal.cli.team.lookup import absolute, ask_consent, environ_for_host, is_running
+from panepal.cli.team.lookup import absolute, ask_consent, is_running
 from panepal.cli.team.switching import with_hub_names
 from panepal.config import load_settings
 from panepal.config.play import is_path
-from panepal.demo import AGENTS, CHANNEL, HARNESS, TASK
-from panepal.demo.script import reset_repository
 from panepal.errors import BadInput, did_you_mean
 from panepal.ipc.address import TeamAddress
-from panepal.ipc.client import Client
-from panepal.names import check_agent_name, check_channel_name
-from panepal.paths import make_private_folder, project_root
-from panepal.tasks.operations import tasks
-from panepal.team.record import load_record
-from panepal.views.operations import overview
+from panepal.names import check_agent_name
+from panepal.paths import project_root
+
+if TYPE_CHECKING:
+    from panepal.team.record import TeamRecord
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     ask_consent(home, settings, trust=args.trust)
     specs = with_hub_names([_with_options(spec, args) for spec in specs], address, args.play)
     with launching.reach_host(args, address, project, "start" if specs else "choose") as client:
-        saved = load_record(address) if client.started else None
+        saved = _saved_team(address) if client.started else None
         names = launching.add_agents(client, specs, args.task, play, args.lead) if specs else []
         if saved and (
             dropped := [seat.name for seat in saved.seats if names and seat.name not in names]
@@ -74,9 +72,15 @@ def run(args: argparse.Namespace) -> int:
         return launching.show(args, client, names, solo=args.solo)
 
 
+def _saved_team(address: TeamAddress) -> "TeamRecord | None":
+    from panepal.team.record import load_record  # The host can start while this loads.
+
+    return load_record(address)
+
+
 def _was_cut_off(address: TeamAddress) -> bool:
     """Whether the team ended without a `stop`, as at a reboot."""
-    record = load_record(address)
+    record = _saved_team(address)
     return bool(record and record.seats and record.should_run)
 
 
@@ -129,31 +133,3 @@ def _with_options(spec: AgentSpec, args: argparse.Namespace) -> AgentSpec:
         worktree=spec.worktree or args.worktree,
         yolo=args.yolo,
     )
-
-
-def configure_demo(parser: argparse.ArgumentParser) -> None:
-    launching.add_start_options(parser)
-
-
-def run_demo(args: argparse.Namespace) -> int:
-    address = TeamAddress(home_of(args), check_channel_name(args.channel or CHANNEL))
-    # The demo has a folder of its own, so that no project's config has a say in it.
-    project = make_private_folder(address.folder / "demo")
-    with launching.reach_host(args, address, project) as client:
-        if AGENTS[0] not in {agent["name"] for agent in overview.status.ask(client)["agents"]}:
-            _begin(client, project)
-        return launching.show(args, client, AGENTS[:1])
-
-
-def _begin(client: Client, project: Path) -> None:
-    environ = environ_for_host()
-    for task in tasks.list_tasks.ask(client):
-        if (
-            task["agent"] == AGENTS[0]
-            and task["branch"]
-            and task["state"] not in ("merged", "discarded")
-        ):
-            tasks.discard.ask(client, task["id"], environ)
-    reset_repository(client.address.home, project)
-    writer, reviewer = (f"{name}={HARNESS}" for name in AGENTS)
-    tasks.assign.ask(client, writer, TASK, environ, reviewers=(reviewer,))

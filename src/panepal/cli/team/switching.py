@@ -15,7 +15,6 @@ from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import Aim, Client, connect, connect_or_start
 from panepal.paths import project_root
 from panepal.team.operations import lifecycle
-from panepal.team.record import load_record
 from panepal.team.view_state import Switch
 
 PlainTerminal = Callable[[], AbstractContextManager[None]]
@@ -28,6 +27,8 @@ def reach(home: Path, switch: Switch, plain_terminal: PlainTerminal) -> Client:
     address = TeamAddress(home, switch.channel)
     if not switch.resumes:
         return connect(address)
+    from panepal.team.record import load_record  # A start should not wait for this import.
+
     if not (record := load_record(address)):
         raise NotFound(f"Channel {address.channel!r} has no team to resume. See 'panepal ls'.")
     if not (project := Path(record.project)).is_dir():

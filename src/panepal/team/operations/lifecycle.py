@@ -1,6 +1,8 @@
-"""Starting and ending agents, and the team as a whole."""
+"""Starting and ending agents, and the team as a whole.
 
-import asyncio
+A command imports this before it starts a host, so slow imports are left to the functions.
+"""
+
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +16,6 @@ from panepal.ipc.installation import HostCommand
 from panepal.ipc.operation import operation
 from panepal.ipc.protocol import is_size
 from panepal.paths import project_root
-from panepal.tasks.model import Order
-from panepal.tasks.status import TaskState
 from panepal.team.view_state import Destination
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ async def add(
     lead: str | None = None,
 ) -> list[str]:
     """Start agents, and post the task as the caller. An agent needs `--yolo` to pass it on."""
+    import asyncio
+
     home = session.team.address.home
     if play and (loaded := await asyncio.to_thread(load_play, home, play)).reviewed:
         return await _assign_for_review(session, loaded, agents, environ, task, lead)
@@ -51,6 +53,8 @@ async def _assign_for_review(
     lead: str | None,
 ) -> list[str]:
     """Such a play is `assign --review`. Returns only the writer, since reviewers start later."""
+    from panepal.tasks.model import Order
+
     players = players_of(play, agents)
     if not task:
         raise BadInput(f'The play {play.name!r} needs a task. Add --task "…".')
@@ -83,6 +87,8 @@ async def _assign_for_review(
 @operation(Role.PERSON | Role.AGENT)
 async def wait_for_play(session: "TeamSession", seconds: float) -> dict[str, Any] | None:
     """Wait until the play has ended. None if the time runs out first."""
+    from panepal.tasks.status import TaskState
+
     monitor = session.supervisor.monitor
     tasks = session.tasks
     if play := monitor.play_runner:
