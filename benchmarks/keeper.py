@@ -26,7 +26,7 @@ from panepal.views.operations import overview
 CHECKOUT = Path(__file__).parents[1]
 EARLIER_RELEASE = "5282766"
 BEFORE_THE_KEEPER = "525e012"
-PANES, RUNS, STARTS, KEYS, ECHO_ROUNDS = 8, 5, 9, 100, 3
+PANES, RUNS, STARTS, KEYS, ECHO_ROUNDS = 8, 5, 9, 10, 30
 COMMAND = [sys.executable, "-P", "-m", "panepal"]
 
 
@@ -57,15 +57,22 @@ def start_seconds(panepal):
     return seconds
 
 
-def echo_milliseconds(panepal):
-    outer = Outer([*COMMAND, "echo"], panepal.env)
+def median_echoes(*homes):
+    """In milliseconds. The windows take turns, so that they meet the same load."""
+    outers = [Outer([*COMMAND, "echo"], panepal.env) for panepal in homes]
+    times = [[] for _ in homes]
     try:
-        outer.read_until("Ready")
-        outer.read_for(1)
-        return time_keys(outer, KEYS)
+        for outer in outers:
+            outer.read_until("Ready")
+            outer.read_for(1)
+        for _ in range(ECHO_ROUNDS):
+            for outer, own in zip(outers, times, strict=True):
+                own += time_keys(outer, KEYS)
     finally:
-        outer.process.close()
-        seconds_of(panepal, "stop")
+        for outer, panepal in zip(outers, homes, strict=True):
+            outer.process.close()
+            seconds_of(panepal, "stop")
+    return map(statistics.median, times)
 
 
 def host_of(address):
@@ -126,11 +133,7 @@ def main():
         before = new_home(folder, unpack(BEFORE_THE_KEEPER, folder))
         pairs = [(start_seconds(ours), start_seconds(release)) for _ in range(STARTS)]
         start, earlier_start = map(statistics.median, zip(*pairs, strict=True))
-        echoes, earlier_echoes = [], []
-        for _ in range(ECHO_ROUNDS):
-            echoes += echo_milliseconds(ours)
-            earlier_echoes += echo_milliseconds(before)
-        echo, earlier_echo = statistics.median(echoes), statistics.median(earlier_echoes)
+        echo, earlier_echo = median_echoes(ours, before)
         print_figures(
             *team_figures(new_home(folder, {})),
             (
