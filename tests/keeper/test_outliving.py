@@ -113,6 +113,43 @@ def test_an_attached_terminal_says_what_happened_and_comes_back(start, probes, r
     assert_restored(user)
 
 
+@pytest.mark.parametrize("replace_host", [crash, reload])
+def test_typing_goes_on_in_the_composer_and_never_reaches_a_pane(start, probes, replace_host):
+    user = start("a=probe", size=(160, 40))
+    user.sees("probe ready")
+    user.type(f"{PREFIX}mfirst half")
+    user.sees("first half")
+    replace_host()
+    user.type(" and the rest")
+    user.sees("and the rest")
+    user.type(f"\r{PREFIX}?")
+    user.sees("Detach")
+    replace_host()
+    user.type("rm -rf\r")
+    user.sees("Press Esc to go on")
+    user.type("\x1b[27u")
+    user.type(f"{PREFIX}1x")
+    wait_for(lambda: probes.typed("a").endswith(b"x"), "the key")
+    assert b"rest" not in probes.typed("a") and b"rm" not in probes.typed("a")
+
+
+@pytest.mark.parametrize("replace_host", [crash, reload])
+def test_a_paste_that_is_still_being_read_gets_its_end(start, home, tmp_path, replace_host):
+    go, read = tmp_path / "go", tmp_path / "read"
+    os.mkfifo(go)
+    script = f"stty raw -echo; printf '\\033[?2004hup'; head -c1 >/dev/null; echo ' busy'; cat {go}"
+    start_program(home, "slow", "sh", "-c", f"{script}; exec cat >{read}")
+    user = start("attach")
+    user.sees("up")
+    user.type(f"\x1b[200~{'x' * 200_000}\x1b[201~")
+    shows("slow", "busy")
+    replace_host()
+    status()
+    go.write_text("")
+    wait_for(lambda: read.exists() and read.read_bytes().endswith(b"\x1b[201~"), "the paste's end")
+    assert replace_host is crash or read.read_bytes().count(b"x") == 200_000
+
+
 def test_a_flood_with_no_host_is_not_blocked_and_keeps_its_modes(home, tmp_path):
     go, done = tmp_path / "go", tmp_path / "done"
     os.mkfifo(go)
@@ -221,6 +258,15 @@ def test_a_bare_command_resumes_after_a_reboot_but_not_after_a_stop(probes):
     assert "Running on 'shop': a." in panepal("-d").stderr
     panepal("stop")
     assert "No agent was given" in panepal("-d", check=False).stderr
+
+
+def test_an_agent_does_not_start_a_host_that_has_been_given_up(home, probes):
+    panepal("a=probe", "-d")
+    environ = psutil.Process(pids()["a"]).environ()
+    with without_host(home):
+        pass
+    assert "Ask the user" in panepal("status", env=environ, check=False).stderr
+    assert live_hosts(home) == []
 
 
 def test_an_agent_cannot_reload_its_team(home, probes):

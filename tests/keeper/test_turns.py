@@ -1,6 +1,7 @@
 """Turns, mail and tasks go on across a change of host."""
 
 import json
+import os
 
 import pytest
 
@@ -41,6 +42,22 @@ def test_a_turn_that_ends_with_no_host_is_answered_once(home, ada):
     assert [entry["event"] for entry in ada.log] == ["started", "done"]
     (turn,) = json.loads(panepal("turns", "ada", "--json").stdout)
     assert turn["usage"]["input_tokens"] == 100
+
+
+def test_a_task_that_was_typed_whole_is_not_given_again_if_its_hook_found_no_host(home, ada):
+    hook, gate = home / "teams/shop/installed/hook.py", home / "gate"
+    os.mkfifo(gate)
+    script = hook.read_text()
+    hook.write_text(f"open({str(gate)!r}).read()\n{script}")
+    id = panepal("assign", "ada", "Append one line").stdout.strip()
+    with open(gate, "w") as waiting_hook, without_host(home):
+        hook.write_text(script)
+        waiting_hook.close()
+        assert ada.next("started")["output"] == ""
+        ada.finish("Appended.")
+    panepal("wait", "--task", id)
+    assert said_by_ada() == ["Appended."]
+    assert [entry["event"] for entry in ada.log] == ["started", "done"]
 
 
 def test_mail_that_a_hook_has_brought_is_not_brought_again(ada):

@@ -1,7 +1,6 @@
 """The host is killed at random moments around a wake, its turn and its answer."""
 
 import json
-import random
 import time
 
 import pytest
@@ -22,10 +21,11 @@ def test_each_message_gets_one_answer(team, harness):
     team.wait_status("ada", state="ready")
     pid = team.status("ada")["pid"]
     answers = []
+    chance = random.Random(0)
     for number in range(ROUNDS):
         host = json.loads(team.run("status", "--json"))["host_pid"]
         team.run("send", "--to", "ada", f"answer word{number}")
-        time.sleep(random.uniform(0, 1) ** 2)  # This chooses the moment, and waits for nothing.
+        time.sleep(chance.uniform(0, 1) ** 2)  # This chooses the moment, and waits for nothing.
         crash_host(host)
         answers.append(f"The word is word{number}.")
         team.wait("ada", lambda: ("ada", answers[-1]) in team.messages(from_pane=True), answers)

@@ -225,6 +225,8 @@ class Delivery:
 
     def hook_called(self, event: TurnEvent) -> None:
         self._steering.hook_called(event, self._now())
+        if self._late_wall is not None:
+            self._steering.hook_carried_nothing(event)
         self.output_seen()
 
     def transcript_grew(self, event: TurnEvent) -> None:

@@ -143,10 +143,17 @@ def new_tasks(mail: Connection, overview: Overview) -> dict[str, str | None]:
         return {}
     requests = (one.message for one in overview.requests if one.holder)
     return {
-        one.id: one.body if one.sender == HUMAN and not (one.remote or one.parse_error) else None
+        one.id: _own_text(one)
         for one in requests
         if TASK_LABEL in one.labels and one.thread in (None, one.id)
     }
+
+
+def _own_text(request: Message) -> str | None:
+    """The names of attached files are a part of it, so that its body never passes for all of it."""
+    if request.sender != HUMAN or request.remote or request.parse_error:
+        return None
+    return "\n".join([request.body, *(one.name for one in request.attachments)])
 
 
 class ReservedFiles:

@@ -16,6 +16,7 @@ from panepal.ipc import installation
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.protocol import VERSION, Control, FrameReader, frame, raise_failure
 from panepal.keeper.wire import Wire
+from panepal.pane_mark import PANE_MARK, owner_of
 from panepal.text import one_line
 
 if TYPE_CHECKING:
@@ -82,6 +83,10 @@ class Client:
                 f"{self.address.channel!r} was started by a version of panepal that cannot reload. "
                 "Run 'panepal stop', then 'panepal resume'."
             )
+        from panepal.config import load_settings  # Most commands need no settings.
+
+        # What would keep a new host from starting is better found while the old one still runs.
+        load_settings(self.address.home, Path(self.greeting["project"]), environ=environ)
         successor = installation.successor_command(self.address, environ, self.greeting["project"])
         with suppress(HostLost):  # Another command has been first.
             self.request("reload", {"successor": asdict(successor)})
@@ -203,7 +208,8 @@ def reach_running(address: TeamAddress) -> Client | None:
             client.reload(os.environ)
         except (HostLost, HostUnresponsive):
             raise
-        except PanepalError:  # Only the user may reload. The host says if it cannot serve us.
+        # Only the user may reload, and a setting may be wrong. The host says if it cannot serve us.
+        except PanepalError:
             pass
     return client
 
@@ -274,6 +280,12 @@ def connect_or_start(
     while time.monotonic() < deadline:
         if client := reach_running(address):
             return client
+        if (
+            _is_agent() and keeper_state(address) == "failed"
+        ):  # Its environment would become the team's.
+            raise HostLost(
+                f"The host of {address.channel!r} cannot run. Ask the user to run 'panepal reload'."
+            )
         if (lock := address.try_lock()) is not None:
             try:
                 return _start(address, lock, options, environ)
@@ -283,6 +295,11 @@ def connect_or_start(
             return client
         time.sleep(0.02)  # Another host is just starting.
     raise _unresponsive(address)
+
+
+def _is_agent() -> bool:
+    owner = owner_of(os.environ.get(PANE_MARK, ""))
+    return owner is not None and owner.kind != "person"
 
 
 def _await_socket(address: TeamAddress, seconds: float = _SOCKET_RETURNS_WITHIN) -> Client | None:

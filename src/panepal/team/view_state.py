@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Destination:
     """A need's key."""
     hands_over: bool = False
     """Whether to offer to hand the need's task over."""
+    was_typing_in: Literal["composer", "other"] | None = None
+    """For the window of a new host: where the keys went, if not to a pane."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -165,6 +166,7 @@ class AttachedWindow(Window):
     ) -> None:
         super().__init__(team, environ, self._send_unless_stalled, solo, destination)
         self._relay = relay
+        self._way_back_in = Destination()
         self._socket = SocketDriver(self, relay, size, has_true_color(environ), self.painter.cursor)
         self.painter.driver = self._socket
         self.use_terminal(self._socket, monochrome=bool(environ.get("NO_COLOR")))
@@ -178,6 +180,22 @@ class AttachedWindow(Window):
         is_switch = isinstance(content, dict) and "switch" in content  # Input waits for its answer.
         if is_switch or not self._relay.stalled:
             self._relay.send(content)
+
+    def _update_widgets(self) -> None:
+        """The relay must know where keys go, in case it has to find that in another host."""
+        super()._update_widgets()
+        if self.is_exiting:
+            return
+        focus = self.key_focus
+        frame = self.stage.current
+        now = Destination(frame.agent.name if frame else None)
+        if focus.widget is self.sidebar.composer and not self.services.dialogs.is_open:
+            now = replace(now, was_typing_in="composer")
+        elif not focus.is_in_pane or focus.scroll_mode or focus.after_prefix:
+            now = replace(now, was_typing_in="other")
+        if now != self._way_back_in:
+            self._way_back_in = now
+            self._relay.send({"pane": now.pane, "typing_in": now.was_typing_in})
 
     def _repaint_all(self) -> None:
         with self.error_boundary():

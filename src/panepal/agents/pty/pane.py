@@ -6,6 +6,7 @@ import select
 from collections.abc import Callable
 from time import perf_counter
 
+from panepal.agents.pty.keeper_link import Note
 from panepal.agents.pty.program import Program
 from panepal.agents.pty.screen_file import ScreenFile
 from panepal.harness import SharedServices
@@ -20,6 +21,7 @@ _RESIZE_SETTLES = 0.15
 # A program that asks and never reads must not make us keep its answers for ever.
 _MOST_UNREAD_FOR_REPLIES = 1 << 20
 _CONTINUE_AFTER = (0.2, 1.0, 3.0)
+_END_OF_PASTE = b"\x1b[201~"
 
 
 class Pane:
@@ -46,6 +48,8 @@ class Pane:
         self._wanted_size = (terminal.cols, terminal.rows)
         self._loop.add_reader(self.program.fd, self._read)
         program.on_exit = self._exited
+        self._left_for_next_host = program.kept.notes.get("input", Note(b"")).value
+        self.write(self._left_for_next_host)
         self.send_replies()
         self._time_frame()
         if program.exit_status is not None:
@@ -93,6 +97,7 @@ class Pane:
     def hand_over(self) -> None:
         """Leave the next host the whole scrollback. Nothing more is read."""
         self._screen_file.save(whole_scrollback=True)
+        self._leave_input(bytes(self._unwritten))
         self._hang_up()
 
     async def close(self, shared: SharedServices) -> list[str]:
@@ -170,6 +175,13 @@ class Pane:
             self._loop.add_writer(self.program.fd, self._write_some)
         else:
             self._loop.remove_writer(self.program.fd)
+        # A crash loses the rest, but the program must not go on taking keys for a paste.
+        self._leave_input(_END_OF_PASTE if self._unwritten.rfind(_END_OF_PASTE) >= 0 else b"")
+
+    def _leave_input(self, data: bytes) -> None:
+        if data != self._left_for_next_host:
+            self._left_for_next_host = data
+            self.program.keep("input", data)
 
     def _size_settled(self) -> None:
         self._resize_timer = None

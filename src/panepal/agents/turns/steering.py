@@ -242,6 +242,11 @@ class Steering:
             self._this_turn.heard_start = True
             self._this_turn.began_with_wake |= self.waker.is_notice_for_mail(event.prompt)
 
+    def hook_carried_nothing(self, event: TurnEvent) -> None:
+        """If the prompt was the whole task, the agent works on it without fetching its mail."""
+        if event.kind is EventKind.STARTED and (id := self.waker.task_typed_as(event.prompt)):
+            self._effects.append(MarkRead((id,)))
+
     def mail_wanted(self, event: TurnEvent) -> MailWanted:
         """A wake brings all of the mail. Any other prompt, and a step, bring what is urgent."""
         if not self._takes_mail or self._this_turn.subagents:

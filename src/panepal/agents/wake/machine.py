@@ -68,6 +68,8 @@ class _Notice:
     queue_keys_until: float
     is_task: bool = False
     """Whether it has only the user's words, which a later prompt of theirs may have too."""
+    whole_task: str | None = None
+    """The id of the request, if this is all of its text."""
     screen_changed: bool = False
     """If it has not, the program may be frozen, and read the paste later."""
     shown_at: float | None = None
@@ -144,6 +146,11 @@ class Waker:
         if last and last.is_task and not self.promised_mail:
             return False
         return bool(last and last.for_mail and prompt and times_shown(prompt, last.text))
+
+    def task_typed_as(self, prompt: str | None) -> str | None:
+        """The id of the request whose whole text that prompt is."""
+        last = self._last_notice
+        return last.whole_task if last and self.is_notice_for_mail(prompt) else None
 
     def turn_was_cut_off(self) -> None:
         """The agent had no chance to read, so its wakes do not count."""
@@ -242,7 +249,9 @@ class Waker:
                 return []
             self.promised_mail = self.attaches_mail and self.history.tries == 1
             if prompt := self._task_prompt():
-                return self._paste(prompt, for_mail=True, is_task=True)
+                id = self.history.waiting[0].id
+                whole = id if same_text(self.first_tasks[id], prompt) else None
+                return self._paste(prompt, for_mail=True, is_task=True, whole_task=whole)
             return self._paste(self._mail_notice(), for_mail=True)
         if rest is None and self.history.unreminded and self._rested(ANSWER_GRACE):
             text = reminder(self.history.unreminded)
@@ -290,11 +299,15 @@ class Waker:
             return text
         return with_first_line(text, waiting, self.pane.seen.columns)
 
-    def _paste(self, text: str, *, for_mail: bool, is_task: bool = False) -> list[Keystroke]:
+    def _paste(
+        self, text: str, *, for_mail: bool, is_task: bool = False, whole_task: str | None = None
+    ) -> list[Keystroke]:
         now = self._now
         seen = self.pane.seen
         blind = seen.reading.typed is None
-        self._notice = _Notice(text, for_mail, now, seen.screen, blind, now + QUEUE_KEYS, is_task)
+        self._notice = _Notice(
+            text, for_mail, now, seen.screen, blind, now + QUEUE_KEYS, is_task, whole_task
+        )
         self._last_notice = self._notice
         self._may_erase = False
         self._tried_at = now

@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import termios
 import threading
 import time
 from base64 import b64decode
@@ -33,10 +34,12 @@ from panepal.ipc.client import (
 from panepal.ipc.protocol import Control, failure, frame, raise_failure
 from panepal.pane_mark import PANE_MARK
 from panepal.team.operations import lifecycle
-from panepal.team.view_state import Switch
+from panepal.team.view_state import Destination, Switch
 from panepal.text import decode_lines
 
 _HANDS_OVER_WITHIN = 2
+# After longer without a host, a pane may no longer show what the keys were meant for.
+_KEYS_WAIT_FOR = 10
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 # For terminals that ignore OSC 52: a variable that shows the tool can work, and the tool.
 _CLIPBOARDS = (
@@ -53,18 +56,22 @@ class HostLink:
         self.client = client
         self.messages: queue.SimpleQueue[Control | None] = queue.SimpleQueue()
         """Ends with None."""
+        self.unsent_keys = b""
+        """What was typed after the host had ended."""
         self._drawing = drawing
         self._wake = wake
         self._unanswered = threading.Event()
         self._is_shown = True
-        self.has_drawn = False
         threading.Thread(target=self._relay_output, daemon=True).start()
         threading.Thread(target=self._watch_host, daemon=True).start()
 
     def send(self, content: bytes | Control) -> None:
         self._unanswered.set()
-        with suppress(ConnectionError):  # The output thread reports it, after the exit message.
+        try:
             self.client.socket.sendall(frame(content))
+        except ConnectionError:  # The output thread reports it, after the exit message.
+            if isinstance(content, bytes):
+                self.unsent_keys += content
 
     def hand_over(self) -> bytes:
         """Close the window. Returns the keys that it has held for the next one."""
@@ -102,7 +109,6 @@ class HostLink:
             for content in self.client.frames():
                 self._unanswered.clear()
                 if isinstance(content, bytes):
-                    self.has_drawn = True
                     with self._drawing, suppress(OSError):
                         if self._is_shown:
                             write_all(content)
@@ -156,7 +162,6 @@ class _Relay:
     """It keeps the terminal while that goes from one team's window to another's."""
 
     _link: HostLink
-    _is_replacement: bool
 
     def __init__(self, terminal: OuterTerminal, solo: str | None) -> None:
         self._terminal = terminal
@@ -164,6 +169,7 @@ class _Relay:
         self._wakeups, self._wake = socket.socketpair()
         self._wake.setblocking(False)
         self._drawing = threading.Lock()
+        self._focus = Destination()
         self._way_back: Switch | None = None
         """Where to go if the launcher of a team that was started from here is cancelled."""
 
@@ -181,8 +187,7 @@ class _Relay:
             # No frame may follow the restoring, but a stuck terminal must not keep us here.
             self._terminal.leave(can_write=self._drawing.acquire(timeout=1))
 
-    def _link_to(self, client: Client, *, is_replacement: bool = False) -> None:
-        self._is_replacement = is_replacement
+    def _link_to(self, client: Client) -> None:
         self._link = HostLink(client, self._drawing, self._wake)
         self._link.send({"size": self._terminal.size, "repaint": False})
 
@@ -195,9 +200,7 @@ class _Relay:
                 data = b""
             if not data:
                 return {"status": 128 + signal.SIGHUP}
-            # Until a new host draws, keys are meant for whatever had the focus in the old window.
-            if self._link.has_drawn or not self._is_replacement:
-                self._link.send(data)
+            self._link.send(data)
         if self._wakeups.fileno() in ready:
             for number in self._wakeups.recv(256):
                 if number in _ENDING_SIGNALS:
@@ -214,6 +217,8 @@ class _Relay:
             self._follow_successor("panepal's host has ended unexpectedly. Starting a new one…")
         elif "reloading" in message:
             self._follow_successor("panepal is reloading. The agents keep running…")
+        elif "typing_in" in message:
+            self._focus = Destination(message["pane"], was_typing_in=message["typing_in"])
         elif "copy" in message:
             copy(message["copy"])
         elif "edit" in message:
@@ -237,11 +242,16 @@ class _Relay:
         with self._drawing, suppress(OSError):
             self._terminal.show_banner(news)
         old.close()
+        began = time.monotonic()
         while client := await_successor(old.client.address):
             with suppress(HostLost):
                 size = list(self._terminal.size)
-                lifecycle.attach.ask(client, size, self._solo, environ_for_host())
-                self._link_to(client, is_replacement=True)
+                lifecycle.attach.ask(client, size, self._solo, environ_for_host(), self._focus)
+                self._link_to(client)
+                if time.monotonic() - began > _KEYS_WAIT_FOR:
+                    termios.tcflush(0, termios.TCIFLUSH)
+                else:
+                    self._link.send(old.unsent_keys)
                 return
         raise old.client.lost()
 

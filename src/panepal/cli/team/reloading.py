@@ -1,7 +1,6 @@
 """Replaces a team's host with one of this installation, which reads the settings again."""
 
 import argparse
-from pathlib import Path
 
 from panepal.cli.context import home_of
 from panepal.cli.output import warn
@@ -12,12 +11,10 @@ from panepal.cli.team.lookup import (
     named_address,
     refuse_channel_with_all,
 )
-from panepal.config import load_settings
 from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import await_successor, connect, try_connect
 from panepal.ipc.installation import RELEASE
-from panepal.team.record import load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +41,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _reload(address: TeamAddress) -> None:
-    # What would keep a new host from starting is better found while the old one still runs.
-    if record := load_record(address):
-        load_settings(address.home, Path(record.project), record.flags)
     with try_connect(address) or await_successor(address) or connect(address) as client:
         if not client.started:
             client.reload(environ_for_host())

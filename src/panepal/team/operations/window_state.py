@@ -90,4 +90,5 @@ async def undo_dismiss(session: "TeamSession", key: str) -> None:
     agent = team.agents.get(need.pane or "") if need and need.is_of_turn else None
     if need and agent and (turn := agent.delivery.turn) and turn.since == need.since:
         team.supervisor.turns.last(agent).is_seen = False
+        team.supervisor.remember(agent)
     team.changed()

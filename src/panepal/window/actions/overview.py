@@ -24,7 +24,7 @@ from panepal.views.operations import overview
 from panepal.views.recap import Recap, read_recap
 from panepal.views.team_view import TeamNeed
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.dialogs.base import Dialog
+from panepal.window.dialogs.base import Dialog, HostWasReplaced
 from panepal.window.overview.view import Overview
 from panepal.window.status_bar import keys_for
 
@@ -123,6 +123,10 @@ class OverviewActions(WindowPart):
             self._show_change(destination.task)
         elif destination.pane in self._stage.frames:
             self._navigation.focus_pane(destination.pane)
+        if destination.was_typing_in == "composer":
+            self._navigation.write()
+        elif destination.was_typing_in:
+            self._services.dialogs.open(HostWasReplaced())
 
     async def _leave(self, switch: Switch) -> None:
         """The relay would wait for a frozen host, and so would the user."""

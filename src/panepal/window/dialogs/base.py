@@ -92,6 +92,17 @@ class TickList(SelectionList[str]):
         return Strip([left, Segment(_TICKS[is_ticked], box.style), *rest])
 
 
+class HostWasReplaced(Dialog):
+    """It takes the keys that were meant for a dialog or a view that is no longer there."""
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box"):
+            yield Static(
+                "panepal's host was replaced, which closed what you had open.\n"
+                "Your agents kept running. Press Esc to go on."
+            )
+
+
 class Confirm(Dialog):
     """Cancel has the focus, so a stray Enter does no harm."""
 
