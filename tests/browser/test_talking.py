@@ -275,7 +275,7 @@ def test_a_second_tap_on_dismiss_takes_no_other_entry_and_the_first_can_be_undon
     )
     expect(second).to_be_enabled()
     person.page.clock.install(time=(now := time.time()))
-    person.page.clock.pause_at(now + 10)
+    person.page.clock.pause_at(now + 60)
     first.click()
     expect(first).to_be_hidden()
     expect(second).to_be_disabled()

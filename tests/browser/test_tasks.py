@@ -38,6 +38,8 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     page.get_by_label("Who does it").select_option("ada")
     page.get_by_label("Who reviews it").select_option("bob")
     page.get_by_label("Show me a plan first").check()
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("Model").fill(" ")
     person.press("Assign")
     person.sees("Review them under Tasks")
     person.sees(CHECK)
@@ -49,16 +51,22 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     page.reload()
     expect(page.get_by_label("Who reviews it")).to_have_value("bob")
     expect(page.locator(".attach")).to_have_text("bill.txt")
-    with page.expect_navigation():
-        person.press("Assign")
+    expect(page.get_by_label("Model")).to_have_value(" ")
+    person.press("Assign")
+    expect(page.get_by_label("The task", exact=True)).to_have_value("")
     (task,) = json.loads(panepal("tasks", "--json").stdout)
+    person.open(f"/tasks/shop/{task['id']}")
 
     shop.work(shop.ada, {}, "1. Round down.")
     (request, *_) = (one.message for one in shop.mail.page(9) if one.message.attachments)
     assert shop.mail.attachment(request.id, "bill.txt") == b"2.5"
     person.sees("1. Round down.")
+    panepal("comment", task["id"], "Mind the cents")
+    page.reload()
+    person.sees("Mind the cents")
     person.write("Round up instead", page.locator("#plan"))
-    assert "Round up instead" in shop.work(shop.ada, {}, "1. Round up.")[0]
+    (comments,) = shop.work(shop.ada, {}, "1. Round up.")
+    assert "Round up instead" in comments and "Mind the cents" in comments
     person.sees("1. Round up.")
     person.press("Approve the plan")
     shop.work(shop.ada, {"round.py": "half down\n"})
@@ -125,11 +133,11 @@ def test_a_stopped_team_is_resumed_and_its_tasks_are_merged_together(shop, perso
     person.press("Approve")
     person.sees("approved by you")
     person.press("Resume")
-    person.sees("Resumed ada, bob.")
+    expect(person.page.get_by_role("button", name="Resume")).to_be_hidden()
     person.follow("Tasks")
     person.press("Merge all 2")
-    person.sees("Merged 2 of 2.")
-    assert [shop.task(id)["state"] for id in (first, second)] == ["merged", "merged"]
+    for id in (first, second):
+        shop.wait(id, state="merged")
 
 
 def test_a_conflict_for_an_agent_that_has_exited_offers_its_restart(shop, person):

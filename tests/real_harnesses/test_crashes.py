@@ -1,6 +1,7 @@
 """The host is killed at random moments around a wake, its turn and its answer."""
 
 import json
+import random
 import time
 
 import pytest

@@ -452,6 +452,7 @@ class TaskBoard:
                 facts.is_running and state is TaskState.QUEUED and not (attempt.has_begun or detail)
             ),
             race=task.options.race,
+            lands_by_itself=task.options.merge,
             turns=len(attempt.checkpoints),
             rewinds=len(attempt.rewinds),
             at_limit=machine.agent_at_limit(task, facts),

@@ -38,6 +38,8 @@ class Order:
     merge: bool = False
     play: str | None = None
     race: str | None = None
+    id: str | None = None
+    """For the task, or a race's first. A caller that may repeat itself chooses it."""
 
     @property
     def needs_worktree(self) -> bool:

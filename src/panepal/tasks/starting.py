@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,10 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
     if not isinstance(board.mail, LocalConnection):
         raise BadInput("Tasks work only on the hub's own machine. Send a request instead.")
     _check_rights(board, caller, order)
+    if order.id is not None and not re.fullmatch("[0-9a-f]{8}", order.id):
+        raise BadInput("A task's id has eight hexadecimal digits. Leave it out to get one.")
+    if any(live.task.id == order.id for live in board.tasks):
+        raise BadInput(f"That task has been assigned already, as {order.id}. See 'panepal tasks'.")
     if caller.role is Role.PERSON:
         agents.environ = order.environ
     settings = board.consented_settings(agents.environ)
@@ -88,7 +93,7 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
     options = model.Options(
         order.plan, tuple(reviewers), order.merge, issue, names, order.play, order.race
     )
-    task = Task(os.urandom(4).hex(), text, (attempt,), caller.name, after, options)
+    task = Task(order.id or os.urandom(4).hex(), text, (attempt,), caller.name, after, options)
     for upload in uploads:
         path = _attachment_path(board, task, upload.name)
         await asyncio.to_thread(write_private_file, path, upload.content)
@@ -230,14 +235,15 @@ def orders_in(order: Order) -> list[Order]:
     if order.args:
         raise BadInput("Arguments are for one harness, and a race has several. Leave them out.")
     race = os.urandom(4).hex()
-    orders = []
+    orders: list[Order] = []
     for number, agent in enumerate(agents, 1):
         # Each rival has reviewers of its own.
         suffix = f"-{number}=" if number > 1 else "="
         named = (
             one.replace("=", suffix, 1) if isinstance(one, str) else one for one in order.reviewers
         )
-        orders.append(replace(order, agent=agent, reviewers=tuple(named), race=race))
+        id = None if orders else order.id
+        orders.append(replace(order, agent=agent, reviewers=tuple(named), race=race, id=id))
     return orders
 
 

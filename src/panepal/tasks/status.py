@@ -225,6 +225,7 @@ class TaskView:
     """For its commit and its pull request."""
     is_about_to_start: bool = False
     race: str | None = None
+    lands_by_itself: bool = False
     turns: int = 0
     """How many have a number that `diff --turn` and `rewind` take."""
     rewinds: int = 0

@@ -18,7 +18,7 @@ LEFT_OUT = {
     "Another operation does that here.": """draft_message prepare_discard read_diff
         possible_targets forget_message""",
     "It needs a look at the pane, or ends what the console could not start.": """add remove stop
-        explain deliver_anyway interrupt_all worktree_notes""",
+        reload explain deliver_anyway interrupt_all worktree_notes""",
     "The window and the command line have it.": """read_span recorded_turns free_harnesses
         cancel_request""",
 }

@@ -93,6 +93,31 @@ def test_a_stopped_teams_task_is_merged_only_with_the_content_that_was_seen(home
     assert git(project, "show", "HEAD:new.txt") == "not seen"
 
 
+def test_merging_all_leaves_out_a_task_that_has_changed_since_it_was_listed(home, project, person):
+    shop = Shop(home, project)
+    first = shop.done(shop.ada, "Add a", {"a.py": "listed\n"})
+    shop.done(shop.bob, "Add b", {"b.py": "listed\n"})
+    listed = wait_for(lambda: hidden(person.get("/tasks").text, "tasks"), "the button")
+    Path(shop.task(first)["folder"], "a.py").write_text("not listed\n")
+    assert person.act("/tasks/shop/merge-all", tasks=listed).json()["notice"] == "Merged 1 of 2."
+    assert [(project / name).exists() for name in ("a.py", "b.py")] == [False, True]
+
+
+def test_a_task_is_assigned_once_and_only_control_approves_one_that_lands(home, project, person):
+    shop = Shop(home, project)
+    panepal("shell", "--detach")
+    form = {"agent": "ada", "body": "Add a", "reviewer": "bob", "merge": "on", "key": "1"}
+    id = person.act("/assign/shop", **form).json()["goTo"].rpartition("/")[2]
+    assert "assigned already" in person.act("/assign/shop", **form).json()["notice"]
+    assert [one["id"] for one in json.loads(panepal("tasks", "--json").stdout)] == [id]
+    shop.work(shop.ada, {"a.py": "one\n"})
+    shop.wait(id, stage="reviewing")
+    tree = hidden(person.get(f"/tasks/shop/{id}").text, "tree")
+    with RunningConsole(home) as console, closing(console.log_in()) as reader:
+        assert reader.act(f"/tasks/shop/{id}/approve", tree=tree).status_code == 403
+    assert shop.task(id)["approval"] is None
+
+
 @pytest.mark.parametrize(
     ("harness", "count", "first"),
     [

@@ -21,6 +21,14 @@ _PHRASES = {
     r"'panepal (?:tasks|log \w+)'": "Tasks",
     r"Add --(?:in|ex)clude PATH to .*\.": "Tick those that should land, and merge again.",
     r"merge with --no-check": "tick “Merge without the check”",
+    r"--merge needs a check or a review\. Add --review HARNESS": (
+        "Merging by itself needs a check or a review. Choose a reviewer"
+    ),
+    r"--worktree needs": "A worktree needs",
+    r"Add --worktree": "Tick “A new agent in its own worktree”",
+    r"--model and arguments": "A model and arguments",
+    r"--from (?=\S+:)": "The branch ",
+    r"add --from BRANCH": "name one under “More”",
     r"Try --squash": "Tick “Squash”",
     r"with --pr\b": "with “Pull request”",
     r"Run panepal in a terminal to review them, or pass --trust": "Review them under Tasks",

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from panepal.calls.callers import PERSON
-from panepal.errors import NotFound, PanepalError, did_you_mean
+from panepal.errors import NotFound, did_you_mean
 from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
 from panepal.ipc.address import TeamAddress, all_addresses
@@ -23,7 +23,6 @@ from panepal.views.all_teams import TeamWatch
 from panepal.views.team_view import TeamNeed, TeamView, needs_in, queue_of
 
 _HOST_ANSWERS_WITHIN = 15
-_MOST_REMEMBERED = 200
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,6 @@ class ConsoleHome:
         self._team_watch.open()
         self._channel_watch = ChannelWatch(path, lambda: self.teams, self.notify)
         self._follower: asyncio.Task[None] | None = None
-        self._done_once: dict[Hashable, asyncio.Task[str]] = {}
 
     @property
     def needs(self) -> list[TeamNeed]:
@@ -130,18 +128,6 @@ class ConsoleHome:
         client = await asyncio.to_thread(connect_or_start, address, self.environ, project)
         with client.socket:
             return await operation.ask_async(address, None, *args, **kwargs)
-
-    async def do_once(self, key: Hashable, action: Callable[[], Coroutine[Any, Any, str]]) -> str:
-        """A repeat gets the first call's result. Only what has failed is tried again."""
-        if key not in self._done_once:
-            self._done_once[key] = asyncio.create_task(action())
-            if len(self._done_once) > _MOST_REMEMBERED:
-                del self._done_once[next(iter(self._done_once))]
-        try:
-            return await asyncio.shield(self._done_once[key])
-        except PanepalError:
-            self._done_once.pop(key, None)
-            raise
 
     async def refresh(self) -> None:
         await self._team_watch.loaded()

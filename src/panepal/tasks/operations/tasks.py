@@ -28,6 +28,7 @@ async def assign(
     plan: bool = False,
     reviewers: tuple[str, ...] = (),
     merge: bool = False,
+    id: str | None = None,
 ) -> dict[str, Any]:
     """As the user or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS[:MODEL]`.
 
@@ -48,6 +49,7 @@ async def assign(
         plan=plan,
         reviewers=reviewers,
         merge=merge,
+        id=id,
     )
     added = await session.tasks.assign(session.caller, order)
     first, *rivals = (session.tasks.board.view(live).to_json() for live in added)

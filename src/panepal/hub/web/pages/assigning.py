@@ -60,15 +60,19 @@ async def page(visit: Visit, channel: str) -> View:
 
 
 async def assign(visit: Visit, channel: str) -> Done:
-    """A form whose answer was lost comes again with the same key, and assigns nothing new."""
+    """A form whose answer was lost comes again with the same key, which makes the same id."""
     uploads = await visit.uploads()
     attachments.describe(uploads)
-    key = channel, visit.field("key") or visit.send_key, visit.field("body")
-    id = await visit.home.do_once(key, lambda: _assign(visit, channel, uploads))
+    id = digest(ascii((visit.field("key") or visit.send_key, visit.field("body"))))[:8]
+    known = await visit.home.ask_any_team(channel, tasks.task_views, False)
+    if any(task.id == id for task in known):
+        said = "It had been assigned already, with the options and files that it had then."
+        return Done(visit.link("tasks", channel, id), f"{said} See Tasks.")
+    await _assign(visit, channel, id, uploads)
     return Done(visit.link("tasks", channel, id), leaves_page=True)
 
 
-async def _assign(visit: Visit, channel: str, uploads: Sequence[Upload]) -> str:
+async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]) -> None:
     def given(name: str) -> str | None:
         return visit.field(name).strip() or None
 
@@ -80,7 +84,7 @@ async def _assign(visit: Visit, channel: str, uploads: Sequence[Upload]) -> str:
                 await asyncio.to_thread(path.write_bytes, upload.content)
             except OSError as error:
                 raise BadInput(f"Cannot attach {upload.name}: {error.strerror}.") from error
-        task = await visit.home.ask_any_team(
+        await visit.home.ask_any_team(
             channel,
             tasks.assign,
             ",".join(filter(None, (given("agent"), given("rivals")))),
@@ -96,8 +100,8 @@ async def _assign(visit: Visit, channel: str, uploads: Sequence[Upload]) -> str:
             plan=bool(given("plan")),
             reviewers=tuple(filter(None, [given("reviewer")])),
             merge=bool(given("merge")),
+            id=id,
         )
-    return str(task["id"])
 
 
 async def consent(visit: Visit, channel: str) -> Done:

@@ -3,8 +3,7 @@
 from urllib.parse import unquote
 
 from panepal.errors import BadInput
-from panepal.hub.web.pages.tasks import MOST_HELD, find_task, seen_tree
-from panepal.hub.web.rendering import digest
+from panepal.hub.web.pages.tasks import MOST_HELD, check_plan_waits, find_task, seen_tree
 from panepal.hub.web.visit import Done, Route, Visit, number
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, landing, review, tasks
@@ -34,14 +33,17 @@ async def merge(visit: Visit, channel: str, id: str) -> Done:
 
 
 async def merge_all(visit: Visit, channel: str) -> Done:
-    """Only those tasks land that were listed, and that are still ready."""
+    """The form has `ID:TREE` for each task, and only that content lands."""
     home = visit.home
+    now = await home.ask_any_team(channel, tasks.task_views, True)
     ready = await home.ask_any_team(channel, landing.ready_to_merge)
-    if not (ids := [id for id in ready if id in visit.field("tasks").split()]):
-        raise BadInput("None of those tasks is ready to merge any more. Look at them again.")
+    listed = visit.field("tasks").split()
+    unchanged = {one.id for one in now if one.change and f"{one.id}:{one.change.tree}" in listed}
+    if not (ids := [id for id in ready if id in unchanged]):
+        raise BadInput("Those tasks have changed, or are no longer ready. Look at them again.")
     results = await home.ask_any_team(channel, landing.merge_all, ids, home.environ, MergeOptions())
     left = [f"{one['task']}: {one['said']}" for one in results if not one["has_landed"]]
-    landed = f"Merged {len(results) - len(left)} of {len(results)}."
+    landed = f"Merged {len(results) - len(left)} of {len(listed)}."
     return Done(visit.link("tasks", channel), " ".join([landed, *left]))
 
 
@@ -60,8 +62,7 @@ async def hand_over_conflict(visit: Visit, channel: str, id: str) -> Done:
 
 async def approve_plan(visit: Visit, channel: str, id: str) -> Done:
     task = await find_task(visit, channel, id)
-    if task.waits_for != "plan" or visit.field("plan") != digest(task.plan or ""):
-        raise BadInput("That plan no longer waits for you. Look at the task again.")
+    check_plan_waits(visit, task)
     await visit.home.ask_any_team(channel, review.approve, id)
     return _done(visit, channel, id, f"Approved. {task.agent} begins the work.")
 

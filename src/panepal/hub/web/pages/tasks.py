@@ -1,16 +1,17 @@
 """Tasks, and the review of one: its story, its diff, comments on its lines, and approval."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from panepal.errors import BadInput, NotFound, PanepalError
+from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError
 from panepal.git.diffs import Diff, DiffLine, FileDiff
 from panepal.hub.web.pages.assigning import Project, project_of
+from panepal.hub.web.rendering import digest
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.tasks import history
 from panepal.tasks.model import Comment, Finding, Summary
@@ -36,7 +37,13 @@ class TeamTasks(NamedTuple):
 
     @property
     def ready(self) -> list[TaskView]:
-        return [task for task in self.tasks if task.stage == "ready" and task.branch]
+        """Choosing among rivals is the user's job."""
+        racing = Counter(task.race for task in self.tasks if task.race and task.is_open)
+        return [
+            task
+            for task in self.tasks
+            if task.stage == "ready" and task.branch and task.change and racing[task.race or ""] < 2
+        ]
 
 
 class Record(NamedTuple):
@@ -198,10 +205,12 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
 
 async def send_comments(visit: Visit, channel: str, id: str) -> Done:
     """A text in the form is one more comment, on the plan."""
-    stored = (await find_task(visit, channel, id)).comments
-    edits = edits_for(await _shown_files(visit, channel, id), stored, stored)
+    task = await find_task(visit, channel, id)
+    edits = edits_for(await _shown_files(visit, channel, id), task.comments, task.comments)
     if text := visit.field("body").strip():
-        edits.append(Comment("", 1, text))
+        check_plan_waits(visit, task)
+        if all(one.text != text for one in task.comments):
+            edits.append(Comment("", 0, text))
     await _store_comments(visit, channel, id, edits)
     count = await visit.home.ask_any_team(channel, review.send_comments, id)
     return Done(visit.link("tasks", channel, id), f"Sent {counted(count, 'comment')}.")
@@ -226,10 +235,19 @@ async def mark_seen(visit: Visit, channel: str, id: str) -> Done:
 
 async def approve(visit: Visit, channel: str, id: str) -> Done:
     tree = seen_tree(visit)
-    if (await find_task(visit, channel, id)).stage == "planning":
+    task = await find_task(visit, channel, id)
+    if task.stage == "planning":
         raise BadInput("The task is still being planned. Approve its plan first.")
+    if task.lands_by_itself and not visit.options.control:
+        raise NotAllowed("Approving this task would merge it. Restart the console with --control.")
     await visit.home.ask_any_team(channel, review.approve, id, tree)
     return Done(visit.link("tasks", channel, id), "Approved.")
+
+
+def check_plan_waits(visit: Visit, task: TaskView) -> None:
+    """This also keeps a form that is sent again from acting twice."""
+    if task.waits_for != "plan" or visit.field("plan") != digest(task.plan or ""):
+        raise BadInput("That plan has been answered already, or has changed. Look at it again.")
 
 
 def seen_tree(visit: Visit) -> str:

@@ -234,6 +234,14 @@ function linkLost() {
 const prepared = new WeakSet();
 const field = (form, name) => form.elements.namedItem(name);
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const optionsOf = (form) => all(form, "select, input:not([type=hidden], [type=file])");
+const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
+
+function setValue(control, value) {
+  const isOffered = !control.options || [...control.options].some((one) => one.value === value);
+  if (value === undefined || value === null || !isOffered) return;
+  control[control.type === "checkbox" ? "checked" : "value"] = value;
+}
 
 // The page is shorter while the text is measured, which would move it.
 function fitText(area) {
@@ -284,36 +292,30 @@ async function loadFiles(form, names) {
 
 // The key stays with the draft, so that a send whose answer was lost can be repeated safely.
 function saveDraft(form) {
-  const [text, key, to] = ["body", "key", "to"].map((name) => field(form, name)?.value);
-  const isRequest = field(form, "request")?.checked;
+  const [text, key] = ["body", "key"].map((name) => field(form, name)?.value);
+  const options = Object.fromEntries(optionsOf(form).map((one) => [one.name, valueOf(one)]));
   const files = [...(field(form, "files")?.files ?? [])].map(({ name }) => name);
-  const draft = { text, key, to, isRequest, files };
-  stored(DRAFT + form.dataset.draft, text || files.length ? draft : null);
+  stored(DRAFT + form.dataset.draft, text || files.length ? { text, key, options, files } : null);
   fitText(field(form, "body"));
 }
 
 function loadDraft(form, text = "") {
   const draft = stored(DRAFT + form.dataset.draft) ?? { text };
-  const [body, key, to, request] = ["body", "key", "to", "request"].map((n) => field(form, n));
-  body.value = draft.text;
-  if (key) key.value = draft.key ?? newKey();
-  if (request) request.checked = Boolean(draft.isRequest);
-  if ([...(to?.options ?? [])].some((one) => one.value === draft.to)) to.value = draft.to;
+  field(form, "body").value = draft.text;
+  if (field(form, "key")) field(form, "key").value = draft.key ?? newKey();
+  // A draft that version 0.3 has stored has only these two options.
+  const options = draft.options ?? { to: draft.to, request: draft.isRequest };
+  for (const control of optionsOf(form)) setValue(control, options[control.name]);
   if (draft.files?.length) loadFiles(form, draft.files);
-  fitText(body);
-}
-
-function recall(control, value) {
-  if (control.type === "checkbox") {
-    control.checked = value ?? (control.checked || (control.matches("#wrap *") && innerWidth < 700));
-  } else if ([...control.options].some((one) => one.value === value)) control.value = value;
+  fitText(field(form, "body"));
 }
 
 function prepareForms() {
   for (const element of all(main, "form, [data-remember]").filter((one) => !prepared.has(one))) {
     prepared.add(element);
     const { draft, automatic, remember } = element.dataset;
-    if (remember) recall(element, stored(`panepal-${remember}`));
+    if (remember === "wrap") element.checked = innerWidth < 700;
+    if (remember) setValue(element, stored(`panepal-${remember}`));
     if (draft && !field(element, "body").value) loadDraft(element);
     if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
     if ("settle" in element.dataset) settle(element);
@@ -462,8 +464,7 @@ main.addEventListener("submit", (event) => {
 });
 
 main.addEventListener("input", ({ target }) => {
-  const chosen = target.type === "checkbox" ? target.checked : target.value;
-  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, chosen);
+  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, valueOf(target));
   if (!target.form?.dataset.draft) return;
   saveDraft(target.form);
   if (target.type === "file") saveFiles(target.form);
