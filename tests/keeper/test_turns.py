@@ -86,6 +86,30 @@ def test_a_draft_and_a_dialog_still_hold_a_wake(home, ada):
     assert ada.log == []
 
 
+@pytest.mark.parametrize("after_writing", [False, True])
+def test_a_crash_at_the_very_paste_of_a_notice_delivers_it_once(home, tmp_path, after_writing):
+    armed = tmp_path / "armed"
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\n"
+        "write = os.write\n"
+        "def write_or_die(fd, data):\n"
+        f"    if b'panepal: mail' in data and os.path.exists('{armed}'):\n"
+        f"        os.unlink('{armed}')\n"
+        f"        {after_writing} and write(fd, data)\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "    return write(fd, data)\n"
+        "os.write = write_or_die\n"
+    )
+    ada = HookedAgent(home, "ada")
+    panepal("ada", "--detach", env={"PYTHONPATH": str(tmp_path)})
+    ada.wait(state="ready")
+    armed.touch()
+    panepal("send", "--to", "ada", "Hello.")
+    wait_for(lambda: ada.log, "the wake")
+    assert not armed.exists()
+    assert ada.next("started")["prompt"].count("panepal: mail") == 1
+
+
 def test_a_usage_limit_still_holds_the_mail(ada):
     panepal("send", "--to", "ada", "Go.")
     ada.next("started")

@@ -212,6 +212,7 @@ class Delivery:
 
     def has_caught_up(self) -> None:
         self.is_catching_up = False
+        self._waker.host_was_replaced()
         self._look()
 
     @contextmanager
@@ -341,7 +342,10 @@ class Delivery:
         seen = self._observe()
         now = self._loop.time()
         reminded = self._waker.history.reminded
-        self._perform(self._steering.step(seen, Moment(now, time.time())))
+        keys = self._steering.step(seen, Moment(now, time.time()))
+        if keys:  # The next host would take a notice that it does not know of for a draft.
+            self._on_look()
+        self._perform(keys)
         self.pass_on_effects()
         if new := self._waker.history.reminded - reminded:
             self._on_reminded(sorted(new))

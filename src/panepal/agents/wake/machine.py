@@ -157,6 +157,11 @@ class Waker:
         self.history.forget_tries()
         self._may_erase = True
 
+    def host_was_replaced(self) -> None:
+        """The last host may have died before it pasted, so a still screen shows no freeze."""
+        if self._notice:
+            self._notice.screen_changed = True
+
     def user_typed(self, data: bytes, now: float, *, counts: bool = True) -> list[Keystroke]:
         if self._queued_keys or (self._notice and now < self._notice.queue_keys_until):
             self._queued_keys.append((data, counts))
