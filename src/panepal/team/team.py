@@ -27,6 +27,7 @@ from panepal.ipc.address import TeamAddress, watchers_folder
 from panepal.ipc.installation import HostCommand
 from panepal.mail.operations import upkeep
 from panepal.mail.operations.connection import Connection
+from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store.fifo import notify_all
 from panepal.tasks.board import TaskBoard
 from panepal.tasks.checks_ahead import ChecksAhead
@@ -114,7 +115,9 @@ class Team:
         await self.tasks.open()
         self.tasks.run_in_background(self._checks_ahead.run())
         self.tasks.run_in_background(self._pull_requests.run())
-        if keeper.was_found and not keeper.was_handed_over:
+        has_crashed = keeper.was_found and not keeper.was_handed_over
+        # On a joined machine, a note would go to everyone on the hub's channel.
+        if has_crashed and isinstance(self.mail, LocalConnection):
             await self.supervisor.activity.post_note(
                 "panepal's host ended unexpectedly, and a new one has taken over. "
                 f"The agents kept running. See {self.address.log}."
