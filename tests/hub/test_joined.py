@@ -24,7 +24,7 @@ from tests.hub.rig import Tunnel
 from tests.mail import letterbox
 from tests.support.channel import Channel
 from tests.support.command import PANEPAL
-from tests.support.teams import crash_host, shows, status
+from tests.support.teams import crash_host, status
 from tests.support.user import User
 from tests.support.waiting import wait_for
 
@@ -217,7 +217,8 @@ def test_a_team_there_keeps_its_names_through_a_crash_of_its_host(tunnel, shop):
         crash_host(before["host_pid"])
         assert status()["agents"][0]["pid"] == before["agents"][0]["pid"]
         shop.send("human", "Afterwards", to="far")
-        shows("far", "You said “Afterwards”")
+        wait_for(lambda: texts(shop)[-1][0] == "far", "the answer")
+        assert [sender for sender, _ in texts(shop)] == ["human", "far"]
     finally:
         panepal("stop", check=False)
     assert not shop.whois("far").present
