@@ -80,7 +80,7 @@ class WindowClient(asyncio.Protocol):
         for content in self._reader.feed(data):
             if isinstance(content, bytes):
                 self.screen.receive(content)
-            else:
+            elif "typing_in" not in content:  # That only matters once the host has gone.
                 self.controls.append(content)
 
     def type(self, keys):

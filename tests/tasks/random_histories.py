@@ -20,6 +20,7 @@ from pathlib import Path
 from panepal.tasks.trash import STORE_IN_TRASH
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import add_submodule, commit, git, make_repository, write
+from tests.support.waiting import wait_for
 
 OPEN_TASKS = 3
 # Each file in `uses` names a file in `defines`, as one module imports from another.
@@ -119,8 +120,7 @@ class World:
         ]
         commands = [[*self.random.choice(ways), task.id] for task in chosen]
         before = self.users_work(), git(self.shop, "reflog", "--format=%H", "main").split()
-        if self.random.random() < 0.4:
-            self.plan_kill(len(chosen))
+        will_kill = self.random.random() < 0.4 and self.plan_kill(len(chosen))
         options = {"cwd": self.shop, "env": self.environ, "text": True}
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         running = [subprocess.Popen([PANEPAL, *one], **options, **pipes) for one in commands]
@@ -128,23 +128,40 @@ class World:
             said = process.communicate(timeout=200)[1]
             self.log.append(f"{' '.join(command)}: {said.strip()}")
             assert "panepal failed with" not in said and "Traceback" not in said
-            for outcome in ("check fails", "conflicts in", "uncommitted", "ended unexpectedly"):
+            for outcome in ("check fails", "conflicts in", "uncommitted", "was replaced"):
                 self.counts[outcome] += outcome in said
         (self.folder / "kill-at").unlink(missing_ok=True)
-        listed = {one["id"]: one for one in json.loads(self.run("tasks", "--json").stdout)}
+        if will_kill and self.host() != (self.folder / "host").read_text():
+            self.let_the_next_host_finish()
+        listed = self.list_tasks()
         assert self.users_work() == before[0]
         self.check_the_target(before[1])
         for task in chosen:
             self.follow_up(task, listed[task.id])
 
+    def list_tasks(self):
+        return {one["id"]: one for one in json.loads(self.run("tasks", "--json").stdout)}
+
+    def host(self):
+        status = self.run("status", "--json", check=False)
+        return None if status.returncode else str(json.loads(status.stdout)["host_pid"])
+
     def plan_kill(self, merges):
+        """Returns whether there is a host to kill."""
         self.run("resume", "--detach", check=False)
-        if (status := self.run("status", "--json", check=False)).returncode:
-            return
-        plan = f"{self.random.randint(1, 90 * merges)} {self.random.choice(['during', 'after'])}\n"
-        self.log.append(f"kill at {plan.strip()}")
-        host = str(json.loads(status.stdout)["host_pid"])
-        write(self.folder, {"host": host, "calls": "", "kill-at": plan})
+        if host := self.host():
+            at, when = self.random.randint(1, 90 * merges), self.random.choice(["during", "after"])
+            self.log.append(f"kill at {at} {when}")
+            write(self.folder, {"host": host, "calls": "", "kill-at": f"{at} {when}\n"})
+        return bool(host)
+
+    def let_the_next_host_finish(self):
+        """It repeats the merges. One that it has yet to begin must not overlap the next moves."""
+        wait_for(
+            lambda: all(one["stage"] != "landing" for one in self.list_tasks().values()),
+            "the repeated merges",
+        )
+        self.run("stop", check=False)
 
     def follow_up(self, task, listed):
         if listed["state"] == "merged":

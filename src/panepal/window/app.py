@@ -53,7 +53,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
         super().__init__()
         self.animation_level = "none"
         self._destination = destination
-        updates = Updates(self._update_widgets, lambda: team.snapshot.mail.latest)
+        updates = Updates(self.update_widgets, lambda: team.snapshot.mail.latest)
         note = StatusNote(updates.now)
         tasks = BackgroundTasks(note.show, self.error_boundary)
         dialogs = DialogStack(self, tasks)
@@ -148,7 +148,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
             self._styled_with = variables
             super().refresh_css(animate)
 
-    def _update_widgets(self) -> None:
+    def update_widgets(self) -> None:
         if self.services.team.is_live and not self.is_exiting:
             with self.error_boundary():
                 self.presenter.update()
@@ -181,9 +181,9 @@ class AttachedWindow(Window):
         if is_switch or not self._relay.stalled:
             self._relay.send(content)
 
-    def _update_widgets(self) -> None:
+    def update_widgets(self) -> None:
         """The relay must know where keys go, in case it has to find that in another host."""
-        super()._update_widgets()
+        super().update_widgets()
         if self.is_exiting:
             return
         focus = self.key_focus
