@@ -26,6 +26,8 @@ def main(target):
         finally:
             user.close()
             panepal("stop", "demo")
+    # The demo's check names the Python that runs it, and a picture must not show that path.
+    screen = screen.replace(f'"{sys.executable}', '"python'.rjust(len(sys.executable) + 1))
     console = Console(width=SIZE[0], record=True, file=io.StringIO(), color_system="truecolor")
     console.print(Text.from_ansi(screen), no_wrap=True)
     Path(target).write_text(console.export_svg(title="panepal demo", unique_id="window"))
