@@ -9,7 +9,7 @@ import pytest
 from panepal.tasks.record import load_tasks
 from tests.support.command import PANEPAL, panepal
 from tests.support.repository import write
-from tests.support.teams import crash_host, without_host
+from tests.support.teams import crash_host, kill_host, without_host
 from tests.support.waiting import wait_for
 
 
@@ -71,3 +71,14 @@ def test_a_server_outlives_a_crash_and_ends_with_the_team(shop):
     with without_host(shop.home):
         panepal("stop")
     assert served() is None
+
+
+def test_a_bare_command_resumes_a_task_after_a_reboot(shop):
+    id = shop.done(shop.ada, "Add a", {"a.py": "one\n"})
+    kill_host(shop.ada.team["host_pid"])
+    panepal("--detach")
+    panepal("comment", id, "a.py:1", "Make it two", "--send")
+    assert "Make it two" in shop.work(shop.ada, {"a.py": "two\n"})[-1]
+    panepal("wait", "--task", id)
+    panepal("merge", id)
+    assert (shop.folder / "a.py").read_text() == "two\n"
