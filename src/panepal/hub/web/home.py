@@ -49,18 +49,20 @@ class ConsoleHome:
     @property
     def troubles(self) -> dict[str, str]:
         """By channel, why it is not known what needs the user there."""
-        found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
-        return {name: one.trouble for name, one in found.items() if one.trouble}
+        return {name: one.trouble for name, one in self._by_channel.items() if one.trouble}
 
     @property
     def paused(self) -> dict[str, str]:
         """By channel, the reason for a pause that is not among the needs."""
-        found: dict[str, ChannelState | TeamView] = {**self._without_team, **self.teams}
         return {
             name: one.pause_reason
-            for name, one in found.items()
+            for name, one in self._by_channel.items()
             if one.pause_reason and not any(need.kind in ("loop", "budget") for need in one.needs)
         }
+
+    @property
+    def _by_channel(self) -> dict[str, ChannelState | TeamView]:
+        return {**self._without_team, **self.teams}
 
     @property
     def _without_team(self) -> dict[str, ChannelState]:

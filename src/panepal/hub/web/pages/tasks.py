@@ -82,7 +82,9 @@ async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
         raise PanepalError(trouble)
     if channel in home.teams:
         visit.forget(channel)
-        return await home.ask(channel, tasks.task_views, not visit.is_stream)
+        # Only a page that is being opened needs git to be asked about every task.
+        is_opening = visit.request.method != "POST" and not visit.is_stream
+        return await home.ask(channel, tasks.task_views, is_opening)
     # Nothing changes in a stopped team, and each look would start a host.
     return await visit.once(
         channel, lambda: visit.home.ask_any_team(channel, tasks.task_views, True)
