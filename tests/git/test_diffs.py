@@ -1,7 +1,9 @@
+import pytest
+
 from panepal.git.command import Git
 from panepal.git.diffs import MOST_LINES_IN_A_FILE, diff_between
 from panepal.tasks.snapshots import write_tree
-from tests.support.repository import TAX, make_repository
+from tests.support.repository import TAX, make_repository, write
 
 
 def test_each_kind_of_file_gets_its_own_lines_and_numbers(project):
@@ -39,3 +41,28 @@ def test_each_kind_of_file_gets_its_own_lines_and_numbers(project):
     ]
     assert (files["a.bin"].stat.added, files["a.bin"].lines, files["empty"].lines) == (None, (), ())
     assert files["long"].is_too_long and files[".gitignore"].new_mode == "100755"
+
+
+def files_of(project):
+    git = Git(project)
+    return {one.stat.path: one for one in diff_between(git, "HEAD", write_tree(git)[0]).files}
+
+
+def test_lock_files_and_what_the_attributes_name_are_generated(project):
+    make_repository(project)
+    attributes = "api/** linguist-generated\nmine.lock linguist-generated=false\n"
+    names = ("uv.lock", "web/package-lock.json", "api/client.py", "mine.lock", "lock.py")
+    write(project, {".gitattributes": attributes} | {name: name for name in names})
+    generated = {path for path, file in files_of(project).items() if file.is_generated}
+    assert generated == {"uv.lock", "web/package-lock.json", "api/client.py"}
+
+
+@pytest.mark.parametrize(
+    "new", [TAX.replace("line 9\n", "").replace("line 20", "a\nb"), f"0\n{TAX}", TAX[:-1], ""]
+)
+def test_both_whole_files_follow_from_a_diff(project, new):
+    make_repository(project)
+    write(project, {"tax.py": new})
+    lines = list(files_of(project)["tax.py"].whole_lines())
+    assert [(one.old, one.text) for one in lines if one.old] == [*enumerate(TAX.splitlines(), 1)]
+    assert [(one.new, one.text) for one in lines if one.new] == [*enumerate(new.splitlines(), 1)]

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, NamedTuple
 
-from panepal.git.changes import DIFF, FileStat, change_between, decrypting
+from panepal.git.changes import DIFF, FileStat, change_between, decrypting, raw_entries
 from panepal.git.command import Git
+from panepal.git.generated import generated_among
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@")
 # A generated file can have millions of lines, which nobody reads and all would have to wait for.
@@ -15,6 +16,8 @@ MOST_LINES_IN_A_FILE = 20_000
 _MOST_LINES = 200_000
 _MOST_CHARACTERS = 20_000_000
 _LONGEST_LINE = 20_000
+LARGEST_WHOLE_FILE = 500_000
+_MOST_BYTES_OF_WHOLE_FILES = 10_000_000
 
 
 class DiffLine(NamedTuple):
@@ -33,6 +36,40 @@ class FileDiff:
     is_too_long: bool = False
     new_mode: str | None = None
     """Such as `100755`, if the mode has changed."""
+    mode: str = ""
+    """Its mode now, changed or not."""
+    old_id: str = ""
+    new_id: str = ""
+    """The blobs. That of a missing file is all zeros, and a file that is only named has none."""
+    is_generated: bool = False
+    """Whether it is a lock file, or a tool has written it."""
+    new_text: str | None = None
+    """All of an edited file, unless that is too large. A new one is all in `lines`."""
+
+    @property
+    def version(self) -> str:
+        """It differs as soon as the file's part of the change does."""
+        return f"{self.old_id}..{self.new_id} {self.mode}"
+
+    def new_lines(self) -> list[str]:
+        return self.new_text.removesuffix("\n").split("\n") if self.new_text else []
+
+    def whole_lines(self) -> Iterator[DiffLine]:
+        """Its lines without the hunks' headings, and all that is known to lie between them."""
+        texts = self.new_lines()
+        old = 1
+        new = 1
+        for line in self.lines:
+            while texts and (new < (line.new or 0) or old < (line.old or 0)):
+                yield DiffLine(" ", old, new, texts[new - 1])
+                old += 1
+                new += 1
+            if line.sign != "@":
+                yield line
+            old += line.old is not None
+            new += line.new is not None
+        for offset, text in enumerate(texts[new - 1 :]):
+            yield DiffLine(" ", old + offset, new + offset, text)
 
 
 @dataclass(frozen=True)
@@ -57,7 +94,57 @@ def diff_between(git: Git, base: str, tree: str, only_named: Sequence[FileStat] 
             files.append(_read_file(patch, stat, sections, most_lines, characters_left))
             room -= len(files[-1].lines)
             characters_left -= sum(len(line.text) for line in files[-1].lines)
+    files = _with_texts(git, _with_ids(git, base, tree, files))
     return Diff(base, tree, (*files, *(FileDiff(stat, ()) for stat in only_named)))
+
+
+def _with_ids(git: Git, base: str, tree: str, files: Sequence[FileDiff]) -> list[FileDiff]:
+    entries = {one.path: one for one in raw_entries(git, "diff-tree", "-r", base, tree)}
+    generated = generated_among(git, [file.stat.path for file in files])
+    return [
+        replace(
+            file,
+            mode=entries[file.stat.path].new_mode,
+            old_id=entries[file.stat.old_path or file.stat.path].old_id,
+            new_id=entries[file.stat.path].new_id,
+            is_generated=file.stat.path in generated,
+        )
+        for file in files
+    ]
+
+
+def _with_texts(git: Git, files: list[FileDiff]) -> list[FileDiff]:
+    edited = [file.new_id for file in files if file.lines and file.stat.status in "MR"]
+    texts = _read_blobs(git, edited) if edited else {}
+    return [_with_text(file, texts.get(file.new_id)) for file in files]
+
+
+def _with_text(file: FileDiff, text: str | None) -> FileDiff:
+    """The blob of an encrypted file is not the text that its diff shows."""
+    if not (text and file.lines and file.stat.status in "MR"):
+        return file
+    whole = replace(file, new_text=text)
+    texts = whole.new_lines()
+    fits = all(texts[line.new - 1 : line.new] == [line.text] for line in file.lines if line.new)
+    return whole if fits else file
+
+
+def _read_blobs(git: Git, ids: Sequence[str]) -> dict[str, str]:
+    """Those that are too large are left out, and so is a submodule's commit."""
+    sizes = {}
+    room = _MOST_BYTES_OF_WHOLE_FILES
+    for found in git.lines("cat-file", "--batch-check", input="\n".join(ids)):
+        id, kind, *size = found.split()
+        if kind == "blob" and int(size[0]) <= min(LARGEST_WHOLE_FILE, room):
+            sizes[id] = int(size[0])
+            room -= sizes[id]
+    texts = {}
+    with git.stream("cat-file", "--batch", input="\n".join(sizes)) as blobs:
+        for id, length in sizes.items():
+            blobs.readline()
+            texts[id] = os.fsdecode(blobs.read(length))
+            blobs.readline()
+    return texts
 
 
 def _read_file(

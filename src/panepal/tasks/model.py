@@ -232,6 +232,15 @@ class Worktree:
 
 
 @dataclass(frozen=True)
+class SeenFile:
+    """A file that the user has ticked off."""
+
+    path: str
+    version: str
+    """That of its `FileDiff` at the time."""
+
+
+@dataclass(frozen=True)
 class Review:
     """What has been said about an attempt's content."""
 
@@ -249,6 +258,7 @@ class Review:
     """The content that the last round was about."""
     returned_tree: str | None = None
     """The content when the writer was last asked to fix something."""
+    seen_files: tuple[SeenFile, ...] = ()
 
     @property
     def open_findings(self) -> tuple[Finding, ...]:

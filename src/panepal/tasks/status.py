@@ -6,10 +6,11 @@ from typing import Literal
 
 from panepal.agents.turns.model import asks_something
 from panepal.git.changes import Change
+from panepal.git.diffs import FileDiff
 from panepal.mail.model.message import SHORT_ID, Message
 from panepal.tasks import machine, model
 from panepal.tasks.events import Facts
-from panepal.tasks.model import Comment, Finding, HeldFile, Task, Verdict
+from panepal.tasks.model import Comment, Finding, HeldFile, SeenFile, Task, Verdict
 
 _OUTPUT_IN_BRIEF = 200
 _AT_BUDGET = "the team has reached its budget; to go on, run 'panepal unpause'"
@@ -206,6 +207,7 @@ class TaskView:
     comments: tuple[Comment, ...] = ()
     """Those of the user's that have not been sent."""
     seen_tree: str | None = None
+    seen_files: tuple[SeenFile, ...] = ()
     awaits_review: bool = False
     """Whether it is finished, and the user has not looked at this content."""
     awaited_request: str | None = None
@@ -274,11 +276,16 @@ class TaskView:
             check=None,
             approval=None,
             comments=(),
+            seen_files=(),
             plan=None,
             findings=(),
             message="",
             output=self.output[-_OUTPUT_IN_BRIEF:],
         )
+
+    def has_seen(self, file: FileDiff) -> bool:
+        """Whether the user has marked the file as seen, and it has not changed since."""
+        return SeenFile(file.stat.path, file.version) in self.seen_files
 
     def is_stale(self, verdict: Verdict) -> bool:
         """A check also goes stale when the target moves, since something else would then land."""

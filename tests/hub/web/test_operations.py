@@ -20,7 +20,7 @@ LEFT_OUT = {
     "It needs a look at the pane, or ends what the console could not start.": """add remove stop
         reload explain deliver_anyway interrupt_all worktree_notes""",
     "The window and the command line have it.": """read_span recorded_turns free_harnesses
-        cancel_request""",
+        cancel_request mark_file_seen""",
 }
 
 

@@ -480,5 +480,5 @@ def _cancel(task: Task, facts: Facts) -> Step:
 
 
 def _end(task: Task, ending: Merged | Discarded | Cancelled, request: str | None) -> Step:
-    task = task.with_review(comments=()).with_attempt(known_overlaps=())
+    task = task.with_review(comments=(), seen_files=()).with_attempt(known_overlaps=())
     return enter(task, Closing(ending, request), Log(type(ending).__name__.lower()))

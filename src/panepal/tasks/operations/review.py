@@ -12,7 +12,7 @@ from panepal.git.diffs import Diff, diff_between
 from panepal.ipc.operation import operation
 from panepal.names import HUMAN
 from panepal.tasks import machine
-from panepal.tasks.model import Comment
+from panepal.tasks.model import Comment, SeenFile
 from panepal.tasks.operations import TaskSession
 from panepal.tasks.snapshots import with_store
 from panepal.text import counted
@@ -63,6 +63,23 @@ async def mark_diff_seen(session: TaskSession, task: str, tree: str) -> None:
     live = session.tasks.board.find(task)
     if live.attempt.review.seen_tree != tree:
         await _note_look(session.tasks.board, live, tree)
+
+
+@operation(Role.PERSON)
+async def mark_file_seen(
+    session: TaskSession, task: str, path: str, version: str, is_seen: bool = True
+) -> None:
+    """Tick a file off, or take that back. The mark holds while its `FileDiff` has that version."""
+    board = session.tasks.board
+    live = board.find(task)
+    machine.check_has_worktree(live.task)
+    change = live.change or (await session.tasks.watch.look_at(live)).change
+    if is_seen and path not in change.paths:
+        raise NotFound(f"The change has no file {path[:200]!r}. Open the task again.")
+    marks = [one for one in live.attempt.review.seen_files if one.path != path]
+    if is_seen:
+        marks.append(SeenFile(path, version))
+    await board.update(live, live.task.with_review(seen_files=tuple(marks)))
 
 
 @operation(Role.PERSON | Role.AGENT)
