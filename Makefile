@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/uv/bin
 unexport PYTHONDONTWRITEBYTECODE
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
-BENCHMARKS := window keeper parsing wake turns tasks assigning attempts teams store mcp hook hub web
+BENCHMARKS := window many_panes keeper parsing wake turns tasks assigning attempts teams store mcp hook hub web
 
 .PHONY: demo test simulate test-dependencies test-harnesses harness-table install-browser test-browser check bench snapshots picture setup
 

@@ -305,13 +305,13 @@ async def settle(pilot):
     def is_still():
         views = [frame.view for frame in window.stage.frames.values() if frame.display]
         diff = window.actions.tasks.view
-        overview = window.actions.overview.view
+        lists = window.actions.task_list
         return (
             window.router.idle
             and (window.sidebar.conversation.is_current or not window.sidebar.display)
             and (not window.stage.display or all(map(is_drawn, views)))
             and (not diff or diff.follower.reading)
-            and (not overview or overview.has_read_saved_teams)
+            and (not window.task_list.shows_all_teams or lists.saved_teams is not None)
         )
 
     def is_drawn(view):
@@ -563,7 +563,7 @@ async def test_reading(pictures, size):
 
 @BOTH_SIZES
 async def test_coming_back(pictures, size, monkeypatch):
-    monkeypatch.setattr("panepal.window.actions.overview._LONG_ABSENCE", float("inf"))
+    monkeypatch.setattr("panepal.window.actions.recap._LONG_ABSENCE", float("inf"))
     await pictures(coming_back, size, {"recap": PREFIX + "R", "new": "q"})
 
 

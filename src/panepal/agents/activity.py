@@ -10,6 +10,7 @@ from panepal.agents.turn_log import Deletions
 from panepal.calls.callers import PERSON, Caller, Role
 from panepal.errors import NotAllowed, PanepalError
 from panepal.mail.model.addresses import Address
+from panepal.mail.model.message import ROUTINE_LABEL
 from panepal.mail.model.types import SendOptions, TeamEvent
 from panepal.mail.operations import events, mailbox
 from panepal.mail.operations.connection import Connection
@@ -54,12 +55,14 @@ class ActivityLog:
         }
         if text not in self._noted_at:
             self._noted_at[text] = now
-            await self.post_note(text, caller)
+            await self.post_note(text, caller, is_routine=True)
 
-    async def post_note(self, text: str, caller: Caller = PERSON) -> None:
+    async def post_note(
+        self, text: str, caller: Caller = PERSON, *, is_routine: bool = False
+    ) -> None:
         """Show it in the sidebar, where it needs nobody."""
         try:
-            await asyncio.to_thread(self._post, caller, text)
+            await asyncio.to_thread(self._post, caller, text, is_routine)
         except PanepalError as error:  # It has happened, so this is no reason to fail.
             log.warning("The sidebar cannot say that %s %s", text, error)
 
@@ -67,9 +70,10 @@ class ActivityLog:
         if self._writer:
             await self._writer
 
-    def _post(self, caller: Caller, text: str) -> None:
+    def _post(self, caller: Caller, text: str, is_routine: bool) -> None:
+        labels = [ROUTINE_LABEL] if is_routine else []
         with suppress(NotAllowed):
-            sent = mailbox.send(self._mail, text, SendOptions(to=HUMAN, wake=False))
+            sent = mailbox.send(self._mail, text, SendOptions(to=HUMAN, labels=labels, wake=False))
             mailbox.mark_read(self._mail.acting_as(PERSON), [sent.message.id])
             return
         # On a joined machine, panepal has no name of its own to write under.

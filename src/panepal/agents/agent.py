@@ -180,6 +180,7 @@ class RunningAgent:
             ReservedFiles(self.name, Path(record.folder)),
             partial(listener.model_replied, self),
             remember,
+            listener.changed,
         )
 
     @classmethod

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from panepal.agents.delivery import Delivery
 from panepal.agents.hook_mail import ReservedFiles, hook_text, take_mail
@@ -31,11 +31,18 @@ from panepal.harness.turn_events import EventKind, EventRule, TurnEvent, events_
 from panepal.mail.model.types import Reservation
 from panepal.mail.operations.connection import Connection
 
+_LONGEST_STEP = 1000
 _READ_EVERY = 0.1
 _READ_SUBAGENTS_EVERY = 1.0
 _CHARACTERS_IN_A_TOKEN = 4
 
 log = logging.getLogger(__name__)
+
+
+class Step(NamedTuple):
+    at: float
+    text: str
+    """A path, a command or a patch."""
 
 
 class HookReceiver:
@@ -52,12 +59,15 @@ class HookReceiver:
         reserved_files: ReservedFiles,
         on_reply: Callable[[TurnEvent, TurnEvent | None], None],
         on_heard: Callable[[], None],
+        on_step: Callable[[], None],
     ) -> None:
         """`on_reply` gets each reply of the model, and the last record of that same reply."""
         self._sources = sources
         self._delivery = delivery
         self._on_reply = on_reply
         self._on_heard = on_heard
+        self._on_step = on_step
+        self.last_step: Step | None = None
         self._reserved_files = reserved_files
         self._launched_at = time.time()
         self._transcript: Transcript | TranscriptFolder | None = None
@@ -151,6 +161,9 @@ class HookReceiver:
         self._delivery.hook_called(event)
         if event.kind is EventKind.REPLY:
             self._count(event)
+        if event.kind is EventKind.STEP:
+            self.last_step = Step(time.time(), event.files[:_LONGEST_STEP]) if event.files else None
+            self._on_step()
         self.follow()
 
     async def _hand_over(self, event: TurnEvent, mail: Connection) -> str:

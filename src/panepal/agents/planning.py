@@ -41,10 +41,7 @@ def records_for(
     promised: Collection[str] = (),
 ) -> list[AgentRecord]:
     """The names in `promised` are those of tasks' agents, which may not be running."""
-    if len(taken) + len(specs) > MOST_PANES:
-        raise BadInput(
-            f"A team has at most {MOST_PANES} panes. Remove one, or use another --channel."
-        )
+    check_room(len(taken) + len(specs))
     chosen = [check_agent_name(spec.name) for spec in specs if spec.name is not None]
     for name in chosen:
         if name in taken:
@@ -70,6 +67,13 @@ def records_for(
             AgentRecord(name, harness.name, folder, spec.role, args, yolo, model=spec.model)
         )
     return records
+
+
+def check_room(panes: int) -> None:
+    if panes > MOST_PANES:
+        raise BadInput(
+            f"A team has at most {MOST_PANES} panes. Remove one, or use another --channel."
+        )
 
 
 def check_startable(record: AgentRecord, harness: Harness, environ: Mapping[str, str]) -> None:

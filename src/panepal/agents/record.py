@@ -21,6 +21,8 @@ class AgentRecord:
     mark: str | None = None
     """Identifies the processes of its last launch, should a host die and leave them."""
     model: str | None = None
+    label: str | None = None
+    """What the user has renamed its pane to. Mail and commands still use its name."""
 
 
 @dataclass
@@ -36,6 +38,7 @@ class AgentsRecord:
     project: str
     seats: list[AgentRecord] = field(default_factory=list)
     """The agents. The name is part of the stored format."""
+    shells: list[AgentRecord] = field(default_factory=list)
     play: PlayProgress | None = None
     busy: list[str] = field(default_factory=list)
     """The agents whose turn has not ended."""

@@ -26,8 +26,8 @@ from panepal.agents.interface import AgentState, Workplaces
 from panepal.agents.login import Login
 from panepal.agents.planning import HarnessCatalog
 from panepal.agents.pty.keeper_link import KeeperLink, KeptPane
-from panepal.agents.quick_shells import QuickShell, QuickShells
 from panepal.agents.record import AgentRecord, AgentsRecord
+from panepal.agents.shells import Shell, Shells
 from panepal.agents.supervisor import Supervisor
 from panepal.agents.work_queue import WorkQueue
 from panepal.calls.callers import PERSON, Caller, Role
@@ -51,6 +51,7 @@ class RosterOwner(Protocol):
     def forget_addressees(self, names: Collection[str] | None = None) -> None: ...
     async def replace_saved_agents(self, agents: Sequence[AgentRecord]) -> list[str]: ...
     async def save_agents(self) -> None: ...
+    def save_soon(self) -> None: ...
 
 
 class Roster(Mapping[str, RunningAgent]):
@@ -70,7 +71,7 @@ class Roster(Mapping[str, RunningAgent]):
         self.has_run = False
         self.login = Login(address, keeper)
         self._context = PaneContext(address, keeper, supervisor, owner.new_terminal)
-        self.shells = QuickShells(self._context)
+        self.shells = Shells(self._context, record, owner.save_soon)
         self.removed: set[str] = set()
         self.left_running: list[str] = []
         """The panes' processes that could not be ended."""
@@ -211,6 +212,8 @@ class Roster(Mapping[str, RunningAgent]):
             if len(failures) == len(records):
                 await asyncio.gather(*map(self._end, names))
                 raise failures[0]
+            if caller.role is Role.PERSON:  # Commands in a shell count as the user's.
+                self.shells.resume(environ)
             self._supervisor.turns.cut_off = set(self._record.busy) & set(names)
             self._supervisor.run_play(self._record.play)
             await self._settle()
@@ -234,6 +237,7 @@ class Roster(Mapping[str, RunningAgent]):
         order = dict.fromkeys([*(record.name for record in self.records), *self])
         self._agents = {name: self[name] for name in order}
         self._record.seats = [agent.record for agent in self.values()]
+        self.shells.save()
         supervisor.names = list(self)
         supervisor.run_play(self._record.play)
         for agent in self.values():
@@ -336,7 +340,7 @@ class Roster(Mapping[str, RunningAgent]):
     def _adopt(self, pane: KeptPane, settings: Settings) -> str | None:
         """Returns what the user should be told."""
         facts = LaunchFacts.of(pane)
-        if facts.kind == QuickShell.KIND:
+        if facts.kind == Shell.KIND:
             self.shells.adopt(facts, pane)
             return None
         record = next((one for one in self.records if one.mark == pane.mark), facts.record)
@@ -491,6 +495,7 @@ class Roster(Mapping[str, RunningAgent]):
     async def _settle(self) -> None:
         """A change of the team's agents has finished."""
         self._record.seats = [agent.record for agent in self.values()]
+        self.shells.save()
         self._supervisor.note_team(self)
         self.has_run = True
         self._keeper.keep("has_run", True)

@@ -98,4 +98,11 @@ GROUPS = {
     },
 }
 
+FIRST_DAY = {
+    "Tasks": ("assign", "tasks", "diff", "merge", "discard"),
+    "Teams": ("attach", "send", "stop", "resume"),
+    "Also": ("demo", "web", "doctor"),
+}
+"""What `--help` lists."""
+
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}

@@ -52,8 +52,8 @@ def run(words: Sequence[str]) -> int:
 def dispatch(words: Sequence[str]) -> int:
     position = _command_position(words)
     first = words[position] if position < len(words) else ""
-    if first in ("-h", "--help", "help"):
-        print(overview())
+    if first in ("-h", "--help", "help", "--help-all"):
+        print(overview(whole=first == "--help-all"))
         return 0
     if first in ("-V", "--version"):
         from panepal.ipc.installation import RELEASE

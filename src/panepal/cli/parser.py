@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from panepal.cli.commands import GROUPS, Command
+from panepal.cli.commands import COMMANDS, FIRST_DAY, GROUPS, Command
 from panepal.errors import BadInput
 
 
@@ -60,17 +60,18 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def overview() -> str:
+def overview(*, whole: bool) -> str:
     lines = [
-        "Coding agents side by side in one window, talking to each other and to you.",
+        "Give tasks to coding agents, have another review each one, and merge what passes.",
         "",
-        "  panepal                             Open this project's team, or the launcher.",
-        "  panepal assign HARNESS TEXT         Give a task to a new agent.",
-        "  panepal HARNESS… --task TEXT        Start agents. 'panepal harness list' names them.",
-        "  panepal HARNESS --help",
-        "  panepal COMMAND --help",
+        "  panepal                         Ask what is to be done, or open this project's team.",
+        "  panepal assign HARNESS TEXT     Give a task to a new agent, such as claude or codex.",
+        "  panepal HARNESS… --task TEXT    Start agents that work on one job together.",
     ]
-    for heading, commands in GROUPS.items():
+    for heading, names in (GROUPS if whole else FIRST_DAY).items():
         lines += ["", heading]
-        lines += [f"  {name:<15}{command.summary}" for name, command in commands.items()]
+        lines += [f"  {name:<15}{COMMANDS[name].summary}" for name in names]
+    lines += ["", "For the options, run 'panepal COMMAND --help' or 'panepal HARNESS --help'."]
+    if not whole:
+        lines.append(f"For all {len(COMMANDS)} commands, run 'panepal --help-all'.")
     return "\n".join(lines)

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple, Self
 
 from panepal.tomlfile import Table
@@ -18,70 +16,69 @@ class ActionInfo(NamedTuple):
 
 
 class Action(StrEnum):
-    """Each has its name in the config, its group in the menu, its default key and its label."""
+    """Each has its name in the config, its default key and its label."""
 
-    group: str
     info: ActionInfo
 
     def __new__(cls, name: str, *details: str) -> Self:
         action = str.__new__(cls, name)
         action._value_ = name
-        action.group = details[0]
-        action.info = ActionInfo(*details[1:])
+        action.info = ActionInfo(*details)
         return action
 
-    WRITE = "write", "Talk", "m", "Write a message"
-    PAUSE = "pause", "Talk", "space", "Pause or unpause"
-    CONVERSATION = "conversation", "Talk", "c", "Browse messages"
-    READ = "read", "Talk", "v", "Read at full width"
-    AGENTS = "agents", "Talk", "@", "Find an agent"
-    QUOTE = "quote", "Talk", '"', "Quote the selection"
-    DELIVER = "deliver", "Talk", "w", "Deliver mail anyway"
-    CANCEL = "cancel", "Talk", "X", "Cancel a request"
-    HAND_OVER = "hand_over", "Talk", "h", "Hand the task over"
+    ASSIGN = "assign", "T", "Assign a task"
+    CHANGES = "changes", "g", "Review and merge"
+    TASKS = "tasks", "G", "List the tasks"
+    HAND_OVER = "hand_over", "h", "Hand the task over"
 
-    ZOOM = "zoom", "Panes", "z", "Zoom"
-    LAYOUT = "layout", "Panes", "l", "Next layout"
-    SIDEBAR = "sidebar", "Panes", "s", "Show or hide sidebar"
-    SCROLL = "scroll", "Panes", "[", "Scroll and copy"
-    SEARCH = "search", "Panes", "/", "Search"
-    THEME = "theme", "Panes", "t", "Choose a theme"
-    INTERRUPT = "interrupt", "Panes", "i", "Interrupt this agent"
-    CONTINUE = "continue", "Panes", "C", "Continue cut-off work"
-    SHELL = "shell", "Panes", "!", "Quick shell"
+    WRITE = "write", "m", "Write a message"
+    PAUSE = "pause", "space", "Pause or unpause"
+    CONVERSATION = "conversation", "c", "Browse messages"
+    READ = "read", "v", "Read at full width"
+    AGENTS = "agents", "@", "Find an agent"
+    QUOTE = "quote", '"', "Quote the selection"
+    DELIVER = "deliver", "w", "Deliver mail anyway"
+    CANCEL = "cancel", "X", "Cancel a request"
 
-    ADD = "add", "Team", "a", "Add an agent"
-    REMOVE = "remove", "Team", "x", "Remove this agent"
-    RESTART = "restart", "Team", "r", "Restart this agent"
-    INTERRUPT_ALL = "interrupt_all", "Team", "I", "Interrupt everyone"
-    RECAP = "recap", "Team", "R", "Recap"
-    PALETTE = "palette", "Team", "p", "Command palette"
-    HELP = "help", "Team", "?", "Help"
-    DETACH = "detach", "Team", "d", "Detach"
-    STOP = "stop", "Team", "q", "Stop the team"
+    ZOOM = "zoom", "z", "Zoom"
+    LAYOUT = "layout", "l", "Next layout"
+    SIDEBAR = "sidebar", "s", "Show or hide sidebar"
+    SCROLL = "scroll", "[", "Scroll and copy"
+    SEARCH = "search", "/", "Search"
+    THEME = "theme", "t", "Choose a theme"
+    INTERRUPT = "interrupt", "i", "Interrupt this agent"
+    CONTINUE = "continue", "C", "Continue cut-off work"
+    SHELL = "shell", "!", "Open a shell"
+    PIN = "pin", "P", "Pin or unpin a pane"
+    RENAME = "rename", ",", "Rename this pane"
 
-    ASSIGN = "assign", "Tasks", "T", "Assign a task"
-    CHANGES = "changes", "Tasks", "g", "This agent's changes"
-    TASKS = "tasks", "Tasks", "G", "List the tasks"
+    ADD = "add", "a", "Add an agent"
+    REMOVE = "remove", "x", "Remove this agent"
+    RESTART = "restart", "r", "Restart this agent"
+    INTERRUPT_ALL = "interrupt_all", "I", "Interrupt everyone"
+    RECAP = "recap", "R", "Recap"
+    PALETTE = "palette", "p", "All commands"
+    HELP = "help", "?", "All keys"
+    DETACH = "detach", "d", "Detach"
+    STOP = "stop", "q", "Stop the team"
 
-    OVERVIEW = "overview", "All teams", "o", "Overview"
-    NEXT = "next", "All teams", "n", "Next that needs you"
-    DISMISS = "dismiss", "All teams", "N", "Dismiss that entry"
+    OVERVIEW = "overview", "o", "All projects"
+    NEXT = "next", "n", "Next that needs you"
+    DISMISS = "dismiss", "N", "Dismiss that entry"
 
-    FOCUS_LEFT = "focus_left", "Move", "left", "Focus to the left"
-    FOCUS_RIGHT = "focus_right", "Move", "right", "Focus to the right"
-    FOCUS_UP = "focus_up", "Move", "up", "Focus above"
-    FOCUS_DOWN = "focus_down", "Move", "down", "Focus below"
-    BORDER_LEFT = "border_left", "Move", "H", "Move the border left"
-    BORDER_RIGHT = "border_right", "Move", "L", "Move the border right"
-    BORDER_UP = "border_up", "Move", "K", "Move the border up"
-    BORDER_DOWN = "border_down", "Move", "J", "Move the border down"
-    SIDEBAR_WIDER = "sidebar_wider", "Move", "<", "Widen the sidebar"
-    SIDEBAR_NARROWER = "sidebar_narrower", "Move", ">", "Narrow the sidebar"
+    FOCUS_LEFT = "focus_left", "left", "Focus to the left"
+    FOCUS_RIGHT = "focus_right", "right", "Focus to the right"
+    FOCUS_UP = "focus_up", "up", "Focus above"
+    FOCUS_DOWN = "focus_down", "down", "Focus below"
+    BORDER_LEFT = "border_left", "H", "Move the border left"
+    BORDER_RIGHT = "border_right", "L", "Move the border right"
+    BORDER_UP = "border_up", "K", "Move the border up"
+    BORDER_DOWN = "border_down", "J", "Move the border down"
+    SIDEBAR_WIDER = "sidebar_wider", "<", "Widen the sidebar"
+    SIDEBAR_NARROWER = "sidebar_narrower", ">", "Narrow the sidebar"
 
 
 ACTIONS = {action: action.info for action in Action}
-ACTION_GROUPS = {group: list(actions) for group, actions in groupby(Action, attrgetter("group"))}
 DEFAULT_KEYS = {action.value: action.info.default_key for action in Action}
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PROJECT_FILE = "panepal.toml"
 USER_FILE = "config.toml"
-LAYOUTS = ("columns", "rows", "grid", "main", "tabs")
+LAYOUTS = ("columns", "rows", "grid", "main", "tabs", "list")
 ALERTS = ("bell", "desktop", "both", "off")
 PANE_COPY = ("focused", "off")
 

@@ -149,7 +149,9 @@ class TaskBoard:
         self.mail = monitor.mail
         self.consented_settings = consented_settings
         self.changed = on_change
-        self.has_check = False
+        self.has_own_check = False
+        """Whether the project's file names a check."""
+        self._chosen_check: str | None = None
         self.parallel = TaskSettings.parallel
         self.tasks: list[LiveTask] = []
         self._team_record = team_record
@@ -164,6 +166,10 @@ class TaskBoard:
     @property
     def project(self) -> Path:
         return Path(self._team_record.project)
+
+    @property
+    def has_check(self) -> bool:
+        return self.has_own_check or self._chosen_check is not None
 
     @property
     def of_play(self) -> LiveTask | None:
@@ -192,8 +198,12 @@ class TaskBoard:
         if attempt.worktree and (target := attempt.worktree.target):
             own = await asyncio.to_thread(settings_of_target, self.repository(environ), target)
             settings = own or settings
-        self.has_check = bool(settings.check)
-        return settings
+        self.has_own_check = bool(settings.check)
+        return replace(settings, check=settings.check or self._chosen_check)
+
+    def use_check(self, command: str | None) -> None:
+        """The user has chosen it in a form, for a project whose file names none."""
+        self._chosen_check = command or None
 
     def add(self, task: Task) -> LiveTask:
         live = LiveTask(task, store_of(self.address.home, self.address.channel, task.id))
@@ -458,5 +468,6 @@ class TaskBoard:
             rewinds=len(attempt.rewinds),
             at_limit=machine.agent_at_limit(task, facts),
             port=attempt.port,
+            past_agents=tuple(one.agent for one in task.attempts[:-1] if one.agent),
             address=f"http://localhost:{attempt.port}" if live.is_serving else None,
         )

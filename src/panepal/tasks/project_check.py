@@ -1,10 +1,12 @@
 """Finds the check that a target asks for, or guesses one to suggest."""
 
 import re
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from panepal.config.consent import ConsentNeeded, awaiting_consent
@@ -31,6 +33,13 @@ _SIGNS = (
     ("mix.exs", "", "mix test"),
     (".rspec", "", "bundle exec rspec"),
 )
+# These programs do not fetch what a project needs by themselves. Each row is a file and a command.
+_INSTALLS = {
+    "npm": (("package-lock.json", "npm ci"), ("node_modules", "npm install --no-package-lock")),
+    "pnpm": (("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),),
+    "yarn": (("yarn.lock", "yarn install --frozen-lockfile"),),
+    "mix": (("mix.lock", "mix deps.get"),),
+}
 
 
 class TargetNeedsConsent(ConsentNeeded):
@@ -68,8 +77,27 @@ def settings_of_target(repository: Repository, target: str) -> TaskSettings | No
 
 
 def usual_check(project: Path) -> str | None:
+    return next(_checks_of(project), None)
+
+
+def runnable_check(project: Path, environ: Mapping[str, str]) -> str | None:
+    """One that this machine can run, also in a clean checkout."""
+    for command in _checks_of(project):
+        program = command.split()[0]
+        if program.startswith("./") or shutil.which(program, path=environ.get("PATH")):
+            installs = (
+                one for name, one in _INSTALLS.get(program, ()) if (project / name).exists()
+            )
+            return " && ".join([*islice(installs, 1), command])
+    return None
+
+
+def _checks_of(project: Path) -> Iterator[str]:
     for name, pattern, command in _SIGNS:
+        content = None
         with suppress(OSError):
-            if re.search(pattern.encode(), (project / name).read_bytes()):
-                return command
-    return "pytest" if any(project.glob("tests/test_*.py")) else None
+            content = (project / name).read_bytes()
+        if content is not None and re.search(pattern.encode(), content):
+            yield command
+    if any(project.glob("tests/test_*.py")) or any(project.glob("test_*.py")):
+        yield "pytest"

@@ -485,7 +485,7 @@ class TaskRunner:
                     await self.advance(of_other, events.MergedByOther(move, of_other.facts))
 
     def _note_settings(self, settings: Settings) -> None:
-        self.board.has_check = bool(settings.tasks.check)
+        self.board.has_own_check = bool(settings.tasks.check)
         self.board.parallel = settings.tasks.parallel
 
     def _is_due(self, live: LiveTask, next_up: Collection[LiveTask] | None = None) -> bool:

@@ -234,6 +234,8 @@ class TaskView:
     at_limit: str | None = None
     """Its agent or reviewer, if that has stopped on a usage limit, and another could take over."""
     port: int | None = None
+    past_agents: tuple[str, ...] = ()
+    """Those that it has been handed over from."""
     address: str | None = None
     """That of its server, while that runs."""
 

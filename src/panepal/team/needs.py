@@ -53,6 +53,8 @@ class Need:
     """Unix time."""
     is_question: bool = field(default=False, compare=False)
     """Whether it is a message that asks the user something."""
+    sender: str | None = field(default=None, compare=False)
+    """Who wrote it, if it is a message."""
     can_hand_over: bool = field(default=False, compare=False)
     """Whether its agent has a task, and is at a usage limit."""
 
@@ -190,7 +192,14 @@ def _need_of_message(message: Message) -> Need:
     # Another program can write any date, and the time of a need must be one that can be shown.
     sent_at = message.timestamp.timestamp()
     since = sent_at if 0 < sent_at < time.time() else 0
-    return Need("message", text, None, message.id, since=since, is_question=asks_something(message))
+    return Need(
+        "message",
+        text,
+        message_id=message.id,
+        since=since,
+        is_question=asks_something(message),
+        sender=message.sender,
+    )
 
 
 def _need_of_task(

@@ -16,7 +16,7 @@ from panepal.ipc.protocol import is_size
 from panepal.jsonfile import read_json
 from panepal.names import is_name
 from panepal.paths import write_private_file
-from panepal.team.view_state import ViewState
+from panepal.team.view_state import Choices, ViewState
 
 VERSION = 3
 # Version 1 kept some of the fields in this second file.
@@ -29,6 +29,7 @@ class TeamRecord(AgentsRecord):
     project_inode: int | None = None
     """Identifies the project's folder after it has been renamed."""
     view: ViewState = field(default_factory=ViewState)
+    choices: Choices = field(default_factory=Choices)
     draft: str = ""
     sent: list[str] = field(default_factory=list)
     addressees: list[str] = field(default_factory=list)
@@ -80,7 +81,7 @@ def _checked(record: TeamRecord) -> TeamRecord:
             raise ValueError(f"{agent.name!r:.40} is not a name")
         if not is_size(agent.size):
             raise ValueError(f"{agent.size!r:.40} is not a size")
-    for folder in (record.project, *(agent.folder for agent in record.seats)):
+    for folder in (record.project, *(one.folder for one in (*record.seats, *record.shells))):
         if b"\0" in os.fsencode(folder):
             raise ValueError(f"{folder!r:.40} is not a path")
     if (play := record.play) and (play.done < 0 or not all(step.to for step in play.steps)):

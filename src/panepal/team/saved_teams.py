@@ -102,7 +102,7 @@ def _was_renamed_to(address: TeamAddress, record: TeamRecord, folder: Path) -> b
 
 
 def move_folders(record: TeamRecord, project: Path) -> None:
-    for agent in record.seats:
+    for agent in (*record.seats, *record.shells):
         if Path(agent.folder).is_relative_to(record.project):
             agent.folder = str(project / Path(agent.folder).relative_to(record.project))
     record.project = str(project)
@@ -117,7 +117,7 @@ def end_marked(record: TeamRecord, home: Path, but: Collection[str] = ()) -> lis
     from panepal.processes import end_processes  # psutil is slow to import.
 
     left: list[str] = []
-    for agent in record.seats:
+    for agent in (*record.seats, *record.shells):
         if agent.mark and agent.mark not in but:
             survivors = end_processes(agent.mark, shared_services(home))
             left += survivors

@@ -239,7 +239,7 @@ class Host:
 
 def _is_idle(team: Team) -> bool:
     """Between two tasks, or at the end of a merge, a team may have no agent and still have work."""
-    return not (team.agents or team.tasks.is_busy)
+    return not (team.agents or team.agents.shells.panes or team.tasks.is_busy)
 
 
 async def _send_text(client: ClientConnection, parts: AsyncIterator[str]) -> None:

@@ -1,4 +1,4 @@
-"""How a window is arranged. It is stored with the team, and a new window starts from it."""
+"""How a window is arranged, and what its forms remember. A new window starts from both."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,24 @@ class ViewState:
     shares: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The relative sizes of the parts of each split whose border has been moved."""
     theme: str | None = None
+    pinned: str | None = None
+    """The pane that stays beside the chosen one in the list layout."""
+    follows_task: bool = False
+    """Whether the sidebar shows only the story of the chosen task."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How the user last assigned a task to a new agent. The next form starts with these."""
+
+    harness: str | None = None
+    """None until the first such task."""
+    worktree: bool = True
+    reviewer: str | None = None
+    plan: bool = False
+    merge: bool = False
+    check: str | None = None
+    """It stands in for a `check` that the project's file lacks. Empty if the user wants none."""
 
 
 @dataclass(frozen=True)

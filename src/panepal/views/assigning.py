@@ -4,12 +4,16 @@ import itertools
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from panepal.config import Settings
 from panepal.errors import BadInput
 from panepal.harness import Harness, load_harnesses, locate
 from panepal.names import ANY
+from panepal.tasks.project_check import runnable_check
+from panepal.team.view_state import Choices
 from panepal.text import one_line
 from panepal.views.team_view import TeamView
 
@@ -18,20 +22,45 @@ def installed_harnesses(
     home: Path, settings: Settings, environ: Mapping[str, str]
 ) -> list[Harness]:
     harnesses = load_harnesses(home).values()
-    return [one for one in harnesses if one.wakeable and locate(settings.applied_to(one), environ)]
+    found = [one for one in harnesses if one.wakeable and locate(settings.applied_to(one), environ)]
+    return sorted(found, key=lambda one: not one.tested_version)
+
+
+class Offer(NamedTuple):
+    harnesses: Sequence[Harness]
+    is_repository: bool
+    choices: Choices
+    """What the form starts with."""
+
+
+def offer_for(
+    home: Path, project: Path, settings: Settings, last: Choices, environ: Mapping[str, str]
+) -> Offer:
+    """The user's last choices as far as they still hold, or else what suits a first task."""
+    harnesses = installed_harnesses(home, settings, environ)
+    names = [one.name for one in harnesses]
+    harness = last.harness if last.harness in names else next(iter(names), None)
+    reviewer = last.reviewer
+    is_unchosen = last.harness is None and not settings.tasks.review
+    if is_unchosen or (reviewer and reviewer not in names):
+        reviewer = next((name for name in names if name != harness), None)
+    check = runnable_check(project, environ) if last.check is None else last.check
+    choices = replace(last, harness=harness, reviewer=reviewer, check=check)
+    return Offer(harnesses, (project / ".git").exists(), choices)
 
 
 def assignees(team: TeamView, harnesses: Sequence[Harness]) -> dict[str, str]:
     """A label for each agent that `assign` would take."""
-    labels = {name: f"To {name}" for name in team.agents}
-    labels[ANY] = "To any: the first agent to claim it"
+    labels = {}
     taken = {*team.agents, *(name for task in team.tasks for name in task.agents)}
     for harness in harnesses:
         # A harness's bare name would mean the running agent of that name.
         names = (f"{harness.name}-{number}" for number in itertools.count(2))
         name = next(one for one in names if one not in taken)
         value = f"{name}={harness.name}" if harness.name in team.agents else harness.name
-        labels[value] = f"To a new agent: {one_line(harness.title, 30)}"
+        labels[value] = f"New: {one_line(harness.title, 30)}"
+    labels |= {name: f"Running: {name}" for name in team.agents}
+    labels[ANY] = "Any: the first running agent to claim it"
     return labels
 
 

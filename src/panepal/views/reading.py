@@ -1,13 +1,20 @@
 """Reads a running team into its view."""
 
+import re
+
 from panepal.agents.agent import RunningAgent
 from panepal.agents.turns.model import TurnState
 from panepal.harness import PaneState
 from panepal.team.team import Team
+from panepal.terminal import capture
 from panepal.text import one_line
 from panepal.views.team_view import AgentView, TeamView, WindowView
 
 _LONGEST_ANSWER = 300
+_BORDER = re.compile(r" *[╭┌]?─{20}")
+_QUESTION = re.compile(r"\W*([^\W\d].*?\S\?)(?:\s|$)")
+_SHORTEST_DIALOG = 3
+_TALLEST_WITHOUT_BORDER = 12
 
 
 def view_of(team: Team) -> TeamView:
@@ -48,6 +55,7 @@ def window_view_of(team: Team) -> WindowView:
         theme_choice=team.themes.chosen,
         theme_error=team.themes.error,
         view_state=record.view,
+        choices=record.choices,
         draft=record.draft,
         sent=tuple(record.sent),
         lead=team.tasks.board.lead,
@@ -96,7 +104,36 @@ def _agent_view(team: Team, agent: RunningAgent) -> AgentView:
         usage=team.supervisor.spending.of(name),
         branch=(task.branch if task and task.is_open else None) or turns.branch_of(name),
         task=task,
+        label=agent.record.label,
+        activity=_activity_of(agent),
     )
+
+
+def _activity_of(agent: RunningAgent) -> str | None:
+    if agent.state is PaneState.DIALOG:
+        return question_on(capture(agent.terminal))
+    turn = agent.delivery.turn
+    step = agent.hooks.last_step
+    if step and turn and turn.state is TurnState.RUNNING and step.at >= turn.started_at:
+        return step_in_brief(step.text, agent.record.folder)
+    return None
+
+
+def question_on(screen: str) -> str | None:
+    """A dialog stands below the conversation. If a border marks its top, its heading will do."""
+    lines = [line for line in screen.splitlines() if line.strip(" │┃")]
+    borders = [at for at, line in enumerate(lines[:-_SHORTEST_DIALOG]) if _BORDER.match(line)]
+    dialog = lines[borders[-1] + 1 :] if borders else lines[-_TALLEST_WITHOUT_BORDER:]
+    questions = [found[1] for line in dialog if (found := _QUESTION.match(line))]
+    text = questions[-1] if questions else dialog[0].strip(" │┃") if borders else ""
+    return one_line(text, _LONGEST_ANSWER) or None
+
+
+def step_in_brief(text: str, folder: str) -> str:
+    """A path, a command, or the line of a patch that names its first file."""
+    lines = text.replace(f"{folder}/", "").strip().splitlines()
+    is_patch = len(lines) > 1 and lines[0].startswith("*** ")
+    return one_line(lines[1].lstrip("* ") if is_patch else " ".join(lines), _LONGEST_ANSWER)
 
 
 def _status_of(agent: RunningAgent) -> tuple[str, float]:

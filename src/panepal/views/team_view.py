@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from panepal.agents.turns.model import Turn, Usage, iso_time
 from panepal.harness import PaneState
-from panepal.tasks.status import TaskView
+from panepal.tasks.status import TaskState, TaskView
 from panepal.team.needs import Need
-from panepal.team.view_state import ViewState
+from panepal.team.view_state import Choices, ViewState
 
 if TYPE_CHECKING:
     from panepal.config import Settings
@@ -61,6 +61,10 @@ class AgentView:
     branch: str | None = None
     task: TaskView | None = None
     """The task that its name stands for."""
+    label: str | None = None
+    """What the user has renamed its pane to."""
+    activity: str | None = None
+    """The question of its dialog, or else the last step of the turn that is running."""
 
     @property
     def open_task(self) -> TaskView | None:
@@ -142,6 +146,17 @@ class TeamView:
         return [task for task in self.tasks if task.is_assigned and task.is_open]
 
     @property
+    def current_tasks(self) -> list[TaskView]:
+        """The open tasks, and any other work whose change may yet be merged."""
+        return [
+            task
+            for task in self.tasks
+            if (task.is_assigned and task.is_open)
+            or (task.change and task.change.files and not task.is_gone)
+            if task.branch or task.awaits_review or task.state is not TaskState.DONE
+        ]
+
+    @property
     def unheld_tasks(self) -> list[TaskView]:
         """The open tasks that no agent's name stands for."""
         held = {agent.task.id for agent in self.agents.values() if agent.task}
@@ -206,11 +221,12 @@ class WindowView(TeamView):
     """The theme's name as the user chose it, which may be "auto"."""
     theme_error: str | None
     view_state: ViewState
+    choices: Choices
     draft: str
     sent: tuple[str, ...]
     lead: str | None
     shells: Mapping[str, AgentView]
-    """The quick shells, which have panes but are not agents."""
+    """The shells, which have panes but are not agents."""
     addressees: tuple[str, ...]
     """Who gets a draft that names nobody. If there are none, everyone does."""
     removed: frozenset[str]

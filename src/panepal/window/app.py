@@ -32,6 +32,7 @@ from panepal.window.router import Router, TextualInput
 from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
 from panepal.window.status_bar import Menu, StatusBar
+from panepal.window.task_list.view import TaskList
 from panepal.window.textual_internals import HostedApp, release_drawn_lines
 
 
@@ -71,6 +72,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
             copy=self.copy_to_clipboard,
             exit=self.exit,
         )
+        self.task_list = TaskList()
         self.stage = stage = Stage(services, solo)
         self.sidebar = sidebar = Sidebar(services)
         self.menu = Menu(id="menu")
@@ -81,7 +83,8 @@ class Window(HostedApp[Control], inherit_bindings=False):
         )
         self.key_focus = focus = KeyFocus(services, stage, self.painter)
         earlier_turns = EarlierTurns(services, self.painter)
-        actions = ActionTable(Navigation(services, focus, stage, sidebar), earlier_turns)
+        navigation = Navigation(services, focus, self.task_list, stage, sidebar)
+        actions = ActionTable(navigation, earlier_turns)
         self.actions = actions
         pointer = Pointer(actions, self.painter, self.menu)
         self.router = Router(actions, self.painter, pointer, TextualInput(self))
@@ -91,7 +94,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.stylesheet.set_variables(self._styled_with)
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self.stage, self.sidebar, id="body")
+        yield Horizontal(self.task_list, self.stage, self.sidebar, id="body")
         yield self.status_bar
         yield self.menu
 
@@ -101,7 +104,7 @@ class Window(HostedApp[Control], inherit_bindings=False):
         self.screen_change_signal.subscribe(self, lambda _: self.services.updates.now())
         self.services.updates.now()
         if self._destination:
-            self.actions.overview.arrive(self._destination)
+            self.actions.needs.arrive(self._destination)
 
     def on_ready(self) -> None:
         self.actions.recap.offer_after_absence(

@@ -72,20 +72,22 @@ class ReviewCommand(Enum):
     BACK = auto()
 
 
-class OverviewCommand(Enum):
-    """Each of these acts on the entry that is selected in the overview."""
+class ListCommand(Enum):
+    """Each of these acts on the list, or on the line that is chosen there."""
 
     GO = auto()
-    DISMISS = auto()
     SHOW_CHANGE = auto()
+    DISMISS = auto()
     HAND_OVER = auto()
+    PIN = auto()
+    ASSIGN = auto()
+    MERGE_ALL = auto()
     START = auto()
+    FILTER = auto()
+    CLEAR_FILTER = auto()
+    PAGE_UP = auto()
+    PAGE_DOWN = auto()
     BACK = auto()
-
-
-@dataclass(frozen=True)
-class ShowChange:
-    task: str
 
 
 @dataclass(frozen=True)
@@ -108,16 +110,21 @@ class ToggleMenu:
     pass
 
 
+@dataclass(frozen=True)
+class ToggleStory:
+    """Makes the sidebar follow the chosen task, or show all messages again."""
+
+
 LinkTarget = (
     Action
     | ToggleMenu
+    | ToggleStory
     | FocusPane
     | SidebarCommand
     | ShowMessage
     | CompleteAddress
-    | ShowChange
     | ReviewCommand
-    | OverviewCommand
+    | ListCommand
 )
 
 

@@ -13,6 +13,7 @@ from panepal.window.painter import Painter
 from panepal.window.panes.scroll_mode import ScrollMode
 from panepal.window.panes.stage import Stage
 from panepal.window.services import Services
+from panepal.window.sidebar.sidebar import Sidebar
 
 _PAUSE_SECONDS = 5.0
 _KEYS_THAT_END_A_DRAFT = ("enter", "ctrl+c", "ctrl+u")
@@ -92,11 +93,12 @@ class KeyFocus:
     @property
     def is_in_sidebar(self) -> bool:
         widget = self._stage.screen.focused
-        return widget is not None and self._stage not in widget.ancestors
+        return widget is not None and any(isinstance(one, Sidebar) for one in widget.ancestors)
 
     def return_to_stage(self) -> None:
         """Give the keys to the stage's view if one is open, or else to the current pane."""
         self._stage.screen.set_focus(self._stage.cover_view)
+        self._stage.show_stand_in(None)
 
     def cancel_switch(self, why: str) -> None:
         """Keys that were meant for another team's pane must not reach one here."""

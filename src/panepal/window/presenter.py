@@ -13,7 +13,6 @@ from textual.app import App
 from textual.theme import Theme as TextualTheme
 
 from panepal.agents.operations import turns
-from panepal.config.keys import Action
 from panepal.config.themes import Theme
 from panepal.ipc.protocol import Control
 from panepal.team.operations import lifecycle
@@ -25,10 +24,10 @@ from panepal.window.actions.navigation import WindowPart
 from panepal.window.actions.table import ActionTable
 from panepal.window.painter import Painter
 from panepal.window.panes.view import PaneFrame
-from panepal.window.sidebar.sidebar import shows_sidebar, sidebar_width
 from panepal.window.status_bar import Menu, StatusBar, need_text, team_label
 from panepal.window.turn_control import has_turn_running
 
+_NARROWEST_VIEW = 100
 _OWN_VARIABLES = ("muted", "border")
 
 
@@ -169,7 +168,9 @@ class Presenter(WindowPart):
             self._stage.cover_view.follow_team()
         if not self._actions.tasks.needs_window:
             self._follow_ended_agents(team)
-        self._update_sidebar()
+        self._update_columns()
+        self._actions.task_list.follow_team()
+        self._sidebar.follow_team(self._navigation.chosen_task, self._stage.view_state.follows_task)
         if self._focus.after_prefix:
             self._menu.list_keys(team.settings)
         self._menu.display = self._focus.after_prefix
@@ -187,15 +188,17 @@ class Presenter(WindowPart):
             )
 
     def _follow_ended_agents(self, team: WindowView) -> None:
+        is_asking = self._services.dialogs.is_open or self._actions.team.is_resuming
         if self._stage.solo:
             self._close_if_solo_agent_ended(team, self._stage.solo)
-        elif not team.agents and not self._services.dialogs.is_open:
-            self._actions.run(Action.ADD)
+        elif not (self._stage.frames or is_asking):
+            self._actions.team.begin()
 
     def _update_stage(self) -> None:
         stage = self._stage
         focus = self._focus
         stage.update_frames()
+        stage.make_room_for_sidebar(focus.is_in_sidebar)
         mode = focus.scroll_mode
         if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
             focus.set_scroll_mode(None)
@@ -210,22 +213,29 @@ class Presenter(WindowPart):
         if agent and not agent.turn_is_seen and not has_turn_running(agent):
             self._services.issue(turns.mark_seen, agent.name)
 
-    def _update_sidebar(self) -> None:
-        view_state = self._stage.view_state
-        window_width = self._stage.app.size.width
-        # Hiding it while the user writes there would send the rest of their text to a pane.
-        shown = shows_sidebar(view_state, window_width) or self._focus.is_in_sidebar
-        width = sidebar_width(view_state, window_width)
-        # Hidden panes keep their sizes, so the stage expects the same width under either view.
-        self._stage.expect_width(window_width - width if shown else window_width)
-        view = self._stage.cover_view
+    def _update_columns(self) -> None:
+        """The list, or the conversation, may take the whole window while it has the keys."""
+        stage = self._stage
+        task_list = self._navigation.task_list
         conversation = self._sidebar.conversation
         if conversation.is_reading and not self._focus.is_in_sidebar:
             conversation.set_reading(False)
-        self._stage.display = not conversation.is_reading
-        self._sidebar.display = shown and not (view and view.HIDES_SIDEBAR)
-        self._sidebar.styles.width = window_width if conversation.is_reading else width
-        self._sidebar.follow_team()
+        whole = stage.app.size.width
+        of_list, of_sidebar = stage.columns
+        if self._navigation.is_list_wide:
+            of_list, of_sidebar = whole, 0
+        elif conversation.is_reading:
+            of_list, of_sidebar = 0, whole
+        elif stage.cover_view:
+            of_list = 0
+            is_wanted = stage.view_state.sidebar_shown or self._focus.is_in_sidebar
+            if whole - of_sidebar < _NARROWEST_VIEW and not is_wanted:
+                of_sidebar = 0
+        stage.display = of_list + of_sidebar < whole
+        for widget, width in ((task_list, of_list), (self._sidebar, of_sidebar)):
+            widget.display = bool(width)
+            if width:
+                widget.styles.width = width
 
     def _update_status(self, team: WindowView) -> None:
         mode = self._focus.scroll_mode

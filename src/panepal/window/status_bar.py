@@ -7,26 +7,22 @@ from pathlib import Path
 from textual.content import Content
 
 from panepal.config import Settings
-from panepal.config.keys import ACTION_GROUPS, ACTIONS, Action
-from panepal.text import one_line
+from panepal.config.keys import ACTIONS, Action
+from panepal.text import counted, one_line
 from panepal.views.team_view import TeamNeed, WindowView
 from panepal.views.words import spending_labels
-from panepal.window.commands import LinkLabel, ToggleMenu, link
+from panepal.window.commands import LinkLabel, ToggleMenu, key_links, link
 
 _NARROWEST_SUMMARY = 20
 _GLYPHS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
-_COLUMNS = 3
-_GAP = 2
-_LAST_ROW = {
-    "Focus": (Action.FOCUS_LEFT, Action.FOCUS_RIGHT, Action.FOCUS_UP, Action.FOCUS_DOWN),
-    "Move a border": (
-        Action.BORDER_LEFT,
-        Action.BORDER_RIGHT,
-        Action.BORDER_UP,
-        Action.BORDER_DOWN,
-    ),
-    "Sidebar width": (Action.SIDEBAR_WIDER, Action.SIDEBAR_NARROWER),
+_GAP = 3
+# The palette and the help lead to the other actions.
+_MENU = {
+    "Tasks": (Action.ASSIGN, Action.NEXT, Action.CHANGES, Action.TASKS),
+    "Agents": (Action.WRITE, Action.INTERRUPT, Action.SHELL, Action.ZOOM),
+    "More": (Action.PALETTE, Action.HELP, Action.DETACH, Action.STOP),
 }
+_ARROWS = (Action.FOCUS_LEFT, Action.FOCUS_RIGHT, Action.FOCUS_UP, Action.FOCUS_DOWN)
 
 
 def keys_for(team: WindowView, action: Action) -> str:
@@ -101,12 +97,12 @@ class StatusBar(LinkLabel):
             return text
         if team.play_status:
             return Content(one_line(team.play_status))
-        hints = (Action.WRITE, Action.PAUSE, Action.HELP)
-        shown = hints[:1] if team.mail.pause else hints
-        return Content("  ").join(
-            link(Content.assemble((keys_for(team, action), "$muted"), f" {action}"), "", action)
-            for action in shown
-        )
+        hints = [(Action.ASSIGN, "new task"), (Action.WRITE, "write")]
+        if tasks := team.current_tasks:
+            hints[1:1] = [(Action.CHANGES, "changes"), (Action.TASKS, counted(len(tasks), "task"))]
+        links = [(keys_for(team, action), text, action) for action, text in hints]
+        fitting = (key_links(*links[:count]) for count in range(len(links), 0, -1))
+        return next((one for one in fitting if one.cell_length <= room), Content())
 
 
 class Menu(LinkLabel):
@@ -117,26 +113,16 @@ class Menu(LinkLabel):
             return
         self._listed = settings
         keys = {action: _GLYPHS.get(key, key) for action, key in settings.keys.items()}
-        groups = list(ACTION_GROUPS.items())[:-1]  # The last group is the last row.
-        columns: list[list[Content]] = []
-        for number, (heading, group) in enumerate(groups[:_COLUMNS]):
-            # Each later group is a row, with one action in each column.
-            below = [list(later)[number] for _, later in groups[_COLUMNS:]]
-            width = max(len(keys.get(name, "")) for name in (*group, *below))
-            item = partial(_item, keys, width)
-            column = [_heading(heading), *map(item, group)]
-            column += [Content()] * (max(len(g) for _, g in groups) + 1 - len(column))
-            for (title, _), name in zip(groups[_COLUMNS:], below, strict=True):
-                column += [_heading("" if number else title), item(name)]
+        columns = []
+        for heading, group in _MENU.items():
+            width = max(len(keys.get(action, "")) for action in group)
+            column = [_heading(heading), *map(partial(_item, keys, width), group)]
             widest = max(cell.cell_length for cell in column) + _GAP
             columns.append([cell.truncate(widest, pad=True) for cell in column])
         rows = [Content().join(row) for row in zip(*columns, strict=True)]
-        last = [Content.assemble(("1-9 ", "bold $primary"))]
-        for label, actions in _LAST_ROW.items():
-            bound = (action for action in actions if action in keys)
-            last += [link(f"{keys[action]} ", "bold $primary", action) for action in bound]
-            last.append(Content(f"{label}   "))
-        self.show(Content("\n").join([*rows, Content().join(last)]))
+        arrows = [link(f"{keys[one]} ", "bold $primary", one) for one in _ARROWS if one in keys]
+        last = Content.assemble(("1-9 ", "bold $primary"), *arrows, "Go to another pane")
+        self.show(Content("\n").join([*rows, last]))
         self.border_title = Content(f"After {settings.prefix}")
         self.border_subtitle = "press again to send it · esc close"
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from panepal import text
-from panepal.tasks.status import Overlap, TaskState, TaskView
+from panepal.tasks.status import Overlap, TaskView
 from panepal.text import one_line
 from panepal.views import words
-from panepal.views.team_view import WindowView
 from panepal.views.words import Label, Tone
 
 DOT = Content.styled(" · ", "$muted")
@@ -27,17 +26,6 @@ def styled(label: Label | None) -> Content:
     if label is None:
         return Content()
     return Content.styled(f"{label.glyph} {label.text}".strip(), LOOKS[label.tone])
-
-
-def current_tasks(team: WindowView) -> list[TaskView]:
-    """The open tasks, and any other work whose change may yet be merged."""
-    return [
-        task
-        for task in team.tasks
-        if (task.is_assigned and task.is_open)
-        or (task.change and task.change.files and not task.is_gone)
-        if task.branch or task.awaits_review or task.state is not TaskState.DONE
-    ]
 
 
 def joined(*parts: Content | None) -> Content:

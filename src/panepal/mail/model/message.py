@@ -18,8 +18,12 @@ A2A_KEY = "a2a-"
 """The key of each message that a caller has sent over A2A starts with this."""
 A2A_LABEL = "a2a"
 TASK_LABEL = "task"
+ROUTINE_LABEL = "routine"
+"""Marks a note of panepal's to the user that reports nothing amiss."""
 TASK_KEY = "task-"
 """The key of a task's first request is this and the task's id."""
+FOLLOW_UP_KEY = "follow-up-"
+"""The key of each later request to a task's agent starts with this."""
 _LETTERBOX_FIELDS = frozenset(
     {
         *("id", "channel", "sender", "recipient", "timestamp", "body", "in_reply_to"),

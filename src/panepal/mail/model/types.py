@@ -87,6 +87,9 @@ class MailFilter:
     until: datetime | None = None
     expires_within: float | None = None
     requests_only: bool = False
+    task: str | None = None
+    """A task's id: its thread, and what `task_agents` have sent or got since its first request."""
+    task_agents: tuple[str, ...] = ()
 
 
 ALL_MAIL = MailFilter()

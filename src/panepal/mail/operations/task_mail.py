@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from panepal.calls.callers import Role
-from panepal.mail.model.message import SHORT_ID, TASK_KEY, TASK_LABEL
+from panepal.mail.model.message import FOLLOW_UP_KEY, SHORT_ID, TASK_KEY, TASK_LABEL
 from panepal.mail.model.types import ALL_MAIL, RequestState, SendOptions, Upload
 from panepal.mail.operations.connection import operation
 from panepal.mail.operations.local import LocalConnection
@@ -31,7 +31,7 @@ def send_task(
         to=to, request=True, labels=[TASK_LABEL], attachments=attachments, force=True
     )
     if key:
-        options = replace(options, thread=task, key=f"follow-up-{key}")
+        options = replace(options, thread=task, key=FOLLOW_UP_KEY + key)
     else:
         options = replace(options, key=TASK_KEY + task)
     if key and (sent := mail.read(lambda one: lookup.with_key(one, sender, options.key or ""))):

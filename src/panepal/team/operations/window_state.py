@@ -4,15 +4,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from panepal.calls.callers import Role
+from panepal.errors import BadInput
 from panepal.ipc.operation import operation
 from panepal.mail.operations import mailbox
-from panepal.team.view_state import ViewState
+from panepal.team.view_state import Choices, ViewState
+from panepal.text import one_line
 
 if TYPE_CHECKING:
     from panepal.team.team import TeamSession
 
 _MOST_SENT_KEPT = 100
 _LONGEST_SENT_KEPT = 20_000
+LONGEST_LABEL = 40
 
 
 @operation(Role.PERSON)
@@ -30,6 +33,31 @@ async def choose_theme(session: "TeamSession", name: str) -> None:
     team.themes.apply(name)
     team.record.view = replace(team.record.view, theme=name)
     team.save_soon()
+
+
+@operation(Role.PERSON)
+async def remember_choices(session: "TeamSession", choices: Choices) -> None:
+    """Keep the options of an assigned task for the next one. Its check is then the project's."""
+    if choices.check and not choices.check.isprintable():
+        raise BadInput("The check has a control character. Remove it.")
+    team = session.team
+    team.record.choices = choices
+    team.tasks.board.use_check(choices.check)
+    team.save_soon()
+    team.changed()
+
+
+@operation(Role.PERSON)
+async def rename_pane(session: "TeamSession", name: str, label: str) -> None:
+    """Show a pane under another label, or with an empty one under its name again."""
+    agents = session.agents
+    label = one_line(label).strip()
+    if len(label) > LONGEST_LABEL:
+        raise BadInput(f"A pane's label has at most {LONGEST_LABEL} characters. Shorten it.")
+    pane = agents.shells.panes.get(name) or agents.find(name)
+    pane.record.label = label or None
+    session.team.save_soon()
+    session.team.changed()
 
 
 @operation(Role.PERSON)

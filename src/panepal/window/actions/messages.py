@@ -7,15 +7,15 @@ from panepal.config.keys import Action
 from panepal.mail.model.types import MailFilter
 from panepal.mail.operations import directory, history
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.actions.overview import OverviewActions
+from panepal.window.actions.needs import NeedActions
 from panepal.window.dialogs.picker import agent_picker, traffic_picker
 from panepal.window.status_bar import keys_for
 
 
 class MessageActions(WindowPart):
-    def __init__(self, navigation: Navigation, overview: OverviewActions) -> None:
+    def __init__(self, navigation: Navigation, needs: NeedActions) -> None:
         super().__init__(navigation)
-        self._overview = overview
+        self._needs = needs
 
     def toggle_pause(self) -> None:
         self._services.issue(turns.unpause if self._team.snapshot.mail.pause else turns.pause)
@@ -43,7 +43,7 @@ class MessageActions(WindowPart):
         requests = {request.message.id: request.message for request in team.mail.requests}
         unanswered = [need for need in team.needs if need.kind == "unanswered"]
         here = self._stage.current and self._stage.current.agent.name
-        last = self._overview.last_need
+        last = self._needs.last_need
         unanswered.sort(key=lambda need: ((team.channel, need) != last, need.pane != here))
         if unanswered and (request := requests.get(unanswered[0].message_id or "")):
             self._sidebar.cancel(request)

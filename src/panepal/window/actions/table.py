@@ -9,8 +9,10 @@ from panepal.config.keys import ACTIONS, Action
 from panepal.window import commands
 from panepal.window.actions.messages import MessageActions
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.actions.overview import OverviewActions, RecapActions
+from panepal.window.actions.needs import NeedActions
+from panepal.window.actions.recap import RecapActions
 from panepal.window.actions.scrollback import EarlierTurns, PaneTextActions
+from panepal.window.actions.task_list import ListActions
 from panepal.window.actions.tasks import TaskActions
 from panepal.window.actions.team import TeamActions
 from panepal.window.dialogs.help import Help
@@ -30,19 +32,22 @@ class ActionTable(WindowPart):
         self.earlier_turns = earlier_turns
         self.pane_text = PaneTextActions(navigation, earlier_turns)
         self.tasks = TaskActions(navigation)
-        self.overview = OverviewActions(navigation, self.tasks.show_change, self.tasks.hand_over)
+        self.needs = NeedActions(navigation, self.tasks.show_change, self.tasks.hand_over)
+        self.task_list = ListActions(navigation, self.tasks, self.needs)
         self.recap = RecapActions(navigation)
-        messages = MessageActions(navigation, self.overview)
-        team = TeamActions(navigation, lambda: self.tasks.farewell)
+        messages = MessageActions(navigation, self.needs)
+        self.team = team = TeamActions(navigation, self.tasks)
         self.handlers: dict[Action, Callable[[], None]] = {
             Action.WRITE: navigation.write,
             Action.PAUSE: messages.toggle_pause,
-            Action.NEXT: self.overview.go_to_next_need,
-            Action.DISMISS: self.overview.dismiss_next_need,
-            Action.OVERVIEW: self.overview.toggle_overview,
+            Action.NEXT: self.needs.go_to_next_need,
+            Action.DISMISS: self.needs.dismiss_next_need,
+            Action.OVERVIEW: self.task_list.toggle_overview,
             Action.RECAP: self.recap.show_recap,
             Action.READ: navigation.toggle_reading,
             Action.SHELL: team.open_shell,
+            Action.PIN: team.toggle_pin,
+            Action.RENAME: team.rename,
             Action.CONVERSATION: navigation.browse,
             Action.AGENTS: messages.find_agent,
             Action.QUOTE: self.pane_text.quote,
@@ -63,7 +68,7 @@ class ActionTable(WindowPart):
             Action.ASSIGN: self.tasks.assign,
             Action.CHANGES: self.tasks.toggle_change,
             Action.HAND_OVER: self.tasks.hand_over,
-            Action.TASKS: self.tasks.list_tasks,
+            Action.TASKS: self.task_list.toggle_list,
             Action.PALETTE: self._open_palette,
             Action.HELP: self._open_help,
             Action.DETACH: team.detach,
@@ -91,16 +96,15 @@ class ActionTable(WindowPart):
         self._focus.set_after_prefix(False)
         if isinstance(target, Action):
             self.run(target)
+        elif isinstance(target, commands.ToggleStory):
+            self.navigation.toggle_story()
         elif isinstance(target, commands.FocusPane):
             self.navigation.focus_pane(target.name)
-        elif isinstance(target, commands.ShowChange):
-            self.tasks.show_change(target.task)
         elif isinstance(target, commands.ReviewCommand):
             if view := self.tasks.view:
                 view.run(target)
-        elif isinstance(target, commands.OverviewCommand):
-            if overview := self.overview.view:
-                overview.run(target)
+        elif isinstance(target, commands.ListCommand):
+            self.task_list.run(target)
         else:
             self._sidebar.run(target)
 
@@ -108,7 +112,7 @@ class ActionTable(WindowPart):
         self._services.dialogs.open(Help(self._team.snapshot.settings))
 
     def _open_palette(self) -> None:
-        self._services.dialogs.open(Picker("Command palette", self.palette_choices()))
+        self._services.dialogs.open(Picker("All commands", self.palette_choices()))
 
     def palette_choices(self) -> list[Choice]:
         keys = self._team.snapshot.settings.keys
@@ -118,13 +122,18 @@ class ActionTable(WindowPart):
             for action, info in ACTIONS.items()
             if action is not Action.PALETTE
         ]
-        choices += [Choice(f"Focus {n}", partial(focus_pane, n)) for n in self._stage.frames]
+        choices += [
+            Choice(f"Focus {name}", partial(focus_pane, name), keywords=frame.agent.label or "")
+            for name, frame in self._stage.frames.items()
+        ]
         layouts = self._stage.usable_layouts
         choices += [Choice(f"Layout: {n}", partial(self._stage.use_layout, n)) for n in layouts]
         choices += [
             Choice(label, partial(self._with_sidebar_shown, do))
             for label, do in self._sidebar.palette_entries().items()
         ]
+        follow = partial(self._with_sidebar_shown, self.navigation.toggle_story)
+        choices.append(Choice("Show only this task's messages, or all", follow))
         choices.append(Choice("Show who talks to whom", self._show_traffic))
         return choices
 

@@ -1,7 +1,9 @@
-"""Assigning tasks, listing them, and opening the view of a task's change."""
+"""Assigning tasks, and opening the view of a task's change."""
 
 import os
+from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
@@ -9,14 +11,15 @@ from panepal.harness import PaneState
 from panepal.names import ANY, HUMAN
 from panepal.tasks.model import Verdict
 from panepal.tasks.operations import tasks
+from panepal.tasks.status import TaskView
+from panepal.team.operations import window_state
+from panepal.views import assigning
 from panepal.window.actions.navigation import Navigation, WindowPart
 from panepal.window.dialogs.assign import AssignDialog, AssignForm
-from panepal.window.dialogs.tasks import TaskList
 from panepal.window.review.attempts import offer_hand_over
 from panepal.window.review.landing import Landing, Outcome
 from panepal.window.review.view import DiffView
 from panepal.window.status_bar import keys_for
-from panepal.window.task_labels import current_tasks
 
 
 class TaskActions(WindowPart):
@@ -45,7 +48,24 @@ class TaskActions(WindowPart):
         landed = {task.id for task in self._team.snapshot.tasks if task.is_gone}
         return " ".join(one.text for id, one in self._landing.outcomes.items() if id in landed)
 
-    def assign(self) -> None:
+    @property
+    def ended_here(self) -> list[TaskView]:
+        """The list keeps these, so that their results can still be read."""
+        tasks = self._team.snapshot.tasks
+        return [task for task in tasks if task.is_gone and task.id in self._landing.outcomes]
+
+    @property
+    def offer(self) -> assigning.Offer:
+        team = self._team.snapshot
+        return assigning.offer_for(
+            team.home, Path(team.project), team.settings, team.choices, self._services.environ
+        )
+
+    def assign(
+        self,
+        other_ways: Mapping[str, Callable[[], None]] | None = None,
+        on_cancel: Callable[[], None] = lambda: None,
+    ) -> None:
         def refuse(why: str) -> None:
             if dialog.is_active:
                 dialog.show_refusal(why)
@@ -64,22 +84,25 @@ class TaskActions(WindowPart):
             attachments: tuple[str, ...] = ()
             if form.attachment:
                 attachments = (os.path.join(team.project, os.path.expanduser(form.attachment)),)
+            choices = form.choices
             try:
+                if form.is_for_new_agent:
+                    await self._team.run(window_state.remember_choices, choices)
                 task = await self._team.run(
                     tasks.assign,
                     form.agent,
                     form.text,
                     environ,
-                    form.worktree,
+                    choices.worktree,
                     form.after,
                     model=form.model,
                     args=form.args,
                     attachments=attachments,
                     target=form.target,
                     issue=form.issue,
-                    plan=form.plan,
-                    reviewers=(form.reviewer,) if form.reviewer else (),
-                    merge=form.merge,
+                    plan=choices.plan,
+                    reviewers=(choices.reviewer,) if choices.reviewer else (),
+                    merge=choices.merge,
                 )
             except PanepalError as error:
                 later(refuse, str(error))
@@ -92,45 +115,37 @@ class TaskActions(WindowPart):
 
         def keep_text(_: None) -> None:
             self._unassigned_text = "" if assigned else dialog.text
+            if not (assigned or dialog.is_replaced):
+                on_cancel()
 
         assigned: list[AssignForm] = []
         team = self._team.snapshot
-        frame = self._stage.current
-        agent = frame.agent.name if frame and frame.agent.name in team.agents else None
-        dialog = AssignDialog(team, self._services.environ, agent, self._unassigned_text, start)
+        dialog = AssignDialog(team, self.offer, self._unassigned_text, start, other_ways or {})
         self._services.dialogs.open(dialog, keep_text)
 
-    def list_tasks(self) -> None:
-        """Tasks that landed in this window are listed too, so their results can still be read."""
-        team = self._team.snapshot
-        landed = [one for one in team.tasks if one.is_gone and one.id in self._landing.outcomes]
-        listed = [*current_tasks(team), *landed]
-        merge_all = self._landing.ask_to_merge_all
-        self._services.dialogs.open(
-            TaskList(team, listed, self.show_change, self.assign, merge_all)
-        )
+    def merge_all(self) -> None:
+        self._landing.ask_to_merge_all()
 
     def hand_over(self) -> None:
         frame = self._stage.current
-        task = self.view.follower.task if self.view else frame and frame.agent.task
+        task = self.view.follower.task if self.view else self._navigation.chosen_task
         if task and task.is_assigned and task.is_open:
+            is_in_view = frame and not self.view and frame.agent.name in task.agents
             offer_hand_over(
-                self._services, task, frame.agent.name if frame and not self.view else None
+                self._services, task, frame.agent.name if frame and is_in_view else None
             )
         else:
             self._note.show("This agent has no task to hand over.")
 
     def toggle_change(self) -> None:
-        """Open the change of the focused agent, or else offer those of the others."""
+        """Open the chosen task's change, or else list the other tasks."""
         team = self._team.snapshot
-        frame = self._stage.current
-        task = frame and frame.agent.task
         if self.view:
             self._stage.close_view()
-        elif task and not task.is_gone:
+        elif task := self._navigation.chosen_task:
             self.show_change(task.id)
-        elif current_tasks(team):
-            self.list_tasks()
+        elif team.current_tasks:
+            self._navigation.focus_list()
         else:
             keys = keys_for(team, Action.ASSIGN)
             self._note.show(f"No agent has a task or a worktree. Press {keys} to assign a task.")

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from panepal.agent_spec import AgentSpec
 from panepal.agents.operations import panes, turns
 from panepal.config.keys import Action
 from panepal.config.themes import theme_choices
 from panepal.team.operations import lifecycle, window_state
+from panepal.text import one_line
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.dialogs.base import Confirm
+from panepal.window.actions.tasks import TaskActions
+from panepal.window.dialogs.base import Confirm, Prompt
 from panepal.window.dialogs.launcher import Launcher, LauncherForm
 from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.status_bar import keys_for
@@ -17,24 +20,57 @@ from panepal.window.turn_control import interrupt_report
 
 
 class TeamActions(WindowPart):
-    def __init__(self, navigation: Navigation, farewell: Callable[[], str]) -> None:
+    def __init__(self, navigation: Navigation, tasks: TaskActions) -> None:
         super().__init__(navigation)
-        self._farewell = farewell
+        self._tasks = tasks
+        self.is_resuming = False
+
+    def begin(self) -> None:
+        """For a team with no panes. Tasks need a repository, and a harness that reads mail."""
+        team = self._team.snapshot
+        offer = self._tasks.offer
+        if not (offer.is_repository and offer.harnesses):
+            self.add()
+            return
+        other_ways = {"Only start agents…": self.add}
+        if team.saved_agents:
+            names = one_line(", ".join(team.saved_agents), 14)
+            other_ways = {f"Resume {names}": self._start_resuming, **other_ways}
+        self._tasks.assign(other_ways, self._close_window_if_empty)
 
     def add(self) -> None:
         launcher = Launcher(self._team.snapshot, self._services.environ, self._start, self._resume)
-        self._services.dialogs.open(launcher, self._close_window_if_empty)
+        self._services.dialogs.open(launcher, lambda _: self._close_window_if_empty())
 
     def open_shell(self) -> None:
-        team = self._team.snapshot
-        frame = self._stage.current
         if self._stage.solo:
             self._note.show("A solo window has no room for a shell. Attach without --solo.")
             return
-        folder = frame.agent.folder if frame else str(team.project)
+        frame = self._stage.current
+        task = self._navigation.chosen_task
+        folder = frame.agent.folder if frame else self._team.snapshot.project
+        # A writer may work in a folder below its worktree. A reviewer has a copy elsewhere.
+        if task and task.branch and task.folder and not Path(folder).is_relative_to(task.folder):
+            folder = task.folder
         opening = self._team.run(panes.open_shell, folder, self._services.environ)
         # Keys typed in the meantime are meant for the shell.
         self._services.dialogs.await_and_open(opening, self._show_shell)
+
+    def toggle_pin(self) -> None:
+        frame = self._stage.current
+        self._navigation.toggle_pin(frame.agent.name if frame else None)
+
+    def rename(self) -> None:
+        if not (frame := self._stage.current):
+            return
+        agent = frame.agent
+
+        def rename(label: str) -> None:
+            self._services.issue(window_state.rename_pane, agent.name, label)
+
+        title = f"Rename {agent.label or agent.name}"
+        prompt = Prompt(title, agent.label or "", window_state.LONGEST_LABEL, rename)
+        self._services.dialogs.open(prompt)
 
     def _show_shell(self, name: str) -> None:
         self._services.updates.now()
@@ -136,6 +172,19 @@ class TeamActions(WindowPart):
         resuming = self._team.run(lifecycle.resume, self._services.environ)
         await self._services.tasks.result_of(resuming)
 
-    def _close_window_if_empty(self, _: None) -> None:
-        if not self._team.snapshot.agents:
-            self._services.close_window(self._farewell())
+    def _start_resuming(self) -> None:
+        """Meanwhile, the window must not ask again what is to be done."""
+
+        async def run() -> None:
+            try:
+                await self._resume()
+            finally:
+                self.is_resuming = False
+                self._services.updates.soon()
+
+        self.is_resuming = True
+        self._services.tasks.start(run())
+
+    def _close_window_if_empty(self) -> None:
+        if not self._stage.frames and not self._team.snapshot.agents:
+            self._services.close_window(self._tasks.farewell)

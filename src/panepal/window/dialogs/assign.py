@@ -1,33 +1,33 @@
-"""The dialog that assigns a task, with the options of `assign`."""
+"""The dialog that asks what is to be done, with the options of `assign`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, Collapsible, Select, Static
+from textual.widget import Widget
+from textual.widgets import Button, Checkbox, Collapsible, Label, Select, Static
 
 from panepal.errors import BadInput
 from panepal.names import ANY
+from panepal.team.view_state import Choices
 from panepal.text import one_line
 from panepal.views import assigning
 from panepal.views.team_view import WindowView
 from panepal.window.dialogs.base import Dialog, LineField, TextBox, TickBox, close_button
-from panepal.window.task_labels import current_tasks
 
 
 @dataclass(frozen=True)
 class AssignForm:
     agent: str
     text: str
-    worktree: bool
+    choices: Choices
+    is_for_new_agent: bool
+    """Only then are the choices worth remembering."""
     after: str | None
-    reviewer: str | None
-    plan: bool
-    merge: bool
     issue: int | None
     model: str | None
     args: tuple[str, ...]
@@ -41,6 +41,10 @@ class _OptionBox(TickBox):
     BINDINGS: ClassVar = [Binding("enter", "screen.submit", show=False)]
 
 
+def _labelled(label: str, field: Widget) -> Horizontal:
+    return Horizontal(Label(label), field, classes="field")
+
+
 class AssignDialog(Dialog):
     """It stays open until the task is assigned, so an error does not lose the text."""
 
@@ -49,40 +53,54 @@ class AssignDialog(Dialog):
     def __init__(
         self,
         team: WindowView,
-        environ: Mapping[str, str],
-        agent: str | None,
+        offer: assigning.Offer,
         text: str,
         assign: Callable[[AssignForm], None],
+        other_ways: Mapping[str, Callable[[], None]],
     ) -> None:
+        """`other_ways` are more buttons, each of which closes the dialog."""
         super().__init__()
+        self._team = team
+        self._offer = offer
         self._assign = assign
+        self._other_ways = {Button(Content(n), compact=True): do for n, do in other_ways.items()}
         self._is_waiting = False
+        self.is_replaced = False
+        """Whether one of the other ways was taken."""
+        choices = offer.choices
         self._text = TextBox(
             text, "Describe the task. The first line is its title. Or give a GitHub issue, as #12."
         )
-        harnesses = assigning.installed_harnesses(team.home, team.settings, environ)
-        labels = assigning.assignees(team, harnesses)
-        assignees = [(Content(label), value) for value, label in labels.items()]
+        labels = assigning.assignees(team, offer.harnesses)
         self._agent = Select(
-            assignees, value=agent or assignees[0][1], allow_blank=False, compact=True
+            [(Content(label), value) for value, label in labels.items()],
+            value=next((one for one in labels if self._harness_of(one) == choices.harness), ANY),
+            allow_blank=False,
+            compact=True,
         )
-        self._worktree = _OptionBox("A new agent in its own worktree", compact=True)
+        self._writer = choices.harness
+        usual = team.settings.tasks.review
+        self._reviewer = Select(
+            [(Content(one_line(one.title, 30)), one.name) for one in offer.harnesses],
+            prompt=f"{one_line(usual, 30)}, as panepal.toml says" if usual else "None",
+            value=choices.reviewer or Select.NULL,
+            compact=True,
+        )
+        self._check = LineField("A command that tests the project, such as: make test")
+        self._check.value = team.settings.tasks.check or choices.check or ""
+        self._check.disabled = bool(team.settings.tasks.check)
+        self._worktree = _OptionBox("Own worktree", choices.worktree, compact=True)
+        self._plan = _OptionBox("Plan first", choices.plan, compact=True)
+        self._merge = _OptionBox("Merge once it has passed", choices.merge, compact=True)
+        self._reviewer_row = _labelled("Reviewer", self._reviewer)
+        self._check_row = _labelled("Check", self._check)
         earlier = [
             (Content(f"After: {one_line(task.title, 36)} ({task.agent or ANY})"), task.id)
-            for task in current_tasks(team)
+            for task in team.current_tasks
             if task.is_assigned and task.is_open
         ]
         self._after = Select(earlier, prompt="Start now", compact=True)
         self._after.display = bool(earlier)
-        reviewers = [
-            (Content(f"Reviewed by {one_line(harness.title, 30)}"), harness.name)
-            for harness in harnesses
-        ]
-        usual = team.settings.tasks.review
-        no_choice = f"Reviewed by {one_line(usual, 30)}, in a worktree" if usual else "No reviewer"
-        self._reviewer = Select(reviewers, prompt=no_choice, compact=True)
-        self._plan = _OptionBox("Show me a plan first", compact=True)
-        self._merge = _OptionBox("Merge once it has passed", compact=True)
         self._rivals = LineField("Harnesses to race against, as: codex,gemini")
         self._model = LineField("The new agent's model")
         self._args = LineField("Arguments for its harness")
@@ -90,6 +108,7 @@ class AssignDialog(Dialog):
         self._attachment = LineField("A file to attach")
         self._problem = Static(markup=False, classes="problem")
         self._button = Button("Assign", "primary", action="screen.submit", compact=True)
+        self._show_fields()
 
     @property
     def text(self) -> str:
@@ -97,16 +116,15 @@ class AssignDialog(Dialog):
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="box", can_focus=False) as box:
-            box.border_title = "Assign a task"
-            box.border_subtitle = "tab next field · alt+enter new line · enter assign"
-            yield from (self._text, self._agent, self._worktree, self._after, self._reviewer)
-            yield Horizontal(self._plan, self._merge, classes="ticks")
+            box.border_title = "What is to be done?"
+            box.border_subtitle = "enter assign · tab next field · alt+enter new line"
+            yield from (self._text, _labelled("Agent", self._agent))
+            yield from (self._reviewer_row, self._check_row)
+            yield Horizontal(self._worktree, self._plan, self._merge, classes="ticks")
             fields = (self._rivals, self._model, self._args, self._target, self._attachment)
-            yield Collapsible(*fields, title="More")
+            yield Collapsible(self._after, *fields, title="More")
             yield self._problem
-            with Horizontal(classes="buttons"):
-                yield self._button
-                yield close_button()
+            yield Horizontal(self._button, *self._other_ways, close_button(), classes="buttons")
 
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
@@ -116,6 +134,24 @@ class AssignDialog(Dialog):
 
     def on_input_submitted(self) -> None:
         self.action_submit()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if do := self._other_ways.get(event.button):
+            self.is_replaced = True
+            self.action_close()
+            do()
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        """A reviewer of another maker finds more, so the two swap rather than become the same."""
+        harness = self._harness_of(self._agent.selection or ANY)
+        if event.select is self._agent and harness and harness != self._writer:
+            if self._reviewer.selection == harness and self._writer:
+                self._reviewer.value = self._writer
+            self._writer = harness
+        self._show_fields()
+
+    def on_checkbox_changed(self, _: Checkbox.Changed) -> None:
+        self._show_fields()
 
     def action_submit(self) -> None:
         try:
@@ -128,27 +164,48 @@ class AssignDialog(Dialog):
             self._button.label = "Assigning…"
             self._assign(form)
 
+    def show_refusal(self, why: str) -> None:
+        self._is_waiting = False
+        self._button.label = "Assign"
+        self._problem.update(one_line(why))
+        self._problem.display = True
+        self.call_after_refresh(self._problem.scroll_visible, animate=False)
+
+    def _harness_of(self, assignee: str) -> str | None:
+        """None for an agent that is running already."""
+        is_running = assignee == ANY or assignee in self._team.agents
+        return None if is_running else assignee.rpartition("=")[2]
+
+    @property
+    def _has_worktree(self) -> bool:
+        return self._worktree.display and self._worktree.value
+
+    def _show_fields(self) -> None:
+        """What does not apply is hidden, and a hidden field has no effect."""
+        is_new = self._harness_of(self._agent.selection or ANY) is not None
+        self._worktree.display = is_new and self._offer.is_repository
+        for field in (self._reviewer_row, self._check_row, self._merge):
+            field.display = self._has_worktree
+
     def _form(self) -> AssignForm:
         text, issue = assigning.text_or_issue(self.text)
+        agent = self._agent.selection or ANY
+        harness = self._harness_of(agent)
+        choices = Choices(harness, False, plan=self._plan.value, check=self._team.choices.check)
+        if self._has_worktree:
+            reviewer = self._reviewer.selection
+            choices = replace(choices, worktree=True, reviewer=reviewer, merge=self._merge.value)
+            if not self._check.disabled:
+                choices = replace(choices, check=self._check.value.strip())
         return AssignForm(
-            agent=",".join(
-                filter(None, (self._agent.selection or ANY, self._rivals.value.strip()))
-            ),
+            agent=",".join(filter(None, (agent, self._rivals.value.strip()))),
             text=text,
-            worktree=self._worktree.value,
+            choices=choices,
+            is_for_new_agent=harness is not None,
             after=self._after.selection,
-            reviewer=self._reviewer.selection,
-            plan=self._plan.value,
-            merge=self._merge.value,
             issue=issue,
             model=self._model.value.strip() or None,
             args=assigning.split_arguments(self._args.value),
             target=self._target.value.strip() or None,
             attachment=self._attachment.value.strip() or None,
         )
-
-    def show_refusal(self, why: str) -> None:
-        self._is_waiting = False
-        self._button.label = "Assign"
-        self._problem.update(one_line(why))
-        self._problem.display = True

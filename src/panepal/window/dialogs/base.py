@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -131,6 +132,33 @@ class Confirm(Dialog):
 
     def action_agree(self) -> None:
         self.close_and(self._do)
+
+
+class Prompt(Dialog):
+    """Asks for one line of text."""
+
+    def __init__(self, title: str, value: str, longest: int, do: Callable[[str], object]) -> None:
+        super().__init__()
+        self._heading = title
+        self._do = do
+        self._field = LineField("")
+        self._field.value = value
+        self._field.max_length = longest
+        self._field.select_on_focus = True
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="box") as box:
+            box.border_title = Content(self._heading)
+            yield self._field
+            with Horizontal(classes="buttons"):
+                yield Button("Save", "primary", action="screen.save", compact=True)
+                yield close_button()
+
+    def on_input_submitted(self) -> None:
+        self.action_save()
+
+    def action_save(self) -> None:
+        self.close_and(partial(self._do, self._field.value))
 
 
 class ConsentDialog(Confirm):

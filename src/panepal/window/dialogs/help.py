@@ -28,12 +28,16 @@ _OTHER_KEYS = {
         "v, d": "Read at full width; show or hide its receipts",
         "r, c, s": "Reply; copy; show its source",
         "/, f, t": "Search; filter by agent; show its thread",
+        "T": "Show only the chosen task's story, or all again",
         "x": "Cancel the request",
         "w": "While paused: withhold it, or release it",
     },
-    "The overview": {
-        "enter": "Go to the entry, or resume a stopped team",
-        "x, g, a": "Dismiss; show changes; start in another folder",
+    "The list, and all projects": {
+        "up, down": "Choose a line, and show its pane",
+        "enter": "Go to it, or resume a stopped team",
+        "/, g, p": "Filter; show its change; pin its pane",
+        "T, M": "Assign a task; merge all that are ready",
+        "x, h, a": "Dismiss; hand over; start in another folder",
     },
     "Scrolling a pane": {
         "arrows, hjkl": "Move; also page up and down, g G, w b e, 0 $",

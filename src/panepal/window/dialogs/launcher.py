@@ -53,7 +53,7 @@ class Launcher(Dialog):
         self._team = team
         self._start = start
         self._resume = resume
-        harnesses = load_harnesses(team.home).values()
+        harnesses = [one for one in load_harnesses(team.home).values() if not one.for_person]
         found = [one for one in harnesses if locate(team.settings.applied_to(one), environ)]
         found.sort(key=lambda one: not one.wakeable)
         self._missing = [one.name for one in harnesses if one not in found]

@@ -1,6 +1,6 @@
-"""The dialogs that list and merge tasks, and show a check's output."""
+"""The dialogs that merge a task, and show a check's output."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -8,87 +8,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button, OptionList, Static
+from textual.widgets import Button, Static
 from textual.widgets.selection_list import Selection
 
-from panepal.names import ANY
 from panepal.tasks.model import HeldFile, MergeOptions, Verdict
 from panepal.tasks.status import TaskView
 from panepal.text import one_line, visible
-from panepal.times import time_of
-from panepal.views import words
-from panepal.views.team_view import WindowView
-from panepal.window import task_labels as labels
 from panepal.window.dialogs.base import Dialog, TextBox, TickBox, TickList, close_button
 
 MergeWay = Literal["merge", "squash", "pull_request"]
 _WAYS: dict[MergeWay, str] = {"merge": "Merge", "squash": "Squash", "pull_request": "Pull request"}
-
-
-class TaskList(Dialog):
-    """The tasks with their overlaps, and the reserved files."""
-
-    def __init__(
-        self,
-        team: WindowView,
-        tasks: Sequence[TaskView],
-        show: Callable[[str], object],
-        assign: Callable[[], object],
-        merge_all: Callable[[], object],
-    ) -> None:
-        super().__init__()
-        self._team = team
-        self._choices: list[tuple[Content, Callable[[], object]]] = [
-            *((_entry(task), partial(show, task.id)) for task in tasks),
-            (Content("Assign a task…"), assign),
-        ]
-        if sum(task.stage == "ready" and bool(task.branch) for task in tasks) > 1:
-            self._choices.append((Content("Merge all that are ready…"), merge_all))
-
-    def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="box", can_focus=False) as box:
-            lead = self._team.lead
-            box.border_title = Content(f"Tasks, led by {lead}" if lead else "Tasks")
-            box.border_subtitle = "enter show the change · esc close"
-            yield OptionList(*(label for label, _ in self._choices), compact=True)
-            reserved = [
-                Content.assemble(
-                    one_line(one.pattern, 200),
-                    (f" · {one_line(one.holder)} · until {time_of(one.until)}", "$muted"),
-                )
-                for one in self._team.mail.reservations
-            ]
-            if reserved:
-                heading = Content.styled("\nReserved files", "bold $muted")
-                yield Static(Content("\n").join([heading, *reserved]))
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.close_and(self._choices[event.option_index][1])
-
-
-def _entry(task: TaskView) -> Content:
-    facts = labels.joined(
-        Content(task.agent or ANY),
-        labels.state_label(task),
-        labels.counts_label(task),
-        labels.styled(words.behind_label(task)),
-    )
-    stopped = f"Merge conflicts in {labels.path_list(task.conflicts)}" if task.conflicts else ""
-    lines = (
-        facts,
-        labels.joined(
-            labels.styled(words.approval_label(task)),
-            labels.styled(words.check_label(task)),
-            labels.styled(words.findings_label(task)),
-        ),
-        labels.styled(words.breakage_label(task)),
-        Content.styled(task.address or "", "$primary"),
-        Content.styled(one_line(task.detail or "", 200), "$muted"),
-        Content.styled(stopped, "$error"),
-        *map(labels.overlap_line, task.overlaps),
-    )
-    title = Content.assemble((task.title, "bold"), (f" {task.id}", "$muted"))
-    return Content("\n  ").join([title, *filter(None, lines)])
 
 
 class MergeDialog(Dialog):

@@ -40,7 +40,9 @@ def titles(number: int, agent: AgentView) -> list[Content]:
     """Every agent has the same number of them, so that tabs can shorten together."""
     name = Content.assemble(
         (f"{number} ", "$muted"),
-        (agent.name, "bold"),
+        (agent.label or agent.name, "bold"),
+        # Mail goes by the name. A shell gets none, and has a space in its name.
+        (f" ({agent.name})" if agent.label and " " not in agent.name else "", "$muted"),
         (" YOLO" if agent.skips_permissions else "", "bold $error"),
     )
     mail = f" ✉ {agent.unread}" if agent.unread else ""

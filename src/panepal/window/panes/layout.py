@@ -7,12 +7,17 @@ from itertools import accumulate
 
 from textual.geometry import Offset, Region, Size
 
+from panepal.window.columns import ROOMY_PANE
+
 Shares = Mapping[str, Sequence[float]]
 
 FRAME = 2
 _USABLE = Size(40 + FRAME, 11 + FRAME)
+ROOMY = Size(ROOMY_PANE, 20 + FRAME)
 _SMALLEST = Size(10, 4)
 _MOST_SQUEEZED = 6
+_NARROWEST_PAIR = 100
+MOST_TABS = 9
 
 
 @dataclass(frozen=True)
@@ -81,17 +86,20 @@ class Arrangement:
         return next((n for n, one in self.regions.items() if one.contains_point(beyond)), None)
 
 
-def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangement:
-    panes = list(range(count))
+def arrange(layout: str, panes: Sequence[int], area: Region, shares: Shares) -> Arrangement:
+    """The list layout is given only the panes that it shows."""
+    count = len(panes)
     if layout == "grid":
         per_row = _grid_columns(count, area.size)
-        parts = [panes[start : start + per_row] for start in range(0, count, per_row)]
+        parts: list[Sequence[int]] = [
+            panes[start : start + per_row] for start in range(0, count, per_row)
+        ]
     elif layout == "main" and count > 1:
         parts = [panes[:1], panes[1:]]
     else:
         parts = [[pane] for pane in panes]
     key = f"{layout}/{count}"
-    across = layout in ("columns", "main")
+    across = layout in ("columns", "main") or (layout == "list" and area.width >= _NARROWEST_PAIR)
     usual = [3.0, 2.0] if layout == "main" else None
     outer = _split(key, across, area, parts, shares.get(key, usual))
     splits = [outer]
@@ -105,44 +113,40 @@ def arrange(layout: str, count: int, area: Region, shares: Shares) -> Arrangemen
 
 
 def best_layout(count: int, size: Size) -> str:
-    """The first layout that leaves every harness room to work in."""
-    roomy = (one for one in ("columns", "grid", "rows") if _has_room(one, count, size))
-    return next(roomy, "tabs")
+    """Two agents stay in view together wherever they can work. More do so only with ample room."""
+    if count > 2:
+        return next(
+            (one for one in ("columns", "grid") if _leaves(ROOMY, one, count, size)), "list"
+        )
+    return next((one for one in ("columns", "rows") if _leaves(_USABLE, one, count, size)), "tabs")
 
 
 def can_use(layout: str, count: int, size: Size) -> bool:
     """The user may squeeze a few panes. Tasks add many unasked, whose agents must keep working."""
-    return layout == "tabs" or count <= _MOST_SQUEEZED or _has_room(layout, count, size)
+    if layout in ("list", "tabs"):
+        return layout == "list" or count <= MOST_TABS
+    return count <= _MOST_SQUEEZED or _leaves(_USABLE, layout, count, size)
 
 
-def tabs_in_view(widths: Sequence[int], current: int, room: int) -> range:
-    """The page of tabs that has the current one. A page stays in place while the focus is on it."""
-    start = used = 0
-    for place, width in enumerate(widths):
-        if used + width > room and place > start:
-            if place > current:
-                return range(start, place)
-            start = place
-            used = 0
-        used += width
-    return range(start, len(widths))
-
-
-def _has_room(layout: str, count: int, size: Size) -> bool:
-    return count == 1 or all(map(_fits, arrange(layout, count, size.region, {}).regions.values()))
+def _leaves(least: Size, layout: str, count: int, size: Size) -> bool:
+    regions = arrange(layout, range(count), size.region, {}).regions.values()
+    return count == 1 or all(_fits(region, least) for region in regions)
 
 
 def _grid_columns(count: int, size: Size) -> int:
     """The grid is square, unless only another shape gives every harness enough room."""
     square = math.ceil(math.sqrt(count))
-    for columns in sorted(range(2, count), key=lambda columns: abs(columns - square)):
-        if _fits(Region(0, 0, size.width // columns, size.height // math.ceil(count / columns))):
-            return columns
+    shapes = sorted(range(2, count), key=lambda columns: abs(columns - square))
+    for least in (ROOMY, _USABLE):
+        for columns in shapes:
+            rows = math.ceil(count / columns)
+            if _fits(Region(0, 0, size.width // columns, size.height // rows), least):
+                return columns
     return square
 
 
-def _fits(region: Region) -> bool:
-    return region.width >= _USABLE.width and region.height >= _USABLE.height
+def _fits(region: Region, least: Size) -> bool:
+    return region.width >= least.width and region.height >= least.height
 
 
 def _split(

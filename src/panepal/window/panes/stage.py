@@ -1,5 +1,6 @@
-"""The area beside the sidebar. It holds the panes, or a view in their place."""
+"""The area between the list and the sidebar. It holds the panes, or a view in their place."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -14,26 +15,30 @@ from panepal.config import LAYOUTS
 from panepal.team.operations import window_state
 from panepal.team.view_state import ViewState
 from panepal.terminal import Focus
+from panepal.window import columns
 from panepal.window.commands import FocusPane, LinkLabel, link
 from panepal.window.panes.captions import bare_tab, titles
 from panepal.window.panes.layout import (
     FRAME,
+    MOST_TABS,
+    ROOMY,
     Arrangement,
     Split,
     arrange,
     best_layout,
     can_use,
-    tabs_in_view,
 )
 from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
 from panepal.window.turn_control import agent_to_continue
 
+_STAND_IN = -1
+"""Its place among the panes, which are numbered from 0."""
+
 
 class StageView(Widget, can_focus=True):
     """Fills the stage and gets every key but the prefix. The hidden panes keep their sizes."""
 
-    HIDES_SIDEBAR: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]
 
     class CloseRequested(Message):
@@ -60,27 +65,33 @@ class Stage(Widget):
         self.solo = solo
         self._area = Size()
         self._arrangement = Arrangement({})
-        self._expected_width = 0
+        self._is_writing = False
+        self._stand_in = LinkLabel(id="stand-in")
+        self._has_stand_in = False
+        self._laid_out_for: object = None
+        self._layouts: tuple[object, str] = None, ""
+        self._beside_pinned: str | None = None
         self._tabs = LinkLabel(id="tabs")
         self._view_with_focus: PaneView | None = None
         self._focused_before: str | None = None
-        """Gets the keys back when the focused pane closes, as a quick shell does."""
+        """Gets the keys back when the focused pane closes, as a shell does."""
 
     def compose(self) -> ComposeResult:
-        yield self._tabs
+        yield from (self._tabs, self._stand_in)
 
     def on_resize(self) -> None:
-        """While a view has the sidebar's room too, the panes keep their sizes."""
-        if self.size and not (self.cover_view and self.cover_view.HIDES_SIDEBAR):
-            # A resize may still arrive with the width of a view that has just closed.
-            self._area = self.size.with_width(self._expected_width or self.size.width)
-            self._lay_out()
+        if self.size:
+            self._area = self._area.with_height(self.size.height)
+            self._lay_out_if_due()
 
     def on_stage_view_close_requested(self) -> None:
         self.close_view()
 
     @property
     def current(self) -> PaneFrame | None:
+        """None also while the list has a line chosen that has no pane."""
+        if self._has_stand_in:
+            return None
         first = next(iter(self.frames.values()), None)
         earlier = self.frames.get(self._focused_before or "", first)
         return self.frames.get(self.view_state.focused or "", earlier)
@@ -88,13 +99,44 @@ class Stage(Widget):
     @property
     def layout_name(self) -> str:
         chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
-        if chosen in self.usable_layouts:
-            return chosen
-        return best_layout(len(self.frames) or 1, self._area)
+        facts = chosen, self._expected_panes, self._room_for_tiles
+        if facts != self._layouts[0]:  # This is asked for at each update.
+            is_usable = chosen in LAYOUTS and can_use(*facts) and not self.solo
+            self._layouts = facts, chosen if is_usable else best_layout(*facts[1:])
+        return self._layouts[1]
 
     @property
     def usable_layouts(self) -> list[str]:
-        return [one for one in LAYOUTS if can_use(one, len(self.frames), self._area)]
+        return [one for one in LAYOUTS if can_use(one, self._expected_panes, self._room_for_tiles)]
+
+    @property
+    def columns(self) -> columns.Columns:
+        """A view takes the list's room too, but the panes under it keep their sizes."""
+        view = self.view_state
+        width = self.app.size.width
+        if self.layout_name != "list":
+            return columns.beside_tiles(view, width, is_writing=self._is_writing)
+        panes = 2 if self.pinned_name and not view.zoomed else 1
+        return columns.beside_list(view, width, panes, is_writing=self._is_writing)
+
+    @property
+    def pinned_name(self) -> str | None:
+        """A reviewer has no pane between its rounds, and is back in its place at the next."""
+        name = self.view_state.pinned
+        return name if name in self.frames and self.layout_name == "list" else None
+
+    @property
+    def _expected_panes(self) -> int:
+        """Agents that are yet to start count too, or the layout would change at each review."""
+        team = self._services.team.snapshot
+        coming = (name for task in team.open_tasks if task.stage != "ended" for name in task.agents)
+        names = {*team.agents, *team.shells, *filter(None, coming)}
+        return 1 if self.solo else max(len(names), 1)
+
+    @property
+    def _room_for_tiles(self) -> Size:
+        width, height = self.app.size
+        return Size(width - columns.beside_tiles(self.view_state, width).sidebar, height - 1)
 
     @property
     def agent_to_continue(self) -> str | None:
@@ -110,11 +152,14 @@ class Stage(Widget):
     def border_at(self, point: Offset) -> tuple[Split, int] | None:
         return None if self.cover_view else self._arrangement.border_at(point - self.region.offset)
 
-    def expect_width(self, width: int) -> None:
-        """Place the panes before Textual resizes the stage, which saves it a second repaint."""
-        self._expected_width = width
-        if self._area and width != self._area.width:
-            self._area = self._area.with_width(width)
+    def make_room_for_sidebar(self, is_writing: bool) -> None:
+        self._is_writing = is_writing
+        self._lay_out_if_due()
+
+    def show_stand_in(self, text: Content | None) -> None:
+        self._stand_in.show(text or "")
+        if self._has_stand_in != (text is not None):
+            self._has_stand_in = text is not None
             self._lay_out()
 
     def open_view(self, view: StageView) -> None:
@@ -179,19 +224,24 @@ class Stage(Widget):
 
     def resize_panes(self) -> None:
         """Give each pane the size that it has in this window."""
-        if not self._area:
+        if not self._area.height:
             return
         frame_cells = 0 if self.solo else FRAME
         regions = self._arrangement.regions
-        hidden_tab = self.layout_name == "tabs" and next(iter(regions.values()), None)
+        layout = self.layout_name
+        hidden = next((one.size for one in regions.values()), None)
+        if hidden and layout == "list":
+            hidden = Size(max(hidden.width, ROOMY.width), max(hidden.height, ROOMY.height))
         for number, frame in enumerate(self.frames.values()):
-            if region := regions.get(number) or hidden_tab:
-                cols = region.width - frame_cells
-                rows = region.height - frame_cells
+            size = hidden if layout in ("tabs", "list") else None
+            if size := regions[number].size if number in regions else size:
+                cols = size.width - frame_cells
+                rows = size.height - frame_cells
                 frame.view.pane.resize(max(cols, 2), max(rows, 1))
 
     def choose(self, name: str) -> None:
         self.close_view()
+        self.show_stand_in(None)
         if name != self.view_state.focused:
             self._focused_before = current.agent.name if (current := self.current) else None
             self.set_view_state(replace(self.view_state, focused=name))
@@ -201,10 +251,18 @@ class Stage(Widget):
         if not (current := self.current):
             return
         here = names.index(current.agent.name)
-        if len(self._arrangement.regions) == 1:
+        if len(self._arrangement.regions) == 1 and self.layout_name != "list":
             self.choose(names[(here + direction.x + direction.y) % len(names)])
         elif (there := self._arrangement.neighbour(here, direction)) is not None:
             self.choose(names[there])
+
+    def pin(self, name: str | None) -> None:
+        """The pane that was chosen before stays beside it."""
+        self.close_view()
+        if name and self._beside_pinned == name:
+            self._beside_pinned = self._focused_before
+        layout = self.view_state.layout if self.layout_name == "list" else "list"
+        self.set_view_state(replace(self.view_state, pinned=name, layout=layout, zoomed=False))
 
     def use_layout(self, name: str) -> None:
         self.close_view()
@@ -233,10 +291,10 @@ class Stage(Widget):
             self._services.issue(window_state.save_view, view_state)
 
     def _show_tabs(self) -> None:
-        if self._tabs.display:
-            self._tabs.show(self._all_tabs() or self._page_of_tabs())
+        if self._tabs.display and self.frames:
+            self._tabs.show(self._all_tabs())
 
-    def _all_tabs(self) -> Content | None:
+    def _all_tabs(self) -> Content:
         """The longest titles that all fit. At worst, only the current tab has its name."""
         frames = self.frames.values()
         choices = []
@@ -247,30 +305,22 @@ class Stage(Widget):
         for chosen in zip(*choices, strict=True):
             row = Content().join(map(self._tab, frames, chosen))
             if row.cell_length <= self._area.width:
-                return row
-        return None
-
-    def _page_of_tabs(self) -> Content:
-        """Each end counts the tabs beyond it, and leads to the nearest of them."""
-        frames = list(self.frames.values())
-        tabs = [self._tab(one, titles(n, one.agent)[-1]) for n, one in enumerate(frames, 1)]
-        current = frames.index(self.current) if self.current else 0
-        room = self._area.width - 2 * len(f"◂{len(frames)} ")
-        page = tabs_in_view([tab.cell_length for tab in tabs], current, room)
-        row = tabs[page.start : page.stop]
-        if page.start:
-            target = FocusPane(frames[page.start - 1].agent.name)
-            row.insert(0, link(Content(f"◂{page.start} "), "$muted", target))
-        if after := len(frames) - page.stop:
-            target = FocusPane(frames[page.stop].agent.name)
-            row.append(link(Content(f" {after}▸"), "$muted", target))
-        return Content().join(row)
+                break
+        return row
 
     def _tab(self, frame: PaneFrame, title: Content) -> Content:
         target = FocusPane(frame.agent.name)
         if frame is self.current:
             return link(Content.assemble("[", title, "]"), "on $panel", target)
         return link(Content.assemble(" ", title, " "), "", target)
+
+    def _lay_out_if_due(self) -> None:
+        if self._laid_out_for != self._what_decides_the_layout:
+            self._lay_out()
+
+    @property
+    def _what_decides_the_layout(self) -> object:
+        return self.layout_name, self.columns, self.app.size.width, self._area.height
 
     def _lay_out(self) -> None:
         self._place_frames()
@@ -279,22 +329,37 @@ class Stage(Widget):
         self._services.updates.soon()
 
     def _place_frames(self) -> None:
-        current = self.current
+        """It does not wait for Textual to resize the stage, which saves that a second repaint."""
+        self._laid_out_for = self._what_decides_the_layout
+        self._area = self._area.with_width(self.app.size.width - sum(self.columns))
         frames = list(self.frames.values())
-        single = self.view_state.zoomed or self.layout_name == "tabs"
-        tabbed = single and len(frames) > 1
-        self._tabs.display = tabbed and not self.cover_view
-        top = 1 if tabbed else 0
+        layout = self.layout_name
+        is_single = self.view_state.zoomed or layout == "tabs"
+        has_tabs = is_single and 1 < len(frames) <= MOST_TABS
+        self._tabs.display = has_tabs and not self.cover_view
+        top = 1 if has_tabs else 0
         area = Region(0, top, self._area.width, max(self._area.height - top, 0))
-        if current is None:
-            self._arrangement = Arrangement({})
-        elif single:
-            self._arrangement = Arrangement({frames.index(current): area})
-        else:
-            self._arrangement = arrange(self.layout_name, len(frames), area, self.view_state.shares)
-        for number, frame in enumerate(frames):
+        shown: Sequence[int] = range(len(frames))
+        if is_single:
+            shown = [frames.index(self.current)] if self.current else []
+        elif layout == "list":
+            shown = self._shown_beside_list()
+        self._arrangement = Arrangement({})
+        if shown:
+            self._arrangement = arrange(layout, shown, area, self.view_state.shares)
+        for number, widget in ((_STAND_IN, self._stand_in), *enumerate(frames)):
             region = self._arrangement.regions.get(number)
-            frame.display = bool(region) and not self.cover_view
+            widget.display = bool(region) and not self.cover_view
             if region:
-                frame.styles.offset = region.x, region.y
-                frame.styles.width, frame.styles.height = region.size
+                widget.styles.offset = region.x, region.y
+                widget.styles.width, widget.styles.height = region.size
+
+    def _shown_beside_list(self) -> list[int]:
+        names = list(self.frames)
+        pinned = self.pinned_name
+        if (current := self.current) and current.agent.name != pinned:
+            self._beside_pinned = current.agent.name
+        others = [name for name in names if name != pinned]
+        first = self._beside_pinned if self._beside_pinned in others else next(iter(others), None)
+        shown = [_STAND_IN] if self._has_stand_in else [names.index(first)] if first else []
+        return [*shown, names.index(pinned)] if pinned else shown

@@ -71,7 +71,9 @@ class PaneView(Widget):
     @property
     def fits(self) -> bool:
         """Another window, or a resize that has not settled, can give the pane another size."""
-        return self.size == (self.pane.terminal.cols, self.pane.terminal.rows)
+        region = self.region
+        is_on_screen = region.right <= self.app.size.width and region.bottom <= self.app.size.height
+        return is_on_screen and region.size == (self.pane.terminal.cols, self.pane.terminal.rows)
 
     def mark_all_stale(self) -> None:
         self.stale.update(range(self.pane.terminal.rows))

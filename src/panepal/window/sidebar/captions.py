@@ -9,16 +9,15 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import ALL_MAIL, MailFilter, OpenRequest, Pause
 from panepal.names import ANY
 from panepal.tasks.status import TaskView
-from panepal.text import counted, one_line
+from panepal.text import one_line
 from panepal.times import age_of
-from panepal.views import words
 from panepal.window import task_labels as labels
 from panepal.window.commands import (
     CompleteAddress,
     LinkTarget,
-    ShowChange,
     ShowMessage,
     SidebarCommand,
+    ToggleStory,
     key_links,
     link,
 )
@@ -29,12 +28,20 @@ READING_HINT = Content.styled("↑↓ scroll · r reply · c copy · v narrow ·
 _PLAIN_PAUSE = "The user paused message delivery."
 _MOST_LISTED = 4
 _COMPLETIONS_SHOWN = 6
-_NARROWEST_WITH_OVERLAPS = 40
 _NARROWEST_WITH_WIDE = 36
 
 
-def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
+def heading(
+    only: MailFilter,
+    width: int,
+    task: TaskView | None,
+    *,
+    is_reading: bool,
+    follows_task: bool | None,
+) -> Content:
+    """`follows_task` is None if there is no task to follow."""
     parts = [
+        task.title if task else None,
         only.thread and "One thread",
         only.agent and f"With {only.agent}",
         only.query and f"“{only.query}”",
@@ -43,7 +50,10 @@ def heading(only: MailFilter, width: int, *, is_reading: bool) -> Content:
     clear = ("clear", SidebarCommand.SHOW_ALL)
     narrow = ("filter", SidebarCommand.FILTER)
     commands: list[tuple[str, LinkTarget]] = [("search", SidebarCommand.SEARCH)]
-    commands.append(narrow if only == ALL_MAIL else clear)
+    if only != ALL_MAIL or follows_task is None:
+        commands.append(narrow if only == ALL_MAIL else clear)
+    else:
+        commands.append(("all" if follows_task else "one task", ToggleStory()))
     if width >= _NARROWEST_WITH_WIDE:
         commands.append(("narrow" if is_reading else "wide", Action.READ))
     links = labels.joined(*(link(text, "$primary", command) for text, command in commands))
@@ -62,30 +72,6 @@ def hold_reason(pause: Pause | None, trouble: str | None, keys: str) -> Content:
     return Content.assemble(
         ("‖ Paused. ", "bold $warning"), reason, link(f"{keys} resumes.", "$primary", Action.PAUSE)
     )
-
-
-def open_tasks(tasks: Sequence[TaskView], reservations: int, width: int) -> Content:
-    title = f"Tasks ({len(tasks)})" if tasks[_MOST_LISTED:] else "Tasks"
-    reserved = counted(reservations, "reservation") if reservations else ""
-    heading = labels.joined(
-        Content.styled(title, "bold $muted"), Content.styled(reserved, "$muted")
-    )
-    lines = _first([_task(one, width) for one in tasks], Action.TASKS)
-    return Content("\n").join([link(heading, "", Action.TASKS), *lines])
-
-
-def _task(task: TaskView, width: int) -> Content:
-    overlap = labels.styled(words.breakage_label(task) or words.overlap_label(task))
-    if overlap and width < _NARROWEST_WITH_OVERLAPS:
-        overlap = Content.styled("!", overlap.spans[0].style)
-    parts = (
-        Content(task.agent or ANY),
-        labels.state_label(task),
-        overlap,
-        Content.styled(task.title, "$muted"),
-    )
-    line = Content(" ").join(filter(None, parts))
-    return link(line.truncate(width, ellipsis=True), "", ShowChange(task.id))
 
 
 def open_requests(requests: Sequence[OpenRequest], width: int) -> Content:

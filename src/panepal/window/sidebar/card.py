@@ -13,6 +13,14 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
+from panepal.mail.model.message import (
+    FOLLOW_UP_KEY,
+    ROUTINE_LABEL,
+    SHORT_ID,
+    TASK_KEY,
+    TASK_LABEL,
+    Message,
+)
 from panepal.mail.model.types import Entry
 from panepal.names import ALL, HUMAN, PANEPAL
 from panepal.text import one_line
@@ -29,6 +37,7 @@ _SETTLED = {
     "expired": ("✕", "quiet"),
     "cancelled": ("✕", "quiet"),
 }
+_ROUTINE = ("read", "answered")
 _WORST_FIRST = ("bad", "held", "good", "quiet")
 GUTTER = 2
 _FOLD_ABOVE = 16
@@ -90,6 +99,22 @@ def _receipt(entry: Entry, name: str, team: WindowView) -> Receipt:
     return Receipt("○", name, "queued", "quiet")
 
 
+def is_routine(message: Message) -> bool:
+    """Whether it is a notice of panepal's that needs no look.
+
+    What panepal asks of a task's agent is the task, a finding, or something that has failed.
+    """
+    if message.sender != PANEPAL or (message.key or "").startswith((TASK_KEY, FOLLOW_UP_KEY)):
+        return False
+    return message.recipient != HUMAN or ROUTINE_LABEL in message.labels
+
+
+def is_of_task(message: Message, team: WindowView) -> bool:
+    thread = (message.thread or message.id)[SHORT_ID]
+    is_own = TASK_LABEL in message.labels or message.sender == PANEPAL
+    return is_own and any(task.id == thread for task in team.tasks)
+
+
 def body_width(card_width: int) -> int:
     return max(card_width - GUTTER, 4)
 
@@ -120,6 +145,9 @@ class Card:
     is_first_new: bool
     today: date
     """A time has its date once the day is over."""
+    is_brief: bool = False
+    """A routine notice takes one line, until the user opens it."""
+    has_gap: bool = True
     spare_lines: int = 0
     """How many more lines of a folded body it has room for."""
     _strips: dict[int, Strip] = field(default_factory=dict, init=False, compare=False)
@@ -136,7 +164,7 @@ class Card:
     @property
     def height(self) -> int:
         """The number of its lines, including the gap below it."""
-        return len(self._lines) + 1
+        return len(self._lines) + self.has_gap
 
     def strip(self, line: int) -> Strip:
         if line not in self._strips:
@@ -149,12 +177,16 @@ class Card:
         if self.is_first_new and not line:
             return Strip([Segment(" new ".center(self.width, "─"), self.looks["new"] + DECORATION)])
         color = self._color(self.entry.message.sender)
-        gutter = Segment("█ " if self.chosen else "▎ ", color + _GUTTER_LOOK)
+        bar = "█ " if self.chosen else "· " if self.is_brief else "▎ "
+        gutter = Segment(bar, color + _GUTTER_LOOK)
         return Strip([gutter, *self._lines[line]])
 
     @cached_property
     def _lines(self) -> Lines:
         above: Lines = [[]] if self.is_first_new else []
+        if self.is_brief:
+            is_held = any(receipt.look in ("held", "bad") for receipt in self.receipts)
+            return [*above, *self._wrap(self._brief(), *(self._receipts() if is_held else ()))]
         return [*above, *self._wrap(self._head()), *self._body(), *self._wrap(*self._foot())]
 
     def _color(self, name: str) -> Style:
@@ -163,6 +195,20 @@ class Card:
         names = self.agents
         place = names.index(name) if name in names else zlib.crc32(name.encode(errors="replace"))
         return Style(color=_AGENT_COLORS[place % len(_AGENT_COLORS)], bold=True)
+
+    def _brief(self) -> Text:
+        message = self.entry.message
+        to = "" if message.recipient == HUMAN else f"to {message.recipient or ALL}: "
+        look = self.looks["quiet"] + Style.from_meta({"command": MessageCommand.TOGGLE_FOLD})
+        text = Text(one_line(to + (message.subject or message.body), self.width), look)
+        text.truncate(body_width(self.width), overflow="ellipsis")
+        return text
+
+    @property
+    def _has_only_routine_receipts(self) -> bool:
+        """A mark beside the time then stands for them, until the user opens them."""
+        is_settled = all(receipt.state in _ROUTINE for receipt in self.receipts)
+        return bool(self.receipts) and is_settled and not self.shows_all_receipts
 
     def _head(self) -> Text:
         message = self.entry.message
@@ -177,8 +223,14 @@ class Card:
             (to, quiet if to == ALL else self._color(to) + Style(bold=False)),
         )
         time = time_of(message.timestamp)
-        gap = max(self.width - GUTTER - head.cell_len - len(time), 1)
-        return head.append(" " * gap + time, quiet)
+        mark = Text()
+        if self._has_only_routine_receipts:
+            glyph = min((receipt.glyph for receipt in self.receipts), key=len)
+            mark = Text(
+                f"{glyph} ", quiet + Style.from_meta({"command": MessageCommand.TOGGLE_RECEIPTS})
+            )
+        gap = max(self.width - GUTTER - head.cell_len - mark.cell_len - len(time), 1)
+        return Text.assemble(head, " " * gap, mark, (time, quiet))
 
     def _body(self) -> Iterator[Sequence[Segment]]:
         message = self.entry.message
@@ -198,22 +250,26 @@ class Card:
             yield from self._wrap(Text(rest, self.looks["held"]))
         if self.as_source:
             yield from self._wrap(self._link("▴ hide source", MessageCommand.TOGGLE_SOURCE))
-        elif self._is_long:
+        elif self._is_long or (self.unfolded and message.sender == PANEPAL):
             yield from self._wrap(self._link("▴ fold", MessageCommand.TOGGLE_FOLD))
 
     def _foot(self) -> Iterator[Text]:
         entry = self.entry
         message = self.entry.message
         quiet = self.looks["quiet"]
-        tags = [f"request: {entry.request}"] if entry.request else []
-        if message.from_pane:
+        is_task = TASK_LABEL in message.labels
+        is_usual = entry.request == "answered" or (is_task and entry.request == "open")
+        shows_request = entry.request and (self.shows_all_receipts or not is_usual)
+        tags = [f"request: {entry.request}"] if shows_request else []
+        if message.from_pane and (self.shows_all_receipts or self.chosen):
             tags.append("taken from the pane")
         tags += filter(None, [message.status, message.source and f"source: {message.source}"])
         if message.sender != PANEPAL:
-            tags += [f"#{label}" for label in message.labels]
+            tags += [f"#{label}" for label in message.labels if label != TASK_LABEL]
         tags += [f"file: {one.name} ({one.size:,} B)" for one in message.attachments]
         yield from self._flow([Text(one_line(tag, 80), quiet) for tag in tags])
-        yield from self._receipts()
+        if not self._has_only_routine_receipts:
+            yield from self._receipts()
         if self.chosen:
             links = [
                 ("reply", MessageCommand.REPLY, "r"),

@@ -20,7 +20,7 @@ from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.views.connection import TeamConnection
 from panepal.window.commands import MessageCommand
 from panepal.window.sidebar.body import BodyCache, Place, Selection, view_of
-from panepal.window.sidebar.card import Card, body_width, receipts_of, withholdable
+from panepal.window.sidebar.card import Card, body_width, is_routine, receipts_of, withholdable
 from panepal.window.sidebar.feed import Feed
 
 _LOOKS = ("own", "quiet", "good", "held", "bad", "new")
@@ -77,6 +77,7 @@ class Conversation(Widget, can_focus=True):
         super().__init__()
         self.feed = Feed(team.mail, self._prepare)
         self._team = team
+        self._story = ALL_MAIL
         self._after_redraw = on_redraw
         self._warn = warn
         self._top: tuple[int, int] | None = None
@@ -136,6 +137,9 @@ class Conversation(Widget, can_focus=True):
 
     def on_blur(self) -> None:
         self._selection = None
+        if self.feed.story != self._story:
+            self.feed.story = self._story
+            self.action_follow()
         self.redraw()
 
     def on_focus(self) -> None:
@@ -151,10 +155,18 @@ class Conversation(Widget, can_focus=True):
         self.feed.only = only
         self.action_follow()
 
+    def show_story(self, story: MailFilter) -> None:
+        if story != self._story:
+            self._story = self.feed.story = story
+            self.action_follow()
+
     def go_to(self, message_id: str) -> None:
         async def job() -> None:
             self.feed.only = ALL_MAIL
             await self.feed.show_up_to(message_id)
+            if not any(one.message.id == message_id for one in self.feed.entries[-1:]):
+                self.feed.story = ALL_MAIL  # It lies outside the story, which returns on leaving.
+                await self.feed.show_up_to(message_id)
             if self.feed.entries:
                 self._top = (self.feed.entries[-1].seq, 0)
                 self._choose(self.feed.entries[-1])
@@ -405,12 +417,17 @@ class Conversation(Widget, can_focus=True):
         team = self._team.snapshot
         width = self.size.width
         as_source = seq in self._as_source
-        unfolded = (seq in self._unfolded) != self.is_reading
+        unfolded = (seq in self._unfolded) != (self.is_reading and not is_routine(entry.message))
         view = view_of(entry.message, body_width(width), whole=unfolded, source=as_source)
+        receipts = receipts_of(entry, team)
+        is_brief = self._is_brief(entry)
+        entries = self.feed.entries
+        later = (one for one in entries if one.seq > seq) if is_brief else iter(())
+        following = next(later, None)
         card = Card(
             entry,
-            self._bodies.get(view),
-            receipts_of(entry, team),
+            [] if is_brief else self._bodies.get(view),
+            receipts,
             withholdable(entry, team),
             team.channel,
             list(team.agents),
@@ -423,8 +440,14 @@ class Conversation(Widget, can_focus=True):
             shows_all_receipts=seq in self._with_all_receipts,
             is_first_new=self._is_first_new(entry),
             today=times.now().date(),
+            is_brief=is_brief,
+            has_gap=not (following and self._is_brief(following)),
         )
         return self._use(card)
+
+    def _is_brief(self, entry: Entry) -> bool:
+        is_opened = entry.seq in self._unfolded or entry.seq in self._as_source
+        return not is_opened and is_routine(entry.message)
 
     def _use(self, card: Card) -> Card:
         """Laying a card out is slow, and most are as they were at the last redraw."""

@@ -2,13 +2,23 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from panepal.mail.model.types import ALL_MAIL, Entry
+from panepal.mail.model.types import ALL_MAIL, Entry, MailFilter
 from panepal.mail.operations import history
 from panepal.mail.operations.connection import Connection
+from panepal.tasks.status import TaskView
 
 _PAGE = 40
 _MOST_KEPT = 5 * _PAGE
+
+
+def story_of(task: TaskView | None) -> MailFilter:
+    """An agent with no worktree of its own also talks about other things."""
+    if task is None:
+        return ALL_MAIL
+    writers = (task.agent, *task.past_agents) if task.owns_worktree else ()
+    return MailFilter(task=task.id, task_agents=tuple(filter(None, (*writers, *task.reviewers))))
 
 
 class Feed:
@@ -17,6 +27,8 @@ class Feed:
     def __init__(self, mail: Connection, prepare: Callable[[Sequence[Entry]], None]) -> None:
         self.entries: list[Entry] = []
         self.only = ALL_MAIL
+        self.story = ALL_MAIL
+        """It narrows `only` to a task, and is not cleared with that."""
         self.has_older = False
         self.has_newer = False
         self.unseen = 0
@@ -72,8 +84,10 @@ class Feed:
         self.has_newer = seq is not None
 
     async def _page(self, *, before: int | None = None, after: int | None = None) -> list[Entry]:
+        only = replace(self.only, task=self.story.task, task_agents=self.story.task_agents)
+
         def fetch() -> list[Entry]:
-            page = history.page(self._mail, _PAGE, before, after, only=self.only)
+            page = history.page(self._mail, _PAGE, before, after, only=only)
             self._prepare(page)
             return page
 

@@ -1,4 +1,4 @@
-"""The sidebar: the conversation, its filters, the open tasks and requests, and the composer."""
+"""The sidebar: the conversation, its filters, the open requests, and the composer."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,8 +21,8 @@ from panepal.mail.model.message import Message
 from panepal.mail.model.types import Entry, MailFilter
 from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.names import ALL, ANY, HUMAN
+from panepal.tasks.status import TaskView
 from panepal.team.operations import window_state
-from panepal.team.view_state import ViewState
 from panepal.text import one_line
 from panepal.window.commands import (
     CompleteAddress,
@@ -31,13 +31,14 @@ from panepal.window.commands import (
     MessageCommand,
     ShowMessage,
     SidebarCommand,
+    ToggleStory,
     link,
 )
 from panepal.window.dialogs.base import LineField
 from panepal.window.dialogs.picker import Choice, Picker
 from panepal.window.services import Services
 from panepal.window.sidebar import captions
-from panepal.window.sidebar.card import withholdable
+from panepal.window.sidebar.card import is_of_task, withholdable
 from panepal.window.sidebar.composer import (
     Composer,
     Outbox,
@@ -46,8 +47,8 @@ from panepal.window.sidebar.composer import (
     split_mentions,
 )
 from panepal.window.sidebar.conversation import Conversation
+from panepal.window.sidebar.feed import story_of
 from panepal.window.status_bar import keys_for
-from panepal.window.task_labels import current_tasks
 from panepal.window.turn_control import has_turn_running, interrupt_report
 
 _AGE_SECONDS = 20
@@ -76,13 +77,6 @@ _MESSAGE_LABELS = {
     MessageCommand.TOGGLE_RECEIPTS: "Show or hide the message's receipts",
     MessageCommand.WITHHOLD: "Withhold or release the message",
 }
-_USUAL_SHARE = 0.28
-_NARROWEST_USUAL = 32
-_WIDEST_USUAL = 64
-_NARROWEST_WINDOW_WITH_SIDEBAR = 72
-_NARROWEST_SIDEBAR = 24
-_NARROWEST_STAGE = 20
-_NARROWEST_STAGE_IN_A_SHRUNK_WINDOW = 12
 
 
 class _Outgoing(NamedTuple):
@@ -106,7 +100,9 @@ class Sidebar(Widget):
         self._newer = LinkLabel(id="newer")
         self._hint = LinkLabel(id="hint")
         self._hold_reason = LinkLabel(id="hold-reason")
-        self._tasks = LinkLabel(id="tasks")
+        self._followed: TaskView | None = None
+        """The task whose story it shows."""
+        self._follows_task = False
         self._search = LineField("Search the messages")
         self._saved_draft = team.snapshot.draft
         self._outbox = Outbox(self._mail)
@@ -117,11 +113,14 @@ class Sidebar(Widget):
         self._title = Content()
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._search, self._tasks, self._requests, self.conversation)
+        yield from (self._heading, self._search, self._requests, self.conversation)
         yield from (self._newer, self._hold_reason, self.composer, self._hint)
 
-    def follow_team(self) -> None:
+    def follow_team(self, chosen: TaskView | None, follows_task: bool) -> None:
         if self.conversation.is_mounted:
+            self._follows_task = follows_task
+            self._followed = chosen if follows_task and chosen and chosen.is_assigned else None
+            self.conversation.show_story(story_of(self._followed))
             self.conversation.follow_team()
             draft = self._team.snapshot.draft
             if not self._team.is_last_used and draft != self._saved_draft:
@@ -202,6 +201,8 @@ class Sidebar(Widget):
             self.run(command)
         elif event.key == "v":
             self.post_message(LinkClicked(Action.READ))
+        elif event.key == "T":
+            self.post_message(LinkClicked(ToggleStory()))
 
     def on_composer_command_key(self, key: Composer.CommandKey) -> None:
         self.run(key.command)
@@ -273,12 +274,16 @@ class Sidebar(Widget):
         conversation = self.conversation
         width = conversation.size.width
         self._heading.show(
-            captions.heading(conversation.feed.only, width, is_reading=conversation.is_reading)
+            captions.heading(
+                conversation.feed.only,
+                width,
+                self._followed,
+                is_reading=conversation.is_reading,
+                follows_task=self._follows_task if team.current_tasks else None,
+            )
         )
-        tasks = current_tasks(team)
-        self._tasks.display = bool(tasks or team.mail.reservations)
-        self._tasks.show(captions.open_tasks(tasks, len(team.mail.reservations), width))
-        requests = team.mail.requests
+        # A task's requests are in the list.
+        requests = [one for one in team.mail.requests if not is_of_task(one.message, team)]
         self._requests.display = bool(requests)
         self._requests.show(captions.open_requests(requests, width))
         if requests and not self._age_timer:
@@ -327,9 +332,17 @@ class Sidebar(Widget):
         self._known_addresses = sorted(known, key=lambda address: "/" in address)
 
     def _addressed(self, text: str) -> tuple[list[str], str]:
-        """The addressees and the body. With none named, a message follows the one before."""
+        """The addressees and the body. With none named, a message follows the one before.
+
+        Under a task's story, it goes to that task's agent.
+        """
         addresses, body = split_mentions(text)
-        return addresses or ([] if self._reply_to else list(self._team.snapshot.addressees)), body
+        if addresses or self._reply_to:
+            return addresses, body
+        agent = self._followed.agent if self._followed else None
+        if agent and agent in self._team.snapshot.agents:
+            return [agent], body
+        return list(self._team.snapshot.addressees), body
 
     def _send(self, *, interrupts: bool) -> None:
         addresses, body = self._addressed(self.composer.draft)
@@ -416,20 +429,3 @@ class Sidebar(Widget):
         else:
             keys = keys_for(self._team.snapshot, Action.PAUSE)
             self._services.note.show(f"Press {keys} to pause delivery first.")
-
-
-def shows_sidebar(view_state: ViewState, window_width: int) -> bool:
-    if view_state.sidebar_shown is None:
-        return window_width >= _NARROWEST_WINDOW_WITH_SIDEBAR
-    return view_state.sidebar_shown
-
-
-def sidebar_width(view_state: ViewState, window_width: int) -> int:
-    usual = max(_NARROWEST_USUAL, min(int(window_width * _USUAL_SHARE), _WIDEST_USUAL))
-    room = max(window_width - _NARROWEST_STAGE_IN_A_SHRUNK_WINDOW, 1)
-    return min(view_state.sidebar_width or usual, room)
-
-
-def allowed_width(wanted: int, window_width: int) -> int:
-    """The nearest width that the user may choose."""
-    return max(_NARROWEST_SIDEBAR, min(wanted, window_width - _NARROWEST_STAGE))

@@ -78,6 +78,8 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
         where.add("m.sender != :not_from", not_from=not_from)
     if thread := only.thread:
         where.terms.append(fulltext.match_tag("thread", thread_named(ledger, thread)))
+    if only.task:
+        _narrow_to_task(ledger, where, only.task, only.task_agents)
     if label := only.label:
         where.terms.append(fulltext.match_tag("label", label.strip().lower()))
     if source := only.source:
@@ -93,6 +95,16 @@ def narrow(ledger: Ledger, where: Where, only: MailFilter) -> Where:
     if (within := only.expires_within) is not None:
         where.add("m.expires <= :expires", expires=time.time() + within)
     return where
+
+
+def _narrow_to_task(ledger: Ledger, where: Where, task: str, agents: Sequence[str]) -> None:
+    """An earlier task's agent may have had the same name."""
+    if not (first := _matching(ledger, task, Where())):
+        where.add("0")
+        return
+    tags = [fulltext.match_tag(kind, name) for name in agents for kind in ("sender", "recipient")]
+    where.terms.append(f"({' OR '.join([fulltext.match_tag('thread', first[0].thread), *tags])})")
+    where.add("m.seq >= :task_begins", task_begins=first[0].seq)
 
 
 def find(ledger: Ledger, id: str, viewer: str = HUMAN) -> MessageRow:

@@ -1,15 +1,7 @@
-"""The overview, the recap, and jumping to whatever needs the user, in any team."""
+"""Going to a pane, a task or whatever needs the user, in any team."""
 
-import asyncio
 import time
 from collections.abc import Callable
-from typing import ClassVar
-
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
-from textual.content import Content
-from textual.widgets import Static
 
 from panepal.config.keys import ACTIONS, Action
 from panepal.errors import PanepalError
@@ -21,11 +13,9 @@ from panepal.team.view_state import Destination, Switch
 from panepal.text import one_line
 from panepal.views.all_teams import ANSWER_WITHIN
 from panepal.views.operations import overview
-from panepal.views.recap import Recap, read_recap
 from panepal.views.team_view import TeamNeed
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.dialogs.base import Dialog, HostWasReplaced
-from panepal.window.overview.view import Overview
+from panepal.window.dialogs.base import HostWasReplaced
 from panepal.window.status_bar import keys_for
 
 _SHORTEST_NEED = 20
@@ -38,11 +28,9 @@ _REMEDIES: dict[NeedKind, Action] = {
     "budget": Action.PAUSE,
     "unanswered": Action.CANCEL,
 }
-_LOOKS = {"Trouble": "$error", "Blocked": "$warning"}
-_LONG_ABSENCE = 10 * 60
 
 
-class OverviewActions(WindowPart):
+class NeedActions(WindowPart):
     def __init__(
         self,
         navigation: Navigation,
@@ -54,18 +42,6 @@ class OverviewActions(WindowPart):
         self._show_change = show_change
         self.last_need: TeamNeed | None = None
         self._visited_at = 0.0
-
-    @property
-    def view(self) -> Overview | None:
-        view = self._stage.cover_view
-        return view if isinstance(view, Overview) else None
-
-    def toggle_overview(self) -> None:
-        if self.view:
-            self._stage.close_view()
-            return
-        self._services.others.check_hosts()
-        self._navigation.open_view(Overview(self._services, self.go, self.dismiss))
 
     def go_to_next_need(self) -> None:
         """A host that does not answer has no window to go to."""
@@ -145,8 +121,6 @@ class OverviewActions(WindowPart):
         team = self._team.snapshot
         self.last_need = TeamNeed(team.channel, need)
         self._visited_at = time.time()
-        if self.view:
-            self._stage.close_view()
         if need.task:
             self._show_change(need.task)
         elif need.pane in self._stage.frames:
@@ -167,59 +141,3 @@ class OverviewActions(WindowPart):
 
     def _address(self, channel: str) -> TeamAddress:
         return TeamAddress(self._team.snapshot.home, channel)
-
-
-class RecapDialog(Dialog):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter", "close")]
-
-    def __init__(self, recap: Recap) -> None:
-        super().__init__()
-        self._recap = recap
-
-    def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="box") as box:
-            box.border_title = Content(f"Recap of {self._recap.title}")
-            box.border_subtitle = "↑ ↓ scroll · esc close"
-            for heading, lines in self._recap.sections:
-                look = f"bold {_LOOKS.get(heading, '$primary')}"
-                yield Static(Content.styled(heading, look), classes="section")
-                yield Static(Content("\n".join(lines)), classes="lines")
-            if not self._recap.sections:
-                yield Static("Nothing to report.")
-
-
-class RecapActions(WindowPart):
-    def __init__(self, navigation: Navigation) -> None:
-        super().__init__(navigation)
-        team = self._team.summary  # It does not count this window yet.
-        away = time.time() - (team.looked_at or time.time())
-        self._was_away = bool(team.agents) and not team.is_looked_at and away >= _LONG_ABSENCE
-
-    def show_recap(self) -> None:
-        self._services.dialogs.await_and_open(self._read(), RecapDialog)
-
-    def offer_after_absence(self, *, may_interrupt: bool) -> None:
-        """Call this once the window has handled the keys that were typed ahead."""
-
-        async def offer() -> None:
-            recap = await self._read()
-            with self._services.error_boundary():
-                if recap.sections and self._team.is_live:
-                    self._offer(recap, may_interrupt)
-
-        if self._was_away:
-            self._services.tasks.start(offer())
-
-    def _offer(self, recap: Recap, may_interrupt: bool) -> None:
-        """A dialog that opens while the user types would take keys meant for a pane."""
-        services = self._services
-        if may_interrupt and not (self._focus.typing.is_recent or services.dialogs.is_open):
-            services.dialogs.open(RecapDialog(recap))
-        elif not services.note.text:
-            keys = keys_for(services.team.snapshot, Action.RECAP)
-            services.note.show(f"Press {keys} for a recap of {recap.title}.")
-
-    async def _read(self) -> Recap:
-        team = self._services.team
-        address = TeamAddress(team.snapshot.home, team.snapshot.channel)
-        return await asyncio.to_thread(read_recap, address, team.summary, None)
