@@ -10,7 +10,7 @@ from panepal.git.changes import DIFF, FileStat, change_between, decrypting, raw_
 from panepal.git.command import Git
 from panepal.git.generated import generated_among
 
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@")
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 # A generated file can have millions of lines, which nobody reads and all would have to wait for.
 MOST_LINES_IN_A_FILE = 20_000
 _MOST_LINES = 200_000
@@ -27,6 +27,14 @@ class DiffLine(NamedTuple):
     new: int | None
     text: str
     """A line of a CRLF file ends in its carriage return."""
+
+
+class Hunk(NamedTuple):
+    heading: DiffLine
+    lines: list[DiffLine]
+    old: range
+    new: range
+    """The numbers of its lines. An empty range lies where they would be."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,15 @@ class FileDiff:
     def version(self) -> str:
         """It differs as soon as the file's part of the change does."""
         return f"{self.old_id}..{self.new_id} {self.mode}"
+
+    def hunks(self) -> list[Hunk]:
+        hunks: list[Hunk] = []
+        for line in self.lines:
+            if line.sign == "@" and (found := _HUNK.match(line.text)):
+                hunks.append(Hunk(line, [], _range(*found.group(1, 2)), _range(*found.group(3, 4))))
+            else:
+                hunks[-1].lines.append(line)
+        return hunks
 
     def new_lines(self) -> list[str]:
         return self.new_text.removesuffix("\n").split("\n") if self.new_text else []
@@ -161,7 +178,7 @@ def _read_file(
             sign = line[:1] or " "
             if hunk := _HUNK.match(line):
                 old = int(hunk[1])
-                new = int(hunk[2])
+                new = int(hunk[3])
                 lines.append(DiffLine("@", None, None, line))
             elif old >= 0:
                 is_old = sign in "- "
@@ -178,6 +195,12 @@ def _read_file(
         signs = [line.sign for line in lines]
         stat = replace(stat, added=signs.count("+"), removed=signs.count("-"))
     return FileDiff(stat, () if is_too_long else tuple(lines), is_too_long, new_mode)
+
+
+def _range(start: str, count: str | None) -> range:
+    """git leaves out a count of one, and with a count of zero names the line before."""
+    first = int(start) + (count == "0")
+    return range(first, first + int(count or 1))
 
 
 def _next_line(patch: IO[bytes]) -> str | None:

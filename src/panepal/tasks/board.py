@@ -466,6 +466,7 @@ class TaskBoard:
             lands_by_itself=task.options.merge,
             turns=len(attempt.checkpoints),
             rewinds=len(attempt.rewinds),
+            can_undo_drop=any(one.drop for one in attempt.rewinds),
             at_limit=machine.agent_at_limit(task, facts),
             port=attempt.port,
             past_agents=tuple(one.agent for one in task.attempts[:-1] if one.agent),

@@ -125,7 +125,7 @@ async def rewind(work: Work, stage: model.Rewinding) -> events.Rewound:
     try:
         # After a crash, the folder is somewhere between the two.
         change = (await work.look()).change
-        done = await asyncio.to_thread(_restore, worktree, change, replaced, stage.to)
+        done = await asyncio.to_thread(restore, worktree, change, replaced, stage.to)
     except PanepalError as error:
         raise PanepalError(f"The rewind stopped halfway: {error} {undo}") from error
     work.live.task = work.task.with_worktree(not_its_own={**worktree.not_its_own, **done.exposed})
@@ -165,7 +165,7 @@ def _findings_at(
     )
 
 
-class _Restored(NamedTuple):
+class Restored(NamedTuple):
     paths: list[str]
     commits: int
     """How many the branch has lost."""
@@ -174,9 +174,9 @@ class _Restored(NamedTuple):
     """The time of each file that was ignored, and by the older rules is not."""
 
 
-def _restore(
+def restore(
     worktree: OpenWorktree, present: Change, replaced: Checkpoint, to: Checkpoint
-) -> _Restored:
+) -> Restored:
     git = worktree.git.without_hooks()
     store = snapshots.with_store(git, worktree.store)
     tree = to.tree or ""
@@ -198,7 +198,7 @@ def _restore(
     known = {*store.paths("ls-tree", "-r", "-z", "--name-only", tree), *worktree.not_its_own}
     known.update(one.path for one in present.only_named)
     exposed = {path.rstrip("/") for path in snapshots.untracked_paths(git)} - known
-    return _Restored(sorted(paths), lost, in_the_way, snapshots.times_of(git.folder, exposed))
+    return Restored(sorted(paths), lost, in_the_way, snapshots.times_of(git.folder, exposed))
 
 
 def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
@@ -212,7 +212,7 @@ def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
         for parent in path.relative_to(folder).parents[:-1]:
             with suppress(OSError):
                 (folder / parent).rmdir()
-    in_the_way = [one.path for one in files if one.status == "A" and _is_taken(folder, one.path)]
+    in_the_way = [one.path for one in files if one.status == "A" and is_taken(folder, one.path)]
     wanted = [one.path for one in files if one.status != "D" and one.path not in in_the_way]
     with snapshots.copy_of_index(git) as private:
         private.run("read-tree", tree)
@@ -220,7 +220,7 @@ def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
     return sorted([*in_the_way, *links])
 
 
-def _is_taken(folder: Path, path: str) -> bool:
+def is_taken(folder: Path, path: str) -> bool:
     parents = (folder / parent for parent in Path(path).parents[:-1])
     is_under_a_file = any(one.is_symlink() or one.is_file() for one in parents)
     return is_under_a_file or os.path.lexists(folder / path)

@@ -20,6 +20,8 @@ async def set_comment(work: Work, by: str, comment: Comment, test: str | None) -
     # An edit that names no test keeps the one that the comment has.
     is_known = any(one.test == comment.test for one in work.attempt.review.comments_by(by))
     comment = replace(comment, by=by, test=comment.test if is_known else None)
+    if comment.end_line == comment.line:
+        comment = replace(comment, end_line=None)
     has_text = bool(comment.text.strip())
     if by != HUMAN:
         comment = _as_reviewers(work, comment)
@@ -74,7 +76,8 @@ def _code_at(work: Work, comment: Comment) -> str:
     tree = machine.check_is_reviewing(work.task, comment.by).tree
     git = snapshots.with_store(worktree.git, worktree.store)
     lines = (git.find("cat-file", "blob", f"{tree}:{comment.path}") or "").split("\n")
-    return lines[comment.line - 1][:_LONGEST_CODE] if comment.line <= len(lines) else ""
+    numbers = (one for one in (comment.line, comment.end_line) if one and one <= len(lines))
+    return "\n".join(lines[number - 1][:_LONGEST_CODE] for number in numbers)
 
 
 def _check_place(work: Work, comment: Comment) -> None:
@@ -83,6 +86,8 @@ def _check_place(work: Work, comment: Comment) -> None:
         if work.task.is_planning:
             return
         raise BadInput("A comment needs a place and a text, as in: src/tax.py:12 'Round here'.")
+    if comment.end_line is not None and comment.end_line < comment.line:
+        raise BadInput("The range ends before it begins. Give it as in: src/tax.py:3-9.")
     folder = work.live.open_worktree(work.environ).git.folder
     is_changed = work.live.change and path in work.live.change.paths
     is_there = proofs.path_inside(folder, path) and os.path.lexists(folder / path)

@@ -115,15 +115,21 @@ def _users_comments(task: Task, findings: Sequence[Finding]) -> str:
         parts = ["Comments on your plan. Change no file yet, and answer with the whole new plan."]
     for finding in findings:
         comment = finding.comment
-        code = comment.code.strip()
         lines = [
             comment.path and _place(comment),
-            code and f"> {one_line(code, 160)}",
+            *_quoted_code(comment),
             comment.text.strip(),
             _mark_for_writer(finding),
         ]
         parts.append("\n".join(filter(None, lines)))
     return "\n\n".join(parts)
+
+
+def _quoted_code(comment: Comment) -> list[str]:
+    first, _, last = (part.strip() for part in comment.code.partition("\n"))
+    has_more = first and last and (comment.end_line or 0) > comment.line + 1
+    texts = [first, "…", last] if has_more else [first, last]
+    return [f"> {one_line(text, 160)}" for text in texts if text]
 
 
 def _mark_for_writer(finding: Finding) -> str | None:
@@ -222,5 +228,6 @@ def marks_of(finding: Finding) -> str:
 
 
 def _place(comment: Comment) -> str:
-    place = f"{one_line(comment.path)}:{comment.line}"
-    return f"{place} (a line that you removed)" if comment.is_on_removed_line else place
+    place = f"{one_line(comment.path)}:{comment.numbers}"
+    what = "lines" if comment.end_line else "a line"
+    return f"{place} ({what} that you removed)" if comment.is_on_removed_line else place

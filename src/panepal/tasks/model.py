@@ -68,6 +68,16 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Drop:
+    """A hunk or a file that the user has taken out of the change."""
+
+    name: str
+    """What it is, in words."""
+    tree: str
+    """The content without it."""
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """An attempt's files and commits at the end of a turn, or just before a rewind."""
 
@@ -84,6 +94,8 @@ class Checkpoint:
     message: str | None = None
     findings: "tuple[Finding, ...] | None" = None
     """Only for what a rewind has replaced."""
+    drop: Drop | None = None
+    """Only for what a drop has replaced, until that is undone."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +123,18 @@ class Comment:
     is_on_removed_line: bool = False
     """If so, `line` counts in the old file."""
     code: str = ""
-    """The line as the user saw it, since the file may change before the agent reads this."""
+    """The line as the user saw it, since the file may change before the agent reads this.
+
+    A range has its first line and its last.
+    """
     by: str = HUMAN
     test: AddedTest | None = None
+    end_line: int | None = None
+    """The last line of a range."""
+
+    @property
+    def numbers(self) -> str:
+        return f"{self.line}-{self.end_line}" if self.end_line else str(self.line)
 
     @property
     def place(self) -> tuple[str, int, bool]:
@@ -692,6 +713,7 @@ class Attempt:
         trees = [
             tree for one in (*self.checkpoints, *self.rewinds) for tree in (one.tree, one.before)
         ]
+        trees += [one.drop.tree for one in self.rewinds if one.drop]
         trees += [self.resting_tree, getattr(self.main_stage, "tree", None)]
         return [*filter(None, trees), *self.review.objects]
 

@@ -148,6 +148,7 @@ def finding_to_json(finding: Finding) -> dict[str, object]:
     return {
         "path": comment.path,
         "line": comment.line,
+        "end_line": comment.end_line,
         "text": comment.text,
         "by": comment.by,
         "proof": finding.proof and finding.proof.value,
@@ -231,6 +232,7 @@ class TaskView:
     turns: int = 0
     """How many have a number that `diff --turn` and `rewind` take."""
     rewinds: int = 0
+    can_undo_drop: bool = False
     at_limit: str | None = None
     """Its agent or reviewer, if that has stopped on a usage limit, and another could take over."""
     port: int | None = None

@@ -19,6 +19,7 @@ LEFT_OUT = {
         possible_targets forget_message""",
     "It needs a look at the pane, or ends what the console could not start.": """add remove stop
         reload explain deliver_anyway interrupt_all worktree_notes""",
+    "It belongs to the window's diff view.": "read_exchange drop_from_change undo_drop open_editor",
     "The window and the command line have it.": """read_span recorded_turns free_harnesses
         cancel_request mark_file_seen""",
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -24,6 +25,8 @@ from panepal.tasks.model import Comment
 from panepal.tasks.operations import attempts, review
 from panepal.tasks.snapshots import store_of, with_store
 from panepal.text import counted, visible
+
+_PLACE = re.compile(r"(?P<path>.+):(?P<line>\d{1,17})(?:-(?P<end>\d{1,17}))?", re.DOTALL)
 
 
 def configure_diff(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +78,10 @@ def _print_patch(git: Git, base: str, tree: str, *, only_stat: bool) -> None:
 def configure_comment(parser: argparse.ArgumentParser) -> None:
     add_task_argument(parser)
     parser.add_argument(
-        "place", nargs="?", metavar="FILE:LINE", help="from the project's root; none for a plan"
+        "place",
+        nargs="?",
+        metavar="FILE:LINE",
+        help="from the project's root; FILE:3-9 for a range; none for a plan",
     )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="an empty text removes the comment")
     parser.add_argument("--test", metavar="PATH", help="a test that you have added, which shows it")
@@ -85,9 +91,9 @@ def configure_comment(parser: argparse.ArgumentParser) -> None:
 
 
 def run_comment(args: argparse.Namespace) -> None:
-    path, _, line = (args.place or "").rpartition(":")
-    if path and line.isdecimal() and args.text and len(line) < 18:
-        comment = Comment(path, int(line), text_of(args.text))
+    if args.text and (place := _PLACE.fullmatch(args.place)):
+        end = int(place["end"]) if place["end"] else None
+        comment = Comment(place["path"], int(place["line"]), text_of(args.text), end_line=end)
     elif args.place:  # The host takes this only for a plan.
         comment = Comment("", 0, text_of([args.place, *args.text]))
     elif args.test or not args.send:

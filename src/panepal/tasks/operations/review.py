@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from panepal.calls.callers import Role
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
     from panepal.tasks.board import LiveTask, TaskBoard
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    text: str
+    """The task's."""
+    answer: str
+    """The last thing that its agent has said, if anything."""
 
 
 @operation(Role.PERSON | Role.AGENT)
@@ -55,6 +64,40 @@ async def read_diff_between(session: TaskSession, task: str, base: str, tree: st
         raise NotFound("That version of the change is no longer kept. Open the task again.")
     only_named = live.change.only_named if live.change else ()
     return await asyncio.to_thread(diff_between, git, base, tree, only_named)
+
+
+@operation(Role.PERSON)
+async def read_exchange(session: TaskSession, task: str) -> Exchange:
+    """What was asked, and what was last answered."""
+    from panepal.tasks import history, letters  # A command that only asks must start quickly.
+
+    board = session.tasks.board
+    found = board.find(task).task
+    said = await asyncio.to_thread(history.conversation, board.address, board.mail, found)
+    answer = next((one.text for one in reversed(said) if not one.is_from_user), "")
+    return Exchange(found.text, letters.without_commit_message(answer))
+
+
+@operation(Role.PERSON)
+async def drop_from_change(
+    session: TaskSession, task: str, path: str, version: str, hunk: int | None = None
+) -> str:
+    """Undo a file's change in the task's folder, or one hunk of it, counted from 0.
+
+    It is refused unless the file's `FileDiff` still has that version. Returns what was dropped.
+    """
+    from panepal.tasks import dropping
+
+    work = session.tasks.work(session.tasks.board.find(task))
+    return await dropping.drop(work, path, version, hunk)
+
+
+@operation(Role.PERSON)
+async def undo_drop(session: TaskSession, task: str) -> str:
+    """Put back what was last dropped. Returns what that was."""
+    from panepal.tasks import dropping
+
+    return await dropping.undo(session.tasks.work(session.tasks.board.find(task)))
 
 
 @operation(Role.PERSON)
