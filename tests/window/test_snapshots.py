@@ -310,8 +310,8 @@ async def settle(pilot):
             window.router.idle
             and (window.sidebar.conversation.is_current or not window.sidebar.display)
             and (not window.stage.display or all(map(is_drawn, views)))
-            and (not diff or diff.follower.reading)
             and (not window.task_list.shows_all_teams or lists.saved_teams is not None)
+            and (not diff or diff.is_ready)
         )
 
     def is_drawn(view):

@@ -156,7 +156,7 @@ async def test_an_edit_by_anyone_shows_and_keeps_the_place_and_the_comment(view,
     place = view.screen.place_of("rounded = 5")
     shop.write("ada", {"tax.py": f"import math\n{ROUNDED}", "a.py": "first\n" * 80})
     await view.sees("2 files", "▶  6 + rounded = 5", "Half")
-    assert view.screen.place_of("rounded = 5")[1] == place[1] + 1  # The list has another file.
+    assert view.screen.place_of("rounded = 5")[1] == place[1]
     view.type(f" written{PREFIX}1")
     (comment,) = await view.until(lambda: shop.task("ada").comments, "the comment")
     assert (comment.line, comment.text) == (6, "Half written")
@@ -170,16 +170,18 @@ async def test_it_can_show_only_what_is_new_since_the_last_look(view, shop):
     await shop.edit("ada", {"new.py": "later\n"})
     view.command("g")
     await view.sees("+ later", "+ rounded")
-    await view.click("since last look")
+    await view.click("? more")
+    await view.sees("Reviewing a change")
+    view.type("since\r")
     await view.sees("1 file changed since you last looked", "+ later")
     await view.no_longer_sees("+ rounded")
     view.type("uv")
     await view.sees("│   5 + rounded")
-    await view.until(lambda: view.screen.text.count("tax.py  +1") == 2, "the list to grow")
+    await view.sees("M tax.py")
     await view.click("5 + rounded")
     view.type("New side\rhcOld side\r")
     await view.sees("┃ New side", "┃ Old side")
-    assert view.screen.place_of("Old side")[0] < 10 < view.screen.place_of("New side")[0]
+    assert view.screen.place_of("Old side")[0] < 40 < view.screen.place_of("New side")[0]
 
 
 async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, shop):
@@ -188,7 +190,7 @@ async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, sh
     await view.sees("3 files")
     view.type("g")
     await view.sees("+ row 1.")
-    view.type(mouse(20, 20, 65) * 2)
+    view.type(mouse(60, 20, 65) * 2)
     await view.sees("▶  5 + row 5.")
     view.type(" ")
     await view.sees("row 60.")
@@ -196,7 +198,7 @@ async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, sh
     await view.sees("END")
     view.type("fa.txt\r")
     await view.sees("+ row 1.")
-    await view.click("tax.py  +1")
+    await view.click("M tax.py")
     await view.sees("rounded = 5")
 
 
@@ -350,7 +352,7 @@ async def test_the_view_steps_through_the_turns_and_rewinds_to_one(shop, attach)
     await shop.end_turn("ada")
     window = await attach()
     window.command("g")
-    await window.sees("first = 1", "second = 2", ", turns")
+    await window.sees("first = 1", "second = 2")
     window.type(",")
     await window.sees("Turn 2 of 2", "second = 2")
     assert "first = 1" not in window.screen.text

@@ -11,8 +11,9 @@ from panepal.tasks.model import Comment
 from panepal.tasks.snapshots import write_tree
 from panepal.views.comment_lines import edits_for
 from panepal.window.review.comments import by_row
-from panepal.window.review.document import document_of
-from panepal.window.review.drawing import Pen, RowDrawer
+from panepal.window.review.document import Outline
+from panepal.window.review.drawing import Marks, Pen, RowDrawer
+from panepal.window.review.sections import sections_of
 from tests.support.repository import TAX, make_repository
 
 
@@ -23,14 +24,15 @@ def change(project):
     def change(files, side_by_side=False):
         for name, text in files.items():
             (project / name).write_bytes(os.fsencode(text))
-        return document_of(diff_between(git, "HEAD", write_tree(git)[0]), side_by_side=side_by_side)
+        sections = sections_of(diff_between(git, "HEAD", write_tree(git)[0]).files)
+        return Outline().document(sections, side_by_side=side_by_side)
 
     return change
 
 
 def drawn(home, document, width):
     drawer = RowDrawer(Pen(load_theme(home, "dark").colors), document, width, "End")
-    strips = [strip for row in document.rows for strip in drawer.draw(row, (), None)]
+    strips = [strip for row in document.rows for strip in drawer.draw(row, (), Marks())]
     assert {sum(segment.cell_length for segment in strip) for strip in strips} == {width}
     return "\n".join(strip.text.rstrip() for strip in strips)
 

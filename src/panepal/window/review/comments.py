@@ -14,15 +14,19 @@ from panepal.tasks.operations import review
 from panepal.tasks.status import TaskView
 from panepal.text import counted, visible
 from panepal.views import words
-from panepal.views.comment_lines import edits_for, find_line, number_of
+from panepal.views.comment_lines import edits_for, find_end, find_line, number_of
 from panepal.window.dialogs.base import TextBox
 from panepal.window.review.document import Document
 from panepal.window.review.drawing import shown_path
 from panepal.window.services import Services
 
 
-def blank_comment(path: str, line: DiffLine) -> Comment:
-    return Comment(path, number_of(line), "", line.sign == "-", line.text)
+def blank_comment(path: str, lines: Sequence[DiffLine]) -> Comment:
+    first = lines[0]
+    comment = Comment(path, number_of(first), "", first.sign == "-", first.text)
+    if len(lines) == 1:
+        return comment
+    return replace(comment, code=f"{first.text}\n{lines[-1].text}", end_line=number_of(lines[-1]))
 
 
 def all_remarks(task: TaskView) -> list[Comment]:
@@ -46,17 +50,23 @@ def all_remarks(task: TaskView) -> list[Comment]:
     return [*remarks, *task.comments]
 
 
+def rows_of(document: Document, comment: Comment) -> list[int]:
+    """Those of its lines. If they are not shown, that of its file's heading, or else the end."""
+    if found := find_line(document.files, comment):
+        file, first = found
+        numbers = range(number_of(first), find_end(document.files[file], comment, first) + 1)
+        lines = document.lines_of(file, removed=comment.is_on_removed_line)
+        if rows := [index for index, line in lines if number_of(line) in numbers]:
+            return rows
+    named = document.file_named(comment.path) if comment.path else None
+    return [document.starts[-1 if named is None else named]]
+
+
 def by_row(document: Document, comments: Iterable[Comment]) -> Mapping[int, Sequence[Comment]]:
-    """A comment whose line is not shown goes under its file's heading, or else at the end."""
+    """Each stands under the last of its rows."""
     rows = defaultdict(list)
     for comment in comments:
-        if found := find_line(document.files, comment):
-            lines = document.lines_of(found[0], removed=comment.is_on_removed_line)
-            row = next(index for index, line in lines if line == found[1])
-        else:
-            file = document.file_named(comment.path) if comment.path else None
-            row = document.starts[-1 if file is None else file]
-        rows[row].append(comment)
+        rows[rows_of(document, comment)[-1]].append(comment)
     return dict(rows)
 
 
@@ -79,7 +89,7 @@ class CommentBox(TextBox):
         self.display = True
         removed = ", removed" if comment.is_on_removed_line else ""
         place = (
-            f"{shown_path(comment.path)}:{comment.line}{removed}" if comment.path else "the plan"
+            f"{shown_path(comment.path)}:{comment.numbers}{removed}" if comment.path else "the plan"
         )
         self.border_title = Content(f"Comment on {place}")
         self.load_text(visible(comment.text))
@@ -110,8 +120,12 @@ class CommentBox(TextBox):
             stored = [one for task in tasks for one in task.comments]
             wanted = [one for one in stored if one != comment]
             if comment and comment.text and comment not in stored:  # It has been renumbered.
-                wanted = [one for one in stored if replace(one, line=comment.line) != comment]
+                wanted = [one for one in stored if _renumbered(one, comment) != comment]
             if comment and text:
                 wanted.append(replace(comment, text=text))
             for edit in edits_for(self._whole().files, stored, wanted):
                 await team.run(review.set_comment, self._task_id, edit)
+
+
+def _renumbered(comment: Comment, like: Comment) -> Comment:
+    return replace(comment, line=like.line, end_line=like.end_line)

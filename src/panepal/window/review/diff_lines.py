@@ -1,19 +1,23 @@
-"""The scrolling text of a diff and its list of files. Only visible rows are ever drawn."""
+"""The scrolling text of a diff. Only visible rows are drawn, and only those near them are lexed."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from rich.cells import cell_len
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from panepal.git.diffs import DiffLine, FileDiff
+from panepal.git.diffs import DiffLine
 from panepal.names import HUMAN
 from panepal.tasks.model import Comment
-from panepal.window.review.comments import by_row
-from panepal.window.review.document import Document, Row
-from panepal.window.review.drawing import COMMENT_BAR, Pen, RowDrawer, file_facts, file_name
+from panepal.window.commands import ReviewCommand as Command
+from panepal.window.review.comments import by_row, rows_of
+from panepal.window.review.document import Document
+from panepal.window.review.drawing import COMMENT_BAR, SEEN_BOXES, Marks, Pen, RowDrawer
+from panepal.window.review.sections import Colours, Row
 
 _WHEEL_LINES = 3
 _MOST_ROWS_KEPT = 1000
@@ -22,26 +26,42 @@ _Position = tuple[int, int]
 """A row, and one of the lines that it takes on the screen."""
 
 
+class Place(NamedTuple):
+    document: Document
+    cursor: int
+    top: _Position
+
+
 class DiffLines(Widget):
     ALLOW_SELECT = False
 
     class Moved(Message):
         pass
 
-    class Chosen(Message):
-        """The user has clicked on a line's number or its comment, or twice on the line."""
+    @dataclass
+    class Clicked(Message):
+        """The cursor is on the row that the command is for."""
+
+        command: Command
 
     def __init__(self, pen: Pen) -> None:
         super().__init__()
         self.document = Document()
         self.cursor = 0
         self.on_old_side = False
+        self.anchor_row: int | None = None
+        """Where the selection has begun. It ends at the cursor."""
         self._pen = pen
         self._footer = ""
         self._comments: Sequence[Comment] = ()
         self._comments_by_row: Mapping[int, Sequence[Comment]] = {}
         self._top: _Position = (0, 0)
-        self._drawn: dict[tuple[int, bool | None], list[Strip]] = {}
+        self._rows_in_comments: set[int] = set()
+        self._searched = ""
+        self._pressed_on: int | None = None
+        self._has_dragged = False
+        self._has_moved = asyncio.Event()
+        self._drawn: dict[tuple[int, Marks], list[Strip]] = {}
         self._on_screen: list[_Position] | None = None
         self._drawn_width = 0
 
@@ -52,6 +72,28 @@ class DiffLines(Widget):
     @property
     def line(self) -> DiffLine | None:
         return self.row.line(prefer_old=self.on_old_side)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.document, self.cursor, self._top)
+
+    @property
+    def selected_lines(self) -> list[DiffLine]:
+        """Without a selection, the cursor's line. Removed lines count only if all are removed."""
+        rows = (self.document.rows[index] for index in self._selection or [self.cursor])
+        lines = [line for row in rows if (line := row.line(prefer_old=self.on_old_side))]
+        removed = [line for line in lines if line.sign == "-"]
+        if self.on_old_side and self.row.kind == "pair" and removed:
+            return removed
+        return [line for line in lines if line.sign != "-"] or removed
+
+    @property
+    def selected_file(self) -> int:
+        return self.document.rows[self.cursor if self.anchor_row is None else self.anchor_row].file
+
+    @property
+    def is_coloured(self) -> bool:
+        return not self._uncoloured(range(self._top[0], self._positions[-1][0] + 1))
 
     @property
     def comments_here(self) -> Sequence[Comment]:
@@ -68,17 +110,44 @@ class DiffLines(Widget):
         above = next((y for y, at in enumerate(self._positions) if at[0] == self.cursor), 0)
         into_row = top[1] if top[0] == self.cursor else 0
         if document is not self.document:
-            self.on_old_side = self.line is not None and self.line.sign == "-"
-            self.cursor = document.find_again(
-                self.document, self.cursor, prefer_old=self.on_old_side
-            )
+            old = self.on_old_side = self.line is not None and self.line.sign == "-"
+            self.cursor = document.find_again(self.document, self.cursor, prefer_old=old)
+            if self.anchor_row is not None:
+                found = document.find_again(self.document, self.anchor_row, prefer_old=old)
+                is_kept = document.rows[found].file == document.rows[self.cursor].file
+                self.anchor_row = found if is_kept else None
+            self._pressed_on = None
+        # A note that comes while the top is shown must not lie above the screen.
+        has_new_note = top == (0, 0) and document.starts[0] > self.document.starts[0]
         self.document = document
         self._comments = comments
         self._pen = pen
         self._comments_by_row = by_row(document, comments)
+        ranges = (rows_of(document, one) for one in comments if one.end_line)
+        self._rows_in_comments = {index for rows in ranges for index in rows}
         self._footer = footer
         self._drawn.clear()
-        self._set_top(self._moved((self.cursor, 0), into_row - above), may_pass_end=True)
+        if has_new_note:
+            self._set_top((0, 0))
+            self.go_to(self.cursor)
+        else:
+            self._set_top(self._moved((self.cursor, 0), into_row - above), may_pass_end=True)
+
+    def return_to(self, place: Place) -> None:
+        """The next `show` finds that line again."""
+        self.document, self.cursor, self._top = place
+        self.anchor_row = None
+        self._on_screen = None
+        self._drawn.clear()
+
+    def mark_matches(self, text: str) -> None:
+        self._searched = text
+        self._drawn.clear()
+        self._set_top(self._top, may_pass_end=True)
+
+    def select_from(self, row: int | None) -> None:
+        self.anchor_row = row
+        self._set_top(self._top, may_pass_end=True)
 
     def step(self, rows: int) -> None:
         """A row that is taller than the screen is scrolled through before the cursor leaves it."""
@@ -100,10 +169,12 @@ class DiffLines(Widget):
         else:
             self._set_top(self._top, may_pass_end=True)
 
-    def go_to_comment(self, comment: Comment) -> None:
-        self.on_old_side = comment.is_on_removed_line
-        rows = self._comments_by_row.items()
-        self.go_to(next((index for index, here in rows if comment in here), self.cursor))
+    def go_to_line(self, index: int, *, is_removed: bool) -> None:
+        """One that is out of sight comes to the middle, so that what follows it shows too."""
+        self.on_old_side = is_removed
+        if not self._top[0] <= index < self._positions[-1][0]:
+            self._set_top(self._moved((index, 0), -(self._height // 2)))
+        self.go_to(index)
 
     def go_to_next(self, kind: str, step: int) -> None:
         rows = self.document.rows
@@ -137,6 +208,9 @@ class DiffLines(Widget):
         edge = pen.segments([(thumb, "border")], "background")
         return Strip([*strip, *edge], strip.cell_length + 1)
 
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_coloured())
+
     def on_resize(self) -> None:
         self._set_top(self._moved((self._top[0], 0), self._top[1]), may_pass_end=True)
         self.go_to(self.cursor)
@@ -147,22 +221,97 @@ class DiffLines(Widget):
     def on_mouse_scroll_up(self) -> None:
         self._slide(-_WHEEL_LINES)
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._has_dragged = False
+        self._pressed_on = None
+        if event.x < self._text_width and event.y < len(self._positions):
+            self._pressed_on = self._positions[event.y][0]
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        """Dragging over lines selects them."""
+        start = self._pressed_on
+        if start is None or not event.button or not self.document.rows[start].line():
+            return
+        index = self._positions[min(event.y, len(self._positions) - 1)][0]
+        if index != start or self._has_dragged:
+            self._has_dragged = True
+            self.on_old_side = self.document.rows[start].kind == "pair" and event.x < self._half
+            self.anchor_row = start
+            self.go_to(index)
+
+    def on_mouse_up(self) -> None:
+        self._pressed_on = None
+        if self._has_dragged:
+            self.post_message(self.Clicked(Command.COMMENT))
+
     def on_click(self, event: events.Click) -> None:
+        if self._has_dragged:
+            return
         if event.x >= self._text_width:
             self.go_to(event.y * len(self.document.rows) // max(self._height - 1, 1), at_top=True)
         elif event.y < len(self._positions):
             self.cursor, within = self._positions[event.y]
-            text = self._strips(self.cursor)[within].text
-            half = (self._text_width + 1) // 2
-            is_pair = self.row.kind == "pair"
-            is_comment = text.lstrip().startswith(COMMENT_BAR.lstrip())
-            self.on_old_side = is_pair and event.x < half
-            if is_comment and not self.comments_here:
-                self.on_old_side = not self.on_old_side
+            if command := self._command_at(event, within):
+                self.post_message(self.Clicked(command))
             self._set_top(self._top, may_pass_end=True)
-            is_on_number = self.line and (event.x % half if is_pair else event.x) < 6
-            if is_comment or is_on_number or (event.chain == 2 and self.line):
-                self.post_message(self.Chosen())
+
+    def _command_at(self, event: events.Click, within: int) -> Command | None:
+        """It also chooses the side."""
+        row = self.row
+        is_pair = row.kind == "pair"
+        self.on_old_side = is_pair and event.x < self._half
+        text = self._strips(self.cursor)[within].text
+        if text.lstrip().startswith(COMMENT_BAR.lstrip()) and within:
+            if not self.comments_here:
+                self.on_old_side = not self.on_old_side
+            return Command.COMMENT
+        if self.line:
+            is_on_number = (event.x % self._half if is_pair else event.x) < 6
+            return Command.COMMENT if is_on_number or event.chain == 2 else None
+        if row.kind == "file":
+            is_on_box = not within and event.x >= self._text_width - len(SEEN_BOXES[True])
+            has_box = self.document.seen is not None
+            return Command.TOGGLE_SEEN if is_on_box and has_box else Command.TOGGLE_FOLD
+        return Command.OPEN if row.kind in ("note", "hunk") else None
+
+    async def _keep_coloured(self) -> None:
+        """What is shown comes first, and then a screen to either side of it."""
+        while await self._has_moved.wait():
+            self._has_moved.clear()
+            first = self._top[0]
+            shown = range(first, first + self._height)
+            near = range(max(first - self._height, 0), shown.stop + self._height)
+            for rows in (shown, near):
+                if not self._has_moved.is_set() and (lines := self._uncoloured(rows)):
+                    await asyncio.to_thread(_colour, lines)
+                    self._drawn.clear()
+                    if rows is shown or self._has_moved.is_set():
+                        self.refresh()
+
+    def _uncoloured(self, indexes: range) -> list[tuple[Colours, DiffLine]]:
+        found = []
+        for row in self.document.rows[indexes.start : indexes.stop]:
+            if row.line():
+                colours = self.document.sections[row.file].colours
+                lines = filter(None, (row.old, row.new))
+                found += [(colours, line) for line in lines if line not in colours.known]
+        return found
+
+    @property
+    def _selection(self) -> range:
+        """It stays within the file in which it has begun."""
+        if (anchor := self.anchor_row) is None:
+            return range(0)
+        file = self.document.rows[anchor].file
+        starts = self.document.starts
+        if not 0 <= file < len(self.document.files):
+            return range(0)
+        end = max(min(self.cursor, starts[file + 1] - 1), starts[file])
+        return range(min(anchor, end), max(anchor, end) + 1)
+
+    @property
+    def _half(self) -> int:
+        return (self._text_width + 1) // 2
 
     @property
     def _height(self) -> int:
@@ -193,11 +342,12 @@ class DiffLines(Widget):
             self._drawn = {}
             self._drawn_width = width
             self._on_screen = None
-        cursor = self.on_old_side if index == self.cursor and self.document.files else None
-        if (key := (index, cursor)) not in self._drawn:
-            drawer = RowDrawer(self._pen, self.document, width, self._footer)
+        cursor = self.on_old_side if index == self.cursor and self.document.starts[-1] else None
+        marks = Marks(cursor, index in self._selection, index in self._rows_in_comments)
+        if (key := (index, marks)) not in self._drawn:
+            drawer = RowDrawer(self._pen, self.document, width, self._footer, self._searched)
             comments = self._comments_by_row.get(index, ())
-            self._drawn[key] = drawer.draw(self.document.rows[index], comments, cursor)
+            self._drawn[key] = drawer.draw(self.document.rows[index], comments, marks)
         return self._drawn[key]
 
     def _moved(self, start: _Position, lines: int) -> _Position:
@@ -228,66 +378,10 @@ class DiffLines(Widget):
         self._top = top
         self._on_screen = None
         self.refresh()
+        self._has_moved.set()
         self.post_message(self.Moved())
 
 
-class FileList(Widget):
-    ALLOW_SELECT = False
-
-    def __init__(self, pen: Pen, choose: Callable[[int], None]) -> None:
-        super().__init__()
-        self._pen = pen
-        self._choose = choose
-        self._files: Sequence[FileDiff] = ()
-        self._current = 0
-        self._first = 0
-        self._rows = 0
-
-    def show(self, files: Sequence[FileDiff], current: int, pen: Pen, most_rows: int) -> None:
-        rows = min(len(files), most_rows)
-        current = min(current, len(files) - 1)
-        is_same = files is self._files and pen is self._pen
-        if not is_same or (current, rows) != (self._current, self._rows):
-            self._files = files
-            self._current = current
-            self._pen = pen
-            self._rows = rows
-            self.styles.height = rows
-            self._start_at(current - rows // 2)
-
-    def render_line(self, y: int) -> Strip:
-        pen = self._pen
-        index = self._first + y
-        width = self.size.width
-        if index >= len(self._files):
-            return pen.strip([], "surface", width)
-        file = self._files[index]
-        is_current = index == self._current
-        hidden = {0: self._first, self._rows - 1: len(self._files) - index - 1}.get(y)
-        more = f"{'↓' if y == self._rows - 1 else '↑'} {hidden:,} more " if hidden else ""
-        facts = pen.strip([*file_facts(file), (" ", "muted")], "surface")
-        name = file_name(file)
-        room = max(width - facts.cell_length - len(more) - 3, 2)
-        if cell_len(name) > room:
-            name = name[-room:]
-            while cell_len(name) >= room:
-                name = name[1:]
-            name = f"…{name}"
-        colour = "primary" if is_current else "foreground"
-        start = pen.strip([("▸ " if is_current else "  ", colour), (f"{name} ", colour)], "surface")
-        line = (start + facts).adjust_cell_length(width - len(more), pen.style(colour, "surface"))
-        return line + pen.strip([(more, "muted")], "surface")
-
-    def on_click(self, event: events.Click) -> None:
-        if (index := self._first + event.y) < len(self._files):
-            self._choose(index)
-
-    def on_mouse_scroll_down(self) -> None:
-        self._start_at(self._first + 1)
-
-    def on_mouse_scroll_up(self) -> None:
-        self._start_at(self._first - 1)
-
-    def _start_at(self, first: int) -> None:
-        self._first = max(min(first, len(self._files) - self._rows), 0)
-        self.refresh()
+def _colour(lines: Iterable[tuple[Colours, DiffLine]]) -> None:
+    for colours, line in lines:
+        colours.find(line)

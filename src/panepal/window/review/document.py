@@ -1,35 +1,27 @@
-"""A diff as a list of rows, and how to find a line again when the diff has changed."""
+"""A diff as a list of rows, what of it is folded, and how to find a line again after a change."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, zip_longest
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from panepal.git.diffs import Diff, DiffLine, FileDiff
+from panepal.git.diffs import DiffLine, FileDiff
 from panepal.views.comment_lines import number_of
+from panepal.window.review.notes import Note
+from panepal.window.review.sections import Row, Section
+
+_MORE_CONTEXT = 20
 
 
-class Row(NamedTuple):
-    """It takes as many lines of the screen as its text and its comments need."""
-
-    kind: Literal["file", "hunk", "remark", "line", "pair", "end"]
-    file: int
-    old: DiffLine | None = None
-    new: DiffLine | None = None
-
-    def line(self, *, prefer_old: bool = False) -> DiffLine | None:
-        """The line of code on that side, or else the one on the other."""
-        if self.kind not in ("line", "pair"):
-            return None
-        return (self.old or self.new) if prefer_old else (self.new or self.old)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Document:
+    sections: Sequence[Section] = ()
     files: Sequence[FileDiff] = ()
+    """With the context that has been asked for."""
     rows: Sequence[Row] = (Row("end", 0),)
     starts: Sequence[int] = (0,)
     """The first row of each file, and then the last row of all."""
+    folded: Collection[int] = ()
+    seen: Collection[int] | None = None
+    """None for a part of the change, whose files cannot be marked."""
 
     def file_named(self, path: str) -> int | None:
         paths = ((one.stat.path, one.stat.old_path) for one in self.files)
@@ -42,58 +34,102 @@ class Document:
             if line and (line.sign == "-") == removed:
                 yield index, line
 
+    def row_of(self, file: int, line: DiffLine) -> int:
+        """That of the file's heading, if the line is not shown."""
+        lines = self.lines_of(file, removed=line.sign == "-")
+        return next((index for index, one in lines if one == line), self.starts[file])
+
     def find_again(self, before: "Document", index: int, *, prefer_old: bool) -> int:
         """The row that is most like one of an earlier document."""
         row = before.rows[index]
+        if row.kind == "note":
+            return min(index, max(self.starts[0] - 1, 0))
         if row.kind == "end":
             return len(self.rows) - 1 if before.files else 0
         path = before.files[row.file].stat.path
         if (file := self.file_named(path)) is None:
             return self.starts[sum(one.stat.path < path for one in self.files)]
+        if row.kind == "file" or file in self.folded:
+            return self.starts[file]
         if (line := row.line(prefer_old=prefer_old)) is None:
-            if row.kind == "file":
-                return self.starts[file]
+            own = range(self.starts[file], self.starts[file + 1])
+            if row.kind == "hunk" and (same := [at for at in own if self.rows[at].new == row.new]):
+                return same[0]
             step = 1 if row.kind == "hunk" else -1
-            return max(self.find_again(before, index + step, prefer_old=False) - step, 0)
+            return max(self.find_again(before, index + step, prefer_old=False) - step, own.start)
+        if self.files[file].version == before.files[row.file].version:
+            return self.row_of(file, line)
         lines = list(self.lines_of(file, removed=line.sign == "-"))
-        same = [one for one in lines if one[1].text == line.text]
+        alike = [one for one in lines if one[1].text == line.text]
         around = before.texts_around(index)
 
         def distance(found: tuple[int, DiffLine]) -> tuple[int, int]:
-            shared = len(around & self.texts_around(found[0])) if same else 0
+            shared = len(around & self.texts_around(found[0])) if alike else 0
             return -shared, abs(number_of(found[1]) - number_of(line))
 
-        return min(same or lines, key=distance)[0] if lines else self.starts[file]
+        return min(alike or lines, key=distance)[0] if lines else self.starts[file]
 
     def texts_around(self, index: int) -> set[str]:
         near = self.rows[max(index - 2, 0) : index + 3]
         return {line.text for row in near if (line := row.line())}
 
 
-def document_of(diff: Diff, *, side_by_side: bool) -> Document:
-    rows: list[Row] = []
-    starts = []
-    for index, file in enumerate(diff.files):
-        starts.append(len(rows))
-        rows.append(Row("file", index))
-        has_two_sides = side_by_side and file.stat.status not in "AD"
-        rows += _paired(index, file) if has_two_sides else (_single(index, n) for n in file.lines)
-    return Document(diff.files, [*rows, Row("end", len(starts))], [*starts, len(rows)])
+@dataclass
+class Outline:
+    """What the user has folded and unfolded, from which the document follows."""
 
+    folds: dict[str, bool] = field(default_factory=dict)
+    """By path, where the user has overruled what is folded by default."""
+    open_notes: set[str] = field(default_factory=set)
+    """Their labels."""
+    _context: dict[str, dict[int, int]] = field(default_factory=dict)
+    _widened: dict[str, Section] = field(default_factory=dict)
+    _made_from: tuple[object, ...] = ()
+    _document: Document = field(default_factory=Document)
 
-def _single(file: int, line: DiffLine) -> Row:
-    if line.sign in "@\\":
-        return Row("hunk" if line.sign == "@" else "remark", file, None, line)
-    return Row("line", file, line, None) if line.sign == "-" else Row("line", file, None, line)
+    def widen(self, section: Section, hunk: int) -> None:
+        start = section.hunks[hunk].old.start
+        more = section.context.get(start, 0) + _MORE_CONTEXT
+        self._context[section.file.stat.path] = {**section.context, start: more}
 
+    def document(
+        self,
+        sections: Sequence[Section],
+        notes: Sequence[Note] = (),
+        *,
+        side_by_side: bool = False,
+        seen: Collection[int] | None = None,
+        with_remarks: Collection[str] = (),
+    ) -> Document:
+        """The same one, for as long as nothing changes. `with_remarks` has paths."""
+        sections = [self._with_context(one) for one in sections]
+        notes = [replace(one, is_open=one.label in self.open_notes) for one in notes]
+        folded = set()
+        for section in sections:
+            file = section.file
+            is_dull = file.is_generated and file.stat.path not in with_remarks
+            if self.folds.get(file.stat.path, is_dull or section.index in (seen or ())):
+                folded.add(section.index)
+        if self._made_from != (made_from := (sections, notes, side_by_side, folded, seen)):
+            self._made_from = made_from
+            rows = [Row("note", -1, note=one) for one in notes]
+            starts = []
+            for section in sections:
+                starts.append(len(rows))
+                rows.append(Row("file", section.index))
+                if section.index not in folded:
+                    rows += section.side_by_side if side_by_side else section.unified
+            starts.append(len(rows))
+            rows.append(Row("end", len(sections)))
+            files = [one.shown for one in sections]
+            self._document = Document(sections, files, rows, starts, folded, seen)
+        return self._document
 
-def _paired(index: int, file: FileDiff) -> Iterator[Row]:
-    for is_change, group in groupby(file.lines, lambda line: line.sign in "+-"):
-        lines = list(group)
-        if is_change:
-            removed = [line for line in lines if line.sign == "-"]
-            added = [line for line in lines if line.sign == "+"]
-            yield from (Row("pair", index, *pair) for pair in zip_longest(removed, added))
-        else:
-            for line in lines:
-                yield Row("pair", index, line, line) if line.sign == " " else _single(index, line)
+    def _with_context(self, section: Section) -> Section:
+        path = section.file.stat.path
+        if not (context := self._context.get(path)):
+            return section
+        known = self._widened.get(path)
+        if not (known and known.file is section.file and known.context == context):
+            self._widened[path] = Section(section.index, section.file, section.colours, context)
+        return self._widened[path]

@@ -1,14 +1,10 @@
 """Turns one row of a diff into lines of the screen. Paths and code go in only as text."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import groupby
-from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from pygments.lexer import Lexer
-from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Generic, Keyword, Name, Number, Operator, String, Token
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
@@ -18,34 +14,36 @@ from textual.strip import Strip
 from panepal.git.diffs import DiffLine, FileDiff
 from panepal.names import HUMAN
 from panepal.tasks.model import Comment
-from panepal.text import visible
+from panepal.text import counted, visible
 from panepal.views.comment_lines import number_of
-from panepal.window.review.document import Document, Row
+from panepal.views.syntax import PLAIN, Part, Span, cut_at
+from panepal.window.review.document import Document
+from panepal.window.review.notes import Note
+from panepal.window.review.sections import Row
 
 Parts = Sequence[tuple[str, str]]
-"""Texts, each with the name of a theme's colour."""
+"""Texts, each with the name of a theme's colour, or of a highlight."""
 
 COMMENT_BAR = "  ┃ "
+SEEN_BOXES = {True: " [✓] seen ", False: " [ ] seen "}
 _TAB_CELLS = 4
 _TINT = 0.14
+_TINT_OF_WORDS = 0.36
 _STATUSES = {"A": "new", "D": "deleted", "R": "renamed", "T": "type changed"}
 _SIGN_COLOURS = {"+": "success", "-": "error", " ": "muted"}
-_LONGEST_COLOURED_LINE = 400
-_KNOWN_BY_NAME = ("Makefile", "Dockerfile", "CMakeLists.txt", "Gemfile", "Rakefile", "BUILD")
-_COLOURS = {
-    Token.Comment: "muted",
-    Keyword: "accent",
-    Operator.Word: "accent",
-    Name.Decorator: "accent",
-    String: "success",
-    Number: "warning",
-    Name.Function: "primary",
-    Name.Class: "primary",
-    Name.Builtin: "primary",
-    Name.Tag: "primary",
-    Generic.Heading: "primary",
-    Generic.Subheading: "primary",
+_HIGHLIGHTS = {
+    "+": ("foreground", "++"),
+    "-": ("foreground", "--"),
+    "match": ("background", "warning"),
 }
+
+
+class Marks(NamedTuple):
+    cursor: bool | None = None
+    """None on other rows, and else whether the cursor is on the old side."""
+    is_selected: bool = False
+    is_in_comment: bool = False
+    """Whether a comment on a range is about it."""
 
 
 def shown_path(path: str) -> str:
@@ -56,11 +54,23 @@ def file_name(file: FileDiff) -> str:
     return " → ".join(shown_path(one) for one in (file.stat.old_path, file.stat.path) if one)
 
 
+def end_of(text: str, width: int) -> str:
+    """As much of its end as fits, since that tells paths apart."""
+    if cell_len(text) <= width:
+        return text
+    text = text[-max(width, 1) :]
+    while text and cell_len(text) >= width:
+        text = text[1:]
+    return f"…{text}"
+
+
 def file_facts(file: FileDiff) -> Parts:
     stat = file.stat
     words = [_STATUSES.get(stat.status)]
     if stat.added is None or stat.is_only_named:
         words.append("not read" if stat.is_only_named else "binary")
+    if file.is_generated:
+        words.append("generated")
     if file.new_mode:
         words.append(f"mode {file.new_mode}")
     return [
@@ -77,14 +87,16 @@ class Pen:
         background = Color.parse(colors["background"])
         self.colors = colors
         self._colors = dict(colors) | {
-            sign: background.blend(Color.parse(colors[_SIGN_COLOURS[sign]]), _TINT).hex
+            name: background.blend(Color.parse(colors[_SIGN_COLOURS[sign]]), tint).hex
             for sign in "+-"
+            for name, tint in ((sign, _TINT), (sign * 2, _TINT_OF_WORDS))
         }
         self._colors[" "] = colors["background"]
         self._styles: dict[tuple[str, str], Style] = {}
 
     def style(self, colour: str, ground: str) -> Style:
         if (key := (colour, ground)) not in self._styles:
+            colour, ground = _HIGHLIGHTS.get(colour, key)
             self._styles[key] = Style(color=self._colors[colour], bgcolor=self._colors[ground])
         return self._styles[key]
 
@@ -122,54 +134,106 @@ def _wrap(parts: Parts, width: int) -> list[Parts]:
 
 
 class RowDrawer:
-    def __init__(self, pen: Pen, document: Document, width: int, footer: str) -> None:
+    def __init__(
+        self, pen: Pen, document: Document, width: int, footer: str, searched: str = ""
+    ) -> None:
         self._pen = pen
         self._document = document
         self._width = width
         self._footer = footer
+        self._searched = searched
 
-    def draw(self, row: Row, comments: Iterable[Comment], cursor: bool | None) -> list[Strip]:
-        """`cursor` is None on other rows, and else says whether it is on the old side."""
-        strips = self._code(row, cursor) if row.line() else self._heading(row, cursor is not None)
+    def draw(self, row: Row, comments: Iterable[Comment], marks: Marks) -> list[Strip]:
+        has_cursor = marks.cursor is not None
+        if row.line():
+            strips = self._code(row, marks)
+        elif row.note:
+            strips = self._note(row.note, has_cursor)
+        elif row.kind == "file":
+            strips = self._file(row.file, has_cursor)
+        else:
+            strips = self._heading(row, has_cursor)
         return strips + [line for one in comments for line in self._comment(row, one)]
 
-    def _heading(self, row: Row, has_cursor: bool) -> list[Strip]:
-        if row.kind != "file":
-            text = (row.new.text if row.new else self._footer).replace("\t", " ")
-            ground = "surface" if row.kind == "hunk" else "background"
-            return self._marked([(visible(text).strip(), "muted")], ground, has_cursor)
-        file = self._document.files[row.file]
-        parts = [(file_name(file), "foreground"), (" ", "muted"), *file_facts(file)]
-        strips = [
-            one.apply_style(Style(bold=True)) for one in self._marked(parts, "panel", has_cursor)
+    def _note(self, note: Note, has_cursor: bool) -> list[Strip]:
+        label = f"{note.label}: "
+        room = self._width - 2 - len(label)
+        lines = _paragraphs(note.text, room)
+        endings: list[Parts] = [()] * len(lines)
+        if len(lines) > note.lines_in_brief and not note.is_open:
+            filled = [line for line in lines if line.strip()]
+            count = min(note.lines_in_brief, len(filled))
+            more = " ▸" if note.leads_to else f" ▸ {counted(len(lines) - count, 'more line')}"
+            rest = filled[len(filled) - count + 1 :] if note.shows_end else filled[1:count]
+            lines = [*filled[:1], *rest]
+            at = 0 if note.shows_end else len(lines) - 1
+            if cell_len(lines[at]) + len(more) > room:
+                lines[at] = _paragraphs(lines[at], room - len(more) - 1)[0] + "…"
+            endings[at] = [(more, "muted")]
+        strips = []
+        for number, (line, ending) in enumerate(zip(lines, endings, strict=False)):
+            start = " " * len(label) if number else label
+            parts = [(start, note.colour), (line, "foreground"), *ending]
+            strips += self._marked(parts, "background", has_cursor and not number)
+        return strips
+
+    def _file(self, index: int, has_cursor: bool) -> list[Strip]:
+        document = self._document
+        file = document.files[index]
+        is_folded = index in document.folded
+        parts = [
+            ("▸ " if is_folded else "▾ ", "muted"),
+            (f"{file_name(file)} ", "foreground"),
+            *file_facts(file),
         ]
-        if file.is_too_long:
+        box = "", "muted"
+        if document.seen is not None:
+            is_seen = index in document.seen
+            box = SEEN_BOXES[is_seen], "success" if is_seen else "muted"
+        bold = Style(bold=True)
+        strips = [one.apply_style(bold) for one in self._marked(parts, "panel", has_cursor, box)]
+        if file.is_too_long and not is_folded:
             why = "Too long to show here. Run 'panepal diff' to see it."
             strips += self._marked([(why, "warning")], "background", False)
-        if file.stat.is_only_named:
+        if file.stat.is_only_named and not is_folded:
             why = "Over 5 MB, or a repository. You will be asked about it when you merge."
             strips += self._marked([(why, "warning")], "background", False)
         return strips
 
-    def _marked(self, parts: Parts, ground: str, has_cursor: bool) -> list[Strip]:
+    def _heading(self, row: Row, has_cursor: bool) -> list[Strip]:
+        text = visible((row.new.text if row.new else self._footer).replace("\t", " ")).strip()
+        if row.kind != "hunk":
+            return self._marked([(text, "muted")], "background", has_cursor)
+        has_more = self._document.sections[row.file].hides_lines_round(row.hunk or 0)
+        button = " + more lines " if has_more else ""
+        return self._marked([(text, "muted")], "surface", has_cursor, (button, "muted"))[:1]
+
+    def _marked(
+        self, parts: Parts, ground: str, has_cursor: bool, button: tuple[str, str] = ("", "muted")
+    ) -> list[Strip]:
+        """The button stands at the right end of the first line."""
         pen = self._pen
+        room = self._width - 2 - len(button[0])
         return [
-            pen.strip([("▶ " if has_cursor and not number else "  ", "primary")], ground) + line
-            for number, line in enumerate(pen.wrapped(parts, ground, self._width - 2))
+            pen.strip([("▶ " if has_cursor and not number else "  ", "primary")], ground)
+            + line
+            + pen.strip([] if number else [button], ground, len(button[0]))
+            for number, line in enumerate(pen.wrapped(parts, ground, room))
         ]
 
-    def _code(self, row: Row, cursor: bool | None) -> list[Strip]:
+    def _code(self, row: Row, marks: Marks) -> list[Strip]:
+        cursor = marks.cursor
         pen = self._pen
         width = self._width
         if row.kind == "line":
-            lines = self._side(row, row.old is not None, width, cursor is not None)
+            lines = self._side(row, row.old is not None, width, cursor is not None, marks)
             return [Strip(line, width) for line in lines]
         left = (width - 1) // 2
         right = width // 2
         on_old = cursor is not None and (row.new is None or (cursor and row.old is not None))
         sides = [
-            self._side(row, True, left, on_old),
-            self._side(row, False, right, cursor is not None and not on_old),
+            self._side(row, True, left, on_old, marks),
+            self._side(row, False, right, cursor is not None and not on_old, marks),
         ]
         height = max(map(len, sides))
         for side, line, cells in zip(sides, (row.old, row.new), (left, right), strict=True):
@@ -178,22 +242,28 @@ class RowDrawer:
         border = pen.segments([("│", "border")], "background")
         return [Strip([*old, *border, *new], width) for old, new in zip(*sides, strict=True)]
 
-    def _side(self, row: Row, is_old: bool, width: int, has_cursor: bool) -> list[list[Segment]]:
+    def _side(
+        self, row: Row, is_old: bool, width: int, has_cursor: bool, marks: Marks
+    ) -> list[list[Segment]]:
         pen = self._pen
         file = self._document.files[row.file]
         if (line := row.old if is_old else row.new) is None:
             return [pen.segments([], "surface", width)]
         number = f"{line.old if is_old else line.new:>{_digits(file)}}"
-        if has_cursor:
-            first = pen.segments([(f"▶{number} ", "background")], "primary")
+        if has_cursor or marks.is_selected:
+            pointer = "▶" if has_cursor else " "
+            first = pen.segments([(f"{pointer}{number} ", "background")], "primary")
         else:
-            first = pen.segments([(f" {number} ", "muted")], line.sign)
+            bar = "┃" if marks.is_in_comment else " "
+            first = pen.segments([(bar, "warning"), (f"{number} ", "muted")], line.sign)
         first += pen.segments([(f"{line.sign} ", _SIGN_COLOURS[line.sign])], line.sign)
         later = pen.segments([(f" {'↪':>{len(number)}}   ", "muted")], line.sign)
         room = width - Segment.get_line_length(first)
+        known = self._document.sections[row.file].colours.known.get(line)
+        parts = _code_parts(line, known, self._searched)
         return [
             (later if at else first) + pen.segments(part, line.sign, room)
-            for at, part in enumerate(_wrap(_code_parts(file, line), room))
+            for at, part in enumerate(_wrap(parts, room))
         ]
 
     def _comment(self, row: Row, comment: Comment) -> list[Strip]:
@@ -204,8 +274,9 @@ class RowDrawer:
         width = self._width
         colour = "warning" if comment.by == HUMAN else "foreground"
         if comment.path and not row.line():
-            where = "not in view" if comment.by == HUMAN else "as it was"
-            text = f"({shown_path(comment.path)}:{comment.line}, {where}) {text}"
+            is_hidden = comment.by == HUMAN or row.file in self._document.folded
+            where = "not in view" if is_hidden else "as it was"
+            text = f"({shown_path(comment.path)}:{comment.numbers}, {where}) {text}"
         elif row.kind == "pair":
             left = (width - 1) // 2
             indent = 0 if comment.is_on_removed_line else left + 1
@@ -214,10 +285,20 @@ class RowDrawer:
         room = width - len(COMMENT_BAR)
         return [
             (start + line).adjust_cell_length(self._width, pen.style("muted", "background"))
-            for paragraph in visible(text).split("\n")
-            for words in textwrap.wrap(paragraph, room, tabsize=_TAB_CELLS) or [""]
+            for words in _paragraphs(text, room)
             for line in pen.wrapped([(words, colour)], "surface", room)
         ]
+
+
+def _paragraphs(text: str, width: int) -> list[str]:
+    """Its lines, broken between words. textwrap takes every character to be one cell wide."""
+    width = max(width, 2)
+    return [
+        line
+        for paragraph in visible(text).split("\n")
+        for words in textwrap.wrap(paragraph, width, tabsize=_TAB_CELLS) or [""]
+        for line in chop_cells(words, width) or [""]
+    ]
 
 
 def _digits(file: FileDiff) -> int:
@@ -225,47 +306,22 @@ def _digits(file: FileDiff) -> int:
     return max(len(str(max(numbers))), 3)
 
 
-def _code_parts(file: FileDiff, line: DiffLine) -> Parts:
+def _code_parts(line: DiffLine, known: Sequence[Part] | None, searched: str) -> Parts:
     """Tabs and carriage returns are marked, or a change to them could not be seen."""
     parts = []
     column = 0
-    code = line.text.removesuffix("\r")
-    for text, colour in coloured(visible(code), lexer_of(file.stat.path)):
-        for at, piece in enumerate(text.split("\t")):
+    matches = _spans_of(searched, line.text) if searched else []
+    for part, is_match in cut_at(known or [Part(line.text, PLAIN)], matches):
+        highlight = "match" if is_match else line.sign if part.is_changed else None
+        for at, piece in enumerate(visible(part.text).split("\t")):
             if at:
-                parts.append(("→".ljust(_TAB_CELLS - column % _TAB_CELLS), "border"))
+                parts.append(("→".ljust(_TAB_CELLS - column % _TAB_CELLS), highlight or "border"))
                 column += len(parts[-1][0])
-            parts.append((piece, colour))
+            parts.append((piece, highlight or part.colour))
             column += cell_len(piece)
-    return parts if code == line.text else [*parts, ("␍", "muted")]
+    return parts
 
 
-@lru_cache(maxsize=1024)
-def lexer_of(path: str) -> Lexer | None:
-    """The first call for a language is slow, and should be made off the event loop."""
-    file = PurePosixPath(path)
-    return _lexer_named(file.name if file.name in _KNOWN_BY_NAME else f"file{file.suffix}")
-
-
-@lru_cache(maxsize=1024)
-def coloured(text: str, lexer: Lexer | None) -> Sequence[tuple[str, str]]:
-    """The line in parts, each with the name of a theme's colour."""
-    if lexer is None or len(text) > _LONGEST_COLOURED_LINE:
-        return [(text, "foreground")]
-    tokens = lexer.get_tokens_unprocessed(f"{text}\n")
-    parts = [
-        ("".join(part for _, _, part in run).replace("\n", ""), colour)
-        for colour, run in groupby(tokens, lambda token: _colour_of(token[1].split()))
-    ]
-    # Some lexers drop what they do not expect, and the user must see all of the line.
-    return parts if "".join(part for part, _ in parts) == text else [(text, "foreground")]
-
-
-def _colour_of(kinds: Sequence[object]) -> str:
-    return next((colour for kind, colour in _COLOURS.items() if kind in kinds), "foreground")
-
-
-@lru_cache(maxsize=1024)
-def _lexer_named(name: str) -> Lexer | None:
-    kind = find_lexer_class_for_filename(name)
-    return kind() if kind else None
+def _spans_of(searched: str, text: str) -> list[Span]:
+    flags = re.IGNORECASE if searched == searched.lower() else re.NOFLAG
+    return [found.span() for found in re.finditer(re.escape(searched), text, flags)]

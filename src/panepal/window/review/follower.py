@@ -1,34 +1,32 @@
-"""Reads a task's diff, and reads it again whenever its content has changed."""
+"""Reads a task's diff and its last answer, and reads them again whenever they have changed."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import NamedTuple
 
 from panepal.errors import PanepalError
-from panepal.git.diffs import Diff
 from panepal.tasks.operations import attempts, review
 from panepal.tasks.status import TaskView
-from panepal.text import visible
-from panepal.window.review.document import Document, document_of
-from panepal.window.review.drawing import coloured, lexer_of
+from panepal.window.review.sections import Section, sections_of
 from panepal.window.services import Services
 
 _LOOK_EVERY = 2.0
 _SHARE_OF_TIME = 0.1
-# The first screen is coloured off the event loop, where it would hold up the panes.
-_ROWS_COLOURED_AHEAD = 80
 
 
 class Reading(NamedTuple):
     tree: str
     is_partial: bool
     """Whether it has only what has changed since the user last looked."""
-    unified: Document
-    side_by_side: Document
+    sections: Sequence[Section]
     part: "Part | None" = None
     span: attempts.Span | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.is_partial or self.part)
 
 
 class Part(NamedTuple):
@@ -42,7 +40,10 @@ class Follower:
     def __init__(self, services: Services, task: TaskView, may_look: Callable[[], bool]) -> None:
         self.task = task
         self.reading: Reading | None = None
+        self.exchange: review.Exchange | None = None
         self.trouble: str | None = None
+        self.last_look = task.seen_tree
+        """The content that the user had seen before this view opened."""
         self.since: str | None = None
         self.part: Part | None = None
         self._services = services
@@ -51,10 +52,18 @@ class Follower:
         self._read_for: tuple[object, ...] | None = None
         self._due = asyncio.Event()
 
+    def go_on_from(self, earlier: "Follower") -> None:
+        self.reading = earlier.reading
+        self.exchange = earlier.exchange
+        self.last_look = earlier.last_look
+        self.since = earlier.since
+
     def follow_team(self) -> None:
         tasks = self._services.team.snapshot.tasks
-        self.task = next((one for one in tasks if one.id == self.task.id), self.task)
-        if self._asked_for != self._wanted:
+        before = self.task
+        self.task = next((one for one in tasks if one.id == before.id), before)
+        has_moved_on = (before.stage, before.turns) != (self.task.stage, self.task.turns)
+        if has_moved_on or self._asked_for != self._wanted:
             self._asked_for = self._wanted
             self._due.set()
 
@@ -63,6 +72,9 @@ class Follower:
         while not self.task.is_gone:
             began = monotonic()
             try:
+                if not self.exchange or self._due.is_set() or self._may_look():
+                    asking = self._services.team.run(review.read_exchange, self.task.id)
+                    self.exchange = await self._services.tasks.result_of(asking)
                 if self._read_for != self._wanted:
                     await self._read()
                 elif not self._due.is_set() and self._may_look():
@@ -95,31 +107,18 @@ class Follower:
     async def _read(self) -> None:
         since = self.since
         team = self._services.team
+        earlier = self.reading.sections if self.reading else ()
         if part := self.part:
             wanted = self._wanted
             reading = team.run(attempts.read_span, self.task.id, part.turn, part.against)
             span, diff = await self._services.tasks.result_of(reading)
-            self.reading = await asyncio.to_thread(_prepare, diff, None, part, span)
+            sections = await asyncio.to_thread(sections_of, diff.files, earlier)
+            self.reading = Reading(diff.tree, False, sections, part, span)
             self._read_for = wanted
             return
         diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
         self.follow_team()
         base = self._wanted[0] if since else diff.base
-        self.reading = await asyncio.to_thread(_prepare, diff, since)
+        sections = await asyncio.to_thread(sections_of, diff.files, earlier)
+        self.reading = Reading(diff.tree, diff.base == since, sections)
         self._read_for = base, diff.tree, since
-
-
-def _prepare(
-    diff: Diff, since: str | None, part: Part | None = None, span: attempts.Span | None = None
-) -> Reading:
-    for file in diff.files:
-        if file.lines:
-            lexer_of(file.stat.path)
-    unified = document_of(diff, side_by_side=False)
-    paired = document_of(diff, side_by_side=True)
-    for row in unified.rows[:_ROWS_COLOURED_AHEAD]:
-        if line := row.line():
-            coloured(
-                visible(line.text.removesuffix("\r")), lexer_of(diff.files[row.file].stat.path)
-            )
-    return Reading(diff.tree, diff.base == since, unified, paired, part, span)

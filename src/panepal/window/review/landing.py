@@ -1,4 +1,4 @@
-"""Checking, merging and discarding a task. These continue after the view closes."""
+"""Checking, merging, dropping from and discarding a task. These go on after the view closes."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from textual.content import Content
 
 from panepal.errors import PanepalError
+from panepal.git.diffs import FileDiff
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, landing, review, tasks
 from panepal.tasks.status import TaskView
@@ -61,6 +62,20 @@ class Landing:
             task, "Rewinding…", partial(self._run, attempts.rewind, task.id, to, self._environ)
         )
 
+    def drop(self, task: TaskView, file: FileDiff, hunk: int | None) -> None:
+        async def drop() -> None:
+            path = file.stat.path
+            name = await self._run(review.drop_from_change, task.id, path, file.version, hunk)
+            self._services.note.show(f"Dropped {name}.")
+
+        self._start(task, "Dropping…", drop)
+
+    def undo_drop(self, task: TaskView) -> None:
+        async def undo() -> None:
+            self._services.note.show(f"Put back {await self._run(review.undo_drop, task.id)}.")
+
+        self._start(task, "Putting it back…", undo)
+
     def toggle_server(self, task: TaskView) -> None:
         async def toggle() -> None:
             if task.address:
@@ -79,8 +94,11 @@ class Landing:
 
         self._start(task, "Asking the agent…", hand_over)
 
-    def ask_to_merge(self, task: TaskView, tree: str) -> None:
-        """`tree` is the content that is shown now. Nothing newer is merged."""
+    def ask_to_merge(self, task: TaskView, tree: str, unseen: int) -> None:
+        """`tree` is the content that is shown now. Nothing newer is merged.
+
+        `unseen` counts the files without a mark, if the user marks files at all.
+        """
 
         def ask(into: str | None) -> None:
             def merge(way: MergeWay, chosen: MergeOptions) -> None:
@@ -91,7 +109,7 @@ class Landing:
                 self._start(task, "Pushing…" if is_push else "Merging…", work)
 
             has_failed = task.check is not None and not task.check.passed
-            question = _merge_question(task, into or task.target or "")
+            question = _merge_question(task, into or task.target or "", unseen)
             self._services.dialogs.open(MergeDialog(question, task, has_failed, merge))
 
         def pick(branches: list[str]) -> Picker:
@@ -183,7 +201,7 @@ class Landing:
         self._services.updates.now()
 
 
-def _merge_question(task: TaskView, target: str) -> Content:
+def _merge_question(task: TaskView, target: str, unseen: int) -> Content:
     unsent = task.comments and f"Not sent: {counted(len(task.comments), 'comment')}"
     facts = (
         labels.joined(
@@ -195,6 +213,9 @@ def _merge_question(task: TaskView, target: str) -> Content:
             labels.styled(words.findings_label(task)), labels.styled(words.breakage_label(task))
         ),
         Content.styled(unsent or "", "$warning"),
+        Content.styled(
+            f"Not marked as seen: {counted(unseen, 'file')}" if unseen else "", "$warning"
+        ),
         *map(labels.overlap_line, task.overlaps),
     )
     steps = "Uncommitted work is committed first."
