@@ -32,7 +32,15 @@ def find_line(files: Sequence[FileDiff], comment: Comment) -> tuple[int, DiffLin
         if line.text == code:
             same.append(line)
     is_certain = len(same) == 1 and len(code.strip()) >= _SHORTEST_DISTINCT_LINE
-    return (index, same[0]) if is_certain else None
+    if not is_certain or _is_between_hunks(files[index], comment, code):
+        return None
+    return index, same[0]
+
+
+def _is_between_hunks(file: FileDiff, comment: Comment, code: str) -> bool:
+    """A line there can be commented on too, and must not be taken for one like it in a hunk."""
+    texts = [] if comment.is_on_removed_line else file.new_lines()
+    return texts[comment.line - 1 : comment.line] == [code]
 
 
 def find_end(file: FileDiff, comment: Comment, first: DiffLine) -> int:

@@ -1,10 +1,11 @@
 """How a diff is drawn, and how its lines are found again, with diffs from real git."""
 
+import operator
 import os
 
 import pytest
 
-from panepal.config.themes import load_theme
+from panepal.config.themes import BUILTIN, load_theme
 from panepal.git.command import Git
 from panepal.git.diffs import diff_between
 from panepal.tasks.model import Comment
@@ -88,3 +89,33 @@ def test_a_comment_follows_its_line_and_none_replaces_another(change):
     assert (rows["Moved"].new.new, rows["Gone"].kind, rows["Elsewhere"].kind) == (6, "file", "end")
     edits = edits_for(document.files, [moved, gone], [moved, gone])
     assert [(one.line, one.text) for one in edits] == [(6, "Moved\nGone"), (5, "")]
+
+
+def test_a_comment_between_the_hunks_does_not_move_to_a_line_like_its_own(change):
+    document = change({"tax.py": TAX.replace("line 5\n", "line 25\n")})
+    comment = Comment("tax.py", 25, "Here", code="line 25")
+    assert edits_for(document.files, [comment], [comment]) == []
+
+
+def test_a_range_grows_with_the_lines_that_come_within_it(change):
+    document = change({"tax.py": "new\n" + TAX.replace("line 3\n", "line 3\nmore\n")})
+    comment = Comment("tax.py", 2, "Here", code="line 2\nline 4", end_line=4)
+    assert edits_for(document.files, [comment], [comment])[0].numbers == "3-6"
+
+
+@pytest.mark.parametrize("theme", sorted(path.stem for path in BUILTIN.glob("*.toml")))
+def test_changed_words_and_matches_can_be_read_in_each_theme(home, theme):
+    def luminance(colour):
+        shares = (value / 255 for value in colour.triplet)
+        linear = (one / 12.92 if one < 0.04 else ((one + 0.055) / 1.055) ** 2.4 for one in shares)
+        return sum(map(operator.mul, linear, (0.2126, 0.7152, 0.0722))) + 0.05
+
+    def contrast(*colours):
+        dark, light = sorted(map(luminance, colours))
+        return light / dark
+
+    pen = Pen(load_theme(home, theme).colors)
+    for highlight, ground in (("+", "+"), ("-", "-"), ("match", "+")):
+        style = pen.style(highlight, ground)
+        assert contrast(style.color, style.bgcolor) >= 4.5
+        assert contrast(style.bgcolor, pen.style("muted", ground).bgcolor) >= 1.25

@@ -194,18 +194,19 @@ async def test_a_failed_check_and_the_findings_stand_above_the_files(shop, attac
 async def test_the_editor_gets_the_whole_window_and_the_view_comes_back(show, shop, tmp_path):
     editor = tmp_path / "my editor"
     editor.write_text(
-        '#!/bin/sh\necho "$1 $2 $(stty size) mark=$PANEPAL_PANE."\nread -r typed\n'
-        'sed -i "1i $typed" "$3"\n'
+        '#!/bin/sh\necho "$1 $2 mark=$PANEPAL_PANE."\nread -r typed\nsed -i "1i $typed" "$3"\n'
     )
     editor.chmod(0o755)
-    window = await show(VISUAL=f"'{editor}' --wait", EDITOR="other")
+    window = await show(SMALL, VISUAL=f"'{editor}' --wait", EDITOR="other")
+    before = window.app.stage.view_state
     window.type(f"/-abs{ESCAPE}e")
     await window.sees("--wait +86 ", "mark=.")
-    assert "1 ada" not in window.screen.text.split("\n")[1]
+    (pane,) = shop.team.agents.shells.panes.values()
+    await window.until(lambda: pane.terminal.cols == 78, "the whole width")
     window.type("import math\r")
     await window.sees("▶ 87 +     return -abs(")
     assert tax_of(shop).startswith("import math\n")
-    assert not (shop.team.agents.shells.panes or window.app.stage.view_state.zoomed)
+    assert window.app.stage.view_state == before
 
 
 async def test_an_editor_that_fails_says_so_and_one_that_is_left_takes_no_keys(show, shop):

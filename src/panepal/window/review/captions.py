@@ -20,6 +20,7 @@ _DECISIONS = {
     "plan": "Approve the plan to have the work begin, or send comments on it.",
     "dispute": "It has not passed its review. Read the findings, then comment, approve or merge.",
 }
+_NARROWEST_WITH_BRANCH = 100
 _OVERLAPS_SHOWN = 3
 _OUTPUT_LINES_SHOWN = 6
 
@@ -28,9 +29,10 @@ def heading(task: TaskView, reading: Reading | None, seen: int, width: int) -> C
     title = Content.styled(task.title, "bold")
     facts = labels.joined(Content(task.agent or ""), labels.state_label(task))
     title = title.truncate(max(width - facts.cell_length - 3, 10), ellipsis=True)
-    branch = " → ".join(one_line(one) for one in (task.branch, task.target) if one)
+    target = f"→ {one_line(task.target)}" if task.target else ""
     if task.branch and task.change and not (task.tip or task.is_gone):
-        branch += " (gone)"
+        target += " (gone)"
+    branch = one_line(task.branch or "") if width >= _NARROWEST_WITH_BRANCH else ""
     files = reading and counted(len(reading.sections), "file")
     if reading and reading.part:
         size = Content(files or "")
@@ -42,7 +44,7 @@ def heading(task: TaskView, reading: Reading | None, seen: int, width: int) -> C
     parts = [
         size,
         Content.styled(f"{seen:,} seen" if seen else "", "$success"),
-        Content.styled(branch, "$muted"),
+        Content.styled(f"{branch} {target}".strip(), "$muted"),
         labels.styled(words.behind_label(task)),
         labels.styled(words.approval_label(task)),
         link(labels.styled(words.check_label(task)), "", Command.SHOW_CHECK),

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from panepal.agents.operations import editor
 from panepal.window.panes.stage import Stage, StageView
@@ -18,30 +19,36 @@ def edit_line(
     line: int,
     view_to_return_to: Callable[[], StageView],
 ) -> None:
-    """The editor's pane is zoomed, since one among many would be too small to work in."""
+    """The editor gets the whole window, since one pane among many is too small to work in."""
+    before = stage.view_state
 
     def show(name: str) -> None:
         services.updates.now()
-        has_zoomed = not stage.view_state.zoomed
         stage.choose(name)
-        if has_zoomed:
-            stage.toggle_zoom()
+        stage.set_view_state(replace(stage.view_state, zoomed=True, sidebar_shown=False))
         services.updates.now()
-        services.tasks.start(wait_for_end(name, has_zoomed))
+        services.tasks.start(wait_for_end(name))
 
-    async def wait_for_end(name: str, has_zoomed: bool) -> None:
+    async def wait_for_end(name: str) -> None:
         while services.team.is_live and name in services.team.snapshot.shells:
             await asyncio.sleep(_LOOK_EVERY)
         if services.team.is_live:
-            stage.call_later(come_back, name, has_zoomed)
+            stage.call_later(come_back, name)
 
-    def come_back(name: str, has_zoomed: bool) -> None:
-        """If the user has gone elsewhere meanwhile, the view would take their keys."""
-        if stage.view_state.focused != name or stage.cover_view:
-            return
-        if has_zoomed and stage.view_state.zoomed:
-            stage.toggle_zoom()
-        if not (stage.screen.focused or services.dialogs.is_open):
+    def come_back(name: str) -> None:
+        now = stage.view_state
+        is_in_editor = now.focused == name
+        stage.set_view_state(
+            replace(
+                now,
+                focused=before.focused if is_in_editor else now.focused,
+                zoomed=now.zoomed and before.zoomed,
+                sidebar_shown=now.sidebar_shown or before.sidebar_shown,
+            )
+        )
+        # If the user has gone elsewhere meanwhile, the view would take their keys.
+        is_covered = stage.cover_view or stage.screen.focused or services.dialogs.is_open
+        if is_in_editor and not is_covered:
             view = view_to_return_to()
             stage.open_view(view)
             stage.screen.set_focus(view)

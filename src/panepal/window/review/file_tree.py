@@ -179,7 +179,7 @@ class FileTree(Widget):
         rows = (row for row, entry in enumerate(self._entries) if self._is_current(entry))
         row = next(rows, self._first)
         is_shown = self._first <= row < self._first + self.size.height
-        self._start_at(self._first if is_shown else row - self.size.height // 2)
+        self._start_at(self._first if is_shown or not self.size else row - self.size.height // 2)
 
     def _start_at(self, first: int) -> None:
         self._first = max(min(first, len(self._entries) - self.size.height), 0)

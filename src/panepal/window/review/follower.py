@@ -49,14 +49,17 @@ class Follower:
         self._services = services
         self._may_look = may_look
         self._asked_for = self._wanted
-        self._read_for: tuple[object, ...] | None = None
+        self.read_for: tuple[object, ...] | None = None
         self._due = asyncio.Event()
 
     def go_on_from(self, earlier: "Follower") -> None:
+        """Its first step is then to look for edits."""
+        self.read_for = earlier.read_for
         self.reading = earlier.reading
         self.exchange = earlier.exchange
         self.last_look = earlier.last_look
         self.since = earlier.since
+        self._asked_for = self._wanted
 
     def follow_team(self) -> None:
         tasks = self._services.team.snapshot.tasks
@@ -75,7 +78,7 @@ class Follower:
                 if not self.exchange or self._due.is_set() or self._may_look():
                     asking = self._services.team.run(review.read_exchange, self.task.id)
                     self.exchange = await self._services.tasks.result_of(asking)
-                if self._read_for != self._wanted:
+                if self.read_for != self._wanted:
                     await self._read()
                 elif not self._due.is_set() and self._may_look():
                     finding = self._services.team.run(review.find_change, self.task.id)
@@ -83,10 +86,10 @@ class Follower:
                 self.trouble = None
             except PanepalError as error:
                 self.trouble = str(error)
-                self._read_for = None
+                self.read_for = None
             self._services.updates.now()
             self._due.clear()
-            if self._read_for != self._wanted and not self.trouble:
+            if self.read_for != self._wanted and not self.trouble:
                 await asyncio.sleep(monotonic() - began)
                 continue
             with suppress(TimeoutError):
@@ -114,11 +117,11 @@ class Follower:
             span, diff = await self._services.tasks.result_of(reading)
             sections = await asyncio.to_thread(sections_of, diff.files, earlier)
             self.reading = Reading(diff.tree, False, sections, part, span)
-            self._read_for = wanted
+            self.read_for = wanted
             return
         diff = await self._services.tasks.result_of(team.run(review.read_diff, self.task.id, since))
         self.follow_team()
         base = self._wanted[0] if since else diff.base
         sections = await asyncio.to_thread(sections_of, diff.files, earlier)
         self.reading = Reading(diff.tree, diff.base == since, sections)
-        self._read_for = base, diff.tree, since
+        self.read_for = base, diff.tree, since
