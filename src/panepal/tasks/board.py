@@ -447,7 +447,7 @@ class TaskBoard:
             approval=review.approval,
             comments=review.comments_by(HUMAN),
             seen_tree=review.seen_tree,
-            seen_files=review.seen_files,
+            seen_files=frozenset(review.seen_files),
             awaits_review=bool(is_finished and is_unseen),
             awaited_request=attempt.request if is_awaited else None,
             pull_request=attempt.pull_request,

@@ -208,7 +208,7 @@ class TaskView:
     comments: tuple[Comment, ...] = ()
     """Those of the user's that have not been sent."""
     seen_tree: str | None = None
-    seen_files: tuple[SeenFile, ...] = ()
+    seen_files: frozenset[SeenFile] = frozenset()
     awaits_review: bool = False
     """Whether it is finished, and the user has not looked at this content."""
     awaited_request: str | None = None
@@ -280,7 +280,7 @@ class TaskView:
             check=None,
             approval=None,
             comments=(),
-            seen_files=(),
+            seen_files=frozenset(),
             plan=None,
             findings=(),
             message="",

@@ -60,6 +60,16 @@ def test_comments_go_as_one_request_and_an_approval_goes_stale(shop):
     assert shop.task(id)["approval"]["stale"]
 
 
+def test_a_comment_can_be_on_a_range(shop):
+    id = shop.done(shop.ada, "Fix", {"tax.py": TAX + "more\n"})
+    assert "ends before it begins" in shop.refused("comment", id, "tax.py:9-3", "Why?", status=2)
+    panepal("comment", id, "tax.py:12-12", "One line")
+    panepal("comment", id, "tax.py:3-9", "Seven lines", "--send")
+    (mail,) = shop.work(shop.ada, {})
+    assert mail.endswith("\n\ntax.py:3-9\nSeven lines\n\ntax.py:12\nOne line")
+    assert [one["end_line"] for one in shop.task(id)["findings"]] == [9, None]
+
+
 def test_a_failed_check_goes_back_three_times_at_most_and_a_pass_goes_stale(shop):
     shop.configure(check="grep good new.py || { echo 'no good'; exit 1; }")
     id = shop.assign("ada", "Fix", "--worktree", "--trust")

@@ -1,8 +1,28 @@
 import pytest
 
+from panepal.tasks.operations import review
+from tests.window.review import thirty_files
 from tests.window.shop import Shop
 
 
 @pytest.fixture
 def shop(team, project):
     return Shop(team, project)
+
+
+@pytest.fixture
+def show(shop, attach):
+    """Opens a window on the change of 30 files."""
+
+    async def show(size=(140, 40), **environ):
+        thirty_files.commit_base(shop.folder)
+        await shop.assign("ada", thirty_files.TEXT, {})
+        thirty_files.write_change(shop.task("ada").folder)
+        shop.answer("ada", thirty_files.ANSWER)
+        await review.find_change(shop.session, "ada")
+        window = await attach(size=size, environ=environ)
+        window.command("g")
+        await window.sees("30 files", "Answer: Totals")
+        return window
+
+    return show

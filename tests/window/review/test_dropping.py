@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from panepal.errors import PanepalError
+from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, review, tasks
 from panepal.tasks.record import load_tasks
 from tests.support.repository import TAX, add_submodule, commit, git, state_of
@@ -139,6 +140,18 @@ async def test_an_undo_keeps_later_edits_or_says_how_to_go_back(shop, folder):
     assert load_tasks(shop.team.address).tasks[0].attempt.rewinds[1].drop
     await attempts.rewind(shop.session, "ada", "u2", dict(os.environ))
     assert (folder / "tax.py").read_text() == f"first\n{BOTH}"
+
+
+async def test_a_merge_lands_only_what_was_not_dropped(shop, folder):
+    commit(folder, {"tax.py": BOTH, "stray.py": "stray\n"})
+    git(folder, "mv", "notes.md", "renamed.md")
+    before = git(shop.folder, "ls-files")
+    await drop(shop, "tax.py", 1)
+    await drop(shop, "stray.py")
+    await drop(shop, "renamed.md")
+    await tasks.merge(shop.session, "ada", dict(os.environ), MergeOptions())
+    assert git(shop.folder, "ls-files") == before
+    assert (shop.folder / "tax.py").read_text() == EARLY
 
 
 async def test_files_that_were_ignored_do_not_join_the_change(shop, folder):

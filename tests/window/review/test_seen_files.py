@@ -22,7 +22,7 @@ async def test_a_mark_is_stored_and_lapses_when_its_file_changes(shop):
         await review.mark_file_seen(shop.session, "ada", file.stat.path, file.version)
     assert await seen(shop) == ["a.py", "b.py", "c.py"]
     (stored,) = load_tasks(shop.team.address).tasks
-    assert stored.attempt.review.seen_files == shop.task("ada").seen_files
+    assert set(stored.attempt.review.seen_files) == shop.task("ada").seen_files
 
     shop.write("ada", {"a.py": "other\n"})
     assert await seen(shop) == ["b.py", "c.py"]

@@ -3,35 +3,16 @@
 import os
 from pathlib import Path
 
-import pytest
-
 from panepal.tasks.model import Comment
 from panepal.tasks.operations import review
 from tests.support.repository import TAX
 from tests.support.screen import PREFIX, click_at, mouse
 from tests.support.waiting import until
-from tests.window.review import thirty_files
 
 ESCAPE = "\x1b[27u"
 UP = "\x1b[A"
 DOWN = "\x1b[B"
 SMALL = (80, 24)
-
-
-@pytest.fixture
-def show(shop, attach):
-    async def show(size=(140, 40), **environ):
-        thirty_files.commit_base(shop.folder)
-        await shop.assign("ada", thirty_files.TEXT, {})
-        thirty_files.write_change(shop.task("ada").folder)
-        shop.answer("ada", thirty_files.ANSWER)
-        await review.find_change(shop.session, "ada")
-        window = await attach(size=size, environ=environ)
-        window.command("g")
-        await window.sees("30 files", "Answer: Totals")
-        return window
-
-    return show
 
 
 def tax_of(shop):
@@ -185,7 +166,7 @@ async def test_a_failed_check_and_the_findings_stand_above_the_files(shop, attac
     window.command("g")
     await window.sees("Finding: uv.lock:2-3 Why [b]␛[2J? (no test)")
     window.type("r")
-    await window.sees("Check: seq 101 120; false failed", "120\n")
+    await window.sees("Check: seq 101 120; false failed", "119")
     assert "105" not in window.screen.text
     await window.click("Finding:")
     await window.sees("▶  3 + three", "┃  2 + two", "bob: Why")

@@ -60,6 +60,7 @@ class DiffLines(Widget):
         self._searched = ""
         self._pressed_on: int | None = None
         self._has_dragged = False
+        self._is_colouring = False
         self._has_moved = asyncio.Event()
         self._drawn: dict[tuple[int, Marks], list[Strip]] = {}
         self._on_screen: list[_Position] | None = None
@@ -93,7 +94,8 @@ class DiffLines(Widget):
 
     @property
     def is_coloured(self) -> bool:
-        return not self._uncoloured(range(self._top[0], self._positions[-1][0] + 1))
+        shown = range(self._top[0], self._positions[-1][0] + 1)
+        return not (self._is_colouring or self._uncoloured(shown))
 
     @property
     def comments_here(self) -> Sequence[Comment]:
@@ -283,7 +285,9 @@ class DiffLines(Widget):
             near = range(max(first - self._height, 0), shown.stop + self._height)
             for rows in (shown, near):
                 if not self._has_moved.is_set() and (lines := self._uncoloured(rows)):
+                    self._is_colouring = True
                     await asyncio.to_thread(_colour, lines)
+                    self._is_colouring = False
                     self._drawn.clear()
                     if rows is shown or self._has_moved.is_set():
                         self.refresh()
