@@ -194,7 +194,7 @@ async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, sh
     await view.sees("▶  5 + row 5.")
     view.type(" ")
     await view.sees("row 60.")
-    view.type("]" + "j" * 20)
+    view.type("]" + "j" * 50)
     await view.sees("END")
     view.type("fa.txt\r")
     await view.sees("+ row 1.")

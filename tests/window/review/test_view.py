@@ -178,7 +178,7 @@ async def test_the_editor_gets_the_whole_window_and_the_view_comes_back(show, sh
         '#!/bin/sh\necho "$1 $2 mark=$PANEPAL_PANE."\nread -r typed\nsed -i "1i $typed" "$3"\n'
     )
     editor.chmod(0o755)
-    window = await show(SMALL, VISUAL=f"'{editor}' --wait", EDITOR="other")
+    window = await show(SMALL, has_sidebar=None, VISUAL=f"'{editor}' --wait", EDITOR="other")
     before = window.app.stage.view_state
     window.type(f"/-abs{ESCAPE}e")
     await window.sees("--wait +86 ", "mark=.")
@@ -195,12 +195,12 @@ async def test_an_editor_that_fails_says_so_and_one_that_is_left_takes_no_keys(s
     window.type("flegacy\re")
     await window.sees("legacy.py is not a file")
     window.type("]e")
-    await window.sees("false exited with status 1")
+    await window.sees("false exited with status 1", "2 editor")
     window.type(f"{PREFIX}1")
     await window.sees("┏━ 1 ada")
     (pane,) = shop.team.agents.shells.panes.values()
     pane.delivery.user_typed(b"\n")
-    await window.no_longer_sees("quick shell")
+    await window.no_longer_sees("2 editor")
     assert "30 files" not in window.screen.text
 
 

@@ -39,7 +39,7 @@ async def open_editor(
     # The command goes by a variable, so that no character of a path is taken for a key.
     variables = {"SHELL": "/bin/sh", "EDIT_COMMAND": command}
     shells = session.agents.shells
-    name = shells.open(Path(folder), {**session.agents.login.for_pane(environ), **variables})
+    name = shells.open(Path(folder), session.agents.login.for_pane(environ) | variables, "editor")
     shells.panes[name].delivery.user_typed(b'eval "$EDIT_COMMAND"\n')
     session.supervisor.changed()
     return name

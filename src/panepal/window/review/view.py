@@ -35,7 +35,7 @@ from panepal.window.services import Services
 from panepal.window.task_labels import styled
 
 _NARROWEST_SIDE_BY_SIDE = 150
-_NARROWEST_WITH_TREE = 110
+_NARROWEST_WITH_TREE = 100
 _TREE_WIDTHS = 30, 44
 _MOVES: dict[tuple[str, ...], Callable[[DiffLines], None]] = {
     ("up", "k"): lambda lines: lines.step(-1),
@@ -55,8 +55,6 @@ _NEED_PRESENT_CONTENT = (
 
 
 class DiffView(StageView):
-    HIDES_SIDEBAR = True
-
     def __init__(
         self,
         services: Services,
