@@ -48,7 +48,7 @@ bench: setup
 	@for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
 
 snapshots: setup
-	$(BIN)/pytest tests/window/test_snapshots.py --snapshot-update
+	$(BIN)/pytest tests/window/test_snapshots.py tests/window/review/test_pictures.py --snapshot-update
 
 picture: setup
 	$(BIN)/python -m tests.window.picture docs/window.svg

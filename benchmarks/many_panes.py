@@ -76,7 +76,8 @@ def time_moves(outer):
 def while_printing(kind, printer):
     programs = ["quiet"] * (PANES - PRINTING) + ["printer"] * PRINTING
     with tempfile.TemporaryDirectory() as folder:
-        with session(kind(Path(folder), printer), programs, "Ready") as outer:
+        multiplexer = kind(Path(folder), printer)
+        with session(multiplexer, programs, "Ready") as outer:
             outer.read_for(5)
             echo = statistics.median(time_keys(outer, KEYS // 2))
             if kind is ManyWindows:

@@ -50,8 +50,8 @@ def test_a_dialog_in_one_project_is_answered_from_the_window_of_another(start, p
     assert probes.typed("ada") == b""
 
     user.type(f"{PREFIX}o")
-    user.sees("blog · this window", "ada", "▲ dialog")
-    user.type(f"{DOWN}{DOWN}\rback")
+    user.sees("blog · this window", "ada", "▲ bob")
+    user.type(f"{DOWN}\rback")
     wait_for(lambda: probes.typed("ada") == b"back", lambda: user.text)
     user.type(f"{PREFIX}d")
     assert user.exit_status() == 0
@@ -71,7 +71,7 @@ def test_a_frozen_team_is_named_and_gets_no_keys(start, probes, blog):
         user.type("z")
         wait_for(lambda: probes.typed("ada") == b"z", lambda: probes.typed("ada"))
         user.type(f"{PREFIX}o")
-        user.sees("this window", "  The host of 'blog' does not answer")
+        user.sees("this window", " The host of 'blog' does not answer")
         assert re.search(r"blog +running .* \?\n", panepal("ls").stdout)
         assert "Trouble: blog" in panepal("status", "--all").stdout
     finally:
@@ -89,10 +89,10 @@ def test_any_teams_entry_can_be_dismissed(start, probes, blog):
     user.sees("Dismissed: bob has a dialog open")
     wait_for(lambda: status("blog")["needs_you"] == [], "the dialog to leave the queue")
     user.type(f"{PREFIX}o")
-    user.sees("Needs you (1)", "Which title?")
+    user.sees("▲ ada", "Which title?", "x dismiss")
     x, y = user.screen.place_of("dismiss")
     user.type(f"\x1b[<0;{x + 1};{y + 1}M\x1b[<0;{x + 1};{y + 1}m")
-    user.sees("Nothing needs you.", "this window")
+    user.sees("● ada", "this window", "Dismissed: ada: Which title?")
 
 
 def test_a_team_is_resumed_and_another_started_from_the_overview(start, probes, blog):
@@ -103,7 +103,7 @@ def test_a_team_is_resumed_and_another_started_from_the_overview(start, probes, 
     user = start("ada=agent")
     user.sees("1 ada")
     user.type(f"{PREFIX}o")
-    user.sees("Stopped", "blog · bob")
+    user.sees("Stopped", "■ blog")
     user.type(f"{DOWN}\r")
     user.sees("1 bob")
 
@@ -247,7 +247,7 @@ def test_the_manuals_alert_commands_post_the_text(home, project, probes, start):
     assert json.loads(posted[1]) == {"text": "c2: ada: &lt;!here&gt; &amp;"}
 
 
-def test_a_quick_shell_opens_in_the_agents_folder_and_leaves_no_trace(start, probes, project):
+def test_a_shell_opens_in_the_agents_folder_and_leaves_no_trace(start, probes, project):
     (project / "server").mkdir()
     user = start("bob=agent", "--detach")
     user.exit_status()
@@ -255,11 +255,11 @@ def test_a_quick_shell_opens_in_the_agents_folder_and_leaves_no_trace(start, pro
     user.sees("2 ada")
     send = f"{sys.executable} -m panepal send --no-wake --to bob Hello"
     user.type(f"{PREFIX}2{PREFIX}!echo in-$(basename $PWD); {send}\r")
-    user.sees("3 quick shell", "in-server", "human → bob")
+    user.sees("3 shell", "in-server", "human → bob")
     assert [agent["name"] for agent in status()["agents"]] == ["bob", "ada"]
     assert "shell" not in panepal("agents").stdout
     user.type("exit 3\r")
-    wait_for(lambda: "quick shell" not in user.text, lambda: user.text)
+    wait_for(lambda: "3 shell" not in user.text, lambda: user.text)
     user.type("next")
     wait_for(lambda: probes.typed("ada") == b"next", lambda: user.text)
     assert status()["needs_you"] == []

@@ -29,13 +29,13 @@ async def test_a_number_an_arrow_or_a_click_moves_the_focus(window, probes):
     await window.sees("┏━ 2 bob")
     await window.until(lambda: (probes.typed("ada"), probes.typed("bob")) == (b"b", b"ac"), "keys")
     await window.no_longer_sees("After ctrl+]")
-    await window.from_menu("→ ↑ ↓ Focus")
+    await window.from_menu("→ ↑ ↓ Go to")
     await window.sees("┏━ To everyone")
     window.command("\x1b[D")
     await window.sees("┏━ 2 bob")
 
 
-async def test_the_menu_and_the_palette_offer_each_action(window, monkeypatch):
+async def test_the_menu_leads_to_the_palette_which_offers_each_action(window, monkeypatch):
     """The other tests run most actions only by their keys."""
     ran = []
     monkeypatch.setattr(ActionTable, "run", lambda _, action: ran.append(action))
@@ -43,7 +43,8 @@ async def test_the_menu_and_the_palette_offer_each_action(window, monkeypatch):
         window.app.menu.list_keys(window.app.services.team.snapshot.settings)
     styles = [span.style for span in window.app.menu.content.spans]
     linked = {style.meta.get("target") for style in styles if not isinstance(style, str)}
-    assert linked >= set(Action) == set(ACTIONS) == set(window.app.actions.handlers)
+    assert linked >= {Action.PALETTE, Action.HELP}
+    assert set(Action) == set(ACTIONS) == set(window.app.actions.handlers)
     choices = {choice.label: choice for choice in window.app.actions.palette_choices()}
     listed = [action for action in Action if action is not Action.PALETTE]
     for action in listed:
@@ -65,8 +66,10 @@ async def test_a_key_a_double_click_or_the_palette_zooms_and_a_tab_switches(wind
     window.command("z")
     await window.no_longer_sees("zoomed")
 
-    await window.from_menu("Command palette")
+    await window.from_menu("All commands")
     await window.sees("Type to filter")
+    window.type("zoo")
+    await window.no_longer_sees("Assign a task")
     await window.click("Zoom")
     await window.sees("zoomed")
 
@@ -77,7 +80,7 @@ async def test_the_sidebar_hides_and_the_layout_is_remembered(window, team):
     await run_action(window, "write")
     await window.sees("┏━ To everyone")
 
-    for presses, name in ((4, "tabs"), (2, "rows")):
+    for presses, name in ((4, "tabs"), (1, "list"), (2, "rows")):
         window.type(f"{PREFIX}l" * presses)
         await window.sees(f"Layout: {name}")
     await team.record_writer.save()
@@ -99,7 +102,7 @@ async def test_keys_and_the_mouse_move_a_border_and_the_sidebars_edge(window, te
 async def test_an_agent_is_added_while_the_team_runs(window, team):
     await run_action(window, "add", "palette")
     await window.click("probe        ")
-    await window.sees("▐✓▌ probe", "▐ ▌ shell")
+    await window.sees("▐✓▌ probe")
     await window.click("Name (optional")
     window.type("ada\r")
     await window.sees("'ada' is already in this team")
@@ -235,7 +238,7 @@ async def test_one_key_delivers_to_a_pane_that_the_rules_cannot_read(team, attac
 async def test_all_that_needs_the_user_forms_one_queue(team, attach, probes):
     await start_agents(team, "ada=probe", "bob=agent", "cy=probe")
     window = await attach(size=(200, 40))
-    await window.sees("● ready")
+    await window.sees("● bob")
     probes.report("bob", "blocked")
     probes.exit("cy", 1)
     team.channel.send("ada", "which database?", to="human")
@@ -328,6 +331,6 @@ async def test_an_exception_in_the_window_ends_no_agent(
 
 async def test_the_palette_prefers_the_label_that_was_typed_in_full(window, team, probes):
     await start_agents(team, "ab=probe")
-    await window.sees("3 ab")
+    await window.sees("● ab")
     window.command("pFocus ab\rx")
     await window.until(lambda: probes.typed("ab") == b"x", "the key in that pane")

@@ -389,6 +389,21 @@ async def test_dialogs(pictures):
     await pictures(talking, (80, 24), steps | {"menu": PREFIX})
 
 
+@pytest.mark.parametrize("size", [(80, 24), (120, 30), (200, 36)], ids=lambda size: size[0])
+async def test_list(pictures, size):
+    steps = {"start": "", "pinned": f"{PREFIX}Gpj", "filtered": "p/a"}
+    await pictures(every_turn_state, size, steps)
+
+
+async def test_list_in_each_theme(pictures):
+    async def use(theme, window):
+        await window.services.team.run(window_state.choose_theme, theme)
+
+    themes = sorted(path.stem for path in BUILTIN.glob("*.toml"))
+    steps = {"keys": f"{PREFIX}G"} | {name: partial(use, name) for name in themes}
+    await pictures(every_turn_state, (80, 24), steps)
+
+
 async def test_modes(pictures):
     steps = {
         "start": "",
@@ -423,7 +438,7 @@ async def test_formatting(pictures):
 
 
 async def test_pane_states(pictures):
-    await pictures(every_pane_state, (200, 36))
+    await pictures(every_pane_state, (200, 36), layout="grid")
 
 
 async def test_turn_states(pictures):
@@ -567,7 +582,7 @@ async def test_coming_back(pictures, size, monkeypatch):
     await pictures(coming_back, size, {"recap": PREFIX + "R", "new": "q"})
 
 
-async def test_quick_shell_and_consent(pictures, tmp_path, monkeypatch):
+async def test_shell_and_consent(pictures, tmp_path, monkeypatch):
     async def ask_consent(window):
         commands = ["setup: npm ci", f"check: npm test -- {'--project [b]shop ' * 6}"]
         await window.push_screen(ConsentDialog(Path("/shop/panepal.toml"), commands))

@@ -23,6 +23,7 @@ from tests.support.window import start_agents
 from tests.window.shop import Shop
 
 ESCAPE, DOWN = "\x1b[27u", "\x1b[B"
+NO_REAL_HARNESS = {"PATH": "/usr/bin:/bin"}
 ROUNDED = TAX.replace("line 5\n", "rounded = 5\n")
 
 
@@ -54,24 +55,25 @@ def copied(window):
 
 async def test_a_refused_task_keeps_its_text_and_can_then_be_assigned(shop, attach):
     await start_agents(shop.team, "ada=probe")
-    window = await attach()
+    window = await attach(environ=NO_REAL_HARNESS)
     shop.set_check("true", consent=False)
     window.command("TFix the [b]tax\r")
     await window.sees("wants to run", "Allow (y)")
     window.type("n")
     await window.sees("agreed", "Fix the [b]tax")
     window.type(ESCAPE)
-    await window.no_longer_sees("Assign a task")
+    await window.no_longer_sees("What is to be done?")
     shop.set_check("true")
-    window.command("T")
-    await window.click("▐ ▌ A new agent")
-    await window.sees("▐✓▌ A new agent")
-    window.type("\r")
-    await window.sees("┏━ 2 probe", "probe queued Fix the [b]tax", "+0 −0")
-    assert shop.task("probe").owns_worktree
-    window.command(f"TNext\t\t \t\r{DOWN}\r\t\t\r")
-    await window.sees("probe-2 queued Next")
-    assert shop.team.tasks.board.tasks[-1].task.after == shop.task("probe").id
+    window.command("T\r")
+    await window.sees("┏━ 2 agent", "Fix the [b]tax", "+0 −0")
+    assert shop.task("agent").owns_worktree
+    window.command("TNext")
+    await window.sees("What is to be done?")
+    for label in ("▶ More", "Start now", "After: Fix"):
+        await window.click(label)
+    await window.click("Assign  ")
+    await window.sees("○ Next", "after “Fix the [b]tax”")
+    assert shop.team.tasks.board.tasks[-1].task.after == shop.task("agent").id
 
 
 async def test_the_launcher_can_choose_a_lead(team, attach):
@@ -84,22 +86,18 @@ async def test_the_launcher_can_choose_a_lead(team, attach):
     await window.until(lambda: team.tasks.board.lead == "agent", "the lead")
 
 
-async def test_the_frame_the_sidebar_the_list_and_a_need_lead_to_the_change(shop, attach):
+async def test_the_frame_the_list_and_a_need_lead_to_the_change(shop, attach):
     await shop.assign("ada", "Round up", {"tax.py": ROUNDED})
     await shop.assign("bob", "Round down", {"tax.py": TAX.replace("line 5\n", "down\nmore\n")})
     commit(shop.folder, {"notes.md": "More\n"})
     reservations.reserve(shop.team.mail.acting_as(PERSON), ["docs/*"])
     await shop.team.tasks.watch.refresh()
     window = await attach(size=(170, 45))
-    await window.sees("+2 −1 ↓1 !", "bob working would conflict", "1 reservation")
-    for place, line in (("+2 −1", "+ down"), ("ada working", "+ rounded")):
-        await window.click(place)
-        await window.sees(line)
-        window.type("q")
-        await window.sees("2 bob")
-    window.command("G")
-    await window.sees("Would conflict with bob in tax.py", "docs/* · human")
-    window.type(f"{DOWN}\r")
+    await window.click("+2 −1 ↓1 !")
+    await window.sees("+ down", "Would conflict with ada in tax.py")
+    window.type(f"q{PREFIX}1{PREFIX}G")
+    await window.sees("Round up", "would conflict", "docs/* · human")
+    window.type(f"{DOWN}g")
     await window.sees("+ down")
     window.command("g")
     await window.sees("┏━ 2 bob")
@@ -249,7 +247,7 @@ async def test_merging_the_last_agent_leaves_the_result_to_be_read(view, shop):
     assert git(shop.folder, "log", "--format=%s") == "Fix the rounding\nBegin"
     assert not shop.team.agents
     view.type("q")
-    await view.sees("Start a team")
+    await view.sees("What is to be done?")
     view.type(ESCAPE)
     assert (await view.session)["farewell"].startswith("Merged panepal/")
 
@@ -266,7 +264,9 @@ async def test_a_slow_merge_holds_up_no_key_and_its_result_is_kept(view, shop, p
         (tmp_path / "go").touch()
     await view.sees("Merged panepal/", "┏━ 1 bob")
     await view.no_longer_sees("Merged panepal/")
-    view.command("G\r")
+    view.command("G")
+    await view.sees("Ended")
+    view.type(f"{DOWN}\r")
     await view.sees("Merged panepal/", "y copy")
 
 
@@ -395,7 +395,7 @@ async def test_the_list_merges_all_that_are_ready(shop, attach):
         await shop.finish(name)
     window = await attach()
     window.command("G")
-    await window.click("Merge all that are ready")
+    await window.click("M merge all")
     await window.sees("Merge 2 tasks?")
     window.type("y")
     await window.sees("Merged panepal/")
@@ -405,25 +405,25 @@ async def test_the_list_merges_all_that_are_ready(shop, attach):
 async def test_a_task_is_assigned_with_options_and_its_plan_is_read_and_approved(shop, attach):
     await start_agents(shop.team, "ada=probe")
     git(shop.folder, "branch", "release")
-    window = await attach()
+    window = await attach(environ=NO_REAL_HARNESS)
     window.command("TFix it")
-    await window.click("▐ ▌ Show me a plan")
+    await window.click("▐ ▌ Plan first")
     await window.click("More")
     await window.click("The branch to start")
     window.type("release\r")
-    await window.sees("probe queued Fix it")
-    await until(lambda: shop.mail_to("probe"), "the request")
-    assert shop.task("probe").target == "release"
-    shop.answer("probe", "1. Look\n2. Leap")
+    await window.sees("┏━ 2 agent")
+    await until(lambda: shop.mail_to("agent"), "the request")
+    assert shop.task("agent").target == "release"
+    shop.answer("agent", "1. Look\n2. Leap")
     await window.sees("plan to read")
     window.command("g")
-    await window.sees("probe's plan:", "2. Leap", "Approve the plan")
+    await window.sees("agent's plan:", "2. Leap", "Approve the plan")
     window.type("cLook twice\rs")
-    await window.until(lambda: "Look twice" in shop.mail_to("probe")[-1].body, "the comment")
-    shop.answer("probe", "1. Look twice")
+    await window.until(lambda: "Look twice" in shop.mail_to("agent")[-1].body, "the comment")
+    shop.answer("agent", "1. Look twice")
     await window.sees("1. Look twice", "Approve the plan")
     window.type("A")
-    await window.until(lambda: "is approved" in shop.mail_to("probe")[-1].body, "the approval")
+    await window.until(lambda: "is approved" in shop.mail_to("agent")[-1].body, "the approval")
 
 
 async def test_a_merge_can_be_stopped_and_a_failed_check_goes_to_the_agent_or_is_waived(view, shop):

@@ -146,7 +146,7 @@ async def test_a_solo_window_sees_only_its_own_agent(agents, attach, team):
 
 async def test_the_next_key_goes_on_past_needs_that_it_settles(window, agents, team, probes):
     await start_agents(team, "cy=agent")
-    await window.sees("3 cy ● ready")
+    await window.sees("● cy")
     window.command("m")
     await window.sees("┏━ To everyone")
     for name in ("bob", "cy"):
@@ -348,7 +348,8 @@ async def test_an_answer_from_the_pane_is_marked_wherever_it_is_shown(window, te
     options = SendOptions(to="human")
     answer = replace(drafts.draft("ada", "Forty-two.", options, False), from_pane=True)
     sending.send(team.mail.store, "shop", answer, options)
-    await window.sees("Forty-two.", "taken from the pane")
+    await window.click("▎ Forty-two.")
+    await window.sees("taken from the pane")
     for command in (
         ["tail", "--format", "rich"],
         ["export", "--format", "md"],

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from panepal.agents.agent import LaunchFacts, PaneContext, RunningAgent
@@ -37,16 +37,25 @@ class Shells:
         self._save = save
         self._closing: set[asyncio.Task[list[str]]] = set()
 
-    def open(self, folder: Path, environ: Mapping[str, str], label: str | None = None) -> str:
-        """Returns the pane's name, which has a space so that no agent can have it."""
+    def open(
+        self,
+        folder: Path,
+        environ: Mapping[str, str],
+        label: str | None = None,
+        command: Sequence[str] = (),
+    ) -> str:
+        """Returns the pane's name, which has a space so that no agent can have it.
+
+        A `command` runs in place of the shell.
+        """
         check_room(len(self._team.seats) + len(self.panes) + 1)
         if not folder.is_dir():
             raise BadInput(f"The folder {folder} does not exist. Choose another task or agent.")
-        if not (program := locate(_SHELL, environ, folder)):
+        if not (program := command[0] if command else locate(_SHELL, environ, folder)):
             raise BadInput(f"The shell {environ.get('SHELL')!r} was not found. Correct $SHELL.")
         names = (f"shell {number}" for number in itertools.count(1))
         name = next(one for one in names if one not in self.panes)
-        record = AgentRecord(name, "shell", str(folder), label=label or "shell")
+        record = AgentRecord(name, "shell", str(folder), args=list(command), label=label or "shell")
         env = pane_environment(environ, ()) | {
             "PANEPAL_HOME": str(self._address.home),
             "PANEPAL_CHANNEL": self._address.channel,
@@ -54,15 +63,17 @@ class Shells:
             "PANEPAL_PROJECT": record.folder,
             "PWD": record.folder,
         }
-        launch = Launch([program], env)
+        launch = Launch([program, *command[1:]], env)
         self.panes[name] = Shell.start(self._context, record, _SHELL, launch, environ)
         self.save()
         return name
 
     def resume(self, environ: Mapping[str, str]) -> None:
-        """Open those that the team had when it stopped."""
+        """Open those that the team had when it stopped. A command is not run again."""
         running = {shell.record.mark for shell in self.panes.values()}
         for record in [one for one in self._team.shells if one.mark not in running]:
+            if record.args:
+                continue
             try:
                 self.open(Path(record.folder), environ, record.label)
             except PanepalError as error:

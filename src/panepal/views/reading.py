@@ -120,13 +120,12 @@ def _activity_of(agent: RunningAgent) -> str | None:
 
 
 def question_on(screen: str) -> str | None:
-    """A dialog stands below the conversation. If a border marks its top, its heading will do."""
+    """A dialog stands below the conversation. A question above its top is not its own."""
     lines = [line for line in screen.splitlines() if line.strip(" │┃")]
     borders = [at for at, line in enumerate(lines[:-_SHORTEST_DIALOG]) if _BORDER.match(line)]
     dialog = lines[borders[-1] + 1 :] if borders else lines[-_TALLEST_WITHOUT_BORDER:]
     questions = [found[1] for line in dialog if (found := _QUESTION.match(line))]
-    text = questions[-1] if questions else dialog[0].strip(" │┃") if borders else ""
-    return one_line(text, _LONGEST_ANSWER) or None
+    return one_line(questions[-1], _LONGEST_ANSWER) if questions else None
 
 
 def step_in_brief(text: str, folder: str) -> str:

@@ -83,10 +83,12 @@ def _lines_of_task(team: TeamView, task: TaskView) -> Iterator[Line]:
     doing = task.detail or ""
     if earlier := next((one for one in team.tasks if doing == f"after {one.id}"), None):
         doing = f"after “{earlier.title}”"
-    if agent and is_its_turn and group is not Group.READY and not doing:
-        doing = _doing(agent)
-    elif group is Group.READY:
+    if group is Group.READY:
         doing = " · ".join(filter(None, (*_verdicts(task), doing))) or _doing(agent)
+    else:
+        overlap = words.overlap_label(task)
+        doing = doing or (_doing(agent) if is_its_turn else "")
+        doing = " · ".join(filter(None, (doing, overlap.text if overlap else None)))
     yield Line(
         team.channel,
         f"task {task.id}",
@@ -160,10 +162,16 @@ def _doing(agent: AgentView | None) -> str:
 def _shell_line(team: TeamView, shell: AgentView) -> Line:
     task = next((one for one in team.current_tasks if one.folder == shell.folder), None)
     place = task.title if task and task.branch else shell.folder.rpartition("/")[2]
-    stage = Label("in", Tone.QUIET, _GLYPHS[Group.SHELLS])
+    stage = Label("", Tone.QUIET, _GLYPHS[Group.SHELLS])
     title = shell.label or shell.name
     return Line(
-        team.channel, shell.name, Group.SHELLS, title, stage, one_line(place), pane=shell.name
+        team.channel,
+        shell.name,
+        Group.SHELLS,
+        title,
+        stage,
+        f"in {one_line(place)}",
+        pane=shell.name,
     )
 
 

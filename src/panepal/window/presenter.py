@@ -25,6 +25,7 @@ from panepal.window.actions.table import ActionTable
 from panepal.window.painter import Painter
 from panepal.window.panes.view import PaneFrame
 from panepal.window.status_bar import Menu, StatusBar, need_text, team_label
+from panepal.window.task_list.view import AGE_SECONDS
 from panepal.window.turn_control import has_turn_running
 
 _NARROWEST_VIEW = 100
@@ -117,11 +118,11 @@ class Presenter(WindowPart):
         self._menu = menu
         self._status_bar = status
         self._applied_theme = self._team.snapshot.theme
-        self._attention_timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     def close(self) -> None:
-        if self._attention_timer:
-            self._attention_timer.cancel()
+        if self._timer:
+            self._timer.cancel()
 
     @property
     def watched_pane(self) -> str | None:
@@ -175,15 +176,21 @@ class Presenter(WindowPart):
             self._menu.list_keys(team.settings)
         self._menu.display = self._focus.after_prefix
         self._update_status(team)
+        self._update_again_when_due()
 
     def _note_look(self) -> None:
-        seconds = self._focus.seconds_of_attention_left
-        self._team.note_look(seconds > 0)
+        self._team.note_look(self._focus.seconds_of_attention_left > 0)
+
+    def _update_again_when_due(self) -> None:
+        """Time alone ends the user's attention, and changes the ages in the list."""
+        seconds = self._focus.seconds_of_attention_left or math.inf
+        if self._navigation.task_list.display:
+            seconds = min(seconds, AGE_SECONDS)
         self.close()
-        if 0 < seconds < math.inf:
+        if seconds < math.inf:
             loop = asyncio.get_running_loop()
             # Even a cancelled timer keeps its context until it is due, and with that the window.
-            self._attention_timer = loop.call_later(
+            self._timer = loop.call_later(
                 seconds, self._services.updates.soon, context=contextvars.Context()
             )
 

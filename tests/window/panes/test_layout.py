@@ -10,7 +10,7 @@ AREA = Region(0, 0, 157, 47)
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "tabs"])
 @pytest.mark.parametrize("count", range(1, 10))
 def test_panes_tile_the_area_with_no_gap_or_overlap(layout, count):
-    regions = arrange(layout, count, AREA, {}).regions
+    regions = arrange(layout, range(count), AREA, {}).regions
     cells = [(x, y) for one in regions.values() for x in one.column_range for y in one.line_range]
     assert sorted(regions) == list(range(count))
     assert len(cells) == len(set(cells)) == AREA.area
@@ -23,10 +23,11 @@ def test_panes_tile_the_area_with_no_gap_or_overlap(layout, count):
         (2, (48, 23), "tabs"),
         (2, (87, 39), "columns"),
         (2, (68, 39), "rows"),
-        (4, (144, 49), "grid"),
-        (5, (108, 44), "grid"),
-        (8, (180, 30), "grid"),
-        (9, (87, 39), "tabs"),
+        (3, (144, 49), "list"),
+        (3, (246, 49), "columns"),
+        (4, (180, 49), "grid"),
+        (4, (180, 30), "list"),
+        (20, (400, 99), "list"),
     ],
 )
 def test_the_default_layout_suits_the_room(count, size, expected):
@@ -34,13 +35,13 @@ def test_the_default_layout_suits_the_room(count, size, expected):
 
 
 def test_a_border_stops_before_it_squeezes_a_pane_out():
-    split, border = arrange("columns", 3, AREA, {}).border_of(0, across=True)
-    moved = arrange("columns", 3, AREA, {split.key: split.shares_with(border, 1000)})
+    split, border = arrange("columns", range(3), AREA, {}).border_of(0, across=True)
+    moved = arrange("columns", range(3), AREA, {split.key: split.shares_with(border, 1000)})
     assert [one.width for one in moved.regions.values()] == [95, 10, 52]
 
 
 def test_neighbours_are_found_by_place():
-    grid = arrange("grid", 4, AREA, {})
+    grid = arrange("grid", range(4), AREA, {})
     steps = [Offset(1, 0), Offset(0, 1), Offset(-1, 0), Offset(0, -1)]
     assert [grid.neighbour(0, step) for step in steps] == [1, 2, None, None]
     assert [grid.neighbour(3, step) for step in steps] == [None, None, 2, 1]

@@ -5,7 +5,6 @@ from textual.content import Content
 
 from panepal.window.panes.stage import StageView
 from tests.support.screen import PREFIX, drag
-from tests.support.window import start_agents
 
 ESCAPE, LEFT, RIGHT = "\x1b[27u", "\x1b[D", "\x1b[C"
 
@@ -54,17 +53,3 @@ async def test_the_prefix_works_and_the_keys_come_back_to_the_view(covered, prob
     (entry,) = await covered.until(lambda: team.channel.page(limit=5), "the message")
     assert entry.message.body == "hello"
     assert probes.typed("ada") + probes.typed("bob") == b""
-
-
-async def test_many_panes_become_pages_of_tabs_whatever_layout_was_chosen(team, attach):
-    await start_agents(team, *(f"agent-{number}=probe" for number in range(1, 15)))
-    window = await attach(size=(80, 24))
-    await window.sees("[1 agent-1]", "11▸")
-    window.app.stage.use_layout("columns")
-    await window.click("11▸")
-    await window.sees("◂3", "┏━ 4 agent-4")
-    await window.click("◂3")
-    await window.sees("┏━ 3 agent-3")
-    window.type(f"{PREFIX}1{PREFIX}{LEFT}")
-    await window.sees("[14 agent-14]")
-    assert {(one.terminal.cols, one.terminal.rows) for one in team.agents.values()} == {(46, 20)}

@@ -108,7 +108,7 @@ async def test_the_wheel_scrolls_back_and_the_view_stays_put_until_a_key(scrolle
 
 
 async def test_scroll_mode_pages_searches_selects_and_copies(scrolled, probes):
-    await run_action(scrolled, "scroll", "mouse")
+    await run_action(scrolled, "scroll")
     await scrolled.sees("v select")
     scrolled.type("\x1b[5~")
     await scrolled.sees("line 130")
@@ -152,7 +152,7 @@ async def test_a_drag_or_a_double_click_copies_and_alt_takes_the_mouse_from_the_
 
 async def test_a_selection_can_be_quoted_into_a_message(window, team):
     window.type(drag((1, 1), (11, 1)))
-    await run_action(window, "quote", "mouse")
+    await run_action(window, "quote", "palette")
     await window.sees("From ada's pane:")
     window.type("why?\r")
     (entry,) = await window.until(lambda: team.channel.page(limit=1), "the message")

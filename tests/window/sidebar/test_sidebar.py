@@ -249,6 +249,8 @@ async def test_each_state_and_the_reason_for_a_hold_are_shown(team, attach, prob
     window.type("\r")
     await window.sees("claude woken")
     team.channel.mark_read("claude", [message.id])
+    await window.no_longer_sees("claude woken")
+    await window.click("✓ ")
     await window.sees("claude read")
     team.channel.send("claude", "hi", in_reply_to=message.id)
     await window.sees("claude answered")

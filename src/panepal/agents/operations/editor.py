@@ -21,7 +21,7 @@ _WAYS_TO_A_LINE = {
 _USUAL_WAY = ("+{line}", "{file}")
 # Without the pane's mark, an editor with a window of its own is not ended when the pane closes.
 _RUN_AND_SHOW_FAILURE = (
-    rf'unset {PANE_MARK} EDIT_COMMAND; SHELL=$1; shift; trap : INT; printf "\033[H\033[2J"; "$@" '
+    f'unset {PANE_MARK}; trap : INT; "$@" '
     r'|| { printf "\n%s exited with status %s. Press Enter." "$1" "$?"; read -r _; }'
 )
 
@@ -34,13 +34,9 @@ async def open_editor(
     file = Path(os.path.abspath(Path(folder, path)))
     if not (os.path.isfile(file) and file.resolve().is_relative_to(Path(folder).resolve())):
         raise BadInput(f"{one_line(path, 200)} is not a file in the task's folder. Choose another.")
-    script = ("/bin/sh", "-c", _RUN_AND_SHOW_FAILURE, "sh", environ.get("SHELL", "/bin/sh"))
-    command = shlex.join(["exec", *script, *editor_command(environ, file, line)])
-    # The command goes by a variable, so that no character of a path is taken for a key.
-    variables = {"SHELL": "/bin/sh", "EDIT_COMMAND": command}
-    shells = session.agents.shells
-    name = shells.open(Path(folder), session.agents.login.for_pane(environ) | variables, "editor")
-    shells.panes[name].delivery.user_typed(b'eval "$EDIT_COMMAND"\n')
+    command = ["/bin/sh", "-c", _RUN_AND_SHOW_FAILURE, "sh", *editor_command(environ, file, line)]
+    agents = session.agents
+    name = agents.shells.open(Path(folder), agents.login.for_pane(environ), "editor", command)
     session.supervisor.changed()
     return name
 

@@ -47,14 +47,13 @@ _OTHER_KEYS = {
         "further up": "The agent's recorded turns, which you can search too",
     },
     "Reviewing a change": {
-        "arrows, hjkl": "Move; also page up and down, g G",
-        "n N, ] [, f": "Next or previous hunk; the same for files; find a file",
-        "u, v": "Only changes since you last looked; side by side",
-        "c, x, C, s": "Comment; remove it; list the comments; send them",
-        "A, r, R": "Approve; run the check; read its output",
-        "m, H, D": "Merge; hand a conflict to the agent; discard",
-        ", ., W, T": "Step through the turns; rewind; hand the task over",
-        "K, o, S": "Compare a race; diff against a rival; start its server",
+        "c, s, m": "Comment on a line; send your comments; merge",
+        "t, f, /": "Mark a file as seen; go to a file; search",
+        "?": "List all its keys",
+    },
+    "A line in the list": {
+        "▲, ★": "Is held up until you act; has news for you",
+        "◐, ✓, ○": "Working; ready; queued",
     },
     "A pane's last turn": {
         "◐": "Running",

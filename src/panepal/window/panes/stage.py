@@ -1,6 +1,6 @@
 """The area between the list and the sidebar. It holds the panes, or a view in their place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -71,6 +71,8 @@ class Stage(Widget):
         self._laid_out_for: object = None
         self._layouts: tuple[object, str] = None, ""
         self._beside_pinned: str | None = None
+        self._alone: tuple[str, Callable[[], None]] | None = None
+        """A pane that fills the window while it is chosen, and what to do when it closes."""
         self._tabs = LinkLabel(id="tabs")
         self._view_with_focus: PaneView | None = None
         self._focused_before: str | None = None
@@ -114,6 +116,8 @@ class Stage(Widget):
         """A view takes the list's room too, but the panes under it keep their sizes."""
         view = self.view_state
         width = self.app.size.width
+        if self._is_alone and not self._is_writing:
+            return columns.Columns(0, 0)
         if self.layout_name != "list":
             return columns.beside_tiles(view, width, is_writing=self._is_writing)
         panes = 2 if self.pinned_name and not view.zoomed else 1
@@ -126,11 +130,16 @@ class Stage(Widget):
         return name if name in self.frames and self.layout_name == "list" else None
 
     @property
+    def _is_alone(self) -> bool:
+        return self._alone is not None and self._alone[0] == self.view_state.focused
+
+    @property
     def _expected_panes(self) -> int:
         """Agents that are yet to start count too, or the layout would change at each review."""
         team = self._services.team.snapshot
         coming = (name for task in team.open_tasks if task.stage != "ended" for name in task.agents)
         names = {*team.agents, *team.shells, *filter(None, coming)}
+        names.discard(self._alone[0] if self._alone else "")
         return 1 if self.solo else max(len(names), 1)
 
     @property
@@ -162,6 +171,11 @@ class Stage(Widget):
             self._has_stand_in = text is not None
             self._lay_out()
 
+    def show_alone(self, name: str, on_close: Callable[[], None]) -> None:
+        """`on_close` is called only if the pane is still chosen when it closes."""
+        self._alone = name, on_close
+        self.choose(name)
+
     def open_view(self, view: StageView) -> None:
         self.close_view()
         self.cover_view = view
@@ -182,6 +196,7 @@ class Stage(Widget):
         team = self._services.team
         agents = {**team.snapshot.agents, **team.snapshot.shells}
         panes = {name: pane for name, pane in team.panes.items() if self.solo in (None, name)}
+        had_focused = self.view_state.focused in self.frames
         kept = {
             name: frame
             for name, frame in self.frames.items()
@@ -195,6 +210,7 @@ class Stage(Widget):
             self._place_frames()
             self.mount_all(frame for name, frame in self.frames.items() if name not in kept)
             self.resize_panes()
+        self._leave_closed_pane(had_focused)
         zoomed = self.view_state.zoomed
         to_continue = self.agent_to_continue
         for number, (name, frame) in enumerate(self.frames.items(), 1):
@@ -233,7 +249,7 @@ class Stage(Widget):
         if hidden and layout == "list":
             hidden = Size(max(hidden.width, ROOMY.width), max(hidden.height, ROOMY.height))
         for number, frame in enumerate(self.frames.values()):
-            size = hidden if layout in ("tabs", "list") else None
+            size = hidden if layout in ("tabs", "list") and not self._is_alone else None
             if size := regions[number].size if number in regions else size:
                 cols = size.width - frame_cells
                 rows = size.height - frame_cells
@@ -290,6 +306,17 @@ class Stage(Widget):
         if not self.solo:
             self._services.issue(window_state.save_view, view_state)
 
+    def _leave_closed_pane(self, had_focused: bool) -> None:
+        """A later pane may get its name, as a reviewer's does, and must not take the keys."""
+        if self._alone and self._alone[0] not in self.frames:
+            if self._is_alone:
+                had_focused = True
+                self.call_later(self._alone[1])
+            self._alone = None
+        if had_focused and self.view_state.focused not in self.frames:
+            name = current.agent.name if (current := self.current) else None
+            self.set_view_state(replace(self.view_state, focused=name))
+
     def _show_tabs(self) -> None:
         if self._tabs.display and self.frames:
             self._tabs.show(self._all_tabs())
@@ -334,8 +361,8 @@ class Stage(Widget):
         self._area = self._area.with_width(self.app.size.width - sum(self.columns))
         frames = list(self.frames.values())
         layout = self.layout_name
-        is_single = self.view_state.zoomed or layout == "tabs"
-        has_tabs = is_single and 1 < len(frames) <= MOST_TABS
+        is_single = self.view_state.zoomed or self._is_alone or layout == "tabs"
+        has_tabs = is_single and not self._is_alone and 1 < len(frames) <= MOST_TABS
         self._tabs.display = has_tabs and not self.cover_view
         top = 1 if has_tabs else 0
         area = Region(0, top, self._area.width, max(self._area.height - top, 0))

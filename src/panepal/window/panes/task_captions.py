@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from panepal.tasks.status import TaskView
+from panepal.tasks.status import TaskState, TaskView
 from panepal.text import one_line
 from panepal.views import words
 from panepal.window import task_labels as labels
@@ -56,8 +56,12 @@ def _changes(task: TaskView) -> list[Content]:
     marks = Content.styled(f"{behind_mark} !" if overlap else behind_mark, "$warning")
     address = Content.styled((task.address or "").removeprefix("http://"), "$primary")
     counts = labels.joined(counts, address)
+    # The frame's top says whether the agent works, but not what else is happening to its task.
+    stage = labels.state_label(task)
+    stage = Content() if stage.plain in (TaskState.WORKING, TaskState.QUEUED) else stage
+    facts = labels.joined(stage, counts, behind, overlap)
     return [
-        *(labels.joined(Content.styled(b, "$muted"), counts, behind, overlap) for b in branches),
+        *(labels.joined(Content.styled(one, "$muted"), facts) for one in branches),
         counts + marks,
         counts,
     ]

@@ -206,9 +206,9 @@ class Card:
 
     @property
     def _has_only_routine_receipts(self) -> bool:
-        """A mark beside the time then stands for them, until the user opens them."""
+        """A mark beside the time then stands for them, until the user chooses the message."""
         is_settled = all(receipt.state in _ROUTINE for receipt in self.receipts)
-        return bool(self.receipts) and is_settled and not self.shows_all_receipts
+        return bool(self.receipts) and is_settled and not (self.shows_all_receipts or self.chosen)
 
     def _head(self) -> Text:
         message = self.entry.message
@@ -226,9 +226,7 @@ class Card:
         mark = Text()
         if self._has_only_routine_receipts:
             glyph = min((receipt.glyph for receipt in self.receipts), key=len)
-            mark = Text(
-                f"{glyph} ", quiet + Style.from_meta({"command": MessageCommand.TOGGLE_RECEIPTS})
-            )
+            mark = Text(f"{glyph} ", quiet)
         gap = max(self.width - GUTTER - head.cell_len - mark.cell_len - len(time), 1)
         return Text.assemble(head, " " * gap, mark, (time, quiet))
 
@@ -259,9 +257,9 @@ class Card:
         quiet = self.looks["quiet"]
         is_task = TASK_LABEL in message.labels
         is_usual = entry.request == "answered" or (is_task and entry.request == "open")
-        shows_request = entry.request and (self.shows_all_receipts or not is_usual)
+        shows_request = entry.request and (self.chosen or not is_usual)
         tags = [f"request: {entry.request}"] if shows_request else []
-        if message.from_pane and (self.shows_all_receipts or self.chosen):
+        if message.from_pane and self.chosen:
             tags.append("taken from the pane")
         tags += filter(None, [message.status, message.source and f"source: {message.source}"])
         if message.sender != PANEPAL:

@@ -17,7 +17,8 @@ from panepal.window.commands import LinkClicked, ListCommand, link
 from panepal.window.task_list import drawing
 from panepal.window.task_list.sections import Section, filtered
 
-_AGE_SECONDS = 20
+AGE_SECONDS = 20
+"""How often the ages are drawn again."""
 _HINT_ROWS = 2
 _WHEEL_ROWS = 3
 _LONGEST_FILTER = 100
@@ -123,9 +124,6 @@ class TaskList(Widget, can_focus=True):
                 self._strips.pop(y, None)
                 self.refresh(Region(0, y, self.size.width, 1))
 
-    def on_mount(self) -> None:
-        self.set_interval(_AGE_SECONDS, self.redraw)
-
     def on_resize(self) -> None:
         self._view = []
         self.redraw(keeps_cursor_in_view=True)
@@ -194,7 +192,7 @@ class TaskList(Widget, can_focus=True):
     def _lay_out(self) -> None:
         """Most updates of the window change no line, and few change more than one."""
         width = self.size.width - _MARGINS
-        facts = self.typed, self._pinned, width, times.now().timestamp() // _AGE_SECONDS
+        facts = self.typed, self._pinned, width, times.now().timestamp() // AGE_SECONDS
         if self._sections is self._rows_are_of and facts == self._rows_are_for:
             return
         self._rows_are_of = self._sections
