@@ -16,7 +16,7 @@ from ptyprocess import PtyProcess
 
 from panepal.terminal import Terminal, capture
 from tests.real_harnesses.fixture import all_fixtures
-from tests.real_harnesses.install import why_missing
+from tests.real_harnesses.install import pin_of, why_missing
 from tests.real_harnesses.offline import clean_environment, offline
 from tests.support.command import PANEPAL
 from tests.support.waiting import wait_for
@@ -72,19 +72,27 @@ class Team:
         return result.stdout
 
     def open_window(self, *args, cols, rows):
+        self.open_terminal(*args, cols=cols, rows=rows)
+        wait_for(self._agents, self.window_text, PATIENCE)
+
+    def open_terminal(self, *args, cols, rows):
         """Start the command in a terminal of its own."""
         self._outer = Terminal(cols, rows)
         self._window = PtyProcess.spawn(
             [PANEPAL, *args], self.project, self.env, dimensions=(rows, cols)
         )
         threading.Thread(target=self._show_window, daemon=True).start()
-        wait_for(self._agents, self.window_text, PATIENCE)
+
+    def keep_only_on_path(self, *harnesses):
+        others = {str(pin_of(name).bin) for name in all_fixtures().keys() - set(harnesses)}
+        folders = self.env["PATH"].split(os.pathsep)
+        self.env["PATH"] = os.pathsep.join(one for one in folders if one not in others)
 
     def press(self, keys):
         self._window.write(keys)
 
-    def window_text(self):
-        return capture(self._outer)
+    def window_text(self, *, ansi=False):
+        return capture(self._outer, ansi=ansi)
 
     def close(self):
         if self.project.exists():

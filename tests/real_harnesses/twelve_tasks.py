@@ -1,6 +1,8 @@
 """A morning's work in a small shop: twelve tasks on Claude Code and Codex, in every state."""
 
+import json
 import re
+from collections import Counter
 from threading import Event
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from tests.real_harnesses.fixtures.codex.test_tasks_beside_claude import Editor
 from tests.real_harnesses.model_apis import Call, Say
 from tests.real_harnesses.script import mcp_call
 from tests.support.repository import commit, make_repository
+from tests.support.waiting import wait_for
 
 _FOLDER = re.compile(r"/[\w/.-]+/\.panepal/worktrees/[\w-]+/[\w.-]*\w")
 _MAKEFILE = 'test:\n\t@for test in test_*.py; do python3 -B "$$test" || exit 1; done\n'
@@ -42,16 +45,26 @@ TASKS = {
 }
 
 
-def make_shop(folder):
-    make_repository(folder)
+def make_shop(team):
+    team.set_up("claude")
+    team.set_up("codex")
+    make_repository(team.project)
     files = {"cents.py": _CENTS.format("int(cents)"), "test_whole.py": "import cents\n"}
-    commit(folder, files | {"Makefile": _MAKEFILE})
+    commit(team.project, files | {"Makefile": _MAKEFILE})
 
 
-def assign_all(team):
+def run_until_settled(team):
+    """Five are then finished, five have changed a file and go on, and two are queued."""
+    make_shop(team)
     commit(team.project, {"panepal.toml": '[tasks]\ncheck = "make -s test"\nparallel = 12\n'})
     for title, work in TASKS.items():
         team.run("assign", work.harness, title, "--worktree", "--trust", *work.options)
+
+    def counts():
+        tasks = json.loads(team.run("tasks", "--json"))
+        return Counter(task["stage"] for task in tasks if task["added"] or not task["branch"])
+
+    wait_for(lambda: counts() == {"ready": 5, "writing": 5, "queued": 2}, counts, timeout=240)
 
 
 class Models:

@@ -1,7 +1,6 @@
-"""Makes the README's picture: what `panepal demo` really draws in a terminal."""
+"""Makes the README's picture: twelve tasks on Claude Code and Codex, with a scripted model."""
 
 import io
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -9,28 +8,40 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from panepal.terminal import capture
-from tests.support.command import panepal
-from tests.support.user import User
+from tests.real_harnesses import install, twelve_tasks
+from tests.real_harnesses.model_server import ModelServer
+from tests.real_harnesses.offline import isolate
+from tests.real_harnesses.team import Team
+from tests.support.screen import PREFIX
+from tests.support.waiting import wait_for
 
-SIZE = (150, 44)
+SIZE = (176, 46)
+
+
+def screen_of(team):
+    twelve_tasks.run_until_settled(team)
+    team.open_window("attach", cols=SIZE[0], rows=SIZE[1])
+    team.press(f"{PREFIX}cT\x1b[27u".encode())
+    shown = ("Queued", "To claude", "Approved.", "┏━ 1 claude")
+    wait_for(lambda: all(one in team.window_text() for one in shown), team.window_text)
+    return team.window_text(ansi=True)
 
 
 def main(target):
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(PANEPAL_HOME=home, COLORTERM="truecolor")
-        user = User("demo", size=SIZE)
+    install.main(["claude", "codex"])
+    isolate()
+    models = twelve_tasks.Models()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ModelServer(models) as model:
+        team = Team(Path(folder), model)
+        team.project = Path(folder, "shop")
         try:
-            user.sees("Reading the fix", "ada → human")
-            screen = capture(user.screen.terminal, ansi=True)
+            screen = screen_of(team)
         finally:
-            user.close()
-            panepal("stop", "demo")
-    # The demo's check names the Python that runs it, and a picture must not show that path.
-    screen = screen.replace(f'"{sys.executable}', '"python'.rjust(len(sys.executable) + 1))
+            models.go_on.set()
+            team.close()
     console = Console(width=SIZE[0], record=True, file=io.StringIO(), color_system="truecolor")
     console.print(Text.from_ansi(screen), no_wrap=True)
-    Path(target).write_text(console.export_svg(title="panepal demo", unique_id="window"))
+    Path(target).write_text(console.export_svg(title="panepal", unique_id="window"))
 
 
 if __name__ == "__main__":

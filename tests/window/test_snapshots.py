@@ -505,6 +505,7 @@ def other_teams():
     usage, answer = Usage(180_000, 2_400, 0, 0.61), "The feed validates, and has all 40 posts."
     branch = "panepal/blog/add-an-atom-feed"
     feed = TaskView("a1", "Add an Atom feed", TaskState.DONE, "claude", added=212, removed=18)
+    feed = replace(feed, branch=branch, stage="ready", awaits_review=True)
     of_claude = {"task": feed, "branch": branch, "answer": answer, "usage": usage}
     blog = TeamView(
         "blog",
@@ -513,10 +514,12 @@ def other_teams():
             "claude": AgentView("claude", "claude", "/", "done", minutes_ago(12), **of_claude),
             "codex": AgentView("codex", "codex", "/", "dialog", minutes_ago(47), branch="main"),
         },
-        (TaskView("b2", "Link the feed from each page", TaskState.QUEUED, None),),
+        (feed, TaskView("b2", "Link the feed from each page", TaskState.QUEUED, None)),
         (
             Need("dialog", "codex has a dialog open", "codex", since=minutes_ago(47)),
-            Need("review", "“Add an Atom feed” is ready for review", since=minutes_ago(12)),
+            Need(
+                "review", "“Add an Atom feed” is ready for review", task="a1", since=minutes_ago(12)
+            ),
         ),
         usage=usage,
     )

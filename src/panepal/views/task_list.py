@@ -187,7 +187,7 @@ def _place_need(team: TeamView, need: Need, families: list[list[Line]]) -> None:
             if _is_about(need, line, team.agents):
                 family[at] = line if line.need else _with_need(line, need, team.agents)
                 return
-    stage = Label("message" if need.message_id else "paused", Tone.HELD)
+    stage = Label("paused" if need.kind in ("loop", "budget") else need.kind, Tone.HELD)
     line = Line(team.channel, need.key, Group.NEEDS_YOU, need.sender or "panepal", stage)
     families.append([_with_need(line, need, team.agents)])
 
@@ -203,11 +203,13 @@ def _is_about(need: Need, line: Line, agents: Mapping[str, AgentView]) -> bool:
 
 def _with_need(line: Line, need: Need, agents: Mapping[str, AgentView]) -> Line:
     if not need.blocks:
-        doing = line.doing if need.kind in ("review", "done") and line.doing else _text_of(need)
+        doing = line.doing if need.kind in ("review", "done") else _text_of(need)
         return replace(line, need=need, doing=doing, stage=line.stage._replace(glyph=_UNSEEN))
     doing = _text_of(need)
     if need.kind == "dialog":
         doing = agents[need.pane or ""].activity or "has a dialog open"
+    elif need.kind == "failed":
+        doing = doing.removeprefix("has stopped on ")
     elif need.task:
         doing = line.doing or doing
     tone = Tone.BAD if need.kind in ("exit", "failed", "blocked") else Tone.HELD

@@ -60,6 +60,7 @@ async def test_the_list_is_filtered_until_escape(three, probes):
     assert "bob" not in three.screen.text
     three.type("\rx")
     await three.until(lambda: probes.typed("cy") == b"x", "the key")
+    await three.sees("New task")
     await three.click("clear")
     await three.sees("● bob")
 
