@@ -9,7 +9,7 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 BENCHMARKS := window many_panes keeper parsing wake turns tasks assigning attempts teams store mcp hook hub web
 
-.PHONY: demo test simulate test-dependencies test-harnesses harness-table install-browser test-browser check bench snapshots picture setup
+.PHONY: demo test simulate test-dependencies test-harnesses harness-table install-browser test-browser test-container check bench snapshots picture setup
 
 demo: setup
 	$(BIN)/panepal demo
@@ -37,6 +37,10 @@ install-browser: setup
 
 test-browser: install-browser
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+test-container: setup
+	$(BIN)/python -m tests.container.install
+	$(BIN)/pytest -m container tests/container -s $(ARGS)
 
 check: setup
 	$(BIN)/ruff check .
