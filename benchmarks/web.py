@@ -13,7 +13,6 @@ from contextlib import chdir
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import sync_playwright
 
 from benchmarks.store import write_history
 from tests.browser import install
@@ -155,9 +154,8 @@ def main():
     parser.add_argument("--messages", type=int, default=100_000)
     size = parser.parse_args().messages
     install.main()
-    install.use_own_folder()
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright, chdir(folder):
-        browser, home = install.launch(playwright), Path(folder, "home")
+    with tempfile.TemporaryDirectory() as folder, install.chromium() as browser, chdir(folder):
+        home = Path(folder, "home")
         os.environ.update(HOME=folder, PANEPAL_HOME=str(home), PANEPAL_CHANNEL="c")
         try:
             run(browser, home, size)

@@ -1,22 +1,46 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from tests.browser import install
+from tests.browser import install, webkit
 from tests.browser.person import SIZES, Person
 from tests.hub.web.rig import RunningConsole
 from tests.real_harnesses.conftest import isolated  # noqa: F401
 from tests.support.channel import Channel
 from tests.support.command import panepal
+from tests.support.programs import needs
 from tests.team.tasks.conftest import Shop
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("webkit"):
+        in_webkit = pytest.param("webkit_gtk", marks=needs("WebKitWebDriver"))
+        metafunc.parametrize("browser", ["chromium", in_webkit], indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    """WebKit is here for the phones."""
+
+    def is_wanted(item):
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        return (chosen.get("browser"), chosen.get("size")) != ("webkit_gtk", "desktop")
+
+    items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture(scope="session")
-def browser(isolated):  # noqa: F811
-    """It starts inside the harnesses' network, which has only loopback."""
-    install.use_own_folder()
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield install.launch(playwright)
+def chromium():
+    with install.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def webkit_gtk():
+    with webkit.launch() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(request):
+    return request.getfixturevalue(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture(params=SIZES)

@@ -1,16 +1,35 @@
 """Someone at the console, with a phone or a desktop."""
 
-from playwright.sync_api import expect
+from playwright import sync_api
+
+from tests.browser import webkit
 
 SIZES = {
     "phone": {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True},
     "desktop": {"viewport": {"width": 1280, "height": 800}},
 }
+_LOSE_NEXT_ANSWER = """(hasArrived) => {
+  const usual = fetch;
+  fetch = async (...request) => {
+    fetch = usual;
+    if (hasArrived) await usual(...request);
+    throw new TypeError("The connection was lost.");
+  };
+}"""
+
+
+def expect(subject):
+    """Playwright's `expect`, for a page or a locator of either browser."""
+    if isinstance(subject, webkit.Finder):
+        return webkit.Expect(subject)
+    return sync_api.expect(subject)
 
 
 class Person:
     def __init__(self, browser, size, console, home=None, **options):
-        self.console, self._home, self._faults = console, home, []
+        self.console = console
+        self._home = home
+        self._faults = []
         self.context = browser.new_context(**SIZES[size], **options)
         self.page = self.context.new_page()
         self.page.on("pageerror", self._faults.append)
@@ -53,6 +72,9 @@ class Person:
         box.fill(text)
         self.press("Send", within)
         return box
+
+    def lose_next_answer(self, has_arrived=True):
+        self.page.evaluate(_LOSE_NEXT_ANSWER, has_arrived)
 
     def card(self, text):
         return self.main.locator("article", has_text=text)

@@ -7,10 +7,8 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
-
 from tests.browser import install
-from tests.browser.person import Person
+from tests.browser.person import Person, expect
 from tests.browser.shop import busy_shop
 from tests.hub.web.rig import RunningConsole
 from tests.support.command import panepal
@@ -31,9 +29,7 @@ def screenshots(browser, console, task):
 
 
 def main(target):
-    install.use_own_folder()
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        browser = install.launch(playwright)
+    with tempfile.TemporaryDirectory() as folder, install.chromium() as browser:
         home, project = Path(folder, ".panepal"), Path(folder, "shop")
         project.mkdir()
         os.environ.update(HOME=folder, PANEPAL_HOME=str(home))

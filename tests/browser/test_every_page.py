@@ -1,9 +1,8 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
 
 from panepal.mail.model.types import Upload
-from tests.browser.person import SIZES, Person
+from tests.browser.person import SIZES, Person, expect
 from tests.browser.shop import busy_shop
 from tests.hub.web.rig import RunningConsole
 from tests.support.command import panepal

@@ -2,7 +2,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect
+
+from tests.browser.person import expect
 
 pytestmark = pytest.mark.browser
 

@@ -1,9 +1,8 @@
 import time
 
 import pytest
-from playwright.sync_api import expect
 
-from tests.browser.person import Person
+from tests.browser.person import Person, expect
 from tests.hub.web.rig import RunningConsole
 from tests.real_harnesses.conftest import team  # noqa: F401
 from tests.support.command import panepal
@@ -17,6 +16,7 @@ HIDE_CURSOR = "\x1b[?25l"
 
 
 @pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.webkit
 def test_an_agents_question_is_answered_and_its_turn_watched_and_interrupted(shop, person):
     ada = shop.ada
     panepal("ada", "--detach")
@@ -66,6 +66,7 @@ def test_a_dialog_that_takes_anothers_place_ignores_a_hasty_tap(browser, console
         wait_for(lambda: probes.typed("two") == b"1", "the key")
 
 
+@pytest.mark.webkit
 def test_a_task_is_read_commented_on_approved_and_merged(shop, person):
     id = shop.done(shop.ada, "Add the rate", {"rate.py": "RATE = 19\n", "notes.md": "New\n"})
     person.follow("Review")
@@ -115,6 +116,7 @@ def test_the_real_claude_codes_permission_prompt_is_answered(browser, size, team
         expect(person.card("Done.")).to_be_visible()
 
 
+@pytest.mark.webkit
 def test_a_card_shows_all_of_a_dialog_that_has_scrolled_out_of_its_pane(shop, probes, person):
     panepal("agent", "--detach")
     shows("agent", ">")
@@ -189,6 +191,7 @@ def test_yes_is_not_offered_while_claude_code_hides_a_commands_start(at_claudes_
 
 
 @pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.webkit
 def test_each_question_of_an_agent_has_its_own_answer_and_draft(shop, person):
     ada = shop.ada
     panepal("ada", "--detach")

@@ -2,10 +2,9 @@ import re
 import time
 
 import pytest
-from playwright.sync_api import expect
 
 from panepal.mail.model.types import Upload
-from tests.browser.person import Person
+from tests.browser.person import Person, expect
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.waiting import wait_for
@@ -18,6 +17,7 @@ def from_the_person(mail):
 
 
 @pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.webkit
 def test_questions_from_all_channels_come_live_and_are_answered_in_place(home, mail, person):
     person.sees("Nothing needs you")
     docs = Channel(home, "docs")
@@ -79,6 +79,7 @@ def test_the_conversation_is_live_with_states_threads_search_files_and_pause(mai
     person.sees_messages("Please profile it")
 
 
+@pytest.mark.webkit
 def test_new_messages_move_the_page_only_for_someone_at_its_end(mail, person):
     for number in range(30):
         mail.send("ada", f"Note {number}.")
@@ -94,6 +95,7 @@ def test_new_messages_move_the_page_only_for_someone_at_its_end(mail, person):
 
 
 @pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.webkit
 def test_a_page_that_loses_its_link_says_so_catches_up_and_keeps_the_draft(console, mail, person):
     person.open("/conversation/shop")
     console.kill()
@@ -106,11 +108,7 @@ def test_a_page_that_loses_its_link_says_so_catches_up_and_keeps_the_draft(conso
     expect(person.page.get_by_text("No connection")).to_be_hidden()
     expect(box).to_have_value("My draft")
 
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
-    person.page.route("**/send", lose_the_answer, times=1)
+    person.lose_next_answer()
     person.press("Send")
     person.sees_messages("While you were away", "My draft")
     person.page.reload()
@@ -233,16 +231,12 @@ def test_a_deleted_message_leaves_the_open_page(mail, person):
 
 @pytest.mark.parametrize("size", ["phone"])
 @pytest.mark.parametrize("has_arrived", [True, False])
+@pytest.mark.webkit
 def test_a_send_that_a_reload_cuts_off_goes_once_with_its_file(mail, person, has_arrived):
-    def cut_off(route):
-        if has_arrived:
-            route.fetch()
-        route.abort()
-
     person.open("/conversation/shop")
     file = {"name": "plan.txt", "mimeType": "text/plain", "buffer": b"Step one"}
     person.page.get_by_label("Attach").set_input_files(file)
-    person.page.route("**/send", cut_off, times=1)
+    person.lose_next_answer(has_arrived)
     box = person.write("The plan")
     person.sees("Your text is kept")
     wait_for(lambda: person.page.evaluate("storedFiles((store) => store.count())"), "the copy")
@@ -255,6 +249,7 @@ def test_a_send_that_a_reload_cuts_off_goes_once_with_its_file(mail, person, has
 
 
 @pytest.mark.parametrize("size", ["phone"])
+@pytest.mark.webkit
 def test_typing_does_not_move_a_long_page(mail, person):
     for number in range(30):
         mail.send("ada", f"Note {number}.")

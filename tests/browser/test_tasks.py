@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 
+from tests.browser.person import expect
 from tests.support.command import panepal
 from tests.support.hooked_team import bodies
 from tests.support.repository import commit, git
@@ -21,11 +21,8 @@ def unfold_more(person):
     person.page.locator("#more-actions summary").click()
 
 
+@pytest.mark.webkit
 def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
     page = person.page
     panepal("shell", "--detach")
     shop.configure(check=CHECK)
@@ -45,7 +42,7 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     person.sees(CHECK)
     person.press("Allow")
     expect(page.get_by_role("button", name="Allow")).to_be_hidden()
-    page.route("**/assign/shop", lose_the_answer, times=1)
+    person.lose_next_answer()
     person.press("Assign")
     person.sees("Your text is kept")
     page.reload()
@@ -86,6 +83,7 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     assert git(shop.folder, "log", "-1", "--format=%B") == "Round half up"
 
 
+@pytest.mark.webkit
 def test_a_task_is_rewound_handed_over_and_discarded(shop, person):
     id = shop.done(shop.ada, "Add a", {"a.py": "good\n"})
     panepal("send", "--to", "ada", "More")
@@ -105,6 +103,7 @@ def test_a_task_is_rewound_handed_over_and_discarded(shop, person):
     shop.wait(id, state="discarded")
 
 
+@pytest.mark.webkit
 def test_a_comment_stays_with_its_line_and_a_merge_asks_before_it_drops_one(shop, person):
     id = shop.done(shop.ada, "Add the rate", {"rate.py": "RATE = 19\r\nCENT = 1\r\n"})
     person.open(f"/tasks/shop/{id}")
@@ -154,6 +153,7 @@ def test_a_conflict_for_an_agent_that_has_exited_offers_its_restart(shop, person
     assert "Resolve the conflicts" in bodies(shop.ada.next("started")["output"])[0]
 
 
+@pytest.mark.webkit
 def test_a_race_is_compared_and_a_rival_is_cancelled(shop, person):
     first, second = shop.assign("ada,bob", "Add a").split()
     shop.work(shop.ada, {"a.py": "one\n"})

@@ -270,8 +270,8 @@ function saveFiles(form) {
   const [key, files] = [DRAFT + form.dataset.draft, [...(field(form, "files")?.files ?? [])]];
   if (!field(form, "files")) return;
   showFiles(form);
-  // A file that is only named by its path could change or go before the page is loaded again.
-  const copy = async (file) => new File([await file.arrayBuffer()], file.name);
+  // The file could change or go before the next load, and a private WebKit stores only bytes.
+  const copy = async (file) => ({ name: file.name, bytes: await file.arrayBuffer() });
   Promise.all(files.map(copy)).then((copies) =>
     storedFiles((store) => (files.length ? store.put(copies, key) : store.delete(key))),
   );
@@ -281,7 +281,9 @@ async function loadFiles(form, names) {
   form.ariaBusy = "true";
   const found = (await storedFiles((store) => store.get(DRAFT + form.dataset.draft))) ?? [];
   const chosen = new DataTransfer();
-  for (const file of found) if (names.includes(file.name)) chosen.items.add(file);
+  for (const { name, bytes } of found) {
+    if (bytes && names.includes(name)) chosen.items.add(new File([bytes], name));
+  }
   field(form, "files").files = chosen.files;
   showFiles(form);
   if (chosen.files.length < names.length) {
