@@ -69,6 +69,8 @@ class SendOptions:
     force: bool = False
     """Send even if the recipient is not known yet."""
     sent_at: datetime | None = None
+    despite_follow_ups: bool = False
+    """Answer even if a follow-up is unread, for an interface that shows those anyway."""
 
 
 @frozen

@@ -141,7 +141,7 @@ def post(
             raise Conflict(f"Nothing was sent, as you are in a race with {name}. Work on your own.")
         if name == ANY:
             raise Conflict("Nothing was sent, as a rival of yours might take it. Name an agent.")
-    requests.check_answer(origin, shown, parent)
+    requests.check_answer(origin, shown, parent, options.despite_follow_ups)
     _charge(target, message, copies)
     if draft.sender != PANEPAL:
         directory.join(origin, draft.sender, {})
@@ -232,7 +232,7 @@ def _send_to_workspace(
             key=key,
             remote=True,
         )
-        requests.check_answer(origin, ours, parent)
+        requests.check_answer(origin, ours, parent, options.despite_follow_ups)
         _charge(origin, ours)
         theirs = _sent_before(target, theirs) or _deliver(target, theirs, shared, options)
         thread = theirs.id if ours.thread == ours.id else ours.thread

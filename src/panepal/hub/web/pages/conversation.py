@@ -14,7 +14,7 @@ from panepal.agents.operations import turns
 from panepal.errors import NotFound
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.mail.model.addresses import is_foreign
-from panepal.mail.model.types import Entry, MailFilter, SendOptions, Sent, UnreadFollowUp
+from panepal.mail.model.types import Entry, MailFilter, SendOptions
 from panepal.mail.model.units import parse_time
 from panepal.mail.operations import directory, history, mailbox, moderation
 from panepal.mail.operations.connection import Connection
@@ -169,32 +169,18 @@ async def send(visit: Visit, channel: str) -> Done:
         reply_to_sender=parent is not None,
         request=bool(visit.field("request")),
         attachments=await visit.uploads(),
+        despite_follow_ups=True,
     )
     # The same form with the same content is one message, however often it arrives.
     attempt = visit.field("key") or visit.send_key, visit.field("need")
     key = f"web-{sha256(ascii((attempt, text, options)).encode()).hexdigest()[:32]}"
-    sent = await asyncio.to_thread(_send_past_follow_ups, mail, text, replace(options, key=key))
+    sent = await asyncio.to_thread(mailbox.send, mail, text, replace(options, key=key))
     if parent:
         await asyncio.to_thread(mailbox.mark_read, mail, [parent])
     back = visit.link("conversation", channel)
     if sent.addressees and not sent.notified:
         return Done(back, "Sent. It waits, as none of its addressees is running.")
     return Done(back, "Sent.")
-
-
-def _send_past_follow_ups(mail: Connection, text: str, options: SendOptions) -> Sent:
-    """The console shows a follow-up anyway, so it holds no answer back. It stays unread."""
-    try:
-        return mailbox.send(mail, text, options)
-    except UnreadFollowUp as refused:
-        ids = [message.id for message in refused.follow_ups]
-        if not ids:
-            raise
-    mailbox.mark_read(mail, ids)
-    try:
-        return _send_past_follow_ups(mail, text, options)
-    finally:
-        mailbox.put_back(mail, ids)
 
 
 async def mark_read(visit: Visit, channel: str) -> Done:

@@ -104,7 +104,9 @@ def _check_reaches_caller(ledger: Ledger, message: Message) -> None:
             )
 
 
-def check_answer(ledger: Ledger, answer: Message, request: Message | None) -> None:
+def check_answer(
+    ledger: Ledger, answer: Message, request: Message | None, despite_follow_ups: bool
+) -> None:
     """Call this under the same lock as the answer is written under."""
     name = answer.sender
     if request is None:
@@ -121,7 +123,7 @@ def check_answer(ledger: Ledger, answer: Message, request: Message | None) -> No
                 f"The request {request.short_id} is claimed by {holders.pop()!r}. Leave it to them."
             )
         return
-    if not answer.answers(request.sender):
+    if despite_follow_ups or not answer.answers(request.sender):
         return
     rows = ledger.rows(
         f"SELECT {COLUMNS}, m.by_agent FROM deliveries d INDEXED BY queued"
