@@ -270,7 +270,7 @@ class TaskView:
         return sorted({*self.conflicts, *with_others})
 
     def in_brief(self) -> "TaskView":
-        """Without its files, and all that is about them."""
+        """Without its files. The user's comments and marks stay, so that pages hear of them."""
         return replace(
             self,
             change=None,
@@ -279,8 +279,6 @@ class TaskView:
             held=(),
             check=None,
             approval=None,
-            comments=(),
-            seen_files=frozenset(),
             plan=None,
             findings=(),
             message="",
