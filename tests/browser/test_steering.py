@@ -71,7 +71,7 @@ def test_a_task_is_read_commented_on_approved_and_merged(shop, person):
     id = shop.done(shop.ada, "Add the rate", {"rate.py": "RATE = 19\n", "notes.md": "New\n"})
     person.follow("Review")
     shop.wait(id, state="done")
-    person.press("Comment on line 1", person.main.locator("details", has_text="rate.py"))
+    person.press("Comment on line 1", person.main.locator(".file", has_text="rate.py"))
     person.page.get_by_role("textbox", name="Comment").fill("Use a fraction")
     person.press("Keep comment")
     person.press("Comment on removed line 1")
@@ -215,6 +215,9 @@ def test_each_question_of_an_agent_has_its_own_answer_and_draft(shop, person):
     ada.finish("The floor?")
     expect(person.card("The floor?").locator("textarea")).to_have_value("")
     expect(draft).to_be_focused()
+    person.page.reload()
+    person.wait_until_live()
+    expect(draft).to_have_value("Only the roof")
     person.press("Send", person.card("The roof?"))
     assert bodies(ada.next("started")["output"]) == ["Only the roof"]
     expect(person.card("The roof?")).to_have_count(0)

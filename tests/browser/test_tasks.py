@@ -59,7 +59,6 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     assert shop.mail.attachment(request.id, "bill.txt") == b"2.5"
     person.sees("1. Round down.")
     panepal("comment", task["id"], "Mind the cents")
-    page.reload()
     person.sees("Mind the cents")
     person.write("Round up instead", page.locator("#plan"))
     (comments,) = shop.work(shop.ada, {}, "1. Round up.")
@@ -78,6 +77,8 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     person.follow("Show it")
     page.get_by_text("The commit's message").click()
     page.get_by_label("The commit's message").fill("Round half up")
+    page.reload()
+    expect(page.get_by_label("The commit's message")).to_be_visible()
     person.press("Merge into main")
     expect(page.locator("#record")).to_contain_text(" turns")
     assert git(shop.folder, "log", "-1", "--format=%B") == "Round half up"
@@ -157,11 +158,13 @@ def test_a_conflict_for_an_agent_that_has_exited_offers_its_restart(shop, person
 def test_a_race_is_compared_and_a_rival_is_cancelled(shop, person):
     first, second = shop.assign("ada,bob", "Add a").split()
     shop.work(shop.ada, {"a.py": "one\n"})
-    shop.work(shop.bob, {"b.py": "two\n"})
+    shop.work(shop.bob, {"a.py": "two\n", "b.py": "three\n"})
     person.open(f"/tasks/shop/{first}")
     person.page.get_by_role("link", name="Compare it with its rivals").click()
-    expect(person.card("a.py")).to_contain_text("1 file, +1 -0")
-    person.follow("bob", person.card("b.py"))
+    expect(person.card("ada")).to_contain_text("1 file, +1 -0")
+    for side, text in (("a.py by ada", "one"), ("a.py by bob", "two"), ("b.py by ada", "has not")):
+        expect(person.page.get_by_label(side)).to_contain_text(text)
+    person.follow("bob", person.card("bob"))
     unfold_more(person)
     person.press("Cancel the task")
     wait_for(lambda: shop.task(second)["state"] == "cancelled", "the cancellation")

@@ -22,7 +22,7 @@ LEFT_OUT = {
         reload explain deliver_anyway interrupt_all worktree_notes""",
     "It belongs to the window's diff view.": "read_exchange drop_from_change undo_drop open_editor",
     "The window and the command line have it.": """read_span recorded_turns free_harnesses
-        cancel_request mark_file_seen""",
+        cancel_request""",
 }
 
 
@@ -48,6 +48,11 @@ def test_each_operation_of_the_user_is_offered_or_left_out_on_purpose():
     [
         ("Wait for it, or run 'panepal interrupt ada'.", "Wait for it, or press “Interrupt”."),
         ("ada is gone. Run 'panepal restart ada'.", "ada is gone. Press “Restart”."),
+        (
+            "It was cancelled. Leave out --after.",
+            "It was cancelled. Choose another time under “When”.",
+        ),
+        ("To undo that, run: panepal rewind 3f u2", "To undo that, choose “Before rewind 2”."),
         ("Run 'panepal doctor'.", "Run 'panepal doctor'."),
     ],
 )

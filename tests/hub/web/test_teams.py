@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from html import unescape
 from pathlib import Path
@@ -116,6 +117,54 @@ def test_a_task_is_assigned_once_and_only_control_approves_one_that_lands(home, 
     with RunningConsole(home) as console, closing(console.log_in()) as reader:
         assert reader.act(f"/tasks/shop/{id}/approve", tree=tree).status_code == 403
     assert shop.task(id)["approval"] is None
+
+
+def test_a_form_that_comes_again_is_carried_out_once(home, project, person):
+    def form():
+        page = person.get(path).text
+        return {"to": "0", "page": path, "known-until": hidden(page, "known-until")}
+
+    def rewind(fields):
+        assert person.act(f"{path}/rewind", **fields).status_code == 200
+
+    shop = Shop(home, project)
+    path = f"/tasks/shop/{shop.done(shop.ada, 'Add a', {'a.py': 'one'})}"
+    first = form()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(rewind, [first] * 3))
+    rewind(first)
+    assert person.get(path).text.count("Before rewind") == 1
+
+    # A page that has shown the outcome asks for another one.
+    (folder,) = home.glob("worktrees/shop/ada.*")
+    (folder / "a.py").write_text("two")
+    rewind(form())
+    assert person.get(path).text.count("Before rewind") == 2
+
+
+def test_an_action_outlasts_its_request_and_leaves_its_outcome_on_the_page(home, project, person):
+    shop = Shop(home, project)
+    path = f"/tasks/shop/{shop.done(shop.ada, 'Add a', {'a.py': 'one'})}"
+    may_end = project.parent / "may-end"
+    shop.configure(check=f"until [ -e {may_end} ]; do sleep 0.1; done")
+    person.act("/assign/shop/consent", commands=hidden(person.get(path).text, "commands"))
+    try:
+        answer = person.act(f"{path}/check", page=path)
+        assert (answer.status_code, answer.json()) == (202, {"isUnderWay": True})
+        assert "Running the check…" in person.get(path).text
+    finally:
+        may_end.touch()
+    wait_for(lambda: "The check passed." in person.get(path).text, "the outcome")
+    assert "The check passed." not in person.get("/tasks").text
+
+
+def test_a_refusal_for_a_field_names_the_field(home, project, person):
+    shop = Shop(home, project)
+    cancelled = shop.assign("ada", "Add a")
+    panepal("cancel", cancelled)
+    for fields in ({"after": cancelled}, {"target": "gone"}, {"model": "a b"}, {"merge": "on"}):
+        form = {"agent": "bob", "body": "Add b", "worktree": "on", **fields}
+        assert "--" not in person.act("/assign/shop", **form).json()["error"]
 
 
 @pytest.mark.parametrize(

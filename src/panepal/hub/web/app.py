@@ -2,12 +2,12 @@
 
 import asyncio
 import hmac
-import logging
 import math
 import os
 import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -33,6 +33,7 @@ from panepal.hub.web.home import ConsoleHome
 from panepal.hub.web.live import Stream
 from panepal.hub.web.logins import LINK_MINUTES, Logins, csrf_token, login_path
 from panepal.hub.web.pages import ROUTES
+from panepal.hub.web.progress import Action, Tap, internal_error
 from panepal.hub.web.rendering import (
     STATIC_TYPES,
     prepare_first_page,
@@ -46,6 +47,9 @@ from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
 
 _LARGEST_FORM = MAX_ATTACHMENTS * MAX_BYTES + 4 * MIB
 _LARGEST_LOGIN_FORM = 1024
+# After this, the request ends and the action goes on. The script waits twice as long.
+_ACTION_SECONDS = 15
+_ABOUT_THE_PAGE = ("csrf", "page", "known-until")
 _COOKIE = "panepal-login"
 _LOGIN_PATH = re.compile(r"/in/[0-9a-f]+(?=/|\Z)")
 _PATTERNS = [(compile_path(route.path)[0], route) for route in ROUTES]
@@ -53,8 +57,6 @@ _PATTERNS = [(compile_path(route.path)[0], route) for route in ROUTES]
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "FxiOS": "Firefox", "CriOS": "Chrome"}
 _BROWSERS |= {"Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
-
-log = logging.getLogger(__name__)
 
 
 class Console:
@@ -79,9 +81,7 @@ class Console:
         except ClientDisconnect:
             return
         except Exception:
-            log.exception("The console failed on a request.")
-            failure = Refused(500, "panepal hit an internal error. See its terminal for details.")
-            response = error_response(failure, request, self._options)
+            response = error_response(internal_error(), request, self._options)
         finally:
             await request.close()
         await send_response(response, scope, receive, send)
@@ -184,6 +184,8 @@ class Console:
         await visit.home.refresh()
         if route.method == "GET" and visit.is_stream:
             return self._stream(visit, route, parts)
+        if route.doing:
+            return await self._run_long(visit, route, parts)
         outcome = await route.handler(visit, **parts)
         if isinstance(outcome, View):
             return HTMLResponse(await asyncio.to_thread(render_page, outcome, visit.options, visit))
@@ -191,6 +193,30 @@ class Console:
             visit.home.notify()
             return self._report(visit, outcome)
         return outcome
+
+    async def _run_long(self, visit: Visit, route: Route, parts: dict[str, str]) -> Response:
+        async def work() -> Done:
+            return cast(Done, await route.handler(visit, **parts))
+
+        page = visit.field("page")
+        fields = [one for one in visit.form.multi_items() if one[0] not in _ABOUT_THE_PAGE]
+        tap = Tap(visit.page, parts["channel"], sha256(ascii(fields).encode()).hexdigest())
+        action = Action(tap, page, route.doing.format(**parts))
+        action = visit.home.progress.start(action, _known_until(visit), work)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(action.ended.wait(), _ACTION_SECONDS)
+        is_on_page = action.page == page and not action.is_dismissed
+        if action.error and wants_json(visit.request):
+            error = visit.options.worded(str(action.error))
+            return JSONResponse({"error": error, "isOnPage": is_on_page}, _status_of(action.error))
+        if action.error:
+            raise action.error
+        if action.done is None and wants_json(visit.request):
+            return JSONResponse({"isUnderWay": True}, 202)
+        done = action.done or Done(visit.link(*page.split("/")[1:]))
+        if done.leaves_page and not await visit.request.is_disconnected():
+            action.is_dismissed = True
+        return self._report(visit, done, is_on_page)
 
     def _stream(self, visit: Visit, route: Route, parts: dict[str, str]) -> Response:
         async def make_view() -> View:
@@ -204,13 +230,15 @@ class Console:
             media_type="text/event-stream",
         )
 
-    def _report(self, visit: Visit, done: Done) -> Response:
+    def _report(self, visit: Visit, done: Done, is_on_page: bool = False) -> Response:
         response: Response
         if wants_json(visit.request):
             result = done.result and render_main(done.result, visit)
             notice = visit.options.worded(done.notice)
             go_to = done.back if done.leaves_page else None
-            response = JSONResponse({"notice": notice, "result": result, "goTo": go_to})
+            response = JSONResponse(
+                {"notice": notice, "result": result, "goTo": go_to, "isOnPage": is_on_page}
+            )
         elif done.result:
             response = HTMLResponse(render_page(done.result, visit.options, visit))
         else:
@@ -271,6 +299,14 @@ def _check_change(visit: Visit, route: Route) -> None:
         raise NotAllowed("That request did not come from this login's pages. Reload the page.")
     if route.needs_control and not visit.options.control:
         raise NotAllowed("This console is not allowed to do that. Restart it with --control.")
+
+
+def _known_until(visit: Visit) -> float:
+    """A form that does not say is taken to know of every outcome so far."""
+    try:
+        return float(visit.field("known-until"))
+    except ValueError:
+        return math.inf
 
 
 def _link_has_lapsed() -> Refused:
@@ -334,11 +370,15 @@ def wants_json(request: Request) -> bool:
     return "application/json" in request.headers.get("accept", "") and not wants_page(request)
 
 
+def _status_of(error: PanepalError) -> int:
+    by_kind = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    return error.status if isinstance(error, Refused) else next(by_kind, 409)
+
+
 def error_response(
     error: PanepalError, request: Request, options: Options, visit: Visit | None = None
 ) -> Response:
-    by_kind = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    status = error.status if isinstance(error, Refused) else next(by_kind, 409)
+    status = _status_of(error)
     if wants_json(request):
         return JSONResponse({"error": options.worded(str(error))}, status)
     values = {"text": options.worded(str(error)), "status": status, "live": None}

@@ -11,14 +11,15 @@ from panepal.calls.callers import PERSON
 from panepal.errors import NotFound, did_you_mean
 from panepal.hub.client import joined
 from panepal.hub.web.channel_watch import ChannelState, ChannelWatch
+from panepal.hub.web.diffs import RecentDiffs
+from panepal.hub.web.progress import Progress
 from panepal.ipc.address import TeamAddress, all_addresses
 from panepal.ipc.client import connect_or_start
 from panepal.ipc.operation import P, R, TeamOperation
 from panepal.mail.operations.connection import Connection
 from panepal.mail.operations.local import LocalConnection
 from panepal.mail.store import workspaces
-from panepal.tasks.record import tasks_path
-from panepal.team.record import load_record
+from panepal.team.record import load_record, record_path
 from panepal.views.all_teams import TeamWatch
 from panepal.views.team_view import TeamNeed, TeamView, needs_in, queue_of
 
@@ -34,6 +35,8 @@ class ConsoleHome:
         self.workspace = workspaces.of_home(path).name
         self.teams: Mapping[str, TeamView] = {}
         """The running teams. It is replaced and never changed, as pages render in threads."""
+        self.progress = Progress(self.notify)
+        self.diffs = RecentDiffs()
         self._listeners: set[asyncio.Event] = set()
         self._team_watch = TeamWatch(path, self._teams_changed)
         self._team_watch.open()
@@ -104,8 +107,8 @@ class ConsoleHome:
     def address(self, channel: str) -> TeamAddress:
         return TeamAddress(self.path, self.check_channel(channel))
 
-    def channels_with_tasks(self) -> list[str]:
-        return [one.channel for one in all_addresses(self.path) if tasks_path(one).exists()]
+    def channels_with_team(self) -> list[str]:
+        return [one.channel for one in all_addresses(self.path) if record_path(one).exists()]
 
     def project_of(self, channel: str) -> str:
         """This blocks."""

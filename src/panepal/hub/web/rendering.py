@@ -23,7 +23,9 @@ from panepal.views import words
 STATIC_TYPES = {
     "console.css": "text/css",
     "console.js": "text/javascript",
+    "diff.js": "text/javascript",
     "find-login.js": "text/javascript",
+    "forms.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _HUES = 7
@@ -43,7 +45,8 @@ def _static_version() -> str:
 
 def prepare_first_page() -> None:
     """Compiling its templates takes longer than all the rest of the first request."""
-    for name in ("needs", "layout", "main", "icons", "parts", "mail_parts", "screen_parts"):
+    frame = ("layout", "main", "icons", "parts", "progress")
+    for name in (*frame, "needs", "mail_parts", "screen_parts"):
         _environment.get_template(f"{name}.html")
 
 
@@ -66,7 +69,7 @@ def _values(view: View, options: Options, visit: Visit | None) -> dict[str, Any]
 
     live = None
     if visit and visit.request.method != "POST":
-        parts = visit.request.scope["path"].split("/")[1:]
+        parts = visit.page.split("/")[1:]
         live = options.link(*parts, **{**visit.request.query_params, **view.pinned})
     return {
         "layout": "layout.html",

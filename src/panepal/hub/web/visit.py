@@ -96,12 +96,13 @@ class Visit:
         self.login = login
         self.csrf = csrf
         self.link = options.link
+        self.page: str = request.scope["path"] or "/"
         self.form = FormData()
         self.is_stream = "text/event-stream" in request.headers.get("accept", "")
         self.send_key = secrets.token_hex(8)
         self.screens: dict[Pane, Screen] = {}
         """A stream keeps these current, so that rendering need not ask the host."""
-        self._remembered: dict[Hashable, object] = {}
+        self._remembered: dict[Hashable, tuple[object, object]] = {}
 
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -124,11 +125,13 @@ class Visit:
         known = self.screens.get(pane)
         return known or await self.home.ask(pane.channel, read_screen, pane.name)
 
-    async def once(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
-        """For what does not change, so that a stream fetches it only for its first rendering."""
-        if key not in self._remembered:
-            self._remembered[key] = await fetch()
-        return cast(T, self._remembered[key])
+    async def once(
+        self, key: Hashable, fetch: Callable[[], Awaitable[T]], version: object = None
+    ) -> T:
+        """A stream fetches this for its first rendering, and again only for another version."""
+        if key not in self._remembered or self._remembered[key][0] != version:
+            self._remembered[key] = version, await fetch()
+        return cast(T, self._remembered[key][1])
 
     def forget(self, key: Hashable) -> None:
         self._remembered.pop(key, None)
@@ -141,6 +144,8 @@ class Route(NamedTuple):
     path: str
     handler: Callable[..., Awaitable[View | Done | Response]]
     needs_control: bool = False
+    doing: str = ""
+    """For an action that takes long, what its page shows meanwhile. It may have the `{part}`s."""
 
 
 def number(text: str, what: str) -> int:

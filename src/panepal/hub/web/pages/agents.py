@@ -124,6 +124,14 @@ ROUTES = [
     Route("POST", "/agents/{channel}/{name}/continue", continue_work),
     Route("POST", "/agents/{channel}/{name}/dialog", answer_dialog, needs_control=True),
     Route("POST", "/agents/{channel}/{name}/interrupt", interrupt, needs_control=True),
-    Route("POST", "/agents/{channel}/{name}/restart", restart, needs_control=True),
-    Route("POST", "/agents/{channel}/resume", resume, needs_control=True),
+    Route(
+        "POST",
+        "/agents/{channel}/{name}/restart",
+        restart,
+        needs_control=True,
+        doing="Restarting {name}",
+    ),
+    Route(
+        "POST", "/agents/{channel}/resume", resume, needs_control=True, doing="Resuming {channel}"
+    ),
 ]

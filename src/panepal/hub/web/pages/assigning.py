@@ -69,7 +69,7 @@ async def assign(visit: Visit, channel: str) -> Done:
         said = "It had been assigned already, with the options and files that it had then."
         return Done(visit.link("tasks", channel, id), f"{said} See Tasks.")
     await _assign(visit, channel, id, uploads)
-    return Done(visit.link("tasks", channel, id), leaves_page=True)
+    return Done(visit.link("tasks", channel, id), "Assigned.", leaves_page=True)
 
 
 async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]) -> None:
@@ -115,6 +115,6 @@ async def consent(visit: Visit, channel: str) -> Done:
 
 ROUTES = [
     Route("GET", "/assign/{channel}", page),
-    Route("POST", "/assign/{channel}", assign, needs_control=True),
+    Route("POST", "/assign/{channel}", assign, needs_control=True, doing="Assigning"),
     Route("POST", "/assign/{channel}/consent", consent, needs_control=True),
 ]

@@ -121,9 +121,16 @@ async def undo_dismiss(visit: Visit, channel: str) -> Done:
     return Done(visit.link())
 
 
+async def dismiss_outcome(visit: Visit) -> Done:
+    page = visit.field("page")
+    visit.home.progress.dismiss(page)
+    return Done(visit.link(*page.split("/")[1:]))
+
+
 ROUTES = [
     Route("GET", "/", page),
     Route("POST", "/needs/{channel}/answer", answer),
     Route("POST", "/needs/{channel}/dismiss", dismiss),
     Route("POST", "/needs/{channel}/undo", undo_dismiss),
+    Route("POST", "/progress/dismiss", dismiss_outcome),
 ]

@@ -9,7 +9,7 @@ from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, landing, review, tasks
 
 
-async def merge(visit: Visit, channel: str, id: str) -> Done:
+def _options(visit: Visit) -> MergeOptions:
     places = range(number(visit.field("held") or "0", "held"))
     held = {
         unquote(visit.field(f"held-{place}"), errors="surrogateescape"): visit.field(
@@ -18,7 +18,7 @@ async def merge(visit: Visit, channel: str, id: str) -> Done:
         for place in places[:MOST_HELD]
     }
     message = visit.field("message").strip()
-    options = MergeOptions(
+    return MergeOptions(
         squash=bool(visit.field("squash")),
         message=message if message not in ("", visit.field("drafted").strip()) else None,
         seen_tree=seen_tree(visit),
@@ -27,8 +27,18 @@ async def merge(visit: Visit, channel: str, id: str) -> Done:
         exclude=tuple(path for path, is_ticked in held.items() if not is_ticked),
         into=visit.field("into").strip() or None,
     )
-    operation = tasks.open_pull_request if visit.field("way") == "pull-request" else tasks.merge
-    said = await visit.home.ask_any_team(channel, operation, id, visit.home.environ, options)
+
+
+async def merge(visit: Visit, channel: str, id: str) -> Done:
+    home = visit.home
+    said = await home.ask_any_team(channel, tasks.merge, id, home.environ, _options(visit))
+    return _done(visit, channel, id, said)
+
+
+async def open_pull_request(visit: Visit, channel: str, id: str) -> Done:
+    home = visit.home
+    options = _options(visit)
+    said = await home.ask_any_team(channel, tasks.open_pull_request, id, home.environ, options)
     return _done(visit, channel, id, said)
 
 
@@ -86,7 +96,7 @@ async def discard(visit: Visit, channel: str, id: str) -> Done:
 async def rewind(visit: Visit, channel: str, id: str) -> Done:
     home = visit.home
     await home.ask_any_team(channel, attempts.rewind, id, visit.field("to"), home.environ)
-    return Done(visit.link("tasks", channel, id), leaves_page=True)
+    return Done(visit.link("tasks", channel, id), "Rewound.", leaves_page=True)
 
 
 async def hand_over(visit: Visit, channel: str, id: str) -> Done:
@@ -116,23 +126,22 @@ def _done(visit: Visit, channel: str, id: str, notice: str = "") -> Done:
     return Done(visit.link("tasks", channel, id), notice)
 
 
-_ACTIONS = {
-    "merge": merge,
-    "stop": stop_merge,
-    "ask-agent": hand_over_conflict,
-    "approve-plan": approve_plan,
-    "check": check,
-    "cancel": cancel,
-    "discard": discard,
-    "rewind": rewind,
-    "hand-over": hand_over,
-    "run": run_server,
-    "stop-server": stop_server,
-}
+_ONE = "/tasks/{channel}/{id}"
 ROUTES = [
-    Route("POST", "/tasks/{channel}/merge-all", merge_all, needs_control=True),
-    *(
-        Route("POST", f"/tasks/{{channel}}/{{id}}/{name}", action, needs_control=True)
-        for name, action in _ACTIONS.items()
-    ),
+    Route("POST", path, action, needs_control=True, doing=doing)
+    for path, action, doing in (
+        ("/tasks/{channel}/merge-all", merge_all, "Merging the tasks"),
+        (f"{_ONE}/merge", merge, "Merging"),
+        (f"{_ONE}/pull-request", open_pull_request, "Opening a pull request"),
+        (f"{_ONE}/ask-agent", hand_over_conflict, "Bringing the target in"),
+        (f"{_ONE}/check", check, "Running the check"),
+        (f"{_ONE}/discard", discard, "Discarding"),
+        (f"{_ONE}/rewind", rewind, "Rewinding"),
+        (f"{_ONE}/hand-over", hand_over, "Handing over"),
+        (f"{_ONE}/stop", stop_merge, ""),
+        (f"{_ONE}/approve-plan", approve_plan, ""),
+        (f"{_ONE}/cancel", cancel, ""),
+        (f"{_ONE}/run", run_server, ""),
+        (f"{_ONE}/stop-server", stop_server, ""),
+    )
 ]

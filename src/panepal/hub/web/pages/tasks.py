@@ -1,7 +1,6 @@
-"""Tasks, and the review of one: its story, its diff, comments on its lines, and approval."""
+"""Tasks, and the page of one: its story, comments on its lines, and approval."""
 
 import asyncio
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,20 +8,18 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError
-from panepal.git.diffs import Diff, DiffLine, FileDiff
+from panepal.git.diffs import FileDiff
 from panepal.hub.web.pages.assigning import Project, project_of
+from panepal.hub.web.pages.review import read_diff, review_of
 from panepal.hub.web.rendering import digest
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.tasks import history
-from panepal.tasks.model import Comment, Finding, Summary
-from panepal.tasks.operations import attempts, review, tasks
+from panepal.tasks.model import Comment, Summary
+from panepal.tasks.operations import landing, review, tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted
 from panepal.views.comment_lines import edits_for, find_line
-from panepal.views.comparison import figures_of
 
-# Files beyond this many lines get a page each, so that a phone is not kept waiting.
-_MOST_LINES = 1500
 _MOST_ENDED = 20
 MOST_HELD = 20
 _MOST_SAID = 20
@@ -34,16 +31,8 @@ class TeamTasks(NamedTuple):
     tasks: Sequence[TaskView]
     trouble: str | None = None
     project: Project | None = None
-
-    @property
-    def ready(self) -> list[TaskView]:
-        """Choosing among rivals is the user's job."""
-        racing = Counter(task.race for task in self.tasks if task.race and task.is_open)
-        return [
-            task
-            for task in self.tasks
-            if task.stage == "ready" and task.branch and task.change and racing[task.race or ""] < 2
-        ]
+    ready: Sequence[TaskView] = ()
+    """Those that can be merged together."""
 
 
 class Record(NamedTuple):
@@ -56,7 +45,7 @@ class Record(NamedTuple):
 async def all_tasks(visit: Visit) -> View:
     home = visit.home
     teams = await asyncio.gather(*(_listed(visit, channel) for channel in home.teams))
-    stopped = [channel for channel in home.channels_with_tasks() if channel not in home.teams]
+    stopped = [channel for channel in home.channels_with_team() if channel not in home.teams]
     return View("tasks.html", "Tasks", {"teams": teams, "stopped": stopped}, tuple(home.teams))
 
 
@@ -68,12 +57,26 @@ async def team_tasks(visit: Visit, channel: str) -> View:
 async def _listed(visit: Visit, channel: str) -> TeamTasks:
     try:
         found = (await _snapshots(visit, channel))[::-1]
+        ready = await _ready(visit, channel, found)
     except PanepalError as error:
         return TeamTasks(channel, (), str(error))
     work = [task for task in found if task.is_assigned or (task.change and task.change.files)]
     ended = [task for task in work if not task.is_open][:_MOST_ENDED]
     listed = [*(task for task in work if task.is_open), *ended]
-    return TeamTasks(channel, listed, project=await _project(visit, channel))
+    return TeamTasks(channel, listed, project=await _project(visit, channel), ready=ready)
+
+
+async def _ready(visit: Visit, channel: str, found: Sequence[TaskView]) -> list[TaskView]:
+    """The host may ask git for this, so a stream asks again only when a task has changed."""
+    still_open = {task.id: task for task in found if task.is_open and task.change}
+    if not visit.options.control or len(still_open) < 2:
+        return []
+    ids = await visit.once(
+        ("ready", channel),
+        lambda: visit.home.ask_any_team(channel, landing.ready_to_merge),
+        version=[(one.id, one.stage, one.change, one.findings) for one in found],
+    )
+    return [still_open[id] for id in ids if id in still_open and still_open[id].stage == "ready"]
 
 
 async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
@@ -81,13 +84,17 @@ async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
     if trouble := home.troubles.get(channel):
         raise PanepalError(trouble)
     if channel in home.teams:
-        visit.forget(channel)
+        visit.forget(("tasks", channel))
         # Only a page that is being opened needs git to be asked about every task.
         is_opening = visit.request.method != "POST" and not visit.is_stream
         return await home.ask(channel, tasks.task_views, is_opening)
-    # Nothing changes in a stopped team, and each look would start a host.
+    if home.progress.is_busy(channel):
+        return await home.ask_any_team(channel, tasks.task_views, False)
+    # Nothing else changes a stopped team, and each look would start a host.
     return await visit.once(
-        channel, lambda: visit.home.ask_any_team(channel, tasks.task_views, True)
+        ("tasks", channel),
+        lambda: home.ask_any_team(channel, tasks.task_views, True),
+        version=home.progress.last_ended,
     )
 
 
@@ -112,8 +119,9 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     values["held"] = task.held[:MOST_HELD]
     values["project"] = await _project(visit, channel)
     values["record"] = await visit.once(
-        (id, task.state, task.stage, task.turns, len(task.findings)),
+        "record",
         lambda: asyncio.to_thread(_read_record, visit, channel, id),
+        version=(task.state, task.stage, task.turns, len(task.findings)),
     )
     pinned = {}
     is_pinned = not visit.is_stream or visit.query("tree")
@@ -122,46 +130,11 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
         tree = visit.query("tree") or task.change.tree
         pinned = {"base": base, "tree": tree}
         try:
-            diff = await visit.once(
-                (base, tree),
-                lambda: visit.home.ask_any_team(channel, review.read_diff_between, id, base, tree),
-            )
-            values |= _review(task, diff, visit.query_number("file"))
+            diff = await visit.once("diff", lambda: read_diff(visit, channel, id, base, tree))
+            values |= review_of(visit, task, diff)
         except PanepalError as error:
             values["trouble"] = str(error)
     return View("task.html", f"{task.title} · {channel}", values, (channel,), pinned=pinned)
-
-
-def _review(task: TaskView, diff: Diff, only_file: int | None) -> dict[str, Any]:
-    if only_file is not None and only_file >= len(diff.files):
-        raise BadInput("The change has no such file. Open the task again.")
-    files: list[tuple[int, FileDiff, bool]] = []
-    room = _MOST_LINES
-    for place, file in enumerate(diff.files):
-        if only_file in (None, place):
-            is_shown = only_file is not None or len(file.lines) <= room
-            if is_shown:
-                room -= len(file.lines)
-            files.append((place, file, is_shown))
-    shown = {place for place, _, is_shown in files if is_shown}
-    comments: defaultdict[tuple[int, DiffLine], list[Comment]] = defaultdict(list)
-    other_comments: list[Comment] = []
-    for comment in task.comments:
-        found = find_line(diff.files, comment)
-        (comments[found] if found and found[0] in shown else other_comments).append(comment)
-    findings: defaultdict[tuple[int, DiffLine], list[Finding]] = defaultdict(list)
-    for finding in task.findings:
-        if finding.is_open and (found := find_line(diff.files, finding.comment)):
-            findings[found].append(finding)
-    return {
-        "diff": diff,
-        "files": files,
-        "only_file": only_file,
-        "comments": dict(comments),
-        "findings": dict(findings),
-        "other_comments": other_comments,
-        "has_moved_on": task.change is not None and task.change.tree != diff.tree,
-    }
 
 
 def _read_record(visit: Visit, channel: str, id: str) -> Record | None:
@@ -173,12 +146,6 @@ def _read_record(visit: Visit, channel: str, id: str) -> Record | None:
     said = history.conversation(address, visit.home.mail(channel), task)[-_MOST_SAID:]
     said = [one._replace(text=one.text[:_LONGEST_SAID]) for one in said]
     return Record(task.text, said, history.totals(task))
-
-
-async def race_page(visit: Visit, channel: str, id: str) -> View:
-    rivals = await visit.home.ask_any_team(channel, attempts.compare, id)
-    values = {"channel": channel, "id": id, "rivals": rivals, "figures_of": figures_of}
-    return View("race.html", f"A race · {channel}", values | {"live": None})
 
 
 async def comment(visit: Visit, channel: str, id: str) -> Done:
@@ -221,8 +188,7 @@ async def send_comments(visit: Visit, channel: str, id: str) -> Done:
 async def _shown_files(visit: Visit, channel: str, id: str) -> Sequence[FileDiff]:
     if not (tree := visit.field("tree")):
         return ()
-    read = review.read_diff_between
-    return (await visit.home.ask_any_team(channel, read, id, visit.field("base"), tree)).files
+    return (await read_diff(visit, channel, id, visit.field("base"), tree)).files
 
 
 async def _store_comments(visit: Visit, channel: str, id: str, edits: Sequence[Comment]) -> None:
@@ -262,7 +228,6 @@ ROUTES = [
     Route("GET", "/tasks", all_tasks),
     Route("GET", "/tasks/{channel}", team_tasks),
     Route("GET", "/tasks/{channel}/{id}", task_page),
-    Route("GET", "/tasks/{channel}/{id}/race", race_page),
     Route("POST", "/tasks/{channel}/{id}/comment", comment),
     Route("POST", "/tasks/{channel}/{id}/send-comments", send_comments),
     Route("POST", "/tasks/{channel}/{id}/seen", mark_seen),

@@ -1,18 +1,15 @@
-// Keeps a page live, sends its forms without leaving it, and keeps drafts.
+// Keeps a page live. The other scripts build on this one, and hear of each update by an event.
 "use strict";
 
 const SILENCE_MS = 15000;
 const RETRY_MS = 1000;
-const ANSWER_MS = 30000;
 const SETTLE_MS = 600;
-const NOTICE_MS = 3000;
-const UNDO_MS = 10000;
-const READ_MS = 80;
-const DRAFT = `panepal-draft:${document.body.dataset.workspace}:`;
 
+const { firstPage } = document.body.dataset;
 const main = document.querySelector("main");
 const baseTitle = document.title;
 const byId = (id) => document.getElementById(id);
+const unfold = (element) => element?.closest("details")?.setAttribute("open", "");
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 
 // Storage may be full or switched off, and the page must work without it.
@@ -138,13 +135,23 @@ function keepUnanswered(fresh) {
   return fresh;
 }
 
+const settleTimers = new WeakMap();
+
+// A tap that was aimed at what stood here a moment ago must not press this.
+function settle(form) {
+  const disable = (value) => all(form, "button").forEach((button) => (button.disabled = value));
+  disable(true);
+  clearTimeout(settleTimers.get(form));
+  settleTimers.set(form, setTimeout(disable, SETTLE_MS, false));
+}
+
 function update(html) {
   const wasAtEnd = isAtEnd();
   const last = lastMessage();
   const topOf = (form) => form.getBoundingClientRect().top;
   const keys = all(main, "[data-settle]").map((form) => [form, topOf(form)]);
   morphChildren(main, keepUnanswered(parse(html)));
-  prepareForms();
+  main.dispatchEvent(new Event("updated"));
   for (const [form, top] of keys) if (Math.abs(topOf(form) - top) > 4) settle(form);
   if (!main.querySelector("[data-follow]")) return;
   if (wasAtEnd) goToEnd();
@@ -229,266 +236,19 @@ function linkLost() {
   );
 }
 
-// ---- Forms.
-
-const prepared = new WeakSet();
-const field = (form, name) => form.elements.namedItem(name);
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-const optionsOf = (form) => all(form, "select, input:not([type=hidden], [type=file])");
-const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
-
-function setValue(control, value) {
-  const isOffered = !control.options || [...control.options].some((one) => one.value === value);
-  if (value === undefined || value === null || !isOffered) return;
-  control[control.type === "checkbox" ? "checked" : "value"] = value;
-}
-
-// The page is shorter while the text is measured, which would move it.
-function fitText(area) {
-  const top = page.scrollTop;
-  const wasAtEnd = area.closest(".composer") && isAtEnd();
-  area.style.height = "";
-  if (area.value) area.style.height = `${area.scrollHeight + 2}px`;
-  page.scrollTop = wasAtEnd ? page.scrollHeight : top;
-}
-
-// A draft's files are too large for localStorage. A failure leaves them to be attached again.
-function storedFiles(use) {
-  return new Promise((resolve) => {
-    const opening = indexedDB.open("panepal-files", 1);
-    opening.onupgradeneeded = () => opening.result.createObjectStore("drafts");
-    opening.onerror = () => resolve();
-    opening.onsuccess = () => {
-      const request = use(opening.result.transaction("drafts", "readwrite").objectStore("drafts"));
-      request.onsuccess = request.onerror = () => resolve(request.result);
-      opening.result.close();
-    };
-  }).catch(() => {});
-}
-
-function saveFiles(form) {
-  const [key, files] = [DRAFT + form.dataset.draft, [...(field(form, "files")?.files ?? [])]];
-  if (!field(form, "files")) return;
-  showFiles(form);
-  // The file could change or go before the next load, and a private WebKit stores only bytes.
-  const copy = async (file) => ({ name: file.name, bytes: await file.arrayBuffer() });
-  Promise.all(files.map(copy)).then((copies) =>
-    storedFiles((store) => (files.length ? store.put(copies, key) : store.delete(key))),
-  );
-}
-
-async function loadFiles(form, names) {
-  form.ariaBusy = "true";
-  const found = (await storedFiles((store) => store.get(DRAFT + form.dataset.draft))) ?? [];
-  const chosen = new DataTransfer();
-  for (const { name, bytes } of found) {
-    if (bytes && names.includes(name)) chosen.items.add(new File([bytes], name));
-  }
-  field(form, "files").files = chosen.files;
-  showFiles(form);
-  if (chosen.files.length < names.length) {
-    form.querySelector(".error").textContent = `Attach ${names.join(", ")} again.`;
-  }
-  form.ariaBusy = null;
-}
-
-// The key stays with the draft, so that a send whose answer was lost can be repeated safely.
-function saveDraft(form) {
-  const [text, key] = ["body", "key"].map((name) => field(form, name)?.value);
-  const options = Object.fromEntries(optionsOf(form).map((one) => [one.name, valueOf(one)]));
-  const files = [...(field(form, "files")?.files ?? [])].map(({ name }) => name);
-  stored(DRAFT + form.dataset.draft, text || files.length ? { text, key, options, files } : null);
-  fitText(field(form, "body"));
-}
-
-function loadDraft(form, text = "") {
-  const draft = stored(DRAFT + form.dataset.draft) ?? { text };
-  field(form, "body").value = draft.text;
-  if (field(form, "key")) field(form, "key").value = draft.key ?? newKey();
-  // A draft that version 0.3 has stored has only these two options.
-  const options = draft.options ?? { to: draft.to, request: draft.isRequest };
-  for (const control of optionsOf(form)) setValue(control, options[control.name]);
-  if (draft.files?.length) loadFiles(form, draft.files);
-  fitText(field(form, "body"));
-}
-
-function prepareForms() {
-  for (const element of all(main, "form, [data-remember]").filter((one) => !prepared.has(one))) {
-    prepared.add(element);
-    const { draft, automatic, remember } = element.dataset;
-    if (remember === "wrap") element.checked = innerWidth < 700;
-    if (remember) setValue(element, stored(`panepal-${remember}`));
-    if (draft && !field(element, "body").value) loadDraft(element);
-    if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
-    if ("settle" in element.dataset) settle(element);
-  }
-}
-
-const settleTimers = new WeakMap();
-
-// A tap that was aimed at what stood here a moment ago must not press this.
-function settle(form) {
-  const disable = (value) => all(form, "button").forEach((button) => (button.disabled = value));
-  disable(true);
-  clearTimeout(settleTimers.get(form));
-  settleTimers.set(form, setTimeout(disable, SETTLE_MS, false));
-}
-
-let noticeTimer = 0;
-
-function notify(text, isError = false, undo = null) {
-  clearTimeout(noticeTimer);
-  Object.assign(byId("notice"), { textContent: text, className: isError ? "bad" : "" });
-  if (undo) {
-    const button = document.createElement("button");
-    byId("notice").append(Object.assign(button, { textContent: "Undo", onclick: undo }));
-  }
-  const shownFor = undo ? UNDO_MS : NOTICE_MS + text.length * READ_MS;
-  if (!isError) noticeTimer = setTimeout(() => notify("", true), shownFor);
-}
-
-function undoOf(form, data) {
-  if (!form.dataset.undo) return null;
-  return () =>
-    post(form, data, form.dataset.undo).then(
-      () => notify(""),
-      (error) => notify(error.message, true),
-    );
-}
-
-async function post(form, data, action = form.getAttribute("action")) {
-  const isSlow = "slow" in form.dataset || data.get("files")?.size;
-  let response, answer;
-  try {
-    response = await fetch(action, {
-      method: "POST",
-      body: data,
-      headers: { Accept: "application/json" },
-      signal: isSlow ? null : AbortSignal.timeout(ANSWER_MS),
-    });
-    answer = await response.json();
-  } catch {
-    throw new Error(
-      data.has("key")
-        ? "No answer from the console. Your text is kept, and sending again will not double it."
-        : "No answer from the console, so this may not have happened. Look before you try again.",
-    );
-  }
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
-}
-
-function clearSent(form, sent) {
-  const body = field(form, "body");
-  // Whatever was typed while the message was on its way is the start of the next one.
-  if (body.value.startsWith(sent)) body.value = body.value.slice(sent.length);
-  if (field(form, "key")) field(form, "key").value = newKey();
-  if (field(form, "request")) field(form, "request").checked = false;
-  if (field(form, "files")) field(form, "files").value = "";
-  saveFiles(form);
-  saveDraft(form);
-}
-
-function showFiles(form) {
-  const { files } = field(form, "files");
-  const several = files.length > 1 ? `${files.length} files` : files[0]?.name;
-  form.querySelector(".attach span").textContent = several ?? "Attach";
-}
-
-async function submit(form, submitter) {
-  const data = new FormData(form);
-  const text = field(form, "body")?.value;
-  if (submitter?.name) data.set(submitter.name, submitter.value);
-  if (form.ariaBusy || (data.has("key") && !text.trim() && !data.get("files")?.name)) return;
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (question && !confirm(question)) return;
-  const errorLine = form.querySelector(".error");
-  if (errorLine) errorLine.textContent = "";
-  notify("");
-  form.ariaBusy = "true";
-  try {
-    const { notice, result, goTo } = await post(form, data);
-    if (form.dataset.draft) clearSent(form, text);
-    if (goTo) return location.assign(goTo);
-    if ("reset" in form.dataset) form.reset();
-    if ("toEnd" in form.dataset) goToEnd();
-    form.closest("dialog")?.close();
-    notify(notice, false, undoOf(form, data));
-    if (result) {
-      byId("result").replaceChildren(parse(result));
-      byId("result").focus();
-      scrollTo(0, 0);
-    }
-  } catch (error) {
-    if (errorLine?.isConnected) errorLine.textContent = error.message;
-    else notify(error.message, true);
-  }
-  form.ariaBusy = null;
-  connect();
-}
-
-function openComment(row) {
-  const form = byId("comment").querySelector("form");
-  const { path } = row.closest("[data-path]").dataset;
-  const { line, side = "" } = row.dataset;
-  const text = row.querySelector("code").textContent;
-  const code = row.dataset.code ?? encodeURIComponent(text);
-  for (const [name, value] of Object.entries({ path, line, side, code })) {
-    field(form, name).value = value;
-  }
-  const file = row.closest("details")?.querySelector("summary code").textContent;
-  byId("comment-place").textContent = file ? `${file}:${line}` : `Line ${line}`;
-  form.querySelector("pre").textContent = text.trim();
-  form.querySelector(".error").textContent = "";
-  form.dataset.draft = [form.dataset.task, path, line, side, code].join(":");
-  const remark = [row, row.nextElementSibling].find((one) => one?.matches(".remark"));
-  byId("comment").showModal();
-  loadDraft(form, remark?.querySelector(".text").textContent);
-}
-
-// A page that is reached over plain HTTP on a private network has no clipboard interface.
-async function copy(code) {
-  getSelection().selectAllChildren(code);
-  try {
-    await navigator.clipboard.writeText(code.textContent);
-    notify("Copied.");
-  } catch {
-    notify(document.execCommand("copy") ? "Copied." : "It is selected. Copy it from there.");
-  }
-}
-
 // ---- Events.
-
-main.addEventListener("submit", (event) => {
-  if (event.target.getAttribute("method") !== "post") return;
-  event.preventDefault();
-  submit(event.target, event.submitter);
-});
-
-main.addEventListener("input", ({ target }) => {
-  if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, valueOf(target));
-  if (!target.form?.dataset.draft) return;
-  saveDraft(target.form);
-  if (target.type === "file") saveFiles(target.form);
-});
 
 main.addEventListener("mouseover", ({ target }) => {
   if (target.matches("time")) target.title = dated(new Date(target.dateTime));
 });
 
 main.addEventListener("keydown", (event) => {
-  const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey);
-  if (isSend && event.target.matches("[name=body]")) event.target.form.requestSubmit();
+  if (event.key === "Escape") event.target.closest(".menu[open]")?.firstElementChild.click();
 });
 
 document.addEventListener("click", ({ target }) => {
   for (const menu of all(main, ".menu[open]")) if (!menu.contains(target)) menu.open = false;
-  const row = target.closest("[data-line]");
-  if (row && (target.matches("button") || getSelection().isCollapsed)) openComment(row);
-  if (target.matches("[data-close]")) target.closest("dialog").close();
-  if (target.matches("[data-copy]")) copy(target.previousElementSibling);
   if (target.closest("#to-end")) goToEnd();
-  if (target.matches("#notice")) notify("");
 });
 
 addEventListener("scroll", () => byId("to-end") && isAtEnd() && (byId("to-end").hidden = true));
@@ -499,10 +259,10 @@ addEventListener("pageshow", (event) => event.persisted && connect());
 document.addEventListener("visibilitychange", visibilityChanged);
 setInterval(() => document.hidden || finish(main), 30000);
 
-stored(`panepal-login:${document.body.dataset.base}`, document.body.dataset.firstPage);
-visibilityChanged();
+stored(`panepal-login:${document.body.dataset.base}`, firstPage);
+addEventListener("DOMContentLoaded", visibilityChanged);
 finish(main);
-prepareForms();
 showCount(Number(byId("needs-count").textContent));
 if (main.querySelector("[data-follow]") && !location.hash) goToEnd();
-byId(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");
+unfold(byId(location.hash.slice(1)));
+
