@@ -11,7 +11,7 @@ const isVisible = (element) => element.checkVisibility() && element.getClientRec
 
 function spokenText(node) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
-  if (node.matches("[aria-hidden=true], select, textarea") || !node.checkVisibility()) return "";
+  if (node.matches("[aria-hidden=true], select, textarea")) return "";
   return [...node.childNodes].map(spokenText).join("");
 }
 

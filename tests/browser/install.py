@@ -26,6 +26,10 @@ def system_chromium():
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
+def has_chromium():
+    return bool(system_chromium() or list(_OWN_FOLDER.glob("chromium*")))
+
+
 @contextmanager
 def chromium():
     _use_own_folder()

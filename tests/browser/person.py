@@ -76,6 +76,10 @@ class Person:
     def lose_next_answer(self, has_arrived=True):
         self.page.evaluate(_LOSE_NEXT_ANSWER, has_arrived)
 
+    def open_still_page(self, path):
+        """For a page that has no stream."""
+        self.page.goto(self.url + path)
+
     def card(self, text):
         return self.main.locator("article", has_text=text)
 

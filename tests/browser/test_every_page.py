@@ -1,77 +1,116 @@
+import itertools
+import json
+from pathlib import Path
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from starlette.routing import compile_path
 
+from panepal.hub.web.pages import ROUTES
 from panepal.mail.model.types import Upload
-from tests.browser.person import SIZES, Person, expect
+from tests.browser.person import Person, expect
 from tests.browser.shop import busy_shop
 from tests.hub.web.rig import RunningConsole
 from tests.support.command import panepal
+from tests.support.repository import write
 from tests.support.teams import shows
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
 
 MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1<\\script>\u202e'
 
 
-def test_every_page_fits_its_screen_and_axe_finds_no_serious_fault(browser, home, project, console):
-    def check(person, name):
-        page = person.page
-        page.evaluate(Axe().axe_script)
-        runs = {"light": {}}
-        if size == "phone":  # Only the colours differ in the dark, and not by size.
-            runs["dark"] = {"runOnly": ["color-contrast"]}
-        for scheme, options in runs.items():
-            page.emulate_media(color_scheme=scheme)
-            violations = page.evaluate(
-                "async (options) => (await axe.run(options)).violations",
-                {"resultTypes": ["violations"], **options},
-            )
-            faults.extend(
-                (size, scheme, name, one["id"], one["nodes"][0]["html"])
-                for one in violations
-                if one["impact"] in ("serious", "critical")
-            )
-        usual = page.viewport_size
-        for width in (320, usual["width"]) if size == "phone" else (usual["width"],):
-            page.set_viewport_size(usual | {"width": width})
-            if page.evaluate("document.documentElement.scrollWidth") > width:
-                faults.append((width, name, "is too wide"))
+CONTROLS = Path(__file__).with_name("controls.js").read_text()
 
+
+@pytest.fixture
+def every_page(home, project, console):
+    """Gives a function that takes a person through all pages, and stops at each."""
+    shop, task = busy_shop(home, project)
+    panepal("comment", task, "invoice.py:9", "What about credit notes?")
+    last = shop.mail.send("ci", "x" * 300 + "\n| a | b |\n|---|---|\n| 1 | 2 |").message
+    rival, _ = shop.assign("bob,bob", "Name the rate").split()
+    for agent in json.loads(panepal("tasks", "--json").stdout)[1:]:
+        wait_for(lambda id=agent["id"]: shop.task(id)["folder"], "its worktree")
+        write(shop.task(agent["id"])["folder"], {"rate.py": f"RATE = '{agent['agent']}'\n"})
+    live = (
+        *("/", "/conversation/shop", f"/conversation/shop/{last.id}", "/agents", "/directory"),
+        *("/agents/shop/db", "/agents/shop/ci/mailbox", "/tasks", "/tasks/shop", "/flow/shop"),
+        *("/assign/shop", "/hub", "/workspaces", f"/tasks/shop/{task}"),
+    )
+
+    def walk(person):
+        page = person.page
+        for path in live:
+            person.open(path)
+            page.evaluate("document.querySelectorAll('.more').forEach((one) => (one.open = true))")
+            yield path
+        change = page.locator("main").get_attribute("data-live").partition("?")[2]
+        person.press("Comment on line 4")
+        yield "a comment"
+        person.open("/hub")
+        page.get_by_label("Agent's name").fill(f"laptop{next(numbers)}")
+        person.press("Make a token")
+        person.sees("shown only once")
+        yield "a token"
+        lines = f"/tasks/shop/{task}/lines?{change}&file=0"
+        for path in (lines, f"/tasks/shop/{rival}/race", "/guide", "/guide/web", "/nowhere"):
+            person.open_still_page(path)
+            yield path.partition("?")[0]
+        person.context.clear_cookies()
+        person.open_still_page("/")
+        yield "no login"
+        page.goto(console.link())
+        yield "a link"
+
+    numbers = itertools.count()
+    yield walk
+    panepal("stop")
+
+
+def routes_without(paths):
+    """Of the others, two only lead on to a channel, and two are downloads."""
+    no_pages = ("/conversation", "/flow", "/body", "/attachments/{place}")
+    pages = [one.path for one in ROUTES if one.method == "GET" and not one.path.endswith(no_pages)]
+    return [page for page in pages if not any(map(compile_path(page)[0].fullmatch, paths))]
+
+
+def faults_for_the_keyboard(page):
+    """Tab must reach every control, and show where the focus is."""
+    wanted = page.evaluate(CONTROLS)
+    for _ in range(2 * wanted + 3):
+        page.keyboard.press("Tab")
+        if not page.evaluate("controls.note()"):
+            break
+    return page.evaluate("controls.faults()")
+
+
+@pytest.mark.webkit
+def test_every_page_fits_320_px_and_works_with_the_keyboard(browser, console, every_page):
+    faults = {}
+    with Person(browser, "phone", console) as person:
+        page = person.page
+        page.set_viewport_size({"width": 320, "height": 640})
+        for name in every_page(person):
+            faults[name] = faults_for_the_keyboard(page)
+            if page.evaluate("document.documentElement.scrollWidth") > 320:
+                faults[name].append("It is too wide.")
+    assert {name: found for name, found in faults.items() if found} == {}
+    assert routes_without(faults) == []
+
+
+def test_every_page_has_the_labels_and_contrast_that_axe_asks_for(browser, console, every_page):
     faults = []
-    try:
-        shop, task = busy_shop(home, project)
-        panepal("comment", task, "invoice.py:9", "What about credit notes?")
-        last = shop.mail.send("ci", "x" * 300 + "\n| a | b |\n|---|---|\n| 1 | 2 |").message
-        paths = (
-            *("/", "/conversation/shop", f"/conversation/shop/{last.id}", "/agents", "/directory"),
-            *("/agents/shop/db", "/agents/shop/ci/mailbox", "/tasks", "/flow/shop", "/workspaces"),
-            "/assign/shop",
-        )
-        for size in SIZES:
-            with Person(browser, size, console) as person:
-                for path in paths:
-                    person.open(path)
-                    check(person, path)
-                person.open(f"/tasks/shop/{task}")
-                person.page.get_by_text("More", exact=True).click()
-                check(person, "a task")
-                person.press("Comment on line 4")
-                check(person, "a comment")
-                person.open("/hub")
-                person.page.get_by_label("Agent's name").fill("laptop")
-                person.press("Make a token")
-                person.sees("shown only once")
-                check(person, "a token")
-                for path in ("/guide", "/guide/web", "/nowhere"):
-                    person.page.goto(person.url + path)
-                    check(person, path)
-                person.context.clear_cookies()
-                person.page.goto(person.url + "/")
-                check(person, "no login")
-                person.page.goto(console.link())
-                check(person, "a link")
-    finally:
-        panepal("stop")
+    for size, scheme in (("phone", "dark"), ("desktop", "light")):
+        with Person(browser, size, console, color_scheme=scheme) as person:
+            page = person.page
+            for name in every_page(person):
+                page.evaluate(Axe().axe_script)
+                found = page.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]
+                faults += [(size, name, one["id"], one["nodes"][0]["html"]) for one in found]
+                if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                    faults.append((size, name, "It is too wide."))
     assert faults == []
 
 

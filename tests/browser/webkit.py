@@ -20,6 +20,7 @@ from selenium.webdriver.webkitgtk.service import Service
 from tests.support.waiting import wait_for
 
 PATIENCE = 30
+_SCREEN_PX = 1800
 _FIND = Path(__file__).with_name("find_elements.js").read_text()
 # With its usual toolbar, the window cannot be as narrow as a phone.
 _NARROW_TOOLBAR = "* { min-width: 0; margin: 0; padding: 0; border-width: 0; }"
@@ -36,7 +37,15 @@ _PAGE_HAS_CHANGED = (
 @contextmanager
 def launch():
     """Its windows open on a screen that nobody sees."""
-    options = ["-displayfd", "1", "-screen", "0", "1400x1400x24", "-nolisten", "tcp"]
+    options = [
+        "-displayfd",
+        "1",
+        "-screen",
+        "0",
+        f"{_SCREEN_PX}x{_SCREEN_PX}x24",
+        "-nolisten",
+        "tcp",
+    ]
     with subprocess.Popen(["Xvfb", *options], stdout=subprocess.PIPE, text=True) as screen:
         try:
             yield Browser(f":{screen.stdout.readline().strip()}")
@@ -75,6 +84,8 @@ class Context:
         }
         service = Service(log_output=str(self.folder / "log"), env=environment)
         self.driver = webdriver.WebKitGTK(options=options, service=service)
+        # With no window manager, the focus goes to the window under the pointer, in the centre.
+        self.driver.set_window_position(_SCREEN_PX // 2 - 100, _SCREEN_PX // 2 - 20)
         self.listeners = {}
         self._viewport = viewport
 
