@@ -1,5 +1,5 @@
 # The hub with its console. See "Run it in a container" in docs/hub.md.
-# The base is any Debian or Ubuntu whose python3 is 3.11 or later.
+# The base is Debian 12 or later.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS runtime

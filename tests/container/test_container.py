@@ -87,9 +87,7 @@ def test_a_machine_joins_over_tls_and_its_message_outlives_the_container(contain
     shell(join, CODE=code)
     first = podman.buildah("mount", "hub")
     megabytes = subprocess.check_output(["du", "-sm", first], text=True).split()[0]
-    print(
-        f"The image holds {megabytes} MiB, with a base of {BASE_FILES.stat().st_size >> 20}."
-    )
+    print(f"The image holds {megabytes} MiB, with a base of {BASE_FILES.stat().st_size >> 20}.")
 
     shell(replace)
     assert not Path(first).exists()
