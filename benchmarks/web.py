@@ -4,12 +4,13 @@ A page counts as usable once it is drawn and its stream has delivered. Each load
 cache, and its weight is all that came over the link until then, with the headers.
 """
 
+import _pydecimal
 import argparse
 import os
 import statistics
 import tempfile
 import time
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import psutil
@@ -21,7 +22,9 @@ from tests.hub.web.rig import RunningConsole
 from tests.support.channel import Channel
 from tests.support.command import panepal
 from tests.support.probes import Probes
+from tests.support.repository import commit, write
 from tests.support.teams import status
+from tests.team.tasks.conftest import Shop
 
 LOADS = 11
 SENDS = 41
@@ -43,6 +46,12 @@ window.shown = (holds) => new Promise((resolve) => {
 window.live = shown(() => document.body?.dataset.link === "live");
 """
 AWAIT_TEXT = "text => { window.text = shown(() => document.body.textContent.includes(text)) }"
+JUMP_TO_END = """async (text) => {
+  const began = performance.now();
+  const drawn = shown(() => document.body.textContent.includes(text));
+  scrollTo(0, document.scrollingElement.scrollHeight);
+  return (await drawn)[0] - began;
+}"""
 
 
 class Phone:
@@ -125,6 +134,52 @@ def measure_idle(phone, console, paths):
     return host
 
 
+def measure_diff(phone, shop, agent, title, files):
+    """The console keeps recent diffs, so each load gets a content that it has not seen."""
+    id = shop.done(agent, title, files)
+    task = shop.task(id)
+    last = max(files)
+    times = []
+    ends = []
+    weights = []
+    for number in range(LOADS):
+        mark = f"last_line_{number}"
+        write(task["folder"], {last: f"{files[last]}{mark} = 1\n"})
+        page, milliseconds, weight = phone.load(f"/tasks/shop/{id}")
+        assert page.locator(".line").first.is_visible()
+        times.append(milliseconds)
+        weights.append(weight)
+        ends.append(page.evaluate(JUMP_TO_END, mark))
+        page.close()
+    figures = (times[0], statistics.median(times), max(times), statistics.median(ends))
+    shown = " | ".join(f"{one:.0f} ms" for one in figures)
+    print(f"| {title} | {shown} | {max(weights) / 1000:.0f} KB |")
+    return statistics.median(times)
+
+
+def measure_diffs(browser, home, project):
+    """The code is that of Python's own `decimal`. An edit changes every third line."""
+    code = Path(_pydecimal.__file__).read_text().splitlines(keepends=True)
+    before = {f"m{number:02}.py": code[number * 125 :][:125] for number in range(30)}
+    edited = {
+        name: "".join(
+            f"{line[:-1]} # New\n" if at % 3 == 0 else line for at, line in enumerate(old)
+        )
+        for name, old in before.items()
+    }
+    shop = Shop(home, project)
+    commit(project, {name: "".join(lines) for name, lines in before.items()})
+    print("| A diff of 5,000 lines | First load | Median | Slowest | Then its end | Weight |")
+    print("|---|---|---|---|---|---|")
+    with RunningConsole(home, "web", "--control") as console:
+        phone = Phone(browser, console)
+        medians = [
+            measure_diff(phone, shop, shop.ada, "One new file", {"new.py": "".join(code[:5000])}),
+            measure_diff(phone, shop, shop.bob, "30 edited files", edited),
+        ]
+    verdict("a diff of 5,000 lines usable within 1 s", max(medians) < 1000)
+
+
 def run(browser, home, size):
     write_history(home, size)
     Probes(home, home.parent)
@@ -149,18 +204,33 @@ def run(browser, home, size):
     verdict("open pages add under 0.1% of a core to the host", watched - alone < 0.1)
 
 
+@contextmanager
+def own_home(channel):
+    """Gives a new home, and works in a new project whose team is stopped afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "home")
+        project = Path(folder, channel)
+        project.mkdir()
+        os.environ.update(HOME=folder, PANEPAL_HOME=str(home), PANEPAL_CHANNEL=channel)
+        with chdir(project):
+            try:
+                yield home
+            finally:
+                panepal("stop", check=False)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=100_000)
-    size = parser.parse_args().messages
+    parser.add_argument("--only-diffs", action="store_true")
+    args = parser.parse_args()
     install.main()
-    with tempfile.TemporaryDirectory() as folder, install.chromium() as browser, chdir(folder):
-        home = Path(folder, "home")
-        os.environ.update(HOME=folder, PANEPAL_HOME=str(home), PANEPAL_CHANNEL="c")
-        try:
-            run(browser, home, size)
-        finally:
-            panepal("stop", check=False)
+    with install.chromium() as browser:
+        if not args.only_diffs:
+            with own_home("c") as home:
+                run(browser, home, args.messages)
+        with own_home("shop") as home:
+            measure_diffs(browser, home, Path.cwd())
 
 
 if __name__ == "__main__":
