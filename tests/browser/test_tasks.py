@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from panepal.ipc.address import TeamAddress
+from panepal.team.record import load_record
 from tests.browser.person import expect
 from tests.support.command import panepal
 from tests.support.hooked_team import bodies
@@ -52,6 +54,7 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     person.press("Assign")
     expect(page.get_by_label("The task", exact=True)).to_have_value("")
     (task,) = json.loads(panepal("tasks", "--json").stdout)
+    assert load_record(TeamAddress(shop.home, "shop")).choices.reviewer == "bob"
     person.open(f"/tasks/shop/{task['id']}")
 
     shop.work(shop.ada, {}, "1. Round down.")

@@ -59,9 +59,27 @@ def assignees(team: TeamView, harnesses: Sequence[Harness]) -> dict[str, str]:
         name = next(one for one in names if one not in taken)
         value = f"{name}={harness.name}" if harness.name in team.agents else harness.name
         labels[value] = f"New: {one_line(harness.title, 30)}"
-    labels |= {name: f"Running: {name}" for name in team.agents}
+    labels |= {f"@{name}": f"Running: {name}" for name in team.agents}
     labels[ANY] = "Any: the first running agent to claim it"
     return labels
+
+
+def new_harness(assignee: str) -> str | None:
+    """None for a running agent. One may have taken a harness's name since the form was opened."""
+    is_running = assignee == ANY or assignee.startswith("@")
+    return None if is_running else assignee.rpartition("=")[2]
+
+
+def first_assignee(team: TeamView, offer: Offer) -> str:
+    labels = assignees(team, offer.harnesses)
+    return next((one for one in labels if new_harness(one) == offer.choices.harness), ANY)
+
+
+def in_effect(written: Choices, last: Choices) -> Choices:
+    """A form hides the fields that need a worktree while there is none, and they have no effect."""
+    if written.harness and written.worktree:
+        return written if written.check is not None else replace(written, check=last.check)
+    return Choices(written.harness, False, plan=written.plan, check=last.check)
 
 
 def text_or_issue(written: str) -> tuple[str, int | None]:

@@ -13,7 +13,7 @@ from panepal.hub.web.buttons import with_buttons
 LEFT_OUT = {
     "It is about a terminal or a window.": """attach suit_terminal choose_theme save_view save_draft
         remember_sent note_login keep_addressees open_shell close_shell keys capture mark_seen
-        rename_pane remember_choices""",
+        rename_pane""",
     "It is for a script, and a page is live instead.": """list_tasks wait_for_task wait_for_agent
         wait_for_play running_turn find_change find_span summary refresh_pull_requests""",
     "Another operation does that here.": """draft_message prepare_discard read_diff

@@ -86,7 +86,7 @@ class TaskActions(WindowPart):
                 attachments = (os.path.join(team.project, os.path.expanduser(form.attachment)),)
             choices = form.choices
             try:
-                if form.is_for_new_agent:
+                if choices.harness:
                     await self._team.run(window_state.remember_choices, choices)
                 task = await self._team.run(
                     tasks.assign,

@@ -1,7 +1,7 @@
 """The dialog that asks what is to be done, with the options of `assign`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -25,8 +25,6 @@ class AssignForm:
     agent: str
     text: str
     choices: Choices
-    is_for_new_agent: bool
-    """Only then are the choices worth remembering."""
     after: str | None
     issue: int | None
     model: str | None
@@ -74,7 +72,7 @@ class AssignDialog(Dialog):
         labels = assigning.assignees(team, offer.harnesses)
         self._agent = Select(
             [(Content(label), value) for value, label in labels.items()],
-            value=next((one for one in labels if self._harness_of(one) == choices.harness), ANY),
+            value=assigning.first_assignee(team, offer),
             allow_blank=False,
             compact=True,
         )
@@ -143,7 +141,7 @@ class AssignDialog(Dialog):
 
     def on_select_changed(self, event: Select.Changed) -> None:
         """A reviewer of another maker finds more, so the two swap rather than become the same."""
-        harness = self._harness_of(self._agent.selection or ANY)
+        harness = assigning.new_harness(self._agent.selection or ANY)
         if event.select is self._agent and harness and harness != self._writer:
             if self._reviewer.selection == harness and self._writer:
                 self._reviewer.value = self._writer
@@ -171,37 +169,28 @@ class AssignDialog(Dialog):
         self._problem.display = True
         self.call_after_refresh(self._problem.scroll_visible, animate=False)
 
-    def _harness_of(self, assignee: str) -> str | None:
-        """None for an agent that is running already."""
-        is_running = assignee == ANY or assignee in self._team.agents
-        return None if is_running else assignee.rpartition("=")[2]
-
-    @property
-    def _has_worktree(self) -> bool:
-        return self._worktree.display and self._worktree.value
-
     def _show_fields(self) -> None:
         """What does not apply is hidden, and a hidden field has no effect."""
-        is_new = self._harness_of(self._agent.selection or ANY) is not None
+        is_new = assigning.new_harness(self._agent.selection or ANY) is not None
         self._worktree.display = is_new and self._offer.is_repository
         for field in (self._reviewer_row, self._check_row, self._merge):
-            field.display = self._has_worktree
+            field.display = self._worktree.display and self._worktree.value
 
     def _form(self) -> AssignForm:
         text, issue = assigning.text_or_issue(self.text)
         agent = self._agent.selection or ANY
-        harness = self._harness_of(agent)
-        choices = Choices(harness, False, plan=self._plan.value, check=self._team.choices.check)
-        if self._has_worktree:
-            reviewer = self._reviewer.selection
-            choices = replace(choices, worktree=True, reviewer=reviewer, merge=self._merge.value)
-            if not self._check.disabled:
-                choices = replace(choices, check=self._check.value.strip())
+        written = Choices(
+            assigning.new_harness(agent),
+            self._worktree.display and self._worktree.value,
+            self._reviewer.selection,
+            self._plan.value,
+            self._merge.value,
+            None if self._check.disabled else self._check.value.strip(),
+        )
         return AssignForm(
             agent=",".join(filter(None, (agent, self._rivals.value.strip()))),
             text=text,
-            choices=choices,
-            is_for_new_agent=harness is not None,
+            choices=assigning.in_effect(written, self._team.choices),
             after=self._after.selection,
             issue=issue,
             model=self._model.value.strip() or None,

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from panepal.config import load_settings
 from panepal.config.consent import awaiting_consent, give_consent
+from panepal.config.settings import TaskSettings
 from panepal.errors import BadInput
 from panepal.harness import Harness
 from panepal.hub.web.rendering import digest
@@ -16,6 +17,9 @@ from panepal.mail.model.types import Upload
 from panepal.mail.store import attachments
 from panepal.names import ANY
 from panepal.tasks.operations import tasks
+from panepal.team.operations import window_state
+from panepal.team.record import load_record
+from panepal.team.view_state import Choices
 from panepal.views import assigning
 from panepal.views.team_view import TeamView
 
@@ -23,9 +27,14 @@ from panepal.views.team_view import TeamView
 @dataclass(frozen=True)
 class Project:
     folder: str
-    harnesses: Sequence[Harness]
-    usual_reviewer: str | None
+    offer: assigning.Offer
+    last_choices: Choices
+    settings: TaskSettings
     awaiting_consent: Mapping[Path, Sequence[str]]
+
+    @property
+    def harnesses(self) -> Sequence[Harness]:
+        return self.offer.harnesses
 
     @property
     def commands_digest(self) -> str:
@@ -38,9 +47,11 @@ async def project_of(visit: Visit, channel: str) -> Project:
     def read() -> Project:
         folder = home.project_of(channel)
         settings = load_settings(home.path, Path(folder), environ=home.environ)
-        harnesses = assigning.installed_harnesses(home.path, settings, home.environ)
+        record = load_record(home.address(channel))
+        last = record.choices if record else Choices()
+        offer = assigning.offer_for(home.path, Path(folder), settings, last, home.environ)
         consent = awaiting_consent(home.path, settings)
-        return Project(folder, harnesses, settings.tasks.review, consent)
+        return Project(folder, offer, last, settings.tasks, consent)
 
     return await visit.once(("project", channel), lambda: asyncio.to_thread(read))
 
@@ -48,12 +59,12 @@ async def project_of(visit: Visit, channel: str) -> Project:
 async def page(visit: Visit, channel: str) -> View:
     project = await project_of(visit, channel)
     team = visit.home.teams.get(channel) or TeamView(channel, project.folder)
-    labels = assigning.assignees(team, project.harnesses)
     values = {
         "channel": channel,
         "project": project,
-        # A new agent comes first, since a worktree is ticked.
-        "assignees": sorted(labels.items(), key=lambda one: one[0] in (ANY, *team.agents)),
+        "assignees": assigning.assignees(team, project.harnesses).items(),
+        "new_harness": assigning.new_harness,
+        "assignee": assigning.first_assignee(team, project.offer),
         "earlier": team.open_tasks,
     }
     return View("assign.html", f"Assign · {channel}", values)
@@ -77,6 +88,18 @@ async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]
         return visit.field(name).strip() or None
 
     text, issue = assigning.text_or_issue(visit.field("body"))
+    project = await project_of(visit, channel)
+    written = Choices(
+        assigning.new_harness(given("agent") or ANY),
+        bool(given("worktree")),
+        given("reviewer"),
+        bool(given("plan")),
+        bool(given("merge")),
+        None if project.settings.check else visit.field("check").strip(),
+    )
+    choices = assigning.in_effect(written, project.last_choices)
+    if choices.harness:
+        await visit.home.ask_any_team(channel, window_state.remember_choices, choices)
     with TemporaryDirectory(prefix="panepal-") as folder:
         paths = [Path(folder, upload.name) for upload in uploads]
         for path, upload in zip(paths, uploads, strict=True):
@@ -90,16 +113,16 @@ async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]
             ",".join(filter(None, (given("agent"), given("rivals")))),
             text,
             visit.home.environ,
-            bool(given("worktree")),
+            choices.worktree,
             given("after"),
             model=given("model"),
             args=assigning.split_arguments(visit.field("args")),
             attachments=tuple(map(str, paths)),
             target=given("target"),
             issue=issue,
-            plan=bool(given("plan")),
-            reviewers=tuple(filter(None, [given("reviewer")])),
-            merge=bool(given("merge")),
+            plan=choices.plan,
+            reviewers=tuple(filter(None, [choices.reviewer])),
+            merge=choices.merge,
             id=id,
         )
 

@@ -166,8 +166,9 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
 
     wanted = [one for one in stored if not is_replaced(one)]
     if written.text.strip():
-        test = next((one.test for one in stored if is_replaced(one)), None)
-        wanted.append(replace(written, test=test))
+        # An edit keeps the comment's test and its range.
+        old = next(filter(is_replaced, stored), None)
+        wanted.append(replace(old, text=written.text) if old else written)
     await _store_comments(visit, channel, id, edits_for(files, stored, wanted))
     return Done(visit.link("tasks", channel, id))
 
