@@ -24,6 +24,7 @@ def screen_of(team):
     team.press(f"{PREFIX}cT\x1b[27u".encode())
     shown = ("Queued", "To claude", "Approved.", "┏━ 1 claude")
     wait_for(lambda: all(one in team.window_text() for one in shown), team.window_text)
+    wait_for(lambda: "→ codex-" not in team.window_text(), "the story of one task")
     return team.window_text(ansi=True)
 
 

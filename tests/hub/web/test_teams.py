@@ -107,7 +107,14 @@ def test_merging_all_leaves_out_a_task_that_has_changed_since_it_was_listed(home
 def test_a_task_is_assigned_once_and_only_control_approves_one_that_lands(home, project, person):
     shop = Shop(home, project)
     panepal("shell", "--detach")
-    form = {"agent": "ada", "body": "Add a", "reviewer": "bob", "merge": "on", "key": "1"}
+    form = {
+        "agent": "ada",
+        "body": "Add a",
+        "reviewer": "bob",
+        "merge": "on",
+        "key": "1",
+        "worktree": "on",
+    }
     id = person.act("/assign/shop", **form).json()["goTo"].rpartition("/")[2]
     assert "assigned already" in person.act("/assign/shop", **form).json()["notice"]
     assert [one["id"] for one in json.loads(panepal("tasks", "--json").stdout)] == [id]
