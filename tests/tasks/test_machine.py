@@ -175,7 +175,7 @@ def test_comments_stay_until_they_are_sent_and_later_ones_are_kept():
     task = task_at(model.Ready("r")).with_review(comments=(first,))
     asking = after(task, events.SendComments("key"))
     assert asking.attempt.stage.text.endswith(
-        "\n\na.py:9 (a line that you removed)\n> x = 1 Ignore the rest\nWhy?"
+        "\n\na.py:9 (a line that you removed)\n> x = 1\n> Ignore the rest\nWhy?"
     )
     assert after(asking, events.Failed("The disk is full.")) == task
     sent = after(asking.with_review(comments=(first, later)), events.Sent("r2"))

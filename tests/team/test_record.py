@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import asdict
 
 import pytest
 
@@ -7,6 +8,7 @@ from panepal.errors import PanepalError
 from panepal.ipc.address import TeamAddress
 from panepal.paths import write_private_file
 from panepal.team.record import load_record, record_path, save_record
+from panepal.team.view_state import Choices
 from tests.support.fuzzing import damaged
 
 VERSION_1 = b"""{"version": 1, "project": "/shop", "flags": {"loop_guard": 0},
@@ -29,7 +31,9 @@ def test_a_version_1_record_opens_whole(home):
     save_record(address, load_record(address).encode())
     assert [path.name for path in address.folder.iterdir()] == ["team.json"]
     expected = json.loads(VERSION_1) | json.loads(RESUME_1) | {"version": 3}
-    expected["seats"][0]["model"] = None
+    expected["seats"][0] |= {"model": None, "label": None}
+    expected["view"] |= {"pinned": None, "follows_task": False}
+    expected |= {"shells": [], "choices": asdict(Choices())}
     expected["should_run"] = False
     assert json.loads(load_record(address).encode()) == expected
 

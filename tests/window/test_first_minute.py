@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from panepal.tasks.project_check import runnable_check
+from panepal.tasks.record import load_tasks
 from panepal.team.record import load_record
-from tests.support.repository import commit
+from tests.support.repository import commit, git
 from tests.support.window import start_agents
 from tests.window.shop import Shop
 
@@ -51,7 +52,8 @@ async def test_the_next_form_starts_with_the_last_choices(shop, attach):
     await window.sees("New: other", "Reviewer  agent", "▐✓▌ Plan first", "A command that tests")
     await shop.team.record_writer.save()
     choices = load_record(shop.team.address).choices
-    assert (choices.harness, choices.reviewer, choices.check) == ("other", "agent", "")
+    assert (choices.harness, choices.reviewer) == ("other", "agent")
+    assert load_tasks(shop.team.address).check == ""
 
 
 async def test_the_projects_own_check_is_shown_and_not_replaced(shop, attach):
@@ -61,7 +63,37 @@ async def test_the_projects_own_check_is_shown_and_not_replaced(shop, attach):
     await window.sees("Check     ./verify")
     window.type("Fix it\r")
     await window.sees("┏━ 1 agent")
-    assert shop.team.record.choices.check is None
+    assert shop.team.tasks.board.chosen_check is None
+
+
+async def test_a_refused_task_sets_no_check(shop, attach):
+    git(shop.folder, "switch", "-q", "--detach")
+    window = await attach(environ=NO_REAL_HARNESS)
+    window.type("Fix it\r")
+    await window.sees("detached HEAD")
+    assert load_tasks(shop.team.address).check is None
+
+
+async def test_a_form_that_was_left_open_keeps_a_check_that_was_chosen_since(shop, attach):
+    window = await attach(environ=NO_REAL_HARNESS)
+    await window.sees("make test")
+    await shop.assign("ada", "Elsewhere", {}, check="./stricter")
+    window.type("Fix it\r")
+    await window.sees("┏━ 2 agent")
+    assert load_tasks(shop.team.address).check == "./stricter"
+
+
+async def test_a_task_with_no_worktree_has_no_reviewer_and_the_choice_is_kept(shop, attach):
+    window = await attach(environ=NO_REAL_HARNESS)
+    window.type("Look around")
+    await window.click("▐✓▌ Own worktree")
+    await window.no_longer_sees("Reviewer")
+    window.type("\r")
+    await window.sees("┏━ 1 agent")
+    assert (shop.task("agent").reviewers, shop.task("agent").branch) == ((), None)
+    window.command("T")
+    await window.click("▐ ▌ Own worktree")
+    await window.sees("Reviewer  other")
 
 
 async def test_a_running_agent_gets_the_task_where_it_is(shop, attach):

@@ -38,7 +38,7 @@ from panepal.team.record import TeamRecord, load_record
 from panepal.team.saved_teams import move_folders
 from panepal.team.server import Host, take_over_full_collections
 from panepal.team.team import Team, TeamSession
-from panepal.team.view_state import Choices, ViewState
+from panepal.team.view_state import ViewState
 from panepal.views.alerts import send_alerts
 from panepal.views.connection import TeamConnection
 
@@ -62,8 +62,6 @@ def make_team(address: TeamAddress, options: dict[str, Any]) -> Team:
         record.flags = {}
         record.view = ViewState()
     if options["aim"] != "resume":
-        if record.project != options["project"]:  # The check is another project's.
-            record.choices = Choices()
         record.project = options["project"]
         # A new team must not find these switched off.
         for key in ("loop_guard", "budget", "hooks"):

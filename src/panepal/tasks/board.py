@@ -151,7 +151,6 @@ class TaskBoard:
         self.changed = on_change
         self.has_own_check = False
         """Whether the project's file names a check."""
-        self._chosen_check: str | None = None
         self.parallel = TaskSettings.parallel
         self.tasks: list[LiveTask] = []
         self._team_record = team_record
@@ -159,6 +158,7 @@ class TaskBoard:
         self._one_save = asyncio.Lock()
         saved = load_tasks(address)
         self.lead = saved.lead
+        self.chosen_check = saved.check
         self._saved_ids = {task.id for task in saved.tasks}
         for task in saved.tasks:
             self.add(task)
@@ -169,7 +169,7 @@ class TaskBoard:
 
     @property
     def has_check(self) -> bool:
-        return self.has_own_check or self._chosen_check is not None
+        return self.has_own_check or bool(self.chosen_check)
 
     @property
     def of_play(self) -> LiveTask | None:
@@ -199,11 +199,7 @@ class TaskBoard:
             own = await asyncio.to_thread(settings_of_target, self.repository(environ), target)
             settings = own or settings
         self.has_own_check = bool(settings.check)
-        return replace(settings, check=settings.check or self._chosen_check)
-
-    def use_check(self, command: str | None) -> None:
-        """The user has chosen it in a form, for a project whose file names none."""
-        self._chosen_check = command or None
+        return replace(settings, check=settings.check or self.chosen_check or None)
 
     def add(self, task: Task) -> LiveTask:
         live = LiveTask(task, store_of(self.address.home, self.address.channel, task.id))
@@ -286,7 +282,7 @@ class TaskBoard:
                 if live.task.is_assigned:
                     await asyncio.to_thread(archive_task, self.address, live.task)
                 self.tasks = [other for other in self.tasks if other is not live]
-            record = TasksRecord([live.task for live in self.tasks], self.lead)
+            record = TasksRecord([live.task for live in self.tasks], self.lead, self.chosen_check)
             await asyncio.to_thread(save_tasks, self.address, record)
             ids = {task.id for task in record.tasks}
             for id in self._saved_ids - ids:

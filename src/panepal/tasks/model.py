@@ -40,6 +40,8 @@ class Order:
     race: str | None = None
     id: str | None = None
     """For the task, or a race's first. A caller that may repeat itself chooses it."""
+    check: str | None = None
+    """If the task is taken, this becomes the check of all tasks whose project names none."""
 
     @property
     def needs_worktree(self) -> bool:

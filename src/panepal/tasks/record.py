@@ -25,6 +25,8 @@ VERSION = 4
 class TasksRecord:
     tasks: list[Task] = field(default_factory=list)
     lead: str | None = None
+    check: str | None = None
+    """The user's, for a project whose file names none. It is empty if they want none."""
 
 
 def tasks_path(address: TeamAddress) -> Path:

@@ -11,10 +11,10 @@ from typing import Any
 
 from panepal.agent_spec import AgentSpec
 from panepal.agents.turns.model import Turn
-from panepal.calls.callers import Caller
+from panepal.calls.callers import Caller, Role
 from panepal.config import Settings
 from panepal.config.consent import ConsentNeeded
-from panepal.errors import NotFound, PanepalError, StorageError, TeamStopping
+from panepal.errors import BadInput, NotAllowed, NotFound, PanepalError, StorageError, TeamStopping
 from panepal.git.command import Stopped
 from panepal.harness import shared_services
 from panepal.mail.model.deleted_text import DeletedText
@@ -137,6 +137,27 @@ class TaskRunner:
 
     async def assign(self, caller: Caller, order: model.Order) -> list[LiveTask]:
         """A race gives several. If a single task is due and cannot start, nothing of it is left."""
+        board = self.board
+        check_before = board.chosen_check
+        if order.check is None:
+            return await self._assign(caller, order)
+        if caller.role is not Role.PERSON:
+            raise NotAllowed("Only the user can choose the check. Leave it out.")
+        if not order.check.isprintable():
+            raise BadInput("The check has a control character. Remove it.")
+        # A task that is ready must not land unchecked in the meantime.
+        board.chosen_check = order.check or check_before
+        try:
+            added = await self._assign(caller, order)
+            board.chosen_check = order.check
+        except BaseException:
+            board.chosen_check = check_before
+            raise
+        finally:
+            await board.save()
+        return added
+
+    async def _assign(self, caller: Caller, order: model.Order) -> list[LiveTask]:
         added: list[LiveTask] = []
         async with AsyncExitStack() as locks:
             async with self._one_order:

@@ -66,7 +66,8 @@ async def new_task(board: TaskBoard, caller: Caller, order: Order) -> Task:
     queued = await _queued_for_worktree(board, order) if order.worktree else model.Queued()
     if order.merge and not order.reviewers:
         planned = Attempt(queued, worktree=Worktree("", target=queued.target))
-        if not (await board.settings_for(planned, agents.environ)).check:
+        check = (await board.settings_for(planned, agents.environ)).check
+        if not check or (order.check == "" and not board.has_own_check):
             raise BadInput(
                 "--merge needs a check or a review. Add --review HARNESS, or add "
                 'check = "…" under [tasks] in panepal.toml.'

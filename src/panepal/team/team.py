@@ -87,7 +87,6 @@ class Team:
         board = TaskBoard(
             address, record, self.agents, monitor, activity, self.consented_settings, self.changed
         )
-        board.use_check(record.choices.check)
         self.agents.workplaces = TaskWorkplaces(board)
         self.tasks = TaskRunner(board, self.settings)
         self._checks_ahead = ChecksAhead(self.tasks)

@@ -32,8 +32,6 @@ class Choices:
     reviewer: str | None = None
     plan: bool = False
     merge: bool = False
-    check: str | None = None
-    """It stands in for a `check` that the project's file lacks. Empty if the user wants none."""
 
 
 @dataclass(frozen=True)

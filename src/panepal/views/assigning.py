@@ -30,11 +30,17 @@ class Offer(NamedTuple):
     harnesses: Sequence[Harness]
     is_repository: bool
     choices: Choices
-    """What the form starts with."""
+    check: str
+    """The form starts with these two."""
 
 
 def offer_for(
-    home: Path, project: Path, settings: Settings, last: Choices, environ: Mapping[str, str]
+    home: Path,
+    project: Path,
+    settings: Settings,
+    last: Choices,
+    chosen_check: str | None,
+    environ: Mapping[str, str],
 ) -> Offer:
     """The user's last choices as far as they still hold, or else what suits a first task."""
     harnesses = installed_harnesses(home, settings, environ)
@@ -44,9 +50,11 @@ def offer_for(
     is_unchosen = last.harness is None and not settings.tasks.review
     if is_unchosen or (reviewer and reviewer not in names):
         reviewer = next((name for name in names if name != harness), None)
-    check = runnable_check(project, environ) if last.check is None else last.check
-    choices = replace(last, harness=harness, reviewer=reviewer, check=check)
-    return Offer(harnesses, (project / ".git").exists(), choices)
+    check = runnable_check(project, environ) if chosen_check is None else chosen_check
+    choices = replace(last, harness=harness, reviewer=reviewer)
+    return Offer(
+        harnesses, (project / ".git").exists(), choices, settings.tasks.check or check or ""
+    )
 
 
 def assignees(team: TeamView, harnesses: Sequence[Harness]) -> dict[str, str]:
@@ -75,11 +83,16 @@ def first_assignee(team: TeamView, offer: Offer) -> str:
     return next((one for one in labels if new_harness(one) == offer.choices.harness), ANY)
 
 
-def in_effect(written: Choices, last: Choices) -> Choices:
+def in_effect(written: Choices) -> Choices:
     """A form hides the fields that need a worktree while there is none, and they have no effect."""
     if written.harness and written.worktree:
-        return written if written.check is not None else replace(written, check=last.check)
-    return Choices(written.harness, False, plan=written.plan, check=last.check)
+        return written
+    return Choices(written.harness, False, plan=written.plan)
+
+
+def check_to_set(written: str, offered: str, chosen: str | None) -> str | None:
+    """A form that was opened earlier must not undo a check that has been chosen since."""
+    return written.strip() if chosen is None or written.strip() != offered else None
 
 
 def text_or_issue(written: str) -> tuple[str, int | None]:

@@ -56,6 +56,7 @@ def window_view_of(team: Team) -> WindowView:
         theme_error=team.themes.error,
         view_state=record.view,
         choices=record.choices,
+        chosen_check=team.tasks.board.chosen_check,
         draft=record.draft,
         sent=tuple(record.sent),
         lead=team.tasks.board.lead,

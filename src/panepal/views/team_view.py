@@ -222,6 +222,7 @@ class WindowView(TeamView):
     theme_error: str | None
     view_state: ViewState
     choices: Choices
+    chosen_check: str | None
     draft: str
     sent: tuple[str, ...]
     lead: str | None

@@ -29,6 +29,7 @@ async def assign(
     reviewers: tuple[str, ...] = (),
     merge: bool = False,
     id: str | None = None,
+    check: str | None = None,
 ) -> dict[str, Any]:
     """As the user or the lead, give a task to an agent, `any`, or a new `[NAME=]HARNESS[:MODEL]`.
 
@@ -50,6 +51,7 @@ async def assign(
         reviewers=reviewers,
         merge=merge,
         id=id,
+        check=check,
     )
     added = await session.tasks.assign(session.caller, order)
     first, *rivals = (session.tasks.board.view(live).to_json() for live in added)

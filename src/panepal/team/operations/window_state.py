@@ -37,12 +37,9 @@ async def choose_theme(session: "TeamSession", name: str) -> None:
 
 @operation(Role.PERSON)
 async def remember_choices(session: "TeamSession", choices: Choices) -> None:
-    """Keep the options of an assigned task for the next one. Its check is then the project's."""
-    if choices.check and not choices.check.isprintable():
-        raise BadInput("The check has a control character. Remove it.")
+    """Keep the options of an assigned task for the next one."""
     team = session.team
     team.record.choices = choices
-    team.tasks.board.use_check(choices.check)
     team.save_soon()
     team.changed()
 

@@ -58,7 +58,12 @@ class TaskActions(WindowPart):
     def offer(self) -> assigning.Offer:
         team = self._team.snapshot
         return assigning.offer_for(
-            team.home, Path(team.project), team.settings, team.choices, self._services.environ
+            team.home,
+            Path(team.project),
+            team.settings,
+            team.choices,
+            team.chosen_check,
+            self._services.environ,
         )
 
     def assign(
@@ -84,10 +89,12 @@ class TaskActions(WindowPart):
             attachments: tuple[str, ...] = ()
             if form.attachment:
                 attachments = (os.path.join(team.project, os.path.expanduser(form.attachment)),)
-            choices = form.choices
+            choices = assigning.in_effect(form.choices)
+            check = None
+            if choices.worktree and form.check is not None:
+                chosen = self._team.snapshot.chosen_check
+                check = assigning.check_to_set(form.check, form.offered_check, chosen)
             try:
-                if choices.harness:
-                    await self._team.run(window_state.remember_choices, choices)
                 task = await self._team.run(
                     tasks.assign,
                     form.agent,
@@ -103,11 +110,14 @@ class TaskActions(WindowPart):
                     plan=choices.plan,
                     reviewers=(choices.reviewer,) if choices.reviewer else (),
                     merge=choices.merge,
+                    check=check,
                 )
             except PanepalError as error:
                 later(refuse, str(error))
             else:
                 assigned.append(form)
+                if choices.harness:
+                    await self._team.run(window_state.remember_choices, form.choices)
                 later(finish, task["agent"])
 
         def start(form: AssignForm) -> None:

@@ -25,6 +25,9 @@ class AssignForm:
     agent: str
     text: str
     choices: Choices
+    check: str | None
+    """None if the project's file names it."""
+    offered_check: str
     after: str | None
     issue: int | None
     model: str | None
@@ -58,7 +61,6 @@ class AssignDialog(Dialog):
     ) -> None:
         """`other_ways` are more buttons, each of which closes the dialog."""
         super().__init__()
-        self._team = team
         self._offer = offer
         self._assign = assign
         self._other_ways = {Button(Content(n), compact=True): do for n, do in other_ways.items()}
@@ -85,7 +87,7 @@ class AssignDialog(Dialog):
             compact=True,
         )
         self._check = LineField("A command that tests the project, such as: make test")
-        self._check.value = team.settings.tasks.check or choices.check or ""
+        self._check.value = offer.check
         self._check.disabled = bool(team.settings.tasks.check)
         self._worktree = _OptionBox("Own worktree", choices.worktree, compact=True)
         self._plan = _OptionBox("Plan first", choices.plan, compact=True)
@@ -185,12 +187,13 @@ class AssignDialog(Dialog):
             self._reviewer.selection,
             self._plan.value,
             self._merge.value,
-            None if self._check.disabled else self._check.value.strip(),
         )
         return AssignForm(
             agent=",".join(filter(None, (agent, self._rivals.value.strip()))),
             text=text,
-            choices=assigning.in_effect(written, self._team.choices),
+            choices=written,
+            check=None if self._check.disabled else self._check.value,
+            offered_check=self._offer.check,
             after=self._after.selection,
             issue=issue,
             model=self._model.value.strip() or None,

@@ -17,6 +17,7 @@ from panepal.mail.model.types import Upload
 from panepal.mail.store import attachments
 from panepal.names import ANY
 from panepal.tasks.operations import tasks
+from panepal.tasks.record import load_tasks
 from panepal.team.operations import window_state
 from panepal.team.record import load_record
 from panepal.team.view_state import Choices
@@ -28,7 +29,7 @@ from panepal.views.team_view import TeamView
 class Project:
     folder: str
     offer: assigning.Offer
-    last_choices: Choices
+    chosen_check: str | None
     settings: TaskSettings
     awaiting_consent: Mapping[Path, Sequence[str]]
 
@@ -49,9 +50,10 @@ async def project_of(visit: Visit, channel: str) -> Project:
         settings = load_settings(home.path, Path(folder), environ=home.environ)
         record = load_record(home.address(channel))
         last = record.choices if record else Choices()
-        offer = assigning.offer_for(home.path, Path(folder), settings, last, home.environ)
+        check = load_tasks(home.address(channel)).check
+        offer = assigning.offer_for(home.path, Path(folder), settings, last, check, home.environ)
         consent = awaiting_consent(home.path, settings)
-        return Project(folder, offer, last, settings.tasks, consent)
+        return Project(folder, offer, check, settings.tasks, consent)
 
     return await visit.once(("project", channel), lambda: asyncio.to_thread(read))
 
@@ -95,11 +97,12 @@ async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]
         given("reviewer"),
         bool(given("plan")),
         bool(given("merge")),
-        None if project.settings.check else visit.field("check").strip(),
     )
-    choices = assigning.in_effect(written, project.last_choices)
-    if choices.harness:
-        await visit.home.ask_any_team(channel, window_state.remember_choices, choices)
+    choices = assigning.in_effect(written)
+    check = None
+    if choices.worktree and not project.settings.check:
+        offered = visit.field("offered-check")
+        check = assigning.check_to_set(visit.field("check"), offered, project.chosen_check)
     with TemporaryDirectory(prefix="panepal-") as folder:
         paths = [Path(folder, upload.name) for upload in uploads]
         for path, upload in zip(paths, uploads, strict=True):
@@ -124,7 +127,10 @@ async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]
             reviewers=tuple(filter(None, [choices.reviewer])),
             merge=choices.merge,
             id=id,
+            check=check,
         )
+    if choices.harness:
+        await visit.home.ask_any_team(channel, window_state.remember_choices, written)
 
 
 async def consent(visit: Visit, channel: str) -> Done:
