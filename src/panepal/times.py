@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+AGE_SECONDS = 20
+"""How often an age that is shown is drawn again."""
 _AGES = ((86400, "d"), (3600, "h"), (60, "m"))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import psutil
 import pytest
 
+from panepal.cli.commands import COMMANDS
 from panepal.config.themes import load_theme
 from panepal.ipc.address import TeamAddress
 from panepal.ipc.client import connect
@@ -27,7 +29,9 @@ pytestmark = pytest.mark.usefixtures("start")
 def test_the_demo_talks_answers_outlives_its_terminal_and_stops_clean(start, project):
     user = start("demo", size=(160, 45))
     user.sees("is a scripted demo agent", "2 bob")
-    user.sees("Now you try", "✓ approved by bob", "1 finding fixed")
+    user.sees("Now you try", "to review")
+    user.type(f"{PREFIX}g")
+    user.sees("✓ approved by bob", "1 finding fixed")
     wait_for(lambda: len(status("demo")["agents"]) == 1, "the reviewer to be ended")
     user.type(f"q{PREFIX}m@ada ping 42\r")
     user.sees("ada → human", "You said “ping 42”")
@@ -57,6 +61,8 @@ def test_each_demo_ends_with_a_real_change_for_the_person_to_merge(start, home):
     assert "slugify" not in blog.read_text()
     panepal("stop", "demo")
     user = start("demo", size=(160, 45))
+    user.sees("to review")
+    user.type(f"{PREFIX}n")
     user.sees("✓ approved by bob", "import re", "fixed: test_punctuation.py")
     user.type("m")
     user.sees("quash")
@@ -384,3 +390,18 @@ def test_a_harness_with_the_name_of_a_command_starts_under_a_name_for_its_agent(
     (home / "harnesses/ask.toml").write_text('command = ["cat"]')
     panepal("ada=ask", "--detach")
     assert [agent["harness"] for agent in status()["agents"]] == ["ask"]
+
+
+def test_many_panes_start_where_few_files_may_be_open(start, probes):
+    line = f'ulimit -Sn 48; exec "{sys.executable}" -m panepal --detach {"probe " * 20}'
+    subprocess.run(["sh", "-c", line], check=True, capture_output=True)
+    assert len(status()["agents"]) == 20
+
+
+def test_the_help_has_a_first_day_and_leads_to_the_rest():
+    def listed(flag):
+        return set(re.findall(r"(?m)^  ([a-z-]+)  ", panepal(flag).stdout)) - {"panepal"}
+
+    assert len(listed("--help")) == 12
+    assert "--help-all" in panepal("--help").stdout
+    assert listed("--help-all") == set(COMMANDS)

@@ -13,6 +13,7 @@ from panepal.window.actions.table import ActionTable
 from panepal.window.app import Window
 from panepal.window.panes.view import PaneView
 from tests.support.screen import PREFIX, click_at, drag
+from tests.support.waiting import until
 from tests.support.window import WindowClient, make_team, run_action, start_agents
 
 
@@ -155,6 +156,16 @@ async def test_the_stop_dialog_and_the_resumed_pane_say_that_a_turn_is_cut_off(
     finally:
         await window.close()
         await again.close()
+
+
+async def test_an_agent_that_was_cut_off_is_not_asked_for_its_answer(team, probes):
+    await start_agents(team, "ada=agent", "bob=agent")
+    team.supervisor.turns.cut_off.add("ada")
+    for name in ("ada", "bob"):
+        asked = team.channel.send("human", "Well?", to=name, request=True, wake=False).message
+        team.channel.mark_read(name, [asked.id])
+    await until(lambda: probes.typed("bob").endswith(b"\r"), "the reminder of the other")
+    assert probes.typed("ada") == b""
 
 
 async def test_the_window_names_the_projects_folder_and_marks_yolo(team, attach, tmp_path):

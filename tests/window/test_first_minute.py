@@ -103,7 +103,8 @@ async def test_a_running_agent_gets_the_task_where_it_is(shop, attach):
     await window.click("New: agent")
     await window.click("Running: ada")
     await window.no_longer_sees("Own worktree")
-    await window.click("Assign  ")
+    await window.click("Look around")
+    window.type("\r")
     await window.until(lambda: shop.mail_to("ada"), "the request")
     assert (list(shop.team.agents), shop.team.record.choices.harness) == (["ada"], None)
 

@@ -14,7 +14,6 @@ from panepal.mail.operations import reservations
 from panepal.tasks.model import Comment
 from panepal.tasks.operations import review, tasks
 from panepal.tasks.status import TaskState, TaskView
-from panepal.window import focus
 from panepal.window.panes.task_captions import footnote_with_task, title_with_task
 from tests.support.repository import TAX, add_hook, commit, git, state_of
 from tests.support.screen import PREFIX, click_at, mouse
@@ -308,23 +307,15 @@ async def test_discard_asks_first_and_offers_the_way_back(view, shop):
     assert "rounded = 5" in git(shop.folder, "show", f"{command.split()[2]}:tax.py")
 
 
-@pytest.mark.parametrize(
-    "keys",
-    ["", "ls\r", "half a prompt", f"{PREFIX}mdraft{ESCAPE}", f"{PREFIX}?"],
-    ids=["at rest", "typing", "a draft in the pane", "a draft message", "a dialog"],
-)
-async def test_an_approval_opens_the_view_but_steals_no_key(shop, attach, monkeypatch, keys):
-    monkeypatch.setattr(focus, "_PAUSE_SECONDS", 1000 if keys == "ls\r" else 0)
+async def test_an_approval_takes_no_key_and_the_next_need_shows_it(shop, attach, probes):
     reviewer = await shop.until_review({"tax.py": ROUNDED})
     window = await attach()
     await window.sees("┏━ 1 ada")
-    window.type(keys)
     await review.approve(reviewer, "ada")
-    if keys:
-        await window.sees("to review" if keys[-1] != "?" else "needs you")
-        assert "End of the change" not in window.screen.text
-        window.type(ESCAPE * keys.endswith("?") + PREFIX + "n")
+    await window.sees("to review")
+    window.type(f"and{PREFIX}n")
     await window.sees("✓ approved by bob", "rounded = 5", "End of the change")
+    assert probes.typed("ada") == b"and"
 
 
 async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, attach):

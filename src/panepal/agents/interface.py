@@ -71,6 +71,8 @@ class AgentControl(Protocol):
     async def stop(self, name: str) -> None:
         """End its processes and take it out of the team. Its mail stays."""
 
+    def has_editor_in(self, folder: Path) -> bool: ...
+
     async def end_those_in(self, folder: Path, owner: str | None = None) -> None: ...
 
 

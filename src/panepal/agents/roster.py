@@ -311,6 +311,10 @@ class Roster(Mapping[str, RunningAgent]):
             self._record.seats = [one for one in self.records if one.name != name]
         self._owner.forget_addressees([name])
 
+    def has_editor_in(self, folder: Path) -> bool:
+        records = (shell.record for shell in self.shells.panes.values())
+        return any(one.args and Path(one.folder).is_relative_to(folder) for one in records)
+
     async def end_those_in(self, folder: Path, owner: str | None = None) -> None:
         """The folder is about to go.
 

@@ -178,7 +178,9 @@ class Supervisor:
         for name, agent in agents.items():
             waiting = overview.to_wake.get(name, ())
             agent.delivery.set_tasks(tasks)
-            agent.delivery.set_mail(waiting, overview.to_remind(name), is_held, monitor.slash_lines)
+            # An agent that was stopped in mid-work would answer as if it had finished.
+            owed = () if name in self.turns.cut_off else overview.to_remind(name)
+            agent.delivery.set_mail(waiting, owed, is_held, monitor.slash_lines)
         self.stop_all.observe()
         if monitor.play_runner:
             if monitor.play_runner.stopped:

@@ -33,6 +33,7 @@ from panepal.ipc.installation import successor_command
 from panepal.ipc.operation import TeamOperation
 from panepal.ipc.protocol import Control
 from panepal.mail.operations.upkeep import pruning_in_background
+from panepal.open_files import allow_open_files
 from panepal.opening import ChannelSelection
 from panepal.team.record import TeamRecord, load_record
 from panepal.team.saved_teams import move_folders
@@ -45,6 +46,8 @@ from panepal.views.connection import TeamConnection
 # A worker thread may keep the loop, and so a key, waiting for this long at a time.
 _SWITCH_THREADS_SECONDS = 0.0005
 _LOCK_IS_FREE_WITHIN = 5
+# Each pane holds three, here and in the keeper. `select` cannot take a higher number than this.
+_OPEN_FILES = 1024
 OPERATIONS: dict[str, TeamOperation[TeamSession, ..., Any]] = {
     name: operation
     for part in ("agents", "tasks", "team", "views")
@@ -138,6 +141,7 @@ def main() -> None:
     restart_in_utf8_if_ascii()
     options = json.loads(sys.argv[1])
     address = TeamAddress(Path(options["home"]), options["channel"])
+    allow_open_files(_OPEN_FILES)
     listener = _listener(address, options)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     sys.setswitchinterval(_SWITCH_THREADS_SECONDS)

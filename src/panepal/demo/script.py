@@ -62,7 +62,7 @@ _FINDING = {
     "test": "test_punctuation.py",
 }
 _FIXED = "Fixed: it now keeps only the words."
-_APPROVED = "I approve. Now you try: read the change, and press `m` to merge it."
+_APPROVED = "I approve. Now you try: `ctrl+] n` shows the change, and `m` merges it."
 # The user's own identity, signing key and hooks must not apply here.
 _CONFIG = {
     "user.name": "panepal demo",

@@ -4,9 +4,12 @@ import asyncio
 import json
 import os
 import re
+import shutil
+import stat
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +18,7 @@ from panepal.errors import BadInput, NotFound, PanepalError
 from panepal.git import changes
 from panepal.git.changes import Change, RawEntry
 from panepal.git.command import Git, nul_list
-from panepal.paths import cannot_write
+from panepal.paths import cannot_write, make_private_folder
 from panepal.tasks import committing, events, letters, machine, model, snapshots, trash
 from panepal.tasks.model import Checkpoint, Finding, Proof, Task
 from panepal.tasks.work import Work
@@ -190,7 +193,7 @@ def restore(
     if lost:
         trash.keep_commits(worktree, "rewound")
     try:
-        in_the_way = _write_files(store, to_do, tree)
+        in_the_way = _write_files(store, to_do, tree, worktree.store / "replaced")
         if to.heads:
             _move_branch(git, worktree, to.heads)
     except OSError as error:
@@ -201,12 +204,13 @@ def restore(
     return Restored(sorted(paths), lost, in_the_way, snapshots.times_of(git.folder, exposed))
 
 
-def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
+def _write_files(git: Git, entries: Sequence[RawEntry], tree: str, copies: Path) -> list[str]:
     """Ignored files are in neither tree, so whatever stands where a file is to go must stay."""
     folder = git.folder
     is_folder = {one.path for one in entries if (folder / one.path / ".git").exists()}
     links = is_folder | {one.path for one in entries if one.new_mode == changes.SUBMODULE_MODE}
     files = [one for one in entries if one.path not in links]
+    modes = _keep_copies(folder, files, copies)
     for path in (folder / one.path for one in files if one.status == "D"):
         path.unlink(missing_ok=True)
         for parent in path.relative_to(folder).parents[:-1]:
@@ -217,7 +221,40 @@ def _write_files(git: Git, entries: Sequence[RawEntry], tree: str) -> list[str]:
     with snapshots.copy_of_index(git) as private:
         private.run("read-tree", tree)
         private.run("checkout-index", "--force", "-z", "--stdin", input=nul_list(wanted))
+    for entry in (one for one in files if one.path in wanted):
+        _put_back_copy(folder, entry, copies, modes.get(entry.path))
     return sorted([*in_the_way, *links])
+
+
+def _keep_copies(folder: Path, entries: Sequence[RawEntry], copies: Path) -> dict[str, int]:
+    """A blob lacks what a filter strips, some line endings and most permissions. Returns those."""
+    modes = {}
+    for entry in entries:
+        file = folder / entry.path
+        if entry.status != "A" and file.is_file() and not file.is_symlink():
+            copy = make_private_folder(copies) / _name_of_copy(entry.path, entry.old_id)
+            copy.unlink(missing_ok=True)
+            shutil.copy(file, copy)
+            modes[entry.path] = stat.S_IMODE(file.stat().st_mode)
+    return modes
+
+
+def _put_back_copy(folder: Path, entry: RawEntry, copies: Path, old_mode: int | None) -> None:
+    """git's word on whether the file can be run stands."""
+    file = folder / entry.path
+    if file.is_symlink():
+        return
+    is_executable = bool(file.stat().st_mode & stat.S_IXUSR)
+    mode = old_mode
+    if (copy := copies / _name_of_copy(entry.path, entry.new_id)).exists():
+        shutil.copyfile(copy, file)
+        mode = stat.S_IMODE(copy.stat().st_mode)
+    if mode is not None and bool(mode & stat.S_IXUSR) == is_executable:
+        file.chmod(mode)
+
+
+def _name_of_copy(path: str, blob: str) -> str:
+    return f"{blob}-{sha256(os.fsencode(path)).hexdigest()[:16]}"
 
 
 def is_taken(folder: Path, path: str) -> bool:

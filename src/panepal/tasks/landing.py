@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from panepal.config.settings import TaskSettings
 from panepal.errors import BadInput, PanepalError
@@ -128,6 +129,7 @@ async def _enter_queue(
     landing.job.raise_if_stopped()
     settings = await work.board.settings_for(work.attempt, work.environ)
     check_no_other_task(work)
+    _check_no_editor(work)
     step = "committing what is left" if is_alone else f"committing what is left of {work.task.id}"
     committed = await _commit(work, landing, options, step)
     needs_message = await _is_message_unused(landing, committed, options)
@@ -463,6 +465,13 @@ def _note_of_no_check(repository: Repository) -> list[str]:
         f"Nothing was checked. To check every merge, add check = {command} under [tasks] in "
         "panepal.toml."
     ]
+
+
+def _check_no_editor(work: Work) -> None:
+    """Its unsaved text would be lost, and its swap file would land."""
+    worktree = work.attempt.worktree
+    if worktree and work.board.agents.has_editor_in(Path(worktree.folder)):
+        raise Conflict(f"Your editor is open in the folder of {work.task.id}. Close it first.")
 
 
 def check_no_other_task(work: Work) -> None:

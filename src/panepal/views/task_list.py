@@ -48,6 +48,10 @@ class Line:
     is_reviewer: bool = False
     """A reviewer's line follows that of its task."""
 
+    @property
+    def id(self) -> tuple[str, str]:
+        return self.channel, self.key
+
     def matches(self, typed: str) -> bool:
         task = self.task
         known = (self.channel, self.group, self.title, self.stage.text, self.doing, self.pane)
@@ -87,7 +91,9 @@ def _lines_of_task(team: TeamView, task: TaskView) -> Iterator[Line]:
         doing = " · ".join(filter(None, (*_verdicts(task), doing))) or _doing(agent)
     else:
         overlap = words.overlap_label(task)
-        doing = doing or (_doing(agent) if is_its_turn else "")
+        # An agent may answer and then go on, and its task's check waits for that.
+        if is_its_turn and agent and (not doing or (task.stage == "writing" and agent.activity)):
+            doing = _doing(agent) or doing
         doing = " · ".join(filter(None, (doing, overlap.text if overlap else None)))
     yield Line(
         team.channel,

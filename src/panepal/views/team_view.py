@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from panepal.agents.turns.model import Turn, Usage, iso_time
 from panepal.harness import PaneState
+from panepal.names import is_name
 from panepal.tasks.status import TaskState, TaskView
 from panepal.team.needs import Need
 from panepal.team.view_state import Choices, ViewState
@@ -65,6 +66,11 @@ class AgentView:
     """What the user has renamed its pane to."""
     activity: str | None = None
     """The question of its dialog, or else the last step of the turn that is running."""
+
+    @property
+    def is_shell(self) -> bool:
+        """A shell that was started as an agent is not one of these."""
+        return not is_name(self.name)
 
     @property
     def open_task(self) -> TaskView | None:

@@ -16,33 +16,42 @@ from panepal.window.services import Services
 from panepal.window.sidebar.sidebar import Sidebar
 
 _PAUSE_SECONDS = 5.0
-_KEYS_THAT_END_A_DRAFT = ("enter", "ctrl+c", "ctrl+u")
+_KEYS_THAT_END_A_DRAFT = ("enter", "ctrl+c", "ctrl+d", "ctrl+u")
 _ABSENT_AFTER = 5 * 60
 
 
 class TypingWatch:
-    """Whether the user is typing, so that no dialog or view opens and takes their keys."""
+    """Whether the user is typing, so that their keys are not taken by something else."""
 
     def __init__(self) -> None:
         self._quiet_from = 0.0
-        self._panes_with_draft: set[str] = set()
+        self._pane: str | None = None
+        """The one that got the last key."""
+        self._has_draft = False
 
     @property
     def is_recent(self) -> bool:
         return monotonic() < self._quiet_from
 
-    def has_draft(self, pane: str) -> bool:
+    def has_draft_in(self, pane: str) -> bool:
         """It goes by the keys alone, so a draft that was deleted letter by letter still counts."""
-        return pane in self._panes_with_draft
+        return pane == self._pane and self._has_draft
+
+    def is_typing_in(self, pane: str) -> bool:
+        return pane == self._pane and (self._has_draft or self.is_recent)
 
     def note_key(self) -> None:
         self._quiet_from = monotonic() + _PAUSE_SECONDS
 
+    def note_command(self) -> None:
+        self._pane = None
+
     def note_sent(self, pane: str, event: Key | Paste) -> None:
-        if isinstance(event, Key) and event.name in _KEYS_THAT_END_A_DRAFT:
-            self._panes_with_draft.discard(pane)
-        elif isinstance(event, Paste) or (event.text and event.text.isprintable()):
-            self._panes_with_draft.add(pane)
+        if pane != self._pane or (isinstance(event, Key) and event.name in _KEYS_THAT_END_A_DRAFT):
+            self._has_draft = False
+        if isinstance(event, Paste) or (event.text and event.text.isprintable()):
+            self._has_draft = True
+        self._pane = pane
 
 
 class KeyFocus:
@@ -109,6 +118,7 @@ class KeyFocus:
 
     def set_after_prefix(self, after_prefix: bool) -> None:
         self.after_prefix = after_prefix
+        self.typing.note_command()
         self._services.updates.now()
 
     def set_scroll_mode(self, mode: ScrollMode | None) -> None:

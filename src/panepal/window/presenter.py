@@ -19,13 +19,14 @@ from panepal.team.operations import lifecycle
 from panepal.terminal import Bell, Copy, Event, Notify, Terminal, capture
 from panepal.terminal.style import channels
 from panepal.text import one_line
-from panepal.views.team_view import TeamNeed, WindowView
+from panepal.times import AGE_SECONDS
+from panepal.views.team_view import AgentView, TeamNeed, WindowView
 from panepal.window.actions.navigation import WindowPart
 from panepal.window.actions.table import ActionTable
+from panepal.window.dialogs.base import Interruption
 from panepal.window.painter import Painter
 from panepal.window.panes.view import PaneFrame
 from panepal.window.status_bar import Menu, StatusBar, need_text, team_label
-from panepal.window.task_list.view import AGE_SECONDS
 from panepal.window.turn_control import has_turn_running
 
 _NARROWEST_VIEW = 100
@@ -182,9 +183,9 @@ class Presenter(WindowPart):
         self._team.note_look(self._focus.seconds_of_attention_left > 0)
 
     def _update_again_when_due(self) -> None:
-        """Time alone ends the user's attention, and changes the ages in the list."""
+        """Time alone ends the user's attention, and changes the ages of lines and requests."""
         seconds = self._focus.seconds_of_attention_left or math.inf
-        if self._navigation.task_list.display:
+        if self._navigation.task_list.display or self._team.snapshot.mail.requests:
             seconds = min(seconds, AGE_SECONDS)
         self.close()
         if seconds < math.inf:
@@ -204,7 +205,10 @@ class Presenter(WindowPart):
     def _update_stage(self) -> None:
         stage = self._stage
         focus = self._focus
+        before = stage.current if focus.is_in_pane and not (stage.solo or stage.is_alone) else None
         stage.update_frames()
+        if before and before.agent.name not in stage.frames:
+            self._stop_keys_meant_for(before.agent)
         stage.make_room_for_sidebar(focus.is_in_sidebar)
         mode = focus.scroll_mode
         if mode and not (stage.current and stage.current.view.viewport is mode.viewport):
@@ -214,6 +218,14 @@ class Presenter(WindowPart):
         stage.show_key_focus(focus.is_in_pane, focus.terminal_has_focus)
         for frame in stage.frames.values():
             self._actions.earlier_turns.follow_width(frame)
+
+    def _stop_keys_meant_for(self, closed: AgentView) -> None:
+        """The rest would go to another agent. A shell is expected to close at an `exit`."""
+        typing = self._focus.typing
+        name = closed.name
+        if typing.has_draft_in(name) if closed.is_shell else typing.is_typing_in(name):
+            text = f"{closed.label or name} has ended while you were typing to it."
+            self._services.dialogs.open(Interruption(text))
 
     def _mark_watched_turn_seen(self, team: WindowView) -> None:
         agent = team.agents.get(self.watched_pane or "")

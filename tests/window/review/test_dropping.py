@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from panepal.agents.operations import editor
 from panepal.errors import PanepalError
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, review, tasks
@@ -212,3 +213,26 @@ async def test_nothing_is_dropped_from_the_users_own_folder(shop):
     shop.write("ada", {"tax.py": BOTH})
     with pytest.raises(PanepalError, match="has no worktree"):
         await drop(shop, "tax.py")
+
+
+@pytest.mark.parametrize("hunk", [0, None])
+async def test_an_undo_brings_back_what_git_does_not_store(shop, folder, hunk):
+    git(folder, "config", "filter.strip.clean", "sed /^output/d")
+    (folder / ".gitattributes").write_text("tax.py filter=strip text=auto\n")
+    written = f"{BOTH}output 42\n".replace("\n", "\r\n").encode()
+    (folder / "tax.py").write_bytes(written)
+    (folder / "tax.py").chmod(0o600)
+    await drop(shop, "tax.py", hunk)
+    assert "early" not in (folder / "tax.py").read_text()
+    assert (folder / "tax.py").stat().st_mode & 0o777 == 0o600
+    await review.undo_drop(shop.session, "ada")
+    assert (folder / "tax.py").read_bytes() == written
+
+
+async def test_a_merge_waits_for_the_editor(shop, folder):
+    (folder / "tax.py").write_text(BOTH)
+    environ = dict(os.environ, VISUAL="sh -c 'read line' sh")
+    await editor.open_editor(shop.session, str(folder), "tax.py", 1, environ)
+    with pytest.raises(PanepalError, match="Your editor is open"):
+        await tasks.merge(shop.session, "ada", environ, MergeOptions())
+    assert (shop.folder / "tax.py").read_text() == TAX

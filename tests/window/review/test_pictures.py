@@ -20,7 +20,7 @@ class Svg(SingleFileSnapshotExtension):
     ("size", "theme", "keys", "awaited"),
     [
         ((80, 24), "dark", "", "Task: Each line"),
-        ((120, 36), "light", "/whole", "1 of 1 line"),
+        ((120, 36), "light", "/\0\x1b[200~whole\x1b[201~", "1 of 1 line"),
         ((200, 50), "paper", "ftax.py\rnjVjjj", "comment on these lines"),
     ],
     ids=["80", "120", "200"],
@@ -33,7 +33,11 @@ async def test_thirty_files(show, shop, snapshot, size, theme, keys, awaited):
     readme = (await review.read_diff(shop.session, "ada")).files[0]
     await review.mark_file_seen(shop.session, "ada", readme.stat.path, readme.version)
     await window.sees("· done", "1 seen", "1 unsent comment")
-    window.type(keys)
+    first, has_field, pasted = keys.partition("\0")
+    window.type(first)
+    if has_field:  # Where a match comes to stand depends on the room that the field leaves.
+        await window.sees("Search the change")
+        window.type(pasted)
     await window.sees(awaited)
     app = window.app
     await window.until(lambda: app.router.idle and app.actions.tasks.view.is_ready, "the colours")

@@ -4,6 +4,7 @@ import pytest
 
 from panepal.calls.callers import Caller, Role
 from panepal.tasks.operations import tasks
+from panepal.team.view_state import ViewState
 from tests.support.screen import PREFIX
 from tests.support.window import start_agents
 from tests.window.shop import Shop
@@ -67,3 +68,36 @@ async def test_it_follows_the_chosen_task_and_a_message_goes_to_its_agent(shop, 
     assert shop.mail_to("bob")[-1].body == "Go on"
     window.command("cT")
     await window.sees("From the first ada", "Said by bob")
+
+
+@pytest.mark.parametrize("width", [80, 200])
+async def test_a_window_opens_on_a_story_that_has_code(shop, attach, width):
+    await shop.assign("ada", "Run this:\n\n```sh\nmake test\n```", {})
+    await start_agents(shop.team, "bob=probe", "cy=probe")
+    shop.team.record.view = ViewState(follows_task=True)
+    window = await attach(size=(width, 30))
+    window.command("c")
+    await window.sees("│ make test")
+
+
+async def test_a_draft_for_a_task_that_has_ended_goes_to_no_other(shop, attach):
+    for name in ("ada", "bob"):
+        await shop.assign(name, f"Task of {name}", {})
+    window = await attach(size=(200, 50))
+    await window.sees("human → bob")
+    await window.click("one task")
+    await window.sees("To ada")
+    window.command("mOnly for ada")
+    await window.until(lambda: shop.team.record.draft == "Only for ada", "the draft")
+    await tasks.discard(shop.session, "ada", dict(shop.team.agents.environ))
+    await window.sees("Task of bob  ", "To ada")
+    window.type("\r")
+    await window.sees("ada has left the team")
+
+
+async def test_writing_to_one_agent_leaves_the_question_of_another(window, team):
+    for name in ("ada", "bob"):
+        team.channel.send(name, f"Is it so, asks {name}?", to="human")
+    await window.sees("2 need you")
+    window.command("m@ada Yes\r")
+    await window.sees("1 needs you", "bob: Is it so")

@@ -114,6 +114,26 @@ async def test_an_agent_that_comes_back_under_its_name_does_not_take_the_keys(th
     await three.until(lambda: probes.typed("ada") == b"x", "the key")
 
 
+async def test_keys_for_a_pane_that_has_closed_reach_no_other(three, team, probes):
+    three.command("2half a ")
+    await three.until(lambda: probes.typed("bob") == b"half a ", "the keys")
+    await team.agents.remove("bob")
+    await three.sees("bob has ended while you were typing")
+    three.type(f"sentence\r{ESCAPE}next")
+    await three.until(lambda: probes.typed("ada") == b"next", "only the keys after Esc")
+
+
+async def test_a_change_that_was_opened_from_the_list_leads_back_there(shop, attach, probes):
+    for name in ("ada", "bob", "cy"):
+        await shop.assign(name, f"Add {name}", {f"{name}.py": f"by {name}\n"})
+    window = await attach()
+    window.command("Gjg")
+    await window.sees("+ by bob")
+    window.type(f"{ESCAPE}jg")
+    await window.sees("+ by cy")
+    assert probes.typed("bob") == b""
+
+
 async def test_a_dialog_moves_its_line_up_with_its_question(team, attach, probes):
     await start_agents(team, "ada=probe", "bob=probe", "cy=agent")
     window = await attach(size=(200, 30))

@@ -52,8 +52,8 @@ def run_ls(args: argparse.Namespace) -> None:
         except PanepalError as error:
             warn(str(error))
             continue
-        if record and record.seats:
-            is_running = address.channel in (*hosts, *held, *running)
+        is_running = address.channel in (*hosts, *held, *running)
+        if record and (record.seats or (record.shells and is_running)):
             names = [seat.name for seat in record.seats]
             found[address.channel] = _team(address.channel, is_running, names, record.project)
     for channel, host in hosts.items():

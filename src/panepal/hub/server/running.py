@@ -3,18 +3,17 @@
 import asyncio
 import gc
 import logging
-import resource
 import signal
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import uvicorn
 
 from panepal.errors import BadInput
 from panepal.hub.web.app import ConsoleServer
+from panepal.open_files import allow_open_files
 
 if TYPE_CHECKING:
     from panepal.hub.server.app import Hub  # The console alone need not wait for mcp to load.
@@ -83,17 +82,8 @@ def serve(
         ) from error
     logging.basicConfig(format="panepal: %(message)s", level=logging.WARNING)
     logging.getLogger("panepal").setLevel(logging.INFO)
-    _allow_many_files()
+    allow_open_files(_OPEN_FILES)  # Each waiting agent holds a socket.
     # uvicorn raises the signal again once it has shut down, which would be status 143.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None)
     _Server(config, app, on_ready).run([listener])
-
-
-def _allow_many_files() -> None:
-    """Each waiting agent holds a socket, and macOS starts a process with room for 256."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

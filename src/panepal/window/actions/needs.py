@@ -15,10 +15,13 @@ from panepal.views.all_teams import ANSWER_WITHIN
 from panepal.views.operations import overview
 from panepal.views.team_view import TeamNeed
 from panepal.window.actions.navigation import Navigation, WindowPart
-from panepal.window.dialogs.base import HostWasReplaced
+from panepal.window.dialogs.base import Interruption
 from panepal.window.status_bar import keys_for
 
 _SHORTEST_NEED = 20
+_HOST_WAS_REPLACED = (
+    "panepal's host was replaced, which closed what you had open.\nYour agents kept running."
+)
 _REMEDIES: dict[NeedKind, Action] = {
     "stuck": Action.DELIVER,
     "exit": Action.RESTART,
@@ -102,7 +105,7 @@ class NeedActions(WindowPart):
         if destination.was_typing_in == "composer":
             self._navigation.write()
         elif destination.was_typing_in:
-            self._services.dialogs.open(HostWasReplaced())
+            self._services.dialogs.open(Interruption(_HOST_WAS_REPLACED))
 
     async def _leave(self, switch: Switch) -> None:
         """The relay would wait for a frozen host, and so would the user."""

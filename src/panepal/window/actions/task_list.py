@@ -76,7 +76,7 @@ class ListActions(WindowPart):
                 if line:
                     self._go(line)
             case Command.SHOW_CHANGE if line and line.task:
-                self._needs.go(Switch(line.channel, Destination(task=line.task.id)))
+                self._leave_for(line, Switch(line.channel, Destination(task=line.task.id)))
             case Command.SHOW_CHANGE:
                 note("That line has no task or worktree.")
             case Command.DISMISS if line and line.need:
@@ -185,7 +185,23 @@ class ListActions(WindowPart):
         elif line.task and not line.pane:
             destination = Destination(task=line.task.id)
         resumes = line.key == sections.STOPPED
-        self._needs.go(Switch(line.channel, None if resumes else destination, resumes))
+        self._leave_for(line, Switch(line.channel, None if resumes else destination, resumes))
+
+    def _leave_for(self, line: Line, switch: Switch) -> None:
+        """Closing a view that was opened with the list's keys leads back to the list."""
+        task_list = self._list
+        had_keys = task_list.has_keys
+        all_teams = task_list.shows_all_teams
+
+        def come_back() -> None:
+            self._open(all_teams=all_teams)
+            if same := next((one for one in task_list.lines if one.id == line.id), None):
+                task_list.choose(same)
+                self._show_chosen()
+
+        self._needs.go(switch)
+        if had_keys and self._stage.cover_view:
+            self._stage.cover_view.after_close = come_back
 
     def _ask_for_folder(self) -> None:
         def start_in(folder: Path) -> None:

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from panepal.config.keys import Action
 from panepal.errors import PanepalError
-from panepal.harness import PaneState
-from panepal.names import ANY, HUMAN
-from panepal.tasks.model import Verdict
+from panepal.names import ANY
 from panepal.tasks.operations import tasks
 from panepal.tasks.status import TaskView
 from panepal.team.operations import window_state
@@ -27,7 +25,6 @@ class TaskActions(WindowPart):
         super().__init__(navigation)
         self._landing = Landing(self._services, self._announce)
         self._unassigned_text = ""
-        self._known_approvals = set(self._approvals().values())
         self._to_show: str | None = None
 
     @property
@@ -173,31 +170,9 @@ class TaskActions(WindowPart):
             self._navigation.open_view(view)
 
     def follow_team(self) -> None:
-        """A reviewer's approval opens its change, unless that could take keys meant for a pane."""
-        approvals = self._approvals()
-        new = [id for id, one in approvals.items() if one not in self._known_approvals]
-        self._known_approvals |= set(approvals.values())
-        id = self._to_show
-        self._to_show = None
-        if id or (new and self._is_user_idle):
-            self.show_change(id or new[0])
-
-    def _approvals(self) -> dict[str, Verdict]:
-        return {
-            task.id: task.approval
-            for task in self._team.snapshot.tasks
-            if task.awaits_review and task.approval and task.approval.by != HUMAN
-        }
-
-    @property
-    def _is_user_idle(self) -> bool:
-        frame = self._stage.current
-        focus = self._focus
-        if not (frame and focus.is_in_pane and self._team.is_last_used) or self._stage.solo:
-            return False
-        is_busy = focus.after_prefix or focus.scroll_mode or frame.agent.state is PaneState.DIALOG
-        has_draft = self._team.snapshot.draft.strip() or focus.typing.has_draft(frame.agent.name)
-        return not (is_busy or has_draft or focus.typing.is_recent)
+        if id := self._to_show:
+            self._to_show = None
+            self.show_change(id)
 
     def _show_agent(self, name: str | None) -> None:
         if name and name in self._stage.frames:

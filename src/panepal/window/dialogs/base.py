@@ -93,15 +93,16 @@ class TickList(SelectionList[str]):
         return Strip([left, Segment(_TICKS[is_ticked], box.style), *rest])
 
 
-class HostWasReplaced(Dialog):
-    """It takes the keys that were meant for a dialog or a view that is no longer there."""
+class Interruption(Dialog):
+    """It takes the keys that were meant for something that is no longer there."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="box"):
-            yield Static(
-                "panepal's host was replaced, which closed what you had open.\n"
-                "Your agents kept running. Press Esc to go on."
-            )
+            yield Static(f"{self._text} Press Esc to go on.", markup=False)
 
 
 class Confirm(Dialog):

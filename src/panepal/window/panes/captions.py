@@ -41,8 +41,7 @@ def titles(number: int, agent: AgentView) -> list[Content]:
     name = Content.assemble(
         (f"{number} ", "$muted"),
         (agent.label or agent.name, "bold"),
-        # Mail goes by the name. A shell gets none, and has a space in its name.
-        (f" ({agent.name})" if agent.label and " " not in agent.name else "", "$muted"),
+        (f" ({agent.name})" if agent.label and not agent.is_shell else "", "$muted"),
         (" YOLO" if agent.skips_permissions else "", "bold $error"),
     )
     mail = f" ✉ {agent.unread}" if agent.unread else ""

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 from textual.geometry import Offset, Region, Size
 
+from panepal.config import LAYOUTS
 from panepal.window.columns import ROOMY_PANE
 
 Shares = Mapping[str, Sequence[float]]
@@ -110,6 +112,14 @@ def arrange(layout: str, panes: Sequence[int], area: Region, shares: Shares) -> 
         splits.append(inner)
         regions.update(zip(part, inner.regions, strict=True))
     return Arrangement(regions, splits)
+
+
+@lru_cache(maxsize=16)
+def layout_for(chosen: str, count: int, size: Size) -> str:
+    """Each update of a window asks for this several times."""
+    return (
+        chosen if chosen in LAYOUTS and can_use(chosen, count, size) else best_layout(count, size)
+    )
 
 
 def best_layout(count: int, size: Size) -> str:

@@ -16,8 +16,7 @@ from panepal.team.operations import window_state
 from panepal.team.view_state import ViewState
 from panepal.terminal import Focus
 from panepal.window import columns
-from panepal.window.commands import FocusPane, LinkLabel, link
-from panepal.window.panes.captions import bare_tab, titles
+from panepal.window.commands import LinkLabel
 from panepal.window.panes.layout import (
     FRAME,
     MOST_TABS,
@@ -25,9 +24,10 @@ from panepal.window.panes.layout import (
     Arrangement,
     Split,
     arrange,
-    best_layout,
     can_use,
+    layout_for,
 )
+from panepal.window.panes.tabs import tab_row
 from panepal.window.panes.view import PaneFrame, PaneView
 from panepal.window.services import Services
 from panepal.window.turn_control import agent_to_continue
@@ -43,6 +43,11 @@ class StageView(Widget, can_focus=True):
 
     class CloseRequested(Message):
         pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.after_close: Callable[[], None] = lambda: None
+        """It is called if the user closes the view, and not if they go elsewhere."""
 
     def follow_team(self) -> None:
         """The window calls this whenever the team may have changed."""
@@ -69,7 +74,6 @@ class Stage(Widget):
         self._stand_in = LinkLabel(id="stand-in")
         self._has_stand_in = False
         self._laid_out_for: object = None
-        self._layouts: tuple[object, str] = None, ""
         self._beside_pinned: str | None = None
         self._alone: tuple[str, Callable[[], None]] | None = None
         """A pane that fills the window while it is chosen, and what to do when it closes."""
@@ -87,7 +91,9 @@ class Stage(Widget):
             self._lay_out_if_due()
 
     def on_stage_view_close_requested(self) -> None:
-        self.close_view()
+        if view := self.cover_view:
+            self.close_view()
+            view.after_close()
 
     @property
     def current(self) -> PaneFrame | None:
@@ -101,11 +107,7 @@ class Stage(Widget):
     @property
     def layout_name(self) -> str:
         chosen = self.view_state.layout or self._services.team.snapshot.settings.layout
-        facts = chosen, self._expected_panes, self._room_for_tiles
-        if facts != self._layouts[0]:  # This is asked for at each update.
-            is_usable = chosen in LAYOUTS and can_use(*facts) and not self.solo
-            self._layouts = facts, chosen if is_usable else best_layout(*facts[1:])
-        return self._layouts[1]
+        return layout_for("" if self.solo else chosen, self._expected_panes, self._room_for_tiles)
 
     @property
     def usable_layouts(self) -> list[str]:
@@ -116,7 +118,7 @@ class Stage(Widget):
         """A view takes the list's room too, but the panes under it keep their sizes."""
         view = self.view_state
         width = self.app.size.width
-        if self._is_alone and not self._is_writing:
+        if self.is_alone and not self._is_writing:
             return columns.Columns(0, 0)
         if self.layout_name != "list":
             return columns.beside_tiles(view, width, is_writing=self._is_writing)
@@ -130,7 +132,7 @@ class Stage(Widget):
         return name if name in self.frames and self.layout_name == "list" else None
 
     @property
-    def _is_alone(self) -> bool:
+    def is_alone(self) -> bool:
         return self._alone is not None and self._alone[0] == self.view_state.focused
 
     @property
@@ -249,7 +251,7 @@ class Stage(Widget):
         if hidden and layout == "list":
             hidden = Size(max(hidden.width, ROOMY.width), max(hidden.height, ROOMY.height))
         for number, frame in enumerate(self.frames.values()):
-            size = hidden if layout in ("tabs", "list") and not self._is_alone else None
+            size = hidden if layout in ("tabs", "list") and not self.is_alone else None
             if size := regions[number].size if number in regions else size:
                 cols = size.width - frame_cells
                 rows = size.height - frame_cells
@@ -309,7 +311,7 @@ class Stage(Widget):
     def _leave_closed_pane(self, had_focused: bool) -> None:
         """A later pane may get its name, as a reviewer's does, and must not take the keys."""
         if self._alone and self._alone[0] not in self.frames:
-            if self._is_alone:
+            if self.is_alone:
                 had_focused = True
                 self.call_later(self._alone[1])
             self._alone = None
@@ -319,27 +321,9 @@ class Stage(Widget):
 
     def _show_tabs(self) -> None:
         if self._tabs.display and self.frames:
-            self._tabs.show(self._all_tabs())
-
-    def _all_tabs(self) -> Content:
-        """The longest titles that all fit. At worst, only the current tab has its name."""
-        frames = self.frames.values()
-        choices = []
-        for number, frame in enumerate(frames, 1):
-            _, *named = titles(number, frame.agent)
-            last = named[-1] if frame is self.current else bare_tab(number, frame.agent)
-            choices.append([*named, last])
-        for chosen in zip(*choices, strict=True):
-            row = Content().join(map(self._tab, frames, chosen))
-            if row.cell_length <= self._area.width:
-                break
-        return row
-
-    def _tab(self, frame: PaneFrame, title: Content) -> Content:
-        target = FocusPane(frame.agent.name)
-        if frame is self.current:
-            return link(Content.assemble("[", title, "]"), "on $panel", target)
-        return link(Content.assemble(" ", title, " "), "", target)
+            agents = [frame.agent for frame in self.frames.values()]
+            current = self.current.agent.name if self.current else None
+            self._tabs.show(tab_row(agents, current, self._area.width))
 
     def _lay_out_if_due(self) -> None:
         if self._laid_out_for != self._what_decides_the_layout:
@@ -361,8 +345,8 @@ class Stage(Widget):
         self._area = self._area.with_width(self.app.size.width - sum(self.columns))
         frames = list(self.frames.values())
         layout = self.layout_name
-        is_single = self.view_state.zoomed or self._is_alone or layout == "tabs"
-        has_tabs = is_single and not self._is_alone and 1 < len(frames) <= MOST_TABS
+        is_single = self.view_state.zoomed or self.is_alone or layout == "tabs"
+        has_tabs = is_single and not self.is_alone and 1 < len(frames) <= MOST_TABS
         self._tabs.display = has_tabs and not self.cover_view
         top = 1 if has_tabs else 0
         area = Region(0, top, self._area.width, max(self._area.height - top, 0))

@@ -1,5 +1,6 @@
 """Checking, merging, dropping from and discarding a task. These go on after the view closes."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
@@ -42,6 +43,7 @@ class Landing:
         self._services = services
         self._run = services.team.run
         self._announce = announce
+        self._dropping: asyncio.Task[object] | None = None
 
     def forget_stale_outcome(self, task: TaskView) -> None:
         """The last result of a task that is still open is soon out of date."""
@@ -68,13 +70,16 @@ class Landing:
             name = await self._run(review.drop_from_change, task.id, path, file.version, hunk)
             self._services.note.show(f"Dropped {name}.")
 
-        self._start(task, "Dropping…", drop)
+        self._dropping = self._start(task, "Dropping…", drop) or self._dropping
 
     def undo_drop(self, task: TaskView) -> None:
         async def undo() -> None:
             self._services.note.show(f"Put back {await self._run(review.undo_drop, task.id)}.")
 
-        self._start(task, "Putting it back…", undo)
+        if self._dropping and not self._dropping.done():  # The user has regretted it at once.
+            self._dropping.add_done_callback(lambda _: self.undo_drop(task))
+        else:
+            self._start(task, "Putting it back…", undo)
 
     def toggle_server(self, task: TaskView) -> None:
         async def toggle() -> None:
@@ -177,7 +182,7 @@ class Landing:
 
     def _start(
         self, task: TaskView, doing: str, work: Callable[[], Coroutine[Any, Any, str | None]]
-    ) -> None:
+    ) -> asyncio.Task[object] | None:
         async def run() -> None:
             try:
                 outcome = Outcome(await work() or "")
@@ -194,11 +199,12 @@ class Landing:
             self._services.note.show(
                 f"Another operation is still running: {self.under_way[task.id]}"
             )
-            return
+            return None
         self.under_way[task.id] = doing
         self.outcomes.pop(task.id, None)
-        self._services.tasks.start(run())
+        running = self._services.tasks.start(run())
         self._services.updates.now()
+        return running
 
 
 def _merge_question(task: TaskView, target: str, unseen: int) -> Content:

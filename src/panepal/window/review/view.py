@@ -350,6 +350,7 @@ class DiffView(StageView):
 
         def same_view() -> DiffView:
             view = DiffView(self._services, task, self._landing, self._is_watched)
+            view.after_close = self.after_close
             view.reader.go_on_from(self.reader)
             return view
 

@@ -477,7 +477,8 @@ class Conversation(Widget, can_focus=True):
 
     def _prepare(self, entries: Sequence[Entry]) -> None:
         self._bodies.keep_only({entry.message.id for entry in self.feed.entries})
-        self._bodies.lay_out(view_of(entry.message, self._body_width) for entry in entries)
+        if self._body_width:  # It has none until the sidebar is first shown.
+            self._bodies.lay_out(view_of(entry.message, self._body_width) for entry in entries)
 
     def _next_job(self) -> Callable[[], Awaitable[None]] | None:
         if self._bodies.missing:

@@ -9,7 +9,6 @@ from typing import NamedTuple, assert_never
 from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
@@ -51,7 +50,6 @@ from panepal.window.sidebar.feed import story_of
 from panepal.window.status_bar import keys_for
 from panepal.window.turn_control import has_turn_running, interrupt_report
 
-_AGE_SECONDS = 20
 _COMMAND_KEYS = {
     "escape": SidebarCommand.BACK,
     "slash": SidebarCommand.SEARCH,
@@ -109,7 +107,6 @@ class Sidebar(Widget):
         self._send_lock = asyncio.Lock()
         self._reply_to: Message | None = None
         self._known_addresses: list[str] = []
-        self._age_timer: Timer | None = None
         self._title = Content()
 
     def compose(self) -> ComposeResult:
@@ -121,6 +118,7 @@ class Sidebar(Widget):
             self._follows_task = follows_task
             self._followed = chosen if follows_task and chosen and chosen.is_assigned else None
             self.conversation.show_story(story_of(self._followed))
+            self._address_followed_task()
             self.conversation.follow_team()
             draft = self._team.snapshot.draft
             if not self._team.is_last_used and draft != self._saved_draft:
@@ -286,8 +284,6 @@ class Sidebar(Widget):
         requests = [one for one in team.mail.requests if not is_of_task(one.message, team)]
         self._requests.display = bool(requests)
         self._requests.show(captions.open_requests(requests, width))
-        if requests and not self._age_timer:
-            self._age_timer = self.set_interval(_AGE_SECONDS, self._update_captions)
         pause = team.mail.pause
         trouble = team.mail_warning
         self._hold_reason.display = bool(pause or trouble)
@@ -332,17 +328,17 @@ class Sidebar(Widget):
         self._known_addresses = sorted(known, key=lambda address: "/" in address)
 
     def _addressed(self, text: str) -> tuple[list[str], str]:
-        """The addressees and the body. With none named, a message follows the one before.
-
-        Under a task's story, it goes to that task's agent.
-        """
+        """The addressees and the body. With none named, a message follows the one before."""
         addresses, body = split_mentions(text)
-        if addresses or self._reply_to:
-            return addresses, body
+        return addresses or ([] if self._reply_to else list(self._team.snapshot.addressees)), body
+
+    def _address_followed_task(self) -> None:
+        """A draft that is begun keeps its addressee, whatever becomes of the task."""
+        team = self._team.snapshot
         agent = self._followed.agent if self._followed else None
-        if agent and agent in self._team.snapshot.agents:
-            return [agent], body
-        return list(self._team.snapshot.addressees), body
+        is_free = self._team.is_last_used and not self.composer.text
+        if is_free and agent and agent in team.agents and team.addressees != (agent,):
+            self._services.issue(window_state.keep_addressees, [agent])
 
     def _send(self, *, interrupts: bool) -> None:
         addresses, body = self._addressed(self.composer.draft)
@@ -358,8 +354,8 @@ class Sidebar(Widget):
         """A draft that is refused goes back into the composer, even if the window has closed."""
         draft, addresses, body, reply_to = outgoing
         team = self._team.snapshot
-        seen = [message.id for message in team.mail.for_human]
         kept = addresses or [default_address(reply_to)]
+        seen = [one.id for one in team.mail.for_human if ALL in kept or one.sender in kept]
         await self._team.run(window_state.keep_addressees, [] if kept == [ALL] else kept)
         try:
             async with self._send_lock:

@@ -12,13 +12,12 @@ from textual.widget import Widget
 
 from panepal import times
 from panepal.text import one_line
+from panepal.times import AGE_SECONDS
 from panepal.views.task_list import Line
 from panepal.window.commands import LinkClicked, ListCommand, link
 from panepal.window.task_list import drawing
 from panepal.window.task_list.sections import Section, filtered
 
-AGE_SECONDS = 20
-"""How often the ages are drawn again."""
 _HINT_ROWS = 2
 _WHEEL_ROWS = 3
 _LONGEST_FILTER = 100
@@ -44,10 +43,6 @@ _PAGES = {"pageup": -1, "pagedown": 1}
 class _Row(NamedTuple):
     text: Content
     line: Line | None = None
-
-
-def _id_of(line: Line) -> tuple[str, str]:
-    return line.channel, line.key
 
 
 class TaskList(Widget, can_focus=True):
@@ -82,9 +77,9 @@ class TaskList(Widget, can_focus=True):
         self._pinned = pinned
         old = self.lines
         self.lines = [line for one in filtered(sections, self.typed) for line in one.lines]
-        now = {_id_of(line): line for line in self.lines}
+        now = {line.id: line for line in self.lines}
         at = old.index(self.chosen) if self.chosen in old else 0
-        kept = (now[_id_of(line)] for line in (*old[at:], *old[:at][::-1]) if _id_of(line) in now)
+        kept = (now[line.id] for line in (*old[at:], *old[:at][::-1]) if line.id in now)
         self.chosen = next(kept, self.lines[0] if self.lines else None)
         has_moved = self.chosen is not None and self.lines.index(self.chosen) != at
         self.redraw(keeps_cursor_in_view=has_moved)
@@ -146,7 +141,7 @@ class TaskList(Widget, can_focus=True):
         if event.key in _STEPS:
             self.step(_STEPS[event.key])
         elif event.key in _PAGES:
-            in_view = {_id_of(row.line) for row in self._view if row.line}
+            in_view = {row.line.id for row in self._view if row.line}
             self.step(_PAGES[event.key] * max(len(in_view) - 1, 1))
         elif command := _COMMANDS.get(event.key):
             self.post_message(LinkClicked(command))
@@ -238,12 +233,12 @@ class TaskList(Widget, can_focus=True):
         return rows + [_Row(Content())] * (room - len(rows))
 
     def _count_of(self, hidden: Sequence[_Row], arrow: str, command: ListCommand) -> _Row:
-        count = len({_id_of(row.line) for row in hidden if row.line})
+        count = len({row.line.id for row in hidden if row.line})
         text = f" {arrow} {count} more" if count else f" {arrow} more"
         return _Row(link(text, "$primary", command))
 
     def _marked(self, row: _Row) -> _Row:
-        if row.line is None or self.chosen is None or _id_of(row.line) != _id_of(self.chosen):
+        if row.line is None or self.chosen is None or row.line.id != self.chosen.id:
             return _Row(Content.assemble(" ", row.text), row.line)
         bar, ground = ("█", "on $primary 25%") if self.has_keys else ("▌", "on $panel")
         text = Content.assemble((bar, "$primary"), row.text).truncate(self.size.width, pad=True)
