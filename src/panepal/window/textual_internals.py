@@ -51,6 +51,11 @@ class HostedApp(App[T], inherit_bindings=False):
             except Exception as error:
                 self._handle_exception(error)
 
+    async def _shutdown(self) -> None:
+        """An app that ends without a call to `exit` also takes its widgets apart."""
+        self._exit = True
+        await super()._shutdown()
+
     def _build_driver(
         self, headless: bool, inline: bool, mouse: bool, size: tuple[int, int] | None
     ) -> Driver:

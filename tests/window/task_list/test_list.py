@@ -70,7 +70,7 @@ async def test_a_pinned_pane_stays_while_the_other_changes(three, team, probes):
     await three.sees("in bob's pane", "in cy's pane", "pinned")
     three.type("kk")
     await three.sees("in bob's pane", "in ada's pane")
-    assert size_of(team, "cy") == (80, 27)
+    await three.until(lambda: size_of(team, "cy") == (80, 20), "the size of a hidden pane")
     await three.click("in bob's pane")
     three.type("x")
     await three.until(lambda: probes.typed("bob") == b"x", "the key")
