@@ -25,7 +25,9 @@ ROOT = Path(__file__).parents[2]
 def documented_blocks():
     text = (ROOT / "docs/hub.md").read_text()
     section = text.partition("## Run it in a container")[2].partition("\n## ")[0]
-    return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    return re.findall(
+        r"```sh\n(.*?)```", section.replace("hub.example.com", "localhost"), re.DOTALL
+    )
 
 
 @pytest.fixture
@@ -58,7 +60,7 @@ def shell(containers, project):
     def run(lines, check=True, **variables):
         done = subprocess.run(
             ["ip", "netns", "exec", network, "sh", "-ec", lines],
-            env=os.environ | {"HUB": "localhost"} | variables,
+            env=os.environ | variables,
             capture_output=True,
             text=True,
         )
@@ -84,7 +86,10 @@ def test_a_machine_joins_over_tls_and_its_message_outlives_the_container(contain
     code = shell(start).stdout.split()[-1]
     wait_until_healthy()
     assert podman.process_of("hub").uids().effective == 10001
-    shell(join, CODE=code)
+    shell(join.replace("CODE", code))
+    certificate = shell("openssl x509 -in hub.pem -noout -text").stdout
+    assert "TLS Web Server Authentication" in certificate
+    assert "CA:TRUE" not in certificate
     first = podman.buildah("mount", "hub")
     megabytes = subprocess.check_output(["du", "-sm", first], text=True).split()[0]
     print(f"The image holds {megabytes} MiB, with a base of {BASE_FILES.stat().st_size >> 20}.")
