@@ -30,8 +30,8 @@ async def set_comment(work: Work, by: str, comment: Comment, test: str | None) -
     if not (comment.path or comment.line):  # Comments on a plan have only a number.
         numbers = (one.line for one in work.attempt.review.comments if not one.path)
         comment = replace(comment, line=max(numbers, default=0) + 1)
-    if has_text and by != HUMAN:
-        comment = replace(comment, code=await asyncio.to_thread(_code_at, work, comment))
+    if has_text and comment.path and (by != HUMAN or not comment.code):
+        comment = replace(comment, code=await _code_at(work, comment))
     if has_text and test:
         comment = replace(comment, test=await _take_test(work, by, test))
     others = (one for one in work.attempt.review.comments if not _replaces(comment, one))
@@ -70,14 +70,23 @@ def _as_reviewers(work: Work, comment: Comment) -> Comment:
     return replace(comment, path=comment.path.removeprefix("./"))
 
 
-def _code_at(work: Work, comment: Comment) -> str:
-    """With that, a finding can still be shown at its line once the file has changed."""
+async def _code_at(work: Work, comment: Comment) -> str:
+    """With that, a comment can still be shown at its line once the file has changed."""
+    if comment.by == HUMAN:
+        change = (await work.look()).change
+        tree = change.base if comment.is_on_removed_line else change.tree
+    else:
+        tree = machine.check_is_reviewing(work.task, comment.by).tree
     worktree = work.live.open_worktree(work.environ)
-    tree = machine.check_is_reviewing(work.task, comment.by).tree
-    git = snapshots.with_store(worktree.git, worktree.store)
-    lines = (git.find("cat-file", "blob", f"{tree}:{comment.path}") or "").split("\n")
+    git = await asyncio.to_thread(snapshots.with_store, worktree.git, worktree.store)
+    text = await asyncio.to_thread(git.find, "cat-file", "blob", f"{tree}:{comment.path}") or ""
+    lines = text.split("\n")
     numbers = (one for one in (comment.line, comment.end_line) if one and one <= len(lines))
-    return "\n".join(lines[number - 1][:_LONGEST_CODE] for number in numbers)
+    code = [lines[number - 1] for number in numbers]
+    # A part of a line, or an encrypted one, matches none in the diff. The number alone does.
+    if "\0" in text or any(len(line) > _LONGEST_CODE for line in code):
+        return ""
+    return "\n".join(code)
 
 
 def _check_place(work: Work, comment: Comment) -> None:

@@ -51,7 +51,7 @@ def test_comments_go_as_one_request_and_an_approval_goes_stale(shop):
     panepal("comment", id, "tax.py:2", "Rename", "it", "--send")
     shop.wait(id, state="working", comments=0)
     (mail,) = shop.work(shop.ada, {"tax.py": TAX + "less\n"})
-    assert mail.endswith("\n\ntax.py:2\nRename it\n\ntax.py:31\nWhy?")
+    assert mail.endswith("\n\ntax.py:2\n> line 2\nRename it\n\ntax.py:31\n> more\nWhy?")
     assert shop.wait(id, state="done")["approval"]["stale"]
     Path(shop.task(id)["folder"], "tax.py").write_text(TAX + "more\n")
     assert not shop.task(id)["approval"]["stale"]
@@ -66,7 +66,9 @@ def test_a_comment_can_be_on_a_range(shop):
     panepal("comment", id, "tax.py:12-12", "One line")
     panepal("comment", id, "tax.py:3-9", "Seven lines", "--send")
     (mail,) = shop.work(shop.ada, {})
-    assert mail.endswith("\n\ntax.py:3-9\nSeven lines\n\ntax.py:12\nOne line")
+    assert mail.endswith(
+        "\n\ntax.py:3-9\n> line 3\n> …\n> line 9\nSeven lines\n\ntax.py:12\n> line 12\nOne line"
+    )
     assert [one["end_line"] for one in shop.task(id)["findings"]] == [9, None]
 
 
