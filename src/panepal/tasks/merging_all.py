@@ -37,12 +37,13 @@ async def merge_all(
     options: MergeOptions,
     environ: Mapping[str, str],
     report: Callable[[str], None],
+    seen_trees: Mapping[str, str],
 ) -> list[Result]:
     board = runner.board
     await board.read_requests()
     works = [runner.work(live, environ, report) for live in dict.fromkeys(map(board.find, ids))]
     try:
-        refusals = await _merge(runner, works, options)
+        refusals = await _merge(runner, works, options, seen_trees)
     finally:
         # After an unforeseen error, each task is recovered as it would be after a crash.
         board.changed()
@@ -63,7 +64,7 @@ async def merge_all(
 
 
 async def _merge(
-    runner: TaskRunner, works: Sequence[Work], options: MergeOptions
+    runner: TaskRunner, works: Sequence[Work], options: MergeOptions, seen_trees: Mapping[str, str]
 ) -> dict[LiveTask, PanepalError]:
     board = runner.board
     refusals = {}
@@ -74,6 +75,7 @@ async def _merge(
             try:
                 _check_is_free(board, live)
                 await stack.enter_async_context(live.lock)
+                await _check_is_unchanged(work, seen_trees.get(live.task.id))
                 _check_is_free(board, live)
                 live.task, _ = machine.step(
                     live.task, events.Land(model.Merging, options, work.facts)
@@ -100,6 +102,11 @@ async def _hand_back(runner: TaskRunner, work: Work) -> str:
         )
     except PanepalError as error:
         return f"It could not be handed back: {error}"
+
+
+async def _check_is_unchanged(work: Work, seen_tree: str | None) -> None:
+    if seen_tree and seen_tree != (await work.look()).change.tree:
+        raise PanepalError(f"{work.task.name} has changed since it was listed. Look at it again.")
 
 
 def _check_is_free(board: TaskBoard, live: LiveTask) -> None:

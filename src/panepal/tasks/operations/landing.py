@@ -44,13 +44,20 @@ async def ready_to_merge(session: TaskSession) -> list[str]:
 
 @operation(Role.PERSON)
 async def merge_all(
-    session: TaskSession, tasks: list[str], environ: dict[str, str], options: MergeOptions
+    session: TaskSession,
+    tasks: list[str],
+    environ: dict[str, str],
+    options: MergeOptions,
+    seen_trees: dict[str, str] | None = None,
 ) -> list[dict[str, Any]]:
     """Land those tasks as a batch. Each that conflicts or fails the check goes to its agent.
 
+    One whose content is no longer that in `seen_trees`, by its id, is left out.
     Returns `task`, `has_landed` and `said` for each. `stop_merge` on any of them stops the batch.
     """
     from panepal.tasks import merging_all
 
-    results = await merging_all.merge_all(session.tasks, tasks, options, environ, session.report)
+    results = await merging_all.merge_all(
+        session.tasks, tasks, options, environ, session.report, seen_trees or {}
+    )
     return [vars(result) for result in results]
