@@ -123,7 +123,9 @@ async def compare(session: TaskSession, task: str) -> list[Rival]:
         diff = None
         if one.attempt.kept_worktree and (change := one.change):
             git = await _reader(session, one)
-            diff = await asyncio.to_thread(diff_between, git, change.base, change.tree)
+            diff = await asyncio.to_thread(
+                diff_between, git, change.base, change.tree, change.only_named
+            )
         rivals.append(
             Rival(
                 board.view(one),
