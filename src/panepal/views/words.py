@@ -62,6 +62,8 @@ def task_label(task: TaskView) -> Label | None:
         return Label("to review", Tone.GOOD)
     if task.waits_for:
         return Label("plan to read" if task.waits_for == "plan" else "disputed", Tone.HELD)
+    if task.stage == "landing":
+        return Label(task.stage, Tone.BUSY)
     if task.state is TaskState.WORKING and task.stage in ("planning", "reviewing"):
         return Label(task.stage, Tone.BUSY)
     return state_label(task.state) if task.is_assigned else None
@@ -120,6 +122,19 @@ def approval_label(task: TaskView) -> Label | None:
         by = "you" if approval.by == HUMAN else one_line(approval.by, 40)
         return _verdict_label(task, approval, f"approved by {by}")
     return None
+
+
+def merge_labels(task: TaskView, unseen: int) -> list[Label]:
+    """What the user should know before a merge. `unseen` counts the files without a mark."""
+    labels = [approval_label(task), check_label(task), findings_label(task)]
+    if proved := sum(one.is_open and one.proof is Proof.REPRODUCED for one in task.findings):
+        labels.append(Label(f"{counted(proved, 'finding')} reproduced by a test", Tone.BAD))
+    labels += [breakage_label(task), overlap_label(task)]
+    if task.comments:
+        labels.append(Label(f"{counted(len(task.comments), 'comment')} not sent yet", Tone.HELD))
+    if unseen:
+        labels.append(Label(f"{counted(unseen, 'file')} not marked as seen", Tone.HELD))
+    return [label for label in labels if label]
 
 
 def _verdict_label(task: TaskView, verdict: Verdict, text: str) -> Label:
