@@ -179,7 +179,7 @@ def test_steering_agents_and_tasks_needs_control(person, paths):
     refused = [path for path, one in answers.items() if "--control" in one.text]
     steering = {path for path in answers if path.startswith(("/agents/", "/tasks/", "/assign/"))}
     allowed = {path.rpartition("/")[2] for path in steering.difference(refused)}
-    assert allowed == {"continue", "comment", "send-comments", "seen", "seen-file", "approve"}
+    assert allowed == {"comment", "send-comments", "seen", "seen-file", "approve"}
     assert steering.issuperset(refused)
     assert {answers[path].status_code for path in refused} == {403}
 

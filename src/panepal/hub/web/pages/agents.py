@@ -121,7 +121,7 @@ ROUTES = [
     Route("GET", "/directory", directory_page),
     Route("GET", "/agents/{channel}/{name}", agent_page),
     Route("GET", "/agents/{channel}/{name}/mailbox", mailbox_page),
-    Route("POST", "/agents/{channel}/{name}/continue", continue_work),
+    Route("POST", "/agents/{channel}/{name}/continue", continue_work, needs_control=True),
     Route("POST", "/agents/{channel}/{name}/dialog", answer_dialog, needs_control=True),
     Route("POST", "/agents/{channel}/{name}/interrupt", interrupt, needs_control=True),
     Route(
