@@ -46,7 +46,7 @@ return arguments[0].reduce(follow, [document]).map((element) => {
     value: element.value,
     attributes: Object.fromEntries([...element.attributes].map((one) => [one.name, one.value])),
     visible: isVisible(element),
-    enabled: !element.disabled,
+    enabled: !element.disabled && !element.ariaDisabled,
     focused: element === document.activeElement,
     ratio: Math.round((100 * (Math.min(bottom, innerHeight) - Math.max(top, 0))) / height) / 100 || 0,
   };

@@ -30,11 +30,12 @@ class Person:
         self.console = console
         self._home = home
         self._faults = []
+        self.questions = []
         self.context = browser.new_context(**SIZES[size], **options)
         self.page = self.context.new_page()
         self.page.on("pageerror", self._faults.append)
         self.page.on("console", self._note_policy_breach)
-        self.page.on("dialog", lambda question: question.accept())
+        self.page.on("dialog", self._accept)
         self.main = self.page.locator("main")
 
     def __enter__(self):
@@ -47,6 +48,10 @@ class Person:
     def __exit__(self, *_):
         self.context.close()
         assert self._faults == []
+
+    def _accept(self, question):
+        self.questions.append(question.message)
+        question.accept()
 
     def _note_policy_breach(self, message):
         if "Content Security Policy" in message.text:

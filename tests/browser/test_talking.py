@@ -31,6 +31,7 @@ def test_questions_from_all_channels_come_live_and_are_answered_in_place(home, m
     expect(box).to_be_focused()
     person.page.keyboard.type("al")
     person.press("Send", person.card("Teal or amber?"))
+    expect(person.card("Teal or amber?")).to_have_count(0)
     person.press("Dismiss", person.card("The draft is ready"))
     person.sees("Nothing needs you")
     (answer,) = from_the_person(mail)

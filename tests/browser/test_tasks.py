@@ -54,7 +54,8 @@ def test_a_task_is_assigned_planned_reviewed_and_merged(shop, person):
     person.press("Assign")
     expect(page.get_by_label("The task", exact=True)).to_have_value("")
     (task,) = json.loads(panepal("tasks", "--json").stdout)
-    assert load_record(TeamAddress(shop.home, "shop")).choices.reviewer == "bob"
+    address = TeamAddress(shop.home, "shop")
+    wait_for(lambda: load_record(address).choices.reviewer == "bob", "the choices to be saved")
     person.open(f"/tasks/shop/{task['id']}")
 
     shop.work(shop.ada, {}, "1. Round down.")
@@ -98,6 +99,7 @@ def test_a_task_is_rewound_handed_over_and_discarded(shop, person):
     with person.page.expect_navigation():
         person.press("Rewind")
     assert Path(shop.task(id)["folder"], "a.py").read_text() == "good\n"
+    person.sees("back to the end of turn 1, which changed 1 file")
 
     unfold_more(person)
     person.page.get_by_label("Hand over to").select_option("bob")

@@ -216,8 +216,15 @@ class Locator(Finder):
         self.evaluate("element => element.focus()")
 
     def click(self):
-        self._act(self._click)
-        self._driver.execute_script("")  # The next command accepts a question that has opened.
+        """A button may begin to settle while the click is on its way, and then ignores it."""
+
+        def is_taken():
+            self._driver.execute_script(_NOTE_NEXT_CLICK)
+            self._act(self._click)
+            # This command also accepts a question that has opened.
+            return not self._driver.execute_script("return window.wasClickIgnored")
+
+        wait_for(is_taken, "the button to settle", PATIENCE)
 
     def dblclick(self):
         self._act(lambda element: ActionChains(self._driver, 0).double_click(element).perform())
@@ -253,6 +260,10 @@ class Locator(Finder):
         return _wait(attempt, lambda: f"{self._steps}: {self.found()}")[0]
 
 
+_NOTE_NEXT_CLICK = """
+const note = ({ target }) => (window.wasClickIgnored = !!target.closest("[aria-disabled]"));
+addEventListener("click", note, { capture: true, once: true });
+"""
 _SELECT_TEXT = "arguments[0].focus(); arguments[0].select()"
 
 

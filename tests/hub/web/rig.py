@@ -49,7 +49,7 @@ class Client(httpx2.Client):
             url = self.base_url.join(url)
         return super().build_request(method, url, **options)
 
-    def act(self, path, files=None, **fields):
+    def act(self, path, /, files=None, **fields):
         """Send a form as the page's script does."""
         data = {"csrf": self.csrf, **fields}
         return self.post(path, data=data, files=files, headers={"Accept": "application/json"})

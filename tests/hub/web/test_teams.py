@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from html import unescape
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,11 @@ import pytest
 from panepal.hub.web.screen_rows import choices_in
 from tests.hub.web.rig import RunningConsole, hidden
 from tests.support.command import panepal
-from tests.support.repository import git
+from tests.support.repository import commit, git
 from tests.support.teams import shows, status
 from tests.support.waiting import wait_for
 from tests.team.tasks.conftest import Shop
+from tests.team.tasks.test_pipeline import CHECK, in_review, report
 
 FIXTURES = Path(__file__).parents[2] / "real_harnesses/fixtures"
 
@@ -100,7 +103,8 @@ def test_merging_all_leaves_out_a_task_that_has_changed_since_it_was_listed(home
     shop.done(shop.bob, "Add b", {"b.py": "listed\n"})
     listed = wait_for(lambda: hidden(person.get("/tasks").text, "tasks"), "the button")
     Path(shop.task(first)["folder"], "a.py").write_text("not listed\n")
-    assert person.act("/tasks/shop/merge-all", tasks=listed).json()["notice"] == "Merged 1 of 2."
+    notice = person.act("/tasks/shop/merge-all", tasks=listed).json()["notice"]
+    assert notice.startswith(f"Merged 1 of 2.\n“Add a”: Task {first} has changed since")
     assert [(project / name).exists() for name in ("a.py", "b.py")] == [False, True]
 
 
@@ -126,6 +130,64 @@ def test_a_task_is_assigned_once_and_only_control_approves_one_that_lands(home, 
     assert shop.task(id)["approval"] is None
 
 
+def test_only_control_removes_the_comment_that_keeps_a_task_from_landing(home, project, person):
+    shop = Shop(home, project)
+    shop.configure(check="true")
+    id = shop.assign("ada", "Add a", "--worktree", "--merge", "--trust")
+    shop.ada.next("started")
+    panepal("comment", id, "notes.md:1", "Wait")
+    form = {"path": "notes.md", "line": "1"}
+    with RunningConsole(home) as console, closing(console.log_in()) as reader:
+        assert reader.act(f"/tasks/shop/{id}/comment", **form, body="Edited").status_code == 200
+        assert reader.act(f"/tasks/shop/{id}/comment", **form).status_code == 403
+    assert shop.task(id)["comments"] == 1
+
+
+def test_a_stopped_teams_open_page_shows_what_a_command_does(home, project, person):
+    shop = Shop(home, project)
+    id = shop.done(shop.ada, "Add a", {"a.py": "one\n"})
+    panepal("stop")
+    wait_for(lambda: "Resume" in person.get(f"/tasks/shop/{id}").text, "the stopped team")
+    with person.events(f"/tasks/shop/{id}") as lines:
+        assert next(lines) == "event: main"
+        panepal("comment", id, "a.py:1", "Why?")
+        assert any("1 comment not sent yet" in line for line in islice(lines, 30))
+
+
+def test_a_tasks_page_has_its_attachment_and_all_of_a_long_answer(home, project, person):
+    shop = Shop(home, project)
+    panepal("shell", "--detach")
+    form = {"agent": "ada", "body": "Plan it", "worktree": "on", "plan": "on"}
+    path = person.act("/assign/shop", {"files": ("bill.txt", b"2.5")}, **form).json()["goTo"]
+    id = path.rpartition("/")[2]
+    shop.work(shop.ada, {}, "1. Round.")
+    wait_for(lambda: "read it below" in person.get(path).text, "the plan")
+    panepal("approve", id)
+    shop.work(shop.ada, {"a.py": "one\n"}, f"It begins. {'More. ' * 1500}It ends.")
+    panepal("wait", "--task", id)
+    page = person.get(path).text
+    assert "It begins." in page and "It ends." in page
+    assert person.get(re.search(r'href="([^"]*/attachments/0)"', page)[1]).content == b"2.5"
+
+
+def test_the_question_before_a_merge_names_a_reproduced_finding(home, project, person):
+    shop = Shop(home, project)
+    shop.configure(check=CHECK)
+    commit(project, {"tests/base.sh": "true\n"})
+    id, _ = in_review(shop)
+    report(shop)
+    shop.ada.next("started")
+    question = re.search(r'data-confirm="(Merge into[^"]*)', person.get(f"/tasks/shop/{id}").text)
+    assert "1 finding reproduced by a test" in question[1]
+
+
+def test_a_race_names_a_file_that_is_too_large_to_read(home, project, person):
+    shop = Shop(home, project)
+    first, _ = shop.assign("ada,bob", "Add a").split()
+    shop.work(shop.ada, {"big.bin": "x" * 6_000_000})
+    assert "big.bin by ada" in person.get(f"/tasks/shop/{first}/race").text
+
+
 def test_a_form_that_comes_again_is_carried_out_once(home, project, person):
     def form():
         page = person.get(path).text
@@ -140,13 +202,13 @@ def test_a_form_that_comes_again_is_carried_out_once(home, project, person):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(rewind, [first] * 3))
     rewind(first)
-    assert person.get(path).text.count("Before rewind") == 1
+    assert person.get(path).text.count(">Before rewind") == 1
 
     # A page that has shown the outcome asks for another one.
     (folder,) = home.glob("worktrees/shop/ada.*")
     (folder / "a.py").write_text("two")
     rewind(form())
-    assert person.get(path).text.count("Before rewind") == 2
+    assert person.get(path).text.count(">Before rewind") == 2
 
 
 def test_an_action_outlasts_its_request_and_leaves_its_outcome_on_the_page(home, project, person):

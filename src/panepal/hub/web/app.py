@@ -47,6 +47,8 @@ from panepal.mail.store.attachments import MAX_ATTACHMENTS, MAX_BYTES
 
 _LARGEST_FORM = MAX_ATTACHMENTS * MAX_BYTES + 4 * MIB
 _LARGEST_LOGIN_FORM = 1024
+# A merge has up to two fields for each held file.
+_MOST_FIELDS = 20_000
 # After this, the request ends and the action goes on. The script waits twice as long.
 _ACTION_SECONDS = 15
 _ABOUT_THE_PAGE = ("csrf", "page", "known-until")
@@ -213,8 +215,9 @@ class Console:
             raise action.error
         if action.done is None and wants_json(visit.request):
             return JSONResponse({"isUnderWay": True}, 202)
-        done = action.done or Done(visit.link(*page.split("/")[1:]))
-        if done.leaves_page and not await visit.request.is_disconnected():
+        done = action.done or Done(visit.link_to(page))
+        goes_elsewhere = done.leaves_page and done.back != visit.link_to(page)
+        if goes_elsewhere and not await visit.request.is_disconnected():
             action.is_dismissed = True
         return self._report(visit, done, is_on_page)
 
@@ -287,7 +290,7 @@ async def _read_form(request: Request, largest: int) -> FormData:
             f"{MAX_BYTES // MIB} MiB each.",
         )
     try:
-        return await request.form(max_part_size=largest)
+        return await request.form(max_fields=_MOST_FIELDS, max_part_size=largest)
     except (MultiPartException, ValueError) as error:
         raise BadInput("The form cannot be read. Reload the page.") from error
 

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
@@ -104,11 +104,19 @@ class Visit:
         """A stream keeps these current, so that rendering need not ask the host."""
         self._remembered: dict[Hashable, tuple[object, object]] = {}
 
+    def link_to(self, page: str) -> str:
+        return self.link(*page.split("/")[1:])
+
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 
     def query_number(self, name: str) -> int | None:
         return number(self.query(name), name) if self.query(name) else None
+
+    def paths(self, name: str) -> tuple[str, ...]:
+        """The values of all fields of that name, which a template has quoted."""
+        values = (one for one in self.form.getlist(name) if isinstance(one, str))
+        return tuple(unquote(one, errors="surrogateescape") for one in values)
 
     def field(self, name: str) -> str:
         value = self.form.get(name, "")

@@ -60,7 +60,7 @@ async def project_of(visit: Visit, channel: str) -> Project:
 
 async def page(visit: Visit, channel: str) -> View:
     project = await project_of(visit, channel)
-    team = visit.home.teams.get(channel) or TeamView(channel, project.folder)
+    team = _team_of(visit, channel, project)
     values = {
         "channel": channel,
         "project": project,
@@ -70,6 +70,20 @@ async def page(visit: Visit, channel: str) -> View:
         "earlier": team.open_tasks,
     }
     return View("assign.html", f"Assign · {channel}", values)
+
+
+def _team_of(visit: Visit, channel: str, project: Project) -> TeamView:
+    return visit.home.teams.get(channel) or TeamView(channel, project.folder)
+
+
+def _assignee(visit: Visit, channel: str, project: Project) -> str:
+    """The form gives a new agent by its harness, since the free names change while it is open."""
+    chosen = visit.field("agent").strip()
+    offered = assigning.assignees(_team_of(visit, channel, project), project.harnesses)
+    # The host would start an agent of that name in the user's own checkout.
+    if chosen.startswith("@") and chosen not in offered:
+        raise BadInput(f"{chosen[1:65]} is no longer running. Choose another under “Who does it”.")
+    return next((one for one in offered if assigning.new_harness(one) == chosen), chosen)
 
 
 async def assign(visit: Visit, channel: str) -> Done:
@@ -113,7 +127,7 @@ async def _assign(visit: Visit, channel: str, id: str, uploads: Sequence[Upload]
         await visit.home.ask_any_team(
             channel,
             tasks.assign,
-            ",".join(filter(None, (given("agent"), given("rivals")))),
+            ",".join(filter(None, (_assignee(visit, channel, project), given("rivals")))),
             text,
             visit.home.environ,
             choices.worktree,

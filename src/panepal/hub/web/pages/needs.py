@@ -124,7 +124,7 @@ async def undo_dismiss(visit: Visit, channel: str) -> Done:
 async def dismiss_outcome(visit: Visit) -> Done:
     page = visit.field("page")
     visit.home.progress.dismiss(page)
-    return Done(visit.link(*page.split("/")[1:]))
+    return Done(visit.link_to(page))
 
 
 ROUTES = [

@@ -1,5 +1,6 @@
 """Reading a task's diff: its lines, the comments and findings on them, and the marks for seen."""
 
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -8,7 +9,7 @@ from panepal.hub.web.diffs import ColouredDiff, Pieces
 from panepal.hub.web.visit import Done, Route, View, Visit, number
 from panepal.tasks.operations import attempts, review
 from panepal.tasks.status import TaskView
-from panepal.views.comment_lines import find_line
+from panepal.views.comment_lines import find_end, find_line, number_of
 from panepal.views.comparison import figures_of
 
 
@@ -26,7 +27,9 @@ def review_of(visit: Visit, task: TaskView, diff: ColouredDiff) -> dict[str, Any
     other_comments = []
     for comment in task.comments:
         if found := find_line(diff.files, comment):
-            comments.append((*found, comment))
+            place, line = found
+            end = comment.end_line and find_end(diff.files[place], comment, line)
+            comments.append((place, line, replace(comment, line=number_of(line), end_line=end)))
         else:
             other_comments.append(comment)
     findings = [

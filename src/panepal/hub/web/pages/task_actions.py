@@ -1,30 +1,22 @@
 """All that --control lets the user do to a task. Its page is in `tasks`."""
 
-from urllib.parse import unquote
-
 from panepal.errors import BadInput
-from panepal.hub.web.pages.tasks import MOST_HELD, check_plan_waits, find_task, seen_tree
-from panepal.hub.web.visit import Done, Route, Visit, number
+from panepal.hub.web.pages.tasks import check_plan_waits, find_task, seen_tree
+from panepal.hub.web.visit import Done, Route, Visit
 from panepal.tasks.model import MergeOptions
 from panepal.tasks.operations import attempts, landing, review, tasks
 
 
 def _options(visit: Visit) -> MergeOptions:
-    places = range(number(visit.field("held") or "0", "held"))
-    held = {
-        unquote(visit.field(f"held-{place}"), errors="surrogateescape"): visit.field(
-            f"land-{place}"
-        )
-        for place in places[:MOST_HELD]
-    }
+    ticked = visit.paths("land")
     message = visit.field("message").strip()
     return MergeOptions(
         squash=bool(visit.field("squash")),
         message=message if message not in ("", visit.field("drafted").strip()) else None,
         seen_tree=seen_tree(visit),
         no_check=bool(visit.field("no-check")),
-        include=tuple(path for path, is_ticked in held.items() if is_ticked),
-        exclude=tuple(path for path, is_ticked in held.items() if not is_ticked),
+        include=ticked,
+        exclude=tuple(path for path in visit.paths("held") if path not in ticked),
         into=visit.field("into").strip() or None,
     )
 
@@ -45,16 +37,20 @@ async def open_pull_request(visit: Visit, channel: str, id: str) -> Done:
 async def merge_all(visit: Visit, channel: str) -> Done:
     """The form has `ID:TREE` for each task, and only that content lands."""
     home = visit.home
-    now = await home.ask_any_team(channel, tasks.task_views, True)
+    listed = dict(one.partition(":")[::2] for one in visit.field("tasks").split())
+    views = await home.ask_any_team(channel, tasks.task_views, False)
     ready = await home.ask_any_team(channel, landing.ready_to_merge)
-    listed = visit.field("tasks").split()
-    unchanged = {one.id for one in now if one.change and f"{one.id}:{one.change.tree}" in listed}
-    if not (ids := [id for id in ready if id in unchanged]):
-        raise BadInput("Those tasks have changed, or are no longer ready. Look at them again.")
-    results = await home.ask_any_team(channel, landing.merge_all, ids, home.environ, MergeOptions())
-    left = [f"{one['task']}: {one['said']}" for one in results if not one["has_landed"]]
-    landed = f"Merged {len(results) - len(left)} of {len(listed)}."
-    return Done(visit.link("tasks", channel), " ".join([landed, *left]))
+    if not (ids := [id for id in ready if id in listed]):
+        raise BadInput("Those tasks are no longer ready. Look at them again.")
+    results = await home.ask_any_team(
+        channel, landing.merge_all, ids, home.environ, MergeOptions(), listed
+    )
+    left = {id: "It is no longer ready." for id in listed if id not in ids}
+    left |= {one["task"]: one["said"] for one in results if not one["has_landed"]}
+    titles = {one.id: one.title for one in views}
+    said = [f"Merged {len(listed) - len(left)} of {len(listed)}."]
+    said += [f"“{titles.get(id, id)}”: {why}" for id, why in left.items()]
+    return Done(visit.link("tasks", channel), "\n".join(said))
 
 
 async def stop_merge(visit: Visit, channel: str, id: str) -> Done:
@@ -95,8 +91,8 @@ async def discard(visit: Visit, channel: str, id: str) -> Done:
 
 async def rewind(visit: Visit, channel: str, id: str) -> Done:
     home = visit.home
-    await home.ask_any_team(channel, attempts.rewind, id, visit.field("to"), home.environ)
-    return Done(visit.link("tasks", channel, id), "Rewound.", leaves_page=True)
+    said = await home.ask_any_team(channel, attempts.rewind, id, visit.field("to"), home.environ)
+    return Done(visit.link("tasks", channel, id), said, leaves_page=True)
 
 
 async def hand_over(visit: Visit, channel: str, id: str) -> Done:

@@ -13,17 +13,19 @@ from panepal.hub.web.pages.assigning import Project, project_of
 from panepal.hub.web.pages.review import read_diff, review_of
 from panepal.hub.web.rendering import digest
 from panepal.hub.web.visit import Done, Route, View, Visit, number
+from panepal.mail.model.message import Message
+from panepal.mail.operations import history as mail_history
+from panepal.mail.store.queries.pages import PAGE_BODY_LENGTH
 from panepal.tasks import history
 from panepal.tasks.model import Comment, Summary
 from panepal.tasks.operations import landing, review, tasks
+from panepal.tasks.record import load_tasks
 from panepal.tasks.status import TaskView
 from panepal.text import counted
 from panepal.views.comment_lines import edits_for, find_line
 
 _MOST_ENDED = 20
-MOST_HELD = 20
-_MOST_SAID = 20
-_LONGEST_SAID = 8000
+_LONGEST_UNFOLDED = 8000
 
 
 class TeamTasks(NamedTuple):
@@ -40,6 +42,9 @@ class Record(NamedTuple):
     said: Sequence[history.Said]
     totals: Summary | None
     """None until it has ended."""
+    attached: Sequence[str]
+    request: Message | None
+    """The message that has those files, once it is sent."""
 
 
 async def all_tasks(visit: Visit) -> View:
@@ -51,7 +56,8 @@ async def all_tasks(visit: Visit) -> View:
 
 async def team_tasks(visit: Visit, channel: str) -> View:
     values = {"teams": [await _listed(visit, visit.home.check_channel(channel))], "stopped": []}
-    return View("tasks.html", f"Tasks · {channel}", values, (channel,))
+    is_stopped = channel not in visit.home.teams
+    return View("tasks.html", f"Tasks · {channel}", values, (channel,), is_polled=is_stopped)
 
 
 async def _listed(visit: Visit, channel: str) -> TeamTasks:
@@ -90,11 +96,12 @@ async def _snapshots(visit: Visit, channel: str) -> Sequence[TaskView]:
         return await home.ask(channel, tasks.task_views, is_opening)
     if home.progress.is_busy(channel):
         return await home.ask_any_team(channel, tasks.task_views, False)
-    # Nothing else changes a stopped team, and each look would start a host.
+    # Each look starts a host, so a stream looks again only when the stored tasks have changed.
+    stored = await asyncio.to_thread(load_tasks, home.address(channel))
     return await visit.once(
         ("tasks", channel),
         lambda: home.ask_any_team(channel, tasks.task_views, True),
-        version=home.progress.last_ended,
+        version=(home.progress.last_ended, stored),
     )
 
 
@@ -116,7 +123,9 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
     """The diff holds still at the content that the page was opened with."""
     task = await find_task(visit, channel, id)
     values: dict[str, Any] = {"channel": channel, "task": task, "diff": None, "trouble": None}
-    values["held"] = task.held[:MOST_HELD]
+    values["is_held_by_one_comment"] = _is_held_by_one_comment(task)
+    values["longest_unfolded"] = _LONGEST_UNFOLDED
+    values["longest_mail"] = PAGE_BODY_LENGTH
     values["project"] = await _project(visit, channel)
     values["record"] = await visit.once(
         "record",
@@ -134,7 +143,15 @@ async def task_page(visit: Visit, channel: str, id: str) -> View:
             values |= review_of(visit, task, diff)
         except PanepalError as error:
             values["trouble"] = str(error)
-    return View("task.html", f"{task.title} · {channel}", values, (channel,), pinned=pinned)
+    has_begun_since = task.change and not (is_pinned or task.is_gone)
+    values["is_outdated"] = has_begun_since or values.get("has_moved_on")
+    title = f"{task.title} · {channel}"
+    is_stopped = channel not in visit.home.teams
+    return View("task.html", title, values, (channel,), pinned=pinned, is_polled=is_stopped)
+
+
+def _is_held_by_one_comment(task: TaskView) -> bool:
+    return task.lands_by_itself and task.stage != "planning" and len(task.comments) == 1
 
 
 def _read_record(visit: Visit, channel: str, id: str) -> Record | None:
@@ -143,9 +160,13 @@ def _read_record(visit: Visit, channel: str, id: str) -> Record | None:
     task = next((one for one in history.all_tasks(address) if one.id == id), None)
     if task is None:
         return None
-    said = history.conversation(address, visit.home.mail(channel), task)[-_MOST_SAID:]
-    said = [one._replace(text=one.text[:_LONGEST_SAID]) for one in said]
-    return Record(task.text, said, history.totals(task))
+    mail = visit.home.mail(channel)
+    said = history.conversation(address, mail, task)
+    request = None
+    if task.options.attachments:
+        with suppress(NotFound):  # A queued task has no request yet.
+            request = mail_history.get(mail, id)
+    return Record(task.text, said, history.totals(task), task.options.attachments, request)
 
 
 async def comment(visit: Visit, channel: str, id: str) -> Done:
@@ -155,9 +176,11 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
         number(visit.field("line"), "line"),
         visit.field("body"),
         is_on_removed_line=visit.field("side") == "old",
-        code=unquote(visit.field("code"), errors="surrogateescape"),
+        # With no code, the host would take that of a newer content for an empty line.
+        code=unquote(visit.field("code"), errors="surrogateescape") or "\n",
     )
-    stored = (await find_task(visit, channel, id)).comments
+    task = await find_task(visit, channel, id)
+    stored = task.comments
     files = await _shown_files(visit, channel, id)
     line = find_line(files, written)
 
@@ -169,6 +192,10 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
         # An edit keeps the comment's test and its range.
         old = next(filter(is_replaced, stored), None)
         wanted.append(replace(old, text=written.text) if old else written)
+    if _is_held_by_one_comment(task) and not wanted and not visit.options.control:
+        raise NotAllowed(
+            "Removing this task's last comment would merge it. Restart the console with --control."
+        )
     await _store_comments(visit, channel, id, edits_for(files, stored, wanted))
     return Done(visit.link("tasks", channel, id))
 
@@ -176,7 +203,11 @@ async def comment(visit: Visit, channel: str, id: str) -> Done:
 async def send_comments(visit: Visit, channel: str, id: str) -> Done:
     """A text in the form is one more comment, on the plan."""
     task = await find_task(visit, channel, id)
-    edits = edits_for(await _shown_files(visit, channel, id), task.comments, task.comments)
+    files: Sequence[FileDiff] = ()
+    # The agent needs the numbers that the lines have now, and the page may show older ones.
+    if task.change and not task.is_gone:
+        files = (await read_diff(visit, channel, id, task.change.base, task.change.tree)).files
+    edits = edits_for(files, task.comments, task.comments)
     if text := visit.field("body").strip():
         check_plan_waits(visit, task)
         if all(one.text != text for one in task.comments):

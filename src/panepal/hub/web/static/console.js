@@ -65,7 +65,7 @@ function parse(html) {
 
 // ---- Updates change the page in place, so that focus, selection and typed text stay.
 
-const OWN_ATTRIBUTES = ["open", "style", "aria-busy"];
+const OWN_ATTRIBUTES = ["open", "style", "aria-busy", "aria-disabled"];
 
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -73,23 +73,35 @@ function morph(old, fresh) {
     return;
   }
   if (old.matches("[data-keep], textarea, input:not([type=hidden])")) return;
+  if (old.matches("[data-grows]")) {
+    return old.append(...[...fresh.children].filter(({ id }) => !byId(id)));
+  }
   if (old.isEqualNode(fresh)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (OWN_ATTRIBUTES.includes(name) || value === old.getAttribute(name)) continue;
+    if (name === "tabindex" && old === document.activeElement) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
   if (old.style.cssText !== fresh.style.cssText) old.style.cssText = fresh.style.cssText;
-  const chosen = old.value;
+  const chosen = old.selectedOptions?.[0];
   morphChildren(old, fresh);
-  if (old.matches("select") && [...old.options].some((one) => one.value === chosen)) {
-    old.value = chosen;
+  if (chosen) choose(old, chosen);
+}
+
+// A choice that is no longer offered stays, since any other would be sent in the user's name.
+function choose(select, option) {
+  if (![...select.options].some(({ value }) => value === option.value)) {
+    option.text = option.text.replace(/( \(gone\))?$/, " (gone)");
+    select.add(option);
   }
+  select.value = option.value;
 }
 
 // An id is read as an attribute, since a form's field of that name would hide the property.
-const idOf = (node) => node?.getAttribute?.("id");
+const idOf = (node) =>
+  node?.nodeName === "OPTION" ? `=${node.value}` : node?.getAttribute?.("id");
 
 function morphChildren(parent, freshParent) {
   const wanted = new Set([...freshParent.children].map(idOf));
@@ -139,23 +151,49 @@ const settleTimers = new WeakMap();
 
 // A tap that was aimed at what stood here a moment ago must not press this.
 function settle(form) {
-  const disable = (value) => all(form, "button").forEach((button) => (button.disabled = value));
-  disable(true);
+  if (!("settle" in form.dataset)) return;
+  // A button that is really disabled would lose the focus.
+  const mark = (value) => all(form, "button").forEach((button) => (button.ariaDisabled = value));
+  mark("true");
   clearTimeout(settleTimers.get(form));
-  settleTimers.set(form, setTimeout(disable, SETTLE_MS, false));
+  settleTimers.set(form, setTimeout(mark, SETTLE_MS, null));
+}
+
+// These two note how things are before an update, and return what to call after it.
+function watchButtons() {
+  const places = all(main, "[data-settle] button").map((one) => [one, one.getBoundingClientRect()]);
+  return () => {
+    const moved = places.filter(([button, { x, y }]) => {
+      const now = button.getBoundingClientRect();
+      return button.form && Math.hypot(now.x - x, now.y - y) > 4;
+    });
+    for (const [button] of moved) settle(button.form);
+  };
+}
+
+function watchFocus() {
+  const around = [];
+  for (let at = document.activeElement; main.contains(at); at = at.parentElement) {
+    around.push(at, at.previousElementSibling);
+  }
+  return () => {
+    const nearest = around[0]?.isConnected ? null : around.find((one) => one?.offsetHeight);
+    if (nearest?.tabIndex < 0) nearest.tabIndex = -1;
+    nearest?.focus({ preventScroll: true });
+  };
 }
 
 function update(html) {
   const wasAtEnd = isAtEnd();
   const last = lastMessage();
-  const topOf = (form) => form.getBoundingClientRect().top;
-  const keys = all(main, "[data-settle]").map((form) => [form, topOf(form)]);
+  const settleMovedButtons = watchButtons();
+  const keepFocusNear = watchFocus();
   morphChildren(main, keepUnanswered(parse(html)));
   main.dispatchEvent(new Event("updated"));
-  for (const [form, top] of keys) if (Math.abs(topOf(form) - top) > 4) settle(form);
-  if (!main.querySelector("[data-follow]")) return;
-  if (wasAtEnd) goToEnd();
+  if (wasAtEnd && main.querySelector("[data-follow]")) goToEnd();
   else if (lastMessage() !== last && byId("to-end")) byId("to-end").hidden = false;
+  settleMovedButtons();
+  keepFocusNear();
 }
 
 function showCount(count) {

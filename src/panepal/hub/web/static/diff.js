@@ -80,18 +80,29 @@ function openComment(row) {
     field(form, name).value = value;
   }
   const file = row.closest("details")?.querySelector("summary code").textContent;
-  byId("comment-place").textContent = file ? `${file}:${line}` : `Line ${line}`;
+  const remark = [row, row.nextElementSibling].find((one) => one?.matches(".remark"));
+  const numbers = remark?.dataset.numbers ?? line;
+  byId("comment-place").textContent = file ? `${file}:${numbers}` : `Line ${numbers}`;
+  form.toggleAttribute("data-is-edit", Boolean(remark));
   form.querySelector("pre").textContent = text.trim();
   form.querySelector(".error").textContent = "";
   form.dataset.draft = [form.dataset.task, path, line, side, code].join(":");
-  const remark = [row, row.nextElementSibling].find((one) => one?.matches(".remark"));
   // The focus returns there when the dialog closes, and an edited comment is gone by then.
   (byId(row.dataset.at) ?? row).querySelector("button").focus({ preventScroll: true });
   byId("comment").showModal();
   loadDraft(form, remark?.querySelector(".text").textContent);
 }
 
+// The dialog takes no updates, so the question for removing the last comment is kept outside it.
+function askBeforeRemoving({ target: form }) {
+  if (!form.matches("#comment form")) return;
+  const isRemoval = "isEdit" in form.dataset && !field(form, "body").value.trim();
+  form.dataset.confirm = (isRemoval && byId("unsent")?.dataset.confirmRemoval) || "";
+}
+
 // ---- Events.
+
+main.addEventListener("submit", askBeforeRemoving, { capture: true });
 
 main.addEventListener("click", ({ target }) => {
   const row = target.closest("[data-line]");

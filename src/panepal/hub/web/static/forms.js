@@ -10,15 +10,18 @@ const DRAFT = `panepal-draft:${document.body.dataset.workspace}:`;
 // ---- Drafts.
 
 const prepared = new WeakSet();
+const touched = new WeakSet();
 const field = (form, name) => form.elements.namedItem(name);
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const optionsOf = (form) => all(form, "select, input:not([type=hidden], [type=file])");
 const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
+const isEdited = (control) => touched.has(control) && valueOf(control) !== control.defaultValue;
 
 function setValue(control, value) {
-  const isOffered = !control.options || [...control.options].some((one) => one.value === value);
-  if (value === undefined || value === null || !isOffered) return;
-  control[control.type === "checkbox" ? "checked" : "value"] = value;
+  if (value === undefined || value === null) return;
+  touched.add(control);
+  if (control.options) choose(control, new Option(value, value));
+  else control[control.type === "checkbox" ? "checked" : "value"] = value;
 }
 
 // The page is shorter while the text is measured, which would move it.
@@ -81,7 +84,9 @@ async function loadFiles(form, names) {
 // The key stays with the draft, so that a send whose answer was lost can be repeated safely.
 function saveDraft(form) {
   const [text, key] = ["body", "key"].map((name) => field(form, name)?.value);
-  const options = Object.fromEntries(optionsOf(form).map((one) => [one.name, valueOf(one)]));
+  // The other fields must show what the server offers at the next load.
+  const edited = optionsOf(form).filter(isEdited);
+  const options = Object.fromEntries(edited.map((one) => [one.name, valueOf(one)]));
   const files = [...(field(form, "files")?.files ?? [])].map(({ name }) => name);
   const card = form.closest(".need")?.outerHTML;
   const draft = { text, key, options, files, card, firstPage };
@@ -125,7 +130,7 @@ function prepareForms() {
     if (element.matches("textarea") && element.value !== element.defaultValue) unfold(element);
     if (draft && !field(element, "body").value) loadDraft(element);
     if (automatic !== undefined) post(element, new FormData(element)).catch(() => {});
-    if ("settle" in element.dataset) settle(element);
+    settle(element);
   }
 }
 
@@ -213,8 +218,10 @@ async function submit(form, submitter) {
   const text = field(form, "body")?.value;
   const action = submitter?.getAttribute("formaction") ?? undefined;
   if (submitter?.name) data.set(submitter.name, submitter.value);
-  if (form.ariaBusy || (data.has("key") && !text.trim() && !data.get("files")?.name)) return;
-  const question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (form.ariaBusy || submitter?.ariaDisabled) return;
+  if (data.has("key") && !text.trim() && !data.get("files")?.name) return;
+  let question = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (data.has("into")) question = question.replace("{into}", () => data.get("into").trim());
   if (question && !confirm(question)) return;
   const errorLine = form.querySelector(".error");
   if (errorLine) errorLine.textContent = "";
@@ -230,6 +237,7 @@ async function submit(form, submitter) {
     else notify(error.message, true);
   }
   form.ariaBusy = null;
+  settle(form);
   connect();
 }
 
@@ -253,6 +261,7 @@ main.addEventListener("submit", (event) => {
 });
 
 main.addEventListener("input", ({ target }) => {
+  touched.add(target);
   if (target.dataset.remember) stored(`panepal-${target.dataset.remember}`, valueOf(target));
   if (!target.form?.dataset.draft) return;
   saveDraft(target.form);
