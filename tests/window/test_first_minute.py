@@ -109,6 +109,19 @@ async def test_a_running_agent_gets_the_task_where_it_is(shop, attach):
     assert (list(shop.team.agents), shop.team.record.choices.harness) == (["ada"], None)
 
 
+async def test_a_task_for_an_agent_that_has_left_meanwhile_is_refused(shop, attach):
+    await start_agents(shop.team, "agent=agent", "bob=agent")
+    window = await attach(environ=NO_REAL_HARNESS)
+    window.command("TLook around")
+    await window.click("New: agent")
+    await window.click("Running: agent")
+    await window.no_longer_sees("Own worktree")
+    await shop.team.agents.remove("agent")
+    await window.click("Look around")
+    window.type("\r")
+    await window.sees("agent is no longer running")
+
+
 async def test_agents_can_be_started_with_no_task_and_a_shell_is_not_among_them(shop, attach):
     window = await attach(environ=NO_REAL_HARNESS)
     await window.click("Only start agents…")

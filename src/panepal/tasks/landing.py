@@ -90,7 +90,9 @@ async def merge_batch(works: Sequence[Work], options: MergeOptions) -> dict[Live
 
         async def begin(work: Work, job: Job) -> _Landing:
             async with few:
-                return await _begin(work, job, options)
+                stage = work.attempt.stage
+                own = stage.options if isinstance(stage, model.Merging) else options
+                return await _begin(work, job, replace(options, seen_tree=own.seen_tree))
 
         also_land = list(map(_answered_on_the_branch, works))
         landings = list(map(asyncio.ensure_future, map(begin, works, jobs)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from panepal.errors import PanepalError
 from panepal.tasks import events, landing, machine, model
@@ -75,11 +75,9 @@ async def _merge(
             try:
                 _check_is_free(board, live)
                 await stack.enter_async_context(live.lock)
-                await _check_is_unchanged(work, seen_trees.get(live.task.id))
                 _check_is_free(board, live)
-                live.task, _ = machine.step(
-                    live.task, events.Land(model.Merging, options, work.facts)
-                )
+                own = replace(options, seen_tree=seen_trees.get(live.task.id))
+                live.task, _ = machine.step(live.task, events.Land(model.Merging, own, work.facts))
             except PanepalError as error:
                 refusals[live] = error
             else:
@@ -102,11 +100,6 @@ async def _hand_back(runner: TaskRunner, work: Work) -> str:
         )
     except PanepalError as error:
         return f"It could not be handed back: {error}"
-
-
-async def _check_is_unchanged(work: Work, seen_tree: str | None) -> None:
-    if seen_tree and seen_tree != (await work.look()).change.tree:
-        raise PanepalError(f"{work.task.name} has changed since it was listed. Look at it again.")
 
 
 def _check_is_free(board: TaskBoard, live: LiveTask) -> None:

@@ -78,6 +78,12 @@ def new_harness(assignee: str) -> str | None:
     return None if is_running else assignee.rpartition("=")[2]
 
 
+def check_is_running(team: TeamView, assignee: str) -> None:
+    """The host would start an agent of that name, in the user's own checkout."""
+    if assignee.startswith("@") and assignee[1:] not in team.agents:
+        raise BadInput(f"{assignee[1:65]} is no longer running. Choose another agent.")
+
+
 def first_assignee(team: TeamView, offer: Offer) -> str:
     labels = assignees(team, offer.harnesses)
     return next((one for one in labels if new_harness(one) == offer.choices.harness), ANY)

@@ -49,7 +49,7 @@ async def test_a_seen_file_folds_until_it_changes(show, shop):
     window.type(click_at(135, window.screen.place_of("▶ ▾ docs/money.md")[1]))
     await window.sees("2 seen", "✓ ▾ docs/")
     window.type("m")
-    await window.sees("Not marked as seen: 28 files")
+    await window.sees("28 files not marked")
     window.type(f"{ESCAPE}g")
     await window.sees("▸ README.md")
     shop.write("ada", {"README.md": "Other\n"})

@@ -92,6 +92,7 @@ class TaskActions(WindowPart):
                 chosen = self._team.snapshot.chosen_check
                 check = assigning.check_to_set(form.check, form.offered_check, chosen)
             try:
+                assigning.check_is_running(self._team.snapshot, form.agent.partition(",")[0])
                 task = await self._team.run(
                     tasks.assign,
                     form.agent,

@@ -137,17 +137,18 @@ class Landing:
                 titles.append(f"  and {len(ready) - _MOST_NAMED} more")
             question = "\n".join([f"Merge {counted(len(ready), 'task')}?\n", *titles])
             question += "\n\nOne that conflicts or fails the check goes back to its agent."
+            trees = {task.id: task.change.tree for task in ready if task.change}
             return Confirm(
-                question, "Merge", lambda: self._services.tasks.start(self._merge_all(ids))
+                question, "Merge", lambda: self._services.tasks.start(self._merge_all(ids, trees))
             )
 
         self._services.dialogs.await_and_open(self._run(landing.ready_to_merge), ask)
 
-    async def _merge_all(self, ids: list[str]) -> None:
+    async def _merge_all(self, ids: list[str], trees: dict[str, str]) -> None:
         ids = [id for id in ids if id not in self.under_way]
         self.under_way |= dict.fromkeys(ids, "Merging…")
         try:
-            results = await self._run(landing.merge_all, ids, self._environ, MergeOptions())
+            results = await self._run(landing.merge_all, ids, self._environ, MergeOptions(), trees)
         finally:
             for id in ids:
                 del self.under_way[id]
@@ -208,20 +209,9 @@ class Landing:
 
 
 def _merge_question(task: TaskView, target: str, unseen: int) -> Content:
-    unsent = task.comments and f"Not sent: {counted(len(task.comments), 'comment')}"
+    known = map(labels.styled, words.merge_labels(task, unseen))
     facts = (
-        labels.joined(
-            labels.counts_label(task),
-            labels.styled(words.approval_label(task)),
-            labels.styled(words.check_label(task)),
-        ),
-        labels.joined(
-            labels.styled(words.findings_label(task)), labels.styled(words.breakage_label(task))
-        ),
-        Content.styled(unsent or "", "$warning"),
-        Content.styled(
-            f"Not marked as seen: {counted(unseen, 'file')}" if unseen else "", "$warning"
-        ),
+        labels.joined(labels.counts_label(task), *known),
         *map(labels.overlap_line, task.overlaps),
     )
     steps = "Uncommitted work is committed first."

@@ -79,10 +79,9 @@ def _team_of(visit: Visit, channel: str, project: Project) -> TeamView:
 def _assignee(visit: Visit, channel: str, project: Project) -> str:
     """The form gives a new agent by its harness, since the free names change while it is open."""
     chosen = visit.field("agent").strip()
-    offered = assigning.assignees(_team_of(visit, channel, project), project.harnesses)
-    # The host would start an agent of that name in the user's own checkout.
-    if chosen.startswith("@") and chosen not in offered:
-        raise BadInput(f"{chosen[1:65]} is no longer running. Choose another under “Who does it”.")
+    team = _team_of(visit, channel, project)
+    assigning.check_is_running(team, chosen)
+    offered = assigning.assignees(team, project.harnesses)
     return next((one for one in offered if assigning.new_harness(one) == chosen), chosen)
 
 
