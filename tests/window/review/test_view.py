@@ -166,7 +166,9 @@ async def test_a_failed_check_and_the_findings_stand_above_the_files(shop, attac
     window.command("g")
     await window.sees("Finding: uv.lock:2-3 Why [b]␛[2J? (no test)")
     window.type("r")
-    await window.sees("Check: seq 101 120; false failed", "119")
+    await window.sees("Check: seq 101 120; false failed", "119", "The check of “Fix” failed.")
+    await window.no_longer_sees("Running the check")  # The rows below it move as that goes.
+    await window.no_longer_sees("is running")
     assert "105" not in window.screen.text
     await window.click("Finding:")
     await window.sees("▶  3 + three", "┃  2 + two", "bob: Why")
