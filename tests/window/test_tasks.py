@@ -273,8 +273,7 @@ async def test_one_key_hands_a_conflict_to_the_agent(view, shop):
     commit(shop.folder, {"tax.py": TAX.replace("line 5\n", "theirs\n")})
     before = state_of(shop.folder)
     view.type("m1")
-    await view.sees("Conflicts in tax.py", "H asks ada to resolve")
-    await view.no_longer_sees("Merging…")
+    await view.sees("Conflicts in tax.py", "H asks ada to resolve", "y copy")
     assert "--ask-agent" not in view.screen.text
     view.type("H")
     await view.sees("Asked ada to resolve it", "<<<<<<<")

@@ -41,8 +41,8 @@ async def test_a_task_stands_once_and_its_failed_check_is_not_folded(shop, attac
     shop.set_check("echo two tests failed; false")
     await shop.assign("ada", "Round up", {"a.py": "a\n"})
     window = await attach(size=(200, 60))
-    await window.sees("human → ada")
-    assert window.screen.text.count("Round up") == 2  # The other is in the pane's frame.
+    await window.sees("human → ada", "▎ Round up", "· Round up ━")
+    assert window.screen.text.count("Round up") == 2
     shop.answer("ada", "Done.")
     await window.sees("panepal → ada", "two tests failed")
     assert "Open requests" not in window.screen.text

@@ -13,7 +13,7 @@ Hint = tuple[str, str, LinkTarget]
 """A key, what it does, and the command for a click."""
 
 _NARROWEST_ON_ONE_ROW = 100
-_NARROWEST_WITH_NAMES = 36
+_NARROWEST_WITH_NAMES = 38
 _NAME = 12
 _STAGE = 14
 _CHANGE = 13
