@@ -106,6 +106,7 @@ async def test_a_drag_copies_a_messages_lines_as_they_were_written(team, window,
     # A drag that ends over a pane is still the sidebar's, and leaves the keys with the pane.
     window.type(mouse(x + 6, y) + mouse(3, y, 32) + mouse(3, y, end="m") + "k")
     await until(lambda: probes.typed("ada") == b"k", "the key")
+    await until(lambda: copied(window)[1:], "the second copy")
     assert copied(window)[1:] == ["The end"]
 
 
