@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import socket
 import weakref
 
@@ -63,6 +64,7 @@ class WindowClient(asyncio.Protocol):
         transport, client = await loop.connect_accepted_socket(lambda: cls(size), ours)
         terminal = {"size": size, "solo": solo, "environ": {**os.environ, **(environ or {})}}
         client.transport, client.link = transport, link
+        client._sockets = (ours, hosts)
         client.screen.receive(b"\x1b[?7l")
         client.session = asyncio.create_task(
             show_window(TeamConnection(team, PERSON), link, terminal)
@@ -93,15 +95,26 @@ class WindowClient(asyncio.Protocol):
         self.transport.write(frame(message))
 
     async def click(self, text):
-        await self.sees(text)
-        self.type(click_at(*self.screen.place_of(text)))
+        self.type(click_at(*await self.place_of(text)))
+
+    async def place_of(self, text):
+        """Textual can take several frames over one change, and text moves between them."""
+        return await self.until(lambda: self.is_at_rest and self.screen.place_of(text), repr(text))
+
+    @property
+    def is_at_rest(self):
+        """Whether all input has been handled, and all that it changed is on the user's screen."""
+        app = self.app
+        screen = app.screen
+        unread, _, _ = select.select(self._sockets, [], [], 0)
+        has_messages = any(one.message_queue_size for one in (app, screen, *screen.query("*")))
+        will_draw = screen._layout_required or screen._dirty_widgets or screen._callbacks
+        return app.router.idle and not (has_messages or will_draw or app._socket._frame or unread)
 
     async def from_menu(self, label):
         await self.click("ctrl+] menu")
         await self.sees("After ctrl+]")
         await self.click(label)
-        # Or the next click could aim at a menu that is gone but not yet painted over.
-        await until(lambda: self.session.done() or "press again to" not in self.screen.text, label)
 
     async def sees(self, *texts):
         await self.until(lambda: all(one in self.screen.text for one in texts), texts)

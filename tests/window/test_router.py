@@ -71,8 +71,7 @@ async def test_focus_events_and_mouse_reports_are_the_panes_own(window, probes):
     await gets(window, probes, "\x1b[O\x1b[I" * 2)
 
     probes.print("bob", "\x1b[?1002h\x1b[?1006h\x1b[3;5Hhere")
-    await window.sees("here")
-    x, y = window.screen.place_of("here")
+    x, y = await window.place_of("here")
     window.type(click_at(x, y) + mouse(x, y, 64))
     await gets(window, probes, click_at(4, 2) + mouse(4, 2, 64), "bob")
 

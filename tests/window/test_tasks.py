@@ -43,8 +43,8 @@ async def view(shop, attach):
 
 
 async def click_number_of(window, text):
-    await window.sees(text)
-    window.type(click_at(3, window.screen.place_of(text)[1]))
+    _, y = await window.place_of(text)
+    window.type(click_at(3, y))
     await window.sees("Comment on")
 
 
@@ -150,10 +150,10 @@ async def test_an_edit_by_anyone_shows_and_keeps_the_place_and_the_comment(view,
     await click_number_of(view, "rounded = 5")
     view.type("Half")
     await view.sees("Half")
-    place = view.screen.place_of("rounded = 5")
+    _, row = await view.place_of("rounded = 5")
     shop.write("ada", {"tax.py": f"import math\n{ROUNDED}", "a.py": "first\n" * 80})
     await view.sees("2 files", "▶  6 + rounded = 5", "Half")
-    assert view.screen.place_of("rounded = 5")[1] == place[1]
+    assert (await view.place_of("rounded = 5"))[1] == row
     view.type(f" written{PREFIX}1")
     (comment,) = await view.until(lambda: shop.task("ada").comments, "the comment")
     assert (comment.line, comment.text) == (6, "Half written")

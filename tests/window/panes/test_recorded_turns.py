@@ -101,8 +101,7 @@ async def test_the_wheel_reaches_them_unless_the_program_wants_it(window, record
     window.type(mouse(5, 5, 64 + 8))
     await window.sees("second line")
     window.type(mouse(5, 5, 64))
-    await window.sees("answer 0.")
-    x, y = window.screen.place_of("answer 0.")
+    x, y = await window.place_of("answer 0.")
     window.type(drag((x, y), (x + 5, y)))
     assert await copied(window) == "answer"
     window.type("x")

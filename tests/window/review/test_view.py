@@ -46,7 +46,8 @@ async def test_a_seen_file_folds_until_it_changes(show, shop):
     window = await show()
     window.type("]t")
     await window.sees("1 seen", "✓ M README.md", "▶ ▾ docs/money.md")
-    window.type(click_at(135, window.screen.place_of("▶ ▾ docs/money.md")[1]))
+    _, y = await window.place_of("▶ ▾ docs/money.md")
+    window.type(click_at(135, y))
     await window.sees("2 seen", "✓ ▾ docs/")
     window.type("m")
     await window.sees("28 files not marked")
@@ -112,8 +113,8 @@ async def test_a_range_is_selected_by_keys_or_by_dragging(show, shop):
     await window.sees("▶ 14 +")
     assert window.screen.place_of("Too many")[1] == window.screen.place_of("a whole cart")[1] + 1
 
-    first = window.screen.place_of("Rule 8")
-    last = window.screen.place_of("Rule 9")
+    first = await window.place_of("Rule 8")
+    last = await window.place_of("Rule 9")
     window.type(mouse(*first, 0) + mouse(*last, 32) + mouse(*last, 0, "m"))
     await window.sees("Comment on src/shop/tax.py:15-16")
     window.type("And these\rs")
@@ -148,12 +149,12 @@ async def test_the_task_and_the_answer_unfold_and_lead_back(show):
     await window.sees("The refunds still")
     window.type(f"/-abs{ESCAPE}")
     await window.sees("▶ 86 +", "c comment")
-    place = window.screen.place_of("-abs")
+    place = await window.place_of("-abs")
     window.type("i")
     await window.sees("JSON of the API", "The refunds still")
     window.type("i")
     await window.sees("▶ 86 +")
-    assert window.screen.place_of("-abs") == place
+    assert await window.place_of("-abs") == place
 
 
 async def test_a_failed_check_and_the_findings_stand_above_the_files(shop, attach):

@@ -97,9 +97,8 @@ async def test_a_follow_up_goes_to_the_same_agent_unless_it_has_left(team, windo
 
 async def test_a_drag_copies_a_messages_lines_as_they_were_written(team, window, probes):
     team.channel.send("ada", f"{SENTENCE}\n```python\n{LONG_LINE}\n```\nThe end", to="bob")
-    await window.sees("The end")
-    x, y = window.screen.place_of("The end")
-    window.type(drag(window.screen.place_of("sentence that"), (x + 2, y)))
+    x, y = await window.place_of("The end")
+    window.type(drag(await window.place_of("sentence that"), (x + 2, y)))
     await until(lambda: copied(window), "the copy")
     assert copied(window) == [f"{SENTENCE[2:]}\n{LONG_LINE}\nThe"]
 

@@ -119,11 +119,11 @@ async def test_the_view_follows_unless_scrolled_up_and_arrows_walk_through_it(wi
     await window.sees("note 029.")
     window.type(WHEEL_UP * 5)
     await window.sees("↓ newest")
-    before = window.screen.place_of("note 022.")
+    before = await window.place_of("note 022.")
     team.channel.send("ada", "fresh one")
     team.channel.send("ada", "fresh two")
     await window.sees("↓ 2 new")
-    assert window.screen.place_of("note 022.") == before
+    assert await window.place_of("note 022.") == before
     await window.click("2 new")
     await window.sees("fresh two")
 
