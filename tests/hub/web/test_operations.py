@@ -8,6 +8,7 @@ import pytest
 from panepal.calls.callers import Role
 from panepal.cli.host_process import OPERATIONS
 from panepal.hub import web
+from panepal.hub.web import buttons
 from panepal.hub.web.buttons import with_buttons
 
 LEFT_OUT = {
@@ -58,3 +59,9 @@ def test_each_operation_of_the_user_is_offered_or_left_out_on_purpose():
 )
 def test_a_refusal_names_the_button_for_a_command(said, shown):
     assert with_buttons(said) == shown
+
+
+def test_each_control_that_a_refusal_names_is_on_some_page():
+    pages = "".join(path.read_text() for path in Path(web.__file__).parent.rglob("*.html"))
+    quoted = re.findall(r"“([^”\\]+)", " ".join(buttons._PHRASES.values()))
+    assert [label for label in (*buttons._BUTTONS.values(), *quoted) if label not in pages] == []

@@ -34,7 +34,7 @@ _PHRASES = {
     r"with 'panepal resume' or 'panepal restart [^']*'": "with “Resume” or “Restart”",
     r"To undo that, run: panepal rewind \w+ u(\d+)": r"To undo that, choose “Before rewind \1”.",
     r"--worktree needs": "A worktree needs",
-    r"Add --worktree": "Tick “A new agent in its own worktree”",
+    r"Add --worktree": "Tick “In its own worktree”",
     r"--model and arguments": "A model and arguments",
     r"--from (?=\S+:)": "The branch ",
     r"add --from BRANCH": "name one under “More”",
