@@ -24,6 +24,8 @@ from tests.support.channel import Channel
 from tests.support.screen import PREFIX, UserScreen, click_at
 from tests.support.waiting import until
 
+NO_REAL_HARNESS = {"PATH": "/usr/bin:/bin"}
+
 # A closing team waits out one step of its theme watcher.
 themes._WATCH_STEP_MS = 20
 

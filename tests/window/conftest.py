@@ -1,6 +1,12 @@
 import pytest
 
 from tests.support.window import WindowClient, start_agents
+from tests.window.shop import Shop
+
+
+@pytest.fixture
+def shop(team, project):
+    return Shop(team, project)
 
 
 @pytest.fixture

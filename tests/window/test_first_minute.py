@@ -9,18 +9,15 @@ from panepal.tasks.project_check import runnable_check
 from panepal.tasks.record import load_tasks
 from panepal.team.record import load_record
 from tests.support.repository import commit, git
-from tests.support.window import start_agents
-from tests.window.shop import Shop
+from tests.support.window import NO_REAL_HARNESS, start_agents
 
 ESCAPE = "\x1b[27u"
-NO_REAL_HARNESS = {"PATH": "/usr/bin:/bin"}
 
 
 @pytest.fixture
-def shop(team, project, home):
+def shop(shop, project, home):
     agent = (home / "harnesses/agent.toml").read_text()
     (home / "harnesses/other.toml").write_text(agent)
-    shop = Shop(team, project)
     commit(project, {"Makefile": "test:\n\ttest -e fixed\n"})
     return shop
 

@@ -18,17 +18,10 @@ from panepal.window.panes.task_captions import footnote_with_task, title_with_ta
 from tests.support.repository import TAX, add_hook, commit, git, state_of
 from tests.support.screen import PREFIX, click_at, mouse
 from tests.support.waiting import until
-from tests.support.window import start_agents
-from tests.window.shop import Shop
+from tests.support.window import NO_REAL_HARNESS, start_agents
 
 ESCAPE, DOWN = "\x1b[27u", "\x1b[B"
-NO_REAL_HARNESS = {"PATH": "/usr/bin:/bin"}
 ROUNDED = TAX.replace("line 5\n", "rounded = 5\n")
-
-
-@pytest.fixture
-def shop(team, project):
-    return Shop(team, project)
 
 
 @pytest.fixture

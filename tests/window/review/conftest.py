@@ -4,12 +4,6 @@ from panepal.tasks.operations import review
 from panepal.team.operations import window_state
 from panepal.team.view_state import ViewState
 from tests.window.review import thirty_files
-from tests.window.shop import Shop
-
-
-@pytest.fixture
-def shop(team, project):
-    return Shop(team, project)
 
 
 @pytest.fixture

@@ -7,14 +7,8 @@ from panepal.tasks.operations import tasks
 from panepal.team.view_state import ViewState
 from tests.support.screen import PREFIX
 from tests.support.window import start_agents
-from tests.window.shop import Shop
 
 ESCAPE = "\x1b[27u"
-
-
-@pytest.fixture
-def shop(team, project):
-    return Shop(team, project)
 
 
 async def test_a_routine_notice_is_one_line_until_it_is_clicked(window, team):

@@ -9,14 +9,8 @@ from panepal.team.record import load_record
 from tests.support.screen import PREFIX, click_at, mouse
 from tests.support.waiting import until
 from tests.support.window import WindowClient, make_team, run_action, start_agents
-from tests.window.shop import Shop
 
 ESCAPE, UP, DOWN, RIGHT, LEFT = "\x1b[27u", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
-
-
-@pytest.fixture
-def shop(team, project):
-    return Shop(team, project)
 
 
 @pytest.fixture
