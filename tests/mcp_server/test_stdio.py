@@ -111,10 +111,13 @@ def test_a_cancelled_read_loses_no_mail(channel, home):
         bob.start(3, "wait_for_message")
         assert [message["body"] for message in bob.result(3)["messages"]] == ["during the call"]
 
+        # A wait's FIFO outlasts its result, and would be taken for that of the next wait.
+        bells = home / "bells" / "c"
+        wait_for(lambda: not any(bells.glob("*")), "the first wait to end")
         bob.start(4, "wait_for_message")
-        wait_for(lambda: os.listdir(home / "bells" / "c"), "the wait")
+        wait_for(lambda: any(bells.glob("[!.]*")), "the second wait")
         bob.send("notifications/cancelled", requestId=4)
-        wait_for(lambda: not os.listdir(home / "bells" / "c"), "the wait to end")
+        wait_for(lambda: not any(bells.glob("*")), "the second wait to end")
         channel.send("ada", "after the wait")
         assert unread(channel, "bob") == ["after the wait"]
 
