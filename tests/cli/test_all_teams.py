@@ -88,6 +88,7 @@ def test_any_teams_entry_can_be_dismissed(start, probes, blog):
     user.type(f"{PREFIX}N")
     user.sees("Dismissed: bob has a dialog open")
     wait_for(lambda: status("blog")["needs_you"] == [], "the dialog to leave the queue")
+    user.sees("1 needs you")  # The overview opens on the first need that this window knows of.
     user.type(f"{PREFIX}o")
     user.sees("▲ ada", "Which title?", "x dismiss")
     x, y = user.screen.place_of("dismiss")
