@@ -7,6 +7,8 @@ import runpy
 import signal
 import subprocess
 import sys
+from itertools import pairwise
+from statistics import median
 
 import psutil
 import pytest
@@ -309,19 +311,20 @@ def test_many_attaches_leave_the_hosts_memory_flat(home, probes):
     panepal("ada=probe", "bob=probe", "--task", "hello", "--detach")
     host = psutil.Process(status()["host_pid"])
 
-    def attach_and_detach(times):
-        for _ in range(times):
-            with connect(TeamAddress(home, "shop")) as client:
-                lifecycle.attach.ask(client, size=[120, 40], solo=None, environ={})
-                frames = client.frames()
-                next(one for one in frames if isinstance(one, bytes) and b"hello" in one)
-                client.socket.sendall(frame(f"{PREFIX}d".encode()))
-                assert "farewell" in list(frames)[-1]
+    def memory_after_an_attach():
+        with connect(TeamAddress(home, "shop")) as client:
+            lifecycle.attach.ask(client, size=[120, 40], solo=None, environ={})
+            frames = client.frames()
+            next(one for one in frames if isinstance(one, bytes) and b"hello" in one)
+            client.socket.sendall(frame(f"{PREFIX}d".encode()))
+            assert "farewell" in list(frames)[-1]
         return host.memory_info().rss
 
-    warm = attach_and_detach(6)
-    # A window takes 2 MB. The peak moves in such steps when one opens before the last is freed.
-    assert attach_and_detach(14) - warm < 7_000_000
+    sizes = [memory_after_an_attach() for _ in range(24)]
+    growth = [after - before for before, after in pairwise(sizes[8:])]
+    # A window that is kept adds 2 MB each time. One that opens before the last is freed adds as
+    # much, but only now and then.
+    assert median(growth) < 500_000
 
 
 def test_a_host_of_another_version_says_what_to_do(home, probes):
