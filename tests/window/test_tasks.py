@@ -171,7 +171,7 @@ async def test_it_can_show_only_what_is_new_since_the_last_look(view, shop):
     await view.click("5 + rounded")
     view.type("New side\rhcOld side\r")
     await view.sees("┃ New side", "┃ Old side")
-    assert view.screen.place_of("Old side")[0] < 40 < view.screen.place_of("New side")[0]
+    assert (await view.place_of("Old side"))[0] < 40 < (await view.place_of("New side"))[0]
 
 
 async def test_a_long_change_is_reached_by_keys_the_wheel_and_the_files(view, shop):
@@ -319,7 +319,7 @@ async def test_a_finding_stands_at_its_line_and_the_message_can_be_edited(shop, 
     window = await attach()
     window.command("g")
     await window.sees("1 open finding", "bob: Why [b]five?", "(no test; open)", "rounded = 5")
-    below = window.screen.place_of("bob: Why")[1] - window.screen.place_of("rounded = 5")[1]
+    below = (await window.place_of("bob: Why"))[1] - (await window.place_of("rounded = 5"))[1]
     assert below == 1
     window.type("m")
     await window.sees("Message (e)")

@@ -98,10 +98,10 @@ async def test_output_does_not_paint_over_the_menu(window, probes):
 async def test_the_wheel_scrolls_back_and_the_view_stays_put_until_a_key(scrolled, probes, team):
     scrolled.type(mouse(5, 5, 64) * 10)
     await scrolled.sees("line 140", "scrolled back")
-    before = scrolled.screen.place_of("line 140")
+    before = await scrolled.place_of("line 140")
     probes.print("ada", "more\r\n" * 50 + "\aend")
     await scrolled.until(lambda: scrolled.screen.events, "the output")
-    assert scrolled.screen.place_of("line 140") == before
+    assert await scrolled.place_of("line 140") == before
     scrolled.type("x")
     await scrolled.sees("┃end")
     await scrolled.until(lambda: probes.typed("ada") == b"x", "the key")

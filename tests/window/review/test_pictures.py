@@ -40,7 +40,7 @@ async def test_thirty_files(show, shop, snapshot, size, theme, keys, awaited):
         window.type(pasted)
     await window.sees(awaited)
     app = window.app
-    await window.until(lambda: app.router.idle and app.actions.tasks.view.is_ready, "the colours")
+    await window.until(lambda: window.is_at_rest and app.actions.tasks.view.is_ready, "the colours")
     taken = asyncio.get_running_loop().create_future()
 
     def hide_status_and_take():

@@ -111,7 +111,8 @@ async def test_a_range_is_selected_by_keys_or_by_dragging(show, shop):
     await window.sees("┃ Too many", "┃ 11 ")
     shop.write("ada", {"src/shop/tax.py": "import os\n" + tax_of(shop)})
     await window.sees("▶ 14 +")
-    assert window.screen.place_of("Too many")[1] == window.screen.place_of("a whole cart")[1] + 1
+    _, row = await window.place_of("a whole cart")
+    assert (await window.place_of("Too many"))[1] == row + 1
 
     first = await window.place_of("Rule 8")
     last = await window.place_of("Rule 9")

@@ -16,7 +16,7 @@ async def test_a_routine_notice_is_one_line_until_it_is_clicked(window, team):
     await team.supervisor.activity.note_action(Caller(Role.AGENT, "ada"), "restarted bob")
     await team.supervisor.activity.post_note("It failed.\nSee the log.")
     await window.sees("· to bob: First line.", "· ada restarted bob.", "▎ See the log.")
-    rows = [window.screen.place_of(text)[1] for text in ("to bob: First", "ada restarted")]
+    rows = [(await window.place_of(text))[1] for text in ("to bob: First", "ada restarted")]
     assert rows[1] == rows[0] + 1
     await window.click("to bob: First")
     await window.sees("panepal → bob", "█ The details.")
